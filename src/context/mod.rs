@@ -1,0 +1,1 @@
+//! Detects a project's stack and customer.

@@ -1,0 +1,1 @@
+//! Reads Claude Code's layout and renders it for each client, as claims.

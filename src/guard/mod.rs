@@ -1,0 +1,1 @@
+//! Hooks that stop an agent's accidents.

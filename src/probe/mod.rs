@@ -1,0 +1,1 @@
+//! Runs real clients against a stand-in model and reports what they loaded.
