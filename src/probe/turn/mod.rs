@@ -1,0 +1,97 @@
+//! One turn of a real client against a scripted model on loopback.
+//!
+//! The tests compile this folder too, so it uses nothing from the rest of the crate.
+
+mod headless;
+mod model;
+mod process;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+pub use headless::{Headless, Mode, arguments};
+use model::Model;
+pub use process::Ending;
+use serde_json::Value;
+pub use wire::Call;
+
+pub struct Turn<'a> {
+    pub client: &'a Headless,
+    pub program: &'a Path,
+    pub home: &'a Path,
+    pub folder: &'a Path,
+    /// Where the client unpacks itself. Worth sharing between turns: Copilot needs 235 MB.
+    pub cache: &'a Path,
+    /// The client sees these variables and those of its modes, and inherits none.
+    pub env: BTreeMap<OsString, OsString>,
+    pub modes: Vec<Mode>,
+    pub prompt: &'a str,
+    /// What the model asks for, a call in each answer, before it ends the turn.
+    pub script: Vec<Call>,
+    pub timeout: Duration,
+    /// Ends the turn early once it is set.
+    pub interrupted: &'a AtomicBool,
+}
+
+pub struct Capture {
+    /// The bodies of the turn's requests, in order.
+    pub requests: Vec<Value>,
+    /// What the model was told of each scripted call.
+    pub results: Vec<String>,
+    pub ending: Ending,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Turn<'_> {
+    /// Returns when the client, and everything that it started, has ended.
+    pub fn run(self) -> io::Result<Capture> {
+        let model = Model::start(self.client.protocol, self.script)?;
+        // Codex refuses a home under the temp folder, so the client gets a temp folder of its own.
+        let temp = tempfile::Builder::new().prefix("ctrl-turn-").tempdir()?;
+        let mut command = Command::new(self.program);
+        command.current_dir(self.folder).env_clear();
+        command.envs([("TERM", "dumb"), ("LANG", "C.UTF-8"), ("NO_COLOR", "1")]);
+        command.envs([
+            ("HOME", self.home),
+            ("USERPROFILE", self.home),
+            ("XDG_CACHE_HOME", self.cache),
+        ]);
+        // OpenCode takes its folder from PWD.
+        command.envs([("PWD", self.folder), ("TMPDIR", temp.path())]);
+        if self.modes.contains(&Mode::NoHooks) && self.modes.contains(&Mode::NoMcp) {
+            // Nothing then has a reason to leave the machine, and the stand-in forwards nothing.
+            command.envs([("HTTPS_PROXY", model.url()), ("NO_PROXY", "127.0.0.1")]);
+        }
+        self.client
+            .prepare(&mut command, &self.modes, model.url(), self.prompt);
+        command.envs(&self.env);
+
+        let output = process::run(command, temp.path(), self.timeout, self.interrupted)?;
+        let requests = model.finish();
+        let results = requests
+            .last()
+            .map(|last| (self.client.protocol.results)(last))
+            .unwrap_or_default();
+        Ok(Capture {
+            requests,
+            results,
+            ending: output.ending,
+            stdout: output.stdout,
+            stderr: output.stderr,
+        })
+    }
+}
+
+impl Capture {
+    /// The text of the first request: all that the client loads before any work. Empty if it sent none.
+    pub fn opening(&self) -> String {
+        self.requests.first().map(wire::text).unwrap_or_default()
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs a program for a limited time, and leaves none of its processes behind.
+
+use std::io;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled,
+    TimedOut,
+    Interrupted,
+}
+
+pub(super) struct Output {
+    pub ending: Ending,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// `temp` is a folder of this run alone, which a variable of `command` names.
+pub(super) fn run(
+    mut command: Command,
+    temp: &Path,
+    timeout: Duration,
+    interrupted: &AtomicBool,
+) -> io::Result<Output> {
+    // Files, since a pipe stays open for as long as any grandchild lives.
+    let (stdout, stderr) = (temp.join("stdout"), temp.join("stderr"));
+    command.stdin(Stdio::null());
+    command.stdout(fs_err::File::create(&stdout)?.into_file());
+    command.stderr(fs_err::File::create(&stderr)?.into_file());
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+
+    let mut child = command.spawn()?;
+    let ending = wait(&mut child, timeout, interrupted);
+    #[cfg(unix)]
+    end_descendants(&child, temp);
+    let _ = child.kill();
+    child.wait()?;
+    let read = |path| fs_err::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ok(Output {
+        ending: ending?,
+        stdout: read(stdout)?,
+        stderr: read(stderr)?,
+    })
+}
+
+fn wait(child: &mut Child, timeout: Duration, interrupted: &AtomicBool) -> io::Result<Ending> {
+    let started = Instant::now();
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.code().map_or(Ending::Signalled, Ending::Exited));
+        } else if interrupted.load(Ordering::Relaxed) {
+            return Ok(Ending::Interrupted);
+        } else if started.elapsed() > timeout {
+            return Ok(Ending::TimedOut);
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// Clients start hooks and servers in sessions of their own. Where there is a `/proc`, those are known
+/// by `temp` in their environment.
+#[cfg(unix)]
+fn end_descendants(child: &Child, temp: &Path) {
+    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+    /// A process may fork while it is being ended.
+    const MOST_SWEEPS: usize = 50;
+
+    let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+    let descendant = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let environment = std::fs::read(entry.path().join("environ")).ok()?;
+        memchr::memmem::find(&environment, temp.as_os_str().as_encoded_bytes()).map(|_| pid)
+    };
+    for _ in 0..MOST_SWEEPS {
+        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        if processes
+            .filter_map(descendant)
+            .filter(|pid| kill_process(*pid, Signal::KILL).is_ok())
+            .count()
+            == 0
+        {
+            break;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
