@@ -1,0 +1,256 @@
+use serde_json::json;
+
+use super::*;
+
+/// Tokens are put together here so that no scanner finds one in this file.
+fn token(prefix: &str, length: usize) -> String {
+    prefix
+        .chars()
+        .chain("a1B2c3D4e5".chars().cycle().take(length))
+        .collect()
+}
+
+fn tokens() -> Vec<String> {
+    let jwt = format!(
+        "{}.{}.{}",
+        token("eyJ", 20),
+        token("eyJ", 40),
+        token("_-", 40)
+    );
+    let simple = [
+        ("ghp_", 36),
+        ("github_pat_", 82),
+        ("sk-ant-api03-", 90),
+        ("sk-proj-", 60),
+        ("sk-", 48),
+        ("npm_", 36),
+        ("pypi-AgE", 60),
+        ("AKIA", 16),
+        ("xoxb-12-", 30),
+        ("AIza", 35),
+        ("glpat-", 20),
+    ];
+    let mut tokens = simple
+        .map(|(prefix, length)| token(prefix, length))
+        .to_vec();
+    tokens.extend([format!("{}_{jwt}", token("ghs_", 6)), jwt]);
+    tokens
+}
+
+fn private_key() -> [String; 4] {
+    let edge = |edge| format!("-----{edge} RSA PRIVATE {}-----", "KEY");
+    [
+        edge("BEGIN"),
+        token("MII", 61),
+        token("", 10) + "==",
+        edge("END"),
+    ]
+}
+
+#[test]
+fn values_under_secret_names_are_masked() {
+    // `§` stands for the secret.
+    let cases = [
+        r#"  "apiKey": "§","#,
+        r#"{"user":"me","password":"§","token":"§","n":1}"#,
+        r#"api_key = '§' # mine"#,
+        "password: § # mine",
+        "+  client_secret: §",
+        "-password=§",
+        "//registry.example/:_authToken=§\r\nsave-exact=true\r\n",
+        "export GITHUB_TOKEN=§",
+        "A_TOKEN=§ DB_PASS=\"§\" make all",
+        "set -gx OPENAI_API_KEY §",
+        "run --token=§ --verbose",
+        "run --api-key § --verbose",
+        r#"curl -H "Authorization: Bearer §" -H 'X-Api-Key: §' host"#,
+        r#""args": ["--api-key", "§", "--port", "80"]"#,
+        "\"args\": [\n  \"--api-key\",\n  \"§\",\n  \"next\"\n]",
+        "args:\n  - --token\n  - §\n  - next",
+        r#""command": "API_KEY=§ run""#,
+        r#""body": "{\"token\": \"§\"}""#,
+        r#"set "env" "API_KEY" "§"; set "env" "EDITOR" "vim""#,
+        r##"set "env" "API_KEY" #"§"#"##,
+        "https://me:§@host/path and https://host/?access_token=§&page=2",
+        "password: |\n  §\n  §\nuser: me",
+        "secret = \"\"\"\n§\n\"\"\"\nuser = \"me\"",
+        r#""apiKeys": ["§", "§"], "user": "me""#,
+        "machine host login me password §",
+    ];
+    for case in cases {
+        for secret in ["hunter2", "pä$s-w0rd"] {
+            assert_eq!(
+                Redactor::default().text(&case.replace('§', secret)),
+                case.replace('§', MASK)
+            );
+        }
+    }
+    let spaced = "password = two words\n\"token\": \"a \\\" b\"";
+    assert_eq!(
+        Redactor::default().text(spaced),
+        "password = ********\n\"token\": \"********\""
+    );
+}
+
+#[test]
+fn references_and_ordinary_settings_stay_readable() {
+    let cases = [
+        r#""API_KEY": "${API_KEY}", "Authorization": "Bearer ${TOKEN}", "token": "{env:T}""#,
+        "//registry.example/:_authToken=${NPM_TOKEN}",
+        "export GH_TOKEN=$(gh auth token) A_TOKEN=$OTHER B_TOKEN=\"$OTHER\" C=${MY_TOKEN:-none}",
+        "token: ${{ secrets.TOKEN }}",
+        "author = me\nmax_tokens = 4096\nalways-auth=true\nbearer_token_env_var = \"KEY\"",
+        r#""auth": {"user": "me"}, "password": "", "secret": null"#,
+        "run --token --verbose; gh auth login --with-token < file",
+        "git@host:me/repo.git ssh://git@host:22/repo https://me:${PASS}@host",
+        "Keep the token in a file, and the password out of git.",
+    ];
+    for case in cases {
+        assert_eq!(Redactor::default().text(case), case);
+    }
+}
+
+#[test]
+fn token_shapes_are_found_anywhere() {
+    for token in tokens() {
+        let text = format!("first\nsee ({token}).\n");
+        assert_eq!(Redactor::default().text(&text), "first\nsee (********).\n");
+        assert_eq!(secret_lines(&text), [2], "{token}");
+        assert!(is_literal_secret("anything", &token));
+    }
+}
+
+#[test]
+fn private_keys_are_masked_whole_escaped_or_cut() {
+    let [begin, full, last, end] = private_key();
+    let redactor = Redactor::default();
+    assert_eq!(
+        redactor.text(&private_key().join("\n")),
+        format!("{begin}\n{MASK}\n{MASK}\n{end}")
+    );
+    assert_eq!(
+        redactor.text(&private_key().join("\\n")),
+        format!("{begin}{MASK}{end}")
+    );
+    assert_eq!(redactor.text(&format!("+{full}\n")), format!("+{MASK}\n"));
+    assert_eq!(
+        secret_lines(&format!("{begin}\n{full}\n{last}\n{end}")),
+        [2]
+    );
+    assert!(secret_lines(&format!("{begin}\n...\n{end}")).is_empty());
+}
+
+#[test]
+fn known_values_are_masked_unless_very_short() {
+    let redactor =
+        Redactor::new(["canary\"bird", "canary", "1", "line one\nline two"].map(String::from));
+    let text = "a canary\"bird, \"canary\\\"bird\", 1\nline one\nline two\n";
+    assert_eq!(
+        redactor.text(text),
+        "a ********, \"********\", 1\n********\n********\n"
+    );
+}
+
+#[test]
+fn values_are_masked_by_key_flag_and_content() {
+    let value = json!({
+        "env": {"API_KEY": "x", "PIN_PASSWORD": 1234, "OTHER_KEY": "${OTHER}", "MODE": "canary!"},
+        "headers": {"Authorization": "Bearer x"},
+        "args": ["--api-key", "x", "--token=x", "--token", "--port", 80],
+        "auth": {"enabled": true, "type": "oauth"},
+    });
+    let masked = json!({
+        "env": {"API_KEY": MASK, "PIN_PASSWORD": MASK, "OTHER_KEY": "${OTHER}", "MODE": "********!"},
+        "headers": {"Authorization": "Bearer ********"},
+        "args": ["--api-key", MASK, "--token=********", "--token", "--port", 80],
+        "auth": {"enabled": true, "type": "oauth"},
+    });
+    let redactor = Redactor::new(["canary".to_owned()]);
+    assert_eq!(redactor.value(&[], &value), masked);
+    assert_eq!(
+        redactor.value(&["//host/:_authToken".into()], &json!("x")),
+        MASK
+    );
+}
+
+#[test]
+fn secret_names() {
+    let secret = "API_KEY _authToken _auth password PGPASSWORD Authorization x-api-key APIKey clientSecret GITHUB_PAT STRIPE_KEY GITHUB_TOKEN_WORK AWS_SECRET_ACCESS_KEY token2 github.token";
+    let harmless = "author max_tokens keybindings bearer_token_env_var key PWD PATH apiKeyHelper PUBLIC_KEY TOKEN_FILE SSH_AUTH_SOCK MAX_THINKING_TOKENS signingkey oauth tokenizer";
+    for name in secret.split(' ') {
+        assert!(is_secret_key(name), "{name}");
+    }
+    for name in harmless.split(' ') {
+        assert!(!is_secret_key(name), "{name}");
+    }
+}
+
+#[test]
+fn literals_are_told_from_references_and_placeholders() {
+    for (key, value) in [
+        ("API_KEY", "hunter2"),
+        ("Authorization", "Bearer abcdef"),
+        ("url", "postgres://me:hunter2@db/x"),
+    ] {
+        assert!(is_literal_secret(key, value), "{value}");
+    }
+    for value in [
+        "${KEY}",
+        "Bearer ${KEY}",
+        "{env:KEY}",
+        "$KEY",
+        "",
+        "<token>",
+        "your-key-here",
+        "YOUR_API_KEY",
+        "~/key.pem",
+        "true",
+    ] {
+        assert!(!is_literal_secret("API_KEY", value), "{value}");
+    }
+    assert!(!is_literal_secret("EDITOR", "hunter2"));
+}
+
+#[test]
+fn prose_and_code_are_not_secret_lines() {
+    let placeholder = format!("GITHUB_TOKEN=ghp_{}", "x".repeat(36));
+    let harmless = [
+        "Set `API_KEY=your-key-here`, then pass --token to the tool.",
+        "password: the one that you chose when signing up",
+        "let token = self.base64_sha256_token_v2();",
+        "const apiKey = process.env.OPENAI_API_KEY;",
+        "secret: my-app-production-tls-2024",
+        "DATABASE_URL=postgres://user:password@localhost/db",
+        "uses sk-learn-compatible-estimators-and-pipelines and npm_config_min_release_age_exclude_list",
+        "commit = \"3fce3b5bb0236da2df6d99672afb8a719642eca7\"",
+        &placeholder,
+    ];
+    assert_eq!(secret_lines(&harmless.join("\n")), [0; 0]);
+    let text = format!(
+        "a\nAPI_KEY={}\nb\nurl = https://me:{}@host\n",
+        token("", 32),
+        token("", 12)
+    );
+    assert_eq!(secret_lines(&text), [2, 4]);
+}
+
+#[test]
+fn any_text_keeps_its_lines() {
+    let [begin, ..] = private_key();
+    let pieces = [
+        "token", "--token", "=", ": ", "\"", "'", "\\", "\n", "\r\n", " ", "é", "[", "|", "\"\"\"",
+        "://", "@", "-", "+", "Bearer ", "#", "x", "\u{a0}", &begin,
+    ];
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..5000 {
+        let text: String = (0..rng.usize(..12))
+            .map(|_| pieces[rng.usize(..pieces.len())])
+            .collect();
+        let masked = Redactor::default().text(&text);
+        assert_eq!(
+            masked.matches('\n').count(),
+            text.matches('\n').count(),
+            "{text:?}"
+        );
+    }
+}
