@@ -1,0 +1,4 @@
+fn main() {
+    // include_dir does not notice files that are added or removed.
+    println!("cargo::rerun-if-changed=modules");
+}

@@ -1,0 +1,81 @@
+//! The flags that every command takes, and the machine that they describe.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::terminal;
+use crate::diagnostic::{Diagnostic, Failure};
+use crate::machine::Machine;
+use crate::platform;
+use crate::redact::Redactor;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Global options")]
+pub(super) struct Globals {
+    /// Use this manifest
+    #[arg(long, global = true, value_name = "FILE")]
+    pub manifest: Option<PathBuf>,
+    /// Use the home's manifest, even inside a project
+    #[arg(long, global = true)]
+    pub global: bool,
+    /// Make DIR the home for everything, state included
+    #[arg(long, global = true, value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Show everything, unabridged
+    #[arg(long, global = true)]
+    pub verbose: bool,
+    /// Print only errors and results
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Never use colour
+    #[arg(long, global = true)]
+    pub no_color: bool,
+    /// Ask nothing; take yes for an answer
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+}
+
+pub(super) struct Context {
+    pub globals: Globals,
+    pub machine: Machine,
+}
+
+impl Context {
+    /// The one place that reads the process's environment, home and clock.
+    pub fn new(globals: Globals) -> Result<Self, Failure> {
+        let home = globals.home.clone().or_else(dirs::home_dir).ok_or_else(|| {
+            Diagnostic::error("ctrl::io", "the home folder is unknown").hint("set HOME, or pass --home")
+        })?;
+        let cwd = std::env::current_dir()
+            .map_err(|error| Diagnostic::error("ctrl::io", format!("the working folder is unusable: {error}")))?;
+        let mut machine = Machine::new(home, cwd, std::env::vars_os(), std::time::SystemTime::now())?;
+        if globals.home.is_some() {
+            machine = machine.confined_to_home();
+        }
+        machine.umask = platform::umask();
+        machine.executable = std::env::current_exe().ok().and_then(|path| path.try_into().ok());
+        Ok(Self { globals, machine })
+    }
+
+    /// Masks secrets, the values of the user's secrets file among them.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::default()
+    }
+
+    /// Whether there is a person to ask.
+    pub fn can_ask(&self) -> bool {
+        !self.globals.json && !self.globals.yes && terminal::is_interactive()
+    }
+
+    /// Asks a yes-or-no question. With nobody to ask, `--yes` decides.
+    pub fn confirm(&self, question: &str) -> bool {
+        if !self.can_ask() {
+            return self.globals.yes;
+        }
+        matches!(terminal::ask(&format!("{question} [y/N] ")).as_deref(), Some("y" | "yes"))
+    }
+}

@@ -1,0 +1,90 @@
+//! Arguments, environment, terminal and exit codes. Each command has a file of its own.
+
+mod clients;
+mod context;
+mod fleet;
+mod hook;
+mod library;
+mod output;
+mod probe;
+mod reply;
+mod setup;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use context::{Context, Globals};
+use reply::{EXIT_USAGE, Outcome, Reply};
+
+use crate::diagnostic::Diagnostic;
+
+/// Declare the setup of your AI coding agents, and converge every machine and project on it.
+#[derive(Parser)]
+#[command(name = "ctrl", version, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Clients(clients::Command),
+    #[command(flatten)]
+    Probe(probe::Command),
+    #[command(flatten)]
+    Fleet(fleet::Command),
+    #[command(flatten)]
+    Library(library::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
+    #[command(flatten)]
+    Hook(hook::Command),
+}
+
+fn dispatch(command: Command, context: &Context) -> Outcome {
+    match command {
+        Command::Clients(command) => clients::run(command, context),
+        Command::Probe(command) => probe::run(command, context),
+        Command::Fleet(command) => fleet::run(command, context),
+        Command::Library(command) => library::run(command, context),
+        Command::Setup(command) => setup::run(command, context),
+        Command::Hook(command) => hook::run(command, context),
+    }
+}
+
+/// The `ctrl` program.
+pub fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().collect();
+    if let Some(exit) = hook::fast_path(&args) {
+        return exit;
+    }
+    let Cli { command, globals } = match Cli::try_parse_from(&args) {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error, args.iter().any(|arg| arg == "--json")),
+    };
+    if globals.no_color {
+        anstream::ColorChoice::Never.write_global();
+    }
+    match Context::new(globals.clone()) {
+        Ok(context) => {
+            let reply = dispatch(command, &context).unwrap_or_else(Reply::from);
+            output::finish(reply, &globals, || context.redactor())
+        }
+        Err(failure) => output::finish(failure.into(), &globals, Default::default),
+    }
+}
+
+fn usage(error: &clap::Error, json: bool) -> ExitCode {
+    if error.use_stderr() && json {
+        let problem = Diagnostic::error("ctrl::usage", error.render().to_string().trim());
+        let reply = Reply { exit: EXIT_USAGE, ..Reply::default() }.diagnostics([problem]);
+        return output::finish(reply, &Globals { json, ..Globals::default() }, Default::default);
+    }
+    let _ = error.print();
+    ExitCode::from(if error.use_stderr() { EXIT_USAGE } else { 0 })
+}

@@ -1,0 +1,31 @@
+//! Printing and asking. A closed pipe is not an error.
+
+use std::io::{BufRead, IsTerminal, Write};
+
+pub(super) fn print(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub(super) fn eprint(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+/// Writes to stdout with no styles stripped.
+pub(super) fn print_bytes(bytes: &[u8]) -> std::io::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub(super) fn is_interactive() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// The answer in lower case, or `None` at the end of input.
+pub(super) fn ask(question: &str) -> Option<String> {
+    eprint(question);
+    let answer = std::io::stdin().lock().lines().next()?.ok()?;
+    Some(answer.trim().to_lowercase())
+}

@@ -1,0 +1,141 @@
+//! Path arithmetic, and the one place where links are resolved.
+
+use std::fs::Metadata;
+use std::io;
+use std::path::PathBuf;
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+
+use crate::diagnostic::{Diagnostic, Result};
+
+/// Linux gives up after as many.
+const MOST_LINK_HOPS: usize = 40;
+
+/// Removes `.` and `..` without looking at the disk.
+pub(crate) fn normalize(path: &Utf8Path) -> Utf8PathBuf {
+    let mut normal = Utf8PathBuf::with_capacity(path.as_str().len());
+    for component in path.components() {
+        match component {
+            Utf8Component::CurDir => {}
+            Utf8Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            Utf8Component::ParentDir if normal.has_root() => {}
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// What follows `folder` in `path`; empty if they are equal. Both are normal, so text will do.
+pub(crate) fn below<'a>(path: &'a Utf8Path, folder: &Utf8Path) -> Option<&'a str> {
+    let rest = path.as_str().strip_prefix(folder.as_str().trim_end_matches(std::path::is_separator))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix(std::path::is_separator) }
+}
+
+pub(crate) fn is_within(path: &Utf8Path, folder: &Utf8Path) -> bool {
+    below(path, folder).is_some()
+}
+
+/// `folder/rest`, with no trailing slash when `rest` is empty.
+pub(crate) fn join(folder: &Utf8Path, rest: &str) -> Utf8PathBuf {
+    let mut path = Utf8PathBuf::with_capacity(folder.as_str().len() + rest.len() + 1);
+    path.push(folder);
+    if !rest.is_empty() {
+        path.push(rest);
+    }
+    path
+}
+
+pub(crate) fn parent(path: &Utf8Path) -> &Utf8Path {
+    path.parent().unwrap_or(path)
+}
+
+pub(crate) fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
+    Utf8PathBuf::from_path_buf(path).map_err(|path| {
+        Diagnostic::error("ctrl::path::not_utf8", format!("the name of {} is not UTF-8", path.display()))
+            .hint("rename it")
+    })
+}
+
+pub(crate) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Turns "not there" into `None`.
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if is_absent(&error) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// What is at `path` itself, without following a link there.
+pub(crate) fn inspect(path: &Utf8Path) -> Result<Option<Metadata>> {
+    Ok(if_present(fs_err::symlink_metadata(path))?)
+}
+
+pub(crate) fn read_link(path: &Utf8Path) -> Result<Utf8PathBuf> {
+    utf8(fs_err::read_link(path)?)
+}
+
+/// Follows every link in an absolute path. Unlike `canonicalize`, the path need not exist.
+pub(crate) fn resolve(path: &Utf8Path) -> Result<Utf8PathBuf> {
+    follow(Utf8PathBuf::new(), path, &mut 0)
+}
+
+/// As [`resolve`], for a name in a folder that is already resolved.
+pub(crate) fn resolve_in(real_folder: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
+    follow(real_folder.to_owned(), name.into(), &mut 0)
+}
+
+fn follow(mut real: Utf8PathBuf, path: &Utf8Path, hops: &mut usize) -> Result<Utf8PathBuf> {
+    for component in path.components() {
+        match component {
+            Utf8Component::CurDir => {}
+            Utf8Component::ParentDir => drop(real.pop()),
+            Utf8Component::Normal(name) => {
+                real.push(name);
+                if inspect(&real)?.is_some_and(|found| found.is_symlink()) {
+                    *hops += 1;
+                    if *hops > MOST_LINK_HOPS {
+                        return Err(link_loop(&real));
+                    }
+                    let target = read_link(&real)?;
+                    real.pop();
+                    real = follow(real, &target, hops)?;
+                }
+            }
+            start => real.push(start),
+        }
+    }
+    Ok(real)
+}
+
+pub(crate) fn link_loop(path: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("ctrl::path::link_loop", format!("the link {path} leads back to itself"))
+        .hint("remove the link, or point it elsewhere")
+}
+
+pub(crate) fn special_file(path: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("ctrl::path::special", format!("{path} is a FIFO, socket or device"))
+        .hint("ctrl works with files, folders and links only; move it away")
+}
+
+/// Reads a whole regular file of at most `limit` bytes, and never blocks on a FIFO.
+pub(crate) fn read_limited(path: &Utf8Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let Some(metadata) = if_present(fs_err::metadata(path))? else { return Ok(None) };
+    if !metadata.is_file() && !metadata.is_dir() {
+        return Err(special_file(path));
+    }
+    if metadata.len() > limit {
+        let message = format!("{path} is larger than the limit of {} KiB", limit / 1024);
+        return Err(Diagnostic::error("ctrl::limit", message));
+    }
+    Ok(if_present(fs_err::read(path))?)
+}
+
+/// The bytes of the file `name` as text.
+pub(crate) fn decode(bytes: Vec<u8>, name: impl std::fmt::Display) -> Result<String> {
+    String::from_utf8(bytes).map_err(|_| {
+        Diagnostic::error("ctrl::encoding", format!("{name} is not UTF-8 text")).hint("save it as UTF-8")
+    })
+}

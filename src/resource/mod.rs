@@ -1,0 +1,54 @@
+//! Nodes to claims. Knows nothing of how claims are written.
+
+mod block;
+mod claim;
+mod file;
+pub(crate) mod generate;
+pub(crate) mod identity;
+mod link;
+mod lowering;
+pub(crate) mod merge;
+mod pins;
+mod run;
+mod sources;
+mod template;
+mod tree;
+mod vscode;
+
+pub(crate) use claim::{Claim, Declared, Holds, Occasion, OnEdit, Part, Want};
+pub(crate) use lowering::{Lowered, Lowering};
+pub(crate) use run::Run;
+pub(crate) use sources::{Extent, Outputs, Read, Sources, claims_within};
+
+use crate::diagnostic::Result;
+use crate::manifest::{Node, Spec};
+
+type Lower = fn(&Node, &mut Lowering) -> Result<()>;
+
+const RESOURCES: &[(Spec, Lower)] = &[
+    (link::SPEC, link::lower),
+    (file::SPEC, file::lower),
+    (tree::SPEC, tree::lower),
+    (generate::SPEC, generate::lower),
+    (merge::SPEC, merge::lower),
+    (block::SPEC, block::lower),
+    (pins::SPEC, pins::lower),
+    (run::SPEC, run::lower),
+];
+
+pub(crate) fn specs() -> impl Iterator<Item = Spec> {
+    RESOURCES.iter().map(|(spec, _)| *spec)
+}
+
+/// Turns a node of one of [`specs`] into claims.
+pub(crate) fn lower(node: &Node, cx: &mut Lowering) {
+    if let Some((_, lower)) = RESOURCES.iter().find(|(spec, _)| spec.name == node.name) {
+        let result = lower(node, cx);
+        cx.attempt(&node.origin, result);
+    }
+}
+
+/// The name by which `after=` knows a node.
+pub(crate) fn id(node: &Node) -> Option<&str> {
+    node.text("id").or((node.name == run::SPEC.name).then(|| node.arg(0)))
+}

@@ -1,0 +1,106 @@
+//! Which manifest is in charge, and how far it reaches.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::Comparison;
+use crate::machine::{self, Machine};
+use crate::paths;
+
+pub(crate) const PROJECT_MANIFEST: &str = "ctrl.kdl";
+pub(crate) const HOME_MANIFEST: &str = "manifest.kdl";
+/// A project's committed state.
+pub(crate) const PROJECT_STATE: &str = ".ctrl";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scope {
+    pub is_project: bool,
+    pub manifest: Utf8PathBuf,
+    /// The manifest's folder, with links resolved.
+    pub root: Utf8PathBuf,
+    pub home: Utf8PathBuf,
+}
+
+impl Scope {
+    /// The scope of the manifest at an absolute path, which need not exist.
+    pub fn of(manifest: &Utf8Path, machine: &Machine) -> Result<Self> {
+        let is_project = manifest.file_name() == Some(PROJECT_MANIFEST);
+        let manifest = if is_project {
+            paths::resolve(paths::parent(manifest))?.join(PROJECT_MANIFEST)
+        } else {
+            paths::resolve(manifest)?
+        };
+        Ok(Self { is_project, root: paths::parent(&manifest).to_owned(), manifest, home: machine.home.clone() })
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.is_project { "project" } else { "home" }
+    }
+
+    /// The folder that destinations are spelled from.
+    pub fn base(&self) -> &Utf8Path {
+        if self.is_project { &self.root } else { &self.home }
+    }
+
+    pub fn comparison(&self) -> Comparison {
+        if self.is_project { Comparison::Text } else { Comparison::Bytes }
+    }
+
+    /// A destination as messages and ledgers spell it: `~/.npmrc` at home, `AGENTS.md` in a project.
+    pub fn spell(&self, path: &Utf8Path) -> String {
+        match paths::below(path, &self.root).filter(|_| self.is_project) {
+            Some("") => ".".to_owned(),
+            // A leading `./` keeps a folder named `~` apart from the home.
+            Some(rest) if machine::below_tilde(rest).is_some() => ["./", rest].concat(),
+            Some(rest) => rest.to_owned(),
+            None => machine::abbreviate(path, &self.home),
+        }
+    }
+
+    /// The inverse of [`Self::spell`].
+    pub fn unspell(&self, spelled: &str) -> Utf8PathBuf {
+        match machine::below_tilde(spelled) {
+            Some(rest) => paths::join(&self.home, rest),
+            None => paths::normalize(&self.base().join(spelled)),
+        }
+    }
+
+    /// A source as messages spell it: from the manifest's folder if it is in there.
+    pub fn spell_source(&self, path: &Utf8Path) -> String {
+        match paths::below(path, &self.root) {
+            Some("") => ".".to_owned(),
+            Some(rest) => rest.to_owned(),
+            None => machine::abbreviate(path, &self.home),
+        }
+    }
+
+    /// Refuses a resolved path that a project's manifest or ledger may not touch.
+    pub fn confine(&self, real: &Utf8Path, written: &Utf8Path) -> Result<()> {
+        if !self.is_project {
+            return Ok(());
+        }
+        let problem = match paths::below(real, &self.root) {
+            None => "outside the project",
+            Some(rest) if rest.split(std::path::is_separator).any(is_git_folder) => "under .git",
+            Some(_) => return Ok(()),
+        };
+        let how = if real == written { "is" } else { "leads through a link to a place" };
+        Err(Diagnostic::error("ctrl::project::outside", format!("{} {how} {problem}", self.spell(written)))
+            .hint("a project's manifest reaches only the project's own files; use a home manifest for the rest"))
+    }
+
+    /// Refuses in a project what would make its output depend on the machine.
+    pub fn require_home(&self, what: &str) -> Result<()> {
+        if !self.is_project {
+            return Ok(());
+        }
+        Err(Diagnostic::error("ctrl::project::machine_dependent", format!("{what} cannot be used in a project"))
+            .hint("a project's output must be the same on every machine; move this to a home manifest"))
+    }
+}
+
+/// Case-folding disks and Windows open `.git` under these names too.
+fn is_git_folder(name: &str) -> bool {
+    let name = name.trim_end_matches(['.', ' ']);
+    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
+}

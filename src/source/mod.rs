@@ -1,0 +1,192 @@
+//! Finds and reads the files that a manifest names: on disk, or embedded in the binary.
+
+mod builtin;
+mod content;
+mod walk;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub(crate) use builtin::is_builtin;
+pub(crate) use content::{Content, Data, Mode};
+pub(crate) use walk::Filter;
+
+use crate::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::git::Checkout;
+use crate::manifest::Entry;
+use crate::scope::Scope;
+use crate::state::Stamps;
+use crate::surroundings::Surroundings;
+use crate::{machine, paths, platform};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    File,
+    Folder,
+}
+
+/// A glob in which `*` stays within one folder.
+pub(crate) fn glob(pattern: &str) -> Result<globset::Glob> {
+    let built = globset::GlobBuilder::new(pattern).literal_separator(true).build();
+    built.map_err(|error| Diagnostic::error("ctrl::manifest::value", error.to_string()))
+}
+
+/// Reads sources as they are now. In a project it reads nothing outside the root.
+pub(crate) struct Reader<'a> {
+    pub scope: &'a Scope,
+    pub surroundings: &'a Surroundings<'a>,
+    pub stamps: &'a Stamps,
+    /// Git's view of a project.
+    pub checkout: Option<&'a Checkout<'a>>,
+    real_folders: Mutex<HashMap<String, Utf8PathBuf>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        scope: &'a Scope,
+        surroundings: &'a Surroundings<'a>,
+        stamps: &'a Stamps,
+        checkout: Option<&'a Checkout<'a>>,
+    ) -> Self {
+        Self { scope, surroundings, stamps, checkout, real_folders: Mutex::default() }
+    }
+
+    /// The source that an argument or property names, which need not exist.
+    pub fn locate(&self, entry: &Entry) -> Result<Utf8PathBuf> {
+        self.locate_from(paths::parent(&entry.origin.file.path), entry.text()).map_err(|problem| problem.at(&entry.origin))
+    }
+
+    /// The source that `written` names for a file in `folder`.
+    pub fn locate_from(&self, folder: &Utf8Path, written: &str) -> Result<Utf8PathBuf> {
+        let path = if let Some(rest) = written.strip_prefix("builtin:") {
+            builtin::path(rest)
+        } else if let Some(named) = written.strip_prefix('@') {
+            let (name, rest) = named.split_once('/').unwrap_or((named, ""));
+            self.mount(name)?.join(rest)
+        } else if let Some(rest) = machine::below_tilde(written) {
+            self.scope.require_home("a path under `~`")?;
+            self.surroundings.in_home(rest)
+        } else if written.is_empty() {
+            return Err(Diagnostic::error("ctrl::manifest::value", "this path is empty"));
+        } else {
+            folder.join(written)
+        };
+        let path = paths::normalize(&path);
+        if !is_builtin(&path) {
+            self.scope.confine(&path, &path)?;
+        }
+        Ok(path)
+    }
+
+    /// The folder that `@name` stands for.
+    fn mount(&self, name: &str) -> Result<&Utf8Path> {
+        if name == "root" {
+            return Ok(&self.scope.root);
+        }
+        Err(Diagnostic::error("ctrl::source::unknown", format!("there is no source named `{name}`"))
+            .hint("`@root/` is the manifest's folder; write `./@…` for a file whose name starts with @"))
+    }
+
+    /// A source's path as messages spell it.
+    pub fn spell(&self, path: &Utf8Path) -> String {
+        builtin::spell(path).unwrap_or_else(|| self.scope.spell_source(path))
+    }
+
+    /// The error for a source that must exist and does not.
+    pub fn missing(&self, path: &Utf8Path) -> Diagnostic {
+        let siblings = self.children(paths::parent(path)).unwrap_or_default();
+        let near = did_you_mean(path.file_name().unwrap_or_default(), siblings.iter().map(String::as_str));
+        Diagnostic::error("ctrl::source::missing", format!("the source {} does not exist", self.spell(path)))
+            .hint(near.unwrap_or_else(|| "source paths are relative to the file that names them".to_owned()))
+    }
+
+    /// Where a source really is, with every link followed.
+    pub fn real(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
+        let (Some(name), false) = (path.file_name(), is_builtin(path)) else { return Ok(path.to_owned()) };
+        let real = paths::resolve_in(&self.real_folder(paths::parent(path))?, name)?;
+        self.scope.confine(&real, path)?;
+        Ok(real)
+    }
+
+    fn real_folder(&self, folder: &Utf8Path) -> Result<Utf8PathBuf> {
+        let known = || self.real_folders.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(name) = folder.file_name().filter(|_| folder != self.scope.root) else {
+            return Ok(folder.to_owned());
+        };
+        if let Some(real) = known().get(folder.as_str()) {
+            return Ok(real.clone());
+        }
+        let real = paths::resolve_in(&self.real_folder(paths::parent(folder))?, name)?;
+        known().insert(folder.to_string(), real.clone());
+        Ok(real)
+    }
+
+    pub fn kind(&self, path: &Utf8Path) -> Result<Option<Kind>> {
+        if is_builtin(path) {
+            return Ok(builtin::kind(path));
+        }
+        match paths::inspect(&self.real(path)?)? {
+            None => Ok(None),
+            Some(found) if found.is_dir() => Ok(Some(Kind::Folder)),
+            Some(found) if found.is_file() => Ok(Some(Kind::File)),
+            Some(_) => Err(paths::special_file(self.spell(path))),
+        }
+    }
+
+    pub fn bytes(&self, path: &Utf8Path, limit: u64) -> Result<Option<Vec<u8>>> {
+        if is_builtin(path) {
+            return Ok(builtin::bytes(path).map(<[u8]>::to_vec));
+        }
+        paths::read_limited(&self.real(path)?, limit)
+    }
+
+    /// A file to copy, hashed but not held in memory.
+    pub fn content(&self, path: &Utf8Path) -> Result<Option<Content>> {
+        if is_builtin(path) {
+            return Ok(builtin::bytes(path).map(|bytes| {
+                // Embedding drops modes.
+                Content::of(bytes, self.scope).with_mode(Mode::executable_if(bytes.starts_with(b"#!")))
+            }));
+        }
+        self.content_at(self.real(path)?)
+    }
+
+    /// As [`Self::content`], for a path that is known to be real.
+    pub fn content_at(&self, real: Utf8PathBuf) -> Result<Option<Content>> {
+        let Some(metadata) = paths::inspect(&real)? else { return Ok(None) };
+        if metadata.is_dir() {
+            return Err(Diagnostic::error("ctrl::source::kind", format!("{} is a folder", self.spell(&real)))
+                .hint("a file is needed here; `tree` copies a folder"));
+        }
+        if !metadata.is_file() {
+            return Err(paths::special_file(self.spell(&real)));
+        }
+        let bits = platform::mode(&metadata);
+        let executable = bits & 0o100 != 0;
+        let mode = match self.checkout {
+            Some(checkout) => Mode::executable_if(checkout.is_executable(&real, executable)),
+            None => Mode::Like { executable, private: !self.scope.is_project && bits & 0o077 == 0 },
+        };
+        Ok(Some(Content { digest: self.stamps.digest(&real, &metadata)?, mode, data: Data::Disk(real) }))
+    }
+
+    /// The names in a folder, sorted; none if it is absent.
+    pub fn children(&self, folder: &Utf8Path) -> Result<Vec<String>> {
+        if is_builtin(folder) {
+            return Ok(builtin::children(folder));
+        }
+        let mut names = Vec::new();
+        for entry in paths::if_present(fs_err::read_dir(self.real(folder)?))?.into_iter().flatten() {
+            names.extend(paths::utf8(entry?.path())?.file_name().map(str::to_owned));
+        }
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Whether git ignores this file of a project.
+    pub fn is_git_ignored(&self, file: &Utf8Path) -> bool {
+        self.checkout.is_some_and(|checkout| checkout.hides(file))
+    }
+}

@@ -1,0 +1,100 @@
+//! One place that ctrl owns.
+
+use serde::{Deserialize, Serialize};
+
+use super::Snapshot;
+use crate::digest::Digest;
+use crate::document::{Excerpt, Format, Value};
+use crate::source::Mode;
+
+/// Which part of a path is meant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Spot {
+    /// The file or link.
+    Whole,
+    /// A folder that ctrl made, to hold something else.
+    Folder,
+    /// A shared file that ctrl made (with an empty key), or a map or list that it made in one.
+    Parent(Vec<String>),
+    Key(Vec<String>),
+    /// A list, and the identity of one member.
+    Member(Vec<String>, Digest),
+    Block(String),
+    /// How a shared file was laid out before ctrl's edits, where undoing them would not tell.
+    Layout,
+}
+
+impl Spot {
+    /// Whether it is in a file that others write too.
+    pub fn is_shared(&self) -> bool {
+        !matches!(self, Self::Whole | Self::Folder)
+    }
+
+    /// The key path, or a block's name.
+    pub fn key(&self) -> &[String] {
+        match self {
+            Self::Parent(key) | Self::Key(key) | Self::Member(key, _) => key,
+            Self::Block(name) => std::slice::from_ref(name),
+            Self::Whole | Self::Folder | Self::Layout => &[],
+        }
+    }
+}
+
+/// What was in a place. Only private state holds these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Held {
+    Whole(Snapshot),
+    Key(Excerpt),
+    Member(Value),
+    Block(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    /// As [`Scope::spell`](crate::scope::Scope::spell) has it.
+    pub path: String,
+    pub spot: Spot,
+    /// Of what ctrl last wrote or found there.
+    pub hash: Digest,
+    /// Further hashes from a merge of two branches' ledgers. Any counts.
+    pub other_hashes: Vec<Digest>,
+    /// A file's mode; `None` for anything else.
+    pub mode: Option<Mode>,
+    pub format: Option<Format>,
+    /// It was there first, so release leaves it.
+    pub found: bool,
+    pub once: bool,
+    /// Git ignores it, so a project's committed ledger does not list it.
+    pub private: bool,
+    /// What release puts back.
+    pub displaced: Option<Box<Held>>,
+    /// Which of the ledger's surroundings it was declared under; 0 is the latest.
+    pub surroundings: usize,
+}
+
+impl Entry {
+    pub fn new(path: String, spot: Spot, hash: Digest) -> Self {
+        Self {
+            path,
+            spot,
+            hash,
+            other_hashes: Vec::new(),
+            mode: None,
+            format: None,
+            found: false,
+            once: false,
+            private: false,
+            displaced: None,
+            surroundings: 0,
+        }
+    }
+
+    pub fn place(&self) -> (&str, &Spot) {
+        (&self.path, &self.spot)
+    }
+
+    pub fn lists(&self, hash: Digest) -> bool {
+        self.hash == hash || self.other_hashes.contains(&hash)
+    }
+}

@@ -1,0 +1,45 @@
+//! What the user has allowed a project, or a home's sources, to execute.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::store::{Store, read_versioned};
+use crate::diagnostic::Result;
+use crate::digest::Digest;
+
+const VERSION: u64 = 1;
+
+/// One thing that needs trust. Its hash covers all that decides what it does, so a change ends the trust.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Grant {
+    /// What the user is asked to allow.
+    pub what: String,
+    pub digest: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Trust {
+    version: u64,
+    grants: BTreeSet<Digest>,
+}
+
+impl Trust {
+    pub fn path(store: &Store) -> Utf8PathBuf {
+        store.folder.join("trust.json")
+    }
+
+    /// `None` if `ctrl trust` has never been run here.
+    pub fn load(store: &Store) -> Result<Option<Self>> {
+        read_versioned(&Self::path(store), VERSION)
+    }
+
+    pub fn of(grants: &[Grant]) -> Self {
+        Self { version: VERSION, grants: grants.iter().map(|grant| grant.digest).collect() }
+    }
+
+    pub fn covers(&self, grant: &Grant) -> bool {
+        self.grants.contains(&grant.digest)
+    }
+}
