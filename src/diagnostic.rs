@@ -157,11 +157,7 @@ pub struct Failure {
 impl Failure {
     /// Gives the diagnostics back unless one of them is an error.
     pub(crate) fn check(diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Self> {
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            Err(Self { diagnostics })
-        } else {
-            Ok(diagnostics)
-        }
+        if diagnostics.iter().any(Diagnostic::is_error) { Err(Self { diagnostics }) } else { Ok(diagnostics) }
     }
 }
 

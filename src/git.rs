@@ -87,7 +87,9 @@ pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> R
 #[derive(Clone, Copy, PartialEq)]
 enum Listed {
     Untracked,
-    Tracked { executable: bool },
+    Tracked {
+        executable: bool,
+    },
     /// A nested checkout, whose files are not listed.
     Checkout,
 }

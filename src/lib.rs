@@ -1,8 +1,8 @@
 //! A declarative reconciler for the setup of AI coding agents.
 
+mod checks;
 #[doc(hidden)]
 pub mod cli;
-mod checks;
 mod context;
 mod diagnostic;
 mod digest;

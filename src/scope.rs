@@ -30,7 +30,12 @@ impl Scope {
         } else {
             paths::resolve(manifest)?
         };
-        Ok(Self { is_project, root: paths::parent(&manifest).to_owned(), manifest, home: machine.home.clone() })
+        Ok(Self {
+            is_project,
+            root: paths::parent(&manifest).to_owned(),
+            manifest,
+            home: machine.home.clone(),
+        })
     }
 
     pub fn name(&self) -> &'static str {
@@ -86,7 +91,9 @@ impl Scope {
         };
         let how = if real == written { "is" } else { "leads through a link to a place" };
         Err(Diagnostic::error("ctrl::project::outside", format!("{} {how} {problem}", self.spell(written)))
-            .hint("a project's manifest reaches only the project's own files; use a home manifest for the rest"))
+            .hint(
+                "a project's manifest reaches only the project's own files; use a home manifest for the rest",
+            ))
     }
 
     /// Refuses in a project what would make its output depend on the machine.
@@ -94,8 +101,11 @@ impl Scope {
         if !self.is_project {
             return Ok(());
         }
-        Err(Diagnostic::error("ctrl::project::machine_dependent", format!("{what} cannot be used in a project"))
-            .hint("a project's output must be the same on every machine; move this to a home manifest"))
+        Err(Diagnostic::error(
+            "ctrl::project::machine_dependent",
+            format!("{what} cannot be used in a project"),
+        )
+        .hint("a project's output must be the same on every machine; move this to a home manifest"))
     }
 }
 

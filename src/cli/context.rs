@@ -50,8 +50,9 @@ impl Context {
         let home = globals.home.clone().or_else(dirs::home_dir).ok_or_else(|| {
             Diagnostic::error("ctrl::io", "the home folder is unknown").hint("set HOME, or pass --home")
         })?;
-        let cwd = std::env::current_dir()
-            .map_err(|error| Diagnostic::error("ctrl::io", format!("the working folder is unusable: {error}")))?;
+        let cwd = std::env::current_dir().map_err(|error| {
+            Diagnostic::error("ctrl::io", format!("the working folder is unusable: {error}"))
+        })?;
         let mut machine = Machine::new(home, cwd, std::env::vars_os(), std::time::SystemTime::now())?;
         if globals.home.is_some() {
             machine = machine.confined_to_home();

@@ -20,7 +20,8 @@ pub(super) fn finish(mut reply: Reply, globals: &Globals, redactor: impl FnOnce(
         document.insert("version".to_owned(), JSON_VERSION.into());
         document.insert("ok".to_owned(), (reply.exit == 0).into());
         document.append(&mut reply.fields);
-        let diagnostics = reply.diagnostics.iter().map(|problem| report::diagnostic::json(problem, &redactor));
+        let diagnostics =
+            reply.diagnostics.iter().map(|problem| report::diagnostic::json(problem, &redactor));
         document.insert("diagnostics".to_owned(), diagnostics.collect());
         terminal::print_bytes(format!("{:#}\n", Value::Object(document)).as_bytes())
     } else {

@@ -22,7 +22,8 @@ pub(super) const UNLESS: Spec =
 /// Whether the children of a `when` or `unless` apply.
 pub(super) fn applies(node: &Node, facts: &Facts) -> Result<bool> {
     if node.props.is_empty() {
-        let problem = Diagnostic::error("ctrl::manifest::arguments", format!("`{}` tests nothing", node.name));
+        let problem =
+            Diagnostic::error("ctrl::manifest::arguments", format!("`{}` tests nothing", node.name));
         return Err(problem.hint(format!("for example: {}", WHEN.example)).at(&node.origin));
     }
     // Every test is asked, so that every answer is on record.

@@ -27,7 +27,8 @@ pub(crate) fn parse(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnos
         }
     };
     for (span, value) in &scanned.bare_words {
-        let problem = Diagnostic::error("ctrl::manifest::bare_word", format!("a bare `{value}` is not KDL 2"));
+        let problem =
+            Diagnostic::error("ctrl::manifest::bare_word", format!("a bare `{value}` is not KDL 2"));
         decoder.report(problem.hint(format!("write `#{value}`")), span.clone());
     }
     decoder.bare_words = scanned.bare_words;
@@ -173,7 +174,9 @@ fn check(node: &Node, spec: &Spec) -> Vec<Diagnostic> {
             meant.extend(suggestion.clone());
             let hint = suggestion.unwrap_or_else(|| takes(&format!("`{name}`"), "properties", names()));
             let message = format!("`{name}` has no property `{key}`");
-            problems.push(Diagnostic::error("ctrl::manifest::unknown_property", message).hint(hint).at(&prop.origin));
+            problems.push(
+                Diagnostic::error("ctrl::manifest::unknown_property", message).hint(hint).at(&prop.origin),
+            );
             continue;
         };
         if let Some(first) = node.prop(key).filter(|first| first.origin.span != prop.origin.span) {

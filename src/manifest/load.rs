@@ -106,7 +106,8 @@ impl Loader<'_> {
             return Ok(());
         }
         self.manifest.files.push(path.to_owned());
-        let bytes = self.reader.bytes(path, limits::MANIFEST_BYTES)?.ok_or_else(|| self.reader.missing(path))?;
+        let bytes =
+            self.reader.bytes(path, limits::MANIFEST_BYTES)?.ok_or_else(|| self.reader.missing(path))?;
         self.manifest.digest.get_or_insert_with(|| Digest::of(&bytes));
         let file = SourceText { path: path.to_owned(), text: paths::decode(bytes, &name)?, name };
         let nodes = super::parse(file, &self.specs, &mut self.manifest.problems);

@@ -25,7 +25,12 @@ fn syntax(message: &str, hint: &str, at: usize) -> Refusal {
 }
 
 fn too_deep(what: &str, limit: usize, at: usize) -> Refusal {
-    refuse("ctrl::limit", format!("{what} nest more than {limit} deep"), "flatten them, or move some to a module", at)
+    refuse(
+        "ctrl::limit",
+        format!("{what} nest more than {limit} deep"),
+        "flatten them, or move some to a module",
+        at,
+    )
 }
 
 pub(super) fn scan(original: &str) -> Result<Scanned, Refusal> {
@@ -38,7 +43,8 @@ pub(super) fn scan(original: &str) -> Result<Scanned, Refusal> {
         let at = scanned.text.len();
         let rest = &original[at..];
         if rest.starts_with("/*") {
-            let length = block_comment(rest).ok_or_else(|| syntax("this comment never ends", "close it with */", at))?;
+            let length = block_comment(rest)
+                .ok_or_else(|| syntax("this comment never ends", "close it with */", at))?;
             scanned.text.extend(std::iter::repeat_n(' ', length));
             continue;
         }
@@ -55,7 +61,11 @@ pub(super) fn scan(original: &str) -> Result<Scanned, Refusal> {
         } else if rest.trim_start_matches('#').starts_with('"') {
             node_has_begun = true;
             string(rest).ok_or_else(|| {
-                syntax("this string never ends", "close it on the same line, or use \"\"\" for several lines", at)
+                syntax(
+                    "this string never ends",
+                    "close it on the same line, or use \"\"\" for several lines",
+                    at,
+                )
             })?
         } else if first == '\\' {
             // An escaped line break does not end the node.
@@ -75,7 +85,9 @@ pub(super) fn scan(original: &str) -> Result<Scanned, Refusal> {
                 if open.len() > limits::MANIFEST_DEPTH {
                     return Err(too_deep("blocks", limits::MANIFEST_DEPTH, at));
                 }
-                if open.iter().map(|(_, slashdashes)| slashdashes).sum::<usize>() > limits::COMMENTED_OUT_DEPTH {
+                if open.iter().map(|(_, slashdashes)| slashdashes).sum::<usize>()
+                    > limits::COMMENTED_OUT_DEPTH
+                {
                     return Err(too_deep("`/-` comments", limits::COMMENTED_OUT_DEPTH, at));
                 }
             } else if first == '}' && open.pop().is_none() {

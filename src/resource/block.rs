@@ -15,8 +15,11 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let path = cx.destination(&node.args[0])?;
     let name = node.text("name").unwrap_or_default();
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
-        return Err(Diagnostic::error("ctrl::manifest::value", format!("{name:?} cannot be the name of a block"))
-            .hint("use letters, digits, dots, dashes and underscores"));
+        return Err(Diagnostic::error(
+            "ctrl::manifest::value",
+            format!("{name:?} cannot be the name of a block"),
+        )
+        .hint("use letters, digits, dots, dashes and underscores"));
     }
     let mut text = plain_text(&cx.body(node)?);
     if !text.is_empty() && !text.ends_with('\n') {

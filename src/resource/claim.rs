@@ -40,7 +40,10 @@ pub(crate) enum Want {
     Saved(Box<Snapshot>),
     Part(Box<Part>),
     /// The text ends in a newline, or is empty.
-    Block { name: String, text: String },
+    Block {
+        name: String,
+        text: String,
+    },
 }
 
 /// A place in a structured document.

@@ -39,8 +39,11 @@ pub(super) fn mode(node: &Node, cx: &Lowering) -> Result<Option<Mode>> {
     match u32::from_str_radix(entry.text(), 8) {
         // ctrl must be able to read the file again.
         Ok(bits) if bits <= 0o777 && bits & 0o400 != 0 => Ok(Some(Mode::Exact(bits))),
-        _ => Err(Diagnostic::error("ctrl::manifest::value", "`mode` must be three octal digits that let the owner read")
-            .hint(r#"for example: mode="600""#)
-            .at(&entry.origin)),
+        _ => Err(Diagnostic::error(
+            "ctrl::manifest::value",
+            "`mode` must be three octal digits that let the owner read",
+        )
+        .hint(r#"for example: mode="600""#)
+        .at(&entry.origin)),
     }
 }

@@ -6,11 +6,12 @@ use super::{Lowering, Want};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::block::{self, Comment};
 use crate::manifest::{MANY, Node, Spec, Type};
-use crate::source::{self, Mode};
 use crate::paths;
+use crate::source::{self, Mode};
 
 pub(crate) const REFS: Spec = Spec::new("refs", r#"refs "instructions/*.md""#).args(1, MANY);
-pub(crate) const OVERLAY: Spec = Spec::new("overlay", r#"overlay "~/.config/ctrl/local-rules.md""#).args(1, 1);
+pub(crate) const OVERLAY: Spec =
+    Spec::new("overlay", r#"overlay "~/.config/ctrl/local-rules.md""#).args(1, 1);
 
 pub(super) const SPEC: Spec = Spec::new("generate", r#"generate "~/notes/CLAUDE.md" { part "base.md" }"#)
     .args(1, 1)
@@ -54,13 +55,15 @@ impl Joined {
             // A glob may match the generated file itself.
             files.retain(|file| *file != self.path || !entry.text().contains('*'));
             if child.name == REFS.name {
-                let lines: Result<String> = files.iter().map(|file| reference(cx, file, &self.path)).collect();
+                let lines: Result<String> =
+                    files.iter().map(|file| reference(cx, file, &self.path)).collect();
                 append(&mut self.text, &lines?);
                 continue;
             }
             for file in files {
                 let text = cx.sources.text(&file)?.unwrap_or_default();
-                let text = if is_template { cx.render(&text, &cx.sources.reader.spell(&file))? } else { text };
+                let text =
+                    if is_template { cx.render(&text, &cx.sources.reader.spell(&file))? } else { text };
                 append(&mut self.text, &text);
                 self.made_from.push(file);
             }
@@ -100,8 +103,9 @@ pub(crate) fn reference(cx: &Lowering, file: &Utf8Path, from: &Utf8Path) -> Resu
 pub(crate) fn with_overlay(mut text: String, overlay: &str, path: &Utf8Path) -> Result<String> {
     if !overlay.trim().is_empty() {
         let comment = Comment::for_file_name(path.file_name().unwrap_or_default());
-        let marked = block::set("", comment, OVERLAY.name, overlay)
-            .map_err(|error| Diagnostic::error("ctrl::document::value", format!("the overlay cannot be added: {error}")))?;
+        let marked = block::set("", comment, OVERLAY.name, overlay).map_err(|error| {
+            Diagnostic::error("ctrl::document::value", format!("the overlay cannot be added: {error}"))
+        })?;
         append(&mut text, &marked);
     }
     Ok(text)

@@ -28,7 +28,8 @@ fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> 
     };
     let matcher = member.get("matcher").and_then(Value::as_str).unwrap_or_default();
     handlers.iter().filter_map(move |handler| {
-        let action: Vec<_> = ACTION.iter().map(|field| handler.get(field).cloned().unwrap_or_default()).collect();
+        let action: Vec<_> =
+            ACTION.iter().map(|field| handler.get(field).cloned().unwrap_or_default()).collect();
         let acts = action.iter().any(|field| !field.is_null());
         acts.then(|| Digest::of_value(&serde_json::json!([matcher, action])))
     })

@@ -5,8 +5,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Lowering, Want};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{Node, Spec, Type};
-use crate::source::{self, Kind};
 use crate::paths;
+use crate::source::{self, Kind};
 
 pub(super) const SPEC: Spec = Spec::new("link", r#"link "~/.config/nvim" from="nvim""#)
     .args(1, 1)
@@ -18,8 +18,11 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let path = cx.destination(&node.args[0])?;
     let Some(from) = node.prop("from") else { return Ok(()) };
     if source::is_builtin(&cx.sources.locate(from)?) {
-        return Err(Diagnostic::error("ctrl::source::kind", "a built-in module is not on disk, so nothing can link to it")
-            .hint("copy it with `file` or `tree`"));
+        return Err(Diagnostic::error(
+            "ctrl::source::kind",
+            "a built-in module is not on disk, so nothing can link to it",
+        )
+        .hint("copy it with `file` or `tree`"));
     }
     if !node.flag("each") {
         let (source, _) = cx.sources.require(from)?;

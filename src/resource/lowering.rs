@@ -67,7 +67,8 @@ impl<'a> Lowering<'a> {
     /// Where a destination such as `~/.codex/AGENTS.md` is, once config-home variables have moved it.
     pub fn place(&self, written: &str) -> Result<Utf8PathBuf> {
         let invalid = |problem: &str, hint: &str| {
-            Diagnostic::error("ctrl::manifest::destination", format!("the destination {written:?} {problem}")).hint(hint)
+            Diagnostic::error("ctrl::manifest::destination", format!("the destination {written:?} {problem}"))
+                .hint(hint)
         };
         if written.is_empty() || written.contains('\0') {
             return Err(invalid("is not a path", "name the file to write"));
@@ -77,8 +78,14 @@ impl<'a> Lowering<'a> {
             self.surroundings.in_home(rest)
         } else if let Some(rest) = paths::below(written.into(), "@root".into()) {
             self.scope.root.join(rest)
-        } else if written.starts_with('@') || written.starts_with("vscode:") || source::is_builtin(written.into()) {
-            return Err(invalid("cannot be written by this node", "write `./` before a name that only looks special"));
+        } else if written.starts_with('@')
+            || written.starts_with("vscode:")
+            || source::is_builtin(written.into())
+        {
+            return Err(invalid(
+                "cannot be written by this node",
+                "write `./` before a name that only looks special",
+            ));
         } else if Utf8Path::new(written).is_absolute() {
             self.scope.require_home("an absolute path")?;
             written.into()
@@ -106,7 +113,8 @@ impl<'a> Lowering<'a> {
 
     /// As [`Self::claim`], naming `origin`, a child of the node, in messages.
     pub fn claim_at(&mut self, node: &Node, origin: &Origin, path: Utf8PathBuf, want: Want) -> &mut Claim {
-        let is_same = |earlier: &Origin| Arc::ptr_eq(&earlier.file, &origin.file) && earlier.span == origin.span;
+        let is_same =
+            |earlier: &Origin| Arc::ptr_eq(&earlier.file, &origin.file) && earlier.span == origin.span;
         let by = match self.lowered.claims.last().map(|claim| &claim.by) {
             Some(by) if by.origin.as_ref().is_some_and(is_same) => by.clone(),
             _ => Arc::new(Declared {
@@ -127,7 +135,10 @@ impl<'a> Lowering<'a> {
     pub fn part(&self, format: Format, key: Vec<String>, holds: Holds) -> Result<Want> {
         let stored = |value: &Value| {
             format.as_stored(&key, value).map_err(|error| {
-                Diagnostic::error("ctrl::document::value", format!("{} cannot be written: {error}", key.join(".")))
+                Diagnostic::error(
+                    "ctrl::document::value",
+                    format!("{} cannot be written: {error}", key.join(".")),
+                )
             })
         };
         let holds = match holds {

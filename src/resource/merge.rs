@@ -60,7 +60,8 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
             cx.claim(node, path.clone(), want).made_from.extend(source.clone());
         }
         for (child, key, holds) in &edits {
-            let want = cx.part(format, key.clone(), holds.clone()).map_err(|problem| problem.at(&child.origin))?;
+            let want =
+                cx.part(format, key.clone(), holds.clone()).map_err(|problem| problem.at(&child.origin))?;
             cx.claim_at(node, &child.origin, path.clone(), want).once = child.name == "default";
         }
     }
@@ -76,10 +77,11 @@ type Pieces = Vec<(Vec<String>, Holds)>;
 fn from_file(node: &Node, format: Format, cx: &Lowering) -> Result<(Option<Utf8PathBuf>, Pieces)> {
     let Some(from) = node.prop("from") else { return Ok((None, Vec::new())) };
     let source = cx.sources.locate(from)?;
-    let document = Document::parse(format_of(&source).unwrap_or(format), &cx.body(node)?).map_err(|error| {
-        let message = format!("{} cannot be read: {error}", cx.sources.reader.spell(&source));
-        Diagnostic::error("ctrl::source::unparsable", message).hint("mend the file").at(&from.origin)
-    })?;
+    let document =
+        Document::parse(format_of(&source).unwrap_or(format), &cx.body(node)?).map_err(|error| {
+            let message = format!("{} cannot be read: {error}", cx.sources.reader.spell(&source));
+            Diagnostic::error("ctrl::source::unparsable", message).hint("mend the file").at(&from.origin)
+        })?;
     let whole: Vec<Vec<String>> =
         node.children_named("whole").map(|child| child.texts().map(str::to_owned).collect()).collect();
     Ok((Some(source), pieces(&[], document.value(), &whole)))
@@ -99,9 +101,10 @@ pub(crate) fn pieces(key: &[String], value: &Value, whole: &[Vec<String>]) -> Pi
         _ => true,
     };
     match value {
-        Value::Object(map) if !is_single && (key.is_empty() || !map.is_empty()) => {
-            map.iter().flat_map(|(name, inner)| pieces(&[key, std::slice::from_ref(name)].concat(), inner, whole)).collect()
-        }
+        Value::Object(map) if !is_single && (key.is_empty() || !map.is_empty()) => map
+            .iter()
+            .flat_map(|(name, inner)| pieces(&[key, std::slice::from_ref(name)].concat(), inner, whole))
+            .collect(),
         Value::Array(items) if !is_single && !items.is_empty() => {
             items.iter().map(|item| (key.to_vec(), Holds::Member(item.clone()))).collect()
         }
@@ -117,8 +120,10 @@ fn repeats(items: &[Value]) -> bool {
 
 fn edit(child: &Node) -> Result<(Vec<String>, Holds)> {
     let misused = |message: &str| {
-        Diagnostic::error("ctrl::manifest::arguments", message)
-            .hint(format!(r#"give the keys, outermost first, then the value or json=…: {} "a" "b" "value""#, child.name))
+        Diagnostic::error("ctrl::manifest::arguments", message).hint(format!(
+            r#"give the keys, outermost first, then the value or json=…: {} "a" "b" "value""#,
+            child.name
+        ))
     };
     let (keys, value) = match (child.prop("json"), child.args.split_last()) {
         _ if child.name == "unset" => (&child.args[..], None),

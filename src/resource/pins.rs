@@ -139,7 +139,8 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
             let is_npm = tool.name == "npm";
             part.accepts = Some(Arc::new(move |value| {
                 // npm refuses to install with `7d`, however strict it looks.
-                (!is_npm || count(value).is_some()) && spelling.age(value, now).is_some_and(|age| age >= seconds as f64)
+                (!is_npm || count(value).is_some())
+                    && spelling.age(value, now).is_some_and(|age| age >= seconds as f64)
             }));
         }
         let remark = tool.remark(cx.scope.is_project);
@@ -159,7 +160,10 @@ impl Tool {
                 Some(crate::paths::join(&cx.surroundings.folder_var(variable)?, inside))
             });
             let system = usize::from(cfg!(target_os = "macos")) + 2 * usize::from(cfg!(windows));
-            return Ok(Some((moved.unwrap_or_else(|| cx.surroundings.in_home(self.user_files[system])), key(&[]))));
+            return Ok(Some((
+                moved.unwrap_or_else(|| cx.surroundings.in_home(self.user_files[system])),
+                key(&[]),
+            )));
         }
         let Some(file) = self.project_file.map(|file| cx.scope.root.join(file)) else { return Ok(None) };
         // A new uv.toml would hide all of `[tool.uv]`.

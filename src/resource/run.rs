@@ -10,13 +10,14 @@ use crate::source::{self, Kind};
 use crate::state::Grant;
 use crate::{machine, paths};
 
-pub(super) const SPEC: Spec = Spec::new("run", r#"run "reload" { command "tmux" "source-file" "~/.tmux.conf" }"#)
-    .args(1, 1)
-    .props(&[("id", Type::Text), ("after", Type::Text)])
-    .children(&[
-        Spec::new("command", r#"command "make" "install""#).args(1, MANY),
-        Spec::new("watch", r#"watch "~/.tmux.conf""#).args(1, MANY),
-    ]);
+pub(super) const SPEC: Spec =
+    Spec::new("run", r#"run "reload" { command "tmux" "source-file" "~/.tmux.conf" }"#)
+        .args(1, 1)
+        .props(&[("id", Type::Text), ("after", Type::Text)])
+        .children(&[
+            Spec::new("command", r#"command "make" "install""#).args(1, MANY),
+            Spec::new("watch", r#"watch "~/.tmux.conf""#).args(1, MANY),
+        ]);
 
 #[derive(Clone)]
 pub(crate) struct Run {

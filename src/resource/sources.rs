@@ -106,7 +106,8 @@ impl<'a> Sources<'a> {
     /// The claims that decide what is at `path`. A file written once is the user's when it exists.
     fn produced_at(&self, path: &Utf8Path) -> Vec<&'a Claim> {
         let decides = |claim: &&Claim| !claim.once || claim.want.is_shared() || !path.exists();
-        let mut claims: Vec<_> = self.produced_within(path).filter(|claim| claim.path == path).filter(decides).collect();
+        let mut claims: Vec<_> =
+            self.produced_within(path).filter(|claim| claim.path == path).filter(decides).collect();
         claims.sort_by_key(|claim| !claim.by.overrides);
         claims
     }
@@ -157,7 +158,9 @@ impl<'a> Sources<'a> {
         if let Some(claim) = self.produced_within(path).next() {
             return Ok(Some(if claim.path == *path { Kind::File } else { Kind::Folder }));
         }
-        if self.outputs.is_own(path) || (self.outputs.has_parts(path) && self.outputs.preview(path, &[])?.is_none()) {
+        if self.outputs.is_own(path)
+            || (self.outputs.has_parts(path) && self.outputs.preview(path, &[])?.is_none())
+        {
             return Ok(None);
         }
         let kind = self.reader.kind(path)?;
@@ -277,7 +280,12 @@ impl<'a> Sources<'a> {
         Ok(files)
     }
 
-    fn files_with(&self, folder: &Utf8Path, keep: Filter, with_ignored: bool) -> Result<Vec<(String, Content)>> {
+    fn files_with(
+        &self,
+        folder: &Utf8Path,
+        keep: Filter,
+        with_ignored: bool,
+    ) -> Result<Vec<(String, Content)>> {
         self.note(folder, Extent::Folder, true);
         let listed = self.list(folder, keep, with_ignored)?.into_par_iter().with_min_len(PARALLEL_BATCH);
         let read = |(name, real): (String, Option<Utf8PathBuf>)| {
@@ -292,12 +300,18 @@ impl<'a> Sources<'a> {
     }
 
     /// Each file's name, and its real path if it can be read straight from the disk.
-    fn list(&self, folder: &Utf8Path, keep: Filter, with_ignored: bool) -> Result<Vec<(String, Option<Utf8PathBuf>)>> {
+    fn list(
+        &self,
+        folder: &Utf8Path,
+        keep: Filter,
+        with_ignored: bool,
+    ) -> Result<Vec<(String, Option<Utf8PathBuf>)>> {
         let folder = &self.through_links(folder);
         let mut listed = Vec::new();
         for claim in self.produced_within(folder) {
             let name = paths::below(&claim.path, folder).unwrap_or_default();
-            let is_folder = matches!(claim.want, Want::Link(_)) && self.kind(&claim.path)? == Some(Kind::Folder);
+            let is_folder =
+                matches!(claim.want, Want::Link(_)) && self.kind(&claim.path)? == Some(Kind::Folder);
             let mut parents = name.match_indices('/').map(|(end, _)| &name[..end]);
             if name.is_empty() || !parents.all(|parent| keep(parent, Kind::Folder)) {
                 continue;
@@ -311,7 +325,8 @@ impl<'a> Sources<'a> {
             }
         }
         let real_folder = self.reader.real(folder)?;
-        let is_foreign = |name: &str, kind| keep(name, kind) && !self.outputs.is_own(&paths::join(folder, name));
+        let is_foreign =
+            |name: &str, kind| keep(name, kind) && !self.outputs.is_own(&paths::join(folder, name));
         for found in self.reader.walk(folder, &is_foreign, with_ignored)? {
             if let Some(linked) = &found.linked {
                 self.note(linked, Extent::File, true);
@@ -333,10 +348,10 @@ impl<'a> Sources<'a> {
         if !is_glob(written) || self.kind(&self.locate(entry)?)? == Some(Kind::File) {
             return Ok(vec![self.require_kind(entry, Kind::File)?]);
         }
-        let (base, pattern) = written.match_indices('/').rfind(|(at, _)| !is_glob(&written[..*at])).map_or(
-            (".", written),
-            |(at, _)| (&written[..=at], &written[at + 1..]),
-        );
+        let (base, pattern) = written
+            .match_indices('/')
+            .rfind(|(at, _)| !is_glob(&written[..*at]))
+            .map_or((".", written), |(at, _)| (&written[..=at], &written[at + 1..]));
         let base = self.reader.locate_from(paths::parent(&entry.origin.file.path), base)?;
         self.glob(&base, pattern).map_err(|problem| problem.at(&entry.origin))
     }
@@ -362,12 +377,18 @@ impl<'a> Sources<'a> {
     /// Every file called `name` at or below `folder`, sorted. In a checkout git answers, with no walk.
     pub fn named(&self, folder: &Utf8Path, name: &'static str) -> Result<Vec<Utf8PathBuf>> {
         self.note(folder, Extent::Named(name), false);
-        let Some(checkout) = self.reader.checkout.filter(|_| paths::is_within(folder, &self.reader.scope.root)) else {
+        let Some(checkout) =
+            self.reader.checkout.filter(|_| paths::is_within(folder, &self.reader.scope.root))
+        else {
             let keep = |path: &str, kind| match (Utf8Path::new(path).file_name(), kind) {
                 (found, Kind::Folder) => found != Some("node_modules"),
                 (found, Kind::File) => found == Some(name),
             };
-            return Ok(self.list(folder, &keep, false)?.into_iter().map(|(path, _)| folder.join(path)).collect());
+            return Ok(self
+                .list(folder, &keep, false)?
+                .into_iter()
+                .map(|(path, _)| folder.join(path))
+                .collect());
         };
         let produced = self.produced_within(folder).filter(|claim| claim.path.file_name() == Some(name));
         let mut found = Vec::new();

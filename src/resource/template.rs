@@ -60,7 +60,9 @@ impl Lowering<'_> {
         let declared = declared.map(|entry| &entry.value);
         // `--var gui=false` must not be the text "false", which is true, where a boolean is declared.
         let given = self.facts.overrides.get(name).map(|text| match (declared, text.parse::<Value>()) {
-            (Some(Value::Bool(_) | Value::Number(_)), Ok(typed @ (Value::Bool(_) | Value::Number(_)))) => typed,
+            (Some(Value::Bool(_) | Value::Number(_)), Ok(typed @ (Value::Bool(_) | Value::Number(_)))) => {
+                typed
+            }
             _ => text.as_str().into(),
         });
         Ok(given.as_ref().or(declared).map(|value| match (value.as_i64(), value.as_f64()) {
@@ -76,8 +78,11 @@ impl Lowering<'_> {
         let culprit = error.range().and_then(|range| text.get(range)).unwrap_or_default();
         if error.kind() == ErrorKind::UndefinedError {
             let hint = did_you_mean(culprit, self.manifest.vars.keys().map(String::as_str));
-            return Diagnostic::error("ctrl::template::undefined", format!("{place}: `{culprit}` is not defined"))
-                .hint(hint.unwrap_or_else(|| "declare it with `var`, or pass it with --var".to_owned()));
+            return Diagnostic::error(
+                "ctrl::template::undefined",
+                format!("{place}: `{culprit}` is not defined"),
+            )
+            .hint(hint.unwrap_or_else(|| "declare it with `var`, or pass it with --var".to_owned()));
         }
         let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
         Diagnostic::error("ctrl::template::invalid", format!("{place}: {}{detail}", error.kind()))

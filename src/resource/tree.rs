@@ -55,6 +55,7 @@ pub(super) fn keep_apart(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> R
     if !paths::is_within(path, source) && !paths::is_within(source, path) {
         return Ok(());
     }
-    let message = format!("{} overlaps its own source, {}", cx.scope.spell(path), cx.sources.reader.spell(source));
+    let message =
+        format!("{} overlaps its own source, {}", cx.scope.spell(path), cx.sources.reader.spell(source));
     Err(Diagnostic::error("ctrl::plan::own_source", message).hint("keep the source in a folder of its own"))
 }

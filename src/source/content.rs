@@ -12,7 +12,10 @@ use crate::scope::Scope;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     /// Only the execute bit is tracked. A private source makes a new copy private.
-    Like { executable: bool, private: bool },
+    Like {
+        executable: bool,
+        private: bool,
+    },
     Exact(u32),
 }
 
@@ -73,7 +76,11 @@ pub(crate) struct Content {
 impl Content {
     pub fn of(bytes: impl AsRef<[u8]>, scope: &Scope) -> Self {
         let bytes = bytes.as_ref();
-        Self { digest: scope.comparison().of_bytes(bytes), mode: Mode::PLAIN, data: Data::Memory(bytes.into()) }
+        Self {
+            digest: scope.comparison().of_bytes(bytes),
+            mode: Mode::PLAIN,
+            data: Data::Memory(bytes.into()),
+        }
     }
 
     pub fn with_mode(self, mode: Mode) -> Self {

@@ -55,7 +55,8 @@ impl<'a> Reader<'a> {
 
     /// The source that an argument or property names, which need not exist.
     pub fn locate(&self, entry: &Entry) -> Result<Utf8PathBuf> {
-        self.locate_from(paths::parent(&entry.origin.file.path), entry.text()).map_err(|problem| problem.at(&entry.origin))
+        self.locate_from(paths::parent(&entry.origin.file.path), entry.text())
+            .map_err(|problem| problem.at(&entry.origin))
     }
 
     /// The source that `written` names for a file in `folder`.
@@ -157,8 +158,11 @@ impl<'a> Reader<'a> {
     pub fn content_at(&self, real: Utf8PathBuf) -> Result<Option<Content>> {
         let Some(metadata) = paths::inspect(&real)? else { return Ok(None) };
         if metadata.is_dir() {
-            return Err(Diagnostic::error("ctrl::source::kind", format!("{} is a folder", self.spell(&real)))
-                .hint("a file is needed here; `tree` copies a folder"));
+            return Err(Diagnostic::error(
+                "ctrl::source::kind",
+                format!("{} is a folder", self.spell(&real)),
+            )
+            .hint("a file is needed here; `tree` copies a folder"));
         }
         if !metadata.is_file() {
             return Err(paths::special_file(self.spell(&real)));

@@ -71,7 +71,8 @@ impl Snapshot {
             Self::File { hash, .. } => *hash,
             Self::Link(target) => Self::link_digest(target),
             Self::Folder { children, .. } => {
-                let listing = children.iter().flat_map(|(name, child)| [name.clone(), child.digest().to_string()]);
+                let listing =
+                    children.iter().flat_map(|(name, child)| [name.clone(), child.digest().to_string()]);
                 Digest::of_parts(["folder".to_owned()].into_iter().chain(listing))
             }
         }
