@@ -20,6 +20,7 @@ pub(crate) const MOVABLE: &[(&str, &str, &str)] = &[
     (".codex", "CODEX_HOME", ""),
     (".copilot", "COPILOT_HOME", ""),
     (".gemini", "GEMINI_CLI_HOME", ".gemini"),
+    (".zshrc", "ZDOTDIR", ".zshrc"),
     ("AppData/Roaming", "APPDATA", ""),
 ];
 
@@ -34,7 +35,6 @@ const OTHER_MOVERS: &[&str] = &[
     "UV_CONFIG_FILE",
     "VSCODE_APPDATA",
     "VSCODE_PORTABLE",
-    "ZDOTDIR",
 ];
 
 /// A home, an environment and a moment.

@@ -133,19 +133,17 @@ impl<'a> Lowering<'a> {
 
     /// The wish that a document's `key` holds something, with values as its format will store them.
     pub fn part(&self, format: Format, key: Vec<String>, holds: Holds) -> Result<Want> {
-        let stored = |value: &Value| {
-            format.as_stored(&key, value).map_err(|error| {
-                Diagnostic::error(
-                    "ctrl::document::value",
-                    format!("{} cannot be written: {error}", key.join(".")),
-                )
-            })
+        let stored = match holds {
+            Holds::Value(value) => format.as_stored(&key, &value).map(Holds::Value),
+            Holds::Member(member) => format.member_as_stored(&key, &member).map(Holds::Member),
+            other => Ok(other),
         };
-        let holds = match holds {
-            Holds::Value(value) => Holds::Value(stored(&value)?),
-            Holds::Member(member) => Holds::Member(stored(&Value::Array(vec![member]))?[0].take()),
-            other => other,
-        };
+        let holds = stored.map_err(|error| {
+            Diagnostic::error(
+                "ctrl::document::value",
+                format!("{} cannot be written: {error}", key.join(".")),
+            )
+        })?;
         Ok(Want::part(format, key, holds))
     }
 
