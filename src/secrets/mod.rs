@@ -1,1 +1,150 @@
-//! The three tiers of secrets.
+//! The files in `secrets/`: settings that an agent may see, and secrets that it may not.
+
+mod dotenv;
+mod exposure;
+mod file;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub(crate) use file::Variables;
+use file::{Commands, EnvFile};
+
+use crate::diagnostic::{Diagnostic, Result, Severity, did_you_mean};
+use crate::machine::Machine;
+use crate::scope::PROJECT_MANIFEST;
+use crate::{paths, platform};
+
+pub(crate) const FOLDER: &str = "secrets";
+pub(crate) const SETTINGS_FILE: &str = ".env.agent";
+pub(crate) const SECRETS_FILE: &str = ".env.secrets";
+
+/// The folder of the home's manifest, which holds `secrets/` and `customers/`.
+///
+/// The working folder has no say: a shell that starts in a stranger's checkout must not load its files.
+pub(crate) fn dotfiles(machine: &Machine) -> Utf8PathBuf {
+    chosen_dotfiles(machine)
+        .or_else(|| machine.folder_var("DOTFILES"))
+        .unwrap_or_else(|| machine.home.join("dotfiles"))
+}
+
+/// The same, only if `$CTRL_MANIFEST` or an earlier apply names it.
+pub(crate) fn chosen_dotfiles(machine: &Machine) -> Option<Utf8PathBuf> {
+    machine.folder_var("CTRL_MANIFEST").and_then(|manifest| folder_of(&manifest))
+}
+
+/// The folder of a home manifest. A project's has no secrets.
+pub(crate) fn folder_of(manifest: &Utf8Path) -> Option<Utf8PathBuf> {
+    let real = (manifest.file_name() != Some(PROJECT_MANIFEST)).then(|| paths::resolve(manifest).ok())??;
+    Some(paths::parent(&real).to_owned())
+}
+
+/// The values to mask in output. It runs no command, and skips what it cannot read.
+pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
+    let secrets = Secrets::open(machine, &dotfiles(machine));
+    secrets
+        .map(|secrets| secrets.literals().into_iter().map(|(_, value)| value).collect())
+        .unwrap_or_default()
+}
+
+/// The variables of `.env.agent`, and a warning for each line that is left out.
+pub(crate) fn settings(machine: &Machine, dotfiles: &Utf8Path) -> (Variables, Vec<Diagnostic>) {
+    let warn = |problem| Diagnostic { severity: Severity::Warning, ..problem };
+    match EnvFile::read(machine, &dotfiles.join(FOLDER).join(SETTINGS_FILE)) {
+        Ok(file) => (
+            file.literals(machine, &Variables::new()).into_iter().collect(),
+            file.syntax_errors().chain(file.value_errors(Commands::Refuse)).map(warn).collect(),
+        ),
+        Err(problem) => (Variables::new(), vec![warn(problem)]),
+    }
+}
+
+/// Warns if others than its owner can read or change a private file.
+pub(crate) fn loose_mode(machine: &Machine, path: &Utf8Path) -> Option<Diagnostic> {
+    let mode = platform::mode(&path.metadata().ok()?);
+    (cfg!(unix) && mode & 0o077 != 0).then(|| {
+        let message = format!("{} is open to other users (mode {mode:o})", machine.abbreviate(path));
+        let quoted = shlex::try_quote(path.as_str()).unwrap_or_default();
+        Diagnostic::warning("ctrl::secrets::loose_mode", message).hint(format!("run `chmod go= {quoted}`"))
+    })
+}
+
+/// `.env.secrets`, read but not yet resolved. It may be absent.
+pub(crate) struct Secrets<'a> {
+    machine: &'a Machine,
+    pub path: Utf8PathBuf,
+    file: EnvFile,
+    /// Those of `.env.agent` that the environment lacks, as it does under cron.
+    pub missing_settings: Variables,
+    settings: Variables,
+}
+
+impl<'a> Secrets<'a> {
+    pub fn open(machine: &'a Machine, dotfiles: &Utf8Path) -> Result<Self> {
+        let path = dotfiles.join(FOLDER).join(SECRETS_FILE);
+        let (settings, _) = settings(machine, dotfiles);
+        let mut missing_settings = settings.clone();
+        missing_settings.retain(|name, _| machine.var(name).is_none());
+        Ok(Self { machine, file: EnvFile::read(machine, &path)?, path, missing_settings, settings })
+    }
+
+    /// Everything wrong with the file that shows without running a command.
+    pub fn problems(&self) -> impl Iterator<Item = Diagnostic> {
+        self.file.syntax_errors().chain(self.file.value_errors(Commands::Run))
+    }
+
+    /// The variables that hold this file's secrets.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.file.own_names()
+    }
+
+    /// The secrets for a child: those in `only`, or else all.
+    pub fn select(&self, only: &[String]) -> Result<Variables> {
+        self.require_sound()?;
+        let names: HashSet<_> = self.file.names().collect();
+        if names.is_empty() {
+            let state = if self.file.exists { "holds no secrets" } else { "does not exist" };
+            return Err(Diagnostic::error("ctrl::secrets::missing", format!("{} {state}", self.file.name))
+                .hint(
+                    "put NAME=value lines in it; `use \"builtin:secrets\"` and `ctrl apply` create the file",
+                ));
+        }
+        if let Some(unknown) = only.iter().find(|name| !names.contains(name.as_str())) {
+            let message = format!("{} does not set {unknown}", self.file.name);
+            let hint =
+                did_you_mean(unknown, names).unwrap_or_else(|| "add it, or drop it from --only".to_owned());
+            return Err(Diagnostic::error("ctrl::secrets::unknown", message).hint(hint));
+        }
+        let wanted = if only.is_empty() { names } else { only.iter().map(String::as_str).collect() };
+        self.file.resolve(self.machine, &self.missing_settings, &wanted)
+    }
+
+    /// Those of `names` that have a value: in this file, else the environment, else `.env.agent`.
+    pub fn look_up(&self, names: &[&str]) -> Result<Variables> {
+        self.require_sound()?;
+        let own =
+            self.file.resolve(self.machine, &self.missing_settings, &names.iter().copied().collect())?;
+        let value = |name: &str| {
+            let places = [own.get(name).map(String::as_str), self.machine.var(name), self.setting(name)];
+            places.into_iter().flatten().map(str::trim).find(|value| !value.is_empty()).map(str::to_owned)
+        };
+        Ok(names.iter().filter_map(|&name| Some((name.to_owned(), value(name)?))).collect())
+    }
+
+    fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).map(String::as_str)
+    }
+
+    fn require_sound(&self) -> Result<()> {
+        self.file.syntax_errors().next().map_or(Ok(()), Err)
+    }
+
+    fn literals(&self) -> Vec<(String, String)> {
+        let mut literals = self.file.literals(self.machine, &self.missing_settings);
+        literals.retain(|(_, value)| !value.is_empty());
+        literals
+    }
+}
