@@ -1,1 +1,7 @@
-//! The GitHub App client.
+//! GitHub, reached as a GitHub App and never as a person.
+
+mod api;
+mod app;
+
+pub(crate) use api::Patience;
+pub(crate) use app::{App, Grant, Repository};
