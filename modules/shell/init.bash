@@ -1,0 +1,3 @@
+if [ -x "${XDG_STATE_HOME:-$HOME/.local/state}/ctrl/bin/ctrl" ]; then
+  eval "$("${XDG_STATE_HOME:-$HOME/.local/state}/ctrl/bin/ctrl" shell-init bash)"
+fi

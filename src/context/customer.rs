@@ -1,0 +1,104 @@
+//! Whose project a folder is.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{is_slug, names_in, or_warn, read_text};
+use crate::diagnostic::Diagnostic;
+use crate::machine::Machine;
+use crate::paths;
+
+/// The second name in each is ctrl+shft's.
+pub(super) const FOLDERS: [&str; 2] = ["customers", "clients"];
+pub(super) const INSTRUCTION_FILES: [&str; 2] = ["customer.instructions.md", "client.instructions.md"];
+pub(super) const PROJECT_LIST: &str = ".projects";
+
+pub(crate) struct Customer {
+    pub slug: String,
+    pub project: Option<String>,
+    folder: Utf8PathBuf,
+}
+
+impl Customer {
+    /// The longest listed path that holds `folder` decides. Of equal ones, the first.
+    pub(super) fn at(
+        machine: &Machine,
+        dotfiles: &Utf8Path,
+        folder: &Utf8Path,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Option<Self> {
+        let folder = paths::resolve(folder).ok()?;
+        let mut best: Option<(usize, Self)> = None;
+        for (slug, home) in all(dotfiles) {
+            for (path, project) in listed(machine, &home.join(PROJECT_LIST), problems) {
+                let length = path.as_str().len();
+                if paths::is_within(&folder, &path)
+                    && best.as_ref().is_none_or(|(longest, _)| length > *longest)
+                {
+                    best = Some((length, Self { slug: slug.clone(), project, folder: home.clone() }));
+                }
+            }
+        }
+        best.map(|(_, customer)| customer)
+    }
+
+    /// They need not exist.
+    pub(super) fn instruction_files(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        let project = self.project.iter().map(|project| project_instructions(&self.folder, project));
+        INSTRUCTION_FILES.iter().map(|name| self.folder.join(name)).chain(project)
+    }
+}
+
+pub(super) fn project_instructions(customer: &Utf8Path, project: &str) -> Utf8PathBuf {
+    customer.join("projects").join(project).join("project.instructions.md")
+}
+
+/// Each customer's slug and folder. `_template` is none.
+fn all(dotfiles: &Utf8Path) -> impl Iterator<Item = (String, Utf8PathBuf)> {
+    FOLDERS.iter().map(|name| dotfiles.join(name)).flat_map(|parent| {
+        let slugs = names_in(&parent).into_iter().filter(|slug| !slug.starts_with('_'));
+        slugs.map(move |slug| (slug.clone(), parent.join(slug)))
+    })
+}
+
+/// The resolved paths in a `.projects` file, each with its project if it names one.
+fn listed(
+    machine: &Machine,
+    list: &Utf8Path,
+    problems: &mut Vec<Diagnostic>,
+) -> Vec<(Utf8PathBuf, Option<String>)> {
+    let text = or_warn(read_text(machine, list), problems).flatten().unwrap_or_default();
+    let mut entries = Vec::new();
+    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with('#')) {
+        let Some((path, project)) = parse_line(line) else { continue };
+        let path = machine.expand(&path);
+        if path.is_absolute() && project.is_none_or(|name| is_slug(&name.replace(['.', ' '], "-"))) {
+            entries.extend(paths::resolve(&path).map(|path| (path, project.map(str::to_owned))));
+        } else {
+            let message = format!("{}, line {} is ignored", machine.abbreviate(list), index + 1);
+            let hint = "write `PATH` or `PATH = project-slug`, with a path that starts at ~ or /";
+            problems.push(Diagnostic::warning("ctrl::context::projects", message).hint(hint));
+        }
+    }
+    entries
+}
+
+/// `PATH` or `PATH = project`, where the path may be in quotes.
+pub(super) fn parse_line(line: &str) -> Option<(String, Option<&str>)> {
+    let line = line.trim();
+    let quote = line.chars().next().filter(|first| matches!(first, '"' | '\''));
+    let (path, project) = match quote.and_then(|quote| line[1..].split_once(quote)) {
+        Some((path, rest)) => (path, without_comment(rest).trim_start().trim_start_matches('=')),
+        None => {
+            let line = without_comment(line);
+            line.rsplit_once('=').map_or((line, ""), |(path, project)| (path.trim_end(), project))
+        }
+    };
+    let below_home = ["$HOME/", "${HOME}/"].iter().find_map(|home| path.strip_prefix(home));
+    let path = below_home.map_or_else(|| path.to_owned(), |rest| format!("~/{rest}"));
+    (!line.is_empty()).then(|| (path, Some(project.trim()).filter(|project| !project.is_empty())))
+}
+
+fn without_comment(line: &str) -> &str {
+    let start = line.match_indices('#').find(|(at, _)| line[..*at].ends_with([' ', '\t']));
+    start.map_or(line, |(at, _)| line[..at].trim_end())
+}

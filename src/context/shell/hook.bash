@@ -1,0 +1,14 @@
+# Bash has no hook for a change of folder, so this compares before each prompt.
+_ctrl_folder=$PWD
+_ctrl_hook() {
+  local status=$?
+  if [[ $PWD != "$_ctrl_folder" && -x ${_ctrl_program-} ]]; then
+    _ctrl_folder=$PWD
+    eval "$("$_ctrl_program" context --export bash 2>/dev/null)"
+  fi
+  return "$status"
+}
+if [[ ${PROMPT_COMMAND[*]-} != *_ctrl_hook* ]]; then
+  # Where PROMPT_COMMAND is an array, this changes its first element and keeps the rest.
+  PROMPT_COMMAND="_ctrl_hook${PROMPT_COMMAND:+$'\n'$PROMPT_COMMAND}"
+fi
