@@ -1,0 +1,147 @@
+//! Checks on where secrets are kept.
+
+use std::time::Duration;
+
+use camino::Utf8Path;
+
+use super::{Findings, Subject};
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::github::{App, Patience};
+use crate::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
+use crate::{git, paths, redact};
+
+/// Under the home: where clients and package managers keep a login.
+const LOGIN_FILES: &[&str] = &[
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
+    ".local/share/opencode/auth.json",
+    ".config/gh/hosts.yml",
+    ".git-credentials",
+    ".netrc",
+];
+/// These hold settings, and are private only if they also hold a token.
+const MAYBE_LOGIN_FILES: &[&str] = &[".npmrc", ".pypirc"];
+
+/// Git pathspecs of files that are secret by name.
+const SECRET_PATHS: &[&str] =
+    &[":(glob)**/.env.secrets", ":(glob)**/*.private-key.pem", ":(glob)**/secrets/.env"];
+/// These are often committed with harmless values, so their content decides.
+const MAYBE_SECRET_PATHS: &[&str] =
+    &[":(glob)**/.env", ":(glob)**/.env.*", ":(glob)**/.npmrc", ":(glob)secrets/**"];
+const TEMPLATE_ENDINGS: &[&str] = &["example", "sample", "template", "dist"];
+
+pub(super) fn files(subject: &Subject) -> Result<Findings> {
+    let folder = subject.dotfiles.join(FOLDER);
+    if !folder.exists() {
+        return Ok(None);
+    }
+    let secrets = subject.secrets()?;
+    let mut findings: Vec<_> = secrets.problems().collect();
+    findings.extend(secrets::settings(subject.machine, &subject.dotfiles).1);
+    findings.extend(secrets.misplaced().iter().map(|name| {
+        Diagnostic::error(
+            "ctrl::doctor::misplaced_secret",
+            format!("{SETTINGS_FILE} shows {name} to every agent"),
+        )
+        .hint(format!("move it to {SECRETS_FILE}"))
+    }));
+    let legacy = folder.join(".env");
+    if legacy.is_file() {
+        let message = format!("{} is not read", subject.machine.abbreviate(&legacy));
+        let hint = format!("move its credentials to {SECRETS_FILE} and the rest to {SETTINGS_FILE}");
+        findings.push(Diagnostic::warning("ctrl::doctor::legacy_env", message).hint(hint));
+    }
+    Ok(Some(findings))
+}
+
+pub(super) fn exported(subject: &Subject) -> Result<Findings> {
+    // An unattended run starts under `secrets run`, and its agent does not get that environment.
+    let severity = if subject.is_unattended { Severity::Warning } else { Severity::Error };
+    let finding = |name: &&str| {
+        let message = format!("{name} is exported, so any agent started from this shell can read it");
+        let hint =
+            format!("move it to {FOLDER}/{SECRETS_FILE} and use `ctrl secrets run`, or work in `ctrl shell`");
+        Diagnostic { severity, ..Diagnostic::error("ctrl::doctor::exported_secret", message).hint(hint) }
+    };
+    Ok(Some(subject.secrets()?.exported().iter().map(finding).collect()))
+}
+
+pub(super) fn modes(subject: &Subject) -> Result<Findings> {
+    let machine = subject.machine;
+    let folder = subject.dotfiles.join(FOLDER);
+    let keys = folder.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
+    let mut private = vec![folder.join(SECRETS_FILE), machine.state_folder()];
+    private.extend(keys.filter(|path| matches!(path.extension(), Some("pem" | "key"))));
+    private.extend(LOGIN_FILES.iter().map(|rest| machine.in_home(rest)));
+    private.extend(
+        MAYBE_LOGIN_FILES.iter().map(|rest| machine.in_home(rest)).filter(|path| holds_secret(subject, path)),
+    );
+    let loose = private.iter().filter_map(|path| secrets::loose_mode(machine, path));
+    Ok(cfg!(unix).then(|| loose.map(|finding| Diagnostic { severity: Severity::Error, ..finding }).collect()))
+}
+
+fn holds_secret(subject: &Subject, path: &Utf8Path) -> bool {
+    subject.read(path).is_ok_and(|text| !redact::secret_lines(&text).is_empty())
+}
+
+pub(super) fn tracked(subject: &Subject) -> Result<Findings> {
+    let machine = subject.machine;
+    let dotfiles = git::root_of(&subject.dotfiles).filter(|_| !subject.in_ci && subject.dotfiles.exists());
+    let mut checkouts: Vec<_> = git::root_of(&machine.cwd).into_iter().chain(dotfiles).collect();
+    checkouts.dedup();
+    let mut findings = Vec::new();
+    for &checkout in &checkouts {
+        let list = |flags: &[&str], pathspecs: &[&str]| -> Result<Vec<String>> {
+            let listing =
+                git::output(machine, checkout, &[&["ls-files", "-z"], flags, &["--"], pathspecs].concat())?;
+            Ok(listing.split_terminator('\0').map(str::to_owned).collect())
+        };
+        let mut tracked = list(&[], SECRET_PATHS)?;
+        let is_template = |path: &str| path.split('.').any(|part| TEMPLATE_ENDINGS.contains(&part));
+        let suspects = list(&[], MAYBE_SECRET_PATHS)?.into_iter();
+        tracked.extend(
+            suspects.filter(|path| !is_template(path) && holds_secret(subject, &checkout.join(path))),
+        );
+        tracked.sort_unstable();
+        tracked.dedup();
+        let spell = |path: &str| machine.abbreviate(&paths::join(checkout, path));
+        findings.extend(tracked.iter().map(|path| {
+            let quoted = shlex::try_quote(path).unwrap_or_default();
+            Diagnostic::error("ctrl::doctor::tracked_secret", format!("git tracks {}", spell(path))).hint(format!(
+                "run `git rm --cached -- {quoted}` there and ignore the file; if it was ever pushed, replace its secrets"
+            ))
+        }));
+        findings.extend(list(&["--others", "--exclude-standard"], SECRET_PATHS)?.iter().map(|path| {
+            Diagnostic::error(
+                "ctrl::doctor::unignored_secret",
+                format!("git does not ignore {}", spell(path)),
+            )
+            .hint("add it to .gitignore before `git add` finds it")
+        }));
+    }
+    Ok((!checkouts.is_empty()).then_some(findings))
+}
+
+pub(super) fn unattended(subject: &Subject) -> Result<Findings> {
+    if !subject.is_unattended {
+        return Ok(None);
+    }
+    let secrets = subject.secrets()?;
+    let personal = secrets.personal_tokens().into_iter().map(|(name, place)| {
+        Diagnostic::error(
+            "ctrl::doctor::personal_token",
+            format!("{name} in {place} is a personal GitHub token"),
+        )
+        .hint("remove it; an unattended agent works with a GitHub App's short-lived tokens only")
+    });
+    let mut findings: Vec<_> = personal.collect();
+    // Nothing is sent: `ctrl verify-token` does that.
+    let patience = Patience { timeout: Duration::ZERO, waiting: Duration::ZERO };
+    match App::configured(&secrets, subject.machine.now, patience) {
+        Ok(Some(_)) => {}
+        Ok(None) => findings.push(Diagnostic { severity: Severity::Warning, ..App::not_configured() }),
+        Err(problem) => findings.push(problem),
+    }
+    Ok(Some(findings))
+}
