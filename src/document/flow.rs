@@ -5,49 +5,65 @@ use std::ops::Range;
 use super::syntax::Node;
 use super::text::{self, Splice};
 
-/// The comment or comma at `at`. Between entries the three formats' comments cannot be confused.
-fn filler(text: &str, at: usize) -> Option<Range<usize>> {
-    let rest = &text[at..];
-    let end = if rest.starts_with(',') {
-        at + 1
-    } else if rest.starts_with("/*") {
-        at + rest[2..].find("*/")? + 4
-    } else if is_line_comment(rest) {
-        text::line_end(text, at)
-    } else {
-        return None;
-    };
-    Some(at..end)
-}
-
-fn is_line_comment(text: &str) -> bool {
-    text.starts_with('#') || text.starts_with("//")
+/// How a format writes comments between entries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Comments {
+    Slashes,
+    Hash,
 }
 
 fn skip_whitespace(text: &str, at: usize) -> usize {
-    text.len() - text[at..].trim_start().len()
+    text.len() - text[at..].trim_ascii_start().len()
 }
 
-/// The comments and commas from `from` up to the next entry or bracket.
-fn fillers(text: &str, from: usize) -> impl Iterator<Item = Range<usize>> {
-    let next = move |at| filler(text, skip_whitespace(text, at));
-    std::iter::successors(next(from), move |previous| next(previous.end))
-}
-
-fn comma_after(text: &str, from: usize) -> Option<Range<usize>> {
-    fillers(text, from).find(|range| &text[range.clone()] == ",")
-}
-
-/// The end of the comments that follow `from` on its line.
-fn skip_comments(text: &str, from: usize, include_line_comment: bool) -> usize {
-    let mut end = from;
-    while let Some(next) = filler(text, text::skip_blanks(text, end)) {
-        if is_line_comment(&text[next.clone()]) && !include_line_comment {
-            break;
-        }
-        end = next.end;
+impl Comments {
+    /// The comment or comma at `at`.
+    fn filler(self, text: &str, at: usize) -> Option<Range<usize>> {
+        let rest = &text[at..];
+        let end = if rest.starts_with(',') {
+            at + 1
+        } else if self.runs_to_line_end(rest) {
+            text::line_end(text, at)
+        } else if self == Self::Slashes && rest.starts_with("/*") {
+            at + rest[2..].find("*/")? + 4
+        } else {
+            return None;
+        };
+        Some(at..end)
     }
-    end
+
+    fn runs_to_line_end(self, text: &str) -> bool {
+        text.starts_with(if self == Self::Hash { "#" } else { "//" })
+    }
+
+    /// The comments and commas from `from` up to the next entry or bracket.
+    fn fillers(self, text: &str, from: usize) -> impl Iterator<Item = Range<usize>> {
+        let next = move |at| self.filler(text, skip_whitespace(text, at));
+        std::iter::successors(next(from), move |previous| next(previous.end))
+    }
+
+    fn comma_after(self, text: &str, from: usize) -> Option<Range<usize>> {
+        self.fillers(text, from)
+            .find(|range| &text[range.clone()] == ",")
+    }
+
+    /// The end of the comments that follow `from` on its line.
+    fn skip(self, text: &str, from: usize, include_line_comment: bool) -> usize {
+        let mut end = from;
+        while let Some(next) = self.filler(text, text::skip_blanks(text, end)) {
+            if self.runs_to_line_end(&text[next.clone()]) && !include_line_comment {
+                break;
+            }
+            end = next.end;
+        }
+        end
+    }
+}
+
+/// The start of the next entry or closing bracket in TOML or YAML.
+pub(super) fn next_entry(text: &str, from: usize) -> usize {
+    let last = Comments::Hash.fillers(text, from).last();
+    skip_whitespace(text, last.map_or(from, |last| last.end))
 }
 
 /// The habits of the surrounding text, for what a collection's own entries do not show.
@@ -66,6 +82,7 @@ pub(super) struct Style<'a> {
 pub(super) struct Flow<'a> {
     pub text: &'a str,
     pub node: &'a Node,
+    pub comments: Comments,
 }
 
 impl Flow<'_> {
@@ -94,7 +111,7 @@ impl Flow<'_> {
         let mut comma = ",";
         if let Some(previous) = entries[..index].last() {
             after = previous.node.range.end;
-            match comma_after(text, after) {
+            match self.comments.comma_after(text, after) {
                 Some(found) => after = found.end,
                 None => {
                     splices.push(Splice::insert(after, ","));
@@ -102,7 +119,7 @@ impl Flow<'_> {
                 }
             }
         }
-        let line_end = skip_comments(text, after, true);
+        let line_end = self.comments.skip(text, after, true);
         let gap = self.gap().unwrap_or(style.gap);
         splices.push(
             if text::starts_line(text, neighbour.start) && text::ends_line(text, line_end) {
@@ -113,7 +130,7 @@ impl Flow<'_> {
                 Splice::insert(neighbour.start, format!("{},{gap}", render(None)))
             } else {
                 Splice::insert(
-                    skip_comments(text, after, false),
+                    self.comments.skip(text, after, false),
                     format!("{gap}{}{comma}", render(None)),
                 )
             },
@@ -121,14 +138,29 @@ impl Flow<'_> {
         splices
     }
 
+    /// Inserts as TOML and YAML do: `[a]` and `{ a: 1 }`, unfolded only if the brackets already are.
+    pub(super) fn insert_inline(&self, index: usize, entry: &str) -> Vec<Splice> {
+        let source = &self.text[self.node.range.clone()];
+        let padding = if source.starts_with('{') { " " } else { "" };
+        let style = Style {
+            step: "  ",
+            gap: " ",
+            padding,
+            unfold: source.contains('\n'),
+        };
+        self.insert(index, &style, |_| entry.to_owned())
+    }
+
     /// What follows the first comma, if the next entry is on the same line.
     fn gap(&self) -> Option<&str> {
         let [first, second, ..] = self.node.entries.as_slice() else {
             return None;
         };
-        let gap = self
-            .text
-            .get(comma_after(self.text, first.node.range.end)?.end..second.start)?;
+        let gap = self.text.get(
+            self.comments
+                .comma_after(self.text, first.node.range.end)?
+                .end..second.start,
+        )?;
         matches!(gap, "" | " ").then_some(gap)
     }
 
@@ -136,7 +168,7 @@ impl Flow<'_> {
         let (text, inside) = (self.text, self.inside());
         let outer = text::indent(text, self.node.range.start);
         let indent = format!("{outer}{}", style.step);
-        match fillers(text, inside.start).last() {
+        match self.comments.fillers(text, inside.start).last() {
             Some(comment) if text::ends_line(text, comment.end) => {
                 let line = format!("{indent}{}", render(Some(&indent)));
                 text::insert_lines(text, text::next_line(text, comment.end), &line)
@@ -162,21 +194,27 @@ impl Flow<'_> {
             .map(|entry| entry.node.range.end)
             .chain([inside.start]);
         if last_kept.is_none()
-            && gaps.all(|gap| fillers(text, gap).all(|range| &text[range] == ","))
+            && gaps.all(|gap| {
+                self.comments
+                    .fillers(text, gap)
+                    .all(|range| &text[range] == ",")
+            })
         {
             return vec![Splice::delete(inside)];
         }
         let mut splices = Vec::new();
         for &index in indexes {
             let mut range = entries[index].range();
-            match comma_after(text, range.end) {
+            match self.comments.comma_after(text, range.end) {
                 Some(comma) if comma.start == text::skip_blanks(text, range.end) => {
                     range.end = comma.end
                 }
                 Some(comma) => splices.push(Splice::delete(comma)),
                 None => {
-                    let comma =
-                        last_kept.and_then(|kept| comma_after(text, entries[kept].node.range.end));
+                    let comma = last_kept.and_then(|kept| {
+                        self.comments
+                            .comma_after(text, entries[kept].node.range.end)
+                    });
                     splices.extend(comma.map(Splice::delete));
                 }
             }

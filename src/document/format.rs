@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::syntax::Syntax;
-use super::{Error, Value, json};
+use super::{Error, Value, ini, json, toml, yaml};
 
 /// Below serde_json's own limit of 128, so that any value read here fits in a stored record.
 pub(super) const MAX_DEPTH: usize = 100;
@@ -87,7 +87,8 @@ impl Format {
     pub(crate) fn as_stored(self, key: &[String], value: &Value) -> Result<Value, Error> {
         match self {
             Self::Json | Self::Yaml => Ok(value.clone()),
-            _ => Err(Error::about(key, "cannot be written in this format yet")),
+            Self::Toml => toml::as_stored(key, value),
+            Self::Ini => ini::as_stored(key, value),
         }
     }
 
@@ -116,7 +117,9 @@ impl Format {
         self.check_size(text)?;
         match self {
             Self::Json => json::read(text),
-            _ => Err(Error::new("this format cannot be read yet")),
+            Self::Toml => toml::read(text),
+            Self::Yaml => yaml::read(text),
+            Self::Ini => ini::read(text),
         }
     }
 }

@@ -8,7 +8,7 @@ use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions};
 use serde_json::Map;
 
-use super::flow::{Flow, Style};
+use super::flow::{Comments, Flow, Style};
 use super::format::MAX_DEPTH;
 use super::syntax::{Edit, Entry, New, Node, Place, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
@@ -82,6 +82,7 @@ fn convert(text: &str, parsed: ast::Value, depth: usize) -> Result<(Value, Node)
                 node.entries.push(Entry {
                     name: String::new(),
                     start: child.range.start,
+                    slot: child.range.start,
                     node: child,
                 });
             }
@@ -96,6 +97,7 @@ fn convert(text: &str, parsed: ast::Value, depth: usize) -> Result<(Value, Node)
                 node.entries.push(Entry {
                     name,
                     start: property.range.start,
+                    slot: child.range.start,
                     node: child,
                 });
             }
@@ -103,6 +105,14 @@ fn convert(text: &str, parsed: ast::Value, depth: usize) -> Result<(Value, Node)
         }
     };
     Ok((value, node))
+}
+
+fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
+    Flow {
+        text,
+        node,
+        comments: Comments::Slashes,
+    }
 }
 
 struct Json {
@@ -178,7 +188,7 @@ impl Json {
             padding: "",
             unfold,
         };
-        Ok(Flow { text, node }.insert(place(node), &style, |indent| {
+        Ok(flow(text, node).insert(place(node), &style, |indent| {
             let value = new.spelled_or(|value| habits.render(value, indent));
             name.map_or_else(|| value.clone(), |name| habits.one_line.entry(name, &value))
         }))
@@ -226,7 +236,7 @@ impl Syntax for Json {
 
     fn remove(&self, text: &str, key: &[String]) -> Edit {
         let (node, index) = self.root.locate(text, key)?;
-        Ok(Flow { text, node }.remove(&[index]))
+        Ok(flow(text, node).remove(&[index]))
     }
 
     fn insert_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
@@ -240,7 +250,7 @@ impl Syntax for Json {
 
     fn remove_member(&self, text: &str, key: &[String], index: usize) -> Edit {
         let node = self.root.find(text, key)?;
-        Ok(Flow { text, node }.remove(&[index]))
+        Ok(flow(text, node).remove(&[index]))
     }
 
     fn spelling(&self, text: &str, key: &[String]) -> Option<Spelling> {
@@ -251,6 +261,6 @@ impl Syntax for Json {
     fn has_comment(&self, text: &str, key: &[String]) -> bool {
         self.root
             .find(text, key)
-            .map_or(true, |node| Flow { text, node }.has_comment())
+            .map_or(true, |node| flow(text, node).has_comment())
     }
 }

@@ -9,10 +9,16 @@ mod error;
 mod excerpt;
 mod flow;
 mod format;
+mod ini;
 mod json;
+mod sections;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
+mod toml;
 mod value;
+mod yaml;
 
 use std::sync::Arc;
 

@@ -104,6 +104,8 @@ pub(super) struct Node {
 pub(super) struct Entry {
     pub name: String,
     pub start: usize,
+    /// Where the spelling of the value starts. In YAML that takes in the space and anchor before it.
+    pub slot: usize,
     pub node: Node,
 }
 

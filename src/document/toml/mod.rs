@@ -1,0 +1,242 @@
+//! TOML. toml_edit only parses: printing through it would change line endings and regroup dotted keys.
+
+mod read;
+mod write;
+
+use std::sync::Arc;
+
+use write::INLINE;
+pub(super) use write::as_stored;
+
+use super::flow::{Comments, Flow};
+use super::sections::{Sections, Statement};
+use super::syntax::{Edit, New, Node, Place, Spelling, Syntax, split_key};
+use super::text::{self, Splice};
+use super::{Error, Value};
+
+pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
+    let (value, statements) = read::read(text)?;
+    Ok((value, Arc::new(Toml { statements })))
+}
+
+fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
+    Flow {
+        text,
+        node,
+        comments: Comments::Hash,
+    }
+}
+
+struct Toml {
+    statements: Vec<Statement>,
+}
+
+/// The new value as sections, if that is how it is written.
+fn as_sections(key: &[String], new: New) -> Option<String> {
+    match new.spelling {
+        Some(Spelling::Lines(lines)) => lines.starts_with('[').then(|| lines.clone()),
+        Some(Spelling::Value(_)) => None,
+        None => write::is_sections(new.value).then(|| write::sections(key, new.value)),
+    }
+}
+
+fn as_inline(new: New) -> String {
+    new.spelled_or(|value| INLINE.value(value))
+}
+
+fn member_section(key: &[String], value: &Value) -> Result<String, Error> {
+    if !value.is_object() {
+        return Err(Error::about(
+            key,
+            "is a list of `[[tables]]`, so its members must be maps",
+        ));
+    }
+    Ok(write::sections(key, &Value::Array(vec![value.clone()])))
+}
+
+impl Toml {
+    fn sections<'a>(&'a self, text: &'a str) -> Sections<'a> {
+        Sections {
+            text,
+            statements: &self.statements,
+        }
+    }
+
+    /// The innermost inline value on the way to `key`, and the part of the key below it.
+    fn inline<'k>(&self, key: &'k [String]) -> Option<(&Node, &'k [String])> {
+        let is_on_the_way = |statement: &&Statement| {
+            !statement.is_header && statement.member.is_none() && key.starts_with(&statement.path)
+        };
+        let statement = self.statements.iter().find(is_on_the_way)?;
+        let (mut node, mut rest) = (&statement.node, &key[statement.path.len()..]);
+        while let Some((entry, length)) = (1..=rest.len()).find_map(|length| {
+            let name = write::dotted(&rest[..length]);
+            Some((
+                node.entries.iter().find(|entry| entry.name == name)?,
+                length,
+            ))
+        }) {
+            (node, rest) = (&entry.node, &rest[length..]);
+        }
+        Some((node, rest))
+    }
+
+    /// The value that follows `key =`, if it is written so.
+    fn assigned(&self, key: &[String]) -> Option<&Node> {
+        self.inline(key)
+            .filter(|(_, rest)| rest.is_empty())
+            .map(|(node, _)| node)
+    }
+
+    /// The inline table that holds `key`, and the dotted name that the key has there.
+    fn inline_parent(&self, key: &[String]) -> Option<(&Node, String)> {
+        let (node, rest) = self.inline(key.split_last()?.1)?;
+        Some((node, write::dotted(&key[key.len() - rest.len() - 1..])))
+    }
+
+    fn member(&self, text: &str, key: &[String], index: usize) -> Vec<usize> {
+        self.sections(text)
+            .select(|statement| statement.path == key && statement.member == Some(index))
+    }
+
+    /// A table that only its sub-tables imply gets its header below them when it gains a key.
+    /// Such a header goes again with its last key.
+    fn late_header(&self, text: &str, chosen: &[usize], parent: &[String]) -> Option<usize> {
+        let header = chosen.first()?.checked_sub(1)?;
+        let statement = &self.statements[header];
+        let is_spent = statement.is_header
+            && statement.path == parent
+            && self.sections(text).assignments(parent) == chosen
+            && self.statements[..header]
+                .iter()
+                .any(|earlier| earlier.path.starts_with(parent))
+            && text::is_blank(&text[statement.node.range.end..self.statements[header + 1].start]);
+        is_spent.then_some(header)
+    }
+}
+
+impl Syntax for Toml {
+    fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit {
+        if let Some((node, name)) = self.inline_parent(key) {
+            let entry = format!("{name} = {}", as_inline(new));
+            return Ok(flow(text, node).insert_inline(place.index(&node.entries), &entry));
+        }
+        let (parent, _) = split_key(key)?;
+        let sections = self.sections(text);
+        if let Some(lines) = as_sections(key, new) {
+            return Ok(vec![sections.add_section(parent, place, &lines)]);
+        }
+        let line = |beside: Option<&Statement>| {
+            let depth = beside.map_or(parent.len(), |beside| beside.section_depth);
+            let indent = beside.map_or("", |beside| text::indent(text, beside.start));
+            let is_tight =
+                beside.is_some_and(|beside| text[..beside.node.range.start].ends_with('='));
+            let assign = if is_tight { "=" } else { " = " };
+            format!(
+                "{indent}{}{assign}{}",
+                write::dotted(&key[depth..]),
+                as_inline(new)
+            )
+        };
+        let with_header = || {
+            sections.add_section(
+                parent,
+                Place::Last,
+                &format!("[{}]\n{}", write::dotted(parent), line(None)),
+            )
+        };
+        Ok(vec![
+            sections
+                .add_key(parent, place, line)
+                .unwrap_or_else(with_header),
+        ])
+    }
+
+    fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {
+        if let Some(node) = self.assigned(key) {
+            let was_sections = matches!(new.spelling, Some(Spelling::Lines(_)));
+            return Ok(
+                (!was_sections).then(|| vec![Splice::replace(node.range.clone(), as_inline(new))])
+            );
+        }
+        let chosen = self.sections(text).under(key);
+        let is_section = chosen
+            .first()
+            .is_some_and(|&first| self.statements[first].is_header);
+        let lines = as_sections(key, new).filter(|_| is_section);
+        Ok(lines.map(|lines| self.sections(text).replace(&chosen, &lines)))
+    }
+
+    fn remove(&self, text: &str, key: &[String]) -> Edit {
+        if let Some((node, name)) = self.inline_parent(key) {
+            let is_under = |&index: &usize| {
+                let below = node.entries[index].name.strip_prefix(&name);
+                below.is_some_and(|below| below.is_empty() || below.starts_with('.'))
+            };
+            let indexes: Vec<usize> = (0..node.entries.len()).filter(is_under).collect();
+            return Ok(flow(text, node).remove(&indexes));
+        }
+        let mut chosen = self.sections(text).under(key);
+        if let Some(header) = self.late_header(text, &chosen, split_key(key)?.0) {
+            chosen.insert(0, header);
+        }
+        Ok(self.sections(text).remove(&chosen))
+    }
+
+    fn insert_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
+        if let Some(node) = self.assigned(key) {
+            return Ok(flow(text, node).insert_inline(index, &INLINE.value(value)));
+        }
+        let (sections, lines) = (self.sections(text), member_section(key, value)?);
+        let before = self
+            .member(text, key, index)
+            .first()
+            .map(|&next| sections.section_before(next, &lines));
+        let after = || {
+            sections
+                .under(key)
+                .last()
+                .map(|&last| sections.section_after(last, &lines))
+        };
+        Ok(before.or_else(after).into_iter().collect())
+    }
+
+    fn replace_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
+        Ok(match self.assigned(key) {
+            Some(node) => vec![Splice::replace(
+                node.entries[index].range(),
+                INLINE.value(value),
+            )],
+            None => self
+                .sections(text)
+                .replace(&self.member(text, key, index), &member_section(key, value)?),
+        })
+    }
+
+    fn remove_member(&self, text: &str, key: &[String], index: usize) -> Edit {
+        Ok(match self.assigned(key) {
+            Some(node) => flow(text, node).remove(&[index]),
+            None => self.sections(text).remove(&self.member(text, key, index)),
+        })
+    }
+
+    fn spelling(&self, text: &str, key: &[String]) -> Option<Spelling> {
+        if let Some(node) = self.assigned(key) {
+            return Some(Spelling::Value(text[node.range.clone()].to_owned()));
+        }
+        let chosen = self.sections(text).under(key);
+        let is_section = self.statements[*chosen.first()?].is_header;
+        is_section.then(|| Spelling::Lines(self.sections(text).spelling(&chosen)))
+    }
+
+    fn has_comment(&self, text: &str, key: &[String]) -> bool {
+        let sections = self.sections(text);
+        match self.assigned(key) {
+            Some(node) => flow(text, node).has_comment(),
+            None => sections
+                .under(key)
+                .into_iter()
+                .any(|header| sections.has_comment(header)),
+        }
+    }
+}
