@@ -278,10 +278,7 @@ fn read_loosely(raw: &str, prose: bool) -> Value {
 }
 
 fn unquoted(text: &str) -> &str {
-    ['"', '\'']
-        .iter()
-        .find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote))
-        .unwrap_or(text)
+    ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }
 
 fn is_filler(line: &str) -> bool {
@@ -306,8 +303,7 @@ fn is_typed(text: &str) -> bool {
     let words = ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "~", ".inf", ".nan"];
     let numeric = |c: char| c.is_ascii_hexdigit() || "+-._:xoTZ".contains(c);
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
-        || (text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
-            && text.chars().all(numeric))
+        || (text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) && text.chars().all(numeric))
 }
 
 #[cfg(test)]

@@ -1,3 +1,85 @@
 //! Reads Claude Code's layout and renders it for each client, as claims.
+//!
+//! `read` turns sources into items. `route` renders each item for each client and lets `placement`
+//! choose the fewest files that give it to each once. `instructions` does the same for the text
+//! that is always loaded. `output` makes the claims and reports what was lost.
 
+mod audience;
+mod catalogue;
+mod client;
 pub(crate) mod frontmatter;
+mod imports;
+mod instructions;
+mod item;
+pub(crate) mod markdown;
+mod output;
+mod placement;
+mod read;
+mod render;
+mod route;
+mod shortfall;
+mod spec;
+pub(crate) mod support;
+
+use rayon::prelude::*;
+
+pub(crate) use catalogue::{Catalogue, Delivery, Loaded, Loading, Reception};
+pub(crate) use client::{Client, known};
+pub(crate) use item::{Body, Item, Kind};
+pub(crate) use spec::SPECS;
+
+use crate::diagnostic::Diagnostic;
+use crate::manifest::Node;
+use crate::resource::Lowering;
+use audience::Audience;
+use client::{Registry, Target};
+use output::Output;
+
+/// What every step after reading works from.
+struct Fanout<'a> {
+    nodes: &'a [&'a Node],
+    items: &'a [Item],
+    /// Indices of the items that were not overridden.
+    live: Vec<usize>,
+    targets: &'a [Target<'a>],
+    audience: Audience<'a>,
+    registry: &'a Registry,
+}
+
+/// Turns all the nodes of [`SPECS`], in manifest order, into claims.
+pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
+    let registry = Registry::new(nodes, cx);
+    let fanouts: Vec<_> = nodes.iter().copied().filter(|node| node.name == "fanout").collect();
+    let (sources, scope, surroundings) = (&cx.sources, cx.scope, cx.surroundings);
+    let ((clients, unknown), (items, problems)) = rayon::join(
+        || registry.choose(nodes, scope, surroundings),
+        || read::items(&fanouts, sources, scope, &registry),
+    );
+    unknown.into_iter().chain(problems).for_each(|problem| cx.report(problem));
+    if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
+        let problem = Diagnostic::error("ctrl::fanout::no_clients", "`fanout` has no clients to write for");
+        cx.report(problem.hint(r#"add a line such as: clients "claude" "codex""#).at(&first.origin));
+    }
+
+    let mut targets = Vec::new();
+    for client in &clients {
+        Target::new(client, cx)
+            .map(|target| targets.push(target))
+            .unwrap_or_else(|problem| cx.report(problem));
+    }
+    let audience = Audience::new(&fanouts, &items, &registry, cx);
+    let names: Vec<_> = targets.iter().map(Target::name).collect();
+    let live = read::settle(&items, &fanouts, &audience, &names, cx);
+    let fanout =
+        Fanout { nodes: &fanouts, items: &items, live, targets: &targets, audience, registry: &registry };
+
+    let sources = &cx.sources;
+    let routes: Vec<_> = fanout.live.par_iter().map(|&item| route::item(&fanout, item, sources)).collect();
+    let mut output = Output::new(&fanout, cx);
+    let rules = routes.into_iter().flat_map(|route| output.take(route)).collect();
+    instructions::lay_out(&fanout, rules, &mut output);
+    let receptions = output.finish();
+
+    let live = fanout.live;
+    Catalogue::of(items, &live, receptions, registry.defined)
+}

@@ -81,8 +81,35 @@ fn input_past_a_limit_is_refused() {
 #[test]
 fn whatever_is_read_is_written_as_yaml_with_the_same_description() {
     let pieces = [
-        "a", "é", " ", ": ", " #", "\"", "'", "[", "]", "{", "*", "&", "!", "|", ">", "\\", "\t",
-        "\n", "\n  ", "\r\n", "- ", "\u{85}", "\0", "no", "1", "%", "@", "\ntools: ", "\nuser: ",
+        "a",
+        "é",
+        " ",
+        ": ",
+        " #",
+        "\"",
+        "'",
+        "[",
+        "]",
+        "{",
+        "*",
+        "&",
+        "!",
+        "|",
+        ">",
+        "\\",
+        "\t",
+        "\n",
+        "\n  ",
+        "\r\n",
+        "- ",
+        "\u{85}",
+        "\0",
+        "no",
+        "1",
+        "%",
+        "@",
+        "\ntools: ",
+        "\nuser: ",
     ];
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..3000 {

@@ -1,0 +1,206 @@
+//! Who gets what: `exclude`, `accept-loss`, `substitute` and `ctrl:only` markers.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::client::{Registry, words};
+use super::item::{Item, Kind};
+use super::markdown::{self, matches_wildcard};
+use crate::diagnostic::{Diagnostic, did_you_mean};
+use crate::manifest::Node;
+use crate::resource::Lowering;
+
+const MARKER: &str = "<!--";
+
+/// A name in an `exclude` or `accept-loss` node.
+struct Selector<'a> {
+    child: &'a Node,
+    pattern: &'a str,
+    /// Its `fanout` node, if that has a matching item. Otherwise it reaches the items of all.
+    only_in: Option<usize>,
+}
+
+impl Selector<'_> {
+    fn covers(&self, item: &Item) -> bool {
+        self.only_in.is_none_or(|node| node == item.node) && is_named(item, self.pattern)
+    }
+}
+
+/// `deploy`, `skill:deploy` and `de*` all name the skill `deploy`.
+fn is_named(item: &Item, pattern: &str) -> bool {
+    let pattern =
+        pattern.strip_prefix(item.kind.noun()).and_then(|rest| rest.strip_prefix(':')).unwrap_or(pattern);
+    let other_name = match item.kind {
+        Kind::Instructions => item.source.file_name(),
+        Kind::Hook => item.name.split(' ').next(),
+        _ => None,
+    };
+    std::iter::once(item.name.as_str()).chain(other_name).any(|name| matches_wildcard(pattern, name))
+}
+
+fn is_for(child: &Node, client: &str) -> bool {
+    child.prop("for").is_none() || words(child, "for").any(|named| named == client)
+}
+
+pub(super) struct Audience<'a> {
+    fanouts: &'a [&'a Node],
+    selectors: Vec<Selector<'a>>,
+}
+
+/// A text as one client should get it.
+pub(super) struct Shaped<'t> {
+    pub text: Cow<'t, str>,
+    /// Whether the source says something else to this client, and not just with markers around it.
+    pub is_altered: bool,
+}
+
+impl<'a> Audience<'a> {
+    pub fn new(fanouts: &'a [&'a Node], items: &[Item], registry: &Registry, cx: &mut Lowering) -> Self {
+        let mut selectors = Vec::new();
+        let children =
+            fanouts.iter().enumerate().flat_map(|(at, node)| node.children.iter().map(move |c| (at, c)));
+        for (node, child) in children {
+            for name in words(child, "for") {
+                cx.attempt(&child.origin, registry.check(name));
+            }
+            if child.name == "substitute" && child.arg(0).is_empty() {
+                cx.report(
+                    Diagnostic::error("ctrl::manifest::value", "there is no text to replace")
+                        .at(&child.origin),
+                );
+            }
+            for entry in child.args.iter().filter(|_| child.name == "exclude" || child.name == "accept-loss")
+            {
+                let pattern = entry.text();
+                let matching = || items.iter().filter(|item| is_named(item, pattern));
+                if matching().next().is_none() && !pattern.contains('*') {
+                    let near = did_you_mean(pattern, items.iter().map(|item| item.name.as_str()));
+                    let problem = Diagnostic::warning(
+                        "ctrl::fanout::unknown_item",
+                        format!("nothing is named `{pattern}`"),
+                    );
+                    cx.report(Diagnostic { hint: near, ..problem }.at(&entry.origin));
+                }
+                let only_in = matching().any(|item| item.node == node).then_some(node);
+                selectors.push(Selector { child, pattern, only_in });
+            }
+        }
+        Self { fanouts, selectors }
+    }
+
+    fn selected<'s>(&'s self, verb: &'s str, item: &'s Item) -> impl Iterator<Item = &'a Node> + 's {
+        let found = self
+            .selectors
+            .iter()
+            .filter(move |selector| selector.child.name == verb && selector.covers(item));
+        found.map(|selector| selector.child)
+    }
+
+    pub fn excludes(&self, item: &Item, client: &str) -> bool {
+        self.selected("exclude", item).any(|child| is_for(child, client))
+    }
+
+    pub fn accepts_loss(&self, item: &Item, client: &str) -> bool {
+        self.selected("accept-loss", item).any(|child| is_for(child, client))
+    }
+
+    /// `text`, which is `item`'s or imported by it, as `client` should get it.
+    pub fn shape<'t>(&self, text: &'t str, item: &Item, client: &str) -> Shaped<'t> {
+        let mut shaped = Shaped { text: text.into(), is_altered: false };
+        if let Ok(sections) = sections(text)
+            && !sections.is_empty()
+        {
+            let (mut kept, mut at) = (String::new(), 0);
+            for section in sections {
+                kept.push_str(&text[at..section.outer.start]);
+                if section.clients.contains(&client) {
+                    kept.push_str(&text[section.inner]);
+                } else {
+                    shaped.is_altered = true;
+                }
+                at = section.outer.end;
+            }
+            shaped.text = (kept + &text[at..]).into();
+        }
+        for child in
+            self.fanouts[item.node].children_named("substitute").filter(|child| is_for(child, client))
+        {
+            if shaped.text.contains(child.arg(0)) {
+                shaped =
+                    Shaped { text: shaped.text.replace(child.arg(0), child.arg(1)).into(), is_altered: true };
+            }
+        }
+        shaped
+    }
+}
+
+/// Text between `<!-- ctrl:only … -->` and `<!-- ctrl:end -->`.
+struct Section<'t> {
+    clients: Vec<&'t str>,
+    inner: Range<usize>,
+    outer: Range<usize>,
+}
+
+/// The marked sections of `text`, or where a marker is out of place and why.
+fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
+    let mut found = Vec::new();
+    if !text.contains("ctrl:") {
+        return Ok(found);
+    }
+    let mut open: Option<Section> = None;
+    for span in markdown::prose(text) {
+        for (at, _) in text[span.clone()].match_indices(MARKER) {
+            let at = span.start + at;
+            let Some((inside, _)) = text[at + MARKER.len()..span.end].split_once("-->") else { break };
+            let marker = with_its_line(text, at..at + MARKER.len() + inside.len() + "-->".len());
+            let mut words = inside.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+            match (words.next(), words.collect::<Vec<_>>(), &open) {
+                (Some("ctrl:only"), _, Some(_)) => return Err((at, "`ctrl:only` stands inside another")),
+                (Some("ctrl:only"), clients, None) if clients.is_empty() => {
+                    return Err((at, "`ctrl:only` names no client"));
+                }
+                (Some("ctrl:only"), clients, None) => {
+                    open = Some(Section { clients, inner: marker.end..marker.end, outer: marker });
+                }
+                // With a name after it, the marker ends a block that ctrl wrote.
+                (Some("ctrl:end"), name, _) if name.is_empty() => {
+                    let mut section = open.take().ok_or((at, "`ctrl:end` has no `ctrl:only` before it"))?;
+                    (section.inner.end, section.outer.end) =
+                        (marker.start.max(section.inner.start), marker.end);
+                    found.push(section);
+                }
+                _ => {}
+            }
+        }
+    }
+    open.map_or(Ok(found), |section| Err((section.outer.start, "`ctrl:only` has no `ctrl:end`")))
+}
+
+/// `span`, or its whole line if nothing else is on it.
+pub(super) fn with_its_line(text: &str, span: Range<usize>) -> Range<usize> {
+    let before = text[..span.start].trim_end_matches([' ', '\t']);
+    let after = text[span.end..].trim_start_matches([' ', '\t']);
+    if (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n')) {
+        before.len()..text.len() - after.strip_prefix('\n').unwrap_or(after).len()
+    } else {
+        span
+    }
+}
+
+/// A wrong marker would send text to the wrong client, so it is an error.
+pub(super) fn check_markers(text: &str, name: &str, registry: &Registry) -> Result<(), Diagnostic> {
+    let place = |at: usize| format!("{name}:{}", text[..at].matches('\n').count() + 1);
+    let sections = sections(text).map_err(|(at, problem)| {
+        Diagnostic::error("ctrl::fanout::marker", format!("{}: {problem}", place(at)))
+            .hint("write `<!-- ctrl:only codex gemini -->`, the text, then `<!-- ctrl:end -->`")
+    })?;
+    let mut named = sections
+        .iter()
+        .flat_map(|section| section.clients.iter().map(|client| (client, section.outer.start)));
+    named.try_for_each(|(client, at)| {
+        registry.check(client).map_err(|problem| Diagnostic {
+            message: format!("{}: {}", place(at), problem.message),
+            ..problem
+        })
+    })
+}

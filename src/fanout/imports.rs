@@ -1,0 +1,172 @@
+//! Follows `@path` imports as Claude Code does, for the clients that cannot.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::audience::{Shaped, check_markers, with_its_line};
+use super::client::Registry;
+use super::frontmatter;
+use super::markdown::mentions;
+use crate::diagnostic::Result;
+use crate::digest::Digest;
+use crate::resource::Sources;
+use crate::{machine, paths};
+
+const MOST_HOPS: usize = 4;
+
+/// A stretch of one file's text.
+#[derive(Clone)]
+pub(super) struct Chunk {
+    pub file: Utf8PathBuf,
+    /// Set if the client's text is not what the file says.
+    pub variant: Option<Digest>,
+    pub text: String,
+    /// Whether it starts a paragraph, and does not just go on from the last chunk.
+    pub stands_apart: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Expanded {
+    /// The first is of the importing file itself.
+    pub chunks: Vec<Chunk>,
+    /// Imports that lead out of the project.
+    pub unreachable: Vec<String>,
+}
+
+impl Expanded {
+    pub fn has_imports(&self) -> bool {
+        self.chunks.len() > 1
+    }
+
+    pub fn text(&self) -> String {
+        join(&self.chunks)
+    }
+
+    pub fn files(&self) -> Vec<Utf8PathBuf> {
+        files(&self.chunks)
+    }
+}
+
+pub(super) fn files<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> Vec<Utf8PathBuf> {
+    let mut seen = std::collections::HashSet::new();
+    chunks
+        .into_iter()
+        .filter(|chunk| seen.insert(chunk.file.as_str()))
+        .map(|chunk| chunk.file.clone())
+        .collect()
+}
+
+/// The text of `chunks`, ending in one newline.
+pub(super) fn join<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> String {
+    let end_line = |text: &mut String, newlines: &str| {
+        text.truncate(text.trim_end_matches('\n').len());
+        text.push_str(if text.is_empty() { "" } else { newlines });
+    };
+    let mut text = String::new();
+    for chunk in chunks {
+        if chunk.stands_apart {
+            end_line(&mut text, "\n\n");
+        } else if !text.ends_with('\n') {
+            end_line(&mut text, "\n");
+        }
+        text.push_str(if chunk.stands_apart { chunk.text.trim_start_matches('\n') } else { &chunk.text });
+    }
+    end_line(&mut text, "\n");
+    text
+}
+
+pub(super) struct Importer<'a> {
+    pub sources: &'a Sources<'a>,
+    pub registry: &'a Registry,
+    pub shape: &'a dyn Fn(&str) -> Shaped<'_>,
+    /// Where the text is bound for, since its imports may be written from there.
+    pub destination: Option<&'a Utf8Path>,
+}
+
+impl Importer<'_> {
+    /// `body`, which is in `file`, with what it imports.
+    pub fn expand(&self, file: &Utf8Path, body: &str) -> Result<Expanded> {
+        let mut expanded = Expanded::default();
+        self.add(file, body, 0, true, &mut expanded)?;
+        Ok(expanded)
+    }
+
+    /// An import alone on its line is replaced by the text. One in a sentence follows the file.
+    fn add(
+        &self,
+        file: &Utf8Path,
+        body: &str,
+        hops: usize,
+        stands_apart: bool,
+        all: &mut Expanded,
+    ) -> Result<()> {
+        let Shaped { text, is_altered } = (self.shape)(body);
+        let variant = is_altered.then(|| Digest::of(text.as_bytes()));
+        let chunk =
+            |stands_apart| Chunk { file: file.to_owned(), variant, text: String::new(), stands_apart };
+        all.chunks.push(chunk(stands_apart));
+        let push =
+            |all: &mut Expanded, piece: &str| all.chunks.last_mut().map(|last| last.text.push_str(piece));
+        let (mut at, mut later) = (0, Vec::new());
+        for span in mentions(&text).into_iter().filter(|_| hops < MOST_HOPS) {
+            let written = text[span.start + 1..span.end].replace("\\ ", " ");
+            let Some(imported) = self.find(file, written.split('#').next().unwrap_or_default(), all)? else {
+                continue;
+            };
+            let line = with_its_line(&text, span.clone());
+            push(all, &text[at..line.start]);
+            at = line.end;
+            if line == span && text.trim() != &text[span.clone()] {
+                push(all, &written);
+                later.push((imported, written));
+            } else {
+                self.import(&imported, &written, hops, false, all)?;
+                all.chunks.push(chunk(false));
+            }
+        }
+        push(all, &text[at..]);
+        later.iter().try_for_each(|(imported, written)| self.import(imported, written, hops, true, all))
+    }
+
+    fn find(&self, file: &Utf8Path, written: &str, all: &mut Expanded) -> Result<Option<Utf8PathBuf>> {
+        let reader = self.sources.reader;
+        let relative =
+            if machine::below_tilde(written).is_some() { written.to_owned() } else { format!("./{written}") };
+        let spelled = if Utf8Path::new(written).is_absolute() { written } else { &relative };
+        for folder in std::iter::once(paths::parent(file)).chain(self.destination) {
+            let Ok(path) =
+                reader.locate_from(folder, spelled).and_then(|path| reader.real(&path).map(|_| path))
+            else {
+                all.unreachable.extend(reader.scope.is_project.then(|| written.to_owned()));
+                break;
+            };
+            if self.sources.discovers(&path)? {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
+    fn import(
+        &self,
+        file: &Utf8Path,
+        written: &str,
+        hops: usize,
+        stands_apart: bool,
+        all: &mut Expanded,
+    ) -> Result<()> {
+        if all.chunks.iter().any(|chunk| chunk.file == file) {
+            return Ok(());
+        }
+        let text = self.sources.text(file)?.unwrap_or_default();
+        if file.extension().is_some_and(|ending| !["md", "mdc", "mdx", "markdown", "txt"].contains(&ending)) {
+            let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+            let fence = "`".repeat(longest.max(2) + 1);
+            let text = format!("`{written}`:\n\n{fence}\n{}\n{fence}\n", text.trim_end());
+            all.chunks.push(Chunk { file: file.to_owned(), variant: None, text, stands_apart });
+            return Ok(());
+        }
+        check_markers(&text, &self.sources.reader.spell(file), self.registry)?;
+        let body = frontmatter::parse(&text).map_or(0, |head| head.body);
+        self.add(file, &text[body..], hops + 1, stands_apart, all)
+    }
+}

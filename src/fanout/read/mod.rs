@@ -1,0 +1,291 @@
+//! Finds the sources of each `fanout` node and reads them into items.
+
+mod json;
+mod text;
+
+use std::collections::HashMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::audience::Audience;
+use super::client::Registry;
+use super::item::{Body, Item, Kind, Role};
+use crate::diagnostic::{Diagnostic, Origin, Result};
+use crate::manifest::{Entry, Node};
+use crate::resource::{Lowering, Sources};
+use crate::scope::{PROJECT_MANIFEST, Scope};
+use crate::{paths, source};
+
+const INSTRUCTIONS: &str = "CLAUDE.md";
+
+/// Where each kind is in Claude Code's layout. `settings.json` holds hooks and permissions too.
+const LAYOUT: [(Kind, &str); 7] = [
+    (Kind::Instructions, INSTRUCTIONS),
+    (Kind::Rule, "rules"),
+    (Kind::Skill, "skills"),
+    (Kind::Command, "commands"),
+    (Kind::Agent, "agents"),
+    (Kind::Server, ".mcp.json"),
+    (Kind::Setting, "settings.json"),
+];
+
+/// Reads on behalf of one node, or one child of it.
+#[derive(Clone, Copy)]
+struct Reading<'a> {
+    sources: &'a Sources<'a>,
+    scope: &'a Scope,
+    registry: &'a Registry,
+    node: usize,
+    origin: &'a Origin,
+}
+
+/// An item, or an error or warning in its place.
+type Found = Vec<Result<Item>>;
+
+pub(super) fn items(
+    fanouts: &[&Node],
+    sources: &Sources,
+    scope: &Scope,
+    registry: &Registry,
+) -> (Vec<Item>, Vec<Diagnostic>) {
+    let mut found = Vec::new();
+    for (at, node) in fanouts.iter().enumerate() {
+        let reading = Reading { sources, scope, registry, node: at, origin: &node.origin };
+        found.extend(reading.or_problem(reading.node(node, fanouts)));
+    }
+    let (mut items, mut problems) = (Vec::new(), Vec::new());
+    for result in found {
+        result.map(|item| items.push(item)).unwrap_or_else(|problem| problems.push(problem));
+    }
+    (items, problems)
+}
+
+impl Reading<'_> {
+    fn item(&self, kind: Kind, name: &str, source: &Utf8Path, body: Body) -> Item {
+        let (name, source) = (name.to_owned(), source.to_owned());
+        Item { kind, name, source, origin: self.origin.clone(), node: self.node, body }
+    }
+
+    fn spell(&self, path: &Utf8Path) -> String {
+        self.sources.reader.spell(path)
+    }
+
+    fn or_problem(&self, found: Result<Found>) -> Found {
+        let at_node =
+            |problem: Diagnostic| if problem.is_error() { problem.at(self.origin) } else { problem };
+        let found = found.unwrap_or_else(|problem| vec![Err(problem)]);
+        found.into_iter().map(|result| result.map_err(at_node)).collect()
+    }
+
+    fn node(&self, node: &Node, fanouts: &[&Node]) -> Result<Found> {
+        let from = match node.prop("from") {
+            Some(from) => Some(self.sources.require_kind(from, source::Kind::Folder)?),
+            None => (!self.scope.is_project).then(|| paths::parent(&node.origin.file.path).to_owned()),
+        };
+        let mut found = Vec::new();
+        for (kind, name) in LAYOUT {
+            let root = &self.scope.root;
+            let usual = match (&from, kind) {
+                _ if node.children_named(kind.node()).next().is_some() => continue,
+                (Some(from), _) => self.path(kind, &from.join(name)),
+                (None, Kind::Instructions) => self.project_instructions(fanouts),
+                (None, Kind::Server) => self.path(kind, &root.join(name)),
+                (None, _) => self.path(kind, &root.join(".claude").join(name)),
+            };
+            found.extend(self.or_problem(usual));
+        }
+        for (child, entry) in
+            node.children.iter().flat_map(|child| child.args.iter().map(move |entry| (child, entry)))
+        {
+            let reading = Reading { origin: &child.origin, ..*self };
+            found.extend(reading.or_problem(reading.named(child, entry)));
+        }
+        Ok(found)
+    }
+
+    /// What one argument of a child brings in.
+    fn named(&self, child: &Node, entry: &Entry) -> Result<Found> {
+        let whole = |path: &Utf8PathBuf, role| self.instructions(path, "", role).transpose();
+        let kind = match child.name.as_str() {
+            "refs" => {
+                return Ok(self
+                    .sources
+                    .expand(entry)?
+                    .iter()
+                    .filter_map(|path| whole(path, Role::Reference))
+                    .collect());
+            }
+            "overlay" => return Ok(whole(&self.sources.locate(entry)?, Role::Overlay).into_iter().collect()),
+            name => Kind::all().find(|kind| kind.node() == name),
+        };
+        let Some(kind) = kind else { return Ok(Vec::new()) };
+        let path = self.sources.locate(entry)?;
+        match self.sources.kind(&path)? {
+            Some(source::Kind::Folder) => self.folder(kind, &path),
+            Some(source::Kind::File) if !child.flag("optional") => self.file(kind, &path),
+            _ if entry.text().contains(['*', '?', '[', '{']) => self.matches(kind, entry),
+            _ if child.flag("optional") => self.path(kind, &path),
+            _ => Err(self.sources.reader.missing(&path).at(&entry.origin)),
+        }
+    }
+
+    fn matches(&self, kind: Kind, entry: &Entry) -> Result<Found> {
+        let mut files = self.sources.expand(entry)?;
+        if kind == Kind::Skill {
+            // A glob may match skills' folders, or their files.
+            let inside = format!("{}/{}", entry.text().trim_end_matches('/'), text::SKILL);
+            files.extend(self.sources.expand(&Entry { value: inside.into(), ..entry.clone() })?);
+            files.retain(|file| file.file_name() == Some(text::SKILL));
+        }
+        Ok(files.iter().flat_map(|file| self.or_problem(self.file(kind, file))).collect())
+    }
+
+    /// Whatever is at a path that may be absent.
+    fn path(&self, kind: Kind, path: &Utf8Path) -> Result<Found> {
+        match self.sources.kind(path)? {
+            Some(source::Kind::Folder) => self.folder(kind, path),
+            Some(source::Kind::File) if self.sources.discovers(path)? => self.file(kind, path),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn file(&self, kind: Kind, path: &Utf8Path) -> Result<Found> {
+        match kind {
+            Kind::Server => self.servers(path),
+            Kind::Setting => self.settings(path),
+            Kind::Skill => self.skills(paths::parent(path)),
+            _ => Ok(self
+                .markdown_item(kind, path.file_stem().unwrap_or_default(), path)
+                .transpose()
+                .into_iter()
+                .collect()),
+        }
+    }
+
+    fn folder(&self, kind: Kind, path: &Utf8Path) -> Result<Found> {
+        match kind {
+            Kind::Skill => self.skills(path),
+            Kind::Server | Kind::Setting => {
+                let message = format!("{} is a folder", self.spell(path));
+                Err(Diagnostic::error("ctrl::source::kind", message).hint("a JSON file is needed here"))
+            }
+            _ => self.markdown_items(kind, path),
+        }
+    }
+
+    /// The project's `CLAUDE.md` files, but not those of other sources or of projects inside it.
+    fn project_instructions(&self, fanouts: &[&Node]) -> Result<Found> {
+        let root = &self.scope.root;
+        let mut files = self.sources.named(root, INSTRUCTIONS)?;
+        let folder_of = |file: &Utf8Path| {
+            let folder = paths::parent(file);
+            let folder = if folder.file_name() == Some(".claude") { paths::parent(folder) } else { folder };
+            paths::below(folder, root).unwrap_or_default().to_owned()
+        };
+        if files.iter().any(|file| !folder_of(file).is_empty()) {
+            let named = fanouts
+                .iter()
+                .flat_map(|node| node.children.iter().flat_map(|child| &child.args).chain(node.prop("from")));
+            let mut apart: Vec<_> = named.filter_map(|entry| self.sources.locate(entry).ok()).collect();
+            apart.extend(
+                self.sources.named(root, PROJECT_MANIFEST)?.iter().map(|file| paths::parent(file).to_owned()),
+            );
+            files.retain(|file| {
+                let folder = folder_of(file);
+                let is_hidden = Utf8Path::new(&folder).iter().any(|name| name.starts_with('.'));
+                folder.is_empty()
+                    || !(is_hidden
+                        || apart.iter().any(|other| other != root && paths::is_within(file, other)))
+            });
+        }
+        files.sort_by_cached_key(|file| (folder_of(file), file.as_str().len()));
+        Ok(files
+            .iter()
+            .filter_map(|file| self.instructions(file, &folder_of(file), Role::Main).transpose())
+            .collect())
+    }
+}
+
+/// Where items of one name meet: equal ones agree, `override=#true` decides, and the rest is an error.
+/// Returns the indices of the items that stay.
+pub(super) fn settle(
+    items: &[Item],
+    fanouts: &[&Node],
+    audience: &Audience,
+    clients: &[&str],
+    cx: &mut Lowering,
+) -> Vec<usize> {
+    let overrides = |item: &Item| {
+        let node = fanouts[item.node];
+        node.flag("override")
+            || node
+                .children
+                .iter()
+                .any(|child| child.origin.span == item.origin.span && child.flag("override"))
+    };
+    let mut rivals: HashMap<_, Vec<usize>> = HashMap::new();
+    for (at, item) in items.iter().enumerate() {
+        rivals.entry(identity(item)).or_default().push(at);
+    }
+    let mut stays = vec![true; items.len()];
+    for (at, item) in items.iter().enumerate() {
+        for &other_at in &rivals[&identity(item)] {
+            let other = &items[other_at];
+            let gets_both =
+                |client: &&str| !audience.excludes(item, client) && !audience.excludes(other, client);
+            if other_at == at || !stays[at] || !clients.iter().any(gets_both) {
+                continue;
+            }
+            let overridden = overrides(other) && !overrides(item);
+            let outranked = overrides(other) == overrides(item) && other_at < at && stays[other_at];
+            stays[at] = !(overridden || outranked);
+            let is_settled =
+                || rivals[&identity(item)].iter().any(|&any| overrides(&items[any]) && !overrides(item));
+            if outranked && !is_same(item, other) && !is_settled() {
+                cx.report(clash(other, item));
+            }
+        }
+    }
+    (0..items.len()).filter(|&at| stays[at]).collect()
+}
+
+/// Names differ by more than case, since some disks fold it.
+fn identity(item: &Item) -> (Kind, String) {
+    let name = match &item.body {
+        Body::Hook(hook) => format!("{} {:?}", item.name, hook.matcher),
+        Body::Permission(rule) => format!("{} {}", item.name, rule.decision),
+        // Their keys are claimed one by one, and clash there.
+        Body::Setting(_) => format!("{} {}", item.name, item.source),
+        Body::Instructions { .. } => item.name.clone(),
+        _ => item.name.to_lowercase(),
+    };
+    (item.kind, name)
+}
+
+fn is_same(a: &Item, b: &Item) -> bool {
+    let text = |item: &Item| item.markdown().map(|markdown| markdown.text.clone());
+    let digests = |files: &[(String, source::Content)]| -> Vec<_> {
+        files.iter().map(|(name, content)| (name.clone(), content.digest)).collect()
+    };
+    (a.name == b.name && text(a) == text(b))
+        && match (&a.body, &b.body) {
+            (Body::Skill { files: a, .. }, Body::Skill { files: b, .. }) => digests(a) == digests(b),
+            (Body::Server(a), Body::Server(b)) => a == b,
+            (Body::Hook(a), Body::Hook(b)) => a == b,
+            _ => true,
+        }
+}
+
+fn clash(first: &Item, second: &Item) -> Diagnostic {
+    let place = |item: &Item| {
+        let from_manifest = paths::below(&item.source, paths::parent(&item.origin.file.path));
+        from_manifest.unwrap_or(item.source.as_str()).to_owned()
+    };
+    Diagnostic::error(
+        "ctrl::fanout::clash",
+        format!("{} comes from both {} and {}", second.label(), place(first), place(second)),
+    )
+    .hint("rename one, `exclude` one, or give override=#true to the node that should win")
+    .label(&first.origin, "one")
+    .label(&second.origin, "the other")
+}
