@@ -1,11 +1,72 @@
 //! `ctrl clients`
 
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
 use super::context::Context;
-use super::reply::Outcome;
+use super::reply::{Outcome, Reply};
+use crate::fanout::{self, Client, support};
+use crate::report::style::{FAINT, STRONG, inert, paint};
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    /// Show what each client supports, or where the named ones keep each kind of item
+    Clients {
+        #[arg(value_name = "CLIENT")]
+        names: Vec<String>,
+    },
+}
 
-pub(super) fn run(command: Command, _context: &Context) -> Outcome {
-    match command {}
+pub(super) fn run(Command::Clients { names }: Command, context: &Context) -> Outcome {
+    let clients = fanout::named(&defined(context), &names)?;
+    let text = if names.is_empty() { overview(&clients) } else { clients.iter().map(|client| places(client)).collect::<Vec<_>>().join("\n") };
+    let documents: Vec<_> = clients.iter().map(|client| document(client)).collect();
+    Ok(Reply::report(text).field("clients", documents))
+}
+
+fn defined(_context: &Context) -> Vec<Arc<Client>> {
+    Vec::new()
+}
+
+fn evidence(client: &Client) -> String {
+    client.checked().map_or_else(|| "from documents".to_owned(), |version| format!("ran {version}"))
+}
+
+fn overview(clients: &[Arc<Client>]) -> String {
+    let row = |client: &Arc<Client>| {
+        let cells = support::of(client).into_iter().map(|support| support.summary());
+        [client.name().to_owned()].into_iter().chain(cells).chain([evidence(client)]).collect()
+    };
+    let kinds = support::kinds().map(|kind| kind.node());
+    let heading = ["client"].into_iter().chain(kinds).chain(["checked"]).map(str::to_owned).collect();
+    table(heading, clients.iter().map(row).collect()) + &paint(FAINT, "\n`ctrl clients NAME` shows a client's paths.") + "\n"
+}
+
+fn places(client: &Client) -> String {
+    let row = |support: support::Support| {
+        let cell = |scope: &support::InScope| if scope.paths.is_empty() { "-".to_owned() } else { scope.paths.join(", ") };
+        vec![support.kind.node().to_owned(), cell(&support.project), cell(&support.home)]
+    };
+    let heading = vec![client.name().to_owned(), "project".to_owned(), "home".to_owned()];
+    let rows = support::of(client).into_iter().map(row).collect();
+    format!("{} ({})\n{}", inert(client.title()), inert(&evidence(client)), table(heading, rows))
+}
+
+fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
+    let width = |column: usize| rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let line = |row: &Vec<String>| {
+        let cells: String = row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
+        inert(cells.trim_end())
+    };
+    rows.iter().fold(paint(STRONG, line(&heading)) + "\n", |text, row| text + &line(row) + "\n")
+}
+
+fn document(client: &Client) -> Value {
+    let kind = |support: support::Support| {
+        let scope = |scope: &support::InScope| json!({"support": scope.how, "paths": scope.paths});
+        (support.kind.node(), json!({"project": scope(&support.project), "home": scope(&support.home)}))
+    };
+    let kinds: Value = support::of(client).into_iter().map(kind).collect();
+    json!({"name": client.name(), "title": client.title(), "checked": client.checked(), "kinds": kinds})
 }

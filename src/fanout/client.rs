@@ -280,6 +280,13 @@ pub(crate) fn known(defined: &[Arc<Client>]) -> Vec<Arc<Client>> {
     Registry { defined: defined.to_vec() }.load(|_| true)
 }
 
+/// Those of [`known`] with these names, or all of them if there are no names.
+pub(crate) fn named(defined: &[Arc<Client>], names: &[String]) -> Result<Vec<Arc<Client>>> {
+    let registry = Registry { defined: defined.to_vec() };
+    names.iter().try_for_each(|name| registry.check(name))?;
+    Ok(registry.load(|name| names.is_empty() || names.iter().any(|wanted| wanted == name)))
+}
+
 fn builtin(name: &str) -> Option<Arc<Client>> {
     let (_, text) = BUILTIN.iter().find(|(builtin, _)| *builtin == name)?;
     let name = format!("clients/{name}.kdl");

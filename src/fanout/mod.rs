@@ -24,7 +24,7 @@ pub(crate) mod support;
 use rayon::prelude::*;
 
 pub(crate) use catalogue::{Catalogue, Delivery, Loaded, Loading, Reception};
-pub(crate) use client::{Client, known};
+pub(crate) use client::{Client, known, named};
 pub(crate) use item::{Body, Item, Kind};
 pub(crate) use spec::SPECS;
 

@@ -2,32 +2,56 @@
 
 use super::client::Client;
 use super::item::Kind;
+use super::render::runs_guard;
 
-/// How one kind of item reaches a client in one scope.
+const NO: &str = "no";
+
+/// How one kind of item reaches a client.
 pub(crate) struct Support<'a> {
     pub kind: Kind,
-    /// `yes`, `no`, or what it becomes.
+    pub project: InScope<'a>,
+    pub home: InScope<'a>,
+}
+
+pub(crate) struct InScope<'a> {
+    /// `yes`, `no`, or what the item becomes.
     pub how: &'static str,
     /// Where ctrl may write it.
     pub paths: Vec<&'a str>,
 }
 
-pub(crate) fn of(client: &Client, in_project: bool) -> Vec<Support<'_>> {
+impl Support<'_> {
+    pub fn summary(&self) -> String {
+        match (self.project.how, self.home.how) {
+            (project, home) if project == home => project.to_owned(),
+            (NO, _) => "home only".to_owned(),
+            (_, NO) => "project only".to_owned(),
+            (project, home) => format!("{project}; home: {home}"),
+        }
+    }
+}
+
+pub(crate) fn kinds() -> impl Iterator<Item = Kind> {
+    Kind::all().filter(|kind| *kind != Kind::Setting)
+}
+
+pub(crate) fn of(client: &Client) -> Vec<Support<'_>> {
+    kinds().map(|kind| Support { kind, project: in_scope(client, kind, true), home: in_scope(client, kind, false) }).collect()
+}
+
+fn in_scope(client: &Client, kind: Kind, in_project: bool) -> InScope<'_> {
     let own = |kind: Kind| client.paths(kind.node(), in_project).filter(|(node, _)| !node.flag("foreign"));
-    let support = |kind| {
-        let stand_in = match kind {
-            Kind::Rule => Some(("inline", Kind::Instructions)),
-            Kind::Command => Some(("as skills", Kind::Skill)),
-            Kind::Permission if client.checked().is_some() => Some(("by hook", Kind::Hook)),
-            _ => None,
-        };
-        let (how, carrier) = match (own(kind).next(), stand_in) {
-            (Some((node, _)), _) if node.text("format") == Some("plugin") => ("by plugin", kind),
-            (Some(_), _) => ("yes", kind),
-            (None, Some((how, carrier))) if own(carrier).next().is_some() => (how, carrier),
-            (None, _) => ("no", kind),
-        };
-        Support { kind, how, paths: own(carrier).map(|(_, path)| path).collect() }
+    let stand_in = match kind {
+        Kind::Rule => Some(("inline", Kind::Instructions)),
+        Kind::Command => Some(("as skills", Kind::Skill)),
+        Kind::Permission if own(Kind::Hook).any(|(node, _)| runs_guard(node)) => Some(("by hook", Kind::Hook)),
+        _ => None,
     };
-    Kind::all().filter(|kind| *kind != Kind::Setting).map(support).collect()
+    let (how, carrier) = match (own(kind).next(), stand_in) {
+        (Some((node, _)), _) if node.text("format") == Some("plugin") => ("by plugin", kind),
+        (Some(_), _) => ("yes", kind),
+        (None, Some((how, carrier))) if own(carrier).next().is_some() => (how, carrier),
+        (None, _) => (NO, kind),
+    };
+    InScope { how, paths: own(carrier).map(|(_, path)| path).collect() }
 }

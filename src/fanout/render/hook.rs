@@ -78,7 +78,8 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, 
     if words(place.node, "adapt").any(|adapted| adapted == hook.event)
         && !hook.command().is_some_and(|command| command.contains(CLIENT))
     {
-        let (path, reference) = script(job, place, ADAPTER.0);
+        let path = script_path(place, ADAPTER.0);
+let reference = reference(job, place, &path);
         rendered.shared.push(Write::Row { path, frame: adapter(job, place), row: String::new() });
         command = format!("sh {reference} {} {}", hook.event, shell_word(&command));
         if hook.matcher.as_deref() != Some("Bash") {
@@ -169,22 +170,20 @@ fn adapter(job: &Job, place: &Place) -> String {
     fill(ADAPTER.1, &settings)
 }
 
-/// Where a generated script goes, and how a hook's command names it wherever the project or home is.
-pub(super) fn script(job: &Job, place: &Place, name: &str) -> (Utf8PathBuf, String) {
+pub(super) fn script_path(place: &Place, name: &str) -> Utf8PathBuf {
     let folder = paths::parent(&place.path);
     let is_for_hooks = place.format() == "plugin" || folder.ends_with("hooks");
-    let path = if is_for_hooks { folder.join(name) } else { folder.join("hooks").join(name) };
-    let top = if job.scope.is_project { project_root(job, place) } else { "${HOME}".to_owned() };
-    let reference = match paths::below(&path, job.scope.base()) {
-        Some(rest) if is_plain(rest.into()) => format!("\"{top}/{rest}\""),
-        Some(rest) => format!("\"{top}\"/{}", shell_word(rest)),
-        None => shell_word(path.as_str()),
-    };
-    (path, reference)
+    if is_for_hooks { folder.join(name) } else { folder.join("hooks").join(name) }
 }
 
-fn is_plain(path: &Utf8Path) -> bool {
-    !path.as_str().contains(['"', '$', '`', '\\'])
+/// A shell word for `path` that holds wherever the project or home is.
+fn reference(job: &Job, place: &Place, path: &Utf8Path) -> String {
+    let top = if job.scope.is_project { project_root(job, place) } else { "${HOME}".to_owned() };
+    match paths::below(path, job.scope.base()) {
+        Some(rest) if rest.contains(['"', '$', '`', '\\']) => format!("\"{top}\"/{}", shell_word(rest)),
+        Some(rest) => format!("\"{top}/{rest}\""),
+        None => shell_word(path.as_str()),
+    }
 }
 
 /// Shell text for the project's folder. A client may be started below it, and git may not know it.
@@ -192,7 +191,6 @@ fn project_root(job: &Job, place: &Place) -> String {
     match place.node.text("root") {
         _ if !job.scope.is_project => "$(git rev-parse --show-toplevel 2>/dev/null || pwd)".to_owned(),
         Some(root) => root.to_owned(),
-        None if place.format() == "plugin" => format!("${{{PROJECT}}}"),
         None => format!("$(until [ -f {} ] || [ / -ef . ]; do cd ..; done; pwd)", shell_word(place.written)),
     }
 }

@@ -16,6 +16,7 @@ use super::item::{Body, Item, Kind};
 use super::markdown::Markdown;
 use crate::resource::{Holds, merge};
 use crate::scope::Scope;
+pub(super) use permission::runs_guard;
 pub(super) use skill::hides_manual;
 
 /// The line of a frame that its rows replace.

@@ -4,7 +4,8 @@
 use serde_json::{Map, json};
 
 use super::{Job, ROWS, Rendered, Write, current_tool, hook, mcp_tool, shell_word, toml_file};
-use crate::fanout::client::Place;
+use crate::fanout::client::{Place, words};
+use crate::manifest::Node;
 use crate::fanout::item::{Hook, Kind, Permission};
 use crate::resource::Holds;
 
@@ -189,10 +190,14 @@ fn listed(rule: &Rule, place: &Place) -> Option<Vec<Write>> {
     )])
 }
 
-/// A line of the generated guard, and the hook that runs it. Only a client that was run gets one,
-/// since a guard that fails to block is worse than a warning.
+/// Whether hooks at this place get Claude's protocol, which the guard speaks.
+pub(in crate::fanout) fn runs_guard(hooks: &Node) -> bool {
+    hooks.text("format") == Some("plugin") || words(hooks, "adapt").any(|event| event == "PreToolUse")
+}
+
+/// A line of the generated guard, and the hook that runs it.
 fn guard(job: &Job, rule: &Rule) -> Option<Vec<Write>> {
-    let place = job.target.own_place(Kind::Hook).filter(|_| job.target.client.checked().is_some())?;
+    let place = job.target.own_place(Kind::Hook).filter(|place| runs_guard(place.node))?;
     let known = |tool| job.target.client.translate("tools", tool).map(|_| tool);
     let (kind, regex) = match &rule.subject {
         Subject::Tool if rule.tool == "Edit" => ("tool", "Edit|Write".to_owned()),
@@ -207,10 +212,12 @@ fn guard(job: &Job, rule: &Rule) -> Option<Vec<Write>> {
         Subject::Domain(domain) => known("WebFetch").map(|_| ("domain", command_regex(domain)))?,
         Subject::Other(_) => return None,
     };
-    let (path, reference) = hook::script(job, place, GUARD.0);
+    let path = hook::script_path(place, GUARD.0);
     let decision = if rule.is_deny { "deny" } else { "ask" };
     let row = format!("rule {decision} {kind} {} {}\n", shell_word(&regex), shell_word(rule.written));
-    let handler = Map::from_iter([("command".to_owned(), format!("sh {reference}").into())]);
+    // The adapter and the plugin both set this variable to their own folder.
+    let command = format!("sh \"${{CTRL_HOOKS}}/{}\"", GUARD.0);
+    let handler = Map::from_iter([("command".to_owned(), command.into())]);
     let mut writes =
         hook::render(job, &Hook { event: "PreToolUse".to_owned(), matcher: None, handler }, place)
             .ok()?

@@ -8,7 +8,8 @@ replies=status
 path_key=file_path
 input=$(cat)
 : "${CLAUDE_PROJECT_DIR:=$(git rev-parse --show-toplevel 2>/dev/null || pwd)}"
-export CLAUDE_PROJECT_DIR
+CTRL_HOOKS=${0%/*}
+export CLAUDE_PROJECT_DIR CTRL_HOOKS
 shell=$(command -v bash) || shell='sh'
 
 # A quote inside a JSON string is escaped, so these patterns match only real keys.

@@ -1,7 +1,7 @@
 // Written by ctrl from the hooks in a settings.json. Change them there.
 // Runs hooks that were made for Claude Code, with its input, exit codes and replies.
 import { spawn } from "node:child_process";
-import { isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 
@@ -19,6 +19,7 @@ const claudeTools = {
 };
 
 const DEFAULT_SECONDS = 600;
+const thisFile = fileURLToPath(import.meta.url);
 
 /**
  * @param {Hook} hook
@@ -29,7 +30,7 @@ const DEFAULT_SECONDS = 600;
 function run(hook, input, project) {
   return new Promise((resolve) => {
     const script = 'command -v bash >/dev/null && exec bash -c "$0"; eval "$0"';
-    const env = { ...process.env, CLAUDE_PROJECT_DIR: project };
+    const env = { ...process.env, CLAUDE_PROJECT_DIR: project, CTRL_HOOKS: dirname(thisFile) };
     const child = spawn("sh", ["-c", script, hook.command], { cwd: input.cwd, env });
     const output = { stdout: "", stderr: "" };
     /** @param {number | null} status */
@@ -89,7 +90,7 @@ function toolInputs(tool, args, directory) {
 
 /** @param {{directory: string, worktree: string}} place */
 export const CtrlHooks = async ({ directory, worktree }) => {
-  const [above, below] = fileURLToPath(import.meta.url).split(/[\\/]\.opencode[\\/]/);
+  const [above, below] = thisFile.split(/[\\/]\.opencode[\\/]/);
   const project = below ? above : worktree === "/" ? directory : worktree;
   /** @type {Map<string, string[]>} What hooks have added to each session's context. */
   const contexts = new Map();
