@@ -3,24 +3,14 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use rayon::prelude::*;
+
 
 use super::item::Kind;
-use super::spec;
-use crate::diagnostic::{Diagnostic, Result, SourceText, did_you_mean};
-use crate::manifest::{self, Node};
+use super::{embedded, spec};
+use crate::diagnostic::{Diagnostic, Result,  did_you_mean};
+use crate::manifest::Node;
 use crate::resource::Lowering;
-use crate::scope::Scope;
-use crate::surroundings::Surroundings;
 use crate::{machine, paths};
-
-macro_rules! embedded {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../clients/", $name, ".kdl")))),*] };
-}
-
-/// Where two clients would write the same file, the earlier one decides its form.
-const BUILTIN: &[(&str, &str)] =
-    embedded!("claude" "codex" "gemini" "copilot" "opencode" "cursor" "antigravity" "windsurf" "cline");
 
 pub(crate) struct Client {
     node: Node,
@@ -227,8 +217,8 @@ impl Registry {
 
     fn names(&self) -> impl Iterator<Item = &str> {
         let added = self.defined.iter().map(|client| client.name());
-        let added = added.filter(|name| BUILTIN.iter().all(|(builtin, _)| builtin != name));
-        BUILTIN.iter().map(|(name, _)| *name).chain(added)
+        let added = added.filter(|name| embedded::names().all(|builtin| builtin != *name));
+        embedded::names().chain(added)
     }
 
     pub fn check(&self, name: &str) -> Result<()> {
@@ -240,38 +230,30 @@ impl Registry {
             .hint(did_you_mean(name, self.names()).unwrap_or_else(all)))
     }
 
-    /// Parses only the files of the clients that are `wanted`.
     pub fn load(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Client>> {
-        let names: Vec<_> = self.names().filter(|name| wanted(name)).collect();
+        let builtin = |name| embedded::node(name).map(|node| Arc::new(Client { node }));
         let defined = |name| self.defined.iter().find(|client| client.name() == name).cloned();
-        names.into_par_iter().filter_map(|name| defined(name).or_else(|| builtin(name))).collect()
+        self.names().filter(|name| wanted(name)).filter_map(|name| defined(name).or_else(|| builtin(name))).collect()
     }
 
     /// The clients that the `clients` nodes choose, in an order that does not depend on theirs.
-    pub fn choose(
-        &self,
-        nodes: &[&Node],
-        scope: &Scope,
-        surroundings: &Surroundings,
-    ) -> (Vec<Arc<Client>>, Vec<Diagnostic>) {
-        let (mut named, mut problems) = (Vec::new(), Vec::new());
+    pub fn choose(&self, nodes: &[&Node], cx: &mut Lowering) -> Vec<Arc<Client>> {
+        let mut named = Vec::new();
         for node in nodes.iter().filter(|node| node.name == "clients") {
             if node.flag("installed-only") {
-                problems.extend(
-                    scope.require_home("`installed-only`").err().map(|problem| problem.at(&node.origin)),
-                );
+                cx.attempt(&node.origin, cx.scope.require_home("`installed-only`"));
             }
             for entry in &node.args {
-                problems.extend(self.check(entry.text()).err().map(|problem| problem.at(&entry.origin)));
+                cx.attempt(&entry.origin, self.check(entry.text()));
                 named.push((entry.text(), node.flag("installed-only")));
             }
         }
         let mut chosen = self.load(|name| named.iter().any(|(named, _)| *named == name));
         chosen.retain(|client| {
             named.contains(&(client.name(), false))
-                || client.commands().any(|name| surroundings.has_command(name))
+                || client.commands().any(|name| cx.surroundings.has_command(name))
         });
-        (chosen, problems)
+        chosen
     }
 }
 
@@ -287,12 +269,3 @@ pub(crate) fn named(defined: &[Arc<Client>], names: &[String]) -> Result<Vec<Arc
     Ok(registry.load(|name| names.is_empty() || names.iter().any(|wanted| wanted == name)))
 }
 
-fn builtin(name: &str) -> Option<Arc<Client>> {
-    let (_, text) = BUILTIN.iter().find(|(builtin, _)| *builtin == name)?;
-    let name = format!("clients/{name}.kdl");
-    let file = SourceText { path: name.as_str().into(), name, text: (*text).to_owned() };
-    let mut problems = Vec::new();
-    let node = manifest::parse(file, &[spec::CLIENT], &mut problems).pop();
-    debug_assert!(problems.is_empty(), "{problems:?}");
-    Some(Arc::new(Client { node: node? }))
-}

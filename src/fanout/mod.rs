@@ -7,6 +7,7 @@
 mod audience;
 mod catalogue;
 mod client;
+mod embedded;
 pub(crate) mod frontmatter;
 mod imports;
 mod instructions;
@@ -50,12 +51,8 @@ struct Fanout<'a> {
 pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let registry = Registry::new(nodes, cx);
     let fanouts: Vec<_> = nodes.iter().copied().filter(|node| node.name == "fanout").collect();
-    let (sources, scope, surroundings) = (&cx.sources, cx.scope, cx.surroundings);
-    let ((clients, unknown), (items, problems)) = rayon::join(
-        || registry.choose(nodes, scope, surroundings),
-        || read::items(&fanouts, sources, scope, &registry),
-    );
-    unknown.into_iter().chain(problems).for_each(|problem| cx.report(problem));
+    let clients = registry.choose(nodes, cx);
+    let items = read::items(&fanouts, &registry, cx);
     if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
         let problem = Diagnostic::error("ctrl::fanout::no_clients", "`fanout` has no clients to write for");
         cx.report(problem.hint(r#"add a line such as: clients "claude" "codex""#).at(&first.origin));

@@ -42,22 +42,13 @@ struct Reading<'a> {
 /// An item, or an error or warning in its place.
 type Found = Vec<Result<Item>>;
 
-pub(super) fn items(
-    fanouts: &[&Node],
-    sources: &Sources,
-    scope: &Scope,
-    registry: &Registry,
-) -> (Vec<Item>, Vec<Diagnostic>) {
+pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -> Vec<Item> {
     let mut found = Vec::new();
     for (at, node) in fanouts.iter().enumerate() {
-        let reading = Reading { sources, scope, registry, node: at, origin: &node.origin };
+        let reading = Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
         found.extend(reading.or_problem(reading.node(node, fanouts)));
     }
-    let (mut items, mut problems) = (Vec::new(), Vec::new());
-    for result in found {
-        result.map(|item| items.push(item)).unwrap_or_else(|problem| problems.push(problem));
-    }
-    (items, problems)
+    found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect()
 }
 
 impl Reading<'_> {
