@@ -78,7 +78,7 @@ pub(super) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,
             "milliseconds": Flag, "split-matchers": Flag),
         place!("permissions", r#"permissions ".tool/settings.json" format="lists" Bash="Shell""#,
-            "format": Choice(&["claude", "lists", "patterns", "policy", "prefix-rules"]), "asks": Flag,
+            "format": Choice(&["claude", "lists", "patterns", "policy", "prefix-rules", "hook"]), "asks": Flag,
             "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text),
         place!("settings", r#"settings ".tool/settings.json""#),
         Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),

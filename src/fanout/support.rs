@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use super::item::Kind;
-use super::render::runs_guard;
+
 
 const NO: &str = "no";
 
@@ -44,12 +44,13 @@ fn in_scope(client: &Client, kind: Kind, in_project: bool) -> InScope<'_> {
     let stand_in = match kind {
         Kind::Rule => Some(("inline", Kind::Instructions)),
         Kind::Command => Some(("as skills", Kind::Skill)),
-        Kind::Permission if own(Kind::Hook).any(|(node, _)| runs_guard(node)) => Some(("by hook", Kind::Hook)),
+        
         _ => None,
     };
     let (how, carrier) = match (own(kind).next(), stand_in) {
         (Some((node, _)), _) if node.text("format") == Some("plugin") => ("by plugin", kind),
-        (Some(_), _) => ("yes", kind),
+        (Some((node, _)), _) if node.text("format") == Some("hook") => ("by hook", kind),
+(Some(_), _) => ("yes", kind),
         (None, Some((how, carrier))) if own(carrier).next().is_some() => (how, carrier),
         (None, _) => (NO, kind),
     };

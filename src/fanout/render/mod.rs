@@ -16,7 +16,7 @@ use super::item::{Body, Item, Kind};
 use super::markdown::Markdown;
 use crate::resource::{Holds, merge};
 use crate::scope::Scope;
-pub(super) use permission::runs_guard;
+
 pub(super) use skill::hides_manual;
 
 /// The line of a frame that its rows replace.
@@ -112,15 +112,14 @@ impl Rendered {
 
 /// `Err` says why the client cannot take the item at all.
 pub(super) fn item(job: &Job, place: Option<&Place>) -> Result<Rendered, String> {
-    if let Body::Permission(rule) = &job.item.body {
-        return permission::render(job, rule, place);
-    }
+    
     let place = place.ok_or_else(|| {
-        format!("ctrl knows no place for its {} in {} scope", plural(job.item.kind), job.scope.name())
+        format!("ctrl knows no place for its {}s in {} scope", job.item.kind.noun(), job.scope.name())
     })?;
     let mut rendered = match (&job.item.body, job.text, job.rule) {
         (Body::Server(server), ..) => server::render(job, server, place)?,
-        (Body::Hook(hook), ..) => hook::render(job, hook, place)?,
+        (Body::Permission(rule), ..) => permission::render(job, rule, place)?,
+(Body::Hook(hook), ..) => hook::render(job, hook, place)?,
         (Body::Setting(value), ..) => {
             let pieces = merge::pieces(std::slice::from_ref(&job.item.name), value, &[]).into_iter();
             let shared =
@@ -140,9 +139,7 @@ pub(super) fn item(job: &Job, place: Option<&Place>) -> Result<Rendered, String>
     Ok(rendered)
 }
 
-fn plural(kind: Kind) -> String {
-    format!("{}s", kind.noun())
-}
+
 
 /// A TOML file of these keys.
 fn toml_file<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {

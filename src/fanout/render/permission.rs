@@ -31,10 +31,10 @@ struct Rule<'a> {
     written: &'a str,
 }
 
-pub(super) fn render(job: &Job, permission: &Permission, place: Option<&Place>) -> Result<Rendered, String> {
+pub(super) fn render(job: &Job, permission: &Permission, place: &Place) -> Result<Rendered, String> {
     let mut rendered = Rendered::default();
     let (tool, pattern) = (current_tool(&permission.tool), permission.pattern.as_deref());
-    if let Some(place) = place.filter(|place| place.format() == "claude") {
+    if place.format() == "claude" {
         // Claude Code checks paths against `Edit` rules only.
         let is_idle = tool == "Write" && pattern.is_some() && permission.decision != "allow";
         let rules = std::iter::once(job.item.name.clone())
@@ -63,16 +63,17 @@ pub(super) fn render(job: &Job, permission: &Permission, place: Option<&Place>) 
         }
     };
     let rule = Rule { is_deny: permission.decision == "deny", tool, subject, written: &job.item.name };
-    let own = place.and_then(|place| match place.format() {
+    let own = match place.format() {
         "prefix-rules" => prefix_rule(&rule, place, &mut rendered.losses),
         "policy" => policy(job, &rule, place),
         "patterns" => patterns(job, &rule, place),
-        _ => listed(&rule, place),
-    });
+        "lists" => listed(&rule, place),
+_ => None,
+};
     // A client's own rule for a file does not see the shell reach for it.
     let needs_guard = own.is_none()
         || (matches!(rule.subject, Subject::Path(_))
-            && place.is_some_and(|place| place.format() == "patterns"));
+            && place.format() == "patterns");
     rendered.shared = own.unwrap_or_default();
     if needs_guard {
         rendered.shared.extend(guard(job, &rule).ok_or("the client has no way to enforce it")?);
@@ -191,7 +192,7 @@ fn listed(rule: &Rule, place: &Place) -> Option<Vec<Write>> {
 }
 
 /// Whether hooks at this place get Claude's protocol, which the guard speaks.
-pub(in crate::fanout) fn runs_guard(hooks: &Node) -> bool {
+fn runs_guard(hooks: &Node) -> bool {
     hooks.text("format") == Some("plugin") || words(hooks, "adapt").any(|event| event == "PreToolUse")
 }
 
