@@ -29,11 +29,7 @@ impl Redactor {
     pub(crate) fn new(known_values: impl IntoIterator<Item = String>) -> Self {
         let mut known = Vec::new();
         for value in known_values {
-            for line in value
-                .lines()
-                .map(str::trim)
-                .filter(|line| line.len() >= SHORTEST_KNOWN_VALUE)
-            {
+            for line in value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN_VALUE) {
                 let json = Value::from(line).to_string();
                 known.extend([line.to_owned(), json[1..json.len() - 1].to_owned()]);
             }
@@ -44,15 +40,10 @@ impl Redactor {
 
     /// The text with its secrets masked, and the same number of lines.
     pub(crate) fn text(&self, text: &str) -> String {
-        let mut ranges: Vec<Range<usize>> = scan::secrets(text)
-            .into_iter()
-            .map(|found| found.range)
-            .collect();
+        let mut ranges: Vec<Range<usize>> =
+            scan::secrets(text).into_iter().map(|found| found.range).collect();
         for value in &self.known {
-            ranges.extend(
-                text.match_indices(value)
-                    .map(|(start, _)| start..start + value.len()),
-            );
+            ranges.extend(text.match_indices(value).map(|(start, _)| start..start + value.len()));
         }
         ranges.sort_by_key(|range| range.start);
         let mut masked = String::with_capacity(text.len());
@@ -79,9 +70,7 @@ impl Redactor {
                 None => self.text(text).into(),
             },
             Value::String(text) => self.text(text).into(),
-            Value::Number(number) if is_secret || self.known.contains(&number.to_string()) => {
-                MASK.into()
-            }
+            Value::Number(number) if is_secret || self.known.contains(&number.to_string()) => MASK.into(),
             Value::Array(members) => {
                 let previous = std::iter::once(None).chain(members.iter().map(Value::as_str));
                 let masked = members.iter().zip(previous).map(|(member, previous)| {
@@ -94,9 +83,9 @@ impl Redactor {
                 masked.collect()
             }
             Value::Object(map) => {
-                let masked = map.iter().map(|(name, value)| {
-                    (self.text(name), self.masked(value, is_secret_key(name)))
-                });
+                let masked = map
+                    .iter()
+                    .map(|(name, value)| (self.text(name), self.masked(value, is_secret_key(name))));
                 Value::Object(masked.collect())
             }
             _ => value.clone(),
@@ -108,16 +97,13 @@ impl Redactor {
 pub(crate) fn is_literal_secret(key: &str, value: &str) -> bool {
     let is_plausible = |literal| shapes::is_plausible(&value[literal..]);
     (is_secret_key(key) && shapes::literal_part(value).is_some_and(is_plausible))
-        || scan::secrets(value)
-            .iter()
-            .any(|found| found.confidence >= scan::Confidence::Likely)
+        || scan::secrets(value).iter().any(|found| found.confidence >= scan::Confidence::Likely)
 }
 
 /// The lines, from 1, that almost certainly hold a secret.
 pub(crate) fn secret_lines(text: &str) -> Vec<usize> {
-    let certain = scan::secrets(text)
-        .into_iter()
-        .filter(|found| found.confidence == scan::Confidence::Certain);
+    let certain =
+        scan::secrets(text).into_iter().filter(|found| found.confidence == scan::Confidence::Certain);
     let mut lines: Vec<usize> = certain.map(|found| found.line).collect();
     lines.dedup();
     lines

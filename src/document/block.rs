@@ -13,10 +13,7 @@ pub(crate) struct Comment {
     close: &'static str,
 }
 
-const HASH: Comment = Comment {
-    open: "#",
-    close: "",
-};
+const HASH: Comment = Comment { open: "#", close: "" };
 
 /// Each style, with the file name endings that take it.
 #[rustfmt::skip]
@@ -34,16 +31,12 @@ const STYLES: [(Comment, &[&str]); 8] = [
 impl Comment {
     pub(crate) fn for_file_name(name: &str) -> Self {
         let ending = text::ending(name);
-        let found = STYLES
-            .iter()
-            .find(|(_, endings)| endings.contains(&ending.as_str()));
+        let found = STYLES.iter().find(|(_, endings)| endings.contains(&ending.as_str()));
         found.map_or(HASH, |&(comment, _)| comment)
     }
 
     fn marker(self, edge: &str, name: &str) -> String {
-        format!("{} {edge} {name} {}", self.open, self.close)
-            .trim_end()
-            .to_owned()
+        format!("{} {edge} {name} {}", self.open, self.close).trim_end().to_owned()
     }
 }
 
@@ -53,16 +46,11 @@ const END: &str = "ctrl:end";
 /// The edge and the name, if the line is a marker in any comment style.
 fn marker(line: &str) -> Option<(&str, &str)> {
     let comment = STYLES.iter().find_map(|(Comment { open, close }, _)| {
-        line.trim()
-            .strip_prefix(open)?
-            .trim_start_matches(open)
-            .strip_suffix(close)
+        line.trim().strip_prefix(open)?.trim_start_matches(open).strip_suffix(close)
     })?;
     let (edge, name) = comment.trim().split_once(text::BLANKS)?;
     let name = name.trim_start();
-    let is_name = name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     (is_name && matches!(edge, BEGIN | END)).then_some((edge, name))
 }
 
@@ -93,11 +81,7 @@ fn find(text: &str, wanted: &str) -> Result<Option<Range<usize>>, Error> {
         }
     }
     match open {
-        Some((start, _)) => Err(Error::at(
-            text,
-            start,
-            "this `ctrl:begin` has no `ctrl:end` below it",
-        )),
+        Some((start, _)) => Err(Error::at(text, start, "this `ctrl:begin` has no `ctrl:end` below it")),
         None => Ok(found),
     }
 }
@@ -111,13 +95,7 @@ fn terminated(lines: &str) -> String {
 }
 
 fn edited(bom: &str, text: &str, splice: Splice) -> String {
-    [
-        bom,
-        &text[..splice.range.start],
-        &splice.text,
-        &text[splice.range.end..],
-    ]
-    .concat()
+    [bom, &text[..splice.range.start], &splice.text, &text[splice.range.end..]].concat()
 }
 
 /// The block's lines, each ending in LF.
@@ -131,10 +109,7 @@ pub(crate) fn set(text: &str, comment: Comment, name: &str, body: &str) -> Resul
     let (bom, text) = text::split_bom(text);
     let body = terminated(text::split_bom(body).1);
     if let Some(index) = body.lines().position(|line| marker(line).is_some()) {
-        return Err(Error::new(format!(
-            "line {} of the block's own text is a block marker",
-            index + 1
-        )));
+        return Err(Error::new(format!("line {} of the block's own text is a block marker", index + 1)));
     }
     let splice = match find(text, name)? {
         Some(block) => {
@@ -142,11 +117,7 @@ pub(crate) fn set(text: &str, comment: Comment, name: &str, body: &str) -> Resul
             Splice::replace(lines.clone(), text::with_newlines(text, lines.start, &body))
         }
         None => {
-            let block = format!(
-                "{}\n{body}{}",
-                comment.marker(BEGIN, name),
-                comment.marker(END, name)
-            );
+            let block = format!("{}\n{body}{}", comment.marker(BEGIN, name), comment.marker(END, name));
             text::insert_paragraph(text, text::content_end(text), &block)
         }
     };

@@ -10,20 +10,14 @@ pub(crate) struct Error {
 
 impl Error {
     pub(super) fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            position: None,
-        }
+        Self { message: message.into(), position: None }
     }
 
     pub(super) fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
         let before = &text[..text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        Self {
-            message: message.into(),
-            position: Some((line, column)),
-        }
+        Self { message: message.into(), position: Some((line, column)) }
     }
 
     /// A complaint about a key that the caller named.
@@ -41,11 +35,7 @@ impl Error {
 
     pub(super) fn too_deep(text: &str, offset: usize) -> Self {
         let limit = super::format::MAX_DEPTH;
-        Self::at(
-            text,
-            offset,
-            format!("values nest deeper than the limit of {limit} levels"),
-        )
+        Self::at(text, offset, format!("values nest deeper than the limit of {limit} levels"))
     }
 }
 

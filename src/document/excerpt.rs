@@ -24,12 +24,7 @@ pub(crate) struct Excerpt {
 
 impl From<Value> for Excerpt {
     fn from(value: Value) -> Self {
-        Self {
-            value,
-            spelling: None,
-            position: None,
-            removal: None,
-        }
+        Self { value, spelling: None, position: None, removal: None }
     }
 }
 
@@ -68,11 +63,7 @@ impl Removal {
         }
         let end = text.len().min(done + CONTEXT);
         window.extend(&text.as_bytes()[done..end]);
-        Some(Self {
-            lengths: [start, window.len(), text.len() - end],
-            hash: hash(&window),
-            pieces,
-        })
+        Some(Self { lengths: [start, window.len(), text.len() - end], hash: hash(&window), pieces })
     }
 
     /// Works if the text has since changed on at most one side of the window.
@@ -83,13 +74,8 @@ impl Removal {
             let window = text.as_bytes().get(start..start.saturating_add(length));
             window.is_some_and(|window| hash(window) == self.hash)
         };
-        let start = [Some(before), from_end]
-            .into_iter()
-            .flatten()
-            .find(is_window)?;
-        let insert = |(offset, piece): &(usize, String)| {
-            Splice::insert(start.saturating_add(*offset), piece)
-        };
+        let start = [Some(before), from_end].into_iter().flatten().find(is_window)?;
+        let insert = |(offset, piece): &(usize, String)| Splice::insert(start.saturating_add(*offset), piece);
         text::spliced(text, self.pieces.iter().map(insert).collect())
     }
 }
@@ -117,9 +103,7 @@ impl Document {
     pub(crate) fn restore(&mut self, key: &[String], excerpt: &Excerpt) -> Result<(), Error> {
         let key = &self.syntax.as_written(key);
         if let Some(body) = self.undone(key, excerpt)
-            && self
-                .commit_body(&body, key, Change::Set(&excerpt.value))
-                .is_ok()
+            && self.commit_body(&body, key, Change::Set(&excerpt.value)).is_ok()
         {
             return Ok(());
         }
@@ -128,10 +112,7 @@ impl Document {
             Some(Position::After(name)) => Place::After(name),
             None => Place::Last,
         };
-        let new = New {
-            value: &excerpt.value,
-            spelling: excerpt.spelling.as_ref(),
-        };
+        let new = New { value: &excerpt.value, spelling: excerpt.spelling.as_ref() };
         if new.spelling.is_some() && self.put(key, new, place).is_ok() {
             return Ok(());
         }

@@ -43,8 +43,7 @@ impl Comments {
     }
 
     fn comma_after(self, text: &str, from: usize) -> Option<Range<usize>> {
-        self.fillers(text, from)
-            .find(|range| &text[range.clone()] == ",")
+        self.fillers(text, from).find(|range| &text[range.clone()] == ",")
     }
 
     /// The end of the comments that follow `from` on its line.
@@ -121,20 +120,15 @@ impl Flow<'_> {
         }
         let line_end = self.comments.skip(text, after, true);
         let gap = self.gap().unwrap_or(style.gap);
-        splices.push(
-            if text::starts_line(text, neighbour.start) && text::ends_line(text, line_end) {
-                let indent = text::indent(text, neighbour.start);
-                let line = format!("{indent}{}{comma}", render(Some(indent)));
-                text::insert_lines(text, text::next_line(text, line_end), &line)
-            } else if index < entries.len() {
-                Splice::insert(neighbour.start, format!("{},{gap}", render(None)))
-            } else {
-                Splice::insert(
-                    self.comments.skip(text, after, false),
-                    format!("{gap}{}{comma}", render(None)),
-                )
-            },
-        );
+        splices.push(if text::starts_line(text, neighbour.start) && text::ends_line(text, line_end) {
+            let indent = text::indent(text, neighbour.start);
+            let line = format!("{indent}{}{comma}", render(Some(indent)));
+            text::insert_lines(text, text::next_line(text, line_end), &line)
+        } else if index < entries.len() {
+            Splice::insert(neighbour.start, format!("{},{gap}", render(None)))
+        } else {
+            Splice::insert(self.comments.skip(text, after, false), format!("{gap}{}{comma}", render(None)))
+        });
         splices
     }
 
@@ -142,12 +136,7 @@ impl Flow<'_> {
     pub(super) fn insert_inline(&self, index: usize, entry: &str) -> Vec<Splice> {
         let source = &self.text[self.node.range.clone()];
         let padding = if source.starts_with('{') { " " } else { "" };
-        let style = Style {
-            step: "  ",
-            gap: " ",
-            padding,
-            unfold: source.contains('\n'),
-        };
+        let style = Style { step: "  ", gap: " ", padding, unfold: source.contains('\n') };
         self.insert(index, &style, |_| entry.to_owned())
     }
 
@@ -156,11 +145,8 @@ impl Flow<'_> {
         let [first, second, ..] = self.node.entries.as_slice() else {
             return None;
         };
-        let gap = self.text.get(
-            self.comments
-                .comma_after(self.text, first.node.range.end)?
-                .end..second.start,
-        )?;
+        let gap =
+            self.text.get(self.comments.comma_after(self.text, first.node.range.end)?.end..second.start)?;
         matches!(gap, "" | " ").then_some(gap)
     }
 
@@ -176,10 +162,7 @@ impl Flow<'_> {
             Some(comment) => Splice::insert(comment.end, format!(" {}", render(None))),
             None if style.unfold => {
                 let lines = format!("\n{indent}{}\n{outer}", render(Some(&indent)));
-                Splice::replace(
-                    inside.clone(),
-                    text::with_newlines(text, inside.start, &lines),
-                )
+                Splice::replace(inside.clone(), text::with_newlines(text, inside.start, &lines))
             }
             None => Splice::replace(inside, format!("{0}{1}{0}", style.padding, render(None))),
         }
@@ -189,16 +172,9 @@ impl Flow<'_> {
     pub(super) fn remove(&self, indexes: &[usize]) -> Vec<Splice> {
         let (text, entries, inside) = (self.text, &self.node.entries, self.inside());
         let last_kept = (0..entries.len()).rfind(|index| !indexes.contains(index));
-        let mut gaps = entries
-            .iter()
-            .map(|entry| entry.node.range.end)
-            .chain([inside.start]);
+        let mut gaps = entries.iter().map(|entry| entry.node.range.end).chain([inside.start]);
         if last_kept.is_none()
-            && gaps.all(|gap| {
-                self.comments
-                    .fillers(text, gap)
-                    .all(|range| &text[range] == ",")
-            })
+            && gaps.all(|gap| self.comments.fillers(text, gap).all(|range| &text[range] == ","))
         {
             return vec![Splice::delete(inside)];
         }
@@ -206,15 +182,11 @@ impl Flow<'_> {
         for &index in indexes {
             let mut range = entries[index].range();
             match self.comments.comma_after(text, range.end) {
-                Some(comma) if comma.start == text::skip_blanks(text, range.end) => {
-                    range.end = comma.end
-                }
+                Some(comma) if comma.start == text::skip_blanks(text, range.end) => range.end = comma.end,
                 Some(comma) => splices.push(Splice::delete(comma)),
                 None => {
-                    let comma = last_kept.and_then(|kept| {
-                        self.comments
-                            .comma_after(text, entries[kept].node.range.end)
-                    });
+                    let comma = last_kept
+                        .and_then(|kept| self.comments.comma_after(text, entries[kept].node.range.end));
                     splices.extend(comma.map(Splice::delete));
                 }
             }

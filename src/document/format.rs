@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::syntax::Syntax;
 use super::{Error, Value, ini, json, toml, yaml};
 
-/// Below serde_json's own limit of 128, so that any value read here fits in a stored record.
-pub(super) const MAX_DEPTH: usize = 100;
+/// Below the parsers' own limits, and serde_json's, so that any value read here fits in a stored record.
+pub(super) const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Format {
@@ -20,29 +20,10 @@ pub(crate) enum Format {
 const ENDINGS: [(Format, &[&str]); 4] = [
     (
         Format::Json,
-        &[
-            "json",
-            "jsonc",
-            "code-workspace",
-            "code-snippets",
-            "sublime-settings",
-            "babelrc",
-            "swcrc",
-        ],
+        &["json", "jsonc", "code-workspace", "code-snippets", "sublime-settings", "babelrc", "swcrc"],
     ),
     (Format::Toml, &["toml", "pipfile"]),
-    (
-        Format::Yaml,
-        &[
-            "yaml",
-            "yml",
-            "condarc",
-            "clang-format",
-            "clang-tidy",
-            "clangd",
-            "yamllint",
-        ],
-    ),
+    (Format::Yaml, &["yaml", "yml", "condarc", "clang-format", "clang-tidy", "clangd", "yamllint"]),
     (
         Format::Ini,
         &[
@@ -77,9 +58,7 @@ impl Format {
 
     pub(crate) fn from_file_name(name: &str) -> Option<Self> {
         let ending = super::text::ending(name);
-        let found = ENDINGS
-            .iter()
-            .find(|(_, endings)| endings.contains(&ending.as_str()));
+        let found = ENDINGS.iter().find(|(_, endings)| endings.contains(&ending.as_str()));
         found.map(|&(format, _)| format)
     }
 
@@ -94,21 +73,17 @@ impl Format {
 
     /// As `as_stored`, for one member of the list at `key`.
     pub(crate) fn member_as_stored(self, key: &[String], member: &Value) -> Result<Value, Error> {
-        Ok(
-            match self.as_stored(key, &Value::Array(vec![member.clone()]))? {
-                Value::Array(mut members) => members.swap_remove(0),
-                single => single,
-            },
-        )
+        Ok(match self.as_stored(key, &Value::Array(vec![member.clone()]))? {
+            Value::Array(mut members) => members.swap_remove(0),
+            single => single,
+        })
     }
 
     pub(super) fn check_size(self, text: &str) -> Result<(), Error> {
         let mebibytes = if self == Self::Json { 64 } else { 8 };
         if text.len() > mebibytes << 20 {
             let name = self.name().to_uppercase();
-            return Err(Error::new(format!(
-                "the file is over the limit of {mebibytes} MiB for {name}"
-            )));
+            return Err(Error::new(format!("the file is over the limit of {mebibytes} MiB for {name}")));
         }
         Ok(())
     }

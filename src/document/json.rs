@@ -28,30 +28,20 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-const SPACED: OneLine = OneLine {
-    key: quoted,
-    string: quoted,
-    assign: ": ",
-    comma: ", ",
-    padding: "",
-};
-const MINIFIED: OneLine = OneLine {
-    assign: ":",
-    comma: ",",
-    ..SPACED
-};
+const SPACED: OneLine = OneLine { key: quoted, string: quoted, assign: ": ", comma: ", ", padding: "" };
+const MINIFIED: OneLine = OneLine { assign: ":", comma: ",", ..SPACED };
 
 pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
     let parsed =
-        jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSONC).map_err(|error| {
-            match error.kind() {
-                ParseErrorKind::NestingDepthExceeded => Error::too_deep(text, error.range().start),
-                kind => Error::at(
-                    text,
-                    error.range().start,
-                    format!("invalid JSON: {}", kind.to_string().to_lowercase()),
-                ),
-            }
+        jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSONC).map_err(|error| match error
+            .kind()
+        {
+            ParseErrorKind::NestingDepthExceeded => Error::too_deep(text, error.range().start),
+            kind => Error::at(
+                text,
+                error.range().start,
+                format!("invalid JSON: {}", kind.to_string().to_lowercase()),
+            ),
         })?;
     let (value, root) = match parsed.value {
         None => (Value::Object(Map::new()), Node::default()),
@@ -107,12 +97,21 @@ fn convert(text: &str, parsed: ast::Value, depth: usize) -> Result<(Value, Node)
     Ok((value, node))
 }
 
-fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
-    Flow {
-        text,
-        node,
-        comments: Comments::Slashes,
+/// Moves every offset from `from` on, so that `from` becomes `to`.
+fn shift(node: &mut Node, from: usize, to: usize) {
+    if node.range.end < from {
+        return;
     }
+    let moved = |offset: usize| if offset < from { offset } else { offset - from + to };
+    node.range = moved(node.range.start)..moved(node.range.end);
+    for entry in &mut node.entries {
+        (entry.start, entry.slot) = (moved(entry.start), moved(entry.slot));
+        shift(&mut entry.node, from, to);
+    }
+}
+
+fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
+    Flow { text, node, comments: Comments::Slashes }
 }
 
 struct Json {
@@ -137,15 +136,10 @@ impl Habits<'_> {
         let render = |value| self.render(value, Some(&inner));
         match value {
             Value::Array(members) if !members.is_empty() => {
-                format!(
-                    "[\n{inner}{}\n{outer}]",
-                    join(members.iter().map(render), &separator)
-                )
+                format!("[\n{inner}{}\n{outer}]", join(members.iter().map(render), &separator))
             }
             Value::Object(map) if !map.is_empty() => {
-                let entries = map
-                    .iter()
-                    .map(|(name, value)| self.one_line.entry(name, &render(value)));
+                let entries = map.iter().map(|(name, value)| self.one_line.entry(name, &render(value)));
                 format!("{{\n{inner}{}\n{outer}}}", join(entries, &separator))
             }
             _ => self.one_line.value(value),
@@ -159,12 +153,9 @@ impl Json {
         let indent = first
             .filter(|entry| text::starts_line(text, entry.start))
             .map(|entry| text::indent(text, entry.start));
-        let is_minified = indent.is_none()
-            && first.is_some_and(|entry| text[..entry.node.range.start].ends_with(':'));
-        Habits {
-            step: indent.unwrap_or("  "),
-            one_line: if is_minified { &MINIFIED } else { &SPACED },
-        }
+        let is_minified =
+            indent.is_none() && first.is_some_and(|entry| text[..entry.node.range.start].ends_with(':'));
+        Habits { step: indent.unwrap_or("  "), one_line: if is_minified { &MINIFIED } else { &SPACED } }
     }
 
     /// Adds an entry to the collection at `key`. A list member has no name.
@@ -182,12 +173,7 @@ impl Json {
             text::starts_line(text, parent.entries[index].start)
         };
         let habits = self.habits(text);
-        let style = Style {
-            step: habits.step,
-            gap: &habits.one_line.comma[1..],
-            padding: "",
-            unfold,
-        };
+        let style = Style { step: habits.step, gap: &habits.one_line.comma[1..], padding: "", unfold };
         Ok(flow(text, node).insert(place(node), &style, |indent| {
             let value = new.spelled_or(|value| habits.render(value, indent));
             name.map_or_else(|| value.clone(), |name| habits.one_line.entry(name, &value))
@@ -197,11 +183,10 @@ impl Json {
     fn overwrite(&self, text: &str, entry: &Entry, new: New) -> Vec<Splice> {
         let range = entry.node.range.clone();
         let was_folded = !entry.node.entries.is_empty() && !text[range.clone()].contains('\n');
-        let indent = (text::starts_line(text, entry.start) && !was_folded)
-            .then(|| text::indent(text, entry.start));
-        let render = |value: &Value| {
-            text::with_newlines(text, range.start, &self.habits(text).render(value, indent))
-        };
+        let indent =
+            (text::starts_line(text, entry.start) && !was_folded).then(|| text::indent(text, entry.start));
+        let render =
+            |value: &Value| text::with_newlines(text, range.start, &self.habits(text).render(value, indent));
         let value = new.spelled_or(render);
         vec![Splice::replace(range, value)]
     }
@@ -210,23 +195,11 @@ impl Json {
 impl Syntax for Json {
     fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit {
         if self.root.range.is_empty() {
-            let root = self
-                .habits(text)
-                .render(&super::value::nest(key, new.value), Some(""));
-            return Ok(vec![text::insert_lines(
-                text,
-                text::content_end(text),
-                &root,
-            )]);
+            let root = self.habits(text).render(&super::value::nest(key, new.value), Some(""));
+            return Ok(vec![text::insert_lines(text, text::content_end(text), &root)]);
         }
         let (parents, name) = split_key(key)?;
-        self.add(
-            text,
-            parents,
-            |node| place.index(&node.entries),
-            Some(name),
-            new,
-        )
+        self.add(text, parents, |node| place.index(&node.entries), Some(name), new)
     }
 
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {
@@ -258,9 +231,31 @@ impl Syntax for Json {
         Some(Spelling::Value(text[node.range.clone()].to_owned()))
     }
 
+    fn reread(
+        &mut self,
+        old: &str,
+        new: &str,
+        scope: &[String],
+        accept: &dyn Fn(&Value) -> bool,
+    ) -> Option<Value> {
+        let range = self.root.find(old, scope).ok()?.range.clone();
+        let part = new.strip_prefix(&old[..range.start])?.strip_suffix(&old[range.end..])?;
+        let parsed = jsonc_parser::parse_to_ast(part, &CollectOptions::default(), &JSONC).ok()?.value?;
+        let (value, mut fresh) = convert(part, parsed, scope.len()).ok()?;
+        if fresh.range != (0..part.len()) || !value.is_object() || !accept(&value) {
+            return None;
+        }
+        shift(&mut fresh, 0, range.start);
+        shift(&mut self.root, range.end, range.start + part.len());
+        let mut node = &mut self.root;
+        for name in scope {
+            node = &mut node.entries.iter_mut().find(|entry| entry.name == *name)?.node;
+        }
+        *node = fresh;
+        Some(value)
+    }
+
     fn has_comment(&self, text: &str, key: &[String]) -> bool {
-        self.root
-            .find(text, key)
-            .map_or(true, |node| flow(text, node).has_comment())
+        self.root.find(text, key).map_or(true, |node| flow(text, node).has_comment())
     }
 }

@@ -45,12 +45,7 @@ impl Document {
     /// Text that is empty or holds only comments is an empty map.
     pub(crate) fn parse(format: Format, text: &str) -> Result<Self, Error> {
         let (value, syntax) = format.read(text::split_bom(text).1)?;
-        Ok(Self {
-            format,
-            text: text.to_owned(),
-            value,
-            syntax,
-        })
+        Ok(Self { format, text: text.to_owned(), value, syntax })
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -130,9 +125,7 @@ impl Document {
         if members[index] == value {
             return Ok(());
         }
-        let splices = self
-            .syntax
-            .replace_member(self.body(), key, index, &value)?;
+        let splices = self.syntax.replace_member(self.body(), key, index, &value)?;
         members[index] = value;
         self.commit(splices, key, Change::Members(members))
     }
@@ -151,9 +144,7 @@ impl Document {
     /// The empty key asks this of the whole file.
     pub(crate) fn is_vacant(&self, key: &[String]) -> bool {
         let key = &self.syntax.as_written(key);
-        let is_empty = self
-            .get(key)
-            .is_some_and(|found| value::is_empty(found) || self.is_bare(found));
+        let is_empty = self.get(key).is_some_and(|found| value::is_empty(found) || self.is_bare(found));
         if key.is_empty() {
             let is_frame = |c: char| c.is_whitespace() || "{}-.".contains(c);
             return is_empty && self.body().chars().all(is_frame);
@@ -172,8 +163,7 @@ impl Document {
     }
 
     fn list(&self, key: &[String]) -> Result<&[Value], Error> {
-        self.members(key)
-            .ok_or_else(|| Error::about(key, "is not a list"))
+        self.members(key).ok_or_else(|| Error::about(key, "is not a list"))
     }
 
     fn list_with(&self, key: &[String], index: usize) -> Result<&[Value], Error> {
@@ -217,26 +207,17 @@ impl Document {
             depth += 1;
         }
         if !parent.is_object() && !self.is_bare(parent) {
-            return Err(Error::about(
-                &key[..depth],
-                "is not a map, so it cannot hold keys",
-            ));
+            return Err(Error::about(&key[..depth], "is not a map, so it cannot hold keys"));
         }
         let (outermost, missing) = key.split_at(depth + 1);
         if missing.is_empty() {
             return self.syntax.insert(self.body(), key, new, place);
         }
         let nested = value::nest(missing, new.value);
-        self.syntax
-            .insert(self.body(), outermost, New::plain(&nested), Place::Last)
+        self.syntax.insert(self.body(), outermost, New::plain(&nested), Place::Last)
     }
 
-    fn commit(
-        &mut self,
-        splices: Vec<Splice>,
-        key: &[String],
-        change: Change,
-    ) -> Result<(), Error> {
+    fn commit(&mut self, splices: Vec<Splice>, key: &[String], change: Change) -> Result<(), Error> {
         let body = text::spliced(self.body(), splices).ok_or_else(|| self.refusal(key))?;
         self.commit_body(&body, key, change)
     }
@@ -244,15 +225,29 @@ impl Document {
     /// Takes `body` as the new text if it differs from the old by `change` and nothing else.
     fn commit_body(&mut self, body: &str, key: &[String], change: Change) -> Result<(), Error> {
         self.format.check_size(body)?;
-        match self.format.read(body) {
-            Ok((value, syntax)) if change.explains(&self.value, &value, key, self.format) => {
-                self.text = [text::split_bom(&self.text).0, body].concat();
-                self.value = value;
-                self.syntax = syntax;
-                Ok(())
-            }
-            _ => Err(self.refusal(key)),
+        let text = [text::split_bom(&self.text).0, body].concat();
+        // A stray BOM must not become the file's first character, where it would stop being text.
+        if text::split_bom(&text).1.len() != body.len() {
+            return Err(self.refusal(key));
         }
+        if self.reread_parent(body, key, &change).is_none() {
+            let is_intended = |(value, _): &(Value, _)| change.explains(&self.value, value, key, self.format);
+            let read = self.format.read(body).ok().filter(is_intended);
+            (self.value, self.syntax) = read.ok_or_else(|| self.refusal(key))?;
+        }
+        self.text = text;
+        Ok(())
+    }
+
+    /// Checks and takes in the change by reading only the nearest map around it, if the format can.
+    fn reread_parent(&mut self, body: &str, key: &[String], change: &Change) -> Option<()> {
+        let depth = (1..key.len()).rfind(|&depth| self.get(&key[..depth]).is_some())?;
+        let (scope, rest) = key.split_at(depth);
+        let parent = scope.iter().try_fold(&mut self.value, |value, name| value.get_mut(name))?;
+        let accept = |new: &Value| change.explains(parent, new, rest, self.format);
+        *parent =
+            Arc::get_mut(&mut self.syntax)?.reread(text::split_bom(&self.text).1, body, scope, &accept)?;
+        Some(())
     }
 
     fn refusal(&self, key: &[String]) -> Error {

@@ -43,9 +43,7 @@ impl<'a> Sections<'a> {
     }
 
     pub(super) fn select(self, is_wanted: impl Fn(&Statement) -> bool) -> Vec<usize> {
-        (0..self.statements.len())
-            .filter(|&index| is_wanted(&self.statements[index]))
-            .collect()
+        (0..self.statements.len()).filter(|&index| is_wanted(&self.statements[index])).collect()
     }
 
     /// The chosen statements as stretches of text, each with whether it starts with a header.
@@ -53,16 +51,18 @@ impl<'a> Sections<'a> {
     fn stretches(self, chosen: &[usize]) -> Vec<(Range<usize>, bool)> {
         let mut stretches: Vec<(Range<usize>, bool)> = Vec::new();
         for &index in chosen {
-            let statement = &self.statements[index];
+            let Statement { start, is_header, ref node, .. } = self.statements[index];
+            let is_next = |range: &Range<usize>| range.end >= self.statements[index - 1].node.range.end;
+            let end = |is_section| {
+                if is_section { text::line_end(self.text, node.range.end) } else { node.range.end }
+            };
             match stretches.last_mut() {
                 Some((range, is_section))
-                    if range.end == self.statements[index - 1].node.range.end
-                        && (*is_section
-                            || text::is_blank(&self.text[range.end..statement.start])) =>
+                    if is_next(range) && (*is_section || text::is_blank(&self.text[range.end..start])) =>
                 {
-                    range.end = statement.node.range.end;
+                    range.end = end(*is_section || is_header);
                 }
-                _ => stretches.push((statement.range(), statement.is_header)),
+                _ => stretches.push((start..end(is_header), is_header)),
             }
         }
         stretches
@@ -79,12 +79,9 @@ impl<'a> Sections<'a> {
 
     pub(super) fn remove(self, chosen: &[usize]) -> Vec<Splice> {
         let remove = |(range, is_section): (Range<usize>, bool)| {
-            let next = self
-                .statements
-                .iter()
-                .find(|statement| statement.start >= range.end);
-            let is_whole_top = text::line_start(self.text, range.start) == 0
-                && next.is_some_and(|next| next.is_header);
+            let next = self.statements.iter().find(|statement| statement.start >= range.end);
+            let is_whole_top =
+                text::line_start(self.text, range.start) == 0 && next.is_some_and(|next| next.is_header);
             if is_section || is_whole_top {
                 text::remove_paragraph(self.text, range)
             } else {
@@ -122,9 +119,7 @@ impl<'a> Sections<'a> {
 
     /// The end of what precedes a header and its own comments. A `#:schema` line is the file's.
     fn above(self, header: usize) -> usize {
-        let floor = self.statements[..header]
-            .last()
-            .map_or(0, |previous| previous.node.range.end);
+        let floor = self.statements[..header].last().map_or(0, |previous| previous.node.range.end);
         let mut start = text::line_start(self.text, self.statements[header].start);
         while let Some((above, line)) = text::line_above(self.text, start)
             && above >= floor
@@ -145,18 +140,15 @@ impl<'a> Sections<'a> {
 
     /// Adds a section below the one that holds the statement at `index`.
     pub(super) fn section_after(self, index: usize, lines: &str) -> Splice {
-        let rest = self.statements[index + 1..]
-            .iter()
-            .take_while(|statement| !statement.is_header);
+        let rest = self.statements[index + 1..].iter().take_while(|statement| !statement.is_header);
         text::insert_paragraph(self.text, self.below(index + rest.count()), lines)
     }
 
     /// Adds a section among the children of `parent`.
     pub(super) fn add_section(self, parent: &[String], place: Place, lines: &str) -> Splice {
         let family = self.under(parent);
-        let is_subsection = |&&index: &&usize| {
-            self.statements[index].is_header && self.statements[index].path != parent
-        };
+        let is_subsection =
+            |&&index: &&usize| self.statements[index].is_header && self.statements[index].path != parent;
         if let (Place::First, Some(&first)) = (place, family.iter().find(is_subsection)) {
             return self.section_before(first, lines);
         }
@@ -167,21 +159,12 @@ impl<'a> Sections<'a> {
         }
     }
 
-    fn previous_sibling(
-        self,
-        candidates: &[usize],
-        parent: &[String],
-        place: Place,
-    ) -> Option<usize> {
+    fn previous_sibling(self, candidates: &[usize], parent: &[String], place: Place) -> Option<usize> {
         let Place::After(name) = place else {
             return None;
         };
-        let is_named = |&index: &usize| {
-            self.statements[index]
-                .path
-                .get(parent.len())
-                .is_some_and(|found| found == name)
-        };
+        let is_named =
+            |&index: &usize| self.statements[index].path.get(parent.len()).is_some_and(|found| found == name);
         candidates.iter().copied().rfind(is_named)
     }
 
@@ -207,16 +190,9 @@ impl<'a> Sections<'a> {
         let siblings = self.assignments(parent);
         if let (Place::First, Some(&first)) = (place, siblings.first()) {
             let first = &self.statements[first];
-            return Some(text::insert_lines(
-                text,
-                text::line_start(text, first.start),
-                &render(Some(first)),
-            ));
+            return Some(text::insert_lines(text, text::line_start(text, first.start), &render(Some(first))));
         }
-        if let Some(previous) = self
-            .previous_sibling(&siblings, parent, place)
-            .or(siblings.last().copied())
-        {
+        if let Some(previous) = self.previous_sibling(&siblings, parent, place).or(siblings.last().copied()) {
             let previous = &self.statements[previous];
             return Some(text::insert_lines(
                 text,

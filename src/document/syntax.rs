@@ -32,6 +32,18 @@ pub(super) trait Syntax: Send + Sync {
         Cow::Borrowed(key)
     }
 
+    /// A shortcut for large files. If `new` differs from `old` only inside the map at `scope`, reads
+    /// just that map, and if `accept` agrees, takes `new` as its text and returns the map.
+    fn reread(
+        &mut self,
+        _old: &str,
+        _new: &str,
+        _scope: &[String],
+        _accept: &dyn Fn(&Value) -> bool,
+    ) -> Option<Value> {
+        None
+    }
+
     /// The likely reason when an edit does not read back as intended.
     fn obstacle(&self) -> &'static str {
         OBSTACLE
@@ -59,10 +71,7 @@ pub(super) struct New<'a> {
 
 impl<'a> New<'a> {
     pub(super) fn plain(value: &'a Value) -> Self {
-        Self {
-            value,
-            spelling: None,
-        }
+        Self { value, spelling: None }
     }
 
     /// The author's spelling of the value, or else a fresh one.
@@ -117,10 +126,7 @@ impl Entry {
 
 impl Node {
     pub(super) fn leaf(range: Range<usize>) -> Self {
-        Self {
-            range,
-            entries: Vec::new(),
-        }
+        Self { range, entries: Vec::new() }
     }
 
     /// The map that holds `key`, and the key's index in it.
@@ -134,10 +140,7 @@ impl Node {
                 let message = format!("`{}` is set more than once; keep one", key.join("."));
                 Err(Error::at(text, parent.entries[second].start, message))
             }
-            (None, None) => Err(Error::about(
-                key,
-                "comes from an alias; edit its anchor instead",
-            )),
+            (None, None) => Err(Error::about(key, "comes from an alias; edit its anchor instead")),
         }
     }
 

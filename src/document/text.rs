@@ -12,10 +12,7 @@ pub(super) struct Splice {
 
 impl Splice {
     pub(super) fn replace(range: Range<usize>, text: impl Into<String>) -> Self {
-        Self {
-            range,
-            text: text.into(),
-        }
+        Self { range, text: text.into() }
     }
 
     pub(super) fn insert(at: usize, text: impl Into<String>) -> Self {
@@ -43,19 +40,12 @@ pub(super) fn spliced(text: &str, mut splices: Vec<Splice>) -> Option<String> {
 }
 
 pub(super) fn split_bom(text: &str) -> (&str, &str) {
-    text.split_at(if text.starts_with(BOM) {
-        BOM.len_utf8()
-    } else {
-        0
-    })
+    text.split_at(if text.starts_with(BOM) { BOM.len_utf8() } else { 0 })
 }
 
 /// What follows the last dot or slash of a file name, in lower case.
 pub(super) fn ending(name: &str) -> String {
-    name.rsplit(['.', '/', '\\'])
-        .next()
-        .unwrap_or(name)
-        .to_ascii_lowercase()
+    name.rsplit(['.', '/', '\\']).next().unwrap_or(name).to_ascii_lowercase()
 }
 
 pub(super) fn line_start(text: &str, at: usize) -> usize {
@@ -64,9 +54,7 @@ pub(super) fn line_start(text: &str, at: usize) -> usize {
 
 /// The start of the next line, or the end of the text.
 pub(super) fn next_line(text: &str, at: usize) -> usize {
-    text[at..]
-        .find('\n')
-        .map_or(text.len(), |newline| at + newline + 1)
+    text[at..].find('\n').map_or(text.len(), |newline| at + newline + 1)
 }
 
 /// The end of the line, before its line ending.
@@ -75,8 +63,7 @@ pub(super) fn line_end(text: &str, at: usize) -> usize {
 }
 
 fn without_ending(line: &str) -> &str {
-    line.strip_suffix('\n')
-        .map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
+    line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
 }
 
 /// Each line from `from` on, with its offset and without its ending.
@@ -145,11 +132,7 @@ pub(super) fn with_newlines(text: &str, at: usize, new: &str) -> String {
 /// Puts lines, given without a last ending, at the start of a line. A missing final newline stays missing.
 pub(super) fn insert_lines(text: &str, at: usize, lines: &str) -> Splice {
     let is_unterminated = at > 0 && !text[..at].ends_with('\n');
-    let lines = if is_unterminated {
-        format!("\n{lines}")
-    } else {
-        format!("{lines}\n")
-    };
+    let lines = if is_unterminated { format!("\n{lines}") } else { format!("{lines}\n") };
     Splice::insert(at, with_newlines(text, at, &lines))
 }
 

@@ -19,7 +19,6 @@ pub(super) fn is_empty(value: &Value) -> bool {
 }
 
 /// What an edit is meant to do at its key.
-#[derive(Clone)]
 pub(super) enum Change<'a> {
     Set(&'a Value),
     Members(Vec<Value>),
@@ -28,13 +27,7 @@ pub(super) enum Change<'a> {
 
 impl Change<'_> {
     /// Whether this change at `key` is the whole difference between `old` and `new`.
-    pub(super) fn explains(
-        &self,
-        old: &Value,
-        new: &Value,
-        key: &[String],
-        format: Format,
-    ) -> bool {
+    pub(super) fn explains(&self, old: &Value, new: &Value, key: &[String], format: Format) -> bool {
         let found = get(new, key);
         let is_done = match (self, found) {
             (Change::Set(value), Some(found)) => same(value, found),
@@ -55,26 +48,15 @@ fn same_beside(old: Option<&Value>, new: Option<&Value>, key: &[String]) -> bool
     let Some((name, rest)) = key.split_first() else {
         return true;
     };
-    let (old, new) = (
-        old.and_then(Value::as_object),
-        new.and_then(Value::as_object),
-    );
-    let [old_siblings, new_siblings] = [old, new].map(|map| {
-        map.into_iter()
-            .flatten()
-            .filter(|(other, _)| *other != name)
-    });
+    let (old, new) = (old.and_then(Value::as_object), new.and_then(Value::as_object));
+    let [old_siblings, new_siblings] =
+        [old, new].map(|map| map.into_iter().flatten().filter(|(other, _)| *other != name));
     let is_kept = |(other, value): (&String, &Value)| {
-        new.and_then(|map| map.get(other))
-            .is_some_and(|found| same(value, found))
+        new.and_then(|map| map.get(other)).is_some_and(|found| same(value, found))
     };
     old_siblings.clone().count() == new_siblings.count()
         && old_siblings.into_iter().all(is_kept)
-        && same_beside(
-            old.and_then(|map| map.get(name)),
-            new.and_then(|map| map.get(name)),
-            rest,
-        )
+        && same_beside(old.and_then(|map| map.get(name)), new.and_then(|map| map.get(name)), rest)
 }
 
 fn same_members(a: &[Value], b: &[Value]) -> bool {
@@ -92,11 +74,7 @@ fn same(a: &Value, b: &Value) -> bool {
             // Keys are nearly always in the same order, which saves hashing them.
             a.len() == b.len()
                 && a.iter().zip(b).all(|((name, value), (other, beside))| {
-                    let found = if name == other {
-                        Some(beside)
-                    } else {
-                        b.get(name)
-                    };
+                    let found = if name == other { Some(beside) } else { b.get(name) };
                     found.is_some_and(|found| same(value, found))
                 })
         }
@@ -113,9 +91,8 @@ pub(crate) fn canonical(value: &Value) -> String {
         Value::Object(map) => {
             let mut entries: Vec<_> = map.iter().collect();
             entries.sort_unstable_by_key(|&(name, _)| name);
-            let entry = |(name, value): (&String, _)| {
-                format!("{}:{}", Value::from(name.as_str()), canonical(value))
-            };
+            let entry =
+                |(name, value): (&String, _)| format!("{}:{}", Value::from(name.as_str()), canonical(value));
             format!("{{{}}}", join(entries.into_iter().map(entry), ","))
         }
         _ => value.to_string(),
@@ -141,10 +118,7 @@ fn canonical_number(number: &str) -> String {
         power @ 0..=20 => format!("{sign}{digits}{}", "0".repeat(power as usize)),
         power @ -20..0 => {
             let places = -power as usize;
-            let digits = format!(
-                "{}{digits}",
-                "0".repeat((places + 1).saturating_sub(digits.len()))
-            );
+            let digits = format!("{}{digits}", "0".repeat((places + 1).saturating_sub(digits.len())));
             let (whole, fraction) = digits.split_at(digits.len() - places);
             format!("{sign}{whole}.{fraction}")
         }
@@ -161,12 +135,7 @@ pub(super) fn quoted(text: &str) -> String {
     let mut result = String::new();
     for c in Value::from(text).to_string().chars() {
         match c {
-            '\u{7f}'..='\u{9f}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{feff}'
-            | '\u{fffe}'
-            | '\u{ffff}' => {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
                 result += &format!("\\u{:04x}", u32::from(c));
             }
             _ => result.push(c),
@@ -189,14 +158,11 @@ impl OneLine {
     pub(super) fn value(&self, value: &Value) -> String {
         match value {
             Value::String(text) => (self.string)(text),
-            Value::Array(members) => format!(
-                "[{}]",
-                join(members.iter().map(|member| self.value(member)), self.comma)
-            ),
+            Value::Array(members) => {
+                format!("[{}]", join(members.iter().map(|member| self.value(member)), self.comma))
+            }
             Value::Object(map) if !map.is_empty() => {
-                let entries = map
-                    .iter()
-                    .map(|(name, value)| self.entry(name, &self.value(value)));
+                let entries = map.iter().map(|(name, value)| self.entry(name, &self.value(value)));
                 format!("{{{0}{1}{0}}}", self.padding, join(entries, self.comma))
             }
             _ => value.to_string(),

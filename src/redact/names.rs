@@ -13,15 +13,8 @@ const ENDINGS: &[&str] = &[
     "secretkey",
     "privatekey",
 ];
-const LAST_WORDS: &[&str] = &[
-    "auth",
-    "authorization",
-    "bearer",
-    "cookie",
-    "credential",
-    "credentials",
-    "jwt",
-];
+const LAST_WORDS: &[&str] =
+    &["auth", "authorization", "bearer", "cookie", "credential", "credentials", "jwt"];
 /// These mean a secret only at the end of a variable such as `DB_PASS`.
 const LAST_WORDS_OF_VARIABLES: &[&str] = &["key", "pass", "pwd", "pat", "dsn"];
 const KINDS_OF_KEY: &[&str] = &[
@@ -64,18 +57,15 @@ const HARMLESS_KINDS: &[&str] = &[
 ];
 /// After a secret-like word, these say that the value only describes the secret: `TOKEN_FILE`.
 const DESCRIPTIONS: &[&str] = &[
-    "file", "path", "dir", "url", "uri", "endpoint", "env", "var", "id", "name", "type", "limit",
-    "count", "budget", "length", "ttl", "ms", "seconds", "expiry", "helper", "command", "cmd",
-    "header", "prefix", "enabled", "usage", "store",
+    "file", "path", "dir", "url", "uri", "endpoint", "env", "var", "id", "name", "type", "limit", "count",
+    "budget", "length", "ttl", "ms", "seconds", "expiry", "helper", "command", "cmd", "header", "prefix",
+    "enabled", "usage", "store",
 ];
 
 /// The lower-case words of `API_KEY`, `x-api-key`, `apiKey` or `APIKey`, without digits.
 fn words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
-    for part in name
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|part| !part.is_empty())
-    {
+    for part in name.split(|c: char| !c.is_ascii_alphabetic()).filter(|part| !part.is_empty()) {
         let letters = part.as_bytes();
         let mut start = 0;
         for at in 1..letters.len() {
@@ -94,9 +84,7 @@ fn ends_in_secret(words: &[&str]) -> bool {
         [] => false,
         [.., kind, _] if HARMLESS_KINDS.contains(kind) => false,
         [.., kind, "key" | "keys"] => KINDS_OF_KEY.contains(kind),
-        [.., last] => {
-            LAST_WORDS.contains(last) || ENDINGS.iter().any(|ending| last.ends_with(ending))
-        }
+        [.., last] => LAST_WORDS.contains(last) || ENDINGS.iter().any(|ending| last.ends_with(ending)),
     }
 }
 
@@ -121,8 +109,5 @@ pub(crate) fn is_secret_key(name: &str) -> bool {
 /// Whether the argument after this one is a secret.
 pub(super) fn is_secret_flag(argument: &str) -> bool {
     let is_switch = argument.starts_with("--no-") || argument.starts_with("--with-");
-    argument.starts_with('-')
-        && !is_switch
-        && !argument.contains(['=', ' '])
-        && is_secret_key(argument)
+    argument.starts_with('-') && !is_switch && !argument.contains(['=', ' ']) && is_secret_key(argument)
 }

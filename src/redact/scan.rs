@@ -70,11 +70,7 @@ impl Scan<'_> {
     fn report(&mut self, range: Range<usize>, confidence: Confidence) {
         if !range.is_empty() {
             let range = self.offset + range.start..self.offset + range.end;
-            self.found.push(Found {
-                range,
-                line: self.number,
-                confidence,
-            });
+            self.found.push(Found { range, line: self.number, confidence });
         }
     }
 
@@ -83,14 +79,7 @@ impl Scan<'_> {
         if let Some(literal) = shapes::literal_part(&self.line[range.clone()]) {
             let range = range.start + literal..range.end;
             let is_random = shapes::is_random(&self.line[range.clone()]);
-            self.report(
-                range,
-                if is_random {
-                    Confidence::Certain
-                } else {
-                    Confidence::Possible
-                },
-            );
+            self.report(range, if is_random { Confidence::Certain } else { Confidence::Possible });
         }
     }
 
@@ -99,19 +88,13 @@ impl Scan<'_> {
     }
 
     fn until(&self, at: usize, is_end: impl Fn(char) -> bool) -> usize {
-        self.line[at..]
-            .find(is_end)
-            .map_or(self.line.len(), |length| at + length)
+        self.line[at..].find(is_end).map_or(self.line.len(), |length| at + length)
     }
 
     /// Where the line's content starts, after indentation, a diff's sign and a list's dash.
     fn margin(&self) -> usize {
         let at = self.skip(usize::from(self.line.starts_with(['+', '-'])), &[' ', '\t']);
-        if self.line[at..].starts_with("- ") {
-            at + 2
-        } else {
-            at
-        }
+        if self.line[at..].starts_with("- ") { at + 2 } else { at }
     }
 
     fn continuation(&mut self) {
@@ -139,26 +122,16 @@ impl Scan<'_> {
                 self.announced = Announced::PrivateKey;
             }
             // A hunk may start in the middle of a key.
-            _ if shapes::is_key_material(content) => {
-                self.report(margin..line.len(), Confidence::Possible)
-            }
+            _ if shapes::is_key_material(content) => self.report(margin..line.len(), Confidence::Possible),
             _ => {}
         }
     }
 
     fn report_key_material(&mut self, range: Range<usize>) {
         let body = &self.line[range.clone()];
-        let is_real = body
-            .split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c))
-            .any(|run| run.len() >= 40);
-        self.report(
-            range,
-            if is_real {
-                Confidence::Certain
-            } else {
-                Confidence::Possible
-            },
-        );
+        let is_real =
+            body.split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c)).any(|run| run.len() >= 40);
+        self.report(range, if is_real { Confidence::Certain } else { Confidence::Possible });
     }
 
     fn private_key(&mut self) {
@@ -176,10 +149,9 @@ impl Scan<'_> {
             if from == line.len() {
                 self.announced = Announced::PrivateKey;
             }
-            let end = line[from..].find("-----END").map_or_else(
-                || self.until(from, |c| QUOTES.contains(&c)),
-                |end| from + end,
-            );
+            let end = line[from..]
+                .find("-----END")
+                .map_or_else(|| self.until(from, |c| QUOTES.contains(&c)), |end| from + end);
             self.report_key_material(from..end);
             from = end;
         }
@@ -189,8 +161,7 @@ impl Scan<'_> {
         let line = self.line;
         for (scheme_end, _) in line.match_indices("://") {
             let start = scheme_end + "://".len();
-            let authority =
-                &line[start..self.until(start, |c| c.is_whitespace() || "/\"'`".contains(c))];
+            let authority = &line[start..self.until(start, |c| c.is_whitespace() || "/\"'`".contains(c))];
             let Some((credentials, _)) = authority.rsplit_once('@') else {
                 continue;
             };
@@ -199,17 +170,13 @@ impl Scan<'_> {
                 self.report(start..start + user.len(), Confidence::Likely);
             }
             if shapes::literal_part(password).is_some() {
-                let is_strong =
-                    password.len() >= 8 && password.contains(|c: char| c.is_ascii_digit());
+                let is_strong = password.len() >= 8 && password.contains(|c: char| c.is_ascii_digit());
                 let confidence = match shapes::is_plausible(password) {
                     true if is_strong => Confidence::Certain,
                     true => Confidence::Likely,
                     false => Confidence::Possible,
                 };
-                self.report(
-                    start + user.len() + 1..start + credentials.len(),
-                    confidence,
-                );
+                self.report(start + user.len() + 1..start + credentials.len(), confidence);
             }
         }
     }
@@ -227,11 +194,7 @@ impl Scan<'_> {
                 let is_placeholder = shapes::is_placeholder(&self.line[at..at + length]);
                 self.report(
                     at..at + length,
-                    if is_placeholder {
-                        Confidence::Possible
-                    } else {
-                        Confidence::Certain
-                    },
+                    if is_placeholder { Confidence::Possible } else { Confidence::Certain },
                 );
             }
             at += token.unwrap_or(1);
@@ -244,13 +207,8 @@ impl Scan<'_> {
         while at < self.line.len() {
             let start = self.until(at, is_name_char);
             let end = self.until(start, |c| !is_name_char(c));
-            let is_referred_to =
-                self.line[..start].ends_with("${") || self.line[..start].ends_with('$');
-            at = if is_referred_to {
-                end
-            } else {
-                self.after_name(start..end, margin).unwrap_or(end)
-            };
+            let is_referred_to = self.line[..start].ends_with("${") || self.line[..start].ends_with('$');
+            at = if is_referred_to { end } else { self.after_name(start..end, margin).unwrap_or(end) };
         }
     }
 
@@ -261,27 +219,16 @@ impl Scan<'_> {
         let next = self.skip(closed, &[' ', '\t']);
         let rest = &line[next..];
         let is_quoted = closed > name.end && line[..name.start].ends_with(QUOTES);
-        if rest.starts_with([':', '='])
-            && !["::", "==", "://"]
-                .iter()
-                .any(|other| rest.starts_with(other))
-        {
+        if rest.starts_with([':', '=']) && !["::", "==", "://"].iter().any(|other| rest.starts_with(other)) {
             if !is_secret_key(word) {
                 return None;
             }
-            let sign = if rest.starts_with(":=") || rest.starts_with("=>") {
-                2
-            } else {
-                1
-            };
+            let sign = if rest.starts_with(":=") || rest.starts_with("=>") { 2 } else { 1 };
             let is_spaced = line[next + sign..].starts_with(' ');
             let before = line.get(margin..name.start).unwrap_or("");
             let is_setting = before.is_empty() && (is_spaced || word.contains(char::is_lowercase));
             let is_header = is_spaced && !is_quoted && before.ends_with(QUOTES);
-            return Some(self.value(
-                self.skip(next + sign, &[' ', '\t']),
-                is_setting || is_header,
-            ));
+            return Some(self.value(self.skip(next + sign, &[' ', '\t']), is_setting || is_header));
         }
         if word.starts_with("--") && is_secret_flag(word) {
             let argument = self.skip(next, &[',', ' ', '\t']);
@@ -297,19 +244,14 @@ impl Scan<'_> {
         let is_pair = next > closed
             && (rest.starts_with(['"', '\''])
                 || rest.starts_with("#\"")
-                || ["set ", "setenv ", "machine "]
-                    .iter()
-                    .any(|start| line[margin..].starts_with(start)));
+                || ["set ", "setenv ", "machine "].iter().any(|start| line[margin..].starts_with(start)));
         (is_pair && is_secret_key(word)).then(|| self.value(next, false))
     }
 
     /// Reports the value that starts at `at`, and says where it ends.
     fn value(&mut self, at: usize, may_hold_spaces: bool) -> usize {
         let rest = &self.line[at..];
-        if let Some(quotes) = ["\"\"\"", "'''"]
-            .into_iter()
-            .find(|quotes| rest.starts_with(quotes))
-        {
+        if let Some(quotes) = ["\"\"\"", "'''"].into_iter().find(|quotes| rest.starts_with(quotes)) {
             let start = at + quotes.len();
             let end = self.line[start..].find(quotes).map(|length| start + length);
             if end.is_none() {
@@ -332,8 +274,7 @@ impl Scan<'_> {
         if rest.starts_with('{') {
             return at;
         }
-        self.quoted_value(at)
-            .unwrap_or_else(|| self.bare_value(at, may_hold_spaces))
+        self.quoted_value(at).unwrap_or_else(|| self.bare_value(at, may_hold_spaces))
     }
 
     fn quoted_value(&mut self, at: usize) -> Option<usize> {
@@ -368,18 +309,13 @@ impl Scan<'_> {
             .rfind(QUOTES)
             .filter(|&quote| line[..=quote].matches(&line[quote..=quote]).count() % 2 == 1);
         let closing = opening.map(|quote| char::from(line.as_bytes()[quote]));
-        let is_in_url = line[..at]
-            .rsplit(' ')
-            .next()
-            .is_some_and(|word| word.contains('?'));
+        let is_in_url = line[..at].rsplit(' ').next().is_some_and(|word| word.contains('?'));
         let end = self.until(at + literal, |c| {
             Some(c) == closing || (c == '&' && is_in_url) || (c.is_whitespace() && !may_hold_spaces)
         });
         let value = &line[at..end];
-        let value = value
-            .split_once(" #")
-            .map_or(value, |(value, _)| value)
-            .trim_end_matches([',', ';', '\\', ' ']);
+        let value =
+            value.split_once(" #").map_or(value, |(value, _)| value).trim_end_matches([',', ';', '\\', ' ']);
         self.report_value(at..at + value.len());
         end
     }

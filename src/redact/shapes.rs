@@ -62,9 +62,7 @@ const PLACEHOLDER_WORDS: &[&str] = &[
     "-here",
     "_here",
 ];
-const NOT_SECRETS: &[&str] = &[
-    "true", "false", "null", "none", "nil", "yes", "no", "on", "off", "~",
-];
+const NOT_SECRETS: &[&str] = &["true", "false", "null", "none", "nil", "yes", "no", "on", "off", "~"];
 const SCHEMES: &[&str] = &["bearer ", "basic ", "token "];
 const REFERENCES: &[&str] = &["${", "$(", "$env:", "{env:", "{file:", "{{", "op://"];
 
@@ -81,35 +79,22 @@ pub(super) fn token_length(text: &str) -> Option<usize> {
 
 fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| {
-        !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
     };
-    let windows = value
-        .strip_prefix('%')
-        .and_then(|rest| rest.strip_suffix('%'));
+    let windows = value.strip_prefix('%').and_then(|rest| rest.strip_suffix('%'));
     REFERENCES.iter().any(|start| value.starts_with(start))
         || value.strip_prefix('$').or(windows).is_some_and(is_variable)
 }
 
 /// Where the part to hide starts in a value kept under a secret-like name, if there is one.
 pub(super) fn literal_part(value: &str) -> Option<usize> {
-    let has_scheme = |scheme: &&&str| {
-        value
-            .get(..scheme.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(scheme))
-    };
-    let start = SCHEMES
-        .iter()
-        .find(has_scheme)
-        .map_or(0, |scheme| scheme.len());
+    let has_scheme =
+        |scheme: &&&str| value.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme));
+    let start = SCHEMES.iter().find(has_scheme).map_or(0, |scheme| scheme.len());
     let literal = value[start..].trim();
     let is_harmless = literal.is_empty()
         || is_reference(literal)
-        || NOT_SECRETS
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(literal));
+        || NOT_SECRETS.iter().any(|word| word.eq_ignore_ascii_case(literal));
     (!is_harmless).then_some(start)
 }
 
@@ -120,26 +105,19 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 
 /// Whether a person could have meant this as a password or token.
 pub(super) fn is_plausible(value: &str) -> bool {
-    let is_location = ["/", "./", "~/", "http://", "https://"]
-        .iter()
-        .any(|start| value.starts_with(start));
-    let is_a_name = [
-        "password", "secret", "token", "api-key", "api_key", "oauth2",
-    ]
-    .contains(&value.to_lowercase().as_str())
+    let is_location = ["/", "./", "~/", "http://", "https://"].iter().any(|start| value.starts_with(start));
+    let is_a_name = ["password", "secret", "token", "api-key", "api_key", "oauth2"]
+        .contains(&value.to_lowercase().as_str())
         || (value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
     value.len() >= 6 && !is_location && !is_a_name && !is_placeholder(value)
 }
 
 /// Whether this looks generated. Names and words seldom switch between letters and digits.
 pub(super) fn is_random(value: &str) -> bool {
-    let is_switch = |pair: &&[u8]| {
-        pair.iter().any(u8::is_ascii_digit) && pair.iter().any(u8::is_ascii_alphabetic)
-    };
+    let is_switch =
+        |pair: &&[u8]| pair.iter().any(u8::is_ascii_digit) && pair.iter().any(u8::is_ascii_alphabetic);
     value.len() >= 16
-        && value
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "+/=_-.~".contains(c))
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=_-.~".contains(c))
         && value.as_bytes().windows(2).filter(is_switch).count() >= 5
         && is_plausible(value)
 }
@@ -147,9 +125,7 @@ pub(super) fn is_random(value: &str) -> bool {
 /// Whether this could be a full line of a PEM or OpenSSH key.
 pub(super) fn is_key_material(line: &str) -> bool {
     matches!(line.len(), 64 | 70)
-        && line
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
+        && line.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
         && line.contains(char::is_uppercase)
         && line.contains(char::is_lowercase)
 }

@@ -4,19 +4,11 @@ use super::*;
 
 /// Tokens are put together here so that no scanner finds one in this file.
 fn token(prefix: &str, length: usize) -> String {
-    prefix
-        .chars()
-        .chain("a1B2c3D4e5".chars().cycle().take(length))
-        .collect()
+    prefix.chars().chain("a1B2c3D4e5".chars().cycle().take(length)).collect()
 }
 
 fn tokens() -> Vec<String> {
-    let jwt = format!(
-        "{}.{}.{}",
-        token("eyJ", 20),
-        token("eyJ", 40),
-        token("_-", 40)
-    );
+    let jwt = format!("{}.{}.{}", token("eyJ", 20), token("eyJ", 40), token("_-", 40));
     let simple = [
         ("ghp_", 36),
         ("github_pat_", 82),
@@ -30,21 +22,14 @@ fn tokens() -> Vec<String> {
         ("AIza", 35),
         ("glpat-", 20),
     ];
-    let mut tokens = simple
-        .map(|(prefix, length)| token(prefix, length))
-        .to_vec();
+    let mut tokens = simple.map(|(prefix, length)| token(prefix, length)).to_vec();
     tokens.extend([format!("{}_{jwt}", token("ghs_", 6)), jwt]);
     tokens
 }
 
 fn private_key() -> [String; 4] {
     let edge = |edge| format!("-----{edge} RSA PRIVATE {}-----", "KEY");
-    [
-        edge("BEGIN"),
-        token("MII", 61),
-        token("", 10) + "==",
-        edge("END"),
-    ]
+    [edge("BEGIN"), token("MII", 61), token("", 10) + "==", edge("END")]
 }
 
 #[test]
@@ -79,17 +64,11 @@ fn values_under_secret_names_are_masked() {
     ];
     for case in cases {
         for secret in ["hunter2", "pä$s-w0rd"] {
-            assert_eq!(
-                Redactor::default().text(&case.replace('§', secret)),
-                case.replace('§', MASK)
-            );
+            assert_eq!(Redactor::default().text(&case.replace('§', secret)), case.replace('§', MASK));
         }
     }
     let spaced = "password = two words\n\"token\": \"a \\\" b\"";
-    assert_eq!(
-        Redactor::default().text(spaced),
-        "password = ********\n\"token\": \"********\""
-    );
+    assert_eq!(Redactor::default().text(spaced), "password = ********\n\"token\": \"********\"");
 }
 
 #[test]
@@ -124,31 +103,18 @@ fn token_shapes_are_found_anywhere() {
 fn private_keys_are_masked_whole_escaped_or_cut() {
     let [begin, full, last, end] = private_key();
     let redactor = Redactor::default();
-    assert_eq!(
-        redactor.text(&private_key().join("\n")),
-        format!("{begin}\n{MASK}\n{MASK}\n{end}")
-    );
-    assert_eq!(
-        redactor.text(&private_key().join("\\n")),
-        format!("{begin}{MASK}{end}")
-    );
+    assert_eq!(redactor.text(&private_key().join("\n")), format!("{begin}\n{MASK}\n{MASK}\n{end}"));
+    assert_eq!(redactor.text(&private_key().join("\\n")), format!("{begin}{MASK}{end}"));
     assert_eq!(redactor.text(&format!("+{full}\n")), format!("+{MASK}\n"));
-    assert_eq!(
-        secret_lines(&format!("{begin}\n{full}\n{last}\n{end}")),
-        [2]
-    );
+    assert_eq!(secret_lines(&format!("{begin}\n{full}\n{last}\n{end}")), [2]);
     assert!(secret_lines(&format!("{begin}\n...\n{end}")).is_empty());
 }
 
 #[test]
 fn known_values_are_masked_unless_very_short() {
-    let redactor =
-        Redactor::new(["canary\"bird", "canary", "1", "line one\nline two"].map(String::from));
+    let redactor = Redactor::new(["canary\"bird", "canary", "1", "line one\nline two"].map(String::from));
     let text = "a canary\"bird, \"canary\\\"bird\", 1\nline one\nline two\n";
-    assert_eq!(
-        redactor.text(text),
-        "a ********, \"********\", 1\n********\n********\n"
-    );
+    assert_eq!(redactor.text(text), "a ********, \"********\", 1\n********\n********\n");
 }
 
 #[test]
@@ -167,10 +133,7 @@ fn values_are_masked_by_key_flag_and_content() {
     });
     let redactor = Redactor::new(["canary".to_owned()]);
     assert_eq!(redactor.value(&[], &value), masked);
-    assert_eq!(
-        redactor.value(&["//host/:_authToken".into()], &json!("x")),
-        MASK
-    );
+    assert_eq!(redactor.value(&["//host/:_authToken".into()], &json!("x")), MASK);
 }
 
 #[test]
@@ -187,11 +150,9 @@ fn secret_names() {
 
 #[test]
 fn literals_are_told_from_references_and_placeholders() {
-    for (key, value) in [
-        ("API_KEY", "hunter2"),
-        ("Authorization", "Bearer abcdef"),
-        ("url", "postgres://me:hunter2@db/x"),
-    ] {
+    for (key, value) in
+        [("API_KEY", "hunter2"), ("Authorization", "Bearer abcdef"), ("url", "postgres://me:hunter2@db/x")]
+    {
         assert!(is_literal_secret(key, value), "{value}");
     }
     for value in [
@@ -226,11 +187,7 @@ fn prose_and_code_are_not_secret_lines() {
         &placeholder,
     ];
     assert_eq!(secret_lines(&harmless.join("\n")), [0; 0]);
-    let text = format!(
-        "a\nAPI_KEY={}\nb\nurl = https://me:{}@host\n",
-        token("", 32),
-        token("", 12)
-    );
+    let text = format!("a\nAPI_KEY={}\nb\nurl = https://me:{}@host\n", token("", 32), token("", 12));
     assert_eq!(secret_lines(&text), [2, 4]);
 }
 
@@ -238,19 +195,13 @@ fn prose_and_code_are_not_secret_lines() {
 fn any_text_keeps_its_lines() {
     let [begin, ..] = private_key();
     let pieces = [
-        "token", "--token", "=", ": ", "\"", "'", "\\", "\n", "\r\n", " ", "é", "[", "|", "\"\"\"",
-        "://", "@", "-", "+", "Bearer ", "#", "x", "\u{a0}", &begin,
+        "token", "--token", "=", ": ", "\"", "'", "\\", "\n", "\r\n", " ", "é", "[", "|", "\"\"\"", "://",
+        "@", "-", "+", "Bearer ", "#", "x", "\u{a0}", &begin,
     ];
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..5000 {
-        let text: String = (0..rng.usize(..12))
-            .map(|_| pieces[rng.usize(..pieces.len())])
-            .collect();
+        let text: String = (0..rng.usize(..12)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
         let masked = Redactor::default().text(&text);
-        assert_eq!(
-            masked.matches('\n').count(),
-            text.matches('\n').count(),
-            "{text:?}"
-        );
+        assert_eq!(masked.matches('\n').count(), text.matches('\n').count(), "{text:?}");
     }
 }

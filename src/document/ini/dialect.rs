@@ -29,9 +29,8 @@ impl Dialect {
             return Self::Npm;
         };
         let is_in = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(section));
-        let is_git = section.ends_with('"')
-            || is_in(GIT_SECTIONS)
-            || (!indent.is_empty() && !is_in(PIP_SECTIONS));
+        let is_git =
+            section.ends_with('"') || is_in(GIT_SECTIONS) || (!indent.is_empty() && !is_in(PIP_SECTIONS));
         if is_git { Self::Git } else { Self::Python }
     }
 
@@ -58,22 +57,13 @@ impl Dialect {
         let needs_quotes =
             value.trim() != value || value.contains([';', '#']) || value.contains(char::is_control);
         match self {
-            Self::Npm
-                if needs_quotes || value.starts_with(['"', '\'']) || value.contains(r"\\") =>
-            {
+            Self::Npm if needs_quotes || value.starts_with(['"', '\'']) || value.contains(r"\\") => {
                 quoted(value)
             }
             Self::Git => {
-                let escaped = value
-                    .replace('\\', r"\\")
-                    .replace('"', "\\\"")
-                    .replace('\n', r"\n")
-                    .replace('\t', r"\t");
-                if needs_quotes {
-                    format!("\"{escaped}\"")
-                } else {
-                    escaped
-                }
+                let escaped =
+                    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\t', r"\t");
+                if needs_quotes { format!("\"{escaped}\"") } else { escaped }
             }
             Self::Npm | Self::Python => value.to_owned(),
         }
@@ -81,10 +71,7 @@ impl Dialect {
 }
 
 fn read_npm(line: &str) -> (String, usize) {
-    if let Some(inside) = line
-        .strip_prefix('\'')
-        .and_then(|rest| rest.strip_suffix('\''))
-    {
+    if let Some(inside) = line.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
         return (inside.to_owned(), line.len());
     }
     if let Ok(string) = serde_json::from_str::<String>(line) {
@@ -101,10 +88,7 @@ fn read_npm(line: &str) -> (String, usize) {
         let escaped = chars.next_if(|&(_, next)| c == '\\' && matches!(next, '\\' | ';' | '#'));
         value.push(escaped.map_or(c, |(_, next)| next));
     }
-    (
-        value.trim_ascii_end().to_owned(),
-        line[..end].trim_ascii_end().len(),
-    )
+    (value.trim_ascii_end().to_owned(), line[..end].trim_ascii_end().len())
 }
 
 fn read_git(text: &str) -> Option<(String, usize)> {
@@ -155,66 +139,42 @@ pub(in crate::document) fn as_stored(key: &[String], value: &Value) -> Result<Va
     }
     if let Some(name) = key.last() {
         let is_section = key.len() == 1 && value.is_object();
-        let reserved: &[char] = if is_section {
-            &[]
-        } else {
-            Dialect::of(key[..key.len() - 1].first(), "").key_ends()
-        };
-        let is_unfit = |name: &String| {
-            name.is_empty() || name.trim() != name || name.contains(char::is_control)
-        };
+        let reserved: &[char] =
+            if is_section { &[] } else { Dialect::of(key[..key.len() - 1].first(), "").key_ends() };
+        let is_unfit =
+            |name: &String| name.is_empty() || name.trim() != name || name.contains(char::is_control);
         if key.iter().any(is_unfit)
             || name.contains(reserved)
             || name.starts_with(['[', '#', ';'])
             || name.ends_with("[]")
         {
-            return Err(Error::new(format!(
-                "{} cannot be a name in an INI file",
-                quoted(&key.join("."))
-            )));
+            return Err(Error::new(format!("{} cannot be a name in an INI file", quoted(&key.join(".")))));
         }
     }
     match value {
         Value::Object(map) if key.len() < 2 => {
             let stored = |(name, value): (&String, _)| {
-                Ok((
-                    name.clone(),
-                    as_stored(&[key, std::slice::from_ref(name)].concat(), value)?,
-                ))
+                Ok((name.clone(), as_stored(&[key, std::slice::from_ref(name)].concat(), value)?))
             };
             map.iter().map(stored).collect()
         }
         Value::Object(_) => Err(nested()),
         Value::Array(members) => match members.as_slice() {
-            [] => Err(Error::about(
-                key,
-                "holds an empty list, which INI cannot spell",
-            )),
-            _ if members
-                .iter()
-                .any(|member| member.is_object() || member.is_array()) =>
-            {
-                Err(nested())
-            }
+            [] => Err(Error::about(key, "holds an empty list, which INI cannot spell")),
+            _ if members.iter().any(|member| member.is_object() || member.is_array()) => Err(nested()),
             [only] if key.len() == 2 => as_stored(key, only),
-            _ => members
-                .iter()
-                .map(|member| as_stored(key, member))
-                .collect(),
+            _ => members.iter().map(|member| as_stored(key, member)).collect(),
         },
         Value::Null => Err(Error::about(key, "holds null, which INI does not have")),
         Value::String(text) => {
             let can_spell = match Dialect::of(key.first().filter(|_| key.len() == 2), "") {
                 Dialect::Npm => true,
-                Dialect::Git => {
-                    !text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t'))
-                }
+                Dialect::Git => !text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')),
                 Dialect::Python => text.trim() == text && !text.contains(char::is_control),
             };
-            let complaint = "holds a line break, a control character or outer spaces, which this section cannot spell";
-            can_spell
-                .then(|| value.clone())
-                .ok_or_else(|| Error::about(key, complaint))
+            let complaint =
+                "holds a line break, a control character or outer spaces, which this section cannot spell";
+            can_spell.then(|| value.clone()).ok_or_else(|| Error::about(key, complaint))
         }
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string().into()),
     }

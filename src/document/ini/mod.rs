@@ -40,9 +40,7 @@ impl Habits<'_> {
     }
 
     fn line(&self, name: &str, value: &Value) -> String {
-        format!("{name}{}{}", self.assign, self.scalar(value))
-            .trim_end()
-            .to_owned()
+        format!("{name}{}{}", self.assign, self.scalar(value)).trim_end().to_owned()
     }
 
     /// The lines of a key, without the first one's indentation.
@@ -52,16 +50,10 @@ impl Habits<'_> {
         };
         let next_line = format!("\n{}", self.indent);
         match self.dialect {
-            Dialect::Npm => join(
-                members
-                    .iter()
-                    .map(|member| self.line(&format!("{name}[]"), member)),
-                &next_line,
-            ),
-            Dialect::Git => join(
-                members.iter().map(|member| self.line(name, member)),
-                &next_line,
-            ),
+            Dialect::Npm => {
+                join(members.iter().map(|member| self.line(&format!("{name}[]"), member)), &next_line)
+            }
+            Dialect::Git => join(members.iter().map(|member| self.line(name, member)), &next_line),
             Dialect::Python => {
                 let lines = std::iter::once(self.line(name, &"".into()))
                     .chain(members.iter().map(|member| self.scalar(member)));
@@ -82,44 +74,23 @@ fn assign(text: &str, statement: &Statement) -> Option<&'static str> {
 
 impl Ini {
     fn sections<'a>(&'a self, text: &'a str) -> Sections<'a> {
-        Sections {
-            text,
-            statements: &self.statements,
-        }
+        Sections { text, statements: &self.statements }
     }
 
     /// Taken from the key `beside` which a new one goes, or else from any key in a like place.
-    fn habits<'t>(
-        &self,
-        text: &'t str,
-        section: &[String],
-        beside: Option<&Statement>,
-    ) -> Habits<'t> {
-        let alike = self
-            .statements
-            .iter()
-            .filter(|other| !other.is_header && other.section_depth == section.len());
+    fn habits<'t>(&self, text: &'t str, section: &[String], beside: Option<&Statement>) -> Habits<'t> {
+        let alike =
+            self.statements.iter().filter(|other| !other.is_header && other.section_depth == section.len());
         let first = alike.clone().find(|other| other.path.starts_with(section));
         let models = beside.into_iter().chain(first).chain(alike);
         let indent_of = |model: &Statement| text::indent(text, model.start);
-        let usual_indent = if Dialect::of(section.first(), "") == Dialect::Git {
-            "\t"
-        } else {
-            ""
-        };
+        let usual_indent = if Dialect::of(section.first(), "") == Dialect::Git { "\t" } else { "" };
         let indent = models.clone().next().map_or(usual_indent, indent_of);
         let dialect = Dialect::of(section.first(), first.map_or(indent, indent_of));
         let is_allowed = |sign: &&str| dialect == Dialect::Python || sign.contains('=');
         let usual_assign = if section.is_empty() { "=" } else { " = " };
-        let assign = models
-            .filter_map(|model| assign(text, model))
-            .find(is_allowed)
-            .unwrap_or(usual_assign);
-        Habits {
-            dialect,
-            indent,
-            assign,
-        }
+        let assign = models.filter_map(|model| assign(text, model)).find(is_allowed).unwrap_or(usual_assign);
+        Habits { dialect, indent, assign }
     }
 
     fn lines(&self, text: &str, key: &[String], new: New, beside: Option<&Statement>) -> String {
@@ -128,9 +99,8 @@ impl Ini {
             (Some(Spelling::Lines(lines)), _) => lines.clone(),
             (_, Value::Object(map)) => {
                 let habits = self.habits(text, key, None);
-                let keys = map
-                    .iter()
-                    .map(|(name, value)| format!("{}{}", habits.indent, habits.lines(name, value)));
+                let keys =
+                    map.iter().map(|(name, value)| format!("{}{}", habits.indent, habits.lines(name, value)));
                 join(std::iter::once(format!("[{name}]")).chain(keys), "\n")
             }
             (_, value) => self.habits(text, section, beside).lines(name, value),
@@ -142,11 +112,7 @@ impl Ini {
         let lines = |statement: usize| {
             (0..self.statements[statement].node.entries.len()).map(move |line| (statement, line))
         };
-        self.sections(text)
-            .under(key)
-            .into_iter()
-            .flat_map(lines)
-            .collect()
+        self.sections(text).under(key).into_iter().flat_map(lines).collect()
     }
 }
 
@@ -155,20 +121,12 @@ impl Syntax for Ini {
         let (section, _) = split_key(key)?;
         let sections = self.sections(text);
         if new.value.is_object() {
-            return Ok(vec![sections.add_section(
-                section,
-                place,
-                &self.lines(text, key, new, None),
-            )]);
+            return Ok(vec![sections.add_section(section, place, &self.lines(text, key, new, None))]);
         }
         let render = |beside| {
-            self.habits(text, section, beside).indent.to_owned()
-                + &self.lines(text, key, new, beside)
+            self.habits(text, section, beside).indent.to_owned() + &self.lines(text, key, new, beside)
         };
-        Ok(sections
-            .add_key(section, place, render)
-            .into_iter()
-            .collect())
+        Ok(sections.add_key(section, place, render).into_iter().collect())
     }
 
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {
@@ -183,10 +141,7 @@ impl Syntax for Ini {
         if is_one_plain_line && new.spelling.is_none() && new.value.is_string() {
             return self.replace_member(text, key, 0, new.value).map(Some);
         }
-        Ok(Some(self.sections(text).replace(
-            &chosen,
-            &self.lines(text, key, new, Some(first)),
-        )))
+        Ok(Some(self.sections(text).replace(&chosen, &self.lines(text, key, new, Some(first)))))
     }
 
     fn remove(&self, text: &str, key: &[String]) -> Edit {
@@ -217,11 +172,7 @@ impl Syntax for Ini {
             }
             indent + &habits.scalar(value)
         } else {
-            let brackets = if habits.dialect == Dialect::Npm {
-                "[]"
-            } else {
-                ""
-            };
+            let brackets = if habits.dialect == Dialect::Npm { "[]" } else { "" };
             habits.indent.to_owned() + &habits.line(&format!("{name}{brackets}"), value)
         };
         let at = if index == 0 {
@@ -241,10 +192,7 @@ impl Syntax for Ini {
             return Ok(vec![Splice::replace(range, habits.scalar(value))]);
         }
         let name = text[statement.range()].trim_end_matches([' ', '\t', '=', ':']);
-        Ok(vec![Splice::replace(
-            statement.range(),
-            habits.line(name, value),
-        )])
+        Ok(vec![Splice::replace(statement.range(), habits.line(name, value))])
     }
 
     fn remove_member(&self, text: &str, key: &[String], index: usize) -> Edit {
@@ -263,29 +211,19 @@ impl Syntax for Ini {
     }
 
     fn spelling(&self, text: &str, key: &[String]) -> Option<Spelling> {
-        Some(Spelling::Lines(
-            self.sections(text)
-                .spelling(&self.sections(text).under(key)),
-        ))
+        Some(Spelling::Lines(self.sections(text).spelling(&self.sections(text).under(key))))
     }
 
     fn has_comment(&self, text: &str, key: &[String]) -> bool {
         let sections = self.sections(text);
-        sections
-            .under(key)
-            .into_iter()
-            .any(|header| sections.has_comment(header))
+        sections.under(key).into_iter().any(|header| sections.has_comment(header))
     }
 
     fn as_written<'k>(&self, key: &'k [String]) -> Cow<'k, [String]> {
-        let is_top_key = self
-            .statements
-            .iter()
-            .take_while(|first| !first.is_header)
-            .any(|top| key.starts_with(&top.path));
-        let known = (1..=key.len().min(2))
-            .rev()
-            .find_map(|length| self.names.get(&read::folded(&key[..length])));
+        let is_top_key =
+            self.statements.iter().take_while(|first| !first.is_header).any(|top| key.starts_with(&top.path));
+        let known =
+            (1..=key.len().min(2)).rev().find_map(|length| self.names.get(&read::folded(&key[..length])));
         match known.filter(|_| !is_top_key) {
             Some(known) => Cow::Owned([known, &key[known.len()..]].concat()),
             None => Cow::Borrowed(key),

@@ -22,10 +22,7 @@ pub(super) fn folded(key: &[String]) -> Vec<String> {
 pub(super) type Names = HashMap<Vec<String>, Vec<String>>;
 
 pub(super) fn read(text: &str) -> Result<(Value, Vec<Statement>, Names), Error> {
-    let mut reader = Reader {
-        text,
-        ..Reader::default()
-    };
+    let mut reader = Reader { text, ..Reader::default() };
     let mut done = 0;
     for (line_start, line) in text::lines(text, 0) {
         let start = text::skip_blanks(text, line_start);
@@ -75,9 +72,7 @@ impl Reader<'_> {
             return Err(fault("this section has the name of a key above it"));
         }
         let path = self.first_spelling(vec![name]);
-        self.root
-            .entry(&path[0])
-            .or_insert_with(|| Map::new().into());
+        self.root.entry(&path[0]).or_insert_with(|| Map::new().into());
         (self.section, self.dialect) = (Some(path[0].clone()), None);
         let node = Node::leaf(start..start + end + 1);
         self.statements.push(Statement {
@@ -94,10 +89,8 @@ impl Reader<'_> {
     /// Returns where the value ends, which git allows to be on a later line.
     fn assignment(&mut self, start: usize, line: &str) -> Result<usize, Error> {
         let text = self.text;
-        let dialect = *self.dialect.get_or_insert(Dialect::of(
-            self.section.as_ref(),
-            text::indent(text, start),
-        ));
+        let dialect =
+            *self.dialect.get_or_insert(Dialect::of(self.section.as_ref(), text::indent(text, start)));
         let key_end = line.find(dialect.key_ends()).unwrap_or(line.len());
         let name = line[..key_end].trim_ascii_end();
         if name.is_empty() {
@@ -119,10 +112,7 @@ impl Reader<'_> {
         };
         self.add(&path, value, list_name.is_some());
         let end = range.end;
-        let node = Node {
-            entries: vec![line_entry(range.clone())],
-            range,
-        };
+        let node = Node { entries: vec![line_entry(range.clone())], range };
         self.statements.push(Statement {
             section_depth: path.len() - 1,
             path,
@@ -136,9 +126,7 @@ impl Reader<'_> {
 
     fn slot(&mut self, path: &[String]) -> &mut Value {
         let first = self.root.entry(&path[0]).or_insert(Value::Null);
-        path[1..]
-            .iter()
-            .fold(first, |section, name| &mut section[name])
+        path[1..].iter().fold(first, |section, name| &mut section[name])
     }
 
     fn add(&mut self, path: &[String], value: String, is_list: bool) {
@@ -171,19 +159,11 @@ impl Reader<'_> {
         }
         self.add(&statement.path, line.to_owned(), false);
         statement.node.range.end = start + line.len();
-        statement
-            .node
-            .entries
-            .push(line_entry(start..start + line.len()));
+        statement.node.entries.push(line_entry(start..start + line.len()));
         self.statements.push(statement);
     }
 }
 
 fn line_entry(range: std::ops::Range<usize>) -> Entry {
-    Entry {
-        name: String::new(),
-        start: range.start,
-        slot: range.start,
-        node: Node::leaf(range),
-    }
+    Entry { name: String::new(), start: range.start, slot: range.start, node: Node::leaf(range) }
 }

@@ -53,28 +53,14 @@ fn gitconfig() {
 #[test]
 fn git_reads_what_is_written() {
     let folder = tempfile::tempdir().unwrap();
-    for text in [
-        "plain words",
-        " outer ",
-        "a#b;c",
-        "\"quoted\"",
-        r"C:\Users\",
-        "two\nlines\tand a tab",
-        "",
-    ] {
+    for text in ["plain words", " outer ", "a#b;c", "\"quoted\"", r"C:\Users\", "two\nlines\tand a tab", ""] {
         let mut document = parse(Format::Ini, "");
         document.set(&key("alias>x"), &text.into()).unwrap();
         std::fs::write(folder.path().join("config"), document.text()).unwrap();
         let mut git = Command::new("git");
         git.current_dir(folder.path()).env("HOME", folder.path());
-        let output = git
-            .args(["config", "--file", "config", "--null", "--list"])
-            .output()
-            .unwrap();
-        assert_eq!(
-            String::from_utf8_lossy(&output.stdout),
-            format!("alias.x\n{text}\0")
-        );
+        let output = git.args(["config", "--file", "config", "--null", "--list"]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), format!("alias.x\n{text}\0"));
     }
 }
 
@@ -96,6 +82,7 @@ fn bad_edits_and_bad_text_are_refused() {
         ("", Append("a", "{}"), "nests too deep"),
         ("", Set("a", "[]"), "empty list"),
         ("", Set("a", "null"), "null"),
+        ("a=1\n\u{feff}b=2\n", Remove("a"), "other values"),
     ]);
     check_unreadable(Format::Ini, &[
         ("a=1\n[canary\n", "line 2, column 1: invalid INI"),

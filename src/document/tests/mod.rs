@@ -41,12 +41,8 @@ impl Step<'_> {
             Step::Set(path, value) => document.set(&key(path), &json(value)),
             Step::Remove(path) => document.remove(&key(path)),
             Step::Append(path, value) => document.insert_member(&key(path), None, &json(value)),
-            Step::Insert(path, index, value) => {
-                document.insert_member(&key(path), Some(index), &json(value))
-            }
-            Step::Replace(path, index, value) => {
-                document.replace_member(&key(path), index, &json(value))
-            }
+            Step::Insert(path, index, value) => document.insert_member(&key(path), Some(index), &json(value)),
+            Step::Replace(path, index, value) => document.replace_member(&key(path), index, &json(value)),
             Step::Drop(path, index) => document.remove_member(&key(path), index),
         }
     }
@@ -63,9 +59,7 @@ enum Undo {
 
 impl Undo {
     fn of_key(document: &Document, key: Vec<String>) -> Self {
-        let existing = (0..key.len())
-            .rfind(|&length| document.get(&key[..length]).is_some())
-            .unwrap();
+        let existing = (0..key.len()).rfind(|&length| document.get(&key[..length]).is_some()).unwrap();
         match document.excerpt(&key) {
             Some(excerpt) => {
                 let stored = serde_json::to_string(&excerpt).unwrap();
@@ -111,19 +105,11 @@ type Case<'a> = (&'a str, Step<'a>, &'a str);
 /// Checks each edit as written, then with CRLF and a BOM.
 fn check_edits(format: Format, cases: &[Case]) {
     for &(before, step, after) in cases {
-        let newline = if before.contains('\n') && !before.contains('\r') {
-            "\r\n"
-        } else {
-            "\n"
-        };
+        let newline = if before.contains('\n') && !before.contains('\r') { "\r\n" } else { "\n" };
         let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', newline));
-        for (before, after) in [
-            (before.to_owned(), after.to_owned()),
-            (windows(before), windows(after)),
-        ] {
+        for (before, after) in [(before.to_owned(), after.to_owned()), (windows(before), windows(after))] {
             let mut document = parse(format, &before);
-            step.apply(&mut document)
-                .unwrap_or_else(|error| panic!("{error}: {step:?} on {before:?}"));
+            step.apply(&mut document).unwrap_or_else(|error| panic!("{error}: {step:?} on {before:?}"));
             assert_eq!(document.text(), after, "{step:?} on {before:?}");
         }
     }
@@ -147,10 +133,7 @@ fn check_refusals(format: Format, cases: &[Case]) {
         let mut document = parse(format, before);
         let error = step.apply(&mut document).expect_err(before).to_string();
         assert!(error.contains(message), "{error}");
-        assert_eq!(
-            (document.text(), document.value()),
-            (before, parse(format, before).value())
-        );
+        assert_eq!((document.text(), document.value()), (before, parse(format, before).value()));
     }
 }
 
@@ -158,20 +141,13 @@ fn check_refusals(format: Format, cases: &[Case]) {
 fn check_unreadable(format: Format, cases: &[(&str, &str)]) {
     for &(text, message) in cases {
         let error = Document::parse(format, text).err().expect(text).to_string();
-        assert!(
-            error.starts_with(message) && !error.contains("canary"),
-            "{text:?}: {error}"
-        );
+        assert!(error.starts_with(message) && !error.contains("canary"), "{text:?}: {error}");
     }
 }
 
 /// Text, a key, and whether that key is vacant.
 fn check_vacancy(format: Format, cases: &[(&str, &str, bool)]) {
     for &(text, path, expected) in cases {
-        assert_eq!(
-            parse(format, text).is_vacant(&key(path)),
-            expected,
-            "{path} in {text:?}"
-        );
+        assert_eq!(parse(format, text).is_vacant(&key(path)), expected, "{path} in {text:?}");
     }
 }

@@ -20,11 +20,7 @@ pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
 }
 
 fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
-    Flow {
-        text,
-        node,
-        comments: Comments::Hash,
-    }
+    Flow { text, node, comments: Comments::Hash }
 }
 
 struct Toml {
@@ -46,20 +42,14 @@ fn as_inline(new: New) -> String {
 
 fn member_section(key: &[String], value: &Value) -> Result<String, Error> {
     if !value.is_object() {
-        return Err(Error::about(
-            key,
-            "is a list of `[[tables]]`, so its members must be maps",
-        ));
+        return Err(Error::about(key, "is a list of `[[tables]]`, so its members must be maps"));
     }
     Ok(write::sections(key, &Value::Array(vec![value.clone()])))
 }
 
 impl Toml {
     fn sections<'a>(&'a self, text: &'a str) -> Sections<'a> {
-        Sections {
-            text,
-            statements: &self.statements,
-        }
+        Sections { text, statements: &self.statements }
     }
 
     /// The innermost inline value on the way to `key`, and the part of the key below it.
@@ -71,10 +61,7 @@ impl Toml {
         let (mut node, mut rest) = (&statement.node, &key[statement.path.len()..]);
         while let Some((entry, length)) = (1..=rest.len()).find_map(|length| {
             let name = write::dotted(&rest[..length]);
-            Some((
-                node.entries.iter().find(|entry| entry.name == name)?,
-                length,
-            ))
+            Some((node.entries.iter().find(|entry| entry.name == name)?, length))
         }) {
             (node, rest) = (&entry.node, &rest[length..]);
         }
@@ -83,9 +70,7 @@ impl Toml {
 
     /// The value that follows `key =`, if it is written so.
     fn assigned(&self, key: &[String]) -> Option<&Node> {
-        self.inline(key)
-            .filter(|(_, rest)| rest.is_empty())
-            .map(|(node, _)| node)
+        self.inline(key).filter(|(_, rest)| rest.is_empty()).map(|(node, _)| node)
     }
 
     /// The inline table that holds `key`, and the dotted name that the key has there.
@@ -95,8 +80,7 @@ impl Toml {
     }
 
     fn member(&self, text: &str, key: &[String], index: usize) -> Vec<usize> {
-        self.sections(text)
-            .select(|statement| statement.path == key && statement.member == Some(index))
+        self.sections(text).select(|statement| statement.path == key && statement.member == Some(index))
     }
 
     /// A table that only its sub-tables imply gets its header below them when it gains a key.
@@ -106,10 +90,9 @@ impl Toml {
         let statement = &self.statements[header];
         let is_spent = statement.is_header
             && statement.path == parent
+            && chosen.iter().all(|&index| text::ends_line(text, self.statements[index].node.range.end))
             && self.sections(text).assignments(parent) == chosen
-            && self.statements[..header]
-                .iter()
-                .any(|earlier| earlier.path.starts_with(parent))
+            && self.statements[..header].iter().any(|earlier| earlier.path.starts_with(parent))
             && text::is_blank(&text[statement.node.range.end..self.statements[header + 1].start]);
         is_spent.then_some(header)
     }
@@ -129,40 +112,23 @@ impl Syntax for Toml {
         let line = |beside: Option<&Statement>| {
             let depth = beside.map_or(parent.len(), |beside| beside.section_depth);
             let indent = beside.map_or("", |beside| text::indent(text, beside.start));
-            let is_tight =
-                beside.is_some_and(|beside| text[..beside.node.range.start].ends_with('='));
+            let is_tight = beside.is_some_and(|beside| text[..beside.node.range.start].ends_with('='));
             let assign = if is_tight { "=" } else { " = " };
-            format!(
-                "{indent}{}{assign}{}",
-                write::dotted(&key[depth..]),
-                as_inline(new)
-            )
+            format!("{indent}{}{assign}{}", write::dotted(&key[depth..]), as_inline(new))
         };
         let with_header = || {
-            sections.add_section(
-                parent,
-                Place::Last,
-                &format!("[{}]\n{}", write::dotted(parent), line(None)),
-            )
+            sections.add_section(parent, Place::Last, &format!("[{}]\n{}", write::dotted(parent), line(None)))
         };
-        Ok(vec![
-            sections
-                .add_key(parent, place, line)
-                .unwrap_or_else(with_header),
-        ])
+        Ok(vec![sections.add_key(parent, place, line).unwrap_or_else(with_header)])
     }
 
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {
         if let Some(node) = self.assigned(key) {
             let was_sections = matches!(new.spelling, Some(Spelling::Lines(_)));
-            return Ok(
-                (!was_sections).then(|| vec![Splice::replace(node.range.clone(), as_inline(new))])
-            );
+            return Ok((!was_sections).then(|| vec![Splice::replace(node.range.clone(), as_inline(new))]));
         }
         let chosen = self.sections(text).under(key);
-        let is_section = chosen
-            .first()
-            .is_some_and(|&first| self.statements[first].is_header);
+        let is_section = chosen.first().is_some_and(|&first| self.statements[first].is_header);
         let lines = as_sections(key, new).filter(|_| is_section);
         Ok(lines.map(|lines| self.sections(text).replace(&chosen, &lines)))
     }
@@ -188,28 +154,15 @@ impl Syntax for Toml {
             return Ok(flow(text, node).insert_inline(index, &INLINE.value(value)));
         }
         let (sections, lines) = (self.sections(text), member_section(key, value)?);
-        let before = self
-            .member(text, key, index)
-            .first()
-            .map(|&next| sections.section_before(next, &lines));
-        let after = || {
-            sections
-                .under(key)
-                .last()
-                .map(|&last| sections.section_after(last, &lines))
-        };
+        let before = self.member(text, key, index).first().map(|&next| sections.section_before(next, &lines));
+        let after = || sections.under(key).last().map(|&last| sections.section_after(last, &lines));
         Ok(before.or_else(after).into_iter().collect())
     }
 
     fn replace_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
         Ok(match self.assigned(key) {
-            Some(node) => vec![Splice::replace(
-                node.entries[index].range(),
-                INLINE.value(value),
-            )],
-            None => self
-                .sections(text)
-                .replace(&self.member(text, key, index), &member_section(key, value)?),
+            Some(node) => vec![Splice::replace(node.entries[index].range(), INLINE.value(value))],
+            None => self.sections(text).replace(&self.member(text, key, index), &member_section(key, value)?),
         })
     }
 
@@ -233,10 +186,7 @@ impl Syntax for Toml {
         let sections = self.sections(text);
         match self.assigned(key) {
             Some(node) => flow(text, node).has_comment(),
-            None => sections
-                .under(key)
-                .into_iter()
-                .any(|header| sections.has_comment(header)),
+            None => sections.under(key).into_iter().any(|header| sections.has_comment(header)),
         }
     }
 }

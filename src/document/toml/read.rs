@@ -14,26 +14,17 @@ use crate::document::{Error, Value, flow, text};
 pub(super) fn read(text: &str) -> Result<(Value, Vec<Statement>), Error> {
     let document = toml_edit::Document::parse(text).map_err(|error| {
         // After its first backtick a message may quote the file.
-        let reason = error
-            .message()
-            .split(['`', '\n'])
-            .next()
-            .unwrap_or_default();
-        let reason = reason
-            .split(", expected")
-            .next()
-            .unwrap_or(reason)
-            .trim_end();
+        let reason = error.message().split(['`', '\n']).next().unwrap_or_default();
+        let reason = reason.split(", expected").next().unwrap_or(reason).trim_end();
         let message = format!("invalid TOML: {reason}");
         match error.span() {
+            Some(span) if reason.contains("recurs") => Error::too_deep(text, span.start),
+            None if reason.contains("recurs") => Error::too_deep(text, 0),
             Some(span) => Error::at(text, span.start, message),
             None => Error::new(message),
         }
     })?;
-    let mut reader = Reader {
-        text,
-        statements: Vec::new(),
-    };
+    let mut reader = Reader { text, statements: Vec::new() };
     let value = reader.table(document.as_table(), &Scope::default())?;
     reader.statements.sort_by_key(|statement| statement.start);
     Ok((value, reader.statements))
@@ -62,10 +53,7 @@ impl Reader<'_> {
         let mut map = Map::new();
         for (name, item) in table {
             let key_start = known(table.key(name).and_then(toml_edit::Key::span)).start;
-            let mut scope = Scope {
-                depth: outer.depth + 1,
-                ..outer.clone()
-            };
+            let mut scope = Scope { depth: outer.depth + 1, ..outer.clone() };
             if scope.depth > MAX_DEPTH {
                 return Err(Error::too_deep(self.text, key_start));
             }
@@ -76,8 +64,7 @@ impl Reader<'_> {
                 Item::None => continue,
                 Item::Value(value) => {
                     let converted = self.value(value, scope.depth)?;
-                    let start =
-                        text::skip_blanks(self.text, text::line_start(self.text, key_start));
+                    let start = text::skip_blanks(self.text, text::line_start(self.text, key_start));
                     self.record(scope, false, start, self.node(value));
                     converted
                 }
@@ -113,20 +100,8 @@ impl Reader<'_> {
     }
 
     fn record(&mut self, scope: Scope, is_header: bool, start: usize, node: Node) {
-        let Scope {
-            path,
-            member,
-            section_depth,
-            ..
-        } = scope;
-        self.statements.push(Statement {
-            path,
-            member,
-            section_depth,
-            is_header,
-            start,
-            node,
-        });
+        let Scope { path, member, section_depth, .. } = scope;
+        self.statements.push(Statement { path, member, section_depth, is_header, start, node });
     }
 
     /// Dates, `inf` and `nan` have no value of their own here, and read as strings.
@@ -138,9 +113,7 @@ impl Reader<'_> {
         }
         let source = &self.text[span];
         Ok(match value {
-            Toml::String(string) if source.contains("\r\n") => {
-                string.value().replace("\r\n", "\n").into()
-            }
+            Toml::String(string) if source.contains("\r\n") => string.value().replace("\r\n", "\n").into(),
             Toml::String(string) => string.value().as_str().into(),
             Toml::Integer(integer) => (*integer.value()).into(),
             Toml::Float(float) => {
@@ -148,14 +121,12 @@ impl Reader<'_> {
             }
             Toml::Boolean(boolean) => (*boolean.value()).into(),
             Toml::Datetime(_) => source.into(),
-            Toml::Array(array) => array
-                .iter()
-                .map(|member| self.value(member, depth + 1))
-                .collect::<Result<_, _>>()?,
+            Toml::Array(array) => {
+                array.iter().map(|member| self.value(member, depth + 1)).collect::<Result<_, _>>()?
+            }
             Toml::InlineTable(table) => {
-                let entries = table
-                    .iter()
-                    .map(|(name, value)| Ok((name.to_owned(), self.value(value, depth + 1)?)));
+                let entries =
+                    table.iter().map(|(name, value)| Ok((name.to_owned(), self.value(value, depth + 1)?)));
                 Value::Object(entries.collect::<Result<_, Error>>()?)
             }
         })
@@ -164,19 +135,13 @@ impl Reader<'_> {
     /// An entry of an inline table is named by its whole dotted key.
     fn node(&self, value: &toml_edit::Value) -> Node {
         let mut children: Vec<(String, Node)> = match value {
-            toml_edit::Value::Array(array) => array
-                .iter()
-                .map(|member| (String::new(), self.node(member)))
-                .collect(),
+            toml_edit::Value::Array(array) => {
+                array.iter().map(|member| (String::new(), self.node(member))).collect()
+            }
             toml_edit::Value::InlineTable(table) => {
                 let values = table.get_values().into_iter();
                 values
-                    .map(|(keys, value)| {
-                        (
-                            write::dotted(keys.iter().map(|key| key.get())),
-                            self.node(value),
-                        )
-                    })
+                    .map(|(keys, value)| (write::dotted(keys.iter().map(|key| key.get())), self.node(value)))
                     .collect()
             }
             _ => Vec::new(),
@@ -187,12 +152,7 @@ impl Reader<'_> {
         for (name, child) in children {
             let start = flow::next_entry(self.text, previous_end);
             previous_end = child.range.end;
-            node.entries.push(Entry {
-                name,
-                start,
-                slot: child.range.start,
-                node: child,
-            });
+            node.entries.push(Entry { name, start, slot: child.range.start, node: child });
         }
         node
     }

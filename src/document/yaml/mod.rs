@@ -19,11 +19,7 @@ pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
 }
 
 fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
-    Flow {
-        text,
-        node,
-        comments: Comments::Hash,
-    }
+    Flow { text, node, comments: Comments::Hash }
 }
 
 struct Yaml {
@@ -40,11 +36,7 @@ fn is_flow(text: &str, node: &Node) -> bool {
 }
 
 fn has_aliases(text: &str, node: &Node) -> bool {
-    starts_with(text, node, &['*'])
-        || node
-            .entries
-            .iter()
-            .any(|entry| has_aliases(text, &entry.node))
+    starts_with(text, node, &['*']) || node.entries.iter().any(|entry| has_aliases(text, &entry.node))
 }
 
 fn column(text: &str, entry: &Entry) -> usize {
@@ -66,25 +58,19 @@ fn below(text: &str, entry: &Entry) -> usize {
 
 /// How far the first block list, or else map, is indented below its key.
 fn step(text: &str, map: &Node, of_list: bool) -> Option<usize> {
-    map.entries
-        .iter()
-        .filter(|entry| !is_flow(text, &entry.node))
-        .find_map(|entry| {
-            let first = entry.node.entries.first()?;
-            let is_list = |entry: &Entry| entry.name.is_empty();
-            let own = column(text, first).checked_sub(column(text, entry));
-            own.filter(|_| !is_list(entry) && is_list(first) == of_list)
-                .or_else(|| step(text, &entry.node, of_list))
-        })
+    map.entries.iter().filter(|entry| !is_flow(text, &entry.node)).find_map(|entry| {
+        let first = entry.node.entries.first()?;
+        let is_list = |entry: &Entry| entry.name.is_empty();
+        let own = column(text, first).checked_sub(column(text, entry));
+        own.filter(|_| !is_list(entry) && is_list(first) == of_list)
+            .or_else(|| step(text, &entry.node, of_list))
+    })
 }
 
 impl Yaml {
     fn block(&self, text: &str) -> Block {
         let map_step = step(text, &self.root, false).unwrap_or(2).max(1);
-        Block {
-            map_step,
-            list_step: step(text, &self.root, true).unwrap_or(map_step),
-        }
+        Block { map_step, list_step: step(text, &self.root, true).unwrap_or(map_step) }
     }
 
     /// The map or list at `key`, which must be written out there.
@@ -101,11 +87,7 @@ impl Yaml {
         let block = self.block(text);
         if key.is_empty() {
             let lines = block.lines(value, 0).unwrap_or_default();
-            return Ok(vec![text::insert_lines(
-                text,
-                self.root.range.end,
-                lines.trim_start(),
-            )]);
+            return Ok(vec![text::insert_lines(text, self.root.range.end, lines.trim_start())]);
         }
         let (parent, index) = self.root.locate(text, key)?;
         let entry = &parent.entries[index];
@@ -114,31 +96,17 @@ impl Yaml {
         }
         let null = text::skip_blanks_back(text, entry.node.range.start)..entry.node.range.end;
         let lines = block.after_key(value, column(text, entry));
-        Ok(vec![
-            Splice::delete(null),
-            text::insert_lines(text, below(text, entry), &lines[1..]),
-        ])
+        Ok(vec![Splice::delete(null), text::insert_lines(text, below(text, entry), &lines[1..])])
     }
 
     /// Adds an entry to a block collection. `render` gets the column of its siblings.
-    fn add_lines(
-        text: &str,
-        node: &Node,
-        index: usize,
-        render: impl Fn(usize) -> String,
-    ) -> Vec<Splice> {
+    fn add_lines(text: &str, node: &Node, index: usize, render: impl Fn(usize) -> String) -> Vec<Splice> {
         let first = &node.entries[0];
         let at = node.entries[..index]
             .last()
-            .map_or(text::line_start(text, first.start), |previous| {
-                below(text, previous)
-            });
+            .map_or(text::line_start(text, first.start), |previous| below(text, previous));
         let column = column(text, first);
-        vec![text::insert_lines(
-            text,
-            at,
-            &(" ".repeat(column) + &render(column)),
-        )]
+        vec![text::insert_lines(text, at, &(" ".repeat(column) + &render(column)))]
     }
 
     fn overwrite(
@@ -154,8 +122,7 @@ impl Yaml {
         if let Some(Spelling::Value(spelling)) = new.spelling {
             return vec![Splice::replace(range, spelling)];
         }
-        let was_flow =
-            is_flow(text, &entry.node) && (new.value.is_object() || new.value.is_array());
+        let was_flow = is_flow(text, &entry.node) && (new.value.is_object() || new.value.is_array());
         let mut rendered = if is_flow(text, parent) || was_flow {
             let space = if entry.slot == entry.start { "" } else { " " };
             format!("{space}{}", FLOW.value(new.value))
@@ -172,10 +139,7 @@ impl Yaml {
             range.start = value_start;
             rendered.remove(0);
         }
-        vec![Splice::replace(
-            range,
-            text::with_newlines(text, entry.slot, &rendered),
-        )]
+        vec![Splice::replace(range, text::with_newlines(text, entry.slot, &rendered))]
     }
 
     fn remove_entry(text: &str, node: &Node, index: usize) -> Vec<Splice> {
@@ -200,24 +164,14 @@ impl Syntax for Yaml {
         }
         let block = self.block(text);
         let render = |column| {
-            format!(
-                "{}:{}",
-                write::string(name),
-                new.spelled_or(|value| block.after_key(value, column))
-            )
+            format!("{}:{}", write::string(name), new.spelled_or(|value| block.after_key(value, column)))
         };
         Ok(Self::add_lines(text, node, index, render))
     }
 
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {
         let (parent, index) = self.root.locate(text, key)?;
-        Ok(Some(self.overwrite(
-            text,
-            parent,
-            index,
-            new,
-            Block::after_key,
-        )))
+        Ok(Some(self.overwrite(text, parent, index, new, Block::after_key)))
     }
 
     fn remove(&self, text: &str, key: &[String]) -> Edit {
@@ -234,9 +188,7 @@ impl Syntax for Yaml {
             return self.fill(text, key, &Value::Array(vec![value.clone()]));
         }
         let block = self.block(text);
-        Ok(Self::add_lines(text, node, index, |column| {
-            format!("-{}", block.after_dash(value, column))
-        }))
+        Ok(Self::add_lines(text, node, index, |column| format!("-{}", block.after_dash(value, column))))
     }
 
     fn replace_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
@@ -251,9 +203,7 @@ impl Syntax for Yaml {
     fn spelling(&self, text: &str, key: &[String]) -> Option<Spelling> {
         let (parent, index) = self.root.locate(text, key).ok()?;
         let entry = &parent.entries[index];
-        Some(Spelling::Value(
-            text.get(entry.slot..entry.node.range.end)?.to_owned(),
-        ))
+        Some(Spelling::Value(text.get(entry.slot..entry.node.range.end)?.to_owned()))
     }
 
     fn has_comment(&self, text: &str, key: &[String]) -> bool {
@@ -266,8 +216,7 @@ impl Syntax for Yaml {
         } else {
             entry.node.range.end
         };
-        text.get(entry.slot..end)
-            .is_none_or(|inside| inside.contains('#'))
+        text.get(entry.slot..end).is_none_or(|inside| inside.contains('#'))
     }
 
     fn obstacle(&self) -> &'static str {

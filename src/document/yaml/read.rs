@@ -41,17 +41,13 @@ pub(super) fn read(text: &str) -> Result<(Value, Node), Error> {
                 let first = reader.next()?;
                 document = Some(reader.node(first, if explicit { range.end } else { 0 }, 0)?);
             }
-            (Event::DocumentEnd { .. }, range) if text[range.start..].starts_with("...") => {
-                end = range.start
-            }
+            (Event::DocumentEnd { .. }, range) if text[range.start..].starts_with("...") => end = range.start,
             _ => {}
         }
     }
     match document {
         Some((value @ Value::Object(_), root)) => Ok((value, root)),
-        Some((_, root)) if !root.range.is_empty() => {
-            Err(Error::root_is_not_a_map(text, root.range.start))
-        }
+        Some((_, root)) if !root.range.is_empty() => Err(Error::root_is_not_a_map(text, root.range.start)),
         _ => {
             let end = text::content_end(&text[..end]);
             Ok((Value::Object(Map::new()), Node::leaf(end..end)))
@@ -78,11 +74,7 @@ impl<'t> Reader<'t> {
         match self.parser.next() {
             Some(Ok((event, span))) => Ok((event, bytes(span))),
             Some(Err(error)) => Err(self.invalid(&error)),
-            None => Err(Error::at(
-                self.text,
-                self.text.len(),
-                "invalid YAML: unexpected end",
-            )),
+            None => Err(Error::at(self.text, self.text.len(), "invalid YAML: unexpected end")),
         }
     }
 
@@ -98,53 +90,31 @@ impl<'t> Reader<'t> {
     }
 
     /// Reads the value that begins with `first` and whose text follows `slot`.
-    fn node(
-        &mut self,
-        first: Spanned<'t>,
-        slot: usize,
-        depth: usize,
-    ) -> Result<(Value, Node), Error> {
+    fn node(&mut self, first: Spanned<'t>, slot: usize, depth: usize) -> Result<(Value, Node), Error> {
         let (event, range) = first;
         if depth > MAX_DEPTH {
             return Err(Error::too_deep(self.text, range.start));
         }
         let anchor = event.anchor_id();
         let (value, node) = match event {
-            Event::Scalar {
-                value, style, tag, ..
-            } => {
+            Event::Scalar { value, style, tag, .. } => {
                 let is_string = !matches!(style, ScalarStyle::Plain { .. })
                     || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 let range = self.scalar_range(&value, style, range.clone(), slot);
-                (
-                    if is_string {
-                        value.into()
-                    } else {
-                        resolve(&value)
-                    },
-                    Node::leaf(range),
-                )
+                (if is_string { value.into() } else { resolve(&value) }, Node::leaf(range))
             }
             Event::SequenceStart { style, .. } => self.sequence(style, range.start, slot, depth)?,
             Event::MappingStart { style, .. } => self.mapping(style, range.start, depth)?,
             Event::Alias { anchor_id, .. } => {
                 let found = self.anchors.remove(&anchor_id);
                 let value = found.ok_or_else(|| {
-                    Error::at(
-                        self.text,
-                        range.start,
-                        "this alias is inside its own anchor",
-                    )
+                    Error::at(self.text, range.start, "this alias is inside its own anchor")
                 })?;
                 self.remember(anchor_id, &value, range.start, depth)?;
                 (value, Node::leaf(range.clone()))
             }
             _ => {
-                return Err(Error::at(
-                    self.text,
-                    range.start,
-                    "invalid YAML: expected a value",
-                ));
+                return Err(Error::at(self.text, range.start, "invalid YAML: expected a value"));
             }
         };
         if let Some(anchor) = anchor {
@@ -153,13 +123,7 @@ impl<'t> Reader<'t> {
         Ok((value, node))
     }
 
-    fn remember(
-        &mut self,
-        anchor: usize,
-        value: &Value,
-        offset: usize,
-        depth: usize,
-    ) -> Result<(), Error> {
+    fn remember(&mut self, anchor: usize, value: &Value, offset: usize, depth: usize) -> Result<(), Error> {
         self.copied += weight(value, depth).ok_or_else(|| Error::too_deep(self.text, offset))?;
         if self.copied > MAX_COPIED {
             return Err(Error::at(
@@ -181,10 +145,7 @@ impl<'t> Reader<'t> {
             if !rest.starts_with(['&', '!']) {
                 return end;
             }
-            end = start
-                + rest
-                    .find(|c: char| c.is_whitespace() || ",]}".contains(c))
-                    .unwrap_or(rest.len());
+            end = start + rest.find(|c: char| c.is_whitespace() || ",]}".contains(c)).unwrap_or(rest.len());
         }
     }
 
@@ -204,9 +165,7 @@ impl<'t> Reader<'t> {
                 let content = &text[..range.end.max(start)];
                 let keeps_blank_lines = value.ends_with("\n\n");
                 let last_line = if keeps_blank_lines {
-                    content
-                        .rfind('\n')
-                        .map_or(0, |end| text::line_start(text, end))
+                    content.rfind('\n').map_or(0, |end| text::line_start(text, end))
                 } else {
                     content.trim_ascii_end().len()
                 };
@@ -230,18 +189,11 @@ impl<'t> Reader<'t> {
     ) -> Result<(Value, Node), Error> {
         let is_flow = style == StructureStyle::Flow;
         let (mut members, mut entries) = (Vec::new(), Vec::new());
-        let mut previous_end = if is_flow {
-            start + 1
-        } else {
-            self.properties_end(slot)
-        };
+        let mut previous_end = if is_flow { start + 1 } else { self.properties_end(slot) };
         loop {
             let next = self.next()?;
             if let (Event::SequenceEnd { .. }, end) = next {
-                return Ok((
-                    Value::Array(members),
-                    collection(is_flow.then_some(start..end.end), entries),
-                ));
+                return Ok((Value::Array(members), collection(is_flow.then_some(start..end.end), entries)));
             }
             let mut start = flow::next_entry(self.text, previous_end);
             if !is_flow {
@@ -252,21 +204,11 @@ impl<'t> Reader<'t> {
             let (member, node) = self.node(next, slot, depth + 1)?;
             previous_end = node.range.end;
             members.push(member);
-            entries.push(Entry {
-                name: String::new(),
-                start,
-                slot,
-                node,
-            });
+            entries.push(Entry { name: String::new(), start, slot, node });
         }
     }
 
-    fn mapping(
-        &mut self,
-        style: StructureStyle,
-        start: usize,
-        depth: usize,
-    ) -> Result<(Value, Node), Error> {
+    fn mapping(&mut self, style: StructureStyle, start: usize, depth: usize) -> Result<(Value, Node), Error> {
         // `[a: 1]` holds a flow map that has no braces.
         let is_flow = style == StructureStyle::Flow && self.text[start..].starts_with('{');
         let (mut map, mut entries) = (Map::new(), Vec::new());
@@ -282,10 +224,9 @@ impl<'t> Reader<'t> {
                         collection(is_flow.then_some(start..range.end), entries),
                     ));
                 }
-                Event::Scalar { value, style, .. } => (
-                    value.to_string(),
-                    value == "<<" && matches!(style, ScalarStyle::Plain { .. }),
-                ),
+                Event::Scalar { value, style, .. } => {
+                    (value.to_string(), value == "<<" && matches!(style, ScalarStyle::Plain { .. }))
+                }
                 _ => {
                     return Err(Error::at(
                         self.text,
@@ -295,20 +236,12 @@ impl<'t> Reader<'t> {
                 }
             };
             if map.contains_key(&name) {
-                return Err(Error::at(
-                    self.text,
-                    range.start,
-                    "this key is set more than once; keep one",
-                ));
+                return Err(Error::at(self.text, range.start, "this key is set more than once; keep one"));
             }
             let start = flow::next_entry(self.text, previous_end);
             let key_end = self.node((event, range), start, depth + 1)?.1.range.end;
             let colon = flow::next_entry(self.text, key_end);
-            let slot = if self.text[colon..].starts_with(':') {
-                colon + 1
-            } else {
-                key_end
-            };
+            let slot = if self.text[colon..].starts_with(':') { colon + 1 } else { key_end };
             let next = self.next()?;
             let (value, node) = self.node(next, slot, depth + 1)?;
             if is_merge {
@@ -317,33 +250,20 @@ impl<'t> Reader<'t> {
                 map.insert(name.clone(), value);
             }
             previous_end = node.range.end;
-            entries.push(Entry {
-                name,
-                start,
-                slot,
-                node,
-            });
+            entries.push(Entry { name, start, slot, node });
         }
     }
 }
 
 fn collection(brackets: Option<Range<usize>>, entries: Vec<Entry>) -> Node {
-    let spanned = entries
-        .first()
-        .zip(entries.last())
-        .map(|(first, last)| first.start..last.node.range.end);
-    Node {
-        range: brackets.or(spanned).unwrap_or_default(),
-        entries,
-    }
+    let spanned = entries.first().zip(entries.last()).map(|(first, last)| first.start..last.node.range.end);
+    Node { range: brackets.or(spanned).unwrap_or_default(), entries }
 }
 
 /// Adds the keys of a `<<` entry that the map does not set itself.
 fn inherit(map: &mut Map<String, Value>, inherited: Option<Value>) {
     match inherited {
-        Some(Value::Array(sources)) => sources
-            .into_iter()
-            .for_each(|source| inherit(map, Some(source))),
+        Some(Value::Array(sources)) => sources.into_iter().for_each(|source| inherit(map, Some(source))),
         Some(Value::Object(source)) => {
             for (name, value) in source {
                 map.entry(name).or_insert(value);
@@ -363,10 +283,9 @@ fn weight(value: &Value, depth: usize) -> Option<usize> {
         Value::String(text) => Some(own(text)),
         Value::Number(number) => Some(own(number.as_str())),
         Value::Array(members) => members.iter().map(|member| weight(member, depth + 1)).sum(),
-        Value::Object(map) => map
-            .iter()
-            .map(|(name, value)| Some(own(name) + weight(value, depth + 1)?))
-            .sum(),
+        Value::Object(map) => {
+            map.iter().map(|(name, value)| Some(own(name) + weight(value, depth + 1)?)).sum()
+        }
         Value::Null | Value::Bool(_) => Some(0),
     };
     Some(1 + inside?)
@@ -384,35 +303,18 @@ fn resolve(plain: &str) -> Value {
 /// Respelled as JSON, so that no digit is lost.
 fn number(plain: &str) -> Option<Number> {
     for (prefix, radix) in [("0x", 16), ("0o", 8)] {
-        if let Some(digits) = plain
-            .strip_prefix(prefix)
-            .filter(|digits| !digits.starts_with('+'))
-        {
-            return u128::from_str_radix(digits, radix)
-                .ok()?
-                .to_string()
-                .parse()
-                .ok();
+        if let Some(digits) = plain.strip_prefix(prefix).filter(|digits| !digits.starts_with('+')) {
+            return u128::from_str_radix(digits, radix).ok()?.to_string().parse().ok();
         }
     }
     let unsigned = plain.strip_prefix(['+', '-']).unwrap_or(plain);
-    let (mantissa, exponent) =
-        unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    if whole.len() + fraction.len() == 0
-        || !whole
-            .chars()
-            .chain(fraction.chars())
-            .all(|c| c.is_ascii_digit())
+    if whole.len() + fraction.len() == 0 || !whole.chars().chain(fraction.chars()).all(|c| c.is_ascii_digit())
     {
         return None;
     }
     let sign = if plain.starts_with('-') { "-" } else { "" };
     let point = if fraction.is_empty() { "" } else { "." };
-    format!(
-        "{sign}{:0>1}{point}{fraction}{exponent}",
-        whole.trim_start_matches('0')
-    )
-    .parse()
-    .ok()
+    format!("{sign}{:0>1}{point}{fraction}{exponent}", whole.trim_start_matches('0')).parse().ok()
 }
