@@ -81,7 +81,7 @@ impl<'t> Reader<'t> {
     fn invalid(&self, error: &ScanError) -> Error {
         let offset = error.marker().byte_offset().unwrap_or(0);
         match error.kind() {
-            ErrorKind::RecursionLimitExceeded { .. } => Error::too_deep(self.text, offset),
+            ErrorKind::RecursionLimitExceeded => Error::too_deep(self.text, offset),
             ErrorKind::UnexpectedCharacter { .. } => {
                 Error::at(self.text, offset, "invalid YAML: unexpected character")
             }
