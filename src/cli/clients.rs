@@ -20,7 +20,11 @@ pub(super) enum Command {
 
 pub(super) fn run(Command::Clients { names }: Command, context: &Context) -> Outcome {
     let clients = fanout::named(&defined(context), &names)?;
-    let text = if names.is_empty() { overview(&clients) } else { clients.iter().map(|client| places(client)).collect::<Vec<_>>().join("\n") };
+    let text = if names.is_empty() {
+        overview(&clients)
+    } else {
+        clients.iter().map(|client| places(client)).collect::<Vec<_>>().join("\n")
+    };
     let documents: Vec<_> = clients.iter().map(|client| document(client)).collect();
     Ok(Reply::report(text).field("clients", documents))
 }
@@ -40,12 +44,16 @@ fn overview(clients: &[Arc<Client>]) -> String {
     };
     let kinds = support::kinds().map(|kind| kind.node());
     let heading = ["client"].into_iter().chain(kinds).chain(["checked"]).map(str::to_owned).collect();
-    table(heading, clients.iter().map(row).collect()) + &paint(FAINT, "\n`ctrl clients NAME` shows a client's paths.") + "\n"
+    table(heading, clients.iter().map(row).collect())
+        + &paint(FAINT, "\n`ctrl clients NAME` shows a client's paths.")
+        + "\n"
 }
 
 fn places(client: &Client) -> String {
     let row = |support: support::Support| {
-        let cell = |scope: &support::InScope| if scope.paths.is_empty() { "-".to_owned() } else { scope.paths.join(", ") };
+        let cell = |scope: &support::InScope| {
+            if scope.paths.is_empty() { "-".to_owned() } else { scope.paths.join(", ") }
+        };
         vec![support.kind.node().to_owned(), cell(&support.project), cell(&support.home)]
     };
     let heading = vec![client.name().to_owned(), "project".to_owned(), "home".to_owned()];
@@ -54,9 +62,12 @@ fn places(client: &Client) -> String {
 }
 
 fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
-    let width = |column: usize| rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let width = |column: usize| {
+        rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default()
+    };
     let line = |row: &Vec<String>| {
-        let cells: String = row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
+        let cells: String =
+            row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
         inert(cells.trim_end())
     };
     rows.iter().fold(paint(STRONG, line(&heading)) + "\n", |text, row| text + &line(row) + "\n")

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-
 use super::item::Kind;
 use super::{embedded, spec};
-use crate::diagnostic::{Diagnostic, Result,  did_you_mean};
+use crate::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::document::Document;
 use crate::manifest::Node;
-use crate::resource::Lowering;
-use crate::{machine, paths};
+use crate::resource::{Lowering, merge};
+use crate::{limits, machine, paths};
 
 pub(crate) struct Client {
     node: Node,
@@ -154,6 +154,12 @@ impl<'a> Target<'a> {
                 if !cx.scope.is_project && words(node, "unless-env").any(is_moved) {
                     continue;
                 }
+                if !node
+                    .children_named("if-listed")
+                    .all(|condition| is_listed(condition, cx).unwrap_or_default())
+                {
+                    continue;
+                }
                 let path = cx.place(written).map_err(|problem| problem.at(&node.origin))?;
                 let from_stars = written.find('*').map(|star| &written[star..]);
                 let around_name = from_stars
@@ -185,6 +191,17 @@ impl<'a> Target<'a> {
     pub fn own_place(&self, kind: Kind) -> Option<&Place<'a>> {
         self.places(kind).find(|place| place.is_own())
     }
+}
+
+/// Whether the user's settings make a client read one more file. `None` if they are absent or unreadable.
+fn is_listed(condition: &Node, cx: &Lowering) -> Option<bool> {
+    let path = cx.place(in_scope(words(condition, "in"), cx.scope.is_project).next()?).ok()?;
+    let reader = cx.sources.reader;
+    let bytes = reader.bytes(&path, limits::TEXT_BYTES).ok()?.filter(|_| !reader.is_git_ignored(&path))?;
+    let document = Document::parse(merge::format_of(&path)?, str::from_utf8(&bytes).ok()?).ok()?;
+    let (wanted, key) = condition.args.split_last()?;
+    let found = document.get(&key.iter().map(|entry| entry.text().to_owned()).collect::<Vec<_>>())?;
+    Some(*found == wanted.value || found.as_array()?.contains(&wanted.value))
 }
 
 /// The clients that a manifest may name.
@@ -233,7 +250,10 @@ impl Registry {
     pub fn load(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Client>> {
         let builtin = |name| embedded::node(name).map(|node| Arc::new(Client { node }));
         let defined = |name| self.defined.iter().find(|client| client.name() == name).cloned();
-        self.names().filter(|name| wanted(name)).filter_map(|name| defined(name).or_else(|| builtin(name))).collect()
+        self.names()
+            .filter(|name| wanted(name))
+            .filter_map(|name| defined(name).or_else(|| builtin(name)))
+            .collect()
     }
 
     /// The clients that the `clients` nodes choose, in an order that does not depend on theirs.
@@ -268,4 +288,3 @@ pub(crate) fn named(defined: &[Arc<Client>], names: &[String]) -> Result<Vec<Arc
     names.iter().try_for_each(|name| registry.check(name))?;
     Ok(registry.load(|name| names.is_empty() || names.iter().any(|wanted| wanted == name)))
 }
-

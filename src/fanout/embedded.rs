@@ -92,15 +92,22 @@ mod tests {
     use super::*;
 
     fn outline(node: &Node) -> Value {
-        let entries: Vec<_> = node.args.iter().chain(&node.props).map(|entry| (&entry.name, &entry.value)).collect();
-        serde_json::json!([node.name, node.origin.line(), entries, node.children.iter().map(outline).collect::<Vec<_>>()])
+        let entries: Vec<_> =
+            node.args.iter().chain(&node.props).map(|entry| (&entry.name, &entry.value)).collect();
+        serde_json::json!([
+            node.name,
+            node.origin.line(),
+            entries,
+            node.children.iter().map(outline).collect::<Vec<_>>()
+        ])
     }
 
     #[test]
     fn each_file_is_a_valid_client_and_reads_as_the_kdl_parser_reads_it() {
         for name in names() {
             let mut problems = Vec::new();
-            let parsed = crate::manifest::parse(file(name).expect("listed"), crate::fanout::SPECS, &mut problems);
+            let parsed =
+                crate::manifest::parse(file(name).expect("listed"), crate::fanout::SPECS, &mut problems);
             assert!(problems.is_empty(), "{problems:?}");
             assert_eq!(parsed[0].arg(0), name);
             assert_eq!(node(name).as_ref().map(outline), Some(outline(&parsed[0])));

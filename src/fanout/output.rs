@@ -170,7 +170,7 @@ impl<'a, 'l> Output<'a, 'l> {
 
     /// Claims the `set` and `add` children of a client's node, in `file` unless they name another.
     pub fn companions(&mut self, item: usize, node: &Node, file: Option<&Utf8Path>, name: &str) {
-        for child in &node.children {
+        for child in node.children.iter().filter(|child| child.name != "if-listed") {
             let path = match in_scope(words(child, "in"), self.cx.scope.is_project).next() {
                 Some(written) => self.cx.attempt(&child.origin, self.cx.place(written)),
                 None => file.filter(|_| child.prop("in").is_none()).map(Utf8Path::to_owned),
@@ -234,6 +234,10 @@ impl<'a, 'l> Output<'a, 'l> {
 /// The key under which `value` holds a literal secret. In a command line, a flag is the key of what follows.
 fn secret_in<'v>(key: &'v str, value: &'v Value) -> Option<&'v str> {
     match value {
+        // Around a reference, only what looks like a secret by itself counts.
+        Value::String(text) if text.contains("${") || text.contains("{env:") => {
+            is_literal_secret("", text).then_some(key)
+        }
         Value::String(text) => is_literal_secret(key, text).then_some(key),
         // These map a header to the name of a variable.
         Value::Object(_) if key == "env_http_headers" => None,

@@ -1,8 +1,11 @@
 //! Takes one item to every client: renders it for each, then asks `placement` which copies to write.
 
+use std::borrow::Cow;
+
 use camino::Utf8PathBuf;
 
 use super::Fanout;
+use super::audience::Shaped;
 use super::catalogue::Loading;
 use super::client::{Place, Target, words};
 use super::imports::{Expanded, Importer};
@@ -94,6 +97,10 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(fanout.targets) {
         let is_source = |read: usize| spots[reader.reads[read].spot] == Some(Filled::Source);
         conclude(item, target, offer, &seen, is_source);
+        if seen.via.is_some_and(|via| !offer.places[via].is_own()) && !offer.rendered.beside.is_empty() {
+            let shared = std::mem::take(&mut offer.rendered.beside);
+            copies.extend(home_of(item, target).map(|place| Copy { place, files: Vec::new(), shared }));
+        }
     }
     Ok(Route { item: at, outcomes: offers.into_iter().map(|offer| offer.outcome).collect(), copies })
 }
@@ -108,9 +115,8 @@ fn home_of<'a>(item: &Item, target: &'a Target<'a>) -> Option<&'a Place<'a>> {
 fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a Place<'a>> {
     let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
     // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
-    let in_sight = |place: &&Place| {
-        place.is_own() || place.takes_folders() || !item.name.contains('/') || !place.written.contains('*')
-    };
+    let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
+    let in_sight = |place: &&Place| !is_nested || place.is_own() || place.takes_folders();
     as_skill.chain(target.places(item.kind).filter(in_sight)).collect()
 }
 
@@ -126,13 +132,12 @@ fn offer<'a>(
     if fanout.audience.excludes(item, target.name()) {
         return Ok(offer);
     }
-    let shape: &dyn Fn(&str) -> super::audience::Shaped<'_> =
-        &|text| fanout.audience.shape(text, item, target.name());
+    let shape: &dyn Fn(&str) -> Shaped<'_> = &|text| fanout.audience.shape(text, item, target.name());
     let shaped = item.markdown().map(|source| shape(&source.text));
     let mut own_text =
         shaped.as_ref().filter(|shaped| shaped.is_altered).map(|shaped| shaped.text.to_string());
     let reshaped = match shaped.map(|shaped| shaped.text) {
-        Some(std::borrow::Cow::Owned(text)) => Some(Markdown::parse(text).map_err(|limit| {
+        Some(Cow::Owned(text)) => Some(Markdown::parse(text).map_err(|limit| {
             Diagnostic::error("ctrl::limit", format!("{}: {limit}", sources.reader.spell(&item.source)))
         })?),
         _ => None,
@@ -148,7 +153,7 @@ fn offer<'a>(
 
     offer.stance = Stance::Indifferent;
     let place = home_of(item, target);
-    if item.kind == Kind::Setting && place.is_none() || item.kind == Kind::Rule && place.is_none() {
+    if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
         return Ok(offer);
     }
     let job = Job {
@@ -158,13 +163,8 @@ fn offer<'a>(
         target,
         scope: sources.reader.scope,
     };
-    let is_skill_named =
-        |other: &&Item| other.kind == Kind::Skill && other.name == item.name.replace('/', "-");
-    let takes_its_name = |other| is_skill_named(&other) && !fanout.audience.excludes(other, target.name());
-    let rendered = if item.kind == Kind::Command
-        && place.is_some_and(|place| place.kind == Kind::Skill)
-        && fanout.items.iter().any(takes_its_name)
-    {
+    let is_as_skill = place.is_some_and(|place| place.kind != item.kind);
+    let rendered = if is_as_skill && has_skill(fanout, &item.name.replace('/', "-"), target) {
         Err("a skill has the same name".to_owned())
     } else {
         render::item(&job, place)
@@ -191,6 +191,11 @@ fn offer<'a>(
         }
     }
     Ok(offer)
+}
+
+fn has_skill(fanout: &Fanout, name: &str, target: &Target) -> bool {
+    let mut skills = fanout.items.iter().filter(|item| item.kind == Kind::Skill && item.name == name);
+    skills.any(|skill| !fanout.audience.excludes(skill, target.name()))
 }
 
 /// Whether the client finds the source itself at `place`.
@@ -250,13 +255,12 @@ fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_sou
     let Offer { stance, places, rendered, outcome } = offer;
     let file = |read: usize| -> Utf8PathBuf {
         let place = places[read];
-        let written = || match place.kind {
-            Kind::Skill => {
-                place.path_of(if place.is_own() { &rendered.name } else { &item.name }).join("SKILL.md")
-            }
-            _ => place.path_of(if place.is_own() { &rendered.name } else { &item.name }),
-        };
-        if is_source(read) { item.source.clone() } else { written() }
+        let name = if place.is_own() && !rendered.name.is_empty() { &rendered.name } else { &item.name };
+        match place.kind {
+            _ if is_source(read) => item.source.clone(),
+            Kind::Skill => place.path_of(name).join("SKILL.md"),
+            _ => place.path_of(name),
+        }
     };
     outcome
         .shortfalls
@@ -289,7 +293,8 @@ fn loading(item: &Item, target: &Target, place: &Place, rendered: &Rendered) -> 
     match place.kind {
         Kind::Rule if text.globs().is_empty() => Loading::Always,
         Kind::Rule => Loading::OnDemand,
-        Kind::Agent => Loading::Listed(rendered.name.clone()),
+        Kind::Agent if place.node.flag("plain-names") => Loading::Listed(rendered.name.clone()),
+        Kind::Agent => Loading::Listed(item.name.clone()),
         _ if text.is_manual() && render::hides_manual(target) => Loading::OnDemand,
         Kind::Skill if item.kind == Kind::Command => Loading::Listed(item.name.replace('/', "-")),
         Kind::Skill if !target.client.is_native() => {

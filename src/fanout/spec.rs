@@ -34,6 +34,10 @@ const FANOUT: Spec = Spec::new("fanout", r#"fanout from="agent""#)
     .resource();
 
 const COMPANIONS: &[Spec] = &[
+    Spec::new("if-listed", r#"if-listed "files" "AGENTS.md" in="tool.json""#)
+        .args(2, MANY)
+        .props(&[("in", Text)])
+        .requires(&[&["in"]]),
     Spec::new("set", r#"set "version" 1"#).args(2, MANY).arg_type(Any).props(&[("in", Text)]),
     Spec::new("add", r#"add "instructions" "x.md" in="tool.json""#)
         .args(2, MANY)
@@ -69,10 +73,10 @@ pub(super) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "format": Choice(&["claude", "markdown", "toml", "plain"])),
         place!("agents", r#"agents ".tool/agents/*.md" format="markdown""#,
             "format": Choice(&["claude", "markdown", "toml"]), "tools": Choice(&["list", "denials"]),
-            "keys": Text, "fixed": Text, "read-only": Text, "misreads": Text, "templated": Flag),
+            "keys": Text, "fixed": Text, "read-only": Text, "misreads": Text, "templated": Flag, "plain-names": Flag),
         place!("mcp", r#"mcp ".tool/mcp.json" reference="${env:NAME}""#,
             "format": Choice(&["claude", "codex", "opencode"]), "key": Text, "reference": Text,
-            "defaults": Choice(&["anywhere", "env"]), "url-key": Text, "http": Text, "sse": Text),
+            "defaults": Choice(&["anywhere", "env"]), "url-key": Text, "http": Text, "sse": Text, "plain-names": Flag),
         place!("hooks", r#"hooks ".tool/hooks.json" format="groups""#,
             "format": Choice(&["claude", "groups", "flat", "plugin"]), "key": Text, "adapt": Text, "root": Text,
             "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,

@@ -3,7 +3,6 @@
 use super::client::Client;
 use super::item::Kind;
 
-
 const NO: &str = "no";
 
 /// How one kind of item reaches a client.
@@ -36,7 +35,13 @@ pub(crate) fn kinds() -> impl Iterator<Item = Kind> {
 }
 
 pub(crate) fn of(client: &Client) -> Vec<Support<'_>> {
-    kinds().map(|kind| Support { kind, project: in_scope(client, kind, true), home: in_scope(client, kind, false) }).collect()
+    kinds()
+        .map(|kind| Support {
+            kind,
+            project: in_scope(client, kind, true),
+            home: in_scope(client, kind, false),
+        })
+        .collect()
 }
 
 fn in_scope(client: &Client, kind: Kind, in_project: bool) -> InScope<'_> {
@@ -44,13 +49,13 @@ fn in_scope(client: &Client, kind: Kind, in_project: bool) -> InScope<'_> {
     let stand_in = match kind {
         Kind::Rule => Some(("inline", Kind::Instructions)),
         Kind::Command => Some(("as skills", Kind::Skill)),
-        
+
         _ => None,
     };
     let (how, carrier) = match (own(kind).next(), stand_in) {
         (Some((node, _)), _) if node.text("format") == Some("plugin") => ("by plugin", kind),
         (Some((node, _)), _) if node.text("format") == Some("hook") => ("by hook", kind),
-(Some(_), _) => ("yes", kind),
+        (Some(_), _) => ("yes", kind),
         (None, Some((how, carrier))) if own(carrier).next().is_some() => (how, carrier),
         (None, _) => (NO, kind),
     };

@@ -69,18 +69,19 @@ type Files<'f> = Vec<Option<&'f File>>;
 impl Reader {
     /// Each piece that the client reads, with the channel that brings it.
     pub fn hears(&self, files: &[Option<&File>]) -> Vec<(Piece, usize)> {
-        let (mut heard, mut texts) = (Vec::new(), Vec::new());
+        let (mut heard, mut earlier) = (Vec::new(), Vec::new());
         for (at, channel) in self.channels.iter().enumerate() {
             let is_hidden = channel.hidden_by.iter().any(|&spot| files[spot].is_some());
             let Some(file) = files[channel.spot].filter(|_| !is_hidden) else { continue };
             let imported = if channel.follows_imports { file.imported.as_slice() } else { &[] };
-            if !(channel.is_merged
-                && file.digest.is_some()
-                && texts.contains(&file.digest)
-                && file.imported.is_empty())
-            {
+            // Two sources with one text are a file and a link to it.
+            let is_copy = |earlier: &&File| {
+                let are_linked = (earlier.state, file.state) == (State::Source, State::Source);
+                earlier.digest == file.digest && (file.imported.is_empty() || are_linked)
+            };
+            if !(channel.is_merged && file.digest.is_some() && earlier.iter().any(is_copy)) {
                 heard.extend(file.pieces.iter().chain(imported).map(|piece| (*piece, at)));
-                texts.push(file.digest);
+                earlier.push(file);
             }
         }
         heard

@@ -2,6 +2,7 @@
 
 mod folder;
 mod layout;
+mod write;
 
 use std::collections::BTreeMap;
 

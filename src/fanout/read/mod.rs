@@ -45,7 +45,8 @@ type Found = Vec<Result<Item>>;
 pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -> Vec<Item> {
     let mut found = Vec::new();
     for (at, node) in fanouts.iter().enumerate() {
-        let reading = Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
+        let reading =
+            Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
         found.extend(reading.or_problem(reading.node(node, fanouts)));
     }
     found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect()

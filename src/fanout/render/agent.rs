@@ -3,6 +3,7 @@
 use super::{Job, Rendered, current_tool, mcp_tool, toml_file};
 use crate::fanout::client::{Place, Target, words};
 use crate::fanout::frontmatter::{Value, flow_list, quoted, scalar};
+use crate::fanout::item::Kind;
 use crate::fanout::markdown::{Markdown, with_head};
 
 const TRANSLATED: [&str; 4] = ["name", "description", "tools", "disallowedTools"];
@@ -73,7 +74,9 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
         return rendered;
     }
     rendered.is_mended = job.item.markdown().is_some_and(|source| !source.head.strict);
-    rendered.name_legally(&job.item.name.to_lowercase());
+    if place.node.flag("plain-names") {
+        rendered.name_legally(&job.item.name.to_lowercase());
+    }
     let only_plans = text.head.text("permissionMode") == Some("plan");
     if only_plans {
         powers.denied.extend(["Edit", "Write", "Bash"].map(str::to_owned));
@@ -119,6 +122,10 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
         with_head(&(head.collect::<String>() + &limits), &body)
     };
     rendered.files.push(("", file));
+    // A copy hides the source from a client that reads both only if their files have one name.
+    if job.target.places(Kind::Agent).any(|other| !other.is_own() && other.finds(&job.item.source)) {
+        rendered.name = job.item.source.file_stem().unwrap_or_default().to_owned();
+    }
     rendered
 }
 

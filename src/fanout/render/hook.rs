@@ -19,6 +19,30 @@ const PLUGIN: &str = include_str!("../scripts/plugin.js");
 const PLAUSIBLE_SECONDS: f64 = 3600.0;
 
 pub(super) fn render(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> {
+    let mut rendered = translate(job, hook, place)?;
+    // Run from Claude's settings, a guard of files would not be told which file, and let everything pass.
+    let named = hook.matcher.iter().flat_map(|matcher| choices(matcher));
+    let file_tools: Vec<_> =
+        named.filter(|tool| ["Read", "Edit", "Write"].contains(&current_tool(tool))).collect();
+    if hook.event == "PreToolUse"
+        && rendered.lost_in_place.is_some()
+        && place.node.prop("path-key").is_some()
+        && !file_tools.is_empty()
+    {
+        rendered.beside =
+            translate(job, &Hook { matcher: Some(file_tools.join("|")), ..hook.clone() }, place)?.shared;
+        rendered.lost_in_place = Some(
+            "it runs from Claude's settings with no `file_path`, and so a second time with one".to_owned(),
+        );
+    }
+    Ok(rendered)
+}
+
+fn choices(matcher: &str) -> impl Iterator<Item = &str> {
+    matcher.split('|').map(|choice| choice.trim_matches(['^', '$', '(', ')', ' ']).trim_start_matches("?:"))
+}
+
+fn translate(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> {
     let mut rendered = Rendered::default();
     let command = hook.command().map(|command| command.replace(CLIENT, job.target.name()));
     if place.format() == "claude" {
@@ -79,7 +103,7 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, 
         && !hook.command().is_some_and(|command| command.contains(CLIENT))
     {
         let path = script_path(place, ADAPTER.0);
-let reference = reference(job, place, &path);
+        let reference = reference(job, place, &path);
         rendered.shared.push(Write::Row { path, frame: adapter(job, place), row: String::new() });
         command = format!("sh {reference} {} {}", hook.event, shell_word(&command));
         if hook.matcher.as_deref() != Some("Bash") {
@@ -121,9 +145,7 @@ fn matchers(job: &Job, hook: &Hook, place: &Place) -> Result<Vec<Option<String>>
     let Some(matcher) = hook.matcher.as_deref().filter(|matcher| !["", "*", ".*"].contains(matcher)) else {
         return Ok(vec![None]);
     };
-    let choices = matcher
-        .split('|')
-        .map(|choice| choice.trim_matches(['^', '$', '(', ')', ' ']).trim_start_matches("?:"));
+    let choices = choices(matcher);
     if !hook.event.contains("Tool") {
         let apart = choices.map(|choice| Some(choice.to_owned()));
         return Ok(if place.node.flag("split-matchers") {

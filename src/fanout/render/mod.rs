@@ -42,6 +42,8 @@ pub(super) struct Rendered {
     pub losses: Vec<String>,
     /// What is lost only if the client reads a file that was not written for it.
     pub lost_in_place: Option<String>,
+    /// What must be written as well if the client reads a file that was not written for it.
+    pub beside: Vec<Write>,
     /// Why it would be able to do more than in Claude Code.
     pub gains: Option<String>,
     pub oversize: Option<String>,
@@ -112,14 +114,13 @@ impl Rendered {
 
 /// `Err` says why the client cannot take the item at all.
 pub(super) fn item(job: &Job, place: Option<&Place>) -> Result<Rendered, String> {
-    
     let place = place.ok_or_else(|| {
         format!("ctrl knows no place for its {}s in {} scope", job.item.kind.noun(), job.scope.name())
     })?;
     let mut rendered = match (&job.item.body, job.text, job.rule) {
         (Body::Server(server), ..) => server::render(job, server, place)?,
         (Body::Permission(rule), ..) => permission::render(job, rule, place)?,
-(Body::Hook(hook), ..) => hook::render(job, hook, place)?,
+        (Body::Hook(hook), ..) => hook::render(job, hook, place)?,
         (Body::Setting(value), ..) => {
             let pieces = merge::pieces(std::slice::from_ref(&job.item.name), value, &[]).into_iter();
             let shared =
@@ -138,8 +139,6 @@ pub(super) fn item(job: &Job, place: Option<&Place>) -> Result<Rendered, String>
     }
     Ok(rendered)
 }
-
-
 
 /// A TOML file of these keys.
 fn toml_file<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {

@@ -5,8 +5,8 @@ use serde_json::{Map, json};
 
 use super::{Job, ROWS, Rendered, Write, current_tool, hook, mcp_tool, shell_word, toml_file};
 use crate::fanout::client::{Place, words};
-use crate::manifest::Node;
 use crate::fanout::item::{Hook, Kind, Permission};
+use crate::manifest::Node;
 use crate::resource::Holds;
 
 const GUARD: (&str, &str) = ("ctrl-deny.sh", include_str!("../scripts/deny.sh"));
@@ -68,12 +68,11 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &Place) -> Resul
         "policy" => policy(job, &rule, place),
         "patterns" => patterns(job, &rule, place),
         "lists" => listed(&rule, place),
-_ => None,
-};
+        _ => None,
+    };
     // A client's own rule for a file does not see the shell reach for it.
-    let needs_guard = own.is_none()
-        || (matches!(rule.subject, Subject::Path(_))
-            && place.format() == "patterns");
+    let needs_guard =
+        own.is_none() || (matches!(rule.subject, Subject::Path(_)) && place.format() == "patterns");
     rendered.shared = own.unwrap_or_default();
     if needs_guard {
         rendered.shared.extend(guard(job, &rule).ok_or("the client has no way to enforce it")?);

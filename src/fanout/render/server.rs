@@ -51,8 +51,10 @@ pub(super) fn render(job: &Job, server: &Server, place: &Place) -> Result<Render
         Some(other @ ("sse" | "ws")) => other,
         _ => "http",
     };
-    if !is_native {
+    if place.node.flag("plain-names") {
         rendered.name_legally(&job.item.name);
+    }
+    if !is_native {
         rendered.drop_fields(server.others.keys().map(String::as_str));
         if transport == "ws" || (transport == "sse" && place.format() == "codex") {
             return Err(format!("the client has no `{transport}` transport"));
