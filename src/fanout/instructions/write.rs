@@ -201,9 +201,7 @@ fn keeping_hint(path: &Utf8Path, cx: &Lowering) -> Diagnostic {
             "to keep it as a source, add the line `@{import}` to CLAUDE.md; or move its text there and use --force"
         )
     } else {
-        format!(
-            "to keep its text, move the file and name it in `fanout`, as in: instructions \"CLAUDE.md\" \"mine.md\""
-        )
+        r#"to keep its text, move it into a source, or name it in `fanout`: instructions "CLAUDE.md" "mine.md""#.to_owned()
     };
     Diagnostic::note("ctrl::fanout::hand_written", format!("{name} holds text that is not in the sources"))
         .hint(hint)
