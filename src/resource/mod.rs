@@ -48,7 +48,7 @@ pub(crate) fn lower(node: &Node, cx: &mut Lowering) {
     }
 }
 
-/// The name by which `after=` knows a node.
-pub(crate) fn id(node: &Node) -> Option<&str> {
-    node.text("id").or((node.name == run::SPEC.name).then(|| node.arg(0)))
+/// The names by which `after=` knows a node.
+pub(crate) fn ids(node: &Node) -> impl Iterator<Item = &str> {
+    node.text("id").into_iter().chain((node.name == run::SPEC.name).then(|| node.arg(0)))
 }

@@ -26,6 +26,14 @@ impl Mode {
         Self::Like { executable, private: false }
     }
 
+    /// The part of it that the ledger records.
+    pub fn tracked(self) -> Self {
+        match self {
+            Self::Like { executable, .. } => Self::executable_if(executable),
+            exact => exact,
+        }
+    }
+
     /// Whether a file with these permission bits is as declared.
     pub fn admits(self, bits: u32) -> bool {
         match self {

@@ -8,7 +8,8 @@ use crate::document::{Excerpt, Format, Value};
 use crate::source::Mode;
 
 /// Which part of a path is meant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Spot {
     /// The file or link.
     Whole,
@@ -28,6 +29,11 @@ impl Spot {
     /// Whether it is in a file that others write too.
     pub fn is_shared(&self) -> bool {
         !matches!(self, Self::Whole | Self::Folder)
+    }
+
+    /// Whether it is claimed for its own sake, and not ctrl's note about what surrounds a claim.
+    pub fn is_content(&self) -> bool {
+        !matches!(self, Self::Folder | Self::Parent(_) | Self::Layout)
     }
 
     /// The key path, or a block's name.
@@ -50,6 +56,25 @@ pub(crate) enum Held {
     Block(String),
 }
 
+impl Held {
+    /// The hash that a ledger would record for it.
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Whole(snapshot) => snapshot.digest(),
+            Self::Key(Excerpt { value, .. }) | Self::Member(value) => Digest::of_value(value),
+            Self::Block(text) => Digest::of(text),
+        }
+    }
+
+    /// The stored contents that it refers to.
+    pub fn objects(&self) -> Vec<Digest> {
+        match self {
+            Self::Whole(snapshot) => snapshot.files("".into()).into_iter().map(|(_, hash)| hash).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     /// As [`Scope::spell`](crate::scope::Scope::spell) has it.
@@ -65,6 +90,8 @@ pub(crate) struct Entry {
     /// It was there first, so release leaves it.
     pub found: bool,
     pub once: bool,
+    /// It was written through a linked folder.
+    pub linked: bool,
     /// Git ignores it, so a project's committed ledger does not list it.
     pub private: bool,
     /// What release puts back.
@@ -84,6 +111,7 @@ impl Entry {
             format: None,
             found: false,
             once: false,
+            linked: false,
             private: false,
             displaced: None,
             surroundings: 0,
@@ -92,6 +120,28 @@ impl Entry {
 
     pub fn place(&self) -> (&str, &Spot) {
         (&self.path, &self.spot)
+    }
+
+    pub fn to_line(&self) -> String {
+        let mut line = String::new();
+        super::line::write(self, &mut line);
+        line
+    }
+
+    pub fn from_line(line: &str) -> Option<Self> {
+        super::line::read(line)
+    }
+
+    /// The file, link or folder that release puts back.
+    pub fn displaced_whole(&self) -> Snapshot {
+        match self.displaced.as_deref() {
+            Some(Held::Whole(snapshot)) => snapshot.clone(),
+            _ => Snapshot::Absent,
+        }
+    }
+
+    pub fn objects(&self) -> Vec<Digest> {
+        self.displaced.as_ref().map(|held| held.objects()).unwrap_or_default()
     }
 
     pub fn lists(&self, hash: Digest) -> bool {

@@ -1,13 +1,17 @@
 //! What ctrl remembers: ledger, history, trust and the stamp cache, each with a format version.
 
 mod entry;
+pub(crate) mod history;
+mod ledger;
+mod line;
 mod snapshot;
 mod stamps;
 mod store;
 mod trust;
 
-pub(crate) use entry::*;
+pub(crate) use entry::{Entry, Held, Spot};
+pub(crate) use ledger::{About, Followed, Ledger, Loaded};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stamps::Stamps;
-pub(crate) use store::{Store, read_versioned};
+pub(crate) use store::{NEWER_VERSION, Store, read_versioned};
 pub(crate) use trust::{Grant, Trust};

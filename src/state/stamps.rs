@@ -54,6 +54,10 @@ impl Stamps {
         Self { path, comparison, records, index, used, learned: Mutex::default(), fence: OnceLock::new() }
     }
 
+    pub fn comparison(&self) -> Comparison {
+        self.comparison
+    }
+
     /// The hash of the regular file at `path`, of which `metadata` has just been taken.
     pub fn digest(&self, path: &Utf8Path, metadata: &Metadata) -> io::Result<Digest> {
         let stamp = platform::stamp(metadata);
@@ -82,14 +86,10 @@ impl Stamps {
         self.learned.lock().unwrap_or_else(PoisonError::into_inner).get(key).copied()
     }
 
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        let folder = paths::parent(&self.path);
-        fs_err::create_dir_all(folder)?;
-        NamedTempFile::new_in(folder)
-    }
-
+    /// Asks a file with no name, so that nothing is left behind.
     fn file_system_time(&self) -> io::Result<i64> {
-        Ok(platform::stamp(&self.temporary()?.as_file().metadata()?).changed)
+        let folder = self.path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&self.path);
+        Ok(platform::stamp(&tempfile::tempfile_in(folder)?.metadata()?).changed)
     }
 
     /// Stores what was used and learned, if anything was learned. A failure costs only time.
@@ -112,7 +112,9 @@ impl Stamps {
             bytes.extend(digest.0);
         }
         bytes.extend(Digest::of(&bytes).0);
-        let mut file = self.temporary()?;
+        let folder = paths::parent(&self.path);
+        fs_err::create_dir_all(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(&bytes)?;
         file.persist(&self.path)?;
         Ok(())

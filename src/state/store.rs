@@ -1,5 +1,7 @@
 //! Where private state lives, and how its versioned JSON files are read.
 
+use std::fmt::Display;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -35,7 +37,7 @@ impl Store {
     }
 
     pub fn lock(&self) -> Utf8PathBuf {
-        self.top.join("lock")
+        self.folder.join("lock")
     }
 
     pub fn ledger(&self) -> Utf8PathBuf {
@@ -43,7 +45,17 @@ impl Store {
     }
 
     pub fn journal(&self) -> Utf8PathBuf {
-        self.folder.join("journal.json")
+        self.folder.join("journal.jsonl")
+    }
+
+    /// The journal's name while no destination has changed yet.
+    pub fn staging_journal(&self) -> Utf8PathBuf {
+        self.folder.join("journal.staging.jsonl")
+    }
+
+    /// A link to the `ctrl` that last applied the home, for hooks to call.
+    pub fn executable(&self) -> Utf8PathBuf {
+        self.top.join("bin/ctrl")
     }
 
     pub fn history(&self) -> Utf8PathBuf {
@@ -60,34 +72,38 @@ impl Store {
     }
 
     /// Where the user's own version of a file is kept when a generation overwrites it. Never pruned.
-    pub fn backup(&self, generation: u64, spelled: &str) -> Utf8PathBuf {
+    pub fn backup(&self, generation: impl Display, spelled: &str) -> Utf8PathBuf {
         let inside = spelled.trim_start_matches("~/").trim_start_matches('/').replace(':', "");
-        self.folder.join("backups").join(generation.to_string()).join(inside)
+        paths::join(&self.folder.join(format!("backups/{generation}")), &inside)
     }
 }
 
-pub(crate) fn newer_version(path: impl std::fmt::Display, found: u64, known: u64) -> Diagnostic {
-    Diagnostic::error(
-        "ctrl::state::newer_version",
-        format!("{path} has format version {found}, and this ctrl reads versions up to {known}"),
-    )
-    .hint("a newer ctrl wrote it; upgrade this one")
+pub(crate) const NEWER_VERSION: &str = "ctrl::state::newer_version";
+
+pub(super) fn newer_version(path: impl Display, found: u64, known: u64) -> Diagnostic {
+    let message = format!("{path} has format version {found}, and this ctrl reads versions up to {known}");
+    Diagnostic::error(NEWER_VERSION, message).hint("a newer ctrl wrote it; upgrade this one")
+}
+
+pub(super) fn unreadable(path: &Utf8Path, error: &serde_json::Error) -> Diagnostic {
+    let place = format!("line {}, column {}", error.line(), error.column());
+    Diagnostic::error("ctrl::state::damaged", format!("{path} is damaged at {place}"))
+        .hint("restore it from a backup, or move it away; no file of yours is removed on its account")
 }
 
 /// Reads a JSON file of ctrl's own with a top-level `version`, and refuses a newer one by name.
 pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Utf8Path, known: u64) -> Result<Option<T>> {
+    paths::read_limited(path, u64::MAX)?.map(|bytes| parse_versioned(path, &bytes, known)).transpose()
+}
+
+pub(super) fn parse_versioned<T: DeserializeOwned>(path: &Utf8Path, bytes: &[u8], known: u64) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,
     }
-    let Some(bytes) = paths::read_limited(path, u64::MAX)? else { return Ok(None) };
-    let damaged = |error: serde_json::Error| {
-        let place = format!("line {}, column {}", error.line(), error.column());
-        Diagnostic::error("ctrl::state::damaged", format!("{path} is damaged at {place}"))
-            .hint("restore it from a backup, or move it away; no file of yours is removed on its account")
-    };
-    match serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.version {
+    let damaged = |error| unreadable(path, &error);
+    match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.version {
         version if version > known => Err(newer_version(path, version, known)),
-        _ => serde_json::from_slice(&bytes).map(Some).map_err(damaged),
+        _ => serde_json::from_slice(bytes).map_err(damaged),
     }
 }

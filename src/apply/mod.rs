@@ -1,0 +1,13 @@
+//! The only writer: lock, journal, write, recover. Knows nothing of manifests or clients.
+
+mod disk;
+mod lock;
+mod prune;
+mod recover;
+mod stage;
+mod transaction;
+
+pub(crate) use disk::{Disk, Observer, Unobserved};
+pub(crate) use lock::Lock;
+pub(crate) use recover::{is_interrupted, recover};
+pub(crate) use transaction::{Transaction, Write, is_race};

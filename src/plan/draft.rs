@@ -1,0 +1,128 @@
+//! The text of a shared file while it is edited, with keys, members and blocks behind one interface.
+
+use std::collections::HashMap;
+
+use crate::digest::Digest;
+use crate::document::block::{self, Comment};
+use crate::document::{Document, Error, Format, Value};
+use crate::resource::identity;
+use crate::state::{Held, Spot};
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// A member of a list, by its hash and the identities that it answers to.
+struct Indexed {
+    hash: Digest,
+    identities: Vec<Digest>,
+}
+
+pub(super) struct Draft {
+    /// Current unless there is a document.
+    text: String,
+    document: Option<(Format, Document)>,
+    comment: Comment,
+    /// The lists that have been looked at since the last edit.
+    lists: HashMap<Vec<String>, Vec<Indexed>>,
+}
+
+/// What is in a place, and for a member, where in its list.
+pub(super) struct Holding {
+    pub held: Held,
+    pub hash: Digest,
+    pub index: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Position {
+    /// In the place of the member at this index.
+    Over(usize),
+    /// For a member: before this index, or else last.
+    New(Option<usize>),
+}
+
+impl Draft {
+    pub fn new(text: &str, file_name: &str) -> Self {
+        Self { text: text.to_owned(), document: None, comment: Comment::for_file_name(file_name), lists: HashMap::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        self.document.as_ref().map_or(&self.text, |(_, document)| document.text())
+    }
+
+    pub fn document(&mut self, format: Format) -> Result<&mut Document> {
+        let document = match self.document.take_if(|(parsed_as, _)| *parsed_as == format) {
+            Some((_, document)) => document,
+            None => Document::parse(format, self.text())?,
+        };
+        Ok(&mut self.document.insert((format, document)).1)
+    }
+
+    /// Of several members with the spot's identity, the best by `rank` is meant; `None` rules one out.
+    pub fn read(&mut self, spot: &Spot, format: Option<Format>, rank: impl Fn(Digest) -> Option<u8>) -> Result<Option<Holding>> {
+        let (held, index) = match (spot, format) {
+            (Spot::Block(name), _) => (block::get(self.text(), name)?.map(Held::Block), None),
+            (Spot::Member(key, wanted), Some(format)) => {
+                let members = self.index(key, format)?.iter().enumerate();
+                let candidates = members.filter(|(_, member)| member.identities.contains(wanted));
+                let index = candidates.filter_map(|(at, member)| Some((rank(member.hash)?, at))).max().map(|(_, at)| at);
+                let members = self.document(format)?.members(key).unwrap_or_default();
+                (index.map(|at| Held::Member(members[at].clone())), index)
+            }
+            (_, Some(format)) => (self.document(format)?.get(spot.key()).map(|value| Held::Key(value.clone().into())), None),
+            (_, None) => (None, None),
+        };
+        Ok(held.map(|held| Holding { hash: held.digest(), held, index }))
+    }
+
+    fn index(&mut self, key: &[String], format: Format) -> Result<&[Indexed]> {
+        if !self.lists.contains_key(key) {
+            let indexed = |member: &Value| Indexed { hash: Digest::of_value(member), identities: identity::all(key, member) };
+            let members = self.document(format)?.members(key).unwrap_or_default().iter().map(indexed).collect();
+            self.lists.insert(key.to_vec(), members);
+        }
+        Ok(&self.lists[key])
+    }
+
+    /// A key's value together with its spelling and position, so that it can be put back as it was.
+    pub fn keepsake(&mut self, holding: &Holding, key: &[String], format: Option<Format>) -> Result<Held> {
+        Ok(match (&holding.held, format) {
+            (Held::Key(_), Some(format)) => self.document(format)?.excerpt(key).map_or(holding.held.clone(), Held::Key),
+            (held, _) => held.clone(),
+        })
+    }
+
+    /// Puts `held` in a place, or with `None` empties it.
+    pub fn put(&mut self, spot: &Spot, format: Option<Format>, held: Option<&Held>, at: Position) -> Result<()> {
+        self.lists.clear();
+        let key = spot.key();
+        let Some(format) = format else {
+            self.text = match held {
+                Some(Held::Block(body)) => block::set(self.text(), self.comment, &key[0], body)?,
+                _ => block::remove(self.text(), &key[0])?,
+            };
+            self.document = None;
+            return Ok(());
+        };
+        let document = self.document(format)?;
+        match (held, at) {
+            (Some(Held::Key(excerpt)), _) => document.restore(key, excerpt),
+            (Some(Held::Member(member)), Position::Over(index)) => document.replace_member(key, index, member),
+            (Some(Held::Member(member)), Position::New(index)) => {
+                let length = document.members(key).map_or(0, <[Value]>::len);
+                document.insert_member(key, index.filter(|index| *index < length), member)
+            }
+            (_, Position::Over(index)) => document.remove_member(key, index),
+            (_, Position::New(_)) => document.remove(key),
+        }
+    }
+
+    /// The outermost part of the spot's key that is taken by a value of the wrong type.
+    pub fn obstruction(&mut self, spot: &Spot, format: Format) -> Result<Option<Vec<String>>> {
+        let (document, key) = (self.document(format)?, spot.key());
+        let is_taken = |prefix: &[String]| document.get(prefix).is_some_and(|value| format != Format::Yaml || !value.is_null());
+        let blocks_map = |prefix: &&[String]| is_taken(prefix) && !document.get(prefix).is_some_and(Value::is_object);
+        let outer = (1..key.len()).map(|length| &key[..length]).find(blocks_map);
+        let blocks_list = matches!(spot, Spot::Member(..)) && is_taken(key) && document.members(key).is_none();
+        Ok(outer.or(blocks_list.then_some(key)).map(<[String]>::to_vec))
+    }
+}

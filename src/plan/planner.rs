@@ -1,0 +1,185 @@
+//! Claims, ledger and disk in; changes, writes and the next ledger out.
+
+use std::collections::HashSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use rayon::prelude::*;
+
+use super::change::Change;
+use super::folders::Folders;
+use super::inputs::Inputs;
+use super::outcome::{Outcome, Place};
+use super::ownership::{Action, State, Verdict};
+use super::site::{Site, Survey};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::Digest;
+use crate::git::Checkout;
+use crate::paths;
+use crate::resource::{Claim, Want};
+use crate::scope::Scope;
+use crate::state::{Entry, Ledger, Snapshot, Spot, Stamps, Store};
+
+/// Below this many sites, handing work to another thread costs more than it saves.
+const BATCH: usize = 128;
+
+/// The choices that a plan is made under.
+#[derive(Clone, Copy)]
+pub(crate) struct Policy<'a> {
+    /// Whether a conflict at this path and spot is to be overwritten.
+    pub forces: &'a (dyn Fn(&str, &Spot) -> bool + Sync),
+    /// Whether an entry that nothing claims stays all the same.
+    pub retains: &'a (dyn Fn(&Entry) -> bool + Sync),
+    /// What is already as declared counts as ctrl's.
+    pub adopts: bool,
+    /// Set for a rollback.
+    pub undoing: Option<&'a EarlierText<'a>>,
+}
+
+/// Given a shared file's path and hash, the stored text that it had before, if nobody else has touched it since.
+pub(crate) type EarlierText<'a> = dyn Fn(&Utf8Path, Digest) -> Option<Digest> + Sync + 'a;
+
+impl Default for Policy<'_> {
+    fn default() -> Self {
+        Self { forces: &|_, _| false, retains: &|_| false, adopts: false, undoing: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Planner<'a> {
+    pub scope: &'a Scope,
+    pub store: &'a Store,
+    pub stamps: &'a Stamps,
+    pub checkout: Option<&'a Checkout<'a>>,
+    pub umask: u32,
+    pub ledger: &'a Ledger,
+    pub inputs: &'a Inputs,
+    /// ctrl's own state and the manifest, which are nobody's to write.
+    pub reserved: &'a [Utf8PathBuf],
+    /// The files whose other writers take a lock.
+    pub locked: &'a [Utf8PathBuf],
+    pub policy: Policy<'a>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn plan(&'a self, claims: &[&Claim]) -> Outcome {
+        let mut folders = Folders::new(self);
+        loop {
+            let mut outcome = Outcome::default();
+            let strangers = outcome.attempt(self.strangers(claims, &mut folders)).unwrap_or_default();
+            let is_plain = |claim: &&Claim| !matches!(claim.want, Want::Exact(_));
+            let claims = claims.iter().copied().filter(is_plain).chain(&strangers).collect();
+            let mut survey = Survey::of(self, claims, &mut folders);
+            if folders.sever(std::mem::take(&mut survey.severed)) {
+                continue;
+            }
+            outcome.diagnostics.append(&mut survey.problems);
+            let decided = self.decide(&survey, &folders, &mut outcome);
+            outcome.attempt(decided);
+            return outcome.sorted();
+        }
+    }
+
+    fn decide(&self, survey: &Survey, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
+        for &entry in survey.astray.iter().filter(|entry| entry.spot.is_content()) {
+            let verdict = Verdict::plain(State::Released, Action::Forget);
+            if let Some(change) = outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default) {
+                change.reason = Some("its path now leads where ctrl must not write");
+            }
+        }
+        let cleared = self.clear_obstacles(&survey.sites, folders, outcome)?;
+        let ignored = self.git_ignored(&survey.sites)?;
+        let mut sites: Vec<_> = survey.sites.iter().collect();
+        if !cleared.is_empty() {
+            sites.retain(|site| !cleared.contains(&*site.real));
+        }
+        let decide = |site: &Site, outcome: &mut Outcome| {
+            if !site.claims.is_empty() && site.folder.behind.as_ref().is_some_and(|obstacle| !cleared.contains(obstacle)) {
+                return outcome.entries.extend(site.entries.iter().copied().cloned());
+            }
+            let result = self.site(site, ignored.contains(site.real.as_str()), outcome);
+            outcome.attempt(result.map_err(|problem| site.claims.iter().fold(problem, |problem, claim| claim.blame(problem))));
+        };
+        let (later, now): (Vec<&Site>, Vec<_>) = sites.iter().partition(|site| replaces_own_folder(site, &sites));
+        let batches = now.par_chunks(BATCH).map(|sites| {
+            let mut outcome = Outcome::default();
+            sites.iter().for_each(|site| decide(site, &mut outcome));
+            outcome
+        });
+        outcome.entries.reserve(sites.len());
+        batches.collect::<Vec<_>>().into_iter().for_each(|batch| outcome.absorb(batch));
+        self.prune_folders(&sites, outcome)?;
+        later.into_iter().for_each(|site| decide(site, outcome));
+        self.make_folders(&cleared, outcome);
+        Ok(())
+    }
+
+    fn git_ignored(&self, sites: &[Site]) -> Result<HashSet<String>> {
+        let Some(checkout) = self.checkout else { return Ok(HashSet::new()) };
+        let claimed = sites.iter().filter(|site| !site.claims.is_empty());
+        // Git refuses to judge a path below a link, so one that is about to go speaks for all below it.
+        let judged = |site: &'_ Site| site.folder.behind.clone().unwrap_or_else(|| site.real.to_path_buf());
+        let asked: Vec<_> = claimed.clone().filter(|site| checkout.hides(&site.real)).map(|site| (site, judged(site))).collect();
+        let ignored: HashSet<_> = checkout.ignored_among(asked.iter().map(|(_, path)| path.as_path()))?.into_iter().collect();
+        Ok(asked.into_iter().filter(|(_, path)| ignored.contains(path)).map(|(site, _)| site.real.to_string()).collect())
+    }
+
+    fn site(&self, site: &Site, is_ignored: bool, outcome: &mut Outcome) -> Result<()> {
+        let (written, changed, recorded) = (outcome.writes.len(), outcome.changes.len(), outcome.entries.len());
+        let is_shared = match site.claims.first() {
+            Some(claim) => claim.want.is_shared(),
+            None => site.entries.iter().any(|entry| entry.spot.is_shared()),
+        };
+        if is_shared { self.shared_file(site, outcome)? } else { self.whole_file(site, outcome)? }
+
+        let wants_write = outcome.writes.len() > written || outcome.changes[changed..].iter().any(|change| change.conflict);
+        if let Some(claim) = site.claims.iter().find(|claim| self.inputs.is_read_by(&site.real, claim.by.unit))
+            && (wants_write || !is_shared)
+        {
+            let message = format!("{} is its own source", self.scope.spell(&claim.path));
+            let hint = "it is a file that the same node reads, perhaps by way of a link; use another source";
+            return Err(claim.blame(Diagnostic::error("ctrl::plan::own_source", message).hint(hint)));
+        }
+        for entry in outcome.entries[recorded..].iter_mut().filter(|_| !site.claims.is_empty()) {
+            entry.linked = site.folder.via.is_some();
+            entry.private = is_ignored;
+        }
+        if is_ignored {
+            // A fresh clone has none of these, and CI must pass there.
+            let is_new = |change: &Change| change.state == State::Missing && site.entries.is_empty();
+            for change in &mut outcome.changes[changed..] {
+                change.is_drift &= !is_new(change) && change.state != State::Unrecorded;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the link at `real` is ctrl's own, so that it goes and is not followed.
+    pub(super) fn owns_link(&self, path: &Utf8Path, real: &Utf8Path) -> Result<bool> {
+        let Some(entry) = self.entries_at(path).iter().find(|entry| entry.spot == Spot::Whole && !entry.found) else {
+            return Ok(false);
+        };
+        Ok(entry.lists(Snapshot::link_digest(&paths::read_link(real)?)))
+    }
+
+    pub(super) fn entries_at(&self, path: &Utf8Path) -> &[Entry] {
+        if self.ledger.entries.is_empty() { &[] } else { self.ledger.at(&self.scope.spell(path)) }
+    }
+
+    /// Whether an entry stays although nothing claims it.
+    pub(super) fn retains(&self, entry: &Entry) -> bool {
+        entry.spot.is_content() && (self.policy.retains)(entry)
+    }
+}
+
+/// The sites below `folder`.
+pub(super) fn sites_inside<'s, 'a>(sites: &'s [&'s Site<'a>], folder: &Utf8Path) -> &'s [&'s Site<'a>] {
+    let prefix = format!("{folder}{}", std::path::MAIN_SEPARATOR);
+    let rest = &sites[sites.partition_point(|site| site.real.as_str() < prefix.as_str())..];
+    &rest[..rest.partition_point(|site| site.real.as_str().starts_with(&prefix))]
+}
+
+/// Whether a file or link is wanted where a folder holds ctrl's own files, which must be decided first.
+fn replaces_own_folder(site: &Site, sites: &[&Site]) -> bool {
+    let is_new = !site.claims.is_empty() && site.entries.iter().all(|entry| entry.spot == Spot::Folder);
+    is_new && site.folder.exists && (!site.entries.is_empty() || !sites_inside(sites, &site.real).is_empty())
+}
