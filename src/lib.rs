@@ -1,5 +1,6 @@
 //! A declarative reconciler for the setup of AI coding agents.
 
+mod apply;
 mod checks;
 #[doc(hidden)]
 pub mod cli;
@@ -16,6 +17,7 @@ mod limits;
 mod machine;
 mod manifest;
 mod paths;
+mod plan;
 mod platform;
 mod probe;
 mod redact;
@@ -26,3 +28,9 @@ mod secrets;
 mod source;
 mod state;
 mod surroundings;
+mod workspace;
+
+pub use diagnostic::{Diagnostic, Failure, Severity};
+pub use machine::Machine;
+pub use plan::{Action, Change, Plan, State};
+pub use workspace::{Applied, Options, Selection, Workspace};

@@ -11,6 +11,7 @@ pub(crate) const PROJECT_MANIFEST: &str = "ctrl.kdl";
 pub(crate) const HOME_MANIFEST: &str = "manifest.kdl";
 /// A project's committed state.
 pub(crate) const PROJECT_STATE: &str = ".ctrl";
+pub(crate) const OUTSIDE: &str = "ctrl::project::outside";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
@@ -66,6 +67,7 @@ impl Scope {
     pub fn unspell(&self, spelled: &str) -> Utf8PathBuf {
         match machine::below_tilde(spelled) {
             Some(rest) => paths::join(&self.home, rest),
+            None if !spelled.contains("./") && !spelled.ends_with(['/', '.']) => paths::join(self.base(), spelled),
             None => paths::normalize(&self.base().join(spelled)),
         }
     }
@@ -90,7 +92,7 @@ impl Scope {
             Some(_) => return Ok(()),
         };
         let how = if real == written { "is" } else { "leads through a link to a place" };
-        Err(Diagnostic::error("ctrl::project::outside", format!("{} {how} {problem}", self.spell(written)))
+        Err(Diagnostic::error(OUTSIDE, format!("{} {how} {problem}", self.spell(written)))
             .hint(
                 "a project's manifest reaches only the project's own files; use a home manifest for the rest",
             ))

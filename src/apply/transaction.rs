@@ -47,13 +47,24 @@ impl Write {
     pub fn new(path: Utf8PathBuf, before: Snapshot, after: Snapshot, data: Option<Data>) -> Self {
         Self { path, before, after, data, backup: false, lock: None }
     }
+
+    /// Removals, children first; then the rest, each folder directly before all that is in it.
+    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
+        let key = |byte: u8| if std::path::is_separator(byte.into()) { 0 } else { byte };
+        let by_path = || self.path.as_str().bytes().map(key).cmp(other.path.as_str().bytes().map(key));
+        match (self.after.is_absent(), other.after.is_absent()) {
+            (true, true) => by_path().reverse(),
+            (false, false) => by_path(),
+            (this_goes, other_goes) => other_goes.cmp(&this_goes),
+        }
+    }
 }
 
 pub(crate) struct Transaction<'a> {
     pub scope: &'a Scope,
     pub store: &'a Store,
     pub disk: Disk<'a>,
-    /// Removals, children first; then the rest, each folder directly before all that is in it.
+    /// In [`Write::order`], and then the ledgers.
     pub writes: Vec<Write>,
     pub summary: Summary,
     pub about_before: About,
@@ -187,7 +198,7 @@ impl Transaction<'_> {
         let stager = Stager { disk: self.disk, store: self.store };
         let replaced = self.writes.iter().flat_map(|write| write.before.files(&write.path));
         let replaced: BTreeMap<_, _> = replaced.map(|(path, hash)| (hash, path)).collect();
-        replaced.par_iter().with_min_len(BATCH).try_for_each(|(hash, path)| {
+        Vec::from_iter(&replaced).into_par_iter().with_min_len(BATCH).try_for_each(|(hash, path)| {
             check_cancelled(self.disk)?;
             stager.keep(path, *hash)
         })?;

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use camino::Utf8PathBuf;
 use clap::Args;
 
 use super::terminal;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::machine::Machine;
-use crate::platform;
+use crate::workspace::{Declaration, Selection, Workspace};
+use crate::{paths, platform};
 use crate::redact::Redactor;
 
 #[derive(Args, Clone, Default)]
@@ -55,6 +57,7 @@ impl Context {
         })?;
         let mut machine = Machine::new(home, cwd, std::env::vars_os(), std::time::SystemTime::now())?;
         if globals.home.is_some() {
+            fs_err::create_dir_all(&machine.home)?;
             machine = machine.confined_to_home();
         }
         machine.umask = platform::umask();
@@ -62,9 +65,33 @@ impl Context {
         Ok(Self { globals, machine })
     }
 
+    fn selection(&self) -> Selection {
+        Selection { manifest: self.globals.manifest.clone(), global: self.globals.global }
+    }
+
+    /// The manifest that the flags and the working folder select.
+    pub fn workspace(&self) -> Result<Workspace, Failure> {
+        Workspace::open(self.machine.clone(), &self.selection())
+    }
+
+    /// As [`Self::workspace`], although the manifest be gone.
+    pub fn state_workspace(&self) -> Result<Workspace, Failure> {
+        Ok(Workspace::open_state(self.machine.clone(), &self.selection())?)
+    }
+
+    /// The destination that an argument means: as a shell sees it, or else as the manifest or a plan spells it.
+    pub fn destination(&self, typed: &str, workspace: &Workspace, declaration: &Declaration) -> Result<Utf8PathBuf, Failure> {
+        let plain = self.machine.absolute(typed);
+        let mut readings = vec![plain.clone(), workspace.scope.unspell(typed)];
+        readings.extend(paths::below(&plain, &self.machine.home).map(|rest| self.machine.in_home(rest)));
+        readings.extend(plain.file_name().map(|name| paths::resolve(paths::parent(&plain)).map(|folder| folder.join(name))).transpose()?);
+        let is_declared = |path: &Utf8PathBuf| declaration.claims().any(|claim| paths::is_within(&claim.path, path));
+        Ok(readings.into_iter().find(is_declared).unwrap_or(plain))
+    }
+
     /// Masks secrets, the values of the user's secrets file among them.
     pub fn redactor(&self) -> Redactor {
-        Redactor::default()
+        Redactor::new(crate::secrets::known_values(&self.machine))
     }
 
     /// Whether there is a person to ask.

@@ -2,11 +2,14 @@
 
 mod clients;
 mod context;
+mod core;
 mod fleet;
 mod hook;
 mod library;
 mod output;
+mod planning;
 mod probe;
+mod progress;
 mod reply;
 mod setup;
 mod terminal;
@@ -33,6 +36,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Core(core::Command),
+    #[command(flatten)]
     Clients(clients::Command),
     #[command(flatten)]
     Probe(probe::Command),
@@ -48,6 +53,7 @@ enum Command {
 
 fn dispatch(command: Command, context: &Context) -> Outcome {
     match command {
+        Command::Core(command) => core::run(command, context),
         Command::Clients(command) => clients::run(command, context),
         Command::Probe(command) => probe::run(command, context),
         Command::Fleet(command) => fleet::run(command, context),

@@ -113,6 +113,12 @@ impl Graph {
         Err(cycles.map(|knot| cycle(units, knot)).collect())
     }
 
+    /// Whether in this order each unit comes after all that it reads from.
+    pub fn is_fed_in(&self, order: &[usize]) -> bool {
+        let position = |unit| order.iter().position(|listed| *listed == unit);
+        self.edges().into_iter().all(|(writer, reader, why)| why != Reason::Reads || position(writer) < position(reader))
+    }
+
     pub fn waits_for(&self, later: usize, earlier: usize) -> bool {
         later != earlier && has_path_connecting(&self.0, vertex(earlier), vertex(later), None)
     }

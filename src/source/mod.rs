@@ -33,6 +33,11 @@ pub(crate) fn glob(pattern: &str) -> Result<globset::Glob> {
     built.map_err(|error| Diagnostic::error("ctrl::manifest::value", error.to_string()))
 }
 
+/// A source's path as messages spell it.
+pub(crate) fn spell(scope: &Scope, path: &Utf8Path) -> String {
+    builtin::spell(path).unwrap_or_else(|| scope.spell_source(path))
+}
+
 /// Reads sources as they are now. In a project it reads nothing outside the root.
 pub(crate) struct Reader<'a> {
     pub scope: &'a Scope,
@@ -92,7 +97,7 @@ impl<'a> Reader<'a> {
 
     /// A source's path as messages spell it.
     pub fn spell(&self, path: &Utf8Path) -> String {
-        builtin::spell(path).unwrap_or_else(|| self.scope.spell_source(path))
+        spell(self.scope, path)
     }
 
     /// The error for a source that must exist and does not.

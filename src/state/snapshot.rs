@@ -56,6 +56,13 @@ impl Snapshot {
         *self == Self::Absent
     }
 
+    pub fn file_mode(&self) -> Option<u32> {
+        match self {
+            Self::File { mode, .. } => Some(*mode),
+            _ => None,
+        }
+    }
+
     pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. })
     }

@@ -33,6 +33,7 @@ impl Store {
 
     fn named(machine: &Machine, name: &str) -> Self {
         let top = machine.state_folder();
+        let top = paths::resolve(&top).unwrap_or(top);
         Self { folder: top.join(name), top, stamps: machine.cache_folder().join("stamps").join(name) }
     }
 

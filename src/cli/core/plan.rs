@@ -1,0 +1,38 @@
+//! `ctrl plan`
+
+use crate::cli::context::Context;
+use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing, has_warning};
+use crate::cli::reply::Outcome;
+use crate::workspace::Options;
+
+#[derive(clap::Args, Clone, Default)]
+pub(in crate::cli) struct Args {
+    #[command(flatten)]
+    pub flags: PlanFlags,
+    /// Overwrite conflicts, and keep a backup
+    #[arg(long)]
+    force: bool,
+    /// Also remove what is undeclared only because the surroundings changed
+    #[arg(long)]
+    prune: bool,
+    /// Let this home follow this manifest instead of another
+    #[arg(long)]
+    switch: bool,
+}
+
+impl Args {
+    pub fn options(&self) -> Options {
+        Options { force: self.force, prune: self.prune, switch: self.switch, ..self.flags.options() }
+    }
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Outcome {
+    let options = args.options();
+    let plan = context.workspace()?.plan(&options)?;
+    let mut closing = closing(&plan, false);
+    if plan.has_conflicts() {
+        closing += &format!("\n\n{WAYS_OUT}");
+    }
+    let reply = context.show(&plan, &Wording { heading: "Plan for", is_done: false, closing });
+    Ok(reply.failing_if(options.strict && has_warning(&plan)))
+}

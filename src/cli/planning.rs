@@ -1,0 +1,99 @@
+//! What the commands that make a plan share: their flags, and how they show it.
+
+use super::context::Context;
+use super::reply::Reply;
+use crate::diagnostic::Severity;
+use crate::plan::{Change, Plan};
+use crate::redact::Redactor;
+use crate::report::text::{self, Renderer};
+use crate::scope::Scope;
+use crate::workspace::Options;
+use crate::{platform, report};
+
+#[derive(clap::Args, Clone, Default)]
+pub(super) struct PlanFlags {
+    /// Select `when profile=…` blocks; apply remembers it, and "" clears it
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Set a variable, or override a fact such as host; apply remembers it
+    #[arg(long = "var", value_name = "K=V", value_parser = assignment)]
+    vars: Vec<(String, String)>,
+    /// Forget the remembered variables
+    #[arg(long)]
+    reset_vars: bool,
+    /// Fail on warnings
+    #[arg(long)]
+    strict: bool,
+    /// Fail if a source is not in the lock
+    #[arg(long)]
+    locked: bool,
+    /// Fetch nothing
+    #[arg(long)]
+    offline: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+impl PlanFlags {
+    pub fn options(&self) -> Options {
+        let Self { profile, vars, reset_vars, strict, locked, offline } = self.clone();
+        Options { profile, vars: vars.into_iter().collect(), reset_vars, strict, locked, offline, ..Options::default() }
+    }
+}
+
+pub(super) fn has_warning(plan: &Plan) -> bool {
+    plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning)
+}
+
+/// How a plan is worded.
+pub(super) struct Wording<'a> {
+    /// Before the manifest's name.
+    pub heading: &'a str,
+    /// The plan has been carried out.
+    pub is_done: bool,
+    /// The last line.
+    pub closing: String,
+}
+
+impl Context {
+    pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {
+        let is_private = |path: &str| scope.unspell(path).metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0);
+        Renderer { redactor: &self.redactor(), verbose: self.globals.verbose, diffs, is_private: &is_private }.changes(changes)
+    }
+
+    pub(super) fn show(&self, plan: &Plan, wording: &Wording) -> Reply {
+        let reply = if self.globals.json {
+            let redactor = if plan.changes.is_empty() { Redactor::default() } else { self.redactor() };
+            Reply::default()
+                .field("manifest", &plan.scope.manifest)
+                .field("scope", plan.scope.name())
+                .field("changes", report::json::changes(&plan.changes, &redactor))
+        } else if self.globals.quiet {
+            Reply::default()
+        } else {
+            let mut out = text::heading(wording.heading, plan);
+            if !plan.changes.is_empty() {
+                out += &format!("\n{}\n", self.render(&plan.scope, &plan.changes, !wording.is_done));
+            }
+            Reply::report(out + &wording.closing + "\n")
+        };
+        reply.diagnostics(plan.diagnostics.iter().cloned())
+    }
+}
+
+/// `2 to create, 1 conflict.`, or that there is nothing to do.
+pub(super) fn closing(plan: &Plan, is_done: bool) -> String {
+    match text::tally(&plan.changes, is_done) {
+        tally if !tally.is_empty() => format!("{tally}."),
+        _ if plan.clean == 0 => "Nothing to do.".to_owned(),
+        _ => format!("Nothing to do: {} as declared.", report::style::count(plan.clean, "place")),
+    }
+}
+
+pub(super) const WAYS_OUT: &str = "Ways out of a conflict:
+  ctrl capture PATH            take the edit back to its source
+  ctrl apply --force           overwrite it, and keep a backup
+  ctrl apply --skip-conflicts  leave it, and apply the rest";

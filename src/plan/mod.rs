@@ -1,0 +1,76 @@
+//! The graph, the ownership rule, and the [`Plan`] that they come to. Knows nothing of clients or printing.
+
+mod change;
+pub(crate) mod clash;
+mod draft;
+mod exact;
+mod folders;
+mod graph;
+mod inputs;
+mod outcome;
+mod ownership;
+mod parts;
+mod planner;
+mod scaffold;
+mod shared;
+mod site;
+pub(crate) mod undo;
+mod whole;
+
+pub use change::Change;
+pub(crate) use change::Side;
+pub(crate) use graph::{Graph, Unit};
+pub(crate) use inputs::Inputs;
+pub(crate) use outcome::Outcome;
+pub use ownership::{Action, State};
+pub(crate) use planner::{Planner, Policy};
+
+use crate::apply::Write;
+use crate::diagnostic::Diagnostic;
+use crate::scope::Scope;
+use crate::state::history::Move;
+use crate::state::{About, Ledger, Loaded};
+
+/// What must change to converge. `plan`, `drift`, `apply`, `rollback` and `uninstall` all use this one value.
+pub struct Plan {
+    pub(crate) scope: Scope,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// How many places are as declared.
+    pub(crate) clean: usize,
+    pub(crate) writes: Vec<Write>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) before: Loaded,
+    pub(crate) next: Ledger,
+    /// A run was cut short, and has not been undone yet.
+    pub(crate) is_interrupted: bool,
+}
+
+impl Plan {
+    pub(crate) fn new(scope: &Scope, before: Loaded, about: About, outcome: Outcome) -> Self {
+        let Outcome { changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
+        let mut next = Ledger { about, entries };
+        next.sort();
+        Self { scope: scope.clone(), changes, diagnostics, clean, writes, moves, before, next, is_interrupted: false }
+    }
+
+    /// Everything that is not clean, sorted by path, and then the commands that are due.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Warnings and notes.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// Whether `ctrl drift` passes.
+    pub fn is_clean(&self) -> bool {
+        !self.is_interrupted && !self.changes.iter().any(|change| change.is_drift)
+    }
+
+    /// Whether something of the user's is in the way.
+    pub fn has_conflicts(&self) -> bool {
+        self.changes.iter().any(|change| change.conflict)
+    }
+}

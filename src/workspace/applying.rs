@@ -1,0 +1,197 @@
+//! Plans and commits until the disk is as declared, and runs the commands that are due.
+
+use super::following::OTHER_MANIFEST;
+use super::planning::Planned;
+use super::runs::DueRun;
+use super::{Options, Workspace};
+use crate::apply::{self, Disk, Lock, Observer, Unobserved};
+use crate::diagnostic::{Diagnostic, Failure, Result, Severity};
+use crate::digest::Digest;
+use crate::plan::{Action, Plan};
+use crate::state::Ledger;
+use crate::paths;
+
+/// How often to plan again because another program wrote meanwhile.
+const ATTEMPTS: usize = 8;
+
+/// What an apply came to.
+#[non_exhaustive]
+pub struct Applied {
+    /// The plan that was carried out, or that was stopped.
+    pub plan: Plan,
+    /// Nothing was written, because of a conflict or, with `strict`, a warning.
+    pub is_stopped: bool,
+    /// The generation that it made, if it changed anything.
+    pub generation: Option<u64>,
+}
+
+/// One command's hold on a workspace. It takes the lock when it first needs to write.
+pub(crate) struct Session<'a> {
+    pub(super) workspace: &'a Workspace,
+    pub disk: Disk<'a>,
+    /// As history shows it.
+    pub(super) command: String,
+    lock: Option<Lock>,
+    generation: Option<u64>,
+    notes: Vec<Diagnostic>,
+}
+
+impl Workspace {
+    /// Converges. If a `run` node fails, what was written before it stays, and the plan's diagnostics hold the error.
+    pub fn apply(&self, options: &Options) -> Result<Applied, Failure> {
+        self.session("apply", &Unobserved).apply(options)
+    }
+
+    pub(crate) fn session<'a>(&'a self, command: &str, observer: &'a dyn Observer) -> Session<'a> {
+        let disk = Disk { observer, umask: self.machine.umask };
+        Session { workspace: self, disk, command: command.to_owned(), lock: None, generation: None, notes: Vec::new() }
+    }
+}
+
+impl Session<'_> {
+    pub fn lock(&mut self) -> Result<()> {
+        if self.lock.is_none() {
+            let since = self.workspace.machine.now.strftime("%F %T UTC");
+            let holder = format!("process {}, `ctrl {}`, since {since}", std::process::id(), self.command);
+            self.lock = Some(Lock::take(&self.workspace.store, self.disk, &holder)?);
+        }
+        Ok(())
+    }
+
+    /// Undoes a killed run. One that is still at work holds the lock.
+    pub(super) fn recover(&mut self) -> Result<()> {
+        let Workspace { scope, store, .. } = self.workspace;
+        if apply::is_interrupted(store) {
+            self.lock()?;
+            self.notes.extend(apply::recover(scope, store, self.disk)?);
+        }
+        Ok(())
+    }
+
+    /// Commits the plan that `make` gives, if it says to go on. Plans again if another writer came between.
+    pub(super) fn converge<T>(&mut self, mut make: impl FnMut(&mut Self) -> Result<(Plan, bool, T), Failure>) -> Result<(Plan, T), Failure> {
+        let workspace = self.workspace;
+        let mut attempts = 1..ATTEMPTS;
+        loop {
+            self.recover()?;
+            let (mut plan, goes_on, extra) = make(self)?;
+            if !goes_on || !(workspace.has_work(&plan)? || plan.changes.iter().any(|change| change.action == Action::Run)) {
+                return Ok((plan, extra));
+            }
+            if self.lock.is_none() {
+                self.lock()?;
+                if self.has_state_changed(&plan)? {
+                    continue;
+                }
+            }
+            if !workspace.has_work(&plan)? {
+                return Ok((plan, extra));
+            }
+            let transaction = workspace.transaction(&mut plan, &self.command, self.generation.is_some(), self.disk)?;
+            let number = transaction.is_generation.then_some(transaction.summary.number);
+            match transaction.commit() {
+                Ok(()) => {
+                    self.generation = number.or(self.generation);
+                    return Ok((plan, extra));
+                }
+                // The cache may be what misled the plan.
+                Err(failure) if apply::is_race(&failure) && attempts.next().is_some() => self.disk.discard(&workspace.store.stamps)?,
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    /// Whether the plan, made before the lock was taken, is out of date.
+    fn has_state_changed(&self, plan: &Plan) -> Result<bool> {
+        let store = &self.workspace.store;
+        let ledger = paths::read_limited(&store.ledger(), u64::MAX)?.map(Digest::of);
+        // Taking the lock makes the state folder, and those above it.
+        let makes_state_folder = plan.writes.iter().any(|write| paths::is_within(&store.top, &write.path));
+        Ok(ledger != plan.before.private_file || makes_state_folder || apply::is_interrupted(store))
+    }
+
+    pub(super) fn finish(mut self, mut plan: Plan, is_stopped: bool) -> Applied {
+        plan.diagnostics.splice(0..0, self.notes.drain(..));
+        Applied { plan, is_stopped, generation: self.generation }
+    }
+
+    pub fn apply(mut self, options: &Options) -> Result<Applied, Failure> {
+        let mut done: Vec<String> = Vec::new();
+        let mut shown: Option<Plan> = None;
+        loop {
+            let (plan, wave) = self.converge(|session| session.next_wave(options, &done))?;
+            let report = shown.get_or_insert(plan);
+            if let Some(whole) = wave.whole.filter(|_| done.is_empty()) {
+                *report = whole;
+            }
+            let mut is_last = wave.is_stopped || wave.ready.is_empty() || wave.is_last;
+            for due in wave.ready.iter().filter(|_| !wave.is_stopped) {
+                if let Err(problem) = self.run(due) {
+                    report.changes.retain(|change| change.action != Action::Run || done.contains(&change.path));
+                    report.diagnostics.push(problem);
+                    is_last = true;
+                    break;
+                }
+                done.push(format!("run:{}", due.run.id));
+            }
+            if let Some(plan) = shown.take_if(|_| is_last) {
+                if !wave.is_stopped {
+                    self.leave_notes(&plan)?;
+                }
+                return Ok(self.finish(plan, wave.is_stopped));
+            }
+        }
+    }
+
+    /// Plans all that does not wait for a command that is yet to run.
+    fn next_wave(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Wave), Failure> {
+        let Planned { plan, declaration, mut due } = self.workspace.plan_in_full(options)?;
+        if let Some(other) = plan.diagnostics.iter().find(|warning| warning.code == OTHER_MANIFEST) {
+            return Err(Diagnostic { severity: Severity::Error, ..other.clone() }.into());
+        }
+        let has_warning = plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning);
+        let is_stopped = (plan.has_conflicts() && !options.skip_conflicts) || (options.strict && has_warning);
+        due.retain(|due| !done.contains(&format!("run:{}", due.run.id)));
+        let graph = &declaration.graph;
+        let is_held = |unit: &usize| {
+            !declaration.units[*unit].lowered.claims.is_empty() && due.iter().any(|due| graph.waits_for(*unit, due.unit))
+        };
+        let held: Vec<_> = (0..declaration.units.len()).filter(is_held).collect();
+        if is_stopped || held.is_empty() {
+            return Ok((plan, !is_stopped, Wave { ready: due, whole: None, is_stopped, is_last: true }));
+        }
+        due.retain(|due| !held.iter().any(|unit| graph.waits_for(due.unit, *unit)));
+        let mut first = self.workspace.plan_without(options, &held)?.plan;
+        first.changes.extend(plan.changes.iter().filter(|change| change.action == Action::Run).cloned());
+        Ok((first, true, Wave { ready: due, whole: Some(plan), is_stopped, is_last: false }))
+    }
+
+    /// A command that fails is due again, whatever it was before.
+    fn run(&self, due: &DueRun) -> Result<()> {
+        let Workspace { scope, store, .. } = self.workspace;
+        let result = self.workspace.execute(&due.run);
+        let mut ledger = Ledger::load(store, scope)?.ledger;
+        ledger.about.runs.insert(due.run.id.clone(), *result.as_ref().unwrap_or(&Digest::ABSENT));
+        self.disk.write_private(&store.top, &store.ledger(), ledger.private_text(scope.is_project).as_bytes())?;
+        result.map(drop)
+    }
+
+    /// What hooks need, so that they never read a manifest.
+    fn leave_notes(&self, _plan: &Plan) -> Result<()> {
+        let Workspace { machine, scope, store } = self.workspace;
+        match &machine.executable {
+            Some(executable) if !scope.is_project => self.disk.link_private(&store.top, &store.executable(), executable),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The part of an apply up to the next commands.
+struct Wave {
+    /// The commands to run once it is written.
+    ready: Vec<DueRun>,
+    /// The plan with nothing held back, if anything is.
+    whole: Option<Plan>,
+    is_stopped: bool,
+    is_last: bool,
+}

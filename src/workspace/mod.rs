@@ -1,0 +1,112 @@
+//! One manifest on one machine: the way in to loading, planning and applying.
+
+mod applying;
+mod commit;
+mod declare;
+mod following;
+mod locate;
+mod planning;
+mod rollback;
+mod runs;
+
+use std::collections::BTreeMap;
+
+use camino::Utf8PathBuf;
+
+pub use applying::Applied;
+pub(crate) use applying::Session;
+pub(crate) use declare::Declaration;
+pub use locate::Selection;
+pub(crate) use planning::Planned;
+pub(crate) use runs::UNTRUSTED;
+
+use crate::diagnostic::Result;
+use crate::digest::Comparison;
+use crate::git::Checkout;
+use crate::machine::Machine;
+use crate::plan::{Inputs, Planner, Policy};
+use crate::scope::{PROJECT_STATE, Scope};
+use crate::state::{Ledger, Spot, Stamps, Store};
+
+/// The files for which Claude Code takes a lock, under the home and in a project.
+const LOCKED_AT_HOME: &[&str] = &[".claude.json", ".claude/settings.json"];
+const LOCKED_IN_PROJECT: &[&str] = &[".claude/settings.json", ".claude/settings.local.json"];
+
+/// A manifest, its scope, and the state that goes with them.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    pub(crate) machine: Machine,
+    pub(crate) scope: Scope,
+    pub(crate) store: Store,
+}
+
+/// The flags of `ctrl plan` and `ctrl apply`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Replaces the remembered profile.
+    pub profile: Option<String>,
+    /// Override the manifest's variables, and the remembered ones of the same name.
+    pub vars: BTreeMap<String, String>,
+    /// Forgets the remembered variables.
+    pub reset_vars: bool,
+    /// Overwrites conflicts, keeping a backup.
+    pub force: bool,
+    /// Applies the rest, and leaves conflicts as they are.
+    pub skip_conflicts: bool,
+    /// Also removes what is undeclared only because the surroundings changed.
+    pub prune: bool,
+    /// Lets the home follow this manifest instead of another.
+    pub switch: bool,
+    /// Applies nothing if there is a warning.
+    pub strict: bool,
+    /// Forbids adding to the lock of sources.
+    pub locked: bool,
+    /// Forbids fetching.
+    pub offline: bool,
+    /// Single conflicts to overwrite, by spelled path and spot.
+    pub(crate) forced: Vec<(String, Spot)>,
+    /// What is already as declared counts as ctrl's, and not as there first.
+    pub(crate) adopt: bool,
+}
+
+/// What every plan of one workspace is made with.
+pub(crate) struct Bench<'a> {
+    workspace: &'a Workspace,
+    stamps: Stamps,
+    checkout: Option<Checkout<'a>>,
+    reserved: Vec<Utf8PathBuf>,
+    locked: Vec<Utf8PathBuf>,
+    no_inputs: Inputs,
+}
+
+impl<'a> Bench<'a> {
+    fn new(workspace: &'a Workspace, comparison: Comparison) -> Result<Self> {
+        let Workspace { machine, scope, store } = workspace;
+        let mut reserved = vec![store.top.clone(), scope.manifest.clone()];
+        let (checkout, locked) = if scope.is_project {
+            reserved.push(scope.root.join(PROJECT_STATE));
+            (Checkout::open(machine, &scope.root)?, LOCKED_IN_PROJECT.iter().map(|file| scope.root.join(file)).collect())
+        } else {
+            (None, LOCKED_AT_HOME.iter().map(|file| machine.in_home(file)).collect())
+        };
+        let cache = if comparison == scope.comparison() { store.stamps.clone() } else { store.stamps.with_extension("bytes") };
+        let stamps = Stamps::load(cache, comparison);
+        Ok(Self { workspace, stamps, checkout, reserved, locked, no_inputs: Inputs::default() })
+    }
+
+    fn planner<'p>(&'p self, ledger: &'p Ledger) -> Planner<'p> {
+        Planner {
+            scope: &self.workspace.scope,
+            store: &self.workspace.store,
+            stamps: &self.stamps,
+            checkout: self.checkout.as_ref(),
+            umask: self.workspace.machine.umask,
+            ledger,
+            inputs: &self.no_inputs,
+            reserved: &self.reserved,
+            locked: &self.locked,
+            policy: Policy::default(),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Going back: to an earlier generation, or to before ctrl. Neither reads the manifest.
+
+use super::{Applied, Bench, Session, Workspace};
+use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::digest::Comparison;
+use crate::plan::undo::Undo;
+use crate::paths;
+use crate::plan::{Action, Change, Plan, Planner, Policy, Side, State};
+use crate::scope::PROJECT_STATE;
+use crate::source::Data;
+use crate::state::history::{self, Summary};
+use crate::state::{About, Ledger, Snapshot, Spot};
+
+fn refused(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("ctrl::history::unavailable", message).hint("`ctrl history` lists the generations")
+}
+
+impl Workspace {
+    /// The generations on record, oldest first.
+    pub(crate) fn generations(&self) -> Result<Vec<Summary>> {
+        let numbers = history::numbers(&self.store)?;
+        numbers.into_iter().map(|number| history::summary(&history::path(&self.store, number))).collect()
+    }
+
+    /// What one generation did to each file.
+    pub(crate) fn changes_of(&self, number: u64) -> Result<Vec<Change>> {
+        let Self { scope, store, .. } = self;
+        let mut changes = Vec::new();
+        for swap in history::read(&history::path(store, number))?.1.swaps {
+            let path = scope.unspell(&swap.path);
+            let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)].iter().any(|state| paths::is_within(&path, state));
+            let (state, action) = match (&swap.before, &swap.after) {
+                (Snapshot::Absent, Snapshot::Folder { children, .. }) | (Snapshot::Folder { children, .. }, Snapshot::Absent) if children.is_empty() => continue,
+                _ if is_state => continue,
+                (Snapshot::Absent, _) => (State::Missing, Action::Create),
+                (_, Snapshot::Absent) => (State::Stale, Action::Remove),
+                _ => (State::Stale, Action::Update),
+            };
+            // A content is stored when it is replaced; until then it is where it was written.
+            let is_current = |hash| Snapshot::take(&path).is_ok_and(|now| now.digest() == hash);
+            let data = |hash| Data::Disk(Some(store.object(hash)).filter(|stored| stored.exists() || !is_current(hash)).unwrap_or(path.clone()));
+            let [before, after] = [&swap.before, &swap.after].map(|side| Side::of_snapshot(side, data));
+            changes.push(Change { before, after, ..Change::new(swap.path, Spot::Whole, state, action) });
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    /// The generation that a rollback goes back to: `to`, or the one before the last command.
+    pub(crate) fn rollback_target(&self, to: Option<u64>) -> Result<u64> {
+        let generations = self.generations()?;
+        let (Some(first), Some(last)) = (generations.first(), generations.last()) else {
+            return Err(refused("there is nothing to roll back"));
+        };
+        let last_command = generations.iter().rfind(|generation| !generation.continues).unwrap_or(first);
+        match to.unwrap_or(last_command.number - 1) {
+            target if target > last.number => Err(refused(format!("there is no generation {target}"))),
+            target if target + 1 < first.number => Err(refused(format!("the oldest that can be reached is generation {}", first.number - 1))),
+            target => Ok(target),
+        }
+    }
+
+    pub(crate) fn plan_rollback(&self, target: u64) -> Result<Plan, Failure> {
+        let Self { scope, store, .. } = self;
+        let loaded = Ledger::load(store, scope)?;
+        let (mut undo, mut about, mut expected) = (Undo::default(), loaded.ledger.about.clone(), loaded.committed_file);
+        for number in history::numbers(store)?.into_iter().rev().take_while(|number| *number > target) {
+            let (summary, mut body) = history::read(&history::path(store, number))?;
+            if summary.ledger_after != std::mem::replace(&mut expected, summary.ledger_before) {
+                let message = format!("the project's ledger is not as generation {number} left it");
+                let hint = "a branch switch, merge or pull has changed it; go back to that commit, or undo the change with git";
+                return Err(Diagnostic::error("ctrl::history::diverged", message).hint(hint).into());
+            }
+            about = About { runs: about.runs, ..std::mem::take(&mut body.about_before) };
+            undo.add(body);
+        }
+
+        // History holds exact bytes, so here they count in a project too.
+        let bench = Bench::new(self, Comparison::Bytes)?;
+        let (claims, stand_in) = (undo.claims(scope, store), undo.ledger(&loaded.ledger));
+        let policy = Policy {
+            retains: &|entry| !undo.edits_place(entry),
+            undoing: Some(&|path, now| undo.earlier_text(&scope.spell(path), now)),
+            ..Policy::default()
+        };
+        let mut outcome = Planner { policy, ..bench.planner(&stand_in) }.plan(&claims.iter().collect::<Vec<_>>());
+        outcome.diagnostics = Failure::check(outcome.diagnostics)?;
+        undo.restore(&loaded.ledger, &mut outcome);
+        outcome.changes.retain(|change| change.state != State::Unrecorded);
+        for change in outcome.changes.iter_mut().filter(|change| !change.action.writes()) {
+            change.reason = Some("changed since, and left as it is");
+        }
+        Ok(Plan::new(scope, loaded, about, outcome))
+    }
+
+    pub(crate) fn plan_uninstall(&self) -> Result<Plan, Failure> {
+        let loaded = Ledger::load(&self.store, &self.scope)?;
+        let mut outcome = Bench::new(self, self.scope.comparison())?.planner(&loaded.ledger).plan(&[]);
+        outcome.diagnostics = Failure::check(outcome.diagnostics)?;
+        Ok(Plan::new(&self.scope, loaded, About::default(), outcome))
+    }
+}
+
+impl Session<'_> {
+    /// Gives the generation that it went back to as well.
+    pub fn rollback(mut self, to: Option<u64>) -> Result<(Applied, u64), Failure> {
+        let (plan, target) = self.converge(|session| {
+            let target = session.workspace.rollback_target(to)?;
+            session.command = format!("rollback to {target}");
+            Ok((session.workspace.plan_rollback(target)?, true, target))
+        })?;
+        Ok((self.finish(plan, false), target))
+    }
+
+    pub fn uninstall(mut self) -> Result<Applied, Failure> {
+        let (plan, ()) = self.converge(|session| Ok((session.workspace.plan_uninstall()?, true, ())))?;
+        Ok(self.finish(plan, false))
+    }
+}
