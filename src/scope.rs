@@ -67,7 +67,9 @@ impl Scope {
     pub fn unspell(&self, spelled: &str) -> Utf8PathBuf {
         match machine::below_tilde(spelled) {
             Some(rest) => paths::join(&self.home, rest),
-            None if !spelled.contains("./") && !spelled.ends_with(['/', '.']) => paths::join(self.base(), spelled),
+            None if !spelled.contains("./") && !spelled.ends_with(['/', '.']) => {
+                paths::join(self.base(), spelled)
+            }
             None => paths::normalize(&self.base().join(spelled)),
         }
     }
@@ -92,10 +94,9 @@ impl Scope {
             Some(_) => return Ok(()),
         };
         let how = if real == written { "is" } else { "leads through a link to a place" };
-        Err(Diagnostic::error(OUTSIDE, format!("{} {how} {problem}", self.spell(written)))
-            .hint(
-                "a project's manifest reaches only the project's own files; use a home manifest for the rest",
-            ))
+        Err(Diagnostic::error(OUTSIDE, format!("{} {how} {problem}", self.spell(written))).hint(
+            "a project's manifest reaches only the project's own files; use a home manifest for the rest",
+        ))
     }
 
     /// Refuses in a project what would make its output depend on the machine.

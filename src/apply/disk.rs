@@ -46,7 +46,12 @@ impl Disk<'_> {
         self.observer.before_step().and_then(|()| work())
     }
 
-    pub(super) fn step<T>(&self, verb: &str, path: &Utf8Path, work: impl FnOnce() -> io::Result<T>) -> Result<T> {
+    pub(super) fn step<T>(
+        &self,
+        verb: &str,
+        path: &Utf8Path,
+        work: impl FnOnce() -> io::Result<T>,
+    ) -> Result<T> {
         self.try_step(work).map_err(|error| failed(verb, path, &error))
     }
 
@@ -90,7 +95,9 @@ impl Disk<'_> {
     pub(super) fn rename(&self, from: &Utf8Path, to: &Utf8Path, how: Rename) -> Result<bool> {
         match self.try_step(|| platform::rename(from, to, how)) {
             Ok(()) => Ok(true),
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists || paths::is_absent(&error) => Ok(false),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists || paths::is_absent(&error) => {
+                Ok(false)
+            }
             Err(error) => Err(failed("replace", to, &error)),
         }
     }
@@ -139,7 +146,9 @@ impl Disk<'_> {
         self.private_folder(top, paths::parent(path))?;
         let temporary = &path.with_added_extension("new");
         self.discard(temporary)?;
-        let written = self.create_file(temporary, PRIVATE_FILE, |file| file.write_all(bytes).and_then(|()| file.sync_all()));
+        let written = self.create_file(temporary, PRIVATE_FILE, |file| {
+            file.write_all(bytes).and_then(|()| file.sync_all())
+        });
         written.and_then(|()| self.put(temporary, path)).inspect_err(|_| drop(self.discard(temporary)))
     }
 

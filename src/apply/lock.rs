@@ -40,7 +40,9 @@ impl Lock {
         let path = &store.lock();
         disk.private_folder(&store.top, &store.folder)?;
         let mut file = disk.step("open", path, || match platform::create_file(path, PRIVATE_FILE) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => File::options().write(true).open(path),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                File::options().write(true).open(path)
+            }
             created => created,
         })?;
         let attempt = || match file.try_lock() {
@@ -50,7 +52,9 @@ impl Lock {
         if !persist(disk, OWN_PATIENCE, attempt)? {
             let holder = fs_err::read_to_string(path).unwrap_or_default();
             let message = format!("another ctrl holds the lock: {}", holder.trim());
-            return Err(Diagnostic::error("ctrl::apply::locked", message).hint("try again when it has finished"));
+            return Err(
+                Diagnostic::error("ctrl::apply::locked", message).hint("try again when it has finished")
+            );
         }
         // On a full disk the name is lost, and a rollback may be what frees some room.
         let _ = file.set_len(0).and_then(|()| writeln!(file, "{holder}"));
@@ -65,7 +69,9 @@ impl SharedLock {
     pub fn take(path: &Utf8Path, disk: Disk) -> Result<Self> {
         let attempt = || {
             disk.step("lock", path, || match std::fs::create_dir(path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => remove_if_abandoned(path).map(|()| false),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    remove_if_abandoned(path).map(|()| false)
+                }
                 created => created.map(|()| true),
             })
         };

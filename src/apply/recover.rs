@@ -5,11 +5,11 @@ use camino::Utf8Path;
 use super::disk::Disk;
 use super::stage::{Stager, temporary};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::paths;
 use crate::platform::{self, Rename};
 use crate::scope::Scope;
 use crate::state::history::{self, Body, Swap};
 use crate::state::{Snapshot, Store};
-use crate::paths;
 
 /// Whether a transaction has begun and not ended.
 pub(crate) fn is_interrupted(store: &Store) -> bool {
@@ -99,7 +99,8 @@ impl Undo<'_> {
         }
         // Neither the old nor the new: another program wrote it just before the swap.
         let held = look(temporary);
-        let is_foreign = !has_content(held.as_ref(), &swap.before) && !has_content(held.as_ref(), &swap.after);
+        let is_foreign =
+            !has_content(held.as_ref(), &swap.before) && !has_content(held.as_ref(), &swap.after);
         if is_foreign && has_content(look(path).as_ref(), &swap.after) {
             let how = if swap.after.is_absent() { Rename::Fresh } else { Rename::Exchange };
             disk.rename(temporary, path, how)?;
@@ -137,9 +138,15 @@ impl Undo<'_> {
         if swap.before.files("".into()).is_empty() || has_content(seen, &swap.before) {
             return Ok(None);
         }
-        let backup = self.stager.store.backup(format!("{}-interrupted-{}", self.generation, self.body.token), &swap.path);
+        let backup = self
+            .stager
+            .store
+            .backup(format!("{}-interrupted-{}", self.generation, self.body.token), &swap.path);
         self.stager.back_up(&backup, &swap.before)?;
         let message = format!("{} has changed since the interrupted run, and is left as it is", swap.path);
-        Ok(Some(Diagnostic::warning("ctrl::apply::recovered", message).hint(format!("what it held before is in {backup}"))))
+        Ok(Some(
+            Diagnostic::warning("ctrl::apply::recovered", message)
+                .hint(format!("what it held before is in {backup}")),
+        ))
     }
 }

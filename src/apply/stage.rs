@@ -40,8 +40,11 @@ impl Stager<'_> {
                 if object.is_file() && self.disk.copy(&object, path, *mode)? == *hash {
                     return Ok(());
                 }
-                Err(Diagnostic::error("ctrl::state::damaged", format!("the stored content {object} is lost or damaged"))
-                    .hint("restore ctrl's state folder from a backup"))
+                Err(Diagnostic::error(
+                    "ctrl::state::damaged",
+                    format!("the stored content {object} is lost or damaged"),
+                )
+                .hint("restore ctrl's state folder from a backup"))
             }
             (Snapshot::Folder { mode, children }, _) => {
                 // Its owner must be able to fill it, and to empty it again.

@@ -17,8 +17,8 @@ use super::stage::{Stager, temporary};
 use super::{prune, recover};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Digest;
-use crate::platform::{self, Rename};
 use crate::paths;
+use crate::platform::{self, Rename};
 use crate::scope::Scope;
 use crate::source::Data;
 use crate::state::history::{self, Body, Move, Summary, Swap};
@@ -164,7 +164,8 @@ impl Transaction<'_> {
         let mut new_folders: HashMap<&str, Utf8PathBuf> = HashMap::new();
         let mut places = Vec::with_capacity(self.writes.len());
         for (index, write) in self.writes.iter().enumerate() {
-            let staged = match (new_folders.get(paths::parent(&write.path).as_str()), write.path.file_name()) {
+            let staged = match (new_folders.get(paths::parent(&write.path).as_str()), write.path.file_name())
+            {
                 (Some(folder), Some(name)) => Staged { path: folder.join(name), is_carried: true },
                 _ => Staged { path: temporary(&write.path, token, index), is_carried: false },
             };
@@ -183,7 +184,12 @@ impl Transaction<'_> {
             after: write.after.clone(),
         };
         let swaps = self.writes.iter().map(swap).collect();
-        let body = Body { token, swaps, about_before: self.about_before.clone(), moves: std::mem::take(&mut self.moves) };
+        let body = Body {
+            token,
+            swaps,
+            about_before: self.about_before.clone(),
+            moves: std::mem::take(&mut self.moves),
+        };
         self.disk.create_file(&self.store.staging_journal(), PRIVATE_FILE, |file| {
             history::write(&self.summary, &body, BufWriter::with_capacity(1 << 16, file))
         })
@@ -209,7 +215,8 @@ impl Transaction<'_> {
         let build = |(write, staged): (&Write, &Staged)| {
             check_cancelled(self.disk)?;
             stager.build(&staged.path, &write.after, write.data.as_ref()).map_err(|mut problem| {
-                problem.message = problem.message.replace(staged.path.as_str(), &self.scope.spell(&write.path));
+                problem.message =
+                    problem.message.replace(staged.path.as_str(), &self.scope.spell(&write.path));
                 problem
             })?;
             if let (Snapshot::File { .. }, Snapshot::File { .. }) = (&write.before, &write.after)
@@ -229,10 +236,13 @@ impl Transaction<'_> {
     /// Makes `paths` durable: one by one if they are few, or else each file system that is written to.
     fn flush(&self, paths: impl Iterator<Item = Utf8PathBuf>, staged: &[Staged]) -> Result<()> {
         if self.writes.len() > MOST_SINGLE_FLUSHES {
-            let tops = staged.iter().filter(|staged| !staged.is_carried).map(|staged| paths::parent(&staged.path));
-            let folders: BTreeSet<_> = tops.chain([self.store.folder.as_path()]).map(Utf8Path::as_str).collect();
+            let tops =
+                staged.iter().filter(|staged| !staged.is_carried).map(|staged| paths::parent(&staged.path));
+            let folders: BTreeSet<_> =
+                tops.chain([self.store.folder.as_path()]).map(Utf8Path::as_str).collect();
             let device = |folder: &str| Some(platform::stamp(&std::fs::metadata(folder).ok()?).device);
-            let systems: BTreeMap<_, _> = folders.into_iter().filter_map(|folder| Some((device(folder)?, folder))).collect();
+            let systems: BTreeMap<_, _> =
+                folders.into_iter().filter_map(|folder| Some((device(folder)?, folder))).collect();
             let mut is_done = true;
             for folder in systems.into_values().map(Utf8Path::new) {
                 is_done &= self.disk.step("flush", folder, || platform::flush_file_system(folder))?;
@@ -262,9 +272,9 @@ impl Transaction<'_> {
         }
         let how = if write.after.is_absent() { Rename::Fresh } else { Rename::Exchange };
         done(match how {
- Rename::Fresh => disk.rename(path, temporary, how)?,
- Rename::Exchange => disk.rename(temporary, path, how)?,
- })?;
+            Rename::Fresh => disk.rename(path, temporary, how)?,
+            Rename::Exchange => disk.rename(temporary, path, how)?,
+        })?;
         if Snapshot::take(temporary)? != write.before {
             disk.rename(temporary, path, how)?;
             return Err(race(path));

@@ -8,9 +8,9 @@ use clap::Args;
 use super::terminal;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::machine::Machine;
+use crate::redact::Redactor;
 use crate::workspace::{Declaration, Selection, Workspace};
 use crate::{paths, platform};
-use crate::redact::Redactor;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Global options")]
@@ -80,12 +80,23 @@ impl Context {
     }
 
     /// The destination that an argument means: as a shell sees it, or else as the manifest or a plan spells it.
-    pub fn destination(&self, typed: &str, workspace: &Workspace, declaration: &Declaration) -> Result<Utf8PathBuf, Failure> {
+    pub fn destination(
+        &self,
+        typed: &str,
+        workspace: &Workspace,
+        declaration: &Declaration,
+    ) -> Result<Utf8PathBuf, Failure> {
         let plain = self.machine.absolute(typed);
         let mut readings = vec![plain.clone(), workspace.scope.unspell(typed)];
         readings.extend(paths::below(&plain, &self.machine.home).map(|rest| self.machine.in_home(rest)));
-        readings.extend(plain.file_name().map(|name| paths::resolve(paths::parent(&plain)).map(|folder| folder.join(name))).transpose()?);
-        let is_declared = |path: &Utf8PathBuf| declaration.claims().any(|claim| paths::is_within(&claim.path, path));
+        readings.extend(
+            plain
+                .file_name()
+                .map(|name| paths::resolve(paths::parent(&plain)).map(|folder| folder.join(name)))
+                .transpose()?,
+        );
+        let is_declared =
+            |path: &Utf8PathBuf| declaration.claims().any(|claim| paths::is_within(&claim.path, path));
         Ok(readings.into_iter().find(is_declared).unwrap_or(plain))
     }
 

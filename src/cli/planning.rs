@@ -33,14 +33,23 @@ pub(super) struct PlanFlags {
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
 impl PlanFlags {
     pub fn options(&self) -> Options {
         let Self { profile, vars, reset_vars, strict, locked, offline } = self.clone();
-        Options { profile, vars: vars.into_iter().collect(), reset_vars, strict, locked, offline, ..Options::default() }
+        Options {
+            profile,
+            vars: vars.into_iter().collect(),
+            reset_vars,
+            strict,
+            locked,
+            offline,
+            ..Options::default()
+        }
     }
 }
 
@@ -60,8 +69,11 @@ pub(super) struct Wording<'a> {
 
 impl Context {
     pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {
-        let is_private = |path: &str| scope.unspell(path).metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0);
-        Renderer { redactor: &self.redactor(), verbose: self.globals.verbose, diffs, is_private: &is_private }.changes(changes)
+        let is_private = |path: &str| {
+            scope.unspell(path).metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0)
+        };
+        Renderer { redactor: &self.redactor(), verbose: self.globals.verbose, diffs, is_private: &is_private }
+            .changes(changes)
     }
 
     pub(super) fn show(&self, plan: &Plan, wording: &Wording) -> Reply {

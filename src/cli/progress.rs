@@ -49,7 +49,11 @@ impl Progress {
             done: AtomicU64::default(),
             bar: OnceLock::new(),
             #[cfg(debug_assertions)]
-            steps_to_live: context.machine.var("CTRL_TEST_STOP_AT_STEP").and_then(|step| step.parse().ok()).map(AtomicU64::new),
+            steps_to_live: context
+                .machine
+                .var("CTRL_TEST_STOP_AT_STEP")
+                .and_then(|step| step.parse().ok())
+                .map(AtomicU64::new),
         }
     }
 }
@@ -80,7 +84,8 @@ impl Observer for Progress {
         if self.is_wanted && self.started.elapsed() > SHOWN_AFTER {
             let bar = self.bar.get_or_init(|| {
                 let style = ProgressStyle::with_template("Writing {wide_bar} {pos}/{len}");
-                ProgressBar::new(self.total.load(Ordering::Relaxed)).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+                ProgressBar::new(self.total.load(Ordering::Relaxed))
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             });
             bar.set_position(done);
         }

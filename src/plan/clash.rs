@@ -10,7 +10,8 @@ pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Cla
     if claims.len() < 2 {
         return Vec::new();
     }
-    let mut ranked: Vec<_> = claims.iter().enumerate().map(|(at, claim)| (at, *claim, claim.want.spot())).collect();
+    let mut ranked: Vec<_> =
+        claims.iter().enumerate().map(|(at, claim)| (at, *claim, claim.want.spot())).collect();
     ranked.sort_by_key(|(_, claim, spot)| rank(claim, spot));
     let mut standing: Vec<(usize, &Claim, Spot)> = Vec::new();
     let mut clashes = Vec::new();
@@ -43,7 +44,9 @@ fn overlaps(a: &Spot, b: &Spot) -> bool {
         (Spot::Folder, Spot::Folder) => false,
         (Spot::Whole | Spot::Folder, _) | (_, Spot::Whole | Spot::Folder) => true,
         (Spot::Block(_), _) | (_, Spot::Block(_)) | (Spot::Parent(_), Spot::Parent(_)) => a == b,
-        (Spot::Key(key), Spot::Parent(inner)) | (Spot::Parent(inner), Spot::Key(key)) => inner.starts_with(key),
+        (Spot::Key(key), Spot::Parent(inner)) | (Spot::Parent(inner), Spot::Key(key)) => {
+            inner.starts_with(key)
+        }
         (Spot::Parent(_), _) | (_, Spot::Parent(_)) => false,
         (Spot::Member(list, _), Spot::Member(other, _)) if list == other => a == b,
         _ => a.key().starts_with(b.key()) || b.key().starts_with(a.key()),
@@ -60,8 +63,10 @@ fn agree(a: &Want, b: &Want) -> bool {
 
 pub(super) fn error(scope: &Scope, first: &Claim, second: &Claim) -> Diagnostic {
     let key = second.want.spot().key().join(".");
-    let place: Vec<_> = [key, scope.spell(&second.path)].into_iter().filter(|part| !part.is_empty()).collect();
-    let [a, b] = [first, second].map(|claim| claim.by.origin.as_ref().map(ToString::to_string).unwrap_or_default());
+    let place: Vec<_> =
+        [key, scope.spell(&second.path)].into_iter().filter(|part| !part.is_empty()).collect();
+    let [a, b] =
+        [first, second].map(|claim| claim.by.origin.as_ref().map(ToString::to_string).unwrap_or_default());
     let message = format!("{a} and {b} want different things for {}", place.join(" in "));
     let hint = if first.by.overrides {
         "only one of them may say override=#true"

@@ -16,7 +16,7 @@ struct Indexed {
     identities: Vec<Digest>,
 }
 
-pub(super) struct Draft {
+pub(crate) struct Draft {
     /// Current unless there is a document.
     text: String,
     document: Option<(Format, Document)>,
@@ -26,14 +26,14 @@ pub(super) struct Draft {
 }
 
 /// What is in a place, and for a member, where in its list.
-pub(super) struct Holding {
+pub(crate) struct Holding {
     pub held: Held,
     pub hash: Digest,
     pub index: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Position {
+pub(crate) enum Position {
     /// In the place of the member at this index.
     Over(usize),
     /// For a member: before this index, or else last.
@@ -42,7 +42,12 @@ pub(super) enum Position {
 
 impl Draft {
     pub fn new(text: &str, file_name: &str) -> Self {
-        Self { text: text.to_owned(), document: None, comment: Comment::for_file_name(file_name), lists: HashMap::new() }
+        Self {
+            text: text.to_owned(),
+            document: None,
+            comment: Comment::for_file_name(file_name),
+            lists: HashMap::new(),
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -58,17 +63,27 @@ impl Draft {
     }
 
     /// Of several members with the spot's identity, the best by `rank` is meant; `None` rules one out.
-    pub fn read(&mut self, spot: &Spot, format: Option<Format>, rank: impl Fn(Digest) -> Option<u8>) -> Result<Option<Holding>> {
+    pub fn read(
+        &mut self,
+        spot: &Spot,
+        format: Option<Format>,
+        rank: impl Fn(Digest) -> Option<u8>,
+    ) -> Result<Option<Holding>> {
         let (held, index) = match (spot, format) {
             (Spot::Block(name), _) => (block::get(self.text(), name)?.map(Held::Block), None),
             (Spot::Member(key, wanted), Some(format)) => {
                 let members = self.index(key, format)?.iter().enumerate();
                 let candidates = members.filter(|(_, member)| member.identities.contains(wanted));
-                let index = candidates.filter_map(|(at, member)| Some((rank(member.hash)?, at))).max().map(|(_, at)| at);
+                let index = candidates
+                    .filter_map(|(at, member)| Some((rank(member.hash)?, at)))
+                    .max()
+                    .map(|(_, at)| at);
                 let members = self.document(format)?.members(key).unwrap_or_default();
                 (index.map(|at| Held::Member(members[at].clone())), index)
             }
-            (_, Some(format)) => (self.document(format)?.get(spot.key()).map(|value| Held::Key(value.clone().into())), None),
+            (_, Some(format)) => {
+                (self.document(format)?.get(spot.key()).map(|value| Held::Key(value.clone().into())), None)
+            }
             (_, None) => (None, None),
         };
         Ok(held.map(|held| Holding { hash: held.digest(), held, index }))
@@ -76,8 +91,12 @@ impl Draft {
 
     fn index(&mut self, key: &[String], format: Format) -> Result<&[Indexed]> {
         if !self.lists.contains_key(key) {
-            let indexed = |member: &Value| Indexed { hash: Digest::of_value(member), identities: identity::all(key, member) };
-            let members = self.document(format)?.members(key).unwrap_or_default().iter().map(indexed).collect();
+            let indexed = |member: &Value| Indexed {
+                hash: Digest::of_value(member),
+                identities: identity::all(key, member),
+            };
+            let members =
+                self.document(format)?.members(key).unwrap_or_default().iter().map(indexed).collect();
             self.lists.insert(key.to_vec(), members);
         }
         Ok(&self.lists[key])
@@ -86,13 +105,21 @@ impl Draft {
     /// A key's value together with its spelling and position, so that it can be put back as it was.
     pub fn keepsake(&mut self, holding: &Holding, key: &[String], format: Option<Format>) -> Result<Held> {
         Ok(match (&holding.held, format) {
-            (Held::Key(_), Some(format)) => self.document(format)?.excerpt(key).map_or(holding.held.clone(), Held::Key),
+            (Held::Key(_), Some(format)) => {
+                self.document(format)?.excerpt(key).map_or(holding.held.clone(), Held::Key)
+            }
             (held, _) => held.clone(),
         })
     }
 
     /// Puts `held` in a place, or with `None` empties it.
-    pub fn put(&mut self, spot: &Spot, format: Option<Format>, held: Option<&Held>, at: Position) -> Result<()> {
+    pub fn put(
+        &mut self,
+        spot: &Spot,
+        format: Option<Format>,
+        held: Option<&Held>,
+        at: Position,
+    ) -> Result<()> {
         self.lists.clear();
         let key = spot.key();
         let Some(format) = format else {
@@ -106,7 +133,9 @@ impl Draft {
         let document = self.document(format)?;
         match (held, at) {
             (Some(Held::Key(excerpt)), _) => document.restore(key, excerpt),
-            (Some(Held::Member(member)), Position::Over(index)) => document.replace_member(key, index, member),
+            (Some(Held::Member(member)), Position::Over(index)) => {
+                document.replace_member(key, index, member)
+            }
             (Some(Held::Member(member)), Position::New(index)) => {
                 let length = document.members(key).map_or(0, <[Value]>::len);
                 document.insert_member(key, index.filter(|index| *index < length), member)
@@ -119,10 +148,14 @@ impl Draft {
     /// The outermost part of the spot's key that is taken by a value of the wrong type.
     pub fn obstruction(&mut self, spot: &Spot, format: Format) -> Result<Option<Vec<String>>> {
         let (document, key) = (self.document(format)?, spot.key());
-        let is_taken = |prefix: &[String]| document.get(prefix).is_some_and(|value| format != Format::Yaml || !value.is_null());
-        let blocks_map = |prefix: &&[String]| is_taken(prefix) && !document.get(prefix).is_some_and(Value::is_object);
+        let is_taken = |prefix: &[String]| {
+            document.get(prefix).is_some_and(|value| format != Format::Yaml || !value.is_null())
+        };
+        let blocks_map =
+            |prefix: &&[String]| is_taken(prefix) && !document.get(prefix).is_some_and(Value::is_object);
         let outer = (1..key.len()).map(|length| &key[..length]).find(blocks_map);
-        let blocks_list = matches!(spot, Spot::Member(..)) && is_taken(key) && document.members(key).is_none();
+        let blocks_list =
+            matches!(spot, Spot::Member(..)) && is_taken(key) && document.members(key).is_none();
         Ok(outer.or(blocks_list.then_some(key)).map(<[String]>::to_vec))
     }
 }

@@ -10,9 +10,9 @@ use super::folders::Folders;
 use super::planner::Planner;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
+use crate::paths;
 use crate::resource::{Claim, Want};
 use crate::state::Spot;
-use crate::paths;
 
 impl Planner<'_> {
     /// A claim of absence for each file that has no business in an exact tree.
@@ -21,15 +21,21 @@ impl Planner<'_> {
         for tree in claims {
             let Want::Exact(ignored) = &tree.want else { continue };
             let inside = claims.iter().filter_map(|claim| paths::below(&claim.path, &tree.path));
-            let claimed: HashSet<_> = inside.flat_map(|name| Utf8Path::new(name).ancestors().map(Utf8Path::as_str)).collect();
+            let claimed: HashSet<_> =
+                inside.flat_map(|name| Utf8Path::new(name).ancestors().map(Utf8Path::as_str)).collect();
 
             // One that was removed stays claimed, so that it is not put back as an orphan.
-            let removed = self.ledger.entries.iter().filter(|entry| entry.spot == Spot::Whole && entry.hash == Digest::ABSENT);
+            let removed = self
+                .ledger
+                .entries
+                .iter()
+                .filter(|entry| entry.spot == Spot::Whole && entry.hash == Digest::ABSENT);
             let below = |path: &str| Some(paths::below(&self.scope.unspell(path), &tree.path)?.to_owned());
             let mut names: BTreeSet<_> = removed.filter_map(|entry| below(&entry.path)).collect();
             let folder = folders.resolve(&tree.path)?;
             for name in if folder.exists { files(&folder.real, ignored, &claimed)? } else { Vec::new() } {
-                let is_private = self.checkout.is_some_and(|checkout| checkout.hides(&folder.real.join(&name)));
+                let is_private =
+                    self.checkout.is_some_and(|checkout| checkout.hides(&folder.real.join(&name)));
                 if self.entries_at(&tree.path.join(&name)).is_empty() && !is_private {
                     names.insert(name);
                 }

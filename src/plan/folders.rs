@@ -73,8 +73,13 @@ impl<'a> Folders<'a> {
     fn step(&mut self, parent: &Folder, name: &str, path: &Utf8Path) -> Result<Folder> {
         let scope = self.planner.scope;
         let here = paths::join(&parent.real, name);
-        let mut folder =
-            Folder { real: here.clone(), exists: false, via: parent.via.clone(), behind: parent.behind.clone(), ..*parent };
+        let mut folder = Folder {
+            real: here.clone(),
+            exists: false,
+            via: parent.via.clone(),
+            behind: parent.behind.clone(),
+            ..*parent
+        };
         let found = if parent.exists { paths::inspect(&here)? } else { None };
         let reason = match found {
             None => return Ok(folder),

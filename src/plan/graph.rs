@@ -64,7 +64,8 @@ impl Graph {
         for (earlier, later) in explicit(units, problems) {
             graph.update_edge(vertex(earlier), vertex(later), Reason::After);
         }
-        let pairs = || (0..units.len()).flat_map(|a| (0..units.len()).map(move |b| (a, b))).filter(|(a, b)| a != b);
+        let pairs =
+            || (0..units.len()).flat_map(|a| (0..units.len()).map(move |b| (a, b))).filter(|(a, b)| a != b);
         for (writer, reader) in pairs() {
             let claims = &units[writer].lowered.claims;
             if units[reader].lowered.reads.all.iter().any(|read| feeds(claims, read)) {
@@ -87,14 +88,18 @@ impl Graph {
 
     /// Each edge as (earlier, later, why), sorted.
     pub fn edges(&self) -> Vec<(usize, usize, Reason)> {
-        let edges = self.0.edge_references().map(|edge| (edge.source().index(), edge.target().index(), *edge.weight()));
+        let edges = self
+            .0
+            .edge_references()
+            .map(|edge| (edge.source().index(), edge.target().index(), *edge.weight()));
         edges.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Every unit, each after those it waits for and otherwise in manifest order.
     pub fn order(&self, units: &[Unit]) -> Result<Vec<usize>, Vec<Diagnostic>> {
         let graph = &self.0;
-        let mut waiting: Vec<_> = graph.node_indices().map(|at| graph.neighbors_directed(at, Incoming).count()).collect();
+        let mut waiting: Vec<_> =
+            graph.node_indices().map(|at| graph.neighbors_directed(at, Incoming).count()).collect();
         let mut ready: BTreeSet<_> = (0..waiting.len()).filter(|&unit| waiting[unit] == 0).collect();
         let mut order = Vec::new();
         while let Some(unit) = ready.pop_first() {
@@ -109,14 +114,18 @@ impl Graph {
         if order.len() == units.len() {
             return Ok(order);
         }
-        let cycles = tarjan_scc(graph).into_iter().filter(|knot| knot.len() > 1 || graph.contains_edge(knot[0], knot[0]));
+        let cycles = tarjan_scc(graph)
+            .into_iter()
+            .filter(|knot| knot.len() > 1 || graph.contains_edge(knot[0], knot[0]));
         Err(cycles.map(|knot| cycle(units, knot)).collect())
     }
 
     /// Whether in this order each unit comes after all that it reads from.
     pub fn is_fed_in(&self, order: &[usize]) -> bool {
         let position = |unit| order.iter().position(|listed| *listed == unit);
-        self.edges().into_iter().all(|(writer, reader, why)| why != Reason::Reads || position(writer) < position(reader))
+        self.edges()
+            .into_iter()
+            .all(|(writer, reader, why)| why != Reason::Reads || position(writer) < position(reader))
     }
 
     pub fn waits_for(&self, later: usize, earlier: usize) -> bool {
@@ -146,11 +155,14 @@ fn common_folder(claims: &[Claim]) -> Option<&Utf8Path> {
 
 /// The edges that `after=` asks for.
 fn explicit(units: &[Unit], problems: &mut Vec<Diagnostic>) -> Vec<(usize, usize)> {
-    let nodes = || units.iter().enumerate().flat_map(|(unit, of)| of.nodes.iter().map(move |node| (unit, node)));
+    let nodes =
+        || units.iter().enumerate().flat_map(|(unit, of)| of.nodes.iter().map(move |node| (unit, node)));
     let mut ids: BTreeMap<&str, (usize, &Node)> = BTreeMap::new();
     for (unit, node) in nodes() {
         for id in resource::ids(node) {
-            if let Some((_, first)) = ids.insert(id, (unit, node)).filter(|(_, first)| !std::ptr::eq(*first, node)) {
+            if let Some((_, first)) =
+                ids.insert(id, (unit, node)).filter(|(_, first)| !std::ptr::eq(*first, node))
+            {
                 problems.push(
                     Diagnostic::error("ctrl::manifest::repeated_id", format!("two nodes have the id {id:?}"))
                         .hint("rename one of them")
@@ -170,9 +182,12 @@ fn explicit(units: &[Unit], problems: &mut Vec<Diagnostic>) -> Vec<(usize, usize
             None => {
                 let hint = did_you_mean(after.text(), ids.keys().copied());
                 problems.push(
-                    Diagnostic::error("ctrl::manifest::unknown_id", format!("no node has the id {}", after.value))
-                        .hint(hint.unwrap_or_else(|| "give the node that comes first an id=\"…\"".to_owned()))
-                        .at(&after.origin),
+                    Diagnostic::error(
+                        "ctrl::manifest::unknown_id",
+                        format!("no node has the id {}", after.value),
+                    )
+                    .hint(hint.unwrap_or_else(|| "give the node that comes first an id=\"…\"".to_owned()))
+                    .at(&after.origin),
                 );
             }
         }
@@ -184,7 +199,8 @@ fn cycle(units: &[Unit], mut knot: Vec<NodeIndex>) -> Diagnostic {
     knot.sort_unstable();
     let members: Vec<_> = knot.iter().map(|at| &units[at.index()]).collect();
     let labels: Vec<_> = members.iter().map(|unit| unit.label()).collect();
-    let problem = Diagnostic::error("ctrl::manifest::cycle", format!("nodes wait in a cycle: {}", labels.join(", ")))
-        .hint("a node waits for what it reads, watches or names in `after=`; remove one such tie");
+    let problem =
+        Diagnostic::error("ctrl::manifest::cycle", format!("nodes wait in a cycle: {}", labels.join(", ")))
+            .hint("a node waits for what it reads, watches or names in `after=`; remove one such tie");
     members.iter().fold(problem, |problem, unit| problem.label(&unit.head().origin, ""))
 }

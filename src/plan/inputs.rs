@@ -18,9 +18,16 @@ impl Inputs {
     pub fn of(units: &[Unit], reader: &Reader) -> Self {
         let mut inputs = Self::default();
         for (unit, of) in units.iter().enumerate() {
-            for read in of.lowered.reads.all.iter().filter(|read| read.is_source && !source::is_builtin(&read.path)) {
-                let real = reader.real(&read.path).map_or_else(|_| read.path.to_string(), Utf8PathBuf::into_string);
-                inputs.read_by.entry(real).or_default().extend(matches!(read.extent, Extent::File).then_some(unit));
+            for read in
+                of.lowered.reads.all.iter().filter(|read| read.is_source && !source::is_builtin(&read.path))
+            {
+                let real =
+                    reader.real(&read.path).map_or_else(|_| read.path.to_string(), Utf8PathBuf::into_string);
+                inputs
+                    .read_by
+                    .entry(real)
+                    .or_default()
+                    .extend(matches!(read.extent, Extent::File).then_some(unit));
             }
         }
         inputs

@@ -19,6 +19,7 @@ mod whole;
 
 pub use change::Change;
 pub(crate) use change::Side;
+pub(crate) use draft::Draft;
 pub(crate) use graph::{Graph, Unit};
 pub(crate) use inputs::Inputs;
 pub(crate) use outcome::Outcome;
@@ -51,7 +52,17 @@ impl Plan {
         let Outcome { changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
         let mut next = Ledger { about, entries };
         next.sort();
-        Self { scope: scope.clone(), changes, diagnostics, clean, writes, moves, before, next, is_interrupted: false }
+        Self {
+            scope: scope.clone(),
+            changes,
+            diagnostics,
+            clean,
+            writes,
+            moves,
+            before,
+            next,
+            is_interrupted: false,
+        }
     }
 
     /// Everything that is not clean, sorted by path, and then the commands that are due.

@@ -77,8 +77,13 @@ impl<'a> Place<'a> {
 
     fn next_entry(&self, claim: &Claim, verdict: Verdict, before: Option<&Held>) -> Option<Entry> {
         let old = self.entry.filter(|entry| claim.once || !entry.once);
-        if verdict.conflict || verdict.state == State::Kept || (claim.once && old.is_some_and(|old| old.once)) {
-            return self.entry.map(|entry| Entry { path: self.path.clone(), surroundings: 0, ..entry.clone() });
+        if verdict.conflict || verdict.state == State::Kept || (claim.once && old.is_some_and(|old| old.once))
+        {
+            return self.entry.map(|entry| Entry {
+                path: self.path.clone(),
+                surroundings: 0,
+                ..entry.clone()
+            });
         }
         let hash = self.recorded_as.unwrap_or_else(|| claim.want.digest());
         let was_found = old.is_none_or(|old| old.found);
@@ -115,8 +120,14 @@ impl Outcome {
     }
 
     /// Records a verdict in the next ledger, in history and among the changes. `seen` is called only if it is not clean.
-    pub(super) fn settle(&mut self, place: Place, mut verdict: Verdict, seen: impl FnOnce() -> Seen) -> Option<&mut Change> {
-        let Seen { before, after, edit } = if verdict.state == State::Clean { Seen::default() } else { seen() };
+    pub(super) fn settle(
+        &mut self,
+        place: Place,
+        mut verdict: Verdict,
+        seen: impl FnOnce() -> Seen,
+    ) -> Option<&mut Change> {
+        let Seen { before, after, edit } =
+            if verdict.state == State::Clean { Seen::default() } else { seen() };
         let edit = edit.filter(|_| verdict.writes());
         let held = edit.as_ref().and_then(|edit| edit.before.as_deref());
         let next = place.claim.and_then(|claim| place.next_entry(claim, verdict, held));

@@ -123,7 +123,9 @@ impl Verdict {
 
 fn state(facts: Facts) -> State {
     match facts {
-        Facts { is_declared: false, equals_ledger: true, was_found: false, is_once: false, .. } => State::Orphaned,
+        Facts { is_declared: false, equals_ledger: true, was_found: false, is_once: false, .. } => {
+            State::Orphaned
+        }
         Facts { is_declared: false, .. } => State::Released,
         Facts { is_once: true, .. } if facts.is_recorded || facts.is_present => State::Clean,
         Facts { equals_declared: true, .. } => State::Clean,
@@ -147,7 +149,8 @@ pub(super) fn decide(facts: Facts) -> Verdict {
         State::Modified | State::Unmanaged if facts.is_undoing || facts.on_edit == OnEdit::Keep => kept,
         State::Unmanaged if facts.gives_way => plain(Action::Replace),
         State::Modified | State::Unmanaged => {
-            let overwrites = facts.is_forced || (state == State::Modified && facts.on_edit == OnEdit::Overwrite);
+            let overwrites =
+                facts.is_forced || (state == State::Modified && facts.on_edit == OnEdit::Overwrite);
             Verdict { state, action: Action::Replace, conflict: !overwrites, backup: overwrites }
         }
         State::Clean | State::Unrecorded | State::Kept => plain(Action::None),

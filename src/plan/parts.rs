@@ -34,14 +34,22 @@ fn part(claim: &Claim) -> Option<&Part> {
 }
 
 fn edit(before: Option<Held>, after: Option<&Held>, format: Option<Format>) -> Edit {
-    let (after, format) = (after.map_or(Digest::ABSENT, Held::digest), format.map(|format| format.name().to_owned()));
+    let (after, format) =
+        (after.map_or(Digest::ABSENT, Held::digest), format.map(|format| format.name().to_owned()));
     Edit { before: before.map(Box::new), after, mode: None, format }
 }
 
 impl<'a> Editor<'a> {
     pub fn new(planner: &'a Planner<'a>, text: Option<&str>, file_name: &str) -> Self {
         let draft = Draft::new(text.unwrap_or_default(), file_name);
-        Self { planner, draft, exists: text.is_some(), parents: BTreeMap::new(), gaps: HashMap::new(), outcome: Outcome::default() }
+        Self {
+            planner,
+            draft,
+            exists: text.is_some(),
+            parents: BTreeMap::new(),
+            gaps: HashMap::new(),
+            outcome: Outcome::default(),
+        }
     }
 
     /// Gives the new text, or `None` if there is to be no file.
@@ -54,7 +62,8 @@ impl<'a> Editor<'a> {
                 _ => {}
             }
         }
-        let claimed: Vec<_> = claims.iter().map(|claim| (*claim, recorded.remove(&claim.want.spot()))).collect();
+        let claimed: Vec<_> =
+            claims.iter().map(|claim| (*claim, recorded.remove(&claim.want.spot()))).collect();
         // Orphans go first, since one may stand where a claim now needs a map.
         for entry in recorded.into_values() {
             if self.planner.retains(entry) {
@@ -82,12 +91,18 @@ impl<'a> Editor<'a> {
         let holding = self.draft.read(&entry.spot, entry.format, |hash| Some(entry.lists(hash).into()))?;
         let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
         let can_restore = match entry.format.filter(|_| holding.is_none()) {
-            Some(format) => self.exists && entry.displaced.is_some() && self.draft.obstruction(&entry.spot, format)?.is_none(),
+            Some(format) => {
+                self.exists
+                    && entry.displaced.is_some()
+                    && self.draft.obstruction(&entry.spot, format)?.is_none()
+            }
             None => true,
         };
         let verdict = decide(Facts { equals_ledger: entry.lists(hash) && can_restore, ..place.facts() });
         let original = entry.displaced.as_deref();
-        if let (Some(index), true, None) = (holding.as_ref().and_then(|holding| holding.index), verdict.writes(), original) {
+        if let (Some(index), true, None) =
+            (holding.as_ref().and_then(|holding| holding.index), verdict.writes(), original)
+        {
             let gaps = self.gaps.entry(entry.spot.key().to_vec()).or_default();
             gaps.iter_mut().filter(|gap| **gap > index).for_each(|gap| *gap -= 1);
             gaps.push(index);
@@ -98,7 +113,8 @@ impl<'a> Editor<'a> {
     /// `wanted` holds the hash of every claim on this file.
     fn claim(&mut self, claim: &'a Claim, entry: Option<&'a Entry>, wanted: &HashSet<Digest>) -> Result<()> {
         let mut place = Place::new(self.planner, Some(claim), entry);
-        let (format, declared, held) = (part(claim).map(|part| part.format), claim.want.digest(), claim.want.held());
+        let (format, declared, held) =
+            (part(claim).map(|part| part.format), claim.want.digest(), claim.want.held());
         let is_recorded = |hash| entry.is_some_and(|entry| entry.lists(hash));
         if let Some(format) = format.filter(|_| held.is_some())
             && let Some(key) = self.draft.obstruction(&place.spot, format)?
@@ -121,7 +137,8 @@ impl<'a> Editor<'a> {
         // ctrl's own earlier value follows the manifest, even to a laxer one.
         let is_own = is_recorded(hash) && entry.is_some_and(|entry| !entry.found);
         let accepts = part(claim).and_then(|part| part.accepts.as_ref());
-        let is_accepted = !is_own && hash != declared && accepts.zip(value).is_some_and(|(accepts, value)| accepts(value));
+        let is_accepted =
+            !is_own && hash != declared && accepts.zip(value).is_some_and(|(accepts, value)| accepts(value));
         let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
         let is_project = self.planner.scope.is_project;
         let verdict = decide(Facts {
@@ -132,7 +149,8 @@ impl<'a> Editor<'a> {
             ..place.facts()
         });
         if is_accepted {
-            place.recorded_as = Some(entry.filter(|entry| !entry.found || is_project).map_or(hash, |entry| entry.hash));
+            place.recorded_as =
+                Some(entry.filter(|entry| !entry.found || is_project).map_or(hash, |entry| entry.hash));
         }
         if verdict.writes() && held.is_some() {
             self.note_new_parents(&place.path, &place.spot, format)?;
@@ -140,12 +158,20 @@ impl<'a> Editor<'a> {
         self.carry_out(place, verdict, format, holding, held.as_ref())
     }
 
-    fn carry_out(&mut self, place: Place, verdict: Verdict, format: Option<Format>, holding: Option<Holding>, next: Option<&Held>) -> Result<()> {
+    fn carry_out(
+        &mut self,
+        place: Place,
+        verdict: Verdict,
+        format: Option<Format>,
+        holding: Option<Holding>,
+        next: Option<&Held>,
+    ) -> Result<()> {
         let store = self.planner.store;
         let mut done = None;
         if verdict.writes() {
             let key = place.spot.key();
-            let before = holding.as_ref().map(|holding| self.draft.keepsake(holding, key, format)).transpose()?;
+            let before =
+                holding.as_ref().map(|holding| self.draft.keepsake(holding, key, format)).transpose()?;
             let position = match holding.as_ref().and_then(|holding| holding.index) {
                 Some(index) => Position::Over(index),
                 None => Position::New(self.take_gap(key)),
@@ -173,12 +199,15 @@ impl<'a> Editor<'a> {
     fn clear(&mut self, place: &Place, claim: &Claim, format: Format, key: Vec<String>) -> Result<bool> {
         let spot = Spot::Key(key.clone());
         let is_forced = (self.planner.policy.forces)(&place.path, &spot);
-        if claim.once || self.outcome.changes.iter().any(|change| change.spot == spot && change.reason.is_some()) {
+        if claim.once
+            || self.outcome.changes.iter().any(|change| change.spot == spot && change.reason.is_some())
+        {
             return Ok(false);
         }
         let original = self.draft.document(format)?.excerpt(&key).map(Held::Key);
         let is_undoing = self.planner.policy.undoing.is_some();
-        let (state, action) = if is_undoing { (State::Kept, Action::None) } else { (State::Unmanaged, Action::Replace) };
+        let (state, action) =
+            if is_undoing { (State::Kept, Action::None) } else { (State::Unmanaged, Action::Replace) };
         let is_list = matches!(place.spot, Spot::Member(..)) && place.spot.key() == key;
         self.outcome.changes.push(Change {
             conflict: !is_forced && !is_undoing,
@@ -197,7 +226,8 @@ impl<'a> Editor<'a> {
     }
 
     fn note_parent(&mut self, path: &str, key: &[String], format: Option<Format>) -> &mut Entry {
-        let new = || Entry { format, ..Entry::new(path.to_owned(), Spot::Parent(key.to_vec()), Digest::ABSENT) };
+        let new =
+            || Entry { format, ..Entry::new(path.to_owned(), Spot::Parent(key.to_vec()), Digest::ABSENT) };
         self.parents.entry(key.to_vec()).or_insert_with(new)
     }
 
@@ -216,7 +246,8 @@ impl<'a> Editor<'a> {
     }
 
     fn ensure_container(&mut self, claim: &Claim, part: &Part) -> Result<()> {
-        let (path, spot, held) = (self.planner.scope.spell(&claim.path), claim.want.spot(), claim.want.held());
+        let (path, spot, held) =
+            (self.planner.scope.spell(&claim.path), claim.want.spot(), claim.want.held());
         let is_there = self.draft.document(part.format)?.get(&part.key).is_some();
         if is_there || self.draft.obstruction(&spot, part.format)?.is_some() {
             return Ok(());
@@ -224,7 +255,11 @@ impl<'a> Editor<'a> {
         self.note_new_parents(&path, &spot, Some(part.format))?;
         self.draft.put(&spot, Some(part.format), held.as_ref(), Position::New(None))?;
         let (origin, after) = (claim.by.origin.clone(), Side::of_held(held.as_ref(), self.planner.store));
-        self.outcome.changes.push(Change { origin, after, ..Change::new(path, spot, State::Missing, Action::Create) });
+        self.outcome.changes.push(Change {
+            origin,
+            after,
+            ..Change::new(path, spot, State::Missing, Action::Create)
+        });
         Ok(())
     }
 
@@ -269,8 +304,11 @@ impl<'a> Editor<'a> {
                 self.outcome.moves.push(Move { spot: Spot::Key(key), edit, ..parent.forgotten() });
             }
             if original.is_some() || !self.outcome.changes.iter().any(|change| change.action.writes()) {
-                let change = Change::new(parent.path.clone(), parent.spot.clone(), State::Orphaned, Action::Remove);
-                self.outcome.changes.push(Change { after: Side::of_held(original, self.planner.store), ..change });
+                let change =
+                    Change::new(parent.path.clone(), parent.spot.clone(), State::Orphaned, Action::Remove);
+                self.outcome
+                    .changes
+                    .push(Change { after: Side::of_held(original, self.planner.store), ..change });
             }
         }
         Ok(())

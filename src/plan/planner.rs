@@ -82,7 +82,9 @@ impl<'a> Planner<'a> {
     fn decide(&self, survey: &Survey, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
         for &entry in survey.astray.iter().filter(|entry| entry.spot.is_content()) {
             let verdict = Verdict::plain(State::Released, Action::Forget);
-            if let Some(change) = outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default) {
+            if let Some(change) =
+                outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default)
+            {
                 change.reason = Some("its path now leads where ctrl must not write");
             }
         }
@@ -92,14 +94,20 @@ impl<'a> Planner<'a> {
         if !cleared.is_empty() {
             sites.retain(|site| !cleared.contains(&*site.real));
         }
-        let decide = |site: &Site, outcome: &mut Outcome| {
-            if !site.claims.is_empty() && site.folder.behind.as_ref().is_some_and(|obstacle| !cleared.contains(obstacle)) {
-                return outcome.entries.extend(site.entries.iter().copied().cloned());
-            }
-            let result = self.site(site, ignored.contains(site.real.as_str()), outcome);
-            outcome.attempt(result.map_err(|problem| site.claims.iter().fold(problem, |problem, claim| claim.blame(problem))));
-        };
-        let (later, now): (Vec<&Site>, Vec<_>) = sites.iter().partition(|site| replaces_own_folder(site, &sites));
+        let decide =
+            |site: &Site, outcome: &mut Outcome| {
+                if !site.claims.is_empty()
+                    && site.folder.behind.as_ref().is_some_and(|obstacle| !cleared.contains(obstacle))
+                {
+                    return outcome.entries.extend(site.entries.iter().copied().cloned());
+                }
+                let result = self.site(site, ignored.contains(site.real.as_str()), outcome);
+                outcome.attempt(result.map_err(|problem| {
+                    site.claims.iter().fold(problem, |problem, claim| claim.blame(problem))
+                }));
+            };
+        let (later, now): (Vec<&Site>, Vec<_>) =
+            sites.iter().partition(|site| replaces_own_folder(site, &sites));
         let batches = now.par_chunks(BATCH).map(|sites| {
             let mut outcome = Outcome::default();
             sites.iter().for_each(|site| decide(site, &mut outcome));
@@ -118,21 +126,37 @@ impl<'a> Planner<'a> {
         let claimed = sites.iter().filter(|site| !site.claims.is_empty());
         // Git refuses to judge a path below a link, so one that is about to go speaks for all below it.
         let judged = |site: &'_ Site| site.folder.behind.clone().unwrap_or_else(|| site.real.to_path_buf());
-        let asked: Vec<_> = claimed.clone().filter(|site| checkout.hides(&site.real)).map(|site| (site, judged(site))).collect();
-        let ignored: HashSet<_> = checkout.ignored_among(asked.iter().map(|(_, path)| path.as_path()))?.into_iter().collect();
-        Ok(asked.into_iter().filter(|(_, path)| ignored.contains(path)).map(|(site, _)| site.real.to_string()).collect())
+        let asked: Vec<_> = claimed
+            .clone()
+            .filter(|site| checkout.hides(&site.real))
+            .map(|site| (site, judged(site)))
+            .collect();
+        let ignored: HashSet<_> =
+            checkout.ignored_among(asked.iter().map(|(_, path)| path.as_path()))?.into_iter().collect();
+        Ok(asked
+            .into_iter()
+            .filter(|(_, path)| ignored.contains(path))
+            .map(|(site, _)| site.real.to_string())
+            .collect())
     }
 
     fn site(&self, site: &Site, is_ignored: bool, outcome: &mut Outcome) -> Result<()> {
-        let (written, changed, recorded) = (outcome.writes.len(), outcome.changes.len(), outcome.entries.len());
+        let (written, changed, recorded) =
+            (outcome.writes.len(), outcome.changes.len(), outcome.entries.len());
         let is_shared = match site.claims.first() {
             Some(claim) => claim.want.is_shared(),
             None => site.entries.iter().any(|entry| entry.spot.is_shared()),
         };
-        if is_shared { self.shared_file(site, outcome)? } else { self.whole_file(site, outcome)? }
+        if is_shared {
+            self.shared_file(site, outcome)?
+        } else {
+            self.whole_file(site, outcome)?
+        }
 
-        let wants_write = outcome.writes.len() > written || outcome.changes[changed..].iter().any(|change| change.conflict);
-        if let Some(claim) = site.claims.iter().find(|claim| self.inputs.is_read_by(&site.real, claim.by.unit))
+        let wants_write =
+            outcome.writes.len() > written || outcome.changes[changed..].iter().any(|change| change.conflict);
+        if let Some(claim) =
+            site.claims.iter().find(|claim| self.inputs.is_read_by(&site.real, claim.by.unit))
             && (wants_write || !is_shared)
         {
             let message = format!("{} is its own source", self.scope.spell(&claim.path));
@@ -155,7 +179,9 @@ impl<'a> Planner<'a> {
 
     /// Whether the link at `real` is ctrl's own, so that it goes and is not followed.
     pub(super) fn owns_link(&self, path: &Utf8Path, real: &Utf8Path) -> Result<bool> {
-        let Some(entry) = self.entries_at(path).iter().find(|entry| entry.spot == Spot::Whole && !entry.found) else {
+        let Some(entry) =
+            self.entries_at(path).iter().find(|entry| entry.spot == Spot::Whole && !entry.found)
+        else {
             return Ok(false);
         };
         Ok(entry.lists(Snapshot::link_digest(&paths::read_link(real)?)))

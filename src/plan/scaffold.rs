@@ -20,15 +20,23 @@ use crate::{paths, platform};
 
 impl Planner<'_> {
     /// Decides each file or link that stands where a claim needs a folder. Gives those that go.
-    pub(super) fn clear_obstacles(&self, sites: &[Site], folders: &Folders, outcome: &mut Outcome) -> Result<HashSet<Utf8PathBuf>> {
+    pub(super) fn clear_obstacles(
+        &self,
+        sites: &[Site],
+        folders: &Folders,
+        outcome: &mut Outcome,
+    ) -> Result<HashSet<Utf8PathBuf>> {
         let mut cleared = HashSet::new();
         for (real, obstacle) in &folders.obstacles {
             let waits = |site: &&Site| site.folder.behind.as_ref() == Some(real);
-            let Some(claim) = sites.iter().filter(waits).find_map(|site| site.claims.first()) else { continue };
+            let Some(claim) = sites.iter().filter(waits).find_map(|site| site.claims.first()) else {
+                continue;
+            };
             let path = self.scope.spell(&obstacle.path);
             let found = self.find(real, Look::Read)?;
             let recorded = self.ledger.at(&path).iter().find(|entry| entry.spot == Spot::Whole);
-            let own = recorded.filter(|entry| !entry.found && !entry.once && self.equals_entry(&found, real, entry));
+            let own = recorded
+                .filter(|entry| !entry.found && !entry.once && self.equals_entry(&found, real, entry));
             let is_forced = own.is_none() && (self.policy.forces)(&path, &Spot::Whole);
             let (state, action) = match own {
                 Some(_) => (State::Stale, Action::Update),
@@ -49,10 +57,15 @@ impl Planner<'_> {
             }
             let edit = own.map(|_| edit(&found.snapshot, &Snapshot::Absent));
             outcome.moves.extend(recorded.map(|entry| Move { edit, ..entry.forgotten() }));
-            let displaced = own.map_or_else(|| Some(Box::new(Held::Whole(found.snapshot.clone()))), |entry| entry.displaced.clone());
+            let displaced = own.map_or_else(
+                || Some(Box::new(Held::Whole(found.snapshot.clone()))),
+                |entry| entry.displaced.clone(),
+            );
             outcome.entries.push(Entry { displaced, ..self.folder_entry(real) });
             let folder = Snapshot::empty_folder(0o777 & !self.umask);
-            outcome.writes.push(Write { backup: is_forced, ..Write::new(real.clone(), found.snapshot, folder, None) });
+            outcome
+                .writes
+                .push(Write { backup: is_forced, ..Write::new(real.clone(), found.snapshot, folder, None) });
             cleared.insert(real.clone());
         }
         Ok(cleared)
@@ -90,7 +103,8 @@ impl Planner<'_> {
     /// Drops each folder that ctrl made once nothing is left in it. Git keeps no empty folder, so in a project any may go.
     pub(super) fn prune_folders(&self, sites: &[&Site], outcome: &mut Outcome) -> Result<()> {
         let mut candidates: BTreeMap<String, Option<&Entry>> = BTreeMap::new();
-        let removed = || outcome.writes.iter().filter(|write| write.after.is_absent()).map(|write| &write.path);
+        let removed =
+            || outcome.writes.iter().filter(|write| write.after.is_absent()).map(|write| &write.path);
         for path in removed().filter(|_| self.scope.is_project) {
             let inside = path.ancestors().skip(1).take_while(|folder| *folder != self.scope.root);
             candidates.extend(inside.map(|folder| (folder.to_string(), None)));
@@ -101,8 +115,12 @@ impl Planner<'_> {
             }
         }
         let mut gone: HashSet<String> = removed().map(ToString::to_string).collect();
-        for (real, entry) in candidates.into_iter().rev().map(|(real, entry)| (Utf8PathBuf::from(real), entry)) {
-            let is_used = |site: &&Site| !site.claims.is_empty() || site.entries.iter().any(|entry| self.retains(entry));
+        for (real, entry) in
+            candidates.into_iter().rev().map(|(real, entry)| (Utf8PathBuf::from(real), entry))
+        {
+            let is_used = |site: &&Site| {
+                !site.claims.is_empty() || site.entries.iter().any(|entry| self.retains(entry))
+            };
             let is_needed = sites_inside(sites, &real).iter().any(is_used);
             let Some(found) = paths::inspect(&real)?.filter(|found| found.is_dir()) else { continue };
             if is_needed || !is_emptied(&real, &gone)? {
@@ -117,7 +135,9 @@ impl Planner<'_> {
             let hiding = entry.filter(|_| !original.is_absent());
             if is_claimed {
                 outcome.moves.extend(hiding.map(Entry::forgotten));
-                outcome.vacated.insert(real.into(), (before, entry.and_then(|entry| entry.displaced.clone())));
+                outcome
+                    .vacated
+                    .insert(real.into(), (before, entry.and_then(|entry| entry.displaced.clone())));
                 continue;
             }
             if let Some(entry) = hiding {

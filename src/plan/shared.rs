@@ -21,7 +21,10 @@ use crate::{limits, paths, platform};
 impl Planner<'_> {
     pub(super) fn shared_file(&self, site: &Site, outcome: &mut Outcome) -> Result<()> {
         let real: &Utf8Path = &site.real;
-        let path = site.claims.first().map_or_else(|| self.scope.unspell(&site.entries[0].path), |claim| claim.path.clone());
+        let path = site
+            .claims
+            .first()
+            .map_or_else(|| self.scope.unspell(&site.entries[0].path), |claim| claim.path.clone());
         let mut contents = site.entries.iter().filter(|entry| entry.spot.is_content()).peekable();
         if site.claims.is_empty() && contents.peek().is_some() && contents.all(|entry| self.retains(entry)) {
             outcome.entries.extend(site.entries.iter().copied().cloned());
@@ -34,14 +37,24 @@ impl Planner<'_> {
         };
         let (mut new, mut edited) = self.edit(old.as_deref(), &path, &site.claims, &site.entries)?;
         if new != old {
-            new = self.keep_layout(site, &path, [old.as_deref(), new.as_deref()], &before, &mut edited)?.or(new);
+            new = self
+                .keep_layout(site, &path, [old.as_deref(), new.as_deref()], &before, &mut edited)?
+                .or(new);
         } else if edited.entries.iter().any(|entry| entry.spot.is_content()) {
-            edited.entries.extend(site.entries.iter().copied().filter(|entry| entry.spot == Spot::Layout).cloned());
+            edited
+                .entries
+                .extend(site.entries.iter().copied().filter(|entry| entry.spot == Spot::Layout).cloned());
         }
         let mode = before.file_mode().unwrap_or(Mode::PLAIN.bits(None, self.umask));
-        let after = new.as_ref().map_or(Snapshot::Absent, |text| Snapshot::File { hash: Digest::of(text), mode });
+        let after =
+            new.as_ref().map_or(Snapshot::Absent, |text| Snapshot::File { hash: Digest::of(text), mode });
         if after != before {
-            let write = Write::new(real.to_owned(), before, after, new.map(|text| Data::Memory(text.into_bytes().into())));
+            let write = Write::new(
+                real.to_owned(),
+                before,
+                after,
+                new.map(|text| Data::Memory(text.into_bytes().into())),
+            );
             let backup = edited.changes.iter().any(|change| change.backup);
             let lock = self.locked.contains(&path).then(|| path.with_added_extension("lock"));
             edited.writes.push(Write { backup, lock, ..write });
@@ -50,24 +63,45 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn edit(&self, text: Option<&str>, path: &Utf8Path, claims: &[&Claim], entries: &[&Entry]) -> Result<(Option<String>, Outcome)> {
+    fn edit(
+        &self,
+        text: Option<&str>,
+        path: &Utf8Path,
+        claims: &[&Claim],
+        entries: &[&Entry],
+    ) -> Result<(Option<String>, Outcome)> {
         let mut editor = Editor::new(self, text, path.file_name().unwrap_or_default());
         let new = editor.edit(claims, entries).map_err(|error| {
-            Diagnostic::error("ctrl::document::unparsable", format!("{} cannot be edited: {error}", self.scope.spell(path)))
-                .hint("mend the file; ctrl never overwrites what it cannot read")
+            Diagnostic::error(
+                "ctrl::document::unparsable",
+                format!("{} cannot be edited: {error}", self.scope.spell(path)),
+            )
+            .hint("mend the file; ctrl never overwrites what it cannot read")
         })?;
         Ok((new, editor.outcome))
     }
 
     /// Lets go of a whole file or link that has become a shared one. If it goes, gives it and the text to start from.
-    fn release_whole(&self, site: &Site, outcome: &mut Outcome) -> Result<Option<(Snapshot, Option<String>)>> {
-        let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Whole) else { return Ok(None) };
+    fn release_whole(
+        &self,
+        site: &Site,
+        outcome: &mut Outcome,
+    ) -> Result<Option<(Snapshot, Option<String>)>> {
+        let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Whole) else {
+            return Ok(None);
+        };
         let place = Place::new(self, None, Some(entry));
-        let found = if site.folder.exists { self.find(&site.real, Look::Read)? } else { Found::of(Snapshot::Absent) };
-        let verdict = decide(Facts { equals_ledger: self.equals_entry(&found, &site.real, entry), ..place.facts() });
+        let found =
+            if site.folder.exists { self.find(&site.real, Look::Read)? } else { Found::of(Snapshot::Absent) };
+        let verdict =
+            decide(Facts { equals_ledger: self.equals_entry(&found, &site.real, entry), ..place.facts() });
         let original = Some(entry.displaced_whole()).filter(|original| original.file_mode().is_some());
         let edit = Some(edit(&found.snapshot, &original.clone().unwrap_or_default()));
-        outcome.settle(place, verdict, || Seen { before: Side::on_disk(&found.snapshot, &site.real), after: Side::Nothing, edit });
+        outcome.settle(place, verdict, || Seen {
+            before: Side::on_disk(&found.snapshot, &site.real),
+            after: Side::Nothing,
+            edit,
+        });
         if verdict.state != State::Orphaned {
             return Ok(None);
         }
@@ -82,9 +116,18 @@ impl Planner<'_> {
 
     /// Undoing an edit cannot always tell the first bytes: `{}` and `{\n}` look alike once a key is in.
     /// So the ledger notes what undoing will give, and the first bytes, which then replace exactly that.
-    fn keep_layout(&self, site: &Site, path: &Utf8Path, [old, new]: [Option<&str>; 2], before: &Snapshot, edited: &mut Outcome) -> Result<Option<String>> {
+    fn keep_layout(
+        &self,
+        site: &Site,
+        path: &Utf8Path,
+        [old, new]: [Option<&str>; 2],
+        before: &Snapshot,
+        edited: &mut Outcome,
+    ) -> Result<Option<String>> {
         let layout = site.entries.iter().find(|entry| entry.spot == Spot::Layout);
-        let first_bytes_of = |text: &str| layout.filter(|layout| layout.hash == Digest::of(text)).map(|layout| layout.displaced_whole());
+        let first_bytes_of = |text: &str| {
+            layout.filter(|layout| layout.hash == Digest::of(text)).map(|layout| layout.displaced_whole())
+        };
         let earlier = self.policy.undoing.and_then(|earlier| earlier(&site.real, before.digest()));
         if let Some(hash) = earlier.or(new.and_then(first_bytes_of).map(|first| first.digest())) {
             let goes_on = earlier.is_some() && edited.entries.iter().any(|entry| entry.spot.is_content());
@@ -103,12 +146,15 @@ impl Planner<'_> {
             None => None,
         };
         let entries: Vec<_> = edited.entries.iter().collect();
-        let value = |text: &str| Some(Document::parse(entries.iter().find_map(|entry| entry.format)?, text).ok()?.value().clone());
+        let value = |text: &str| {
+            Some(Document::parse(entries.iter().find_map(|entry| entry.format)?, text).ok()?.value().clone())
+        };
         let has_blocks = site.claims.iter().any(|claim| matches!(claim.want.spot(), Spot::Block(_)));
         if let Some((text, first)) = first
             && let Some(undone) = undone(new, &entries)
             && Digest::of(&undone) != first.digest()
-            && (undone.trim() == text.trim() || (!has_blocks && value(&undone).is_some_and(|now| Some(now) == value(&text))))
+            && (undone.trim() == text.trim()
+                || (!has_blocks && value(&undone).is_some_and(|now| Some(now) == value(&text))))
         {
             let entry = Entry::new(self.scope.spell(path), Spot::Layout, Digest::of(undone));
             edited.entries.push(Entry { displaced: Some(Box::new(Held::Whole(first))), ..entry });
@@ -124,7 +170,9 @@ fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<String>)> {
         let problem = Diagnostic::error("ctrl::document::unparsable", format!("{spelled} is a folder"));
         return Err(problem.hint("a file is needed here; move the folder away"));
     }
-    let Some(bytes) = paths::read_limited(real, limits::TEXT_BYTES)? else { return Ok((Snapshot::Absent, None)) };
+    let Some(bytes) = paths::read_limited(real, limits::TEXT_BYTES)? else {
+        return Ok((Snapshot::Absent, None));
+    };
     let snapshot = Snapshot::File { hash: Digest::of(&bytes), mode: platform::mode(&metadata) };
     Ok((snapshot, Some(paths::decode(bytes, spelled)?)))
 }

@@ -66,15 +66,24 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    fn add_claims(&mut self, planner: &Planner, mut claims: Vec<&'a Claim>, folders: &mut Folders) -> Result<()> {
+    fn add_claims(
+        &mut self,
+        planner: &Planner,
+        mut claims: Vec<&'a Claim>,
+        folders: &mut Folders,
+    ) -> Result<()> {
         let scope = planner.scope;
         self.problems.extend(clash::settle(&mut claims).iter().map(|(a, b)| clash::error(scope, a, b)));
         let claim = claims[0];
         let (real, folder) = locate(planner, &claim.path, claim.want.is_shared(), folders)?;
-        let overlaps = |reserved: &&Utf8PathBuf| paths::is_within(&real, reserved) || paths::is_within(reserved, &real);
+        let overlaps =
+            |reserved: &&Utf8PathBuf| paths::is_within(&real, reserved) || paths::is_within(reserved, &real);
         if let Some(reserved) = planner.reserved.iter().find(overlaps) {
-            let message = format!("{} would overwrite ctrl's own {}", scope.spell(&claim.path), scope.spell(reserved));
-            return Err(Diagnostic::error("ctrl::manifest::destination", message).hint("choose another destination"));
+            let message =
+                format!("{} would overwrite ctrl's own {}", scope.spell(&claim.path), scope.spell(reserved));
+            return Err(
+                Diagnostic::error("ctrl::manifest::destination", message).hint("choose another destination")
+            );
         }
         if let Some(link) = &folder.via
             && planner.inputs.contains(&paths::join(&folder.real, name(&claim.path)))
@@ -86,7 +95,13 @@ impl<'a> Survey<'a> {
     }
 
     /// The first `claimed` sites are sorted.
-    fn add_entries(&mut self, planner: &Planner, entries: &'a [Entry], claimed: usize, folders: &mut Folders) -> Result<()> {
+    fn add_entries(
+        &mut self,
+        planner: &Planner,
+        entries: &'a [Entry],
+        claimed: usize,
+        folders: &mut Folders,
+    ) -> Result<()> {
         let path = planner.scope.unspell(&entries[0].path);
         let is_shared = entries.iter().any(|entry| entry.spot.is_shared());
         let (real, folder) = match locate(planner, &path, is_shared, folders) {
@@ -137,8 +152,10 @@ impl<'a> Survey<'a> {
     /// On a disk that folds case, the old name of a renamed file is the new one too.
     fn fold_case(&mut self, claimed: usize) {
         let (claimed, unclaimed) = self.sites.split_at_mut(claimed);
-        let mut unclaimed: Vec<_> =
-            unclaimed.iter_mut().filter(|site| site.entries.iter().any(|entry| entry.spot.is_content())).collect();
+        let mut unclaimed: Vec<_> = unclaimed
+            .iter_mut()
+            .filter(|site| site.entries.iter().any(|entry| entry.spot.is_content()))
+            .collect();
         if unclaimed.is_empty() {
             return;
         }
@@ -161,9 +178,18 @@ fn name(path: &Utf8Path) -> &str {
 }
 
 /// The real path of a destination. Only a shared file is written through a link at its last name.
-fn locate<'p>(planner: &Planner, path: &'p Utf8Path, is_shared: bool, folders: &mut Folders) -> Result<(Cow<'p, Utf8Path>, Arc<Folder>)> {
+fn locate<'p>(
+    planner: &Planner,
+    path: &'p Utf8Path,
+    is_shared: bool,
+    folders: &mut Folders,
+) -> Result<(Cow<'p, Utf8Path>, Arc<Folder>)> {
     let folder = folders.resolve(paths::parent(path))?;
-    let mut real = if folder.via.is_none() { Cow::Borrowed(path) } else { Cow::Owned(paths::join(&folder.real, name(path))) };
+    let mut real = if folder.via.is_none() {
+        Cow::Borrowed(path)
+    } else {
+        Cow::Owned(paths::join(&folder.real, name(path)))
+    };
     let mut is_foreign = folder.is_foreign;
     if is_shared && folder.exists && real.is_symlink() && !planner.owns_link(path, &real)? {
         real = Cow::Owned(paths::resolve_in(&folder.real, name(path))?);
@@ -171,8 +197,11 @@ fn locate<'p>(planner: &Planner, path: &'p Utf8Path, is_shared: bool, folders: &
         is_foreign |= folders.resolve(paths::parent(&real))?.is_foreign;
     }
     if is_foreign {
-        return Err(Diagnostic::error(OUTSIDE, format!("{} is in a nested checkout", planner.scope.spell(path)))
-            .hint("give that checkout a ctrl.kdl of its own"));
+        return Err(Diagnostic::error(
+            OUTSIDE,
+            format!("{} is in a nested checkout", planner.scope.spell(path)),
+        )
+        .hint("give that checkout a ctrl.kdl of its own"));
     }
     Ok((real, folder))
 }
@@ -184,7 +213,10 @@ fn below_a_file(planner: &Planner, sorted: &[&Claim], claim: &Claim) -> Option<D
         Some(sorted[at]).filter(|outer| !matches!(outer.want, Want::Absent))
     })?;
     let [inner, outer_path] = [claim, outer].map(|claim| planner.scope.spell(&claim.path));
-    let problem = Diagnostic::error("ctrl::plan::clash", format!("{inner} lies inside {outer_path}, which is no folder"))
-        .hint("to share a folder, fill it with `tree` or `link each=#true`");
+    let problem = Diagnostic::error(
+        "ctrl::plan::clash",
+        format!("{inner} lies inside {outer_path}, which is no folder"),
+    )
+    .hint("to share a folder, fill it with `tree` or `link each=#true`");
     Some(clash::label_both(problem, outer, claim))
 }

@@ -38,7 +38,8 @@ impl Undo {
             match (&mut trail.edit, step.edit) {
                 (None, edit) => trail.edit = edit,
                 (Some(later), Some(earlier)) => {
-                    trail.is_broken |= later.before.as_ref().map_or(Digest::ABSENT, |held| held.digest()) != earlier.after;
+                    trail.is_broken |=
+                        later.before.as_ref().map_or(Digest::ABSENT, |held| held.digest()) != earlier.after;
                     if !trail.is_broken {
                         later.before = earlier.before;
                     }
@@ -72,9 +73,11 @@ impl Undo {
         let claim = |(path, spot, edit): (&String, &Spot, &Edit)| {
             let part = |holds| Some(Want::part(format(edit)?, spot.key().to_vec(), holds));
             let want = match edit.before.as_deref()?.clone() {
-                Held::Whole(Snapshot::File { hash, mode }) => {
-                    Want::File(Content { digest: hash, mode: Mode::Exact(mode), data: Data::Disk(store.object(hash)) })
-                }
+                Held::Whole(Snapshot::File { hash, mode }) => Want::File(Content {
+                    digest: hash,
+                    mode: Mode::Exact(mode),
+                    data: Data::Disk(store.object(hash)),
+                }),
                 Held::Whole(Snapshot::Link(target)) => Want::Link(target),
                 Held::Whole(folder) => Want::Saved(Box::new(folder)),
                 Held::Key(excerpt) => part(Holds::Value(excerpt.value))?,
@@ -88,11 +91,12 @@ impl Undo {
 
     /// The ledger, with each edited place recorded as exactly what the generations left there.
     pub fn ledger(&self, current: &Ledger) -> Ledger {
-        let left = self.edits().filter(|(.., edit)| edit.after != Digest::ABSENT).map(|(path, spot, edit)| Entry {
-            mode: edit.mode.map(Mode::Exact),
-            format: format(edit),
-            ..Entry::new(path.clone(), spot.clone(), edit.after)
-        });
+        let left =
+            self.edits().filter(|(.., edit)| edit.after != Digest::ABSENT).map(|(path, spot, edit)| Entry {
+                mode: edit.mode.map(Mode::Exact),
+                format: format(edit),
+                ..Entry::new(path.clone(), spot.clone(), edit.after)
+            });
         let untouched = current.entries.iter().filter(|entry| !self.edits_place(entry)).cloned();
         let mut ledger = Ledger { about: current.about.clone(), entries: left.chain(untouched).collect() };
         ledger.sort();
@@ -101,20 +105,33 @@ impl Undo {
 
     /// Gives the planned entries and moves the real ledger's lines: the plan was made on a stand-in.
     pub fn restore(&self, current: &Ledger, outcome: &mut super::Outcome) {
-        let line_now = |path: &str, spot: &Spot| current.at(path).iter().find(|entry| entry.spot == *spot).map(Entry::to_line);
-        for step in outcome.moves.iter_mut().filter(|step| self.trails.contains_key(&(step.path.clone(), step.spot.clone()))) {
+        let line_now = |path: &str, spot: &Spot| {
+            current.at(path).iter().find(|entry| entry.spot == *spot).map(Entry::to_line)
+        };
+        for step in outcome
+            .moves
+            .iter_mut()
+            .filter(|step| self.trails.contains_key(&(step.path.clone(), step.spot.clone())))
+        {
             step.entry = line_now(&step.path, &step.spot);
         }
-        let moved: std::collections::HashSet<_> = outcome.moves.iter().map(|step| (step.path.clone(), step.spot.clone())).collect();
+        let moved: std::collections::HashSet<_> =
+            outcome.moves.iter().map(|step| (step.path.clone(), step.spot.clone())).collect();
         for (path, spot) in self.trails.keys().filter(|place| !moved.contains(place)) {
             let entry = line_now(path, spot);
-            outcome.moves.push(crate::state::history::Move { path: path.clone(), spot: spot.clone(), entry, edit: None });
+            outcome.moves.push(crate::state::history::Move {
+                path: path.clone(),
+                spot: spot.clone(),
+                entry,
+                edit: None,
+            });
         }
 
         let earlier: Vec<_> = self.trails.values().filter_map(|trail| trail.entry.clone()).collect();
         let replaced: std::collections::HashSet<_> = earlier.iter().map(Entry::place).collect();
         outcome.entries.retain(|entry| {
-            !replaced.contains(&entry.place()) && !self.trails.contains_key(&(entry.path.clone(), entry.spot.clone()))
+            !replaced.contains(&entry.place())
+                && !self.trails.contains_key(&(entry.path.clone(), entry.spot.clone()))
         });
         outcome.entries.extend(earlier.iter().map(|entry| Entry { surroundings: 0, ..entry.clone() }));
     }

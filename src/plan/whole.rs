@@ -85,7 +85,9 @@ impl Planner<'_> {
 
     fn equals_claim(&self, found: &Found, real: &Utf8Path, claim: &Claim) -> bool {
         match (&claim.want, &found.snapshot) {
-            (Want::File(content), _) => found.digest == content.digest && self.has_mode(found, real, Some(content.mode)),
+            (Want::File(content), _) => {
+                found.digest == content.digest && self.has_mode(found, real, Some(content.mode))
+            }
             // The same link may be spelled another way, as GNU Stow does.
             (Want::Link(wanted), Snapshot::Link(target)) if wanted != target => {
                 let leads_to = |target| paths::resolve(&paths::parent(real).join(target)).ok();
@@ -127,7 +129,8 @@ impl Planner<'_> {
             leave_out_removed(&mut found.snapshot, real, &outcome.writes);
         }
         if verdict.state == State::Clean {
-            let is_respelled = matches!(found.snapshot, Snapshot::Link(_)) && claim.is_some_and(|claim| claim.want.digest() != found.digest);
+            let is_respelled = matches!(found.snapshot, Snapshot::Link(_))
+                && claim.is_some_and(|claim| claim.want.digest() != found.digest);
             place.recorded_as = is_respelled.then_some(found.digest);
             outcome.settle(place, verdict, Seen::default);
             return Ok(());
@@ -139,7 +142,9 @@ impl Planner<'_> {
         }
         let change = outcome.settle(place, verdict, || Seen {
             before: Side::on_disk(&found.snapshot, real),
-            after: Side::of_snapshot(&after, |hash| data.clone().unwrap_or_else(|| Data::Disk(self.store.object(hash)))),
+            after: Side::of_snapshot(&after, |hash| {
+                data.clone().unwrap_or_else(|| Data::Disk(self.store.object(hash)))
+            }),
             edit: Some(edit(&found.snapshot, &after)),
         });
         if let (Some(change), Some(Want::Absent)) = (change, claim.map(|claim| &claim.want)) {
@@ -150,13 +155,20 @@ impl Planner<'_> {
             if let (Some(entry), Some(inherited)) = (outcome.entries.last_mut(), inherited) {
                 entry.displaced = Some(inherited);
             }
-            outcome.writes.push(Write { backup: verdict.backup, ..Write::new(real.to_owned(), before, after, data) });
+            outcome
+                .writes
+                .push(Write { backup: verdict.backup, ..Write::new(real.to_owned(), before, after, data) });
         }
         Ok(())
     }
 
     /// What is to be at the path: the claim, or else what it displaced.
-    fn wanted(&self, claim: Option<&Claim>, entry: Option<&Entry>, found: &Found) -> Result<(Snapshot, Option<Data>)> {
+    fn wanted(
+        &self,
+        claim: Option<&Claim>,
+        entry: Option<&Entry>,
+        found: &Found,
+    ) -> Result<(Snapshot, Option<Data>)> {
         Ok(match claim.map(|claim| &claim.want) {
             Some(Want::File(content)) => {
                 let hash = match &content.data {

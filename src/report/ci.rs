@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::text::{explanation, key_path};
 use crate::diagnostic::{Diagnostic, Severity};
+use crate::paths;
 use crate::plan::{Change, State};
 use crate::redact::Redactor;
 use crate::scope::Scope;
-use crate::paths;
 
 pub(crate) struct Finding {
     rule: String,
@@ -22,7 +22,13 @@ pub(crate) struct Finding {
 }
 
 /// `top` is the folder that a CI system's paths start from.
-pub(crate) fn findings(scope: Option<&Scope>, top: &Utf8Path, changes: &[Change], diagnostics: &[Diagnostic], redactor: &Redactor) -> Vec<Finding> {
+pub(crate) fn findings(
+    scope: Option<&Scope>,
+    top: &Utf8Path,
+    changes: &[Change],
+    diagnostics: &[Diagnostic],
+    redactor: &Redactor,
+) -> Vec<Finding> {
     let relative = |path: &Utf8Path| paths::below(path, top).map(str::to_owned);
     let of_change = |change: &Change| {
         let key = Some(key_path(change.key())).filter(|key| !key.is_empty()).map(|key| format!(" ({key})"));
@@ -32,21 +38,27 @@ pub(crate) fn findings(scope: Option<&Scope>, top: &Utf8Path, changes: &[Change]
         });
         let way_out = if change.conflict { "`ctrl capture` or `ctrl apply --force`" } else { "`ctrl apply`" };
         let destination = scope.and_then(|scope| relative(&scope.unspell(&change.path)));
-        let declaration = change.origin.as_ref().and_then(|origin| Some((relative(&origin.file.path)?, origin.line())));
+        let declaration =
+            change.origin.as_ref().and_then(|origin| Some((relative(&origin.file.path)?, origin.line())));
         // An annotation on a file that does not exist is shown nowhere.
         let exists = change.state != State::Missing || !change.key().is_empty() || declaration.is_none();
         let (file, line) = destination.filter(|_| exists).map(|file| (file, 1)).or(declaration).unzip();
         Finding {
             rule: format!("ctrl::drift::{}", change.state.name()),
             severity: Severity::Error,
-            message: redactor.text(&format!("{}{} is {why}. Run {way_out}.", change.path, key.unwrap_or_default())),
+            message: redactor.text(&format!(
+                "{}{} is {why}. Run {way_out}.",
+                change.path,
+                key.unwrap_or_default()
+            )),
             file,
             line: line.unwrap_or(1),
         }
     };
     let of_diagnostic = |diagnostic: &Diagnostic| {
         let origin = diagnostic.labels.first().map(|(origin, _)| origin);
-        let lines: Vec<_> = [&diagnostic.message].into_iter().chain(&diagnostic.hint).map(String::as_str).collect();
+        let lines: Vec<_> =
+            [&diagnostic.message].into_iter().chain(&diagnostic.hint).map(String::as_str).collect();
         Finding {
             rule: diagnostic.code.to_owned(),
             severity: diagnostic.severity,
@@ -55,7 +67,12 @@ pub(crate) fn findings(scope: Option<&Scope>, top: &Utf8Path, changes: &[Change]
             line: origin.map_or(1, |origin| origin.line()),
         }
     };
-    changes.iter().filter(|change| change.is_drift).map(of_change).chain(diagnostics.iter().map(of_diagnostic)).collect()
+    changes
+        .iter()
+        .filter(|change| change.is_drift)
+        .map(of_change)
+        .chain(diagnostics.iter().map(of_diagnostic))
+        .collect()
 }
 
 pub(crate) fn github(findings: &[Finding]) -> String {
@@ -63,8 +80,14 @@ pub(crate) fn github(findings: &[Finding]) -> String {
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let line = |finding: &Finding| {
         let level = if finding.severity == Severity::Note { "notice" } else { finding.severity.name() };
-        let place = finding.file.as_ref().map(|file| format!("file={},line={},", property(file), finding.line));
-        format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), property(&finding.rule), data(&finding.message))
+        let place =
+            finding.file.as_ref().map(|file| format!("file={},line={},", property(file), finding.line));
+        format!(
+            "::{level} {}title={}::{}\n",
+            place.unwrap_or_default(),
+            property(&finding.rule),
+            data(&finding.message)
+        )
     };
     findings.iter().map(line).collect()
 }

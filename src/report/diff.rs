@@ -50,7 +50,8 @@ pub(super) fn lines(before: &Side, after: &Side, is_private: bool, redactor: &Re
     // Whole texts are masked, since a secret may span lines; the diff is of the real ones.
     let masked = [redactor.text(&old), redactor.text(&new)];
     let [old_lines, new_lines] = [0, 1].map(|side| masked[side].split_inclusive('\n').collect::<Vec<_>>());
-    let (old, new): (Vec<_>, Vec<_>) = (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+    let (old, new): (Vec<_>, Vec<_>) =
+        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
     let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_slices(&old, &new);
     for hunk in diff.unified_diff().context_radius(if is_private { 0 } else { CONTEXT_LINES }).iter_hunks() {
         if !old.is_empty() && !new.is_empty() {
@@ -64,7 +65,8 @@ pub(super) fn lines(before: &Side, after: &Side, is_private: bool, redactor: &Re
             };
             let line = line.copied().unwrap_or_default();
             lines.push(paint(style, format_args!("{sign}{}", line.trim_end_matches('\n'))));
-            if !line.ends_with('\n') && !old.is_empty() && !new.is_empty() && change.tag() != ChangeTag::Equal {
+            if !line.ends_with('\n') && !old.is_empty() && !new.is_empty() && change.tag() != ChangeTag::Equal
+            {
                 lines.push(paint(FAINT, "\\ No newline at end of file"));
             }
         }

@@ -8,10 +8,10 @@ use camino::Utf8Path;
 use super::diff;
 use super::style::{ACCENT, BAD, CHANGED, FAINT, GOOD, STRONG, count, paint};
 use crate::document::Value;
+use crate::paths;
 use crate::plan::{Action, Change, Plan, Side, State};
 use crate::redact::Redactor;
 use crate::state::Spot;
-use crate::paths;
 
 const MOST_DIFF_LINES: usize = 60;
 /// Of a file that is new or going, the start is enough to know it by.
@@ -36,7 +36,11 @@ pub(crate) fn heading(what: &str, plan: &Plan) -> String {
     let manifest = crate::machine::abbreviate(&plan.scope.manifest, &plan.scope.home);
     let profile = Some(&plan.next.about.profile).filter(|profile| !profile.is_empty());
     let profile = profile.map(|profile| format!(", profile {profile}")).unwrap_or_default();
-    format!("{} {}\n", paint(STRONG, format_args!("{what} {manifest}")), paint(FAINT, format_args!("({} scope{profile})", plan.scope.name())))
+    format!(
+        "{} {}\n",
+        paint(STRONG, format_args!("{what} {manifest}")),
+        paint(FAINT, format_args!("({} scope{profile})", plan.scope.name()))
+    )
 }
 
 fn sign(change: &Change) -> (Style, char) {
@@ -53,14 +57,19 @@ fn sign(change: &Change) -> (Style, char) {
 /// `env.EDITOR`, with quotes where a key has a dot or a space of its own.
 pub(crate) fn key_path(key: &[String]) -> String {
     let is_plain = |part: &str| !part.is_empty() && (key.len() == 1 || !part.contains(['.', ' ']));
-    key.iter().map(|part| if is_plain(part) { part.clone() } else { format!("{part:?}") }).collect::<Vec<_>>().join(".")
+    key.iter()
+        .map(|part| if is_plain(part) { part.clone() } else { format!("{part:?}") })
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 /// What the sign does not say.
 pub(crate) fn explanation(change: &Change) -> Option<String> {
     let meaning = match change.state {
         State::Missing | State::Stale if change.reason.is_none() => return None,
-        State::Orphaned if !matches!(change.after, Side::Nothing) => "no longer declared; the original is put back",
+        State::Orphaned if !matches!(change.after, Side::Nothing) => {
+            "no longer declared; the original is put back"
+        }
         State::Orphaned => "no longer declared",
         State::Modified => "edited since ctrl wrote it",
         State::Unmanaged if !change.conflict && !change.backup => "yours is remembered",
@@ -76,11 +85,18 @@ pub(crate) fn explanation(change: &Change) -> Option<String> {
 impl Renderer<'_> {
     pub fn changes(&self, changes: &[Change]) -> String {
         let comes_or_goes = |change: &&Change| change.spot == Spot::Whole && is_one_sided(change);
-        let shows_whole_files = self.verbose || changes.iter().filter(comes_or_goes).count() <= MOST_WHOLE_FILE_DIFFS;
+        let shows_whole_files =
+            self.verbose || changes.iter().filter(comes_or_goes).count() <= MOST_WHOLE_FILE_DIFFS;
         let origin = |change: &Change| change.origin.as_ref().map(|origin| origin.span.start);
         let is_alike = |a: &Change, b: &Change| {
-            let same_kind = (a.action, a.state, origin(a)) == (b.action, b.state, origin(b)) && !a.conflict && !b.conflict;
-            if a.spot == Spot::Whole { b.spot == Spot::Whole && same_kind } else { b.spot != Spot::Whole && a.path == b.path }
+            let same_kind = (a.action, a.state, origin(a)) == (b.action, b.state, origin(b))
+                && !a.conflict
+                && !b.conflict;
+            if a.spot == Spot::Whole {
+                b.spot == Spot::Whole && same_kind
+            } else {
+                b.spot != Spot::Whole && a.path == b.path
+            }
         };
         let mut out = String::new();
         for group in changes.chunk_by(is_alike) {
@@ -91,11 +107,16 @@ impl Renderer<'_> {
                 group.iter().for_each(|change| self.entry(&mut out, "    ", change, true));
             } else if group.len() > MOST_ALIKE && !self.verbose {
                 let mut folders = Utf8Path::new(&first.path).ancestors();
-                let folder = folders.find(|folder| paths::is_within(last.path.as_ref(), folder)).map_or(".", Utf8Path::as_str);
+                let folder = folders
+                    .find(|folder| paths::is_within(last.path.as_ref(), folder))
+                    .map_or(".", Utf8Path::as_str);
                 let files = format!("{} in {folder}/", count(group.len(), "file"));
-                let _ = writeln!(out, "{} {}{}", paint(style, sign), paint(STRONG, files), self.remarks(first));
+                let _ =
+                    writeln!(out, "{} {}{}", paint(style, sign), paint(STRONG, files), self.remarks(first));
             } else {
-                group.iter().for_each(|change| self.entry(&mut out, "", change, shows_whole_files || !is_one_sided(change)));
+                group.iter().for_each(|change| {
+                    self.entry(&mut out, "", change, shows_whole_files || !is_one_sided(change))
+                });
             }
         }
         out
@@ -103,8 +124,11 @@ impl Renderer<'_> {
 
     fn entry(&self, out: &mut String, indent: &str, change: &Change, with_diff: bool) {
         let (style, sign) = sign(change);
-        let _ = writeln!(out, "{indent}{} {}{}", paint(style, sign), self.subject(change), self.remarks(change));
-        let has_text = [&change.before, &change.after].iter().any(|side| matches!(side, Side::File { .. } | Side::Text(_)));
+        let _ =
+            writeln!(out, "{indent}{} {}{}", paint(style, sign), self.subject(change), self.remarks(change));
+        let has_text = [&change.before, &change.after]
+            .iter()
+            .any(|side| matches!(side, Side::File { .. } | Side::Text(_)));
         if !(with_diff && has_text && (self.diffs || change.conflict) && change.action.writes()) {
             return;
         }
@@ -129,14 +153,24 @@ impl Renderer<'_> {
             (None, None) => String::new(),
         };
         match (&change.spot, &change.before, &change.after) {
-            (Spot::Whole, _, Side::Text(command)) => paint(STRONG, &change.path) + &plain(format!("  {command}")),
-            (Spot::Whole, Side::Link(old), Side::Link(new)) => paint(STRONG, &change.path) + &plain(format!(" → {new} (was {old})")),
-            (Spot::Whole, _, Side::Link(target)) | (Spot::Whole, Side::Link(target), Side::Nothing) => paint(STRONG, &change.path) + &plain(format!(" → {target}")),
-            (Spot::Whole, Side::Link(target), _) => paint(STRONG, &change.path) + &plain(format!(" (now a link to {target})")),
+            (Spot::Whole, _, Side::Text(command)) => {
+                paint(STRONG, &change.path) + &plain(format!("  {command}"))
+            }
+            (Spot::Whole, Side::Link(old), Side::Link(new)) => {
+                paint(STRONG, &change.path) + &plain(format!(" → {new} (was {old})"))
+            }
+            (Spot::Whole, _, Side::Link(target)) | (Spot::Whole, Side::Link(target), Side::Nothing) => {
+                paint(STRONG, &change.path) + &plain(format!(" → {target}"))
+            }
+            (Spot::Whole, Side::Link(target), _) => {
+                paint(STRONG, &change.path) + &plain(format!(" (now a link to {target})"))
+            }
             (Spot::Whole, Side::Folder, _) => paint(STRONG, &change.path) + " (now a folder)",
             (Spot::Whole, ..) => paint(STRONG, &change.path),
             (Spot::Block(name), ..) => plain(format!("block {name}")),
-            (Spot::Member(key, _), ..) => plain(format!("{}[]", key_path(key))) + &paint(Style::new(), values),
+            (Spot::Member(key, _), ..) => {
+                plain(format!("{}[]", key_path(key))) + &paint(Style::new(), values)
+            }
             (spot, ..) if spot.key().is_empty() => "the empty file".to_owned(),
             (spot, ..) => plain(key_path(spot.key())) + &paint(Style::new(), values),
         }
@@ -154,7 +188,8 @@ impl Renderer<'_> {
         let style = if change.conflict { BAD } else { FAINT };
         let explanation = explanation(change).map(|text| paint(style, format_args!("  {text}")));
         let origin = change.origin.as_ref().filter(|_| self.verbose || change.conflict);
-        explanation.unwrap_or_default() + &origin.map(|origin| paint(FAINT, format_args!("  ({origin})"))).unwrap_or_default()
+        explanation.unwrap_or_default()
+            + &origin.map(|origin| paint(FAINT, format_args!("  ({origin})"))).unwrap_or_default()
     }
 }
 
@@ -174,12 +209,23 @@ pub(crate) fn tally(changes: &[Change], is_done: bool) -> String {
     let number = |counts: &dyn Fn(&Change) -> bool| changes.iter().filter(|change| counts(change)).count();
     let mut parts: Vec<_> = WORDS
         .iter()
-        .map(|(actions, planned, done)| (number(&|change| !change.conflict && actions.contains(&change.action)), *if is_done { done } else { planned }))
+        .map(|(actions, planned, done)| {
+            (
+                number(&|change| !change.conflict && actions.contains(&change.action)),
+                *if is_done { done } else { planned },
+            )
+        })
         .collect();
-    parts.push((number(&|change| change.state == State::Unrecorded), if is_done { "recorded" } else { "to record" }));
+    parts.push((
+        number(&|change| change.state == State::Unrecorded),
+        if is_done { "recorded" } else { "to record" },
+    ));
     parts.push((number(&|change| change.state == State::Kept), "kept"));
     let conflicts = number(&|change| change.conflict);
     parts.push((conflicts, if conflicts == 1 { "conflict" } else { "conflicts" }));
-    let parts = parts.into_iter().filter(|(number, _)| *number > 0).map(|(number, words)| format!("{number} {words}"));
+    let parts = parts
+        .into_iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, words)| format!("{number} {words}"));
     parts.collect::<Vec<_>>().join(", ")
 }

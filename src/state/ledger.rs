@@ -111,7 +111,8 @@ impl Ledger {
     }
 
     pub fn private_text(&self, is_project: bool) -> String {
-        let mut text = format!("{HEADING}{VERSION}\n{}\n", serde_json::to_string(&self.about).unwrap_or_default());
+        let mut text =
+            format!("{HEADING}{VERSION}\n{}\n", serde_json::to_string(&self.about).unwrap_or_default());
         for entry in &self.entries {
             if !is_project || !is_committed(entry) || entry.displaced.is_some() {
                 line::write(entry, &mut text);
@@ -126,7 +127,8 @@ impl Ledger {
         let mut lines = Vec::new();
         for entry in self.entries.iter().filter(|entry| is_committed(entry)) {
             for &hash in [entry.hash].iter().chain(&entry.other_hashes) {
-                lines.push(Entry { hash, displaced: None, surroundings: 0, ..entry.clone() }.to_line() + "\n");
+                lines
+                    .push(Entry { hash, displaced: None, surroundings: 0, ..entry.clone() }.to_line() + "\n");
             }
         }
         lines.sort_unstable();
@@ -196,7 +198,8 @@ fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<Entry>> {
         if is_heading(name, text)? || is_marker || text.trim().is_empty() {
             continue;
         }
-        let entry = line::read(text.trim_end()).filter(|entry| is_committed(entry) && entry.displaced.is_none());
+        let entry =
+            line::read(text.trim_end()).filter(|entry| is_committed(entry) && entry.displaced.is_none());
         let entry = entry.ok_or_else(|| damaged(number, "this is not a ledger entry"))?;
         // The ledger may come from a stranger.
         let stays_inside = |part| matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir);

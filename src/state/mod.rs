@@ -7,6 +7,7 @@ mod line;
 mod snapshot;
 mod stamps;
 mod store;
+mod summary;
 mod trust;
 
 pub(crate) use entry::{Entry, Held, Spot};
@@ -14,4 +15,5 @@ pub(crate) use ledger::{About, Followed, Ledger, Loaded};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stamps::Stamps;
 pub(crate) use store::{NEWER_VERSION, Store, read_versioned};
+pub(crate) use summary::Summary;
 pub(crate) use trust::{Grant, Trust};

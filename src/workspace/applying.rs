@@ -3,13 +3,13 @@
 use super::following::OTHER_MANIFEST;
 use super::planning::Planned;
 use super::runs::DueRun;
-use super::{Options, Workspace};
+use super::{Declaration, Options, Workspace};
 use crate::apply::{self, Disk, Lock, Observer, Unobserved};
 use crate::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::digest::Digest;
-use crate::plan::{Action, Plan};
-use crate::state::Ledger;
 use crate::paths;
+use crate::plan::{Action, Plan};
+use crate::state::{Ledger, Stamps, Summary};
 
 /// How often to plan again because another program wrote meanwhile.
 const ATTEMPTS: usize = 8;
@@ -44,7 +44,14 @@ impl Workspace {
 
     pub(crate) fn session<'a>(&'a self, command: &str, observer: &'a dyn Observer) -> Session<'a> {
         let disk = Disk { observer, umask: self.machine.umask };
-        Session { workspace: self, disk, command: command.to_owned(), lock: None, generation: None, notes: Vec::new() }
+        Session {
+            workspace: self,
+            disk,
+            command: command.to_owned(),
+            lock: None,
+            generation: None,
+            notes: Vec::new(),
+        }
     }
 }
 
@@ -69,13 +76,19 @@ impl Session<'_> {
     }
 
     /// Commits the plan that `make` gives, if it says to go on. Plans again if another writer came between.
-    pub(super) fn converge<T>(&mut self, mut make: impl FnMut(&mut Self) -> Result<(Plan, bool, T), Failure>) -> Result<(Plan, T), Failure> {
+    pub(super) fn converge<T>(
+        &mut self,
+        mut make: impl FnMut(&mut Self) -> Result<(Plan, bool, T), Failure>,
+    ) -> Result<(Plan, T), Failure> {
         let workspace = self.workspace;
         let mut attempts = 1..ATTEMPTS;
         loop {
             self.recover()?;
             let (mut plan, goes_on, extra) = make(self)?;
-            if !goes_on || !(workspace.has_work(&plan)? || plan.changes.iter().any(|change| change.action == Action::Run)) {
+            if !goes_on
+                || !(workspace.has_work(&plan)?
+                    || plan.changes.iter().any(|change| change.action == Action::Run))
+            {
                 return Ok((plan, extra));
             }
             if self.lock.is_none() {
@@ -87,7 +100,8 @@ impl Session<'_> {
             if !workspace.has_work(&plan)? {
                 return Ok((plan, extra));
             }
-            let transaction = workspace.transaction(&mut plan, &self.command, self.generation.is_some(), self.disk)?;
+            let transaction =
+                workspace.transaction(&mut plan, &self.command, self.generation.is_some(), self.disk)?;
             let number = transaction.is_generation.then_some(transaction.summary.number);
             match transaction.commit() {
                 Ok(()) => {
@@ -95,7 +109,9 @@ impl Session<'_> {
                     return Ok((plan, extra));
                 }
                 // The cache may be what misled the plan.
-                Err(failure) if apply::is_race(&failure) && attempts.next().is_some() => self.disk.discard(&workspace.store.stamps)?,
+                Err(failure) if apply::is_race(&failure) && attempts.next().is_some() => {
+                    self.disk.discard(&workspace.store.stamps)?
+                }
                 Err(failure) => return Err(failure),
             }
         }
@@ -127,7 +143,9 @@ impl Session<'_> {
             let mut is_last = wave.is_stopped || wave.ready.is_empty() || wave.is_last;
             for due in wave.ready.iter().filter(|_| !wave.is_stopped) {
                 if let Err(problem) = self.run(due) {
-                    report.changes.retain(|change| change.action != Action::Run || done.contains(&change.path));
+                    report
+                        .changes
+                        .retain(|change| change.action != Action::Run || done.contains(&change.path));
                     report.diagnostics.push(problem);
                     is_last = true;
                     break;
@@ -136,7 +154,7 @@ impl Session<'_> {
             }
             if let Some(plan) = shown.take_if(|_| is_last) {
                 if !wave.is_stopped {
-                    self.leave_notes(&plan)?;
+                    self.leave_notes(&wave.declaration, &wave.stamps)?;
                 }
                 return Ok(self.finish(plan, wave.is_stopped));
             }
@@ -145,7 +163,7 @@ impl Session<'_> {
 
     /// Plans all that does not wait for a command that is yet to run.
     fn next_wave(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Wave), Failure> {
-        let Planned { plan, declaration, mut due } = self.workspace.plan_in_full(options)?;
+        let Planned { plan, declaration, mut due, stamps } = self.workspace.plan_in_full(options)?;
         if let Some(other) = plan.diagnostics.iter().find(|warning| warning.code == OTHER_MANIFEST) {
             return Err(Diagnostic { severity: Severity::Error, ..other.clone() }.into());
         }
@@ -154,16 +172,25 @@ impl Session<'_> {
         due.retain(|due| !done.contains(&format!("run:{}", due.run.id)));
         let graph = &declaration.graph;
         let is_held = |unit: &usize| {
-            !declaration.units[*unit].lowered.claims.is_empty() && due.iter().any(|due| graph.waits_for(*unit, due.unit))
+            !declaration.units[*unit].lowered.claims.is_empty()
+                && due.iter().any(|due| graph.waits_for(*unit, due.unit))
         };
         let held: Vec<_> = (0..declaration.units.len()).filter(is_held).collect();
         if is_stopped || held.is_empty() {
-            return Ok((plan, !is_stopped, Wave { ready: due, whole: None, is_stopped, is_last: true }));
+            return Ok((
+                plan,
+                !is_stopped,
+                Wave { ready: due, whole: None, is_stopped, is_last: true, declaration, stamps },
+            ));
         }
         due.retain(|due| !held.iter().any(|unit| graph.waits_for(due.unit, *unit)));
         let mut first = self.workspace.plan_without(options, &held)?.plan;
         first.changes.extend(plan.changes.iter().filter(|change| change.action == Action::Run).cloned());
-        Ok((first, true, Wave { ready: due, whole: Some(plan), is_stopped, is_last: false }))
+        Ok((
+            first,
+            true,
+            Wave { ready: due, whole: Some(plan), is_stopped, is_last: false, declaration, stamps },
+        ))
     }
 
     /// A command that fails is due again, whatever it was before.
@@ -172,15 +199,23 @@ impl Session<'_> {
         let result = self.workspace.execute(&due.run);
         let mut ledger = Ledger::load(store, scope)?.ledger;
         ledger.about.runs.insert(due.run.id.clone(), *result.as_ref().unwrap_or(&Digest::ABSENT));
-        self.disk.write_private(&store.top, &store.ledger(), ledger.private_text(scope.is_project).as_bytes())?;
+        self.disk.write_private(
+            &store.top,
+            &store.ledger(),
+            ledger.private_text(scope.is_project).as_bytes(),
+        )?;
         result.map(drop)
     }
 
     /// What hooks need, so that they never read a manifest.
-    fn leave_notes(&self, _plan: &Plan) -> Result<()> {
+    fn leave_notes(&self, declaration: &Declaration, stamps: &Stamps) -> Result<()> {
         let Workspace { machine, scope, store } = self.workspace;
+        let summary = Summary::text(declaration.claims(), declaration.input_files(), scope, machine, stamps);
+        self.disk.write_private(&store.top, &Summary::path(store), summary.as_bytes())?;
         match &machine.executable {
-            Some(executable) if !scope.is_project => self.disk.link_private(&store.top, &store.executable(), executable),
+            Some(executable) if !scope.is_project => {
+                self.disk.link_private(&store.top, &store.executable(), executable)
+            }
             _ => Ok(()),
         }
     }
@@ -194,4 +229,6 @@ struct Wave {
     whole: Option<Plan>,
     is_stopped: bool,
     is_last: bool,
+    declaration: Declaration,
+    stamps: Stamps,
 }

@@ -24,21 +24,33 @@ impl Workspace {
     }
 
     /// The caller holds the lock.
-    pub(super) fn transaction<'a>(&'a self, plan: &mut Plan, command: &str, continues: bool, disk: Disk<'a>) -> Result<Transaction<'a>> {
+    pub(super) fn transaction<'a>(
+        &'a self,
+        plan: &mut Plan,
+        command: &str,
+        continues: bool,
+        disk: Disk<'a>,
+    ) -> Result<Transaction<'a>> {
         let Self { machine, scope, store } = self;
         let mut writes = std::mem::take(&mut plan.writes);
         writes.extend(self.project_state_writes(plan)?);
         let is_generation = !writes.is_empty() || !plan.moves.is_empty();
         let replaced = writes.iter().flat_map(|write| write.before.files(&write.path)).map(|(_, hash)| hash);
-        let forgotten = plan.moves.iter().filter_map(|step| step.entry.as_deref().filter(|line| line.ends_with('}')));
+        let forgotten =
+            plan.moves.iter().filter_map(|step| step.entry.as_deref().filter(|line| line.ends_with('}')));
         let displaced = forgotten.filter_map(Entry::from_line).flat_map(|entry| entry.objects());
-        let objects = replaced.chain(displaced).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let objects =
+            replaced.chain(displaced).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
 
-        if let Some(followed) = plan.next.about.follows.as_mut().filter(|followed| followed.first_commit.is_none()) {
+        if let Some(followed) =
+            plan.next.about.follows.as_mut().filter(|followed| followed.first_commit.is_none())
+        {
             followed.first_commit = git::first_commit(machine, paths::parent(&followed.manifest));
         }
         writes.extend(replace(store.ledger(), Some(plan.next.private_text(scope.is_project)), 0o600)?);
-        let count = |actions: &[Action]| plan.changes.iter().filter(|change| !change.conflict && actions.contains(&change.action)).count();
+        let count = |actions: &[Action]| {
+            plan.changes.iter().filter(|change| !change.conflict && actions.contains(&change.action)).count()
+        };
         let summary = Summary {
             version: history::VERSION,
             number: history::numbers(store)?.last().map_or(1, |last| last + 1),
@@ -81,11 +93,19 @@ impl Workspace {
         let folder = paths::parent(&path).to_owned();
         let attributes = folder.join(".gitattributes");
         self.scope.confine(&paths::resolve(&attributes)?, &attributes)?;
-        let old = paths::read_limited(&attributes, crate::limits::TEXT_BYTES)?.map(|bytes| paths::decode(bytes, &attributes)).transpose()?;
+        let old = paths::read_limited(&attributes, crate::limits::TEXT_BYTES)?
+            .map(|bytes| paths::decode(bytes, &attributes))
+            .transpose()?;
         let new = match old.as_deref() {
             Some(old) if text.is_none() && old.trim() == ATTRIBUTE => None,
-            old if text.is_none() || old.is_some_and(|old| old.lines().any(|line| line.trim() == ATTRIBUTE)) => old.map(str::to_owned),
-            old => Some(old.unwrap_or_default().lines().chain([ATTRIBUTE, ""]).collect::<Vec<_>>().join("\n")),
+            old if text.is_none()
+                || old.is_some_and(|old| old.lines().any(|line| line.trim() == ATTRIBUTE)) =>
+            {
+                old.map(str::to_owned)
+            }
+            old => {
+                Some(old.unwrap_or_default().lines().chain([ATTRIBUTE, ""]).collect::<Vec<_>>().join("\n"))
+            }
         };
 
         let (mode, umask) = (Mode::PLAIN.bits(None, self.machine.umask), self.machine.umask);
@@ -97,7 +117,8 @@ impl Workspace {
         if new != old {
             writes.extend(replace(attributes, new, mode)?);
         }
-        if text.as_ref().map(|text| Comparison::Text.of_bytes(text.as_bytes())) != plan.before.committed_file {
+        if text.as_ref().map(|text| Comparison::Text.of_bytes(text.as_bytes())) != plan.before.committed_file
+        {
             writes.extend(replace(path, text, mode)?);
         }
         if !is_kept {
@@ -111,6 +132,8 @@ impl Workspace {
 fn replace(path: Utf8PathBuf, text: Option<String>, mode: u32) -> Result<Option<Write>> {
     let before = Snapshot::take(&path)?;
     let mode = before.file_mode().unwrap_or(mode);
-    let after = text.as_ref().map_or(Snapshot::Absent, |text| Snapshot::File { hash: Digest::of(text), mode });
-    Ok((before != after).then(|| Write::new(path, before, after, text.map(|text| Data::Memory(text.into_bytes().into())))))
+    let after =
+        text.as_ref().map_or(Snapshot::Absent, |text| Snapshot::File { hash: Digest::of(text), mode });
+    Ok((before != after)
+        .then(|| Write::new(path, before, after, text.map(|text| Data::Memory(text.into_bytes().into())))))
 }

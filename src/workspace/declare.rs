@@ -1,6 +1,6 @@
 //! Loads the manifest and lowers its nodes in the order of their graph.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Bench;
 use crate::diagnostic::Diagnostic;
@@ -8,7 +8,7 @@ use crate::digest::Digest;
 use crate::fanout::{self, Catalogue};
 use crate::manifest::{Facts, Manifest, Node};
 use crate::plan::{Graph, Inputs, Unit};
-use crate::resource::{self, Claim, Lowered, Lowering, Outputs, Sources};
+use crate::resource::{self, Claim, Extent, Lowered, Lowering, Outputs, Sources};
 use crate::source::Reader;
 use crate::state::{About, Grant, Ledger};
 use crate::surroundings::{Answers, Surroundings};
@@ -34,6 +34,13 @@ impl Declaration {
         self.units.iter().flat_map(|unit| &unit.lowered.claims)
     }
 
+    /// The manifest's files, and the single files that its nodes read.
+    pub fn input_files(&self) -> impl Iterator<Item = &Utf8Path> {
+        let reads = self.units.iter().flat_map(|unit| &unit.lowered.reads.all);
+        let files = reads.filter(|read| read.is_source && matches!(read.extent, Extent::File));
+        self.files.iter().chain(files.map(|read| &read.path)).map(AsRef::as_ref)
+    }
+
     /// What `ctrl trust` would allow.
     pub fn grants(&self) -> Vec<Grant> {
         self.units.iter().flat_map(|unit| unit.lowered.grants.iter().cloned()).collect()
@@ -46,19 +53,28 @@ fn is_fanout(node: &Node) -> bool {
 
 impl Bench<'_> {
     /// Goes as far as it can, so that `problems` ends up with all of them. `about` gives profile and variables.
-    pub(super) fn declare(&self, ledger: &Ledger, about: &About, assumed: Answers, problems: &mut Vec<Diagnostic>) -> Declaration {
+    pub(super) fn declare(
+        &self,
+        ledger: &Ledger,
+        about: &About,
+        assumed: Answers,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Declaration {
         let scope = &self.workspace.scope;
         let surroundings = Surroundings::assuming(&self.workspace.machine, assumed);
         let reader = Reader::new(scope, &surroundings, &self.stamps, self.checkout.as_ref());
-        let facts = Facts { scope, surroundings: &surroundings, profile: &about.profile, overrides: &about.vars };
+        let facts =
+            Facts { scope, surroundings: &surroundings, profile: &about.profile, overrides: &about.vars };
         let specs: Vec<_> = resource::specs().chain(fanout::SPECS.iter().copied()).collect();
         let mut manifest = Manifest::load(&reader, &facts, &specs);
         problems.append(&mut manifest.problems);
 
-        let (fanned, single): (Vec<_>, Vec<_>) = std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
+        let (fanned, single): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
         let groups = single.into_iter().map(|node| vec![node]).chain((!fanned.is_empty()).then_some(fanned));
         let units: Vec<_> = groups.map(|nodes| Unit { nodes, lowered: Lowered::default() }).collect();
-        let mut declaration = Declaration { order: (0..units.len()).collect(), units, ..Declaration::default() };
+        let mut declaration =
+            Declaration { order: (0..units.len()).collect(), units, ..Declaration::default() };
         let planner = self.planner(ledger);
         let mut graph_problems = Vec::new();
         // What a node reads is known only once it is lowered. So lower, and if some node came
@@ -68,7 +84,13 @@ impl Bench<'_> {
             graph_problems.clear();
             declaration.graph = Graph::of(&declaration.units, &mut graph_problems);
             match declaration.graph.order(&declaration.units) {
-                Ok(order) if declaration.graph.is_fed_in(&std::mem::replace(&mut declaration.order, order.clone())) => break,
+                Ok(order)
+                    if declaration
+                        .graph
+                        .is_fed_in(&std::mem::replace(&mut declaration.order, order.clone())) =>
+                {
+                    break;
+                }
                 Ok(_) => {}
                 Err(cycles) => {
                     graph_problems.extend(cycles);
@@ -76,7 +98,9 @@ impl Bench<'_> {
                 }
             }
         }
-        problems.extend(declaration.units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.lowered.diagnostics)));
+        problems.extend(
+            declaration.units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.lowered.diagnostics)),
+        );
         problems.append(&mut graph_problems);
         for unit in &declaration.units {
             problems.extend(self.keep_private(unit, &reader).err());
@@ -94,19 +118,32 @@ impl Bench<'_> {
     fn keep_private(&self, unit: &Unit, reader: &Reader) -> Result<(), Diagnostic> {
         let Some(checkout) = &self.checkout else { return Ok(()) };
         let mut files = unit.nodes.iter().map(|node| &node.origin.file.path);
-        let in_ignored_module = files.find(|file| **file != reader.scope.manifest && reader.is_git_ignored(file));
-        let Some(source) = in_ignored_module.or(unit.lowered.reads.git_ignored.as_ref()) else { return Ok(()) };
-        let claims = || unit.lowered.claims.iter().filter(|claim| !matches!(claim.want, resource::Want::Exact(_)));
+        let in_ignored_module =
+            files.find(|file| **file != reader.scope.manifest && reader.is_git_ignored(file));
+        let Some(source) = in_ignored_module.or(unit.lowered.reads.git_ignored.as_ref()) else {
+            return Ok(());
+        };
+        let claims =
+            || unit.lowered.claims.iter().filter(|claim| !matches!(claim.want, resource::Want::Exact(_)));
         let ignored = checkout.ignored_among(claims().map(|claim| claim.path.as_path()))?;
         let ignored: std::collections::HashSet<_> = ignored.into_iter().collect();
         let Some(claim) = claims().find(|claim| !ignored.contains(&claim.path)) else { return Ok(()) };
         let [source, path] = [source, &claim.path].map(|path| reader.spell(path));
-        let problem = Diagnostic::error("ctrl::project::ignored_source", format!("git ignores {source}, but not {path}, which is made from it"));
+        let problem = Diagnostic::error(
+            "ctrl::project::ignored_source",
+            format!("git ignores {source}, but not {path}, which is made from it"),
+        );
         Err(claim.blame(problem.hint("ignore the destination too, or commit the source")))
     }
 }
 
-fn lower_all(declaration: &mut Declaration, manifest: &Manifest, facts: &Facts, reader: &Reader, outputs: &dyn Outputs) {
+fn lower_all(
+    declaration: &mut Declaration,
+    manifest: &Manifest,
+    facts: &Facts,
+    reader: &Reader,
+    outputs: &dyn Outputs,
+) {
     let Declaration { units, order, catalogue, .. } = declaration;
     for (position, &unit) in order.iter().enumerate() {
         let earlier = order[..position].iter().map(|&earlier| &units[earlier].lowered.claims[..]);

@@ -12,7 +12,12 @@ pub(super) const OTHER_MANIFEST: &str = "ctrl::plan::other_manifest";
 
 impl Workspace {
     /// What is remembered once these options are applied. Warns if the home follows another manifest.
-    pub(super) fn remember(&self, ledger: &mut Ledger, options: &Options, warnings: &mut Vec<Diagnostic>) -> Result<About> {
+    pub(super) fn remember(
+        &self,
+        ledger: &mut Ledger,
+        options: &Options,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<About> {
         let mut about = ledger.about.clone();
         if self.scope.is_project {
             if options.profile.is_some() || !options.vars.is_empty() {
@@ -37,7 +42,11 @@ impl Workspace {
             }
             None => {}
         }
-        about.follows.get_or_insert_with(|| Followed { manifest: manifest.clone(), hash: None, first_commit: None });
+        about.follows.get_or_insert_with(|| Followed {
+            manifest: manifest.clone(),
+            hash: None,
+            first_commit: None,
+        });
         if options.reset_vars {
             about.vars.clear();
         }

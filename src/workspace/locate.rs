@@ -56,14 +56,23 @@ impl Workspace {
     /// The workspace of the manifest at an absolute path, which need not exist.
     pub(crate) fn at(machine: Machine, manifest: &Utf8Path) -> Result<Self> {
         let scope = Scope::of(manifest, &machine)?;
-        let store = if scope.is_project { Store::of_project(&machine, &scope.root) } else { Store::of_home(&machine) };
+        let store = if scope.is_project {
+            Store::of_project(&machine, &scope.root)
+        } else {
+            Store::of_home(&machine)
+        };
         Ok(Self { machine, scope, store })
     }
 }
 
 /// The manifest, which may not exist, and whether the user named it.
-fn find(machine: &Machine, selection: &Selection, is_project: impl Fn(&Utf8Path) -> bool) -> Result<(Utf8PathBuf, bool)> {
-    let from_env = machine.var("CTRL_MANIFEST").filter(|path| !(selection.global && path.ends_with(PROJECT_MANIFEST)));
+fn find(
+    machine: &Machine,
+    selection: &Selection,
+    is_project: impl Fn(&Utf8Path) -> bool,
+) -> Result<(Utf8PathBuf, bool)> {
+    let from_env =
+        machine.var("CTRL_MANIFEST").filter(|path| !(selection.global && path.ends_with(PROJECT_MANIFEST)));
     let named = selection.manifest.clone().map(paths::utf8).transpose()?.or(from_env.map(Into::into));
     if let Some(path) = named.map(|path| machine.absolute(path.as_str())) {
         let inside = if is_project(&path) && !selection.global { PROJECT_MANIFEST } else { HOME_MANIFEST };
@@ -78,7 +87,8 @@ fn find(machine: &Machine, selection: &Selection, is_project: impl Fn(&Utf8Path)
     }
     let followed = Ledger::about(&Store::of_home(machine))?.follows.map(|followed| followed.manifest);
     let dotfiles = machine.folder_var("DOTFILES").into_iter().chain([machine.home.join("dotfiles")]);
-    let candidates: Vec<_> = followed.into_iter().chain(dotfiles.map(|folder| folder.join(HOME_MANIFEST))).collect();
+    let candidates: Vec<_> =
+        followed.into_iter().chain(dotfiles.map(|folder| folder.join(HOME_MANIFEST))).collect();
     Ok((candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]).clone(), false))
 }
 

@@ -86,11 +86,18 @@ impl<'a> Bench<'a> {
         let mut reserved = vec![store.top.clone(), scope.manifest.clone()];
         let (checkout, locked) = if scope.is_project {
             reserved.push(scope.root.join(PROJECT_STATE));
-            (Checkout::open(machine, &scope.root)?, LOCKED_IN_PROJECT.iter().map(|file| scope.root.join(file)).collect())
+            (
+                Checkout::open(machine, &scope.root)?,
+                LOCKED_IN_PROJECT.iter().map(|file| scope.root.join(file)).collect(),
+            )
         } else {
             (None, LOCKED_AT_HOME.iter().map(|file| machine.in_home(file)).collect())
         };
-        let cache = if comparison == scope.comparison() { store.stamps.clone() } else { store.stamps.with_extension("bytes") };
+        let cache = if comparison == scope.comparison() {
+            store.stamps.clone()
+        } else {
+            store.stamps.with_extension("bytes")
+        };
         let stamps = Stamps::load(cache, comparison);
         Ok(Self { workspace, stamps, checkout, reserved, locked, no_inputs: Inputs::default() })
     }

@@ -8,7 +8,7 @@ use crate::apply;
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::plan::{Action, Change, Outcome, Plan, Planner, Policy, State};
 use crate::resource::Claim;
-use crate::state::{About, Entry, Ledger, Loaded, Spot, history};
+use crate::state::{About, Entry, Ledger, Loaded, Spot, Stamps, history};
 
 type Places = HashSet<(String, Spot)>;
 
@@ -17,6 +17,7 @@ pub(crate) struct Planned {
     pub plan: Plan,
     pub declaration: Declaration,
     pub(super) due: Vec<DueRun>,
+    pub(super) stamps: Stamps,
 }
 
 impl Workspace {
@@ -47,7 +48,10 @@ impl Workspace {
 
     fn prepare(&self) -> Result<(Loaded, Bench<'_>)> {
         // Git, the stamp cache and the ledger each take a while on a large setup.
-        let (bench, loaded) = rayon::join(|| Bench::new(self, self.scope.comparison()), || Ledger::load(&self.store, &self.scope));
+        let (bench, loaded) = rayon::join(
+            || Bench::new(self, self.scope.comparison()),
+            || Ledger::load(&self.store, &self.scope),
+        );
         Ok((loaded?, bench?))
     }
 
@@ -70,33 +74,50 @@ impl Workspace {
             places.is_some_and(|places| places.as_ref().is_none_or(|places| places.contains(&place(entry))))
         };
 
-        let (waiting, claims): (Vec<_>, Vec<_>) = declaration.claims().partition(|claim| held.contains(&claim.by.unit));
+        let (waiting, claims): (Vec<_>, Vec<_>) =
+            declaration.claims().partition(|claim| held.contains(&claim.by.unit));
         let waiting = self.places(waiting.into_iter());
         let policy = Policy {
-            forces: &|path, spot| options.force || options.forced.iter().any(|place| (place.0.as_str(), &place.1) == (path, spot)),
+            forces: &|path, spot| {
+                options.force
+                    || options.forced.iter().any(|place| (place.0.as_str(), &place.1) == (path, spot))
+            },
             // A manifest with errors is planned only to find more of them.
-            retains: &|entry| !is_sound || is_dormant(entry) || (!waiting.is_empty() && waiting.contains(&place(entry))),
+            retains: &|entry| {
+                !is_sound || is_dormant(entry) || (!waiting.is_empty() && waiting.contains(&place(entry)))
+            },
             adopts: options.adopt,
             undoing: None,
         };
-        let mut outcome = Planner { policy, inputs: &declaration.inputs, ..bench.planner(&loaded.ledger) }.plan(&claims);
+        let mut outcome =
+            Planner { policy, inputs: &declaration.inputs, ..bench.planner(&loaded.ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
         problems.sort_by_key(|problem| problem.severity);
         outcome.diagnostics = Failure::check(problems)?;
         report_dormant(&mut outcome, &mut about, is_dormant);
         let due = self.due_runs(&bench, &declaration, &mut about, &mut outcome)?;
         bench.stamps.save();
-        let plan = Plan { is_interrupted: apply::is_interrupted(&self.store), ..Plan::new(&self.scope, loaded, about, outcome) };
-        Ok(Planned { plan, declaration, due })
+        let plan = Plan {
+            is_interrupted: apply::is_interrupted(&self.store),
+            ..Plan::new(&self.scope, loaded, about, outcome)
+        };
+        Ok(Planned { plan, declaration, due, stamps: bench.stamps })
     }
 
     fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {
         let mut warnings = Vec::new();
         if apply::is_interrupted(&self.store) {
-            let warning = Diagnostic::warning("ctrl::apply::interrupted", "a run was interrupted, or is still at work");
+            let warning =
+                Diagnostic::warning("ctrl::apply::interrupted", "a run was interrupted, or is still at work");
             warnings.push(warning.hint("the next `ctrl apply` or `ctrl rollback` undoes it first"));
-        } else if !self.scope.is_project && loaded.private_file.is_none() && !history::numbers(&self.store)?.is_empty() {
-            let message = format!("the ledger {} is gone, so ctrl no longer knows what it wrote", self.scope.spell(&self.store.ledger()));
+        } else if !self.scope.is_project
+            && loaded.private_file.is_none()
+            && !history::numbers(&self.store)?.is_empty()
+        {
+            let message = format!(
+                "the ledger {} is gone, so ctrl no longer knows what it wrote",
+                self.scope.spell(&self.store.ledger())
+            );
             warnings.push(Diagnostic::warning("ctrl::state::lost", message).hint(
                 "restore it from a backup, or run `ctrl apply`: it records what is as declared, shows the rest as \
                  conflicts, and removes nothing",
@@ -111,15 +132,24 @@ impl Workspace {
 
     /// Puts today's surroundings first in `about`. For each earlier one that differs, gives the places
     /// that the manifest would still declare there; `None` if that cannot be told.
-    fn dormant(&self, bench: &Bench, ledger: &mut Ledger, about: &mut About, now: &Declaration, options: &Options) -> HashMap<usize, Option<Places>> {
+    fn dormant(
+        &self,
+        bench: &Bench,
+        ledger: &mut Ledger,
+        about: &mut About,
+        now: &Declaration,
+        options: &Options,
+    ) -> HashMap<usize, Option<Places>> {
         if about.surroundings.first() != Some(&now.answers) {
             about.surroundings.insert(0, now.answers.clone());
             ledger.entries.iter_mut().for_each(|entry| entry.surroundings += 1);
         }
         let differs = |then: &crate::surroundings::Answers| {
-            then.iter().any(|(question, answer)| now.answers.get(question).is_some_and(|today| today != answer))
+            then.iter()
+                .any(|(question, answer)| now.answers.get(question).is_some_and(|today| today != answer))
         };
-        let earlier = about.surroundings.iter().enumerate().filter(|(_, then)| !options.prune && differs(then));
+        let earlier =
+            about.surroundings.iter().enumerate().filter(|(_, then)| !options.prune && differs(then));
         let declared_then = |(index, then): (usize, &crate::surroundings::Answers)| {
             let mut problems = Vec::new();
             let declaration = bench.declare(ledger, about, then.clone(), &mut problems);
@@ -153,9 +183,16 @@ fn report_dormant(outcome: &mut Outcome, about: &mut About, is_dormant: impl Fn(
         && !earlier.is_empty()
     {
         outcome.changes.sort_by(|a, b| a.path.cmp(&b.path));
-        let changed = today.iter().filter(|(question, answer)| earlier.iter().any(|then| then.get(*question).is_some_and(|was| was != *answer)));
+        let changed = today.iter().filter(|(question, answer)| {
+            earlier.iter().any(|then| then.get(*question).is_some_and(|was| was != *answer))
+        });
         let changed: Vec<_> = changed.map(|(question, _)| question.as_str()).collect();
-        let message = format!("some things are undeclared only because the surroundings changed ({}), and are kept", changed.join(", "));
-        outcome.diagnostics.push(Diagnostic::note("ctrl::plan::kept", message).hint("`ctrl apply --prune` removes them"));
+        let message = format!(
+            "some things are undeclared only because the surroundings changed ({}), and are kept",
+            changed.join(", ")
+        );
+        outcome
+            .diagnostics
+            .push(Diagnostic::note("ctrl::plan::kept", message).hint("`ctrl apply --prune` removes them"));
     }
 }

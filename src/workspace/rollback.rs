@@ -3,8 +3,8 @@
 use super::{Applied, Bench, Session, Workspace};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Comparison;
-use crate::plan::undo::Undo;
 use crate::paths;
+use crate::plan::undo::Undo;
 use crate::plan::{Action, Change, Plan, Planner, Policy, Side, State};
 use crate::scope::PROJECT_STATE;
 use crate::source::Data;
@@ -28,9 +28,16 @@ impl Workspace {
         let mut changes = Vec::new();
         for swap in history::read(&history::path(store, number))?.1.swaps {
             let path = scope.unspell(&swap.path);
-            let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)].iter().any(|state| paths::is_within(&path, state));
+            let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)]
+                .iter()
+                .any(|state| paths::is_within(&path, state));
             let (state, action) = match (&swap.before, &swap.after) {
-                (Snapshot::Absent, Snapshot::Folder { children, .. }) | (Snapshot::Folder { children, .. }, Snapshot::Absent) if children.is_empty() => continue,
+                (Snapshot::Absent, Snapshot::Folder { children, .. })
+                | (Snapshot::Folder { children, .. }, Snapshot::Absent)
+                    if children.is_empty() =>
+                {
+                    continue;
+                }
                 _ if is_state => continue,
                 (Snapshot::Absent, _) => (State::Missing, Action::Create),
                 (_, Snapshot::Absent) => (State::Stale, Action::Remove),
@@ -38,7 +45,13 @@ impl Workspace {
             };
             // A content is stored when it is replaced; until then it is where it was written.
             let is_current = |hash| Snapshot::take(&path).is_ok_and(|now| now.digest() == hash);
-            let data = |hash| Data::Disk(Some(store.object(hash)).filter(|stored| stored.exists() || !is_current(hash)).unwrap_or(path.clone()));
+            let data = |hash| {
+                Data::Disk(
+                    Some(store.object(hash))
+                        .filter(|stored| stored.exists() || !is_current(hash))
+                        .unwrap_or(path.clone()),
+                )
+            };
             let [before, after] = [&swap.before, &swap.after].map(|side| Side::of_snapshot(side, data));
             changes.push(Change { before, after, ..Change::new(swap.path, Spot::Whole, state, action) });
         }
@@ -55,7 +68,9 @@ impl Workspace {
         let last_command = generations.iter().rfind(|generation| !generation.continues).unwrap_or(first);
         match to.unwrap_or(last_command.number - 1) {
             target if target > last.number => Err(refused(format!("there is no generation {target}"))),
-            target if target + 1 < first.number => Err(refused(format!("the oldest that can be reached is generation {}", first.number - 1))),
+            target if target + 1 < first.number => {
+                Err(refused(format!("the oldest that can be reached is generation {}", first.number - 1)))
+            }
             target => Ok(target),
         }
     }
@@ -63,7 +78,8 @@ impl Workspace {
     pub(crate) fn plan_rollback(&self, target: u64) -> Result<Plan, Failure> {
         let Self { scope, store, .. } = self;
         let loaded = Ledger::load(store, scope)?;
-        let (mut undo, mut about, mut expected) = (Undo::default(), loaded.ledger.about.clone(), loaded.committed_file);
+        let (mut undo, mut about, mut expected) =
+            (Undo::default(), loaded.ledger.about.clone(), loaded.committed_file);
         for number in history::numbers(store)?.into_iter().rev().take_while(|number| *number > target) {
             let (summary, mut body) = history::read(&history::path(store, number))?;
             if summary.ledger_after != std::mem::replace(&mut expected, summary.ledger_before) {
@@ -83,7 +99,8 @@ impl Workspace {
             undoing: Some(&|path, now| undo.earlier_text(&scope.spell(path), now)),
             ..Policy::default()
         };
-        let mut outcome = Planner { policy, ..bench.planner(&stand_in) }.plan(&claims.iter().collect::<Vec<_>>());
+        let mut outcome =
+            Planner { policy, ..bench.planner(&stand_in) }.plan(&claims.iter().collect::<Vec<_>>());
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
         undo.restore(&loaded.ledger, &mut outcome);
         outcome.changes.retain(|change| change.state != State::Unrecorded);
@@ -114,6 +131,7 @@ impl Session<'_> {
 
     pub fn uninstall(mut self) -> Result<Applied, Failure> {
         let (plan, ()) = self.converge(|session| Ok((session.workspace.plan_uninstall()?, true, ())))?;
+        self.disk.discard(&crate::state::Summary::path(&self.workspace.store))?;
         Ok(self.finish(plan, false))
     }
 }

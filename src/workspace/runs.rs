@@ -8,10 +8,10 @@ use walkdir::WalkDir;
 use super::{Bench, Declaration, Workspace};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
+use crate::paths;
 use crate::plan::{Action, Change, Outcome, Side, State};
 use crate::resource::Run;
 use crate::state::{About, Spot, Stamps, Trust};
-use crate::paths;
 
 #[derive(Clone)]
 pub(super) struct DueRun {
@@ -21,22 +21,45 @@ pub(super) struct DueRun {
 
 impl Workspace {
     /// In the graph's order. Adds each to the changes.
-    pub(super) fn due_runs(&self, bench: &Bench, declaration: &Declaration, about: &mut About, outcome: &mut Outcome) -> Result<Vec<DueRun>> {
-        let declared = || declaration.order.iter().filter_map(|&unit| Some((unit, declaration.units[unit].lowered.run.as_ref()?)));
+    pub(super) fn due_runs(
+        &self,
+        bench: &Bench,
+        declaration: &Declaration,
+        about: &mut About,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<DueRun>> {
+        let declared = || {
+            declaration
+                .order
+                .iter()
+                .filter_map(|&unit| Some((unit, declaration.units[unit].lowered.run.as_ref()?)))
+        };
         // In other surroundings a command may come back, and must not count as new then.
-        if about.surroundings.len() < 2 && about.surroundings.first().is_none_or(|answers| !answers.values().any(|answer| answer == "false")) {
+        if about.surroundings.len() < 2
+            && about
+                .surroundings
+                .first()
+                .is_none_or(|answers| !answers.values().any(|answer| answer == "false"))
+        {
             about.runs.retain(|id, _| declared().any(|(_, run)| run.id == *id));
         }
-        let trust = if declared().any(|(_, run)| run.grant.is_some()) { Trust::load(&self.store)? } else { None };
+        let trust =
+            if declared().any(|(_, run)| run.grant.is_some()) { Trust::load(&self.store)? } else { None };
         let mut due = Vec::new();
         for (unit, run) in declared() {
-            if let Some(grant) = run.grant.as_ref().filter(|grant| !trust.as_ref().is_some_and(|trust| trust.covers(grant))) {
-                let (message, hint) = (format!("skipped until trusted: {}", grant.what), "read it, then run `ctrl trust`");
+            if let Some(grant) =
+                run.grant.as_ref().filter(|grant| !trust.as_ref().is_some_and(|trust| trust.covers(grant)))
+            {
+                let (message, hint) =
+                    (format!("skipped until trusted: {}", grant.what), "read it, then run `ctrl trust`");
                 outcome.diagnostics.push(Diagnostic::warning(UNTRUSTED, message).hint(hint).at(&run.origin));
                 continue;
             }
             let watched = run.watched.iter().map(|path| paths::resolve(path)).collect::<Result<Vec<_>>>()?;
-            let is_written = outcome.writes.iter().any(|write| watched.iter().any(|path| paths::is_within(&write.path, path)));
+            let is_written = outcome
+                .writes
+                .iter()
+                .any(|write| watched.iter().any(|path| paths::is_within(&write.path, path)));
             let state = match about.runs.get(&run.id) {
                 None => State::Missing,
                 Some(last) if is_written || *last != fingerprint(run, &bench.stamps)? => State::Stale,
@@ -60,7 +83,8 @@ impl Workspace {
                 .hint("what was written before it stays; the next `ctrl apply` runs it again")
                 .at(&run.origin)
         };
-        let (program, args) = run.command.split_first().ok_or_else(|| failed("it has no command".to_owned()))?;
+        let (program, args) =
+            run.command.split_first().ok_or_else(|| failed("it has no command".to_owned()))?;
         let program = if program.contains('/') { run.folder.join(program) } else { program.into() };
         let mut command = self.machine.command(&program);
         // Stdout is ctrl's own, and may be one JSON document.
@@ -88,10 +112,17 @@ fn fingerprint(run: &Run, stamps: &Stamps) -> Result<Digest> {
 fn listing(top: &Utf8Path, stamps: &Stamps) -> Result<Vec<String>> {
     let mut parts = Vec::new();
     let real = paths::resolve(top)?;
-    for entry in WalkDir::new(&real).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git") {
-        let path = paths::utf8(entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?.into_path())?;
+    for entry in
+        WalkDir::new(&real).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git")
+    {
+        let path = paths::utf8(
+            entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?.into_path(),
+        )?;
         if let Some(metadata) = path.metadata().ok().filter(|found| found.is_file()) {
-            parts.extend([paths::below(&path, &real).unwrap_or_default().to_owned(), stamps.digest(&path, &metadata)?.to_string()]);
+            parts.extend([
+                paths::below(&path, &real).unwrap_or_default().to_owned(),
+                stamps.digest(&path, &metadata)?.to_string(),
+            ]);
         }
     }
     Ok(parts)

@@ -36,7 +36,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 pub(in crate::cli) fn apply(workspace: &Workspace, options: Options, context: &Context) -> Outcome {
     let applied = workspace.session("apply", &Progress::new(context)).apply(&options)?;
     if !applied.is_stopped {
-        return Ok(report(workspace, &applied, "Applied", "", context).failing_if(applied.plan.has_conflicts()));
+        return Ok(
+            report(workspace, &applied, "Applied", "", context).failing_if(applied.plan.has_conflicts())
+        );
     }
     let mut plan = applied.plan;
     let closing = if plan.has_conflicts() && !options.skip_conflicts {
@@ -50,20 +52,30 @@ pub(in crate::cli) fn apply(workspace: &Workspace, options: Options, context: &C
     let mut reply = context.show(&plan, &Wording { heading: "Stopped:", is_done: false, closing });
     if context.globals.quiet {
         let conflicts = plan.changes.iter().filter(|change| change.conflict);
-        let conflict = |path| Diagnostic::error("ctrl::plan::conflict", format!("{path} is in conflict")).hint("`ctrl plan` shows it");
+        let conflict = |path| {
+            Diagnostic::error("ctrl::plan::conflict", format!("{path} is in conflict"))
+                .hint("`ctrl plan` shows it")
+        };
         reply = reply.diagnostics(conflicts.map(|change| conflict(&change.path)));
     }
     Ok(reply.failing_if(true))
 }
 
 /// What was done. `afterword` follows the count.
-pub(super) fn report(workspace: &Workspace, applied: &Applied, heading: &str, afterword: &str, context: &Context) -> Reply {
+pub(super) fn report(
+    workspace: &Workspace,
+    applied: &Applied,
+    heading: &str,
+    afterword: &str,
+    context: &Context,
+) -> Reply {
     let Applied { plan, generation, .. } = applied;
     let mut closing = closing(plan, true);
     if let Some(number) = generation {
         closing += &format!(" This is generation {number}.");
     }
-    let backups = generation.map(|number| workspace.store.backup(number, "")).filter(|folder| folder.exists());
+    let backups =
+        generation.map(|number| workspace.store.backup(number, "")).filter(|folder| folder.exists());
     if let Some(folder) = &backups {
         closing += &format!("\nWhat was overwritten is in {}", context.machine.abbreviate(folder));
     }

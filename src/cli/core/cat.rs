@@ -4,9 +4,9 @@ use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Diagnostic;
+use crate::limits;
 use crate::plan::clash;
 use crate::resource::Want;
-use crate::limits;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -31,8 +31,13 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         Some(Want::Link(target)) => format!("{target}\n").into(),
         Some(want) if want.is_shared() => workspace.preview(&path, &claims)?.unwrap_or_default().into(),
         _ => {
-            let problem = Diagnostic::error("ctrl::plan::undeclared", format!("the manifest declares no file {spelled}"));
-            return Ok(Reply::default().diagnostics([problem.hint("`ctrl explain FOLDER` lists what it declares")]).failing_if(true));
+            let problem = Diagnostic::error(
+                "ctrl::plan::undeclared",
+                format!("the manifest declares no file {spelled}"),
+            );
+            return Ok(Reply::default()
+                .diagnostics([problem.hint("`ctrl explain FOLDER` lists what it declares")])
+                .failing_if(true));
         }
     };
     Ok(match String::from_utf8(bytes) {

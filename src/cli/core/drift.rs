@@ -3,10 +3,10 @@
 use crate::cli::context::Context;
 use crate::cli::planning::{PlanFlags, Wording, closing, has_warning};
 use crate::cli::reply::{Outcome, Reply};
+use crate::git;
 use crate::plan::Plan;
 use crate::report::{ci, style};
 use crate::workspace::UNTRUSTED;
-use crate::git;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -45,7 +45,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             (false, true) => "Drift: a run was interrupted.".to_owned(),
             (false, false) => format!("Drift: {}", closing(&plan, false)),
         };
-        return Ok(context.show(&plan, &Wording { heading: "Checked", is_done: false, closing }).failing_if(fails(&plan)));
+        return Ok(context
+            .show(&plan, &Wording { heading: "Checked", is_done: false, closing })
+            .failing_if(fails(&plan)));
     }
 
     let (scope, changes, diagnostics) = match &planned {
@@ -53,8 +55,13 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         Err(failure) => (None, &[][..], &failure.diagnostics),
     };
     let start = scope.map_or(&context.machine.cwd, |scope| &scope.root);
-    let findings = ci::findings(scope, git::root_of(start).unwrap_or(start), changes, diagnostics, &context.redactor());
-    let text = if args.format == Format::Github { ci::github(&findings) } else { format!("{:#}\n", ci::sarif(&findings)) };
+    let findings =
+        ci::findings(scope, git::root_of(start).unwrap_or(start), changes, diagnostics, &context.redactor());
+    let text = if args.format == Format::Github {
+        ci::github(&findings)
+    } else {
+        format!("{:#}\n", ci::sarif(&findings))
+    };
     Ok(match planned {
         Ok(plan) => Reply::data(text).failing_if(fails(&plan)),
         Err(failure) => Reply { text: text.into(), is_data: true, ..failure.into() },

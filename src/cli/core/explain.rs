@@ -29,10 +29,12 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let planned = workspace.plan_in_full(&args.flags.options())?;
     let Planned { plan, declaration, .. } = &planned;
     let path = context.destination(&args.path, &workspace, declaration)?;
-    let concerns = |claim: &&Claim| crate::paths::is_within(&claim.path, &path) || sources(claim).contains(&path);
+    let concerns =
+        |claim: &&Claim| crate::paths::is_within(&claim.path, &path) || sources(claim).contains(&path);
     let (mut text, mut places, mut last) = (String::new(), Vec::new(), String::new());
     for claim in declaration.claims().filter(concerns) {
-        let (spelled, spot, unit) = (scope.spell(&claim.path), claim.want.spot(), &declaration.units[claim.by.unit]);
+        let (spelled, spot, unit) =
+            (scope.spell(&claim.path), claim.want.spot(), &declaration.units[claim.by.unit]);
         let change = plan.changes.iter().find(|change| change.path == spelled && change.spot == spot);
         let entry = plan.next.at(&spelled).iter().find(|entry| entry.spot == spot);
         let state = change.map_or(State::Clean, |change| change.state).name();
@@ -65,10 +67,16 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             "sources": sources, "after": after,
         }));
     }
-    let is_leftover = |change: &&crate::plan::Change| change.origin.is_none() && crate::paths::is_within(&scope.unspell(&change.path), &path);
+    let is_leftover = |change: &&crate::plan::Change| {
+        change.origin.is_none() && crate::paths::is_within(&scope.unspell(&change.path), &path)
+    };
     let leftovers: Vec<_> = plan.changes.iter().filter(is_leftover).cloned().collect();
     text += &context.render(scope, &leftovers, false);
-    places.extend(leftovers.iter().map(|change| json!({"path": change.path, "key": change.key(), "state": change.state.name()})));
+    places.extend(
+        leftovers
+            .iter()
+            .map(|change| json!({"path": change.path, "key": change.key(), "state": change.state.name()})),
+    );
     if places.is_empty() {
         text = format!("ctrl does not manage {} in {} scope.\n", inert(&scope.spell(&path)), scope.name());
     }
@@ -77,7 +85,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 
 fn sources(claim: &Claim) -> Vec<camino::Utf8PathBuf> {
     match &claim.want {
-        Want::File(source::Content { data: Data::Disk(source), .. }) if claim.made_from.is_empty() => vec![source.clone()],
+        Want::File(source::Content { data: Data::Disk(source), .. }) if claim.made_from.is_empty() => {
+            vec![source.clone()]
+        }
         Want::Link(target) => vec![crate::paths::normalize(&crate::paths::parent(&claim.path).join(target))],
         _ => claim.made_from.clone(),
     }
@@ -85,7 +95,9 @@ fn sources(claim: &Claim) -> Vec<camino::Utf8PathBuf> {
 
 fn subject(claim: &Claim, spot: &Spot) -> String {
     match (spot, claim.want.held()) {
-        (Spot::Member(key, _), Some(crate::state::Held::Member(member))) => format!("member {member} of {}", key_path(key)),
+        (Spot::Member(key, _), Some(crate::state::Held::Member(member))) => {
+            format!("member {member} of {}", key_path(key))
+        }
         (Spot::Block(name), _) => format!("block {name}"),
         (Spot::Folder, _) => "exact folder".to_owned(),
         (Spot::Whole, _) => if matches!(claim.want, Want::Link(_)) { "link" } else { "file" }.to_owned(),

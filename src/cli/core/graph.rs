@@ -25,7 +25,10 @@ enum Format {
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let (declaration, warnings) = context.workspace()?.declare(&args.flags.options())?;
     let edges = declaration.graph.edges();
-    let nodes = declaration.order.iter().map(|&id| (id, declaration.units[id].label(), declaration.units[id].head().origin.to_string()));
+    let nodes = declaration
+        .order
+        .iter()
+        .map(|&id| (id, declaration.units[id].label(), declaration.units[id].head().origin.to_string()));
     let mut text = String::from(match args.format {
         Format::Dot => "digraph ctrl {\n    rankdir=LR\n    node [shape=box]\n",
         Format::Mermaid => "flowchart LR\n",
@@ -41,12 +44,18 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     if matches!(args.format, Format::Dot) {
         text += "}\n";
     }
-    let nodes: Vec<_> = nodes.map(|(id, label, origin)| json!({"id": id, "label": label, "origin": origin})).collect();
-    let edges: Vec<_> = edges.iter().map(|(from, to, reason)| json!({"from": from, "to": to, "reason": reason.name()})).collect();
+    let nodes: Vec<_> =
+        nodes.map(|(id, label, origin)| json!({"id": id, "label": label, "origin": origin})).collect();
+    let edges: Vec<_> = edges
+        .iter()
+        .map(|(from, to, reason)| json!({"from": from, "to": to, "reason": reason.name()}))
+        .collect();
     Ok(Reply::data(text).field("nodes", nodes).field("edges", edges).diagnostics(warnings))
 }
 
 fn mermaid(text: &str) -> String {
-    let escape = |c: char| if "\"#<>&`".contains(c) || c.is_control() { format!("#{};", u32::from(c)) } else { c.into() };
+    let escape = |c: char| {
+        if "\"#<>&`".contains(c) || c.is_control() { format!("#{};", u32::from(c)) } else { c.into() }
+    };
     text.chars().map(escape).collect()
 }

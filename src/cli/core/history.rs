@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Diagnostic;
-use crate::report::style::{ACCENT, FAINT, STRONG, paint};
 use crate::report;
+use crate::report::style::{ACCENT, FAINT, STRONG, paint};
 use crate::state::history::Summary;
 
 #[derive(clap::Args)]
@@ -23,7 +23,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let mut generations = workspace.generations()?;
     generations.retain(|generation| args.generation.is_none_or(|number| number == generation.number));
     if let (Some(number), true) = (args.generation, generations.is_empty()) {
-        let problem = Diagnostic::error("ctrl::history::unavailable", format!("there is no generation {number}"));
+        let problem =
+            Diagnostic::error("ctrl::history::unavailable", format!("there is no generation {number}"));
         return Err(problem.hint("`ctrl history` lists the generations").into());
     }
     let (mut text, mut listed) = (String::new(), Vec::new());
@@ -31,11 +32,15 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let time = jiff::Timestamp::from_second(generation.time).unwrap_or_default();
         let Summary { number, command, manifest, commit, created, updated, removed, .. } = generation;
         let counts = [(created, "created"), (updated, "updated"), (removed, "removed")];
-        let counts: Vec<_> = counts.iter().filter(|(count, _)| **count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        let counts: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| **count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
         text += &format!(
             "{}  {}  {}  {}  {}\n",
             paint(STRONG, format_args!("{number:>3}")),
-            jiff::Zoned::new(time, jiff::tz::TimeZone::system()).strftime("%F %R"),
+            time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R"),
             paint(FAINT, format_args!("{:<7.7}", commit.as_deref().unwrap_or("-"))),
             paint(ACCENT, format_args!("{command:<14}")),
             if counts.is_empty() { "ledger only".to_owned() } else { counts.join(", ") },
@@ -52,7 +57,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         listed.push(entry);
     }
     if generations.is_empty() {
-        text = format!("No generations yet in {} scope. `ctrl apply` makes the first.\n", workspace.scope.name());
+        text = format!(
+            "No generations yet in {} scope. `ctrl apply` makes the first.\n",
+            workspace.scope.name()
+        );
     }
     Ok(Reply::report(text).field("scope", workspace.scope.name()).field("generations", listed))
 }

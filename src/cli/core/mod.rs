@@ -1,6 +1,6 @@
 //! The reconciler's own commands.
 
-mod apply;
+pub(super) mod apply;
 mod cat;
 mod drift;
 mod explain;
@@ -10,8 +10,6 @@ mod plan;
 mod rollback;
 mod trust;
 mod uninstall;
-
-pub(super) use apply::{Args as ApplyArgs, apply};
 
 use super::context::Context;
 use super::reply::Outcome;

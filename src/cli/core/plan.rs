@@ -6,6 +6,7 @@ use crate::cli::reply::Outcome;
 use crate::workspace::Options;
 
 #[derive(clap::Args, Clone, Default)]
+#[group(id = "plan")]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     pub flags: PlanFlags,

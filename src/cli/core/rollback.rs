@@ -15,7 +15,8 @@ pub(in crate::cli) struct Args {
     dry_run: bool,
 }
 
-pub(super) const MANIFEST_UNCHANGED: &str = "\nThe manifest is unchanged, so the next `ctrl apply` applies it again.";
+pub(super) const MANIFEST_UNCHANGED: &str =
+    "\nThe manifest is unchanged, so the next `ctrl apply` applies it again.";
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let workspace = context.state_workspace()?;
@@ -23,7 +24,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let target = workspace.rollback_target(args.to)?;
         let plan = workspace.plan_rollback(target)?;
         let heading = &format!("Plan to roll back to generation {target}:");
-        return Ok(context.show(&plan, &Wording { heading, is_done: false, closing: closing(&plan, false) }).field("to", target));
+        return Ok(context
+            .show(&plan, &Wording { heading, is_done: false, closing: closing(&plan, false) })
+            .field("to", target));
     }
     let (applied, target) = workspace.session("rollback", &Progress::new(context)).rollback(args.to)?;
     let heading = format!("Rolled back to generation {target}:");

@@ -18,7 +18,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let workspace = context.state_workspace()?;
     if args.dry_run || context.can_ask() {
         let plan = workspace.plan_uninstall()?;
-        let wording = Wording { heading: "Plan to uninstall", is_done: !args.dry_run, closing: closing(&plan, false) };
+        let wording =
+            Wording { heading: "Plan to uninstall", is_done: !args.dry_run, closing: closing(&plan, false) };
         let reply = context.show(&plan, &wording);
         if args.dry_run {
             return Ok(reply);
