@@ -1,6 +1,8 @@
 //! A declarative reconciler for the setup of AI coding agents.
 
+mod adopt;
 mod apply;
+mod attest;
 mod checks;
 #[doc(hidden)]
 pub mod cli;
@@ -10,9 +12,12 @@ mod digest;
 mod doctor;
 mod document;
 mod fanout;
+mod fleet;
 mod git;
 mod github;
 mod guard;
+mod hud;
+mod library;
 mod limits;
 mod machine;
 mod manifest;
@@ -20,14 +25,18 @@ mod paths;
 mod plan;
 mod platform;
 mod probe;
+mod quality;
 mod redact;
+mod remote;
 mod report;
 mod resource;
 mod scope;
 mod secrets;
+mod shft;
 mod source;
 mod state;
 mod surroundings;
+mod unicode;
 mod workspace;
 
 pub use diagnostic::{Diagnostic, Failure, Severity};

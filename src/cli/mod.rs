@@ -3,8 +3,10 @@
 mod clients;
 mod context;
 mod core;
+mod evidence;
 mod fleet;
 mod hook;
+mod hud;
 mod library;
 mod output;
 mod planning;
@@ -49,6 +51,10 @@ enum Command {
     Setup(setup::Command),
     #[command(flatten)]
     Hook(hook::Command),
+    #[command(flatten)]
+    Hud(hud::Command),
+    #[command(flatten)]
+    Evidence(evidence::Command),
 }
 
 fn dispatch(command: Command, context: &Context) -> Outcome {
@@ -60,6 +66,8 @@ fn dispatch(command: Command, context: &Context) -> Outcome {
         Command::Library(command) => library::run(command, context),
         Command::Setup(command) => setup::run(command, context),
         Command::Hook(command) => hook::run(command, context),
+        Command::Hud(command) => hud::run(command, context),
+        Command::Evidence(command) => evidence::run(command, context),
     }
 }
 

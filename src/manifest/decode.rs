@@ -18,6 +18,20 @@ const PARSED_IN_PLACE: usize = 64;
 
 /// The nodes of `file` that match `specs`. Every problem goes to `problems`, and its node is left out.
 pub(crate) fn parse(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnostic>) -> Vec<Node> {
+    decode(file, specs, problems, |_| true)
+}
+
+/// As [`parse`], passing over the top-level nodes that `specs` do not name.
+pub(crate) fn parse_only(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnostic>) -> Vec<Node> {
+    decode(file, specs, problems, |node| specs.iter().any(|spec| spec.name == node.name().value()))
+}
+
+fn decode(
+    file: SourceText,
+    specs: &[Spec],
+    problems: &mut Vec<Diagnostic>,
+    is_wanted: impl Fn(&KdlNode) -> bool,
+) -> Vec<Node> {
     let mut decoder = Decoder { file: Arc::new(file), top_level: specs, bare_words: Vec::new(), problems };
     let scanned = match prescan::scan(&decoder.file.text) {
         Ok(scanned) => scanned,
@@ -33,7 +47,10 @@ pub(crate) fn parse(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnos
     }
     decoder.bare_words = scanned.bare_words;
     match parse_kdl(&scanned.text) {
-        Ok(document) => decoder.nodes(&document, Children::TopLevel, "the file"),
+        Ok(mut document) => {
+            document.nodes_mut().retain(is_wanted);
+            decoder.nodes(&document, Children::TopLevel, "the file")
+        }
         Err(error) => {
             decoder.syntax_errors(error);
             Vec::new()

@@ -21,6 +21,9 @@ const STRUCTURE: &[Spec] = &[
     Spec::new("var", r#"var "email" "me@example.com""#).args(2, 2).arg_type(Type::Any),
     WHEN,
     UNLESS,
+    // Other commands read and check these.
+    Spec::new("quality", "quality { … }").free_children(),
+    Spec::new("attest", "attest { … }").free_children(),
 ];
 
 /// What conditions and templates know of the machine.
@@ -130,6 +133,7 @@ impl Loader<'_> {
         match node.name.as_str() {
             "use" => self.module(&node)?,
             "var" => self.var(&node)?,
+            "quality" | "attest" => {}
             "when" | "unless" => {
                 if conditions::applies(&node, self.facts)? {
                     self.nodes(node.children);

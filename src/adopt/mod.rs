@@ -1,0 +1,1 @@
+//! Brings an existing setup into a repository and its manifest.

@@ -1,0 +1,1 @@
+//! Local attestation of CI's checks.

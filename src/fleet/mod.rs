@@ -1,0 +1,1 @@
+//! Keeps several machines on one repository.

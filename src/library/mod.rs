@@ -1,0 +1,1 @@
+//! Lint, catalogue and export of skills, rules, commands and agents.

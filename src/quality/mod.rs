@@ -1,0 +1,1 @@
+//! One quality floor from a repository's own tools.

@@ -1,0 +1,1 @@
+//! Locked git sources.

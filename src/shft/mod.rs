@@ -1,0 +1,1 @@
+//! The loop that works through an issue backlog.

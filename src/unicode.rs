@@ -1,0 +1,1 @@
+//! Finds characters that a reader cannot see.
