@@ -1,0 +1,114 @@
+//! `managed-guard`: an edit to a generated file is drift, so it is sent to the source.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::event::Tool;
+use super::shell::{Command, Output};
+use super::{Event, Verdict};
+use crate::diagnostic::Result;
+use crate::machine::Machine;
+use crate::paths;
+use crate::scope::{PROJECT_MANIFEST, Scope};
+use crate::state::{Ledger, Spot, Store, Summary};
+
+pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
+    let files = match event.tool() {
+        Some(Tool::Edit) => event.files(machine),
+        _ => event.commands(machine)?.iter().flat_map(written_by).collect(),
+    };
+    let mut generated = Generated::new(machine);
+    for file in files.iter().filter(|file| !file.starts_with("/dev")) {
+        let Some(source) = generated.source_of(file)? else { continue };
+        let file = machine.abbreviate(file);
+        let instead = match source.as_str() {
+            "" => format!("`ctrl explain {file}` names its source. Edit that"),
+            source => format!("Edit {source}"),
+        };
+        return Ok(Verdict::Block(format!(
+            "{file} is generated, and an edit there would be drift. {instead} instead, then run `ctrl apply`."
+        )));
+    }
+    Ok(Verdict::Pass)
+}
+
+fn written_by(command: &Command) -> Vec<Utf8PathBuf> {
+    let mut files = Vec::new();
+    match command.program.as_str() {
+        "tee" | "sponge" => files.extend(command.args("").texts().map(|name| command.path(name))),
+        "sed" | "gsed" | "perl" => {
+            let args = command.args("-e --expression -f");
+            if args.has("-i --in-place") {
+                let script = usize::from(!args.has("-e --expression -f"));
+                files.extend(args.texts().skip(script).map(|name| command.path(name)));
+            }
+        }
+        "cp" | "mv" | "install" => {
+            if let [sources @ .., target] = &command.args("-m -o -g").operands[..] {
+                let target = command.path(&target.text);
+                if target.is_dir() {
+                    let names = sources.iter().filter_map(|source| Utf8Path::new(&source.text).file_name());
+                    files.extend(names.map(|name| target.join(name)));
+                } else {
+                    files.push(target);
+                }
+            }
+        }
+        _ => {}
+    }
+    if let Output::File(file) = &command.stdout {
+        files.push(file.clone());
+    }
+    files
+}
+
+/// The project that `folder` belongs to, if ctrl has written there.
+pub(super) fn project_of(folder: &Utf8Path, machine: &Machine) -> Result<Option<Scope>> {
+    for root in folder.ancestors() {
+        if root.join(PROJECT_MANIFEST).is_file() || Ledger::committed_path(root).is_file() {
+            return Scope::of(&root.join(PROJECT_MANIFEST), machine).map(Some);
+        }
+        if crate::git::is_checkout(root) {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// Tells which files ctrl generates. It reads state only when asked, and once.
+pub(super) struct Generated<'a> {
+    machine: &'a Machine,
+    home: Option<Summary>,
+    project: Option<(Utf8PathBuf, Ledger)>,
+}
+
+impl<'a> Generated<'a> {
+    pub fn new(machine: &'a Machine) -> Self {
+        Self { machine, home: None, project: None }
+    }
+
+    /// What to edit instead of a generated file; empty if that is not known.
+    pub fn source_of(&mut self, written: &Utf8Path) -> Result<Option<String>> {
+        let file = paths::resolve(written)?;
+        let home = match &mut self.home {
+            Some(summary) => summary,
+            empty => empty.insert(Summary::load(&Store::of_home(self.machine))?),
+        };
+        if let Some(source) = [written, &file].iter().find_map(|path| home.source_of(path, self.machine)) {
+            return Ok(Some(source));
+        }
+        let Some(scope) = project_of(paths::parent(&file), self.machine)? else { return Ok(None) };
+        let store = Store::of_project(self.machine, &scope.root);
+        // The ledger decides, since it changes with the branch and a fresh clone has nothing else.
+        let (_, ledger) = match &mut self.project {
+            Some(loaded) if loaded.0 == scope.root => loaded,
+            other => other.insert((scope.root.clone(), Ledger::load(&store, &scope)?.ledger)),
+        };
+        let entries = ledger.at(&scope.spell(&file));
+        if !entries.iter().any(|entry| entry.spot == Spot::Whole && entry.mode.is_some() && !entry.once) {
+            return Ok(None);
+        }
+        let summary = Summary::load(&store)?;
+        Ok((!summary.lenient().contains(file.as_path()))
+            .then(|| summary.source_of(&file, self.machine).unwrap_or_default()))
+    }
+}

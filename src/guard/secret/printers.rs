@@ -1,0 +1,222 @@
+//! What programs print: their files and input, their arguments, or a secret of their own.
+
+use super::names::is_secret_variable;
+use crate::guard::shell::{Args, Command, Word, listed};
+
+/// A program that prints its files, or else its input.
+struct Reader {
+    programs: &'static str,
+    /// Its options that take a value.
+    valued: &'static str,
+    /// If its first operand is a pattern or script, the options that give that instead.
+    script: Option<&'static str>,
+    /// Options with which it prints no content.
+    quiet: &'static str,
+}
+
+const GREPS: &str = "grep egrep fgrep zgrep rg ag ack";
+
+const READERS: &[Reader] = &[
+    Reader {
+        programs: "cat tac nl less more bat batcat head tail sort uniq rev paste fold fmt pr column expand strings xxd od \
+            hexdump base64 base32 zcat iconv comm join envsubst get-content",
+        valued: "",
+        script: None,
+        quiet: "",
+    },
+    Reader { programs: "cut", valued: "-d -f -c -b --delimiter --fields", script: None, quiet: "" },
+    Reader { programs: "diff sdiff colordiff", valued: "-x --exclude", script: None, quiet: "-q --brief" },
+    Reader {
+        programs: GREPS,
+        valued: "-e --regexp -f --file -A -B -C -m -g --glob -t --include --exclude --exclude-dir",
+        script: Some("-e --regexp -f --file"),
+        quiet: "-q --quiet --silent -l -L -c --count --files --files-with-matches --files-without-match",
+    },
+    Reader {
+        programs: "sed gsed",
+        valued: "-e --expression -f",
+        script: Some("-e --expression -f"),
+        quiet: "-i --in-place",
+    },
+    Reader { programs: "awk gawk mawk", valued: "-F -v -f", script: Some("-f"), quiet: "" },
+    Reader { programs: "jq yq", valued: "-f", script: Some("-f"), quiet: "" },
+];
+
+/// These print their input, and their operands are not files to read.
+const FILTERS: &str = "tee tr";
+const ECHOES: &str = "echo printf print";
+
+/// Commands that print a stored secret, each with the options that send it elsewhere.
+const VAULTS: &[(&str, &str)] = &[
+    ("pass|gopass show|grep|otp", "-c --clip"),
+    ("op read|inject", "-o --out-file"),
+    ("op item|document get", "-o --out-file"),
+    ("bw get", ""),
+    ("gh auth token", ""),
+    ("git credential fill", ""),
+    ("gcloud auth print-access-token|print-identity-token", ""),
+    ("gcloud auth application-default print-access-token", ""),
+    ("gcloud secrets versions access", "--out-file"),
+    ("aws secretsmanager get-secret-value", ""),
+    ("aws ecr get-login-password", ""),
+    ("aws configure export-credentials", ""),
+    ("aws sts get-session-token", ""),
+    ("az account get-access-token", ""),
+    ("az keyvault secret show", ""),
+    ("vault kv get", ""),
+    ("vault read", ""),
+    ("secret-tool lookup", ""),
+    ("heroku auth:token", ""),
+];
+
+/// Commands that print one only with one of these options.
+const REVEALING: &[(&str, &str)] = &[
+    ("gh auth status", "-t --show-token"),
+    ("security find-generic-password|find-internet-password", "-w -g"),
+    ("aws ssm get-parameter|get-parameters", "--with-decryption"),
+];
+
+/// `pass NAME` is short for `pass show NAME`.
+const PASS_COMMANDS: &str = "show init ls list find search insert add edit generate rm remove delete mv rename cp copy git help version";
+
+/// Where a command's output comes from.
+#[derive(Default)]
+pub(super) struct Printed<'a> {
+    pub files: Vec<&'a Word>,
+    /// Patterns that pick the files of a search.
+    pub globs: Vec<&'a str>,
+    pub words: &'a [Word],
+    pub stdin: bool,
+    /// Whether it leaves out the values of `NAME=value` lines.
+    pub hides_values: bool,
+}
+
+pub(super) fn printed(command: &Command) -> Printed<'_> {
+    let program = command.program.as_str();
+    if listed(ECHOES, program) {
+        let assigns = program == "printf" && command.args.first().is_some_and(|arg| arg.text == "-v");
+        return Printed { words: if assigns { &[] } else { &command.args }, ..Printed::default() };
+    }
+    if listed(FILTERS, program) {
+        return Printed { stdin: true, ..Printed::default() };
+    }
+    let Some(reader) = READERS.iter().find(|reader| listed(reader.programs, program)) else {
+        return Printed::default();
+    };
+    let args = command.args(reader.valued);
+    let mut files = args.operands.clone();
+    let script = match reader.script {
+        Some(options) if args.has(options) => args.value(options),
+        Some(_) if !files.is_empty() => Some(files.remove(0).text.as_str()),
+        _ => None,
+    };
+    if args.has(reader.quiet) {
+        return Printed::default();
+    }
+    // `head -n 5` has an operand, so only programs with known options can be said to leave their input alone.
+    let stdin = reader.valued.is_empty() || files.iter().all(|file| file.text == "-");
+    let globs = args.values("-g --glob --include").filter(|glob| !glob.starts_with('!')).collect();
+    Printed {
+        files,
+        globs,
+        words: &[],
+        stdin,
+        hides_values: hides_values(program, &args, script.unwrap_or_default()),
+    }
+}
+
+/// The usual ways to list the names in `NAME=value` lines, or to pick one harmless line.
+fn hides_values(program: &str, args: &Args, script: &str) -> bool {
+    match program {
+        "cut" => args.value("-d --delimiter") == Some("=") && args.value("-f --fields") == Some("1"),
+        "awk" | "gawk" | "mawk" => {
+            args.value("-F") == Some("=") && script.contains("print $1") && script.matches('$').count() == 1
+        }
+        "sed" | "gsed" => {
+            script.get(2..).is_some_and(|rest| rest.starts_with("=.") && !rest.contains(['&', '\\']))
+        }
+        _ if listed(GREPS, program) && !args.has("-v --invert-match -A -B -C") => {
+            let Some(start) = script.strip_prefix('^') else { return false };
+            let names = start.trim_end_matches('=');
+            if args.has("-o") {
+                return !names.replace("[^=]", "").contains(['.', '=', '\\', '^', '$']);
+            }
+            let is_harmless = |name: &str| {
+                name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !is_secret_variable(name)
+            };
+            start.ends_with('=') && names.trim_matches(['(', ')']).split('|').all(is_harmless)
+        }
+        _ => false,
+    }
+}
+
+/// The variables that a command prints by name. An empty list stands for all of them.
+pub(super) fn environment_shown(command: &Command) -> Option<Vec<&str>> {
+    let args = command.args("-u --unset");
+    let names: Vec<&str> = args.texts().collect();
+    let shows = match command.program.as_str() {
+        "env" => return (!args.has("-i --ignore-environment --help --version")).then(Vec::new),
+        "printenv" => !args.has("--help --version"),
+        "set" => command.args.is_empty(),
+        "export" => names.is_empty(),
+        "declare" | "typeset" => !args.has("-f -F") && (names.is_empty() || args.has("-p")),
+        _ => false,
+    };
+    shows.then_some(names)
+}
+
+pub(super) fn opens_vault(command: &Command) -> bool {
+    let args = command.args("");
+    let is_bare_pass = command.program == "pass"
+        && args.texts().next().is_some_and(|first| !listed(PASS_COMMANDS, first))
+        && !args.has("-c --clip");
+    !args.has("-h --help")
+        && (is_bare_pass
+            || VAULTS.iter().any(|(phrase, elsewhere)| command.starts_with(phrase) && !args.has(elsewhere))
+            || REVEALING.iter().any(|(phrase, options)| command.starts_with(phrase) && args.has(options)))
+}
+
+const INTERPRETERS: &str = "python python2 python3 node bun deno ruby perl php";
+const PRINT_CALLS: [&str; 4] = ["print(", "console.log(", "puts ", "JSON.stringify("];
+const ENVIRONMENTS: [&str; 5] = ["os.environ", "dict(os.environ", "os.getenv", "process.env", "ENV"];
+const FILE_READS: [&str; 4] = ["open(", "fs.readFileSync(", "require('fs').readFileSync(", "File.read("];
+
+pub(super) fn is_interpreter(program: &str) -> bool {
+    listed(INTERPRETERS, program) || program.starts_with("python3.")
+}
+
+pub(super) enum Inline<'a> {
+    Environment,
+    Variable(&'a str),
+    File(&'a str),
+}
+
+/// What a one-line script hands straight to its print call. Other languages are not parsed.
+pub(super) fn inline_prints(command: &Command) -> Vec<Inline<'_>> {
+    if !is_interpreter(&command.program) {
+        return Vec::new();
+    }
+    let args = command.args("-c -e -p --eval --print");
+    let code = args.value("-c -e --eval").unwrap_or_default();
+    let calls = PRINT_CALLS
+        .iter()
+        .flat_map(|call| code.match_indices(call))
+        .map(|(at, call)| &code[at + call.len()..]);
+    calls.chain(args.value("-p --print")).filter_map(inline_value).collect()
+}
+
+fn inline_value(expression: &str) -> Option<Inline<'_>> {
+    if let Some(rest) = FILE_READS.iter().find_map(|read| expression.strip_prefix(read)) {
+        return rest.split(['\'', '"']).nth(1).map(Inline::File);
+    }
+    let rest = ENVIRONMENTS.iter().find_map(|environment| expression.strip_prefix(environment))?;
+    if rest.is_empty() || rest.starts_with(')') {
+        return Some(Inline::Environment);
+    }
+    let rest = rest.trim_start_matches(".get").trim_start_matches(['.', '[', '(', '\'', '"']);
+    let (name, after) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()));
+    // `process.env.KEY ? "set" : "unset"` prints no value.
+    let after = after.trim_start_matches(['\'', '"', ']', ')']);
+    (after.is_empty() || after.starts_with([';', ',', '\n'])).then_some(Inline::Variable(name))
+}
