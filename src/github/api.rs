@@ -131,10 +131,7 @@ impl Api {
 impl Response {
     /// The error never quotes the body, which may hold a token.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body).map_err(|_| {
-            Diagnostic::error("ctrl::github::answer", "the answer is not what GitHub's API sends")
-                .hint("check GITHUB_API_URL; on Enterprise Server it ends in /api/v3")
-        })
+        serde_json::from_str(&self.body).map_err(|_| unexpected_answer())
     }
 
     /// GitHub's own words for a refusal.
@@ -170,6 +167,11 @@ impl Response {
     }
 }
 
+pub(super) fn unexpected_answer() -> Diagnostic {
+    Diagnostic::error("ctrl::github::answer", "the answer is not what GitHub's API sends")
+        .hint("check GITHUB_API_URL; on Enterprise Server it ends in /api/v3")
+}
+
 /// A time that was true once, and has run on since.
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
@@ -184,5 +186,20 @@ impl Clock {
 
     pub fn now(&self) -> Timestamp {
         self.start.checked_add(self.started.elapsed()).unwrap_or(self.start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_travel_in_the_clear_only_on_loopback() {
+        let patience = Patience { timeout: Duration::ZERO, waiting: Duration::ZERO };
+        let is_accepted = |base| Api::new(base, patience).is_ok();
+        let good =
+            ["https://git.example/api/v3/", "http://127.0.0.1:1", "http://[::1]:1", "http://localhost"];
+        let bad = ["http://git.example", "http://localhost.example", "git.example", "ftp://localhost", "a b"];
+        assert_eq!((good.map(is_accepted), bad.map(is_accepted)), ([true; 4], [false; 5]));
     }
 }

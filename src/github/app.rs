@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
-use super::api::{Api, Call, Clock, Patience, Response};
+use super::api::{Api, Call, Clock, Patience, Response, unexpected_answer};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::secrets::Secrets;
 
@@ -103,7 +103,7 @@ impl App {
             "ctrl::github::no_app",
             "no GitHub App is set up, and a personal token is never used",
         )
-        .hint(format!("set {APP_ID}, {INSTALLATION_ID} and {PRIVATE_KEY} in secrets/.env.secrets"))
+        .hint(format!("in secrets/.env.secrets, set {APP_ID}, {INSTALLATION_ID} and {PRIVATE_KEY}"))
     }
 
     pub fn mint(&self, grant: &Grant) -> Result<Token> {
@@ -116,7 +116,7 @@ impl App {
         let path = format!("/app/installations/{}/access_tokens", self.installation(grant)?);
         let token: Token = self.send_as_app(Method::POST, &path, Some(&body))?.json()?;
         if token.secret.is_empty() || token.expires_at.parse::<Timestamp>().is_err() {
-            return Err(Diagnostic::error("ctrl::github::answer", "GitHub's answer holds no usable token"));
+            return Err(unexpected_answer());
         }
         Ok(token)
     }

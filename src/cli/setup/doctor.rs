@@ -6,7 +6,7 @@ use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Severity;
 use crate::doctor::{self, Examined, Subject};
-use crate::report::style::{BAD, CHANGED, FAINT, GOOD, paint};
+use crate::report::style::{BAD, CHANGED, FAINT, GOOD, count, paint};
 
 /// Check the setup for drift, exposed secrets and settings that have no effect
 #[derive(clap::Args)]
@@ -35,12 +35,12 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let failed = checks.iter().filter_map(Examined::severity).any(|severity| severity <= least_failing);
     let lines = checks.iter().map(|check| {
         let (status, style) = status(check);
-        format!(
-            "{} {:17} {}\n",
-            paint(style, format_args!("{status:8}")),
-            check.name,
-            paint(FAINT, check.claim)
-        )
+        let summary = match &check.findings {
+            None => "does not apply here".to_owned(),
+            Some(_) if check.severity().is_none() => check.claim.to_owned(),
+            Some(findings) => count(findings.len(), "finding"),
+        };
+        format!("{} {:17} {}\n", paint(style, format_args!("{status:8}")), check.name, paint(FAINT, summary))
     });
     let listed: Vec<_> =
         checks.iter().map(|check| json!({"name": check.name, "status": status(check).0})).collect();
