@@ -6,6 +6,8 @@ use crate::digest::plain_text;
 const COMMAND_PREFIX: &str = "cmd:";
 /// Outside quotes a backslash escapes only these, so `C:\Users` stays as it is.
 const ESCAPABLE: &str = " \t\"'\\$`#;&|()<>!*?~";
+/// Each may cost a scan to the end of the file, in search of a closing quote.
+const MOST_FLAWS: usize = 100;
 
 /// Why a line cannot be used. Being static, it cannot quote the line.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,7 +41,7 @@ const NUL: Flaw = Flaw { what: "the line holds a NUL byte", fix: "save the file 
 pub(super) enum Piece {
     Text(String),
     Home,
-    Variable { name: String, otherwise: String },
+    Variable { name: String, if_unset: String, if_empty: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,7 +70,7 @@ pub(super) struct Parsed {
 pub(super) fn parse(text: &str) -> Parsed {
     let text = plain_text(text).replace('\r', "\n");
     let (mut parsed, mut rest, mut line) = (Parsed::default(), text.as_str(), 1);
-    while !rest.is_empty() {
+    while !rest.is_empty() && parsed.flaws.len() < MOST_FLAWS {
         let mut reader = Reader { rest, pieces: Vec::new() };
         let statement = reader.statement();
         let read = &rest[..rest.len() - reader.rest.len()];
@@ -192,20 +194,14 @@ impl<'a> Reader<'a> {
             self.push("$");
             return if is_braced { Err(SHELL_SYNTAX) } else { Ok(()) };
         };
-        let otherwise = if is_braced {
-            let has_default = self.eat(":-");
-            let default = self.take_while(|c| has_default && !"}$`\"'\n".contains(c));
-            if !self.eat("}") {
-                return Err(SHELL_SYNTAX);
-            }
-            default.to_owned()
-        } else if name == assigned {
-            String::new()
-        } else {
-            // A password such as `pa$word` keeps its end.
-            format!("${name}")
-        };
-        self.pieces.push(Piece::Variable { name: name.to_owned(), otherwise });
+        let has_default = is_braced && self.eat(":-");
+        let if_empty = self.take_while(|c| has_default && !"}$`\"'\n".contains(c)).to_owned();
+        if is_braced && !self.eat("}") {
+            return Err(SHELL_SYNTAX);
+        }
+        // A password such as `pa$word` keeps its end.
+        let if_unset = if is_braced || name == assigned { if_empty.clone() } else { format!("${name}") };
+        self.pieces.push(Piece::Variable { name: name.to_owned(), if_unset, if_empty });
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! One environment file, and the values that it stands for.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::process::Stdio;
 
@@ -170,9 +171,13 @@ impl<'a> Scope<'a> {
             let text = match piece {
                 Piece::Text(text) => text,
                 Piece::Home => self.machine.home.as_str(),
-                Piece::Variable { name, otherwise } => {
+                Piece::Variable { name, if_unset, if_empty } => {
                     let declared = self.known.get(name).or(self.base.get(name)).map(String::as_str);
-                    declared.or(self.machine.var(name)).filter(|value| !value.is_empty()).unwrap_or(otherwise)
+                    match declared.or_else(|| self.machine.env.get(OsStr::new(name))?.to_str()) {
+                        None => if_unset,
+                        Some("") => if_empty,
+                        Some(value) => value,
+                    }
                 }
             };
             self.bytes_left = self.bytes_left.checked_sub(text.len())?;

@@ -47,6 +47,7 @@ fn values_read_as_their_authors_meant() {
         ("A=$2b$10$", "$2b$10$"),
         ("OUTER=inner\nA=${OUTER}/$OUTER", "inner/inner"),
         ("A=${UNSET}${UNSET:-d}${OUTER:-d}", "douter"),
+        ("B=\nA=<$B${B:-d}>", "<d>"),
         ("A=$A:x\nA=$A:y", ":x:y"),
         ("A='cmd:true'", "cmd:true"),
         ("A=é😀", "é😀"),

@@ -10,5 +10,6 @@ _ctrl_hook() {
 }
 if [[ ${PROMPT_COMMAND[*]-} != *_ctrl_hook* ]]; then
   # Where PROMPT_COMMAND is an array, this changes its first element and keeps the rest.
-  PROMPT_COMMAND="_ctrl_hook${PROMPT_COMMAND:+$'\n'$PROMPT_COMMAND}"
+  # Where it is exported, a child shell has the text without the function, and skips the call.
+  PROMPT_COMMAND="\${_ctrl_folder+_ctrl_hook}${PROMPT_COMMAND:+$'\n'$PROMPT_COMMAND}"
 fi
