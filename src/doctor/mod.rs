@@ -2,6 +2,7 @@
 
 mod clients;
 mod deny;
+mod drift;
 mod npm;
 mod secrets;
 mod shapes;
@@ -13,11 +14,13 @@ use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::document::{Document, Format, Value};
 use crate::machine::Machine;
 use crate::secrets::Secrets;
+use crate::workspace::Selection;
 use crate::{git, limits, paths};
 
 /// What is examined.
 pub(crate) struct Subject<'a> {
     pub machine: &'a Machine,
+    pub selection: Selection,
     pub dotfiles: Utf8PathBuf,
     /// Only the repository counts: a runner's home and environment are nobody's setup.
     pub in_ci: bool,
@@ -52,6 +55,7 @@ const fn machine(name: &'static str, claim: &'static str, run: fn(&Subject) -> R
 }
 
 const CHECKS: &[Check] = &[
+    repository("drift", "everything is as declared", drift::check),
     machine("secret-files", "the files in secrets/ can be read", secrets::files),
     machine("exported-secrets", "this shell exports no secret", secrets::exported),
     machine("modes", "private files are closed to other users", secrets::modes),
@@ -67,12 +71,11 @@ const CHECKS: &[Check] = &[
 pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {
     CHECKS.iter().map(|check| {
         let findings = if check.is_about_machine && subject.in_ci { Ok(None) } else { (check.run)(subject) };
-        let unfinished = |problem: Diagnostic| {
-            let hint =
-                problem.hint.clone().unwrap_or_else(|| "repair that, so that the check can run".to_owned());
-            Some(vec![problem.hint(hint)])
-        };
-        Examined { name: check.name, claim: check.claim, findings: findings.unwrap_or_else(unfinished) }
+        let mut findings = findings.unwrap_or_else(|problem| Some(vec![problem]));
+        for finding in findings.iter_mut().flatten() {
+            finding.hint.get_or_insert_with(|| "repair that, so that the check can run".to_owned());
+        }
+        Examined { name: check.name, claim: check.claim, findings }
     })
 }
 

@@ -61,7 +61,7 @@ pub(super) fn exported(subject: &Subject) -> Result<Findings> {
     let finding = |name: &&str| {
         let message = format!("{name} is exported, so any agent started from this shell can read it");
         let hint =
-            format!("move it to {FOLDER}/{SECRETS_FILE} and use `ctrl secrets run`, or work in `ctrl shell`");
+            format!("stop exporting it: keep it in {FOLDER}/{SECRETS_FILE} and use `ctrl secrets run`");
         Diagnostic { severity, ..Diagnostic::error("ctrl::doctor::exported_secret", message).hint(hint) }
     };
     Ok(Some(subject.secrets()?.exported().iter().map(finding).collect()))

@@ -6,7 +6,7 @@ use crate::redact::{is_literal_secret, is_secret_key};
 /// The keys to whole password stores, whose names do not say so.
 const SESSION_PREFIXES: &[&str] = &["OP_SESSION_", "BW_SESSION"];
 /// Named like secrets, and set by common tools.
-const HARMLESS: &[&str] = &["STARSHIP_SESSION_KEY", "GPG_KEY"];
+const HARMLESS_PREFIXES: &[&str] = &["GIT_CONFIG_KEY_", "GPG_KEY", "STARSHIP_SESSION_KEY"];
 /// A shorter value turns up elsewhere by chance.
 const SHORTEST_TELLING_VALUE: usize = 8;
 
@@ -76,10 +76,10 @@ fn looks_secret(name: &str, value: &str) -> bool {
     let is_switch = ["0", "1", "true", "false", "yes", "no"].contains(&value.to_lowercase().as_str());
     let is_path =
         value.starts_with("~/") || (value.starts_with('/') && camino::Utf8Path::new(value).exists());
+    let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let has_secret_name =
-        is_secret_key(name) || SESSION_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    !HARMLESS.contains(&name)
-        && ((has_secret_name && !is_switch && !is_path) || is_literal_secret(name, value))
+        (is_secret_key(name) || starts_with(SESSION_PREFIXES)) && !starts_with(HARMLESS_PREFIXES);
+    (has_secret_name && !is_switch && !is_path) || is_literal_secret("", value)
 }
 
 fn has_personal_token(value: &str) -> bool {

@@ -3,6 +3,7 @@
 mod dotenv;
 mod exposure;
 mod file;
+mod location;
 #[cfg(test)]
 mod tests;
 
@@ -12,42 +13,27 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use file::Variables;
 use file::{Commands, EnvFile};
+pub(crate) use location::{dotfiles, typed_dotfiles};
 
 use crate::diagnostic::{Diagnostic, Result, Severity, did_you_mean};
 use crate::machine::Machine;
-use crate::scope::PROJECT_MANIFEST;
-use crate::{paths, platform};
+use crate::platform;
 
 pub(crate) const FOLDER: &str = "secrets";
 pub(crate) const SETTINGS_FILE: &str = ".env.agent";
 pub(crate) const SECRETS_FILE: &str = ".env.secrets";
 
-/// The folder of the home's manifest, which holds `secrets/` and `customers/`.
-///
-/// The working folder has no say: a shell that starts in a stranger's checkout must not load its files.
-pub(crate) fn dotfiles(machine: &Machine) -> Utf8PathBuf {
-    chosen_dotfiles(machine)
-        .or_else(|| machine.folder_var("DOTFILES"))
-        .unwrap_or_else(|| machine.home.join("dotfiles"))
-}
-
-/// The same, only if `$CTRL_MANIFEST` or an earlier apply names it.
-pub(crate) fn chosen_dotfiles(machine: &Machine) -> Option<Utf8PathBuf> {
-    machine.folder_var("CTRL_MANIFEST").and_then(|manifest| folder_of(&manifest))
-}
-
-/// The folder of a home manifest. A project's has no secrets.
-pub(crate) fn folder_of(manifest: &Utf8Path) -> Option<Utf8PathBuf> {
-    let real = (manifest.file_name() != Some(PROJECT_MANIFEST)).then(|| paths::resolve(manifest).ok())??;
-    Some(paths::parent(&real).to_owned())
-}
-
-/// The values to mask in output. It runs no command, and skips what it cannot read.
+/// The values to mask in output, from each secrets file that a command here might concern.
 pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
-    let secrets = Secrets::open(machine, &dotfiles(machine));
-    secrets
-        .map(|secrets| secrets.literals().into_iter().map(|(_, value)| value).collect())
-        .unwrap_or_default()
+    let mut folders = vec![dotfiles(machine), machine.cwd.clone()];
+    folders.dedup();
+    folders.iter().flat_map(|folder| values_in(machine, folder)).collect()
+}
+
+/// The same for one dotfiles folder. It runs no command, and skips what it cannot read.
+pub(crate) fn values_in(machine: &Machine, dotfiles: &Utf8Path) -> Vec<String> {
+    let literals = Secrets::open(machine, dotfiles).map(|secrets| secrets.literals()).unwrap_or_default();
+    literals.into_iter().map(|(_, value)| value).collect()
 }
 
 /// The variables of `.env.agent`, and a warning for each line that is left out.

@@ -7,6 +7,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Severity;
 use crate::doctor::{self, Examined, Subject};
 use crate::report::style::{BAD, CHANGED, FAINT, GOOD, count, paint};
+use crate::workspace::Selection;
 
 /// Check the setup for drift, exposed secrets and settings that have no effect
 #[derive(clap::Args)]
@@ -28,7 +29,9 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let dotfiles = super::dotfiles(context)?;
-    let subject = Subject { machine: &context.machine, dotfiles, in_ci: args.ci, is_unattended: args.afk };
+    let selection = Selection { manifest: context.globals.manifest.clone(), global: context.globals.global };
+    let subject =
+        Subject { machine: &context.machine, selection, dotfiles, in_ci: args.ci, is_unattended: args.afk };
     let checks: Vec<_> = doctor::examine(&subject).collect();
 
     let least_failing = if args.strict { Severity::Warning } else { Severity::Error };

@@ -13,8 +13,7 @@ use camino::Utf8PathBuf;
 
 use super::context::Context;
 use super::reply::Outcome;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::scope::HOME_MANIFEST;
+use crate::diagnostic::Failure;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -45,26 +44,20 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
 }
 
 /// The folder with `secrets/` and `customers/`, for what the shell runs unasked.
-fn trusted_dotfiles(context: &Context) -> Result<Utf8PathBuf> {
+fn trusted_dotfiles(context: &Context) -> Result<Utf8PathBuf, Failure> {
     Ok(named_dotfiles(context)?.unwrap_or_else(|| crate::secrets::dotfiles(&context.machine)))
 }
 
-/// The same for a command that the user typed: until the home follows a manifest, the one here counts.
-fn dotfiles(context: &Context) -> Result<Utf8PathBuf> {
-    let machine = &context.machine;
-    let here = || machine.cwd.join(HOME_MANIFEST).is_file().then(|| machine.cwd.clone());
-    let chosen = named_dotfiles(context)?.or_else(|| crate::secrets::chosen_dotfiles(machine));
-    Ok(chosen.or_else(here).unwrap_or_else(|| crate::secrets::dotfiles(machine)))
+/// The same for a command that the user typed.
+fn dotfiles(context: &Context) -> Result<Utf8PathBuf, Failure> {
+    Ok(named_dotfiles(context)?.unwrap_or_else(|| crate::secrets::typed_dotfiles(&context.machine)))
 }
 
-fn named_dotfiles(context: &Context) -> Result<Option<Utf8PathBuf>> {
-    let Some(given) = context.globals.manifest.clone() else { return Ok(None) };
-    let manifest = context.machine.absolute(crate::paths::utf8(given)?.as_str());
-    if !manifest.is_file() {
-        return Err(Diagnostic::error(
-            "ctrl::manifest::missing",
-            format!("there is no manifest at {manifest}"),
-        ));
+/// The one that `--manifest` names. A project's manifest names none.
+pub(super) fn named_dotfiles(context: &Context) -> Result<Option<Utf8PathBuf>, Failure> {
+    if context.globals.manifest.is_none() {
+        return Ok(None);
     }
-    Ok(crate::secrets::folder_of(&manifest))
+    let scope = context.workspace()?.scope;
+    Ok((!scope.is_project).then_some(scope.root))
 }

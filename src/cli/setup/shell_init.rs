@@ -7,6 +7,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::context::Active;
 use crate::context::shell::Shell;
 use crate::machine::Machine;
+use crate::state::Store;
 use crate::{paths, secrets};
 
 /// Print the shell code that exports secrets/.env.agent and follows the working folder
@@ -33,7 +34,7 @@ pub(super) fn run(Args { shell }: Args, context: &Context) -> Outcome {
 
 /// An open terminal outlives an upgrade, and the link that apply keeps up does too.
 fn lasting_path(machine: &Machine) -> Utf8PathBuf {
-    let link = machine.state_folder().join("bin/ctrl");
+    let link = Store::of_home(machine).executable();
     match &machine.executable {
         Some(running) if paths::resolve(&link).ok() != paths::resolve(running).ok() => running.clone(),
         _ => link,

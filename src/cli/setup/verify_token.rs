@@ -42,8 +42,9 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let patience =
         Patience { timeout: Duration::from_secs(args.timeout), waiting: Duration::from_secs(args.wait) };
     let grant = Grant { repository: args.repo, permissions: args.permissions.into_iter().collect() };
+    let dotfiles = super::dotfiles(context)?;
     let mint = || {
-        let secrets = Secrets::open(machine, &super::dotfiles(context)?)?;
+        let secrets = Secrets::open(machine, &dotfiles)?;
         let app = App::configured(&secrets, machine.now, patience)?.ok_or_else(App::not_configured)?;
         app.mint(&grant).map(|token| (app, token))
     };
