@@ -112,7 +112,9 @@ impl GitHub {
         let state = Arc::<Mutex<State>>::default();
         let github = Self { server: server.clone(), state: state.clone() };
         std::thread::spawn(move || {
-            server.incoming_requests().for_each(|request| state.lock().expect("no test panicked").serve(request));
+            server
+                .incoming_requests()
+                .for_each(|request| state.lock().expect("no test panicked").serve(request));
         });
         github
     }
@@ -154,7 +156,11 @@ impl State {
             found.map_or("", |header| header.value.as_str())
         };
         let request = Request {
-            line: format!("{} {}", incoming.method(), incoming.url().strip_prefix(BASE_PATH).unwrap_or("elsewhere")),
+            line: format!(
+                "{} {}",
+                incoming.method(),
+                incoming.url().strip_prefix(BASE_PATH).unwrap_or("elsewhere")
+            ),
             bearer: header("Authorization").strip_prefix("Bearer ").unwrap_or_default().to_owned(),
             body,
         };
@@ -198,7 +204,8 @@ impl State {
     }
 
     fn mint(&mut self, wish: &Value) -> Result<Answer, Answer> {
-        let is_installed = wish["repositories"].as_array().into_iter().flatten().all(|name| name == REPOSITORY);
+        let is_installed =
+            wish["repositories"].as_array().into_iter().flatten().all(|name| name == REPOSITORY);
         let mut permissions = wish["permissions"].as_object().into_iter().flatten();
         if !is_installed || !permissions.all(|(name, _)| GRANTED.contains(&name.as_str())) {
             return Err(Answer::refusal(422, "The installation was not granted that"));
@@ -207,7 +214,10 @@ impl State {
         let token = format!("ghs_{APP_ID}_{}.{}", "Zx9-q_".repeat(80), self.minted.len());
         self.minted.push(token.clone());
         let expires_at = (self.now() + SignedDuration::from_hours(1)).strftime("%FT%TZ").to_string();
-        Ok(Answer::new(201, json!({"token": token, "expires_at": expires_at, "permissions": wish["permissions"]})))
+        Ok(Answer::new(
+            201,
+            json!({"token": token, "expires_at": expires_at, "permissions": wish["permissions"]}),
+        ))
     }
 
     fn require_token(&self, token: &String) -> Result<(), Answer> {
@@ -216,7 +226,8 @@ impl State {
     }
 
     fn require_app(&self, jwt: &str) -> Result<(), Answer> {
-        let claims = verified_claims(jwt).ok_or_else(|| Answer::refusal(401, "The JWT could not be decoded"))?;
+        let claims =
+            verified_claims(jwt).ok_or_else(|| Answer::refusal(401, "The JWT could not be decoded"))?;
         let from_now = |claim: &str| claims[claim].as_i64().map(|time| time - self.now().as_second());
         let complaint = match (from_now("iat"), from_now("exp")) {
             _ if claims["iss"] != APP_ID => "The 'iss' claim names no App",
