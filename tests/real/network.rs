@@ -19,9 +19,7 @@ pub fn offline(body: impl FnOnce()) {
         return body();
     }
     let thread = std::thread::current();
-    let test = thread
-        .name()
-        .expect("the harness names a thread after its test");
+    let test = thread.name().expect("the harness names a thread after its test");
     let mut unshare = Command::new("unshare");
     if !rustix::process::geteuid().is_root() {
         unshare.arg("--map-root-user");
@@ -33,25 +31,15 @@ pub fn offline(body: impl FnOnce()) {
         .env(OUTER_NAMESPACE, namespace())
         .output()
         .expect("these tests need `unshare`, from util-linux");
-    let (stdout, stderr) = (
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr),
-    );
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     // A name that matched no test would succeed as well.
-    assert!(
-        output.status.success() && stdout.contains(" 1 passed;"),
-        "offline:\n{stderr}{stdout}"
-    );
+    assert!(output.status.success() && stdout.contains(" 1 passed;"), "offline:\n{stderr}{stdout}");
     print!("{stderr}{stdout}");
 }
 
 pub(super) fn assert_offline() {
     let outer = std::env::var_os(OUTER_NAMESPACE).expect("wrap the test in `real::offline`");
-    assert_ne!(
-        namespace(),
-        outer,
-        "the test is still on the machine's network"
-    );
+    assert_ne!(namespace(), outer, "the test is still on the machine's network");
 }
 
 fn namespace() -> PathBuf {
@@ -68,14 +56,9 @@ fn raise_loopback() {
         flags: i16,
         rest_of_union: [u8; 22],
     }
-    let mut request = InterfaceRequest {
-        name: [0; 16],
-        flags: IFF_UP,
-        rest_of_union: [0; 22],
-    };
+    let mut request = InterfaceRequest { name: [0; 16], flags: IFF_UP, rest_of_union: [0; 22] };
     request.name[..2].copy_from_slice(b"lo");
     let socket = UdpSocket::bind("0.0.0.0:0").expect("a socket opens");
     // SAFETY: the opcode reads a `struct ifreq`, and `InterfaceRequest` has its size and layout.
-    unsafe { ioctl(&socket, Updater::<SIOCSIFFLAGS, _>::new(&mut request)) }
-        .expect("loopback comes up");
+    unsafe { ioctl(&socket, Updater::<SIOCSIFFLAGS, _>::new(&mut request)) }.expect("loopback comes up");
 }

@@ -5,7 +5,7 @@
 mod headless;
 mod model;
 mod process;
-mod wire;
+pub mod wire;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -28,9 +28,13 @@ pub struct Turn<'a> {
     pub folder: &'a Path,
     /// Where the client unpacks itself. Worth sharing between turns: Copilot needs 235 MB.
     pub cache: &'a Path,
+    /// Where to make the client's own temp folder.
+    pub temp: &'a Path,
     /// The client sees these variables and those of its modes, and inherits none.
     pub env: BTreeMap<OsString, OsString>,
     pub modes: Vec<Mode>,
+    /// Further arguments, which go before the prompt.
+    pub args: &'a [&'a str],
     pub prompt: &'a str,
     /// What the model asks for, a call in each answer, before it ends the turn.
     pub script: Vec<Call>,
@@ -42,8 +46,6 @@ pub struct Turn<'a> {
 pub struct Capture {
     /// The bodies of the turn's requests, in order.
     pub requests: Vec<Value>,
-    /// What the model was told of each scripted call.
-    pub results: Vec<String>,
     pub ending: Ending,
     pub stdout: String,
     pub stderr: String,
@@ -54,38 +56,23 @@ impl Turn<'_> {
     pub fn run(self) -> io::Result<Capture> {
         let model = Model::start(self.client.protocol, self.script)?;
         // Codex refuses a home under the temp folder, so the client gets a temp folder of its own.
-        let temp = tempfile::Builder::new().prefix("ctrl-turn-").tempdir()?;
+        let temp = tempfile::Builder::new().prefix("ctrl-turn-").tempdir_in(self.temp)?;
         let mut command = Command::new(self.program);
         command.current_dir(self.folder).env_clear();
         command.envs([("TERM", "dumb"), ("LANG", "C.UTF-8"), ("NO_COLOR", "1")]);
-        command.envs([
-            ("HOME", self.home),
-            ("USERPROFILE", self.home),
-            ("XDG_CACHE_HOME", self.cache),
-        ]);
+        command.envs([("HOME", self.home), ("USERPROFILE", self.home), ("XDG_CACHE_HOME", self.cache)]);
         // OpenCode takes its folder from PWD.
         command.envs([("PWD", self.folder), ("TMPDIR", temp.path())]);
         if self.modes.contains(&Mode::NoHooks) && self.modes.contains(&Mode::NoMcp) {
             // Nothing then has a reason to leave the machine, and the stand-in forwards nothing.
             command.envs([("HTTPS_PROXY", model.url()), ("NO_PROXY", "127.0.0.1")]);
         }
-        self.client
-            .prepare(&mut command, &self.modes, model.url(), self.prompt);
+        self.client.prepare(&mut command, &self.modes, model.url(), self.args, self.prompt);
         command.envs(&self.env);
 
         let output = process::run(command, temp.path(), self.timeout, self.interrupted)?;
-        let requests = model.finish();
-        let results = requests
-            .last()
-            .map(|last| (self.client.protocol.results)(last))
-            .unwrap_or_default();
-        Ok(Capture {
-            requests,
-            results,
-            ending: output.ending,
-            stdout: output.stdout,
-            stderr: output.stderr,
-        })
+        let process::Output { ending, stdout, stderr } = output;
+        Ok(Capture { requests: model.finish(), ending, stdout, stderr })
     }
 }
 

@@ -32,8 +32,7 @@ impl Model {
                     call = script.next();
                     let _ = record.send(body);
                 }
-                let mut response =
-                    Response::from_data((protocol.answer)(&format!("call_{number}"), call));
+                let mut response = Response::from_data((protocol.answer)(&format!("call_{number}"), call));
                 if let Ok(header) = Header::from_bytes("Content-Type", "text/event-stream") {
                     response.add_header(header);
                 }
@@ -41,11 +40,7 @@ impl Model {
                 let _ = request.respond(response);
             }
         });
-        Ok(Self {
-            url: format!("http://{}", server.server_addr()),
-            server,
-            requests,
-        })
+        Ok(Self { url: format!("http://{}", server.server_addr()), server, requests })
     }
 
     pub fn url(&self) -> &str {

@@ -44,11 +44,7 @@ pub(super) fn run(
     let _ = child.kill();
     child.wait()?;
     let read = |path| fs_err::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(Output {
-        ending: ending?,
-        stdout: read(stdout)?,
-        stderr: read(stderr)?,
-    })
+    Ok(Output { ending: ending?, stdout: read(stdout)?, stderr: read(stderr)? })
 }
 
 fn wait(child: &mut Child, timeout: Duration, interrupted: &AtomicBool) -> io::Result<Ending> {
@@ -82,10 +78,7 @@ fn end_descendants(child: &Child, temp: &Path) {
     };
     for _ in 0..MOST_SWEEPS {
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        if processes
-            .filter_map(descendant)
-            .filter(|pid| kill_process(*pid, Signal::KILL).is_ok())
-            .count()
+        if processes.filter_map(descendant).filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count()
             == 0
         {
             break;

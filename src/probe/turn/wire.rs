@@ -18,59 +18,13 @@ pub(super) struct Protocol {
     pub route: &'static str,
     /// The server-sent events of an answer with this id: a call, or else the end of the turn.
     pub answer: fn(&str, Option<&Call>) -> String,
-    /// The results of earlier calls that a request carries.
-    pub results: fn(&Value) -> Vec<String>,
 }
 
 pub(super) const PROTOCOLS: &[Protocol] = &[
-    Protocol {
-        name: "anthropic-messages",
-        route: "/v1/messages",
-        answer: messages_answer,
-        results: |request| {
-            let blocks =
-                members(request, "messages").flat_map(|message| members(message, "content"));
-            blocks
-                .filter(|block| block["type"] == "tool_result")
-                .map(|block| text(&block["content"]))
-                .collect()
-        },
-    },
-    Protocol {
-        name: "openai-responses",
-        route: "/responses",
-        answer: responses_answer,
-        results: |request| {
-            members(request, "input")
-                .filter_map(|item| item.get("output"))
-                .map(text)
-                .collect()
-        },
-    },
-    Protocol {
-        name: "openai-chat",
-        route: "/chat/completions",
-        answer: chat_answer,
-        results: |request| {
-            let from_tools =
-                members(request, "messages").filter(|message| message["role"] == "tool");
-            from_tools
-                .map(|message| text(&message["content"]))
-                .collect()
-        },
-    },
-    Protocol {
-        name: "gemini",
-        route: ":streamGenerateContent",
-        answer: gemini_answer,
-        results: |request| {
-            let parts = members(request, "contents").flat_map(|content| members(content, "parts"));
-            parts
-                .filter_map(|part| part.pointer("/functionResponse/response"))
-                .map(text)
-                .collect()
-        },
-    },
+    Protocol { name: "anthropic-messages", route: "/v1/messages", answer: messages_answer },
+    Protocol { name: "openai-responses", route: "/responses", answer: responses_answer },
+    Protocol { name: "openai-chat", route: "/chat/completions", answer: chat_answer },
+    Protocol { name: "gemini", route: ":streamGenerateContent", answer: gemini_answer },
 ];
 
 /// Requests on the side, for a title or a summary, offer no tools.
@@ -80,7 +34,7 @@ pub(super) fn is_part_of_turn(request: &Value) -> bool {
 }
 
 /// Every string in a value, each ending a line.
-pub(super) fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     match value {
         Value::String(string) => format!("{string}\n"),
         Value::Array(members) => members.iter().map(text).collect(),
@@ -89,17 +43,13 @@ pub(super) fn text(value: &Value) -> String {
     }
 }
 
-fn members<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+pub fn members<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     value[key].as_array().into_iter().flatten()
 }
 
 fn named_events(events: &[Value]) -> String {
-    let event = |data: &Value| {
-        format!(
-            "event: {}\ndata: {data}\n\n",
-            data["type"].as_str().unwrap_or_default()
-        )
-    };
+    let event =
+        |data: &Value| format!("event: {}\ndata: {data}\n\n", data["type"].as_str().unwrap_or_default());
     events.iter().map(event).collect()
 }
 
