@@ -153,10 +153,14 @@ impl<'a> Folder<'a> {
             let Some(Wanted { passage, chunk, .. }) = chunks.clone().next() else { continue };
             let text = imports::join(chunks.map(|wanted| wanted.chunk));
             let Some(via) = first_by[piece.file].map(path) else {
-                let reason = format!("the client has no place here for {}", subject(piece));
-                text.lines().take(1).for_each(|_| {
-                    output.fall_short(target, passage.item, Shortfall::Unsupported(reason.clone()))
-                });
+                let shortfall = if chunk.file != self.fanout.items[passage.item].source {
+                    Shortfall::Dropped(format!("{} does not arrive", subject(piece)))
+                } else {
+                    Shortfall::Unsupported(format!("ctrl knows no place for it in {} scope", output.cx.scope.name()))
+                };
+                if !text.is_empty() {
+                    output.fall_short(target, passage.item, shortfall);
+                }
                 continue;
             };
             let item = Some(passage.item).filter(|_| passage.form != Form::Index);
