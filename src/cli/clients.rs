@@ -76,7 +76,7 @@ fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
 fn document(client: &Client) -> Value {
     let kind = |support: support::Support| {
         let scope = |scope: &support::InScope| json!({"support": scope.how, "paths": scope.paths});
-        (support.kind.node(), json!({"project": scope(&support.project), "home": scope(&support.home)}))
+        (support.kind.node(), json!({"summary": support.summary(), "project": scope(&support.project), "home": scope(&support.home)}))
     };
     let kinds: Value = support::of(client).into_iter().map(kind).collect();
     json!({"name": client.name(), "title": client.title(), "checked": client.checked(), "kinds": kinds})
