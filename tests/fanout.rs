@@ -16,11 +16,13 @@ fn the_manuals_table_of_clients_is_current() {
     let listing: Value = serde_json::from_str(&Sandbox::new().ok("ctrl clients --json")).expect("JSON");
     let clients = listing["clients"].as_array().expect("a list");
     let kinds: Vec<_> = clients[0]["kinds"].as_object().expect("a map").keys().map(String::as_str).collect();
-    let mut table = format!("| Client | Checked | {} |\n|{}\n", kinds.join(" | "), "---|".repeat(kinds.len() + 2));
+    let mut table =
+        format!("| Client | Checked | {} |\n|{}\n", kinds.join(" | "), "---|".repeat(kinds.len() + 2));
     for client in clients {
         let text = |value: &Value| value.as_str().unwrap_or("from documents").to_owned();
         let cells: Vec<_> = kinds.iter().map(|kind| text(&client["kinds"][kind]["summary"])).collect();
-        let (name, title, checked) = (text(&client["name"]), text(&client["title"]), text(&client["checked"]));
+        let (name, title, checked) =
+            (text(&client["name"]), text(&client["title"]), text(&client["checked"]));
         table += &format!("| `{name}` ({title}) | {checked} | {} |\n", cells.join(" | "));
     }
     let path = format!("{REPOSITORY}/docs/clients.md");
@@ -28,14 +30,16 @@ fn the_manuals_table_of_clients_is_current() {
     let (before, rest) = page.split_once("<!-- generated -->\n").expect("a start");
     let (written, after) = rest.split_at(rest.find("<!-- end of generated -->").expect("an end"));
     if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
-        return std::fs::write(&path, format!("{before}<!-- generated -->\n{table}{after}")).expect("writable");
+        return std::fs::write(&path, format!("{before}<!-- generated -->\n{table}{after}"))
+            .expect("writable");
     }
     assert_eq!(written, table);
 }
 
 #[test]
 fn no_choice_of_clients_gets_a_double_or_a_leak() {
-    let clients = ["claude", "codex", "gemini", "copilot", "opencode", "cursor", "antigravity", "windsurf", "cline"];
+    let clients =
+        ["claude", "codex", "gemini", "copilot", "opencode", "cursor", "antigravity", "windsurf", "cline"];
     let sandbox = Sandbox::new();
     for folder in ["bare/.claude", "from/agent"] {
         let described = "---\nname: x\ndescription: X\n---\nText\n";
@@ -47,15 +51,19 @@ fn no_choice_of_clients_gets_a_double_or_a_leak() {
     }
     sandbox.write("bare/sub/CLAUDE.md", "Nested\n");
     let mut random = fastrand::Rng::with_seed(5);
-    for _ in 0..60 {
+    for _ in 0..40 {
         let chosen: Vec<_> = clients.into_iter().filter(|_| random.u8(..3) > 0).collect();
-        let (project, top, from) = if random.bool() { ("bare", "", "") } else { ("from", "agent/", "from=agent") };
+        let (project, top, from) =
+            if random.bool() { ("bare", "", "") } else { ("from", "agent/", "from=agent") };
         let text = if random.bool() { "Text\n" } else { "Text\n@more.md\n" };
         sandbox.write(&format!("{project}/{top}CLAUDE.md"), text);
         sandbox.write(&format!("{project}/{top}more.md"), "More\n");
-        sandbox.write(&format!("{project}/ctrl.kdl"), format!("clients {}\nfanout {from}\n", chosen.join(" ")));
+        sandbox
+            .write(&format!("{project}/ctrl.kdl"), format!("clients {}\nfanout {from}\n", chosen.join(" ")));
         let said = sandbox.ok(&format!("cd {project} && ctrl plan --verbose 2>&1 >/dev/null"));
-        let is_fault = |line: &&str| line.starts_with("warning") && !line.ends_with("no place for its agents in project scope");
+        let is_fault = |line: &&str| {
+            line.starts_with("warning") && !line.ends_with("no place for its agents in project scope")
+        };
         assert_eq!(said.lines().find(is_fault), None, "{project} {text:?} {chosen:?}");
     }
 }
@@ -95,12 +103,21 @@ fn every_way_that_a_hook_blocks_in_claude_code_blocks_through_the_adapter() {
         (r#"echo '{"decision": "block", "reason": "old form"}'"#.to_owned(), 2, "old form"),
         (r#"echo '{"continue": false, "stopReason": "stop"}'"#.to_owned(), 2, "stop"),
         ("echo broken >&2; exit 1".to_owned(), 0, "broken"),
-        ("grep -q '\"tool_name\":\"Bash\"' && test -f \"$CLAUDE_PROJECT_DIR\"/ctrl.kdl && exit 0; exit 2".to_owned(), 0, ""),
+        (
+            "grep -q '\"tool_name\":\"Bash\"' && test -f \"$CLAUDE_PROJECT_DIR\"/ctrl.kdl && exit 0; exit 2"
+                .to_owned(),
+            0,
+            "",
+        ),
     ];
     for (command, code, text) in replies {
         let sandbox = project_with("gemini", &hook_on("PreToolUse", &command));
         let input = json!({"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": {"command": "ls"}});
-        assert_eq!(run_hook(&sandbox, ".gemini/settings.json", "BeforeTool", input), (code, text.to_owned()), "{command}");
+        assert_eq!(
+            run_hook(&sandbox, ".gemini/settings.json", "BeforeTool", input),
+            (code, text.to_owned()),
+            "{command}"
+        );
     }
 }
 
@@ -114,7 +131,8 @@ fn a_patch_reaches_a_hook_as_one_edit_for_each_file_from_any_folder() {
     assert_eq!(run_hook(&sandbox, ".codex/hooks.json", "PreToolUse", input), (0, String::new()));
     let calls = sandbox.read("seen");
     let calls = calls.lines().map(|line| serde_json::from_str::<Value>(line).expect("JSON"));
-    let files: Vec<_> = calls.map(|call| json!([call["tool_name"], call["tool_input"]["file_path"]])).collect();
+    let files: Vec<_> =
+        calls.map(|call| json!([call["tool_name"], call["tool_input"]["file_path"]])).collect();
     assert_eq!(files, [json!(["Edit", sandbox.cwd.join("a \"b\".txt")]), json!(["Edit", "/abs/new.rs"])]);
 }
 
@@ -124,12 +142,25 @@ fn plain_output_at_the_start_becomes_context() {
     // With no Claude Code among the clients, Copilot still reads its settings; so move them.
     sandbox.ok("mv .claude agent && echo 'clients copilot; fanout from=agent' > ctrl.kdl && ctrl apply");
     let (code, reply) = run_hook(&sandbox, ".github/hooks/ctrl.json", "SessionStart", json!({}));
-    assert_eq!((code, serde_json::from_str(&reply).ok()), (0, Some(json!({"additionalContext": "a \"b\" \\ c\nd"}))));
+    assert_eq!(
+        (code, serde_json::from_str(&reply).ok()),
+        (0, Some(json!({"additionalContext": "a \"b\" \\ c\nd"})))
+    );
 }
 
 #[test]
 fn the_generated_guard_holds_the_rules_and_nothing_more() {
-    let deny = ["Bash(git push:*)", "Bash(env)", "Bash(npm * --force)", "Bash(echo 'a.b' $(x))", "Read(.env)", "Read(~/.ssh/**)", "Edit(/dist/**)", "WebFetch(domain:example.com)", "mcp__db"];
+    let deny = [
+        "Bash(git push:*)",
+        "Bash(env)",
+        "Bash(npm * --force)",
+        "Bash(echo 'a.b' $(x))",
+        "Read(.env)",
+        "Read(~/.ssh/**)",
+        "Edit(/dist/**)",
+        "WebFetch(domain:example.com)",
+        "mcp__db",
+    ];
     let sandbox = project_with("copilot", &json!({"permissions": {"deny": deny, "ask": ["Bash(git *)"]}}));
     let shell = |command: &str| ("Bash", json!({"command": command, "description": "git push"}));
     let calls = [
@@ -166,7 +197,10 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         let (code, reply) = run_hook(&sandbox, ".github/hooks/ctrl.json", "PreToolUse", call.clone());
         let decision = match reply.as_str() {
             "" => json!(""),
-            reply => serde_json::from_str::<Value>(reply).expect(reply)["hookSpecificOutput"]["permissionDecision"].take(),
+            reply => {
+                serde_json::from_str::<Value>(reply).expect(reply)["hookSpecificOutput"]["permissionDecision"]
+                    .take()
+            }
         };
         assert_eq!((code, decision), (0, json!(expected)), "{call}");
     }

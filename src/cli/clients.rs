@@ -29,8 +29,10 @@ pub(super) fn run(Command::Clients { names }: Command, context: &Context) -> Out
     Ok(Reply::report(text).field("clients", documents))
 }
 
-fn defined(_context: &Context) -> Vec<Arc<Client>> {
-    Vec::new()
+/// The manifest's own clients. The table is wanted most when there is no manifest yet, or a broken one.
+fn defined(context: &Context) -> Vec<Arc<Client>> {
+    let declared = context.workspace().and_then(|workspace| workspace.declare(&Default::default()));
+    declared.map(|(declaration, _)| declaration.catalogue.defined).unwrap_or_default()
 }
 
 fn evidence(client: &Client) -> String {
@@ -76,7 +78,10 @@ fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
 fn document(client: &Client) -> Value {
     let kind = |support: support::Support| {
         let scope = |scope: &support::InScope| json!({"support": scope.how, "paths": scope.paths});
-        (support.kind.node(), json!({"summary": support.summary(), "project": scope(&support.project), "home": scope(&support.home)}))
+        (
+            support.kind.node(),
+            json!({"summary": support.summary(), "project": scope(&support.project), "home": scope(&support.home)}),
+        )
     };
     let kinds: Value = support::of(client).into_iter().map(kind).collect();
     json!({"name": client.name(), "title": client.title(), "checked": client.checked(), "kinds": kinds})

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::client::{Registry, words};
-use super::item::{Item, Kind};
+use super::item::{Body, Item};
 use super::markdown::{self, matches_wildcard};
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::manifest::Node;
@@ -30,9 +30,10 @@ impl Selector<'_> {
 fn is_named(item: &Item, pattern: &str) -> bool {
     let pattern =
         pattern.strip_prefix(item.kind.noun()).and_then(|rest| rest.strip_prefix(':')).unwrap_or(pattern);
-    let other_name = match item.kind {
-        Kind::Instructions => item.source.file_name(),
-        Kind::Hook => item.name.split(' ').next(),
+    let other_name = match &item.body {
+        Body::Instructions { .. } => item.source.file_name(),
+        Body::Hook(hook) => Some(hook.event.as_str()),
+        Body::Permission(rule) => Some(rule.decision),
         _ => None,
     };
     std::iter::once(item.name.as_str()).chain(other_name).any(|name| matches_wildcard(pattern, name))

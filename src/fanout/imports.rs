@@ -8,7 +8,7 @@ use super::frontmatter;
 use super::markdown::mentions;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
-use crate::resource::Sources;
+use crate::resource::{Sources, generate};
 use crate::{machine, paths};
 
 const MOST_HOPS: usize = 4;
@@ -20,8 +20,6 @@ pub(super) struct Chunk {
     /// Set if the client's text is not what the file says.
     pub variant: Option<Digest>,
     pub text: String,
-    /// Whether it starts a paragraph, and does not just go on from the last chunk.
-    pub stands_apart: bool,
 }
 
 #[derive(Clone, Default)]
@@ -55,22 +53,10 @@ pub(super) fn files<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> Vec<Utf8
         .collect()
 }
 
-/// The text of `chunks`, ending in one newline.
+/// The text of `chunks`, with a blank line between them.
 pub(super) fn join<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> String {
-    let end_line = |text: &mut String, newlines: &str| {
-        text.truncate(text.trim_end_matches('\n').len());
-        text.push_str(if text.is_empty() { "" } else { newlines });
-    };
     let mut text = String::new();
-    for chunk in chunks {
-        if chunk.stands_apart {
-            end_line(&mut text, "\n\n");
-        } else if !text.ends_with('\n') {
-            end_line(&mut text, "\n");
-        }
-        text.push_str(if chunk.stands_apart { chunk.text.trim_start_matches('\n') } else { &chunk.text });
-    }
-    end_line(&mut text, "\n");
+    chunks.into_iter().for_each(|chunk| generate::append(&mut text, chunk.text.trim_start_matches('\n')));
     text
 }
 
@@ -86,24 +72,16 @@ impl Importer<'_> {
     /// `body`, which is in `file`, with what it imports.
     pub fn expand(&self, file: &Utf8Path, body: &str) -> Result<Expanded> {
         let mut expanded = Expanded::default();
-        self.add(file, body, 0, true, &mut expanded)?;
+        self.add(file, body, 0, &mut expanded)?;
         Ok(expanded)
     }
 
     /// An import alone on its line is replaced by the text. One in a sentence follows the file.
-    fn add(
-        &self,
-        file: &Utf8Path,
-        body: &str,
-        hops: usize,
-        stands_apart: bool,
-        all: &mut Expanded,
-    ) -> Result<()> {
+    fn add(&self, file: &Utf8Path, body: &str, hops: usize, all: &mut Expanded) -> Result<()> {
         let Shaped { text, is_altered } = (self.shape)(body);
         let variant = is_altered.then(|| Digest::of(text.as_bytes()));
-        let chunk =
-            |stands_apart| Chunk { file: file.to_owned(), variant, text: String::new(), stands_apart };
-        all.chunks.push(chunk(stands_apart));
+        let chunk = || Chunk { file: file.to_owned(), variant, text: String::new() };
+        all.chunks.push(chunk());
         let push =
             |all: &mut Expanded, piece: &str| all.chunks.last_mut().map(|last| last.text.push_str(piece));
         let (mut at, mut later) = (0, Vec::new());
@@ -119,12 +97,12 @@ impl Importer<'_> {
                 push(all, &written);
                 later.push((imported, written));
             } else {
-                self.import(&imported, &written, hops, false, all)?;
-                all.chunks.push(chunk(false));
+                self.import(&imported, &written, hops, all)?;
+                all.chunks.push(chunk());
             }
         }
         push(all, &text[at..]);
-        later.iter().try_for_each(|(imported, written)| self.import(imported, written, hops, true, all))
+        later.iter().try_for_each(|(imported, written)| self.import(imported, written, hops, all))
     }
 
     fn find(&self, file: &Utf8Path, written: &str, all: &mut Expanded) -> Result<Option<Utf8PathBuf>> {
@@ -146,14 +124,7 @@ impl Importer<'_> {
         Ok(None)
     }
 
-    fn import(
-        &self,
-        file: &Utf8Path,
-        written: &str,
-        hops: usize,
-        stands_apart: bool,
-        all: &mut Expanded,
-    ) -> Result<()> {
+    fn import(&self, file: &Utf8Path, written: &str, hops: usize, all: &mut Expanded) -> Result<()> {
         if all.chunks.iter().any(|chunk| chunk.file == file) {
             return Ok(());
         }
@@ -162,11 +133,11 @@ impl Importer<'_> {
             let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
             let fence = "`".repeat(longest.max(2) + 1);
             let text = format!("`{written}`:\n\n{fence}\n{}\n{fence}\n", text.trim_end());
-            all.chunks.push(Chunk { file: file.to_owned(), variant: None, text, stands_apart });
+            all.chunks.push(Chunk { file: file.to_owned(), variant: None, text });
             return Ok(());
         }
         check_markers(&text, &self.sources.reader.spell(file), self.registry)?;
         let body = frontmatter::parse(&text).map_or(0, |head| head.body);
-        self.add(file, &text[body..], hops + 1, stands_apart, all)
+        self.add(file, &text[body..], hops + 1, all)
     }
 }

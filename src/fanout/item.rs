@@ -103,7 +103,11 @@ impl Item {
 
     /// As messages name it: ``skill `deploy` ``.
     pub fn label(&self) -> String {
-        format!("{} `{}`", self.kind.noun(), self.name)
+        match &self.body {
+            // They share one fate, and there can be hundreds.
+            Body::Permission(rule) if rule.decision == "allow" => "every `allow` rule".to_owned(),
+            _ => format!("{} `{}`", self.kind.noun(), self.name),
+        }
     }
 }
 

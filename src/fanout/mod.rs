@@ -27,6 +27,7 @@ use rayon::prelude::*;
 pub(crate) use catalogue::{Catalogue, Delivery, Loaded, Loading, Reception};
 pub(crate) use client::{Client, known, named};
 pub(crate) use item::{Body, Item, Kind};
+pub(crate) use read::SETTING_SHAPES;
 pub(crate) use spec::SPECS;
 
 use crate::diagnostic::Diagnostic;

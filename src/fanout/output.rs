@@ -164,7 +164,11 @@ impl<'a, 'l> Output<'a, 'l> {
         let want = self.cx.part(merge::format_of(&path).unwrap_or(Format::Json), key, holds);
         if let Some(want) = self.cx.attempt(&declared.origin, want) {
             self.documents.entry(path.clone()).or_insert(item);
-            self.claim(item, path, want).made_from.push(declared.source.clone());
+            // In a file that is also a source, what was there first stays the user's.
+            let is_source = self.fanout.items.iter().any(|other| other.source.as_str() == path.as_str());
+            let claim = self.claim(item, path, want);
+            claim.adopts &= !is_source;
+            claim.made_from.push(declared.source.clone());
         }
     }
 

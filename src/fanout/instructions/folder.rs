@@ -167,14 +167,14 @@ impl<'a> Folder<'a> {
 
     /// The spots that hold a source: an item's file, a file that one imports, or a link to either.
     fn sources(&mut self, output: &mut Output) -> Result<Vec<Option<File>>> {
-        let cx = &*output.cx;
-        for item in self
-            .fanout
-            .items
-            .iter()
-            .filter(|item| matches!(&item.body, Body::Instructions { folder, .. } if folder == self.name))
-        {
-            self.files.number(&item.source, cx);
+        let cx = &mut *output.cx;
+        for item in self.fanout.items {
+            if let Body::Instructions { text, folder, .. } = &item.body
+                && folder == self.name
+            {
+                self.files.number(&item.source, cx);
+                warn_if_flattened(&item.source, &text.text, cx);
+            }
         }
         let mut found = Vec::new();
         for path in &self.spots {
@@ -210,31 +210,22 @@ impl<'a> Folder<'a> {
                 .flatten()
                 .any(|place| place.path == *path && place.node.prop("key").is_some());
             let cx = &mut *output.cx;
-            if is_document || !cx.sources.discovers(path)? {
+            if is_document || found[spot].is_some() || !cx.sources.discovers(path)? {
                 continue;
             }
             // Read past `sources`, to which it would become a source that must not be claimed.
             let bytes = cx.sources.reader.bytes(path, limits::TEXT_BYTES)?.unwrap_or_default();
             let text = plain_text(&String::from_utf8_lossy(&bytes));
-            if self.spots.iter().any(|other| other != path && other.file_name() == Some(&text)) {
-                let message = format!(
-                    "{} holds only the name {text}, as a link does in a checkout without links",
-                    cx.scope.spell(path)
-                );
-                let hint = "replace the link with a real file in the repository; `ctrl apply --force` writes the generated ones";
-                cx.report(Diagnostic::warning("ctrl::fanout::flattened_link", message).hint(hint));
-            }
-            if found[spot].is_none() {
-                let digest = Some(digest_of(&text));
-                let original = found.iter().flatten().find(|file| file.digest == digest).cloned();
-                let own = || File {
-                    pieces: vec![Piece { file: self.files.paths.len(), variant: None }],
-                    digest,
-                    ..File::default()
-                };
-                found[spot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
-                self.files.paths.push(path.clone());
-            }
+            warn_if_flattened(path, &text, cx);
+            let digest = Some(digest_of(&text));
+            let original = found.iter().flatten().find(|file| file.digest == digest).cloned();
+            let own = || File {
+                pieces: vec![Piece { file: self.files.paths.len(), variant: None }],
+                digest,
+                ..File::default()
+            };
+            found[spot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
+            self.files.paths.push(path.clone());
         }
         Ok(())
     }
@@ -243,4 +234,19 @@ impl<'a> Folder<'a> {
 /// The digest of a file's text as ctrl would write it.
 pub(super) fn digest_of(text: &str) -> Digest {
     Digest::of(format!("{}\n", text.trim_matches('\n')))
+}
+
+/// Git checks a link out as a file that holds its target, where the system has no links.
+fn warn_if_flattened(path: &Utf8Path, text: &str, cx: &mut Lowering) {
+    let is_name = text.ends_with(".md") && !text.contains(|c: char| c.is_whitespace() || c == '@');
+    if is_name
+        && matches!(cx.sources.reader.kind(&paths::normalize(&paths::parent(path).join(text))), Ok(Some(_)))
+    {
+        let message = format!(
+            "{} holds only the name {text}, as a link does in a checkout without links",
+            cx.scope.spell(path)
+        );
+        let hint = "keep the text in a real CLAUDE.md, and let `ctrl apply --force` write the other files";
+        cx.report(Diagnostic::warning("ctrl::fanout::flattened_link", message).hint(hint));
+    }
 }

@@ -186,17 +186,16 @@ impl Layout<'_> {
     /// The best private file for a reader, if any helps, and what the reader costs then.
     fn top_up(&self, at: usize, files: &Files, is_shared: &[bool]) -> (usize, Option<(usize, File)>) {
         let reader = &self.readers[at];
-        let private = || reader.channels.iter().enumerate().filter(|(_, channel)| !is_shared[channel.spot]);
-        let usual_absent = if private().any(|(_, channel)| channel.is_usual) { USUAL_ABSENT } else { 0 };
-        let mut best = (self.faults(reader, files) + usual_absent, None);
-        for (number, channel) in private() {
+        let mut best = (self.faults(reader, files), None);
+        for (number, channel) in
+            reader.channels.iter().enumerate().filter(|(_, channel)| !is_shared[channel.spot])
+        {
             let Some(pieces) = self.lacking(at, number, files) else { continue };
             let file = File { pieces, state: State::Written(at, number), ..File::default() };
             let mut with = files.clone();
             with[channel.spot] = Some(&file);
-            let cost =
-                self.faults(reader, &with) + if channel.is_usual { 0 } else { usual_absent + PRIVATE_FILE };
-            if cost < best.0 {
+            let cost = self.faults(reader, &with) + if channel.is_usual { 0 } else { PRIVATE_FILE };
+            if cost < best.0 || (cost == best.0 && channel.is_usual) {
                 best = (cost, Some((channel.spot, file)));
             }
         }

@@ -142,8 +142,7 @@ fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passag
         }
     }
     for (target, (item, text)) in indexes {
-        let chunk =
-            Chunk { file: INDEXED.into(), variant: Some(Digest::of(&text)), text, stands_apart: true };
+        let chunk = Chunk { file: INDEXED.into(), variant: Some(Digest::of(&text)), text };
         passages[target].push(Passage { item, chunks: vec![chunk], form: Form::Index });
     }
 }

@@ -85,7 +85,6 @@ impl<'a> Folder<'a> {
                 file: hidden.clone(),
                 variant: None,
                 text: sources.text(hidden)?.unwrap_or_default(),
-                stands_apart: true,
             });
         }
         let mut text = self.text(target, channel, &file.pieces, &carried)?;
@@ -156,7 +155,10 @@ impl<'a> Folder<'a> {
                 let shortfall = if chunk.file != self.fanout.items[passage.item].source {
                     Shortfall::Dropped(format!("{} does not arrive", subject(piece)))
                 } else {
-                    Shortfall::Unsupported(format!("ctrl knows no place for it in {} scope", output.cx.scope.name()))
+                    Shortfall::Unsupported(format!(
+                        "ctrl knows no place for it in {} scope",
+                        output.cx.scope.name()
+                    ))
                 };
                 if !text.is_empty() {
                     output.fall_short(target, passage.item, shortfall);

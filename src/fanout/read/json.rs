@@ -15,13 +15,18 @@ const MODES: [&str; 6] = ["default", "acceptEdits", "plan", "auto", "dontAsk", "
 type Check = fn(&Value) -> bool;
 
 /// Settings that people often get wrong, by JSON pointer, with what each must be.
-const SHAPES: &[(&str, &str, Check)] = &[
+pub(crate) const SETTING_SHAPES: &[(&str, &str, Check)] = &[
     ("/hooks", "an object", Value::is_object),
     ("/permissions", "an object", Value::is_object),
     ("/permissions/defaultMode", "a mode that Claude Code knows", |mode| {
         MODES.iter().any(|known| mode == known)
     }),
     ("/permissions/additionalDirectories", "a list", Value::is_array),
+    ("/permissions/allow", "a list", Value::is_array),
+    ("/permissions/ask", "a list", Value::is_array),
+    ("/permissions/deny", "a list", Value::is_array),
+    ("/apiKeyHelper", "text", Value::is_string),
+    ("/disableAllHooks", "true or false", Value::is_boolean),
     ("/env", "an object", Value::is_object),
     ("/model", "text", Value::is_string),
     ("/outputStyle", "text", Value::is_string),
@@ -97,7 +102,7 @@ impl Reading<'_> {
     pub(super) fn settings(&self, path: &Utf8Path) -> Result<Found> {
         let (file, mut found) = self.json(path)?;
         let mut file = Value::Object(file);
-        for (pointer, must_be, holds) in SHAPES {
+        for (pointer, must_be, holds) in SETTING_SHAPES {
             if file.pointer(pointer).is_some_and(|value| !holds(value)) {
                 found.push(Err(self.invalid(
                     path,
@@ -107,8 +112,10 @@ impl Reading<'_> {
             }
         }
         for decision in ["allow", "ask", "deny"] {
-            let Some(rules) =
-                file.get_mut("permissions").and_then(|all| all.as_object_mut()?.shift_remove(decision))
+            let Some(rules) = file
+                .get_mut("permissions")
+                .and_then(|all| all.as_object_mut()?.shift_remove(decision))
+                .filter(Value::is_array)
             else {
                 continue;
             };

@@ -3,7 +3,9 @@
 mod json;
 mod text;
 
-use std::collections::HashMap;
+pub(crate) use json::SETTING_SHAPES;
+
+use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -215,30 +217,32 @@ pub(super) fn settle(
                 .iter()
                 .any(|child| child.origin.span == item.origin.span && child.flag("override"))
     };
-    let mut rivals: HashMap<_, Vec<usize>> = HashMap::new();
+    // Of equal items the one that Claude Code reads in place stays, since ctrl must not write over it.
+    let base = cx.scope.base();
+    let is_in_place =
+        |item: &Item| item.source.starts_with(base.join(".claude")) || item.source == base.join(".mcp.json");
+    let mut by_name: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {
-        rivals.entry(identity(item)).or_default().push(at);
+        by_name.entry(identity(item)).or_default().push(at);
     }
-    let mut stays = vec![true; items.len()];
-    for (at, item) in items.iter().enumerate() {
-        for &other_at in &rivals[&identity(item)] {
-            let other = &items[other_at];
+    let mut live = Vec::new();
+    for mut rivals in by_name.into_values() {
+        rivals.sort_by_key(|&at| (!overrides(&items[at]), !is_in_place(&items[at])));
+        let first = live.len();
+        for at in rivals {
+            let item = &items[at];
             let gets_both =
-                |client: &&str| !audience.excludes(item, client) && !audience.excludes(other, client);
-            if other_at == at || !stays[at] || !clients.iter().any(gets_both) {
-                continue;
-            }
-            let overridden = overrides(other) && !overrides(item);
-            let outranked = overrides(other) == overrides(item) && other_at < at && stays[other_at];
-            stays[at] = !(overridden || outranked);
-            let is_settled =
-                || rivals[&identity(item)].iter().any(|&any| overrides(&items[any]) && !overrides(item));
-            if outranked && !is_same(item, other) && !is_settled() {
-                cx.report(clash(other, item));
+                |other: &Item, client| !audience.excludes(item, client) && !audience.excludes(other, client);
+            let mut winners = live[first..].iter().map(|&winner| &items[winner]);
+            match winners.find(|winner| clients.iter().any(|client| gets_both(winner, client))) {
+                None => live.push(at),
+                Some(winner) if overrides(winner) != overrides(item) || is_same(winner, item) => {}
+                Some(winner) => cx.report(clash(winner, item)),
             }
         }
     }
-    (0..items.len()).filter(|&at| stays[at]).collect()
+    live.sort_unstable();
+    live
 }
 
 /// Names differ by more than case, since some disks fold it.

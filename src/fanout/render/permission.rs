@@ -45,7 +45,7 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &Place) -> Resul
         return Ok(rendered);
     }
     if permission.decision == "allow" {
-        return Err("`allow` rules are for Claude Code alone".to_owned());
+        return Err("ctrl adds no permission".to_owned());
     }
     let (tool, subject) = match (tool, pattern) {
         (_, None) => (tool, Subject::Tool),
