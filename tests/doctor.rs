@@ -98,6 +98,9 @@ fn secret_files_that_git_tracks_or_would_track() {
     git(&sandbox, "p", &["add", "."]);
     assert_eq!(findings(&mut doctor(&sandbox, &[])), NONE);
 
+    sandbox.write("p/web/.env.local", "DB_PASSWORD=\"canary-horse\"\n");
+    git(&sandbox, "p", &["add", "."]);
+    assert_eq!(findings(&mut doctor(&sandbox, &["--ci"])), ["warning tracked_secret"]);
     sandbox.write("p/web/.env.local", format!("TOKEN={}\n", token()));
     git(&sandbox, "p", &["add", "."]);
     assert_eq!(findings(&mut doctor(&sandbox, &["--ci"])), ["error tracked_secret"]);
@@ -126,6 +129,20 @@ fn a_deny_rule_must_cover_reading_the_secrets() {
         sandbox.write(".claude/settings.json", settings);
         assert_eq!(findings(&mut doctor(&sandbox, &[])), expected, "{settings}");
         assert_eq!(doctor(&sandbox, &["--strict"]).run().code, expected.len() as i32);
+    }
+}
+
+#[test]
+fn the_guards_or_a_fanned_out_rule_keep_every_client_out() {
+    let sandbox = setup();
+    sandbox.ok("mkdir -p .claude .codex .gemini .copilot .config/opencode");
+    assert_eq!(findings(&mut doctor(&sandbox, &[])), ["warning no_deny_rule"; 5]);
+    sandbox.write("dotfiles/agent/settings.json", r#"{"permissions": {"deny": ["Read(.env.secrets)"]}}"#);
+    for node in [r#"use "builtin:guards""#, r#"fanout from="agent""#] {
+        sandbox
+            .write("dotfiles/manifest.kdl", format!("clients claude codex gemini copilot opencode\n{node}"));
+        sandbox.ok("ctrl apply");
+        assert_eq!(findings(&mut doctor(&sandbox, &[])), ["warning unreviewed_hooks"], "{node}");
     }
 }
 

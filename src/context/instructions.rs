@@ -6,7 +6,7 @@ use super::{Active, Customer, installed, names_in, or_warn, read_text};
 use crate::fanout::frontmatter;
 use crate::machine::Machine;
 
-/// Clients cut a hook's output at about 10,000 characters.
+/// Past 10,000 characters Claude Code shows the model only the start of a hook's output.
 const BUDGET_BYTES: usize = 9_000;
 const MOST_PROBLEMS: usize = 3;
 

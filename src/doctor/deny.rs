@@ -7,44 +7,41 @@ use crate::secrets::{FOLDER, SECRETS_FILE};
 
 const GUARD: &str = "secret-guard";
 
+/// Stands in place of a JSON pointer for a generated script, which is searched as text.
+const SCRIPT: &str = "";
+
 struct Client {
     title: &'static str,
     /// It is in use if this exists.
     folder: &'static str,
-    /// Files, each with the JSON pointer of the part in which a deny rule or the guard must appear.
+    /// Files in there, each with the JSON pointer of the part where a deny rule or the guard would be.
     places: &'static [(&'static str, &'static str)],
 }
 
 const CLIENTS: &[Client] = &[
-    Client {
-        title: "Claude Code",
-        folder: "~/.claude",
-        places: &[("~/.claude/settings.json", "/permissions/deny")],
-    },
+    Client { title: "Claude Code", folder: "~/.claude", places: &[("settings.json", "/permissions/deny")] },
     Client {
         title: "Codex",
         folder: "~/.codex",
-        places: &[
-            ("~/.codex/hooks.json", "/hooks/PreToolUse"),
-            ("~/.codex/config.toml", "/hooks/PreToolUse"),
-        ],
+        places: &[("hooks.json", "/hooks"), ("config.toml", "/hooks"), ("hooks/ctrl-deny.sh", SCRIPT)],
     },
     Client {
         title: "Gemini CLI",
         folder: "~/.gemini",
-        places: &[("~/.gemini/settings.json", "/hooks/BeforeTool")],
+        places: &[("settings.json", "/hooks/BeforeTool"), ("hooks/ctrl-deny.sh", SCRIPT)],
     },
     Client {
         title: "Copilot CLI",
         folder: "~/.copilot",
-        places: &[("~/.copilot/hooks/*.json", "/hooks"), ("~/.copilot/settings.json", "/hooks")],
+        places: &[("hooks/*.json", "/hooks"), ("settings.json", "/hooks"), ("hooks/ctrl-deny.sh", SCRIPT)],
     },
     Client {
         title: "OpenCode",
         folder: "~/.config/opencode",
         places: &[
-            ("~/.config/opencode/plugins/*.js", ""),
-            ("~/.config/opencode/opencode.json", "/permission/read"),
+            ("opencode.json", "/permission/read"),
+            ("opencode.jsonc", "/permission/read"),
+            ("plugins/ctrl.js", SCRIPT),
         ],
     },
 ];
@@ -63,19 +60,20 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
 
 impl Client {
     fn is_kept_out(&self, subject: &Subject) -> bool {
-        self.places.iter().any(|&(written, pointer)| {
-            subject.locate(written).iter().any(|path| match pointer {
-                "" => subject.read(path).is_ok_and(|script| script.contains(GUARD)),
+        self.places.iter().any(|&(inside, pointer)| {
+            subject.locate(&format!("{}/{inside}", self.folder)).iter().any(|path| match pointer {
+                SCRIPT => subject.read(path).is_ok_and(|script| script.contains(GUARD) || covers(&script)),
                 _ => subject.value(path).pointer(pointer).is_some_and(protects),
             })
         })
     }
 }
 
+fn covers(pattern: &str) -> bool {
+    [SECRETS_FILE, ".env*", ".env.*", &format!("{FOLDER}/*")].iter().any(|part| pattern.contains(part))
+}
+
 fn protects(value: &Value) -> bool {
-    let covers = |pattern: &str| {
-        [SECRETS_FILE, ".env*", ".env.*", &format!("{FOLDER}/*")].iter().any(|part| pattern.contains(part))
-    };
     match value {
         // A rule on one shell command, such as `Bash(cat secrets/*)`, leaves the Read tool open.
         Value::String(text) => text.contains(GUARD) || (text.starts_with("Read(") && covers(text)),

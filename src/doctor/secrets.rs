@@ -1,5 +1,6 @@
 //! Checks on where secrets are kept.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use camino::Utf8Path;
@@ -8,7 +9,7 @@ use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::github::{App, Patience};
 use crate::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
-use crate::{git, paths, redact};
+use crate::{git, redact};
 
 /// Under the home: where clients and package managers keep a login.
 const LOGIN_FILES: &[&str] = &[
@@ -86,41 +87,63 @@ fn holds_secret(subject: &Subject, path: &Utf8Path) -> bool {
 }
 
 pub(super) fn tracked(subject: &Subject) -> Result<Findings> {
-    let machine = subject.machine;
     let dotfiles = git::root_of(&subject.dotfiles).filter(|_| !subject.in_ci && subject.dotfiles.exists());
-    let mut checkouts: Vec<_> = git::root_of(&machine.cwd).into_iter().chain(dotfiles).collect();
+    let mut checkouts: Vec<_> = git::root_of(&subject.machine.cwd).into_iter().chain(dotfiles).collect();
     checkouts.dedup();
+    let findings =
+        checkouts.iter().map(|checkout| tracked_in(subject, checkout)).collect::<Result<Vec<_>>>()?;
+    Ok((!checkouts.is_empty()).then(|| findings.concat()))
+}
+
+fn tracked_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>> {
+    let list = |flags: &[&str], pathspecs: &[&str]| -> Result<BTreeSet<String>> {
+        let args = [&["ls-files", "-z"], flags, &["--"], pathspecs].concat();
+        Ok(git::output(subject.machine, checkout, &args)?.split_terminator('\0').map(str::to_owned).collect())
+    };
+    let spell = |path: &str| subject.machine.abbreviate(&checkout.join(path));
+    let (by_name, suspects) = (list(&[], SECRET_PATHS)?, list(&[], MAYBE_SECRET_PATHS)?);
     let mut findings = Vec::new();
-    for &checkout in &checkouts {
-        let list = |flags: &[&str], pathspecs: &[&str]| -> Result<Vec<String>> {
-            let listing =
-                git::output(machine, checkout, &[&["ls-files", "-z"], flags, &["--"], pathspecs].concat())?;
-            Ok(listing.split_terminator('\0').map(str::to_owned).collect())
+    for path in by_name.union(&suspects) {
+        let is_secret_by_name = by_name.contains(path).then_some((Severity::Error, ""));
+        let Some((severity, why)) =
+            is_secret_by_name.or_else(|| judge_content(subject, &checkout.join(path)))
+        else {
+            continue;
         };
-        let mut tracked = list(&[], SECRET_PATHS)?;
-        let is_template = |path: &str| path.split('.').any(|part| TEMPLATE_ENDINGS.contains(&part));
-        let suspects = list(&[], MAYBE_SECRET_PATHS)?.into_iter();
-        tracked.extend(
-            suspects.filter(|path| !is_template(path) && holds_secret(subject, &checkout.join(path))),
-        );
-        tracked.sort_unstable();
-        tracked.dedup();
-        let spell = |path: &str| machine.abbreviate(&paths::join(checkout, path));
-        findings.extend(tracked.iter().map(|path| {
-            let quoted = shlex::try_quote(path).unwrap_or_default();
-            Diagnostic::error("ctrl::doctor::tracked_secret", format!("git tracks {}", spell(path))).hint(format!(
-                "run `git rm --cached -- {quoted}` there and ignore the file; if it was ever pushed, replace its secrets"
-            ))
-        }));
-        findings.extend(list(&["--others", "--exclude-standard"], SECRET_PATHS)?.iter().map(|path| {
-            Diagnostic::error(
-                "ctrl::doctor::unignored_secret",
-                format!("git does not ignore {}", spell(path)),
-            )
-            .hint("add it to .gitignore before `git add` finds it")
-        }));
+        let quoted = shlex::try_quote(path).unwrap_or_default();
+        let finding = Diagnostic::error(
+            "ctrl::doctor::tracked_secret",
+            format!("git tracks {}{why}", spell(path)),
+        )
+        .hint(format!(
+            "run `git rm --cached -- {quoted}` there and ignore it; if it was pushed, replace its secrets"
+        ));
+        findings.push(Diagnostic { severity, ..finding });
     }
-    Ok((!checkouts.is_empty()).then_some(findings))
+    findings.extend(list(&["--others", "--exclude-standard"], SECRET_PATHS)?.iter().map(|path| {
+        Diagnostic::error("ctrl::doctor::unignored_secret", format!("git does not ignore {}", spell(path)))
+            .hint("add it to .gitignore before `git add` finds it")
+    }));
+    Ok(findings)
+}
+
+/// A password in a `.env` only warns: it is often that of a local test database.
+fn judge_content(subject: &Subject, path: &Utf8Path) -> Option<(Severity, &'static str)> {
+    let name = path.file_name()?;
+    let is_secret = |line: &str| {
+        let assignment = line.split_once('=').filter(|_| !line.starts_with('#'));
+        assignment.is_some_and(|(name, value)| {
+            redact::is_literal_secret(name, value.trim_matches(['"', '\'', ' ']))
+        })
+    };
+    if name.split('.').any(|part| TEMPLATE_ENDINGS.contains(&part)) {
+        None
+    } else if holds_secret(subject, path) {
+        Some((Severity::Error, ", which holds a token or key"))
+    } else {
+        let seems_secret = name.starts_with(".env") && subject.read(path).ok()?.lines().any(is_secret);
+        seems_secret.then_some((Severity::Warning, ", which seems to hold a secret"))
+    }
 }
 
 pub(super) fn unattended(subject: &Subject) -> Result<Findings> {

@@ -1,6 +1,7 @@
 //! The mistakes that each client is known to punish. Faults name keys, never values.
 
 use crate::document::Value;
+use crate::fanout::SETTING_SHAPES;
 
 pub(super) enum Fault {
     /// It costs the whole file.
@@ -19,34 +20,15 @@ impl Fault {
     }
 }
 
-type Kind = (&'static str, fn(&Value) -> bool);
+/// A JSON pointer, what the value there must be, and the test of that.
+type Shape = (&'static str, &'static str, fn(&Value) -> bool);
 
-const OBJECT: Kind = ("an object", Value::is_object);
-const TEXT: Kind = ("a string", Value::is_string);
-const FLAG: Kind = ("true or false", Value::is_boolean);
-const NUMBER: Kind = ("a number", Value::is_number);
-const LIST: Kind = ("a list", Value::is_array);
-
-const CLAUDE_KINDS: &[(&str, Kind)] = &[
-    ("permissions", OBJECT),
-    ("permissions.allow", LIST),
-    ("permissions.ask", LIST),
-    ("permissions.deny", LIST),
-    ("permissions.additionalDirectories", LIST),
-    ("env", OBJECT),
-    ("hooks", OBJECT),
-    ("statusLine", OBJECT),
-    ("model", TEXT),
-    ("apiKeyHelper", TEXT),
-    ("outputStyle", TEXT),
-    ("cleanupPeriodDays", NUMBER),
-    ("includeCoAuthoredBy", FLAG),
-    ("disableAllHooks", FLAG),
-    ("enableAllProjectMcpServers", FLAG),
+const CODEX_SHAPES: &[Shape] = &[
+    ("/model", "text", Value::is_string),
+    ("/sandbox_mode", "text", Value::is_string),
+    ("/project_doc_max_bytes", "a number", Value::is_number),
+    ("/mcp_servers", "a table", Value::is_object),
 ];
-const CLAUDE_MODES: &[&str] = &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
-const CODEX_KINDS: &[(&str, Kind)] =
-    &[("model", TEXT), ("sandbox_mode", TEXT), ("project_doc_max_bytes", NUMBER), ("mcp_servers", OBJECT)];
 const GEMINI_EVENTS: &[(&str, &str)] = &[
     ("PreToolUse", "BeforeTool"),
     ("PostToolUse", "AfterTool"),
@@ -62,12 +44,7 @@ pub(super) fn none(_: &Value) -> Vec<Fault> {
 }
 
 pub(super) fn claude_settings(settings: &Value) -> Vec<Fault> {
-    let mut faults = wrong_kinds(settings, CLAUDE_KINDS);
-    let mode = settings.pointer("/permissions/defaultMode");
-    if mode.is_some_and(|mode| !CLAUDE_MODES.iter().any(|known| mode == known)) {
-        let fix = format!("use one of {}", CLAUDE_MODES.join(", "));
-        faults.push(Fault::invalid("`permissions.defaultMode` is not a mode", fix));
-    }
+    let mut faults = misshapen(settings, SETTING_SHAPES);
     faults.extend(ungrouped_hooks(settings));
     for (index, rule) in members(&settings["permissions"]["deny"]).enumerate() {
         let (rule, number) = (rule.as_str().unwrap_or_default(), index + 1);
@@ -101,7 +78,7 @@ pub(super) fn claude_servers(file: &Value) -> Vec<Fault> {
 }
 
 pub(super) fn codex_config(config: &Value) -> Vec<Fault> {
-    let mut faults = wrong_kinds(config, CODEX_KINDS);
+    let mut faults = misshapen(config, CODEX_SHAPES);
     if has(config, "profile") {
         faults.push(Fault::invalid("`profile` is no longer a key", "remove it, and pass --profile"));
     }
@@ -187,14 +164,16 @@ fn ungrouped_hooks(file: &Value) -> impl Iterator<Item = Fault> {
     })
 }
 
-fn wrong_kinds(file: &Value, kinds: &[(&str, Kind)]) -> Vec<Fault> {
-    let at = |key: &str| key.split('.').try_fold(file, |value, part| value.get(part));
-    let wrong = kinds.iter().filter(|(key, (_, fits))| at(key).is_some_and(|value| !fits(value)));
-    wrong
-        .map(|(key, (kind, _))| {
-            Fault::invalid(format!("`{key}` has the wrong type"), format!("make it {kind}"))
-        })
-        .collect()
+fn misshapen(file: &Value, shapes: &[Shape]) -> Vec<Fault> {
+    let wrong =
+        shapes.iter().filter(|(pointer, _, fits)| file.pointer(pointer).is_some_and(|value| !fits(value)));
+    let fault = |(pointer, must_be, _): &Shape| {
+        Fault::invalid(
+            format!("`{}` is invalid", pointer[1..].replace('/', ".")),
+            format!("make it {must_be}"),
+        )
+    };
+    wrong.map(fault).collect()
 }
 
 fn has(value: &Value, key: &str) -> bool {
