@@ -4,7 +4,7 @@ pub mod streams;
 mod support;
 
 use serde_json::json;
-use streams::{Finish, Run};
+use streams::{Finish, Run, Scratch};
 use support::Sandbox;
 
 const INSTALLED: &str = ".config/ctrl/contexts";
@@ -20,14 +20,14 @@ fn with_files(files: &[&str]) -> Sandbox {
 }
 
 fn context_in(sandbox: &Sandbox, folder: &str, flags: &[&str]) -> Run {
-    std::fs::create_dir_all(sandbox.path(folder)).unwrap();
+    std::fs::create_dir_all(sandbox.path(folder)).expect("the folder can be made");
     let run = sandbox.ctrl(&[&["context"], flags].concat()).current_dir(sandbox.path(folder)).run();
     assert_eq!(run.code, 0, "{}", run.stderr);
     run
 }
 
 fn variable(run: &Run, name: &str) -> String {
-    run.stdout.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap().to_owned()
+    run.stdout.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).expect(name).to_owned()
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod support;
 
 use std::process::Command;
 
-use streams::Finish;
+use streams::{Finish, Scratch};
 use support::Sandbox;
 
 const SECRETS: &str = "dotfiles/secrets/.env.secrets";
@@ -36,14 +36,16 @@ fn findings(command: &mut Command) -> Vec<String> {
     let run = command.run();
     assert!(!run.stdout.contains(&token()) && !run.stdout.contains("canary"), "{}", run.stdout);
     let report = run.json();
-    let listed = report["diagnostics"].as_array().unwrap();
+    let listed = report["diagnostics"].as_array().expect("a list");
     assert!(listed.iter().all(|finding| finding["hint"].is_string()), "{report:#}");
     assert_eq!(
         run.code,
         i32::from(listed.iter().any(|finding| finding["severity"] == "error")),
         "{report:#}"
     );
-    let word = |value: &serde_json::Value| value.as_str().unwrap().rsplit(':').next().unwrap().to_owned();
+    let word = |value: &serde_json::Value| {
+        value.as_str().and_then(|text| text.rsplit(':').next()).expect("text").to_owned()
+    };
     listed
         .iter()
         .map(|finding| format!("{} {}", word(&finding["severity"]), word(&finding["code"])))

@@ -9,7 +9,7 @@ use std::net::TcpListener;
 use fake_github::{Answer, GitHub, KEY, Key, wrapped_base64};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use streams::{Finish, Run};
+use streams::{Finish, Run, Scratch};
 use support::Sandbox;
 
 const MINT: &str = "POST /app/installations/99/access_tokens";

@@ -5,7 +5,7 @@ mod support;
 
 use std::process::Command;
 
-use streams::{Finish, Run};
+use streams::{Finish, Run, Scratch};
 use support::Sandbox;
 
 /// It breaks out of any quoting that is almost right.
@@ -95,7 +95,7 @@ impl Shell {
         let quiet =
             [("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off"), ("TERM", "dumb")];
         command.env("PATH", path()).env("LC_ALL", "C.UTF-8").env("SHELL", self.program).envs(quiet);
-        command.stdin(std::fs::File::open(sandbox.path("script")).unwrap()).run()
+        command.stdin(std::fs::File::open(sandbox.path("script")).expect("it was just written")).run()
     }
 
     fn run(&self, sandbox: &Sandbox, script: &str) -> Run {
@@ -127,7 +127,7 @@ impl Shell {
         for expected in ["gone general none none\n", "gone  none none\n"] {
             let run = self.run(&sandbox, vanish);
             assert_eq!(sandbox.read("log"), expected);
-            let complaints = run.stderr.replace(vanish.lines().next().unwrap(), "");
+            let complaints = run.stderr.replace(vanish.lines().next().unwrap_or_default(), "");
             assert!(!complaints.to_lowercase().contains("ctrl"), "{complaints}");
         }
     }

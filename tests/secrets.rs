@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
-use streams::Finish;
+use streams::{Finish, Scratch};
 use support::Sandbox;
 
 const SECRETS: &str = "dotfiles/secrets/.env.secrets";

@@ -42,6 +42,7 @@ const CLIENTS: &[Client] = &[
             ("opencode.json", "/permission/read"),
             ("opencode.jsonc", "/permission/read"),
             ("plugins/ctrl.js", SCRIPT),
+            ("plugins/ctrl-deny.sh", SCRIPT),
         ],
     },
 ];

@@ -38,18 +38,24 @@ impl Finish for Command {
     }
 }
 
-impl Sandbox {
-    pub fn ctrl(&self, args: &[&str]) -> Command {
+pub trait Scratch {
+    fn ctrl(&self, args: &[&str]) -> Command;
+    fn path(&self, name: &str) -> PathBuf;
+    fn chmod(&self, name: &str, mode: u32);
+}
+
+impl Scratch for Sandbox {
+    fn ctrl(&self, args: &[&str]) -> Command {
         let mut command = self.command(CTRL);
         command.args(args);
         command
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    fn path(&self, name: &str) -> PathBuf {
         self.home.join(name)
     }
 
-    pub fn chmod(&self, name: &str, mode: u32) {
+    fn chmod(&self, name: &str, mode: u32) {
         std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(mode)).expect("the file exists");
     }
 }
