@@ -205,3 +205,80 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         assert_eq!((code, decision), (0, json!(expected)), "{call}");
     }
 }
+
+#[test]
+fn odd_text_in_every_kind_of_source_gives_files_that_parse() {
+    let pieces = [
+        "@a.md",
+        "@",
+        " ",
+        "\n",
+        "\r\n",
+        "`",
+        "```",
+        "é",
+        "$",
+        "$1",
+        "$ARGUMENTS[",
+        "]",
+        "!`",
+        "${",
+        "}",
+        "{",
+        ",",
+        "\\",
+        "\"\"\"",
+        "'''",
+        "<!--",
+        "-->",
+        "---",
+        ": ",
+        "*",
+        "\u{1b}",
+    ];
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut noise = || (0..12).filter_map(|_| random.choice(pieces)).collect::<String>();
+    sandbox.write("app/ctrl.kdl", "clients claude codex gemini copilot opencode cursor\nfanout from=agent\n");
+    sandbox.write("app/agent/a.md", "Imported\n");
+    let (mut servers, mut deny) = (json!({}), Vec::new());
+    for n in 0..40 {
+        let head = format!(
+            "---\nname: x{n}\ndescription: d {}\npaths: p{}\n---\n",
+            noise().replace('\n', " "),
+            noise().replace('\n', " ")
+        );
+        for file in ["rules/x#.md", "skills/x#/SKILL.md", "commands/c#.md", "agents/x#.md"] {
+            sandbox
+                .write(&format!("app/agent/{}", file.replace('#', &n.to_string())), head.clone() + &noise());
+        }
+        sandbox.write(&format!("app/agent/rules/always{n}.md"), format!("Rule {}", noise()));
+        servers[format!("s{n}")] = json!({"command": "x", "args": [noise()], "env": {"A": noise()}});
+        deny.extend(
+            ["Bash", "Read"].map(|tool| format!("{tool}(x{})", noise().replace(char::is_control, ""))),
+        );
+    }
+    sandbox.write("app/agent/.mcp.json", servers.to_string());
+    sandbox.write("app/agent/settings.json", json!({"permissions": {"deny": deny}}).to_string());
+    sandbox.ok("cd app && ctrl apply && ctrl drift");
+    assert_eq!(
+        sandbox
+            .ok("echo '{\"tool_name\":\"Bash\",\"command\":\"cat a\"}' | sh app/.github/hooks/ctrl-deny.sh"),
+        ""
+    );
+
+    let mut checked = 0;
+    for path in sandbox.contents().into_keys().filter(|path| path.starts_with("app/.")) {
+        if path.ends_with(".toml") {
+            sandbox.read(&path).parse::<toml_edit::DocumentMut>().expect(&path);
+        } else if path.ends_with(".md")
+            && let Some(rest) = sandbox.read(&path).strip_prefix("---\n")
+        {
+            serde_saphyr::from_str::<Value>(rest.split("\n---\n").next().unwrap_or(rest)).expect(&path);
+        } else {
+            continue;
+        }
+        checked += 1;
+    }
+    assert!(checked > 400, "{checked}");
+}

@@ -145,17 +145,22 @@ struct Section<'t> {
 /// The marked sections of `text`, or where a marker is out of place and why.
 fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
     let mut found = Vec::new();
-    if !text.contains("ctrl:") {
+    if !text.contains('<') {
         return Ok(found);
     }
     let mut open: Option<Section> = None;
     for span in markdown::prose(text) {
         for (at, _) in text[span.clone()].match_indices(MARKER) {
             let at = span.start + at;
-            let Some((inside, _)) = text[at + MARKER.len()..span.end].split_once("-->") else { break };
+            let rest = &text[at + MARKER.len()..span.end];
+            if !rest.trim_start().get(.."ctrl:".len()).is_some_and(|word| word.eq_ignore_ascii_case("ctrl:"))
+            {
+                continue;
+            }
+            let Some((inside, _)) = rest.split_once("-->") else { break };
             let marker = with_its_line(text, at..at + MARKER.len() + inside.len() + "-->".len());
             let mut words = inside.split([' ', '\t', ',']).filter(|word| !word.is_empty());
-            match (words.next(), words.collect::<Vec<_>>(), &open) {
+            match (words.next().map(str::to_lowercase).as_deref(), words.collect::<Vec<_>>(), &open) {
                 (Some("ctrl:only"), _, Some(_)) => return Err((at, "`ctrl:only` stands inside another")),
                 (Some("ctrl:only"), clients, None) if clients.is_empty() => {
                     return Err((at, "`ctrl:only` names no client"));

@@ -103,12 +103,13 @@ pub(crate) fn mentions(text: &str) -> Vec<Range<usize>> {
     if !text.contains('@') {
         return Vec::new();
     }
-    let mut found = Vec::new();
+    let mut found: Vec<Range<usize>> = Vec::new();
     for span in prose(text) {
         for (at, _) in text[span.clone()].match_indices('@') {
             let at = span.start + at;
             let word = &text[at + 1..span.end];
-            if !text[..at].chars().next_back().is_none_or(char::is_whitespace)
+            if found.last().is_some_and(|earlier| at < earlier.end)
+                || !text[..at].chars().next_back().is_none_or(char::is_whitespace)
                 || !word.starts_with(|c: char| c.is_alphanumeric() || "./~_".contains(c))
             {
                 continue;
@@ -129,4 +130,39 @@ pub(super) fn matches_wildcard(pattern: &str, text: &str) -> bool {
     inner
         .and_then(|inner| middle.split('*').try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1)))
         .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_words_in_prose_are_mentions() {
+        let cases: [(&str, &[&str]); 6] = [
+            ("@a.md and @~/b, me@c.d (@e) @ f", &["@a.md", "@~/b,"]),
+            (r"@my\ notes.md @x\ @y", &[r"@my\ notes.md", r"@x\ @y"]),
+            ("` @a ` `` ` @b `` ` @c", &["@c"]),
+            ("````\n```\n@a\n````\n@b", &["@b"]),
+            ("~~~sh\n@a\n```\n@b", &[]),
+            ("```a``` @b", &["@b"]),
+        ];
+        for (text, expected) in cases {
+            let found: Vec<_> = mentions(text).into_iter().map(|span| &text[span]).collect();
+            assert_eq!(found, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_star_stands_for_anything_and_the_ends_do_not_overlap() {
+        let cases = [
+            ("a*", "ab", true),
+            ("*b*d", "abcd", true),
+            ("ab*b", "ab", false),
+            ("a", "ab", false),
+            ("*c*b*", "bc", false),
+        ];
+        for (pattern, text, expected) in cases {
+            assert_eq!(matches_wildcard(pattern, text), expected, "{pattern} {text}");
+        }
+    }
 }

@@ -64,7 +64,7 @@ fn tokens(text: &Markdown) -> Vec<Token<'_>> {
     let hinted = text.head.text("argument-hint").map_or(0, |hint| hint.matches(['[', '<']).count().max(1));
     let prose = std::cell::LazyCell::new(|| markdown::prose(body));
     let (mut tokens, mut start, mut at) = (Vec::new(), 0, 0);
-    while let Some(found) = body[at..].find(['$', '!']).map(|found| at + found) {
+    while let Some(found) = memchr::memchr2(b'$', b'!', &body.as_bytes()[at..]).map(|found| at + found) {
         let (before, rest) = (&body[..found], &body[found + 1..]);
         let word = &rest[..rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len())];
         let index = || rest[word.len()..].strip_prefix('[')?.split_once(']').map(|(index, _)| index);

@@ -35,13 +35,11 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &Place) -> Resul
     let mut rendered = Rendered::default();
     let (tool, pattern) = (current_tool(&permission.tool), permission.pattern.as_deref());
     if place.format() == "claude" {
-        // Claude Code checks paths against `Edit` rules only.
-        let is_idle = tool == "Write" && pattern.is_some() && permission.decision != "allow";
-        let rules = std::iter::once(job.item.name.clone())
-            .chain(is_idle.then(|| job.item.name.replacen("Write", "Edit", 1)));
-        rendered.shared.extend(rules.map(|rule| {
+        let member = |rule: String| {
             Write::part(place, &["permissions", permission.decision], Holds::Member(rule.into()))
-        }));
+        };
+        rendered.shared.push(member(job.item.name.clone()));
+        rendered.shared.extend(effective(permission, job.scope.is_project).map(member));
         return Ok(rendered);
     }
     if permission.decision == "allow" {
@@ -78,6 +76,19 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &Place) -> Resul
         rendered.shared.extend(guard(job, &rule).ok_or("the client has no way to enforce it")?);
     }
     Ok(rendered)
+}
+
+/// The spelling of a file rule that Claude Code enforces, where it would pass over the one written:
+/// it checks paths against `Edit` and not `Write`, and in a home only `//` starts an absolute path.
+fn effective(permission: &Permission, in_project: bool) -> Option<String> {
+    let glob = permission.pattern.as_deref().filter(|_| permission.decision != "allow")?;
+    let tool = match permission.tool.as_str() {
+        "Read" => "Read",
+        "Edit" | "Write" => "Edit",
+        _ => return None,
+    };
+    let slash = if !in_project && glob.starts_with('/') && !glob.starts_with("//") { "/" } else { "" };
+    (tool != permission.tool || !slash.is_empty()).then(|| format!("{tool}({slash}{glob})"))
 }
 
 /// The words that a command must start with, if that is all the glob says.
