@@ -1,6 +1,7 @@
 //! Who gets what: `exclude`, `accept-loss`, `substitute` and `ctrl:only` markers.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::client::{Registry, words};
@@ -20,14 +21,8 @@ struct Selector<'a> {
     only_in: Option<usize>,
 }
 
-impl Selector<'_> {
-    fn covers(&self, item: &Item) -> bool {
-        self.only_in.is_none_or(|node| node == item.node) && is_named(item, self.pattern)
-    }
-}
-
 /// `deploy`, `skill:deploy` and `de*` all name the skill `deploy`.
-fn is_named(item: &Item, pattern: &str) -> bool {
+pub(crate) fn is_named(item: &Item, pattern: &str) -> bool {
     let pattern =
         pattern.strip_prefix(item.kind.noun()).and_then(|rest| rest.strip_prefix(':')).unwrap_or(pattern);
     let other_name = match &item.body {
@@ -46,6 +41,8 @@ fn is_for(child: &Node, client: &str) -> bool {
 pub(super) struct Audience<'a> {
     fanouts: &'a [&'a Node],
     selectors: Vec<Selector<'a>>,
+    /// The files that each node reads. An item that two nodes read is both of theirs.
+    sources: Vec<HashSet<&'a str>>,
 }
 
 /// A text as one client should get it.
@@ -56,7 +53,7 @@ pub(super) struct Shaped<'t> {
 }
 
 impl<'a> Audience<'a> {
-    pub fn new(fanouts: &'a [&'a Node], items: &[Item], registry: &Registry, cx: &mut Lowering) -> Self {
+    pub fn new(fanouts: &'a [&'a Node], items: &'a [Item], registry: &Registry, cx: &mut Lowering) -> Self {
         let mut selectors = Vec::new();
         let children =
             fanouts.iter().enumerate().flat_map(|(at, node)| node.children.iter().map(move |c| (at, c)));
@@ -86,14 +83,26 @@ impl<'a> Audience<'a> {
                 selectors.push(Selector { child, pattern, only_in });
             }
         }
-        Self { fanouts, selectors }
+        let mut sources = vec![HashSet::new(); fanouts.len()];
+        for item in items {
+            sources[item.node].insert(item.source.as_str());
+        }
+        Self { fanouts, selectors, sources }
+    }
+
+    fn reads(&self, node: usize, item: &Item) -> bool {
+        self.sources[node].contains(item.source.as_str())
+    }
+
+    fn covers(&self, selector: &Selector, item: &Item) -> bool {
+        is_named(item, selector.pattern) && selector.only_in.is_none_or(|node| self.reads(node, item))
     }
 
     fn selected<'s>(&'s self, verb: &'s str, item: &'s Item) -> impl Iterator<Item = &'a Node> + 's {
         let found = self
             .selectors
             .iter()
-            .filter(move |selector| selector.child.name == verb && selector.covers(item));
+            .filter(move |selector| selector.child.name == verb && self.covers(selector, item));
         found.map(|selector| selector.child)
     }
 
@@ -107,25 +116,10 @@ impl<'a> Audience<'a> {
 
     /// `text`, which is `item`'s or imported by it, as `client` should get it.
     pub fn shape<'t>(&self, text: &'t str, item: &Item, client: &str) -> Shaped<'t> {
-        let mut shaped = Shaped { text: text.into(), is_altered: false };
-        if let Ok(sections) = sections(text)
-            && !sections.is_empty()
-        {
-            let (mut kept, mut at) = (String::new(), 0);
-            for section in sections {
-                kept.push_str(&text[at..section.outer.start]);
-                if section.clients.contains(&client) {
-                    kept.push_str(&text[section.inner]);
-                } else {
-                    shaped.is_altered = true;
-                }
-                at = section.outer.end;
-            }
-            shaped.text = (kept + &text[at..]).into();
-        }
-        for child in
-            self.fanouts[item.node].children_named("substitute").filter(|child| is_for(child, client))
-        {
+        let mut shaped = unmarked(text, client);
+        let readers = self.fanouts.iter().enumerate().filter(|(node, _)| self.reads(*node, item));
+        let substitutes = readers.flat_map(|(_, node)| node.children_named("substitute"));
+        for child in substitutes.filter(|child| is_for(child, client)) {
             if shaped.text.contains(child.arg(0)) {
                 shaped =
                     Shaped { text: shaped.text.replace(child.arg(0), child.arg(1)).into(), is_altered: true };
@@ -133,6 +127,28 @@ impl<'a> Audience<'a> {
         }
         shaped
     }
+}
+
+/// `text` without its markers, and without what they keep from `client`.
+pub(crate) fn only_for(text: &str, client: &str) -> String {
+    unmarked(text, client).text.into_owned()
+}
+
+fn unmarked<'t>(text: &'t str, client: &str) -> Shaped<'t> {
+    let sections = sections(text).unwrap_or_default();
+    if sections.is_empty() {
+        return Shaped { text: text.into(), is_altered: false };
+    }
+    let (mut kept, mut at) = (String::new(), 0);
+    for section in &sections {
+        kept.push_str(&text[at..section.outer.start]);
+        if section.clients.contains(&client) {
+            kept.push_str(&text[section.inner.clone()]);
+        }
+        at = section.outer.end;
+    }
+    let is_altered = sections.iter().any(|section| !section.clients.contains(&client));
+    Shaped { text: (kept + &text[at..]).into(), is_altered }
 }
 
 /// Text between `<!-- ctrl:only … -->` and `<!-- ctrl:end -->`.

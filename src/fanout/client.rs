@@ -36,16 +36,16 @@ impl Client {
     }
 
     /// Whether the sources are in its own formats.
-    pub(super) fn is_native(&self) -> bool {
+    pub(crate) fn is_native(&self) -> bool {
         self.node.flag("native")
     }
 
-    pub(super) fn child(&self, name: &str) -> Option<&Node> {
+    pub(crate) fn child(&self, name: &str) -> Option<&Node> {
         self.node.children.iter().find(|child| child.name == name)
     }
 
     /// Its nodes called `name` that have a path in this scope, each with that path.
-    pub(super) fn paths<'a>(
+    pub(crate) fn paths<'a>(
         &'a self,
         name: &'a str,
         in_project: bool,
@@ -83,7 +83,7 @@ pub(super) fn words<'a>(node: &'a Node, prop: &str) -> impl Iterator<Item = &'a 
     node.text(prop).unwrap_or_default().split([' ', ',']).filter(|word| !word.is_empty())
 }
 
-pub(super) fn number(node: &Node, prop: &str) -> Option<usize> {
+pub(crate) fn number(node: &Node, prop: &str) -> Option<usize> {
     node.prop(prop)?.value.as_u64()?.try_into().ok()
 }
 

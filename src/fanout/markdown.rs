@@ -44,7 +44,7 @@ impl Markdown {
     }
 
     /// The same file with valid YAML, in which `changes` replace or precede its own fields.
-    pub(super) fn strictly(&self, changes: &[(&str, String)]) -> String {
+    pub(crate) fn strictly(&self, changes: &[(&str, String)]) -> String {
         if changes.is_empty() && (self.head.strict || self.head.body == 0) {
             return self.text.clone();
         }
@@ -56,7 +56,7 @@ impl Markdown {
 }
 
 /// `body` below the frontmatter `head`, if there is any.
-pub(super) fn with_head(head: &str, body: &str) -> String {
+pub(crate) fn with_head(head: &str, body: &str) -> String {
     if head.is_empty() { body.to_owned() } else { ["---\n", head.trim_end(), "\n---\n", body].concat() }
 }
 

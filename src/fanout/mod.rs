@@ -24,10 +24,11 @@ pub(crate) mod support;
 
 use rayon::prelude::*;
 
+pub(crate) use audience::{is_named, only_for};
 pub(crate) use catalogue::{Catalogue, Delivery, Loaded, Loading, Reception};
-pub(crate) use client::{Client, known, named};
-pub(crate) use item::{Body, Item, Kind};
-pub(crate) use read::SETTING_SHAPES;
+pub(crate) use client::{Client, known, named, number};
+pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
+pub(crate) use read::{SETTING_SHAPES, SKILL};
 pub(crate) use spec::SPECS;
 
 use crate::diagnostic::Diagnostic;

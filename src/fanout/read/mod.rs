@@ -4,6 +4,7 @@ mod json;
 mod text;
 
 pub(crate) use json::SETTING_SHAPES;
+pub(crate) use text::SKILL;
 
 use std::collections::BTreeMap;
 

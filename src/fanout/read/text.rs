@@ -12,7 +12,7 @@ use crate::fanout::item::{Body, Item, Kind, Role};
 use crate::fanout::markdown::Markdown;
 use crate::{paths, source};
 
-pub(super) const SKILL: &str = "SKILL.md";
+pub(crate) const SKILL: &str = "SKILL.md";
 /// Longer names would not fit in a file name, with what clients add to them.
 const MAX_NAME_BYTES: usize = 200;
 
