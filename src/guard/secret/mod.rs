@@ -151,7 +151,7 @@ impl Flow {
         };
         (inline.into_iter())
             .chain(printed.files.iter().filter_map(in_operand))
-            .chain(printed.globs.iter().copied().chain(shown_by_git(command)).filter_map(in_named))
+            .chain(printed.globs.iter().copied().chain(named_inside_arguments(command)).filter_map(in_named))
             .chain(printed.words.iter().filter_map(|word| self.in_word(word)))
             .chain(self.in_channels(command.stdin.filter(|_| printed.stdin).as_slice()))
             .find(|secret| !(printed.hides_values && secret.has_names()))
@@ -210,10 +210,18 @@ fn variable(name: &str) -> Option<Secret> {
     is_secret_variable(name).then(|| Secret::Variable(name.to_owned()))
 }
 
-/// The files in `git show REVISION:FILE`.
-fn shown_by_git(command: &Command) -> impl Iterator<Item = &str> {
-    let args = if command.starts_with("git show|cat-file") { &command.args[..] } else { &[] };
-    args.iter().filter(|arg| !arg.text.starts_with('-')).filter_map(|arg| Some(arg.text.split_once(':')?.1))
+/// The files in `git show REVISION:FILE`, `git diff FILE` and `dd if=FILE`.
+fn named_inside_arguments(command: &Command) -> Vec<&str> {
+    let args = command.args("");
+    if command.starts_with("git show|cat-file") {
+        args.texts().filter_map(|object| Some(object.split_once(':')?.1)).collect()
+    } else if command.starts_with("git diff|blame") && !args.has("--stat --name-only --name-status --quiet") {
+        args.texts().filter(|name| name.contains(".env")).collect()
+    } else if command.program == "dd" && !args.texts().any(|operand| operand.starts_with("of=")) {
+        args.texts().filter_map(|operand| operand.strip_prefix("if=")).collect()
+    } else {
+        Vec::new()
+    }
 }
 
 fn uploads(command: &Command) -> impl Iterator<Item = Utf8PathBuf> {

@@ -8,16 +8,21 @@ use crate::redact;
 /// Masking can go by a value, such as a password inside an address. A guard has only the name.
 const ALSO_SECRET: &str = "KEY DATABASE_URL DB_URL POSTGRES_URL MYSQL_URL REDIS_URL MONGODB_URI MONGO_URL";
 
+/// Last words that leave a secret a secret, as in `STRIPE_KEY_LIVE`.
+const VARIANTS: &str = "HEADER JSON LIVE TEST DEV STAGING PROD";
+
 pub(super) fn is_secret_variable(name: &str) -> bool {
     let name = name.to_uppercase();
+    let name =
+        name.rsplit_once('_').filter(|(_, last)| listed(VARIANTS, last)).map_or(&*name, |(rest, _)| rest);
     let is_public = name.split('_').any(|word| listed("PUBLIC PUBLISHABLE", word));
     let is_path = name == "GOOGLE_APPLICATION_CREDENTIALS";
-    listed(ALSO_SECRET, &name) || (redact::is_secret_key(&name) && !is_public && !is_path)
+    listed(ALSO_SECRET, name) || (redact::is_secret_key(name) && !is_public && !is_path)
 }
 
-/// A part of a file name that says it holds no real values. `.env.agent` is meant for the agent.
+/// A part of a file name that says it holds no real values.
 const PUBLIC_PARTS: &str =
-    "example examples sample template tpl dist defaults schema agent pub readme gitkeep gitignore";
+    "example examples sample template tpl dist defaults schema pub readme gitkeep gitignore";
 const SOURCE_EXTENSIONS: &str =
     "md mdx rst rs go py rb php java kt cs c h cpp swift ex exs js jsx mjs cjs ts tsx sh tf kdl html css";
 /// Below these, a folder named `secrets` is code about secrets.
@@ -47,7 +52,10 @@ pub(super) fn is_secret_file(path: &Utf8Path) -> bool {
     let name = upward.next().unwrap_or_default();
     let folders: Vec<&str> = upward.take(3).collect();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    if name.split('.').any(|part| listed(PUBLIC_PARTS, part)) || listed(SOURCE_EXTENSIONS, extension) {
+    if name == crate::secrets::SETTINGS_FILE
+        || name.split('.').any(|part| listed(PUBLIC_PARTS, part))
+        || listed(SOURCE_EXTENSIONS, extension)
+    {
         return false;
     }
     let is_secrets_folder = |name: &str, parent: Option<&&str>| {

@@ -28,7 +28,8 @@ const READERS: &[Reader] = &[
     Reader { programs: "diff sdiff colordiff", valued: "-x --exclude", script: None, quiet: "-q --brief" },
     Reader {
         programs: GREPS,
-        valued: "-e --regexp -f --file -A -B -C -m -g --glob -t --include --exclude --exclude-dir",
+        valued: "-e --regexp -f --file -A -B -C -m -g --glob -t --include --exclude --exclude-dir \
+            --max-count --type --type-add --context --max-depth",
         script: Some("-e --regexp -f --file"),
         quiet: "-q --quiet --silent -l -L -c --count --files --files-with-matches --files-without-match",
     },
@@ -44,6 +45,8 @@ const READERS: &[Reader] = &[
 
 /// These print their input, and their operands are not files to read.
 const FILTERS: &str = "tee tr";
+/// Searching the environment for one of these is routine, and finds no secret.
+const PLAIN_SETTINGS: &str = "PATH HOME SHELL LANG TERM EDITOR DISPLAY NODE_ENV VIRTUAL_ENV";
 const ECHOES: &str = "echo printf print";
 
 /// Commands that print a stored secret, each with the options that send it elsewhere.
@@ -110,6 +113,10 @@ pub(super) fn printed(command: &Command) -> Printed<'_> {
         Some(_) if !files.is_empty() => Some(files.remove(0).text.as_str()),
         _ => None,
     };
+    if listed("jq yq", program) {
+        // Options that take two values can leave a filter such as `.spec.env` among the files.
+        files.retain(|file| !file.text.starts_with('.') || file.text.contains('/'));
+    }
     if args.has(reader.quiet) {
         return Printed::default();
     }
@@ -136,7 +143,9 @@ fn hides_values(program: &str, args: &Args, script: &str) -> bool {
             script.get(2..).is_some_and(|rest| rest.starts_with("=.") && !rest.contains(['&', '\\']))
         }
         _ if listed(GREPS, program) && !args.has("-v --invert-match -A -B -C") => {
-            let Some(start) = script.strip_prefix('^') else { return false };
+            let Some(start) = script.strip_prefix('^') else {
+                return listed(PLAIN_SETTINGS, &script.to_uppercase());
+            };
             let names = start.trim_end_matches('=');
             if args.has("-o") {
                 return !names.replace("[^=]", "").contains(['.', '=', '\\', '^', '$']);

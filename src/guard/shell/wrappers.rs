@@ -113,8 +113,10 @@ impl Walker {
             return self.record(program, words, wrappers, streams);
         };
         // `env $(cat .env) cmd` is a common way to load settings.
-        let is_setting =
-            |word: &Word| word.assignment().is_some() || (program == "env" && !word.channels.is_empty());
+        let is_setting = |word: &Word| {
+            word.assignment().is_some()
+                || (program == "env" && (word.text == "-" || !word.channels.is_empty()))
+        };
         if !wrapper.joins {
             inner = &inner[inner.iter().take_while(|word| is_setting(word)).count()..];
         }
