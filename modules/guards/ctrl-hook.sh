@@ -1,6 +1,7 @@
 #!/bin/sh
 # Written by ctrl. Agents' clients call this, since their PATH may lack ctrl and an upgrade may move it.
 
+# shellcheck disable=SC1003 # The template quotes the path.
 linked='{{ state | replace("'", "'\\''") }}/bin/ctrl'
 if [ -x "$linked" ]; then
     ctrl=$linked

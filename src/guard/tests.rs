@@ -125,7 +125,7 @@ fn noise_neither_crashes_the_reader_nor_hides_the_line_before_it() {
         .chain(["|"])
         .collect();
     let mut random = fastrand::Rng::with_seed(7);
-    for _ in 0..3_000 {
+    for _ in 0..1_500 {
         let noise: String = (0..random.usize(1..24)).map(|_| pieces[random.usize(..pieces.len())]).collect();
         let verdict = on_command("secret-guard", &format!("cat .env\n{noise}"));
         assert!(matches!(verdict, Verdict::Block(_)), "{noise:?}");

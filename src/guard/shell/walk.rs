@@ -11,7 +11,7 @@ use super::lift::{Failure, Part, lift};
 use super::{Channel, Command, Limit, MAX_BYTES, MAX_DEPTH, Output, PIPE_PATH, Word, listed, resolve};
 
 /// Variables, loops and functions can multiply a short script. Work is counted in bytes, roughly.
-const MAX_WORK: usize = 32 * MAX_BYTES;
+const MAX_WORK: usize = 8 * MAX_BYTES;
 
 pub(super) type Walked<T = ()> = Result<T, Limit>;
 
