@@ -5,7 +5,7 @@
 event=$1
 hook=$2
 replies=status
-path_key=file_path
+path_key=
 input=$(cat)
 : "${CLAUDE_PROJECT_DIR:=$(git rev-parse --show-toplevel 2>/dev/null || pwd)}"
 CTRL_HOOKS=${0%/*}
@@ -20,7 +20,8 @@ field() { printf '%s' "$reply" | tr '\n' ' ' | sed -nE "s/.*\"$1\"[[:space:]]*:[
 escape() { printf '%s\n' "$1" | tr '\t' ' ' | tr -d '\000-\011\013-\037' | sed 's/[\\"]/\\&/g' | awk '{ printf "%s%s", gap, $0; gap = "\\n" }'; }
 
 # ctrl:settings
-edit "s/\"hook_event_name\": *\"[A-Za-z]*\"/\"hook_event_name\":\"$event\"/; s/\"$path_key\": *\"/\"file_path\":\"/"
+edit "s/\"hook_event_name\": *\"[A-Za-z]*\"/\"hook_event_name\":\"$event\"/"
+[ -z "$path_key" ] || edit "s/\"$path_key\": *(\"([^\"\\\\]|\\\\.)*\")/\"file_path\":\\1,&/"
 
 # Takes the decision, and the reason as a JSON string without its quotes.
 refuse() {
