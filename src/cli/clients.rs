@@ -63,7 +63,7 @@ fn places(client: &Client) -> String {
     format!("{} ({})\n{}", inert(client.title()), inert(&evidence(client)), table(heading, rows))
 }
 
-fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
+pub(super) fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
     let width = |column: usize| {
         rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default()
     };
