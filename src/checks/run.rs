@@ -1,136 +1,162 @@
-//! Runs a tool with a time limit, and keeps the start of what it prints.
+//! Turns a job into a command line, runs it, and collects its report.
 
-use std::io::{Read, Seek};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Job;
-use super::tools::{FILES, RUST_EDITION, read_config};
+use super::process::{self, Ending};
+use super::{Format, Job, signs};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
-use crate::paths;
+use crate::{limits, paths, platform};
 
+const FILES: &str = "{files}";
 /// Where projects keep their own copies of tools, which beat those on PATH.
 const LOCAL_FOLDERS: [&str; 4] = ["node_modules/.bin", ".venv/bin", ".venv/Scripts", "vendor/bin"];
-const MAX_OUTPUT: u64 = 4096;
-const POLL: Duration = Duration::from_millis(10);
+/// Keeps toolchain managers from downloading, and Python from littering.
+const ENVIRONMENT: [(&str, &str); 5] = [
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    ("CARGO_LLVM_COV_SETUP", "no"),
+    ("GOTOOLCHAIN", "local"),
+    ("COREPACK_ENABLE_NETWORK", "0"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+];
+/// A shell's status for a command that it cannot find.
+const NOT_FOUND: i32 = 127;
+/// How make, cargo and rustup say so, in their first or last line.
+const NOT_FOUND_PHRASES: [&str; 3] =
+    ["] Error 127", "error: no such command:", "is not installed for the toolchain"];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Outcome {
-    Passed,
-    Failed { output: String },
+    Finished(Finished),
     TimedOut,
-    NotInstalled,
+    Interrupted,
+    /// With what is missing, or what said so.
+    NotInstalled(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Finished {
+    pub succeeded: bool,
+    /// An excerpt of what it printed, apart from its report.
+    pub output: String,
+    /// `None` if this run wrote none.
+    pub report: Option<String>,
+}
+
+pub(crate) struct Runner<'a> {
+    pub machine: &'a Machine,
+    pub root: &'a Utf8Path,
+    /// Placeholders with their braces, and what they stand for.
+    pub values: &'a [(String, String)],
+    pub interrupted: &'a AtomicBool,
+}
+
+impl Runner<'_> {
+    pub fn run(&self, job: &Job, limit: Duration) -> Result<Outcome> {
+        if let Some(missing) = self.missing(job) {
+            return Ok(Outcome::NotInstalled(missing));
+        }
+        let folder = tempfile::tempdir()?;
+        let scratch = paths::utf8(folder.path().to_owned())?;
+        let fill = |text: &str| self.fill(job, text).replace("{scratch}", scratch.as_str());
+        let words = job.spell(&job.command, fill);
+        let Some((program, args)) = words.split_first() else {
+            return Ok(Outcome::NotInstalled(job.name.clone()));
+        };
+        let program = self.find(job, program).unwrap_or_else(|| program.into());
+        let mut command = process::command(self.machine, &program, &job.folder);
+        command.args(args).envs(ENVIRONMENT);
+        if let Some(tool) = job.tool {
+            command.envs(tool.variable.map(|(name, value)| (name, fill(value))));
+            tool.settings.map(|(name, text)| fs_err::write(scratch.join(name), fill(text))).transpose()?;
+        }
+
+        let printed = scratch.join("stdout");
+        let report =
+            job.report.as_deref().map_or_else(|| printed.clone(), |file| job.folder.join(fill(file)));
+        let stamp = || report.metadata().ok().map(|found| platform::stamp(&found));
+        let earlier = stamp();
+        let log = tempfile::tempfile()?;
+        let prints_report = job.report.is_none() && job.format != Format::ExitCode;
+        let stdout = if prints_report { File::create(&printed)? } else { log.try_clone()? };
+        let code = match process::run(command, [&stdout, &log], limit, self.interrupted) {
+            Ok(Ending::Exited(code)) => Some(code),
+            Ok(Ending::Signalled) => None,
+            Ok(Ending::TimedOut) => return Ok(Outcome::TimedOut),
+            Ok(Ending::Interrupted) => return Ok(Outcome::Interrupted),
+            Err(error) => return Ok(Outcome::NotInstalled(format!("{program}: {error}"))),
+        };
+        let output = process::excerpt(&log)?;
+        if code == Some(NOT_FOUND) || (code != Some(0) && says_not_found(&output)) {
+            return Ok(Outcome::NotInstalled(output));
+        }
+        // A report that an earlier run left behind says nothing about this one.
+        let bytes = if stamp() == earlier { None } else { paths::read_limited(&report, limits::TEXT_BYTES)? };
+        let report = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Outcome::Finished(Finished { succeeded: code == Some(0), output, report }))
+    }
+
+    /// A program that the job needs and that is not there. Runs nothing.
+    pub fn missing(&self, job: &Job) -> Option<String> {
+        let mut needed =
+            job.command.first().map(String::as_str).into_iter().chain(job.tool.and_then(|tool| tool.needs));
+        needed.find(|name| self.find(job, name).is_none()).map(str::to_owned)
+    }
+
+    fn fill(&self, job: &Job, text: &str) -> String {
+        let text = self.values.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value));
+        if text == "{edition}" { signs::rust_edition(&job.folder, self.root) } else { text }
+    }
+
+    fn find_local(&self, job: &Job, name: &str) -> Option<Utf8PathBuf> {
+        if name.contains('/') {
+            return self.machine.find_command(job.folder.join(name).as_str());
+        }
+        signs::upward(&job.folder, self.root)
+            .flat_map(|folder| LOCAL_FOLDERS.map(|bin| folder.join(bin).join(name)))
+            .find_map(|path| self.machine.find_command(path.as_str()))
+    }
+
+    fn find(&self, job: &Job, name: &str) -> Option<Utf8PathBuf> {
+        self.find_local(job, name).or_else(|| self.machine.find_command(name).filter(|_| !name.contains('/')))
+    }
+}
+
+fn says_not_found(output: &str) -> bool {
+    let ends = [output.lines().next(), output.lines().next_back()];
+    ends.into_iter().flatten().any(|line| NOT_FOUND_PHRASES.iter().any(|phrase| line.contains(phrase)))
 }
 
 impl Job {
-    pub fn run(&self, machine: &Machine, root: &Utf8Path, limit: Duration) -> Result<Outcome> {
-        let mut words = self.tool.command.split(' ');
-        let Some(program) = words.next().and_then(|name| self.find(name, machine, root)) else {
-            return Ok(Outcome::NotInstalled);
-        };
-        let mut command = machine.command(program);
-        command.current_dir(&self.folder).env("NO_COLOR", "1");
-        for word in words {
-            match word {
-                // `./` keeps a file name from being read as an option.
-                FILES => command.args(
-                    self.files
-                        .iter()
-                        .filter_map(|file| paths::below(file, &self.folder))
-                        .map(|name| format!("./{name}")),
-                ),
-                RUST_EDITION => {
-                    command.arg(self.upward(root).find_map(rust_edition).as_deref().unwrap_or("2015"))
-                }
-                _ => command.arg(word),
-            };
-        }
-        run_limited(command, limit)
-    }
-
-    fn upward<'a>(&'a self, root: &'a Utf8Path) -> impl Iterator<Item = &'a Utf8Path> {
-        self.folder.ancestors().take_while(move |folder| paths::is_within(folder, root))
-    }
-
-    fn find(&self, name: &str, machine: &Machine, root: &Utf8Path) -> Option<Utf8PathBuf> {
-        let mut local =
-            self.upward(root).flat_map(|folder| LOCAL_FOLDERS.map(|bin| folder.join(bin).join(name)));
-        local.find_map(|path| machine.find_command(path.as_str())).or_else(|| machine.find_command(name))
-    }
-}
-
-fn rust_edition(folder: &Utf8Path) -> Option<String> {
-    let manifest: toml_edit::DocumentMut = read_config(&folder.join("Cargo.toml"))?.parse().ok()?;
-    let tables = [Some(manifest.as_item()), manifest.get("workspace")];
-    tables.into_iter().find_map(|table| table?.get("package")?.get("edition")?.as_str().map(str::to_owned))
-}
-
-fn run_limited(mut command: Command, limit: Duration) -> Result<Outcome> {
-    // A file, because a pipe stays open for as long as any daemon that the tool starts.
-    let mut log = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let mut child = command.spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if started.elapsed() < limit => std::thread::sleep(POLL),
-            None => {
-                kill_with_children(&mut child)?;
-                return Ok(Outcome::TimedOut);
+    /// With its placeholders.
+    pub fn command_line(&self) -> String {
+        let quoted = |word: &String| {
+            if word.contains(|c: char| c.is_whitespace() || "'\"".contains(c)) {
+                format!("{word:?}")
+            } else {
+                word.clone()
             }
-        }
-    };
-    if status.success() {
-        return Ok(Outcome::Passed);
-    }
-    let mut start = Vec::new();
-    log.rewind()?;
-    (&log).take(MAX_OUTPUT).read_to_end(&mut start)?;
-    let cut = if log.metadata()?.len() > MAX_OUTPUT { "\n[cut short]" } else { "" };
-    Ok(Outcome::Failed { output: format!("{}{cut}", String::from_utf8_lossy(&start).trim_end()) })
-}
-
-fn kill_with_children(child: &mut Child) -> std::io::Result<()> {
-    #[cfg(unix)]
-    rustix::process::kill_process_group(
-        rustix::process::Pid::from_child(child),
-        rustix::process::Signal::KILL,
-    )?;
-    child.kill()?;
-    child.wait().map(drop)
-}
-
-#[cfg(all(test, unix))]
-mod tests {
-    use super::*;
-
-    fn sh(script: &str) -> Command {
-        let mut command = Command::new("sh");
-        command.args(["-c", script]);
-        command
-    }
-
-    #[test]
-    fn a_failure_keeps_the_start_of_both_streams() {
-        let script =
-            "echo out; echo err >&2; i=0; while [ $i -lt 999 ]; do echo 0123456789; i=$((i+1)); done; exit 3";
-        let Outcome::Failed { output } = run_limited(sh(script), Duration::from_secs(60)).unwrap() else {
-            panic!("it passed")
         };
-        assert!(output.starts_with("out\nerr\n") && output.ends_with("[cut short]") && output.len() < 5000);
+        self.command.iter().map(quoted).collect::<Vec<_>>().join(" ")
     }
 
-    #[test]
-    fn a_tool_that_hangs_is_stopped() {
-        assert_eq!(
-            run_limited(sh("sleep 600 & wait"), Duration::from_millis(50)).unwrap(),
-            Outcome::TimedOut
-        );
+    pub fn takes_files(&self) -> bool {
+        self.command.iter().any(|word| word.ends_with(FILES))
+    }
+
+    /// Repeats a word that ends in `{files}` for each file, and fills in the others.
+    fn spell(&self, words: &[String], fill: impl Fn(&str) -> String) -> Vec<String> {
+        let spell = |word: &String| match word.strip_suffix(FILES) {
+            // `./` keeps a file name from being read as an option.
+            Some(prefix) => (self.files.iter().filter_map(|file| paths::below(file, &self.folder)))
+                .map(|name| [if prefix.is_empty() { "./" } else { prefix }, name].concat())
+                .collect(),
+            None => vec![fill(word)],
+        };
+        words.iter().flat_map(spell).collect()
     }
 }

@@ -1,174 +1,263 @@
-//! The tools that ctrl knows, and the signs that a project uses one.
+//! The tools that ctrl knows.
 
 use camino::Utf8Path;
 
-use crate::paths;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose {
-    /// Rewrites files.
-    Format,
-    Types,
-}
-
-pub(super) enum Sign {
-    /// Any of these space-separated files.
-    File(&'static str),
-    /// A file and text in it.
-    Text(&'static str, &'static str),
-    /// A JSON pointer into `package.json`.
-    Package(&'static str),
-}
+use super::Format as Report;
+use super::Role::{self, *};
+use super::signs::Sign::{self, *};
+use super::signs::{JAVASCRIPT, Language, PYTHON, PYTHON_MANIFESTS, has_extension};
 
 pub(super) struct Tool {
     pub name: &'static str,
-    pub purpose: Purpose,
-    /// Tools with one role are alternatives: a file gets the nearest, and of those the first.
-    pub role: &'static str,
+    /// For each role a file gets the nearest configured tool, and of those the first in the table.
+    pub roles: &'static [Role],
     extensions: &'static str,
-    signs: &'static [Sign],
-    /// Space-separated, with [`FILES`] and [`RUST_EDITION`] filled in.
+    pub signs: &'static [Sign],
+    /// Split as a shell would. `docs/quality.md` lists the placeholders.
     pub command: &'static str,
+    pub format: Report,
+    /// Without one, the report is what it prints.
+    pub report: Option<&'static str>,
+    /// A second program that must be installed.
+    pub needs: Option<&'static str>,
+    pub variable: Option<(&'static str, &'static str)>,
+    /// A file to put in the scratch folder, and its text.
+    pub settings: Option<(&'static str, &'static str)>,
 }
 
-pub(super) const FILES: &str = "{files}";
-pub(super) const RUST_EDITION: &str = "{edition}";
-
-const MAX_CONFIG: u64 = 1024 * 1024;
-const TYPESCRIPT: &str = "ts tsx mts cts";
-
-const fn formatter(
+const fn tool(
     name: &'static str,
+    roles: &'static [Role],
     extensions: &'static str,
     signs: &'static [Sign],
     command: &'static str,
 ) -> Tool {
-    Tool { name, purpose: Purpose::Format, role: "format", extensions, signs, command }
-}
-
-const fn type_checker(
-    name: &'static str,
-    extensions: &'static str,
-    signs: &'static [Sign],
-    command: &'static str,
-) -> Tool {
-    Tool { name, purpose: Purpose::Types, role: "types", extensions, signs, command }
-}
-
-pub(super) const TOOLS: &[Tool] = &[
-    formatter(
-        "biome",
-        "js jsx mjs cjs ts tsx mts cts json jsonc css",
-        &[Sign::File("biome.json biome.jsonc")],
-        "biome format --write --no-errors-on-unmatched {files}",
-    ),
-    formatter(
-        "prettier",
-        "js jsx mjs cjs ts tsx mts cts json jsonc css scss less html vue md mdx yaml yml",
-        &[
-            Sign::File(
-                ".prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml .prettierrc.toml .prettierrc.js \
-                 .prettierrc.cjs .prettierrc.mjs prettier.config.js prettier.config.cjs prettier.config.mjs prettier.config.ts",
-            ),
-            Sign::Package("/prettier"),
-            Sign::Package("/devDependencies/prettier"),
-        ],
-        "prettier --write --log-level warn {files}",
-    ),
+    let format = Report::ExitCode;
     Tool {
-        role: "fix",
-        ..formatter(
-            "eslint",
-            "js jsx mjs cjs ts tsx mts cts",
-            &[Sign::File(
-                "eslint.config.js eslint.config.mjs eslint.config.cjs eslint.config.ts .eslintrc .eslintrc.json .eslintrc.js .eslintrc.cjs",
-            )],
-            "eslint --fix {files}",
-        )
-    },
-    formatter("black", "py pyi", &[Sign::Text("pyproject.toml", "[tool.black")], "black --quiet {files}"),
-    formatter(
-        "ruff",
-        "py pyi",
-        &[Sign::File("ruff.toml .ruff.toml"), Sign::Text("pyproject.toml", "[tool.ruff")],
-        "ruff format --force-exclude {files}",
-    ),
-    // `cargo fmt` would rewrite the whole crate.
-    formatter(
-        "rustfmt",
-        "rs",
-        &[Sign::File("Cargo.toml")],
-        "rustfmt --edition {edition} --config skip_children=true {files}",
-    ),
-    formatter("gofmt", "go", &[Sign::File("go.mod")], "gofmt -w {files}"),
-    formatter(
-        "pint",
-        "php",
-        &[Sign::File("pint.json"), Sign::Text("composer.json", "laravel/pint")],
-        "pint {files}",
-    ),
-    type_checker(
-        "npm run typecheck",
-        TYPESCRIPT,
-        &[Sign::Package("/scripts/typecheck")],
-        "npm run --silent typecheck",
-    ),
-    type_checker("tsc", TYPESCRIPT, &[Sign::File("tsconfig.json")], "tsc --noEmit --pretty false"),
-    type_checker(
-        "mypy",
-        "py pyi",
-        &[
-            Sign::File("mypy.ini .mypy.ini"),
-            Sign::Text("pyproject.toml", "[tool.mypy"),
-            Sign::Text("setup.cfg", "[mypy"),
-        ],
-        "mypy {files}",
-    ),
-    type_checker(
-        "pyright",
-        "py pyi",
-        &[Sign::File("pyrightconfig.json"), Sign::Text("pyproject.toml", "[tool.pyright")],
-        "pyright {files}",
-    ),
-    type_checker(
-        "cargo check",
-        "rs",
-        &[Sign::File("Cargo.toml")],
-        "cargo check --quiet --all-targets --message-format short",
-    ),
-    type_checker("go vet", "go", &[Sign::File("go.mod")], "go vet ./..."),
-    type_checker(
-        "phpstan",
-        "php",
-        &[Sign::File("phpstan.neon phpstan.neon.dist")],
-        "phpstan analyse --no-progress {files}",
-    ),
-];
-
-pub(super) fn read_config(file: &Utf8Path) -> Option<String> {
-    let bytes = paths::read_limited(file, MAX_CONFIG).ok()??;
-    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        name,
+        roles,
+        extensions,
+        signs,
+        command,
+        format,
+        report: None,
+        needs: None,
+        variable: None,
+        settings: None,
+    }
 }
 
 impl Tool {
+    const fn prints(self, format: Report) -> Self {
+        Self { format, ..self }
+    }
+
+    const fn writes(self, format: Report, file: &'static str) -> Self {
+        Self { format, report: Some(file), ..self }
+    }
+
+    const fn needs(self, program: &'static str) -> Self {
+        Self { needs: Some(program), ..self }
+    }
+
+    const fn variable(self, name: &'static str, value: &'static str) -> Self {
+        Self { variable: Some((name, value)), ..self }
+    }
+
+    const fn settings(self, file: &'static str, text: &'static str) -> Self {
+        Self { settings: Some((file, text)), ..self }
+    }
+
     pub fn handles(&self, file: &Utf8Path) -> bool {
-        file.extension()
-            .is_some_and(|found| self.extensions.split(' ').any(|known| known.eq_ignore_ascii_case(found)))
+        if self.extensions == SOURCE {
+            Language::of(file).is_some()
+        } else {
+            has_extension(file, self.extensions)
+        }
     }
 
-    pub fn takes_files(&self) -> bool {
-        self.command.contains(FILES)
-    }
-
-    pub fn is_configured_in(&self, folder: &Utf8Path) -> bool {
-        self.signs.iter().any(|sign| match sign {
-            Sign::File(names) => names.split(' ').any(|name| folder.join(name).is_file()),
-            Sign::Text(name, text) => {
-                read_config(&folder.join(name)).is_some_and(|config| config.contains(text))
-            }
-            Sign::Package(pointer) => read_config(&folder.join("package.json"))
-                .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok())
-                .is_some_and(|package| package.pointer(pointer).is_some()),
-        })
+    /// Whether it is the project's own entry point, which may run anything.
+    pub fn is_script(&self) -> bool {
+        matches!(self.signs, [Target(_) | Script(_)])
     }
 }
+
+/// Every language.
+const SOURCE: &str = "*";
+const TYPESCRIPT: &str = "ts tsx mts cts";
+const BIOME_FILES: &str = "js jsx mjs cjs ts tsx mts cts json jsonc css";
+const PRETTIER_FILES: &str =
+    "js jsx mjs cjs ts tsx mts cts json jsonc css scss less html vue md mdx yaml yml";
+const REPORT: &str = "{scratch}/report";
+
+const BIOME: &[Sign] = &[File("biome.json biome.jsonc")];
+const PRETTIER: &[Sign] = &[
+    File(
+        ".prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml .prettierrc.toml .prettierrc.js \
+         .prettierrc.cjs .prettierrc.mjs prettier.config.js prettier.config.cjs prettier.config.mjs prettier.config.ts",
+    ),
+    Package("prettier"),
+];
+const ESLINT: &[Sign] = &[File(
+    "eslint.config.js eslint.config.mjs eslint.config.cjs eslint.config.ts .eslintrc .eslintrc.json .eslintrc.js .eslintrc.cjs",
+)];
+const BLACK: &[Sign] = &[Text("pyproject.toml", "[tool.black")];
+const RUFF: &[Sign] = &[File("ruff.toml .ruff.toml"), Text("pyproject.toml", "[tool.ruff")];
+const CARGO: &[Sign] = &[File("Cargo.toml")];
+const GO: &[Sign] = &[File("go.mod")];
+const PINT: &[Sign] = &[File("pint.json"), Text("composer.json", "laravel/pint")];
+
+macro_rules! make {
+    ($target:literal, $role:ident) => {
+        tool(concat!("make ", $target), &[$role], SOURCE, &[Target($target)], concat!("make ", $target))
+    };
+}
+
+macro_rules! script {
+    ($name:literal, $role:ident, $files:ident) => {
+        tool(
+            concat!("npm run ", $name),
+            &[$role],
+            $files,
+            &[Script($name)],
+            concat!("npm run --silent ", $name),
+        )
+    };
+}
+
+#[rustfmt::skip]
+pub(super) const TOOLS: &[Tool] = &[
+    // What rewrites files. Only the Stop hook runs these.
+    tool("biome", &[Rewrite], BIOME_FILES, BIOME, "biome format --write --no-errors-on-unmatched {files}"),
+    tool("prettier", &[Rewrite], PRETTIER_FILES, PRETTIER, "prettier --write --log-level warn {files}"),
+    tool("eslint", &[Fix], JAVASCRIPT, ESLINT, "eslint --fix {files}"),
+    tool("black", &[Rewrite], PYTHON, BLACK, "black --quiet {files}"),
+    tool("ruff", &[Rewrite], PYTHON, RUFF, "ruff format --force-exclude {files}"),
+    // `cargo fmt` would rewrite the whole crate.
+    tool("rustfmt", &[Rewrite], "rs", CARGO, "rustfmt --edition {edition} --config skip_children=true {files}"),
+    tool("gofmt", &[Rewrite], "go", GO, "gofmt -w {files}"),
+    tool("pint", &[Rewrite], "php", PINT, "pint {files}"),
+
+    // The project's own entry points. One named `format` or `fmt` would rewrite files.
+    make!("format-check", Format),
+    make!("fmt-check", Format),
+    make!("build", Compile),
+    make!("typecheck", Types),
+    make!("lint", Lint),
+    make!("test", Tests),
+    script!("format:check", Format, JAVASCRIPT),
+    script!("build", Compile, JAVASCRIPT),
+    script!("typecheck", Types, TYPESCRIPT),
+    script!("lint", Lint, JAVASCRIPT),
+    script!("test", Tests, JAVASCRIPT),
+    script!("coverage", Coverage, JAVASCRIPT).writes(Report::Lcov, "coverage/lcov.info"),
+    script!("test:coverage", Coverage, JAVASCRIPT).writes(Report::Lcov, "coverage/lcov.info"),
+
+    // JavaScript and TypeScript
+    tool("biome", &[Format], BIOME_FILES, BIOME, "biome format --no-errors-on-unmatched {files}"),
+    tool("prettier", &[Format], PRETTIER_FILES, PRETTIER, "prettier --check --log-level warn {files}"),
+    tool("tsc", &[Types, Compile], TYPESCRIPT, &[File("tsconfig.json")], "tsc --noEmit --pretty false"),
+    tool("eslint", &[Lint], JAVASCRIPT, ESLINT, "eslint --format json {files}")
+        .prints(Report::Eslint),
+    tool("biome", &[Lint], JAVASCRIPT, BIOME, "biome lint --no-errors-on-unmatched {files}"),
+    tool("eslint", &[Cyclomatic, FunctionSize], JAVASCRIPT, ESLINT,
+        "eslint --format json --rule 'complexity: [1, {complexity.cyclomatic}]' \
+         --rule 'max-lines-per-function: [1, {size.function_loc}]' {files}").prints(Report::Eslint),
+    tool("vitest", &[Coverage], JAVASCRIPT, &[Package("@vitest/coverage-v8"), Package("@vitest/coverage-istanbul")],
+        "vitest run --coverage --coverage.reporter=lcovonly --coverage.reportsDirectory={scratch}/coverage")
+        .writes(Report::Lcov, "{scratch}/coverage/lcov.info"),
+    tool("jest", &[Coverage], JAVASCRIPT, &[Package("jest")],
+        "jest --coverage --coverageReporters=lcovonly --coverageDirectory={scratch}")
+        .writes(Report::Lcov, "{scratch}/lcov.info"),
+    tool("c8", &[Coverage], JAVASCRIPT, &[Package("c8"), File(".c8rc .c8rc.json")],
+        "c8 --all --reporter=lcovonly --reports-dir={scratch} --temp-directory={scratch}/raw npm test")
+        .writes(Report::Lcov, "{scratch}/lcov.info"),
+    tool("knip", &[DeadCode, Dependencies], JAVASCRIPT, &[Package("knip"), File("knip.json knip.jsonc knip.ts")],
+        "knip --reporter json").prints(Report::Knip),
+    tool("stryker", &[Mutation], JAVASCRIPT,
+        &[File("stryker.config.json stryker.config.js stryker.config.mjs stryker.conf.json stryker.conf.js")],
+        "stryker run --reporters json").writes(Report::Stryker, "reports/mutation/mutation.json"),
+
+    // Python
+    tool("black", &[Format], PYTHON, BLACK, "black --check {files}"),
+    tool("ruff", &[Format], PYTHON, RUFF, "ruff format --check --force-exclude {files}"),
+    tool("python", &[Compile], PYTHON, &[PYTHON_MANIFESTS],
+        r#"python3 -I -c 'import sys; [compile(open(f, "rb").read(), f, "exec") for f in sys.argv[1:]]' {files}"#),
+    tool("mypy", &[Types], PYTHON,
+        &[File("mypy.ini .mypy.ini"), Text("pyproject.toml", "[tool.mypy"), Text("setup.cfg", "[mypy")],
+        "mypy {files}"),
+    tool("pyright", &[Types], PYTHON, &[File("pyrightconfig.json"), Text("pyproject.toml", "[tool.pyright")],
+        "pyright {files}"),
+    tool("ruff", &[Lint], PYTHON, RUFF, "ruff check --no-fix --force-exclude --output-format json {files}")
+        .prints(Report::Ruff),
+    tool("ruff", &[Cyclomatic], PYTHON, RUFF,
+        "ruff check --no-fix --force-exclude --output-format json --select C901 \
+         --config lint.mccabe.max-complexity={complexity.cyclomatic} {files}").prints(Report::Ruff),
+    tool("pytest", &[Tests], PYTHON, &[File("pytest.ini conftest.py"), Python("pytest"), Python("pytest-cov")],
+        "pytest -q"),
+    tool("pytest-cov", &[Coverage], PYTHON, &[Python("pytest-cov")],
+        "pytest -q --cov=. --cov-branch --cov-report=lcov:{scratch}/report")
+        .writes(Report::Lcov, REPORT).variable("COVERAGE_FILE", "{scratch}/data"),
+    tool("vulture", &[DeadCode], PYTHON, &[Python("vulture")], "vulture {files}").prints(Report::Lines),
+    tool("deptry", &[Dependencies], PYTHON, &[Python("deptry")], "deptry . --json-output {scratch}/report")
+        .writes(Report::Deptry, REPORT),
+    tool("bandit", &[Security], PYTHON, &[File(".bandit"), Python("bandit")],
+        "bandit --quiet --format json --confidence-level high --severity-level medium {files}")
+        .prints(Report::Bandit),
+
+    // Rust
+    tool("cargo fmt", &[Format], "rs", CARGO, "cargo fmt --all --check"),
+    tool("cargo check", &[Types, Compile], "rs", CARGO,
+        "cargo check --quiet --workspace --all-targets --message-format short"),
+    // Without the cap, a denied lint in a library would hide the findings in all that depends on it.
+    tool("cargo clippy", &[Lint, DeadCode], "rs", CARGO,
+        "cargo clippy --quiet --workspace --all-targets --message-format json -- --cap-lints warn")
+        .prints(Report::Cargo),
+    tool("cargo clippy", &[Cognitive, FunctionSize], "rs", CARGO,
+        "cargo clippy --quiet --workspace --all-targets --message-format json -- --cap-lints warn \
+         -W clippy::cognitive_complexity -W clippy::too_many_lines")
+        .prints(Report::Cargo).variable("CLIPPY_CONF_DIR", "{scratch}")
+        .settings("clippy.toml",
+            "cognitive-complexity-threshold = {complexity.cognitive}\ntoo-many-lines-threshold = {size.function_loc}"),
+    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace"),
+    tool("cargo llvm-cov", &[Coverage], "rs", &[Text("Makefile justfile .cargo/config.toml", "llvm-cov")],
+        "cargo llvm-cov --workspace --lcov --output-path {scratch}/report")
+        .writes(Report::Lcov, REPORT).needs("cargo-llvm-cov"),
+    tool("cargo machete", &[Dependencies], "rs", &[Text("Cargo.toml Makefile justfile", "machete")],
+        "cargo-machete"),
+    tool("cargo mutants", &[Mutation], "rs", &[File(".cargo/mutants.toml")],
+        "cargo mutants --workspace --output {scratch} --file=/{files}")
+        .writes(Report::CargoMutants, "{scratch}/mutants.out/outcomes.json").needs("cargo-mutants"),
+
+    // Go
+    tool("gofmt", &[Format], "go", GO, "gofmt -l {files}")
+        .prints(Report::Lines),
+    tool("go vet", &[Types, Compile], "go", GO, "go vet ./..."),
+    tool("golangci-lint", &[Lint], "go", &[File(".golangci.yml .golangci.yaml .golangci.toml .golangci.json")],
+        "golangci-lint run --output.sarif.path {scratch}/report")
+        .writes(Report::Sarif, REPORT),
+    tool("go test", &[Tests], "go", GO, "go test ./..."),
+    tool("go test", &[Coverage], "go", GO, "go test -coverprofile={scratch}/report ./...")
+        .writes(Report::GoCover, REPORT),
+
+    // PHP
+    tool("pint", &[Format], "php", PINT, "pint --test {files}"),
+    tool("phpstan", &[Types], "php", &[File("phpstan.neon phpstan.neon.dist")], "phpstan analyse --no-progress {files}"),
+    tool("phpunit", &[Tests], "php", &[File("phpunit.xml phpunit.xml.dist")], "phpunit"),
+
+    // Any language
+    tool("jscpd", &[Duplication], SOURCE, &[File(".jscpd.json"), Package("jscpd")],
+        "jscpd --reporters json --output {scratch} {files}").writes(Report::Jscpd, "{scratch}/jscpd-report.json"),
+];
+
+/// The role that a finding belongs to by its code, in a tool that has that role.
+pub(super) const ROUTES: &[(&str, Role)] = &[
+    ("dead_code", DeadCode),
+    ("clippy::cognitive_complexity", Cognitive),
+    ("clippy::too_many_lines", FunctionSize),
+    ("complexity", Cyclomatic),
+    ("max-lines-per-function", FunctionSize),
+    ("C901", Cyclomatic),
+    ("dependencies", Dependencies),
+    ("devDependencies", Dependencies),
+];

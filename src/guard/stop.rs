@@ -6,7 +6,7 @@ use camino::Utf8Path;
 
 use super::session::Session;
 use super::{Event, Verdict, managed};
-use crate::checks::{self, Job, Outcome, Purpose};
+use crate::checks::{self, Choices, Job, Outcome, Role, Runner};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
 use crate::state::{Store, Trust};
@@ -33,11 +33,11 @@ impl Findings {
 }
 
 pub(super) fn format(event: &Event, machine: &Machine) -> Result<Verdict> {
-    Ok(check(Purpose::Format, event, machine)?.warning())
+    Ok(check(&[Role::Rewrite, Role::Fix], event, machine)?.warning())
 }
 
 pub(super) fn typecheck(event: &Event, machine: &Machine) -> Result<Verdict> {
-    let findings = check(Purpose::Types, event, machine)?;
+    let findings = check(&[Role::Types], event, machine)?;
     let mut session = Session::open("typecheck", event, machine);
     let is_retry = event.at("/stop_hook_active").is_some_and(|active| active == true);
     let verdict = if findings.failures.is_empty() {
@@ -54,7 +54,7 @@ pub(super) fn typecheck(event: &Event, machine: &Machine) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn check(purpose: Purpose, event: &Event, machine: &Machine) -> Result<Findings> {
+fn check(roles: &[Role], event: &Event, machine: &Machine) -> Result<Findings> {
     let mut findings = Findings::default();
     let cwd = paths::resolve(&event.cwd)?;
     let Some(checkout) = git::root_of(&cwd) else { return Ok(findings) };
@@ -70,19 +70,22 @@ fn check(purpose: Purpose, event: &Event, machine: &Machine) -> Result<Findings>
         return Ok(findings);
     };
     let mut files = checks::changed_files(machine, checkout)?;
-    if purpose == Purpose::Format {
+    if roles.contains(&Role::Rewrite) {
         // Formatting a generated file would be drift.
         let mut generated = managed::Generated::new(machine);
         files.retain(|file| !matches!(generated.source_of(file), Ok(Some(_))));
     }
     let started = Instant::now();
-    for job in checks::jobs(root, &files, purpose) {
+    let runner = Runner { machine, root, values: &[], interrupted: &false.into() };
+    for job in checks::jobs(root, &files, roles, &Choices::default()) {
         let tool = describe(&job, root);
-        match job.run(machine, root, TIME_LIMIT.saturating_sub(started.elapsed()))? {
-            Outcome::Passed => {}
-            Outcome::Failed { output } => findings.failures.push(format!("{tool} failed:\n{output}")),
-            Outcome::NotInstalled => findings.gaps.push(format!("{tool} is configured but not installed.")),
-            Outcome::TimedOut => {
+        match runner.run(&job, TIME_LIMIT.saturating_sub(started.elapsed()))? {
+            Outcome::Finished(run) if run.succeeded => {}
+            Outcome::Finished(run) => findings.failures.push(format!("{tool} failed:\n{}", run.output)),
+            Outcome::NotInstalled(_) => {
+                findings.gaps.push(format!("{tool} is configured but not installed."))
+            }
+            Outcome::TimedOut | Outcome::Interrupted => {
                 findings.gaps.push(format!("{tool} was stopped at the limit of {} s.", TIME_LIMIT.as_secs()))
             }
         }
@@ -107,7 +110,7 @@ fn trusted_folder<'a>(
 
 fn describe(job: &Job, root: &Utf8Path) -> String {
     match paths::below(&job.folder, root) {
-        None | Some("") => job.name().to_owned(),
-        Some(folder) => format!("{} (in {folder})", job.name()),
+        None | Some("") => job.name.clone(),
+        Some(folder) => format!("{} (in {folder})", job.name),
     }
 }

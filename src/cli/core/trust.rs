@@ -3,12 +3,12 @@
 use crate::apply::Unobserved;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::cli::terminal;
+use crate::cli::{evidence, terminal};
 use crate::diagnostic::Failure;
 use crate::git;
 use crate::report::style::inert;
 use crate::scope::PROJECT_MANIFEST;
-use crate::state::Trust;
+use crate::state::{Store, Trust};
 use crate::workspace::{Options, Workspace};
 
 #[derive(clap::Args)]
@@ -22,20 +22,25 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let workspace = workspace(context)?;
     let (store, root) = (&workspace.store, context.machine.abbreviate(&workspace.scope.root));
     let disk = workspace.session("trust", &Unobserved).disk;
+    let is_project = workspace.scope.is_project || is_checkout_at_hand(&workspace, context);
+    let project_store = is_project.then(|| Store::of_project(&context.machine, &workspace.scope.root));
+    let files: Vec<_> = [store].into_iter().chain(&project_store).map(Trust::path).collect();
     if args.revoke {
-        disk.discard(&Trust::path(store))?;
+        files.iter().try_for_each(|file| disk.discard(file))?;
         return Ok(Reply::report(format!("{} is no longer trusted.\n", inert(&root))));
     }
-    let grants = if workspace.scope.manifest.exists() {
+    let mut grants = if workspace.scope.manifest.exists() {
         workspace.declare(&Options::default())?.0.grants()
     } else {
         Vec::new()
     };
+    if workspace.scope.is_project {
+        grants.extend(evidence::grants(context, &workspace.scope.root)?);
+    }
     let redactor = context.redactor();
     let mut allowed: Vec<_> = grants.iter().map(|grant| redactor.text(&grant.what)).collect();
-    if workspace.scope.is_project {
-        allowed
-            .push("the project's own formatter and type checker, if the Stop hooks are installed".to_owned());
+    if is_project {
+        allowed.push("the project's own tools and scripts, for `ctrl quality` and the Stop hooks".to_owned());
     }
     if allowed.is_empty() {
         return Ok(
@@ -49,16 +54,18 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             return Ok(Reply::report("Nothing was trusted.\n").failing_if(true));
         }
     }
-    disk.write_private(
-        &store.top,
-        &Trust::path(store),
-        &serde_json::to_vec(&Trust::of(&grants)).map_err(std::io::Error::from)?,
-    )?;
+    let trust = serde_json::to_vec(&Trust::of(&grants)).map_err(std::io::Error::from)?;
+    files.iter().try_for_each(|file| disk.write_private(&store.top, file, &trust))?;
     let text = format!(
         "Trusted in {}:\n{list}A command needs trust again when it, or a file that it names, changes.\n",
         inert(&root)
     );
     Ok(Reply::report(text).field("trusted", allowed))
+}
+
+/// A dotfiles repository is also a project, to someone who is working in it.
+fn is_checkout_at_hand(workspace: &Workspace, context: &Context) -> bool {
+    !context.globals.global && git::root_of(&context.machine.cwd) == Some(&workspace.scope.root)
 }
 
 /// A checkout with no manifest can be trusted too, for the Stop hooks.

@@ -1,0 +1,314 @@
+//! Holds one run of one tool against one rule.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::baseline::Baseline;
+use super::change::Change;
+use super::policy::Configured;
+use super::reports::{Covered, Found, Report, Weight};
+use super::row::{Finding, Row, State};
+use super::rules::Measure;
+use super::source;
+use crate::checks::{Finished, Format, Job, Outcome, Role};
+use crate::paths;
+use crate::report::style::count;
+
+pub(super) struct Judge<'a> {
+    pub root: &'a Utf8Path,
+    pub change: &'a Change,
+    pub baseline: &'a Baseline,
+    /// False for a file that is excluded, or outside the paths that were asked for.
+    pub is_wanted: &'a dyn Fn(&Utf8Path) -> bool,
+    pub lines: RefCell<HashMap<Utf8PathBuf, Vec<String>>>,
+}
+
+/// A run that has something to say.
+pub(super) struct Evidence<'a> {
+    run: &'a Finished,
+    report: Report,
+}
+
+/// Why a run has not, and what it printed.
+pub(super) type Trouble<'a> = (String, &'a str);
+
+pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'a>, Trouble<'a>> {
+    let run = match outcome {
+        Outcome::Finished(run) => run,
+        Outcome::TimedOut | Outcome::Interrupted => return Err(("stopped at its time limit".to_owned(), "")),
+        Outcome::NotInstalled(what) if what.contains(' ') => {
+            return Err(("a program is not installed".to_owned(), what));
+        }
+        Outcome::NotInstalled(program) => return Err((format!("{program} is not installed"), "")),
+    };
+    if job.format == Format::ExitCode {
+        return Ok(Evidence { run, report: Report::default() });
+    }
+    let trouble = |why: String| (why, run.output.as_str());
+    let text = run.report.as_deref().ok_or_else(|| trouble("it wrote no report".to_owned()))?;
+    let report = Report::read(job.format, text)
+        .ok_or_else(|| trouble(format!("its report is not whole {}", job.format.name())))?;
+    if !run.succeeded && report == Report::default() {
+        return Err(trouble("it failed, and reported nothing".to_owned()));
+    }
+    Ok(Evidence { run, report })
+}
+
+impl Judge<'_> {
+    pub fn row(&self, rule: &Configured, job: &Job, evidence: &Result<Evidence, Trouble>) -> Row {
+        let row = match (evidence, rule.rule.measure) {
+            (Err((why, output)), _) => {
+                Row { output: (*output).to_owned(), ..Row::new(rule, State::Unavailable).because(why) }
+            }
+            (Ok(Evidence { run, .. }), _) if job.format == Format::ExitCode => {
+                let output = if run.succeeded { String::new() } else { run.output.clone() };
+                Row { output, ..Row::judged(rule, run.succeeded, Vec::new()) }
+            }
+            (Ok(evidence), Measure::InChange(role) | Measure::Anywhere(role)) => {
+                self.findings(rule, job, role, &evidence.report)
+            }
+            (Ok(evidence), Measure::Duplication) => self.duplication(rule, job, &evidence.report),
+            (Ok(evidence), Measure::Mutation) => self.mutation(rule, job, &evidence.report),
+            (Ok(evidence), _) => self.coverage(rule, job, &evidence.report),
+        };
+        let required = rule.required.value && matches!(row.state, State::Unsupported | State::NotConfigured);
+        Row {
+            component: self.name(&job.folder),
+            tool: Some(job.name.clone()),
+            missing: row.missing || required,
+            ..row
+        }
+    }
+
+    fn name(&self, path: &Utf8Path) -> String {
+        source::name(path, self.root)
+    }
+
+    /// The file that a tool means. Go puts a module's name before its paths, and some tools start at the root.
+    fn locate(&self, job: &Job, spelled: &str) -> Option<Utf8PathBuf> {
+        let tails = spelled
+            .match_indices('/')
+            .map(|(at, _)| &spelled[at + 1..])
+            .filter(|_| job.format == Format::GoCover);
+        let readings = [job.folder.join(spelled), self.root.join(spelled)]
+            .into_iter()
+            .chain(tails.map(|tail| job.folder.join(tail)));
+        readings.filter(|path| path.is_file()).find_map(|path| paths::resolve(&path).ok())
+    }
+
+    fn finding(&self, rule: &Configured, found: &Found, file: Option<&Utf8Path>) -> Finding {
+        let name =
+            file.map(|file| self.name(file)).or(Some(found.file.clone()).filter(|name| !name.is_empty()));
+        let mut lines = self.lines.borrow_mut();
+        let line = file.and_then(|file| {
+            let read = || source::read(file).unwrap_or_default().lines().map(str::to_owned).collect();
+            lines.entry(file.to_owned()).or_insert_with(read).get(found.line.checked_sub(1)?)
+        });
+        let text = line.unwrap_or(&found.message);
+        let fingerprint =
+            source::fingerprint(rule.id, name.as_deref().unwrap_or_default(), &found.code, text);
+        Finding {
+            file: name,
+            line: Some(found.line).filter(|line| *line > 0),
+            code: found.code.clone(),
+            message: found.message.clone(),
+            fingerprint: (found.weight != Weight::Fatal).then_some(fingerprint),
+            ..Finding::default()
+        }
+    }
+
+    fn findings(&self, rule: &Configured, job: &Job, role: Role, report: &Report) -> Row {
+        let mut findings = Vec::new();
+        for found in &report.findings {
+            let file = self.locate(job, &found.file);
+            let is_wanted = file.as_deref().is_none_or(self.is_wanted);
+            if found.weight == Weight::Fatal && role != Role::Lint && is_wanted {
+                let findings = vec![self.finding(rule, found, file.as_deref())];
+                return Row {
+                    findings,
+                    ..Row::new(rule, State::Unavailable).because("it could not read the code")
+                };
+            }
+            let is_in_reach = rule.rule.measure == Measure::Anywhere(role)
+                || found.weight == Weight::Fatal
+                || file.as_ref().is_none_or(|file| self.change.files.contains_key(file));
+            if is_wanted && is_in_reach && job.counts_for(&found.code, role) {
+                findings.push(Finding {
+                    value: role.is_per_function().then(|| measured(&found.message)).flatten(),
+                    advisory: found.weight == Weight::Advice && !role.is_per_function(),
+                    ..self.finding(rule, found, file.as_deref())
+                });
+            }
+        }
+        self.listing(rule, findings)
+    }
+
+    /// A rule that holds if nothing new is found.
+    pub fn listing(&self, rule: &Configured, mut findings: Vec<Finding>) -> Row {
+        let accepted =
+            if rule.rule.takes_baseline { self.baseline.accept(rule.id, &mut findings) } else { 0 };
+        Row { accepted, ..Row::judged(rule, findings.iter().all(|finding| finding.advisory), findings) }
+    }
+
+    fn duplication(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
+        let value = report.percent.map(rounded);
+        let earlier = self.baseline.figure(rule.id, &self.name(&job.folder), &job.name);
+        let limit = if earlier > rule.limit() { earlier } else { rule.limit() };
+        let copies = report.findings.iter().filter(|_| value > limit);
+        let findings =
+            copies.map(|found| self.finding(rule, found, self.locate(job, &found.file).as_deref())).collect();
+        Row { value, limit, ..Row::judged(rule, value <= limit, findings) }
+    }
+
+    fn mutation(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
+        let (mut total, mut survivors) = (0, Vec::new());
+        for (found, is_caught) in &report.mutants {
+            let Some(file) = self.locate(job, &found.file) else {
+                return Row::new(rule, State::Unavailable)
+                    .because(format!("its report names {}, which is not here", found.file));
+            };
+            if self.change.has_line(&file, found.line) {
+                total += 1;
+                survivors.extend((!is_caught).then(|| self.finding(rule, found, Some(&file))));
+            }
+        }
+        share(rule, (total - survivors.len(), total), "mutant", survivors)
+    }
+
+    fn coverage(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
+        let mut files: BTreeMap<Utf8PathBuf, Vec<&Covered>> = BTreeMap::new();
+        for (file, covered) in
+            report.coverage.iter().filter_map(|(name, covered)| Some((self.locate(job, name)?, covered)))
+        {
+            files.entry(file).or_default().push(covered);
+        }
+        if files.is_empty() {
+            return Row::new(rule, State::Unavailable)
+                .because("its report names none of the project's files");
+        }
+        files.retain(|file, _| !source::is_test(&self.name(file)));
+        if rule.rule.measure == Measure::TotalCoverage {
+            return self.total_coverage(rule, job, &files);
+        }
+        let of_branches = rule.rule.measure == Measure::ChangedBranches;
+        if of_branches && report.coverage.iter().all(|(_, covered)| covered.branches.is_empty()) {
+            return Row::new(rule, State::Unsupported).because("its report has no branches");
+        }
+        let (mut hit, mut total, mut findings) = (0, 0, Vec::new());
+        for (file, records) in &files {
+            let mut points = merged(records, of_branches);
+            points.retain(|(line, _), _| self.change.has_line(file, *line));
+            total += points.len();
+            hit += points.values().filter(|is_hit| **is_hit).count();
+            points.retain(|_, is_hit| !*is_hit);
+            let missed: BTreeSet<_> = points.keys().map(|(line, _)| *line).collect();
+            findings.extend(missed.first().map(|&line| {
+                let message = format!(
+                    "tests miss {} {}",
+                    if of_branches { "a branch on line" } else { "line" },
+                    spans(&missed)
+                );
+                Finding { file: Some(self.name(file)), line: Some(line), message, ..Finding::default() }
+            }));
+        }
+        if !of_branches {
+            findings.extend(self.unreported(job, &files));
+        }
+        share(rule, (hit, total), if of_branches { "branch arm" } else { "line" }, findings)
+    }
+
+    /// A file that no test loads is often left out of a report, and so is one with nothing to run.
+    fn unreported(&self, job: &Job, reported: &BTreeMap<Utf8PathBuf, Vec<&Covered>>) -> Vec<Finding> {
+        let is_left_out = |file: &&Utf8PathBuf| {
+            self.change.files.get(*file).is_some_and(|lines| !lines.is_empty())
+                && !reported.contains_key(*file)
+        };
+        let names = job
+            .files
+            .iter()
+            .filter(is_left_out)
+            .map(|file| self.name(file))
+            .filter(|name| !source::is_test(name));
+        let message = "changed, and not in the coverage report";
+        names
+            .map(|name| Finding {
+                file: Some(name),
+                message: message.to_owned(),
+                advisory: true,
+                ..Finding::default()
+            })
+            .collect()
+    }
+
+    fn total_coverage(
+        &self,
+        rule: &Configured,
+        job: &Job,
+        files: &BTreeMap<Utf8PathBuf, Vec<&Covered>>,
+    ) -> Row {
+        let lines: Vec<_> = files.values().flat_map(|records| merged(records, false).into_values()).collect();
+        let Some(value) = percent(lines.iter().filter(|is_hit| **is_hit).count(), lines.len()) else {
+            return Row::new(rule, State::NotApplicable).because("its report has no lines");
+        };
+        let limit = self.baseline.figure(rule.id, &self.name(&job.folder), &job.name);
+        let row = match limit {
+            Some(limit) => Row::judged(rule, value >= limit, Vec::new()),
+            None => Row::new(rule, State::NotConfigured).because("no baseline to compare with"),
+        };
+        Row { value: Some(value), limit, ..row }
+    }
+}
+
+/// A file has a record for each test program that holds it.
+fn merged<'a>(records: &[&'a Covered], of_branches: bool) -> BTreeMap<(usize, &'a str), bool> {
+    let mut points = BTreeMap::new();
+    for covered in records {
+        let lines = covered.lines.iter().map(|(line, is_hit)| ((*line, ""), is_hit)).filter(|_| !of_branches);
+        let branches = covered.branches.iter().map(|((line, name), is_hit)| ((*line, name.as_str()), is_hit));
+        for (point, is_hit) in lines.chain(branches.filter(|_| of_branches)) {
+            *points.entry(point).or_default() |= *is_hit;
+        }
+    }
+    points
+}
+
+/// A rule that holds if enough of the changed things are good. The others are listed only if it does not.
+fn share(rule: &Configured, (good, total): (usize, usize), noun: &str, mut findings: Vec<Finding>) -> Row {
+    let Some(value) = percent(good, total) else {
+        return Row {
+            findings,
+            ..Row::new(rule, State::NotApplicable).because(format!("the change has no {noun} to measure"))
+        };
+    };
+    let holds = Some(value) >= rule.limit();
+    findings.retain(|finding| !holds || finding.advisory);
+    Row {
+        value: Some(value),
+        ..Row::judged(rule, holds, findings).because(format!("{good} of {}", count(total, noun)))
+    }
+}
+
+fn percent(part: usize, whole: usize) -> Option<f64> {
+    (whole > 0).then(|| (part * 10_000 / whole) as f64 / 100.0)
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 100.0).round() / 100.0
+}
+
+/// Linters end their message with what they counted and then the limit.
+fn measured(message: &str) -> Option<u64> {
+    message.rsplit(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).nth(1)
+}
+
+/// `3-5, 9`
+fn spans(lines: &BTreeSet<usize>) -> String {
+    let lines: Vec<_> = lines.iter().collect();
+    let span = |run: &[&usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    lines.chunk_by(|a, b| **b - **a == 1).map(span).collect::<Vec<_>>().join(", ")
+}
