@@ -3,6 +3,7 @@
 mod adopt;
 mod apply;
 mod attest;
+mod capture;
 mod checks;
 #[doc(hidden)]
 pub mod cli;

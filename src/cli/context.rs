@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Failure};
 use crate::machine::Machine;
 use crate::redact::Redactor;
 use crate::workspace::{Declaration, Selection, Workspace};
-use crate::{paths, platform};
+use crate::{paths, platform, secrets};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Global options")]
@@ -102,7 +102,14 @@ impl Context {
 
     /// Masks secrets, the values of the user's secrets file among them.
     pub fn redactor(&self) -> Redactor {
-        Redactor::new(crate::secrets::known_values(&self.machine))
+        Redactor::new(self.secret_values())
+    }
+
+    /// From the secrets of the manifest that the home follows, and of the one at hand.
+    pub fn secret_values(&self) -> Vec<String> {
+        let at_hand =
+            self.workspace().map(|workspace| secrets::values_in(&self.machine, &workspace.scope.root));
+        [secrets::known_values(&self.machine), at_hand.unwrap_or_default()].concat()
     }
 
     /// Whether there is a person to ask.

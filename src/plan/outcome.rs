@@ -151,7 +151,14 @@ impl Outcome {
             return None;
         }
         let removes = verdict.action.writes() && matches!(after, Side::Nothing);
-        let action = if removes { Action::Remove } else { verdict.action };
+        let puts_back = verdict.action == Action::Remove && matches!(before, Side::Nothing);
+        let action = if puts_back {
+            Action::Create
+        } else if removes {
+            Action::Remove
+        } else {
+            verdict.action
+        };
         Some(self.changes.push_mut(Change {
             conflict: verdict.conflict,
             backup: verdict.backup,

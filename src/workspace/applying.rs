@@ -131,6 +131,12 @@ impl Session<'_> {
         Applied { plan, is_stopped, generation: self.generation }
     }
 
+    /// Commits a plan that has no conflicts and no commands.
+    pub fn carry_out(mut self, make: impl Fn() -> Result<Plan, Failure>) -> Result<Applied, Failure> {
+        let (plan, ()) = self.converge(|_| Ok((make()?, true, ())))?;
+        Ok(self.finish(plan, false))
+    }
+
     pub fn apply(mut self, options: &Options) -> Result<Applied, Failure> {
         let mut done: Vec<String> = Vec::new();
         let mut shown: Option<Plan> = None;
@@ -168,7 +174,7 @@ impl Session<'_> {
             return Err(Diagnostic { severity: Severity::Error, ..other.clone() }.into());
         }
         let has_warning = plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning);
-        let is_stopped = (plan.has_conflicts() && !options.skip_conflicts) || (options.strict && has_warning);
+        let is_stopped = options.is_stopped_by(&plan) || (options.strict && has_warning);
         due.retain(|due| !done.contains(&format!("run:{}", due.run.id)));
         let graph = &declaration.graph;
         let is_held = |unit: &usize| {

@@ -24,7 +24,7 @@ use crate::diagnostic::Result;
 use crate::digest::Comparison;
 use crate::git::Checkout;
 use crate::machine::Machine;
-use crate::plan::{Inputs, Planner, Policy};
+use crate::plan::{Change, Inputs, Plan, Planner, Policy};
 use crate::scope::{PROJECT_STATE, Scope};
 use crate::state::{Ledger, Spot, Stamps, Store};
 
@@ -66,8 +66,20 @@ pub struct Options {
     pub offline: bool,
     /// Single conflicts to overwrite, by spelled path and spot.
     pub(crate) forced: Vec<(String, Spot)>,
+    /// Single conflicts to leave as they are.
+    pub(crate) kept: Vec<(String, Spot)>,
     /// What is already as declared counts as ctrl's, and not as there first.
     pub(crate) adopt: bool,
+}
+
+impl Options {
+    /// Whether the plan has a conflict that is not to be skipped.
+    pub(crate) fn is_stopped_by(&self, plan: &Plan) -> bool {
+        let stops = |change: &Change| {
+            change.conflict && !self.kept.contains(&(change.path.clone(), change.spot.clone()))
+        };
+        !self.skip_conflicts && plan.changes.iter().any(stops)
+    }
 }
 
 /// What every plan of one workspace is made with.

@@ -32,11 +32,17 @@ impl Workspace {
 
     /// Loads the manifest without looking at any destination. Gives its warnings too.
     pub(crate) fn declare(&self, options: &Options) -> Result<(Declaration, Vec<Diagnostic>), Failure> {
+        let (declaration, problems) = self.declare_despite_errors(options)?;
+        Ok((declaration, Failure::check(problems)?))
+    }
+
+    /// As [`Self::declare`], with as much as could be loaded if there are errors.
+    pub(crate) fn declare_despite_errors(&self, options: &Options) -> Result<(Declaration, Vec<Diagnostic>)> {
         let (mut loaded, bench) = self.prepare()?;
         let mut problems = Vec::new();
         let about = self.remember(&mut loaded.ledger, options, &mut Vec::new())?;
         let declaration = bench.declare(&loaded.ledger, &about, Default::default(), &mut problems);
-        Ok((declaration, Failure::check(problems)?))
+        Ok((declaration, problems))
     }
 
     /// The text that a shared file will have, or `None` if there will be no file.

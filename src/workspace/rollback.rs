@@ -129,9 +129,10 @@ impl Session<'_> {
         Ok((self.finish(plan, false), target))
     }
 
-    pub fn uninstall(mut self) -> Result<Applied, Failure> {
-        let (plan, ()) = self.converge(|session| Ok((session.workspace.plan_uninstall()?, true, ())))?;
-        self.disk.discard(&crate::state::Summary::path(&self.workspace.store))?;
-        Ok(self.finish(plan, false))
+    pub fn uninstall(self) -> Result<Applied, Failure> {
+        let (workspace, disk) = (self.workspace, self.disk);
+        let applied = self.carry_out(|| workspace.plan_uninstall())?;
+        disk.discard(&crate::state::Summary::path(&workspace.store))?;
+        Ok(applied)
     }
 }

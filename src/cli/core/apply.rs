@@ -33,15 +33,22 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 }
 
 /// Applies and reports.
-pub(in crate::cli) fn apply(workspace: &Workspace, options: Options, context: &Context) -> Outcome {
-    let applied = workspace.session("apply", &Progress::new(context)).apply(&options)?;
+pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context: &Context) -> Outcome {
+    let attempt = |options: &Options| workspace.session("apply", &Progress::new(context)).apply(options);
+    let mut applied = attempt(&options)?;
+    if options.is_stopped_by(&applied.plan)
+        && context.can_ask()
+        && super::resolve::conflicts(workspace, &applied.plan, &mut options, context)
+    {
+        applied = attempt(&options)?;
+    }
     if !applied.is_stopped {
         return Ok(
             report(workspace, &applied, "Applied", "", context).failing_if(applied.plan.has_conflicts())
         );
     }
     let mut plan = applied.plan;
-    let closing = if plan.has_conflicts() && !options.skip_conflicts {
+    let closing = if options.is_stopped_by(&plan) {
         if !context.globals.json {
             plan.changes.retain(|change| change.conflict);
         }

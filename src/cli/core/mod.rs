@@ -1,15 +1,18 @@
 //! The reconciler's own commands.
 
 pub(super) mod apply;
+mod capture;
 mod cat;
 mod drift;
 mod explain;
 mod graph;
 mod history;
 mod plan;
+mod resolve;
 mod rollback;
 mod trust;
 mod uninstall;
+mod watch;
 
 use super::context::Context;
 use super::reply::Outcome;
@@ -34,6 +37,12 @@ pub(super) enum Command {
     /// Release everything, and put back what ctrl displaced
     #[command(after_help = "Example:\n  ctrl uninstall --dry-run")]
     Uninstall(uninstall::Args),
+    /// Take an edit of a destination back to its source
+    #[command(after_help = "Example:\n  ctrl capture ~/.gitconfig")]
+    Capture(capture::Args),
+    /// Apply whenever a source changes
+    #[command(after_help = "Example:\n  ctrl watch --skip-conflicts")]
+    Watch(watch::Args),
     /// Tell who owns a path, and why
     #[command(after_help = "Example:\n  ctrl explain ~/.npmrc")]
     Explain(explain::Args),
@@ -56,6 +65,8 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::History(args) => history::run(&args, context),
         Command::Rollback(args) => rollback::run(&args, context),
         Command::Uninstall(args) => uninstall::run(&args, context),
+        Command::Capture(args) => capture::run(&args, context),
+        Command::Watch(args) => watch::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),
         Command::Cat(args) => cat::run(&args, context),
         Command::Graph(args) => graph::run(&args, context),

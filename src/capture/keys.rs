@@ -1,0 +1,78 @@
+//! Takes a changed key or list member back to its `from=` file, or to its line in the manifest.
+
+use super::{Capture, unclear};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::digest::Digest;
+use crate::document::{Document, Value};
+use crate::manifest::edit;
+use crate::plan::Change;
+use crate::redact;
+use crate::resource::{Claim, Holds, Part, merge};
+
+impl Capture<'_> {
+    pub(super) fn key(&mut self, change: &Change, claim: &Claim, part: &Part, value: &Value) -> Result<()> {
+        let name = part.key.join(".");
+        let node = self.node(claim);
+        let is_its_line = |child: &&crate::manifest::Node| {
+            claim.by.origin.as_ref().is_some_and(|origin| origin.span == child.origin.span)
+        };
+        let line = node
+            .children
+            .iter()
+            .find(is_its_line)
+            .filter(|child| matches!(child.name.as_str(), "set" | "add"));
+        let entry = line.and_then(|line| line.prop("json").or(line.args.last()));
+        let Some(target) = entry.map(|entry| &entry.origin.file.path).or(claim.made_from.first()) else {
+            return Err(unclear(
+                change,
+                format!("`{}` works out {name}", node.name),
+                "change that node by hand",
+            ));
+        };
+        if !self.edits.is_editable(target) {
+            return Err(self.foreign(change, target));
+        }
+        if has_secret(part.key.last().map_or("", String::as_str), value) && self.edits.is_tracked(target)? {
+            return Err(self.edits.secret(target));
+        }
+        if let Some(entry) = entry {
+            return self.edits.splice(change, &entry.origin, edit::value(value));
+        }
+
+        let spelled = self.spell(target);
+        let translated = || {
+            unclear(
+                change,
+                format!("{name} does not stand in {spelled} as it does here"),
+                "edit that file by hand",
+            )
+        };
+        let text = self.edits.text(target)?;
+        let mut source = Document::parse(merge::format_of(target).unwrap_or(part.format), &text)
+            .map_err(|_| translated())?;
+        let is_declared = |value: &Value| Digest::of_value(value) == claim.want.digest();
+        let edited = match part.holds {
+            Holds::Member(_) => {
+                let index = source.members(&part.key).unwrap_or_default().iter().position(is_declared);
+                source.replace_member(&part.key, index.ok_or_else(translated)?, value)
+            }
+            _ if source.get(&part.key).is_some_and(is_declared) => source.set(&part.key, value),
+            _ if source.get(&part.key) == Some(value) => Ok(()),
+            _ => return Err(translated()),
+        };
+        edited.map_err(|error| {
+            Diagnostic::error("ctrl::document::value", format!("{spelled} cannot be edited: {error}"))
+        })?;
+        self.edits.update(change, target, source.text().into());
+        Ok(())
+    }
+}
+
+fn has_secret(key: &str, value: &Value) -> bool {
+    match value {
+        Value::String(text) => redact::is_literal_secret(key, text),
+        Value::Array(items) => items.iter().any(|item| has_secret(key, item)),
+        Value::Object(map) => map.iter().any(|(key, inner)| has_secret(key, inner)),
+        _ => false,
+    }
+}
