@@ -6,3 +6,23 @@ mod support;
 fn home() {
     support::cases("home");
 }
+
+#[test]
+fn project() {
+    support::cases("project");
+}
+
+#[test]
+fn errors() {
+    support::cases("errors");
+}
+
+#[test]
+fn history() {
+    support::cases("history");
+}
+
+#[test]
+fn capture() {
+    support::cases("capture");
+}
