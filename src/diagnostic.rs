@@ -155,8 +155,16 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// Gives the diagnostics back unless one of them is an error.
-    pub(crate) fn check(diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Self> {
+    /// Sorts the diagnostics, errors first and by line, and gives them back unless one is an error.
+    pub(crate) fn check(mut diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Self> {
+        let place = |diagnostic: &Diagnostic| {
+            diagnostic
+                .labels
+                .first()
+                .filter(|_| diagnostic.is_error())
+                .map(|(origin, _)| (origin.file.name.clone(), origin.span.start))
+        };
+        diagnostics.sort_by_cached_key(|diagnostic| (diagnostic.severity, place(diagnostic)));
         if diagnostics.iter().any(Diagnostic::is_error) { Err(Self { diagnostics }) } else { Ok(diagnostics) }
     }
 }

@@ -5,6 +5,8 @@ mod lock;
 mod prune;
 mod recover;
 mod stage;
+#[cfg(all(test, unix))]
+mod tests;
 mod transaction;
 
 pub(crate) use disk::{Disk, Observer, Unobserved};

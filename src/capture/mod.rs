@@ -165,7 +165,10 @@ impl<'a> Capture<'a> {
             Some(text) => vec![Source { text: text.text().to_owned(), is_editable: true }],
             None => claim.made_from.iter().map(|path| self.source(path)).collect::<Result<_>>()?,
         };
-        let names = || claim.made_from.iter().map(|path| self.spell(path)).collect::<Vec<_>>().join(", ");
+        let names = || {
+            let files = claim.made_from.iter().map(|path| self.spell(path));
+            files.chain(inline.map(|text| text.origin.to_string())).collect::<Vec<_>>().join(", ")
+        };
         let rewritten = lines::map_back(&sources, rendered, edited).map_err(|why| match why {
             Unclear::Generated(line) => unclear(
                 change,

@@ -153,12 +153,15 @@ impl<'a> Planner<'a> {
             self.whole_file(site, outcome)?
         }
 
-        let wants_write =
+        // Others may add to a shared file that a node reads, but nothing in it may be made from it.
+        let is_written =
             outcome.writes.len() > written || outcome.changes[changed..].iter().any(|change| change.conflict);
-        if let Some(claim) =
-            site.claims.iter().find(|claim| self.inputs.is_read_by(&site.real, claim.by.unit))
-            && (wants_write || !is_shared)
-        {
+        let is_this = |source: &Utf8PathBuf| paths::resolve(source).is_ok_and(|real| real == *site.real);
+        let is_own_source = |claim: &&&Claim| {
+            self.inputs.is_read_by(&site.real, claim.by.unit)
+                && (!is_shared || (is_written && claim.made_from.iter().any(is_this)))
+        };
+        if let Some(claim) = site.claims.iter().find(is_own_source) {
             let message = format!("{} is its own source", self.scope.spell(&claim.path));
             let hint = "it is a file that the same node reads, perhaps by way of a link; use another source";
             return Err(claim.blame(Diagnostic::error("ctrl::plan::own_source", message).hint(hint)));

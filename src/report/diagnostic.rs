@@ -55,7 +55,7 @@ fn snippet(labels: &[(Origin, String)], redactor: &Redactor) -> String {
     });
     let report = Report::new(MietteDiagnostic::new("").with_labels(spans.collect::<Vec<_>>()))
         .with_source_code(NamedSource::new(inert(&file.name), masked.clone()));
-    let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_context_lines(0);
+    let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode());
     let mut out = String::new();
     let _ = handler.render_report(&mut out, report.as_ref());
     // The first lines are miette's own heading.

@@ -163,9 +163,9 @@ impl Renderer<'_> {
                 paint(STRONG, &change.path) + &plain(format!(" → {target}"))
             }
             (Spot::Whole, Side::Link(target), _) => {
-                paint(STRONG, &change.path) + &plain(format!(" (now a link to {target})"))
+                paint(STRONG, &change.path) + &plain(format!(" (in place of a link to {target})"))
             }
-            (Spot::Whole, Side::Folder, _) => paint(STRONG, &change.path) + " (now a folder)",
+            (Spot::Whole, Side::Folder, _) => paint(STRONG, &change.path) + " (in place of a folder)",
             (Spot::Whole, ..) => paint(STRONG, &change.path),
             (Spot::Block(name), ..) => plain(format!("block {name}")),
             (Spot::Member(key, _), ..) => {

@@ -87,7 +87,11 @@ impl Workspace {
                 let hint = "a branch switch, merge or pull has changed it; go back to that commit, or undo the change with git";
                 return Err(Diagnostic::error("ctrl::history::diverged", message).hint(hint).into());
             }
-            about = About { runs: about.runs, ..std::mem::take(&mut body.about_before) };
+            about = About {
+                runs: about.runs,
+                surroundings: about.surroundings,
+                ..std::mem::take(&mut body.about_before)
+            };
             undo.add(body);
         }
 

@@ -5,6 +5,7 @@ use crate::cli::planning::{WAYS_OUT, Wording, closing};
 use crate::cli::progress::Progress;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
 use crate::diagnostic::Diagnostic;
+use crate::hud;
 use crate::workspace::{Applied, Options, Workspace};
 
 #[derive(clap::Args, Clone, Default)]
@@ -80,6 +81,14 @@ pub(super) fn report(
     let mut closing = closing(plan, true);
     if let Some(number) = generation {
         closing += &format!(" This is generation {number}.");
+    }
+    if generation.is_some() {
+        hud::emit(&context.machine, || {
+            let event =
+                hud::Event::new(hud::Kind::Apply, format!("{}: {closing}", heading.trim_end_matches(':')));
+            let event = event.source("ctrl").data(serde_json::json!({"generation": generation}));
+            if workspace.scope.is_project { event.within(&workspace.scope.root) } else { event }
+        });
     }
     let backups =
         generation.map(|number| workspace.store.backup(number, "")).filter(|folder| folder.exists());

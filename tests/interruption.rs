@@ -1,0 +1,174 @@
+//! The real binary, killed, interrupted, starved of space and raced.
+
+mod support;
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use support::{CTRL, Sandbox};
+
+const FILES: &str = r#"
+-- dotfiles/manifest.kdl --
+file "~/a" text="new\n"
+tree "~/t" from="t"
+merge "~/.claude.json" { set "k" 1; }
+-- dotfiles/t/sub/one --
+1
+-- a --
+hand-written
+-- .claude.json --
+{"token": "t"}
+"#;
+
+/// Starts an apply that stops itself before the given write step. `None` if it has no such step.
+#[cfg(debug_assertions)]
+fn paused_at(sandbox: &Sandbox, step: usize) -> Option<Child> {
+    let mut command = sandbox.command(CTRL);
+    command.args(["apply", "--force"]).env("CTRL_TEST_STOP_AT_STEP", step.to_string());
+    let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let (_, status) = waitpid(Some(Pid::from_child(&child)), WaitOptions::UNTRACED).unwrap().unwrap();
+    status.stopped().then_some(child)
+}
+
+#[cfg(debug_assertions)]
+fn signal(child: &Child, signals: &[Signal]) {
+    signals.iter().for_each(|signal| kill_process(Pid::from_child(child), *signal).unwrap());
+}
+
+fn before_and_after() -> [std::collections::BTreeMap<String, String>; 2] {
+    let sandbox = Sandbox::with(FILES);
+    let before = sandbox.contents();
+    sandbox.ok("ctrl apply --force");
+    [before, sandbox.contents()]
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_kill_at_any_step_leaves_each_file_whole_and_the_next_apply_recovers() {
+    let [old, new] = before_and_after();
+    let mut interruptions = 0;
+    for step in 0.. {
+        let sandbox = Sandbox::with(FILES);
+        let Some(mut child) = paused_at(&sandbox, step) else { break };
+        signal(&child, &[Signal::KILL]);
+        child.wait().unwrap();
+        let killed = sandbox.contents();
+        for path in old.keys().chain(new.keys()) {
+            assert!([old.get(path), new.get(path)].contains(&killed.get(path)), "step {step}: {path}");
+        }
+        let drift = sandbox.sh("ctrl drift");
+        if drift.text.contains("ctrl::apply::interrupted") {
+            interruptions += 1;
+            assert_eq!((drift.code, sandbox.contents()), (1, killed), "step {step}");
+        }
+        sandbox.ok("ctrl apply --force");
+        assert_eq!(sandbox.contents(), new, "step {step}");
+        sandbox.ok("ctrl uninstall");
+        assert_eq!(sandbox.contents(), old, "step {step}");
+    }
+    assert!(interruptions > 20, "{interruptions}");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn ctrl_c_stops_cleanly() {
+    let [old, new] = before_and_after();
+    let mut cancelled = 0;
+    for step in (0..).step_by(3) {
+        let sandbox = Sandbox::with(FILES);
+        let Some(child) = paused_at(&sandbox, step) else { break };
+        signal(&child, &[Signal::INT, Signal::CONT]);
+        let said = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+        cancelled += usize::from(said.contains("ctrl::apply::cancelled"));
+        assert!([&old, &new].contains(&&sandbox.contents()), "step {step}: {said}");
+        assert!(!sandbox.sh("ctrl plan").text.contains("interrupted"), "step {step}");
+    }
+    assert!(cancelled > 5, "{cancelled}");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_second_ctrl_names_the_holder() {
+    let sandbox = Sandbox::with(FILES);
+    let mut first = paused_at(&sandbox, 12).unwrap();
+    let second = sandbox.sh("ctrl apply --force");
+    signal(&first, &[Signal::CONT]);
+    assert!(first.wait().unwrap().success());
+    assert_eq!(second.code, 2);
+    assert!(second.text.contains(&format!("process {}, `ctrl apply`", first.id())), "{}", second.text);
+}
+
+#[test]
+fn claude_s_lock_is_waited_for_and_its_write_is_merged() {
+    let sandbox = Sandbox::with(FILES);
+    let journal = ".local/state/ctrl/home/journal.jsonl";
+    sandbox.ok(&format!(
+        r#"mkdir .claude.json.lock; ctrl apply --force & until test -e {journal}; do sleep 0.02; done
+           ! grep '"k"' .claude.json || exit 1; echo '{{"token": "renewed"}}' > .claude.json; rmdir .claude.json.lock; wait $!"#
+    ));
+    assert_eq!(sandbox.read(".claude.json"), "{\"token\": \"renewed\", \"k\": 1}\n");
+}
+
+#[test]
+fn a_write_that_does_not_fit_changes_nothing() {
+    let sandbox = Sandbox::with(FILES);
+    sandbox.write("dotfiles/t/big", vec![b'x'; 1 << 20]);
+    let before = sandbox.contents();
+    let ran = sandbox.sh("trap '' XFSZ; ulimit -f 100; ctrl apply --force");
+    assert!(ran.code == 2 && ran.text.contains("cannot write ~/t/big"), "{}", ran.text);
+    assert_eq!(sandbox.contents(), before);
+}
+
+#[test]
+#[ignore = "needs mount namespaces"]
+fn a_full_disk_changes_nothing() {
+    let sandbox = Sandbox::with(FILES);
+    sandbox.write("dotfiles/t/big", vec![b'x'; 1 << 20]);
+    let script = "mkdir small; mount -t tmpfs -o size=256k none small; cp a .claude.json small
+        ctrl apply --force --home small --manifest dotfiles; echo exit $?; cat small/a; ls -A small | grep -v cache";
+    sandbox.write("script", script);
+    let said = sandbox.ok("unshare --map-root-user --mount sh script");
+    assert!(
+        said.contains("No space left") && said.ends_with("exit 2\nhand-written\n.claude.json\n.local\na\n"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_read_only_folder_changes_nothing() {
+    const NOBODY: u32 = 65534;
+    let sandbox = Sandbox::with(FILES);
+    sandbox.ok("mkdir t; chmod 555 t; chmod 755 ..");
+    // Root may write anywhere, and others may not reach the build folder.
+    let copy = sandbox.home.with_file_name("ctrl");
+    sandbox.ok(&format!("cp '{CTRL}' ../ctrl"));
+    let mut command = sandbox.command(copy);
+    if rustix::process::geteuid().is_root() {
+        sandbox.ok(&format!("chown -R {NOBODY} ."));
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    let before = sandbox.contents();
+    let output = command.args(["apply", "--force"]).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(2) && said.contains("cannot create ~/t/sub: Permission denied"),
+        "{said}"
+    );
+    assert_eq!(sandbox.contents(), before);
+}
+
+#[test]
+fn watch_applies_each_change_and_never_forces() {
+    let sandbox =
+        Sandbox::with("-- dotfiles/manifest.kdl --\ntree \"~/t\" from=\"t\"\n-- dotfiles/t/a --\none\n");
+    let said = sandbox.ok(
+        r#"ctrl watch > ../log 2>&1 & trap 'kill $!' EXIT
+        await() { for try in $(seq 1500); do grep -qs "$1" "$2" && return; sleep 0.02; done; cat ../log; exit 1; }
+        await one t/a; mkdir dotfiles/t/sub; echo two > dotfiles/t/sub/b; await two t/sub/b
+        echo 'bogus' >> dotfiles/manifest.kdl; await unknown_node ../log
+        sed -i 's/bogus/file "~\/c" text="three"/' dotfiles/manifest.kdl; await three c
+        echo mine > t/a; echo four > dotfiles/t/a; await conflict ../log; cat t/a"#,
+    );
+    assert_eq!(said, "mine\n");
+}
