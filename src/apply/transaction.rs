@@ -145,12 +145,14 @@ impl Transaction<'_> {
         disk.put(&store.staging_journal(), &store.journal())?;
         disk.flush(&store.folder)?;
 
-        for (write, staged) in self.writes.iter().zip(&staged) {
-            *reached += 1;
-            if !staged.is_carried {
-                let swapped = check_cancelled(disk).and_then(|()| self.swap(write, &staged.path));
-                swapped.inspect_err(|problem| *reached -= usize::from(problem.code == RACE))?;
+        for with_carried in staged.chunk_by(|_, next| next.is_carried) {
+            let swapped =
+                check_cancelled(disk).and_then(|()| self.swap(&self.writes[*reached], &with_carried[0].path));
+            // A swap that lost a race has left its path to the winner.
+            if !swapped.as_ref().is_err_and(|problem| problem.code == RACE) {
+                *reached += with_carried.len();
             }
+            swapped?;
         }
         self.flush(self.writes.iter().map(|write| paths::parent(&write.path).to_owned()), &staged)?;
         if self.is_generation {

@@ -14,7 +14,6 @@ use crate::manifest::{Node, edit};
 use crate::plan::{Change, Plan, Side, State};
 use crate::resource::{Claim, Want};
 use crate::source::{self, Data, Mode};
-use crate::state::history::Move;
 use crate::state::{Entry, Spot};
 use crate::workspace::{Declaration, Planned, Workspace};
 use crate::{limits, paths};
@@ -33,7 +32,7 @@ pub(crate) fn plan(
 ) -> Result<Plan, Failure> {
     let Planned { mut plan, declaration, .. } = planned;
     let mut capture = Capture { workspace, declaration: &declaration, edits: Edits::new(workspace) };
-    let (mut next, mut moves, mut problems) = (plan.before.ledger.clone(), Vec::new(), Vec::new());
+    let (mut next, mut problems) = (plan.before.ledger.clone(), Vec::new());
     let is_edit = |change: &&Change| {
         matches!(change.state, State::Modified | State::Unmanaged | State::Kept) && change.origin.is_some()
     };
@@ -43,7 +42,6 @@ pub(crate) fn plan(
             (Err(problem), _) => problems.push(problem),
             // The edit is now what is declared, so it counts as what ctrl last wrote.
             (Ok((hash, mode)), Some(entry)) => {
-                moves.push(Move { edit: None, ..entry.forgotten() });
                 *entry = Entry { hash, mode: mode.or(entry.mode), other_hashes: Vec::new(), ..entry.clone() };
             }
             (Ok(_), None) => {}
@@ -51,7 +49,7 @@ pub(crate) fn plan(
     }
     Failure::check(problems)?;
     (plan.writes, plan.changes) = capture.edits.finish(secrets)?;
-    Ok(Plan { next, moves, diagnostics: Vec::new(), clean: 0, ..plan })
+    Ok(Plan { next, moves: Vec::new(), diagnostics: Vec::new(), clean: 0, ..plan })
 }
 
 struct Capture<'a> {

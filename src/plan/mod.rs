@@ -17,6 +17,8 @@ mod site;
 pub(crate) mod undo;
 mod whole;
 
+use std::collections::HashSet;
+
 pub use change::Change;
 pub(crate) use change::Side;
 pub(crate) use draft::Draft;
@@ -30,7 +32,7 @@ use crate::apply::Write;
 use crate::diagnostic::Diagnostic;
 use crate::scope::Scope;
 use crate::state::history::Move;
-use crate::state::{About, Ledger, Loaded};
+use crate::state::{About, Entry, Ledger, Loaded};
 
 /// What must change to converge. `plan`, `drift`, `apply`, `rollback` and `uninstall` all use this one value.
 pub struct Plan {
@@ -62,6 +64,28 @@ impl Plan {
             before,
             next,
             is_interrupted: false,
+        }
+    }
+
+    /// Adds to the edits each change of the ledger alone, and to all of them the entry before.
+    pub(crate) fn complete_moves(&mut self) {
+        let (before, next) = (&self.before.ledger, &self.next);
+        let edited: HashSet<_> = self.moves.iter().map(|step| (step.path.as_str(), &step.spot)).collect();
+        // Surroundings are no part of a generation.
+        let is_same = |old: &Entry, new: &Entry| {
+            old == new || *old == Entry { surroundings: old.surroundings, ..new.clone() }
+        };
+        let changed = before
+            .entries
+            .iter()
+            .filter(|old| !next.get(&old.path, &old.spot).is_some_and(|new| is_same(old, new)));
+        let added = next.entries.iter().filter(|new| before.get(&new.path, &new.spot).is_none());
+        let unedited = changed.chain(added).filter(|entry| !edited.contains(&entry.place()));
+        let unedited: Vec<_> =
+            unedited.map(|entry| Move::of(&entry.path, entry.spot.clone(), None)).collect();
+        self.moves.extend(unedited);
+        for step in &mut self.moves {
+            step.entry = before.get(&step.path, &step.spot).map(Entry::to_line);
         }
     }
 

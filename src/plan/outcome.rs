@@ -135,10 +135,8 @@ impl Outcome {
             (Some(old), Some(new)) => old.lists(new.hash) && (old.mode, old.once) == (new.mode, new.once),
             (old, new) => old.is_none() && new.is_none(),
         };
-        let is_same = is_recorded && place.entry.map(|old| old.found) == next.as_ref().map(|new| new.found);
-        if edit.is_some() || !is_same {
-            let entry = place.entry.map(Entry::to_line);
-            self.moves.push(Move { path: place.path.clone(), spot: place.spot.clone(), entry, edit });
+        if edit.is_some() {
+            self.moves.push(Move::of(&place.path, place.spot.clone(), edit));
         }
         self.entries.extend(next);
         self.remark(&place, verdict);

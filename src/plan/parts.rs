@@ -301,7 +301,7 @@ impl<'a> Editor<'a> {
             }
             if original.is_some() {
                 let edit = Some(edit(None, original, parent.format));
-                self.outcome.moves.push(Move { spot: Spot::Key(key), edit, ..parent.forgotten() });
+                self.outcome.moves.push(Move::of(&parent.path, Spot::Key(key), edit));
             }
             if original.is_some() || !self.outcome.changes.iter().any(|change| change.action.writes()) {
                 let change =

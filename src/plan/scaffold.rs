@@ -55,8 +55,13 @@ impl Planner<'_> {
             if own.is_none() && !is_forced {
                 continue;
             }
-            let edit = own.map(|_| edit(&found.snapshot, &Snapshot::Absent));
-            outcome.moves.extend(recorded.map(|entry| Move { edit, ..entry.forgotten() }));
+            if own.is_some() {
+                outcome.moves.push(Move::of(
+                    &path,
+                    Spot::Whole,
+                    Some(edit(&found.snapshot, &Snapshot::Absent)),
+                ));
+            }
             let displaced = own.map_or_else(
                 || Some(Box::new(Held::Whole(found.snapshot.clone()))),
                 |entry| entry.displaced.clone(),
@@ -134,7 +139,6 @@ impl Planner<'_> {
             let original = entry.map(Entry::displaced_whole).unwrap_or_default();
             let hiding = entry.filter(|_| !original.is_absent());
             if is_claimed {
-                outcome.moves.extend(hiding.map(Entry::forgotten));
                 outcome
                     .vacated
                     .insert(real.into(), (before, entry.and_then(|entry| entry.displaced.clone())));
@@ -142,7 +146,7 @@ impl Planner<'_> {
             }
             if let Some(entry) = hiding {
                 let edit = Some(edit(&Snapshot::Absent, &original));
-                outcome.moves.push(Move { spot: Spot::Whole, edit, ..entry.forgotten() });
+                outcome.moves.push(Move::of(&entry.path, Spot::Whole, edit));
                 let change = Change::new(entry.path.clone(), Spot::Whole, State::Orphaned, Action::Remove);
                 let after = Side::of_held(entry.displaced.as_deref(), self.store);
                 outcome.changes.push(Change { before: Side::Folder, after, ..change });

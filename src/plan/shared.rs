@@ -130,8 +130,7 @@ impl Planner<'_> {
         };
         let earlier = self.policy.undoing.and_then(|earlier| earlier(&site.real, before.digest()));
         if let Some(hash) = earlier.or(new.and_then(first_bytes_of).map(|first| first.digest())) {
-            let goes_on = earlier.is_some() && edited.entries.iter().any(|entry| entry.spot.is_content());
-            edited.entries.extend(layout.filter(|_| goes_on).copied().cloned());
+            edited.entries.extend(layout.filter(|_| earlier.is_some()).copied().cloned());
             return self.stored_text(hash);
         }
         let (Some(old), Some(new)) = (old, new) else { return Ok(None) };
@@ -142,7 +141,12 @@ impl Planner<'_> {
         };
         let first = match undone(old, &site.entries) {
             Some(text) if text == old && before.digest() == Digest::of(old) => Some((text, before.clone())),
-            Some(text) => first_bytes_of(&text).map(|first| (text, first)),
+            Some(text) => {
+                // With no note, undoing was exact so far, and history may still have those bytes.
+                let hash = Digest::of(&text);
+                let stored = self.store.object(hash).exists().then_some(Snapshot::File { hash, mode: 0o600 });
+                first_bytes_of(&text).or(stored).map(|first| (text, first))
+            }
             None => None,
         };
         let entries: Vec<_> = edited.entries.iter().collect();

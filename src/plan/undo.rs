@@ -1,6 +1,6 @@
 //! Turns generations into claims and a ledger, so that rollback is an ordinary plan.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::digest::Digest;
@@ -11,66 +11,95 @@ use crate::source::{Content, Data, Mode};
 use crate::state::history::{Body, Edit};
 use crate::state::{Entry, Held, Ledger, Snapshot, Spot, Store};
 
-/// All that the generations did to one place.
-#[derive(Default)]
+type Place = (String, Spot);
+
+/// All that the generations did to one place, from before the earliest to after the latest.
+#[derive(Clone)]
 struct Trail {
-    /// From before the earliest of them to after the latest.
-    edit: Option<Edit>,
+    edit: Edit,
     /// Someone else wrote between two of them, and going back stops at that version.
     is_broken: bool,
-    /// The ledger's entry before the earliest.
-    entry: Option<Entry>,
+}
+
+impl Trail {
+    fn before(&self) -> Digest {
+        self.edit.before.as_ref().map_or(Digest::ABSENT, |held| held.digest())
+    }
+
+    fn extend<K: Ord>(trails: &mut BTreeMap<K, Self>, place: K, earlier: Edit) {
+        let Some(trail) = trails.get_mut(&place) else {
+            trails.insert(place, Self { edit: earlier, is_broken: false });
+            return;
+        };
+        trail.is_broken |= trail.before() != earlier.after;
+        if !trail.is_broken {
+            trail.edit.before = earlier.before;
+        }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Undo {
-    trails: BTreeMap<(String, Spot), Trail>,
-    /// For each file: its hash after the latest, and before the earliest, if nobody else wrote between.
-    texts: HashMap<String, (Digest, Option<Digest>)>,
+    trails: BTreeMap<Place, Trail>,
+    /// The same, for each file as a whole.
+    files: BTreeMap<String, Trail>,
+    /// The ledger's entry before the earliest generation that changed it.
+    entries: HashMap<Place, Option<Entry>>,
+    /// Shared files that go back whole.
+    whole: BTreeSet<String>,
 }
 
 impl Undo {
     /// Takes in one more generation. They come newest first.
     pub fn add(&mut self, generation: Body) {
         for step in generation.moves.into_iter().rev() {
-            let trail = self.trails.entry((step.path, step.spot)).or_default();
-            trail.entry = step.entry.as_deref().and_then(Entry::from_line);
-            match (&mut trail.edit, step.edit) {
-                (None, edit) => trail.edit = edit,
-                (Some(later), Some(earlier)) => {
-                    trail.is_broken |=
-                        later.before.as_ref().map_or(Digest::ABSENT, |held| held.digest()) != earlier.after;
-                    if !trail.is_broken {
-                        later.before = earlier.before;
-                    }
-                }
-                (Some(_), None) => {}
+            let place = (step.path, step.spot);
+            self.entries.insert(place.clone(), step.entry.as_deref().and_then(Entry::from_line));
+            if let Some(edit) = step.edit {
+                Trail::extend(&mut self.trails, place, edit);
             }
         }
         for swap in generation.swaps {
-            let after = swap.after.digest();
-            let (_, earliest) = self.texts.entry(swap.path).or_insert((after, Some(after)));
-            *earliest = (*earliest == Some(after)).then(|| swap.before.digest());
+            Trail::extend(&mut self.files, swap.path, super::whole::edit(&swap.before, &swap.after));
         }
     }
 
-    /// The stored text that the file had before, if it now has the hash that the generations left.
-    pub fn earlier_text(&self, spelled: &str, now: Digest) -> Option<Digest> {
-        let (latest, earliest) = self.texts.get(spelled)?;
-        earliest.filter(|earliest| *latest == now && *earliest != Digest::ABSENT)
+    /// A file that was ctrl's whole at one time and shared at another cannot go back key by key.
+    pub fn finish(mut self, current: &Ledger) -> Self {
+        let shared = self
+            .entries
+            .keys()
+            .map(|(path, spot)| (path.as_str(), spot))
+            .chain(current.entries.iter().map(Entry::place));
+        let was_whole = |path: &&str| {
+            self.trails.contains_key(&((*path).to_owned(), Spot::Whole)) && self.files.contains_key(*path)
+        };
+        self.whole = shared
+            .filter(|(_, spot)| spot.is_shared())
+            .map(|(path, _)| path)
+            .filter(was_whole)
+            .map(str::to_owned)
+            .collect();
+        self.trails.retain(|(path, _), _| !self.whole.contains(path));
+        self.trails
+            .extend(self.whole.iter().map(|path| ((path.clone(), Spot::Whole), self.files[path].clone())));
+        self
     }
 
-    fn edits(&self) -> impl Iterator<Item = (&String, &Spot, &Edit)> {
-        self.trails.iter().filter_map(|((path, spot), trail)| Some((path, spot, trail.edit.as_ref()?)))
+    /// The stored text that the file had before, if nobody else has written to it since then.
+    pub fn earlier_text(&self, spelled: &str, now: Digest) -> Option<Digest> {
+        let trail = self.files.get(spelled).filter(|trail| !trail.is_broken && trail.edit.after == now)?;
+        trail.edit.before.as_ref().map(|held| held.digest())
     }
 
     pub fn edits_place(&self, entry: &Entry) -> bool {
-        self.trails.get(&(entry.path.clone(), entry.spot.clone())).is_some_and(|trail| trail.edit.is_some())
+        self.whole.contains(&entry.path)
+            || self.trails.contains_key(&(entry.path.clone(), entry.spot.clone()))
     }
 
     /// A claim on each place for what it held before.
     pub fn claims(&self, scope: &Scope, store: &Store) -> Vec<Claim> {
-        let claim = |(path, spot, edit): (&String, &Spot, &Edit)| {
+        let claim = |((path, spot), Trail { edit, .. }): (&Place, &Trail)| {
             let part = |holds| Some(Want::part(format(edit)?, spot.key().to_vec(), holds));
             let want = match edit.before.as_deref()?.clone() {
                 Held::Whole(Snapshot::File { hash, mode }) => Want::File(Content {
@@ -86,54 +115,33 @@ impl Undo {
             };
             Some(Claim::new(scope.unspell(path), want, Arc::default()))
         };
-        self.edits().filter_map(claim).collect()
+        self.trails.iter().filter_map(claim).collect()
     }
 
-    /// The ledger, with each edited place recorded as exactly what the generations left there.
-    pub fn ledger(&self, current: &Ledger) -> Ledger {
-        let left =
-            self.edits().filter(|(.., edit)| edit.after != Digest::ABSENT).map(|(path, spot, edit)| Entry {
-                mode: edit.mode.map(Mode::Exact),
-                format: format(edit),
-                ..Entry::new(path.clone(), spot.clone(), edit.after)
-            });
+    /// A ledger to plan with, in which each edited place is recorded as exactly what the generations left there.
+    pub fn stand_in(&self, current: &Ledger) -> Ledger {
+        let left = self.trails.iter().filter(|(_, trail)| trail.edit.after != Digest::ABSENT);
+        let left = left.map(|((path, spot), Trail { edit, .. })| Entry {
+            mode: edit.mode.map(Mode::Exact),
+            format: format(edit),
+            ..Entry::new(path.clone(), spot.clone(), edit.after)
+        });
         let untouched = current.entries.iter().filter(|entry| !self.edits_place(entry)).cloned();
         let mut ledger = Ledger { about: current.about.clone(), entries: left.chain(untouched).collect() };
         ledger.sort();
         ledger
     }
 
-    /// Gives the planned entries and moves the real ledger's lines: the plan was made on a stand-in.
-    pub fn restore(&self, current: &Ledger, outcome: &mut super::Outcome) {
-        let line_now = |path: &str, spot: &Spot| {
-            current.at(path).iter().find(|entry| entry.spot == *spot).map(Entry::to_line)
-        };
-        for step in outcome
-            .moves
-            .iter_mut()
-            .filter(|step| self.trails.contains_key(&(step.path.clone(), step.spot.clone())))
-        {
-            step.entry = line_now(&step.path, &step.spot);
-        }
-        let moved: std::collections::HashSet<_> =
-            outcome.moves.iter().map(|step| (step.path.clone(), step.spot.clone())).collect();
-        for (path, spot) in self.trails.keys().filter(|place| !moved.contains(place)) {
-            let entry = line_now(path, spot);
-            outcome.moves.push(crate::state::history::Move {
-                path: path.clone(),
-                spot: spot.clone(),
-                entry,
-                edit: None,
-            });
-        }
-
-        let earlier: Vec<_> = self.trails.values().filter_map(|trail| trail.entry.clone()).collect();
-        let replaced: std::collections::HashSet<_> = earlier.iter().map(Entry::place).collect();
-        outcome.entries.retain(|entry| {
-            !replaced.contains(&entry.place())
-                && !self.trails.contains_key(&(entry.path.clone(), entry.spot.clone()))
-        });
-        outcome.entries.extend(earlier.iter().map(|entry| Entry { surroundings: 0, ..entry.clone() }));
+    /// Replaces what was planned on the stand-in by what the real ledger held before.
+    pub fn restore(&self, current: &Ledger, entries: &mut Vec<Entry>) {
+        let is_untouched =
+            |entry: &Entry| !self.entries.contains_key(&(entry.path.clone(), entry.spot.clone()));
+        entries.retain(|entry| is_untouched(entry) && !self.whole.contains(&entry.path));
+        entries.extend(
+            self.whole.iter().flat_map(|path| current.at(path)).filter(|entry| is_untouched(entry)).cloned(),
+        );
+        entries
+            .extend(self.entries.values().flatten().map(|entry| Entry { surroundings: 0, ..entry.clone() }));
     }
 }
 

@@ -209,12 +209,8 @@ impl Planner<'_> {
         let is_settled = found.snapshot.is_absent()
             || self.equals_claim(&found, &site.real, claim)
             || (self.policy.forces)(&self.scope.spell(&claim.path), &Spot::Whole);
-        for entry in bare.entries {
-            if is_settled {
-                outcome.moves.push(entry.forgotten());
-            } else {
-                outcome.entries.push(entry.clone());
-            }
+        if !is_settled {
+            outcome.entries.extend(bare.entries.into_iter().cloned());
         }
         Ok(None)
     }

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
-use super::history::Move;
 use crate::digest::Digest;
 use crate::document::{Excerpt, Format, Value};
 use crate::source::Mode;
@@ -127,11 +126,6 @@ impl Entry {
         let mut line = String::new();
         super::line::write(self, &mut line);
         line
-    }
-
-    /// The move of dropping it from the ledger.
-    pub fn forgotten(&self) -> Move {
-        Move { path: self.path.clone(), spot: self.spot.clone(), entry: Some(self.to_line()), edit: None }
     }
 
     pub fn from_line(line: &str) -> Option<Self> {

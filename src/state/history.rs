@@ -70,6 +70,13 @@ pub(crate) struct Move {
     pub edit: Option<Edit>,
 }
 
+impl Move {
+    /// Its ledger line is filled in when the plan is committed.
+    pub fn of(path: &str, spot: Spot, edit: Option<Edit>) -> Self {
+        Self { path: path.to_owned(), spot, entry: None, edit }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Edit {
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -110,6 +110,13 @@ impl Ledger {
         &rest[..rest.iter().take_while(|entry| entry.path == path).count()]
     }
 
+    pub fn get(&self, path: &str, spot: &Spot) -> Option<&Entry> {
+        self.entries
+            .binary_search_by(|entry| entry.place().cmp(&(path, spot)))
+            .ok()
+            .map(|at| &self.entries[at])
+    }
+
     pub fn private_text(&self, is_project: bool) -> String {
         let mut text =
             format!("{HEADING}{VERSION}\n{}\n", serde_json::to_string(&self.about).unwrap_or_default());

@@ -100,6 +100,7 @@ impl Session<'_> {
             if !workspace.has_work(&plan)? {
                 return Ok((plan, extra));
             }
+            plan.complete_moves();
             let transaction =
                 workspace.transaction(&mut plan, &self.command, self.generation.is_some(), self.disk)?;
             let number = transaction.is_generation.then_some(transaction.summary.number);

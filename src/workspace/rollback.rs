@@ -95,9 +95,10 @@ impl Workspace {
             undo.add(body);
         }
 
+        let undo = undo.finish(&loaded.ledger);
         // History holds exact bytes, so here they count in a project too.
         let bench = Bench::new(self, Comparison::Bytes)?;
-        let (claims, stand_in) = (undo.claims(scope, store), undo.ledger(&loaded.ledger));
+        let (claims, stand_in) = (undo.claims(scope, store), undo.stand_in(&loaded.ledger));
         let policy = Policy {
             retains: &|entry| !undo.edits_place(entry),
             undoing: Some(&|path, now| undo.earlier_text(&scope.spell(path), now)),
@@ -106,10 +107,14 @@ impl Workspace {
         let mut outcome =
             Planner { policy, ..bench.planner(&stand_in) }.plan(&claims.iter().collect::<Vec<_>>());
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
-        undo.restore(&loaded.ledger, &mut outcome);
+        undo.restore(&loaded.ledger, &mut outcome.entries);
         outcome.changes.retain(|change| change.state != State::Unrecorded);
-        for change in outcome.changes.iter_mut().filter(|change| !change.action.writes()) {
-            change.reason = Some("changed since, and left as it is");
+        for change in &mut outcome.changes {
+            change.reason = match change.state {
+                State::Kept | State::Released => Some("changed since, and left as it is"),
+                State::Orphaned => Some("added since"),
+                _ => change.reason,
+            };
         }
         Ok(Plan::new(scope, loaded, about, outcome))
     }

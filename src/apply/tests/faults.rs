@@ -1,12 +1,9 @@
 //! Fails each write step in turn, and comes between any two steps as another writer.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use camino::Utf8PathBuf;
-
-use super::Home;
+use super::{Home, Listing};
 use crate::apply::{self, Observer, Unobserved};
 use crate::platform;
 use crate::state::Snapshot;
@@ -55,8 +52,6 @@ fn home() -> Home {
     platform::set_mode(&home.path.join(".claude/settings.json"), 0o600).unwrap();
     home
 }
-
-type Listing = BTreeMap<Utf8PathBuf, Snapshot>;
 
 /// Link targets name the home, which differs from run to run.
 fn portable(home: &Home) -> Listing {

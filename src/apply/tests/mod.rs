@@ -12,6 +12,8 @@ use crate::machine::Machine;
 use crate::state::Snapshot;
 use crate::workspace::Workspace;
 
+type Listing = BTreeMap<Utf8PathBuf, Snapshot>;
+
 struct Home {
     _folder: tempfile::TempDir,
     path: Utf8PathBuf,
@@ -39,8 +41,8 @@ impl Home {
     }
 
     /// Every path but ctrl's state and cache. A folder is listed without its children.
-    fn listing(&self) -> BTreeMap<Utf8PathBuf, Snapshot> {
-        fn flatten(path: &Utf8Path, snapshot: Snapshot, into: &mut BTreeMap<Utf8PathBuf, Snapshot>) {
+    fn listing(&self) -> Listing {
+        fn flatten(path: &Utf8Path, snapshot: Snapshot, into: &mut Listing) {
             let Snapshot::Folder { mode, children } = snapshot else {
                 return drop(into.insert(path.into(), snapshot));
             };

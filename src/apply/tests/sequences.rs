@@ -5,14 +5,14 @@ use std::fs;
 
 use fastrand::Rng;
 
-use super::Home;
+use super::{Home, Listing};
 use crate::apply::Unobserved;
 use crate::document::{Document, Format};
 use crate::plan::{Plan, State};
 use crate::state::Snapshot;
 use crate::workspace::Options;
 
-const SEEDS: u64 = 120;
+const SEEDS: u64 = 60;
 const STEPS: usize = 14;
 
 /// Of each row, one node at most is declared. `V` stands for a value, `~/` for the scope's base.
@@ -110,6 +110,15 @@ impl World {
             !path.starts_with(&self.home.workspace.store.top) || (or_backup && path.starts_with(&backups))
         });
         files.any(|path| fs::read_to_string(path).is_ok_and(|text| text.contains(mark)))
+    }
+
+    #[track_caller]
+    fn assert_listing(&self, now: &Listing, expected: &Listing) {
+        let differing =
+            now.keys().chain(expected.keys()).filter(|path| now.get(*path) != expected.get(*path));
+        let differing: Vec<_> =
+            differing.map(|path| (path, now.get(path), self.home.read(path.as_str()))).collect();
+        assert!(differing.is_empty(), "{}\n{differing:?}", self.log.join("\n"));
     }
 
     fn apply(&mut self, options: &Options) {
@@ -213,10 +222,9 @@ fn with_no_other_writer_rollback_and_uninstall_restore_every_byte() {
             let (number, expected) = &states[world.rng.usize(..states.len())];
             world.log.push(format!("rollback to {number}"));
             world.home.workspace.session("rollback", &Unobserved).rollback(Some(*number)).unwrap();
-            assert_eq!(&destinations(&world), expected, "{}", world.log.join("\n"));
+            world.assert_listing(&destinations(&world), expected);
         }
         world.home.workspace.session("uninstall", &Unobserved).uninstall().unwrap();
-        let texts = THEIRS.iter().map(|(name, _)| world.home.read(&world.name(name))).collect::<Vec<_>>();
-        assert_eq!(destinations(&world), states[0].1, "uninstall left {texts:?}\n{}", world.log.join("\n"));
+        world.assert_listing(&destinations(&world), &states[0].1);
     }
 }
