@@ -220,6 +220,11 @@ impl<'a> Editor<'a> {
         });
         if is_forced {
             self.draft.put(&spot, Some(format), None, Position::New(None))?;
+            self.outcome.moves.push(Move::of(
+                &place.path,
+                spot,
+                Some(edit(original.clone(), None, Some(format))),
+            ));
             self.note_parent(&place.path, &key, Some(format)).displaced = original.map(Box::new);
         }
         Ok(is_forced)

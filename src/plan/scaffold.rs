@@ -55,13 +55,7 @@ impl Planner<'_> {
             if own.is_none() && !is_forced {
                 continue;
             }
-            if own.is_some() {
-                outcome.moves.push(Move::of(
-                    &path,
-                    Spot::Whole,
-                    Some(edit(&found.snapshot, &Snapshot::Absent)),
-                ));
-            }
+            outcome.moves.push(Move::of(&path, Spot::Whole, Some(edit(&found.snapshot, &Snapshot::Absent))));
             let displaced = own.map_or_else(
                 || Some(Box::new(Held::Whole(found.snapshot.clone()))),
                 |entry| entry.displaced.clone(),
