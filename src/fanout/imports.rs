@@ -110,7 +110,9 @@ impl Importer<'_> {
         let relative =
             if machine::below_tilde(written).is_some() { written.to_owned() } else { format!("./{written}") };
         let spelled = if Utf8Path::new(written).is_absolute() { written } else { &relative };
-        for folder in std::iter::once(paths::parent(file)).chain(self.destination) {
+        // Beside its destination lie the client's credentials, which a source must not import.
+        let destination = self.destination.filter(|_| reader.remotes.top_of(file).is_none());
+        for folder in std::iter::once(paths::parent(file)).chain(destination) {
             let Ok(path) =
                 reader.locate_from(folder, spelled).and_then(|path| reader.real(&path).map(|_| path))
             else {

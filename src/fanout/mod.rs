@@ -8,6 +8,7 @@ mod audience;
 mod catalogue;
 mod client;
 mod embedded;
+mod foreign;
 pub(crate) mod frontmatter;
 mod imports;
 mod instructions;
@@ -51,10 +52,13 @@ struct Fanout<'a> {
 
 /// Turns all the nodes of [`SPECS`], in manifest order, into claims.
 pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
+    let nodes = &nodes.iter().copied().filter(|node| foreign::is_trusted_node(node, cx)).collect::<Vec<_>>();
     let registry = Registry::new(nodes, cx);
     let fanouts: Vec<_> = nodes.iter().copied().filter(|node| node.name == "fanout").collect();
     let clients = registry.choose(nodes, cx);
-    let items = read::items(&fanouts, &registry, cx);
+    let mut items = read::items(&fanouts, &registry, cx);
+    items.retain(|item| foreign::is_trusted(item, cx));
+    foreign::apply_patches(&mut items, &fanouts, cx);
     if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
         let problem = Diagnostic::error("ctrl::fanout::no_clients", "`fanout` has no clients to write for");
         cx.report(problem.hint(r#"add a line such as: clients "claude" "codex""#).at(&first.origin));

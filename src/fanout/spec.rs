@@ -27,6 +27,7 @@ const FANOUT: Spec = Spec::new("fanout", r#"fanout from="agent""#)
         paths("settings", r#"settings "settings.json""#),
         REFS,
         OVERLAY,
+        crate::remote::patch::SPEC,
         Spec::new("exclude", r#"exclude "deploy" for="codex gemini""#).args(1, MANY).props(FOR),
         Spec::new("substitute", r#"substitute "Claude" "Codex" for="codex""#).args(2, 2).props(FOR),
         Spec::new("accept-loss", r#"accept-loss "reviewer" for="codex""#).args(1, MANY).props(FOR),

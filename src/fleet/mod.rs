@@ -1,1 +1,13 @@
-//! Keeps several machines on one repository.
+//! A dotfiles repository as the way from one machine to many: its edits, its remote, its reports.
+
+pub(crate) mod edits;
+pub(crate) mod manifest;
+pub(crate) mod reports;
+pub(crate) mod repository;
+pub(crate) mod scan;
+pub(crate) mod subscribe;
+
+pub(crate) use edits::Edits;
+
+/// The user's own text, which follows all other instructions and stays on its machine.
+pub(crate) const OVERLAY: &str = "~/.config/ctrl/local-rules.md";

@@ -1,4 +1,4 @@
-//! Follows `use`, decides `when`, and gathers `var`, leaving one flat list of nodes.
+//! Mounts each `source`, follows `use`, decides `when`, and gathers `var`, leaving a flat list of nodes.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::conditions::{self, UNLESS, WHEN};
 use super::node::{Entry, Node};
 use super::spec::{Spec, Type};
-use crate::diagnostic::{Diagnostic, Result, SourceText};
+use crate::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::digest::Digest;
 use crate::scope::Scope;
 use crate::source::{Kind, Reader};
 use crate::surroundings::Surroundings;
-use crate::{limits, paths};
+use crate::{limits, paths, remote};
 
 const MODULE_FILE: &str = "module.kdl";
 
@@ -21,6 +21,7 @@ const STRUCTURE: &[Spec] = &[
     Spec::new("var", r#"var "email" "me@example.com""#).args(2, 2).arg_type(Type::Any),
     WHEN,
     UNLESS,
+    remote::SPEC,
     // Other commands read and check these.
     Spec::new("quality", "quality { … }").free_children(),
     Spec::new("attest", "attest { … }").free_children(),
@@ -81,6 +82,13 @@ impl Manifest {
         }
         loader.manifest
     }
+
+    /// The nodes of one file as they are written, with nothing followed or decided.
+    pub fn outline(file: SourceText, resources: &[Spec]) -> Result<Vec<Node>, Failure> {
+        let mut problems = Vec::new();
+        let nodes = super::parse(file, &[STRUCTURE, resources].concat(), &mut problems);
+        Failure::check(problems).map(|_| nodes)
+    }
 }
 
 struct Loader<'a> {
@@ -120,7 +128,9 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn nodes(&mut self, nodes: Vec<Node>) {
+    fn nodes(&mut self, mut nodes: Vec<Node>) {
+        // A `use` may stand above the source that it names.
+        nodes.sort_by_key(|node| node.name != remote::SPEC.name);
         for node in nodes {
             let origin = node.origin.clone();
             if let Err(problem) = self.node(node) {
@@ -132,6 +142,7 @@ impl Loader<'_> {
     fn node(&mut self, node: Node) -> Result<()> {
         match node.name.as_str() {
             "use" => self.module(&node)?,
+            "source" => self.reader.remotes.declare(&node)?,
             "var" => self.var(&node)?,
             "quality" | "attest" => {}
             "when" | "unless" => {

@@ -6,6 +6,7 @@ use super::Lowering;
 use crate::diagnostic::{Diagnostic, Origin, Result};
 use crate::digest::Digest;
 use crate::manifest::{MANY, Node, Spec, Type};
+use crate::remote::trust;
 use crate::source::{self, Kind};
 use crate::state::Grant;
 use crate::{machine, paths};
@@ -37,6 +38,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
             .hint(format!("for example: {}", SPEC.example)));
     };
     let folder = paths::parent(&node.origin.file.path);
+    let is_foreign = cx.sources.reader.remotes.top_of(folder).is_some();
     let mut run = Run {
         id: node.arg(0).to_owned(),
         command: command.texts().map(|word| expand(word, cx)).collect(),
@@ -46,11 +48,13 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         grant: None,
     };
     for entry in node.children_named("watch").flat_map(|watch| &watch.args) {
-        let path = cx.sources.locate(entry)?;
+        // A source may watch what it has written, although it may not read there.
+        let is_destination = is_foreign && machine::below_tilde(entry.text()).is_some();
+        let path = if is_destination { cx.destination(entry)? } else { cx.sources.locate(entry)? };
         cx.sources.watch(&path)?;
         run.watched.push(path);
     }
-    if cx.scope.is_project {
+    if cx.scope.is_project || is_foreign {
         let grant = grant(&run, node, cx)?;
         cx.lowered.grants.push(grant.clone());
         run.grant = Some(grant);
@@ -70,9 +74,11 @@ fn expand(word: &str, cx: &Lowering) -> String {
 
 /// Covers the node and each file that its command names, also inside `sh -c "…"`.
 fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
-    let mut parts = vec![crate::digest::plain_text(node.written()), cx.scope.spell(&run.folder)];
-    let is_break = |c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c);
-    for word in run.command.iter().flat_map(|arg| arg.split(is_break).chain([arg.as_str()])) {
+    let mut parts = vec![crate::digest::plain_text(node.written()), cx.sources.reader.spell(&run.folder)];
+    if let Some(mount) = cx.sources.reader.remotes.mount_of(&run.folder) {
+        parts.extend(mount.named_files(&run.command.join(" ")));
+    }
+    for word in run.command.iter().flat_map(|arg| trust::words(arg).chain([arg.as_str()])) {
         let path = paths::normalize(&run.folder.join(word));
         if matches!(cx.sources.reader.kind(&path), Ok(Some(Kind::File))) {
             parts.extend(cx.sources.reader.content(&path)?.map(|content| content.digest.to_string()));

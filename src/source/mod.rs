@@ -1,4 +1,4 @@
-//! Finds and reads the files that a manifest names: on disk, or embedded in the binary.
+//! Finds and reads the files that a manifest names: on disk, in a locked source, or in the binary.
 
 mod builtin;
 mod content;
@@ -16,6 +16,7 @@ pub(crate) use walk::Filter;
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::git::Checkout;
 use crate::manifest::Entry;
+use crate::remote::{self, Remotes};
 use crate::scope::Scope;
 use crate::state::Stamps;
 use crate::surroundings::Surroundings;
@@ -35,7 +36,16 @@ pub(crate) fn glob(pattern: &str) -> Result<globset::Glob> {
 
 /// A source's path as messages spell it.
 pub(crate) fn spell(scope: &Scope, path: &Utf8Path) -> String {
-    builtin::spell(path).unwrap_or_else(|| scope.spell_source(path))
+    builtin::spell(path).or_else(|| remote::spell(path)).unwrap_or_else(|| scope.spell_source(path))
+}
+
+fn names_source(written: &str) -> bool {
+    written.starts_with('@') && !paths::is_within(written.into(), "@root".into())
+}
+
+fn leaves(what: String) -> Diagnostic {
+    Diagnostic::error("ctrl::source::outside", format!("{what} leads out of its source"))
+        .hint("a source reads only its own files and the built-in modules")
 }
 
 /// Reads sources as they are now. In a project it reads nothing outside the root.
@@ -45,6 +55,7 @@ pub(crate) struct Reader<'a> {
     pub stamps: &'a Stamps,
     /// Git's view of a project.
     pub checkout: Option<&'a Checkout<'a>>,
+    pub remotes: Remotes<'a>,
     real_folders: Mutex<HashMap<String, Utf8PathBuf>>,
 }
 
@@ -55,7 +66,8 @@ impl<'a> Reader<'a> {
         stamps: &'a Stamps,
         checkout: Option<&'a Checkout<'a>>,
     ) -> Self {
-        Self { scope, surroundings, stamps, checkout, real_folders: Mutex::default() }
+        let remotes = Remotes::new(surroundings.machine, scope);
+        Self { scope, surroundings, stamps, checkout, remotes, real_folders: Mutex::default() }
     }
 
     /// The source that an argument or property names, which need not exist.
@@ -80,19 +92,20 @@ impl<'a> Reader<'a> {
             folder.join(written)
         };
         let path = paths::normalize(&path);
-        if !is_builtin(&path) {
-            self.scope.confine(&path, &path)?;
+        match self.remotes.top_of(&path) {
+            _ if is_builtin(&path) => {}
+            Some(top) if written.starts_with('@') || paths::is_within(folder, top) => {}
+            _ if self.remotes.top_of(folder).is_some() || names_source(written) => {
+                return Err(leaves(format!("{written:?}")));
+            }
+            _ => self.scope.confine(&path, &path)?,
         }
         Ok(path)
     }
 
     /// The folder that `@name` stands for.
-    fn mount(&self, name: &str) -> Result<&Utf8Path> {
-        if name == "root" {
-            return Ok(&self.scope.root);
-        }
-        Err(Diagnostic::error("ctrl::source::unknown", format!("there is no source named `{name}`"))
-            .hint("`@root/` is the manifest's folder; write `./@…` for a file whose name starts with @"))
+    fn mount(&self, name: &str) -> Result<Utf8PathBuf> {
+        if name == "root" { Ok(self.scope.root.clone()) } else { self.remotes.folder(name) }
     }
 
     /// A source's path as messages spell it.
@@ -112,7 +125,13 @@ impl<'a> Reader<'a> {
     pub fn real(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
         let (Some(name), false) = (path.file_name(), is_builtin(path)) else { return Ok(path.to_owned()) };
         let real = paths::resolve_in(&self.real_folder(paths::parent(path))?, name)?;
-        self.scope.confine(&real, path)?;
+        match self.remotes.top_of(path) {
+            Some(top) if !paths::is_within(&real, top) => {
+                return Err(leaves(format!("the link {}", self.spell(path))));
+            }
+            Some(_) => {}
+            None => self.scope.confine(&real, path)?,
+        }
         Ok(real)
     }
 

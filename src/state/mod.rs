@@ -14,6 +14,6 @@ pub(crate) use entry::{Entry, Held, Spot};
 pub(crate) use ledger::{About, Followed, Ledger, Loaded};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stamps::Stamps;
-pub(crate) use store::{NEWER_VERSION, Store, read_versioned};
+pub(crate) use store::{NEWER_VERSION, Store, parse_versioned, read_versioned};
 pub(crate) use summary::Summary;
 pub(crate) use trust::{Grant, Trust};

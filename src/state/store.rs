@@ -97,7 +97,7 @@ pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Utf8Path, known: u64) -
     paths::read_limited(path, u64::MAX)?.map(|bytes| parse_versioned(path, &bytes, known)).transpose()
 }
 
-pub(super) fn parse_versioned<T: DeserializeOwned>(path: &Utf8Path, bytes: &[u8], known: u64) -> Result<T> {
+pub(crate) fn parse_versioned<T: DeserializeOwned>(path: &Utf8Path, bytes: &[u8], known: u64) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,

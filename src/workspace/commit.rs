@@ -32,8 +32,9 @@ impl Workspace {
         disk: Disk<'a>,
     ) -> Result<Transaction<'a>> {
         let Self { machine, scope, store } = self;
+        let of_state = self.project_state_writes(plan)?;
         let mut writes = std::mem::take(&mut plan.writes);
-        writes.extend(self.project_state_writes(plan)?);
+        writes.extend(of_state);
         let is_generation = !writes.is_empty() || !plan.moves.is_empty();
         let replaced = writes.iter().flat_map(|write| write.before.files(&write.path)).map(|(_, hash)| hash);
         let forgotten =
@@ -111,7 +112,8 @@ impl Workspace {
         let (mode, umask) = (Mode::PLAIN.bits(None, self.machine.umask), self.machine.umask);
         let empty_folder = Snapshot::empty_folder(0o777 & !umask);
         let (is_kept, mut writes) = (text.is_some(), Vec::new());
-        if !folder.exists() {
+        // A new lock of sources has made it already.
+        if !folder.exists() && !plan.writes.iter().any(|write| write.path == folder) {
             writes.push(Write::new(folder.clone(), Snapshot::Absent, empty_folder.clone(), None));
         }
         if new != old {
@@ -129,7 +131,7 @@ impl Workspace {
 }
 
 /// The write that gives a file of ctrl's own this text, or with `None` removes it.
-fn replace(path: Utf8PathBuf, text: Option<String>, mode: u32) -> Result<Option<Write>> {
+pub(super) fn replace(path: Utf8PathBuf, text: Option<String>, mode: u32) -> Result<Option<Write>> {
     let before = Snapshot::take(&path)?;
     let mode = before.file_mode().unwrap_or(mode);
     let after =

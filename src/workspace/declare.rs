@@ -6,8 +6,9 @@ use super::Bench;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::fanout::{self, Catalogue};
-use crate::manifest::{Facts, Manifest, Node};
+use crate::manifest::{Facts, Manifest, Node, Spec};
 use crate::plan::{Graph, Inputs, Unit};
+use crate::remote::{self, Request, Resolved, trust};
 use crate::resource::{self, Claim, Extent, Lowered, Lowering, Outputs, Sources};
 use crate::source::Reader;
 use crate::state::{About, Grant, Ledger};
@@ -24,6 +25,7 @@ pub(crate) struct Declaration {
     pub catalogue: Catalogue,
     /// Every KDL file that was read or looked for.
     pub files: Vec<Utf8PathBuf>,
+    pub sources: Resolved,
     pub(super) digest: Option<Digest>,
     pub(super) answers: Answers,
     pub(super) inputs: Inputs,
@@ -43,11 +45,22 @@ impl Declaration {
 
     /// What `ctrl trust` would allow.
     pub fn grants(&self) -> Vec<Grant> {
-        self.units.iter().flat_map(|unit| unit.lowered.grants.iter().cloned()).collect()
+        let of_units = self.units.iter().flat_map(|unit| &unit.lowered.grants);
+        self.sources.grants.iter().chain(of_units).cloned().collect()
+    }
+
+    /// Whether a source was passed over, so that what is not declared may still be wanted.
+    pub fn is_partial(&self) -> bool {
+        !self.sources.withheld.is_empty()
+    }
+
+    /// The nodes that a manifest may hold, beside those of its structure.
+    pub fn specs() -> Vec<Spec> {
+        resource::specs().chain(fanout::SPECS.iter().copied()).collect()
     }
 }
 
-fn is_fanout(node: &Node) -> bool {
+pub(super) fn is_fanout(node: &Node) -> bool {
     fanout::SPECS.iter().any(|spec| spec.name == node.name)
 }
 
@@ -58,15 +71,16 @@ impl Bench<'_> {
         ledger: &Ledger,
         about: &About,
         assumed: Answers,
+        request: Request,
         problems: &mut Vec<Diagnostic>,
     ) -> Declaration {
         let scope = &self.workspace.scope;
         let surroundings = Surroundings::assuming(&self.workspace.machine, assumed);
-        let reader = Reader::new(scope, &surroundings, &self.stamps, self.checkout.as_ref());
+        let mut reader = Reader::new(scope, &surroundings, &self.stamps, self.checkout.as_ref());
+        reader.remotes.request = request;
         let facts =
             Facts { scope, surroundings: &surroundings, profile: &about.profile, overrides: &about.vars };
-        let specs: Vec<_> = resource::specs().chain(fanout::SPECS.iter().copied()).collect();
-        let mut manifest = Manifest::load(&reader, &facts, &specs);
+        let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs());
         problems.append(&mut manifest.problems);
 
         let (fanned, single): (Vec<_>, Vec<_>) =
@@ -98,10 +112,13 @@ impl Bench<'_> {
                 }
             }
         }
+        declaration.sources = reader.remotes.finish();
+        declaration.review_sources(problems);
         problems.extend(
             declaration.units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.lowered.diagnostics)),
         );
-        problems.append(&mut graph_problems);
+        problems.retain(|problem| problem.code != remote::UNAVAILABLE);
+        problems.extend(graph_problems.into_iter().filter(|_| !declaration.is_partial()));
         for unit in &declaration.units {
             problems.extend(self.keep_private(unit, &reader).err());
         }
@@ -150,7 +167,10 @@ fn lower_all(
         let sources = Sources::new(reader, outputs, earlier.filter(|claims| !claims.is_empty()).collect());
         let mut cx = Lowering::new(facts, manifest, sources, unit);
         match &units[unit].nodes[..] {
-            [node] if !is_fanout(node) => resource::lower(node, &mut cx),
+            [node] if !is_fanout(node) => {
+                resource::lower(node, &mut cx);
+                trust::screen_claims(node, &mut cx);
+            }
             nodes => *catalogue = fanout::lower(&nodes.iter().collect::<Vec<_>>(), &mut cx),
         }
         units[unit].lowered = cx.finish();

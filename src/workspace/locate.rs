@@ -53,6 +53,12 @@ impl Workspace {
         }
     }
 
+    /// As [`Self::open`], for a home's manifest that may be yet to be written.
+    pub(crate) fn named(machine: Machine, selection: &Selection) -> Result<Self> {
+        let (manifest, _) = find(&machine, selection, |_| false)?;
+        Self::at(machine, &manifest)
+    }
+
     /// The workspace of the manifest at an absolute path, which need not exist.
     pub(crate) fn at(machine: Machine, manifest: &Utf8Path) -> Result<Self> {
         let scope = Scope::of(manifest, &machine)?;

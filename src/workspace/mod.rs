@@ -8,6 +8,7 @@ mod locate;
 mod planning;
 mod rollback;
 mod runs;
+mod sources;
 
 use std::collections::BTreeMap;
 

@@ -7,6 +7,7 @@ use super::{Bench, Declaration, Options, Workspace};
 use crate::apply;
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::plan::{Action, Change, Outcome, Plan, Planner, Policy, State};
+use crate::remote::Request;
 use crate::resource::Claim;
 use crate::state::{About, Entry, Ledger, Loaded, Spot, Stamps, history};
 
@@ -41,7 +42,8 @@ impl Workspace {
         let (mut loaded, bench) = self.prepare()?;
         let mut problems = Vec::new();
         let about = self.remember(&mut loaded.ledger, options, &mut Vec::new())?;
-        let declaration = bench.declare(&loaded.ledger, &about, Default::default(), &mut problems);
+        let declaration =
+            bench.declare(&loaded.ledger, &about, Default::default(), options.request(), &mut problems);
         Ok((declaration, problems))
     }
 
@@ -66,7 +68,8 @@ impl Workspace {
         let (mut loaded, bench) = self.prepare()?;
         let mut problems = self.state_warnings(&loaded)?;
         let mut about = self.remember(&mut loaded.ledger, options, &mut problems)?;
-        let declaration = bench.declare(&loaded.ledger, &about, Default::default(), &mut problems);
+        let declaration =
+            bench.declare(&loaded.ledger, &about, Default::default(), options.request(), &mut problems);
         if let Some(followed) = &mut about.follows {
             followed.hash = declaration.digest;
         }
@@ -90,7 +93,10 @@ impl Workspace {
             },
             // A manifest with errors is planned only to find more of them.
             retains: &|entry| {
-                !is_sound || is_dormant(entry) || (!waiting.is_empty() && waiting.contains(&place(entry)))
+                !is_sound
+                    || declaration.is_partial()
+                    || is_dormant(entry)
+                    || (!waiting.is_empty() && waiting.contains(&place(entry)))
             },
             adopts: options.adopt,
             undoing: None,
@@ -101,6 +107,7 @@ impl Workspace {
         problems.sort_by_key(|problem| problem.severity);
         outcome.diagnostics = Failure::check(problems)?;
         report_dormant(&mut outcome, &mut about, is_dormant);
+        self.plan_sources(&declaration, options, &mut outcome)?;
         let due = self.due_runs(&bench, &declaration, &mut about, &mut outcome)?;
         bench.stamps.save();
         let plan = Plan {
@@ -158,7 +165,8 @@ impl Workspace {
             about.surroundings.iter().enumerate().filter(|(_, then)| !options.prune && differs(then));
         let declared_then = |(index, then): (usize, &crate::surroundings::Answers)| {
             let mut problems = Vec::new();
-            let declaration = bench.declare(ledger, about, then.clone(), &mut problems);
+            let offline = Request { offline: true, ..Request::default() };
+            let declaration = bench.declare(ledger, about, then.clone(), offline, &mut problems);
             (index, Failure::check(problems).ok().map(|_| self.places(declaration.claims())))
         };
         earlier.map(declared_then).collect()

@@ -17,7 +17,7 @@ pub(in crate::cli) struct Args {
     skip_conflicts: bool,
     /// Show the plan, and change nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 impl Args {
@@ -26,7 +26,7 @@ impl Args {
     }
 }
 
-pub(super) fn run(args: &Args, context: &Context) -> Outcome {
+pub(in crate::cli) fn run(args: &Args, context: &Context) -> Outcome {
     if args.dry_run {
         return super::plan::run(&args.plan, context);
     }

@@ -85,6 +85,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         client.own_place(Kind::Instructions).filter(|place| place.node.text("imports") == Some("any"));
     let can_refer = !cx.scope.is_project
         && !source::is_builtin(&item.source)
+        && cx.sources.reader.remotes.top_of(&item.source).is_none()
         && chunks.iter().all(|chunk| chunk.variant.is_none());
     let form = match (role, imports_any) {
         (Role::Reference, Some(place)) if can_refer => {

@@ -201,6 +201,12 @@ impl Reading<'_> {
     }
 }
 
+pub(super) fn overrides(item: &Item, fanouts: &[&Node]) -> bool {
+    let node = fanouts[item.node];
+    node.flag("override")
+        || node.children.iter().any(|child| child.origin.span == item.origin.span && child.flag("override"))
+}
+
 /// Where items of one name meet: equal ones agree, `override=#true` decides, and the rest is an error.
 /// Returns the indices of the items that stay.
 pub(super) fn settle(
@@ -210,14 +216,7 @@ pub(super) fn settle(
     clients: &[&str],
     cx: &mut Lowering,
 ) -> Vec<usize> {
-    let overrides = |item: &Item| {
-        let node = fanouts[item.node];
-        node.flag("override")
-            || node
-                .children
-                .iter()
-                .any(|child| child.origin.span == item.origin.span && child.flag("override"))
-    };
+    let overrides = |item| overrides(item, fanouts);
     // Of equal items the one that Claude Code reads in place stays, since ctrl must not write over it.
     let base = cx.scope.base();
     let is_in_place =
@@ -276,7 +275,8 @@ fn is_same(a: &Item, b: &Item) -> bool {
 fn clash(first: &Item, second: &Item) -> Diagnostic {
     let place = |item: &Item| {
         let from_manifest = paths::below(&item.source, paths::parent(&item.origin.file.path));
-        from_manifest.unwrap_or(item.source.as_str()).to_owned()
+        let plain = || from_manifest.unwrap_or(item.source.as_str()).to_owned();
+        crate::remote::spell(&item.source).unwrap_or_else(plain)
     };
     Diagnostic::error(
         "ctrl::fanout::clash",

@@ -1,0 +1,197 @@
+//! A first manifest, for what a project or a dotfiles repository holds already.
+
+mod ctrlshft;
+mod dotbabel;
+mod skills_lock;
+
+use std::collections::HashSet;
+
+use camino::Utf8Path;
+
+use super::{SHARED, ranked_clients};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::document::{Document, Format, Value};
+use crate::fanout::Kind;
+use crate::fleet::edits::{Edits, read_text};
+use crate::fleet::manifest::{block, line};
+use crate::machine::Machine;
+use crate::remote::trust::client_folder;
+use crate::scope::Scope;
+use crate::source::Mode;
+use crate::{git, paths};
+
+/// Git keeps no empty folder.
+pub(super) const KEEP: &str = ".gitkeep";
+const PRIVATE_PATHS: &[&str] =
+    &["/local.kdl", "/secrets/", "/working/", "/skills/_local/", "/instructions/_local/"];
+const LOCAL_MODULE: &str =
+    "\n// What belongs to one machine only. Git ignores it.\nuse \"local.kdl\" optional=#true\n";
+const WORKFLOW: &str = ".github/workflows/ctrl.yml";
+
+/// The files to write, and what the user should know.
+#[derive(Default)]
+pub(crate) struct Start {
+    pub edits: Edits,
+    /// The other tools whose setup was read.
+    pub converted: Vec<&'static str>,
+    pub remarks: Vec<Diagnostic>,
+}
+
+/// The clients that ctrl has been run against.
+fn usual_clients() -> Vec<String> {
+    ranked_clients()
+        .iter()
+        .filter(|client| client.checked().is_some())
+        .map(|client| client.name().to_owned())
+        .collect()
+}
+
+/// The clients that have left a file in a project. Claude Code alone leaves nothing to fan out to.
+fn clients_in(root: &Utf8Path) -> Vec<String> {
+    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    for client in ranked_clients() {
+        let places = Kind::all()
+            .flat_map(|kind| client.paths(kind.node(), true))
+            .filter(|(node, _)| !node.flag("foreign"));
+        let own = places
+            .map(|(_, written)| client_folder(written).to_owned())
+            .filter(|sign| seen.insert(sign.clone()));
+        if own.filter(|sign| root.join(sign).exists()).count() > 0 || client.is_native() {
+            found.push(client.name().to_owned());
+        }
+    }
+    if found.len() > 1 { found } else { usual_clients() }
+}
+
+/// Another tool's JSON file, if it is there.
+fn read_json(root: &Utf8Path, name: &str) -> Result<Option<Value>> {
+    let parse = |text: String| {
+        Document::parse(Format::Json, &text).map(|document| document.value().clone()).map_err(|error| {
+            Diagnostic::error("ctrl::init::unparsable", format!("{name} cannot be read: {error}"))
+                .hint("mend it, or move it away")
+        })
+    };
+    read_text(&root.join(name))?.map(parse).transpose()
+}
+
+impl Start {
+    fn lose(&mut self, what: impl std::fmt::Display, hint: &str) {
+        let warning = Diagnostic::warning("ctrl::init::not_carried", format!("not carried over: {what}"));
+        self.remarks.push(warning.hint(hint));
+    }
+
+    fn note(&mut self, message: impl Into<String>, hint: impl Into<String>) {
+        self.remarks.push(Diagnostic::note("ctrl::init::next", message).hint(hint));
+    }
+
+    /// A home manifest; with `defaults`, on the built-in modules.
+    pub fn home(scope: &Scope, defaults: bool) -> Result<Self> {
+        let (mut start, root) = (Self::default(), &scope.root);
+        let mut text = "// `ctrl plan` previews this file, and `ctrl apply` makes it so.\n".to_owned();
+        if let Some(converted) = ctrlshft::convert(root, &mut start)? {
+            text += &converted;
+        } else if defaults {
+            text += &format!(
+                "\n{} installed-only=#true\n\nuse \"builtin:defaults\"\n\n\
+                 // Your own CLAUDE.md, rules/, skills/, commands/, agents/, .mcp.json and settings.json.\n\
+                 fanout from=\"{SHARED}\"\n",
+                line("clients", usual_clients())
+            );
+            if !root.join(SHARED).exists() {
+                start.edits.put(root.join(SHARED).join(KEEP), "", None);
+            }
+        }
+        let is_bare = start.converted.is_empty() && !defaults;
+        let locked = if is_bare { String::new() } else { skills_lock::convert(root, &mut start)? };
+        start.edits.put(
+            scope.manifest.clone(),
+            text + &locked + LOCAL_MODULE + if is_bare { "\n" } else { "" },
+            None,
+        );
+        start.edits.ensure_lines(&root.join(".gitignore"), PRIVATE_PATHS)?;
+        Ok(start)
+    }
+
+    pub fn project(scope: &Scope) -> Result<Self> {
+        let (mut start, root) = (Self::default(), &scope.root);
+        let (clients, children) =
+            dotbabel::convert(root, &mut start)?.unwrap_or_else(|| (clients_in(root), Vec::new()));
+        let has = |name: &str| root.join(name).exists();
+        let has_source = has("CLAUDE.md") || has(".claude/CLAUDE.md") || !start.converted.is_empty();
+        if let Some(other) = ["AGENTS.md", "GEMINI.md"].into_iter().find(|name| !has_source && has(name)) {
+            // Imported, it is a source and stays as it is.
+            start.edits.put(root.join("CLAUDE.md"), format!("@{other}\n"), None);
+        }
+        let text = format!(
+            "// `ctrl apply` writes each client's files from CLAUDE.md, .claude/ and .mcp.json.\n\
+             // Commit them with .ctrl/, and let `ctrl drift` check them.\n\n{}\n{}\n{}",
+            line("clients", clients),
+            block("fanout", &children),
+            skills_lock::convert(root, &mut start)?
+        );
+        start.edits.put(scope.manifest.clone(), text, None);
+        Ok(start)
+    }
+
+    /// The top of the checkout, and the command that checks the project from there.
+    fn drift_command<'s>(scope: &'s Scope, flags: &str) -> Result<(&'s Utf8Path, String)> {
+        let top = git::root_of(&scope.root).ok_or_else(|| {
+            Diagnostic::error("ctrl::init::no_repository", "a workflow or a hook needs a git repository")
+                .hint("run `git init` first")
+        })?;
+        let manifest = format!("./{}", paths::below(&scope.manifest, top).unwrap_or_default());
+        let named = (top != scope.root).then(|| shlex::try_quote(&manifest).ok()).flatten();
+        Ok((
+            top,
+            format!(
+                "ctrl drift {flags}{}",
+                named.map(|path| format!(" --manifest {path}")).unwrap_or_default()
+            ),
+        ))
+    }
+
+    pub fn workflow(&mut self, scope: &Scope) -> Result<()> {
+        let (top, command) = Self::drift_command(scope, "--locked --format github")?;
+        if top.join(WORKFLOW).exists() {
+            self.note(
+                format!("{WORKFLOW} exists, and is left as it is"),
+                format!("it should run `{command}`"),
+            );
+            return Ok(());
+        }
+        let text =
+            include_str!("workflow.yml").replace("COMMAND", &crate::fanout::frontmatter::scalar(&command));
+        self.edits.put(top.join(WORKFLOW), text, None);
+        self.note(
+            "the workflow installs ctrl from source",
+            "set the repository variable CTRL_GIT to the git URL that you got ctrl from",
+        );
+        Ok(())
+    }
+
+    pub fn hook(&mut self, scope: &Scope, machine: &Machine) -> Result<()> {
+        let (top, command) = Self::drift_command(scope, "--locked")?;
+        let path = paths::normalize(&top.join(git::output(
+            machine,
+            top,
+            &["rev-parse", "--git-path", "hooks/pre-commit"],
+        )?));
+        let common = git::output(machine, top, &["rev-parse", "--git-common-dir"])?;
+        // A `core.hooksPath` elsewhere serves other repositories too.
+        let is_own = [top.to_owned(), paths::normalize(&top.join(common))]
+            .iter()
+            .any(|own| paths::is_within(&path, own));
+        if path.exists() || !is_own {
+            self.note(
+                format!("{} is not ctrl's to write", machine.abbreviate(&path)),
+                format!("make sure that it runs `{command}`"),
+            );
+        } else {
+            let script = format!(
+                "#!/bin/sh\n# Refuses a commit while the clients' files differ from their sources.\nexec {command}\n"
+            );
+            self.edits.put(path, script, Some(Mode::executable_if(true)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! `ctrl bootstrap`
+
+use super::{adopt, followed_by, init};
+use crate::cli::context::Context;
+use crate::cli::core::apply;
+use crate::cli::reply::{Outcome, Reply};
+use crate::diagnostic::{Diagnostic, Failure};
+use crate::fleet::edits::{Edits, read_text};
+use crate::fleet::{OVERLAY, repository, subscribe};
+use crate::plan::State;
+use crate::scope::HOME_MANIFEST;
+use crate::state::Spot;
+use crate::workspace::{Options, Workspace};
+
+const INSTRUCTIONS: &str = "~/.claude/CLAUDE.md";
+
+#[derive(clap::Args)]
+#[group(id = "bootstrap")]
+pub(in crate::cli) struct Args {
+    /// The dotfiles repository to clone; without it, a new one is started
+    #[arg(value_name = "GIT_URL")]
+    url: Option<String>,
+    /// Put the repository here; by default $DOTFILES or ~/dotfiles
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<String>,
+    /// Clone this branch
+    #[arg(long, requires = "url")]
+    branch: Option<String>,
+    /// Also adopt this home's agent setup
+    #[arg(long)]
+    adopt: bool,
+    #[command(flatten)]
+    apply: apply::Args,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Outcome {
+    let (machine, is_dry) = (&context.machine, args.apply.dry_run);
+    let usual = || machine.folder_var("DOTFILES").unwrap_or_else(|| machine.home.join("dotfiles"));
+    let is_cloned_as_usual = args.url.is_some() && context.globals.manifest.is_none();
+    let workspace =
+        match args.dir.as_deref().map(|dir| machine.absolute(dir)).or(is_cloned_as_usual.then(usual)) {
+            Some(folder) => Workspace::at(machine.clone(), &folder.join(HOME_MANIFEST))?,
+            None => context.future_workspace()?,
+        };
+    let (root, mut reply) = (&workspace.scope.root, Reply::default());
+    if let Some(typed) = &args.url {
+        let url = subscribe::github_url(typed)
+            .filter(|_| !machine.absolute(typed).exists())
+            .unwrap_or(typed.clone());
+        let what = format!("{} to {}", context.shown(&url), machine.abbreviate(root));
+        if is_dry && !workspace.scope.manifest.exists() {
+            return Ok(Reply::report(format!("Would clone {what}, and apply it.\n")));
+        }
+        if repository::clone(machine, &url, args.branch.as_deref(), root)? {
+            reply = Reply::report(format!("Cloned {what}.\n"));
+        }
+    }
+    if !workspace.scope.manifest.exists() {
+        reply = followed_by(
+            reply,
+            init::init(&workspace, &init::Args { dry_run: is_dry, ..Default::default() }, context),
+        );
+        if is_dry || reply.exit != 0 {
+            return Ok(reply);
+        }
+    }
+    let mut options = args.apply.options();
+    if args.adopt {
+        let all = adopt::Args { dry_run: is_dry, ..Default::default() };
+        reply = followed_by(reply, adopt::adopt(&workspace, &all, options.clone(), context));
+        if reply.exit != 0 {
+            return Ok(reply);
+        }
+    }
+    if is_dry {
+        return Ok(followed_by(reply, apply::run(&args.apply, &context.on(&workspace))));
+    }
+    let applied = keep_instructions(&workspace, &mut options, context)
+        .and_then(|remark| Ok(apply::apply(&workspace, options, context)?.diagnostics(remark)));
+    Ok(followed_by(reply, applied))
+}
+
+/// Offers to move hand-written instructions to the overlay, which follows the manifest's.
+fn keep_instructions(
+    workspace: &Workspace,
+    options: &mut Options,
+    context: &Context,
+) -> Result<Option<Diagnostic>, Failure> {
+    let [file, overlay] =
+        [INSTRUCTIONS, OVERLAY].map(|written| context.machine.in_home(written.trim_start_matches("~/")));
+    if !file.is_file() || options.force {
+        return Ok(None);
+    }
+    let (planned, spelled) = (workspace.plan_in_full(options)?, workspace.scope.spell(&file));
+    let mut changes = planned.plan.changes.iter();
+    let is_in_the_way =
+        changes.any(|change| change.path == spelled && change.conflict && change.state == State::Unmanaged);
+    let has_overlay = planned
+        .declaration
+        .units
+        .iter()
+        .flat_map(|unit| &unit.lowered.reads.all)
+        .any(|read| read.path == overlay);
+    let is_own_output = crate::paths::is_within(&crate::paths::resolve(&file)?, &workspace.scope.root);
+    if !is_in_the_way || is_own_output {
+        return Ok(None);
+    }
+    let note = |message: String| Diagnostic::note("ctrl::bootstrap::overlay", message);
+    if !has_overlay
+        || !context.confirm(&format!("Keep the text of {spelled} in {OVERLAY}, after the manifest's?"))
+    {
+        let way = if has_overlay { "--yes keeps its text as this machine's overlay; " } else { "" };
+        return Ok(Some(
+            note(format!("{spelled} is your own"))
+                .hint(format!("{way}`ctrl adopt {spelled}` brings it into the repository")),
+        ));
+    }
+    let (text, mut edits) =
+        (crate::digest::plain_text(&read_text(&file)?.unwrap_or_default()), Edits::default());
+    if !crate::digest::plain_text(&edits.text(&overlay)?).contains(text.trim()) {
+        edits.append(&overlay, &text, None)?;
+        edits.write(context.machine.umask)?;
+    }
+    options.forced.push((spelled.clone(), Spot::Whole));
+    Ok(Some(note(format!("the text of {spelled} is in {OVERLAY} now; edit it there"))))
+}

@@ -1,0 +1,125 @@
+//! `ctrl sync` and `ctrl sync push`
+
+use super::{followed_by, listed};
+use crate::cli::context::Context;
+use crate::cli::core::apply;
+use crate::cli::reply::{Outcome, Reply};
+use crate::diagnostic::Diagnostic;
+use crate::fleet::Edits;
+use crate::fleet::reports::Report;
+use crate::fleet::repository::Repository;
+use crate::fleet::scan;
+use crate::report::style::count;
+use crate::secrets;
+use crate::workspace::{Options, Workspace};
+
+#[derive(clap::Args)]
+#[group(id = "sync")]
+#[command(args_conflicts_with_subcommands = true)]
+pub(in crate::cli) struct Args {
+    #[command(subcommand)]
+    direction: Option<Direction>,
+    #[command(flatten)]
+    apply: apply::Args,
+}
+
+#[derive(clap::Subcommand)]
+enum Direction {
+    /// Scan for secrets, commit, and push with this machine's report
+    #[command(after_help = "Example:\n  ctrl sync push -m \"Add the review skill\"")]
+    Push(PushArgs),
+}
+
+#[derive(clap::Args)]
+struct PushArgs {
+    /// The commit's message
+    #[arg(short, long)]
+    message: Option<String>,
+    /// Push this file although it seems to hold a secret
+    #[arg(long, value_name = "FILE")]
+    allow: Vec<String>,
+    /// Scan and list, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Outcome {
+    let workspace = context.home_workspace()?;
+    let repository = Repository::open(&context.machine, &workspace.scope.root)?;
+    if let Some(Direction::Push(args)) = &args.direction {
+        return push(args, &workspace, &repository, context);
+    }
+    let upstream = if args.apply.options().offline { repository.upstream()? } else { repository.fetch()? };
+    upstream.require()?;
+    let (verb, commits) = match args.apply.dry_run {
+        true => ("Would pull", repository.incoming(&upstream)?),
+        false => ("Pulled", repository.pull(&upstream)?),
+    };
+    let text = match commits {
+        0 => format!("Up to date with {upstream}.\n"),
+        _ => format!("{verb} {} from {upstream}.\n", count(commits, "commit")),
+    };
+    Ok(followed_by(
+        Reply::report(text).field("pulled", commits),
+        apply::run(&args.apply, &context.on(&workspace)),
+    ))
+}
+
+fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context: &Context) -> Outcome {
+    let machine = &context.machine;
+    if repository.root == machine.home {
+        let problem = Diagnostic::error("ctrl::sync::home", "the manifest's folder is the home itself");
+        return Err(problem.hint("ctrl will not commit a whole home; use git").into());
+    }
+    if !repository.git(&["ls-files", "--unmerged"])?.is_empty() {
+        let problem = Diagnostic::error("ctrl::sync::unmerged", "the repository has unresolved conflicts");
+        return Err(problem.hint("resolve them with git first").into());
+    }
+    // A manifest that does not load here would stop every other machine too.
+    workspace.declare(&Options::default())?;
+    let upstream = repository.fetch()?;
+    repository.incoming(&upstream)?;
+    let files = repository.changed()?;
+    let secrets = scan::outgoing(repository, &files, &args.allow, &secrets::known_values(machine))?;
+    if !secrets.is_empty() {
+        return Ok(Reply::report("Nothing was committed or pushed.\n").diagnostics(secrets).failing_if(true));
+    }
+    if args.dry_run {
+        let text = format!(
+            "No secrets found. Would commit {} and push to {upstream}.\n",
+            count(files.len(), "file")
+        );
+        return Ok(Reply::report(text + &listed(&files)).field("files", files).field("pushed", false));
+    }
+
+    // Other machines' reports arrive all the time, and must not make this branch diverge.
+    let pulled = repository.pull(&upstream)?;
+    let (own, _) = Report::of(workspace, Some(repository))?;
+    repository
+        .commit(&args.message.clone().unwrap_or_else(|| format!("Update the setup from {}", own.host)))?;
+    let (report, _) = Report::of(workspace, Some(repository))?;
+    let mut edits = Edits::default();
+    edits.put(report.path(repository.root), report.text(), None);
+    edits.write(machine.umask)?;
+    repository.commit(&format!("Report from {}", report.host))?;
+    let is_pushed = repository.push(&upstream)?;
+
+    let mut text =
+        if pulled > 0 { format!("Pulled {} first.\n", count(pulled, "commit")) } else { String::new() };
+    if !files.is_empty() {
+        text += &format!("Committed {}:\n{}", count(files.len(), "file"), listed(&files));
+    }
+    text += &match is_pushed {
+        true => format!("Pushed to {upstream}, with the report of {}.\n", context.shown(&report.host)),
+        false => format!("Nothing to push to {upstream}.\n"),
+    };
+    if report.drifted > 0 {
+        text +=
+            &format!("Here, {} not as declared; `ctrl plan` shows what.\n", count(report.drifted, "place"));
+    }
+    Ok(Reply::report(text)
+        .field("files", files)
+        .field("pulled", pulled)
+        .field("pushed", is_pushed)
+        .field("report", report))
+}
