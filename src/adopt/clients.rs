@@ -27,6 +27,8 @@ const EXTRAS: &[&str] = &[
 ];
 /// Several clients read it, so it is no sign of any one.
 const COMMON_FOLDER: &str = "~/.agents";
+const ONLY: &str = "<!-- ctrl:only ";
+const END: &str = "<!-- ctrl:end -->";
 
 /// One place that a client reads.
 pub(super) struct Place<'c> {
@@ -42,6 +44,18 @@ pub(super) struct Place<'c> {
 pub(super) struct Searched {
     pub folders: Vec<Utf8PathBuf>,
     pub places: Vec<Utf8PathBuf>,
+}
+
+/// `text` without what is marked for other clients.
+fn seen_by(text: &str, client: &str) -> String {
+    let mut is_seen = true;
+    let keeps = |line: &&str| {
+        let only = line.strip_prefix(ONLY).map(|names| names.split_whitespace().any(|name| name == client));
+        let marker = only.or((line.trim_end() == END).then_some(true));
+        is_seen = marker.unwrap_or(is_seen);
+        is_seen && marker.is_none()
+    };
+    text.split_inclusive('\n').filter(keeps).collect()
 }
 
 fn children(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
@@ -123,20 +137,21 @@ impl Adoption<'_> {
             !line.trim().strip_prefix('@').is_some_and(|path| is_other(&self.imported(place, path)))
         };
         let own: String = text.split_inclusive('\n').filter(is_own).collect();
-        if own.trim().is_empty()
-            || format!("\n{earlier}\n").contains(&format!("\n{}\n", own.trim_matches('\n')))
-        {
-        } else if earlier.trim().is_empty() {
-            self.edits.put(to.clone(), if own == text { saved } else { own.clone() }, None);
-        } else if place.client.is_native() || self.is_imported(&real, places)? {
-            self.edits.append(&to, &format!("\n{own}"), None)?;
-        } else {
-            let rest = own.strip_prefix(&earlier).unwrap_or(&own).trim_matches('\n');
-            self.edits.append(
-                &to,
-                &format!("\n<!-- ctrl:only {} -->\n{rest}\n<!-- ctrl:end -->", place.client.name()),
-                None,
-            )?;
+        let seen = seen_by(&earlier, place.client.name());
+        let is_there = format!("\n{seen}\n").contains(&format!("\n{}\n", own.trim_matches('\n')));
+        if !own.trim().is_empty() && !is_there {
+            let rest = own.strip_prefix(&seen).unwrap_or(&own).trim_matches('\n');
+            if earlier.trim().is_empty() {
+                self.edits.put(to.clone(), if own == text { saved } else { own.clone() }, None);
+            } else if place.client.is_native() || self.is_imported(&real, places)? {
+                self.edits.append(&to, &format!("\n{rest}"), None)?;
+            } else {
+                self.edits.append(
+                    &to,
+                    &format!("\n{ONLY}{} -->\n{rest}\n{END}", place.client.name()),
+                    None,
+                )?;
+            }
         }
         self.took(&place.path, &[], &to);
         for span in mentions(&own) {
@@ -242,10 +257,17 @@ impl Adoption<'_> {
                 head.as_ref().and_then(|head| head.text("name")).filter(|_| place.kind == Kind::Agent);
             let name = declared.unwrap_or(rest.split('.').next().unwrap_or(rest)).to_owned();
             if !self.copy(&path, &self.root().join(&from).join(rest), files)? {
-            } else if is_native {
-                self.share(place.kind, &name);
-            } else {
+                continue;
+            }
+            if !is_native {
                 self.declare("tree", place.written, &from, "")?;
+                self.keep_apart(place.kind, &name, place.client);
+                continue;
+            }
+            self.share(place.kind, &name);
+            // Fan-out would write it a second time, under its name.
+            if declared.is_some_and(|name| rest != format!("{name}.md")) {
+                self.declare("file", &format!("{}/{rest}", place.written), &format!("{from}/{rest}"), "")?;
                 self.keep_apart(place.kind, &name, place.client);
             }
         }

@@ -66,7 +66,7 @@ struct Original {
     mode: Mode,
 }
 
-/// The built-in clients, those that have been run first, so that a place which several read goes to one of them.
+/// The built-in clients. Those that ctrl was run against come first, and get the places that several read.
 fn ranked_clients() -> Vec<std::sync::Arc<Client>> {
     let mut clients = fanout::known(&[]);
     clients.sort_by_key(|client| (client.checked().is_none(), client.name().to_owned()));
@@ -177,7 +177,8 @@ impl<'a> Adoption<'a> {
         let (is_file, bits) =
             (entry.file_type().is_file(), entry.path().metadata().map_or(0, |found| platform::mode(&found)));
         let path = paths::utf8(entry.into_path()).map_err(|problem| problem.message)?;
-        if !is_file || self.is_managed(&path) {
+        let has_own_keys = path != top && !self.ledger.at(&self.spell(&path)).is_empty();
+        if !is_file || has_own_keys || self.is_managed(&path) {
             return Ok(None);
         }
         let bytes = paths::read_limited(&path, limits::TEXT_BYTES)

@@ -171,7 +171,7 @@ pub(crate) fn read_objects<'o>(
         let mut content = output.by_ref().take(size.ok_or_else(damaged)?);
         sink(index, &mut content)?;
         std::io::copy(&mut content, &mut std::io::sink())?;
-        Ok(output.read_exact(&mut [0]).map_err(|_| damaged())?)
+        output.read_exact(&mut [0]).map_err(|_| damaged())
     });
     drop(output);
     child.wait()?;

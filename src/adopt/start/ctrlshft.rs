@@ -16,13 +16,15 @@ const MODULES: [&str; 4] = ["secrets", "shell", "contexts", "supply-chain"];
 const REPLACED: &[(&str, &str)] = &[
     (
         "bin",
-        "ctrl has these commands built in; remove the links ~/.local/bin/ctrl and shft, and the `dotfiles/load-secrets` block of your shell's start-up file",
+        "ctrl has these commands built in; remove the links ~/.local/bin/ctrl and shft, \
+         and the `dotfiles/load-secrets` block of your shell's start-up file",
     ),
     ("hud", "`ctrl hud` is built in"),
     ("shft", "`shft` comes with ctrl"),
     (
         "instructions",
-        "`builtin:contexts` brings its own text for each stack; yours load only where CLAUDE.base.md imports them, or from instructions/_local/",
+        "`builtin:contexts` brings its own text for each stack; \
+         yours load only where CLAUDE.base.md imports them, or from instructions/_local/",
     ),
 ];
 

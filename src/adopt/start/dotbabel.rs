@@ -155,7 +155,9 @@ fn leftovers(root: &Utf8Path, config: &Value, start: &mut Start) -> Result<()> {
             );
         }
     }
-    start.note("what dotbabel wrote is in ctrl's way", format!("`ctrl apply --force` replaces it and keeps a backup; then delete {CONFIG} and the links that remain"));
+    let hint =
+        format!("`ctrl apply --force` replaces it and keeps a backup; then delete {CONFIG} and old links");
+    start.note("what dotbabel wrote is in ctrl's way", hint);
     Ok(())
 }
 

@@ -187,9 +187,8 @@ impl Start {
                 format!("make sure that it runs `{command}`"),
             );
         } else {
-            let script = format!(
-                "#!/bin/sh\n# Refuses a commit while the clients' files differ from their sources.\nexec {command}\n"
-            );
+            let script =
+                format!("#!/bin/sh\n# Refuses a commit while generated files are stale.\nexec {command}\n");
             self.edits.put(path, script, Some(Mode::executable_if(true)));
         }
         Ok(())

@@ -40,7 +40,10 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
         let part = if key.is_empty() { String::new() } else { format!(" ({})", key.join(".")) };
         format!("{}{part} → {}", scope.spell(from), scope.spell_source(to))
     };
-    let json = |Taken { from, key, to }: &&Taken| serde_json::json!({"path": scope.spell(from), "key": key, "to": scope.spell_source(to)});
+    let json = |Taken { from, key, to }: &&Taken| {
+        let (from, to) = (scope.spell(from), scope.spell_source(to));
+        serde_json::json!({"path": from, "key": key, "to": to})
+    };
     let verb = if args.dry_run { "Would adopt" } else { "Adopted" };
     let text = match taken.is_empty() {
         true => "Nothing to adopt.\n".to_owned(),

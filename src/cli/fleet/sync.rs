@@ -15,7 +15,6 @@ use crate::workspace::{Options, Workspace};
 
 #[derive(clap::Args)]
 #[group(id = "sync")]
-#[command(args_conflicts_with_subcommands = true)]
 pub(in crate::cli) struct Args {
     #[command(subcommand)]
     direction: Option<Direction>,
@@ -30,7 +29,7 @@ enum Direction {
     Push(PushArgs),
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 struct PushArgs {
     /// The commit's message
     #[arg(short, long)]
@@ -46,8 +45,9 @@ struct PushArgs {
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let workspace = context.home_workspace()?;
     let repository = Repository::open(&context.machine, &workspace.scope.root)?;
-    if let Some(Direction::Push(args)) = &args.direction {
-        return push(args, &workspace, &repository, context);
+    if let Some(Direction::Push(own)) = &args.direction {
+        let args = PushArgs { dry_run: own.dry_run || args.apply.dry_run, ..own.clone() };
+        return push(&args, &workspace, &repository, context);
     }
     let upstream = if args.apply.options().offline { repository.upstream()? } else { repository.fetch()? };
     upstream.require()?;
