@@ -1,5 +1,7 @@
 //! The nodes in which a project names commands for its checks, and the trust that those need.
 
+use std::io::Write;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobSet};
 
@@ -19,6 +21,23 @@ pub(crate) fn root(start: &Utf8Path) -> Result<&Utf8Path> {
             .hint("run this in a project's checkout")
     })?;
     Ok(super::signs::upward(start, top).find(|folder| folder.join(PROJECT_MANIFEST).exists()).unwrap_or(top))
+}
+
+/// `base`, or else the main branch, and the commit at which HEAD left it.
+pub(crate) fn fork<'a>(
+    machine: &Machine,
+    root: &Utf8Path,
+    base: Option<&'a str>,
+) -> Result<(&'a str, String)> {
+    const USUAL: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+    let names = base.map_or(USUAL.to_vec(), |base| vec![base]);
+    let fork = |name| {
+        Some((name, git::output(machine, root, &["merge-base", "--end-of-options", name, "HEAD"]).ok()?))
+    };
+    names.iter().copied().find_map(fork).ok_or_else(|| {
+        Diagnostic::error("ctrl::quality::base", format!("HEAD shares no commit with {}", names.join(", ")))
+            .hint("pass --base REF or --all; in a shallow clone, fetch the history first")
+    })
 }
 
 /// The text of a KDL file, if there is one.
@@ -58,7 +77,7 @@ pub(crate) fn seconds(seconds: f64) -> std::time::Duration {
     std::time::Duration::try_from_secs_f64(seconds).unwrap_or(std::time::Duration::MAX)
 }
 
-/// Patterns for paths from the root. One that matches a folder matches all in it.
+/// Patterns for paths from the root.
 #[derive(Default)]
 pub(crate) struct Globs(GlobSet);
 
@@ -81,11 +100,27 @@ impl Globs {
     }
 
     pub fn matches(&self, path: &str) -> bool {
+        self.0.is_match(path)
+    }
+
+    /// Whether one matches `path`, or a folder that holds it.
+    pub fn covers(&self, path: &str) -> bool {
         Utf8Path::new(path).ancestors().any(|path| !path.as_str().is_empty() && self.0.is_match(path))
     }
 }
 
-/// Covers a node and each file of the project that its command names, also inside a shell line.
+/// Each word of a command, also inside a shell line, read as a path.
+pub(crate) fn named<'a>(
+    folder: &Utf8Path,
+    words: impl Iterator<Item = &'a str>,
+) -> impl Iterator<Item = Utf8PathBuf> {
+    let is_break = |c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c);
+    words
+        .flat_map(move |word| word.split(is_break).chain([word]))
+        .map(|word| paths::normalize(&folder.join(word)))
+}
+
+/// Covers a node and each file of the project that its command names.
 /// Its report and what git ignores are left out, since running the command may change those.
 pub(crate) fn grant<'a>(
     machine: &Machine,
@@ -95,11 +130,9 @@ pub(crate) fn grant<'a>(
     words: impl Iterator<Item = &'a str>,
 ) -> Result<Grant> {
     let folder = folder(node, root)?;
-    let place = |word| paths::normalize(&folder.join(word));
-    let is_break = |c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c);
-    let named = words.flat_map(|word| word.split(is_break).chain([word])).map(place);
     let report = node.text("report").map(|file| paths::normalize(&folder.join(file)));
-    let files: Vec<_> = named.filter(|file| file.is_file() && Some(file) != report.as_ref()).collect();
+    let files: Vec<_> =
+        named(&folder, words).filter(|file| file.is_file() && Some(file) != report.as_ref()).collect();
     let names: Vec<_> = files.iter().filter_map(|file| paths::below(file, root)).collect();
     let ignored = git::ignored(machine, root, &names).unwrap_or_default();
     let mut parts = vec![digest::plain_text(node.written())];
@@ -121,4 +154,22 @@ pub(crate) fn require_trust(machine: &Machine, root: &Utf8Path, grants: &[Grant]
     };
     Err(Diagnostic::error(UNTRUSTED, message)
         .hint("run `ctrl trust`, or pass --allow-project-commands for one run"))
+}
+
+/// Writes a file of the project whole or not at all, and never through a link that leaves the project.
+pub(crate) fn replace(root: &Utf8Path, name: &str, text: &str) -> Result<()> {
+    let path = paths::resolve(&root.join(name))?;
+    if !paths::is_within(&path, root) {
+        return Err(Diagnostic::error(crate::scope::OUTSIDE, format!("{name} leads out of the project")));
+    }
+    fs_err::create_dir_all(paths::parent(&path))?;
+    let mut file =
+        tempfile::Builder::new().make_in(paths::parent(&path), |path| std::fs::File::create_new(path))?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map_err(|error| error.error)?;
+    Ok(())
 }

@@ -96,7 +96,9 @@ impl Runner<'_> {
         }
         // A report that an earlier run left behind says nothing about this one.
         let bytes = if stamp() == earlier { None } else { paths::read_limited(&report, limits::TEXT_BYTES)? };
-        let report = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let idle = job.tool.and_then(|tool| tool.when_idle).filter(|(phrase, _)| output.contains(phrase));
+        let report = (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+            .or(idle.map(|(_, report)| report.to_owned()));
         Ok(Outcome::Finished(Finished { succeeded: code == Some(0), output, report }))
     }
 

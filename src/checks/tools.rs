@@ -18,6 +18,8 @@ pub(super) struct Tool {
     pub format: Report,
     /// Without one, the report is what it prints.
     pub report: Option<&'static str>,
+    /// What it prints when it has nothing to do and so writes no report, and the report that this stands for.
+    pub when_idle: Option<(&'static str, &'static str)>,
     /// A second program that must be installed.
     pub needs: Option<&'static str>,
     pub variable: Option<(&'static str, &'static str)>,
@@ -41,6 +43,7 @@ const fn tool(
         command,
         format,
         report: None,
+        when_idle: None,
         needs: None,
         variable: None,
         settings: None,
@@ -54,6 +57,10 @@ impl Tool {
 
     const fn writes(self, format: Report, file: &'static str) -> Self {
         Self { format, report: Some(file), ..self }
+    }
+
+    const fn when_idle(self, phrase: &'static str, report: &'static str) -> Self {
+        Self { when_idle: Some((phrase, report)), ..self }
     }
 
     const fn needs(self, program: &'static str) -> Self {
@@ -226,8 +233,9 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("cargo machete", &[Dependencies], "rs", &[Text("Cargo.toml Makefile justfile", "machete")],
         "cargo-machete"),
     tool("cargo mutants", &[Mutation], "rs", &[File(".cargo/mutants.toml")],
-        "cargo mutants --workspace --output {scratch} --file=/{files}")
-        .writes(Report::CargoMutants, "{scratch}/mutants.out/outcomes.json").needs("cargo-mutants"),
+        "cargo mutants --workspace --output {scratch} --file={files}")
+        .writes(Report::CargoMutants, "{scratch}/mutants.out/outcomes.json").needs("cargo-mutants")
+        .when_idle("Found 0 mutants", r#"{"outcomes": []}"#),
 
     // Go
     tool("gofmt", &[Format], "go", GO, "gofmt -l {files}")

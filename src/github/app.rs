@@ -19,8 +19,8 @@ use crate::secrets::Secrets;
 const APP_ID: &str = "GITHUB_APP_ID";
 const INSTALLATION_ID: &str = "GITHUB_APP_INSTALLATION_ID";
 const PRIVATE_KEY: &str = "GITHUB_APP_PRIVATE_KEY_B64";
-const API_URL: &str = "GITHUB_API_URL";
-const DEFAULT_API_URL: &str = "https://api.github.com";
+pub(super) const API_URL: &str = "GITHUB_API_URL";
+pub(super) const DEFAULT_API_URL: &str = "https://api.github.com";
 
 /// GitHub allows ten minutes ahead of its own clock. Each end leaves a minute for skew.
 const JWT_BACKDATED_SECONDS: i64 = 60;
@@ -31,8 +31,8 @@ const REPLICATION_WAITS: [Duration; 3] =
 
 #[derive(Clone)]
 pub(crate) struct Repository {
-    owner: String,
-    name: String,
+    pub(super) owner: String,
+    pub(super) name: String,
 }
 
 impl FromStr for Repository {
@@ -193,7 +193,7 @@ fn decode_key(encoded: &str) -> Option<EncodingKey> {
     EncodingKey::from_rsa_pem(&base64::engine::general_purpose::STANDARD.decode(joined).ok()?).ok()
 }
 
-fn refusal(what: &str, response: &Response) -> Diagnostic {
+pub(super) fn refusal(what: &str, response: &Response) -> Diagnostic {
     let message = format!("GitHub refused {what} ({}): {}", response.status.as_u16(), response.message());
     Diagnostic::error("ctrl::github::refused", message)
 }

@@ -1,7 +1,6 @@
 //! The faults and figures that a project has accepted, so that only what is worse fails.
 
 use std::collections::HashMap;
-use std::io::Write;
 
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
@@ -9,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::policy::Policy;
 use super::row::{Finding, Row};
 use super::rules::{Measure, Profile};
+use crate::checks::project;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::paths;
 use crate::state::read_versioned;
 
 pub(crate) const BASELINE: &str = ".ctrl/quality-baseline.json";
@@ -97,24 +96,6 @@ impl Baseline {
 
     pub(super) fn save(&self, root: &Utf8Path) -> Result<()> {
         let text = serde_json::to_string_pretty(self).map_err(std::io::Error::from)? + "\n";
-        replace(root, BASELINE, &text)
+        project::replace(root, BASELINE, &text)
     }
-}
-
-/// Writes a file of the project whole or not at all, and never through a link that leaves the project.
-pub(crate) fn replace(root: &Utf8Path, name: &str, text: &str) -> Result<()> {
-    let path = paths::resolve(&root.join(name))?;
-    if !paths::is_within(&path, root) {
-        return Err(Diagnostic::error(crate::scope::OUTSIDE, format!("{name} leads out of the project")));
-    }
-    fs_err::create_dir_all(paths::parent(&path))?;
-    let mut file =
-        tempfile::Builder::new().make_in(paths::parent(&path), |path| std::fs::File::create_new(path))?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map_err(|error| error.error)?;
-    Ok(())
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::checks::project;
+use crate::diagnostic::Result;
 use crate::git;
 use crate::machine::Machine;
 
-const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 const EVERY_LINE: Range<usize> = 0..usize::MAX;
 
 /// Paths are absolute. Some of the files may be deleted.
@@ -27,15 +27,7 @@ impl Change {
     /// All that the working tree has changed since its branch left `base`.
     pub fn since(machine: &Machine, root: &Utf8Path, base: Option<&str>) -> Result<Self> {
         let git = |args: &[&str]| git::output(machine, root, args);
-        let names = base.map_or(USUAL_BASES.to_vec(), |base| vec![base]);
-        let fork = |name| Some((name, git(&["merge-base", "--end-of-options", name, "HEAD"]).ok()?));
-        let (name, commit) = names.iter().copied().find_map(fork).ok_or_else(|| {
-            Diagnostic::error(
-                "ctrl::quality::base",
-                format!("HEAD shares no commit with {}", names.join(", ")),
-            )
-            .hint("pass --base REF or --all; in a shallow clone, fetch the history first")
-        })?;
+        let (name, commit) = project::fork(machine, root, base)?;
         let diff = |options: &str| {
             let always =
                 ["-c", "core.quotePath=false", "diff", "--relative", "--no-ext-diff", "--no-textconv"];

@@ -21,7 +21,7 @@ use crate::diagnostic::{Failure, Result};
 use crate::machine::Machine;
 use crate::paths;
 use crate::state::Grant;
-pub(crate) use baseline::{BASELINE, replace};
+pub(crate) use baseline::BASELINE;
 pub(crate) use check::{Checked, Reach, Request};
 pub(crate) use policy::{Configured, Policy, Setting};
 pub(crate) use row::{Finding, Row, State, Verdict};
@@ -74,7 +74,7 @@ impl<'a> Project<'a> {
     }
 
     fn excludes(&self, file: &Utf8Path) -> bool {
-        paths::below(file, self.root).is_none_or(|name| self.policy.excluded.matches(name))
+        paths::below(file, self.root).is_none_or(|name| self.policy.excluded.covers(name))
     }
 
     fn roles(&self, is_wanted: impl Fn(&Configured) -> bool) -> Vec<Role> {

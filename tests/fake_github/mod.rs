@@ -2,6 +2,8 @@
 //!
 //! Declare it as `pub mod fake_github;`, and give the program [`GitHub::variables`].
 
+pub mod pulls;
+
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
@@ -95,6 +97,7 @@ pub struct State {
     pub requests: Vec<Request>,
     pub minted: Vec<String>,
     pub revoked: Vec<String>,
+    pub pull: pulls::Pull,
     /// How far its clock is ahead of this machine's.
     pub skew: SignedDuration,
     /// Each is given once, in place of the true answer to the next request whose line starts so.
@@ -199,7 +202,7 @@ impl State {
                 self.revoked.push(request.bearer.clone());
                 Ok(Answer::new(204, Value::Null))
             }
-            _ => Err(Answer::refusal(404, "Not Found")),
+            _ => self.pull.route(request),
         }
     }
 

@@ -1,11 +1,13 @@
 //! Commands that make an agent show its work.
 
+mod attest;
 mod quality;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use indicatif::ProgressBar;
 
 use super::context::Context;
 use super::reply::Outcome;
@@ -20,17 +22,21 @@ pub(super) enum Command {
     /// Hold a change to one quality floor, with the project's own tools
     #[command(subcommand, after_help = quality::EXAMPLES)]
     Quality(quality::Command),
+    Attest(attest::Args),
 }
 
 pub(super) fn run(command: Command, context: &Context) -> Outcome {
     match command {
         Command::Quality(command) => quality::run(command, context),
+        Command::Attest(args) => attest::run(&args, context),
     }
 }
 
 /// The commands that a project's `quality` and `attest` nodes name, for `ctrl trust`.
 pub(super) fn grants(context: &Context, root: &Utf8Path) -> Result<Vec<Grant>, Failure> {
-    crate::quality::grants(&context.machine, root)
+    let machine = &context.machine;
+    Ok([crate::quality::grants(machine, root)?, crate::attest::Config::load(root)?.grants(machine, root)?]
+        .concat())
 }
 
 #[derive(clap::Args)]
@@ -74,6 +80,13 @@ fn interruption() -> Result<Arc<AtomicBool>, Failure> {
         signal_hook::flag::register(signal, raised.clone())?;
     }
     Ok(raised)
+}
+
+/// Shown only on a terminal, and cleared when it is dropped.
+fn spinner(context: &Context) -> ProgressBar {
+    let spinner = if context.globals.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+    spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+    spinner
 }
 
 /// Rows of styled cells as aligned lines.

@@ -28,7 +28,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
         reach: Reach::Everything,
         paths: &[],
         interrupted: &*interruption()?,
-        starting: &super::spinner(context),
+        starting: &super::progress(context),
     })?;
     let Some((findings, figures)) = recorded else {
         checked.rows.retain(|row| row.state == State::Unavailable);

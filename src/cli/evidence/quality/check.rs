@@ -44,7 +44,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
         reach: if args.all { Reach::Everything } else { Reach::Since(args.base.as_deref()) },
         paths: &paths,
         interrupted: &*interruption()?,
-        starting: &super::spinner(context),
+        starting: &super::progress(context),
     })?;
     Ok(results::reply(checked, profile, context))
 }

@@ -7,7 +7,6 @@ mod explain;
 mod results;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use indicatif::ProgressBar;
 
 use crate::checks::by_name;
 use crate::cli::context::Context;
@@ -43,8 +42,7 @@ fn profiles() -> impl TypedValueParser<Value = Profile> {
 }
 
 /// Names the running tool on a terminal, until it is dropped.
-fn spinner(context: &Context) -> impl Fn(&str, &str) + use<> {
-    let spinner = if context.globals.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-    spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+fn progress(context: &Context) -> impl Fn(&str, &str) + use<> {
+    let spinner = super::spinner(context);
     move |tool, component| spinner.set_message(inert(&results::place(tool, component)))
 }

@@ -1,0 +1,25 @@
+//! `ctrl attest --init`
+
+use camino::Utf8Path;
+
+use crate::attest::Draft;
+use crate::cli::reply::{Outcome, Reply};
+use crate::report::style::count;
+
+pub(super) fn run(root: &Utf8Path, dry_run: bool) -> Outcome {
+    let draft = Draft::of(root)?;
+    let reply = if dry_run {
+        Reply::data(draft.text())
+    } else {
+        draft.save(root)?;
+        let next = match draft.todos {
+            0 => "Read them".to_owned(),
+            todos => format!("Resolve {}", count(todos, "todo")),
+        };
+        Reply::report(format!(
+            "Drafted {} in ctrl.kdl. {next}, commit, and run `ctrl trust`.\n",
+            count(draft.legs, "leg")
+        ))
+    };
+    Ok(reply.field("legs", draft.legs).field("todos", draft.todos).field("draft", draft.text()))
+}
