@@ -23,7 +23,7 @@ pub(super) enum Command {
     Budget(budget::Args),
     /// Start a skill, command, agent, rule, module or customer
     #[command(subcommand, after_help = new::EXAMPLES)]
-    New(new::Command),
+    New(new::What),
     /// Package the manifest's items for people who do not use ctrl
     #[command(subcommand, after_help = export::EXAMPLES)]
     Export(export::Command),
@@ -36,7 +36,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::Show(args) => show::run(args, context),
         Command::Lint(args) => lint::run(args, context),
         Command::Budget(args) => budget::run(args, context),
-        Command::New(command) => new::run(command, context),
+        Command::New(what) => new::run(what, context),
         Command::Export(command) => export::run(command, context),
     }
 }

@@ -17,7 +17,7 @@ pub(super) const EXAMPLES: &str = "Examples:
   ctrl new rule api --paths 'src/api/**'";
 
 #[derive(clap::Subcommand)]
-pub(in crate::cli) enum Command {
+pub(in crate::cli) enum What {
     /// Create a skill: a procedure that is loaded when a task calls for it
     #[command(after_help = "Example:\n  ctrl new skill release-notes --local")]
     Skill {
@@ -63,14 +63,14 @@ pub(in crate::cli) struct ItemArgs {
     folder: Option<String>,
 }
 
-pub(super) fn run(command: Command, context: &Context) -> Outcome {
-    let (kind, args, paths, is_private) = match command {
-        Command::Skill { args, local } => (Kind::Skill, args, Vec::new(), local),
-        Command::Command(args) => (Kind::Command, args, Vec::new(), false),
-        Command::Agent(args) => (Kind::Agent, args, Vec::new(), false),
-        Command::Rule { args, paths } => (Kind::Rule, args, paths, false),
-        Command::Module { name } => return module(&name, context),
-        Command::Customer(args) => return new_client::run(args, context),
+pub(super) fn run(what: What, context: &Context) -> Outcome {
+    let (kind, args, paths, is_private) = match what {
+        What::Skill { args, local } => (Kind::Skill, args, Vec::new(), local),
+        What::Command(args) => (Kind::Command, args, Vec::new(), false),
+        What::Agent(args) => (Kind::Agent, args, Vec::new(), false),
+        What::Rule { args, paths } => (Kind::Rule, args, paths, false),
+        What::Module { name } => return module(&name, context),
+        What::Customer(args) => return new_client::run(args, context),
     };
     let ItemArgs { name, description, folder } = args;
     scaffold::check_name(&name)?;
