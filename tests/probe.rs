@@ -138,7 +138,7 @@ fn a_client_that_never_calls_its_model_is_a_gap() {
     always loaded                  failed
       your instructions and rules  failed
 
-    Gaps in claude. `ctrl plan` shows what an apply would mend.
+    Gaps in claude.
     error[ctrl::probe::no_request]: claude exited with status 0 before it called its model
       hint: it printed:
       no such flag

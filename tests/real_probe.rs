@@ -3,7 +3,7 @@
 
 pub mod real;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 const ALL: [&str; 5] = ["claude", "codex", "gemini", "copilot", "opencode"];
 const SKILL: &str = "---\nname: tidy\ndescription: Tidies up\n---\nTidy up.\n";
-const INSTRUCTIONS: &str = "# Shop\n\nPrices are whole cents.\n\n@docs/design.md\n";
+const INSTRUCTIONS: &str = "# Shop\n\nPrices are whole cents. See @docs/design.md for carts.\n";
 
 /// A home with one checkout in it, as on a real machine.
 struct Machine {
@@ -181,7 +181,8 @@ fn hooks_and_servers_start_only_on_request() {
         let [hook, server] = ["hook", "server"].map(|name| marks.path().join(name));
         let handler = json!({"type": "command", "command": "sh \"$HOME/bin/greet.sh\""});
         let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [handler]}]}}).to_string();
-        let servers = json!({"mcpServers": {"shop": {"command": "touch", "args": [server]}}}).to_string();
+        let args = json!(["-c", format!("printenv HOME >> '{}'", server.display())]);
+        let servers = json!({"mcpServers": {"shop": {"command": "sh", "args": args}}}).to_string();
         let machine =
             Machine::applied("manifest.kdl", &ALL, &[("settings.json", &settings), (".mcp.json", &servers)]);
         // The pause lets a client that starts its servers late get to them.
@@ -189,10 +190,15 @@ fn hooks_and_servers_start_only_on_request() {
 
         let (exit, report) = machine.probe(&[]);
         assert_eq!((exit, hook.exists(), server.exists()), (Some(0), false, false), "{report:#}");
-        let (exit, report) = machine.probe(&["--hooks"]);
-        assert_eq!((exit, server.exists()), (Some(0), false), "{report:#}");
+        let (exit, report) = machine.probe(&["claude", "--hooks"]);
+        assert_eq!((exit, hook.exists(), server.exists()), (Some(0), true, false), "{report:#}");
+        fs_err::remove_file(&hook).unwrap();
+        let (exit, report) = machine.probe(&["--hooks", "--mcp"]);
+        assert_eq!(exit, Some(0), "{report:#}");
         assert_eq!(fs_err::read_to_string(&hook).unwrap(), "ran\n".repeat(ALL.len()));
-        let (exit, report) = machine.probe(&["claude", "--hooks", "--mcp"]);
-        assert_eq!((exit, server.exists()), (Some(0), true), "{report:#}");
+        // A client may start a server again after it has left.
+        let log = fs_err::read_to_string(&server).unwrap();
+        let homes: BTreeSet<_> = log.lines().collect();
+        assert_eq!(homes.len(), ALL.len(), "each client has a scratch home of its own: {log}");
     });
 }

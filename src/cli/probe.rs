@@ -10,7 +10,7 @@ use signal_hook::consts::TERM_SIGNALS;
 
 use super::context::Context;
 use super::reply::{Outcome, Reply};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Action;
 use crate::probe::{Finding, Probe, Started, Subject, table};
 use crate::workspace::{Options, Planned};
@@ -66,11 +66,16 @@ pub(super) fn run(Command::Probe(args): Command, context: &Context) -> Outcome {
             diagnostics.push(diagnostic.clone());
         }
     }
+    let has_gap = findings.iter().any(Finding::has_gap);
+    if has_gap && !probe.outdated.is_empty() {
+        let note = Diagnostic::note("ctrl::probe::drift", "the files are not as the manifest declares them");
+        diagnostics.push(note.hint("`ctrl plan` shows how they differ, and `ctrl apply` mends them"));
+    }
     let redactor = context.redactor();
     Ok(Reply::report(table::text(&findings, &redactor))
         .field("clients", table::json(&findings, &redactor))
         .diagnostics(diagnostics)
-        .failing_if(findings.iter().any(Finding::has_gap)))
+        .failing_if(has_gap))
 }
 
 /// Runs a client on each core, with a line of progress for each on a terminal.

@@ -60,19 +60,20 @@ impl Tally {
         // By weight, since a short line may be in the client's own prompt too.
         let (mut doubled, mut single, mut absent) = (0, 0, Vec::new());
         for line in lines(text) {
-            let phrase = words(line);
-            match occurrences(&self.request, &phrase) {
-                0 => absent.push(line),
-                times if times > 1 && times >= 2 * occurrences(&self.declared, &phrase) => {
-                    doubled += phrase.len()
+            for phrase in phrases(line) {
+                let times = occurrences(&self.request, &phrase);
+                if times == 0 {
+                    absent.push(line);
+                    break;
                 }
-                _ => single += phrase.len(),
+                let is_doubled = times > 1 && times >= 2 * occurrences(&self.declared, &phrase);
+                *(if is_doubled { &mut doubled } else { &mut single }) += phrase.len();
             }
         }
         match absent.first() {
             None if doubled + single == 0 => None,
             None => Some((if doubled > single { Arrival::Twice } else { Arrival::Once }, None)),
-            Some(_) if doubled + single == 0 => Some((Arrival::Missing, None)),
+            Some(_) if absent.len() == lines(text).count() => Some((Arrival::Missing, None)),
             Some(first) => {
                 let (absent, all) = (absent.len(), lines(text).count());
                 let detail = format!("{absent} of its {all} lines did not arrive, the first being: {first}");
@@ -84,6 +85,13 @@ impl Tally {
 
 fn words(text: &str) -> String {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// A line's words, cut after each path: Copilot puts an import's text there, in mid-sentence.
+fn phrases(line: &str) -> Vec<String> {
+    let is_path = |token: &&str| token.trim_matches(|c: char| !c.is_alphanumeric()).contains(['.', '/']);
+    let tokens: Vec<_> = line.split_whitespace().collect();
+    tokens.split_inclusive(is_path).map(|run| words(&run.join(" "))).filter(|run| !run.is_empty()).collect()
 }
 
 /// The lines that hold a word, outside HTML comments.
@@ -128,6 +136,7 @@ mod tests {
             ),
             (&["One <!-- a\nnote --> two"], "One two", Once),
             (&["See docs/a.md for more"], "See @docs/a.md for more", Once),
+            (&["See a.md for more"], "See @a.md\n<import>Its text.</import> for more", Once),
             (&["Ask @alice first"], "Ask `@alice` first", Once),
             (&["Ask @alice first"], "Ask `@alice` last", Missing),
             (&["Größe zählt"], "«Größe zählt»", Once),

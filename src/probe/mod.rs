@@ -295,3 +295,28 @@ fn with_output(trouble: Diagnostic, output: &str) -> Diagnostic {
     let last: Vec<_> = last.map(|line| &line[..line.floor_char_boundary(1000)]).collect();
     if last.is_empty() { trouble } else { trouble.hint(format!("it printed:\n{}", last.join("\n"))) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_headless_file_reads_and_uses_known_nodes() {
+        let known = ["prose", "files", "hooks", "mcp", "settings", "state", "omit", "keep", "follow"];
+        for name in Headless::names() {
+            let client = Headless::named(name).unwrap_or_else(|| panic!("{name}.kdl cannot be read"));
+            for node in client.node("copy").unwrap().iter_children() {
+                let mut names = node.iter_children().chain([node]).map(|node| node.name().value());
+                assert!(names.all(|name| known.contains(&name)), "{name}: {node}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_skill_counts_only_inside_the_list_of_skills() {
+        let codex = Headless::named("codex").unwrap();
+        let request =
+            "### Available skills\n- tidy-up: a\n- ship: b\n- ship: c\n</skills_instructions>\n- tidy: d";
+        assert_eq!(["tidy", "tidy-up", "ship"].map(|skill| codex.times_listed(skill, request)), [0, 1, 2]);
+    }
+}

@@ -95,7 +95,7 @@ fn verdict(findings: &[Finding]) -> String {
     let verdict = if failed.is_empty() {
         paint(GOOD, format!("No gap in {}.", count(findings.len(), "client")))
     } else {
-        paint(BAD, format!("Gaps in {}.", failed.join(", "))) + " `ctrl plan` shows what an apply would mend."
+        paint(BAD, format!("Gaps in {}.", failed.join(", ")))
     };
     format!("\n{verdict}\n")
 }
