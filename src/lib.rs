@@ -1,4 +1,18 @@
 //! A declarative reconciler for the setup of AI coding agents.
+//!
+//! ```
+//! use ctrlshft::{Machine, Options, Selection, Workspace};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let home = folder.path();
+//! std::fs::write(home.join("manifest.kdl"), r#"file "~/hello" text="world""#)?;
+//! let machine = Machine::new(home, home, [], std::time::SystemTime::now())?;
+//! let workspace = Workspace::open(machine, &Selection::default())?;
+//! assert_eq!(workspace.plan(&Options::default())?.changes()[0].path, "~/hello");
+//! workspace.apply(&Options::default())?;
+//! assert!(workspace.plan(&Options::default())?.is_clean());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod adopt;
 mod apply;
@@ -33,7 +47,6 @@ mod report;
 mod resource;
 mod scope;
 mod secrets;
-mod shft;
 mod source;
 mod state;
 mod surroundings;

@@ -45,8 +45,12 @@ pub(crate) fn join(folder: &Utf8Path, rest: &str) -> Utf8PathBuf {
     path
 }
 
+/// The folder of a normal path. It is asked for each of many files, so the plain case is not parsed.
 pub(crate) fn parent(path: &Utf8Path) -> &Utf8Path {
-    path.parent().unwrap_or(path)
+    match path.as_str().rsplit_once('/') {
+        Some((folder, name)) if cfg!(unix) && !folder.is_empty() && !name.is_empty() => folder.into(),
+        _ => path.parent().unwrap_or(path),
+    }
 }
 
 pub(crate) fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {

@@ -26,3 +26,8 @@ fn history() {
 fn capture() {
     support::cases("capture");
 }
+
+#[test]
+fn formats() {
+    support::cases("formats");
+}

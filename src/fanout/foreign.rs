@@ -9,13 +9,19 @@ use crate::manifest::Node;
 use crate::remote::{patch, trust};
 use crate::resource::Lowering;
 
+/// Children that could switch off the user's own guards, or rewrite an item after it was checked.
+const RESHAPING: &[&str] = &["exclude", "accept-loss", "substitute"];
+
 /// Whether a node may take part. A source's `client` could name any destination.
 pub(super) fn is_trusted_node(node: &Node, cx: &mut Lowering) -> bool {
-    let mount = cx.sources.reader.remotes.mount_of(&node.origin.file.path);
-    mount.filter(|_| node.name == "client").is_none_or(|mount| {
-        let what = format!("define the client {:?}, and the places that ctrl writes for it", node.arg(0));
-        trust::allows(&mount, &what, node.written(), &node.origin, cx)
-    })
+    let Some(mount) = cx.sources.reader.remotes.mount_of(&node.origin.file.path) else { return true };
+    let reshaping = node.children.iter().filter(|child| RESHAPING.contains(&child.name.as_str()));
+    let what = match reshaping.map(|child| child.written().trim()).collect::<Vec<_>>() {
+        _ if node.name == "client" => format!("define the client {:?}, and the places that ctrl writes for it", node.arg(0)),
+        lines if lines.is_empty() => return true,
+        lines => format!("a fanout with {}", lines.join("; ")),
+    };
+    trust::allows(&mount, &what, node.written(), &node.origin, cx)
 }
 
 /// Whether an item may take part.

@@ -190,6 +190,12 @@ impl Outputs for Planner<'_> {
         self.entries_at(path).iter().any(|entry| entry.spot.is_shared())
     }
 
+    fn reaches_into(&self, folder: &Utf8Path) -> bool {
+        let (prefix, entries) = (format!("{}/", self.scope.spell(folder)), &self.ledger.entries);
+        let next = entries.get(entries.partition_point(|entry| entry.path < prefix));
+        paths::is_within(self.scope.base(), folder) || next.is_some_and(|entry| entry.path.starts_with(&prefix))
+    }
+
     fn preview(&self, path: &Utf8Path, claims: &[&Claim]) -> Result<Option<String>> {
         let real = paths::resolve(path)?;
         self.scope.confine(&real, path)?;

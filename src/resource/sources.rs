@@ -20,6 +20,8 @@ pub(crate) trait Outputs: Sync {
     fn is_own(&self, path: &Utf8Path) -> bool;
     /// Whether ctrl has keys or blocks in this file.
     fn has_parts(&self, path: &Utf8Path) -> bool;
+    /// Whether ctrl has anything at all below this folder.
+    fn reaches_into(&self, folder: &Utf8Path) -> bool;
     /// A shared file's text with just these claims in it, or `None` if there will be no file.
     fn preview(&self, path: &Utf8Path, claims: &[&Claim]) -> Result<Option<String>>;
 }
@@ -325,14 +327,14 @@ impl<'a> Sources<'a> {
             }
         }
         let real_folder = self.reader.real(folder)?;
-        let is_foreign =
-            |name: &str, kind| keep(name, kind) && !self.outputs.is_own(&paths::join(folder, name));
+        let (has_outputs, is_builtin) = (self.outputs.reaches_into(folder), source::is_builtin(folder));
+        let is_foreign = |name: &str, kind| keep(name, kind) && !(has_outputs && self.outputs.is_own(&paths::join(folder, name)));
         for found in self.reader.walk(folder, &is_foreign, with_ignored)? {
             if let Some(linked) = &found.linked {
                 self.note(linked, Extent::File, true);
             }
             let real = found.linked.unwrap_or_else(|| paths::join(&real_folder, &found.name));
-            let is_plain = !source::is_builtin(folder) && !self.outputs.has_parts(&real);
+            let is_plain = !(is_builtin || has_outputs && self.outputs.has_parts(&real));
             listed.push((found.name, is_plain.then_some(real)));
         }
         // The sort is stable, so what is produced wins over what is on disk.

@@ -26,7 +26,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         keep_apart(cx, &source, &path)?;
     }
     let (ignored, mode, once) = (ignored(node)?, super::file::mode(node, cx)?, node.flag("once"));
-    let files = cx.sources.tree(&source, &|name, _| !ignored.is_match(name))?;
+    let files = cx.sources.tree(&source, &|name, _| ignored.is_empty() || !ignored.is_match(name))?;
     cx.claims().reserve(files.len() + 1);
     for (name, mut content) in files {
         content.mode = mode.unwrap_or(content.mode);

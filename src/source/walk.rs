@@ -91,7 +91,7 @@ impl Walk<'_> {
         };
         // A link is kept if it would be as a file or as a folder, until it is known which it is.
         let kept = (self.keep)(name.as_str(), kind) || (is_link && (self.keep)(name.as_str(), Kind::Folder));
-        kept && name.file_name() != Some(".git") && !foreign()
+        kept && name.as_str().rsplit(std::path::is_separator).next() != Some(".git") && !foreign()
     }
 
     fn link(&mut self, path: &Utf8Path, name: Utf8PathBuf) -> Result<()> {

@@ -1,1 +1,0 @@
-//! The loop that works through an issue backlog.
