@@ -12,6 +12,8 @@ use crate::redact::Redactor;
 use crate::report;
 
 const JSON_VERSION: u64 = 1;
+/// Nobody reads more, and each quotes its file, which has to be masked first.
+const MOST_SHOWN: usize = 100;
 
 pub(super) fn finish(mut reply: Reply, globals: &Globals, redactor: impl FnOnce() -> Redactor) -> ExitCode {
     let redactor = if reply.diagnostics.is_empty() { Redactor::default() } else { redactor() };
@@ -40,7 +42,11 @@ pub(super) fn finish(mut reply: Reply, globals: &Globals, redactor: impl FnOnce(
 }
 
 pub(super) fn diagnostics(diagnostics: &[Diagnostic], globals: &Globals, redactor: &Redactor) {
-    for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !globals.quiet) {
+    let mut wanted = diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !globals.quiet);
+    for diagnostic in wanted.by_ref().take(if globals.verbose { usize::MAX } else { MOST_SHOWN }) {
         terminal::eprint(&report::diagnostic::text(diagnostic, globals.verbose, redactor));
+    }
+    if let rest @ 1.. = wanted.count() {
+        terminal::eprint(&format!("… and {rest} more (--verbose shows all)\n"));
     }
 }

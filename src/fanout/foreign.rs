@@ -17,7 +17,9 @@ pub(super) fn is_trusted_node(node: &Node, cx: &mut Lowering) -> bool {
     let Some(mount) = cx.sources.reader.remotes.mount_of(&node.origin.file.path) else { return true };
     let reshaping = node.children.iter().filter(|child| RESHAPING.contains(&child.name.as_str()));
     let what = match reshaping.map(|child| child.written().trim()).collect::<Vec<_>>() {
-        _ if node.name == "client" => format!("define the client {:?}, and the places that ctrl writes for it", node.arg(0)),
+        _ if node.name == "client" => {
+            format!("define the client {:?}, and the places that ctrl writes for it", node.arg(0))
+        }
         lines if lines.is_empty() => return true,
         lines => format!("a fanout with {}", lines.join("; ")),
     };

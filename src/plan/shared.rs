@@ -193,7 +193,8 @@ impl Outputs for Planner<'_> {
     fn reaches_into(&self, folder: &Utf8Path) -> bool {
         let (prefix, entries) = (format!("{}/", self.scope.spell(folder)), &self.ledger.entries);
         let next = entries.get(entries.partition_point(|entry| entry.path < prefix));
-        paths::is_within(self.scope.base(), folder) || next.is_some_and(|entry| entry.path.starts_with(&prefix))
+        paths::is_within(self.scope.base(), folder)
+            || next.is_some_and(|entry| entry.path.starts_with(&prefix))
     }
 
     fn preview(&self, path: &Utf8Path, claims: &[&Claim]) -> Result<Option<String>> {

@@ -328,7 +328,9 @@ impl<'a> Sources<'a> {
         }
         let real_folder = self.reader.real(folder)?;
         let (has_outputs, is_builtin) = (self.outputs.reaches_into(folder), source::is_builtin(folder));
-        let is_foreign = |name: &str, kind| keep(name, kind) && !(has_outputs && self.outputs.is_own(&paths::join(folder, name)));
+        let is_foreign = |name: &str, kind| {
+            keep(name, kind) && !(has_outputs && self.outputs.is_own(&paths::join(folder, name)))
+        };
         for found in self.reader.walk(folder, &is_foreign, with_ignored)? {
             if let Some(linked) = &found.linked {
                 self.note(linked, Extent::File, true);
