@@ -8,6 +8,7 @@ mod git;
 mod handoff;
 mod managed;
 mod migration;
+pub(crate) mod observe;
 mod protocol;
 mod secret;
 mod session;
@@ -100,6 +101,12 @@ pub(crate) const HOOKS: &[Hook] = &[
         about: "Send the agent back to work if the changed code has type errors",
         fails_closed: false,
         judge: stop::typecheck,
+    },
+    Hook {
+        name: observe::NAME,
+        about: "Tell the HUD which instructions, files and skills the agent loads",
+        fails_closed: false,
+        judge: observe::judge,
     },
 ];
 

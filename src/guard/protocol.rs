@@ -17,7 +17,7 @@ enum Refusal {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Protocol {
-    client: &'static str,
+    pub client: &'static str,
     refusal: Refusal,
     /// The top-level key for added context, where Claude's nested one is ignored.
     context_key: Option<&'static str>,

@@ -15,7 +15,7 @@ pub(crate) const MAX_BYTES: usize = 64 * 1024;
 pub(crate) enum Kind {
     #[default]
     Info,
-    /// A conversation began or ended a turn.
+    /// A conversation began, or a turn ended.
     Session,
     /// The active contexts, in `contexts`.
     Context,
@@ -36,8 +36,14 @@ pub(crate) enum Kind {
     Fill,
     /// An apply, a rollback or an uninstall.
     Apply,
-    /// A step of the loop.
-    Shft,
+    /// A step of an agent loop: `data` holds its queue and current iteration.
+    Loop,
+}
+
+impl Kind {
+    pub(super) fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
 }
 
 /// This is also the shape in the spool and in the database.

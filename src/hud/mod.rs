@@ -1,25 +1,37 @@
 //! The HUD: a local page of what agents are doing and whether this machine has drifted.
+//!
+//! Producers append to the spool. The server drains it into the database, and answers the page.
 
+mod api;
 mod event;
+mod files;
+mod http;
+mod intake;
+mod server;
+pub(crate) mod skills;
 mod spool;
-
-use camino::Utf8PathBuf;
+mod store;
+#[cfg(test)]
+mod tests;
 
 use crate::machine::Machine;
 use crate::redact::Redactor;
 
-pub(crate) use event::{Event, Kind};
-
-/// It exists once the HUD has been set up.
-fn folder(machine: &Machine) -> Utf8PathBuf {
-    machine.state_folder().join("hud")
-}
+pub(crate) use event::{Event, Kind, MAX_BYTES};
+pub(crate) use files::{Files, Running};
+pub(crate) use intake::parse;
+pub(crate) use server::{Server, Services};
 
 /// Leaves an event for the HUD, running or not. It neither waits nor fails.
 ///
 /// Where the HUD was never set up this costs one failed `open`, and `event` is not called.
 pub(crate) fn emit(machine: &Machine, event: impl FnOnce() -> Event) {
-    let Ok(writer) = spool::Writer::open(&folder(machine)) else { return };
+    let _ = try_emit(machine, event);
+}
+
+/// As [`emit`], for a producer that wants to know.
+pub(crate) fn try_emit(machine: &Machine, event: impl FnOnce() -> Event) -> std::io::Result<()> {
+    let writer = spool::Writer::open(&Files::of(machine).folder)?;
     let redactor = Redactor::new(crate::secrets::known_values(machine));
-    let _ = writer.append(&event().sealed(machine.now, &redactor));
+    writer.append(&event().sealed(machine.now, &redactor))
 }

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use super::context::{Context, Globals};
 use super::reply::{Outcome, Reply};
 use crate::diagnostic::Result;
-use crate::guard::{Answer, Event, HOOKS, Hook, MAX_INPUT, Protocol, Verdict, statusline};
+use crate::guard::{Answer, Event, HOOKS, Hook, MAX_INPUT, Protocol, Verdict, observe, statusline};
 use crate::machine::Machine;
 
 #[derive(clap::Subcommand)]
@@ -78,7 +78,11 @@ pub(super) fn fast_path(args: &[OsString]) -> Option<ExitCode> {
 fn answer(hook: &Hook, protocol: Protocol, machine: &Machine) -> Answer {
     let event = read_event(machine);
     let verdict = hook.run(&event, machine);
-    protocol.spoken_on(machine).answer(verdict, event.as_ref().ok().and_then(Event::name))
+    let protocol = protocol.spoken_on(machine);
+    if let Ok(event) = &event {
+        observe::report(hook, &verdict, event, protocol.client, machine);
+    }
+    protocol.answer(verdict, event.as_ref().ok().and_then(Event::name))
 }
 
 /// A person who tries a hook by hand is not kept waiting for input.

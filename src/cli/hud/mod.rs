@@ -1,11 +1,77 @@
-//! `ctrl hud`
+//! `ctrl hud`: the live local page.
+
+mod daemon;
+mod emit;
+mod logs;
+mod serve;
+mod survey;
+mod visit;
 
 use super::context::Context;
 use super::reply::Outcome;
 
-#[derive(clap::Subcommand)]
-pub(super) enum Command {}
+const EXAMPLES: &str = "Examples:
+  ctrl hud open                       start it if need be, and show it in a browser
+  HUD_PORT=8000 ctrl hud --fg         run it in this terminal, on another port than 7823
+  ctrl hud emit info 'Deployed v2'    add a line to this project's timeline";
 
-pub(super) fn run(command: Command, _context: &Context) -> Outcome {
-    match command {}
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Serve a live local page of what agents do, and of this machine's drift
+    #[command(aliases = ["dashboard", "dash"], after_help = EXAMPLES)]
+    Hud {
+        #[command(subcommand)]
+        action: Option<Action>,
+        /// Stay in the foreground, when starting
+        #[arg(long, global = true)]
+        fg: bool,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Action {
+    /// Start it in the background (the default)
+    Start,
+    /// Stop it; events are kept for its next start
+    Stop,
+    /// Say whether it is running; exit 1 if not
+    Status,
+    /// Stop it and start it again
+    Restart,
+    /// Print its log
+    Logs {
+        /// Keep printing what is added
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Show it in a browser, starting it if need be
+    Open,
+    /// Print its address, with the token that reads it
+    Url,
+    /// Send it an event, running or not
+    Emit(emit::Args),
+    /// Hide a project's tab until its next event
+    Clear {
+        /// The name on the tab
+        project: String,
+    },
+}
+
+pub(super) fn run(Command::Hud { action, fg }: Command, context: &Context) -> Outcome {
+    let start = |port| if fg { serve::run(port, context) } else { daemon::start(port, context) };
+    match action.unwrap_or(Action::Start) {
+        Action::Start => start(serve::port(context, None)?),
+        Action::Restart => {
+            let port = serve::port(context, daemon::running(context)?.map(|running| running.port))?;
+            daemon::stop(context)?;
+            start(port)
+        }
+        Action::Stop => daemon::stop(context),
+        Action::Status => daemon::status(context),
+        Action::Logs { follow } => logs::run(follow, context),
+        Action::Open => visit::open(context),
+        Action::Url => visit::url(context),
+        Action::Emit(args) => emit::run(args, context),
+        Action::Clear { project } => visit::clear(&project, context),
+    }
 }

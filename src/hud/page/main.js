@@ -1,0 +1,187 @@
+// Asks the server what has changed, and shows the view that the address names.
+
+import { html, patch } from "./dom.js";
+import { loopView } from "./loop.js";
+import { machineView } from "./machine.js";
+import { empty, place } from "./parts.js";
+import { projectView } from "./project.js";
+import { shownTypes } from "./timeline.js";
+
+/** @typedef {import("./dom.js").Child} Child */
+/**
+ * @typedef {object} State
+ * @property {string} home
+ * @property {number} eventCount
+ * @property {import("./project.js").Summary[]} projects
+ * @property {{skills: string[], uses: import("./parts.js").Use[]}} inventory
+ * @property {import("./timeline.js").HudEvent[]} loops
+ */
+
+const SURVEY_MS = 4000;
+const RETRY_MS = 1500;
+/** A flood of events is drawn at this pace. */
+const FRAME_MS = 200;
+
+class Locked extends Error {}
+
+/** @type {import("./machine.js").Survey | undefined} */
+let survey;
+/** @type {{tabs: Child[], view: Child[]}} */
+let shown = { tabs: [], view: [] };
+/** Counts refreshes, so that a slow one does not draw over a later one. */
+let turn = 0;
+/** @type {Element | null} */
+let revealed = null;
+
+/** Storage is private to this port. A cookie would go to every server on localhost. */
+function takeToken() {
+  const parts = place();
+  const token = parts.get("token");
+  if (!token) return;
+  localStorage.setItem("token", token);
+  parts.delete("token");
+  history.replaceState(null, "", `#${parts}`);
+}
+
+/** @param {string} route */
+async function get(route) {
+  const headers = { Authorization: `Bearer ${encodeURIComponent(localStorage.getItem("token") ?? "")}` };
+  const response = await fetch(`/api/${route}`, { headers });
+  if (response.status === 401) throw new Locked();
+  if (!response.ok) throw new Error(`${route}: ${response.status}`);
+  return response.json();
+}
+
+/**
+ * @param {Record<string, string>} target
+ * @param {string} label
+ * @param {boolean} isCurrent
+ * @param {Child} mark
+ */
+function tab(target, label, isCurrent, mark) {
+  const href = `#${new URLSearchParams(target)}`;
+  return html("a", { href, "data-key": href, "aria-current": isCurrent && "page" }, label, mark);
+}
+
+/**
+ * @param {import("./parts.js").Tone} tone
+ * @param {string} meaning
+ */
+function dot(tone, meaning) {
+  return html(`span.dot.${tone}`, { role: "img", title: meaning, "aria-label": meaning });
+}
+
+/** @param {"Live" | "Offline" | "Locked"} status */
+function draw(status) {
+  const copies = (/** @type {Child[]} */ nodes) => nodes.map((node) => (node instanceof Node ? node.cloneNode(true) : node));
+  const bar = html(
+    "header.bar",
+    {},
+    html("span.brand", {}, html("img", { src: "/icon.svg", alt: "" }), "ctrl"),
+    html("nav.tabs", { "aria-label": "Views" }, copies(shown.tabs)),
+    html(`span.status.${status === "Live" ? "good" : "bad"}`, { role: "status" }, html("span.dot", {}), status),
+  );
+  const offline = empty("The HUD is not answering", "`ctrl hud` starts it. Events are kept meanwhile, and this page catches up.");
+  const notice = status === "Offline" && html("section.card", { "data-key": "offline" }, offline);
+  patch(document.body, html("body", {}, bar, html("main", {}, notice, copies(shown.view))));
+  // On a phone the chosen tab may be out of sight.
+  const current = document.querySelector(".tabs [aria-current]");
+  if (current !== revealed) current?.scrollIntoView({ block: "nearest", inline: "center" });
+  revealed = current;
+}
+
+async function load() {
+  /** @type {State} */
+  const state = await get("state");
+  const project = state.projects.find(({ name }) => name === place().get("project"));
+  const isLoop = !project && place().get("view") === "loops";
+  const isLooping = state.loops.some((event) => event.data?.state === "running");
+  let view;
+  if (project) {
+    const name = encodeURIComponent(project.name);
+    const [details, events] = await Promise.all([get(`projects/${name}`), get(`events/${name}?types=${shownTypes()}`)]);
+    view = projectView(details, events, state);
+  } else if (isLoop) {
+    view = loopView(state.loops);
+  } else {
+    const known = survey ?? (await get("machine"));
+    survey = known;
+    view = machineView(known, await get("events/?limit=50"), state);
+  }
+  const tabs = [
+    tab({ view: "machine" }, "Machine", !project && !isLoop, survey?.plan?.clean === false && dot("warn", "drifted")),
+    tab({ view: "loops" }, "Loops", isLoop, isLooping && dot("good", "running")),
+    state.projects.length > 0 && html("span.divider", {}),
+    ...state.projects.map((each) =>
+      tab({ project: each.name }, each.name, each === project, each.fail > 0 && dot("bad", "something was stopped")),
+    ),
+  ];
+  return { tabs, view };
+}
+
+async function refresh() {
+  const mine = ++turn;
+  try {
+    const loaded = await load();
+    if (mine !== turn) return;
+    shown = loaded;
+    draw("Live");
+  } catch (error) {
+    if (mine !== turn) return;
+    if (error instanceof Locked) {
+      const advice = "Run `ctrl hud open`, or paste the address that `ctrl hud url` prints.";
+      shown = { tabs: [], view: [html("section.card", {}, empty("This page needs its token", advice))] };
+    }
+    draw(error instanceof Locked ? "Locked" : "Offline");
+  }
+}
+
+/**
+ * Repeats a step while the page is visible, and refreshes after each.
+ * @param {() => Promise<void>} step
+ * @param {number} pause
+ */
+async function repeat(step, pause) {
+  for (;;) {
+    while (document.hidden) {
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    }
+    const delay = await step().then(
+      () => pause,
+      () => RETRY_MS,
+    );
+    await refresh();
+    await new Promise((resolve) => setTimeout(resolve, delay));
+  }
+}
+
+let revision = "";
+
+/** The server answers once there is news. */
+async function awaitChange() {
+  const seen = revision;
+  revision = "";
+  revision = (await get(`changes?after=${seen}`)).revision;
+}
+
+async function surveyMachine() {
+  survey = await get("machine");
+}
+
+/** @param {KeyboardEvent} event */
+function moveAlongLinks(event) {
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (!step || event.altKey || event.metaKey || !(event.target instanceof HTMLAnchorElement)) return;
+  const links = [...(event.target.closest("nav")?.querySelectorAll("a") ?? [])];
+  links.at((links.indexOf(event.target) + step) % links.length)?.focus();
+  event.preventDefault();
+}
+
+takeToken();
+addEventListener("keydown", moveAlongLinks);
+addEventListener("hashchange", () => {
+  takeToken();
+  refresh();
+});
+repeat(awaitChange, FRAME_MS);
+repeat(surveyMachine, SURVEY_MS);

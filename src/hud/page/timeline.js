@@ -1,0 +1,82 @@
+// A list of events.
+
+import { html } from "./dom.js";
+import { badge, card, empty, place, scroller, switcher } from "./parts.js";
+
+/**
+ * @typedef {object} HudEvent
+ * @property {number} id
+ * @property {string} type
+ * @property {number} at
+ * @property {string} project
+ * @property {string} message
+ * @property {string} [name]
+ * @property {string} [source]
+ * @property {any} [data] Whatever the producer sent.
+ */
+
+/** @type {Record<string, [string, import("./parts.js").Tone]>} */
+const LOOKS = {
+  instructions: ["rule", "accent"],
+  skill: ["skill", "good"],
+  pass: ["passed", "good"],
+  warn: ["warned", "warn"],
+  fail: ["stopped", "bad"],
+  compliance_update: ["audit", "accent"],
+  apply: ["apply", "accent"],
+  loop: ["loop", "accent"],
+};
+
+// Passes and fills come with every tool call, and would bury the rest.
+const ACTIVITY = "info,session,context,instructions,read,skill,warn,fail,compliance_update,apply,loop";
+const FILTERS = new Map([
+  ["Activity", ACTIVITY],
+  ["Rules", "instructions,skill"],
+  ["Reads", "read"],
+  ["Guards", "warn,fail,compliance_update"],
+  ["All", ""],
+]);
+
+/** The types that the address asks for. */
+export function shownTypes() {
+  return FILTERS.get(place().get("show") ?? "") ?? ACTIVITY;
+}
+
+/** @param {HudEvent} event */
+function entry(event) {
+  const [label, tone] = LOOKS[event.type] ?? [event.type, "plain"];
+  const time = new Date(event.at);
+  const clock =
+    time.toDateString() === new Date().toDateString()
+      ? time.toLocaleTimeString([], { hourCycle: "h23" })
+      : time.toLocaleDateString([], { month: "short", day: "numeric" });
+  const counts = ["pass", "warn", "fail"].map((verdict) => `${Number(event.data?.[verdict] ?? 0)} ${verdict}`);
+  const message = event.message || (event.type === "compliance_update" && counts.join(", "));
+  return html(
+    `li.event.${event.type}`,
+    { "data-key": event.id },
+    html("time", { title: time.toLocaleString() }, clock),
+    badge(tone, label),
+    html(
+      "span.what",
+      {},
+      event.name && html("span.name", {}, event.name),
+      message !== `Read ${event.name}` && message && html("span.message", {}, message),
+    ),
+    html("span.source", {}, event.source),
+  );
+}
+
+/** @param {HudEvent[]} events */
+export function eventList(events) {
+  return scroller("Events, newest first", html("ol.events", {}, events.map(entry)));
+}
+
+/** @param {HudEvent[]} events */
+export function timeline(events) {
+  return card(
+    "Timeline",
+    switcher("Kinds of event", "show", [...FILTERS.keys()]),
+    events.length > 0 ? eventList(events) : empty("Nothing of this kind yet", "Choose `All` to see every event."),
+  );
+}
