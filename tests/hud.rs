@@ -348,11 +348,17 @@ fn the_machine_view_follows_the_home() {
     let hud = Served::start(&sandbox);
     assert_eq!(lines(&hud.get("machine")["diagnostics"], "code"), ["ctrl::manifest::not_found"]);
     support::parse(HOME).1.iter().for_each(|(name, content)| sandbox.write(name, content));
+    let report = json!({
+        "version": 1, "host": "desk", "os": "linux", "profile": "", "generation": 4, "clean": 9, "drifted": 2, "conflicts": 0,
+    });
+    sandbox.write("dotfiles/state/machines/desk.json", report.to_string());
+    sandbox.ok("cd dotfiles && git init -q && git add . && git commit -qm start");
     sandbox.ok("ctrl apply; echo 'password = hunter22' >> .toolrc");
     assert_eq!(lines(&hud.state_after(1)["events"], "project type"), ["apply"]);
     let machine = eventually(|| Some(hud.get("machine")).filter(|machine| machine["plan"]["fileCount"] == 1));
     assert_eq!(lines(&machine["plan"]["files"], "path state conflict"), ["~/.toolrc modified true"]);
     assert!(machine["plan"]["files"][0]["diff"].as_str().unwrap().contains("-password = ********"));
+    assert_eq!(lines(&machine["machines"], "host generation drifted")[1..], ["desk 4 2"]);
     assert_eq!(lines(&machine["generations"], "number command"), ["1 apply"]);
     assert!(lines(&machine["graph"]["edges"], "reason").contains(&"after".to_owned()));
     let items = machine["fanout"]["items"].as_array().unwrap();
