@@ -7,6 +7,8 @@ use crate::machine::Machine;
 
 const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace";
 const MAIN_BRANCHES: &str = "main master trunk";
+/// The subcommands whose hooks can refuse.
+const HOOKED: &str = "commit push merge";
 
 struct Rule {
     subcommands: &'static str,
@@ -96,7 +98,7 @@ const RULES: &[Rule] = &[
         objection: "this would rewrite the whole history.",
     },
     Rule {
-        subcommands: "commit push merge",
+        subcommands: HOOKED,
         valued: "-m --message -F",
         applies: |args| args.has("--no-verify"),
         objection: SKIPS_HOOKS,
@@ -124,11 +126,20 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
     Ok(objection.map(|text| format!("{text} If it must be done, ask the user to do it.")).into())
 }
 
+fn switches_hooks_off(command: &Command, global: &Args) -> bool {
+    global.values("-c").any(|setting| setting.eq_ignore_ascii_case("core.hooksPath=/dev/null"))
+        || command.env.iter().any(|(name, value)| listed("HUSKY LEFTHOOK", name) && value == "0")
+}
+
 fn objection(command: &Command) -> Option<&'static str> {
     if command.program != "git" {
         return None;
     }
-    let (subcommand, rest) = Args::leading(&command.args, GLOBAL_VALUED).1.split_first()?;
+    let (global, words) = Args::leading(&command.args, GLOBAL_VALUED);
+    let (subcommand, rest) = words.split_first()?;
+    if listed(HOOKED, &subcommand.text) && switches_hooks_off(command, &global) {
+        return Some(SKIPS_HOOKS);
+    }
     let broken = RULES.iter().filter(|rule| listed(rule.subcommands, &subcommand.text)).find(|rule| {
         let args = Args::parse(rest, rule.valued);
         !args.has("-h --help --dry-run") && (rule.applies)(&args)

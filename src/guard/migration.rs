@@ -16,7 +16,7 @@ const MIGRATIONS: &[&str] = &[
     "sequelize|sequelize-cli db:migrate|db:migrate:undo|db:migrate:undo:all|db:drop",
     "artisan migrate|migrate:fresh|migrate:refresh|migrate:reset|migrate:rollback|db:wipe",
     "console doctrine:migrations:migrate",
-    "rails|rake db:migrate|db:migrate:redo|db:rollback|db:reset|db:drop|db:schema:load",
+    "rails|rake db:migrate|db:migrate:redo|db:rollback|db:reset|db:drop|db:schema:load|db:setup|db:prepare",
     "manage.py|django-admin migrate|flush",
     "alembic upgrade|downgrade",
     "flask db upgrade|downgrade",
@@ -25,7 +25,7 @@ const MIGRATIONS: &[&str] = &[
     "sqlx migrate run|revert",
     "flyway migrate|clean",
     "dbmate up|migrate|down|rollback|drop",
-    "supabase db push",
+    "supabase db push|reset",
     "dotnet ef database update|drop",
     // Package scripts, by their usual names.
     "migrate|migrate:deploy|migrate:dev|migration:run|db:migrate|db:push|db:reset",
@@ -33,6 +33,8 @@ const MIGRATIONS: &[&str] = &[
 
 /// Programs that may stand before a tool's own name.
 const LAUNCHERS: &str = "php python python3 node sail npm pnpm yarn bun cargo";
+/// Words of a launcher that are followed by a package or folder of a monorepo.
+const SELECTORS: &str = "workspace --workspace --filter -F --prefix -C --dir --cwd";
 const LOOKS_ONLY: &str = "-h --help --dry-run --pretend --plan --sql --check --create-only --version";
 const DATABASE_VARIABLES: &str = "DATABASE_URL DB_URL DB_DATABASE DB_NAME PGDATABASE";
 const STAGE_VARIABLES: &str = "NODE_ENV APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV DJANGO_SETTINGS_MODULE";
@@ -51,9 +53,15 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
 }
 
 fn without_launcher(mut command: Command) -> Command {
-    while listed(LAUNCHERS, &command.program) {
-        let is_name = |arg: &str| !arg.starts_with('-') && !listed("run run-script", arg);
-        let Some(at) = command.args.iter().position(|arg| is_name(&arg.text)) else { break };
+    while listed(LAUNCHERS, &command.program) || command.program.starts_with("python3.") {
+        // To pnpm, `-w` is the workspace's root and takes no value.
+        let selects = |arg: &str| listed(SELECTORS, arg) || (arg == "-w" && command.program == "npm");
+        let is_name = |at: &usize| {
+            let arg = command.args[*at].text.as_str();
+            let is_selected = *at > 0 && selects(&command.args[at - 1].text);
+            !arg.starts_with('-') && !listed("run run-script workspace", arg) && !is_selected
+        };
+        let Some(at) = (0..command.args.len()).find(is_name) else { break };
         command.program = command.args[at].text.rsplit('/').next().unwrap_or_default().to_owned();
         command.wrappers.extend(command.args.drain(..=at).map(|arg| arg.text));
     }
@@ -62,6 +70,7 @@ fn without_launcher(mut command: Command) -> Command {
 
 fn is_migration(command: &Command) -> bool {
     MIGRATIONS.iter().any(|phrase| command.starts_with(phrase))
+        && !command.starts_with("migrate create|status|version")
         && !command.args.iter().any(|arg| listed(LOOKS_ONLY, &arg.text))
 }
 

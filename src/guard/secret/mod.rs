@@ -212,11 +212,14 @@ fn variable(name: &str) -> Option<Secret> {
 
 /// The files in `git show REVISION:FILE`, `git diff FILE` and `dd if=FILE`.
 fn named_inside_arguments(command: &Command) -> Vec<&str> {
-    let args = command.args("");
+    let args = command.args(if command.starts_with("git log") { "-S -G --grep" } else { "" });
+    let shows_lines =
+        command.starts_with("git diff|blame") || (command.starts_with("git log") && args.has("-p --patch"));
     if command.starts_with("git show|cat-file") {
         args.texts().filter_map(|object| Some(object.split_once(':')?.1)).collect()
-    } else if command.starts_with("git diff|blame") && !args.has("--stat --name-only --name-status --quiet") {
-        args.texts().filter(|name| name.contains(".env")).collect()
+    } else if shows_lines && !args.has("--stat --name-only --name-status --quiet") {
+        let is_excluded = |name: &str| [":!", ":^", ":(exclude"].iter().any(|magic| name.starts_with(magic));
+        args.texts().filter(|name| name.contains(".env") && !is_excluded(name)).collect()
     } else if command.program == "dd" && !args.texts().any(|operand| operand.starts_with("of=")) {
         args.texts().filter_map(|operand| operand.strip_prefix("if=")).collect()
     } else {

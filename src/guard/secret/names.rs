@@ -27,20 +27,25 @@ const SOURCE_EXTENSIONS: &str =
     "md mdx rst rs go py rb php java kt cs c h cpp swift ex exs js jsx mjs cjs ts tsx sh tf kdl html css";
 /// Below these, a folder named `secrets` is code about secrets.
 const SOURCE_FOLDERS: &str = "src lib app pkg internal cmd modules packages crates docs test tests";
-const CREDENTIAL_FILES: [&str; 12] = [
+const CREDENTIAL_FILES: &[&str] = &[
     ".netrc",
     ".git-credentials",
     ".pgpass",
     ".pypirc",
+    ".dev.vars",
+    ".vault-token",
     ".aws/credentials",
     ".cargo/credentials.toml",
     ".claude/.credentials.json",
     ".codex/auth.json",
     ".docker/config.json",
     ".gemini/oauth_creds.json",
+    ".kube/config",
+    "gcloud/application_default_credentials.json",
     "gh/hosts.yml",
     "opencode/auth.json",
 ];
+const SEPARATORS: [char; 4] = ['.', '-', '_', '~'];
 /// What a pattern is tried against.
 const USUAL_NAMES: [&str; 4] = [".env", ".env.local", ".env.secrets", ".env.production"];
 
@@ -52,7 +57,10 @@ pub(super) fn is_secret_file(path: &Utf8Path) -> bool {
     let name = upward.next().unwrap_or_default();
     let folders: Vec<&str> = upward.take(3).collect();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_public_key = listed("key pem", extension)
+        && name.split(SEPARATORS).any(|part| listed("pub public pubkey publickey", part));
     if name == crate::secrets::SETTINGS_FILE
+        || is_public_key
         || name.split('.').any(|part| listed(PUBLIC_PARTS, part))
         || listed(SOURCE_EXTENSIONS, extension)
     {
@@ -63,7 +71,10 @@ pub(super) fn is_secret_file(path: &Utf8Path) -> bool {
     };
     // A shell's `*` does not match a leading dot.
     let could_be = |usual: &&str| name.starts_with('.') && matches(name.as_bytes(), usual.as_bytes());
-    name.starts_with(".env.")
+    let is_env_variant = name.strip_prefix(".env").is_some_and(|rest| {
+        rest.starts_with(SEPARATORS) && !rest.split(SEPARATORS).any(|part| listed(PUBLIC_PARTS, part))
+    });
+    is_env_variant
         || listed("env key", extension)
         || (extension == "pem" && (name.contains("key") || name.contains("priv")))
         || USUAL_NAMES.iter().any(could_be)

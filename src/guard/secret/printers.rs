@@ -26,10 +26,17 @@ const READERS: &[Reader] = &[
     },
     Reader { programs: "cut", valued: "-d -f -c -b --delimiter --fields", script: None, quiet: "" },
     Reader { programs: "diff sdiff colordiff", valued: "-x --exclude", script: None, quiet: "-q --brief" },
+    // Before the other greps, since `-r`, `-L` and `-E` mean something else to it.
+    Reader {
+        programs: "rg",
+        valued: "-e --regexp -f --file -A -B -C -m -g --glob --iglob -t -T -M -j -r -d -E --max-count --type \
+            --type-not --type-add --context --max-depth --max-columns --threads --replace --color --sort",
+        script: Some("-e --regexp -f --file"),
+        quiet: "-q --quiet -l -c --count --count-matches --files --files-with-matches --files-without-match",
+    },
     Reader {
         programs: GREPS,
-        valued: "-e --regexp -f --file -A -B -C -m -g --glob -t --include --exclude --exclude-dir \
-            --max-count --type --type-add --context --max-depth",
+        valued: "-e --regexp -f --file -A -B -C -m -g -t --include --exclude --exclude-dir --max-count --context",
         script: Some("-e --regexp -f --file"),
         quiet: "-q --quiet --silent -l -L -c --count --files --files-with-matches --files-without-match",
     },
@@ -69,12 +76,19 @@ const VAULTS: &[(&str, &str)] = &[
     ("vault kv get", ""),
     ("vault read", ""),
     ("secret-tool lookup", ""),
-    ("heroku auth:token", ""),
+    ("heroku auth:token|config|config:get", ""),
+    ("fly|flyctl auth token", ""),
+    ("aws configure get aws_secret_access_key|aws_session_token", ""),
+    ("doppler secrets", "--only-names --silent"),
+    ("sops decrypt", "--output -i --in-place"),
 ];
 
 /// Commands that print one only with one of these options.
 const REVEALING: &[(&str, &str)] = &[
-    ("gh auth status", "-t --show-token"),
+    ("gh|glab auth status", "-t --show-token"),
+    ("op signin", "--raw"),
+    ("bw unlock", "--raw"),
+    ("kubectl config view", "--raw"),
     ("security find-generic-password|find-internet-password", "-w -g"),
     ("aws ssm get-parameter|get-parameters", "--with-decryption"),
 ];
@@ -139,9 +153,10 @@ fn hides_values(program: &str, args: &Args, script: &str) -> bool {
         "awk" | "gawk" | "mawk" => {
             args.value("-F") == Some("=") && script.contains("print $1") && script.matches('$').count() == 1
         }
-        "sed" | "gsed" => {
-            script.get(2..).is_some_and(|rest| rest.starts_with("=.") && !rest.contains(['&', '\\']))
-        }
+        "sed" | "gsed" => script.get(2..).is_some_and(|rest| {
+            let drops_the_rest = rest.starts_with("=.") && !rest.contains(['&', '\\']);
+            drops_the_rest || keeps_only_names(rest)
+        }),
         _ if listed(GREPS, program) && !args.has("-v --invert-match -A -B -C") => {
             let Some(start) = script.strip_prefix('^') else {
                 return listed(PLAIN_SETTINGS, &script.to_uppercase());
@@ -157,6 +172,15 @@ fn hides_values(program: &str, args: &Args, script: &str) -> bool {
         }
         _ => false,
     }
+}
+
+/// A substitution such as `^([A-Z_]+)=.*/\1=***/`. A group of `.*` would keep a value up to its last `=`.
+fn keeps_only_names(substitution: &str) -> bool {
+    substitution.split_once(")=.*").is_some_and(|(group, replacement)| {
+        group.trim_start_matches(['^', '\\']).starts_with("([")
+            && !group.contains('.')
+            && !replacement.contains('&')
+    })
 }
 
 /// The variables that a command prints by name. An empty list stands for all of them.
@@ -179,8 +203,14 @@ pub(super) fn opens_vault(command: &Command) -> bool {
     let is_bare_pass = command.program == "pass"
         && args.texts().next().is_some_and(|first| !listed(PASS_COMMANDS, first))
         && !args.has("-c --clip");
+    let decrypts =
+        command.program == "sops" && args.has("-d --decrypt") && !args.has("--output -i --in-place");
+    let dumps_cluster_secret = command.starts_with("kubectl get secret|secrets")
+        && command.args("-o --output").value("-o --output").is_some_and(|form| !listed("name wide", form));
     !args.has("-h --help")
         && (is_bare_pass
+            || decrypts
+            || dumps_cluster_secret
             || VAULTS.iter().any(|(phrase, elsewhere)| command.starts_with(phrase) && !args.has(elsewhere))
             || REVEALING.iter().any(|(phrase, options)| command.starts_with(phrase) && args.has(options)))
 }
