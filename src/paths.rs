@@ -83,15 +83,23 @@ pub(crate) fn read_link(path: &Utf8Path) -> Result<Utf8PathBuf> {
 
 /// Follows every link in an absolute path. Unlike `canonicalize`, the path need not exist.
 pub(crate) fn resolve(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    follow(Utf8PathBuf::new(), path, &mut 0)
+    follow(Utf8PathBuf::new(), path, &mut Vec::new())
 }
 
 /// As [`resolve`], for a name in a folder that is already resolved.
 pub(crate) fn resolve_in(real_folder: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
-    follow(real_folder.to_owned(), name.into(), &mut 0)
+    follow(real_folder.to_owned(), name.into(), &mut Vec::new())
 }
 
-fn follow(mut real: Utf8PathBuf, path: &Utf8Path, hops: &mut usize) -> Result<Utf8PathBuf> {
+/// Whether `path` leads to or through `place`, or something in it. `place` is resolved up to its last name.
+pub(crate) fn leads_through(path: &Utf8Path, place: &Utf8Path) -> Result<bool> {
+    let mut links = Vec::new();
+    let end = follow(Utf8PathBuf::new(), path, &mut links)?;
+    Ok(links.iter().chain([&end]).any(|step| is_within(step, place)))
+}
+
+/// Adds each link on the way to `hops`.
+fn follow(mut real: Utf8PathBuf, path: &Utf8Path, hops: &mut Vec<Utf8PathBuf>) -> Result<Utf8PathBuf> {
     for component in path.components() {
         match component {
             Utf8Component::CurDir => {}
@@ -99,8 +107,8 @@ fn follow(mut real: Utf8PathBuf, path: &Utf8Path, hops: &mut usize) -> Result<Ut
             Utf8Component::Normal(name) => {
                 real.push(name);
                 if inspect(&real)?.is_some_and(|found| found.is_symlink()) {
-                    *hops += 1;
-                    if *hops > MOST_LINK_HOPS {
+                    hops.push(real.clone());
+                    if hops.len() > MOST_LINK_HOPS {
                         return Err(link_loop(&real));
                     }
                     let target = read_link(&real)?;
@@ -139,7 +147,10 @@ pub(crate) fn read_limited(path: &Utf8Path, limit: u64) -> Result<Option<Vec<u8>
 
 /// The bytes of the file `name` as text.
 pub(crate) fn decode(bytes: Vec<u8>, name: impl std::fmt::Display) -> Result<String> {
-    String::from_utf8(bytes).map_err(|_| {
-        Diagnostic::error("ctrl::encoding", format!("{name} is not UTF-8 text")).hint("save it as UTF-8")
+    String::from_utf8(bytes).map_err(|error| {
+        let line =
+            memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count() + 1;
+        Diagnostic::error("ctrl::encoding", format!("{name} is not UTF-8 text, from line {line}"))
+            .hint("save it as UTF-8")
     })
 }

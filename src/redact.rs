@@ -60,15 +60,19 @@ impl Redactor {
 
     /// The value at `key` with its secrets masked.
     pub(crate) fn value(&self, key: &[String], value: &Value) -> Value {
-        self.masked(value, key.last().is_some_and(|name| is_secret_key(name)))
+        let is_collected = key.iter().any(|name| names::is_secret_collection(name));
+        self.masked(value, key.last().is_some_and(|name| is_secret_key(name)), is_collected)
     }
 
-    fn masked(&self, value: &Value, is_secret: bool) -> Value {
+    /// In a collection of secrets only text is masked: `max_output_tokens` is a count.
+    fn masked(&self, value: &Value, is_secret: bool, is_collected: bool) -> Value {
         match value {
-            Value::String(text) if is_secret => match shapes::literal_part(text) {
-                Some(literal) => [&text[..literal], MASK].concat().into(),
-                None => self.text(text).into(),
-            },
+            Value::String(text) if is_secret || (is_collected && text.parse::<u64>().is_err()) => {
+                match shapes::literal_part(text) {
+                    Some(literal) => [&text[..literal], MASK].concat().into(),
+                    None => self.text(text).into(),
+                }
+            }
             Value::String(text) => self.text(text).into(),
             Value::Number(number) if is_secret || self.known.contains(&number.to_string()) => MASK.into(),
             Value::Array(members) => {
@@ -78,14 +82,16 @@ impl Redactor {
                     self.masked(
                         member,
                         is_secret || (!is_flag && previous.is_some_and(names::is_secret_flag)),
+                        is_collected,
                     )
                 });
                 masked.collect()
             }
             Value::Object(map) => {
-                let masked = map
-                    .iter()
-                    .map(|(name, value)| (self.text(name), self.masked(value, is_secret_key(name))));
+                let masked = map.iter().map(|(name, value)| {
+                    let is_collected = is_collected || names::is_secret_collection(name);
+                    (self.text(name), self.masked(value, is_secret_key(name), is_collected))
+                });
                 Value::Object(masked.collect())
             }
             _ => value.clone(),

@@ -1,12 +1,12 @@
 //! Takes a changed key or list member back to its `from=` file, or to its line in the manifest.
 
-use super::{Capture, unclear};
+use super::{Capture, template_tags, unclear};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::document::{Document, Value};
 use crate::manifest::edit;
 use crate::plan::Change;
-use crate::redact;
+use crate::redact::Redactor;
 use crate::resource::{Claim, Holds, Part, merge};
 
 impl Capture<'_> {
@@ -32,7 +32,15 @@ impl Capture<'_> {
         if !self.edits.is_editable(target) {
             return Err(self.foreign(change, target));
         }
-        if has_secret(part.key.last().map_or("", String::as_str), value) && self.edits.is_tracked(target)? {
+        if node.flag("template") && template_tags(&value.to_string()) > 0 {
+            return Err(unclear(
+                change,
+                "the new value would be read as template syntax",
+                "edit the template by hand",
+            ));
+        }
+        // What a diff would hide must not be committed unseen.
+        if Redactor::default().value(&part.key, value) != *value && self.edits.is_tracked(target)? {
             return Err(self.edits.secret(target));
         }
         if let Some(entry) = entry {
@@ -65,14 +73,5 @@ impl Capture<'_> {
         })?;
         self.edits.update(change, target, source.text().into());
         Ok(())
-    }
-}
-
-fn has_secret(key: &str, value: &Value) -> bool {
-    match value {
-        Value::String(text) => redact::is_literal_secret(key, text),
-        Value::Array(items) => items.iter().any(|item| has_secret(key, item)),
-        Value::Object(map) => map.iter().any(|(key, inner)| has_secret(key, inner)),
-        _ => false,
     }
 }

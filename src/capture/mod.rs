@@ -23,6 +23,10 @@ fn unclear(change: &Change, why: impl std::fmt::Display, hint: impl Into<String>
         .hint(hint)
 }
 
+fn template_tags(text: &str) -> usize {
+    ["{{", "{%", "{#"].iter().map(|tag| text.matches(tag).count()).sum()
+}
+
 /// The plan that captures each edit that `is_chosen`. `secrets` are values that no tracked file may gain.
 pub(crate) fn plan(
     workspace: &Workspace,
@@ -46,6 +50,20 @@ pub(crate) fn plan(
             }
             (Ok(_), None) => {}
         }
+    }
+    let is_deleted =
+        |change: &&Change| change.state == State::Missing && next.get(&change.path, &change.spot).is_some();
+    for change in plan.changes.iter().filter(is_deleted).filter(|change| is_chosen(change)) {
+        let what = if change.key().is_empty() {
+            "it".to_owned()
+        } else {
+            format!("something under {}", change.key().join("."))
+        };
+        problems.push(unclear(
+            change,
+            format!("{what} was deleted"),
+            "remove it from its source by hand, or `ctrl apply` writes it again",
+        ));
     }
     Failure::check(problems)?;
     (plan.writes, plan.changes) = capture.edits.finish(secrets)?;
@@ -150,8 +168,7 @@ impl<'a> Capture<'a> {
     fn text(&mut self, change: &Change, claim: &Claim, rendered: &str, edited: &str) -> Result<()> {
         let node = self.node(claim);
         let is_template = node.flag("template") || node.children.iter().any(|child| child.flag("template"));
-        let tags = |text: &str| ["{{", "{%", "{#"].iter().map(|tag| text.matches(tag).count()).sum::<usize>();
-        if is_template && tags(edited) > tags(rendered) {
+        if is_template && template_tags(edited) > template_tags(rendered) {
             return Err(unclear(
                 change,
                 "the new text would be read as template syntax",

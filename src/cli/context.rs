@@ -8,7 +8,8 @@ use clap::Args;
 use super::terminal;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::machine::Machine;
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
+use crate::state::{Ledger, Store};
 use crate::workspace::{Declaration, Selection, Workspace};
 use crate::{paths, platform, secrets};
 
@@ -105,11 +106,22 @@ impl Context {
         Redactor::new(self.secret_values())
     }
 
-    /// From the secrets of the manifest that the home follows, and of the one at hand.
+    /// From the secrets of the manifest that the home follows, of the one at hand, and from secret-like `--var`s.
     pub fn secret_values(&self) -> Vec<String> {
         let at_hand =
             self.workspace().map(|workspace| secrets::values_in(&self.machine, &workspace.scope.root));
-        [secrets::known_values(&self.machine), at_hand.unwrap_or_default()].concat()
+        let remembered = Ledger::about(&Store::of_home(&self.machine)).unwrap_or_default().vars;
+        let typed = std::env::args_os().filter_map(|arg| {
+            let (name, value) = arg.to_str()?.trim_start_matches("--var=").split_once('=')?;
+            Some((name.to_owned(), value.to_owned()))
+        });
+        let vars = remembered.into_iter().chain(typed).filter(|(name, _)| redact::is_secret_key(name));
+        [
+            secrets::known_values(&self.machine),
+            at_hand.unwrap_or_default(),
+            vars.map(|(_, value)| value).collect(),
+        ]
+        .concat()
     }
 
     /// Whether there is a person to ask.

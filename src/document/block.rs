@@ -86,6 +86,21 @@ fn find(text: &str, wanted: &str) -> Result<Option<Range<usize>>, Error> {
     }
 }
 
+/// If `at` starts or ends a line inside a block: the like positions just below the block, and just above it.
+pub(super) fn ways_out(text: &str, at: usize) -> Vec<usize> {
+    let names = text::lines(text, 0).filter_map(|(_, line)| marker(line)).filter(|(edge, _)| *edge == BEGIN);
+    let mut blocks = names.filter_map(|(_, name)| find(text, name).ok().flatten());
+    let Some(block) = blocks.find(|block| block.start < at && at < block.end) else { return Vec::new() };
+    if text[..at].ends_with('\n') {
+        let below = Some(text::next_line(text, block.end)).filter(|below| *below > block.end);
+        below.into_iter().chain([block.start]).collect()
+    } else if text[at..].starts_with(['\r', '\n']) {
+        vec![block.end]
+    } else {
+        Vec::new()
+    }
+}
+
 fn between_markers(text: &str, block: Range<usize>) -> Range<usize> {
     text::next_line(text, block.start)..text::line_start(text, block.end)
 }

@@ -103,7 +103,7 @@ impl Document {
     pub(crate) fn restore(&mut self, key: &[String], excerpt: &Excerpt) -> Result<(), Error> {
         let key = &self.syntax.as_written(key);
         if let Some(body) = self.undone(key, excerpt)
-            && self.commit_body(&body, key, Change::Set(&excerpt.value)).is_ok()
+            && self.commit_body(&body, key, &Change::Set(&excerpt.value)).is_ok()
         {
             return Ok(());
         }

@@ -218,19 +218,31 @@ impl Document {
     }
 
     fn commit(&mut self, splices: Vec<Splice>, key: &[String], change: Change) -> Result<(), Error> {
+        // A new line belongs outside a marked block, if it means the same there.
+        if let [splice] = &splices[..]
+            && splice.range.is_empty()
+            && self.format != Format::Json
+        {
+            for at in block::ways_out(self.body(), splice.range.start) {
+                let body = [&self.body()[..at], &splice.text, &self.body()[at..]].concat();
+                if self.commit_body(&body, key, &change).is_ok() {
+                    return Ok(());
+                }
+            }
+        }
         let body = text::spliced(self.body(), splices).ok_or_else(|| self.refusal(key))?;
-        self.commit_body(&body, key, change)
+        self.commit_body(&body, key, &change)
     }
 
     /// Takes `body` as the new text if it differs from the old by `change` and nothing else.
-    fn commit_body(&mut self, body: &str, key: &[String], change: Change) -> Result<(), Error> {
+    fn commit_body(&mut self, body: &str, key: &[String], change: &Change) -> Result<(), Error> {
         self.format.check_size(body)?;
         let text = [text::split_bom(&self.text).0, body].concat();
         // A stray BOM must not become the file's first character, where it would stop being text.
         if text::split_bom(&text).1.len() != body.len() {
             return Err(self.refusal(key));
         }
-        if self.reread_parent(body, key, &change).is_none() {
+        if self.reread_parent(body, key, change).is_none() {
             let is_intended = |(value, _): &(Value, _)| change.explains(&self.value, value, key, self.format);
             let read = self.format.read(body).ok().filter(is_intended);
             (self.value, self.syntax) = read.ok_or_else(|| self.refusal(key))?;

@@ -1,6 +1,7 @@
 //! The text of a shared file while it is edited, with keys, members and blocks behind one interface.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::digest::Digest;
 use crate::document::block::{self, Comment};
@@ -14,6 +15,9 @@ type Result<T> = std::result::Result<T, Error>;
 struct Indexed {
     hash: Digest,
     identities: Vec<Digest>,
+    index: usize,
+    /// For some hooks of a group: which, and they as a group.
+    share: Option<(Range<usize>, Value)>,
 }
 
 pub(crate) struct Draft {
@@ -29,11 +33,13 @@ pub(crate) struct Draft {
 pub(crate) struct Holding {
     pub held: Held,
     pub hash: Digest,
-    pub index: Option<usize>,
+    pub at: Option<Position>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) enum Position {
+    /// In the place of these hooks of the group at this index.
+    Among(usize, Range<usize>),
     /// In the place of the member at this index.
     Over(usize),
     /// For a member: before this index, or else last.
@@ -69,34 +75,49 @@ impl Draft {
         format: Option<Format>,
         rank: impl Fn(Digest) -> Option<u8>,
     ) -> Result<Option<Holding>> {
-        let (held, index) = match (spot, format) {
+        let (held, at) = match (spot, format) {
             (Spot::Block(name), _) => (block::get(self.text(), name)?.map(Held::Block), None),
             (Spot::Member(key, wanted), Some(format)) => {
-                let members = self.index(key, format)?.iter().enumerate();
-                let candidates = members.filter(|(_, member)| member.identities.contains(wanted));
-                let index = candidates
-                    .filter_map(|(at, member)| Some((rank(member.hash)?, at)))
-                    .max()
-                    .map(|(_, at)| at);
-                let members = self.document(format)?.members(key).unwrap_or_default();
-                (index.map(|at| Held::Member(members[at].clone())), index)
+                let candidates =
+                    self.index(key, format)?.iter().filter(|member| member.identities.contains(wanted));
+                // Some hooks of a group count only if they are exactly what is looked for.
+                let ranked = candidates.filter_map(|member| {
+                    Some((rank(member.hash).filter(|rank| *rank > 0 || member.share.is_none())?, member))
+                });
+                let best = ranked.max_by_key(|(rank, member)| (*rank, member.share.is_none(), member.index));
+                match best.map(|(_, member)| (member.index, member.share.clone())) {
+                    Some((index, Some((share, group)))) => {
+                        (Some(Held::Member(group)), Some(Position::Among(index, share)))
+                    }
+                    Some((index, None)) => {
+                        let member = self.document(format)?.members(key).unwrap_or_default()[index].clone();
+                        (Some(Held::Member(member)), Some(Position::Over(index)))
+                    }
+                    None => (None, None),
+                }
             }
             (_, Some(format)) => {
                 (self.document(format)?.get(spot.key()).map(|value| Held::Key(value.clone().into())), None)
             }
             (_, None) => (None, None),
         };
-        Ok(held.map(|held| Holding { hash: held.digest(), held, index }))
+        Ok(held.map(|held| Holding { hash: held.digest(), held, at }))
     }
 
     fn index(&mut self, key: &[String], format: Format) -> Result<&[Indexed]> {
         if !self.lists.contains_key(key) {
-            let indexed = |member: &Value| Indexed {
-                hash: Digest::of_value(member),
-                identities: identity::all(key, member),
-            };
-            let members =
-                self.document(format)?.members(key).unwrap_or_default().iter().map(indexed).collect();
+            let mut members = Vec::new();
+            for (index, whole) in self.document(format)?.members(key).unwrap_or_default().iter().enumerate() {
+                for share in identity::shares(key, whole).into_iter().map(Some).chain([None]) {
+                    let member = share.as_ref().map_or(whole, |(_, group)| group);
+                    members.push(Indexed {
+                        hash: Digest::of_value(member),
+                        identities: identity::all(key, member),
+                        index,
+                        share,
+                    });
+                }
+            }
             self.lists.insert(key.to_vec(), members);
         }
         Ok(&self.lists[key])
@@ -132,6 +153,12 @@ impl Draft {
         };
         let document = self.document(format)?;
         match (held, at) {
+            (_, Position::Among(index, share)) => {
+                let new = held.and_then(|held| if let Held::Member(new) = held { Some(new) } else { None });
+                let group =
+                    identity::with_share(&document.members(key).unwrap_or_default()[index], share, new);
+                document.replace_member(key, index, &group)
+            }
             (Some(Held::Key(excerpt)), _) => document.restore(key, excerpt),
             (Some(Held::Member(member)), Position::Over(index)) => {
                 document.replace_member(key, index, member)

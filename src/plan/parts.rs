@@ -82,6 +82,7 @@ impl<'a> Editor<'a> {
             }
             self.remark_on_keys(claim)?;
         }
+        claims.iter().try_for_each(|claim| self.check_block(claim))?;
         self.outcome.entries.extend(std::mem::take(&mut self.parents).into_values());
         Ok(self.exists.then(|| self.draft.text().to_owned()))
     }
@@ -100,8 +101,8 @@ impl<'a> Editor<'a> {
         };
         let verdict = decide(Facts { equals_ledger: entry.lists(hash) && can_restore, ..place.facts() });
         let original = entry.displaced.as_deref();
-        if let (Some(index), true, None) =
-            (holding.as_ref().and_then(|holding| holding.index), verdict.writes(), original)
+        if let (Some(Position::Over(index)), true, None) =
+            (holding.as_ref().and_then(|holding| holding.at.clone()), verdict.writes(), original)
         {
             let gaps = self.gaps.entry(entry.spot.key().to_vec()).or_default();
             gaps.iter_mut().filter(|gap| **gap > index).for_each(|gap| *gap -= 1);
@@ -172,10 +173,8 @@ impl<'a> Editor<'a> {
             let key = place.spot.key();
             let before =
                 holding.as_ref().map(|holding| self.draft.keepsake(holding, key, format)).transpose()?;
-            let position = match holding.as_ref().and_then(|holding| holding.index) {
-                Some(index) => Position::Over(index),
-                None => Position::New(self.take_gap(key)),
-            };
+            let position = holding.as_ref().and_then(|holding| holding.at.clone());
+            let position = position.unwrap_or_else(|| Position::New(self.take_gap(key)));
             self.draft.put(&place.spot, format, next, position)?;
             done = Some(edit(before, next, format));
         }
@@ -266,6 +265,26 @@ impl<'a> Editor<'a> {
             ..Change::new(path, spot, State::Missing, Action::Create)
         });
         Ok(())
+    }
+
+    /// An error if the edit of a key has reached into a block.
+    fn check_block(&mut self, claim: &Claim) -> Result<()> {
+        let spot @ Spot::Block(_) = claim.want.spot() else { return Ok(()) };
+        let is_left = self
+            .outcome
+            .changes
+            .iter()
+            .any(|change| change.spot == spot && (change.conflict || !change.action.writes()));
+        if is_left
+            || self.draft.read(&spot, None, |_| None)?.is_some_and(|block| block.hash == claim.want.digest())
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "a merged key falls inside the block `{}`; put it in the block's text",
+            spot.key().concat()
+        );
+        Err(Error { message, position: None })
     }
 
     fn remark_on_keys(&mut self, claim: &Claim) -> Result<()> {

@@ -85,7 +85,7 @@ impl<'a> Planner<'a> {
             if let Some(change) =
                 outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default)
             {
-                change.reason = Some("its path now leads where ctrl must not write");
+                change.reason = Some("its path now leads elsewhere");
             }
         }
         let cleared = self.clear_obstacles(&survey.sites, folders, outcome)?;
@@ -169,6 +169,8 @@ impl<'a> Planner<'a> {
         for entry in outcome.entries[recorded..].iter_mut().filter(|_| !site.claims.is_empty()) {
             entry.linked = site.folder.via.is_some();
             entry.private = is_ignored;
+            entry.target =
+                is_shared.then(|| self.link_target(&self.scope.unspell(&entry.path), &site.real)).flatten();
         }
         if is_ignored {
             // A fresh clone has none of these, and CI must pass there.
@@ -188,6 +190,11 @@ impl<'a> Planner<'a> {
             return Ok(false);
         };
         Ok(entry.lists(Snapshot::link_digest(&paths::read_link(real)?)))
+    }
+
+    /// What the ledger notes of a shared file at `path`, if that is a link that leads to `real`.
+    pub(super) fn link_target(&self, path: &Utf8Path, real: &Utf8Path) -> Option<Box<str>> {
+        (path != real && path.is_symlink()).then(|| Digest::of(self.scope.spell_source(real)).short().into())
     }
 
     pub(super) fn entries_at(&self, path: &Utf8Path) -> &[Entry] {

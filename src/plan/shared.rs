@@ -45,7 +45,10 @@ impl Planner<'_> {
                 .entries
                 .extend(site.entries.iter().copied().filter(|entry| entry.spot == Spot::Layout).cloned());
         }
-        let mode = before.file_mode().unwrap_or(Mode::PLAIN.bits(None, self.umask));
+        let mode = before.file_mode().unwrap_or_else(|| {
+            let private = site.claims.iter().any(|claim| self.has_private_source(Some(claim)));
+            Mode::Like { executable: false, private }.bits(None, self.umask)
+        });
         let after =
             new.as_ref().map_or(Snapshot::Absent, |text| Snapshot::File { hash: Digest::of(text), mode });
         if after != before {
@@ -55,7 +58,11 @@ impl Planner<'_> {
                 after,
                 new.map(|text| Data::Memory(text.into_bytes().into())),
             );
-            let backup = edited.changes.iter().any(|change| change.backup);
+            // The ledger forgets a displaced value if the key is edited later, and history is pruned.
+            let backup = edited
+                .changes
+                .iter()
+                .any(|change| change.backup || (change.state == State::Unmanaged && !change.conflict));
             let lock = self.locked.contains(&path).then(|| path.with_added_extension("lock"));
             edited.writes.push(Write { backup, lock, ..write });
         }

@@ -111,6 +111,12 @@ impl<'a> Survey<'a> {
             }
             located => located?,
         };
+        // A link that now leads to another file leads to none of ctrl's keys.
+        let led_to = entries.iter().find_map(|entry| entry.target.as_ref());
+        if led_to.is_some_and(|then| planner.link_target(&path, &real).is_some_and(|now| now != *then)) {
+            self.astray.extend(entries);
+            return Ok(());
+        }
         if let Ok(at) = self.sites[..claimed].binary_search_by(|site| site.real.as_str().cmp(real.as_str())) {
             self.sites[at].entries.extend(entries);
             return Ok(());

@@ -102,9 +102,9 @@ impl Undo {
         let claim = |((path, spot), Trail { edit, .. }): (&Place, &Trail)| {
             let part = |holds| Some(Want::part(format(edit)?, spot.key().to_vec(), holds));
             let want = match edit.before.as_deref()?.clone() {
-                Held::Whole(Snapshot::File { hash, mode }) => Want::File(Content {
+                Held::Whole(Snapshot::File { hash, mode: bits }) => Want::File(Content {
                     digest: hash,
-                    mode: Mode::Exact(mode),
+                    mode: mode(edit, bits),
                     data: Data::Disk(store.object(hash)),
                 }),
                 Held::Whole(Snapshot::Link(target)) => Want::Link(target),
@@ -122,7 +122,7 @@ impl Undo {
     pub fn stand_in(&self, current: &Ledger) -> Ledger {
         let left = self.trails.iter().filter(|(_, trail)| trail.edit.after != Digest::ABSENT);
         let left = left.map(|((path, spot), Trail { edit, .. })| Entry {
-            mode: edit.mode.map(Mode::Exact),
+            mode: edit.mode.map(|bits| mode(edit, bits)),
             format: format(edit),
             ..Entry::new(path.clone(), spot.clone(), edit.after)
         });
@@ -142,6 +142,14 @@ impl Undo {
         );
         entries
             .extend(self.entries.values().flatten().map(|entry| Entry { surroundings: 0, ..entry.clone() }));
+    }
+}
+
+/// Where the generations left a file's mode alone, so does rollback.
+fn mode(edit: &Edit, bits: u32) -> Mode {
+    match edit.before.as_deref() {
+        Some(Held::Whole(before)) if before.file_mode() != edit.mode => Mode::Exact(bits),
+        _ => Mode::executable_if(bits & 0o100 != 0),
     }
 }
 

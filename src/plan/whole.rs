@@ -1,6 +1,6 @@
 //! Decides a whole file or link.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::change::Side;
 use super::outcome::{Outcome, Place, Seen, Vacating};
@@ -180,7 +180,13 @@ impl Planner<'_> {
                         _ => content.digest,
                     },
                 };
-                let mode = content.mode.bits(found.snapshot.file_mode(), self.umask);
+                let mode = match content.mode {
+                    Mode::Like { executable, private: false } => {
+                        Mode::Like { executable, private: self.has_private_source(claim) }
+                    }
+                    mode => mode,
+                };
+                let mode = mode.bits(found.snapshot.file_mode(), self.umask);
                 (Snapshot::File { hash, mode }, Some(content.data.clone()))
             }
             Some(Want::Link(target)) => (Snapshot::Link(target.clone()), None),
@@ -188,6 +194,13 @@ impl Planner<'_> {
             Some(_) => (Snapshot::Absent, None),
             None => (entry.map(Entry::displaced_whole).unwrap_or_default(), None),
         })
+    }
+
+    /// Whether it is made from a file that only its owner may read. A project's output does not depend on modes.
+    pub(super) fn has_private_source(&self, claim: Option<&Claim>) -> bool {
+        let is_private =
+            |source: &Utf8PathBuf| source.metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0);
+        !self.scope.is_project && claim.is_some_and(|claim| claim.made_from.iter().any(is_private))
     }
 
     /// The folder or shared file of ctrl's own that is going from this path, if any.

@@ -106,6 +106,12 @@ pub(crate) fn is_secret_key(name: &str) -> bool {
     }
 }
 
+/// Whether every text below a key of this name is a secret, as under `apiKeys` or `tokens`.
+pub(super) fn is_secret_collection(name: &str) -> bool {
+    let is_plural = name.ends_with(['s', 'S']);
+    is_plural && is_secret_key(&name[..name.len() - 1])
+}
+
 /// Whether the argument after this one is a secret.
 pub(super) fn is_secret_flag(argument: &str) -> bool {
     let is_switch = argument.starts_with("--no-") || argument.starts_with("--with-");

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::names::{is_secret_flag, is_secret_key};
+use super::names::{is_secret_collection, is_secret_flag, is_secret_key};
 use super::shapes;
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
@@ -245,7 +245,15 @@ impl Scan<'_> {
             && (rest.starts_with(['"', '\''])
                 || rest.starts_with("#\"")
                 || ["set ", "setenv ", "machine "].iter().any(|start| line[margin..].starts_with(start)));
-        (is_pair && is_secret_key(word)).then(|| self.value(next, false))
+        if !is_pair || !(is_secret_key(word) || (is_quoted && is_secret_collection(word))) {
+            return None;
+        }
+        // In `set "apiKeys" "openai" "…"` the value is the last of several.
+        let mut end = self.value(next, false);
+        while is_quoted && let Some(further) = self.quoted_value(self.skip(end, &[' '])) {
+            end = further;
+        }
+        Some(end)
     }
 
     /// Reports the value that starts at `at`, and says where it ends.

@@ -1,6 +1,7 @@
 //! `link`: a symbolic link to a source, or one to each of its children.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use walkdir::WalkDir;
 
 use super::{Lowering, Want};
 use crate::diagnostic::{Diagnostic, Result};
@@ -37,6 +38,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
 
 fn link(node: &Node, cx: &mut Lowering, path: Utf8PathBuf, source: &Utf8Path) -> Result<()> {
     super::tree::keep_apart(cx, source, &path)?;
+    keep_out_of_loops(cx, source, &path)?;
     cx.sources.points_at(source)?;
     let target = if cx.scope.is_project {
         let folder = paths::resolve(paths::parent(&path))?;
@@ -46,4 +48,24 @@ fn link(node: &Node, cx: &mut Lowering, path: Utf8PathBuf, source: &Utf8Path) ->
     };
     cx.claim(node, path, Want::Link(target));
     Ok(())
+}
+
+/// Refuses a source that links back to the destination, where the only real copy is.
+fn keep_out_of_loops(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> Result<()> {
+    let place = paths::resolve(paths::parent(path))?.join(path.file_name().unwrap_or_default());
+    // A linked parent that leads into the source is a conflict, which the planner reports.
+    let is_linked_parent = paths::is_within(source, &place);
+    let is_folder = paths::inspect(&place)?.is_some_and(|found| found.is_dir());
+    let inner = is_folder.then(|| WalkDir::new(source)).into_iter().flatten().flatten();
+    let links =
+        inner.filter(|entry| entry.path_is_symlink()).filter_map(|entry| paths::utf8(entry.into_path()).ok());
+    let leads_back = |link: &Utf8PathBuf| paths::leads_through(link, &place).unwrap_or(false);
+    let Some(back) =
+        [source.to_owned()].into_iter().chain(links).find(leads_back).filter(|_| !is_linked_parent)
+    else {
+        return Ok(());
+    };
+    let message = format!("{} leads back to {}", cx.sources.reader.spell(&back), cx.scope.spell(path));
+    Err(Diagnostic::error("ctrl::plan::own_source", message)
+        .hint("move the real files into the repository first"))
 }

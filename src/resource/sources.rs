@@ -255,6 +255,10 @@ impl<'a> Sources<'a> {
     /// Notes that a file or folder is a source, although nothing is read from it.
     pub fn points_at(&self, path: &Utf8Path) -> Result<()> {
         self.note(path, Extent::Folder, true);
+        // A folder of nothing but leftovers goes with them.
+        if self.outputs.reaches_into(path) && self.list(path, &|_, _| true, true)?.is_empty() {
+            return Err(self.reader.missing(path));
+        }
         self.depends_on(path)
     }
 

@@ -116,6 +116,13 @@ impl<'a> Reader<'a> {
     /// The error for a source that must exist and does not.
     pub fn missing(&self, path: &Utf8Path) -> Diagnostic {
         let siblings = self.children(paths::parent(path)).unwrap_or_default();
+        if siblings.iter().any(|name| path.file_name() == Some(name)) && path.exists() {
+            return Diagnostic::error(
+                "ctrl::source::missing",
+                format!("the source {} is ctrl's own output, and nothing declares it now", self.spell(path)),
+            )
+            .hint("declare it again, or copy it to a name of your own");
+        }
         let near = did_you_mean(path.file_name().unwrap_or_default(), siblings.iter().map(String::as_str));
         Diagnostic::error("ctrl::source::missing", format!("the source {} does not exist", self.spell(path)))
             .hint(near.unwrap_or_else(|| "source paths are relative to the file that names them".to_owned()))

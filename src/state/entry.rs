@@ -92,6 +92,8 @@ pub(crate) struct Entry {
     pub once: bool,
     /// It was written through a linked folder.
     pub linked: bool,
+    /// If the shared file is a link: a short hash of where it led.
+    pub target: Option<Box<str>>,
     /// Git ignores it, so a project's committed ledger does not list it.
     pub private: bool,
     /// What release puts back.
@@ -112,6 +114,7 @@ impl Entry {
             found: false,
             once: false,
             linked: false,
+            target: None,
             private: false,
             displaced: None,
             surroundings: 0,

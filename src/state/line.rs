@@ -54,6 +54,7 @@ fn flags(entry: &Entry) -> String {
     {
         flags.push(format!("id={identity}"));
     }
+    flags.extend(entry.target.iter().map(|hash| format!("to={hash}")));
     if entry.surroundings != 0 {
         flags.push(format!("under={}", entry.surroundings));
     }
@@ -80,6 +81,7 @@ pub(super) fn read(line: &str) -> Option<Entry> {
             ("linked", _) => entry.linked = true,
             ("private", _) => entry.private = true,
             ("id", hash) => identity = hash.parse().ok()?,
+            ("to", hash) => entry.target = Some(hash.into()),
             ("under", index) => entry.surroundings = index.parse().ok()?,
             (format, _) => entry.format = Some(Format::from_name(format)?),
         }

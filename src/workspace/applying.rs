@@ -8,7 +8,7 @@ use crate::apply::{self, Disk, Lock, Observer, Unobserved};
 use crate::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::digest::Digest;
 use crate::paths;
-use crate::plan::{Action, Plan};
+use crate::plan::{Action, Change, Plan};
 use crate::state::{Ledger, Stamps, Summary};
 
 /// How often to plan again because another program wrote meanwhile.
@@ -140,19 +140,30 @@ impl Session<'_> {
 
     pub fn apply(mut self, options: &Options) -> Result<Applied, Failure> {
         let mut done: Vec<String> = Vec::new();
-        let mut shown: Option<Plan> = None;
+        let (mut shown, mut written): (Option<Plan>, Vec<Change>) = (None, Vec::new());
         loop {
             let (plan, wave) = self.converge(|session| session.next_wave(options, &done))?;
+            // What git ignores is recorded elsewhere, so new rules for that need one more look.
+            let changes_ignores = |change: &Change| {
+                change.action.writes() && !change.conflict && change.path.ends_with(".gitignore")
+            };
+            let looks_again = shown.is_none()
+                && self.workspace.scope.is_project
+                && plan.changes.iter().any(changes_ignores);
+            if !wave.ready.is_empty() {
+                written.extend(plan.changes.iter().filter(|change| change.action != Action::Run).cloned());
+            }
             let report = shown.get_or_insert(plan);
             if let Some(whole) = wave.whole.filter(|_| done.is_empty()) {
                 *report = whole;
             }
-            let mut is_last = wave.is_stopped || wave.ready.is_empty() || wave.is_last;
+            let mut is_last = wave.is_stopped || (!looks_again && (wave.ready.is_empty() || wave.is_last));
             for due in wave.ready.iter().filter(|_| !wave.is_stopped) {
                 if let Err(problem) = self.run(due) {
                     report
                         .changes
-                        .retain(|change| change.action != Action::Run || done.contains(&change.path));
+                        .retain(|change| change.action == Action::Run && done.contains(&change.path));
+                    report.changes.splice(0..0, written.drain(..));
                     report.diagnostics.push(problem);
                     is_last = true;
                     break;

@@ -80,12 +80,20 @@ impl Workspace {
         let loaded = Ledger::load(store, scope)?;
         let (mut undo, mut about, mut expected) =
             (Undo::default(), loaded.ledger.about.clone(), loaded.committed_file);
+        let mut warnings = Vec::new();
         for number in history::numbers(store)?.into_iter().rev().take_while(|number| *number > target) {
             let (summary, mut body) = history::read(&history::path(store, number))?;
             if summary.ledger_after != std::mem::replace(&mut expected, summary.ledger_before) {
                 let message = format!("the project's ledger is not as generation {number} left it");
                 let hint = "a branch switch, merge or pull has changed it; go back to that commit, or undo the change with git";
                 return Err(Diagnostic::error("ctrl::history::diverged", message).hint(hint).into());
+            }
+            if summary.command == "capture" {
+                let message = format!("generation {number} was a capture, and rollback leaves sources alone");
+                warnings
+                    .push(Diagnostic::warning("ctrl::history::capture", message).hint(format!(
+                        "`ctrl history {number}` shows what to take back by hand or with git"
+                    )));
             }
             about = About {
                 runs: about.runs,
@@ -107,6 +115,7 @@ impl Workspace {
         let mut outcome =
             Planner { policy, ..bench.planner(&stand_in) }.plan(&claims.iter().collect::<Vec<_>>());
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
+        outcome.diagnostics.append(&mut warnings);
         undo.restore(&loaded.ledger, &mut outcome.entries);
         outcome.changes.retain(|change| change.state != State::Unrecorded);
         for change in &mut outcome.changes {

@@ -37,11 +37,15 @@ pub(in crate::cli) fn run(args: &Args, context: &Context) -> Outcome {
 pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context: &Context) -> Outcome {
     let attempt = |options: &Options| workspace.session("apply", &Progress::new(context)).apply(options);
     let mut applied = attempt(&options)?;
-    if options.is_stopped_by(&applied.plan)
-        && context.can_ask()
-        && super::resolve::conflicts(workspace, &applied.plan, &mut options, context)
-    {
-        applied = attempt(&options)?;
+    if options.is_stopped_by(&applied.plan) && context.can_ask() {
+        if super::resolve::conflicts(workspace, &applied.plan, &mut options, context) {
+            applied = attempt(&options)?;
+        } else {
+            return Ok(Reply::report(
+                "Stopped. Nothing was applied; what was captured stays in its source.\n",
+            )
+            .failing_if(true));
+        }
     }
     if !applied.is_stopped {
         return Ok(

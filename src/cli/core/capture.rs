@@ -46,7 +46,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         result => result?,
     };
     let closing = match (plan.changes.is_empty(), args.dry_run) {
-        (true, _) => "Nothing to capture: there is no edit there.",
+        (true, _) => {
+            "Nothing to capture: nothing that ctrl manages there is edited. `ctrl adopt` takes in new files."
+        }
         (false, true) => "Nothing was written.",
         (false, false) => "Captured. `ctrl apply` updates whatever else is made from these sources.",
     };

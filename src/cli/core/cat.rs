@@ -6,6 +6,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::plan::clash;
+use crate::redact::Redactor;
 use crate::resource::Want;
 
 #[derive(clap::Args)]
@@ -42,7 +43,12 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     Ok(match String::from_utf8(bytes) {
         Ok(text) => {
-            let text = if args.unmasked { text } else { context.redactor().text(&text) };
+            // Any value in an env file may be a secret, whatever its name.
+            let is_env = path.file_name().is_some_and(|name| name.starts_with(".env"));
+            let values =
+                text.lines().filter(|_| is_env).filter_map(|line| Some(line.split_once('=')?.1.to_owned()));
+            let redactor = Redactor::new(values.chain(context.secret_values()));
+            let text = if args.unmasked { text } else { redactor.text(&text) };
             Reply::data(text.clone()).field("path", spelled).field("content", text)
         }
         Err(binary) => Reply::data(binary.into_bytes()).field("path", spelled).field("content", ()),
