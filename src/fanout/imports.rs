@@ -6,7 +6,7 @@ use super::audience::{Shaped, check_markers, with_its_line};
 use super::client::Registry;
 use super::frontmatter;
 use super::markdown::mentions;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Sources, generate};
 use crate::{machine, paths};
@@ -88,6 +88,17 @@ impl Importer<'_> {
         for span in mentions(&text).into_iter().filter(|_| hops < MOST_HOPS) {
             let written = text[span.start + 1..span.end].replace("\\ ", " ");
             let Some(imported) = self.find(file, written.split('#').next().unwrap_or_default(), all)? else {
+                if text.trim() == &text[span.clone()]
+                    && self.sources.is_leftover(&paths::parent(file).join(&written))
+                {
+                    let message = format!(
+                        "{} only imports {written}, which ctrl itself wrote",
+                        self.sources.reader.spell(file)
+                    );
+                    return Err(Diagnostic::error("ctrl::fanout::invalid", message).hint(
+                        "to make that file yours, delete its line from .ctrl/ledger; or import a copy of it",
+                    ));
+                }
                 continue;
             };
             let line = with_its_line(&text, span.clone());

@@ -77,11 +77,19 @@ type Pieces = Vec<(Vec<String>, Holds)>;
 fn from_file(node: &Node, format: Format, cx: &Lowering) -> Result<(Option<Utf8PathBuf>, Pieces)> {
     let Some(from) = node.prop("from") else { return Ok((None, Vec::new())) };
     let source = cx.sources.locate(from)?;
-    let document =
-        Document::parse(format_of(&source).unwrap_or(format), &cx.body(node)?).map_err(|error| {
-            let message = format!("{} cannot be read: {error}", cx.sources.reader.spell(&source));
-            Diagnostic::error("ctrl::source::unparsable", message).hint("mend the file").at(&from.origin)
-        })?;
+    let (text, format) = (cx.body(node)?, format_of(&source).unwrap_or(format));
+    // No editor saves JSON so; a crash or a bad redirection does, and every key would be released.
+    if text.is_empty() && format == Format::Json && !node.flag("template") {
+        let problem = Diagnostic::error(
+            "ctrl::source::unparsable",
+            format!("{} is empty", cx.sources.reader.spell(&source)),
+        );
+        return Err(problem.hint("write {} in it if it is meant to declare nothing").at(&from.origin));
+    }
+    let document = Document::parse(format, &text).map_err(|error| {
+        let message = format!("{} cannot be read: {error}", cx.sources.reader.spell(&source));
+        Diagnostic::error("ctrl::source::unparsable", message).hint("mend the file").at(&from.origin)
+    })?;
     let whole: Vec<Vec<String>> =
         node.children_named("whole").map(|child| child.texts().map(str::to_owned).collect()).collect();
     Ok((Some(source), pieces(&[], document.value(), &whole)))

@@ -173,6 +173,11 @@ impl<'a> Sources<'a> {
         Ok(kind)
     }
 
+    /// Whether a file here is hidden from sources, because ctrl wrote it and no earlier node declares it.
+    pub fn is_leftover(&self, path: &Utf8Path) -> bool {
+        self.outputs.is_own(path) && self.produced_at(path).is_empty()
+    }
+
     /// Whether there is a file here that discovery should see: in a project, one that git does not ignore.
     pub fn discovers(&self, path: &Utf8Path) -> Result<bool> {
         let visible = || !self.reader.is_git_ignored(path) || !self.produced_at(path).is_empty();

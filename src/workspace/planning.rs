@@ -117,7 +117,7 @@ impl Workspace {
         Ok(Planned { plan, declaration, due, stamps: bench.stamps })
     }
 
-    fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {
+    pub(super) fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {
         let mut warnings = Vec::new();
         if apply::is_interrupted(&self.store) {
             let warning =
@@ -132,7 +132,7 @@ impl Workspace {
                 self.scope.spell(&self.store.ledger())
             );
             warnings.push(Diagnostic::warning("ctrl::state::lost", message).hint(
-                "restore it from a backup, or run `ctrl apply`: it records what is as declared, shows the rest as \
+                "restore it from a backup, undo everything with `ctrl rollback --to 0`, or run `ctrl apply`: it records what is as declared, shows the rest as \
                  conflicts, and removes nothing",
             ));
         }

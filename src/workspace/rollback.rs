@@ -132,6 +132,7 @@ impl Workspace {
         let loaded = Ledger::load(&self.store, &self.scope)?;
         let mut outcome = Bench::new(self, self.scope.comparison())?.planner(&loaded.ledger).plan(&[]);
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
+        outcome.diagnostics.extend(self.state_warnings(&loaded)?);
         Ok(Plan::new(&self.scope, loaded, About::default(), outcome))
     }
 }

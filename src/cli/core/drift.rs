@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let plan = planned?;
         let closing = match (plan.is_clean(), plan.changes.is_empty()) {
             (true, true) => format!("No drift: {} as declared.", style::count(plan.clean, "place")),
-            (true, false) => format!("No drift: {}", closing(&plan, false)),
+            (true, false) => format!("No drift. Not counted as drift: {}", closing(&plan, false)),
             (false, true) => "Drift: a run was interrupted.".to_owned(),
             (false, false) => format!("Drift: {}", closing(&plan, false)),
         };
