@@ -1,5 +1,7 @@
 //! The real binary, killed, interrupted, starved of space and raced.
 
+#![allow(clippy::unwrap_used)]
+
 mod support;
 
 use std::os::unix::process::CommandExt;

@@ -5,7 +5,8 @@ mod lock;
 mod prune;
 mod recover;
 mod stage;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod transaction;
 

@@ -23,6 +23,9 @@ pub(super) enum Unclear {
 /// A source, and a line in it.
 type At = (usize, usize);
 
+/// For each line of a source, and for its end: what goes before it, and whether it goes itself.
+type LineEdits<'a> = Vec<(Vec<&'a str>, bool)>;
+
 /// Each source's new text; `None` for one that stays.
 pub(super) fn map_back(
     sources: &[Source],
@@ -32,8 +35,7 @@ pub(super) fn map_back(
     let (rendered, edited) = (plain_text(rendered), plain_text(edited));
     let (rendered, edited): (Vec<_>, Vec<_>) = (rendered.lines().collect(), edited.lines().collect());
     let origins = origins(sources, &rendered);
-    // For each source, and each of its lines and its end: what goes before it, and whether it goes itself.
-    let mut edits: Vec<Vec<(Vec<&str>, bool)>> =
+    let mut edits: Vec<LineEdits> =
         sources.iter().map(|source| vec![(Vec::new(), false); source.text.lines().count() + 1]).collect();
     for op in capture_diff_slices(Algorithm::Patience, &rendered, &edited) {
         if matches!(op, DiffOp::Equal { .. }) {
@@ -59,7 +61,7 @@ pub(super) fn map_back(
         };
         edits[source][at].0.extend(new);
     }
-    let rewrite = |(index, (source, edits)): (usize, (&Source, Vec<(Vec<&str>, bool)>))| match edits
+    let rewrite = |(index, (source, edits)): (usize, (&Source, LineEdits))| match edits
         .iter()
         .any(|(added, goes)| *goes || !added.is_empty())
     {

@@ -88,7 +88,8 @@ pub(crate) fn excerpt(mut log: &File) -> io::Result<String> {
     Ok(format!("{start}\n[cut short]\n{end}"))
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 

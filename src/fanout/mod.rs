@@ -26,7 +26,7 @@ pub(crate) mod support;
 use rayon::prelude::*;
 
 pub(crate) use audience::{is_named, only_for};
-pub(crate) use catalogue::{Catalogue, Delivery, Loaded, Loading, Reception};
+pub(crate) use catalogue::{Catalogue, Delivery, Loading, Reception};
 pub(crate) use client::{Client, known, named, number};
 pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
 pub(crate) use read::{SETTING_SHAPES, SKILL};

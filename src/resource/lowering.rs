@@ -8,7 +8,7 @@ use super::claim::{Claim, Declared, Holds, OnEdit, Want};
 use super::run::Run;
 use super::sources::{Reads, Sources};
 use crate::diagnostic::{Diagnostic, Origin, Result};
-use crate::document::{Format, Value};
+use crate::document::Format;
 use crate::manifest::{Entry, Facts, Manifest, Node};
 use crate::scope::Scope;
 use crate::source::{self, Content};

@@ -15,7 +15,7 @@ mod template;
 mod tree;
 mod vscode;
 
-pub(crate) use claim::{Claim, Declared, Holds, Occasion, OnEdit, Part, Want};
+pub(crate) use claim::{Claim, Holds, Occasion, OnEdit, Part, Want};
 pub(crate) use lowering::{Lowered, Lowering};
 pub(crate) use run::Run;
 pub(crate) use sources::{Extent, Outputs, Read, Sources, claims_within};
