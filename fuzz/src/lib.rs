@@ -8,6 +8,7 @@
 mod diagnostic;
 #[path = "../../src/document/mod.rs"]
 mod document;
+#[rustfmt::skip]
 #[path = "../../src/fanout/frontmatter.rs"]
 mod frontmatter;
 #[path = "../../src/limits.rs"]
