@@ -26,8 +26,12 @@ const ENVIRONMENT: [(&str, &str); 5] = [
 /// A shell's status for a command that it cannot find.
 const NOT_FOUND: i32 = 127;
 /// How make, cargo and rustup say so, in their first or last line.
-const NOT_FOUND_PHRASES: [&str; 3] =
-    ["] Error 127", "error: no such command:", "is not installed for the toolchain"];
+const NOT_FOUND_PHRASES: [&str; 4] = [
+    "] Error 127",
+    "rustup could not choose a version",
+    "error: no such command:",
+    "is not installed for the toolchain",
+];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Outcome {

@@ -123,8 +123,7 @@ impl Judge<'_> {
         let mut findings = Vec::new();
         for found in &report.findings {
             let file = self.locate(job, &found.file);
-            let is_wanted = file.as_deref().is_none_or(self.is_wanted);
-            if found.weight == Weight::Fatal && role != Role::Lint && is_wanted {
+            if found.weight == Weight::Fatal && role != Role::Lint {
                 let findings = vec![self.finding(rule, found, file.as_deref())];
                 return Row {
                     findings,
@@ -132,9 +131,12 @@ impl Judge<'_> {
                 };
             }
             let is_in_reach = rule.rule.measure == Measure::Anywhere(role)
-                || found.weight == Weight::Fatal
                 || file.as_ref().is_none_or(|file| self.change.files.contains_key(file));
-            if is_wanted && is_in_reach && job.counts_for(&found.code, role) {
+            let counts = is_in_reach
+                && file.as_deref().is_none_or(self.is_wanted)
+                && job.counts_for(&found.code, role);
+            // Code that cannot be read, wherever it is, may hide the findings in the rest.
+            if counts || found.weight == Weight::Fatal {
                 findings.push(Finding {
                     value: role.is_per_function().then(|| measured(&found.message)).flatten(),
                     advisory: found.weight == Weight::Advice && !role.is_per_function(),

@@ -66,7 +66,7 @@ pub(super) fn sarif(log: &Value) -> Option<Vec<Found>> {
 
 pub(super) fn cargo(text: &str) -> Option<Vec<Found>> {
     let records: Vec<Value> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    records.iter().find(|record| record["reason"] == "build-finished")?;
+    let end = records.iter().find(|record| record["reason"] == "build-finished")?;
     let read = |record: &Value| {
         let message = &record["message"];
         let mut span = items(&message["spans"]).find(|span| span["is_primary"] == true)?;
@@ -84,7 +84,8 @@ pub(super) fn cargo(text: &str) -> Option<Vec<Found>> {
     // A library and its unit tests are compiled apart, and each gives the same messages.
     findings.sort_by(|a, b| (&a.file, a.line, &a.message).cmp(&(&b.file, b.line, &b.message)));
     findings.dedup();
-    Some(findings)
+    // A build script or a linker can stop the build without any message about the code.
+    (end["success"] == true || findings.iter().any(|found| found.weight == Weight::Fatal)).then_some(findings)
 }
 
 pub(super) fn eslint(files: &Value) -> Option<Vec<Found>> {

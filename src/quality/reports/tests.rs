@@ -73,3 +73,14 @@ fn lines_may_have_columns_and_colons() {
     let seen: Vec<_> = findings.iter().map(|found| (&*found.file, found.line, &*found.message)).collect();
     assert_eq!(seen, [("C:\\a.c", 3, "x: y"), ("b.c", 7, "z"), ("c.go", 0, "")]);
 }
+
+#[test]
+fn a_build_that_stopped_without_a_cause_in_the_code_is_not_a_report() {
+    let warning = json!({"message": {"level": "warning", "code": {"code": "dead_code"}, "spans": [{"is_primary": true}]}});
+    let read = |success| {
+        let end = json!({"reason": "build-finished", "success": success});
+        Report::read(Format::Cargo, &format!("{warning}\n{warning}\n{end}"))
+            .map(|report| report.findings.len())
+    };
+    assert_eq!((read(true), read(false)), (Some(1), None));
+}
