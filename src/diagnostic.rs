@@ -165,6 +165,9 @@ impl Failure {
                 .map(|(origin, _)| (origin.file.name.clone(), origin.span.start))
         };
         diagnostics.sort_by_cached_key(|diagnostic| (diagnostic.severity, place(diagnostic)));
+        diagnostics.dedup_by(|a, b| {
+            a.is_error() && (a.code, &a.message, place(a)) == (b.code, &b.message, place(b))
+        });
         if diagnostics.iter().any(Diagnostic::is_error) { Err(Self { diagnostics }) } else { Ok(diagnostics) }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
+use std::thread::JoinHandle;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -84,21 +85,17 @@ pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> R
     Ok(listed.split_terminator('\0').map(|path| path.trim_start_matches("./").to_owned()).collect())
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Listed {
-    Untracked,
-    Tracked {
-        executable: bool,
-    },
-    /// A nested checkout, whose files are not listed.
-    Checkout,
-}
+type Listing<T> = HashMap<String, T, foldhash::fast::RandomState>;
 
 /// The files of a project that git tracks or would track.
 pub(crate) struct Checkout<'a> {
     machine: &'a Machine,
     root: &'a Utf8Path,
-    files: HashMap<String, Listed, foldhash::fast::RandomState>,
+    /// Each with its execute bit. A submodule is listed, and its files are not.
+    tracked: Listing<bool>,
+    /// Git has to walk the whole project for these, so it does that while ctrl goes on.
+    scan: Mutex<Option<JoinHandle<Result<Listing<()>>>>>,
+    untracked: OnceLock<Result<Listing<()>>>,
     tracks_modes: OnceLock<bool>,
 }
 
@@ -108,20 +105,46 @@ impl<'a> Checkout<'a> {
         if root_of(root).is_none() {
             return Ok(None);
         }
-        let args = ["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"];
-        let listing = output(machine, root, &args)?;
-        let files: HashMap<_, _, _> = listing.split_terminator('\0').filter_map(parse_listed).collect();
-        Ok((!files.is_empty()).then(|| Self { machine, root, files, tracks_modes: OnceLock::new() }))
+        let owned = (machine.clone(), root.to_owned());
+        let scan = std::thread::spawn(move || {
+            let listing = output(&owned.0, &owned.1, &["ls-files", "-z", "--others", "--exclude-standard"])?;
+            // A nested checkout is listed as a folder.
+            Ok(listing
+                .split_terminator('\0')
+                .map(|path| (path.trim_end_matches('/').to_owned(), ()))
+                .collect())
+        });
+        let index = output(machine, root, &["ls-files", "-z", "--stage"])?;
+        let staged = index.split_terminator('\0').filter_map(|record| record.split_once('\t'));
+        let tracked = staged.map(|(about, path)| (path.to_owned(), about.starts_with("100755"))).collect();
+        let scan = Mutex::new(Some(scan));
+        let checkout =
+            Self { machine, root, tracked, scan, untracked: OnceLock::new(), tracks_modes: OnceLock::new() };
+        let has_files = !checkout.tracked.is_empty() || !checkout.untracked()?.is_empty();
+        Ok(has_files.then_some(checkout))
     }
 
-    fn listed(&self, path: &Utf8Path) -> Option<Listed> {
-        self.files.get(paths::below(path, self.root)?).copied()
+    fn untracked(&self) -> Result<&Listing<()>> {
+        let joined = self.untracked.get_or_init(|| {
+            let scan = self.scan.lock().ok().and_then(|mut scan| scan.take()?.join().ok());
+            scan.unwrap_or_else(|| Err(failed("ls-files", "its listing was lost")))
+        });
+        joined.as_ref().map_err(Clone::clone)
+    }
+
+    /// An error if some answer so far was given without git's listing.
+    pub fn check(&self) -> Result<()> {
+        self.untracked.get().map_or(Ok(()), |_| self.untracked().map(drop))
     }
 
     /// Whether git ignores a file that exists.
     pub fn hides(&self, file: &Utf8Path) -> bool {
+        let Some(inside) = paths::below(file, self.root) else { return false };
         // Below a link or a nested checkout, git lists that and not the file.
-        paths::is_within(file, self.root) && !file.ancestors().any(|path| self.listed(path).is_some())
+        let places =
+            || std::iter::once(inside).chain(inside.rmatch_indices('/').map(|(end, _)| &inside[..end]));
+        !places().any(|place| self.tracked.contains_key(place))
+            && self.untracked().is_ok_and(|untracked| !places().any(|place| untracked.contains_key(place)))
     }
 
     /// Those of `files`, which need not exist, that git ignores.
@@ -132,9 +155,12 @@ impl<'a> Checkout<'a> {
     }
 
     /// Every listed file with this name.
-    pub fn named(&self, name: &str) -> impl Iterator<Item = Utf8PathBuf> {
-        let matches = move |path: &&String| path.rsplit('/').next() == Some(name);
-        self.files.keys().filter(matches).map(|path| self.root.join(path))
+    pub fn named(&self, name: &str) -> Result<Vec<Utf8PathBuf>> {
+        let listed = self.tracked.keys().chain(self.untracked()?.keys());
+        Ok(listed
+            .filter(|path| path.rsplit('/').next() == Some(name))
+            .map(|path| self.root.join(path))
+            .collect())
     }
 
     /// The execute bit of a file: the index's on a disk that git does not trust with it.
@@ -143,28 +169,9 @@ impl<'a> Checkout<'a> {
             let setting = output(self.machine, self.root, &["config", "--bool", "core.fileMode"]);
             !setting.is_ok_and(|value| value == "false")
         };
-        match self.listed(file) {
-            Some(Listed::Tracked { executable })
-                if executable != on_disk && !self.tracks_modes.get_or_init(tracks_modes) =>
-            {
-                executable
-            }
+        match paths::below(file, self.root).and_then(|inside| self.tracked.get(inside)) {
+            Some(&indexed) if indexed != on_disk && !self.tracks_modes.get_or_init(tracks_modes) => indexed,
             _ => on_disk,
         }
     }
-}
-
-/// Reads `? PATH` or `H MODE HASH STAGE<tab>PATH`.
-fn parse_listed(record: &str) -> Option<(String, Listed)> {
-    let (path, listed) = match record.split_once(' ')? {
-        ("?", path) => match path.strip_suffix('/') {
-            Some(folder) => (folder, Listed::Checkout),
-            None => (path, Listed::Untracked),
-        },
-        (_, staged) => match (staged.split_once('\t')?.1, staged.get(..6)?) {
-            (path, "160000") => (path, Listed::Checkout),
-            (path, mode) => (path, Listed::Tracked { executable: mode == "100755" }),
-        },
-    };
-    Some((path.to_owned(), listed))
 }

@@ -405,7 +405,7 @@ impl<'a> Sources<'a> {
         };
         let produced = self.produced_within(folder).filter(|claim| claim.path.file_name() == Some(name));
         let mut found = Vec::new();
-        for path in checkout.named(name).chain(produced.map(|claim| claim.path.clone())) {
+        for path in checkout.named(name)?.into_iter().chain(produced.map(|claim| claim.path.clone())) {
             if paths::is_within(&path, folder) && self.kind(&path)? == Some(Kind::File) {
                 found.push(path);
             }

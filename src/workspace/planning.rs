@@ -104,7 +104,7 @@ impl Workspace {
         let mut outcome =
             Planner { policy, inputs: &declaration.inputs, ..bench.planner(&loaded.ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
-        problems.sort_by_key(|problem| problem.severity);
+        problems.extend(bench.checkout.as_ref().and_then(|checkout| checkout.check().err()));
         outcome.diagnostics = Failure::check(problems)?;
         report_dormant(&mut outcome, &mut about, is_dormant);
         self.plan_sources(&declaration, options, &mut outcome)?;

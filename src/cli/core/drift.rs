@@ -28,7 +28,9 @@ enum Format {
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let options = args.flags.options();
-    let mut planned = context.workspace().and_then(|workspace| workspace.plan(&options));
+    // The process is about to end, and freeing a large plan piece by piece takes a tenth of its time.
+    let planned = context.workspace().and_then(|workspace| workspace.plan_in_full(&options));
+    let mut planned = planned.map(|planned| &mut Box::leak(Box::new(planned)).plan);
     if let Ok(plan) = &mut planned {
         // Commands are private to a machine, and CI trusts nothing.
         if plan.scope.is_project {
@@ -41,13 +43,13 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let plan = planned?;
         let closing = match (plan.is_clean(), plan.changes.is_empty()) {
             (true, true) => format!("No drift: {} as declared.", style::count(plan.clean, "place")),
-            (true, false) => format!("No drift. Not counted as drift: {}", closing(&plan, false)),
+            (true, false) => format!("No drift. Not counted as drift: {}", closing(plan, false)),
             (false, true) => "Drift: a run was interrupted.".to_owned(),
-            (false, false) => format!("Drift: {}", closing(&plan, false)),
+            (false, false) => format!("Drift: {}", closing(plan, false)),
         };
         return Ok(context
-            .show(&plan, &Wording { heading: "Checked", is_done: false, closing })
-            .failing_if(fails(&plan)));
+            .show(plan, &Wording { heading: "Checked", is_done: false, closing })
+            .failing_if(fails(plan)));
     }
 
     let (scope, changes, diagnostics) = match &planned {
@@ -63,7 +65,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         format!("{:#}\n", ci::sarif(&findings))
     };
     Ok(match planned {
-        Ok(plan) => Reply::data(text).failing_if(fails(&plan)),
+        Ok(plan) => Reply::data(text).failing_if(fails(plan)),
         Err(failure) => Reply { text: text.into(), is_data: true, ..failure.into() },
     })
 }

@@ -78,7 +78,8 @@ impl Reading<'_> {
             None => (!self.scope.is_project).then(|| paths::parent(&node.origin.file.path).to_owned()),
         };
         let mut found = Vec::new();
-        for (kind, name) in LAYOUT {
+        // Instructions are read last, by when git has listed the project, and still come first.
+        for (kind, name) in LAYOUT.into_iter().rev() {
             let root = &self.scope.root;
             let usual = match (&from, kind) {
                 _ if node.children_named(kind.node()).next().is_some() => continue,
@@ -87,7 +88,7 @@ impl Reading<'_> {
                 (None, Kind::Server) => self.path(kind, &root.join(name)),
                 (None, _) => self.path(kind, &root.join(".claude").join(name)),
             };
-            found.extend(self.or_problem(usual));
+            found.splice(0..0, self.or_problem(usual));
         }
         for (child, entry) in
             node.children.iter().flat_map(|child| child.args.iter().map(move |entry| (child, entry)))
