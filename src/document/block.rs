@@ -131,6 +131,14 @@ pub(crate) fn set(text: &str, comment: Comment, name: &str, body: &str) -> Resul
             let lines = between_markers(text, block);
             Splice::replace(lines.clone(), text::with_newlines(text, lines.start, &body))
         }
+        // A line break after it would make it part of a CRLF, which removing the block takes away.
+        None if text.ends_with('\r') => {
+            return Err(Error::at(
+                text,
+                text.len() - 1,
+                "the file ends in a CR with no LF; end it with a line break",
+            ));
+        }
         None => {
             let block = format!("{}\n{body}{}", comment.marker(BEGIN, name), comment.marker(END, name));
             text::insert_paragraph(text, text::content_end(text), &block)
