@@ -113,9 +113,10 @@ fn damaged_text_is_refused_or_edited_but_never_panics() {
             let end = text.floor_char_boundary(start + sampler.rng.usize(..3));
             text.replace_range(start..end, sampler.pick(&marks));
         }
-        let with_block = block::set(&text, Comment::for_file_name("a"), "n", "x").unwrap();
-        // A last CR and the LF added after it read as one line ending.
-        assert!(block::remove(&with_block, "n").unwrap() == text || text.ends_with('\r'), "{text:?}");
+        match block::set(&text, Comment::for_file_name("a"), "n", "x") {
+            Ok(with_block) => assert_eq!(block::remove(&with_block, "n").unwrap(), text),
+            Err(error) => assert!(text.ends_with('\r'), "{text:?}: {error}"),
+        }
         let Ok(original) = Document::parse(sampler.format, &text) else {
             continue;
         };
