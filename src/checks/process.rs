@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 
 use crate::machine::Machine;
+use crate::platform;
 
 const POLL: Duration = Duration::from_millis(10);
 const EXCERPT_BYTES: u64 = 4096;
@@ -40,8 +41,7 @@ pub(crate) fn run(
     interrupted: &AtomicBool,
 ) -> io::Result<Ending> {
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    platform::process::detach(&mut command);
     let mut child = command.spawn()?;
     let started = Instant::now();
     let ending = loop {
@@ -54,18 +54,8 @@ pub(crate) fn run(
         }
         std::thread::sleep(POLL);
     };
-    kill_with_children(&mut child)?;
+    platform::process::end(&mut child)?;
     Ok(ending)
-}
-
-fn kill_with_children(child: &mut Child) -> io::Result<()> {
-    #[cfg(unix)]
-    rustix::process::kill_process_group(
-        rustix::process::Pid::from_child(child),
-        rustix::process::Signal::KILL,
-    )?;
-    child.kill()?;
-    child.wait().map(drop)
 }
 
 /// Both ends of a log: compilers put what matters first, and test runners last.

@@ -1,5 +1,7 @@
 //! Everything that differs between operating systems.
 
+pub(crate) mod process;
+
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
 
