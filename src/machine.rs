@@ -7,7 +7,7 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::diagnostic::{Diagnostic, Failure};
-use crate::paths;
+use crate::{paths, platform};
 
 /// Places under the home that a variable moves: the usual place, the variable, the place inside it.
 pub(crate) const MOVABLE: &[(&str, &str, &str)] = &[
@@ -22,6 +22,7 @@ pub(crate) const MOVABLE: &[(&str, &str, &str)] = &[
     (".gemini", "GEMINI_CLI_HOME", ".gemini"),
     (".zshrc", "ZDOTDIR", ".zshrc"),
     ("AppData/Roaming", "APPDATA", ""),
+    ("AppData/Local", "LOCALAPPDATA", ""),
 ];
 
 /// Other variables that lead a tool out of the home.
@@ -46,6 +47,10 @@ pub struct Machine {
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) now: jiff::Timestamp,
     pub(crate) umask: u32,
+    /// As `when os=` spells it.
+    pub(crate) os: &'static str,
+    /// Whether symbolic links can be made. It is a function because finding out may touch the disk.
+    pub(crate) may_link: fn() -> bool,
     /// The running `ctrl`, for hooks to call.
     pub(crate) executable: Option<Utf8PathBuf>,
 }
@@ -63,9 +68,11 @@ impl Machine {
         Ok(Self {
             home: paths::resolve(&cwd.join(paths::utf8(home.into())?))?,
             cwd,
-            env: env.into_iter().collect(),
+            env: env.into_iter().map(|(name, value)| (platform::variable_name(name), value)).collect(),
             now,
             umask: 0o022,
+            os: std::env::consts::OS,
+            may_link: platform::may_link,
             executable: None,
         })
     }
@@ -75,14 +82,15 @@ impl Machine {
         for name in MOVABLE.iter().map(|(_, variable, _)| variable).chain(OTHER_MOVERS) {
             self.env.remove(OsStr::new(name));
         }
-        let variable = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
-        self.env.insert(variable.into(), self.home.as_str().into());
+        for name in platform::HOME_VARIABLES {
+            self.env.insert(name.into(), self.home.as_str().into());
+        }
         self
     }
 
     /// A variable that is set and not empty.
     pub(crate) fn var(&self, name: &str) -> Option<&str> {
-        self.env.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+        self.env.get(&platform::variable_name(name.into()))?.to_str().filter(|value| !value.is_empty())
     }
 
     /// A variable that names a folder. A relative one counts as unset, as XDG demands.
@@ -151,7 +159,7 @@ pub(crate) fn below_tilde(path: &str) -> Option<&str> {
 pub(crate) fn abbreviate(path: &Utf8Path, home: &Utf8Path) -> String {
     match paths::below(path, home) {
         Some("") => "~".to_owned(),
-        Some(rest) => ["~/", rest].concat(),
+        Some(rest) => ["~/", &platform::with_slashes(rest)].concat(),
         None => path.to_string(),
     }
 }
@@ -163,7 +171,7 @@ pub(crate) fn relocate(
 ) -> Utf8PathBuf {
     let rest = paths::normalize(rest.into());
     let moved = MOVABLE.iter().find_map(|(usual, variable, inside)| {
-        let tail = paths::below(&rest, Utf8Path::new(usual))?;
+        let tail = paths::below(&rest, Utf8Path::new(&platform::with_native_separators(usual)))?;
         Some(folder_var(variable)?.join(inside).join(tail))
     });
     paths::normalize(&moved.unwrap_or_else(|| home.join(&rest)))

@@ -14,6 +14,7 @@ mod probe;
 mod progress;
 mod reply;
 mod setup;
+mod signals;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,4 +1,4 @@
-//! `link`: a symbolic link to a source, or one to each of its children.
+//! `link`: a symbolic link to a source, or one to each of its children. Where links are not allowed, copies.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
@@ -46,7 +46,33 @@ fn link(node: &Node, cx: &mut Lowering, path: Utf8PathBuf, source: &Utf8Path) ->
     } else {
         source.to_owned()
     };
+    // A link that is there already needs no permission, so a run without it does not undo a run with it.
+    if !(cx.surroundings.machine.may_link)() && !paths::read_link(&path).is_ok_and(|found| found == target) {
+        if !is_committed(cx, &path)? {
+            return copy(node, cx, &path, source);
+        }
+        let message = format!("{} is a link, which this machine does not allow", cx.scope.spell(&path));
+        let hint = "turn on Developer Mode and git's core.symlinks, or declare it with `file` or `tree`";
+        cx.report(Diagnostic::warning("ctrl::link::not_allowed", message).hint(hint).at(&node.origin));
+    }
     cx.claim(node, path, Want::Link(target));
+    Ok(())
+}
+
+/// What a project commits must be the same on every machine.
+fn is_committed(cx: &Lowering, path: &Utf8Path) -> Result<bool> {
+    let ignored = cx.sources.reader.checkout.map(|checkout| checkout.ignored_among([path].into_iter()));
+    Ok(cx.scope.is_project && ignored.transpose()?.unwrap_or_default().is_empty())
+}
+
+fn copy(node: &Node, cx: &mut Lowering, path: &Utf8Path, source: &Utf8Path) -> Result<()> {
+    let files = match cx.sources.kind(source)? {
+        Some(Kind::Folder) => cx.sources.tree(source, &|_, _| true)?,
+        _ => Vec::from_iter(cx.sources.content(source)?.map(|content| (String::new(), content))),
+    };
+    for (name, content) in files {
+        cx.claim(node, paths::join(path, &name), Want::File(content));
+    }
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use super::{Holds, Lowering, Occasion, Want};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::{Format, Value};
 use crate::manifest::{Node, Spec, Type};
+use crate::surroundings::Surroundings;
 
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
@@ -159,11 +160,7 @@ impl Tool {
             let moved = self.moved_by.iter().find_map(|(variable, inside)| {
                 Some(crate::paths::join(&cx.surroundings.folder_var(variable)?, inside))
             });
-            let system = usize::from(cfg!(target_os = "macos")) + 2 * usize::from(cfg!(windows));
-            return Ok(Some((
-                moved.unwrap_or_else(|| cx.surroundings.in_home(self.user_files[system])),
-                key(&[]),
-            )));
+            return Ok(Some((moved.unwrap_or_else(|| self.user_file(cx.surroundings)), key(&[]))));
         }
         let Some(file) = self.project_file.map(|file| cx.scope.root.join(file)) else { return Ok(None) };
         // A new uv.toml would hide all of `[tool.uv]`.
@@ -171,6 +168,24 @@ impl Tool {
             return Ok(Some((cx.scope.root.join("pyproject.toml"), key(&["tool", "uv"]))));
         }
         Ok(Some((file, key(&[]))))
+    }
+
+    fn user_file(&self, around: &Surroundings) -> Utf8PathBuf {
+        let [linux, macos, windows] = self.user_files;
+        match around.machine.os {
+            // There pip prefers a folder in the Library if that exists, and ignores XDG_CONFIG_HOME.
+            "macos" if self.name == "pip" => {
+                let folder = around.machine.home.join("Library/Application Support/pip");
+                if around.has_path(&folder) {
+                    folder.join("pip.conf")
+                } else {
+                    around.machine.home.join(macos)
+                }
+            }
+            "macos" => around.in_home(macos),
+            "windows" => around.in_home(windows),
+            _ => around.in_home(linux),
+        }
     }
 
     fn remark(&self, is_project: bool) -> Option<(Occasion, Diagnostic)> {
