@@ -5,6 +5,7 @@ mod context;
 mod core;
 mod evidence;
 mod fleet;
+mod help;
 mod hook;
 mod hud;
 mod library;
@@ -17,9 +18,11 @@ mod setup;
 mod signals;
 mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use context::{Context, Globals};
 use reply::{EXIT_USAGE, Outcome, Reply};
@@ -56,6 +59,8 @@ enum Command {
     Hud(hud::Command),
     #[command(flatten)]
     Evidence(evidence::Command),
+    #[command(flatten)]
+    Manual(help::Command),
 }
 
 fn dispatch(command: Command, context: &Context) -> Outcome {
@@ -69,6 +74,7 @@ fn dispatch(command: Command, context: &Context) -> Outcome {
         Command::Hook(command) => hook::run(command, context),
         Command::Hud(command) => hud::run(command, context),
         Command::Evidence(command) => evidence::run(command, context),
+        Command::Manual(command) => help::run(command, Cli::command()),
     }
 }
 
@@ -78,9 +84,9 @@ pub fn main() -> ExitCode {
     if let Some(exit) = hook::fast_path(&args) {
         return exit;
     }
-    let Cli { command, globals } = match Cli::try_parse_from(&args) {
+    let Cli { command, globals } = match parse(&args) {
         Ok(cli) => cli,
-        Err(error) => return usage(&error, args.iter().any(|arg| arg == "--json")),
+        Err(exit) => return exit,
     };
     if globals.no_color {
         anstream::ColorChoice::Never.write_global();
@@ -92,6 +98,21 @@ pub fn main() -> ExitCode {
         }
         Err(failure) => output::finish(failure.into(), &globals, Default::default),
     }
+}
+
+/// The arguments, or the exit status once help, the version or a usage error has been printed.
+fn parse<Program: Parser>(args: &[OsString]) -> Result<Program, ExitCode> {
+    let mut error = match Program::try_parse_from(args) {
+        Ok(parsed) => return Ok(parsed),
+        Err(error) => error,
+    };
+    if args.iter().any(|arg| arg == "--no-color") {
+        anstream::ColorChoice::Never.write_global();
+    }
+    if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand) {
+        error = help::dress(Program::command()).try_get_matches_from(args).err().unwrap_or(error);
+    }
+    Err(usage(&error, args.iter().any(|arg| arg == "--json")))
 }
 
 fn usage(error: &clap::Error, json: bool) -> ExitCode {
