@@ -25,6 +25,7 @@ const STRUCTURE: &[Spec] = &[
     // Other commands read and check these.
     Spec::new("quality", "quality { … }").free_children(),
     Spec::new("attest", "attest { … }").free_children(),
+    Spec::new("shft", "shft { … }").free_children(),
 ];
 
 /// What conditions and templates know of the machine.
@@ -144,7 +145,7 @@ impl Loader<'_> {
             "use" => self.module(&node)?,
             "source" => self.reader.remotes.declare(&node)?,
             "var" => self.var(&node)?,
-            "quality" | "attest" => {}
+            "quality" | "attest" | "shft" => {}
             "when" | "unless" => {
                 if conditions::applies(&node, self.facts)? {
                     self.nodes(node.children);
