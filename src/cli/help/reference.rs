@@ -43,8 +43,8 @@ pub(super) fn of(program: Command) -> String {
 
 fn own_arguments<'a>(program: &'a Command, command: &'a Command) -> impl Iterator<Item = &'a Arg> {
     let is_inherited = |argument: &Arg| {
-        argument.get_id() == "help"
-            || program.get_arguments().any(|top| top.is_global_set() && top == argument)
+        let is_from_above = !command.has_subcommands() || program.get_arguments().any(|top| top == argument);
+        argument.get_id() == "help" || argument.is_global_set() && is_from_above
     };
     command.get_arguments().filter(move |argument| !argument.is_hide_set() && !is_inherited(argument))
 }
