@@ -1,19 +1,37 @@
 //! The repository's own manifest, the examples and the manual, as a reader would use them.
 
+mod manual;
 mod support;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use manual::{follow, read, run_case};
 use support::{REPOSITORY, Sandbox};
 
 fn copy(sandbox: &Sandbox, from: &str, to: &str) {
     sandbox.ok(&format!("mkdir -p {to}; cd '{REPOSITORY}'; cp -R {from} ~/{to}"));
 }
 
-fn read(name: &str) -> String {
-    std::fs::read_to_string(Path::new(REPOSITORY).join(name))
-        .unwrap_or_else(|error| panic!("{name}: {error}"))
+/// The files below a folder of the repository whose names end so.
+fn files(folder: &str, ending: &str) -> Vec<String> {
+    let all = walkdir::WalkDir::new(Path::new(REPOSITORY).join(folder)).sort_by_file_name();
+    let names = all
+        .into_iter()
+        .map(|entry| entry.unwrap().path().strip_prefix(REPOSITORY).unwrap().to_str().unwrap().to_owned());
+    let found: Vec<_> = names.filter(|name| name.ends_with(ending)).collect();
+    assert!(!found.is_empty(), "no {ending} in {folder}");
+    found
+}
+
+fn pages() -> Vec<String> {
+    [files("docs", ".md"), vec!["README.md".to_owned()]].concat()
+}
+
+#[track_caller]
+fn assert_none(what: &str, found: impl IntoIterator<Item = String>) {
+    let found: Vec<_> = found.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    assert!(found.is_empty(), "{what}:\n{}", found.join("\n"));
 }
 
 #[test]
@@ -55,36 +73,73 @@ fn each_example_applies_without_a_warning() {
 }
 
 #[test]
-fn the_readme_shows_the_plan_that_its_manifest_gives() {
-    let readme = read("README.md");
-    let fenced =
-        |tag: &str| readme.split(&format!("```{tag}\n")).nth(1).unwrap().split("```").next().unwrap();
-    let sandbox = Sandbox::new();
-    sandbox.write("dotfiles/manifest.kdl", fenced("kdl"));
-    sandbox.write("dotfiles/agent/CLAUDE.md", "Run the tests first.\n");
-    sandbox.write(".claude/settings.json", r#"{"model": "sonnet"}"#);
-    assert_eq!(format!("$ ctrl plan\n{}", sandbox.ok("ctrl plan")), fenced("console"));
+fn the_manual_can_be_followed() {
+    let cases = files("tests/cases/manual", ".txtar").into_iter().filter(|case| !case.contains("/real/"));
+    assert_none("pages that fail", cases.filter_map(|case| run_case(&case, None).err()));
 }
 
 #[test]
-fn the_readme_lists_every_page_and_the_manual_every_diagnostic() {
-    let files = |folder: &str| {
-        let all = walkdir::WalkDir::new(Path::new(REPOSITORY).join(folder)).into_iter().map(Result::unwrap);
-        all.map(|entry| entry.path().strip_prefix(REPOSITORY).unwrap().to_str().unwrap().to_owned())
-    };
-    let pages: Vec<_> = files("docs").filter(|page| page.ends_with(".md")).collect();
-    let readme = read("README.md");
-    assert_eq!(
-        pages.iter().filter(|page| !readme.contains(&format!("({page})"))).collect::<Vec<_>>(),
-        [""; 0]
-    );
+#[ignore = "needs chezmoi and rulesync: CTRL_TEST_PEERS=$(.ci/install-peers)"]
+fn the_moves_work_with_the_real_programs() {
+    let peers = std::env::var("CTRL_TEST_PEERS").expect("CTRL_TEST_PEERS");
+    let cases = files("tests/cases/manual/real", ".txtar").into_iter();
+    assert_none("moves that fail", cases.filter_map(|case| run_case(&case, Some(&peers)).err()));
+}
 
-    let manual: String = pages.iter().map(|page| read(page)).collect();
-    let source: String = files("src").filter(|file| file.ends_with(".rs")).map(|file| read(&file)).collect();
-    let quoted = source.split("\"ctrl::").skip(1).filter_map(|rest| rest.split('"').next());
-    let codes = quoted.filter(|code| {
+#[test]
+fn a_wrong_page_is_caught() {
+    for (page, is_right) in [
+        ("```kdl\nfile \"~/a\" text=\"b\"\n```\n```console\n$ cat a; echo c\nb…\n```", true),
+        ("```kdl\nfile \"~/a\" txet=\"b\"\n```", false),
+        ("```sh\nctrl aply\ntrue\n```", false),
+        ("```sh\nctrl aply && true\ntrue\n```", false),
+        ("1. In a list:\n\n   ```sh\n   ctrl aply\n   ```", false),
+        ("```console\n$ echo one; echo two\none\n```", false),
+        ("```console\n$ echo one; echo two\n…\nthree\n…\n```", false),
+        ("```sh skip\nctrl aply\n```\n```sh\ntrue\n```", true),
+        ("Nothing to follow.", false),
+    ] {
+        let outcome = follow(&mut manual::Reader::new(Sandbox::new(), None), page, false);
+        assert_eq!(outcome.is_ok(), is_right, "{page}\n{outcome:?}");
+    }
+}
+
+#[test]
+fn every_page_with_an_example_has_a_case() {
+    // These start agents or install programs, and have tests of their own.
+    let elsewhere = ["docs/install.md", "docs/shft.md"];
+    let cases: String = files("tests/cases/manual", ".txtar").iter().map(|case| read(case)).collect();
+    let unfollowed = pages().into_iter().filter(|page| {
+        !manual::blocks(&read(page)).is_empty() && !cases.contains(page) && !elsewhere.contains(&&**page)
+    });
+    assert_none("pages that no case follows", unfollowed);
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = read("README.md");
+    let unlisted = files("docs", ".md").into_iter().filter(|page| !readme.contains(&format!("({page})")));
+    assert_none("pages that the README does not link", unlisted);
+}
+
+#[test]
+fn the_architecture_page_names_every_folder() {
+    let page = read("docs/architecture.md");
+    let sources = files("src", ".rs");
+    let folders = sources.iter().filter_map(|file| Some(file.strip_prefix("src/")?.split_once('/')?.0));
+    assert_none("folders", folders.map(|name| format!("`{name}/`")).filter(|name| !page.contains(name)));
+}
+
+#[test]
+fn every_code_can_be_found_from_the_diagnostics_page() {
+    let index = read("docs/diagnostics.md");
+    let is_linked = |page: &String| index.contains(&format!("({}", page.trim_start_matches("docs/")));
+    let linked: String = pages().into_iter().filter(is_linked).map(|page| read(&page)).collect();
+    let source: String = files("src", ".rs").iter().map(|file| read(file)).collect();
+    let codes = ["\"ctrl::", "\"shft::"].into_iter().flat_map(|start| source.match_indices(start));
+    let codes = codes.filter_map(|(at, _)| source[at + 1..].split('"').next()).filter(|code| {
         code.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c)) && !code.ends_with(':')
     });
-    let missing: BTreeSet<_> = codes.filter(|code| !manual.contains(&format!("`ctrl::{code}`"))).collect();
-    assert_eq!(missing, BTreeSet::new());
+    let quoted = codes.map(|code| format!("`{code}`"));
+    assert_none("codes with no entry", quoted.filter(|code| !index.contains(code) && !linked.contains(code)));
 }
