@@ -51,7 +51,7 @@ pub(crate) fn append(text: &str, lines: &str) -> String {
 /// `text` without `node`, which was parsed from it. Its line goes too, unless something else is on it.
 pub(crate) fn remove(text: &str, node: &Node) -> String {
     let (before, after) =
-        (&text[..node.origin.span.start], &text[node.origin.span.start + node.written().trim_end().len()..]);
+        (&text[..node.origin.span.start], &text[node.origin.span.start + node.written().len()..]);
     let after = after.trim_start_matches([' ', '\t']);
     let after = after.strip_prefix(';').map_or(after, |rest| rest.trim_start_matches([' ', '\t']));
     let line_start = before.trim_end_matches([' ', '\t']);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::conditions::{self, UNLESS, WHEN};
+use super::mentions::Mentions;
 use super::node::{Entry, Node};
 use super::spec::{Spec, Type};
 use crate::diagnostic::{Diagnostic, Failure, Result, SourceText};
@@ -41,7 +42,7 @@ impl Facts<'_> {
     pub fn get(&self, name: &str) -> Option<String> {
         let machine = self.surroundings.machine;
         let fact = match name {
-            "os" => std::env::consts::OS.to_owned(),
+            "os" => machine.os.to_owned(),
             "arch" => std::env::consts::ARCH.to_owned(),
             "host" => machine.host(),
             "user" => machine.user().to_owned(),
@@ -64,6 +65,7 @@ pub(crate) struct Manifest {
     pub files: Vec<Utf8PathBuf>,
     /// Of the top file's bytes.
     pub digest: Option<Digest>,
+    pub mentions: Mentions,
     pub problems: Vec<Diagnostic>,
 }
 
@@ -123,6 +125,7 @@ impl Loader<'_> {
         self.manifest.digest.get_or_insert_with(|| Digest::of(&bytes));
         let file = SourceText { path: path.to_owned(), text: paths::decode(bytes, &name)?, name };
         let nodes = super::parse(file, &self.specs, &mut self.manifest.problems);
+        self.manifest.mentions.note(&nodes);
         self.using.push(path.to_owned());
         self.nodes(nodes);
         self.using.pop();
