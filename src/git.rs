@@ -1,6 +1,6 @@
 //! What ctrl asks of the user's own git.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, OnceLock};
@@ -22,11 +22,22 @@ pub(crate) fn is_checkout(folder: &Utf8Path) -> bool {
     folder.join(".git").symlink_metadata().is_ok()
 }
 
+/// Whether a folder of a project is a checkout of its own. One in which git tracks files is not.
+pub(crate) fn is_nested_checkout(folder: &Utf8Path, outer: Option<&Checkout>) -> bool {
+    let is_tracked = |outer: &Checkout| {
+        paths::below(folder, outer.root).is_some_and(|inside| outer.folders.contains(inside))
+    };
+    !outer.is_some_and(is_tracked) && is_checkout(folder)
+}
+
 /// Git in `folder`, whatever repository a calling git hook is about.
 pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
     let mut git = machine.command("git");
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"] {
         git.env_remove(name);
+    }
+    for reading in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
+        git.env_remove(format!("GIT_{reading}_PATHSPECS"));
     }
     // A repository's own config could name a program to run as its file monitor.
     git.current_dir(folder).args(["-c", "core.fsmonitor=false"]).stdin(Stdio::null());
@@ -39,8 +50,12 @@ fn failed(what: &str, cause: impl std::fmt::Display) -> Diagnostic {
 
 /// What a git command prints, without the final newline.
 pub(crate) fn output(machine: &Machine, folder: &Utf8Path, args: &[&str]) -> Result<String> {
-    let what = args.first().copied().unwrap_or_default();
-    let output = command(machine, folder).args(args).output().map_err(|error| failed(what, error))?;
+    run(command(machine, folder).args(args), args.first().copied().unwrap_or_default())
+}
+
+/// As [`output`], for a [`command`] that the caller has set up. An error calls it `what`.
+pub(crate) fn run(command: &mut Command, what: &str) -> Result<String> {
+    let output = command.output().map_err(|error| failed(what, error))?;
     if !output.status.success() {
         return Err(failed(what, String::from_utf8_lossy(&output.stderr).trim()));
     }
@@ -65,7 +80,7 @@ pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> R
     if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let run = || {
+    let ask = || {
         let mut git = command(machine, folder);
         git.args(["check-ignore", "-z", "--stdin"]);
         let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -77,7 +92,7 @@ pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> R
             child.wait_with_output()
         })
     };
-    let output = run().map_err(|error| failed("check-ignore", error))?;
+    let output = ask().map_err(|error| failed("check-ignore", error))?;
     if !matches!(output.status.code(), Some(0 | 1)) {
         return Err(failed("check-ignore", String::from_utf8_lossy(&output.stderr).trim()));
     }
@@ -85,46 +100,60 @@ pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> R
     Ok(listed.split_terminator('\0').map(|path| path.trim_start_matches("./").to_owned()).collect())
 }
 
-type Listing<T> = HashMap<String, T, foldhash::fast::RandomState>;
+type Listing = HashSet<String, foldhash::fast::RandomState>;
 
 /// The files of a project that git tracks or would track.
 pub(crate) struct Checkout<'a> {
     machine: &'a Machine,
     root: &'a Utf8Path,
     /// Each with its execute bit. A submodule is listed, and its files are not.
-    tracked: Listing<bool>,
-    /// Git has to walk the whole project for these, so it does that while ctrl goes on.
-    scan: Mutex<Option<JoinHandle<Result<Listing<()>>>>>,
-    untracked: OnceLock<Result<Listing<()>>>,
+    tracked: HashMap<String, bool, foldhash::fast::RandomState>,
+    /// Those with tracked files below them.
+    folders: Listing,
+    /// Git has to walk the project for the untracked files, so it does that while ctrl goes on.
+    scan: Mutex<Option<JoinHandle<Result<Listing>>>>,
+    untracked: OnceLock<Result<Listing>>,
+    /// Those whose path starts with a dot. The clients' folders are walked only for a file that is not tracked.
+    untracked_hidden: OnceLock<Result<Listing>>,
     tracks_modes: OnceLock<bool>,
+}
+
+fn untracked(machine: &Machine, root: &Utf8Path, limit: &str) -> Result<Listing> {
+    let listing = output(machine, root, &["ls-files", "-z", "--others", "--exclude-standard", limit])?;
+    // A nested checkout is listed as a folder.
+    Ok(listing.split_terminator('\0').map(|path| path.trim_end_matches('/').to_owned()).collect())
+}
+
+/// `path`, and each folder above it.
+fn places(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::once(path).chain(path.rmatch_indices('/').map(|(end, _)| &path[..end]))
 }
 
 impl<'a> Checkout<'a> {
     /// `None` if `root` is in no repository, or in a wholly ignored corner of one.
     pub fn open(machine: &'a Machine, root: &'a Utf8Path) -> Result<Option<Self>> {
-        if root_of(root).is_none() {
-            return Ok(None);
-        }
+        let Some(top) = root_of(root) else { return Ok(None) };
+        // Git takes the pattern from the top of the checkout.
+        let limit = if top == root { "--exclude=/.*/" } else { "." };
         let owned = (machine.clone(), root.to_owned());
-        let scan = std::thread::spawn(move || {
-            let listing = output(&owned.0, &owned.1, &["ls-files", "-z", "--others", "--exclude-standard"])?;
-            // A nested checkout is listed as a folder.
-            Ok(listing
-                .split_terminator('\0')
-                .map(|path| (path.trim_end_matches('/').to_owned(), ()))
-                .collect())
-        });
+        let scan = Mutex::new(Some(std::thread::spawn(move || untracked(&owned.0, &owned.1, limit))));
         let index = output(machine, root, &["ls-files", "-z", "--stage"])?;
-        let staged = index.split_terminator('\0').filter_map(|record| record.split_once('\t'));
-        let tracked = staged.map(|(about, path)| (path.to_owned(), about.starts_with("100755"))).collect();
-        let scan = Mutex::new(Some(scan));
+        let (mut tracked, mut folders) = (HashMap::default(), Listing::default());
+        for (about, path) in index.split_terminator('\0').filter_map(|record| record.split_once('\t')) {
+            tracked.insert(path.to_owned(), about.starts_with("100755"));
+            let new: Vec<_> = places(path).skip(1).take_while(|folder| !folders.contains(*folder)).collect();
+            folders.extend(new.into_iter().map(str::to_owned));
+        }
+        let (untracked, untracked_hidden, tracks_modes) = Default::default();
         let checkout =
-            Self { machine, root, tracked, scan, untracked: OnceLock::new(), tracks_modes: OnceLock::new() };
-        let has_files = !checkout.tracked.is_empty() || !checkout.untracked()?.is_empty();
+            Self { machine, root, tracked, folders, scan, untracked, untracked_hidden, tracks_modes };
+        let has_files = !checkout.tracked.is_empty()
+            || !checkout.untracked()?.is_empty()
+            || !checkout.untracked_hidden()?.is_empty();
         Ok(has_files.then_some(checkout))
     }
 
-    fn untracked(&self) -> Result<&Listing<()>> {
+    fn untracked(&self) -> Result<&Listing> {
         let joined = self.untracked.get_or_init(|| {
             let scan = self.scan.lock().ok().and_then(|mut scan| scan.take()?.join().ok());
             scan.unwrap_or_else(|| Err(failed("ls-files", "its listing was lost")))
@@ -132,19 +161,25 @@ impl<'a> Checkout<'a> {
         joined.as_ref().map_err(Clone::clone)
     }
 
+    fn untracked_hidden(&self) -> Result<&Listing> {
+        let listed = self.untracked_hidden.get_or_init(|| untracked(self.machine, self.root, ".*"));
+        listed.as_ref().map_err(Clone::clone)
+    }
+
     /// An error if some answer so far was given without git's listing.
     pub fn check(&self) -> Result<()> {
-        self.untracked.get().map_or(Ok(()), |_| self.untracked().map(drop))
+        let mut asked = [&self.untracked, &self.untracked_hidden].into_iter().filter_map(OnceLock::get);
+        asked.try_for_each(|listed| listed.as_ref().map(drop).map_err(Clone::clone))
     }
 
     /// Whether git ignores a file that exists.
     pub fn hides(&self, file: &Utf8Path) -> bool {
         let Some(inside) = paths::below(file, self.root) else { return false };
+        let untracked = || if inside.starts_with('.') { self.untracked_hidden() } else { self.untracked() };
         // Below a link or a nested checkout, git lists that and not the file.
-        let places =
-            || std::iter::once(inside).chain(inside.rmatch_indices('/').map(|(end, _)| &inside[..end]));
-        !places().any(|place| self.tracked.contains_key(place))
-            && self.untracked().is_ok_and(|untracked| !places().any(|place| untracked.contains_key(place)))
+        !self.folders.contains(inside)
+            && !places(inside).any(|place| self.tracked.contains_key(place))
+            && untracked().is_ok_and(|untracked| !places(inside).any(|place| untracked.contains(place)))
     }
 
     /// Those of `files`, which need not exist, that git ignores.
@@ -154,11 +189,11 @@ impl<'a> Checkout<'a> {
         Ok(ignored(self.machine, self.root, &unlisted)?.iter().map(|path| self.root.join(path)).collect())
     }
 
-    /// Every listed file with this name.
+    /// Every listed file with this name, outside the hidden folders at the top.
     pub fn named(&self, name: &str) -> Result<Vec<Utf8PathBuf>> {
-        let listed = self.tracked.keys().chain(self.untracked()?.keys());
+        let listed = self.tracked.keys().chain(self.untracked()?);
         Ok(listed
-            .filter(|path| path.rsplit('/').next() == Some(name))
+            .filter(|path| !path.starts_with('.') && path.rsplit('/').next() == Some(name))
             .map(|path| self.root.join(path))
             .collect())
     }

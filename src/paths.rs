@@ -1,12 +1,13 @@
 //! Path arithmetic, and the one place where links are resolved.
 
 use std::fs::Metadata;
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::platform;
 
 /// Linux gives up after as many.
 const MOST_LINK_HOPS: usize = 40;
@@ -40,7 +41,7 @@ pub(crate) fn join(folder: &Utf8Path, rest: &str) -> Utf8PathBuf {
     let mut path = Utf8PathBuf::with_capacity(folder.as_str().len() + rest.len() + 1);
     path.push(folder);
     if !rest.is_empty() {
-        path.push(rest);
+        path.push(&*platform::with_native_separators(rest));
     }
     path
 }
@@ -48,7 +49,11 @@ pub(crate) fn join(folder: &Utf8Path, rest: &str) -> Utf8PathBuf {
 /// The folder of a normal path. It is asked for each of many files, so the plain case is not parsed.
 pub(crate) fn parent(path: &Utf8Path) -> &Utf8Path {
     match path.as_str().rsplit_once('/') {
-        Some((folder, name)) if cfg!(unix) && !folder.is_empty() && !name.is_empty() => folder.into(),
+        Some((folder, name))
+            if std::path::MAIN_SEPARATOR == '/' && !folder.is_empty() && !name.is_empty() =>
+        {
+            folder.into()
+        }
         _ => path.parent().unwrap_or(path),
     }
 }
@@ -89,6 +94,11 @@ pub(crate) fn resolve(path: &Utf8Path) -> Result<Utf8PathBuf> {
 /// As [`resolve`], for a name in a folder that is already resolved.
 pub(crate) fn resolve_in(real_folder: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
     follow(real_folder.to_owned(), name.into(), &mut Vec::new())
+}
+
+/// A file that has just been made in `folder`, to tell the time by its file system. It leaves nothing behind.
+pub(crate) fn newborn(folder: &Utf8Path) -> io::Result<Metadata> {
+    tempfile::tempfile_in(folder)?.metadata()
 }
 
 /// Whether `path` leads to or through `place`, or something in it. `place` is resolved up to its last name.
@@ -134,7 +144,11 @@ pub(crate) fn special_file(path: impl std::fmt::Display) -> Diagnostic {
 
 /// Reads a whole regular file of at most `limit` bytes, and never blocks on a FIFO.
 pub(crate) fn read_limited(path: &Utf8Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    let Some(metadata) = if_present(fs_err::metadata(path))? else { return Ok(None) };
+    if_present(fs_err::metadata(path))?.map_or(Ok(None), |metadata| read_inspected(path, &metadata, limit))
+}
+
+/// As [`read_limited`], for a file of which `metadata` has just been taken.
+pub(crate) fn read_inspected(path: &Utf8Path, metadata: &Metadata, limit: u64) -> Result<Option<Vec<u8>>> {
     if !metadata.is_file() && !metadata.is_dir() {
         return Err(special_file(path));
     }
@@ -142,7 +156,11 @@ pub(crate) fn read_limited(path: &Utf8Path, limit: u64) -> Result<Option<Vec<u8>
         let message = format!("{path} is larger than the limit of {} KiB", limit / 1024);
         return Err(Diagnostic::error("ctrl::limit", message));
     }
-    Ok(if_present(fs_err::read(path))?)
+    let Some(file) = if_present(fs_err::File::open(path))? else { return Ok(None) };
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    // Unlike a file, a `Take` does not ask for the size and position again.
+    file.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
 }
 
 /// The bytes of the file `name` as text.

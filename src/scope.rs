@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Comparison;
 use crate::machine::{self, Machine};
-use crate::paths;
+use crate::{paths, platform};
 
 pub(crate) const PROJECT_MANIFEST: &str = "ctrl.kdl";
 pub(crate) const HOME_MANIFEST: &str = "manifest.kdl";
@@ -57,8 +57,10 @@ impl Scope {
         match paths::below(path, &self.root).filter(|_| self.is_project) {
             Some("") => ".".to_owned(),
             // A leading `./` keeps a folder named `~` apart from the home.
-            Some(rest) if machine::below_tilde(rest).is_some() => ["./", rest].concat(),
-            Some(rest) => rest.to_owned(),
+            Some(rest) if machine::below_tilde(rest).is_some() => {
+                ["./", &platform::with_slashes(rest)].concat()
+            }
+            Some(rest) => platform::with_slashes(rest).into_owned(),
             None => machine::abbreviate(path, &self.home),
         }
     }
@@ -78,7 +80,7 @@ impl Scope {
     pub fn spell_source(&self, path: &Utf8Path) -> String {
         match paths::below(path, &self.root) {
             Some("") => ".".to_owned(),
-            Some(rest) => rest.to_owned(),
+            Some(rest) => platform::with_slashes(rest).into_owned(),
             None => machine::abbreviate(path, &self.home),
         }
     }

@@ -85,7 +85,8 @@ impl SharedLock {
 
 fn remove_if_abandoned(path: &Utf8Path) -> io::Result<()> {
     let modified = paths::if_present(path.metadata().and_then(|found| found.modified()))?;
-    if modified.is_some_and(|modified| modified.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
+    let now = paths::newborn(paths::parent(path))?.modified()?;
+    if modified.is_some_and(|modified| modified + ABANDONED_AFTER < now) {
         paths::if_present(std::fs::remove_dir(path))?;
     }
     Ok(())

@@ -85,17 +85,36 @@ fn same(a: &Value, b: &Value) -> bool {
 /// JSON that is equal for equal values: keys sorted, no spaces, one exact spelling for each number.
 /// Hashes of it are committed to users' repositories, so it must never change.
 pub(crate) fn canonical(value: &Value) -> String {
+    let mut json = Vec::with_capacity(128);
+    write_canonical(value, &mut json);
+    String::from_utf8(json).unwrap_or_default()
+}
+
+fn write_canonical(value: &Value, json: &mut Vec<u8>) {
+    let comma = |at: usize| (at > 0).then_some(b',');
     match value {
-        Value::Number(number) => canonical_number(number.as_str()),
-        Value::Array(members) => format!("[{}]", join(members.iter().map(canonical), ",")),
+        Value::Number(number) => json.extend(canonical_number(number.as_str()).bytes()),
+        Value::Array(members) => {
+            json.push(b'[');
+            for (at, member) in members.iter().enumerate() {
+                json.extend(comma(at));
+                write_canonical(member, json);
+            }
+            json.push(b']');
+        }
         Value::Object(map) => {
             let mut entries: Vec<_> = map.iter().collect();
             entries.sort_unstable_by_key(|&(name, _)| name);
-            let entry =
-                |(name, value): (&String, _)| format!("{}:{}", Value::from(name.as_str()), canonical(value));
-            format!("{{{}}}", join(entries.into_iter().map(entry), ","))
+            json.push(b'{');
+            for (at, (name, value)) in entries.into_iter().enumerate() {
+                json.extend(comma(at));
+                let _ = serde_json::to_writer(&mut *json, name);
+                json.push(b':');
+                write_canonical(value, json);
+            }
+            json.push(b'}');
         }
-        _ => value.to_string(),
+        _ => drop(serde_json::to_writer(json, value)),
     }
 }
 

@@ -84,7 +84,8 @@ impl<'a> Folders<'a> {
         let reason = match found {
             None => return Ok(folder),
             Some(found) if found.is_dir() => {
-                folder.is_foreign |= scope.is_project && git::is_checkout(&here);
+                folder.is_foreign |=
+                    scope.is_project && git::is_nested_checkout(&here, self.planner.checkout);
                 return Ok(Folder { exists: true, ..folder });
             }
             Some(found) if found.is_file() => "a folder is needed here",
@@ -95,7 +96,8 @@ impl<'a> Folders<'a> {
                 (None, real) if real.is_dir() => {
                     scope.confine(&real, path)?;
                     let mut between = real.ancestors().take_while(|folder| *folder != scope.root);
-                    let is_foreign = scope.is_project && between.any(git::is_checkout);
+                    let is_foreign = scope.is_project
+                        && between.any(|folder| git::is_nested_checkout(folder, self.planner.checkout));
                     return Ok(Folder { real, exists: true, via: Some(here), behind: None, is_foreign });
                 }
                 (None, _) => "a folder is needed here, and this link leads to none",

@@ -181,7 +181,7 @@ fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<String>)> {
         let problem = Diagnostic::error("ctrl::document::unparsable", format!("{spelled} is a folder"));
         return Err(problem.hint("a file is needed here; move the folder away"));
     }
-    let Some(bytes) = paths::read_limited(real, limits::TEXT_BYTES)? else {
+    let Some(bytes) = paths::read_inspected(real, &metadata, limits::TEXT_BYTES)? else {
         return Ok((Snapshot::Absent, None));
     };
     let snapshot = Snapshot::File { hash: Digest::of(&bytes), mode: platform::mode(&metadata) };

@@ -53,9 +53,9 @@ impl<'a> Survey<'a> {
             }
         }
         survey.join_aliases(planner);
-        let claimed = survey.sites.len();
+        let (claimed, mut next) = (survey.sites.len(), 0);
         for same_path in planner.ledger.entries.chunk_by(|a, b| a.path == b.path) {
-            if let Err(problem) = survey.add_entries(planner, same_path, claimed, folders) {
+            if let Err(problem) = survey.add_entries(planner, same_path, claimed, &mut next, folders) {
                 survey.problems.push(problem);
             }
         }
@@ -94,12 +94,13 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    /// The first `claimed` sites are sorted.
+    /// The first `claimed` sites are sorted. So is the ledger, so the site after the last one found is tried first.
     fn add_entries(
         &mut self,
         planner: &Planner,
         entries: &'a [Entry],
         claimed: usize,
+        next: &mut usize,
         folders: &mut Folders,
     ) -> Result<()> {
         let path = planner.scope.unspell(&entries[0].path);
@@ -117,7 +118,11 @@ impl<'a> Survey<'a> {
             self.astray.extend(entries);
             return Ok(());
         }
-        if let Ok(at) = self.sites[..claimed].binary_search_by(|site| site.real.as_str().cmp(real.as_str())) {
+        let order = |site: &Site| site.real.as_str().cmp(real.as_str());
+        let sorted = &self.sites[..claimed];
+        let guess = sorted.get(*next).is_some_and(|site| order(site).is_eq()).then_some(*next);
+        if let Some(at) = guess.or_else(|| sorted.binary_search_by(order).ok()) {
+            *next = at + 1;
             self.sites[at].entries.extend(entries);
             return Ok(());
         }

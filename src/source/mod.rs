@@ -5,13 +5,14 @@ mod content;
 mod walk;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::fs::Metadata;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use builtin::is_builtin;
 pub(crate) use content::{Content, Data, Mode};
-pub(crate) use walk::Filter;
+pub(crate) use walk::{Filter, Found, Walk};
 
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::git::Checkout;
@@ -21,6 +22,22 @@ use crate::scope::Scope;
 use crate::state::Stamps;
 use crate::surroundings::Surroundings;
 use crate::{machine, paths, platform};
+
+/// Below this many files, handing work to another thread costs more than it saves.
+pub(crate) const PARALLEL_BATCH: usize = 64;
+
+/// What the system tells of a regular file.
+#[derive(Clone, Copy)]
+pub(crate) struct Glimpse {
+    stamp: platform::Stamp,
+    bits: u32,
+}
+
+impl Glimpse {
+    fn of(metadata: &Metadata) -> Option<Self> {
+        metadata.is_file().then(|| Self { stamp: platform::stamp(metadata), bits: platform::mode(metadata) })
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -56,8 +73,11 @@ pub(crate) struct Reader<'a> {
     /// Git's view of a project.
     pub checkout: Option<&'a Checkout<'a>>,
     pub remotes: Remotes<'a>,
-    real_folders: Mutex<HashMap<String, Utf8PathBuf>>,
+    real_paths: Mutex<RealPaths>,
 }
+
+/// Where each path that was asked about leads.
+type RealPaths = HashMap<String, Utf8PathBuf, foldhash::fast::RandomState>;
 
 impl<'a> Reader<'a> {
     pub fn new(
@@ -67,7 +87,7 @@ impl<'a> Reader<'a> {
         checkout: Option<&'a Checkout<'a>>,
     ) -> Self {
         let remotes = Remotes::new(surroundings.machine, scope);
-        Self { scope, surroundings, stamps, checkout, remotes, real_folders: Mutex::default() }
+        Self { scope, surroundings, stamps, checkout, remotes, real_paths: Mutex::default() }
     }
 
     /// The source that an argument or property names, which need not exist.
@@ -130,36 +150,57 @@ impl<'a> Reader<'a> {
 
     /// Where a source really is, with every link followed.
     pub fn real(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
-        let (Some(name), false) = (path.file_name(), is_builtin(path)) else { return Ok(path.to_owned()) };
-        let real = paths::resolve_in(&self.real_folder(paths::parent(path))?, name)?;
-        match self.remotes.top_of(path) {
-            Some(top) if !paths::is_within(&real, top) => {
-                return Err(leaves(format!("the link {}", self.spell(path))));
-            }
-            Some(_) => {}
-            None => self.scope.confine(&real, path)?,
+        if is_builtin(path) {
+            return Ok(path.to_owned());
         }
-        Ok(real)
+        self.confine(self.resolve(path)?, path)
     }
 
-    fn real_folder(&self, folder: &Utf8Path) -> Result<Utf8PathBuf> {
-        let known = || self.real_folders.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(name) = folder.file_name().filter(|_| folder != self.scope.root) else {
-            return Ok(folder.to_owned());
-        };
-        if let Some(real) = known().get(folder.as_str()) {
-            return Ok(real.clone());
+    fn confine(&self, real: Utf8PathBuf, path: &Utf8Path) -> Result<Utf8PathBuf> {
+        match self.remotes.top_of(path) {
+            Some(top) if !paths::is_within(&real, top) => {
+                Err(leaves(format!("the link {}", self.spell(path))))
+            }
+            Some(_) => Ok(real),
+            None => self.scope.confine(&real, path).map(|()| real),
         }
-        let real = paths::resolve_in(&self.real_folder(paths::parent(folder))?, name)?;
-        known().insert(folder.to_string(), real.clone());
-        Ok(real)
+    }
+
+    fn real_paths(&self) -> MutexGuard<'_, RealPaths> {
+        self.real_paths.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn resolve(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
+        let known = self.real_paths().get(path.as_str()).cloned();
+        known.map_or_else(|| Ok(self.look(path)?.0), Ok)
+    }
+
+    /// Where `path` leads, and what is there now. Without a link, that takes one call to the system.
+    fn look(&self, path: &Utf8Path) -> Result<(Utf8PathBuf, Option<Metadata>)> {
+        let mut real = match path.file_name().filter(|_| path.as_str() != self.scope.root.as_str()) {
+            Some(name) => paths::join(&self.resolve(paths::parent(path))?, name),
+            None => path.to_owned(),
+        };
+        let mut found = paths::inspect(&real)?;
+        if found.as_ref().is_some_and(Metadata::is_symlink) {
+            real = paths::resolve(&real)?;
+            found = paths::inspect(&real)?;
+        }
+        self.real_paths().insert(path.as_str().to_owned(), real.clone());
+        Ok((real, found))
+    }
+
+    /// The real path and metadata of a source on disk, if it exists.
+    fn inspect(&self, path: &Utf8Path) -> Result<Option<(Utf8PathBuf, Metadata)>> {
+        let (real, found) = self.look(path)?;
+        Ok(Some(self.confine(real, path)?).zip(found))
     }
 
     pub fn kind(&self, path: &Utf8Path) -> Result<Option<Kind>> {
         if is_builtin(path) {
             return Ok(builtin::kind(path));
         }
-        match paths::inspect(&self.real(path)?)? {
+        match self.inspect(path)?.map(|(_, found)| found) {
             None => Ok(None),
             Some(found) if found.is_dir() => Ok(Some(Kind::Folder)),
             Some(found) if found.is_file() => Ok(Some(Kind::File)),
@@ -171,7 +212,7 @@ impl<'a> Reader<'a> {
         if is_builtin(path) {
             return Ok(builtin::bytes(path).map(<[u8]>::to_vec));
         }
-        paths::read_limited(&self.real(path)?, limit)
+        self.inspect(path)?.map_or(Ok(None), |(real, found)| paths::read_inspected(&real, &found, limit))
     }
 
     /// A file to copy, hashed but not held in memory.
@@ -182,29 +223,26 @@ impl<'a> Reader<'a> {
                 Content::of(bytes, self.scope).with_mode(Mode::executable_if(bytes.starts_with(b"#!")))
             }));
         }
-        self.content_at(self.real(path)?)
-    }
-
-    /// As [`Self::content`], for a path that is known to be real.
-    pub fn content_at(&self, real: Utf8PathBuf) -> Result<Option<Content>> {
-        let Some(metadata) = paths::inspect(&real)? else { return Ok(None) };
-        if metadata.is_dir() {
+        let Some((real, found)) = self.inspect(path)? else { return Ok(None) };
+        if found.is_dir() {
             return Err(Diagnostic::error(
                 "ctrl::source::kind",
                 format!("{} is a folder", self.spell(&real)),
             )
             .hint("a file is needed here; `tree` copies a folder"));
         }
-        if !metadata.is_file() {
-            return Err(paths::special_file(self.spell(&real)));
-        }
-        let bits = platform::mode(&metadata);
+        let glimpse = Glimpse::of(&found).ok_or_else(|| paths::special_file(self.spell(&real)))?;
+        self.content_of(real, glimpse).map(Some)
+    }
+
+    /// As [`Self::content`], for a file that has just been seen at a real path.
+    pub fn content_of(&self, real: Utf8PathBuf, Glimpse { stamp, bits }: Glimpse) -> Result<Content> {
         let executable = bits & 0o100 != 0;
         let mode = match self.checkout {
             Some(checkout) => Mode::executable_if(checkout.is_executable(&real, executable)),
             None => Mode::Like { executable, private: !self.scope.is_project && bits & 0o077 == 0 },
         };
-        Ok(Some(Content { digest: self.stamps.digest(&real, &metadata)?, mode, data: Data::Disk(real) }))
+        Ok(Content { digest: self.stamps.digest_stamped(&real, stamp)?, mode, data: Data::Disk(real) })
     }
 
     /// The names in a folder, sorted; none if it is absent.

@@ -60,7 +60,10 @@ impl Stamps {
 
     /// The hash of the regular file at `path`, of which `metadata` has just been taken.
     pub fn digest(&self, path: &Utf8Path, metadata: &Metadata) -> io::Result<Digest> {
-        let stamp = platform::stamp(metadata);
+        self.digest_stamped(path, platform::stamp(metadata))
+    }
+
+    pub fn digest_stamped(&self, path: &Utf8Path, stamp: Stamp) -> io::Result<Digest> {
         let key = key(stamp);
         if let Some(digest) = self.cached(&key) {
             return Ok(digest);
@@ -86,10 +89,9 @@ impl Stamps {
         self.learned.lock().unwrap_or_else(PoisonError::into_inner).get(key).copied()
     }
 
-    /// Asks a file with no name, so that nothing is left behind.
     fn file_system_time(&self) -> io::Result<i64> {
         let folder = self.path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&self.path);
-        Ok(platform::stamp(&tempfile::tempfile_in(folder)?.metadata()?).changed)
+        Ok(platform::stamp(&paths::newborn(folder)?).changed)
     }
 
     /// Stores what was used and learned, if anything was learned. A failure costs only time.
