@@ -161,7 +161,7 @@ struct Section<'t> {
 /// The marked sections of `text`, or where a marker is out of place and why.
 fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
     let mut found = Vec::new();
-    if !text.contains('<') {
+    if memchr::memmem::find(text.as_bytes(), MARKER.as_bytes()).is_none() {
         return Ok(found);
     }
     let mut open: Option<Section> = None;

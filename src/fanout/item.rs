@@ -93,7 +93,17 @@ pub(crate) enum Role {
     Overlay,
 }
 
+pub(super) const ALLOW_RULES: &str = "permission:allow";
+
 impl Item {
+    /// As `exclude` and `accept-loss` name it.
+    pub(super) fn selector(&self) -> String {
+        match &self.body {
+            Body::Permission(rule) if rule.decision == "allow" => ALLOW_RULES.to_owned(),
+            _ => format!("{}:{}", self.kind.noun(), self.name),
+        }
+    }
+
     pub fn markdown(&self) -> Option<&Markdown> {
         match &self.body {
             Body::Instructions { text, .. } | Body::Text(text) | Body::Skill { text, .. } => Some(text),

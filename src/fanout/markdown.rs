@@ -15,9 +15,14 @@ pub(crate) struct Markdown {
 impl Markdown {
     pub fn parse(saved: String) -> Result<Self, TooLarge> {
         let has_bom = saved.starts_with('\u{feff}');
-        let text = if has_bom || saved.contains('\r') { plain_text(&saved) } else { saved };
+        let mut text = if has_bom || saved.contains('\r') { plain_text(&saved) } else { saved };
+        // The first line tells whether lines end in a CR alone, as on old Macs.
+        let has_bare_returns = text.lines().next().is_some_and(|line| line.contains('\r'));
+        if has_bare_returns {
+            text = text.replace('\r', "\n");
+        }
         let mut head = frontmatter::parse(&text)?;
-        head.strict &= !has_bom;
+        head.strict &= !has_bom && !has_bare_returns;
         Ok(Self { text, head })
     }
 
@@ -100,7 +105,7 @@ fn outside_spans(line: &str, offset: usize, found: &mut Vec<Range<usize>>) {
 
 /// Each `@word` in prose that a client could take for an import.
 pub(crate) fn mentions(text: &str) -> Vec<Range<usize>> {
-    if !text.contains('@') {
+    if memchr::memchr(b'@', text.as_bytes()).is_none() {
         return Vec::new();
     }
     let mut found: Vec<Range<usize>> = Vec::new();

@@ -40,7 +40,7 @@ pub(super) struct Output<'a, 'l> {
     fanout: &'a Fanout<'a>,
     pub cx: &'a mut Lowering<'l>,
     pub receptions: Vec<Reception>,
-    shortfalls: Vec<Vec<(String, Shortfall)>>,
+    shortfalls: Vec<Vec<([String; 2], Shortfall)>>,
     tables: BTreeMap<Utf8PathBuf, Table>,
     /// The shared files written so far, each with an item in it.
     documents: BTreeMap<Utf8PathBuf, usize>,
@@ -93,12 +93,12 @@ impl<'a, 'l> Output<'a, 'l> {
         if !(shortfall.is_loss()
             && self.fanout.audience.accepts_loss(item, self.fanout.targets[target].name()))
         {
-            self.warn(target, item.label(), shortfall);
+            self.shortfalls[target].push(([item.label(), item.selector()], shortfall));
         }
     }
 
     pub fn warn(&mut self, target: usize, subject: String, shortfall: Shortfall) {
-        self.shortfalls[target].push((subject, shortfall));
+        self.shortfalls[target].push(([subject, String::new()], shortfall));
     }
 
     fn copy(&mut self, item: usize, Copy { place, files, shared }: Copy) {

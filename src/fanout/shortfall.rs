@@ -2,6 +2,7 @@
 
 use camino::Utf8PathBuf;
 
+use super::item::ALLOW_RULES;
 use crate::diagnostic::Diagnostic;
 use crate::report::style::count;
 use crate::scope::Scope;
@@ -57,24 +58,30 @@ impl Shortfall {
         }
     }
 
-    fn hint(&self) -> Option<&'static str> {
-        Some(match self {
+    /// `acceptance` is the node that accepts a loss.
+    fn hint(&self, acceptance: &str) -> Option<String> {
+        let hint = match self {
             Self::Withheld(_) => {
-                "`accept-loss NAME for=\"CLIENT\"` in `fanout` writes it anyway; `exclude` silences this"
+                &format!("`{acceptance}` in `fanout` writes it anyway; `exclude` silences this")
+            }
+            Self::Unsupported(_) if acceptance.contains(ALLOW_RULES) => {
+                &format!("`accept-loss {ALLOW_RULES:?}` in `fanout` silences this")
             }
             Self::Leak { is_source: true, .. } => {
                 "markers, `exclude` and `substitute` shape only what ctrl writes; move the source to a `fanout from=` folder"
             }
             Self::Leak { .. } => "another client needs that file; `exclude` the item for that client too",
             _ => return None,
-        })
+        };
+        Some(hint.to_owned())
     }
 }
 
-/// One warning for each sort of shortfall that `client` has. Each comes with what it is about.
+/// One warning for each sort of shortfall that `client` has. Each comes with what it is about, in
+/// words and as a manifest names it.
 pub(super) fn report(
     client: &str,
-    mut shortfalls: Vec<(String, Shortfall)>,
+    mut shortfalls: Vec<([String; 2], Shortfall)>,
     scope: &Scope,
 ) -> Vec<Diagnostic> {
     shortfalls.sort_by_key(|(_, shortfall)| match shortfall {
@@ -85,10 +92,13 @@ pub(super) fn report(
     let warning = |code| {
         let of_code = || shortfalls.iter().filter(|(_, shortfall)| shortfall.code() == code);
         let mut lines: Vec<_> =
-            of_code().map(|(subject, shortfall)| shortfall.describe(subject, scope)).collect();
+            of_code().map(|([subject, _], shortfall)| shortfall.describe(subject, scope)).collect();
         lines.dedup();
+        lines.first()?;
         let mut message = format!("{client}: {}", lines[..lines.len().min(SPELLED_OUT)].join("; "));
-        let hint = of_code().next()?.1.hint().map(str::to_owned);
+        let hint = of_code().find_map(|([_, name], shortfall)| {
+            shortfall.hint(&format!("accept-loss {name:?} for={client:?}"))
+        });
         if lines.len() > SPELLED_OUT {
             message += &format!("; and {} (--verbose lists all)", count(lines.len() - SPELLED_OUT, "other"));
         } else {

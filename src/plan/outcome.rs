@@ -173,7 +173,7 @@ impl Outcome {
             let applies = match remark.when {
                 Occasion::FirstWrite => verdict.writes() && place.entry.is_none_or(|entry| entry.found),
                 Occasion::Write => verdict.writes(),
-                Occasion::Conflict => verdict.conflict,
+                Occasion::Unmanaged => verdict.conflict && verdict.state == State::Unmanaged,
                 Occasion::KeyPresent(_) => false,
             };
             if applies {

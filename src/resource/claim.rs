@@ -99,8 +99,8 @@ pub(crate) enum Occasion {
     FirstWrite,
     /// ctrl writes this place.
     Write,
-    /// This place is in conflict.
-    Conflict,
+    /// Something that ctrl never wrote is in the way.
+    Unmanaged,
     /// The document has this key.
     KeyPresent(Vec<String>),
 }

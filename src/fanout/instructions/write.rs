@@ -112,7 +112,7 @@ impl<'a> Folder<'a> {
             let hint = keeping_hint(path, output.cx);
             output
                 .file(item, path.clone(), output.cx.content(text), made_from)
-                .remark(Occasion::Conflict, hint);
+                .remark(Occasion::Unmanaged, hint);
         }
         output.companions(item, place.node, Some(path), "");
         Ok(size)

@@ -52,7 +52,28 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
             Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
         found.extend(reading.or_problem(reading.node(node, fanouts)));
     }
+    if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
+        note_passed_over(found.is_empty(), cx);
+    }
     found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect()
+}
+
+/// Tells of a project's files that one would take for sources.
+fn note_passed_over(found_nothing: bool, cx: &mut Lowering) {
+    let root = &cx.scope.root;
+    for name in [INSTRUCTIONS, ".mcp.json"] {
+        let path = root.join(name);
+        if matches!(cx.sources.kind(&path), Ok(Some(_))) && matches!(cx.sources.discovers(&path), Ok(false)) {
+            let message = format!("`fanout` passes over {name}, because git ignores it");
+            let hint = "to give it to every client, take it out of .gitignore and commit it";
+            cx.report(Diagnostic::note("ctrl::project::ignored_source", message).hint(hint));
+        }
+    }
+    if found_nothing && cx.sources.discovers(&root.join("AGENTS.md")).unwrap_or_default() {
+        let message = "`fanout` found no source, and AGENTS.md is not one";
+        let hint = "to give its text to every client, add a CLAUDE.md with the line `@AGENTS.md`";
+        cx.report(Diagnostic::note("ctrl::fanout::hand_written", message).hint(hint));
+    }
 }
 
 impl Reading<'_> {
@@ -173,6 +194,10 @@ impl Reading<'_> {
     fn project_instructions(&self, fanouts: &[&Node]) -> Result<Found> {
         let root = &self.scope.root;
         let mut files = self.sources.named(root, INSTRUCTIONS)?;
+        let tucked_away = root.join(".claude").join(INSTRUCTIONS);
+        if !files.contains(&tucked_away) && self.sources.discovers(&tucked_away)? {
+            files.push(tucked_away);
+        }
         let folder_of = |file: &Utf8Path| {
             let folder = paths::parent(file);
             let folder = if folder.file_name() == Some(".claude") { paths::parent(folder) } else { folder };

@@ -72,6 +72,9 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
 
 /// Clients count in UTF-16 units, as JavaScript does.
 fn cut(text: &str, limit: usize) -> &str {
+    if text.len() <= limit {
+        return text;
+    }
     let mut units = 0;
     let past = text.char_indices().find(|(_, c)| {
         units += c.len_utf16();
