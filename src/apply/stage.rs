@@ -56,12 +56,14 @@ impl Stager<'_> {
 
     /// Stores the content of the file at `path`, which must still have this hash.
     pub fn keep(&self, path: &Utf8Path, hash: Digest) -> Result<()> {
+        if path.is_file() { self.store(hash, &Data::Disk(path.to_owned())) } else { Err(race(path)) }
+    }
+
+    pub fn store(&self, hash: Digest, data: &Data) -> Result<()> {
         let object = self.store.object(hash);
         let partial = &object.with_extension("new");
         self.disk.discard(partial)?;
-        if !path.is_file() || self.disk.copy(path, partial, PRIVATE_FILE)? != hash {
-            return Err(race(path));
-        }
+        self.build(partial, &Snapshot::File { hash, mode: PRIVATE_FILE }, Some(data))?;
         self.disk.put(partial, &object)
     }
 

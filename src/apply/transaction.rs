@@ -41,11 +41,13 @@ pub(crate) struct Write {
     pub backup: bool,
     /// The folder that other writers of this file make while they write.
     pub lock: Option<Utf8PathBuf>,
+    /// `before` without ctrl's own keys, to be stored so that release can put it back.
+    pub original: Option<Box<(Snapshot, Data)>>,
 }
 
 impl Write {
     pub fn new(path: Utf8PathBuf, before: Snapshot, after: Snapshot, data: Option<Data>) -> Self {
-        Self { path, before, after, data, backup: false, lock: None }
+        Self { path, before, after, data, backup: false, lock: None, original: None }
     }
 
     /// Removals, children first; then the rest, each folder directly before all that is in it.
@@ -210,6 +212,8 @@ impl Transaction<'_> {
             check_cancelled(self.disk)?;
             stager.keep(path, *hash)
         })?;
+        let originals = || self.writes.iter().filter_map(|write| write.original.as_deref());
+        originals().try_for_each(|(original, data)| stager.store(original.digest(), data))?;
         for write in self.writes.iter().filter(|write| write.backup) {
             stager.back_up(&self.backup_of(write), &write.before)?;
         }
@@ -232,7 +236,8 @@ impl Transaction<'_> {
         self.writes.iter().zip(staged).filter(|(write, _)| write.after.is_folder()).try_for_each(build)?;
         let all = self.writes.par_iter().zip(staged).with_min_len(BATCH);
         all.filter(|(write, _)| !write.after.is_folder()).try_for_each(build)?;
-        Ok(replaced.into_keys().map(|hash| self.store.object(hash)).collect())
+        let stored = replaced.into_keys().chain(originals().map(|(original, _)| original.digest()));
+        Ok(stored.map(|hash| self.store.object(hash)).collect())
     }
 
     /// Makes `paths` durable: one by one if they are few, or else each file system that is written to.

@@ -108,7 +108,8 @@ impl Planner<'_> {
         }
         let mut place = Place::new(self, claim, entry);
         // What ctrl itself is about to take away is not in the way.
-        let vacating = self.vacate(site, outcome)?;
+        let mut stripped = None;
+        let vacating = self.vacate(site, outcome, &mut stripped)?;
         let judge = |found: &Found| {
             decide(Facts {
                 is_present: !found.snapshot.is_absent(),
@@ -152,12 +153,13 @@ impl Planner<'_> {
         }
         if verdict.writes() {
             let (before, inherited) = vacating.unwrap_or((found.snapshot, None));
-            if let (Some(entry), Some(inherited)) = (outcome.entries.last_mut(), inherited) {
-                entry.displaced = Some(inherited);
+            let original = stripped.as_ref().map(|write| Box::new(Held::Whole(write.after.clone())));
+            if let (Some(entry), Some(displaced)) = (outcome.entries.last_mut(), inherited.or(original)) {
+                entry.displaced = Some(displaced);
             }
-            outcome
-                .writes
-                .push(Write { backup: verdict.backup, ..Write::new(real.to_owned(), before, after, data) });
+            let original = stripped.and_then(|write| Some(Box::new((write.after, write.data?))));
+            let write = Write::new(real.to_owned(), before, after, data);
+            outcome.writes.push(Write { backup: verdict.backup, original, ..write });
         }
         Ok(())
     }
@@ -203,8 +205,14 @@ impl Planner<'_> {
         !self.scope.is_project && claim.is_some_and(|claim| claim.made_from.iter().any(is_private))
     }
 
-    /// The folder or shared file of ctrl's own that is going from this path, if any.
-    fn vacate(&self, site: &Site, outcome: &mut Outcome) -> Result<Option<Vacating>> {
+    /// The folder or shared file of ctrl's own that is going from this path, if any. If some of a shared
+    /// file is the user's, `stripped` gets the write that would leave just that.
+    fn vacate(
+        &self,
+        site: &Site,
+        outcome: &mut Outcome,
+        stripped: &mut Option<Write>,
+    ) -> Result<Option<Vacating>> {
         let Some(claim) = site.claims.first() else { return Ok(None) };
         if !site.entries.iter().any(|entry| entry.spot.is_shared()) {
             return Ok(outcome.vacated.remove(site.real.as_str()));
@@ -213,7 +221,8 @@ impl Planner<'_> {
         let entries = site.entries.iter().copied().filter(|entry| entry.spot.is_shared()).collect();
         let bare = Site { real: site.real.clone(), folder: site.folder.clone(), claims: Vec::new(), entries };
         self.shared_file(&bare, &mut released)?;
-        if let Some(removal) = released.writes.pop().filter(|write| write.after.is_absent()) {
+        *stripped = released.writes.pop();
+        if let Some(removal) = stripped.take_if(|write| write.after.is_absent()) {
             outcome.absorb(released);
             return Ok(Some((removal.before, None)));
         }
