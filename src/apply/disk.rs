@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::process::Stdio;
 
 use camino::Utf8Path;
 
@@ -29,6 +30,11 @@ pub(crate) trait Observer: Sync {
     fn transaction(&self, _writes: Option<usize>) {}
 
     fn prepared_one(&self) {}
+
+    /// Where a `run` node that is about to start prints.
+    fn command_output(&self) -> Stdio {
+        Stdio::null()
+    }
 }
 
 pub(crate) struct Unobserved;

@@ -1,8 +1,9 @@
 //! What the commands that make a plan share: their flags, and how they show it.
 
 use super::context::Context;
+use super::progress::Progress;
 use super::reply::Reply;
-use crate::diagnostic::Severity;
+use crate::diagnostic::{Failure, Severity};
 use crate::plan::{Change, Plan};
 use crate::redact::Redactor;
 use crate::report::text::{self, Renderer};
@@ -16,7 +17,7 @@ pub(super) struct PlanFlags {
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
     /// Set a variable, or override a fact such as host; apply remembers it
-    #[arg(long = "var", value_name = "K=V", value_parser = assignment)]
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     vars: Vec<(String, String)>,
     /// Forget the remembered variables
     #[arg(long)]
@@ -68,6 +69,12 @@ pub(super) struct Wording<'a> {
 }
 
 impl Context {
+    /// The plan for a command that ends with it. Freeing a large one would take a tenth of its time.
+    pub(super) fn plan(&self, options: &Options) -> Result<&'static mut Plan, Failure> {
+        let _progress = Progress::new(self);
+        Ok(&mut Box::leak(Box::new(self.workspace()?.plan_in_full(options)?)).plan)
+    }
+
     pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {
         let is_private = |path: &str| {
             scope.unspell(path).metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0)

@@ -1,10 +1,12 @@
-//! Watches a transaction for the terminal: a bar when it takes long, and a clean stop on Ctrl-C.
+//! Watches the work for the terminal: a bar when it takes long, and a clean stop on Ctrl-C.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::{Duration, Instant};
+use std::io::IsTerminal;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, mpsc};
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use signal_hook::consts::TERM_SIGNALS;
 use signal_hook::flag;
 
@@ -12,6 +14,9 @@ use super::context::Context;
 use crate::apply::Observer;
 
 const SHOWN_AFTER: Duration = Duration::from_secs(1);
+/// It does not move, so that it cannot draw over a question that git asks.
+const PLANNING: &str = "Comparing the files with the manifest…";
+const WRITING: &str = "Writing {wide_bar} {pos}/{len}";
 
 struct Signals {
     /// Outside a transaction a signal ends the process as usual.
@@ -30,40 +35,55 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
 });
 
 pub(super) struct Progress {
-    is_wanted: bool,
-    started: Instant,
-    total: AtomicU64,
-    done: AtomicU64,
-    bar: OnceLock<ProgressBar>,
+    bar: ProgressBar,
+    /// Dropping it calls off the bar's appearance.
+    _timer: mpsc::Sender<()>,
     /// For the tests that kill a debug build at each step in turn.
     #[cfg(debug_assertions)]
-    steps_to_live: Option<AtomicU64>,
+    steps_to_live: Option<std::sync::atomic::AtomicU64>,
 }
 
 impl Progress {
     pub fn new(context: &Context) -> Self {
+        let (bar, (timer, called_off)) = (ProgressBar::hidden().with_style(style(PLANNING)), mpsc::channel());
+        if !context.globals.quiet && std::io::stderr().is_terminal() {
+            let bar = bar.clone();
+            std::thread::spawn(move || {
+                if called_off.recv_timeout(SHOWN_AFTER) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    bar.set_draw_target(ProgressDrawTarget::stderr());
+                    bar.tick();
+                }
+            });
+        }
         Self {
-            is_wanted: !context.globals.quiet && std::io::IsTerminal::is_terminal(&std::io::stderr()),
-            started: Instant::now(),
-            total: AtomicU64::default(),
-            done: AtomicU64::default(),
-            bar: OnceLock::new(),
+            bar,
+            _timer: timer,
             #[cfg(debug_assertions)]
             steps_to_live: context
                 .machine
                 .var("CTRL_TEST_STOP_AT_STEP")
                 .and_then(|step| step.parse().ok())
-                .map(AtomicU64::new),
+                .map(std::sync::atomic::AtomicU64::new),
         }
     }
 }
 
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
 impl Observer for Progress {
-    #[cfg(all(debug_assertions, unix))]
+    #[cfg(debug_assertions)]
     fn before_step(&self) -> std::io::Result<()> {
         if self.steps_to_live.as_ref().is_some_and(|left| left.fetch_sub(1, Ordering::SeqCst) == 0) {
             // The test, which waits for this, sends the signal of its choice.
-            signal_hook::low_level::raise(signal_hook::consts::SIGSTOP)?;
+            crate::platform::suspend()?;
         }
         Ok(())
     }
@@ -74,20 +94,19 @@ impl Observer for Progress {
 
     fn transaction(&self, writes: Option<usize>) {
         SIGNALS.is_idle.store(writes.is_none(), Ordering::SeqCst);
-        self.total.store(writes.unwrap_or_default() as u64, Ordering::Relaxed);
-        self.done.store(0, Ordering::Relaxed);
-        self.bar.get().inspect(|bar| bar.finish_and_clear());
+        self.bar.set_style(style(writes.map_or("", |_| WRITING)));
+        self.bar.set_length(writes.unwrap_or_default() as u64);
+        self.bar.reset();
     }
 
     fn prepared_one(&self) {
-        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
-        if self.is_wanted && self.started.elapsed() > SHOWN_AFTER {
-            let bar = self.bar.get_or_init(|| {
-                let style = ProgressStyle::with_template("Writing {wide_bar} {pos}/{len}");
-                ProgressBar::new(self.total.load(Ordering::Relaxed))
-                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            });
-            bar.set_position(done);
-        }
+        self.bar.inc(1);
+    }
+
+    /// Stdout is ctrl's own, and may be one JSON document.
+    fn command_output(&self) -> Stdio {
+        self.bar.set_style(style(""));
+        self.bar.force_draw();
+        std::io::stderr().into()
     }
 }

@@ -1,5 +1,6 @@
 //! What a node is given, and leaves behind, as it turns into claims.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -26,6 +27,8 @@ pub(crate) struct Lowered {
     pub grants: Vec<Grant>,
     pub diagnostics: Vec<Diagnostic>,
     pub reads: Reads,
+    /// Those that its templates read.
+    pub variables: Vec<String>,
 }
 
 pub(crate) struct Lowering<'a> {
@@ -35,18 +38,28 @@ pub(crate) struct Lowering<'a> {
     pub(super) facts: &'a Facts<'a>,
     pub(super) manifest: &'a Manifest,
     pub(super) lowered: Lowered,
+    pub(super) variables: RefCell<Vec<String>>,
     unit: usize,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(facts: &'a Facts<'a>, manifest: &'a Manifest, sources: Sources<'a>, unit: usize) -> Self {
         let Facts { scope, surroundings, .. } = *facts;
-        Self { scope, surroundings, sources, facts, manifest, lowered: Lowered::default(), unit }
+        Self {
+            scope,
+            surroundings,
+            sources,
+            facts,
+            manifest,
+            lowered: Lowered::default(),
+            variables: RefCell::default(),
+            unit,
+        }
     }
 
     pub fn finish(mut self) -> Lowered {
         self.lowered.claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
-        Lowered { reads: self.sources.into_reads(), ..self.lowered }
+        Lowered { reads: self.sources.into_reads(), variables: self.variables.into_inner(), ..self.lowered }
     }
 
     /// Adds a diagnostic. An error stops the run once every node has been heard.

@@ -88,6 +88,11 @@ fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
 }
 
 impl Run {
+    /// What stands for a path where a plan lists the node with this id.
+    pub fn place(id: &str) -> String {
+        format!("run:{id}")
+    }
+
     pub fn command_line(&self) -> String {
         shlex::try_join(self.command.iter().map(String::as_str)).unwrap_or_else(|_| self.command.join(" "))
     }

@@ -41,6 +41,7 @@ impl Lowering<'_> {
         let template = jinja.template_from_str(text).map_err(failed)?;
         let mut context = BTreeMap::new();
         for variable in template.undeclared_variables(false) {
+            self.variables.borrow_mut().push(variable.clone());
             if let Some(value) = self.variable(&variable)? {
                 context.insert(variable, value);
             }

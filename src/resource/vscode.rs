@@ -25,7 +25,7 @@ pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> 
     }
     let around = cx.surroundings;
     let base = around.folder_var("VSCODE_APPDATA").unwrap_or_else(|| {
-        around.in_home(match std::env::consts::OS {
+        around.in_home(match around.machine.os {
             "macos" => "Library/Application Support",
             "windows" => "AppData/Roaming",
             _ => ".config",

@@ -9,6 +9,7 @@ use crate::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::digest::Digest;
 use crate::paths;
 use crate::plan::{Action, Change, Plan};
+use crate::resource::Run;
 use crate::state::{Ledger, Stamps, Summary};
 
 /// How often to plan again because another program wrote meanwhile.
@@ -168,7 +169,7 @@ impl Session<'_> {
                     is_last = true;
                     break;
                 }
-                done.push(format!("run:{}", due.run.id));
+                done.push(Run::place(&due.run.id));
             }
             if let Some(plan) = shown.take_if(|_| is_last) {
                 if !wave.is_stopped {
@@ -187,7 +188,7 @@ impl Session<'_> {
         }
         let has_warning = plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning);
         let is_stopped = options.is_stopped_by(&plan) || (options.strict && has_warning);
-        due.retain(|due| !done.contains(&format!("run:{}", due.run.id)));
+        due.retain(|due| !done.contains(&Run::place(&due.run.id)));
         let graph = &declaration.graph;
         let is_held = |unit: &usize| {
             !declaration.units[*unit].lowered.claims.is_empty()
@@ -214,7 +215,7 @@ impl Session<'_> {
     /// A command that fails is due again, whatever it was before.
     fn run(&self, due: &DueRun) -> Result<()> {
         let Workspace { scope, store, .. } = self.workspace;
-        let result = self.workspace.execute(&due.run);
+        let result = self.workspace.execute(&due.run, self.disk.observer);
         let mut ledger = Ledger::load(store, scope)?.ledger;
         ledger.about.runs.insert(due.run.id.clone(), *result.as_ref().unwrap_or(&Digest::ABSENT));
         self.disk.write_private(

@@ -6,10 +6,10 @@ use super::Bench;
 use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
 use crate::fanout::{self, Catalogue};
-use crate::manifest::{Facts, Manifest, Node, Spec};
+use crate::manifest::{Facts, Manifest, Mentions, Node, Spec};
 use crate::plan::{Graph, Inputs, Unit};
 use crate::remote::{self, Request, Resolved, trust};
-use crate::resource::{self, Claim, Extent, Lowered, Lowering, Outputs, Sources};
+use crate::resource::{self, Claim, Extent, Lowered, Lowering, Outputs, Run, Sources};
 use crate::source::Reader;
 use crate::state::{About, Grant, Ledger};
 use crate::surroundings::{Answers, Surroundings};
@@ -29,11 +29,17 @@ pub(crate) struct Declaration {
     pub(super) digest: Option<Digest>,
     pub(super) answers: Answers,
     pub(super) inputs: Inputs,
+    pub(super) mentions: Mentions,
 }
 
 impl Declaration {
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {
         self.units.iter().flat_map(|unit| &unit.lowered.claims)
+    }
+
+    /// In the graph's order, each with its unit.
+    pub fn runs(&self) -> impl Iterator<Item = (usize, &Run)> {
+        self.order.iter().filter_map(|&unit| Some((unit, self.units[unit].lowered.run.as_ref()?)))
     }
 
     /// The manifest's files, and the single files that its nodes read.
@@ -121,11 +127,13 @@ impl Bench<'_> {
         problems.extend(graph_problems.into_iter().filter(|_| !declaration.is_partial()));
         for unit in &declaration.units {
             problems.extend(self.keep_private(unit, &reader).err());
+            manifest.mentions.variables.extend(unit.lowered.variables.iter().cloned());
         }
         Declaration {
             inputs: Inputs::of(&declaration.units, &reader),
             files: manifest.files,
             digest: manifest.digest,
+            mentions: manifest.mentions,
             answers: surroundings.answers(),
             ..declaration
         }

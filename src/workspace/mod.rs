@@ -3,6 +3,7 @@
 mod applying;
 mod commit;
 mod declare;
+mod dormant;
 mod following;
 mod locate;
 mod planning;

@@ -1,17 +1,14 @@
 //! Makes the plan for a manifest.
 
-use std::collections::{HashMap, HashSet};
-
+use super::dormant::{Dormant, place, places};
 use super::runs::DueRun;
 use super::{Bench, Declaration, Options, Workspace};
 use crate::apply;
 use crate::diagnostic::{Diagnostic, Failure, Result};
-use crate::plan::{Action, Change, Outcome, Plan, Planner, Policy, State};
+use crate::plan::{Plan, Planner, Policy};
 use crate::remote::Request;
 use crate::resource::Claim;
-use crate::state::{About, Entry, Ledger, Loaded, Spot, Stamps, history};
-
-type Places = HashSet<(String, Spot)>;
+use crate::state::{Ledger, Loaded, Stamps, history};
 
 /// A plan, with what it was made from.
 pub(crate) struct Planned {
@@ -39,11 +36,19 @@ impl Workspace {
 
     /// As [`Self::declare`], with as much as could be loaded if there are errors.
     pub(crate) fn declare_despite_errors(&self, options: &Options) -> Result<(Declaration, Vec<Diagnostic>)> {
+        self.declare_as(options, options.request())
+    }
+
+    /// Loads the manifest as the last apply did, asking this of its sources.
+    pub(crate) fn declare_with(&self, request: Request) -> Result<(Declaration, Vec<Diagnostic>), Failure> {
+        Ok(self.declare_as(&Options::default(), request)?)
+    }
+
+    fn declare_as(&self, options: &Options, request: Request) -> Result<(Declaration, Vec<Diagnostic>)> {
         let (mut loaded, bench) = self.prepare()?;
         let mut problems = Vec::new();
         let about = self.remember(&mut loaded.ledger, options, &mut Vec::new())?;
-        let declaration =
-            bench.declare(&loaded.ledger, &about, Default::default(), options.request(), &mut problems);
+        let declaration = bench.declare(&loaded.ledger, &about, Default::default(), request, &mut problems);
         Ok((declaration, problems))
     }
 
@@ -70,22 +75,19 @@ impl Workspace {
         let mut about = self.remember(&mut loaded.ledger, options, &mut problems)?;
         let declaration =
             bench.declare(&loaded.ledger, &about, Default::default(), options.request(), &mut problems);
+        problems.extend(declaration.mentions.unknown(options.profile.as_deref(), options.vars.keys()));
         if let Some(followed) = &mut about.follows {
             followed.hash = declaration.digest;
         }
         let is_sound = !problems.iter().any(Diagnostic::is_error);
         let dormant = match is_sound && !self.scope.is_project {
-            true => self.dormant(&bench, &mut loaded.ledger, &mut about, &declaration, options),
-            false => HashMap::new(),
-        };
-        let is_dormant = |entry: &Entry| {
-            let places = dormant.get(&entry.surroundings);
-            places.is_some_and(|places| places.as_ref().is_none_or(|places| places.contains(&place(entry))))
+            true => Dormant::find(&bench, &mut loaded.ledger, &mut about, &declaration, options),
+            false => Dormant::default(),
         };
 
         let (waiting, claims): (Vec<_>, Vec<_>) =
             declaration.claims().partition(|claim| held.contains(&claim.by.unit));
-        let waiting = self.places(waiting.into_iter());
+        let waiting = places(&self.scope, waiting.into_iter());
         let policy = Policy {
             forces: &|path, spot| {
                 options.force
@@ -95,7 +97,7 @@ impl Workspace {
             retains: &|entry| {
                 !is_sound
                     || declaration.is_partial()
-                    || is_dormant(entry)
+                    || dormant.holds(entry)
                     || (!waiting.is_empty() && waiting.contains(&place(entry)))
             },
             adopts: options.adopt,
@@ -106,9 +108,9 @@ impl Workspace {
         problems.append(&mut outcome.diagnostics);
         problems.extend(bench.checkout.as_ref().and_then(|checkout| checkout.check().err()));
         outcome.diagnostics = Failure::check(problems)?;
-        report_dormant(&mut outcome, &mut about, is_dormant);
+        dormant.settle(&declaration, &mut outcome, &mut about);
         self.plan_sources(&declaration, options, &mut outcome)?;
-        let due = self.due_runs(&bench, &declaration, &mut about, &mut outcome)?;
+        let due = self.due_runs(&bench, &declaration, &about, &mut outcome)?;
         bench.stamps.save();
         let plan = Plan {
             is_interrupted: apply::is_interrupted(&self.store),
@@ -137,76 +139,5 @@ impl Workspace {
             ));
         }
         Ok(warnings)
-    }
-
-    fn places<'c>(&self, claims: impl Iterator<Item = &'c Claim>) -> Places {
-        claims.map(|claim| (self.scope.spell(&claim.path), claim.want.spot())).collect()
-    }
-
-    /// Puts today's surroundings first in `about`. For each earlier one that differs, gives the places
-    /// that the manifest would still declare there; `None` if that cannot be told.
-    fn dormant(
-        &self,
-        bench: &Bench,
-        ledger: &mut Ledger,
-        about: &mut About,
-        now: &Declaration,
-        options: &Options,
-    ) -> HashMap<usize, Option<Places>> {
-        if about.surroundings.first() != Some(&now.answers) {
-            about.surroundings.insert(0, now.answers.clone());
-            ledger.entries.iter_mut().for_each(|entry| entry.surroundings += 1);
-        }
-        let differs = |then: &crate::surroundings::Answers| {
-            then.iter()
-                .any(|(question, answer)| now.answers.get(question).is_some_and(|today| today != answer))
-        };
-        let earlier =
-            about.surroundings.iter().enumerate().filter(|(_, then)| !options.prune && differs(then));
-        let declared_then = |(index, then): (usize, &crate::surroundings::Answers)| {
-            let mut problems = Vec::new();
-            let offline = Request { offline: true, ..Request::default() };
-            let declaration = bench.declare(ledger, about, then.clone(), offline, &mut problems);
-            (index, Failure::check(problems).ok().map(|_| self.places(declaration.claims())))
-        };
-        earlier.map(declared_then).collect()
-    }
-}
-
-fn place(entry: &Entry) -> (String, Spot) {
-    (entry.path.clone(), entry.spot.clone())
-}
-
-/// Lists what is kept for other surroundings, and forgets the surroundings that nothing is kept for.
-fn report_dormant(outcome: &mut Outcome, about: &mut About, is_dormant: impl Fn(&Entry) -> bool) {
-    let mut in_use = vec![0];
-    for entry in outcome.entries.iter_mut().filter(|entry| entry.surroundings != 0) {
-        if !entry.spot.is_content() || !is_dormant(entry) {
-            entry.surroundings = 0;
-            continue;
-        }
-        let kept = Change::new(entry.path.clone(), entry.spot.clone(), State::Kept, Action::None);
-        outcome.changes.push(Change { reason: Some("declared in other surroundings"), ..kept });
-        if !in_use.contains(&entry.surroundings) {
-            in_use.push(entry.surroundings);
-        }
-        entry.surroundings = in_use.iter().position(|index| *index == entry.surroundings).unwrap_or_default();
-    }
-    about.surroundings = in_use.iter().filter_map(|index| about.surroundings.get(*index).cloned()).collect();
-    if let [today, earlier @ ..] = &about.surroundings[..]
-        && !earlier.is_empty()
-    {
-        outcome.changes.sort_by(|a, b| a.path.cmp(&b.path));
-        let changed = today.iter().filter(|(question, answer)| {
-            earlier.iter().any(|then| then.get(*question).is_some_and(|was| was != *answer))
-        });
-        let changed: Vec<_> = changed.map(|(question, _)| question.as_str()).collect();
-        let message = format!(
-            "some things are undeclared only because the surroundings changed ({}), and are kept",
-            changed.join(", ")
-        );
-        outcome
-            .diagnostics
-            .push(Diagnostic::note("ctrl::plan::kept", message).hint("`ctrl apply --prune` removes them"));
     }
 }

@@ -132,6 +132,14 @@ impl Workspace {
         let loaded = Ledger::load(&self.store, &self.scope)?;
         let mut outcome = Bench::new(self, self.scope.comparison())?.planner(&loaded.ledger).plan(&[]);
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
+        for change in outcome.changes.iter_mut().filter(|change| change.reason.is_none()) {
+            change.reason = match change.state {
+                State::Orphaned if matches!(change.after, Side::Nothing) => Some("written by ctrl"),
+                State::Orphaned => Some("the original is put back"),
+                State::Released => Some("left as it is"),
+                _ => None,
+            };
+        }
         outcome.diagnostics.extend(self.state_warnings(&loaded)?);
         Ok(Plan::new(&self.scope, loaded, About::default(), outcome))
     }

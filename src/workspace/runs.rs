@@ -6,6 +6,7 @@ use camino::Utf8Path;
 use walkdir::WalkDir;
 
 use super::{Bench, Declaration, Workspace};
+use crate::apply::Observer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::paths;
@@ -25,28 +26,16 @@ impl Workspace {
         &self,
         bench: &Bench,
         declaration: &Declaration,
-        about: &mut About,
+        about: &About,
         outcome: &mut Outcome,
     ) -> Result<Vec<DueRun>> {
-        let declared = || {
-            declaration
-                .order
-                .iter()
-                .filter_map(|&unit| Some((unit, declaration.units[unit].lowered.run.as_ref()?)))
+        let trust = if declaration.runs().any(|(_, run)| run.grant.is_some()) {
+            Trust::load(&self.store)?
+        } else {
+            None
         };
-        // In other surroundings a command may come back, and must not count as new then.
-        if about.surroundings.len() < 2
-            && about
-                .surroundings
-                .first()
-                .is_none_or(|answers| !answers.values().any(|answer| answer == "false"))
-        {
-            about.runs.retain(|id, _| declared().any(|(_, run)| run.id == *id));
-        }
-        let trust =
-            if declared().any(|(_, run)| run.grant.is_some()) { Trust::load(&self.store)? } else { None };
         let mut due = Vec::new();
-        for (unit, run) in declared() {
+        for (unit, run) in declaration.runs() {
             if let Some(grant) =
                 run.grant.as_ref().filter(|grant| !trust.as_ref().is_some_and(|trust| trust.covers(grant)))
             {
@@ -69,7 +58,7 @@ impl Workspace {
                 origin: Some(run.origin.clone()),
                 is_drift: !self.scope.is_project,
                 after: Side::Text(run.command_line()),
-                ..Change::new(format!("run:{}", run.id), Spot::Whole, state, Action::Run)
+                ..Change::new(Run::place(&run.id), Spot::Whole, state, Action::Run)
             });
             due.push(DueRun { unit, run: run.clone() });
         }
@@ -77,7 +66,7 @@ impl Workspace {
     }
 
     /// Runs a command, and gives what to remember of it.
-    pub(super) fn execute(&self, run: &Run) -> Result<Digest> {
+    pub(super) fn execute(&self, run: &Run, observer: &dyn Observer) -> Result<Digest> {
         let failed = |cause: String| {
             Diagnostic::error("ctrl::run::failed", format!("run {:?} failed: {cause}", run.id))
                 .hint("what was written before it stays; the next `ctrl apply` runs it again")
@@ -87,8 +76,8 @@ impl Workspace {
             run.command.split_first().ok_or_else(|| failed("it has no command".to_owned()))?;
         let program = if program.contains('/') { run.folder.join(program) } else { program.into() };
         let mut command = self.machine.command(&program);
-        // Stdout is ctrl's own, and may be one JSON document.
-        command.args(args).current_dir(&run.folder).stdin(Stdio::null()).stdout(std::io::stderr());
+        command.args(args).current_dir(&run.folder).stdin(Stdio::null());
+        command.stdout(observer.command_output()).stderr(observer.command_output());
         let status = command.status().map_err(|error| failed(format!("cannot start {program}: {error}")))?;
         if !status.success() {
             return Err(failed(status.to_string()));

@@ -2,14 +2,14 @@
 
 use super::commit::replace;
 use super::declare::is_fanout;
-use super::{Bench, Declaration, Options, Workspace};
+use super::{Declaration, Options, Workspace};
 use crate::apply::Write;
-use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::paths;
 use crate::plan::{Action, Change, Outcome, Side, State};
 use crate::remote::{Lock, Request, UNAVAILABLE};
 use crate::source::Mode;
-use crate::state::{Ledger, Snapshot, Spot};
+use crate::state::{Snapshot, Spot};
 
 impl Options {
     pub(super) fn request(&self) -> Request {
@@ -46,16 +46,6 @@ impl Declaration {
 }
 
 impl Workspace {
-    /// Loads the manifest as the last apply did, asking this of its sources.
-    pub(crate) fn declare_with(&self, request: Request) -> Result<(Declaration, Vec<Diagnostic>), Failure> {
-        let (bench, mut ledger) =
-            (Bench::new(self, self.scope.comparison())?, Ledger::load(&self.store, &self.scope)?.ledger);
-        let (about, mut problems) =
-            (self.remember(&mut ledger, &Options::default(), &mut Vec::new())?, Vec::new());
-        let declaration = bench.declare(&ledger, &about, Default::default(), request, &mut problems);
-        Ok((declaration, problems))
-    }
-
     /// Adds what the lock lacks. The write has no place in the ledger, so a rollback leaves it.
     pub(super) fn plan_sources(
         &self,

@@ -41,10 +41,8 @@ pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context
         if super::resolve::conflicts(workspace, &applied.plan, &mut options, context) {
             applied = attempt(&options)?;
         } else {
-            return Ok(Reply::report(
-                "Stopped. Nothing was applied; what was captured stays in its source.\n",
-            )
-            .failing_if(true));
+            return Ok(Reply::report("Stopped. Nothing was applied, but for any capture that you chose.\n")
+                .failing_if(true));
         }
     }
     if !applied.is_stopped {

@@ -12,7 +12,7 @@ use crate::{capture, paths};
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     /// Edited destinations, or folders of them
-    #[arg(required = true)]
+    #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
     /// Show what would change in the sources, and change nothing
     #[arg(long)]

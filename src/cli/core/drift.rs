@@ -1,7 +1,7 @@
 //! `ctrl drift`
 
 use crate::cli::context::Context;
-use crate::cli::planning::{PlanFlags, Wording, closing, has_warning};
+use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing, has_warning};
 use crate::cli::reply::{Outcome, Reply};
 use crate::git;
 use crate::plan::Plan;
@@ -28,9 +28,7 @@ enum Format {
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let options = args.flags.options();
-    // The process is about to end, and freeing a large plan piece by piece takes a tenth of its time.
-    let planned = context.workspace().and_then(|workspace| workspace.plan_in_full(&options));
-    let mut planned = planned.map(|planned| &mut Box::leak(Box::new(planned)).plan);
+    let mut planned = context.plan(&options);
     if let Ok(plan) = &mut planned {
         // Commands are private to a machine, and CI trusts nothing.
         if plan.scope.is_project {
@@ -45,6 +43,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             (true, true) => format!("No drift: {} as declared.", style::count(plan.clean, "place")),
             (true, false) => format!("No drift. Not counted as drift: {}", closing(plan, false)),
             (false, true) => "Drift: a run was interrupted.".to_owned(),
+            (false, false) if plan.has_conflicts() => {
+                format!("Drift: {}\n\n{WAYS_OUT}", closing(plan, false))
+            }
             (false, false) => format!("Drift: {}", closing(plan, false)),
         };
         return Ok(context

@@ -10,13 +10,13 @@ use crate::workspace::Options;
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     pub flags: PlanFlags,
-    /// Overwrite conflicts, and keep a backup
+    /// Have apply overwrite conflicts, and keep a backup
     #[arg(long)]
     force: bool,
-    /// Also remove what is undeclared only because the surroundings changed
+    /// Have apply also remove what is undeclared only because the surroundings changed
     #[arg(long)]
     prune: bool,
-    /// Let this home follow this manifest instead of another
+    /// Have apply make this home follow this manifest instead of another
     #[arg(long)]
     switch: bool,
 }
@@ -29,11 +29,11 @@ impl Args {
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let options = args.options();
-    let plan = context.workspace()?.plan(&options)?;
-    let mut closing = closing(&plan, false);
+    let plan = &*context.plan(&options)?;
+    let mut closing = closing(plan, false);
     if plan.has_conflicts() {
         closing += &format!("\n\n{WAYS_OUT}");
     }
-    let reply = context.show(&plan, &Wording { heading: "Plan for", is_done: false, closing });
-    Ok(reply.failing_if(options.strict && has_warning(&plan)))
+    let reply = context.show(plan, &Wording { heading: "Plan for", is_done: false, closing });
+    Ok(reply.failing_if(options.strict && has_warning(plan)))
 }

@@ -2,6 +2,7 @@
 
 use crate::cli::context::Context;
 use crate::cli::{output, terminal};
+use crate::diagnostic::Severity;
 use crate::plan::{Change, Plan, Side};
 use crate::workspace::{Options, Workspace};
 
@@ -13,6 +14,9 @@ pub(super) fn conflicts(
     context: &Context,
 ) -> bool {
     let conflicts: Vec<_> = plan.changes.iter().filter(|change| change.conflict).collect();
+    // They may tell of a better way out than any that is offered here.
+    let notes = plan.diagnostics.iter().filter(|note| note.severity == Severity::Note && note.hint.is_some());
+    output::diagnostics(&notes.cloned().collect::<Vec<_>>(), &context.globals, &context.redactor());
     for (number, conflict) in (1..).zip(&conflicts) {
         let show = |change: &Change| {
             terminal::eprint(&context.render(&plan.scope, std::slice::from_ref(change), true))

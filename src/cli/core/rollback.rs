@@ -7,8 +7,8 @@ use crate::cli::reply::Outcome;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// Go back to how generation N left things; 0 is before the first
-    #[arg(long, value_name = "N")]
+    /// Go back to how this generation left things; 0 is before the first
+    #[arg(long, value_name = "GENERATION")]
     to: Option<u64>,
     /// Show what it would do, and change nothing
     #[arg(long)]
