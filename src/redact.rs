@@ -3,6 +3,7 @@
 //! Masking errs towards hiding too much. `secret_lines` errs the other way, since it stops a write.
 
 mod names;
+mod positional;
 mod scan;
 mod shapes;
 #[cfg(test)]
@@ -78,6 +79,11 @@ impl Redactor {
             Value::Array(members) => {
                 let previous = std::iter::once(None).chain(members.iter().map(Value::as_str));
                 let masked = members.iter().zip(previous).map(|(member, previous)| {
+                    if let Some(user) =
+                        member.as_str().and_then(|text| positional::user_before_password(previous?, text))
+                    {
+                        return format!("{}:{MASK}", self.text(user)).into();
+                    }
                     let is_flag = member.as_str().is_some_and(|text| text.starts_with("--"));
                     self.masked(
                         member,

@@ -9,8 +9,9 @@ use super::{Event, Verdict, managed};
 use crate::checks::{self, Choices, Job, Outcome, Role, Runner};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
+use crate::redact::Redactor;
 use crate::state::{Store, Trust};
-use crate::{git, paths};
+use crate::{git, paths, secrets};
 
 /// For all of a hook's tools together. The module gives the hooks longer, so that they end the tools themselves.
 const TIME_LIMIT: Duration = Duration::from_secs(150);
@@ -81,7 +82,11 @@ fn check(roles: &[Role], event: &Event, machine: &Machine) -> Result<Findings> {
         let tool = describe(&job, root);
         match runner.run(&job, TIME_LIMIT.saturating_sub(started.elapsed()))? {
             Outcome::Finished(run) if run.succeeded => {}
-            Outcome::Finished(run) => findings.failures.push(format!("{tool} failed:\n{}", run.output)),
+            Outcome::Finished(run) => {
+                // The model reads this, and compilers quote the lines that they object to.
+                let output = Redactor::new(secrets::known_values(machine)).text(&run.output);
+                findings.failures.push(format!("{tool} failed:\n{output}"));
+            }
             Outcome::NotInstalled(_) => {
                 findings.gaps.push(format!("{tool} is configured but not installed."))
             }

@@ -83,6 +83,8 @@ fn ends_in_secret(words: &[&str]) -> bool {
     match words {
         [] => false,
         [.., kind, _] if HARMLESS_KINDS.contains(kind) => false,
+        // A kubeconfig's private key.
+        [.., "client", "key", "data"] => true,
         [.., kind, "key" | "keys"] => KINDS_OF_KEY.contains(kind),
         [.., last] => LAST_WORDS.contains(last) || ENDINGS.iter().any(|ending| last.ends_with(ending)),
     }

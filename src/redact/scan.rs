@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::names::{is_secret_collection, is_secret_flag, is_secret_key};
-use super::shapes;
+use super::{positional, shapes};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
@@ -46,6 +46,7 @@ pub(super) fn secrets(text: &str) -> Vec<Found> {
         scan.continuation();
         scan.private_key();
         scan.url_credentials();
+        scan.positional();
         scan.tokens();
         scan.named_values();
         scan.offset += line.len();
@@ -178,6 +179,13 @@ impl Scan<'_> {
                 };
                 self.report(start + user.len() + 1..start + credentials.len(), confidence);
             }
+        }
+    }
+
+    fn positional(&mut self) {
+        let margin = self.margin();
+        for found in positional::passwords(&self.line[margin..]) {
+            self.report_value(margin + found.start..margin + found.end);
         }
     }
 

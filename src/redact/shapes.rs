@@ -40,6 +40,19 @@ const TOKENS: &[(&str, usize, &str)] = &[
     ("sk_live_", 20, ""),
     ("rk_live_", 20, ""),
     ("lin_api_", 30, ""),
+    // Groq, xAI, Perplexity, Tavily, Notion, Figma, Supabase, Sentry, Atlassian, DigitalOcean, Vault, age.
+    ("gsk_", 40, ""),
+    ("xai-", 40, ""),
+    ("pplx-", 40, ""),
+    ("tvly-", 30, "-"),
+    ("ntn_", 40, ""),
+    ("figd_", 30, "_-"),
+    ("sbp_", 40, ""),
+    ("sntryu_", 40, ""),
+    ("ATATT3", 40, "_=-"),
+    ("dop_v1_", 40, ""),
+    ("hvs.", 24, "_-"),
+    ("AGE-SECRET-KEY-1", 40, ""),
     (JWT, 30, "._-"),
 ];
 

@@ -21,6 +21,8 @@ fn tokens() -> Vec<String> {
         ("xoxb-12-", 30),
         ("AIza", 35),
         ("glpat-", 20),
+        ("gsk_", 52),
+        ("AGE-SECRET-KEY-1", 58),
     ];
     let mut tokens = simple.map(|(prefix, length)| token(prefix, length)).to_vec();
     tokens.extend([format!("{}_{jwt}", token("ghs_", 6)), jwt]);
@@ -61,6 +63,13 @@ fn values_under_secret_names_are_masked() {
         "secret = \"\"\"\n§\n\"\"\"\nuser = \"me\"",
         r#""apiKeys": ["§", "§"], "user": "me""#,
         "machine host login me password §",
+        "machine host\n  login me\n  password §\n+\tlogin me password §",
+        "alias up='curl -s -u me:§ https://host' && /usr/bin/curl --user \"me:§\" -Uproxy:§",
+        r#""command": "curl -u me:§", "args": ["curl","-u","me:§"]"#,
+        "mysql -u root -p§ shop; sshpass -p § ssh -p 22 host | docker login -u me -p §",
+        "db.example.com:5432:shop:me:§\r\n-*:*:*:postgres:§",
+        "<username>me</username><password>§</password>",
+        "    client-key-data: §",
     ];
     for case in cases {
         for secret in ["hunter2", "pä$s-w0rd"] {
@@ -82,6 +91,9 @@ fn references_and_ordinary_settings_stay_readable() {
         r#""auth": {"user": "me"}, "password": "", "secret": null"#,
         "run --token --verbose; gh auth login --with-token < file",
         "git@host:me/repo.git ssh://git@host:22/repo https://me:${PASS}@host",
+        "curl -u me:$PASS -u me host; docker run -u 1000:1000 -p 80:80 app; mysql -p shop; mkdir -p a",
+        "root:x:0:0:root:/root:/bin/sh\nsrc/a.rs:12:5: error: x\n2001:4860:abcd:ef01::8888\npassword = ${A}",
+        "db.example.com:5432:shop:me\n*:*:*:me:",
         "Keep the token in a file, and the password out of git.",
     ];
     for case in cases {
@@ -122,13 +134,13 @@ fn values_are_masked_by_key_flag_and_content() {
     let value = json!({
         "env": {"API_KEY": "x", "PIN_PASSWORD": 1234, "OTHER_KEY": "${OTHER}", "MODE": "canary!"},
         "headers": {"Authorization": "Bearer x"},
-        "args": ["--api-key", "x", "--token=x", "--token", "--port", 80],
+        "args": ["--api-key", "x", "--token=x", "--token", "--port", 80, "-u", "me:x", "-u", "0:0"],
         "auth": {"enabled": true, "type": "oauth"},
     });
     let masked = json!({
         "env": {"API_KEY": MASK, "PIN_PASSWORD": MASK, "OTHER_KEY": "${OTHER}", "MODE": "********!"},
         "headers": {"Authorization": "Bearer ********"},
-        "args": ["--api-key", MASK, "--token=********", "--token", "--port", 80],
+        "args": ["--api-key", MASK, "--token=********", "--token", "--port", 80, "-u", "me:********", "-u", "0:0"],
         "auth": {"enabled": true, "type": "oauth"},
     });
     let redactor = Redactor::new(["canary".to_owned()]);

@@ -11,7 +11,7 @@ use crate::state::Spot;
 pub(crate) struct ChangeJson<'a> {
     path: &'a str,
     /// Empty for a whole file.
-    key: &'a [String],
+    key: Vec<String>,
     kind: &'static str,
     state: &'static str,
     action: &'static str,
@@ -27,12 +27,12 @@ pub(crate) fn changes<'a>(changes: &'a [Change], redactor: &Redactor) -> Vec<Cha
     let json = |change: &'a Change| {
         let value = |side: &Side| match side {
             Side::Value(value) => Some(redactor.value(change.key(), value)),
-            Side::Link(target) => Some(target.as_str().into()),
+            Side::Link(target) => Some(redactor.text(target.as_str()).into()),
             _ => None,
         };
         ChangeJson {
             path: &change.path,
-            key: change.key(),
+            key: change.key().iter().map(|part| redactor.text(part)).collect(),
             kind: kind(change),
             state: change.state.name(),
             action: change.action.name(),
