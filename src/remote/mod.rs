@@ -5,6 +5,7 @@ mod lock;
 pub(crate) mod patch;
 mod pins;
 mod repository;
+mod sweep;
 mod tree;
 pub(crate) mod trust;
 
@@ -168,6 +169,7 @@ impl<'a> Remotes<'a> {
             return Ok(());
         }
         let (locked, tree) = self.obtain(name, address, node)?;
+        sweep::mark(&tree.top, self.machine.now);
         self.with_lock(|lock| lock.sources.insert(name.to_owned(), locked.clone()))?;
         let (origin, accepts_hidden) = (node.origin.clone(), node.flag("accept-hidden"));
         let mount = Mount { name: name.to_owned(), origin, locked, tree, accepts_hidden };
@@ -267,6 +269,10 @@ impl<'a> Remotes<'a> {
 
     pub fn finish(&self) -> Resolved {
         let mut resolved = std::mem::take(&mut *self.resolved());
+        // `add` and `update` are rare, and it is they that leave trees behind.
+        if self.request.refresh.is_some() {
+            sweep::sweep(self.cache(), self.machine.now);
+        }
         if let (Some((_, lock)), true) = (&mut resolved.locks, self.scope.is_project) {
             let is_whole = resolved.withheld.is_empty();
             for mount in resolved.mounts.iter().filter(|_| is_whole) {

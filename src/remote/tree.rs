@@ -15,7 +15,9 @@ use crate::{limits, paths, platform, unicode};
 
 /// A tree's top is `sources/HASH.tree/NAME`, so that its path alone tells how to spell it.
 pub(super) const SOURCES: &str = "sources";
-const EXTENSION: &str = "tree";
+pub(super) const EXTENSION: &str = "tree";
+/// Starts the name of a folder that is being filled or emptied.
+pub(super) const PARTIAL: &str = "partial-";
 
 const MOST_FILES: usize = 100_000;
 const MOST_BYTES: u64 = 1 << 30;
@@ -100,7 +102,7 @@ impl Tree {
         name: &str,
     ) -> Result<Self> {
         let blobs = list(repository, commit, address, name)?;
-        let scratch = tempfile::Builder::new().prefix("partial-").tempdir_in(cache)?;
+        let scratch = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(cache)?;
         let top = paths::utf8(scratch.path().join(name))?;
         fs_err::create_dir(&top)?;
         // With every folder made before any link, no write can go through a link.
@@ -165,7 +167,7 @@ fn list(repository: &Repository, commit: &str, address: &Address, name: &str) ->
         let (facts, path) = record.split_once('\t').unwrap_or_default();
         let [mode, "blob", object, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
         let leads_away = |part: &str| ["", ".", "..", ".git"].contains(&&*part.to_ascii_lowercase());
-        if path.split(['/', '\\']).any(leads_away) || (cfg!(windows) && path.contains(':')) {
+        if path.split(['/', '\\']).any(leads_away) || (platform::HAS_DRIVES && path.contains(':')) {
             return Err(unusable(format!("holds the path {path:?}, which leads out of it")));
         }
         bytes += size.parse::<u64>().unwrap_or_default();
