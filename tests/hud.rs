@@ -16,19 +16,12 @@ use support::Sandbox;
 
 const FOLDER: &str = ".local/state/ctrl/hud";
 
-const HOME: &str = r#"
--- dotfiles/manifest.kdl --
-clients "claude" "codex" "gemini" "copilot" "opencode"
-use "builtin:hud"
-fanout from="agent" { exclude "deploy" for="gemini" }
+/// The shared part ends inside the manifest.
+const HOME: &str = concat!(
+    include_str!("hud/home.txtar"),
+    r#"fanout from="agent" { exclude "deploy" for="gemini" }
 file "~/.toolrc" text="colour = on\n" id="rc"
 file "~/.later" text="" after="rc"
--- dotfiles/agent/skills/review/SKILL.md --
----
-name: review
-description: Use when asked to review a change.
----
-Review it.
 -- dotfiles/agent/skills/deploy/SKILL.md --
 ---
 name: deploy
@@ -42,7 +35,8 @@ Deploy it.
 -- lib/notes.md --
 -- transcript.jsonl --
 {"type": "assistant", "message": {"usage": {"input_tokens": 50000}}}
-"#;
+"#
+);
 
 /// Chosen fields of each document, joined into a line.
 fn lines(documents: &Value, fields: &str) -> Vec<String> {

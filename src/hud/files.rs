@@ -75,8 +75,7 @@ impl Files {
     /// The token that readers need. One that others could have read is replaced.
     pub(super) fn ensure_token(&self) -> Result<String> {
         let path = self.folder.join("token");
-        let is_private =
-            path.metadata().is_ok_and(|found| cfg!(windows) || platform::mode(&found) & 0o077 == 0);
+        let is_private = path.metadata().is_ok_and(|found| !platform::is_open_to_others(&found));
         if let Some(token) = self.token().ok().filter(|token| is_private && token.len() == 2 * TOKEN_BYTES) {
             return Ok(token);
         }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Event;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::paths;
+use crate::{paths, platform};
 
 const VERSION: u32 = 1;
 const CURRENT: &str = "spool";
@@ -39,7 +39,7 @@ impl Writer {
     /// Fails if the folder is missing.
     pub fn open(folder: &Utf8Path) -> io::Result<Self> {
         for _ in 0..ATTEMPTS {
-            if let Some(file) = open_unless_taken(&folder.join(CURRENT))? {
+            if let Some(file) = platform::open_to_append(&folder.join(CURRENT))? {
                 return Ok(Self { file, folder: folder.to_owned() });
             }
         }
@@ -78,7 +78,7 @@ impl Reader {
             rewind()?;
             match fs_err::rename(oldest, &path) {
                 // A producer has it open.
-                Err(_) if cfg!(windows) => return Ok(None),
+                Err(_) if !platform::RENAMES_OPEN_FILES => return Ok(None),
                 renamed => renamed?,
             }
         }
@@ -128,21 +128,4 @@ impl Reader {
     pub fn finish(self) -> Result<()> {
         Ok(fs_err::remove_file(&self.path)?)
     }
-}
-
-#[cfg(unix)]
-fn open_unless_taken(path: &Utf8Path) -> io::Result<Option<File>> {
-    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-
-    let file = File::options().append(true).create(true).mode(0o600).open(path)?;
-    Ok((file.try_lock_shared().is_ok() && file.metadata()?.nlink() > 0).then_some(file))
-}
-
-/// A shared lock would forbid writing here. Instead, the file cannot be renamed while it is open.
-#[cfg(windows)]
-fn open_unless_taken(path: &Utf8Path) -> io::Result<Option<File>> {
-    use std::os::windows::fs::OpenOptionsExt;
-
-    const SHARE_READ_AND_WRITE: u32 = 3;
-    File::options().append(true).create(true).share_mode(SHARE_READ_AND_WRITE).open(path).map(Some)
 }

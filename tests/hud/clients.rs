@@ -6,23 +6,17 @@ use crate::real::{self, Session};
 use crate::served::{Served, eventually};
 use crate::support::Sandbox;
 
-const HOME: &str = r#"
--- dotfiles/manifest.kdl --
-clients "claude" "codex" "gemini" "copilot" "opencode"
-use "builtin:hud"
-use "builtin:guards/git.kdl"
+/// The shared part ends inside the manifest.
+const HOME: &str = concat!(
+    include_str!("home.txtar"),
+    r#"use "builtin:guards/git.kdl"
 fanout from="agent"
 -- dotfiles/agent/CLAUDE.md --
 Be brief.
--- dotfiles/agent/skills/review/SKILL.md --
----
-name: review
-description: Use when asked to review a change.
----
-Review it.
 -- shop/notes.txt --
 Notes.
-"#;
+"#
+);
 
 /// `tools` are the client's for reading and for skills, each with its argument's name. Codex has neither.
 fn reports(client: &str, tools: Option<[&str; 4]>, also: &[(&str, &str)]) {

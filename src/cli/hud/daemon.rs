@@ -1,13 +1,14 @@
 //! `ctrl hud start`, `stop` and `status`
 
 use std::io::{Read, Seek};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hud::{Files, Running};
+use crate::platform;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -63,7 +64,7 @@ pub(super) fn spawn(port: u16, context: &Context) -> Result<Running> {
         command.arg("--manifest").arg(manifest);
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(complaints.try_clone()?);
-    let mut child = detach(&mut command).spawn()?;
+    let mut child = platform::daemonize(&mut command).spawn()?;
     wait_until(|| Ok(files.running()?.is_some() || child.try_wait()?.is_some()))?;
     if let Some(running) = files.running()? {
         return Ok(running);
@@ -74,17 +75,6 @@ pub(super) fn spawn(port: u16, context: &Context) -> Result<Running> {
     complaints.read_to_string(&mut said)?;
     Err(Diagnostic::error("ctrl::hud::start", "the HUD did not start")
         .details(said.lines().map(str::to_owned)))
-}
-
-/// Out of reach of the terminal's Ctrl-C and hang-up.
-fn detach(command: &mut Command) -> &mut Command {
-    #[cfg(unix)]
-    return std::os::unix::process::CommandExt::process_group(command, 0);
-    #[cfg(windows)]
-    {
-        const DETACHED_PROCESS: u32 = 8;
-        std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS)
-    }
 }
 
 pub(super) fn stop(context: &Context) -> Outcome {

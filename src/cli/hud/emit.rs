@@ -10,12 +10,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::hud::{self, Event, Files};
 use crate::machine::Machine;
 
-const EXAMPLES: &str = r#"Examples:
-  ctrl hud emit warn 'No test for the new route' --name testing
-  echo '{"type": "info", "project": "shop", "message": "Deployed"}' | ctrl hud emit -"#;
-
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct Args {
     /// info, pass, warn, fail, read, skill, context…; or - for a JSON event on each line of stdin
     #[arg(value_name = "TYPE")]

@@ -10,21 +10,16 @@ mod visit;
 use super::context::Context;
 use super::reply::Outcome;
 
-const EXAMPLES: &str = "Examples:
-  ctrl hud open                       start it if need be, and show it in a browser
-  HUD_PORT=8000 ctrl hud --fg         run it in this terminal, on another port than 7823
-  ctrl hud emit info 'Deployed v2'    add a line to this project's timeline";
-
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Serve a live local page of what agents do, and of this machine's drift
-    #[command(aliases = ["dashboard", "dash"], after_help = EXAMPLES)]
+    #[command(aliases = ["dashboard", "dash"])]
     Hud {
         #[command(subcommand)]
         action: Option<Action>,
         /// Stay in the foreground, when starting
-        #[arg(long, global = true)]
-        fg: bool,
+        #[arg(long, visible_alias = "fg", global = true)]
+        foreground: bool,
     },
 }
 
@@ -57,8 +52,8 @@ pub(super) enum Action {
     },
 }
 
-pub(super) fn run(Command::Hud { action, fg }: Command, context: &Context) -> Outcome {
-    let start = |port| if fg { serve::run(port, context) } else { daemon::start(port, context) };
+pub(super) fn run(Command::Hud { action, foreground }: Command, context: &Context) -> Outcome {
+    let start = |port| if foreground { serve::run(port, context) } else { daemon::start(port, context) };
     match action.unwrap_or(Action::Start) {
         Action::Start => start(serve::port(context, None)?),
         Action::Restart => {

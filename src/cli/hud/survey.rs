@@ -75,8 +75,8 @@ fn table(catalogue: &Catalogue, context: &Context) -> Value {
         }
     }
     let mut rows: Vec<_> = items.iter().zip(files).collect();
-    rows.sort_by_key(|(item, _)| item.kind);
-    let row = |(item, via): (&Item, _)| json!({"kind": item.kind.node(), "name": item.name, "via": via});
+    rows.sort_by_key(|(item, _)| (item.kind, &item.name));
+    let row = |(item, via): (&Item, _)| json!({"kind": item.kind.noun(), "name": item.name, "via": via});
     json!({
         "clients": receptions.iter().map(|reception| reception.client.name()).collect::<Value>(),
         "items": rows.into_iter().map(row).collect::<Value>(),

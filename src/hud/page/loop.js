@@ -1,7 +1,7 @@
 // An agent loop's queue and current iteration.
 
 import { html } from "./dom.js";
-import { ago, badge, card, empty, heading, rows } from "./parts.js";
+import { ago, badge, card, empty, heading, rows, withCode } from "./parts.js";
 
 /** @typedef {import("./timeline.js").HudEvent} HudEvent */
 
@@ -43,16 +43,17 @@ export function loopCard(title, event) {
       {},
       html("p.axis", {}, html("span", {}, step), ago(event.at)),
       step && text(iterations) && html("progress", { value: text(iteration), max: text(iterations), "aria-label": step }),
-      html("strong", {}, current ? task(current) : event.message),
+      current && html("strong", {}, task(current)),
+      event.message && html("p.what", {}, withCode(event.message)),
     ),
-    html("h3", {}, waiting.length > 0 ? "Queue" : "The queue is empty"),
+    Array.isArray(queue) && html("h3", {}, waiting.length > 0 ? "Queue" : "The queue is empty"),
     waiting.length > 0 && rows("Queue", waiting),
   );
 }
 
 /** @param {HudEvent[]} loops The latest event of each project's. */
 export function loopView(loops) {
-  const advice = `A script that runs an agent in a loop can report each step: \`${EXAMPLE}\``;
+  const advice = `\`shft\` reports here as it works through a backlog. So can any script: \`${EXAMPLE}\``;
   return [
     heading("Loops", html("span.path", {}, "The latest in each project")),
     loops.length > 0

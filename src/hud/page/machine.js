@@ -23,6 +23,7 @@ import { eventList } from "./timeline.js";
 
 const ESCAPE = "\u001b[";
 const UNFOLDED = 3;
+const WAYS_OUT = "`ctrl capture PATH` takes an edit back to its source. `ctrl apply --force` overwrites it, with a backup.";
 /** How ctrl's own hooks are called. */
 const SHIM = /"\S+\/ctrl-hook" (\S+).*/;
 
@@ -62,7 +63,7 @@ function drift({ plan, diagnostics }) {
     unlisted > 0 && empty(`And ${count(unlisted, "more change")}`, "`ctrl plan` shows them all."),
     plan.clean
       ? empty("No drift", "Everything is as the manifest declares.")
-      : empty(plan.summary, "`ctrl apply` converges. `ctrl capture PATH` takes an edit back to its source."),
+      : empty(plan.summary, plan.files.some(({ conflict }) => conflict) ? WAYS_OUT : "`ctrl apply` converges."),
     problems.length > 0 && html("details", {}, html("summary", {}, count(problems.length, "remark")), listed),
   );
 }
@@ -105,7 +106,7 @@ function table({ clients, items }) {
   if (items.length === 0) {
     return card(title, null, empty("Nothing is fanned out", "Add `clients` and `fanout` to your manifest."));
   }
-  const head = html("tr", {}, ["Item", ...clients].map((name) => html("th", { scope: "col" }, name)));
+  const head = html("tr", {}, ["Item", ...clients].map((name) => html("th", { scope: "col" }, html("span", {}, name))));
   const body = items.map(({ kind, name, via }) => {
     const cells = via.map((file) => {
       const meaning = file ?? "Not delivered";

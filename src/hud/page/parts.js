@@ -67,13 +67,20 @@ export function tile(label, value, note, tone = "plain") {
 }
 
 /**
- * An empty state. Words between backticks are shown as code.
+ * Words between a pair of backticks are shown as code.
+ * @param {string} text
+ */
+export function withCode(text) {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+}
+
+/**
+ * An empty state.
  * @param {string} title
  * @param {string} advice
  */
 export function empty(title, advice) {
-  const words = advice.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
-  return html("div.empty", {}, html("strong", {}, title), html("p", {}, words));
+  return html("div.empty", {}, html("strong", {}, title), html("p", {}, withCode(advice)));
 }
 
 /**

@@ -141,9 +141,9 @@ export function projectView(project, events, state) {
       [compliance(project.hours), timeline(events)],
       [
         loop && loopCard("Loop", loop),
-        skillsCard(project.skills, project.uses),
         card("Rules loaded", null, rules.length ? rows("Rules", rules.map(useRow)) : empty("None reported", noRules)),
         guards(project.uses),
+        skillsCard(project.skills, project.uses),
       ],
     ),
   ];

@@ -1,7 +1,7 @@
 // A list of events.
 
 import { html } from "./dom.js";
-import { badge, card, empty, place, scroller, switcher } from "./parts.js";
+import { badge, card, empty, place, scroller, switcher, withCode } from "./parts.js";
 
 /**
  * @typedef {object} HudEvent
@@ -61,7 +61,7 @@ function entry(event) {
       "span.what",
       {},
       event.name && html("span.name", {}, event.name),
-      message !== `Read ${event.name}` && message && html("span.message", {}, message),
+      message !== `Read ${event.name}` && message && html("span.message", {}, withCode(message)),
     ),
     html("span.source", {}, event.source),
   );
