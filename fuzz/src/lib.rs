@@ -8,9 +8,10 @@
 mod diagnostic;
 #[path = "../../src/document/mod.rs"]
 mod document;
-#[rustfmt::skip]
-#[path = "../../src/fanout/frontmatter.rs"]
-mod frontmatter;
+#[path = "../../src/fanout"]
+mod fanout {
+    pub mod frontmatter;
+}
 #[path = "../../src/limits.rs"]
 mod limits;
 #[path = "../../src/manifest"]
@@ -23,6 +24,7 @@ mod manifest {
 
 use diagnostic::SourceText;
 use document::{Document, Format, block};
+use fanout::frontmatter;
 use manifest::spec::{MANY, Spec, Type};
 
 /// Decoding ends, and every span that it gives lies in the text.

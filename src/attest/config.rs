@@ -18,13 +18,16 @@ const TIMEOUT_SECONDS: f64 = 3600.0;
 const GOVERNED: [&str; 4] =
     [PROJECT_MANIFEST, crate::quality::BASELINE, ".github/workflows", ".github/actions"];
 /// Programs that take their commands from a file, and that file.
-const RUNNERS: [(&str, &str); 6] = [
+const RUNNERS: [(&str, &str); 9] = [
     ("npm", "package.json"),
     ("pnpm", "package.json"),
     ("yarn", "package.json"),
     ("bun", "package.json"),
+    ("make", "GNUmakefile"),
+    ("make", "makefile"),
     ("make", "Makefile"),
     ("just", "justfile"),
+    ("just", "Justfile"),
 ];
 
 const ENV: Spec = Spec::new("env", r#"env "RUST_BACKTRACE" "1""#).args(2, 2);

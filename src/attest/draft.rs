@@ -8,6 +8,7 @@ use super::{Config, toolchain};
 use crate::checks::project::{self, bad_value};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::document::{Document, Format, Value};
+use crate::machine::Machine;
 use crate::manifest::edit::{self, quote};
 use crate::paths;
 use crate::scope::{HOME_MANIFEST, PROJECT_MANIFEST};
@@ -76,7 +77,7 @@ impl Draft {
     }
 
     /// Adds it to the project's manifest.
-    pub fn save(&self, root: &Utf8Path) -> Result<(), Failure> {
+    pub fn save(&self, machine: &Machine, root: &Utf8Path) -> Result<(), Failure> {
         let manifest = project::read(&root.join(PROJECT_MANIFEST), PROJECT_MANIFEST)?;
         let refusal = |message, hint| Err(Diagnostic::error("ctrl::attest::init", message).hint(hint).into());
         if !Config::load(root)?.is_empty() {
@@ -92,7 +93,7 @@ impl Draft {
             );
         }
         let old = manifest.map(|file| file.text).unwrap_or_default();
-        Ok(project::replace(root, PROJECT_MANIFEST, &edit::append(&old, &self.text()))?)
+        project::replace(machine, root, PROJECT_MANIFEST, &edit::append(&old, &self.text()))
     }
 
     fn line(&mut self, depth: usize, line: &str) {

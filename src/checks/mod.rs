@@ -1,5 +1,6 @@
 //! Finds and runs the tools that a project already uses. Nothing is installed, and finding runs nothing.
 
+mod language;
 mod names;
 pub(crate) mod process;
 pub(crate) mod project;
@@ -15,9 +16,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
 use crate::{git, paths};
+pub(crate) use language::Language;
 pub(crate) use names::{Format, Role, by_name, named};
 pub(crate) use run::{Finished, Outcome, Runner};
-pub(crate) use signs::Language;
 use tools::{ROUTES, TOOLS, Tool};
 
 /// One run of one tool.
@@ -146,7 +147,7 @@ impl<'a> Finder<'a> {
                 let is_its_kind = if extensions.is_empty() {
                     Language::of(file).is_some()
                 } else {
-                    signs::has_extension(file, extensions)
+                    language::has_extension(file, extensions)
                 };
                 is_its_kind && job.roles.contains(&role) && paths::is_within(file, &job.folder)
             };

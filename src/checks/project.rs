@@ -1,14 +1,14 @@
 //! The nodes in which a project names commands for its checks, and the trust that those need.
 
-use std::io::Write;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobSet};
 
 use crate::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::digest::{self, Comparison, Digest};
+use crate::fleet::Edits;
 use crate::machine::Machine;
 use crate::manifest::{self, Entry, Node, Spec};
+use crate::remote::trust;
 use crate::scope::PROJECT_MANIFEST;
 use crate::state::{Grant, Store, Trust};
 use crate::workspace::UNTRUSTED;
@@ -114,9 +114,8 @@ pub(crate) fn named<'a>(
     folder: &Utf8Path,
     words: impl Iterator<Item = &'a str>,
 ) -> impl Iterator<Item = Utf8PathBuf> {
-    let is_break = |c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c);
     words
-        .flat_map(move |word| word.split(is_break).chain([word]))
+        .flat_map(move |word| trust::words(word).chain([word]))
         .map(|word| paths::normalize(&folder.join(word)))
 }
 
@@ -157,19 +156,14 @@ pub(crate) fn require_trust(machine: &Machine, root: &Utf8Path, grants: &[Grant]
 }
 
 /// Writes a file of the project whole or not at all, and never through a link that leaves the project.
-pub(crate) fn replace(root: &Utf8Path, name: &str, text: &str) -> Result<()> {
+pub(crate) fn replace(machine: &Machine, root: &Utf8Path, name: &str, text: &str) -> Result<(), Failure> {
     let path = paths::resolve(&root.join(name))?;
     if !paths::is_within(&path, root) {
-        return Err(Diagnostic::error(crate::scope::OUTSIDE, format!("{name} leads out of the project")));
+        return Err(
+            Diagnostic::error(crate::scope::OUTSIDE, format!("{name} leads out of the project")).into()
+        );
     }
-    fs_err::create_dir_all(paths::parent(&path))?;
-    let mut file =
-        tempfile::Builder::new().make_in(paths::parent(&path), |path| std::fs::File::create_new(path))?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map_err(|error| error.error)?;
-    Ok(())
+    let mut edits = Edits::default();
+    edits.put(path, text, None);
+    edits.write(machine.umask)
 }

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 
 use super::Format as Report;
 use super::Role::{self, *};
+use super::language::{JAVASCRIPT, Language, PYTHON, PYTHON_MANIFESTS, has_extension};
 use super::signs::Sign::{self, *};
-use super::signs::{JAVASCRIPT, Language, PYTHON, PYTHON_MANIFESTS, has_extension};
 
 pub(super) struct Tool {
     pub name: &'static str,

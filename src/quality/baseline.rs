@@ -9,7 +9,8 @@ use super::policy::Policy;
 use super::row::{Finding, Row};
 use super::rules::{Measure, Profile};
 use crate::checks::project;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::machine::Machine;
 use crate::state::read_versioned;
 
 pub(crate) const BASELINE: &str = ".ctrl/quality-baseline.json";
@@ -94,8 +95,8 @@ impl Baseline {
         Ok(())
     }
 
-    pub(super) fn save(&self, root: &Utf8Path) -> Result<()> {
+    pub(super) fn save(&self, machine: &Machine, root: &Utf8Path) -> Result<(), Failure> {
         let text = serde_json::to_string_pretty(self).map_err(std::io::Error::from)? + "\n";
-        project::replace(root, BASELINE, &text)
+        project::replace(machine, root, BASELINE, &text)
     }
 }

@@ -16,12 +16,18 @@ const EVERY_LINE: Range<usize> = 0..usize::MAX;
 pub(super) struct Change {
     /// What it is compared with; `None` if everything counts as changed.
     pub base: Option<String>,
+    /// The commit at which the branch left it.
+    pub fork: Option<String>,
     pub files: BTreeMap<Utf8PathBuf, Vec<Range<usize>>>,
 }
 
 impl Change {
     pub fn everything(files: &[Utf8PathBuf]) -> Self {
-        Self { base: None, files: files.iter().map(|file| (file.clone(), vec![EVERY_LINE])).collect() }
+        Self {
+            base: None,
+            fork: None,
+            files: files.iter().map(|file| (file.clone(), vec![EVERY_LINE])).collect(),
+        }
     }
 
     /// All that the working tree has changed since its branch left `base`.
@@ -51,7 +57,7 @@ impl Change {
             files.insert(root.join(name), lines);
         }
         files.extend(Self::everything(&listed(machine, root, &[])?).files);
-        Ok(Self { base: Some(name.to_owned()), files })
+        Ok(Self { base: Some(name.to_owned()), fork: Some(commit), files })
     }
 
     pub fn has_line(&self, file: &Utf8Path, line: usize) -> bool {

@@ -4,14 +4,15 @@ use std::sync::atomic::AtomicBool;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::baseline::Baseline;
+use super::baseline::{BASELINE, Baseline};
 use super::change::Change;
 use super::judge::{self, Judge};
 use super::rules::Level;
-use super::{Configured, Gap, Profile, Project, Row, State, Verdict, source};
+use super::{Configured, Gap, Profile, Project, Row, State, Verdict, policy, source};
 use crate::checks::{Job, Language, Outcome, Role};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::paths;
+use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::scope::PROJECT_MANIFEST;
+use crate::{git, paths};
 
 pub(crate) enum Reach<'a> {
     Everything,
@@ -35,6 +36,8 @@ pub(crate) struct Checked {
     pub rows: Vec<Row>,
     /// Source files changed, and there is no tool for any of them.
     pub is_blind: bool,
+    /// The files in which the change edits what it is judged by.
+    pub moved_floor: Vec<&'static str>,
 }
 
 impl Checked {
@@ -53,14 +56,14 @@ impl Project<'_> {
     }
 
     /// Accepts what is found, unless some tool could not say. Gives the numbers of findings and figures.
-    pub fn record_baseline(&self, request: &Request) -> Result<(Checked, Option<(usize, usize)>)> {
+    pub fn record_baseline(&self, request: &Request) -> Result<(Checked, Option<(usize, usize)>), Failure> {
         let mut baseline = Baseline::load(self.root)?;
         let checked = self.check_against(&Baseline::default(), request)?;
         if checked.rows.iter().any(|row| row.state == State::Unavailable) {
             return Ok((checked, None));
         }
         baseline.record(&checked.rows, &self.policy, request.profile)?;
-        baseline.save(self.root)?;
+        baseline.save(self.machine, self.root)?;
         Ok((checked, Some((baseline.findings.len(), baseline.figures.len()))))
     }
 
@@ -75,6 +78,7 @@ impl Project<'_> {
                 Change::since(self.machine, self.root, base.or(self.policy.base.as_deref()))?
             }
         };
+        let moved_floor = self.floor_moved_by(&change);
         change.files.retain(|file, _| is_wanted(file));
         let sources: Vec<_> = self
             .files
@@ -124,7 +128,19 @@ impl Project<'_> {
             }
         }
         let is_blind = jobs.is_empty() && !gaps.is_empty() && self.jobs(&roles).is_empty();
-        Ok(Checked { base: change.base.clone(), files: change.files.len(), rows, is_blind })
+        Ok(Checked { base: change.base.clone(), files: change.files.len(), rows, is_blind, moved_floor })
+    }
+
+    fn floor_moved_by(&self, change: &Change) -> Vec<&'static str> {
+        let Some(fork) = &change.fork else { return Vec::new() };
+        let earlier = |name| git::output(self.machine, self.root, &["show", &format!("{fork}:./{name}")]);
+        let is_edited = |name: &&'static str| {
+            let settings = |text: Result<String>| policy::written(&text.unwrap_or_default());
+            change.files.contains_key(&self.root.join(name))
+                && (*name == BASELINE
+                    || settings(earlier(*name)) != settings(source::read(&self.root.join(name))))
+        };
+        [PROJECT_MANIFEST, BASELINE].into_iter().filter(is_edited).collect()
     }
 
     /// One after another, since each tool uses all the cores, and those of a language share a build folder.

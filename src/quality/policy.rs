@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::rules::{Level, Limit, Profile, REQUIRED, RULES, Rule};
 use crate::checks::project::{self, Globs, bad_value};
 use crate::checks::{self, Choices, Format, Job, Role, by_name};
-use crate::diagnostic::{Failure, Origin, Result, did_you_mean};
+use crate::diagnostic::{Failure, Origin, Result, SourceText, did_you_mean};
+use crate::digest::plain_text;
 use crate::machine::Machine;
 use crate::manifest::{self, Entry, MANY, Node, Spec, Type};
 use crate::scope::PROJECT_MANIFEST;
@@ -237,6 +238,13 @@ impl Policy {
         self.choices.declared.push((job, extensions));
         Ok(())
     }
+}
+
+/// The settings in a manifest's `quality` node, as they are written.
+pub(super) fn written(manifest: &str) -> Vec<String> {
+    let (path, name) = (PROJECT_MANIFEST.into(), PROJECT_MANIFEST.to_owned());
+    let nodes = project::settings(Some(SourceText { path, name, text: plain_text(manifest) }), FOR_PROJECTS);
+    nodes.iter().flatten().map(|node| node.written().trim().to_owned()).collect()
 }
 
 fn rule_index(id: &str) -> Result<usize> {

@@ -52,6 +52,35 @@ struct Lifter<'a> {
     depth: usize,
 }
 
+/// The blocks that are open at a place in a script.
+#[derive(Default)]
+struct Nesting {
+    closers: Vec<&'static str>,
+    /// Past a command's name, `if` and `done` are plain words.
+    in_arguments: bool,
+    keywords_in_a_row: usize,
+}
+
+impl Nesting {
+    fn is_too_deep(&self, depth: usize) -> bool {
+        let cases = self.closers.iter().filter(|closer| **closer == "esac").count();
+        depth + self.closers.len().max(self.keywords_in_a_row) > MAX_DEPTH || cases > MAX_CASES
+    }
+
+    fn follow(&mut self, word: &str) {
+        let at_command = !self.in_arguments;
+        if word == "{" {
+            self.closers.push("}");
+        } else if at_command && self.closers.last() == Some(&word) {
+            self.closers.pop();
+        } else if at_command {
+            self.closers.extend(BLOCKS.iter().find(|(opener, _)| *opener == word).map(|(_, closer)| closer));
+        }
+        self.in_arguments = word != "{" && !(at_command && listed(BEFORE_COMMAND, word));
+        self.keywords_in_a_row = if listed("! coproc", word) { self.keywords_in_a_row + 1 } else { 0 };
+    }
+}
+
 fn ends_word(c: char) -> bool {
     " \t\n;&|()<>".contains(c)
 }
@@ -93,13 +122,10 @@ impl<'a> Lifter<'a> {
     /// Commands, up to the end or to the `)` of a substitution.
     fn code(&mut self, in_substitution: bool) -> Lifted {
         let mut out = String::new();
-        let mut closers: Vec<&str> = Vec::new();
+        let mut nesting = Nesting::default();
         let mut documents = Vec::new();
-        let mut at_command = true;
-        let mut keywords_in_a_row = 0;
         while let Some(c) = self.rest.chars().next() {
-            let cases = closers.iter().filter(|closer| **closer == "esac").count();
-            if self.depth + closers.len().max(keywords_in_a_row) > MAX_DEPTH || cases > MAX_CASES {
+            if nesting.is_too_deep(self.depth) {
                 return Err(Failure::TooDeep);
             }
             if c == '#' {
@@ -108,16 +134,7 @@ impl<'a> Lifter<'a> {
                 out.push(' ');
             } else if !ends_word(c) {
                 let word = self.word()?;
-                if word == "{" {
-                    closers.push("}");
-                } else if at_command && closers.last() == Some(&word.as_str()) {
-                    closers.pop();
-                } else if at_command {
-                    closers
-                        .extend(BLOCKS.iter().find(|(opener, _)| *opener == word).map(|(_, closer)| closer));
-                }
-                at_command = word == "{" || (at_command && listed(BEFORE_COMMAND, &word));
-                keywords_in_a_row = if listed("! coproc", &word) { keywords_in_a_row + 1 } else { 0 };
+                nesting.follow(&word);
                 out += &word;
             } else if self.eat("<<<") {
                 out += "<<<";
@@ -134,10 +151,10 @@ impl<'a> Lifter<'a> {
                         if out.trim_end().ends_with('(') {
                             out.push('\n');
                         }
-                        closers.push(")");
+                        nesting.closers.push(")");
                     }
-                    ')' => match closers.last() {
-                        Some(&")") => _ = closers.pop(),
+                    ')' => match nesting.closers.last() {
+                        Some(&")") => _ = nesting.closers.pop(),
                         Some(&"esac") => {}
                         None if in_substitution => return Ok(out),
                         _ => return Err(Failure::Unbalanced),
@@ -149,11 +166,11 @@ impl<'a> Lifter<'a> {
                     }
                     _ => {}
                 }
-                at_command |= !" \t<>".contains(c);
+                nesting.in_arguments &= " \t<>".contains(c);
                 out.push(c);
             }
         }
-        if in_substitution || closers.contains(&")") { Err(Failure::Unbalanced) } else { Ok(out) }
+        if in_substitution || nesting.closers.contains(&")") { Err(Failure::Unbalanced) } else { Ok(out) }
     }
 
     /// Skips `((…))`, which prints nothing and where `<<` is a shift.
