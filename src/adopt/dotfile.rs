@@ -39,17 +39,18 @@ impl Adoption<'_> {
                 "name the files and folders in it that are yours",
             );
         }
-        if self.is_managed(path) {
+        let is_taken = self
+            .taken
+            .iter()
+            .any(|taken| paths::is_within(&taken.from, path) || paths::is_within(path, &taken.from));
+        let has_own_keys = !self.ledger.at(&self.spell(path)).is_empty();
+        if self.is_managed(path) || (is_setup && has_own_keys && !is_taken) {
             let note =
                 Diagnostic::note("ctrl::adopt::managed", format!("{} is ctrl's already", self.spell(path)));
             self.remarks.push(note.hint("`ctrl capture` takes an edit back to its source"));
         } else if !is_setup {
             self.dotfile(&self.unmoved(path))?;
-        } else if !self
-            .taken
-            .iter()
-            .any(|taken| paths::is_within(&taken.from, path) || paths::is_within(path, &taken.from))
-        {
+        } else if !is_taken {
             let note = Diagnostic::note(
                 "ctrl::adopt::nothing",
                 format!("nothing was taken from {}", self.spell(path)),
@@ -99,6 +100,12 @@ impl Adoption<'_> {
         let mode = if files.iter().all(is_private) { r#" mode="600""# } else { "" };
         if self.copy(&path, &self.root().join(&from), files)? {
             self.declare(if path.is_dir() { "tree" } else { "file" }, written, &from, mode)?;
+            if path.is_symlink() {
+                let message = format!("{written} is a link to {}, and becomes a copy", self.spell(&real));
+                let hint =
+                    "the two no longer change together; if they should, undo this and declare a `link`";
+                self.remarks.push(Diagnostic::warning("ctrl::adopt::link", message).hint(hint));
+            }
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::github::{App, Patience};
 use crate::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
-use crate::{git, redact};
+use crate::{git, platform, redact};
 
 /// Under the home: where clients and package managers keep a login.
 const LOGIN_FILES: &[&str] = &[
@@ -30,7 +30,6 @@ const SECRET_PATHS: &[&str] =
 /// These are often committed with harmless values, so their content decides.
 const MAYBE_SECRET_PATHS: &[&str] =
     &[":(glob)**/.env", ":(glob)**/.env.*", ":(glob)**/.npmrc", ":(glob)secrets/**"];
-const TEMPLATE_ENDINGS: &[&str] = &["example", "sample", "template", "dist"];
 
 pub(super) fn files(subject: &Subject) -> Result<Findings> {
     let folder = subject.dotfiles.join(FOLDER);
@@ -79,7 +78,8 @@ pub(super) fn modes(subject: &Subject) -> Result<Findings> {
         MAYBE_LOGIN_FILES.iter().map(|rest| machine.in_home(rest)).filter(|path| holds_secret(subject, path)),
     );
     let loose = private.iter().filter_map(|path| secrets::loose_mode(machine, path));
-    Ok(cfg!(unix).then(|| loose.map(|finding| Diagnostic { severity: Severity::Error, ..finding }).collect()))
+    Ok(platform::HAS_MODES
+        .then(|| loose.map(|finding| Diagnostic { severity: Severity::Error, ..finding }).collect()))
 }
 
 fn holds_secret(subject: &Subject, path: &Utf8Path) -> bool {
@@ -130,18 +130,13 @@ fn tracked_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>>
 /// A password in a `.env` only warns: it is often that of a local test database.
 fn judge_content(subject: &Subject, path: &Utf8Path) -> Option<(Severity, &'static str)> {
     let name = path.file_name()?;
-    let is_secret = |line: &str| {
-        let assignment = line.split_once('=').filter(|_| !line.starts_with('#'));
-        assignment.is_some_and(|(name, value)| {
-            redact::is_literal_secret(name, value.trim_matches(['"', '\'', ' ']))
-        })
-    };
-    if name.split('.').any(|part| TEMPLATE_ENDINGS.contains(&part)) {
+    if secrets::is_template(name) {
         None
     } else if holds_secret(subject, path) {
         Some((Severity::Error, ", which holds a token or key"))
     } else {
-        let seems_secret = name.starts_with(".env") && subject.read(path).ok()?.lines().any(is_secret);
+        let seems_secret =
+            secrets::is_env_file(name) && subject.read(path).ok()?.lines().any(secrets::sets_secret);
         seems_secret.then_some((Severity::Warning, ", which seems to hold a secret"))
     }
 }

@@ -47,7 +47,7 @@ impl Report {
         let report = Self {
             version: VERSION,
             host: about.vars.get("host").cloned().unwrap_or_else(|| workspace.machine.host()),
-            os: std::env::consts::OS.to_owned(),
+            os: workspace.machine.os.to_owned(),
             profile: about.profile.clone(),
             commit: repository
                 .zip(applied)

@@ -42,6 +42,23 @@ fn is_likely_secret(line: &str) -> bool {
 
 /// Why a file must stay out of a repository, if it must. `known` are the user's secrets.
 pub(crate) fn secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
+    let is_likely = match path.file_name().unwrap_or_default() {
+        // Prose is full of examples, so there only a sure find counts.
+        name if name.ends_with(".md") => |_: &str| false,
+        name if secrets::is_env_file(name) => secrets::sets_secret,
+        _ => is_likely_secret,
+    };
+    find(path, bytes, known, is_likely)
+}
+
+/// As [`secret_in`], without guessing, for a command that has no way to allow a file.
+pub(crate) fn sure_secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
+    find(path, bytes, known, |line| {
+        path.file_name().is_some_and(secrets::is_env_file) && secrets::sets_secret(line)
+    })
+}
+
+fn find(path: &Utf8Path, bytes: &[u8], known: &[String], is_likely: impl Fn(&str) -> bool) -> Option<String> {
     if path.file_name().is_some_and(|name| CREDENTIAL_FILES.contains(&name)) {
         return Some("is a file of credentials".to_owned());
     }
@@ -49,9 +66,7 @@ pub(crate) fn secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Opti
     let known =
         known.iter().filter(|value| value.len() >= SHORTEST_VALUE).filter_map(|value| text.find(value));
     let known = known.map(|at| text[..at].matches('\n').count() + 1);
-    // Prose is full of examples, so there only a sure find counts.
-    let is_prose = path.extension() == Some("md");
-    let likely = text.lines().take_while(|_| !is_prose).position(is_likely_secret).map(|at| at + 1);
+    let likely = text.lines().position(is_likely).map(|at| at + 1);
     let lines = known.chain(redact::secret_lines(&text)).chain(likely);
     lines.min().map(|line| format!("holds a secret on line {line}"))
 }

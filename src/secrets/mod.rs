@@ -11,6 +11,7 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+pub(crate) use exposure::{is_env_file, is_template, sets_secret};
 pub(crate) use file::Variables;
 use file::{Commands, EnvFile};
 pub(crate) use location::{dotfiles, typed_dotfiles};
@@ -50,8 +51,9 @@ pub(crate) fn settings(machine: &Machine, dotfiles: &Utf8Path) -> (Variables, Ve
 
 /// Warns if others than its owner can read or change a private file.
 pub(crate) fn loose_mode(machine: &Machine, path: &Utf8Path) -> Option<Diagnostic> {
-    let mode = platform::mode(&path.metadata().ok()?);
-    (cfg!(unix) && mode & 0o077 != 0).then(|| {
+    let found = path.metadata().ok()?;
+    platform::is_open_to_others(&found).then(|| {
+        let mode = platform::mode(&found);
         let message = format!("{} is open to other users (mode {mode:o})", machine.abbreviate(path));
         let quoted = shlex::try_quote(path.as_str()).unwrap_or_default();
         Diagnostic::warning("ctrl::secrets::loose_mode", message).hint(format!("run `chmod go= {quoted}`"))

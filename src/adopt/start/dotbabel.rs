@@ -50,7 +50,7 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<(Vec<
     if !crate::paths::is_within(&path, root) {
         return Err(Diagnostic::error(crate::scope::OUTSIDE, format!("{source} is outside the project")));
     }
-    let text = read_text(&path)?.unwrap_or_default();
+    let text = start.edits.text(&path)?;
     let known: Vec<_> = ranked_clients().iter().map(|client| client.name().to_owned()).collect();
     let translated = markers(&text, &source, &known)?;
     if config.is_none() && translated == text {

@@ -26,6 +26,7 @@ const PRIVATE_PATHS: &[&str] =
     &["/local.kdl", "/secrets/", "/working/", "/skills/_local/", "/instructions/_local/"];
 const LOCAL_MODULE: &str =
     "\n// What belongs to one machine only. Git ignores it.\nuse \"local.kdl\" optional=#true\n";
+const OTHER_INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "GEMINI.md"];
 const WORKFLOW: &str = ".github/workflows/ctrl.yml";
 
 /// The files to write, and what the user should know.
@@ -118,9 +119,12 @@ impl Start {
             dotbabel::convert(root, &mut start)?.unwrap_or_else(|| (clients_in(root), Vec::new()));
         let has = |name: &str| root.join(name).exists();
         let has_source = has("CLAUDE.md") || has(".claude/CLAUDE.md") || !start.converted.is_empty();
-        if let Some(other) = ["AGENTS.md", "GEMINI.md"].into_iter().find(|name| !has_source && has(name)) {
+        if let Some(other) = OTHER_INSTRUCTIONS.into_iter().find(|name| !has_source && has(name)) {
             // Imported, it is a source and stays as it is.
             start.edits.put(root.join("CLAUDE.md"), format!("@{other}\n"), None);
+        }
+        if has_source && start.converted.is_empty() {
+            start.rival_instructions(root)?;
         }
         let text = format!(
             "// `ctrl apply` writes each client's files from CLAUDE.md, .claude/ and .mcp.json.\n\
@@ -130,7 +134,24 @@ impl Start {
             skills_lock::convert(root, &mut start)?
         );
         start.edits.put(scope.manifest.clone(), text, None);
+        // A link that leads nowhere yet would be written through.
+        start.edits.paths().try_for_each(|path| scope.confine(&paths::resolve(path)?, path))?;
         Ok(start)
+    }
+
+    /// Says what to do about instructions written by hand in a file that `apply` would write.
+    fn rival_instructions(&mut self, root: &Utf8Path) -> Result<()> {
+        let source = read_text(&root.join("CLAUDE.md"))?.unwrap_or_default();
+        for name in OTHER_INSTRUCTIONS {
+            let text = read_text(&root.join(name))?.unwrap_or_default();
+            if !source.contains(&format!("@{name}")) && !source.contains(text.trim()) {
+                self.note(
+                    format!("{name} has text of its own, and ctrl would write it from CLAUDE.md"),
+                    format!("to keep it as it is, add the line @{name} to CLAUDE.md; or move its text there and delete it"),
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The top of the checkout, and the command that checks the project from there.

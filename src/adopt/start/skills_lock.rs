@@ -69,7 +69,10 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<String> {
     if !copies.is_empty() {
         start.note(
             "ctrl installs these skills from now on",
-            format!("before applying, run: rm -r {LOCK} {}", copies.join(" ")),
+            format!(
+                "save any edits of yours to them, and before applying remove {LOCK} {}",
+                copies.join(" ")
+            ),
         );
     }
     let nodes = |(name, address, folders): &(String, Address, Vec<String>)| {

@@ -15,24 +15,24 @@ use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// A git URL, a local repository, or OWNER/REPO on GitHub
+    /// A git URL, a local repository, or OWNER/NAME on GitHub
     url: String,
-    /// Call it this; by default, after the repository
+    /// Call it this [default: the repository's name]
     #[arg(long)]
     name: Option<String>,
     /// Follow this branch, tag or commit
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
     /// Take only this folder of the repository
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "DIR")]
     path: Option<String>,
-    /// Take only this skill
+    /// Take only this skill; may be repeated
     #[arg(long = "skill", value_name = "NAME")]
     skills: Vec<String>,
     /// Take no commit younger than this
     #[arg(long, value_name = "DAYS")]
     min_age_days: Option<u32>,
-    /// Show the lines, and change nothing
+    /// Show the manifest's change, and change nothing
     #[arg(long)]
     dry_run: bool,
 }

@@ -10,9 +10,13 @@ use crate::diagnostic::Diagnostic;
 use crate::paths;
 use crate::workspace::{Declaration, Options, Planned, Workspace};
 
+const UNDO: &str =
+    "`ctrl rollback` undoes this. `ctrl uninstall` would take what was adopted out of the home.\n";
+
 #[derive(clap::Args, Default)]
 pub(in crate::cli) struct Args {
     /// Files and folders; without any, the agent setup of every known client
+    #[arg(value_name = "PATH")]
     pub paths: Vec<String>,
     /// List what would be taken, and change nothing
     #[arg(long)]
@@ -20,7 +24,11 @@ pub(in crate::cli) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
-    adopt(&context.future_workspace()?, args, Options::default(), context)
+    let mut reply = adopt(&context.future_workspace()?, args, Options::default(), context)?;
+    if reply.fields.get("generation").is_some_and(|number| !number.is_null()) {
+        reply.text.extend(UNDO.bytes());
+    }
+    Ok(reply)
 }
 
 pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, context: &Context) -> Outcome {

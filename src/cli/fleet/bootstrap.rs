@@ -13,15 +13,16 @@ use crate::state::Spot;
 use crate::workspace::{Options, Workspace};
 
 const INSTRUCTIONS: &str = "~/.claude/CLAUDE.md";
+const ADOPT: &str = "This home has an agent setup of its own. Bring it into the repository?";
 
 #[derive(clap::Args)]
 #[group(id = "bootstrap")]
 pub(in crate::cli) struct Args {
     /// The dotfiles repository to clone; without it, a new one is started
-    #[arg(value_name = "GIT_URL")]
+    #[arg(value_name = "URL")]
     url: Option<String>,
-    /// Put the repository here; by default $DOTFILES or ~/dotfiles
-    #[arg(long, value_name = "FOLDER")]
+    /// Put the repository here [default: $DOTFILES, or ~/dotfiles]
+    #[arg(long, value_name = "DIR")]
     dir: Option<String>,
     /// Clone this branch
     #[arg(long, requires = "url")]
@@ -55,7 +56,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             reply = Reply::report(format!("Cloned {what}.\n"));
         }
     }
-    if !workspace.scope.manifest.exists() {
+    let is_new = !workspace.scope.manifest.exists();
+    if is_new {
         reply = followed_by(
             reply,
             init::init(&workspace, &init::Args { dry_run: is_dry, ..Default::default() }, context),
@@ -65,7 +67,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         }
     }
     let mut options = args.apply.options();
-    if args.adopt {
+    let offers = is_new && !args.adopt && has_setup(&workspace, &options, context);
+    let adopts = args.adopt || (offers && context.can_ask() && context.confirm(ADOPT));
+    if adopts {
         let all = adopt::Args { dry_run: is_dry, ..Default::default() };
         reply = followed_by(reply, adopt::adopt(&workspace, &all, options.clone(), context));
         if reply.exit != 0 {
@@ -76,8 +80,33 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         return Ok(followed_by(reply, apply::run(&args.apply, &context.on(&workspace))));
     }
     let applied = keep_instructions(&workspace, &mut options, context)
-        .and_then(|remark| Ok(apply::apply(&workspace, options, context)?.diagnostics(remark)));
-    Ok(followed_by(reply, applied))
+        .and_then(|remark| Ok(apply::apply(&workspace, options.clone(), context)?.diagnostics(remark)));
+    let own_setup = (offers && !adopts).then(|| {
+        Diagnostic::note("ctrl::bootstrap::adopt", "this home has an agent setup of its own")
+            .hint("`ctrl bootstrap --adopt` brings it into the repository")
+    });
+    Ok(followed_by(reply, applied).diagnostics(own_setup).diagnostics(no_client(&workspace, &options)))
+}
+
+fn has_setup(workspace: &Workspace, options: &Options, context: &Context) -> bool {
+    let trial = adopt::Args { dry_run: true, ..Default::default() };
+    let reply = adopt::adopt(workspace, &trial, options.clone(), context);
+    reply.is_ok_and(|reply| reply.fields.get("adopted").is_some_and(|taken| !taken[0].is_null()))
+}
+
+/// With `installed-only` and nothing installed, an apply succeeds and writes no instructions.
+fn no_client(workspace: &Workspace, options: &Options) -> Option<Diagnostic> {
+    let (declaration, _) = workspace.declare(options).ok()?;
+    let mut nodes = declaration.units.iter().flat_map(|unit| &unit.nodes);
+    (declaration.catalogue.receptions.is_empty() && nodes.any(|node| node.flag("installed-only"))).then(
+        || {
+            Diagnostic::note(
+                "ctrl::bootstrap::no_client",
+                "no client is installed, so none got instructions or skills",
+            )
+            .hint("run `ctrl apply` once one is on PATH")
+        },
+    )
 }
 
 /// Offers to move hand-written instructions to the overlay, which follows the manifest's.

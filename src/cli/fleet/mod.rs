@@ -19,35 +19,28 @@ use crate::workspace::{Selection, Workspace};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Write a manifest for what is here
-    #[command(after_help = "Examples:\n  ctrl init --ci --hook\n  ctrl init --global")]
+    /// Write a manifest for this project, or with --global for the home
     Init(init::Args),
     /// Clone or start a dotfiles repository, and apply it
-    #[command(alias = "boot", after_help = "Example:\n  ctrl bootstrap git@github.com:you/dotfiles.git")]
+    #[command(alias = "boot")]
     Bootstrap(bootstrap::Args),
     /// Bring this home's agent setup, or any dotfile, into the repository
-    #[command(after_help = "Examples:\n  ctrl adopt --dry-run\n  ctrl adopt ~/.gitconfig ~/.config/nvim")]
     Adopt(adopt::Args),
     /// Add a git repository of skills, or a team's pack, as a locked source
-    #[command(after_help = "Example:\n  ctrl add https://example.com/team/agents.git --name team --ref v2")]
     Add(add::Args),
     /// Take a source out of the manifest and the lock
-    #[command(after_help = "Example:\n  ctrl remove team")]
     Remove(remove::Args),
     /// Move the lock of sources, and show what changed
-    #[command(after_help = "Examples:\n  ctrl update --check\n  ctrl update team")]
     Update(update::Args),
     /// Pull the dotfiles repository and apply it, or push it
-    #[command(after_help = "Examples:\n  ctrl sync\n  ctrl sync push -m \"Add the review skill\"")]
     Sync(sync::Args),
     /// Show how this machine stands, and which others are behind
-    #[command(after_help = "Example:\n  ctrl status --fetch")]
     Status(status::Args),
     /// The same as `ctrl adopt --dry-run`
-    #[command(hide = true, after_help = "Example:\n  ctrl migrate")]
+    #[command(hide = true)]
     Migrate,
     /// The same as `ctrl apply --global`
-    #[command(hide = true, after_help = "Example:\n  ctrl sync-settings --dry-run")]
+    #[command(hide = true)]
     SyncSettings {
         #[command(flatten)]
         apply: apply::Args,

@@ -16,7 +16,7 @@ use crate::remote::{self, Lock, Request, patch};
 pub(in crate::cli) struct Args {
     /// The source's name
     name: String,
-    /// Show the lines, and change nothing
+    /// Show the manifest's change, and change nothing
     #[arg(long)]
     dry_run: bool,
 }

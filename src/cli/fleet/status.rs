@@ -1,5 +1,6 @@
 //! `ctrl status`
 
+use anstyle::Style;
 use serde::Serialize;
 
 use crate::cli::context::Context;
@@ -7,7 +8,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::fleet::reports::Report;
 use crate::fleet::repository::Repository;
 use crate::remote::Lock;
-use crate::report::style::{count, inert};
+use crate::report::style::{columns, count};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -98,9 +99,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         };
         lines.push((name, row.standing()));
     }
-    let width = lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
-    let text: String =
-        lines.iter().map(|(name, value)| inert(&format!("{name:width$}  {value}\n"))).collect();
+    let cells = |(name, value)| [(Style::new(), name), (Style::new(), value)];
+    let text = columns("", &lines.into_iter().map(cells).collect::<Vec<_>>()).concat();
     let sources: Vec<_> =
         sources.iter().map(|(name, commit)| serde_json::json!({"name": name, "commit": commit})).collect();
     let reply = Reply::report(text).field("manifest", &scope.manifest).field("scope", scope.name());

@@ -25,7 +25,6 @@ pub(in crate::cli) struct Args {
 #[derive(clap::Subcommand)]
 enum Direction {
     /// Scan for secrets, commit, and push with this machine's report
-    #[command(after_help = "Example:\n  ctrl sync push -m \"Add the review skill\"")]
     Push(PushArgs),
 }
 
@@ -34,7 +33,7 @@ struct PushArgs {
     /// The commit's message
     #[arg(short, long)]
     message: Option<String>,
-    /// Push this file although it seems to hold a secret
+    /// Push this file although it seems to hold a secret; may be repeated
     #[arg(long, value_name = "FILE")]
     allow: Vec<String>,
     /// Scan and list, and change nothing
@@ -79,10 +78,17 @@ fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context
     workspace.declare(&Options::default())?;
     let upstream = repository.fetch()?;
     repository.incoming(&upstream)?;
+    // Other machines' reports arrive all the time, and must not make this branch diverge.
+    // The scan comes after, since a pull can change what git ignores.
+    let known = secrets::known_values(machine);
+    let pulled = if args.dry_run { 0 } else { repository.pull(&upstream)? };
+    let mut text =
+        if pulled > 0 { format!("Pulled {} first.\n", count(pulled, "commit")) } else { String::new() };
     let files = repository.changed()?;
-    let secrets = scan::outgoing(repository, &files, &args.allow, &secrets::known_values(machine))?;
+    let secrets = scan::outgoing(repository, &files, &args.allow, &known)?;
     if !secrets.is_empty() {
-        return Ok(Reply::report("Nothing was committed or pushed.\n").diagnostics(secrets).failing_if(true));
+        let reply = Reply::report(text + "Nothing was committed or pushed.\n").field("pulled", pulled);
+        return Ok(reply.diagnostics(secrets).failing_if(true));
     }
     if args.dry_run {
         let text = format!(
@@ -92,8 +98,6 @@ fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context
         return Ok(Reply::report(text + &listed(&files)).field("files", files).field("pushed", false));
     }
 
-    // Other machines' reports arrive all the time, and must not make this branch diverge.
-    let pulled = repository.pull(&upstream)?;
     let (own, _) = Report::of(workspace, Some(repository))?;
     repository
         .commit(&args.message.clone().unwrap_or_else(|| format!("Update the setup from {}", own.host)))?;
@@ -104,8 +108,6 @@ fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context
     repository.commit(&format!("Report from {}", report.host))?;
     let is_pushed = repository.push(&upstream)?;
 
-    let mut text =
-        if pulled > 0 { format!("Pulled {} first.\n", count(pulled, "commit")) } else { String::new() };
     if !files.is_empty() {
         text += &format!("Committed {}:\n{}", count(files.len(), "file"), listed(&files));
     }

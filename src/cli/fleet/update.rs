@@ -20,6 +20,7 @@ use crate::workspace::{Declaration, Workspace};
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     /// Only these sources
+    #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// List what is outdated, change nothing, and fail if anything is
     #[arg(long, conflicts_with = "accept_patches")]

@@ -163,7 +163,7 @@ impl Gathering<'_> {
     fn server(&mut self, item: &Item, server: &Server) -> Result<Option<Value>> {
         if server.env.iter().chain(&server.headers).any(|(key, value)| redact::is_literal_secret(key, value))
         {
-            self.contents.remarks.push(secret(&format!("the {}", item.label())));
+            self.contents.remarks.push(secret(&format!("the {} holds a secret", item.label())));
         }
         let words = server.command.iter().chain(&server.args).map(|word| self.portable(word));
         let Some(words) = words.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };

@@ -16,7 +16,8 @@ use super::scaffold::check_name;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::fanout::markdown::Markdown;
 use crate::fanout::{Hook, Kind};
-use crate::redact;
+use crate::fleet::scan;
+use crate::secrets;
 use crate::source::Mode;
 use crate::workspace::{Declaration, Workspace};
 
@@ -91,15 +92,15 @@ pub(crate) fn package(
         contents.remarks.push(problem.hint("`ctrl list` shows its items"));
     }
     let files = formats::lay_out(format, about, &mut contents)?;
+    let known = secrets::known_values(&workspace.machine);
     for (path, file) in &files {
-        if let Some(line) = redact::secret_lines(&String::from_utf8_lossy(&file.bytes)).first() {
-            contents.remarks.push(secret(&format!("line {line} of the package's {path}")));
-        }
+        let reason = scan::sure_secret_in(path.as_ref(), &file.bytes, &known);
+        contents.remarks.extend(reason.map(|reason| secret(&format!("the package's {path} {reason}"))));
     }
     Ok((files, Failure::check(contents.remarks)?))
 }
 
-fn secret(place: &str) -> Diagnostic {
-    Diagnostic::error("ctrl::export::secret", format!("{place} holds a secret, so nothing is exported"))
+fn secret(finding: &str) -> Diagnostic {
+    Diagnostic::error("ctrl::export::secret", format!("{finding}, so nothing is exported"))
         .hint("write a reference such as ${NAME} in its source")
 }
