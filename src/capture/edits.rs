@@ -11,8 +11,7 @@ use crate::diagnostic::{Diagnostic, Origin, Result};
 use crate::digest::Digest;
 use crate::plan::{Action, Change, Side, State};
 use crate::source::{self, Data, Mode, Reader};
-use crate::state::{Snapshot, Spot, Stamps};
-use crate::surroundings::{Answers, Surroundings};
+use crate::state::{Snapshot, Spot};
 use crate::workspace::Workspace;
 use crate::{git, limits, paths, redact};
 
@@ -28,6 +27,7 @@ struct Edit {
 
 pub(super) struct Edits<'a> {
     workspace: &'a Workspace,
+    reader: &'a Reader<'a>,
     files: BTreeMap<Utf8PathBuf, Edit>,
 }
 
@@ -40,8 +40,8 @@ fn contested(change: &Change) -> Diagnostic {
 }
 
 impl<'a> Edits<'a> {
-    pub fn new(workspace: &'a Workspace) -> Self {
-        Self { workspace, files: BTreeMap::new() }
+    pub fn new(workspace: &'a Workspace, reader: &'a Reader<'a>) -> Self {
+        Self { workspace, reader, files: BTreeMap::new() }
     }
 
     /// Built-in modules and fetched sources are not.
@@ -51,14 +51,7 @@ impl<'a> Edits<'a> {
 
     /// Empty if there is no such file yet.
     pub fn original(&self, source: &Utf8Path) -> Result<Vec<u8>> {
-        let Workspace { machine, scope, store } = self.workspace;
-        let (surroundings, stamps) = (
-            Surroundings::assuming(machine, Answers::new()),
-            Stamps::load(store.stamps.clone(), scope.comparison()),
-        );
-        Ok(Reader::new(scope, &surroundings, &stamps, None)
-            .bytes(source, limits::TEXT_BYTES)?
-            .unwrap_or_default())
+        Ok(self.reader.bytes(source, limits::TEXT_BYTES)?.unwrap_or_default())
     }
 
     /// With the edits so far.

@@ -13,8 +13,9 @@ use crate::digest::Digest;
 use crate::manifest::{Node, edit};
 use crate::plan::{Change, Plan, Side, State};
 use crate::resource::{Claim, Want};
-use crate::source::{self, Data, Mode};
-use crate::state::{Entry, Spot};
+use crate::source::{self, Data, Mode, Reader};
+use crate::state::{Entry, Spot, Stamps};
+use crate::surroundings::{Answers, Surroundings};
 use crate::workspace::{Declaration, Planned, Workspace};
 use crate::{limits, paths};
 
@@ -35,7 +36,10 @@ pub(crate) fn plan(
     secrets: &[String],
 ) -> Result<Plan, Failure> {
     let Planned { mut plan, declaration, .. } = planned;
-    let mut capture = Capture { workspace, declaration: &declaration, edits: Edits::new(workspace) };
+    let surroundings = Surroundings::assuming(&workspace.machine, Answers::new());
+    let stamps = Stamps::load(workspace.store.stamps.clone(), workspace.scope.comparison());
+    let reader = Reader::new(&workspace.scope, &surroundings, &stamps, None);
+    let mut capture = Capture { workspace, declaration: &declaration, edits: Edits::new(workspace, &reader) };
     let (mut next, mut problems) = (plan.before.ledger.clone(), Vec::new());
     let is_edit = |change: &&Change| {
         matches!(change.state, State::Modified | State::Unmanaged | State::Kept) && change.origin.is_some()
@@ -100,7 +104,11 @@ impl<'a> Capture<'a> {
             claim.ok_or_else(|| unclear(change, change.reason.unwrap_or("nothing declares it"), by_hand))?;
         if entry.is_some_and(|entry| !entry.lists(claim.want.digest())) {
             let hint = "`ctrl plan` shows the difference; merge it by hand, then run `ctrl apply --force`";
-            return Err(claim.blame(unclear(change, "its source has changed too", hint)));
+            return Err(claim.blame(unclear(
+                change,
+                "its source has changed too, by an edit or by another capture",
+                hint,
+            )));
         }
         let captured = match (&claim.want, &change.before) {
             (Want::Part(part), Side::Value(value)) => {

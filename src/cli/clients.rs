@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::reply::{Outcome, Reply};
 use crate::fanout::{self, Client, support};
-use crate::report::style::{FAINT, STRONG, inert, paint};
+use crate::report::style::{FAINT, inert, paint, table};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Show what each client supports, or where the named ones keep each kind of item
     Clients {
+        /// Show the paths of these
         #[arg(value_name = "CLIENT")]
         names: Vec<String>,
     },
@@ -45,8 +46,8 @@ fn overview(clients: &[Arc<Client>]) -> String {
         [client.name().to_owned()].into_iter().chain(cells).chain([evidence(client)]).collect()
     };
     let kinds = support::kinds().map(|kind| kind.node());
-    let heading = ["client"].into_iter().chain(kinds).chain(["checked"]).map(str::to_owned).collect();
-    table(heading, clients.iter().map(row).collect())
+    let heading = ["client"].into_iter().chain(kinds).chain(["checked"]);
+    table(heading, clients.iter().map(row))
         + &paint(FAINT, "\n`ctrl clients NAME` shows a client's paths.")
         + "\n"
 }
@@ -58,21 +59,9 @@ fn places(client: &Client) -> String {
         };
         vec![support.kind.node().to_owned(), cell(&support.project), cell(&support.home)]
     };
-    let heading = vec![client.name().to_owned(), "project".to_owned(), "home".to_owned()];
-    let rows = support::of(client).into_iter().map(row).collect();
+    let heading = [client.name(), "project", "home"];
+    let rows = support::of(client).into_iter().map(row);
     format!("{} ({})\n{}", inert(client.title()), inert(&evidence(client)), table(heading, rows))
-}
-
-pub(super) fn table(heading: Vec<String>, rows: Vec<Vec<String>>) -> String {
-    let width = |column: usize| {
-        rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default()
-    };
-    let line = |row: &Vec<String>| {
-        let cells: String =
-            row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
-        inert(cells.trim_end())
-    };
-    rows.iter().fold(paint(STRONG, line(&heading)) + "\n", |text, row| text + &line(row) + "\n")
 }
 
 fn document(client: &Client) -> Value {

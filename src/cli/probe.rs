@@ -1,15 +1,13 @@
 //! `ctrl probe`
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rayon::prelude::*;
-use signal_hook::consts::TERM_SIGNALS;
 
 use super::context::Context;
 use super::reply::{Outcome, Reply};
+use super::signals;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Action;
 use crate::probe::{Finding, Probe, Started, Subject, table};
@@ -41,13 +39,7 @@ pub(super) fn run(Command::Probe(args): Command, context: &Context) -> Outcome {
     let workspace = context.workspace()?;
     let Planned { plan, declaration, .. } = workspace.plan_in_full(&Options::default())?;
     let pending = plan.changes().iter().filter(|change| change.is_drift && change.action != Action::None);
-    // Clients run in process groups of their own, so a signal to ctrl does not reach them.
-    let interrupted = Arc::new(AtomicBool::new(false));
-    #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGHUP, interrupted.clone())?;
-    for signal in TERM_SIGNALS {
-        signal_hook::flag::register(*signal, interrupted.clone())?;
-    }
+    let interrupted = signals::interrupted()?;
     let probe = Probe {
         machine: &context.machine,
         scope: &workspace.scope,

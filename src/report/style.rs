@@ -1,4 +1,4 @@
-//! Colours. The CLI strips them where they are not wanted.
+//! Colours and columns. The CLI strips the colours where they are not wanted.
 
 use std::fmt::Display;
 
@@ -26,6 +26,37 @@ pub(crate) fn inert(text: &str) -> String {
         }
     }
     inert
+}
+
+pub(crate) type Cell = (Style, String);
+
+/// A line for each row, with the cells in columns. A column with nothing in it takes no room.
+pub(crate) fn columns(indent: &str, rows: &[impl AsRef<[Cell]>]) -> Vec<String> {
+    let length = |text: &str| inert(text).chars().count();
+    let mut widths = Vec::new();
+    for row in rows.iter().map(AsRef::as_ref) {
+        widths.resize(widths.len().max(row.len()), 0);
+        widths.iter_mut().zip(row).for_each(|(width, (_, text))| *width = length(text).max(*width));
+    }
+    let line = |row: &[Cell]| {
+        let cell = |((style, text), width): (&Cell, &usize)| {
+            let painted = if text.is_empty() { String::new() } else { paint(*style, text) };
+            painted + &" ".repeat(width - length(text) + 2)
+        };
+        let cells: String = row.iter().zip(&widths).filter(|(_, width)| **width > 0).map(cell).collect();
+        [indent, &cells].concat().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(AsRef::as_ref).map(line).collect()
+}
+
+/// Plain rows in columns, under a heading.
+pub(crate) fn table<'a>(
+    heading: impl IntoIterator<Item = &'a str>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let heading: Vec<_> = heading.into_iter().map(|text| (STRONG, text.to_owned())).collect();
+    let rows = rows.into_iter().map(|row| row.into_iter().map(|text| (Style::new(), text)).collect());
+    columns("", &std::iter::once(heading).chain(rows).collect::<Vec<_>>()).concat()
 }
 
 /// `1 file`, `2 files`.

@@ -3,9 +3,6 @@
 mod attest;
 mod quality;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use indicatif::ProgressBar;
 
@@ -20,7 +17,7 @@ use crate::state::Grant;
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Hold a change to one quality floor, with the project's own tools
-    #[command(subcommand, after_help = quality::EXAMPLES)]
+    #[command(subcommand)]
     Quality(quality::Command),
     Attest(attest::Args),
 }
@@ -72,37 +69,11 @@ fn root(context: &Context) -> Result<Utf8PathBuf, Failure> {
     Ok(project::root(&paths::resolve(paths::parent(&manifest))?)?.to_owned())
 }
 
-/// Tools run in process groups of their own, which Ctrl-C does not reach. A second signal ends ctrl at once.
-fn interruption() -> Result<Arc<AtomicBool>, Failure> {
-    let raised = Arc::<AtomicBool>::default();
-    for &signal in signal_hook::consts::TERM_SIGNALS {
-        signal_hook::flag::register_conditional_default(signal, raised.clone())?;
-        signal_hook::flag::register(signal, raised.clone())?;
-    }
-    Ok(raised)
-}
-
 /// Shown only on a terminal, and cleared when it is dropped.
 fn spinner(context: &Context) -> ProgressBar {
     let spinner = if context.globals.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
     spinner.enable_steady_tick(std::time::Duration::from_millis(100));
     spinner
-}
-
-/// Rows of styled cells as aligned lines.
-fn columns<const N: usize>(rows: &[[(anstyle::Style, String); N]]) -> Vec<String> {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0));
-    let line = |row: &[(anstyle::Style, String); N]| {
-        let used = row.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
-        let cells = row.iter().zip(widths).take(used + 1).enumerate().filter(|(_, (_, width))| *width > 0);
-        let cell = |(column, ((style, text), width)): (usize, (&(anstyle::Style, String), usize))| {
-            let width = if column == used { 0 } else { width };
-            format!("  {}", crate::report::style::paint(*style, format!("{text:width$}")))
-        };
-        cells.map(cell).collect::<String>() + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 /// Indents what a program printed.

@@ -3,23 +3,19 @@
 use serde_json::{Value, json};
 
 use super::from_manifest;
-use crate::cli::clients::table;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Diagnostic;
 use crate::fanout;
 use crate::library::budget::{self, Cost, tokens};
-use crate::report::style::{FAINT, paint};
+use crate::report::style::{FAINT, paint, table};
 
 /// How many of the largest items an error names.
 const CULPRITS: usize = 3;
 
 /// Estimate the tokens that each client loads before a conversation starts
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl budget --limit 3000
-  ctrl budget codex --verbose")]
 pub(in crate::cli) struct Args {
     /// Only these, of the manifest's clients
     #[arg(value_name = "CLIENT")]
@@ -75,11 +71,10 @@ fn text(weighed: &[(&str, Vec<Cost>)], verbose: bool) -> String {
     let row = |(name, costs): &(&str, Vec<Cost>)| {
         [(*name).to_owned()].into_iter().chain(sums(costs).map(|sum| sum.to_string())).collect()
     };
-    let heading = ["client", "instructions", "listings", "total"].map(str::to_owned);
-    let mut text = table(heading.into(), weighed.iter().map(row).collect());
+    let mut text = table(["client", "instructions", "listings", "total"], weighed.iter().map(row));
     for (name, costs) in weighed.iter().filter(|_| verbose) {
-        let rows = costs.iter().map(|cost| vec![label(cost), tokens([cost]).to_string()]).collect();
-        text += &format!("\n{}", table(vec![(*name).to_owned(), "tokens".to_owned()], rows));
+        let rows = costs.iter().map(|cost| vec![label(cost), tokens([cost]).to_string()]);
+        text += &format!("\n{}", table([name, "tokens"], rows));
     }
     text + &paint(
         FAINT,
@@ -99,7 +94,7 @@ fn excess(client: &str, costs: &[Cost], limit: usize) -> Option<Diagnostic> {
 }
 
 fn document(client: &str, costs: &[Cost]) -> Value {
-    let item = |cost: &Cost| json!({"type": cost.kind.noun(), "name": cost.name, "bytes": cost.bytes, "tokens": tokens([cost])});
+    let item = |cost: &Cost| json!({"kind": cost.kind.noun(), "name": cost.name, "bytes": cost.bytes, "tokens": tokens([cost])});
     let [instructions, listings, total] = sums(costs);
     json!({
         "name": client,

@@ -8,17 +8,11 @@ use crate::diagnostic::Severity;
 use crate::library::export::{self, About, Format};
 use crate::report::style::{count, inert};
 
-pub(super) const EXAMPLES: &str = "Examples:
-  ctrl export plugin ../team-plugin
-  ctrl export apm ../team-package --package-version 1.2.0";
-
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Command {
     /// Write a Claude Code plugin that is its own marketplace
-    #[command(after_help = "Example:\n  ctrl export plugin ../team-plugin --author \"Platform team\"")]
     Plugin(Args),
     /// Write a package for the Agent Package Manager
-    #[command(after_help = "Example:\n  ctrl export apm ../team-package --package-version 1.2.0")]
     Apm(Args),
 }
 
@@ -27,7 +21,7 @@ pub(in crate::cli) struct Args {
     /// The package's folder. An earlier export there is brought up to date
     #[arg(value_name = "DIR")]
     folder: String,
-    /// The package's name. By default, the folder's
+    /// The package's name [default: the folder's]
     #[arg(long)]
     name: Option<String>,
     /// Raise it with each release: installed copies are updated by it
@@ -36,7 +30,7 @@ pub(in crate::cli) struct Args {
     /// What the package is for
     #[arg(long, value_name = "TEXT", default_value = "Instructions, skills, commands and agents")]
     description: String,
-    /// Who publishes it. By default, its name
+    /// Who publishes it [default: its name]
     #[arg(long)]
     author: Option<String>,
     #[command(flatten)]

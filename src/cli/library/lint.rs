@@ -14,11 +14,8 @@ use crate::workspace::Options;
 
 /// Check instructions, rules, skills, commands and agents for what clients would skip or misread
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl lint --strict
-  ctrl lint --fix .claude/skills")]
 pub(in crate::cli) struct Args {
-    /// Files or folders to check, with no need for a manifest. By default, what the manifest reads
+    /// Files or folders to check, with no need for a manifest [default: what the manifest reads]
     #[arg(value_name = "PATH")]
     paths: Vec<String>,
     /// Mend what is mechanical, in place

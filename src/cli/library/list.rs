@@ -4,7 +4,6 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
 use super::from_manifest;
-use crate::cli::clients::table;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
@@ -12,6 +11,7 @@ use crate::diagnostic::Result;
 use crate::fanout::{self, Catalogue, Kind};
 use crate::library::index::{self, Entry};
 use crate::redact::Redactor;
+use crate::report::style::table;
 use crate::scope::Scope;
 
 /// A hook is named by its command, which can be a whole script.
@@ -19,9 +19,6 @@ const WIDEST_NAME: usize = 48;
 
 /// List the items, each with its source and the clients that get it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl list
-  ctrl list --type skill --client codex")]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     filter: Filter,
@@ -32,7 +29,8 @@ pub(in crate::cli) struct Args {
 #[derive(clap::Args)]
 pub(super) struct Filter {
     /// Only items of this kind; may be repeated
-    #[arg(long = "type", value_name = "KIND", value_delimiter = ',', value_parser = kind_parser())]
+    #[arg(long = "kind", visible_alias = "type", value_name = "KIND")]
+    #[arg(value_delimiter = ',', value_parser = kind_parser())]
     kinds: Vec<Kind>,
     /// Only items that this client gets
     #[arg(long)]
@@ -90,10 +88,7 @@ pub(super) fn listing(
     };
     let text = match entries {
         [] => "No items.\n".to_owned(),
-        _ => table(
-            ["type", "name", "clients", heading].map(str::to_owned).into(),
-            entries.iter().map(row).collect(),
-        ),
+        _ => table(["kind", "name", "clients", heading], entries.iter().map(row)),
     };
     Reply::report(text)
         .field("items", entries.iter().map(|entry| document(entry, &redactor)).collect::<Value>())
@@ -108,7 +103,7 @@ pub(super) fn shortened(text: &str, most: usize) -> String {
 
 pub(super) fn document(entry: &Entry, redactor: &Redactor) -> Value {
     json!({
-        "type": entry.item.kind.noun(),
+        "kind": entry.item.kind.noun(),
         "name": redactor.text(&entry.item.name),
         "description": redactor.text(&entry.description()),
         "source": entry.source,

@@ -22,10 +22,10 @@ pub(super) enum Command {
     Lint(lint::Args),
     Budget(budget::Args),
     /// Start a skill, command, agent, rule, module or customer
-    #[command(subcommand, after_help = new::EXAMPLES)]
+    #[command(subcommand)]
     New(new::What),
     /// Package the manifest's items for people who do not use ctrl
-    #[command(subcommand, after_help = export::EXAMPLES)]
+    #[command(subcommand)]
     Export(export::Command),
 }
 

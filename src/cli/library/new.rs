@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::cli::setup::new_client;
+use crate::cli::setup::new_customer;
 use crate::diagnostic::Diagnostic;
 use crate::fanout::Kind;
 use crate::fleet::Edits;
@@ -12,14 +12,9 @@ use crate::library::scaffold::{self, NewItem};
 use crate::report::style::{GOOD, inert, paint};
 use crate::{paths, source};
 
-pub(super) const EXAMPLES: &str = "Examples:
-  ctrl new skill release-notes
-  ctrl new rule api --paths 'src/api/**'";
-
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum What {
     /// Create a skill: a procedure that is loaded when a task calls for it
-    #[command(after_help = "Example:\n  ctrl new skill release-notes --local")]
     Skill {
         #[command(flatten)]
         args: ItemArgs,
@@ -28,13 +23,10 @@ pub(in crate::cli) enum What {
         local: bool,
     },
     /// Create a command: a prompt that the user starts by name
-    #[command(after_help = "Example:\n  ctrl new command ship --description \"Open a pull request\"")]
     Command(ItemArgs),
     /// Create a subagent
-    #[command(after_help = "Example:\n  ctrl new agent log-reader --in modules/team")]
     Agent(ItemArgs),
     /// Create a rule: instructions for all files, or for some
-    #[command(after_help = "Example:\n  ctrl new rule api --paths 'src/api/**'")]
     Rule {
         #[command(flatten)]
         args: ItemArgs,
@@ -43,12 +35,11 @@ pub(in crate::cli) enum What {
         paths: Vec<String>,
     },
     /// Create a module: a folder of items and nodes that a manifest can use
-    #[command(after_help = "Example:\n  ctrl new module team")]
     Module {
         /// The name of its folder in modules/
         name: String,
     },
-    Customer(new_client::Args),
+    Customer(new_customer::Args),
 }
 
 #[derive(clap::Args)]
@@ -58,7 +49,7 @@ pub(in crate::cli) struct ItemArgs {
     /// What it does, and when to use it
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// The module or `from=` folder to put it in. By default, the first that the manifest reads
+    /// The module or `from=` folder to put it in [default: the first that the manifest reads]
     #[arg(long = "in", value_name = "DIR")]
     folder: Option<String>,
 }
@@ -70,7 +61,7 @@ pub(super) fn run(what: What, context: &Context) -> Outcome {
         What::Agent(args) => (Kind::Agent, args, Vec::new(), false),
         What::Rule { args, paths } => (Kind::Rule, args, paths, false),
         What::Module { name } => return module(&name, context),
-        What::Customer(args) => return new_client::run(args, context),
+        What::Customer(args) => return new_customer::run(args, context),
     };
     let ItemArgs { name, description, folder } = args;
     scaffold::check_name(&name)?;

@@ -11,8 +11,6 @@ const WIDEST_DESCRIPTION: usize = 60;
 
 /// Find items by words in their name, description or text
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  ctrl search flaky test --type skill")]
 pub(in crate::cli) struct Args {
     /// An item must hold all of these, in any letter case
     #[arg(required = true, value_name = "WORD")]

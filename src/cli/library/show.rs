@@ -1,5 +1,6 @@
 //! `ctrl show`
 
+use anstyle::Style;
 use serde_json::{Value, json};
 
 use super::from_manifest;
@@ -11,16 +12,13 @@ use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::fanout::{self, Body, Loading};
 use crate::library::index::Entry;
 use crate::redact::Redactor;
-use crate::report::style::{FAINT, STRONG, inert, paint};
+use crate::report::style::{FAINT, STRONG, columns, inert, paint};
 use crate::scope::Scope;
 
 /// Show an item: its source, how each client gets it, and its text
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl show tdd
-  ctrl show command:explore")]
 pub(in crate::cli) struct Args {
-    /// As in `exclude`: it may start with a kind, and hold `*`
+    /// Its name, such as tdd, skill:tdd or "git*"
     name: String,
     #[command(flatten)]
     filter: Filter,
@@ -66,11 +64,9 @@ fn describe(entry: &Entry, scope: &Scope, redactor: &Redactor) -> (String, Value
         _ => item.markdown().map_or_else(|| entry.description(), |markdown| markdown.text.clone()),
     });
 
-    let width = facts.iter().map(|(label, _)| label.len()).max().unwrap_or_default();
     let mut text = paint(STRONG, format_args!("{} {}", item.kind.noun(), redactor.text(&item.name))) + "\n";
-    for (label, fact) in facts {
-        text += &format!("  {}  {}\n", paint(FAINT, format_args!("{label:width$}")), inert(&fact));
-    }
+    let cells = |(label, fact): (&str, String)| [(FAINT, label.to_owned()), (Style::new(), fact)];
+    text.extend(columns("  ", &facts.into_iter().map(cells).collect::<Vec<_>>()));
     if !content.is_empty() {
         text += &format!("\n{}\n", inert(content.trim_end()));
     }

@@ -8,10 +8,6 @@ use crate::report::style::inert;
 
 /// Show the stack and the customer that the working folder belongs to
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl context
-  ctrl context --instructions
-  eval \"$(ctrl context --export bash)\"")]
 pub(in crate::cli) struct Args {
     /// Print the text that a conversation started here is given
     #[arg(long, conflicts_with = "export")]

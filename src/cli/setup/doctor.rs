@@ -11,10 +11,6 @@ use crate::workspace::Selection;
 
 /// Check the setup for drift, exposed secrets and settings that have no effect
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl doctor
-  ctrl doctor --ci --strict
-  ctrl doctor --afk")]
 pub(in crate::cli) struct Args {
     /// Check only the repository, not this machine
     #[arg(long)]

@@ -1,10 +1,11 @@
 //! Ends ctrl by becoming another program.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::process::Command;
 
 use crate::cli::reply::Reply;
 use crate::diagnostic::Diagnostic;
+use crate::platform;
 
 /// As in a shell.
 const EXIT_NOT_RUNNABLE: u8 = 126;
@@ -12,22 +13,8 @@ const EXIT_NOT_FOUND: u8 = 127;
 
 /// Returns only if the program cannot start.
 pub(super) fn to(mut command: Command) -> Reply {
-    let error = replace_process(&mut command);
+    let error = platform::replace_process(&mut command);
     let exit = if error.kind() == ErrorKind::NotFound { EXIT_NOT_FOUND } else { EXIT_NOT_RUNNABLE };
     let message = format!("cannot run {}: {error}", command.get_program().display());
     Reply { exit, ..Reply::default() }.diagnostics([Diagnostic::error("ctrl::exec", message)])
-}
-
-/// With no process left in between, signals and the exit status need no passing on.
-#[cfg(unix)]
-fn replace_process(command: &mut Command) -> io::Error {
-    std::os::unix::process::CommandExt::exec(command)
-}
-
-#[cfg(not(unix))]
-fn replace_process(command: &mut Command) -> io::Error {
-    match command.status() {
-        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
-        Err(error) => error,
-    }
 }

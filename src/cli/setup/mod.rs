@@ -3,7 +3,7 @@
 mod context;
 mod doctor;
 mod handover;
-pub(super) mod new_client;
+pub(super) mod new_customer;
 mod secrets;
 mod shell;
 mod shell_init;
@@ -18,15 +18,16 @@ use crate::diagnostic::Failure;
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Give secrets to one command, and to nothing else
-    #[command(subcommand, after_help = secrets::EXAMPLES)]
+    #[command(subcommand)]
     Secrets(secrets::Command),
     Shell(shell::Args),
     VerifyToken(verify_token::Args),
     #[command(visible_alias = "ctx")]
     Context(context::Args),
     ShellInit(shell_init::Args),
-    #[command(alias = "client")]
-    NewClient(new_client::Args),
+    // ctrl+shft's name for `ctrl new customer`. Here a client is an agent's program.
+    #[command(hide = true, alias = "client")]
+    NewClient(new_customer::Args),
     #[command(visible_alias = "check")]
     Doctor(doctor::Args),
 }
@@ -38,7 +39,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::VerifyToken(args) => verify_token::run(args, context),
         Command::Context(args) => context::run(args, context),
         Command::ShellInit(args) => shell_init::run(args, context),
-        Command::NewClient(args) => new_client::run(args, context),
+        Command::NewClient(args) => new_customer::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
     }
 }

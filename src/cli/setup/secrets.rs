@@ -9,14 +9,9 @@ use crate::cli::reply::Outcome;
 use crate::redact::Redactor;
 use crate::secrets::{self, Secrets};
 
-pub(super) const EXAMPLES: &str = "Examples:
-  ctrl secrets run -- npm publish
-  ctrl secrets run --only OPENAI_API_KEY -- python eval.py";
-
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Command {
     /// Run a command with the variables of secrets/.env.secrets
-    #[command(after_help = EXAMPLES)]
     Run {
         /// Give it these secrets and no others
         #[arg(long, value_name = "A,B", value_delimiter = ',')]

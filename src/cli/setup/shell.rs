@@ -9,6 +9,7 @@ use crate::cli::reply::Outcome;
 use crate::context::Active;
 use crate::context::shell::Shell;
 use crate::diagnostic::Diagnostic;
+use crate::platform;
 use crate::redact::Redactor;
 use crate::secrets::Secrets;
 
@@ -17,9 +18,6 @@ const STARTUP_VARIABLES: [&str; 2] = ["ENV", "BASH_ENV"];
 
 /// Open your shell without the secrets in your environment
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl shell
-  ctrl shell --keep ANTHROPIC_API_KEY -- -c claude")]
 pub(in crate::cli) struct Args {
     /// Leave these variables in place
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -36,7 +34,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let machine = &context.machine;
     let dotfiles = super::trusted_dotfiles(context)?;
     let secrets = Secrets::open(machine, &dotfiles)?;
-    let program = machine.var("SHELL").unwrap_or(if cfg!(windows) { "powershell" } else { "/bin/sh" });
+    let program = machine.var("SHELL").unwrap_or(platform::DEFAULT_SHELL);
     let mut command = machine.command(program);
     command.envs(&secrets.missing_settings);
     for (name, value) in Active::at(machine, &dotfiles, &machine.cwd).variables() {

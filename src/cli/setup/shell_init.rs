@@ -11,12 +11,9 @@ use crate::state::Store;
 use crate::{paths, secrets};
 
 /// Print the shell code that exports secrets/.env.agent and follows the working folder
+///
+/// `use "builtin:shell"` sets this up.
 #[derive(clap::Args)]
-#[command(after_help = "`use \"builtin:shell\"` sets this up. By hand:
-  eval \"$(ctrl shell-init bash)\"
-  eval \"$(ctrl shell-init zsh)\"
-  ctrl shell-init fish | source
-  ctrl shell-init powershell | Out-String | Invoke-Expression")]
 pub(in crate::cli) struct Args {
     /// The shell that will evaluate it
     shell: Shell,

@@ -10,9 +10,6 @@ use crate::secrets::Secrets;
 
 /// Mint a GitHub App token and revoke it, to prove that the credentials work
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl verify-token
-  ctrl verify-token --repo acme/shop --permission contents=write,issues=write")]
 pub(in crate::cli) struct Args {
     /// Narrow the token to this repository
     #[arg(long, value_name = "OWNER/NAME")]

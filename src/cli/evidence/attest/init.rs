@@ -4,14 +4,15 @@ use camino::Utf8Path;
 
 use crate::attest::Draft;
 use crate::cli::reply::{Outcome, Reply};
+use crate::machine::Machine;
 use crate::report::style::count;
 
-pub(super) fn run(root: &Utf8Path, dry_run: bool) -> Outcome {
+pub(super) fn run(machine: &Machine, root: &Utf8Path, dry_run: bool) -> Outcome {
     let draft = Draft::of(root)?;
     let reply = if dry_run {
         Reply::data(draft.text())
     } else {
-        draft.save(root)?;
+        draft.save(machine, root)?;
         let next = match draft.todos {
             0 => "Read them".to_owned(),
             todos => format!("Resolve {}", count(todos, "todo")),

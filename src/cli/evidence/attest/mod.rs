@@ -7,11 +7,11 @@ use std::sync::Mutex;
 
 use indicatif::ProgressBar;
 
-use super::{Consent, interruption, quoted, spinner};
+use super::{Consent, quoted, spinner};
 use crate::attest::{self, Attempt, Config, Ran, Request, Status, Watcher};
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_CHECK_FAILED, EXIT_ERROR, Outcome, Reply};
-use crate::cli::terminal;
+use crate::cli::{signals, terminal};
 use crate::diagnostic::Diagnostic;
 use crate::git;
 use crate::github::Repository;
@@ -20,13 +20,7 @@ use crate::report::style::{BAD, CHANGED, FAINT, GOOD, inert, paint};
 
 /// Run CI's checks here, and say so on the pull request, so that CI can skip them
 #[derive(clap::Args)]
-#[command(
-    args_conflicts_with_subcommands = true,
-    after_help = "Examples:
-  ctrl attest --init
-  ctrl attest --dry-run
-  ctrl attest && git push"
-)]
+#[command(args_conflicts_with_subcommands = true)]
 pub(in crate::cli) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -59,7 +53,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let (machine, project) = (&context.machine, super::root(context)?);
     let root = git::root_of(&project).unwrap_or(&project);
     if args.init {
-        return init::run(root, args.dry_run);
+        return init::run(machine, root, args.dry_run);
     }
     let config = Config::load(root)?;
     let grants = config.grants(machine, root)?;
@@ -76,7 +70,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         pr: args.pr,
         repository: args.repo.clone(),
         dry_run: args.dry_run,
-        interrupted: &*interruption()?,
+        interrupted: &*signals::interrupted()?,
         watcher: &progress,
     };
     let (attempt, log) = attest::attest(&config, machine, root, &request)?;

@@ -12,12 +12,9 @@ use crate::report::style::inert;
 use crate::{limits, paths};
 
 /// For CI: exit 0 only if a sound attestation covers the pull request's head
+///
+/// Any other exit status means that CI must run.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl attest verify                                    in a pull_request workflow
-  ctrl attest verify --pr 12 --sha $(git rev-parse HEAD)
-
-Any other exit status means that CI must run.")]
 pub(super) struct Args {
     /// The pull request [default: that of the workflow's event]
     #[arg(long, value_name = "N", requires = "sha")]

@@ -4,18 +4,18 @@ use camino::Utf8Path;
 
 use super::results;
 use crate::cli::context::Context;
-use crate::cli::evidence::{Consent, interruption};
+use crate::cli::evidence::Consent;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
+use crate::cli::signals;
 use crate::diagnostic::Diagnostic;
 use crate::quality::{BASELINE, Profile, Project, Reach, Request, State};
 use crate::report::style::count;
 
 /// Accept the findings and figures of today, so that only what is worse fails
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  ctrl quality baseline && git add .ctrl/quality-baseline.json")]
 pub(in crate::cli) struct Args {
     /// Which rules to record; the entries of the others stay
-    #[arg(long, value_parser = super::profiles(), default_value = "pr")]
+    #[arg(long, value_name = "DEPTH", value_parser = super::profiles(), default_value = "pr")]
     profile: Profile,
     #[command(flatten)]
     consent: Consent,
@@ -27,7 +27,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
         profile: args.profile,
         reach: Reach::Everything,
         paths: &[],
-        interrupted: &*interruption()?,
+        interrupted: &*signals::interrupted()?,
         starting: &super::progress(context),
     })?;
     let Some((findings, figures)) = recorded else {

@@ -4,23 +4,20 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::results;
 use crate::cli::context::Context;
-use crate::cli::evidence::{Consent, interruption};
+use crate::cli::evidence::Consent;
 use crate::cli::reply::Outcome;
+use crate::cli::signals;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::paths;
 use crate::quality::{Profile, Project, Reach, Request};
 
 /// Run the project's tools on what has changed, and hold the results to the policy
+///
+/// Exits 1 if a rule fails, and 2 if a tool, a report, the base or trust is missing.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  ctrl quality check
-  ctrl quality check --profile pr --base origin/main
-  ctrl quality check --all --path api
-
-Exits 1 if a rule fails, and 2 if a tool, a report, the base or trust is missing.")]
 pub(in crate::cli) struct Args {
     /// Which rules to check [default: fast, or the policy's]
-    #[arg(long, value_parser = super::profiles())]
+    #[arg(long, value_name = "DEPTH", value_parser = super::profiles())]
     profile: Option<Profile>,
     /// Check what has changed since the branch left REF [default: the main branch]
     #[arg(long, value_name = "REF")]
@@ -43,7 +40,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
         profile,
         reach: if args.all { Reach::Everything } else { Reach::Since(args.base.as_deref()) },
         paths: &paths,
-        interrupted: &*interruption()?,
+        interrupted: &*signals::interrupted()?,
         starting: &super::progress(context),
     })?;
     Ok(results::reply(checked, profile, context))

@@ -5,14 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 
 use crate::cli::context::Context;
-use crate::cli::evidence::columns;
 use crate::cli::reply::{Outcome, Reply};
 use crate::quality::{Detected, Gap, Project};
-use crate::report::style::{BAD, FAINT, STRONG, paint};
+use crate::report::style::{BAD, FAINT, STRONG, columns, paint};
 
 /// List the tools that each component already has. Runs none of them
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  ctrl quality detect --verbose")]
 pub(in crate::cli) struct Args {}
 
 pub(super) fn run(project: &Project, context: &Context) -> Outcome {
@@ -41,6 +39,7 @@ pub(super) fn run(project: &Project, context: &Context) -> Outcome {
     for component in &components {
         text += &format!("{}\n", paint(STRONG, component));
         text.extend(columns(
+            "  ",
             &tools.iter().filter(|tool| tool.component == *component).map(cells).collect::<Vec<_>>(),
         ));
         let mut unmeasured: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();

@@ -2,14 +2,12 @@
 
 use anstyle::Style;
 
-use crate::cli::evidence::columns;
 use crate::cli::reply::{Outcome, Reply};
 use crate::quality::{Configured, Project, Setting};
-use crate::report::style::{ACCENT, FAINT, STRONG, inert, paint};
+use crate::report::style::{ACCENT, FAINT, STRONG, columns, inert, paint};
 
 /// Show each rule's level and limit, and the file that set it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  ctrl quality explain\n  ctrl quality explain size.file_loc")]
 pub(in crate::cli) struct Args {
     /// Only this rule, in full
     rule: Option<String>,
@@ -43,7 +41,7 @@ pub(super) fn run(args: &Args, project: &Project) -> Outcome {
         let cells = |(name, value, from, _): Shown| {
             [(plain, name.to_owned()), (STRONG, value), (FAINT, from.to_owned())]
         };
-        let lines = columns(&settings(rule).into_iter().map(cells).collect::<Vec<_>>());
+        let lines = columns("  ", &settings(rule).into_iter().map(cells).collect::<Vec<_>>());
         return Ok(Reply::report(format!("{}: {}\n{}", paint(STRONG, id), rule.about, lines.concat()))
             .field("rules", [rule]));
     }
@@ -65,7 +63,7 @@ pub(super) fn run(args: &Args, project: &Project) -> Outcome {
         inert(&policy.profile.from),
         policy.timeout.value,
         inert(&policy.timeout.from),
-        columns(&policy.rules.iter().map(cells).collect::<Vec<_>>()).concat()
+        columns("  ", &policy.rules.iter().map(cells).collect::<Vec<_>>()).concat()
     );
     Ok(Reply::report(text)
         .field("profile", &policy.profile)

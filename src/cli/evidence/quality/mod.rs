@@ -14,10 +14,6 @@ use crate::cli::reply::Outcome;
 use crate::quality::{Profile, Project};
 use crate::report::style::inert;
 
-pub(super) const EXAMPLES: &str = "Examples:
-  ctrl quality detect
-  ctrl quality check --profile pr";
-
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Command {
     Detect(detect::Args),

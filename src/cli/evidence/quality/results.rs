@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 
 use crate::cli::context::Context;
-use crate::cli::evidence::{columns, quoted};
+use crate::cli::evidence::quoted;
 use crate::cli::reply::{EXIT_CHECK_FAILED, EXIT_ERROR, Reply};
 use crate::diagnostic::Diagnostic;
 use crate::quality::{Checked, Finding, Profile, Row, State, Verdict};
-use crate::report::style::{BAD, CHANGED, FAINT, GOOD, STRONG, count, paint};
+use crate::report::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, paint};
 
 const MOST_FINDINGS: usize = 10;
 
@@ -31,12 +31,16 @@ pub(super) fn reply(mut checked: Checked, profile: Profile, context: &Context) -
         )
         .hint("add a Make target such as `lint`, or a `tool` to the `quality` node of ctrl.kdl")
     });
+    let moved_floor = checked.moved_floor.iter().map(|file| {
+        let message = format!("this change edits {file}, and so the floor that it is held to");
+        Diagnostic::warning("ctrl::quality::floor_moved", message).hint("have a person review that edit")
+    });
     Reply { exit, ..Reply::report(text(&checked, profile, context.globals.verbose)) }
         .field("profile", profile)
         .field("base", &checked.base)
         .field("files", checked.files)
         .field("results", &checked.rows)
-        .diagnostics(blind)
+        .diagnostics(moved_floor.chain(blind))
 }
 
 pub(super) fn place(tool: &str, component: &str) -> String {
@@ -60,7 +64,9 @@ fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
         .iter()
         .partition(|row| verbose || row.verdict.is_some() || row.missing || !row.findings.is_empty());
     let mut printed = BTreeSet::new();
-    for (row, line) in shown.iter().zip(columns(&shown.iter().map(|row| cells(row)).collect::<Vec<_>>())) {
+    for (row, line) in
+        shown.iter().zip(columns("  ", &shown.iter().map(|row| cells(row)).collect::<Vec<_>>()))
+    {
         text += &line;
         let most = if verbose { usize::MAX } else { MOST_FINDINGS };
         text.extend(row.findings.iter().take(most).map(|finding| quoted(&describe(finding))));
@@ -82,7 +88,7 @@ fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
     text + &closing(checked)
 }
 
-fn cells(row: &Row) -> [(Style, String); 4] {
+fn cells(row: &Row) -> [Cell; 4] {
     let (style, word) = match row.verdict {
         Some(verdict @ Verdict::Pass) => (GOOD, verdict.name()),
         Some(verdict @ Verdict::Fail) => (BAD, verdict.name()),

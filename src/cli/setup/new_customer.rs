@@ -1,4 +1,4 @@
-//! `ctrl new-client`, which is also `ctrl new customer`.
+//! `ctrl new customer`
 
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -7,8 +7,6 @@ use crate::report::style::{GOOD, inert, paint};
 
 /// Create a customer, whose instructions load only in that customer's folders
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  ctrl new customer acme --name \"Acme Corp\" --path ~/work/acme-shop")]
 pub(in crate::cli) struct Args {
     /// The name of its folder in customers/
     slug: String,
