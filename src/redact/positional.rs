@@ -70,7 +70,7 @@ fn arguments(line: &str) -> Vec<&str> {
     let words = line.split(char::is_whitespace).flat_map(|word| word.split("\",\""));
     for word in words.map(|word| word.trim_matches(PUNCTUATION)).filter(|word| !word.is_empty()) {
         found.extend(password_in(program, previous, word));
-        if ["|", "&&", ";", "ssh"].contains(&word) {
+        if ["|", "||", "&&", "ssh"].contains(&word) || word.ends_with(';') {
             program = "";
         }
         program = word.rsplit(['/', '(', '"', '\'']).next().filter(is_known).unwrap_or(program);
