@@ -345,6 +345,7 @@ fn any_doubt_runs_ci() {
         (|pull| touch(pull, "build.sh"), 1, "touches build.sh"),
         (|pull| touch(pull, ".nvmrc"), 1, "touches .nvmrc"),
         (|pull| touch(pull, "src/Makefile"), 1, "touches src/Makefile"),
+        (|pull| touch(pull, "web/rules.mk"), 1, "touches web/rules.mk"),
         (|pull| touch(pull, "tools/deep/x"), 1, "touches tools"),
         (|pull| pull.files[0]["previous_filename"] = "ctrl.kdl".into(), 1, "touches ctrl.kdl"),
         (|pull| pull.summary["changed_files"] = 3001.into(), 1, "does not list all"),

@@ -10,6 +10,7 @@ use crate::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::digest::{self, Digest};
 use crate::machine::Machine;
 use crate::manifest::{MANY, Node, Spec, Type};
+use crate::remote::trust;
 use crate::scope::PROJECT_MANIFEST;
 use crate::state::Grant;
 
@@ -17,17 +18,11 @@ const TIMEOUT_SECONDS: f64 = 3600.0;
 /// What decides what an attestation means, beside the files that its legs name.
 const GOVERNED: [&str; 4] =
     [PROJECT_MANIFEST, crate::quality::BASELINE, ".github/workflows", ".github/actions"];
-/// Programs that take their commands from a file, and that file.
-const RUNNERS: [(&str, &str); 9] = [
-    ("npm", "package.json"),
-    ("pnpm", "package.json"),
-    ("yarn", "package.json"),
-    ("bun", "package.json"),
-    ("make", "GNUmakefile"),
-    ("make", "makefile"),
-    ("make", "Makefile"),
-    ("just", "justfile"),
-    ("just", "Justfile"),
+/// Programs, and the files that they take their commands from. Any folder's count, as `cd` or a workspace may lead there.
+const RUNNERS: [(&str, &[&str]); 3] = [
+    ("npm pnpm yarn bun ctrl", &["**/package.json"]),
+    ("make ctrl", &["**/GNUmakefile", "**/[Mm]akefile", "**/*.mk"]),
+    ("just", &["**/[Jj]ustfile", "**/.justfile"]),
 ];
 
 const ENV: Spec = Spec::new("env", r#"env "RUST_BACKTRACE" "1""#).args(2, 2);
@@ -141,17 +136,16 @@ impl Config {
 
     /// The first of `files` that decides what an attestation means.
     pub(super) fn governed<'f>(&self, files: &'f [String]) -> Result<Option<&'f String>> {
-        let globs = Globs::new(self.named("govern").flat_map(Node::texts).chain(GOVERNED))?;
+        let words: Vec<_> = self.legs().flat_map(|leg| trust::words(leg.command())).collect();
+        let is_run = |program| words.iter().any(|word| Utf8Path::new(word).file_name() == Some(program));
+        let scripts = RUNNERS.iter().filter(|(programs, _)| programs.split(' ').any(is_run));
+        let scripts = scripts.flat_map(|(_, patterns)| patterns.iter().copied());
+        let globs = Globs::new(self.named("govern").flat_map(Node::texts).chain(GOVERNED).chain(scripts))?;
         let mut named: Vec<_> =
             project::named("".into(), self.named("toolchain").filter_map(|node| node.text("from"))).collect();
         for leg in self.legs() {
             let folder = Utf8Path::new(leg.node.text("in").unwrap_or_default());
-            let words = || leg.command().split(|c: char| c.is_whitespace() || ";&|(".contains(c));
-            let scripts = RUNNERS
-                .iter()
-                .filter(|(program, _)| words().any(|word| word == *program))
-                .map(|(_, file)| *file);
-            named.extend(project::named(folder, scripts.chain([leg.command()])));
+            named.extend(project::named(folder, [leg.command()].into_iter()));
         }
         Ok(files.iter().find(|file| globs.covers(file) || named.iter().any(|named| named == *file)))
     }
