@@ -37,12 +37,18 @@ fn rows<'a>(document: &'a Value, rule: &'a str) -> impl Iterator<Item = &'a Valu
     document["results"].as_array().into_iter().flatten().filter(move |row| row["rule"] == rule)
 }
 
-fn faults_fail_and_then_pass(fixture: &str) {
+/// The fixture's text, and its project as a new checkout.
+fn checkout(fixture: &str) -> (String, Sandbox) {
     let path = format!("{}/tests/cases/quality/real/{fixture}.txtar", support::REPOSITORY);
     let archive = std::fs::read_to_string(path).expect("the fixture is there");
     let mut sandbox = Sandbox::with(&archive);
     sandbox.cwd = sandbox.home.join("project");
     sandbox.ok("git init -q");
+    (archive, sandbox)
+}
+
+fn faults_fail_and_then_pass(fixture: &str) {
+    let (archive, sandbox) = checkout(fixture);
     let recorded = ctrl(&sandbox, "quality baseline");
     assert!(recorded["ok"] == true && recorded["findings"] == 0, "{recorded:#}");
     sandbox.ok("git add -A && git commit -qm sound");
@@ -92,4 +98,20 @@ fn python() {
 #[ignore = "needs .ci/install-quality-tools"]
 fn go() {
     faults_fail_and_then_pass("go");
+}
+
+#[test]
+#[ignore = "needs .ci/install-quality-tools"]
+fn tools_that_would_succeed_without_checking_do_not_pass() {
+    let checked = ctrl(&checkout("hollow").1, "quality check --profile pr --all");
+    for (rule, tool, key, expected) in [
+        ("correctness.tests", "cargo test", "state", "not_configured"),
+        ("correctness.tests", "go test", "state", "not_configured"),
+        ("correctness.lint", "eslint", "state", "not_configured"),
+        ("correctness.types", "tsc", "verdict", "fail"),
+    ] {
+        let found: Vec<_> =
+            rows(&checked, rule).filter(|row| row["tool"] == tool).map(|row| &row[key]).collect();
+        assert_eq!(found, [expected], "{tool}: {checked:#}");
+    }
 }

@@ -34,6 +34,11 @@ const SCRIPT_SUPPRESSIONS: &[&str] = &[
     "^it.skip(",
     "^test.skip(",
     "^describe.skip(",
+    "^it.only(",
+    "^test.only(",
+    "^describe.only(",
+    "^xit(",
+    "^xdescribe(",
 ];
 
 /// Suppressions are written in lower case and without spaces, as lines are compared.
@@ -47,7 +52,7 @@ const LANGUAGES: &[Language] = &[
             "^#![allow(",
             "^#[expect(",
             "^#![expect(",
-            "^#[ignore]",
+            "^#[ignore",
             "^#[rustfmt::skip",
             "^#[mutants::skip",
         ],
@@ -78,13 +83,15 @@ const LANGUAGES: &[Language] = &[
             "#nosec",
             "#fmt:off",
             "^@pytest.mark.skip",
+            "^@pytest.mark.xfail",
+            "^@unittest.skip",
         ],
     },
     Language {
         name: "Go",
         extensions: "go",
         manifest: Sign::File("go.mod"),
-        suppressions: &["//nolint", "//lint:ignore", "#nosec", "^t.skip("],
+        suppressions: &["//nolint", "//lint:ignore", "#nosec", "^t.skip"],
     },
     Language {
         name: "PHP",

@@ -1,6 +1,7 @@
 //! Turns a job into a command line, runs it, and collects its report.
 
 use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub(crate) enum Outcome {
     Interrupted,
     /// With what is missing, or what said so.
     NotInstalled(String),
+    /// It succeeded without checking anything, for this reason.
+    Hollow(&'static str),
 }
 
 #[derive(Debug, PartialEq)]
@@ -98,8 +101,14 @@ impl Runner<'_> {
         if code == Some(NOT_FOUND) || (code != Some(0) && says_not_found(&output)) {
             return Ok(Outcome::NotInstalled(output));
         }
-        // A report that an earlier run left behind says nothing about this one.
-        let bytes = if stamp() == earlier { None } else { paths::read_limited(&report, limits::TEXT_BYTES)? };
+        if let Some((is_hollow, why)) = job.tool.and_then(|tool| tool.hollow).filter(|_| code == Some(0))
+            && is_hollow(&whole(&log)?)
+        {
+            return Ok(Outcome::Hollow(why));
+        }
+        // A report that an earlier run left behind says nothing about this one, and a killed tool's may be cut short.
+        let is_void = stamp() == earlier || code.is_none();
+        let bytes = if is_void { None } else { paths::read_limited(&report, limits::TEXT_BYTES)? };
         let idle = job.tool.and_then(|tool| tool.when_idle).filter(|(phrase, _)| output.contains(phrase));
         let report = (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
             .or(idle.map(|(_, report)| report.to_owned()));
@@ -130,6 +139,13 @@ impl Runner<'_> {
     fn find(&self, job: &Job, name: &str) -> Option<Utf8PathBuf> {
         self.find_local(job, name).or_else(|| self.machine.find_command(name).filter(|_| !name.contains('/')))
     }
+}
+
+fn whole(mut log: &File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    log.rewind()?;
+    log.take(limits::TEXT_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
 }
 
 fn says_not_found(output: &str) -> bool {

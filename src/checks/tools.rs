@@ -20,12 +20,31 @@ pub(super) struct Tool {
     pub report: Option<&'static str>,
     /// What it prints when it has nothing to do and so writes no report, and the report that this stands for.
     pub when_idle: Option<(&'static str, &'static str)>,
+    pub hollow: Option<Hollow>,
     /// A second program that must be installed.
     pub needs: Option<&'static str>,
     pub variable: Option<(&'static str, &'static str)>,
     /// A file to put in the scratch folder, and its text.
     pub settings: Option<(&'static str, &'static str)>,
 }
+
+/// Tells by its output that a tool succeeded without checking anything, and says so.
+pub(super) type Hollow = (fn(&str) -> bool, &'static str);
+
+/// A folder named `test` or `lint` is enough for this.
+const NOT_MADE: Hollow = (
+    |output| output.starts_with("make") && output.ends_with("' is up to date.") && !output.contains('\n'),
+    "make ran nothing; list the target under .PHONY",
+);
+const NO_TEST: &str = "it found no test";
+const NO_CARGO_TEST: Hollow = (
+    |output| {
+        let mut results = output.lines().filter(|line| line.starts_with("test result: ")).peekable();
+        results.peek().is_some() && results.all(|line| line.contains(" 0 passed"))
+    },
+    NO_TEST,
+);
+const NO_GO_TEST: Hollow = (|output| output.lines().all(|line| line.ends_with("[no test files]")), NO_TEST);
 
 const fn tool(
     name: &'static str,
@@ -44,6 +63,7 @@ const fn tool(
         format,
         report: None,
         when_idle: None,
+        hollow: None,
         needs: None,
         variable: None,
         settings: None,
@@ -61,6 +81,10 @@ impl Tool {
 
     const fn when_idle(self, phrase: &'static str, report: &'static str) -> Self {
         Self { when_idle: Some((phrase, report)), ..self }
+    }
+
+    const fn hollow(self, hollow: Hollow) -> Self {
+        Self { hollow: Some(hollow), ..self }
     }
 
     const fn needs(self, program: &'static str) -> Self {
@@ -117,6 +141,7 @@ const PINT: &[Sign] = &[File("pint.json"), Text("composer.json", "laravel/pint")
 macro_rules! make {
     ($target:literal, $role:ident) => {
         tool(concat!("make ", $target), &[$role], SOURCE, &[Target($target)], concat!("make ", $target))
+            .hollow(NOT_MADE)
     };
 }
 
@@ -163,6 +188,8 @@ pub(super) const TOOLS: &[Tool] = &[
     // JavaScript and TypeScript
     tool("biome", &[Format], BIOME_FILES, BIOME, "biome format --no-errors-on-unmatched {files}"),
     tool("prettier", &[Format], PRETTIER_FILES, PRETTIER, "prettier --check --log-level warn {files}"),
+    // Such a file only refers to others, which tsc follows only with `--build`.
+    tool("tsc", &[Types, Compile], TYPESCRIPT, &[Text("tsconfig.json", r#""files": []"#)], "tsc --build --pretty false"),
     tool("tsc", &[Types, Compile], TYPESCRIPT, &[File("tsconfig.json")], "tsc --noEmit --pretty false"),
     tool("eslint", &[Lint], JAVASCRIPT, ESLINT, "eslint --format json {files}")
         .prints(Report::Eslint),
@@ -226,7 +253,7 @@ pub(super) const TOOLS: &[Tool] = &[
         .prints(Report::Cargo).variable("CLIPPY_CONF_DIR", "{scratch}")
         .settings("clippy.toml",
             "cognitive-complexity-threshold = {complexity.cognitive}\ntoo-many-lines-threshold = {size.function_loc}"),
-    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace"),
+    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace").hollow(NO_CARGO_TEST),
     tool("cargo llvm-cov", &[Coverage], "rs", &[Text("Makefile justfile .cargo/config.toml", "llvm-cov")],
         "cargo llvm-cov --workspace --lcov --output-path {scratch}/report")
         .writes(Report::Lcov, REPORT).needs("cargo-llvm-cov"),
@@ -244,7 +271,7 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("golangci-lint", &[Lint], "go", &[File(".golangci.yml .golangci.yaml .golangci.toml .golangci.json")],
         "golangci-lint run --output.sarif.path {scratch}/report")
         .writes(Report::Sarif, REPORT),
-    tool("go test", &[Tests], "go", GO, "go test ./..."),
+    tool("go test", &[Tests], "go", GO, "go test ./...").hollow(NO_GO_TEST),
     tool("go test", &[Coverage], "go", GO, "go test -coverprofile={scratch}/report ./...")
         .writes(Report::GoCover, REPORT),
 

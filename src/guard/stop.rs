@@ -90,6 +90,7 @@ fn check(roles: &[Role], event: &Event, machine: &Machine) -> Result<Findings> {
             Outcome::NotInstalled(_) => {
                 findings.gaps.push(format!("{tool} is configured but not installed."))
             }
+            Outcome::Hollow(why) => findings.gaps.push(format!("{tool} checked nothing: {why}.")),
             Outcome::TimedOut | Outcome::Interrupted => {
                 findings.gaps.push(format!("{tool} was stopped at the limit of {} s.", TIME_LIMIT.as_secs()))
             }

@@ -50,10 +50,17 @@ impl Change {
         )?;
         let mut added = added_lines(&patch);
         let mut files = BTreeMap::new();
-        for name in diff("--name-only --no-renames -z")?.split_terminator('\0') {
+        let counts = diff("--numstat --no-renames -z")?;
+        for (count, name) in counts.split_terminator('\0').filter_map(|entry| entry.split_once('\t')) {
+            let name = name.split_once('\t').map_or(name, |(_, name)| name);
+            // A `-diff` attribute is enough to keep a file's lines out of the patch.
+            let is_binary = count == "-";
             let is_quoted_in_patch = name.contains(|c: char| c.is_ascii_control() || matches!(c, '"' | '\\'));
-            let lines =
-                if is_quoted_in_patch { vec![EVERY_LINE] } else { added.remove(name).unwrap_or_default() };
+            let lines = if is_quoted_in_patch || is_binary {
+                vec![EVERY_LINE]
+            } else {
+                added.remove(name).unwrap_or_default()
+            };
             files.insert(root.join(name), lines);
         }
         files.extend(Self::everything(&listed(machine, root, &[])?).files);

@@ -49,6 +49,11 @@ impl Judge<'_> {
         }
         if !of_branches {
             findings.extend(self.unreported(job, &files));
+            if total == 0 && !findings.is_empty() {
+                let row =
+                    Row::new(rule, State::Unsupported).because("its report leaves out the changed files");
+                return Row { findings, ..row };
+            }
         }
         share(rule, (hit, total), if of_branches { "branch arm" } else { "line" }, findings)
     }

@@ -3,7 +3,7 @@
 mod coverage;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -33,22 +33,32 @@ pub(super) struct Evidence<'a> {
     report: Report,
 }
 
-/// Why a run has not, and what it printed.
-pub(super) type Trouble<'a> = (String, &'a str);
+/// A run that has not.
+pub(super) struct Trouble<'a> {
+    state: State,
+    why: String,
+    output: &'a str,
+}
 
 pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'a>, Trouble<'a>> {
+    let unavailable = |why: String, output| Trouble { state: State::Unavailable, why, output };
     let run = match outcome {
         Outcome::Finished(run) => run,
-        Outcome::TimedOut | Outcome::Interrupted => return Err(("stopped at its time limit".to_owned(), "")),
-        Outcome::NotInstalled(what) if what.contains(' ') => {
-            return Err(("a program is not installed".to_owned(), what));
+        Outcome::TimedOut | Outcome::Interrupted => {
+            return Err(unavailable("stopped at its time limit".to_owned(), ""));
         }
-        Outcome::NotInstalled(program) => return Err((format!("{program} is not installed"), "")),
+        Outcome::NotInstalled(what) if what.contains(' ') => {
+            return Err(unavailable("a program is not installed".to_owned(), what));
+        }
+        Outcome::NotInstalled(program) => return Err(unavailable(format!("{program} is not installed"), "")),
+        Outcome::Hollow(why) => {
+            return Err(Trouble { state: State::NotConfigured, why: (*why).to_owned(), output: "" });
+        }
     };
     if job.format == Format::ExitCode {
         return Ok(Evidence { run, report: Report::default() });
     }
-    let trouble = |why: String| (why, run.output.as_str());
+    let trouble = |why: String| unavailable(why, run.output.as_str());
     let text = run.report.as_deref().ok_or_else(|| trouble("it wrote no report".to_owned()))?;
     let report = Report::read(job.format, text)
         .ok_or_else(|| trouble(format!("its report is not whole {}", job.format.name())))?;
@@ -61,8 +71,8 @@ pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'
 impl Judge<'_> {
     pub fn row(&self, rule: &Configured, job: &Job, evidence: &Result<Evidence, Trouble>) -> Row {
         let row = match (evidence, rule.rule.measure) {
-            (Err((why, output)), _) => {
-                Row { output: (*output).to_owned(), ..Row::new(rule, State::Unavailable).because(why) }
+            (Err(Trouble { state, why, output }), _) => {
+                Row { output: (*output).to_owned(), ..Row::new(rule, *state).because(why) }
             }
             (Ok(Evidence { run, .. }), _) if job.format == Format::ExitCode => {
                 let output = if run.succeeded { String::new() } else { run.output.clone() };
@@ -122,6 +132,12 @@ impl Judge<'_> {
     }
 
     fn findings(&self, rule: &Configured, job: &Job, role: Role, report: &Report) -> Row {
+        let ignored: HashSet<_> = report.ignored.iter().filter_map(|name| self.locate(job, name)).collect();
+        let changed = job.files.iter().filter(|file| self.change.files.contains_key(*file));
+        let (unread, read): (Vec<_>, Vec<_>) = changed.partition(|file| ignored.contains(*file));
+        if read.is_empty() && !unread.is_empty() {
+            return Row::new(rule, State::NotConfigured).because("it is set to ignore the changed files");
+        }
         let mut findings = Vec::new();
         for found in &report.findings {
             let file = self.locate(job, &found.file);
@@ -146,7 +162,12 @@ impl Judge<'_> {
                 });
             }
         }
-        self.listing(rule, findings)
+        let row = self.listing(rule, findings);
+        if unread.is_empty() {
+            row
+        } else {
+            row.because(format!("it ignores {}", count(unread.len(), "file")))
+        }
     }
 
     /// A rule that holds if nothing new is found.
@@ -158,6 +179,9 @@ impl Judge<'_> {
 
     fn duplication(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
         let value = report.percent.map(rounded);
+        if value.is_none() {
+            return Row::new(rule, State::NotApplicable).because("it read no file");
+        }
         let earlier = self.baseline.figure(rule.id, &self.name(&job.folder), &job.name);
         let limit = if earlier > rule.limit() { earlier } else { rule.limit() };
         let copies = report.findings.iter().filter(|_| value > limit);

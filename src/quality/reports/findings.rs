@@ -88,22 +88,29 @@ pub(super) fn cargo(text: &str) -> Option<Vec<Found>> {
     (end["success"] == true || findings.iter().any(|found| found.weight == Weight::Fatal)).then_some(findings)
 }
 
-pub(super) fn eslint(files: &Value) -> Option<Vec<Found>> {
-    let mut findings = Vec::new();
+pub(super) fn eslint(files: &Value) -> Option<Report> {
+    let mut report = Report::default();
     for file in files.as_array()? {
         for message in file["messages"].as_array()? {
+            let file = file["filePath"].as_str()?.to_owned();
             let weight = match number(&message["severity"]) {
                 _ if message["fatal"] == true => Weight::Fatal,
                 2 => Weight::Fault,
-                // Such as the remark that a file is ignored.
-                _ if message["line"].is_null() => continue,
+                // The only remark about a whole file.
+                _ if message["line"].is_null() => {
+                    report.ignored.push(file);
+                    continue;
+                }
                 _ => Weight::Advice,
             };
-            let file = file["filePath"].as_str()?.to_owned();
-            findings.push(Found { file, weight, ..found(message, ["", "/line", "/ruleId", "/message"]) });
+            report.findings.push(Found {
+                file,
+                weight,
+                ..found(message, ["", "/line", "/ruleId", "/message"])
+            });
         }
     }
-    Some(findings)
+    Some(report)
 }
 
 pub(super) fn ruff(list: &Value) -> Option<Vec<Found>> {
@@ -166,7 +173,8 @@ pub(super) fn jscpd(report: &Value) -> Option<Report> {
             format!("{} lines are a copy of {}:{}", number(&clone["lines"]), first.file, first.line);
         Found { message, ..found(clone, ["/secondFile/name", "/secondFile/start", "", ""]) }
     };
-    let percent = Some(report["statistics"]["total"]["percentage"].as_f64()?);
+    let total = &report["statistics"]["total"];
+    let percent = Some(total["percentage"].as_f64()?).filter(|_| total["lines"] != 0);
     Some(Report { findings: items(&report["duplicates"]).map(read).collect(), percent, ..Report::default() })
 }
 

@@ -15,6 +15,8 @@ use crate::digest;
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Report {
     pub findings: Vec<Found>,
+    /// The files that the tool was given, and says that it did not read.
+    pub ignored: Vec<String>,
     pub coverage: Vec<(String, Covered)>,
     /// Each mutant that could be built, and whether the tests caught it.
     pub mutants: Vec<(Found, bool)>,
@@ -61,7 +63,7 @@ impl Report {
             Format::Lines => found(findings::lines(text)),
             Format::Sarif => found(findings::sarif(&json()?)?),
             Format::Cargo => found(findings::cargo(text)?),
-            Format::Eslint => found(findings::eslint(&json()?)?),
+            Format::Eslint => findings::eslint(&json()?)?,
             Format::Ruff => found(findings::ruff(&json()?)?),
             Format::Bandit => found(findings::bandit(&json()?)?),
             Format::Deptry => found(findings::deptry(&json()?)?),

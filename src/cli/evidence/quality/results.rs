@@ -59,10 +59,7 @@ fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
         None => format!("Profile {}: {files}", profile.name()),
     };
     let mut text = paint(STRONG, heading) + "\n";
-    let (shown, brief): (Vec<_>, Vec<_>) = checked
-        .rows
-        .iter()
-        .partition(|row| verbose || row.verdict.is_some() || row.missing || !row.findings.is_empty());
+    let (shown, brief): (Vec<_>, Vec<_>) = checked.rows.iter().partition(|row| verbose || is_notable(row));
     let mut printed = BTreeSet::new();
     for (row, line) in
         shown.iter().zip(columns("  ", &shown.iter().map(|row| cells(row)).collect::<Vec<_>>()))
@@ -86,6 +83,12 @@ fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
         text += &format!("  {}\n", paint(FAINT, format!("{}{language}: {}", state.name(), rules.join(", "))));
     }
     text + &closing(checked)
+}
+
+/// The other rows are summed up in a line for each state.
+fn is_notable(row: &Row) -> bool {
+    let is_hollow = row.state == State::NotConfigured && row.tool.is_some() && row.value.is_none();
+    row.verdict.is_some() || row.missing || is_hollow || !row.findings.is_empty()
 }
 
 fn cells(row: &Row) -> [Cell; 4] {
