@@ -59,7 +59,8 @@ fn each_shell_completes_commands_flags_and_values() {
     for shell in ["bash", "zsh", "fish"] {
         for (typed, expected) in COMPLETIONS {
             let offered = sandbox.ok(&format!("timeout 60 {shell} ./{shell} '{typed}' {}", &typed[..4]));
-            assert!(offered.split_whitespace().any(|word| word == *expected), "{shell}, {typed}: {offered}");
+            let mut words = offered.split(['=', ' ', '\t', '\n']);
+            assert!(words.any(|word| word == *expected), "{shell}, {typed}: {offered}");
         }
     }
 }
@@ -68,7 +69,7 @@ fn each_shell_completes_commands_flags_and_values() {
 #[ignore = "needs man"]
 fn man_shows_each_page_with_its_examples() {
     let sandbox = Sandbox::new();
-    sandbox.ok("ctrl man pages/man1");
+    sandbox.ok("ctrl man-pages pages/man1");
     assert_eq!(sandbox.ok("man --warnings -l pages/man1/* > /dev/null"), "");
     let page = sandbox.ok("MANPATH=$HOME/pages man ctrl-hud-emit");
     assert!(page.contains("--project") && page.contains("ctrl hud emit info 'Deployed v2'\n"), "{page}");
@@ -77,8 +78,9 @@ fn man_shows_each_page_with_its_examples() {
 #[test]
 #[ignore = "needs actionlint and shellcheck"]
 fn every_workflow_passes_actionlint() {
-    let sandbox = Sandbox::new();
-    sandbox.ok("git init --quiet && ctrl init --ci");
+    let mut sandbox = Sandbox::new();
+    sandbox.ok("git init --quiet app && cd app && ctrl init --ci");
+    sandbox.cwd.push("app");
     let is_workflow = |path: &std::path::PathBuf| {
         path.extension().is_some_and(|extension| extension == "yml" || extension == "yaml")
             && fs::read_to_string(path).is_ok_and(|text| text.contains("\njobs:"))
@@ -87,13 +89,13 @@ fn every_workflow_passes_actionlint() {
     let entries = shipped.iter().flat_map(walkdir::WalkDir::new).map(|entry| entry.unwrap().into_path());
     for (index, path) in entries.filter(is_workflow).enumerate() {
         let name = path.file_name().unwrap().display();
-        sandbox.write(&format!(".github/workflows/{index}-{name}"), fs::read(&path).unwrap());
+        sandbox.write(&format!("app/.github/workflows/{index}-{name}"), fs::read(&path).unwrap());
     }
     // actionlint reads an action only through a workflow that uses it.
-    sandbox.write("action.yml", include_str!("../action.yml"));
+    sandbox.write("app/action.yml", include_str!("../action.yml"));
     let step = "{ uses: ./, with: { working-directory: app, manifest: ctrl.kdl, strict: true } }";
     let user = format!("on: push\njobs:\n  drift:\n    runs-on: ubuntu-latest\n    steps:\n      - {step}\n");
-    sandbox.write(".github/workflows/action.yml", user);
+    sandbox.write("app/.github/workflows/action.yml", user);
     assert!(sandbox.ok("ls .github/workflows").contains("release.yml"));
     sandbox.ok(&hook_tool("actionlint"));
 }

@@ -74,7 +74,7 @@ jobs:
           tar xzf ctrlshft-*-x86_64-unknown-linux-musl.tar.gz --strip-components 1 --one-top-level=programs
           mkdir completions
           for program in ctrl shft; do
-            "programs/$program" man man1
+            "programs/$program" man-pages man1
             "programs/$program" completions bash > "completions/$program.bash"
             "programs/$program" completions zsh > "completions/_$program"
             "programs/$program" completions fish > "completions/$program.fish"

@@ -26,6 +26,8 @@ pub(super) fn write(program: clap::Command, folder: &Path) -> io::Result<Vec<Str
             section.text([roman(line)]);
         }
         section.control("fi", []).to_writer(&mut text)?;
+        // In an ASCII locale, groff drops an ellipsis.
+        let text = String::from_utf8_lossy(&text).replace('…', "...");
         fs_err::write(folder.join(page.get_filename()), text)?;
         files.push(page.get_filename());
     }

@@ -23,7 +23,7 @@ pub(super) enum Command {
         shell: Shell,
     },
     /// Write a man page for each command
-    Man {
+    ManPages {
         /// The folder for the pages, which is created if need be
         #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
         folder: PathBuf,
@@ -38,7 +38,7 @@ pub(super) fn run(command: Command, mut program: clap::Command) -> Outcome {
             let text = String::from_utf8_lossy(&script).into_owned();
             Ok(Reply::data(script).field("script", text))
         }
-        Command::Man { folder } => {
+        Command::ManPages { folder } => {
             let files = man::write(program, &folder)?;
             let text = format!("Wrote {} man pages to {}.\n", files.len(), folder.display());
             Ok(Reply::report(text).field("files", files))
