@@ -14,6 +14,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![warn(missing_docs, unnameable_types)]
+
 mod adopt;
 mod apply;
 mod attest;

@@ -1,4 +1,5 @@
 //! The repository's own manifest, the examples and the manual, as a reader would use them.
+#![allow(clippy::unwrap_used)]
 
 mod manual;
 mod support;
@@ -106,8 +107,8 @@ fn a_wrong_page_is_caught() {
 
 #[test]
 fn every_page_with_an_example_has_a_case() {
-    // These start agents or install programs, and have tests of their own.
-    let elsewhere = ["docs/install.md", "docs/shft.md"];
+    // These have tests of their own: the reference's examples are parsed, and the others' need real programs.
+    let elsewhere = ["docs/commands.md", "docs/install.md", "docs/shft.md"];
     let cases: String = files("tests/cases/manual", ".txtar").iter().map(|case| read(case)).collect();
     let unfollowed = pages().into_iter().filter(|page| {
         !manual::blocks(&read(page)).is_empty() && !cases.contains(page) && !elsewhere.contains(&&**page)

@@ -3,8 +3,6 @@
 //! A case is a txtar archive. Each line of its head is shell that must succeed, or one of these:
 //! `follow PAGE [HEADING]` takes every example of a page or section, and `manifests PAGE` only its KDL.
 
-#![allow(clippy::unwrap_used)]
-
 use std::path::Path;
 
 use crate::support::{self, REPOSITORY, Sandbox};

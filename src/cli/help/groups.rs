@@ -9,7 +9,7 @@ const CTRL: &[(&str, &[&str])] = &[
     ("Inspect", &["explain", "cat", "graph", "clients", "probe", "doctor", "hud"]),
     ("Sources and machines", &["add", "remove", "update", "sync", "status"]),
     ("Skills, rules, commands and agents", &["list", "search", "show", "lint", "budget", "new", "export"]),
-    ("Secrets and context", &["secrets", "shell", "verify-token", "context", "new-client"]),
+    ("Secrets and context", &["secrets", "shell", "verify-token", "context"]),
     ("Evidence of work", &["quality", "attest"]),
     ("For clients and shells", &["hook", "statusline", "shell-init", "completions", "man-pages"]),
 ];
