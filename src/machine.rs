@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use jiff::SignedDuration;
 
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::{paths, platform};
@@ -128,6 +130,12 @@ impl Machine {
 
     pub(crate) fn cache_folder(&self) -> Utf8PathBuf {
         self.in_home(".cache/ctrl")
+    }
+
+    /// Whether a file was last written more than `age` ago.
+    pub(crate) fn is_older(&self, file: &Metadata, age: SignedDuration) -> bool {
+        let modified = file.modified().ok().and_then(|time| jiff::Timestamp::try_from(time).ok());
+        modified.is_some_and(|time| self.now.duration_since(time) > age)
     }
 
     pub(crate) fn host(&self) -> String {

@@ -3,7 +3,6 @@
 use camino::Utf8Path;
 use jiff::SignedDuration;
 
-use super::session::is_older;
 use super::shell::listed;
 use super::{Event, Verdict};
 use crate::diagnostic::Result;
@@ -48,7 +47,7 @@ fn newest_plan(folder: &Utf8Path, machine: &Machine) -> Result<Option<String>> {
         let (name, found) = (entry.file_name().to_lowercase(), entry.metadata()?);
         if name.ends_with(".md")
             && !listed(NOT_PLANS, &name)
-            && !is_older(&found, FRESH_FOR, machine)
+            && !machine.is_older(&found, FRESH_FOR)
             && is_open(entry.path())
         {
             plans.push((found.modified()?, entry.file_name().to_owned()));

@@ -1,9 +1,7 @@
 //! What a hook remembers between its calls in one conversation.
 
-use std::fs::Metadata;
-
 use camino::Utf8PathBuf;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
@@ -51,15 +49,10 @@ impl Session {
         let folder = paths::parent(&self.file);
         fs_err::create_dir_all(folder)?;
         for entry in fs_err::read_dir(folder)?.flatten() {
-            if entry.metadata().is_ok_and(|found| is_older(&found, KEPT_FOR, machine)) {
+            if entry.metadata().is_ok_and(|found| machine.is_older(&found, KEPT_FOR)) {
                 paths::if_present(fs_err::remove_file(entry.path()))?;
             }
         }
         Ok(fs_err::write(&self.file, serde_json::to_vec(&self.notes).map_err(std::io::Error::from)?)?)
     }
-}
-
-pub(super) fn is_older(file: &Metadata, age: SignedDuration, machine: &Machine) -> bool {
-    let modified = file.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
-    modified.is_some_and(|time| machine.now.duration_since(time) > age)
 }

@@ -169,7 +169,7 @@ impl<'a> Remotes<'a> {
             return Ok(());
         }
         let (locked, tree) = self.obtain(name, address, node)?;
-        sweep::mark(&tree.top, self.machine.now);
+        sweep::mark(&tree.top, self.machine);
         self.with_lock(|lock| lock.sources.insert(name.to_owned(), locked.clone()))?;
         let (origin, accepts_hidden) = (node.origin.clone(), node.flag("accept-hidden"));
         let mount = Mount { name: name.to_owned(), origin, locked, tree, accepts_hidden };
@@ -271,7 +271,7 @@ impl<'a> Remotes<'a> {
         let mut resolved = std::mem::take(&mut *self.resolved());
         // `add` and `update` are rare, and it is they that leave trees behind.
         if self.request.refresh.is_some() {
-            sweep::sweep(self.cache(), self.machine.now);
+            sweep::sweep(self.cache(), self.machine);
         }
         if let (Some((_, lock)), true) = (&mut resolved.locks, self.scope.is_project) {
             let is_whole = resolved.withheld.is_empty();
