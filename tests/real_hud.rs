@@ -147,6 +147,8 @@ fn the_page_is_live_and_text_stays_text() {
     browser.call("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": phone}));
     let fits = "document.documentElement.scrollWidth <= 360";
     assert_eq!(browser.evaluate(fits), true);
+    let tab_shows = "document.querySelector('.tabs [aria-current]').getBoundingClientRect().right <= 360";
+    eventually(|| (browser.evaluate(tab_shows) == true).then_some(()));
     browser.visit(&format!("{address}#view=loops"));
     browser.sees(".loops", "Iteration 2 of 5");
     browser.visit(&format!("{address}#view=machine"));
@@ -163,4 +165,20 @@ fn the_page_is_live_and_text_stays_text() {
     let origins =
         "[...new Set(performance.getEntriesByType('resource').map(({name}) => new URL(name).origin + '/'))]";
     assert_eq!(browser.evaluate(origins), json!([address]));
+}
+
+#[test]
+#[ignore = "needs systemd-analyze and python3"]
+fn the_service_files_are_valid_in_a_home_with_an_awkward_name() {
+    let sandbox = Sandbox::with("-- manifest.kdl --\nuse \"builtin:hud/service.kdl\"\n");
+    let apply = r#"h="$HOME/R&D 100% <a>"; ctrl apply -q --home "$h" --manifest manifest.kdl"#;
+    let verify =
+        r#"XDG_RUNTIME_DIR=$HOME systemd-analyze --user verify "$h/.config/systemd/user/ctrl-hud.service""#;
+    // It only warns of a key or a specifier that it does not know.
+    assert_eq!(sandbox.ok(&format!("{apply} --var os=linux && {verify} 2>&1")), "");
+    let read =
+        "import plistlib, sys; print(plistlib.load(open(sys.argv[1], \"rb\"))[\"ProgramArguments\"][0])";
+    let plist = r#""$h/Library/LaunchAgents/ctrl.hud.plist""#;
+    let program = sandbox.ok(&format!("{apply} --var os=macos && python3 -c '{read}' {plist}"));
+    assert!(program.ends_with("/R&D 100% <a>/.local/state/ctrl/bin/ctrl\n"), "{program}");
 }

@@ -37,7 +37,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     if kind != "-" {
         let event = json!({"type": kind, "message": message, "name": name, "project": project, "source": source, "data": data});
         send(event.to_string().as_bytes(), &machine)?;
-        return Ok(Reply::default().field("events", 1));
+        return Ok(Reply::default().field("event_count", 1));
     }
     let (mut stdin, mut line, mut sent) = (std::io::stdin().lock(), Vec::new(), 0);
     for number in 1.. {
@@ -54,7 +54,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
             sent += 1;
         }
     }
-    Ok(Reply::default().field("events", sent))
+    Ok(Reply::default().field("event_count", sent))
 }
 
 fn send(json: &[u8], machine: &Machine) -> Result<()> {

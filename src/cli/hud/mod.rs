@@ -17,22 +17,28 @@ pub(super) enum Command {
     Hud {
         #[command(subcommand)]
         action: Option<Action>,
-        /// Stay in the foreground, when starting
-        #[arg(long, visible_alias = "fg", global = true)]
-        foreground: bool,
+        #[command(flatten)]
+        launch: Launch,
     },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Launch {
+    /// Stay in the foreground
+    #[arg(long, visible_alias = "fg")]
+    foreground: bool,
 }
 
 #[derive(clap::Subcommand)]
 pub(super) enum Action {
     /// Start it in the background (the default)
-    Start,
+    Start(Launch),
     /// Stop it; events are kept for its next start
     Stop,
     /// Say whether it is running; exit 1 if not
     Status,
     /// Stop it and start it again
-    Restart,
+    Restart(Launch),
     /// Print its log
     Logs {
         /// Keep printing what is added
@@ -52,14 +58,17 @@ pub(super) enum Action {
     },
 }
 
-pub(super) fn run(Command::Hud { action, foreground }: Command, context: &Context) -> Outcome {
-    let start = |port| if foreground { serve::run(port, context) } else { daemon::start(port, context) };
-    match action.unwrap_or(Action::Start) {
-        Action::Start => start(serve::port(context, None)?),
-        Action::Restart => {
+pub(super) fn run(Command::Hud { action, launch }: Command, context: &Context) -> Outcome {
+    let start = |own: Launch, port| match own.foreground || launch.foreground {
+        true => serve::run(port, context),
+        false => daemon::start(port, context),
+    };
+    match action.unwrap_or(Action::Start(Launch { foreground: false })) {
+        Action::Start(own) => start(own, serve::port(context, None)?),
+        Action::Restart(own) => {
             let port = serve::port(context, daemon::running(context)?.map(|running| running.port))?;
             daemon::stop(context)?;
-            start(port)
+            start(own, port)
         }
         Action::Stop => daemon::stop(context),
         Action::Status => daemon::status(context),

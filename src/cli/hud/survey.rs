@@ -40,7 +40,9 @@ pub(super) fn document(context: &Context) -> Value {
     let options = Options { offline: true, locked: true, ..Options::default() };
     match context.workspace().and_then(|workspace| workspace.plan_in_full(&options)) {
         Ok(Planned { plan, declaration, .. }) => {
-            let files: Vec<&[Change]> = plan.changes.chunk_by(|a, b| a.path == b.path).collect();
+            let mut files: Vec<&[Change]> = plan.changes.chunk_by(|a, b| a.path == b.path).collect();
+            // Only conflicts need a person, so they must not be among those cut off.
+            files.sort_by_key(|changes| !changes.iter().any(|change| change.conflict));
             let file = |changes: &&[Change]| {
                 let worst = changes.iter().find(|change| change.conflict).unwrap_or(&changes[0]);
                 let diff = context.render(&plan.scope, changes, true);

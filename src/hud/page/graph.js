@@ -12,7 +12,10 @@ const MOST_CHARACTERS = 28;
 
 /** @param {string} text */
 function shortened(text) {
-  return text.length > MOST_CHARACTERS ? `${text.slice(0, 9)}…${text.slice(10 - MOST_CHARACTERS)}` : text;
+  if (text.length <= MOST_CHARACTERS) return text;
+  // A node's kind and the end of its path say the most.
+  const kind = text.match(/^\w{1,9}[ :]/)?.[0] ?? "";
+  return `${kind}…${text.slice(kind.length + 1 - MOST_CHARACTERS)}`;
 }
 
 /** @param {Graph} graph Each node comes after those that it waits for. */

@@ -127,7 +127,7 @@ export function machineView(survey, events, state) {
   const { plan, fanout, graph } = survey;
   const latest = survey.generations?.[0];
   const peers = (survey.machines ?? []).filter((peer) => !peer.this);
-  const setUp = 'Add `use "builtin:hud"` to your manifest, run `ctrl apply`, and start an agent. Each project gets a tab.';
+  const setUp = 'Start an agent, and its project gets a tab. That needs `use "builtin:hud"` in your manifest, and `ctrl apply`.';
   return [
     heading(survey.machines?.[0]?.host ?? survey.host, html("span.path", {}, plan?.manifest)),
     html(

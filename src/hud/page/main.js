@@ -17,6 +17,7 @@ import { shownTypes } from "./timeline.js";
  * @property {import("./timeline.js").HudEvent[]} loops
  */
 
+const CURRENT_TAB = ".tabs [aria-current]";
 const SURVEY_MS = 4000;
 const RETRY_MS = 1500;
 /** A flood of events is drawn at this pace. */
@@ -84,10 +85,14 @@ function draw(status) {
   const offline = empty("The HUD is not answering", "`ctrl hud` starts it. Events are kept meanwhile, and this page catches up.");
   const notice = status === "Offline" && html("section.card", { "data-key": "offline" }, offline);
   patch(document.body, html("body", {}, bar, html("main", {}, notice, copies(shown.view))));
-  // On a phone the chosen tab may be out of sight.
-  const current = document.querySelector(".tabs [aria-current]");
-  if (current !== revealed) current?.scrollIntoView({ block: "nearest", inline: "center" });
-  revealed = current;
+  if (document.querySelector(CURRENT_TAB) !== revealed) revealTab();
+}
+
+/** On a phone the chosen tab may be out of sight. */
+function revealTab() {
+  revealed = document.querySelector(CURRENT_TAB);
+  const tabs = revealed?.parentElement;
+  if (revealed && tabs) tabs.scrollLeft += revealed.getBoundingClientRect().left - tabs.clientWidth / 2;
 }
 
 async function load() {
@@ -179,6 +184,7 @@ function moveAlongLinks(event) {
 
 takeToken();
 addEventListener("keydown", moveAlongLinks);
+addEventListener("resize", revealTab);
 addEventListener("hashchange", () => {
   takeToken();
   refresh();

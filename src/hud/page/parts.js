@@ -136,7 +136,10 @@ export function useRow(use) {
 export function skillsCard(installed, uses) {
   const fired = uses.filter((use) => use.type === "skill");
   const idle = installed.filter((name) => !fired.some((use) => use.name === name));
-  const advice = "Sharpen their descriptions, or remove them: each costs context in every conversation.";
+  const advice =
+    fired.length > 0
+      ? "Each costs context in every conversation. Sharpen the description of one that should have fired."
+      : "A skill leaves this list when an agent first uses it.";
   const chips = idle.map((name) => html("li", {}, name));
   return card(
     "Skills",

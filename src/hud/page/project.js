@@ -55,7 +55,7 @@ function compliance(hours) {
   const tallest = Math.max(...buckets.map(({ pass, warn, fail }) => pass + warn + fail));
   const spans = switcher("Span of time", "span", [...SPANS.keys()]);
   if (tallest === 0) {
-    const advice = 'Guards report here. Add `use "builtin:guards"` to your manifest and run `ctrl apply`.';
+    const advice = 'Guards report each check here, once your manifest has `use "builtin:guards"`.';
     return card("Compliance", spans, empty("No verdicts in this span", advice));
   }
   const drawn = buckets.map((bucket, index) => {
