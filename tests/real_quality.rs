@@ -50,7 +50,7 @@ fn checkout(fixture: &str) -> (String, Sandbox) {
 fn faults_fail_and_then_pass(fixture: &str) {
     let (archive, sandbox) = checkout(fixture);
     let recorded = ctrl(&sandbox, "quality baseline");
-    assert!(recorded["ok"] == true && recorded["findings"] == 0, "{recorded:#}");
+    assert!(recorded["ok"] == true && recorded["finding_count"] == 0, "{recorded:#}");
     sandbox.ok("git add -A && git commit -qm sound");
 
     let mut broken = BTreeSet::new();

@@ -221,7 +221,9 @@ impl Adoption<'_> {
                 "the server `{server}` now takes a secret from ${variable}, whose value is in {}",
                 self.spell(&file)
             );
-            let hint = "set it where the client runs, or start the client through `ctrl secrets run`";
+            let hint = format!(
+                "export it, or start the client as in `ctrl secrets run --only {variable} -- claude`"
+            );
             self.remarks.push(Diagnostic::warning("ctrl::adopt::secret", message).hint(hint));
         }
         Ok(())

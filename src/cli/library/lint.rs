@@ -72,7 +72,7 @@ pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcom
         output::diagnostics(&std::mem::take(&mut all), &context.globals, &context.redactor());
     }
     Ok(Reply::report(text)
-        .field("files", files)
+        .field("file_count", files)
         .field("findings", findings.iter().map(document).collect::<Value>())
         .field("fixed", fixed)
         .diagnostics(all)

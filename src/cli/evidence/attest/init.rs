@@ -22,5 +22,5 @@ pub(super) fn run(machine: &Machine, root: &Utf8Path, dry_run: bool) -> Outcome 
             count(draft.legs, "leg")
         ))
     };
-    Ok(reply.field("legs", draft.legs).field("todos", draft.todos).field("draft", draft.text()))
+    Ok(reply.field("leg_count", draft.legs).field("todo_count", draft.todos).field("draft", draft.text()))
 }

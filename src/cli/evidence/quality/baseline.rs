@@ -41,5 +41,8 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
     };
     let text =
         format!("Recorded {} and {} in {BASELINE}.\n", count(findings, "finding"), count(figures, "figure"));
-    Ok(Reply::report(text).field("path", BASELINE).field("findings", findings).field("figures", figures))
+    Ok(Reply::report(text)
+        .field("path", BASELINE)
+        .field("finding_count", findings)
+        .field("figure_count", figures))
 }

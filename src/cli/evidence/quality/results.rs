@@ -38,7 +38,7 @@ pub(super) fn reply(mut checked: Checked, profile: Profile, context: &Context) -
     Reply { exit, ..Reply::report(text(&checked, profile, context.globals.verbose)) }
         .field("profile", profile)
         .field("base", &checked.base)
-        .field("files", checked.files)
+        .field("file_count", checked.files)
         .field("results", &checked.rows)
         .diagnostics(moved_floor.chain(blind))
 }
