@@ -119,10 +119,15 @@ fn guards_report_only_once_the_hud_is_set_up() {
     assert_eq!(judge("git push --force"), 2);
     assert!(!sandbox.home.join(".local").exists());
     let hud = Served::start(&sandbox);
+    // Neither the warning that nothing was run nor the silence after it is a pass.
+    (0..2).for_each(|_| assert_eq!(hook(&sandbox, "typecheck", "{}").code, 0));
     assert_eq!((judge("git status"), judge("git push --force")), (0, 2));
-    let state = hud.state_after(2);
-    assert_eq!(lines(&state["events"], "project type name"), ["shop fail git-guard", "shop pass git-guard"]);
-    assert_eq!(state["compliance"], json!({"pass": 1, "warn": 0, "fail": 1, "rate": 50}));
+    let state = hud.state_after(3);
+    assert_eq!(
+        lines(&state["events"], "project type name"),
+        ["shop fail git-guard", "shop pass git-guard", "shop warn typecheck"]
+    );
+    assert_eq!(state["compliance"], json!({"pass": 1, "warn": 1, "fail": 1, "rate": 33}));
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub(crate) use protocol::{Answer, Protocol};
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {
     Pass,
+    /// There was nothing to check. The action goes on, and the HUD counts no pass.
+    Idle,
     /// Stops the action, with a reason for the model.
     Block(String),
     /// Adds to what the model knows.

@@ -59,7 +59,7 @@ impl Protocol {
     pub fn answer(self, verdict: Verdict, event: Option<&str>) -> Answer {
         let printing = |json| Answer { stdout: Some(json), ..Answer::default() };
         match verdict {
-            Verdict::Pass => Answer::default(),
+            Verdict::Pass | Verdict::Idle => Answer::default(),
             Verdict::Block(reason) if self.refusal == Refusal::Status => {
                 Answer { exit: 2, stdout: None, stderr: Some(reason) }
             }

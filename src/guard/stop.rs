@@ -21,6 +21,7 @@ const MAX_REFUSALS: u32 = 3;
 
 #[derive(Default)]
 struct Findings {
+    has_passes: bool,
     failures: Vec<String>,
     /// Why something was not checked.
     gaps: Vec<String>,
@@ -29,7 +30,11 @@ struct Findings {
 impl Findings {
     fn warning(self) -> Verdict {
         let lines = [self.failures, self.gaps].concat();
-        if lines.is_empty() { Verdict::Pass } else { Verdict::Warn(lines.join("\n")) }
+        match lines.is_empty() {
+            true if self.has_passes => Verdict::Pass,
+            true => Verdict::Idle,
+            false => Verdict::Warn(lines.join("\n")),
+        }
     }
 }
 
@@ -81,7 +86,7 @@ fn check(roles: &[Role], event: &Event, machine: &Machine) -> Result<Findings> {
     for job in checks::jobs(root, &files, roles, &Choices::default()) {
         let tool = describe(&job, root);
         match runner.run(&job, TIME_LIMIT.saturating_sub(started.elapsed()))? {
-            Outcome::Finished(run) if run.succeeded => {}
+            Outcome::Finished(run) if run.succeeded => findings.has_passes = true,
             Outcome::Finished(run) => {
                 // The model reads this, and compilers quote the lines that they object to.
                 let output = Redactor::new(secrets::known_values(machine)).text(&run.output);
