@@ -16,9 +16,11 @@ use crate::scope::{HOME_MANIFEST, PROJECT_MANIFEST};
 const WORKFLOWS: &str = ".github/workflows";
 const VERIFY: &str = "ctrl attest verify";
 
+const CHECKOUT: &str = "actions/checkout";
 /// Actions that a local run does not need.
-const NEEDLESS: [&str; 4] =
-    ["actions/checkout", "actions/cache", "actions/upload-artifact", "swatinem/rust-cache"];
+const NEEDLESS: [&str; 4] = [CHECKOUT, "actions/cache", "actions/upload-artifact", "swatinem/rust-cache"];
+/// Inputs with which a checkout is not simply the pull request's head, at the top of the workspace.
+const CHECKOUT_INPUTS: [&str; 4] = ["repository", "ref", "path", "sparse-checkout"];
 /// An action, the toolchain that it sets up, and its input for the version. With `-file`, that names a file.
 const SETUPS: [(&str, &str, &str); 8] = [
     ("actions/setup-node", "node", "node-version"),
@@ -163,9 +165,10 @@ impl Draft {
         if !job["if"].is_null() && !needs.iter().any(|other| gates.contains(&other.as_str())) {
             self.todo(2, &format!("if: {}", plain(&job["if"])));
         }
-        if let Some(system) =
-            list(&job["runs-on"]).iter().find(|system| system.contains("windows") || system.contains("macos"))
-        {
+        let may_differ = |system: &&String| {
+            ["windows", "macos", "${{"].iter().any(|sign| system.to_lowercase().contains(sign))
+        };
+        if let Some(system) = list(&job["runs-on"]).iter().find(may_differ) {
             self.todo(2, &format!("runs-on: {system}"));
         }
     }
@@ -182,6 +185,11 @@ impl Draft {
 
     fn action(&mut self, uses: &str, step: &Value, root: &Utf8Path) {
         let (action, revision) = uses.split_once('@').unwrap_or((uses, ""));
+        if action.eq_ignore_ascii_case(CHECKOUT) {
+            for input in CHECKOUT_INPUTS.iter().filter(|input| !step["with"][input].is_null()) {
+                self.todo(2, &format!("{uses} with {input}: {}", plain(&step["with"][input])));
+            }
+        }
         let Some((_, name, input)) = SETUPS.iter().find(|(known, ..)| action.eq_ignore_ascii_case(known))
         else {
             if !NEEDLESS.iter().any(|known| action.eq_ignore_ascii_case(known)) {
