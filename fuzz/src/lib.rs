@@ -16,8 +16,10 @@ mod fanout {
 mod limits;
 #[path = "../../src/manifest"]
 mod manifest {
+    pub mod check;
     pub mod decode;
     pub mod node;
+    pub mod plain;
     pub mod prescan;
     pub mod spec;
 }
