@@ -32,7 +32,8 @@ pub(crate) fn is_nested_checkout(folder: &Utf8Path, outer: Option<&Checkout>) ->
 
 /// Git in `folder`, whatever repository a calling git hook is about.
 pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
-    let mut git = machine.command("git");
+    // Given a bare name and an environment, the standard library forks this whole process to search for it.
+    let mut git = machine.command(machine.find_command("git").unwrap_or_else(|| "git".into()));
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"] {
         git.env_remove(name);
     }
@@ -59,7 +60,10 @@ pub(crate) fn run(command: &mut Command, what: &str) -> Result<String> {
     if !output.status.success() {
         return Err(failed(what, String::from_utf8_lossy(&output.stderr).trim()));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
+    let mut text = String::from_utf8(output.stdout)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    text.truncate(text.trim_end_matches('\n').len());
+    Ok(text)
 }
 
 /// The commit that is checked out in `folder`, if any.
@@ -139,6 +143,7 @@ impl<'a> Checkout<'a> {
         let scan = Mutex::new(Some(std::thread::spawn(move || untracked(&owned.0, &owned.1, limit))));
         let index = output(machine, root, &["ls-files", "-z", "--stage"])?;
         let (mut tracked, mut folders) = (HashMap::default(), Listing::default());
+        tracked.reserve(memchr::memchr_iter(0, index.as_bytes()).count());
         for (about, path) in index.split_terminator('\0').filter_map(|record| record.split_once('\t')) {
             tracked.insert(path.to_owned(), about.starts_with("100755"));
             let new: Vec<_> = places(path).skip(1).take_while(|folder| !folders.contains(*folder)).collect();

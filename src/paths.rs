@@ -58,6 +58,19 @@ pub(crate) fn parent(path: &Utf8Path) -> &Utf8Path {
     }
 }
 
+/// The folders that hold a normal path, innermost first.
+pub(crate) fn folders_above(path: &Utf8Path) -> impl Iterator<Item = &Utf8Path> {
+    let above = |inner| Some(parent(inner)).filter(|outer| outer.as_str().len() < inner.as_str().len());
+    std::iter::successors(above(path), move |inner| above(inner))
+}
+
+/// As `file_name`, without parsing the plain case.
+pub(crate) fn name(path: &Utf8Path) -> Option<&str> {
+    let last = path.as_str().rsplit_once('/').map(|(_, name)| name);
+    let is_plain = |name: &&str| std::path::MAIN_SEPARATOR == '/' && !matches!(*name, "" | "." | "..");
+    last.filter(is_plain).or_else(|| path.file_name())
+}
+
 pub(crate) fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path).map_err(|path| {
         Diagnostic::error("ctrl::path::not_utf8", format!("the name of {} is not UTF-8", path.display()))

@@ -65,6 +65,16 @@ impl Scope {
         }
     }
 
+    /// True only if [`Self::spell`] gives `spelled`, and in the plain cases always then. It allocates nothing.
+    pub fn is_spelled(&self, path: &Utf8Path, spelled: &str) -> bool {
+        let rest = match spelled.strip_prefix("~/") {
+            Some(rest) if !self.is_project => rest,
+            None if self.is_project && spelled != "~" => spelled,
+            _ => return false,
+        };
+        !rest.is_empty() && paths::below(path, self.base()) == Some(rest)
+    }
+
     /// The inverse of [`Self::spell`].
     pub fn unspell(&self, spelled: &str) -> Utf8PathBuf {
         match machine::below_tilde(spelled) {
@@ -90,9 +100,10 @@ impl Scope {
         if !self.is_project {
             return Ok(());
         }
+        let is_separator = |byte: &u8| std::path::is_separator((*byte).into());
         let problem = match paths::below(real, &self.root) {
             None => "outside the project",
-            Some(rest) if rest.split(std::path::is_separator).any(is_git_folder) => "under .git",
+            Some(rest) if rest.as_bytes().split(is_separator).any(is_git_folder) => "under .git",
             Some(_) => return Ok(()),
         };
         let how = if real == written { "is" } else { "leads through a link to a place" };
@@ -115,7 +126,9 @@ impl Scope {
 }
 
 /// Case-folding disks and Windows open `.git` under these names too.
-fn is_git_folder(name: &str) -> bool {
-    let name = name.trim_end_matches(['.', ' ']);
-    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
+fn is_git_folder(mut name: &[u8]) -> bool {
+    while let [rest @ .., b'.' | b' '] = name {
+        name = rest;
+    }
+    name.eq_ignore_ascii_case(b".git") || name.eq_ignore_ascii_case(b"git~1")
 }

@@ -39,7 +39,8 @@ fn is_for(child: &Node, client: &str) -> bool {
 }
 
 pub(super) struct Audience<'a> {
-    fanouts: &'a [&'a Node],
+    /// Each with the number of its `fanout` node.
+    substitutes: Vec<(usize, &'a Node)>,
     selectors: Vec<Selector<'a>>,
     /// The files that each node reads. An item that two nodes read is both of theirs.
     sources: Vec<HashSet<&'a str>>,
@@ -57,6 +58,7 @@ impl<'a> Audience<'a> {
         let mut selectors = Vec::new();
         let children =
             fanouts.iter().enumerate().flat_map(|(at, node)| node.children.iter().map(move |c| (at, c)));
+        let substitutes = children.clone().filter(|(_, child)| child.name == "substitute").collect();
         for (node, child) in children {
             for name in words(child, "for") {
                 cx.attempt(&child.origin, registry.check(name));
@@ -87,7 +89,7 @@ impl<'a> Audience<'a> {
         for item in items {
             sources[item.node].insert(item.source.as_str());
         }
-        Self { fanouts, selectors, sources }
+        Self { substitutes, selectors, sources }
     }
 
     fn reads(&self, node: usize, item: &Item) -> bool {
@@ -114,12 +116,20 @@ impl<'a> Audience<'a> {
         self.selected("accept-loss", item).any(|child| is_for(child, client))
     }
 
+    fn substitutes(&self, item: &Item) -> impl Iterator<Item = &'a Node> {
+        self.substitutes.iter().filter(|(node, _)| self.reads(*node, item)).map(|(_, child)| *child)
+    }
+
+    /// False if [`Self::shape`] leaves the item's own text as it is, for every client.
+    pub fn may_reshape(&self, item: &Item) -> bool {
+        item.markdown().is_some_and(|source| has_comment(&source.text))
+            || self.substitutes(item).next().is_some()
+    }
+
     /// `text`, which is `item`'s or imported by it, as `client` should get it.
     pub fn shape<'t>(&self, text: &'t str, item: &Item, client: &str) -> Shaped<'t> {
         let mut shaped = unmarked(text, client);
-        let readers = self.fanouts.iter().enumerate().filter(|(node, _)| self.reads(*node, item));
-        let substitutes = readers.flat_map(|(_, node)| node.children_named("substitute"));
-        for child in substitutes.filter(|child| is_for(child, client)) {
+        for child in self.substitutes(item).filter(|child| is_for(child, client)) {
             if shaped.text.contains(child.arg(0)) {
                 shaped =
                     Shaped { text: shaped.text.replace(child.arg(0), child.arg(1)).into(), is_altered: true };
@@ -158,10 +168,14 @@ struct Section<'t> {
     outer: Range<usize>,
 }
 
+fn has_comment(text: &str) -> bool {
+    memchr::memchr_iter(b'<', text.as_bytes()).any(|at| text[at..].starts_with(MARKER))
+}
+
 /// The marked sections of `text`, or where a marker is out of place and why.
 fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
     let mut found = Vec::new();
-    if memchr::memmem::find(text.as_bytes(), MARKER.as_bytes()).is_none() {
+    if !has_comment(text) {
         return Ok(found);
     }
     let mut open: Option<Section> = None;

@@ -94,22 +94,48 @@ pub(super) struct Place<'a> {
     pub written: &'a str,
     /// Absolute. A `*` stands for an item's name, and `**` for one that may have folders in it.
     pub path: Utf8PathBuf,
+    /// Whether ctrl may write here on this client's behalf.
+    pub is_own: bool,
+    pub takes_folders: bool,
+    pub is_shadowed: bool,
+    pub is_merged: bool,
+    /// The frontmatter keys that the client loads from here and does not keep to.
+    pub misreads: Vec<&'a str>,
     /// The lengths of what precedes and follows the stars.
     around_name: Option<(usize, usize)>,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    fn new(kind: Kind, node: &'a Node, written: &'a str, cx: &Lowering) -> Result<Self> {
+        let path = cx.place(written).map_err(|problem| problem.at(&node.origin))?;
+        let from_stars = written.find('*').map(|star| &written[star..]);
+        let around_name = from_stars
+            .filter(|tail| path.as_str().len() > tail.len())
+            .map(|tail| (path.as_str().len() - tail.len(), tail.trim_start_matches('*').len()));
+        let holds_many = matches!(kind, Kind::Rule | Kind::Skill | Kind::Command | Kind::Agent);
+        let is_normal =
+            from_stars.is_none_or(|tail| paths::normalize(tail.into()).as_str().len() == tail.len());
+        if around_name.is_some() != holds_many || !is_normal {
+            let needs = if holds_many { "needs a `*` for the item's name" } else { "cannot hold a `*`" };
+            let message = format!("the path {written:?} {needs}, and nothing to tidy after it");
+            return Err(Diagnostic::error("ctrl::fanout::client", message).at(&node.origin));
+        }
+        Ok(Self {
+            kind,
+            node,
+            written,
+            path,
+            is_own: !node.flag("foreign"),
+            takes_folders: written.contains("**"),
+            is_shadowed: node.flag("shadowed"),
+            is_merged: node.flag("merged"),
+            misreads: words(node, "misreads").collect(),
+            around_name,
+        })
+    }
+
     pub fn format(&self) -> &str {
         self.node.text("format").unwrap_or("claude")
-    }
-
-    /// Whether ctrl may write here on this client's behalf.
-    pub fn is_own(&self) -> bool {
-        !self.node.flag("foreign")
-    }
-
-    pub fn takes_folders(&self) -> bool {
-        self.written.contains("**")
     }
 
     fn ends(&self) -> Option<(&str, &str)> {
@@ -124,7 +150,9 @@ impl Place<'_> {
 
     pub fn path_of(&self, name: &str) -> Utf8PathBuf {
         match self.ends() {
-            Some((before, after)) if self.takes_folders() => [before, name, after].concat().into(),
+            Some((before, after)) if self.takes_folders || !name.contains('/') => {
+                [before, name, after].concat().into()
+            }
             Some((before, after)) => [before, &name.replace('/', "-"), after].concat().into(),
             None => self.path.clone(),
         }
@@ -134,7 +162,7 @@ impl Place<'_> {
     pub fn finds(&self, path: &Utf8Path) -> bool {
         let Some((before, after)) = self.ends() else { return self.path == path };
         let name = path.as_str().strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
-        name.is_some_and(|name| self.takes_folders() || !name.contains(std::path::is_separator))
+        name.is_some_and(|name| self.takes_folders || !name.contains(std::path::is_separator))
     }
 }
 
@@ -160,21 +188,7 @@ impl<'a> Target<'a> {
                 {
                     continue;
                 }
-                let path = cx.place(written).map_err(|problem| problem.at(&node.origin))?;
-                let from_stars = written.find('*').map(|star| &written[star..]);
-                let around_name = from_stars
-                    .filter(|tail| path.as_str().len() > tail.len())
-                    .map(|tail| (path.as_str().len() - tail.len(), tail.trim_start_matches('*').len()));
-                let holds_many = matches!(kind, Kind::Rule | Kind::Skill | Kind::Command | Kind::Agent);
-                let is_normal =
-                    from_stars.is_none_or(|tail| paths::normalize(tail.into()).as_str().len() == tail.len());
-                if around_name.is_some() != holds_many || !is_normal {
-                    let needs =
-                        if holds_many { "needs a `*` for the item's name" } else { "cannot hold a `*`" };
-                    let message = format!("the path {written:?} {needs}, and nothing to tidy after it");
-                    return Err(Diagnostic::error("ctrl::fanout::client", message).at(&node.origin));
-                }
-                places.push(Place { kind, node, written, path, around_name });
+                places.push(Place::new(kind, node, written, cx)?);
             }
         }
         Ok(Self { client, places })
@@ -189,7 +203,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn own_place(&self, kind: Kind) -> Option<&Place<'a>> {
-        self.places(kind).find(|place| place.is_own())
+        self.places(kind).find(|place| place.is_own)
     }
 }
 

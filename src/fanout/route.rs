@@ -7,11 +7,12 @@ use camino::Utf8PathBuf;
 use super::Fanout;
 use super::audience::Shaped;
 use super::catalogue::Loading;
-use super::client::{Place, Target, words};
+use super::client::{Place, Target};
 use super::imports::{Expanded, Importer};
 use super::item::{Body, Item, Kind};
 use super::markdown::Markdown;
 use super::placement::{self, Filled, Fit, Read, Reader, Seen, Source, Stance};
+use super::read::SKILL;
 use super::render::{self, Job, Rendered, Write};
 use super::shortfall::Shortfall;
 use crate::diagnostic::{Diagnostic, Result};
@@ -61,8 +62,9 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     if item.kind == Kind::Instructions {
         return Ok(Route { item: at, outcomes: Vec::new(), copies: Vec::new() });
     }
-    let mut variants = Vec::new();
-    let offers = fanout.targets.iter().map(|target| offer(fanout, item, target, sources, &mut variants));
+    let (mut variants, may_reshape) = (Vec::new(), fanout.audience.may_reshape(item));
+    let offers =
+        fanout.targets.iter().map(|target| offer(fanout, item, target, sources, may_reshape, &mut variants));
     let mut offers = offers.collect::<Result<Vec<_>>>()?;
 
     let mut identities: Vec<&str> = Vec::new();
@@ -97,7 +99,7 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(fanout.targets) {
         let is_source = |read: usize| spots[reader.reads[read].spot] == Some(Filled::Source);
         conclude(item, target, offer, &seen, is_source);
-        if seen.via.is_some_and(|via| !offer.places[via].is_own()) && !offer.rendered.beside.is_empty() {
+        if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.beside.is_empty() {
             let shared = std::mem::take(&mut offer.rendered.beside);
             copies.extend(home_of(item, target).map(|place| Copy { place, files: Vec::new(), shared }));
         }
@@ -116,7 +118,7 @@ fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a Place<'a>> {
     let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
     // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
     let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
-    let in_sight = |place: &&Place| !is_nested || place.is_own() || place.takes_folders();
+    let in_sight = |place: &&Place| !is_nested || place.is_own || place.takes_folders;
     as_skill.chain(target.places(item.kind).filter(in_sight)).collect()
 }
 
@@ -125,6 +127,7 @@ fn offer<'a>(
     item: &Item,
     target: &'a Target<'a>,
     sources: &Sources,
+    may_reshape: bool,
     variants: &mut Vec<(Option<String>, bool)>,
 ) -> Result<Offer<'a>> {
     let (stance, rendered, outcome) = (Stance::Refuses, Rendered::default(), Outcome::default());
@@ -133,7 +136,7 @@ fn offer<'a>(
         return Ok(offer);
     }
     let shape: &dyn Fn(&str) -> Shaped<'_> = &|text| fanout.audience.shape(text, item, target.name());
-    let shaped = item.markdown().map(|source| shape(&source.text));
+    let shaped = item.markdown().filter(|_| may_reshape).map(|source| shape(&source.text));
     let mut own_text =
         shaped.as_ref().filter(|shaped| shaped.is_altered).map(|shaped| shaped.text.to_string());
     let reshaped = match shaped.map(|shaped| shaped.text) {
@@ -213,15 +216,15 @@ fn read(item: &Item, target: &Target, place: &Place, spot: usize) -> Read {
         item.markdown()
             .is_some_and(|text| text.head.get(key).is_some() && text.head.text(key) != Some("inherit"))
     };
-    let fit = if words(place.node, "misreads").any(has) {
+    let fit = if place.misreads.iter().copied().any(has) {
         Fit::Misread
     } else if place.kind != item.kind && !is_home {
         Fit::SecondBest
     } else {
         Fit::Good
     };
-    let (is_shadowed, is_merged) = (place.node.flag("shadowed"), place.node.flag("merged"));
-    Read { spot, is_own: is_home && place.is_own(), fit, is_shadowed, is_merged }
+    let Place { is_own, is_shadowed, is_merged, .. } = *place;
+    Read { spot, is_own: is_home && is_own, fit, is_shadowed, is_merged }
 }
 
 /// `hashed` holds the texts already made into content, so that equal copies are hashed once.
@@ -255,10 +258,10 @@ fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_sou
     let Offer { stance, places, rendered, outcome } = offer;
     let file = |read: usize| -> Utf8PathBuf {
         let place = places[read];
-        let name = if place.is_own() && !rendered.name.is_empty() { &rendered.name } else { &item.name };
+        let name = if place.is_own && !rendered.name.is_empty() { &rendered.name } else { &item.name };
         match place.kind {
             _ if is_source(read) => item.source.clone(),
-            Kind::Skill => place.path_of(name).join("SKILL.md"),
+            Kind::Skill => paths::join(&place.path_of(name), SKILL),
             _ => place.path_of(name),
         }
     };
@@ -278,7 +281,7 @@ fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_sou
         outcome.shortfalls.extend(rendered.losses.drain(..).map(Shortfall::Dropped));
     }
     outcome.shortfalls.extend(rendered.oversize.take().map(Shortfall::Oversize));
-    if is_source(via) || !place.is_own() {
+    if is_source(via) || !place.is_own {
         outcome.shortfalls.extend(rendered.lost_in_place.take().map(Shortfall::Dropped));
     }
     if let Some(rule) = &mut outcome.rule {

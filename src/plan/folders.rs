@@ -59,9 +59,9 @@ impl<'a> Folders<'a> {
         if let Some(known) = self.known.get(folder.as_str()) {
             return Ok(known.clone());
         }
-        let resolved = Arc::new(match (folder.parent(), folder.file_name()) {
-            (Some(parent), Some(name)) if folder != self.planner.scope.base() => {
-                let parent = self.resolve(parent)?;
+        let resolved = Arc::new(match paths::name(folder) {
+            Some(name) if folder.as_str() != self.planner.scope.base().as_str() => {
+                let parent = self.resolve(paths::parent(folder))?;
                 self.step(&parent, name, folder)?
             }
             _ => Folder { real: folder.to_owned(), exists: folder.is_dir(), ..Folder::default() },

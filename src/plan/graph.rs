@@ -138,13 +138,13 @@ fn vertex(unit: usize) -> NodeIndex {
 }
 
 fn feeds(claims: &[Claim], read: &Read) -> bool {
-    let is_link_above = |folder: &Utf8Path| {
+    let is_link = |folder: &Utf8Path| {
         let at = claims.binary_search_by(|claim| claim.path.as_str().cmp(folder.as_str()));
         at.is_ok_and(|at| matches!(claims[at].want, Want::Link(_)))
     };
     let links_something = claims.first().is_some_and(|claim| matches!(claim.want, Want::Link(_)));
     claims_within(claims, &read.path).any(|claim| read.covers(&claim.path))
-        || (links_something && read.path.ancestors().any(is_link_above))
+        || (links_something && (is_link(&read.path) || paths::folders_above(&read.path).any(is_link)))
 }
 
 fn common_folder(claims: &[Claim]) -> Option<&Utf8Path> {

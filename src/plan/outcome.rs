@@ -1,6 +1,6 @@
 //! What the planner has decided so far, and the bookkeeping that follows from each verdict.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::change::{Change, Side};
 use super::ownership::{Action, Facts, State, Verdict};
@@ -26,7 +26,7 @@ pub(crate) struct Outcome {
     /// How many places are as declared.
     pub clean: usize,
     /// Folders that empty, and give way to a file or link.
-    pub(super) vacated: HashMap<String, Vacating>,
+    pub(super) vacated: BTreeMap<String, Vacating>,
 }
 
 /// A claim, its ledger entry, or both.

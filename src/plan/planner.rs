@@ -20,7 +20,7 @@ use crate::scope::Scope;
 use crate::state::{Entry, Ledger, Snapshot, Spot, Stamps, Store};
 
 /// Below this many sites, handing work to another thread costs more than it saves.
-const BATCH: usize = 128;
+const BATCH: usize = 64;
 
 /// The choices that a plan is made under.
 #[derive(Clone, Copy)]
@@ -109,12 +109,13 @@ impl<'a> Planner<'a> {
         let (later, now): (Vec<&Site>, Vec<_>) =
             sites.iter().partition(|site| replaces_own_folder(site, &sites));
         let batches = now.par_chunks(BATCH).map(|sites| {
-            let mut outcome = Outcome::default();
+            let mut outcome = Outcome { entries: Vec::with_capacity(sites.len()), ..Outcome::default() };
             sites.iter().for_each(|site| decide(site, &mut outcome));
             outcome
         });
-        outcome.entries.reserve(sites.len());
-        batches.collect::<Vec<_>>().into_iter().for_each(|batch| outcome.absorb(batch));
+        let batches: Vec<_> = batches.collect();
+        outcome.entries.reserve(sites.len().max(self.ledger.entries.len()));
+        batches.into_iter().for_each(|batch| outcome.absorb(batch));
         self.prune_folders(&sites, outcome)?;
         later.into_iter().for_each(|site| decide(site, outcome));
         self.make_folders(&cleared, outcome);

@@ -41,12 +41,13 @@ impl<'a> Survey<'a> {
     pub fn of(planner: &'a Planner<'a>, mut claims: Vec<&'a Claim>, folders: &mut Folders) -> Self {
         let mut survey = Self { sites: Vec::with_capacity(claims.len()), ..Self::default() };
         claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
-        let mut checked_folder = "";
+        let mut checked_folder = Utf8Path::new("");
         for same_path in claims.chunk_by(|a, b| a.path.as_str() == b.path.as_str()) {
             let claim = same_path[0];
             let parent = paths::parent(&claim.path);
-            if std::mem::replace(&mut checked_folder, parent.as_str()) != parent.as_str() {
-                survey.problems.extend(below_a_file(planner, &claims, claim));
+            if checked_folder.as_str() != parent.as_str() {
+                survey.problems.extend(below_a_file(planner, &claims, claim, checked_folder));
+                checked_folder = parent;
             }
             if let Err(problem) = survey.add_claims(planner, same_path.to_vec(), folders) {
                 survey.problems.push(claim.blame(problem));
@@ -103,8 +104,17 @@ impl<'a> Survey<'a> {
         next: &mut usize,
         folders: &mut Folders,
     ) -> Result<()> {
-        let path = planner.scope.unspell(&entries[0].path);
         let is_shared = entries.iter().any(|entry| entry.spot.is_shared());
+        if let Some(site) = self.sites[..claimed].get_mut(*next)
+            && !is_shared
+            && site.folder.via.is_none()
+            && planner.scope.is_spelled(&site.real, &entries[0].path)
+        {
+            *next += 1;
+            site.entries.extend(entries);
+            return Ok(());
+        }
+        let path = planner.scope.unspell(&entries[0].path);
         let (real, folder) = match locate(planner, &path, is_shared, folders) {
             Err(problem) if problem.code == OUTSIDE => {
                 self.astray.extend(entries);
@@ -118,10 +128,7 @@ impl<'a> Survey<'a> {
             self.astray.extend(entries);
             return Ok(());
         }
-        let order = |site: &Site| site.real.as_str().cmp(real.as_str());
-        let sorted = &self.sites[..claimed];
-        let guess = sorted.get(*next).is_some_and(|site| order(site).is_eq()).then_some(*next);
-        if let Some(at) = guess.or_else(|| sorted.binary_search_by(order).ok()) {
+        if let Ok(at) = self.sites[..claimed].binary_search_by(|site| site.real.as_str().cmp(real.as_str())) {
             *next = at + 1;
             self.sites[at].entries.extend(entries);
             return Ok(());
@@ -217,9 +224,16 @@ fn locate<'p>(
     Ok((real, folder))
 }
 
-/// An error if some other claim makes a file or link of one of this claim's folders.
-fn below_a_file(planner: &Planner, sorted: &[&Claim], claim: &Claim) -> Option<Diagnostic> {
-    let outer = claim.path.ancestors().skip(1).find_map(|folder| {
+/// An error if some other claim makes a file or link of one of this claim's folders. It passes over
+/// `checked` and the folders above it.
+fn below_a_file(
+    planner: &Planner,
+    sorted: &[&Claim],
+    claim: &Claim,
+    checked: &Utf8Path,
+) -> Option<Diagnostic> {
+    let is_new = |folder: &&Utf8Path| checked.as_str().is_empty() || !paths::is_within(checked, folder);
+    let outer = paths::folders_above(&claim.path).take_while(is_new).find_map(|folder| {
         let at = sorted.binary_search_by(|other| other.path.as_str().cmp(folder.as_str())).ok()?;
         Some(sorted[at]).filter(|outer| !matches!(outer.want, Want::Absent))
     })?;

@@ -63,7 +63,9 @@ fn flags(entry: &Entry) -> String {
 
 /// `None` if the line is not an entry.
 pub(super) fn read(line: &str) -> Option<Entry> {
-    let mut fields = line.split('\t');
+    // On 10,000 lines, `str::split` would take a twentieth of a `ctrl drift`.
+    let ends = memchr::memchr_iter(b'\t', line.as_bytes()).chain([line.len()]);
+    let mut fields = ends.scan(0, |start, end| line.get(std::mem::replace(start, end + 1)..end));
     let (kind, path, key, flags) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
     let path = if path.starts_with('"') { serde_json::from_str(path).ok()? } else { path.to_owned() };
     let mut key: Vec<String> = if key == NONE { Vec::new() } else { serde_json::from_str(key).ok()? };
@@ -71,9 +73,8 @@ pub(super) fn read(line: &str) -> Option<Entry> {
     entry.displaced = fields.next().map(serde_json::from_str).transpose().ok()?;
     entry.mode = (kind == "file").then_some(Mode::PLAIN);
     let mut identity = entry.hash;
-    for flag in flags.split(',') {
+    for flag in (flags != NONE).then(|| flags.split(',')).into_iter().flatten() {
         match flag.split_once('=').unwrap_or((flag, "")) {
-            (NONE, _) => {}
             ("x", _) => entry.mode = Some(Mode::executable_if(true)),
             ("mode", bits) => entry.mode = Some(Mode::Exact(u32::from_str_radix(bits, 8).ok()?)),
             ("found", _) => entry.found = true,

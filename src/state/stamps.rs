@@ -20,14 +20,14 @@ const CHECKSUM_BYTES: usize = 32;
 const SECOND: i64 = 1_000_000_000;
 
 type Key = [u8; KEY_BYTES];
+/// A key and its digest.
+type Record = [u8; RECORD_BYTES];
 
 pub(crate) struct Stamps {
     path: Utf8PathBuf,
     comparison: Comparison,
-    /// Records of a key and its digest, one after the other.
-    records: Vec<u8>,
-    /// From an inode to its record.
-    index: HashMap<[u8; 16], usize, foldhash::fast::RandomState>,
+    /// The whole file, in which the records are sorted. So those of one folder lie close together.
+    stored: Vec<u8>,
     used: Vec<AtomicBool>,
     learned: Mutex<HashMap<Key, Digest, foldhash::fast::RandomState>>,
     /// The file system's time before any file was read. A file that is not older could change
@@ -38,20 +38,16 @@ pub(crate) struct Stamps {
 fn key(stamp: Stamp) -> Key {
     let fields = [stamp.device, stamp.inode, stamp.size, stamp.modified as u64, stamp.changed as u64];
     let mut key = [0; KEY_BYTES];
-    key.copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
+    key.copy_from_slice(fields.map(u64::to_be_bytes).as_flattened());
     key
 }
 
 impl Stamps {
     /// A cache that is missing, damaged or of another version is an empty one.
     pub fn load(path: Utf8PathBuf, comparison: Comparison) -> Self {
-        let records = read_records(&path).unwrap_or_default();
-        let inodes = records.chunks_exact(RECORD_BYTES).filter_map(|record| record.first_chunk().copied());
-        let count = records.len() / RECORD_BYTES;
-        let mut index = HashMap::with_capacity_and_hasher(count, Default::default());
-        index.extend(inodes.zip(0..));
-        let used = std::iter::repeat_with(AtomicBool::default).take(count).collect();
-        Self { path, comparison, records, index, used, learned: Mutex::default(), fence: OnceLock::new() }
+        let stored = read_sound(&path).unwrap_or_default();
+        let used = records(&stored).iter().map(|_| AtomicBool::default()).collect();
+        Self { path, comparison, stored, used, learned: Mutex::default(), fence: OnceLock::new() }
     }
 
     pub fn comparison(&self) -> Comparison {
@@ -79,12 +75,11 @@ impl Stamps {
     }
 
     fn cached(&self, key: &Key) -> Option<Digest> {
-        if let Some(&at) = self.index.get(key.first_chunk::<16>()?) {
-            let record = &self.records[at * RECORD_BYTES..][..RECORD_BYTES];
-            if record.starts_with(key) {
-                self.used[at].store(true, Ordering::Relaxed);
-                return record.last_chunk().copied().map(Digest);
-            }
+        let (records, file) = (records(&self.stored), device_and_inode(key));
+        let at = records.partition_point(|record| device_and_inode(record) < file);
+        if let Some(record) = records.get(at).filter(|record| record.starts_with(key)) {
+            self.used[at].store(true, Ordering::Relaxed);
+            return record.last_chunk().copied().map(Digest);
         }
         self.learned.lock().unwrap_or_else(PoisonError::into_inner).get(key).copied()
     }
@@ -103,15 +98,15 @@ impl Stamps {
     }
 
     fn write<'a>(&self, learned: impl Iterator<Item = (&'a Key, &'a Digest)>) -> io::Result<()> {
+        let old = records(&self.stored).iter().zip(&self.used);
+        let used = old.filter(|(_, used)| used.load(Ordering::Relaxed));
+        let mut kept: Vec<_> = used.map(|(record, _)| record.split_at(KEY_BYTES)).collect();
+        kept.extend(learned.map(|(key, digest)| (&key[..], &digest.0[..])));
+        kept.sort_unstable();
         let mut bytes = HEADER.to_vec();
-        for (record, used) in self.records.chunks_exact(RECORD_BYTES).zip(&self.used) {
-            if used.load(Ordering::Relaxed) {
-                bytes.extend(record);
-            }
-        }
-        for (key, digest) in learned {
+        for (key, digest) in kept {
             bytes.extend(key);
-            bytes.extend(digest.0);
+            bytes.extend(digest);
         }
         bytes.extend(Digest::of(&bytes).0);
         let folder = paths::parent(&self.path);
@@ -123,13 +118,18 @@ impl Stamps {
     }
 }
 
-fn read_records(path: &Utf8Path) -> Option<Vec<u8>> {
-    let mut bytes = paths::read_limited(path, u64::MAX).ok()??;
+fn read_sound(path: &Utf8Path) -> Option<Vec<u8>> {
+    let bytes = paths::read_limited(path, u64::MAX).ok()??;
     let (body, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
-    if !body.starts_with(HEADER) || Digest::of(body).0 != *checksum {
-        return None;
-    }
-    bytes.truncate(body.len());
-    bytes.drain(..HEADER.len());
-    Some(bytes)
+    (body.starts_with(HEADER) && Digest::of(body).0 == *checksum).then_some(bytes)
+}
+
+/// The checksum is too short to pass for one more.
+fn records(stored: &[u8]) -> &[Record] {
+    stored.get(HEADER.len()..).unwrap_or_default().as_chunks().0
+}
+
+/// The start of a key or record, as a number that sorts as its bytes do.
+fn device_and_inode(bytes: &[u8]) -> u128 {
+    bytes.first_chunk().copied().map_or(0, u128::from_be_bytes)
 }

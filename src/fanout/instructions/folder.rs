@@ -135,10 +135,10 @@ impl<'a> Folder<'a> {
                 hidden_by: hiding
                     .map(|written| Ok(self.spot(&cx.place(written)?, cx)))
                     .collect::<Result<_>>()?,
-                is_writable: place.is_own(),
+                is_writable: place.is_own,
                 is_usual: place.node.flag("usual"),
                 follows_imports: place.node.prop("imports").is_some(),
-                is_merged: place.node.flag("merged"),
+                is_merged: place.is_merged,
             });
         }
         let mut reader = Reader { wants: Vec::new(), own: 0, channels };

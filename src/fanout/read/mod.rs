@@ -244,9 +244,8 @@ pub(super) fn settle(
 ) -> Vec<usize> {
     let overrides = |item| overrides(item, fanouts);
     // Of equal items the one that Claude Code reads in place stays, since ctrl must not write over it.
-    let base = cx.scope.base();
-    let is_in_place =
-        |item: &Item| item.source.starts_with(base.join(".claude")) || item.source == base.join(".mcp.json");
+    let in_place = [".claude", ".mcp.json"].map(|name| cx.scope.base().join(name));
+    let is_in_place = |item: &Item| in_place.iter().any(|place| paths::is_within(&item.source, place));
     let mut by_name: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {
         by_name.entry(identity(item)).or_default().push(at);

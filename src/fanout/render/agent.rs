@@ -123,7 +123,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
     };
     rendered.files.push(("", file));
     // A copy hides the source from a client that reads both only if their files have one name.
-    if job.target.places(Kind::Agent).any(|other| !other.is_own() && other.finds(&job.item.source)) {
+    if job.target.places(Kind::Agent).any(|other| !other.is_own && other.finds(&job.item.source)) {
         rendered.name = job.item.source.file_stem().unwrap_or_default().to_owned();
     }
     rendered

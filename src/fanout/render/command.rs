@@ -1,5 +1,7 @@
 //! Commands. Each client has its own placeholders, and text that one leaves alone another executes.
 
+use std::borrow::Cow;
+
 use super::{Job, Rendered, skill, toml_file};
 use crate::fanout::client::Place;
 use crate::fanout::frontmatter::scalar;
@@ -140,7 +142,7 @@ fn braces(tokens: &[Token], losses: &mut Vec<String>) -> String {
     for token in tokens {
         match token {
             Token::Text(piece) => {
-                let inert = piece.replace("!{", "! {").replace("@{", "@ {").replace("{{args}}", "{{ args }}");
+                let inert = replaced(piece, &[("!{", "! {"), ("@{", "@ {"), ("{{args}}", "{{ args }}")]);
                 if inert != *piece {
                     losses.push(
                         "a space is put in `!{`, `@{` or `{{args}}`, which the client would act on"
@@ -177,5 +179,14 @@ fn dollars(tokens: &[Token], losses: &mut Vec<String>) -> String {
             Token::Shell(command) => text += &ask_to_run(command, losses),
         }
     }
-    text.replace("!`", "! `")
+    replaced(&text, &[("!`", "! `")]).into_owned()
+}
+
+/// Looking for a short pattern is many times faster than replacing it, and they are rare.
+fn replaced<'t>(text: &'t str, pairs: &[(&str, &str)]) -> Cow<'t, str> {
+    let replace = |text: Cow<'t, str>, (from, to): &(&str, &str)| match text.contains(from) {
+        true => text.replace(from, to).into(),
+        false => text,
+    };
+    pairs.iter().fold(text.into(), replace)
 }

@@ -110,8 +110,11 @@ impl<'a> Sources<'a> {
     /// The claims that decide what is at `path`. A file written once is the user's when it exists.
     fn produced_at(&self, path: &Utf8Path) -> Vec<&'a Claim> {
         let decides = |claim: &&Claim| !claim.once || claim.want.is_shared() || !path.exists();
-        let mut claims: Vec<_> =
-            self.produced_within(path).filter(|claim| claim.path == path).filter(decides).collect();
+        let mut claims: Vec<_> = self
+            .produced_within(path)
+            .filter(|claim| claim.path.as_str() == path.as_str())
+            .filter(decides)
+            .collect();
         claims.sort_by_key(|claim| !claim.by.overrides);
         claims
     }
@@ -122,7 +125,7 @@ impl<'a> Sources<'a> {
         if !self.makes_links.get_or_init(|| self.produced.iter().copied().flatten().any(is_link)) {
             return path.to_owned();
         }
-        let linked = path.ancestors().find_map(|place| {
+        let linked = std::iter::once(path).chain(paths::folders_above(path)).find_map(|place| {
             self.produced.iter().find_map(|claims| {
                 let at = claims.binary_search_by(|claim| claim.path.as_str().cmp(place.as_str())).ok()?;
                 let Want::Link(target) = &claims[at].want else { return None };
