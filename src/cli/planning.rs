@@ -113,6 +113,6 @@ pub(super) fn closing(plan: &Plan, is_done: bool) -> String {
 }
 
 pub(super) const WAYS_OUT: &str = "Ways out of a conflict:
-  ctrl capture PATH            take the edit back to its source
+  ctrl capture PATH            take what is there into its source
   ctrl apply --force           overwrite it, and keep a backup
   ctrl apply --skip-conflicts  leave it, and apply the rest";

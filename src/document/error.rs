@@ -20,6 +20,15 @@ impl Error {
         Self { message: message.into(), position: Some((line, column)) }
     }
 
+    /// Text pasted from a web page may have a space that looks like any other.
+    pub(super) fn with_unseen_cause(mut self, text: &str) -> Self {
+        let line = self.position.and_then(|(line, _)| text.lines().nth(line - 1));
+        if line.is_some_and(|line| line.contains('\u{a0}')) {
+            self.message += " (the line has a no-break space)";
+        }
+        self
+    }
+
     /// A complaint about a key that the caller named.
     pub(super) fn about(key: &[String], complaint: &str) -> Self {
         Self::new(format!("`{}` {complaint}", key.join(".")))

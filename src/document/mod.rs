@@ -44,7 +44,8 @@ pub(crate) struct Document {
 impl Document {
     /// Text that is empty or holds only comments is an empty map.
     pub(crate) fn parse(format: Format, text: &str) -> Result<Self, Error> {
-        let (value, syntax) = format.read(text::split_bom(text).1)?;
+        let (value, syntax) =
+            format.read(text::split_bom(text).1).map_err(|error| error.with_unseen_cause(text))?;
         Ok(Self { format, text: text.to_owned(), value, syntax })
     }
 

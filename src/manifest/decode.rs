@@ -37,14 +37,15 @@ fn read(file: SourceText, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
 
 /// The nodes of any KDL, unchecked. `None` if it has errors that hide them.
 pub(super) fn read_any(file: &Arc<SourceText>, problems: &mut Vec<Diagnostic>) -> Option<Vec<Node>> {
-    let mut decoder = Decoder { file, bare_words: Vec::new(), problems };
-    let scanned = prescan::scan(&file.text).map_err(|refusal| decoder.report(refusal.0, refusal.1)).ok()?;
+    let at = |problem: Diagnostic, span| problem.at(&Origin { file: file.clone(), span });
+    let scanned =
+        prescan::scan(&file.text).map_err(|refusal| problems.push(at(refusal.0, refusal.1))).ok()?;
     for (span, value) in &scanned.bare_words {
         let problem =
             Diagnostic::error("ctrl::manifest::bare_word", format!("a bare `{value}` is not KDL 2"));
-        decoder.report(problem.hint(format!("write `#{value}`")), span.clone());
+        problems.push(at(problem.hint(format!("write `#{value}`")), span.clone()));
     }
-    decoder.bare_words = scanned.bare_words;
+    let mut decoder = Decoder { file, scanned: &scanned, problems };
     let document = parse_kdl(&scanned.text).map_err(|error| decoder.syntax_errors(error)).ok()?;
     Some(decoder.nodes(&document))
 }
@@ -57,9 +58,7 @@ fn parse_kdl(text: &str) -> Result<KdlDocument, KdlError> {
 /// The likeliest remedy for a line that is not KDL.
 fn syntax_hint(line: &str) -> &'static str {
     let unquoted: String = line.split('"').step_by(2).collect();
-    if line.ends_with([' ', '\t']) && line.trim_end().ends_with("\"\"\"") {
-        "remove the spaces after the three quotes"
-    } else if unquoted.contains(['“', '”', '‘', '’', '\'']) {
+    if unquoted.contains(['“', '”', '‘', '’', '\'']) {
         "use straight double quotes"
     } else if unquoted.contains(',') {
         "put spaces between arguments, and no commas"
@@ -76,7 +75,7 @@ fn range(span: SourceSpan) -> Range<usize> {
 
 struct Decoder<'a> {
     file: &'a Arc<SourceText>,
-    bare_words: Vec<(Range<usize>, Value)>,
+    scanned: &'a prescan::Scanned,
     problems: &'a mut Vec<Diagnostic>,
 }
 
@@ -85,10 +84,6 @@ impl Decoder<'_> {
         let text = &self.file.text;
         let start = text.floor_char_boundary(span.start);
         Origin { file: self.file.clone(), span: start..text.ceil_char_boundary(span.end.max(start)) }
-    }
-
-    fn report(&mut self, problem: Diagnostic, span: Range<usize>) {
-        self.problems.push(problem.at(&self.origin(span)));
     }
 
     /// Reports the first error of each line; the parser's later ones on a line follow from it.
@@ -127,10 +122,11 @@ impl Decoder<'_> {
     }
 
     fn entry(&self, raw: &KdlEntry) -> Entry {
-        let span = range(raw.span());
-        let bare = self.bare_words.binary_search_by_key(&span.end, |(word, _)| word.end);
+        let mut span = range(raw.span());
+        span.start = self.scanned.moved.get(&span.start).copied().unwrap_or(span.start);
+        let bare = self.scanned.bare_words.binary_search_by_key(&span.end, |(word, _)| word.end);
         let value = match (bare, raw.value()) {
-            (Ok(index), _) => self.bare_words[index].1.clone(),
+            (Ok(index), _) => self.scanned.bare_words[index].1.clone(),
             (_, KdlValue::String(text)) => text.as_str().into(),
             (_, KdlValue::Integer(number)) => number.to_string().parse().unwrap_or_default(),
             (_, KdlValue::Float(number)) => (*number).into(),

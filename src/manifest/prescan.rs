@@ -1,17 +1,36 @@
 //! One linear pass ahead of the KDL parser, which overflows its stack on deep or unbalanced input,
 //! takes exponential time on nested `/-`, and stops at the first bare `true`.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Value;
 use crate::limits;
 
+#[derive(Default)]
 pub(super) struct Scanned {
     /// The text for the parser, with every byte offset as in the original.
     pub text: String,
     /// Where a bare `true`, `false` or `null` stands, and what it was meant to be.
     pub bare_words: Vec<(Range<usize>, Value)>,
+    /// For each string whose opening quotes have moved, where they are now and where they were.
+    pub moved: HashMap<usize, usize>,
+}
+
+impl Scanned {
+    /// KDL refuses blanks after an opening `"""`, which nobody can see. They go before it.
+    fn push_string(&mut self, written: &str) {
+        let inside = written.trim_start_matches('#').strip_prefix("\"\"\"").unwrap_or_default();
+        let lines = inside.trim_start_matches([' ', '\t']);
+        if lines.len() == inside.len() || !lines.starts_with(is_newline) {
+            return self.text.push_str(written);
+        }
+        let (opening, blanks) =
+            (&written[..written.len() - inside.len()], &inside[..inside.len() - lines.len()]);
+        self.moved.insert(self.text.len() + blanks.len(), self.text.len());
+        self.text.extend([blanks, opening, lines]);
+    }
 }
 
 pub(super) type Refusal = Box<(Diagnostic, Range<usize>)>;
@@ -34,7 +53,7 @@ fn too_deep(what: &str, limit: usize, at: usize) -> Refusal {
 }
 
 pub(super) fn scan(original: &str) -> Result<Scanned, Refusal> {
-    let mut scanned = Scanned { text: String::with_capacity(original.len()), bare_words: Vec::new() };
+    let mut scanned = Scanned { text: String::with_capacity(original.len()), ..Scanned::default() };
     // For each open brace: where it is, and how many `/-` apply to it.
     let mut open: Vec<(usize, usize)> = Vec::new();
     let mut slashdashes = 0;
@@ -60,13 +79,10 @@ pub(super) fn scan(original: &str) -> Result<Scanned, Refusal> {
             2
         } else if rest.trim_start_matches('#').starts_with('"') {
             node_has_begun = true;
-            string(rest).ok_or_else(|| {
-                syntax(
-                    "this string never ends",
-                    "close it on the same line, or use \"\"\" for several lines",
-                    at,
-                )
-            })?
+            let hint = "close it on the same line, or use \"\"\" for several lines";
+            let length = string(rest).ok_or_else(|| syntax("this string never ends", hint, at))?;
+            scanned.push_string(&rest[..length]);
+            continue;
         } else if first == '\\' {
             // An escaped line break does not end the node.
             rest.len() - rest[1..].trim_start().len()

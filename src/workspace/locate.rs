@@ -34,7 +34,8 @@ impl Workspace {
             true => format!("the manifest {shown} does not exist"),
             false => format!("there is no {PROJECT_MANIFEST} or {HOME_MANIFEST} here, and no {shown}"),
         };
-        let hint = "pass --manifest FILE, or start one with `ctrl init` in a project or `ctrl init --global`";
+        let hint = "start one with `ctrl init` in a project, or `ctrl adopt` or `ctrl bootstrap` in a home; \
+                    or pass --manifest FILE";
         Err(Diagnostic::error("ctrl::manifest::not_found", message).hint(hint).into())
     }
 
