@@ -95,6 +95,11 @@ pub(crate) fn inspect(path: &Utf8Path) -> Result<Option<Metadata>> {
     Ok(if_present(fs_err::symlink_metadata(path))?)
 }
 
+/// Whether `path` leads to something that only its owner may read.
+pub(crate) fn is_private(path: &Utf8Path) -> bool {
+    path.metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0)
+}
+
 pub(crate) fn read_link(path: &Utf8Path) -> Result<Utf8PathBuf> {
     utf8(fs_err::read_link(path)?)
 }

@@ -40,6 +40,9 @@ pub(super) struct Globals {
     /// Ask nothing; take yes for an answer
     #[arg(short, long, global = true)]
     pub yes: bool,
+    /// Each `NAME=VALUE` on the command line, whichever command or flag takes it.
+    #[arg(skip)]
+    pub assignments: Vec<(String, String)>,
 }
 
 pub(super) struct Context {
@@ -48,8 +51,13 @@ pub(super) struct Context {
 }
 
 impl Context {
-    /// The one place that reads the process's environment, home and clock.
-    pub fn new(globals: Globals) -> Result<Self, Failure> {
+    /// The one place that reads the process's arguments, environment, home and clock.
+    pub fn new(mut globals: Globals) -> Result<Self, Failure> {
+        let typed = std::env::args_os().filter_map(|arg| {
+            let (name, value) = arg.to_str()?.trim_start_matches("--var=").split_once('=')?;
+            Some((name.to_owned(), value.to_owned()))
+        });
+        globals.assignments = typed.collect();
         let home = globals.home.clone().or_else(dirs::home_dir).ok_or_else(|| {
             Diagnostic::error("ctrl::io", "the home folder is unknown").hint("set HOME, or pass --home")
         })?;
@@ -111,11 +119,10 @@ impl Context {
         let at_hand =
             self.workspace().map(|workspace| secrets::values_in(&self.machine, &workspace.scope.root));
         let remembered = Ledger::about(&Store::of_home(&self.machine)).unwrap_or_default().vars;
-        let typed = std::env::args_os().filter_map(|arg| {
-            let (name, value) = arg.to_str()?.trim_start_matches("--var=").split_once('=')?;
-            Some((name.to_owned(), value.to_owned()))
-        });
-        let vars = remembered.into_iter().chain(typed).filter(|(name, _)| redact::is_secret_key(name));
+        let vars = remembered
+            .into_iter()
+            .chain(self.globals.assignments.clone())
+            .filter(|(name, _)| redact::is_secret_key(name));
         [
             secrets::known_values(&self.machine),
             at_hand.unwrap_or_default(),

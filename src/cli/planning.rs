@@ -9,7 +9,7 @@ use crate::redact::Redactor;
 use crate::report::text::{self, Renderer};
 use crate::scope::Scope;
 use crate::workspace::Options;
-use crate::{platform, report};
+use crate::{paths, report};
 
 #[derive(clap::Args, Clone, Default)]
 pub(super) struct PlanFlags {
@@ -76,9 +76,7 @@ impl Context {
     }
 
     pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {
-        let is_private = |path: &str| {
-            scope.unspell(path).metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0)
-        };
+        let is_private = |path: &str| paths::is_private(&scope.unspell(path));
         Renderer { redactor: &self.redactor(), verbose: self.globals.verbose, diffs, is_private: &is_private }
             .changes(changes)
     }

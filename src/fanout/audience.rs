@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::client::{Registry, words};
+use super::client::words;
 use super::item::{Body, Item};
 use super::markdown::{self, matches_wildcard};
+use super::registry::Registry;
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::manifest::Node;
 use crate::resource::Lowering;

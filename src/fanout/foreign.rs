@@ -2,7 +2,7 @@
 
 use super::item::{Body, Item, Kind};
 use super::markdown::Markdown;
-use super::read::overrides;
+use super::rivals::overrides;
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::document::Value;
 use crate::manifest::Node;

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 /// Larger frontmatter is refused. The body has no limit here.
 pub(crate) const MAX_BYTES: usize = 64 * 1024;
-pub(crate) const MAX_FIELDS: usize = 256;
+const MAX_FIELDS: usize = 256;
 
 /// Keys that hold prose, in which brackets, colons and `#` are just text.
 const PROSE_KEYS: &[&str] = &["description", "argument-hint", "when_to_use"];
@@ -154,7 +154,7 @@ pub(crate) fn flow_list(items: &[impl AsRef<str>]) -> String {
 }
 
 /// Splits at commas outside brackets, so that `{a,b}/*.md` and `Bash(a, b)` stay whole.
-pub(crate) fn split_list(text: &str) -> Vec<String> {
+fn split_list(text: &str) -> Vec<String> {
     let mut depth = 0_usize;
     text.split(|c| {
         match c {

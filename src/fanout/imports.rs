@@ -3,9 +3,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::audience::{Shaped, check_markers, with_its_line};
-use super::client::Registry;
 use super::frontmatter;
 use super::markdown::mentions;
+use super::registry::Registry;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Sources, generate};

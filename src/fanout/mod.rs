@@ -17,27 +17,33 @@ pub(crate) mod markdown;
 mod output;
 mod placement;
 mod read;
+mod registry;
 mod render;
+mod rivals;
 mod route;
+mod secret;
 mod shortfall;
 mod spec;
 pub(crate) mod support;
+mod target;
 
 use rayon::prelude::*;
 
 pub(crate) use audience::{is_named, only_for};
 pub(crate) use catalogue::{Catalogue, Delivery, Loading, Reception};
-pub(crate) use client::{Client, known, named, number};
+pub(crate) use client::{Client, number};
 pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
 pub(crate) use read::{SETTING_SHAPES, SKILL};
+pub(crate) use registry::{known, named};
 pub(crate) use spec::SPECS;
 
 use crate::diagnostic::Diagnostic;
 use crate::manifest::Node;
 use crate::resource::Lowering;
 use audience::Audience;
-use client::{Registry, Target};
 use output::Output;
+use registry::Registry;
+use target::Target;
 
 /// What every step after reading works from.
 struct Fanout<'a> {
@@ -72,7 +78,7 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     }
     let audience = Audience::new(&fanouts, &items, &registry, cx);
     let names: Vec<_> = targets.iter().map(Target::name).collect();
-    let live = read::settle(&items, &fanouts, &audience, &names, cx);
+    let live = rivals::settle(&items, &fanouts, &audience, &names, cx);
     let fanout =
         Fanout { nodes: &fanouts, items: &items, live, targets: &targets, audience, registry: &registry };
 

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde_json::Value;
 
 use super::Fanout;
 use super::catalogue::{Delivery, Loading, Reception};
-use super::client::{Place, in_scope, words};
+use super::client::{in_scope, words};
 use super::item::Kind;
 use super::render::{ROWS, Write};
 use super::route::{Copy, Route, Rule};
+use super::secret::secret_in;
 use super::shortfall::{self, Shortfall};
+use super::target::Place;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::Format;
 use crate::manifest::Node;
-use crate::redact::is_literal_secret;
 use crate::resource::{Claim, Holds, Lowering, Occasion, Want, merge};
 use crate::source::Content;
 
@@ -232,34 +232,5 @@ impl<'a, 'l> Output<'a, 'l> {
             warnings.into_iter().for_each(|warning| self.cx.report(warning));
         }
         self.receptions
-    }
-}
-
-/// The key under which `value` holds a literal secret. In a command line, a flag is the key of what follows.
-fn secret_in<'v>(key: &'v str, value: &'v Value) -> Option<&'v str> {
-    match value {
-        // Around a reference, only what looks like a secret by itself counts.
-        Value::String(text) if text.contains("${") || text.contains("{env:") => {
-            is_literal_secret("", text).then_some(key)
-        }
-        Value::String(text) => is_literal_secret(key, text).then_some(key),
-        // These map a header to the name of a variable.
-        Value::Object(_) if key == "env_http_headers" => None,
-        Value::Object(map) => map
-            .iter()
-            .filter(|(key, _)| !key.ends_with("_env_var"))
-            .find_map(|(key, value)| secret_in(key, value)),
-        Value::Array(members) => {
-            let flags = members
-                .iter()
-                .map(|member| member.as_str().filter(|word| word.starts_with("--") && !word.contains('=')));
-            let mut flagged = std::iter::once(None).chain(flags).zip(members);
-            flagged
-                .any(|(flag, member)| {
-                    secret_in(flag.unwrap_or_default().trim_start_matches('-'), member).is_some()
-                })
-                .then_some(key)
-        }
-        _ => None,
     }
 }

@@ -8,6 +8,7 @@ mod folders;
 mod graph;
 mod inputs;
 mod outcome;
+mod outputs;
 mod ownership;
 mod parts;
 mod planner;

@@ -13,7 +13,7 @@ use crate::apply::Write;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::document::Document;
-use crate::resource::{Claim, Outputs};
+use crate::resource::Claim;
 use crate::source::{Data, Mode};
 use crate::state::{Entry, Held, Snapshot, Spot};
 use crate::{limits, paths, platform};
@@ -70,7 +70,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn edit(
+    pub(super) fn edit(
         &self,
         text: Option<&str>,
         path: &Utf8Path,
@@ -175,7 +175,7 @@ impl Planner<'_> {
 }
 
 /// The snapshot and the text, from one read.
-fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<String>)> {
+pub(super) fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<String>)> {
     let Some(metadata) = paths::inspect(real)? else { return Ok((Snapshot::Absent, None)) };
     if metadata.is_dir() {
         let problem = Diagnostic::error("ctrl::document::unparsable", format!("{spelled} is a folder"));
@@ -186,31 +186,4 @@ fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<String>)> {
     };
     let snapshot = Snapshot::File { hash: Digest::of(&bytes), mode: platform::mode(&metadata) };
     Ok((snapshot, Some(paths::decode(bytes, spelled)?)))
-}
-
-impl Outputs for Planner<'_> {
-    fn is_own(&self, path: &Utf8Path) -> bool {
-        self.entries_at(path).iter().any(|entry| entry.spot == Spot::Whole && !entry.found && !entry.once)
-    }
-
-    fn has_parts(&self, path: &Utf8Path) -> bool {
-        self.entries_at(path).iter().any(|entry| entry.spot.is_shared())
-    }
-
-    fn reaches_into(&self, folder: &Utf8Path) -> bool {
-        let (prefix, entries) = (format!("{}/", self.scope.spell(folder)), &self.ledger.entries);
-        let next = entries.get(entries.partition_point(|entry| entry.path < prefix));
-        paths::is_within(self.scope.base(), folder)
-            || next.is_some_and(|entry| entry.path.starts_with(&prefix))
-    }
-
-    fn preview(&self, path: &Utf8Path, claims: &[&Claim]) -> Result<Option<String>> {
-        let real = paths::resolve(path)?;
-        self.scope.confine(&real, path)?;
-        let text = if self.is_own(path) { None } else { read(&real, &self.scope.spell(path))?.1 };
-        let mut claims: Vec<_> = claims.iter().copied().filter(|claim| claim.want.is_shared()).collect();
-        super::clash::settle(&mut claims);
-        let entries: Vec<_> = self.entries_at(path).iter().collect();
-        Ok(self.edit(text.as_deref(), path, &claims, &entries)?.0)
-    }
 }

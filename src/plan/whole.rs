@@ -1,6 +1,6 @@
 //! Decides a whole file or link.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use super::change::Side;
 use super::outcome::{Outcome, Place, Seen, Vacating};
@@ -200,9 +200,8 @@ impl Planner<'_> {
 
     /// Whether it is made from a file that only its owner may read. A project's output does not depend on modes.
     pub(super) fn has_private_source(&self, claim: Option<&Claim>) -> bool {
-        let is_private =
-            |source: &Utf8PathBuf| source.metadata().is_ok_and(|found| platform::mode(&found) & 0o077 == 0);
-        !self.scope.is_project && claim.is_some_and(|claim| claim.made_from.iter().any(is_private))
+        !self.scope.is_project
+            && claim.is_some_and(|claim| claim.made_from.iter().any(|source| paths::is_private(source)))
     }
 
     /// The folder or shared file of ctrl's own that is going from this path, if any. If some of a shared

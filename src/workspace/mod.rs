@@ -5,6 +5,7 @@ mod commit;
 mod declare;
 mod dormant;
 mod following;
+mod generations;
 mod locate;
 mod planning;
 mod rollback;

@@ -3,62 +3,15 @@
 use super::{Applied, Bench, Session, Workspace};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Comparison;
-use crate::paths;
 use crate::plan::undo::Undo;
-use crate::plan::{Action, Change, Plan, Planner, Policy, Side, State};
-use crate::scope::PROJECT_STATE;
-use crate::source::Data;
-use crate::state::history::{self, Summary};
-use crate::state::{About, Ledger, Snapshot, Spot};
+use crate::plan::{Plan, Planner, Policy, Side, State};
+use crate::state::{About, Ledger, Summary, history};
 
 fn refused(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error("ctrl::history::unavailable", message).hint("`ctrl history` lists the generations")
 }
 
 impl Workspace {
-    /// The generations on record, oldest first.
-    pub(crate) fn generations(&self) -> Result<Vec<Summary>> {
-        let numbers = history::numbers(&self.store)?;
-        numbers.into_iter().map(|number| history::summary(&history::path(&self.store, number))).collect()
-    }
-
-    /// What one generation did to each file.
-    pub(crate) fn changes_of(&self, number: u64) -> Result<Vec<Change>> {
-        let Self { scope, store, .. } = self;
-        let mut changes = Vec::new();
-        for swap in history::read(&history::path(store, number))?.1.swaps {
-            let path = scope.unspell(&swap.path);
-            let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)]
-                .iter()
-                .any(|state| paths::is_within(&path, state));
-            let (state, action) = match (&swap.before, &swap.after) {
-                (Snapshot::Absent, Snapshot::Folder { children, .. })
-                | (Snapshot::Folder { children, .. }, Snapshot::Absent)
-                    if children.is_empty() =>
-                {
-                    continue;
-                }
-                _ if is_state => continue,
-                (Snapshot::Absent, _) => (State::Missing, Action::Create),
-                (_, Snapshot::Absent) => (State::Stale, Action::Remove),
-                _ => (State::Stale, Action::Update),
-            };
-            // A content is stored when it is replaced; until then it is where it was written.
-            let is_current = |hash| Snapshot::take(&path).is_ok_and(|now| now.digest() == hash);
-            let data = |hash| {
-                Data::Disk(
-                    Some(store.object(hash))
-                        .filter(|stored| stored.exists() || !is_current(hash))
-                        .unwrap_or(path.clone()),
-                )
-            };
-            let [before, after] = [&swap.before, &swap.after].map(|side| Side::of_snapshot(side, data));
-            changes.push(Change { before, after, ..Change::new(swap.path, Spot::Whole, state, action) });
-        }
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(changes)
-    }
-
     /// The generation that a rollback goes back to: `to`, or the one before the last command.
     pub(crate) fn rollback_target(&self, to: Option<u64>) -> Result<u64> {
         let generations = self.generations()?;
@@ -159,7 +112,7 @@ impl Session<'_> {
     pub fn uninstall(self) -> Result<Applied, Failure> {
         let (workspace, disk) = (self.workspace, self.disk);
         let applied = self.carry_out(|| workspace.plan_uninstall())?;
-        disk.discard(&crate::state::Summary::path(&workspace.store))?;
+        disk.discard(&Summary::path(&workspace.store))?;
         Ok(applied)
     }
 }

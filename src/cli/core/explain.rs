@@ -32,6 +32,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let concerns =
         |claim: &&Claim| crate::paths::is_within(&claim.path, &path) || sources(claim).contains(&path);
     let (mut text, mut places, mut last) = (String::new(), Vec::new(), String::new());
+    let (redactor, edges) = (context.redactor(), declaration.graph.edges());
     for claim in declaration.claims().filter(concerns) {
         let (spelled, spot, unit) =
             (scope.spell(&claim.path), claim.want.spot(), &declaration.units[claim.by.unit]);
@@ -40,8 +41,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let state = change.map_or(State::Clean, |change| change.state).name();
         let origin = claim.by.origin.as_ref().map(ToString::to_string).unwrap_or_default();
         let sources: Vec<_> = sources(claim).iter().map(|source| source::spell(scope, source)).collect();
-        let earlier = declaration.graph.edges().into_iter().filter(|(_, later, _)| *later == claim.by.unit);
-        let after: Vec<_> = earlier.map(|(earlier, ..)| declaration.units[earlier].label()).collect();
+        let earlier = edges.iter().filter(|(_, later, _)| *later == claim.by.unit);
+        let after: Vec<_> = earlier.map(|(earlier, ..)| declaration.units[*earlier].label()).collect();
         let on_release = match entry {
             _ if claim.once => "left: it is written once, and then yours",
             Some(entry) if entry.found => "left: it was there first",
@@ -52,7 +53,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         if std::mem::replace(&mut last, spelled.clone()) != spelled {
             let _ = writeln!(text, "{}", paint(STRONG, &spelled));
         }
-        let _ = writeln!(text, "  {}: {state}", inert(&context.redactor().text(&subject(claim, &spot))));
+        let _ = writeln!(text, "  {}: {state}", inert(&redactor.text(&subject(claim, &spot))));
         let facts = [
             ("declared by", format!("{} at {origin}", unit.label())),
             ("made from", sources.join(", ")),

@@ -10,10 +10,11 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Digest, plain_text};
 use crate::fanout::Fanout;
 use crate::fanout::audience::Shaped;
-use crate::fanout::client::{Place, in_scope, words};
+use crate::fanout::client::{in_scope, words};
 use crate::fanout::imports::{Chunk, Importer};
 use crate::fanout::item::{Body, Kind};
 use crate::fanout::output::Output;
+use crate::fanout::target::Place;
 use crate::resource::Lowering;
 use crate::{limits, paths};
 

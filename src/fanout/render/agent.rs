@@ -1,10 +1,11 @@
 //! Subagents. Only listed keys are written, since a foreign one can stop a client from starting.
 
 use super::{Job, Rendered, current_tool, mcp_tool, toml_file};
-use crate::fanout::client::{Place, Target, words};
+use crate::fanout::client::words;
 use crate::fanout::frontmatter::{Value, flow_list, quoted, scalar};
 use crate::fanout::item::Kind;
 use crate::fanout::markdown::{Markdown, with_head};
+use crate::fanout::target::{Place, Target};
 
 const TRANSLATED: [&str; 4] = ["name", "description", "tools", "disallowedTools"];
 const EDITING: [&str; 2] = ["Edit", "Write"];

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use super::{Job, Rendered, skill, toml_file};
-use crate::fanout::client::Place;
 use crate::fanout::frontmatter::scalar;
 use crate::fanout::item::Kind;
 use crate::fanout::markdown::{self, Markdown, with_head};
+use crate::fanout::target::Place;
 
 enum Token<'a> {
     Text(&'a str),

@@ -4,9 +4,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::{Job, Rendered, Write, current_tool, mcp_tool, shell_word};
-use crate::fanout::client::{Place, words};
+use crate::fanout::client::words;
 use crate::fanout::item::Hook;
 use crate::fanout::markdown::matches_wildcard;
+use crate::fanout::target::Place;
 use crate::paths;
 use crate::resource::Holds;
 

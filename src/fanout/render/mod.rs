@@ -10,10 +10,11 @@ mod skill;
 
 use camino::Utf8PathBuf;
 
-use super::client::{Place, Target, number};
+use super::client::number;
 use super::imports::Expanded;
 use super::item::{Body, Item, Kind};
 use super::markdown::Markdown;
+use super::target::{Place, Target};
 use crate::resource::{Holds, merge};
 use crate::scope::Scope;
 

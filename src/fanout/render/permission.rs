@@ -4,8 +4,9 @@
 use serde_json::{Map, json};
 
 use super::{Job, ROWS, Rendered, Write, current_tool, hook, mcp_tool, shell_word, toml_file};
-use crate::fanout::client::{Place, words};
+use crate::fanout::client::words;
 use crate::fanout::item::{Hook, Kind, Permission};
+use crate::fanout::target::Place;
 use crate::manifest::Node;
 use crate::resource::Holds;
 

@@ -1,10 +1,10 @@
 //! Rules, under frontmatter from the client's `always` or `scoped` template.
 
 use super::{Job, Rendered};
-use crate::fanout::client::Place;
 use crate::fanout::frontmatter::{flow_list, quoted, scalar};
 use crate::fanout::imports::Expanded;
 use crate::fanout::markdown::{Markdown, with_head};
+use crate::fanout::target::Place;
 
 /// Braces multiply, so their expansion stops here.
 const MOST_GLOBS: usize = 256;

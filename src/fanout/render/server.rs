@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Job, Rendered, Write, shell_word};
-use crate::fanout::client::Place;
 use crate::fanout::item::Server;
+use crate::fanout::target::Place;
 use crate::resource::Holds;
 
 #[derive(Clone, Copy, PartialEq)]

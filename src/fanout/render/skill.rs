@@ -2,10 +2,11 @@
 
 use super::{Job, Rendered};
 use crate::document::{Document, Format};
-use crate::fanout::client::{Target, number, words};
+use crate::fanout::client::{number, words};
 use crate::fanout::frontmatter::scalar;
 use crate::fanout::item::Body;
 use crate::fanout::markdown::Markdown;
+use crate::fanout::target::Target;
 use crate::limits;
 
 const SIDECAR: &str = "agents/openai.yaml";

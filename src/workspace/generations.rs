@@ -1,0 +1,55 @@
+//! What history tells of earlier commands.
+
+use super::Workspace;
+use crate::diagnostic::Result;
+use crate::paths;
+use crate::plan::{Action, Change, Side, State};
+use crate::scope::PROJECT_STATE;
+use crate::source::Data;
+use crate::state::history::{self, Summary};
+use crate::state::{Snapshot, Spot};
+
+impl Workspace {
+    /// The generations on record, oldest first.
+    pub(crate) fn generations(&self) -> Result<Vec<Summary>> {
+        let numbers = history::numbers(&self.store)?;
+        numbers.into_iter().map(|number| history::summary(&history::path(&self.store, number))).collect()
+    }
+
+    /// What one generation did to each file.
+    pub(crate) fn changes_of(&self, number: u64) -> Result<Vec<Change>> {
+        let Self { scope, store, .. } = self;
+        let mut changes = Vec::new();
+        for swap in history::read(&history::path(store, number))?.1.swaps {
+            let path = scope.unspell(&swap.path);
+            let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)]
+                .iter()
+                .any(|state| paths::is_within(&path, state));
+            let (state, action) = match (&swap.before, &swap.after) {
+                (Snapshot::Absent, Snapshot::Folder { children, .. })
+                | (Snapshot::Folder { children, .. }, Snapshot::Absent)
+                    if children.is_empty() =>
+                {
+                    continue;
+                }
+                _ if is_state => continue,
+                (Snapshot::Absent, _) => (State::Missing, Action::Create),
+                (_, Snapshot::Absent) => (State::Stale, Action::Remove),
+                _ => (State::Stale, Action::Update),
+            };
+            // A content is stored when it is replaced; until then it is where it was written.
+            let is_current = |hash| Snapshot::take(&path).is_ok_and(|now| now.digest() == hash);
+            let data = |hash| {
+                Data::Disk(
+                    Some(store.object(hash))
+                        .filter(|stored| stored.exists() || !is_current(hash))
+                        .unwrap_or(path.clone()),
+                )
+            };
+            let [before, after] = [&swap.before, &swap.after].map(|side| Side::of_snapshot(side, data));
+            changes.push(Change { before, after, ..Change::new(swap.path, Spot::Whole, state, action) });
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+}
