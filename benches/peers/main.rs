@@ -27,16 +27,17 @@ enum Target {
 }
 
 fn row(work: &str, unit: &str, ours: f64, other: &str, theirs: f64, target: &Target) {
-    let (ratio, words, holds) = match *target {
-        Target::Ahead(least) => {
-            (theirs / ours, format!("times less (target {least})"), theirs / ours >= least)
-        }
-        Target::Within(most) => {
-            (ours / theirs, format!("times as much (limit {most})"), ours / theirs <= most)
-        }
+    let (aim, holds) = match *target {
+        Target::Ahead(1.0) => ("less".to_owned(), ours < theirs),
+        Target::Ahead(least) => (format!("{least} times less"), theirs / ours >= least),
+        Target::Within(most) => (format!("at most {most} times as much"), ours / theirs <= most),
+    };
+    let ratio = match target {
+        Target::Ahead(_) if ours < theirs => format!("{:.2} times less", theirs / ours),
+        _ => format!("{:.2} times as much", ours / theirs),
     };
     let verdict = if holds { "met" } else { "missed" };
-    println!("| {work} | {ours:.1} {unit} | {other}: {theirs:.1} {unit} | {ratio:.2} {words} | {verdict} |");
+    println!("| {work} | {ours:.1} {unit} | {other}: {theirs:.1} {unit} | {ratio} | {aim}: {verdict} |");
 }
 
 fn tree_jobs(top: &Path, files: usize) -> Result<[Job; 3]> {
