@@ -84,7 +84,7 @@ pub fn main() -> ExitCode {
     if let Some(exit) = hook::fast_path(&args) {
         return exit;
     }
-    let Cli { command, globals } = match parse(&args) {
+    let Cli { command, globals } = match parse_core(&args).map_or_else(|| parse(&args), Ok) {
         Ok(cli) => cli,
         Err(exit) => return exit,
     };
@@ -98,6 +98,21 @@ pub fn main() -> ExitCode {
         }
         Err(failure) => output::finish(failure.into(), &globals, Default::default),
     }
+}
+
+/// The core commands run at every prompt, and defining all the others would take a sixth of their time.
+/// Help and errors are left to the whole definition.
+fn parse_core(args: &[OsString]) -> Option<Cli> {
+    #[derive(Parser)]
+    struct Core {
+        #[command(subcommand)]
+        command: core::Command,
+        #[command(flatten)]
+        globals: Globals,
+    }
+    args.get(1)?.to_str().filter(|name| core::Command::has_subcommand(name))?;
+    let Core { command, globals } = Core::try_parse_from(args).ok()?;
+    Some(Cli { command: Command::Core(command), globals })
 }
 
 /// The arguments, or the exit status once help, the version or a usage error has been printed.
