@@ -75,7 +75,8 @@ const PLACEHOLDER_WORDS: &[&str] = &[
     "-here",
     "_here",
 ];
-const NOT_SECRETS: &[&str] = &["true", "false", "null", "none", "nil", "yes", "no", "on", "off", "~"];
+const NOT_SECRETS: &[&str] =
+    &["true", "false", "null", "none", "nil", "yes", "no", "on", "off", "~", "allow", "ask", "deny"];
 const SCHEMES: &[&str] = &["bearer ", "basic ", "token "];
 const REFERENCES: &[&str] = &["${", "$(", "$env:", "{env:", "{file:", "{{", "op://"];
 

@@ -94,6 +94,7 @@ fn references_and_ordinary_settings_stay_readable() {
         "curl -u me:$PASS -u me host; docker run -u 1000:1000 -p 80:80 app; mysql -p shop; mkdir -p a",
         "root:x:0:0:root:/root:/bin/sh\nsrc/a.rs:12:5: error: x\n2001:4860:abcd:ef01::8888\npassword = ${A}",
         "db.example.com:5432:shop:me\n*:*:*:me:",
+        r#"{"*.credentials": "deny", "secrets": "ask"}"#,
         "Keep the token in a file, and the password out of git.",
     ];
     for case in cases {
