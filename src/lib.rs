@@ -49,6 +49,7 @@ mod report;
 mod resource;
 mod scope;
 mod secrets;
+mod shft;
 mod source;
 mod state;
 mod surroundings;

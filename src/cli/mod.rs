@@ -15,6 +15,7 @@ mod probe;
 mod progress;
 mod reply;
 mod setup;
+pub mod shft;
 mod signals;
 mod terminal;
 
@@ -84,19 +85,22 @@ pub fn main() -> ExitCode {
     if let Some(exit) = hook::fast_path(&args) {
         return exit;
     }
-    let Cli { command, globals } = match parse_core(&args).map_or_else(|| parse(&args), Ok) {
-        Ok(cli) => cli,
-        Err(exit) => return exit,
-    };
+    match parse_core(&args).map_or_else(|| parse(&args), Ok) {
+        Ok(Cli { command, globals }) => answer(&globals, |context| dispatch(command, context)),
+        Err(exit) => exit,
+    }
+}
+
+fn answer(globals: &Globals, command: impl FnOnce(&Context) -> Outcome) -> ExitCode {
     if globals.no_color {
         anstream::ColorChoice::Never.write_global();
     }
     match Context::new(globals.clone()) {
         Ok(context) => {
-            let reply = dispatch(command, &context).unwrap_or_else(Reply::from);
-            output::finish(reply, &globals, || context.redactor())
+            let reply = command(&context).unwrap_or_else(Reply::from);
+            output::finish(reply, globals, || context.redactor())
         }
-        Err(failure) => output::finish(failure.into(), &globals, Default::default),
+        Err(failure) => output::finish(failure.into(), globals, Default::default),
     }
 }
 

@@ -42,6 +42,7 @@ pub(super) struct Response {
     body: String,
 }
 
+#[derive(Clone)]
 pub(super) struct Api {
     base: String,
     agent: ureq::Agent,
@@ -50,10 +51,8 @@ pub(super) struct Api {
 
 impl Api {
     pub fn new(base: &str, patience: Patience) -> Result<Self> {
-        let uri = base.parse::<Uri>().unwrap_or_default();
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-        if uri.scheme_str() != Some("https") && !(is_loopback && uri.scheme_str() == Some("http")) {
+        let is_loopback = is_loopback(&host(base));
+        if !is_private_channel(base) {
             return Err(Diagnostic::error(
                 "ctrl::github::settings",
                 "GITHUB_API_URL is not an https:// address",
@@ -72,6 +71,16 @@ impl Api {
         }
         let base = base.trim_end_matches('/').to_owned();
         Ok(Self { base, agent: config.build().new_agent(), waiting: patience.waiting })
+    }
+
+    /// The host that clone addresses name.
+    pub fn web_host(&self) -> String {
+        host(&self.base).trim_start_matches("api.").to_owned()
+    }
+
+    /// What follows the base in an address of this API.
+    pub fn path_of<'a>(&self, url: &'a str) -> Option<&'a str> {
+        url.strip_prefix(&self.base).filter(|path| path.starts_with('/'))
     }
 
     /// Any answer but a rate limit is `Ok`. Each attempt asks for `bearer`, as a JWT may expire in a wait.
@@ -145,6 +154,12 @@ impl Response {
         jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(self.header("date")?).ok()
     }
 
+    /// From `Link: <URL>; rel="next", …`.
+    pub fn next_page(&self) -> Option<&str> {
+        let links = self.header("link")?.split('<').filter_map(|link| link.split_once('>'));
+        links.into_iter().find(|(_, about)| about.contains(r#"rel="next""#)).map(|(url, _)| url)
+    }
+
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -164,6 +179,23 @@ impl Response {
             .or_else(until_reset)
             .map(Duration::from_secs)
             .or(is_limit.then_some(unspecified))
+    }
+}
+
+fn host(url: &str) -> String {
+    url.parse::<Uri>().unwrap_or_default().host().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// Whether a credential may be sent to this address.
+pub(super) fn is_private_channel(url: &str) -> bool {
+    match url.parse::<Uri>().unwrap_or_default().scheme_str() {
+        Some("https") => true,
+        Some("http") => is_loopback(&host(url)),
+        _ => false,
     }
 }
 

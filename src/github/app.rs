@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::str::FromStr;
 use std::time::Duration;
 
 use base64::Engine;
@@ -13,6 +12,7 @@ use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
 use super::api::{Api, Call, Clock, Patience, Response, unexpected_answer};
+use super::repository::Repository;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::secrets::Secrets;
 
@@ -26,31 +26,8 @@ pub(super) const DEFAULT_API_URL: &str = "https://api.github.com";
 const JWT_BACKDATED_SECONDS: i64 = 60;
 const JWT_VALID_SECONDS: i64 = 540;
 /// A new token may be refused for some seconds, until GitHub has replicated it.
-const REPLICATION_WAITS: [Duration; 3] =
+pub(super) const REPLICATION_WAITS: [Duration; 3] =
     [Duration::from_millis(500), Duration::from_millis(1500), Duration::from_secs(3)];
-
-#[derive(Clone)]
-pub(crate) struct Repository {
-    pub(super) owner: String,
-    pub(super) name: String,
-}
-
-impl FromStr for Repository {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_name = |part: &str| {
-            !matches!(part, "" | "." | "..")
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        match text.split_once('/') {
-            Some((owner, name)) if is_name(owner) && is_name(name) => {
-                Ok(Self { owner: owner.to_owned(), name: name.to_owned() })
-            }
-            _ => Err("expected OWNER/NAME"),
-        }
-    }
-}
 
 /// What a token may do.
 pub(crate) struct Grant {
@@ -69,7 +46,7 @@ pub(crate) struct Token {
 }
 
 pub(crate) struct App {
-    api: Api,
+    pub(super) api: Api,
     id: String,
     installation: Option<u64>,
     key: EncodingKey,
@@ -144,8 +121,8 @@ impl App {
         }
         match (self.installation, &grant.repository) {
             (Some(id), _) => Ok(id),
-            (None, Some(Repository { owner, name })) => {
-                let path = format!("/repos/{owner}/{name}/installation");
+            (None, Some(repository)) => {
+                let path = format!("/repos/{repository}/installation");
                 Ok(self.send_as_app(Method::GET, &path, None)?.json::<Installation>()?.id)
             }
             (None, None) => {

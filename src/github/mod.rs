@@ -1,9 +1,15 @@
-//! GitHub's REST API: an App's tokens, and the pull requests of one repository.
+//! GitHub's REST API: an App's tokens, and the issues and pull requests of one repository.
 
 mod api;
 mod app;
+mod client;
+mod issues;
 mod pulls;
+mod repository;
 
-pub(crate) use api::Patience;
-pub(crate) use app::{App, Grant, Repository};
-pub(crate) use pulls::{Comment, Pull, Pulls};
+pub(crate) use api::{Patience, is_loopback};
+pub(crate) use app::{App, Grant};
+pub(crate) use client::{Client, Client as Pulls};
+pub(crate) use issues::{About, Comment, Issue};
+pub(crate) use pulls::Pull;
+pub(crate) use repository::Repository;

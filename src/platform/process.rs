@@ -1,6 +1,6 @@
 //! Child processes, and ending them with all that they started.
 
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 /// Makes the child the head of a group, so that the terminal's Ctrl-C does not reach it and [`end`] reaches its children.
 pub(crate) fn detach(command: &mut Command) {
@@ -22,4 +22,65 @@ pub(crate) fn end(child: &mut Child) -> std::io::Result<()> {
     );
     let _ = child.kill();
     child.wait().map(drop)
+}
+
+/// Kills each process whose environment names `folder`, where there is a `/proc` to tell.
+#[cfg(unix)]
+pub(crate) fn end_all_naming(folder: &std::path::Path) {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    /// A process may fork while it is being ended.
+    const MOST_SWEEPS: usize = 50;
+
+    let marked = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let environment = std::fs::read(entry.path().join("environ")).ok()?;
+        memchr::memmem::find(&environment, folder.as_os_str().as_encoded_bytes()).map(|_| pid)
+    };
+    for _ in 0..MOST_SWEEPS {
+        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        if processes.filter_map(marked).filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count() == 0 {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+#[cfg(not(unix))]
+pub(crate) fn end_all_naming(_: &std::path::Path) {}
+
+/// A group of processes that ends when this value is dropped, and also when this process is killed.
+///
+/// Its head is a shell that waits on a pipe, which the kernel closes whatever becomes of us.
+pub(crate) struct Tether(Child);
+
+impl Tether {
+    /// `farewell` is a command to run first, for what lives outside the group. `shell` is a POSIX one.
+    pub fn new(mut shell: Command, farewell: &[String]) -> std::io::Result<Self> {
+        shell.args(["-c", r#"read -r _; "$@"; kill -s KILL 0"#, "tether"]).args(farewell);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        detach(&mut shell);
+        shell.spawn().map(Self)
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> std::io::Result<Child> {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, self.0.id().cast_signed());
+        command.spawn()
+    }
+}
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        // This closes the pipe first.
+        let _ = self.0.wait();
+    }
+}
+
+/// This process's user and group, as `UID:GID`.
+pub(crate) fn owner() -> Option<String> {
+    #[cfg(unix)]
+    return Some(format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()));
+    #[cfg(not(unix))]
+    None
 }

@@ -16,13 +16,14 @@ pub(crate) use arrival::Arrival;
 use arrival::Tally;
 use camino::{Utf8Path, Utf8PathBuf};
 use mirror::Mirror;
-use turn::{Ending, Headless, Mode, Turn};
+pub(crate) use turn::Headless;
+use turn::{Ending, Mode, Turn};
 
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::fanout::{Catalogue, Kind, Loading, Reception};
 use crate::machine::{MOVABLE, Machine};
 use crate::scope::Scope;
-use crate::{git, paths};
+use crate::{git, paths, platform};
 
 /// What a client needs of the user's environment to start at all.
 const PASSED_ON: &[&str] = &["PATH", "PATHEXT", "SystemRoot", "ComSpec"];

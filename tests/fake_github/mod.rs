@@ -2,6 +2,9 @@
 //!
 //! Declare it as `pub mod fake_github;`, and give the program [`GitHub::variables`].
 
+pub mod backlog;
+mod git;
+pub mod openapi;
 pub mod pulls;
 
 use std::collections::VecDeque;
@@ -22,6 +25,7 @@ pub const REPOSITORY: &str = "shop";
 const GRANTED: [&str; 4] = ["metadata", "contents", "issues", "pull_requests"];
 /// As on Enterprise Server, so that a client which drops the base's path fails.
 const BASE_PATH: &str = "/api/v3";
+const DEFAULT_PAGE: usize = 30;
 
 /// The App's key, new for each test run.
 pub static KEY: LazyLock<Key> = LazyLock::new(Key::generate);
@@ -69,8 +73,31 @@ pub struct Request {
     pub line: String,
     pub bearer: String,
     pub body: Value,
+    /// This server's address, as far as the API's base.
+    base: String,
 }
 
+impl Request {
+    fn parameter(&self, name: &str) -> String {
+        let query = self.line.split_once('?').map_or("", |(_, query)| query);
+        let value = query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        percent_encoding::percent_decode_str(value.unwrap_or_default()).decode_utf8_lossy().into_owned()
+    }
+
+    /// The part of a list that is asked for, with a link to the next.
+    fn page(&self, items: &[Value]) -> Answer {
+        let size = self.parameter("per_page").parse().unwrap_or(DEFAULT_PAGE).min(100);
+        let number = self.parameter("page").parse().unwrap_or(1);
+        let answer = Answer::new(200, json!(items.chunks(size).nth(number - 1).unwrap_or_default()));
+        if number * size >= items.len() {
+            return answer;
+        }
+        let list = self.line.trim_start_matches("GET ").split("&page=").next().unwrap_or_default();
+        answer.header("Link", format!(r#"<{}{list}&page={}>; rel="next""#, self.base, number + 1))
+    }
+}
+
+#[derive(Clone)]
 pub struct Answer {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
@@ -95,9 +122,13 @@ impl Answer {
 #[derive(Default)]
 pub struct State {
     pub requests: Vec<Request>,
+    /// One for each request.
+    pub answers: Vec<Answer>,
     pub minted: Vec<String>,
     pub revoked: Vec<String>,
     pub pull: pulls::Pull,
+    /// Where there is one, it answers in place of `pull`, and only to minted tokens.
+    pub backlog: Option<backlog::Backlog>,
     /// How far its clock is ahead of this machine's.
     pub skew: SignedDuration,
     /// Each is given once, in place of the true answer to the next request whose line starts so.
@@ -153,6 +184,9 @@ impl State {
     }
 
     fn serve(&mut self, mut incoming: tiny_http::Request) {
+        if let Some(backlog) = self.backlog.as_ref().filter(|_| incoming.url().starts_with(git::PATH)) {
+            return git::serve(&backlog.repository, incoming, |token| self.require_token(token).is_ok());
+        }
         let body = serde_json::from_reader(incoming.as_reader()).unwrap_or_default();
         let header = |name| {
             let found = incoming.headers().iter().find(|header| header.field.equiv(name));
@@ -166,6 +200,7 @@ impl State {
             ),
             bearer: header("Authorization").strip_prefix("Bearer ").unwrap_or_default().to_owned(),
             body,
+            base: format!("http://{}{BASE_PATH}", header("Host")),
         };
         let is_well_formed = !header("User-Agent").is_empty()
             && header("Accept") == "application/vnd.github+json"
@@ -176,6 +211,7 @@ impl State {
             None => Answer::refusal(403, "A required header is missing"),
         };
         self.requests.push(request);
+        self.answers.push(answer.clone());
 
         let date = self.now().strftime("%a, %d %b %Y %H:%M:%S GMT");
         let text = if answer.body.is_null() { String::new() } else { answer.body.to_string() };
@@ -202,7 +238,12 @@ impl State {
                 self.revoked.push(request.bearer.clone());
                 Ok(Answer::new(204, Value::Null))
             }
-            _ => self.pull.route(request),
+            _ if self.backlog.is_none() => self.pull.route(request),
+            _ => {
+                self.require_token(&request.bearer)?;
+                let answer = self.backlog.as_mut().and_then(|backlog| backlog.route(request));
+                answer.ok_or_else(|| Answer::refusal(404, "Not Found"))
+            }
         }
     }
 

@@ -9,7 +9,6 @@ use super::{Answer, OWNER, REPOSITORY, Request, wrapped_base64};
 pub const NUMBER: &str = "12";
 /// Each one's login and permission. A token is its owner's login after `token-`.
 const PEOPLE: [(&str, &str); 3] = [("maintainer", "write"), ("reader", "read"), ("workflow", "none")];
-const DEFAULT_PAGE: usize = 30;
 
 #[derive(Clone, Default)]
 pub struct Pull {
@@ -36,7 +35,7 @@ impl Pull {
 
     pub(super) fn route(&mut self, request: &Request) -> Result<Answer, Answer> {
         let not_found = || Answer::refusal(404, "Not Found");
-        let (line, query) = request.line.split_once('?').unwrap_or((&request.line, ""));
+        let line = request.line.split('?').next().unwrap_or_default();
         let [method, "repos", OWNER, REPOSITORY, ref path @ ..] = line.split('/').collect::<Vec<_>>()[..]
         else {
             return Err(not_found());
@@ -44,23 +43,15 @@ impl Pull {
         let person = |login: &str| PEOPLE.into_iter().find(|(known, _)| *known == login);
         let caller = request.bearer.strip_prefix("token-").and_then(person);
         let (login, _) = caller.ok_or_else(|| Answer::refusal(401, "Bad credentials"))?;
-        let parameter = |name: &str| {
-            let value = query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-            percent_encoding::percent_decode_str(value.unwrap_or_default()).decode_utf8_lossy().into_owned()
-        };
-        let page = |items: &[Value]| {
-            let size = parameter("per_page").parse().unwrap_or(DEFAULT_PAGE).min(100);
-            json!(items.chunks(size).nth(parameter("page").parse().unwrap_or(1) - 1).unwrap_or_default())
-        };
         let body = match (method.trim(), path) {
             ("GET", ["pulls"]) => {
                 let head = format!("{OWNER}:{}", self.summary["head"]["ref"].as_str().unwrap_or_default());
-                let is_listed = self.summary["state"] == "open" && parameter("head") == head;
+                let is_listed = self.summary["state"] == "open" && request.parameter("head") == head;
                 json!(Vec::from_iter(is_listed.then_some(&self.summary)))
             }
             ("GET", ["pulls", NUMBER]) => self.summary.clone(),
-            ("GET", ["pulls", NUMBER, "files"]) => page(&self.files),
-            ("GET", ["issues", NUMBER, "comments"]) => page(&self.comments),
+            ("GET", ["pulls", NUMBER, "files"]) => return Ok(request.page(&self.files)),
+            ("GET", ["issues", NUMBER, "comments"]) => return Ok(request.page(&self.comments)),
             ("POST", ["issues", NUMBER, "comments"]) => {
                 return Ok(Answer::new(
                     201,
@@ -75,8 +66,10 @@ impl Pull {
                 json!({"permission": person(login).ok_or_else(not_found)?.1})
             }
             ("GET", ["contents", name]) => {
-                let text =
-                    self.contents.get(&(parameter("ref"), (*name).to_owned())).ok_or_else(not_found)?;
+                let text = self
+                    .contents
+                    .get(&(request.parameter("ref"), (*name).to_owned()))
+                    .ok_or_else(not_found)?;
                 json!({"encoding": "base64", "content": wrapped_base64(text)})
             }
             _ => return Err(not_found()),

@@ -4,6 +4,11 @@
 //! `pub mod real;`, mark each test `#[ignore = "needs …"]`, and wrap its body in [`offline`].
 
 mod network;
+#[path = "../../src/platform"]
+#[allow(dead_code)]
+mod platform {
+    pub mod process;
+}
 #[path = "../../src/probe/turn/mod.rs"]
 pub mod turn;
 
@@ -81,6 +86,12 @@ pub fn write(folder: &Path, files: &[(&str, &str)]) {
     }
 }
 
+/// A model's request for a shell command, in the client's own terms.
+pub fn shell_call(client: &Headless, command: &str) -> Call {
+    let shell = turn::arguments(client.node("shell").expect("the client has a shell tool"));
+    Call { tool: shell[0].clone(), input: shell[1].replace("{command}", &Value::from(command).to_string()) }
+}
+
 /// One turn of one client, with the folder trusted, tools approved, and hooks and MCP servers on.
 pub struct Session<'a> {
     client: Headless,
@@ -117,8 +128,8 @@ impl<'a> Session<'a> {
 
     /// Has the model ask for a shell command, after the calls so far.
     pub fn shell(self, command: &str) -> Self {
-        let shell = turn::arguments(self.client.node("shell").expect("the client has a shell tool"));
-        self.call(&shell[0], shell[1].replace("{command}", &Value::from(command).to_string()))
+        let Call { tool, input } = shell_call(&self.client, command);
+        self.call(&tool, input)
     }
 
     /// Has the model call any tool, by the client's own name for it.
@@ -170,7 +181,7 @@ impl std::ops::Deref for Seen {
 }
 
 /// Each protocol has its own place for them, and a request is in one protocol.
-fn tool_results(request: &Value) -> Vec<String> {
+pub fn tool_results(request: &Value) -> Vec<String> {
     let messages = || members(request, "messages");
     let blocks = messages().flat_map(|message| members(message, "content"));
     let anthropic = blocks.filter(|block| block["type"] == "tool_result").map(|block| &block["content"]);

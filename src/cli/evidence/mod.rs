@@ -29,11 +29,11 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-/// The commands that a project's `quality` and `attest` nodes name, for `ctrl trust`.
+/// The commands that a project's `quality`, `attest` and `shft` nodes name, for `ctrl trust`.
 pub(super) fn grants(context: &Context, root: &Utf8Path) -> Result<Vec<Grant>, Failure> {
     let machine = &context.machine;
-    Ok([crate::quality::grants(machine, root)?, crate::attest::Config::load(root)?.grants(machine, root)?]
-        .concat())
+    let attested = crate::attest::Config::load(root)?.grants(machine, root)?;
+    Ok([crate::quality::grants(machine, root)?, attested, crate::shft::grants(machine, root)?].concat())
 }
 
 #[derive(clap::Args)]

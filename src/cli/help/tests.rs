@@ -4,8 +4,8 @@ use super::{examples, groups, reference};
 
 const MARKER: &str = "<!-- The rest is generated: INSTA_UPDATE=always cargo test --lib cli::help -->\n";
 
-fn programs() -> [Command; 1] {
-    [crate::cli::Cli::command()]
+fn programs() -> [Command; 2] {
+    [crate::cli::Cli::command(), crate::cli::shft::Cli::command()]
 }
 
 /// Hidden commands too.

@@ -50,9 +50,14 @@ impl Headless {
         FILES.files().filter_map(|file| file.path().file_stem()?.to_str())
     }
 
+    /// The text of a client's file.
+    pub fn text(name: &str) -> Option<&'static str> {
+        FILES.get_file(format!("{name}.kdl"))?.contents_utf8()
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         let name = Self::names().find(|known| *known == name)?;
-        let document = KdlDocument::parse_v2(FILES.get_file(format!("{name}.kdl"))?.contents_utf8()?).ok()?;
+        let document = KdlDocument::parse_v2(Self::text(name)?).ok()?;
         let words = |node: &str| document.get(node).map(arguments);
         let skill_bound = |key| Some(document.get("lists-skill")?.get(key)?.as_string()?.to_owned());
         let mode = |node: &KdlNode| {

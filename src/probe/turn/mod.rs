@@ -1,6 +1,6 @@
 //! One turn of a real client against a scripted model on loopback.
 //!
-//! The tests compile this folder too, so it uses nothing from the rest of the crate.
+//! The tests compile this folder too, so it uses nothing of the crate but `platform::process`.
 
 mod headless;
 mod model;
@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use headless::{Headless, Mode, arguments};
-use model::Model;
+pub use model::Model;
 pub use process::Ending;
 use serde_json::Value;
 pub use wire::Call;
@@ -54,7 +54,7 @@ pub struct Capture {
 impl Turn<'_> {
     /// Returns when the client, and everything that it started, has ended.
     pub fn run(self) -> io::Result<Capture> {
-        let model = Model::start(self.client.protocol, self.script)?;
+        let model = Model::start(self.client, vec![self.script])?;
         // Codex refuses a home under the temp folder, so the client gets a temp folder of its own.
         let temp = tempfile::Builder::new().prefix("ctrl-turn-").tempdir_in(self.temp)?;
         let mut command = Command::new(self.program);

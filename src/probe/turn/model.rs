@@ -6,22 +6,24 @@ use std::sync::{Arc, mpsc};
 use serde_json::Value;
 use tiny_http::{Header, Request, Response, Server};
 
+use super::Headless;
 use super::wire::{self, Call, Protocol};
 
-pub(super) struct Model {
+pub struct Model {
     server: Arc<Server>,
     url: String,
     requests: mpsc::Receiver<Value>,
 }
 
 impl Model {
-    /// Listens on a free loopback port until it is dropped.
-    pub fn start(protocol: &'static Protocol, script: Vec<Call>) -> io::Result<Self> {
+    /// Listens on a free loopback port until it is dropped. Each turn asks for its calls, and then ends.
+    pub fn start(client: &Headless, turns: Vec<Vec<Call>>) -> io::Result<Self> {
+        let protocol = client.protocol;
         let server = Arc::new(Server::http("127.0.0.1:0").map_err(io::Error::other)?);
         let (record, requests) = mpsc::channel();
         let listener = server.clone();
         std::thread::spawn(move || {
-            let mut script = script.iter();
+            let mut script = turns.iter().flat_map(|calls| calls.iter().map(Some).chain([None]));
             for (number, mut request) in listener.incoming_requests().enumerate() {
                 let Some(body) = question(protocol, &mut request) else {
                     let _ = request.respond(Response::empty(404));
@@ -29,7 +31,7 @@ impl Model {
                 };
                 let mut call = None;
                 if wire::is_part_of_turn(&body) {
-                    call = script.next();
+                    call = script.next().flatten();
                     let _ = record.send(body);
                 }
                 let mut response = Response::from_data((protocol.answer)(&format!("call_{number}"), call));
@@ -47,7 +49,7 @@ impl Model {
         &self.url
     }
 
-    /// The turn's requests, in order.
+    /// The turns' requests, in order.
     pub fn finish(self) -> Vec<Value> {
         self.requests.try_iter().collect()
     }

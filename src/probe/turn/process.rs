@@ -6,6 +6,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::super::platform::process;
+
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,15 +36,13 @@ pub(super) fn run(
     command.stdin(Stdio::null());
     command.stdout(fs_err::File::create(&stdout)?.into_file());
     command.stderr(fs_err::File::create(&stderr)?.into_file());
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    process::detach(&mut command);
 
     let mut child = command.spawn()?;
     let ending = wait(&mut child, timeout, interrupted);
-    #[cfg(unix)]
-    end_descendants(&child, temp);
-    let _ = child.kill();
-    child.wait()?;
+    process::end(&mut child)?;
+    // Clients start hooks and servers in sessions of their own.
+    process::end_all_naming(temp);
     let read = |path| fs_err::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     Ok(Output { ending: ending?, stdout: read(stdout)?, stderr: read(stderr)? })
 }
@@ -56,32 +56,6 @@ fn wait(child: &mut Child, timeout: Duration, interrupted: &AtomicBool) -> io::R
             return Ok(Ending::Interrupted);
         } else if started.elapsed() > timeout {
             return Ok(Ending::TimedOut);
-        }
-        std::thread::sleep(POLL_INTERVAL);
-    }
-}
-
-/// Clients start hooks and servers in sessions of their own. Where there is a `/proc`, those are known
-/// by `temp` in their environment.
-#[cfg(unix)]
-fn end_descendants(child: &Child, temp: &Path) {
-    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-
-    /// A process may fork while it is being ended.
-    const MOST_SWEEPS: usize = 50;
-
-    let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
-    let descendant = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let environment = std::fs::read(entry.path().join("environ")).ok()?;
-        memchr::memmem::find(&environment, temp.as_os_str().as_encoded_bytes()).map(|_| pid)
-    };
-    for _ in 0..MOST_SWEEPS {
-        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        if processes.filter_map(descendant).filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count()
-            == 0
-        {
-            break;
         }
         std::thread::sleep(POLL_INTERVAL);
     }

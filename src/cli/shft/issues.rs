@@ -1,0 +1,119 @@
+//! `shft issues`, `next`, `done`, `retry` and `prompt`
+
+use super::at_desk;
+use super::flags::Backlog;
+use crate::cli::context::Context;
+use crate::cli::reply::{Outcome, Reply};
+use crate::diagnostic::Diagnostic;
+use crate::report::style::{inert, table};
+use crate::shft::{Entry, Site, Standing};
+
+/// List the issues that were closed last
+#[derive(clap::Args)]
+pub(super) struct Done {
+    /// How many
+    #[arg(value_name = "N", default_value_t = 10)]
+    most: usize,
+    #[command(flatten)]
+    backlog: Backlog,
+}
+
+/// Let an issue be taken again, after it failed or its pull request was turned down
+#[derive(clap::Args)]
+pub(super) struct Retry {
+    /// Its number, or its file's name
+    id: String,
+    #[command(flatten)]
+    backlog: Backlog,
+}
+
+/// Print what the agent would be told
+#[derive(clap::Args)]
+pub(super) struct Prompt {
+    /// For this issue, and not the first that is ready
+    #[arg(long, value_name = "ID")]
+    issue: Option<String>,
+    #[command(flatten)]
+    backlog: Backlog,
+}
+
+const NONE_READY: &str = "no issue is ready";
+const WHY: &str = "`shft issues` says why";
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn first_ready(queue: &[Entry]) -> Option<&Entry> {
+    queue.iter().find(|entry| entry.standing == Standing::Ready)
+}
+
+pub(super) fn list(backlog: Backlog, site: &Site) -> Outcome {
+    at_desk(site, backlog.flags(), |desk| {
+        let mut queue = desk.queue(false)?;
+        queue.sort_by_key(|entry| entry.standing);
+        let row = |entry: &Entry| {
+            let Entry { issue, priority, standing, detail, .. } = entry;
+            vec![
+                format!("#{}", issue.id),
+                (*priority).into(),
+                standing.name(),
+                one_line(&issue.title),
+                detail.clone(),
+            ]
+        };
+        let text = match queue.is_empty() {
+            true => format!("None of {} is open.\n", desk.backlog_name()),
+            false => table(["Issue", "Priority", "Standing", "Title", ""], queue.iter().map(row)),
+        };
+        Ok(Reply::report(text).field("issues", queue))
+    })
+}
+
+pub(super) fn next(backlog: Backlog, site: &Site) -> Outcome {
+    at_desk(site, backlog.flags(), |desk| {
+        let queue = desk.queue(false)?;
+        let Some(entry @ Entry { issue, priority, .. }) = first_ready(&queue) else {
+            return Ok(Reply::report(format!("There is none: {NONE_READY}, and {WHY}.\n")).field("issue", ()));
+        };
+        let text = format!("#{} {} ({priority})\n{}\n", issue.id, one_line(&issue.title), issue.place);
+        Ok(Reply::data(inert(&text)).field("issue", entry))
+    })
+}
+
+pub(super) fn done(args: Done, site: &Site) -> Outcome {
+    at_desk(site, args.backlog.flags(), |desk| {
+        let mut closed = desk.closed()?;
+        closed.truncate(args.most);
+        let rows = closed.iter().map(|issue| vec![format!("#{}", issue.id), one_line(&issue.title)]);
+        let text = match closed.is_empty() {
+            true => format!("None of {} is closed.\n", desk.backlog_name()),
+            false => table(["Issue", "Title"], rows),
+        };
+        Ok(Reply::report(text).field("issues", closed))
+    })
+}
+
+pub(super) fn retry(args: Retry, site: &Site) -> Outcome {
+    at_desk(site, args.backlog.flags(), |desk| {
+        let queue = desk.queue(false)?;
+        let entry = desk.find(&queue, &args.id)?;
+        desk.retry(entry)?;
+        let id = &entry.issue.id;
+        Ok(Reply::report(format!("The attempts at #{id} are forgotten. Its branches stay.\n"))
+            .field("issue", id))
+    })
+}
+
+pub(super) fn prompt(args: Prompt, site: &Site, context: &Context) -> Outcome {
+    at_desk(site, args.backlog.flags(), |desk| {
+        let queue = desk.queue(false)?;
+        let none = || Diagnostic::error("ctrl::shft::not_ready", NONE_READY).hint(WHY);
+        let entry = match &args.issue {
+            Some(typed) => desk.find(&queue, typed)?,
+            None => first_ready(&queue).ok_or_else(none)?,
+        };
+        let prompt = inert(&context.redactor().text(&desk.preview(entry)?));
+        Ok(Reply::data(prompt.as_str()).field("issue", &entry.issue.id).field("prompt", prompt))
+    })
+}

@@ -1,0 +1,109 @@
+//! The `shft` program.
+
+mod flags;
+mod issues;
+mod log;
+mod plan;
+mod status;
+mod validate;
+mod work;
+
+use std::process::ExitCode;
+
+use camino::Utf8PathBuf;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::context::{Context, Globals};
+use super::help;
+use super::reply::{Outcome, Reply};
+use crate::diagnostic::{Diagnostic, Failure, Severity};
+use crate::scope::HOME_MANIFEST;
+use crate::shft::{Desk, Flags, Site};
+use crate::state::{Ledger, Store};
+use crate::{paths, secrets};
+
+/// Have an agent work through a project's issues, in a sandbox, and keep only what passes the checks.
+#[derive(Parser)]
+#[command(name = "shft", version, arg_required_else_help = true)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(visible_aliases = ["hitl", "once"])]
+    Run(work::Run),
+    Afk(work::Afk),
+    /// Show the loops that are running here, the backlog's size and the plan's progress
+    Status(flags::Backlog),
+    Stop(status::Stop),
+    Log(log::Args),
+    /// List the open issues in working order, and why each is or is not ready
+    #[command(visible_alias = "queue")]
+    Issues(flags::Backlog),
+    /// Show the issue that `shft afk` would take
+    Next(flags::Backlog),
+    #[command(visible_alias = "recent")]
+    Done(issues::Done),
+    Retry(issues::Retry),
+    Plan(plan::Args),
+    Prompt(issues::Prompt),
+    #[command(visible_alias = "check")]
+    Validate(validate::Args),
+    Mint(validate::Mint),
+    #[command(flatten)]
+    Manual(help::Command),
+}
+
+fn dispatch(command: Command, context: &Context) -> Outcome {
+    let site = || site(context);
+    match command {
+        Command::Run(args) => work::run(args, &site()?, context),
+        Command::Afk(args) => work::afk(args, &site()?, context),
+        Command::Status(backlog) => status::show(backlog, &site()?),
+        Command::Stop(args) => status::stop(&args, &site()?),
+        Command::Log(args) => log::run(&args, &site()?, context),
+        Command::Issues(backlog) => issues::list(backlog, &site()?),
+        Command::Next(backlog) => issues::next(backlog, &site()?),
+        Command::Done(args) => issues::done(args, &site()?),
+        Command::Retry(args) => issues::retry(args, &site()?),
+        Command::Plan(args) => plan::run(&args, &site()?, context),
+        Command::Prompt(args) => issues::prompt(args, &site()?, context),
+        Command::Validate(args) => validate::run(args, &site()?),
+        Command::Mint(args) => validate::mint(args, &site()?),
+        Command::Manual(command) => help::run(command, Cli::command()),
+    }
+}
+
+/// The `shft` program.
+pub fn main() -> ExitCode {
+    match super::parse(&std::env::args_os().collect::<Vec<_>>()) {
+        Ok(Cli { command, globals }) => super::answer(&globals, |context| dispatch(command, context)),
+        Err(exit) => exit,
+    }
+}
+
+/// The project has no say in which manifest and which secrets are used.
+fn site(context: &Context) -> Result<Site<'_>, Failure> {
+    let machine = &context.machine;
+    let dotfiles = super::setup::named_dotfiles(context)?.unwrap_or_else(|| secrets::dotfiles(machine));
+    let typed = context.globals.manifest.as_ref().and_then(|path| Some(machine.absolute(path.to_str()?)));
+    let followed = Ledger::about(&Store::of_home(machine))?.follows.map(|follows| follows.manifest);
+    let is_there = |path: &Utf8PathBuf| {
+        path.is_file() && paths::resolve(paths::parent(path)).is_ok_and(|folder| folder == dotfiles)
+    };
+    let named = [typed, machine.folder_var("CTRL_MANIFEST"), followed].into_iter().flatten().find(is_there);
+    let manifest = named.or(Some(dotfiles.join(HOME_MANIFEST)).filter(|path| path.is_file()));
+    Ok(Site { machine, root: Site::root_of(machine)?, manifest, dotfiles, clock: &jiff::Timestamp::now })
+}
+
+/// Opens the backlog for one answer, and revokes any token that this took.
+fn at_desk(site: &Site, flags: Flags, answer: impl FnOnce(&Desk) -> Outcome) -> Outcome {
+    let desk = Desk::open(site, flags, false)?;
+    let reply = answer(&desk).unwrap_or_else(Reply::from);
+    Ok(reply
+        .diagnostics(desk.rest().err().map(|problem| Diagnostic { severity: Severity::Warning, ..problem })))
+}

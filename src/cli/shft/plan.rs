@@ -1,0 +1,87 @@
+//! `shft plan`
+
+use serde::Serialize;
+
+use crate::cli::context::Context;
+use crate::cli::reply::{Outcome, Reply};
+use crate::cli::terminal;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::paths;
+use crate::report::style::inert;
+use crate::shft::{PLAN_FILE, Site};
+
+/// Show, edit or clear .shft/plan.md, which goes into every prompt
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// `edit` opens $VISUAL or $EDITOR, and `clear` keeps a copy
+    #[arg(value_enum, default_value_t = Action::View)]
+    action: Action,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Action {
+    View,
+    Edit,
+    Clear,
+}
+
+/// Counts checkboxes.
+#[derive(Serialize)]
+pub(super) struct Progress {
+    pub done: usize,
+    pub steps: usize,
+}
+
+impl Progress {
+    pub fn of(site: &Site) -> Result<Option<Self>> {
+        let Some(plan) = site.read(PLAN_FILE)? else { return Ok(None) };
+        let is_marker = |c: char| c.is_whitespace() || c.is_ascii_digit() || "-*+.)".contains(c);
+        let starting = |boxes: &[&str]| {
+            let items = plan.lines().map(|line| line.trim_start_matches(is_marker));
+            items.filter(|item| boxes.iter().any(|start| item.starts_with(start))).count()
+        };
+        let done = starting(&["[x]", "[X]"]);
+        Ok(Some(Self { done, steps: done + starting(&["[ ]"]) }))
+    }
+}
+
+pub(super) fn run(args: &Args, site: &Site, context: &Context) -> Outcome {
+    let path = site.inside(PLAN_FILE)?;
+    let none = || Reply::report(format!("There is no plan. `shft plan edit` starts {PLAN_FILE}.\n"));
+    let reply = match args.action {
+        Action::View => match site.read(PLAN_FILE)?.map(|plan| context.redactor().text(&plan)) {
+            Some(plan) => Reply::data(inert(&plan)).field("text", plan),
+            None => none(),
+        },
+        Action::Edit => {
+            fs_err::create_dir_all(paths::parent(&path))?;
+            edit(path.as_str(), context).map(|()| Reply::default())?
+        }
+        Action::Clear if !path.exists() => none(),
+        Action::Clear => {
+            let name = site.now().strftime("%Y%m%d-%H%M%S-%N.md").to_string();
+            let copy = site.state_folder("plans")?.join(name);
+            fs_err::copy(&path, &copy)?;
+            fs_err::remove_file(site.root.join(PLAN_FILE))?;
+            let text = format!("Cleared the plan. A copy is in {}.\n", context.machine.abbreviate(&copy));
+            Reply::report(text).field("copy", copy)
+        }
+    };
+    Ok(reply.field("plan", Progress::of(site)?))
+}
+
+fn edit(path: &str, context: &Context) -> Result<()> {
+    let machine = &context.machine;
+    let refusal = |cause: String| {
+        Diagnostic::error("ctrl::shft::editor", cause).hint(format!("set EDITOR, or open {path}"))
+    };
+    let editor =
+        machine.var("VISUAL").or(machine.var("EDITOR")).or(terminal::is_interactive().then_some("vi"));
+    let words = editor.and_then(shlex::split).unwrap_or_default();
+    let (program, args) = words.split_first().ok_or_else(|| refusal("there is no editor".to_owned()))?;
+    match machine.command(program).args(args).arg(path).status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(refusal(format!("{program} ended with {status}"))),
+        Err(error) => Err(refusal(format!("cannot start {program}: {error}"))),
+    }
+}

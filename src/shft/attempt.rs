@@ -1,0 +1,183 @@
+//! One attempt at a claimed issue: the agent's work, and then the checks.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use camino::Utf8PathBuf;
+
+use super::agent::PROMPT;
+use super::claim::Lease;
+use super::crew::{Crew, Manner};
+use super::gate;
+use super::handover::Work;
+use super::journal::Journal;
+use super::meter::Meter;
+use super::queue::Entry;
+use super::report::{Report, Verdict};
+use super::room::Room;
+use super::settings::Settings;
+use super::supervise::{self, Ending, Io, Tail};
+use super::worker::Current;
+use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::redact::Redactor;
+use crate::report::style::inert;
+
+const MOST_TRANSCRIPT_BYTES: usize = 256 << 20;
+
+pub(super) struct Attempt<'a, 'j> {
+    pub crew: &'a Crew<'a>,
+    pub journal: &'a mut Journal<'j>,
+    pub lease: &'a mut Lease<'j>,
+    pub report: &'a mut Report,
+    pub current: &'a Current,
+    /// The folder for what is kept of it.
+    pub records: Utf8PathBuf,
+    pub work: &'a mut Work,
+    pub transcribed: usize,
+}
+
+/// Is given each line of stdout, and may name a limit that the program has passed.
+type Reader<'a> = &'a mut dyn FnMut(&str) -> Option<&'static str>;
+
+fn passed_limit(meter: &Meter, settings: &Settings) -> Option<&'static str> {
+    let turns = meter.turns.filter(|turns| *turns > settings.max_turns).map(|_| "turns");
+    turns.or(meter.cost.filter(|cost| *cost > settings.max_cost).map(|_| "cost"))
+}
+
+/// A line of JSON is masked string by string, so that it stays JSON and no escape hides a secret.
+fn masked(line: &str, redactor: &Redactor) -> String {
+    match serde_json::from_str(line) {
+        Ok(event @ serde_json::Value::Object(_)) => redactor.value(&[], &event).to_string(),
+        _ => redactor.text(line),
+    }
+}
+
+impl Attempt<'_, '_> {
+    /// An error is no fault of the agent's. Whatever work there is by then is in `self.work`.
+    pub fn make(&mut self, entry: &Entry) -> Result<(), Failure> {
+        let (crew, Current { issue, base, .. }) = (self.crew, self.current);
+        let prompt = crew.desk.prompt(entry, base, crew.is_watched())?;
+        fs_err::write(self.records.join("prompt.md"), crew.redactor.text(&prompt))?;
+        let branch = format!("shft/{issue}");
+        let room = crew.furnish(&self.journal.worker.room(self.current), &branch, base)?;
+        if let Some(reason) = self.first_failure(&room, &crew.desk.settings.setup)? {
+            let message =
+                format!("the setup failed before the agent started: {reason}\n{}", self.report.quote);
+            return Err(Diagnostic::error("ctrl::shft::setup", message.trim_end()).into());
+        }
+        let ending = self.run_agent(&room, prompt);
+        *self.work = Work::take(crew, &room, base, &self.records)?;
+        let ending = ending?;
+        if ending != Ending::Exited(0) {
+            self.report.caveats.push(format!("The agent {ending}, so its work may be unfinished."));
+        }
+        if self.work.has_leftovers {
+            self.report.caveats.push("What it did not commit is left out.".to_owned());
+        }
+        let reason = match self.work.flaw.clone() {
+            Some(flaw) => Some(format!("the agent {ending}, and {flaw}")),
+            None => self.check(&branch)?,
+        };
+        self.report.result = match &reason {
+            None => Verdict::Passed,
+            Some(_) if self.report.asks_to_stop && self.work.tip == *base => Verdict::Declined,
+            Some(_) => Verdict::Failed,
+        };
+        self.report.reason = reason;
+        Ok(())
+    }
+
+    fn run_agent(&mut self, room: &Room, prompt: String) -> Result<Ending> {
+        let (crew, settings) = (self.crew, &self.crew.desk.settings);
+        let agent = &settings.agent;
+        self.journal.say(&format!("{} is at work", agent.name))?;
+        let limits =
+            [("max-turns", settings.max_turns.to_string()), ("max-cost", settings.max_cost.to_string())];
+        let mut flags = vec![("model", settings.model.clone())];
+        flags.extend(limits.map(|(name, value)| (name, (!crew.is_watched()).then_some(value))));
+        let words = agent.command(crew.is_watched(), &flags);
+        let takes_argument = words.iter().any(|word| word.contains(PROMPT));
+        let words: Vec<_> = words.iter().map(|word| word.replace(PROMPT, &prompt)).collect();
+        let is_interactive = matches!(crew.manner, Manner::Watched { has_terminal: true, .. });
+        let io = Io { input: (!takes_argument).then_some(prompt), is_interactive, ..Io::default() };
+        let mut meter = Meter::default();
+        let ran = self.run(room, &words, Some(io), &mut |line| {
+            meter.read(agent, line);
+            passed_limit(&meter, settings)
+        });
+        (self.report.turns, self.report.cost) = (meter.turns, meter.cost);
+        let (ending, tail) = ran?;
+        self.report.asks_to_stop = meter.asks_to_stop();
+        let is_silent = meter.last_words.trim().is_empty() || agent.last("event").is_none();
+        self.report.quote = match is_silent {
+            true if ending == Ending::Exited(0) && agent.last("event").is_some() => String::new(),
+            true => tail.text(),
+            false => inert(&crew.redactor.text(meter.last_words.trim())),
+        };
+        Ok(passed_limit(&meter, settings).map_or(ending, Ending::Limited))
+    }
+
+    /// In a clone and a home that the agent never touched. Gives the reason if the commits are not accepted.
+    fn check(&mut self, branch: &str) -> Result<Option<String>, Failure> {
+        let (settings, base) = (&self.crew.desk.settings, &self.current.base);
+        let folder = self.journal.worker.room(self.current).with_file_name("checks");
+        let room = self.crew.furnish(&folder, branch, &self.work.tip)?;
+        if let Some(words) = gate::preparation(settings, base)
+            && let (ending, _) = self.run(&room, &words, None, &mut |_| None)?
+            && ending != Ending::Exited(0)
+        {
+            return Ok(Some(format!("putting back the quality policy {ending}")));
+        }
+        Ok(self.first_failure(&room, &[settings.setup.clone(), gate::checks(settings, base)].concat())?)
+    }
+
+    fn first_failure(&mut self, room: &Room, commands: &[Vec<String>]) -> Result<Option<String>> {
+        for words in commands {
+            let command = gate::spelled(words);
+            self.journal.say(&format!("running `{command}`"))?;
+            let (ending, tail) = self.run(room, words, None, &mut |_| None)?;
+            if ending != Ending::Exited(0) {
+                self.report.quote = tail.text();
+                return Ok(Some(self.crew.redactor.text(&format!("`{command}` {ending}"))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Keeps the transcript and the lease meanwhile. `agent` is how the agent is connected, if this is it.
+    fn run(
+        &mut self,
+        room: &Room,
+        words: &[String],
+        agent: Option<Io>,
+        read: Reader,
+    ) -> Result<(Ending, Tail)> {
+        let Self { crew, journal, lease, transcribed, .. } = self;
+        let name = if agent.is_some() { "agent.log" } else { "commands.log" };
+        let mut transcript =
+            fs_err::OpenOptions::new().create(true).append(true).open(self.records.join(name))?;
+        let launch = crew.launch(room, words, agent.is_some())?;
+        let io = agent.unwrap_or_default();
+        let time = if io.is_interactive { Duration::MAX } else { crew.desk.settings.timeout };
+        let (mut tail, mut renewed) = (Tail::default(), Instant::now());
+        lease.keep()?;
+        let ending = supervise::run(launch, crew.desk.site.machine, io, time, &mut |line| {
+            if journal.must_stop_now() {
+                return Err(Diagnostic::error("ctrl::interrupted", "interrupted"));
+            }
+            if renewed.elapsed() > lease.term / 10 {
+                lease.keep()?;
+                renewed = Instant::now();
+            }
+            let Some(line) = line else { return Ok(None) };
+            let masked = masked(&line.text, &crew.redactor);
+            transcript.write_all(format!("{masked}\n").as_bytes())?;
+            *transcribed += masked.len() + 1;
+            tail.push(&masked);
+            (journal.listener.line)(&masked);
+            let limit = line.is_stdout.then(|| read(&line.text)).flatten();
+            Ok(limit.or((*transcribed > MOST_TRANSCRIPT_BYTES).then_some("output")))
+        })?;
+        Ok((ending, tail))
+    }
+}

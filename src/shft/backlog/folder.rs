@@ -1,0 +1,223 @@
+//! A folder of Markdown files in the user's checkout, one for each issue.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+
+use super::{Backlog, Remark};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::fanout::frontmatter;
+use crate::shft::claim::{Claims, State};
+use crate::shft::depot::Remote;
+use crate::shft::issue::{Issue, blocker_words, fields};
+use crate::shft::site::Site;
+use crate::{git, paths};
+
+const FOLDER: &str = ".shft/issues";
+/// Moving a file here closes its issue.
+const CLOSED_FOLDER: &str = ".shft/issues/done";
+const CLOSED_WORDS: [&str; 2] = ["closed", "done"];
+const BAD_ISSUE: &str = "ctrl::shft::issue";
+
+pub(in crate::shft) struct Folder<'a>(pub &'a Site<'a>);
+
+struct File {
+    issue: Issue,
+    is_closed: bool,
+    /// From its frontmatter.
+    blocked_by: Vec<String>,
+    changed: Option<SystemTime>,
+}
+
+/// The number that a file's name starts with, or else the name in lower case, without `.md`.
+fn id(name: &str) -> String {
+    let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
+    let words: Vec<_> = name
+        .trim_end_matches(".md")
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    words
+        .first()
+        .and_then(|word| word.parse::<u64>().ok())
+        .map_or(words.join("-"), |number| number.to_string())
+}
+
+fn parse(name: &str, text: &str) -> Result<File> {
+    let refuse = |cause: &dyn std::fmt::Display| Diagnostic::error(BAD_ISSUE, format!("{name}: {cause}"));
+    let mut head = frontmatter::parse(text).map_err(|cause| refuse(&cause))?;
+    head.fields.iter_mut().for_each(|field| field.key = field.key.to_lowercase().replace(['_', ' '], "-"));
+    let body = text[head.body..].trim();
+    let heading = body.lines().find_map(|line| line.strip_prefix("# ")).map(str::trim);
+    let stem = Utf8Path::new(name).file_stem().unwrap_or(name);
+    let in_body = ["type", "labels"].into_iter().flat_map(|name| fields(body, name));
+    let labels = head.list("labels").unwrap_or_default();
+    let labels = labels.iter().map(String::as_str).chain(in_body).flat_map(|list| list.split(','));
+    let labels = labels.map(|label| label.trim_matches([' ', '`', '-', '*']).to_lowercase());
+    let issue = Issue {
+        id: id(name),
+        title: head.text("title").or(heading).unwrap_or(stem).to_owned(),
+        place: name.to_owned(),
+        labels: labels.filter(|label| !label.is_empty()).collect(),
+        body: body.to_owned(),
+        ..Issue::default()
+    };
+    if issue.id.is_empty() {
+        return Err(refuse(&"its name has no letter or digit").hint("rename it, as in 12-add-search.md"));
+    }
+    // To YAML, `blocked-by: #3` is a comment, and to its writer it is not.
+    let blocked_by = blocker_words(&text[..head.body]).map(str::to_owned).collect();
+    let state = head.text("state").or(head.text("status")).unwrap_or_default().to_lowercase();
+    let is_closed = CLOSED_WORDS.contains(&state.as_str()) || name.starts_with(&format!("{CLOSED_FOLDER}/"));
+    Ok(File { issue, is_closed, blocked_by, changed: None })
+}
+
+impl Folder<'_> {
+    fn names(&self, folder: &str) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in paths::if_present(fs_err::read_dir(self.0.inside(folder)?))?.into_iter().flatten() {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            let lower = name.to_lowercase();
+            if lower.ends_with(".md") && lower != "readme.md" && !name.starts_with('.') {
+                names.push(format!("{folder}/{name}"));
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    fn files(&self, claims: &Claims, base: &str) -> Result<Vec<File>> {
+        let Site { machine, root, .. } = self.0;
+        if !root.join(FOLDER).is_dir() {
+            return Err(Diagnostic::error("ctrl::shft::no_backlog", format!("there is no {FOLDER} folder"))
+                .hint(format!(
+                    "write {FOLDER}/1-first-task.md with the line `Labels: afk`, or pass --backlog github"
+                )));
+        }
+        let mut files: Vec<File> = Vec::new();
+        for name in [self.names(FOLDER)?, self.names(CLOSED_FOLDER)?].concat() {
+            let mut file = parse(&name, &self.0.read(&name)?.unwrap_or_default())?;
+            if let Some(twin) = files.iter().find(|other| other.issue.id == file.issue.id) {
+                let message = format!("{} and {name} are both issue {}", twin.issue.place, file.issue.id);
+                return Err(Diagnostic::error(BAD_ISSUE, message).hint("give one of them another number"));
+            }
+            let claim = claims.get(&file.issue.id).map(|claim| &claim.record);
+            let commit =
+                claim.filter(|record| record.state == State::Done).and_then(|record| record.commit.as_ref());
+            let tip = format!("refs/heads/{base}");
+            let is_merged = |commit: &String| {
+                git::output(machine, root, &["merge-base", "--is-ancestor", "--end-of-options", commit, &tip])
+                    .is_ok()
+            };
+            file.is_closed = file.is_closed || commit.is_some_and(is_merged);
+            file.changed = root.join(&name).metadata().and_then(|found| found.modified()).ok();
+            files.push(file);
+        }
+        Ok(files)
+    }
+}
+
+/// A number, `#name` or file that is no issue blocks too, since it may be a slip of the pen.
+fn open_blockers(file: &File, files: &[File]) -> Vec<String> {
+    let blocker = |word: &str| {
+        let id = id(word);
+        let is_explicit = word.starts_with('#') || word.ends_with(".md") || word.parse::<u64>().is_ok();
+        match files.iter().find(|other| other.issue.id == id) {
+            Some(other) => (!other.is_closed).then(|| format!("#{id}")),
+            None => (is_explicit && !id.is_empty()).then(|| format!("#{id}, which does not exist")),
+        }
+    };
+    let words = file.blocked_by.iter().map(String::as_str).chain(blocker_words(&file.issue.body));
+    let mut blockers: Vec<_> = words.filter_map(blocker).collect();
+    blockers.dedup();
+    blockers
+}
+
+impl Backlog for Folder<'_> {
+    fn name(&self) -> String {
+        format!("the files in {FOLDER}")
+    }
+
+    fn id(&self, typed: &str) -> String {
+        id(typed)
+    }
+
+    fn remote(&self) -> Result<Remote> {
+        Ok(Remote { url: self.0.root.to_string(), token: None })
+    }
+
+    fn default_base(&self) -> Result<String> {
+        git::output(self.0.machine, &self.0.root, &["symbolic-ref", "--quiet", "--short", "HEAD"]).map_err(
+            |_| {
+                Diagnostic::error("ctrl::shft::base", "no branch is checked out")
+                    .hint("check one out, or pass --base")
+            },
+        )
+    }
+
+    fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    fn open(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>> {
+        let files = self.files(claims, base)?;
+        let open = files.iter().filter(|file| !file.is_closed);
+        Ok(open.map(|file| Issue { blockers: open_blockers(file, &files), ..file.issue.clone() }).collect())
+    }
+
+    fn closed(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>> {
+        let mut files = self.files(claims, base)?;
+        files.sort_by_key(|file| file.changed);
+        Ok(files.into_iter().rev().filter(|file| file.is_closed).map(|file| file.issue).collect())
+    }
+
+    fn has_trusted_author(&self, _: &Issue) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn remarks(&self, _: &Issue) -> Result<Vec<Remark>> {
+        Ok(Vec::new())
+    }
+
+    /// It is appended, so that nothing of the user's is rewritten. Quoted, so that no line of it is read as a field.
+    fn note(&self, issue: &Issue, text: &str) -> Result<()> {
+        let path: Utf8PathBuf = self.0.inside(&issue.place)?;
+        let old = fs_err::read(&path)?;
+        let end = if old.windows(2).any(|pair| pair == b"\r\n") { "\r\n" } else { "\n" };
+        let gap = end.repeat(if old.ends_with(b"\n") { 1 } else { 2 });
+        let quoted: String =
+            text.lines().map(|line| format!("> {line}").trim_end().to_owned() + end).collect();
+        Ok(fs_err::OpenOptions::new().append(true).open(path)?.write_all((gap + &quoted).as_bytes())?)
+    }
+
+    fn propose(&self, _: &Issue, branch: &str, _: &str, _: &str) -> Result<String> {
+        Ok(format!("branch {branch}"))
+    }
+
+    fn rest(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_issue_reads_the_same_however_it_is_saved() {
+        for text in [
+            "---\ntitle: Add search\nlabels: [afk, bug]\nblocked-by: [3]\n---\nText\n",
+            "\u{feff}---\r\nTitle: Add search\r\nLabels: AFK, Bug\r\nblocked_by: #3\r\n---\r\nText",
+            "---\nlabels:\n  - afk\n  - bug\nblocked-by:\n  - 003-schema.md\n---\n# Add search\n",
+            "\u{feff}# Add search\r\n\r\n**Type:** AFK\r\n**Labels:** `bug`\r\n**Blocked by:** #3\r\n> Labels: hitl",
+        ] {
+            let files =
+                [("012-search.MD", text), ("3.md", "")].map(|(name, text)| parse(name, text).unwrap());
+            let Issue { id, title, labels, .. } = &files[0].issue;
+            assert_eq!([id, title, &labels.join(" ")], ["12", "Add search", "afk bug"], "{text}");
+            assert_eq!(open_blockers(&files[0], &files), ["#3"], "{text}");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Where issues come from, and where finished work goes.
+
+mod folder;
+mod github;
+
+use jiff::Timestamp;
+
+pub(super) use folder::Folder;
+pub(super) use github::GitHub;
+
+use super::claim::Claims;
+use super::depot::Remote;
+use super::issue::Issue;
+use crate::diagnostic::Result;
+
+pub(super) struct Remark {
+    pub author: String,
+    pub text: String,
+}
+
+pub(super) trait Backlog {
+    /// In words.
+    fn name(&self) -> String;
+
+    /// The id that a user means by what they typed.
+    fn id(&self, typed: &str) -> String;
+
+    /// The repository that holds the code and the claims, and the means to reach it now.
+    fn remote(&self) -> Result<Remote>;
+
+    /// The branch that work starts from, unless the settings name one.
+    fn default_base(&self) -> Result<String>;
+
+    /// The clock that leases are measured on.
+    fn now(&self) -> Timestamp;
+
+    /// Every open issue. A backlog that cannot be read whole is an error.
+    fn open(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>>;
+
+    /// Latest first.
+    fn closed(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>>;
+
+    fn has_trusted_author(&self, issue: &Issue) -> Result<bool>;
+
+    /// The comments of those with write access.
+    fn remarks(&self, issue: &Issue) -> Result<Vec<Remark>>;
+
+    /// Adds Markdown to the issue.
+    fn note(&self, issue: &Issue, text: &str) -> Result<()>;
+
+    /// Offers a pushed branch for review, once however often it is called. Gives the place to look.
+    fn propose(&self, issue: &Issue, branch: &str, base: &str, text: &str) -> Result<String>;
+
+    /// Gives up the access that the calls so far have needed. The next call gets its own.
+    fn rest(&self) -> Result<()>;
+}

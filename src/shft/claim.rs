@@ -1,0 +1,130 @@
+//! Who works on an issue, and what came of it: a ref for each issue, changed only by compare-and-swap.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::backlog::Backlog;
+use super::depot::{Depot, Update};
+use crate::diagnostic::{Diagnostic, Result};
+
+const REFS: &str = "refs/shft/claims/";
+const VERSION: u64 = 1;
+const LOST: &str = "ctrl::shft::claim_lost";
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum State {
+    #[default]
+    Free,
+    /// `worker` has it, until `until`.
+    Held,
+    /// Its work is up for review.
+    Done,
+}
+
+/// The message of the commit that the ref names, as one line of JSON.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Record {
+    pub version: u64,
+    pub state: State,
+    pub worker: String,
+    /// In seconds since 1970, on the backlog's clock.
+    pub until: i64,
+    /// Counted at the start, so that one which kills its worker counts too.
+    pub attempts: u32,
+    /// The branch with the latest work.
+    pub branch: Option<String>,
+    /// The tip of that branch, if it passed the checks.
+    pub commit: Option<String>,
+    /// Where to review it, or why the last attempt failed.
+    pub note: String,
+}
+
+impl Record {
+    pub fn is_held_at(&self, now: Timestamp) -> bool {
+        self.state == State::Held && now.as_second() < self.until
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Claim {
+    /// `None` if the issue was never claimed.
+    tip: Option<String>,
+    pub record: Record,
+}
+
+/// By issue.
+pub(super) type Claims = BTreeMap<String, Claim>;
+
+pub(super) fn read_all(depot: &Depot, backlog: &dyn Backlog) -> Result<Claims> {
+    depot.fetch(&backlog.remote()?, &format!("+{REFS}*:{REFS}*"))?;
+    let listed =
+        depot.git(&["for-each-ref", "--format=%(refname:lstrip=3) %(objectname) %(subject)", REFS])?;
+    listed.lines().map(parse).collect()
+}
+
+fn parse(line: &str) -> Result<(String, Claim)> {
+    let mut fields = line.splitn(3, ' ');
+    let [id, tip, json] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+    let record = serde_json::from_str::<Record>(json).ok().filter(|record| record.version == VERSION);
+    let record = record.ok_or_else(|| {
+        Diagnostic::error("ctrl::shft::claim", format!("{REFS}{id} is no claim that this shft can read"))
+            .hint("upgrade shft, or delete that ref")
+    })?;
+    Ok((id.to_owned(), Claim { tip: Some(tip.to_owned()), record }))
+}
+
+/// One worker's means to change one issue's claim.
+pub(super) struct Lease<'a> {
+    pub depot: &'a Depot<'a>,
+    pub backlog: &'a dyn Backlog,
+    pub id: String,
+    pub worker: String,
+    pub term: Duration,
+    /// As it was last seen.
+    pub claim: Claim,
+}
+
+impl Lease<'_> {
+    /// Writes the claim, and with it a new branch at a commit, or neither. See [`is_lost`].
+    pub fn write(&mut self, record: Record, branch: Option<(&str, &str)>) -> Result<()> {
+        let term = i64::try_from(self.term.as_secs()).unwrap_or(i64::MAX);
+        let until = self.backlog.now().as_second().saturating_add(term);
+        let record = Record { version: VERSION, worker: self.worker.clone(), until, ..record };
+        let message = serde_json::json!(record).to_string();
+        let tip = self.depot.git(&["commit-tree", "-m", &message, &self.depot.git(&["mktree"])?])?;
+        let claim = Update { name: format!("{REFS}{}", self.id), from: self.claim.tip.as_deref(), to: &tip };
+        let branch = branch.map(|(name, to)| Update { name: format!("refs/heads/{name}"), from: None, to });
+        let updates: Vec<_> = branch.into_iter().chain([claim]).collect();
+        if let Err(refusal) = self.depot.push(&self.backlog.remote()?, &updates) {
+            // The push may have gone through, with only its answer lost.
+            let found = read_all(self.depot, self.backlog)?.remove(&self.id).and_then(|claim| claim.tip);
+            if found == self.claim.tip {
+                return Err(refusal);
+            } else if found.as_ref() != Some(&tip) {
+                return Err(Diagnostic::error(LOST, format!("another worker has taken #{}", self.id)));
+            }
+        }
+        self.claim = Claim { tip: Some(tip), record };
+        Ok(())
+    }
+
+    /// Renews it once a third of its term has passed. A failure matters only if the claim is lost.
+    pub fn keep(&mut self) -> Result<()> {
+        let left = self.claim.record.until - self.backlog.now().as_second();
+        if u64::try_from(left).is_ok_and(|left| left > self.term.as_secs() * 2 / 3) {
+            return Ok(());
+        }
+        self.write(self.claim.record.clone(), None)
+            .or_else(|problem| is_lost(&problem).then_some(problem).map_or(Ok(()), Err))
+    }
+}
+
+/// Whether a write failed because another worker's came first.
+pub(super) fn is_lost(problem: &Diagnostic) -> bool {
+    problem.code == LOST
+}

@@ -1,0 +1,58 @@
+//! The commands that decide whether commits are accepted.
+
+use super::settings::Settings;
+use super::site::Site;
+use crate::diagnostic::{Diagnostic, Failure};
+use crate::quality::{self, BASELINE};
+use crate::scope::PROJECT_MANIFEST;
+
+/// Its arguments are a commit, and the files to put back as they were there.
+const RESTORE: &str = r#"base=$1; shift
+for file; do rm -rf -- "$file" && { git checkout --quiet "$base" -- "$file" 2> /dev/null || :; } || exit; done"#;
+
+pub(super) fn words<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    words.into_iter().map(str::to_owned).collect()
+}
+
+/// As a shell would take it.
+pub(super) fn spelled(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}
+
+/// The project's own, or else its quality floor.
+pub(super) fn checks(settings: &Settings, base: &str) -> Vec<Vec<String>> {
+    if !settings.checks.is_empty() {
+        return settings.checks.clone();
+    }
+    let profile = &settings.profile;
+    vec![words([
+        "ctrl",
+        "quality",
+        "check",
+        "--profile",
+        profile,
+        "--base",
+        base,
+        "--allow-project-commands",
+    ])]
+}
+
+/// What runs before the checks, so that an agent cannot lower the floor that it is held to.
+pub(super) fn preparation(settings: &Settings, base: &str) -> Option<Vec<String>> {
+    settings
+        .checks
+        .is_empty()
+        .then(|| words(["sh", "-c", RESTORE, "restore", base, PROJECT_MANIFEST, BASELINE]))
+}
+
+/// A gate that cannot fail would accept anything.
+pub(super) fn require_checks(site: &Site, settings: &Settings) -> Result<(), Failure> {
+    if !settings.checks.is_empty() || !quality::Project::open(site.machine, &site.root)?.detect().0.is_empty()
+    {
+        return Ok(());
+    }
+    let message = "this project has no check that could tell whether an agent's work is sound";
+    Err(Diagnostic::error("ctrl::shft::no_checks", message)
+        .hint(format!(r#"name one in {PROJECT_MANIFEST}, as in `shft {{ check "make" "test" }}`"#))
+        .into())
+}

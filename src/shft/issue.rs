@@ -1,0 +1,134 @@
+//! One issue, whichever backlog it is in, and what its labels and text say about when to take it.
+
+use serde::Serialize;
+
+pub(super) const UNATTENDED: &str = "afk";
+pub(super) const WATCHED: &str = "hitl";
+
+/// From first to last, each with the starts of the words that put a label in it.
+const PRIORITIES: [(&str, &[&str]); 5] = [
+    ("bug", &["bug", "critical"]),
+    ("infrastructure", &["infra", "dx"]),
+    ("tracer", &["tracer", "slice"]),
+    ("polish", &["polish", "quick"]),
+    ("refactor", &["refactor"]),
+];
+
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Issue {
+    /// A number, or a file's name. It is safe in a ref's name.
+    pub id: String,
+    pub title: String,
+    /// Its address, or its file.
+    pub place: String,
+    pub labels: Vec<String>,
+    #[serde(skip)]
+    pub body: String,
+    /// `None` in a folder, where whoever wrote it could write to the checkout.
+    #[serde(skip)]
+    pub author: Option<String>,
+    #[serde(skip)]
+    pub assignees: Vec<String>,
+    /// What it waits for that is still open, in words.
+    #[serde(skip)]
+    pub blockers: Vec<String>,
+}
+
+impl Issue {
+    pub(super) fn has(&self, label: &str) -> bool {
+        self.labels.iter().any(|own| own.eq_ignore_ascii_case(label))
+    }
+
+    fn rank(&self) -> usize {
+        let labels = self.labels.join(" ").to_lowercase();
+        let is_in = |starts: &[&str]| {
+            let mut words = labels.split(|c: char| !c.is_alphanumeric());
+            words.any(|word| starts.iter().any(|start| word.starts_with(start)))
+        };
+        PRIORITIES.iter().position(|(_, starts)| is_in(starts)).unwrap_or(PRIORITIES.len())
+    }
+
+    pub fn priority(&self) -> &'static str {
+        PRIORITIES.get(self.rank()).map_or("other", |(name, _)| name)
+    }
+
+    /// By priority, and then oldest first.
+    pub(super) fn order(&self) -> (usize, u64, String) {
+        (self.rank(), self.id.parse().unwrap_or(u64::MAX), self.id.clone())
+    }
+}
+
+/// A line without its list marker, emphasis and heading marks.
+fn unmarked(line: &str) -> &str {
+    line.trim_start_matches(|c: char| c.is_whitespace() || "#*_-+".contains(c))
+}
+
+/// What follows `NAME:` on a line such as `**Blocked by:** #3`, or nothing after a heading of that name.
+fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    let (start, rest) = unmarked(line).split_at_checked(name.len())?;
+    let is_named = start.replace(['-', '_'], " ").eq_ignore_ascii_case(name);
+    (is_named && !rest.starts_with(char::is_alphanumeric))
+        .then(|| rest.trim_matches([':', '*', '_', ' ', '\t']))
+}
+
+/// The value of each such line, and the list that stands under it.
+pub(super) fn fields<'a>(body: &'a str, name: &str) -> Vec<&'a str> {
+    let mut values = Vec::new();
+    let (mut is_under, mut is_empty) = (false, false);
+    for line in body.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let is_item = ["- ", "* ", "+ "].iter().any(|marker| line.starts_with(marker));
+        let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+        if let Some(value) = field(line, name) {
+            values.push(value);
+            (is_under, is_empty) = (value.is_empty(), value.is_empty());
+        } else if is_under && (is_item || (is_empty && !is_heading)) {
+            values.push(line);
+            is_empty = false;
+        } else {
+            is_under = false;
+        }
+    }
+    values
+}
+
+/// The words of what an issue says that it is blocked by. Not all of them name an issue.
+pub(super) fn blocker_words(body: &str) -> impl Iterator<Item = &str> {
+    let is_break = |c: char| c.is_whitespace() || ",;()[]<>`*\"'".contains(c);
+    let words = fields(body, "blocked by").into_iter().flat_map(move |value| value.split(is_break));
+    words.map(|word| word.trim_end_matches(['.', ':'])).filter(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blockers_are_found_however_they_are_written() {
+        for body in [
+            "**Blocked by:** #14, #15\nSee #3",
+            "**Blocked by**: #14 and #15.\r\n\r\n- [ ] like #3",
+            "blocked-by: #14\nBLOCKED BY #15",
+            "## Blocked by\n\n- #14\n- [ ] #15 (the schema)\n\n## Notes\n- #3",
+            "### Blocked by\n#14, #15\n\nSee #3",
+            "Not blocked by #3\n- Blocked by: #14 #15\nBlocked bypass #3\n## Blocked by\n## Notes on #3",
+        ] {
+            let numbers: Vec<_> = blocker_words(body).filter(|word| word.starts_with('#')).collect();
+            assert_eq!(numbers, ["#14", "#15"], "{body}");
+        }
+    }
+
+    #[test]
+    fn the_most_urgent_label_sets_the_priority() {
+        let cases = [
+            ("refactor,Type: Bug", "bug"),
+            ("Infrastructure", "infrastructure"),
+            ("tracer-bullet,polish", "tracer"),
+            ("quick win", "polish"),
+            ("debugging,afk", "other"),
+        ];
+        for (labels, priority) in cases {
+            let issue = Issue { labels: labels.split(',').map(Into::into).collect(), ..Issue::default() };
+            assert_eq!(issue.priority(), priority, "{labels}");
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Tells of each step: the terminal, the log, `shft status` and the HUD.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use super::log;
+use super::queue::{Entry, Standing};
+use super::site::Site;
+use super::worker::{Stop, Worker};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::hud::{self, Event, Kind};
+use crate::redact::Redactor;
+use crate::report::style::inert;
+
+const MOST_QUEUED: usize = 50;
+
+/// Whoever started the loop.
+pub(crate) struct Listener<'a> {
+    /// Is given each step.
+    pub step: &'a dyn Fn(&str),
+    /// Is given each line that the agent and the checks print.
+    pub line: &'a dyn Fn(&str),
+    /// Is given what is not as it could be, before the first step.
+    pub remarks: &'a dyn Fn(&[Diagnostic]),
+    pub interrupted: &'a AtomicBool,
+}
+
+pub(super) struct Journal<'a> {
+    pub site: &'a Site<'a>,
+    pub worker: &'a mut Worker,
+    pub listener: &'a Listener<'a>,
+    pub redactor: &'a Redactor,
+    pub waiting: Vec<Entry>,
+}
+
+impl Journal<'_> {
+    pub fn say(&mut self, message: &str) -> Result<()> {
+        self.announce("running", message)
+    }
+
+    pub fn announce(&mut self, state: &str, message: &str) -> Result<()> {
+        let message = inert(&self.redactor.text(message)).replace('\n', " ");
+        (self.listener.step)(&message);
+        hud::emit(self.site.machine, || {
+            let event = Event::new(Kind::Loop, &message).within(&self.site.root).source("shft");
+            Event { at: Some(self.site.now().as_millisecond()), ..event.data(self.progress(state)) }
+        });
+        log::append(self.site, &self.worker.status.id, &message)?;
+        self.worker.status.step = message;
+        self.worker.save()
+    }
+
+    fn progress(&self, state: &str) -> Value {
+        let status = &self.worker.status;
+        let task = |id: &str, title: &str| json!({"id": format!("#{id}"), "title": title});
+        let ready = self.waiting.iter().filter(|entry| entry.standing == Standing::Ready).take(MOST_QUEUED);
+        json!({
+            "state": state,
+            "iteration": status.iteration,
+            "iterations": status.iterations,
+            "current": status.current.as_ref().map(|current| task(&current.issue, &current.title)),
+            "queue": ready.map(|entry| task(&entry.issue.id, &entry.issue.title)).collect::<Vec<_>>(),
+        })
+    }
+
+    pub fn is_signalled(&self) -> bool {
+        self.listener.interrupted.load(Ordering::Relaxed)
+    }
+
+    pub fn must_stop_now(&self) -> bool {
+        self.is_signalled() || self.worker.is_asked(Stop::Now)
+    }
+}

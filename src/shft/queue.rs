@@ -1,0 +1,103 @@
+//! The open issues in working order, each with the reason why it can or cannot be taken.
+
+use serde::Serialize;
+
+use super::backlog::Backlog;
+use super::claim::{Claim, Claims, State};
+use super::issue::{Issue, UNATTENDED, WATCHED};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::report::style::count;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Standing {
+    Ready,
+    Claimed,
+    Review,
+    Blocked,
+    Failed,
+    Assigned,
+    /// It is not labelled for an unattended agent.
+    Attended,
+    Untrusted,
+}
+
+impl Standing {
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Entry {
+    #[serde(flatten)]
+    pub issue: Issue,
+    pub priority: &'static str,
+    pub standing: Standing,
+    /// Why it stands so.
+    pub detail: String,
+    pub attempts: u32,
+    #[serde(skip)]
+    pub(super) claim: Claim,
+}
+
+impl Entry {
+    pub(super) fn not_ready(&self) -> Diagnostic {
+        let Self { issue, standing, detail, .. } = self;
+        Diagnostic::error(
+            "ctrl::shft::not_ready",
+            format!("#{} is not ready: {} ({detail})", issue.id, standing.name()),
+        )
+    }
+}
+
+pub(super) struct Rules<'a> {
+    pub backlog: &'a dyn Backlog,
+    pub most_attempts: u32,
+    /// Whether a person watches, so that an issue needs no label.
+    pub is_watched: bool,
+}
+
+impl Rules<'_> {
+    pub fn queue(&self, mut issues: Vec<Issue>, mut claims: Claims) -> Result<Vec<Entry>> {
+        issues.sort_by_cached_key(Issue::order);
+        let entry = |issue: Issue| {
+            let claim = claims.remove(&issue.id).unwrap_or_default();
+            let (standing, detail) = self.judge(&issue, &claim)?;
+            Ok(Entry {
+                priority: issue.priority(),
+                standing,
+                detail,
+                attempts: claim.record.attempts,
+                claim,
+                issue,
+            })
+        };
+        issues.into_iter().map(entry).collect()
+    }
+
+    fn judge(&self, issue: &Issue, claim: &Claim) -> Result<(Standing, String)> {
+        let record = &claim.record;
+        let has_passed = record.commit.is_some();
+        Ok(if record.is_held_at(self.backlog.now()) {
+            (Standing::Claimed, format!("worker {}", record.worker))
+        } else if record.state == State::Done {
+            (Standing::Review, record.note.clone())
+        } else if !self.is_watched && issue.has(WATCHED) {
+            (Standing::Attended, format!("labelled {WATCHED}"))
+        } else if !self.is_watched && !issue.has(UNATTENDED) {
+            (Standing::Attended, format!("not labelled {UNATTENDED}"))
+        } else if !self.backlog.has_trusted_author(issue)? {
+            (Standing::Untrusted, "its author has no write access".to_owned())
+        } else if !issue.blockers.is_empty() {
+            (Standing::Blocked, format!("by {}", issue.blockers.join(", ")))
+        } else if !issue.assignees.is_empty() {
+            (Standing::Assigned, format!("to {}", issue.assignees.join(", ")))
+        } else if !self.is_watched && !has_passed && record.attempts >= self.most_attempts {
+            let attempts = count(record.attempts as usize, "attempt");
+            (Standing::Failed, format!("{attempts}; `shft retry {}` allows more", issue.id))
+        } else {
+            (Standing::Ready, String::new())
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! The command line of each kind of sandbox.
+
+use std::process::Command;
+
+use camino::Utf8Path;
+use serde_json::json;
+
+use super::view::{Access, View, search_path};
+use super::{Kind, Room, Sandbox};
+use crate::diagnostic::Result;
+use crate::shft::environment::Variables;
+use crate::{github, paths, platform};
+
+/// srt shows all that it is not told to hide, so these stand in for "everything else".
+const PRIVATE_ELSEWHERE: &str = "/home /root /Users /Volumes /mnt /media /srv /run/user /tmp /var/tmp";
+
+/// A program, ready to start.
+pub(in crate::shft) struct Launch {
+    pub command: Command,
+    /// Ends what killing the program would leave running.
+    pub farewell: Vec<String>,
+    /// To keep until it has ended.
+    pub _scratch: Option<tempfile::TempDir>,
+}
+
+impl From<Command> for Launch {
+    fn from(command: Command) -> Self {
+        Self { command, farewell: Vec::new(), _scratch: None }
+    }
+}
+
+impl Sandbox<'_> {
+    /// `words`, run in the room's clone with these variables and no others.
+    pub fn launch(&self, room: &Room, variables: &Variables, words: &[String]) -> Result<Launch> {
+        let view = self.view.with_writable(&room.folders());
+        let mut variables = variables.clone();
+        variables.insert("HOME".into(), room.home.to_string());
+        // Values go through the environment, since other users can read a command line.
+        let mut command = Command::new(&self.program);
+        command
+            .current_dir(&room.clone)
+            .env_clear()
+            .envs(&view.variables)
+            .envs(&variables)
+            .env("PWD", &room.clone);
+        let mut launch = match self.kind {
+            Kind::Bubblewrap => bubblewrap(command, &view, room),
+            Kind::Srt => self.srt(command, &view, room)?,
+            Kind::Docker => self.docker(room, &variables)?,
+        };
+        launch.command.args(words);
+        Ok(launch)
+    }
+
+    fn srt(&self, mut command: Command, view: &View, room: &Room) -> Result<Launch> {
+        // Short, for its sockets. It is also the home of srt itself, which runs outside the sandbox.
+        let scratch = tempfile::Builder::new().prefix("shft-").tempdir()?;
+        let literal = |path: &Utf8Path| json!({"path": path, "literal": true});
+        let with = |access| {
+            view.places.iter().filter(move |(_, own)| **own == access).map(|(path, _)| literal(path))
+        };
+        let elsewhere = PRIVATE_ELSEWHERE.split(' ').map(Utf8Path::new).filter(|folder| folder.exists());
+        // Its proxy's sockets are there, and would be hidden with the rest of the temp folder.
+        let own = literal(&paths::utf8(scratch.path().to_owned())?);
+        let settings = json!({
+            "network": {"allowedDomains": self.domains, "deniedDomains": [], "allowLocalBinding": false},
+            "filesystem": {
+                "denyRead": elsewhere.map(literal).chain(with(Access::Hidden)).collect::<Vec<_>>(),
+                "allowRead": with(Access::Read).chain(with(Access::Write)).chain([own]).collect::<Vec<_>>(),
+                "allowWrite": with(Access::Write).collect::<Vec<_>>(),
+                "denyWrite": [],
+            },
+        });
+        let file = scratch.path().join("settings.json");
+        fs_err::write(&file, settings.to_string())?;
+        let path = std::env::join_paths(search_path(self.machine)).map_err(std::io::Error::other)?;
+        command.env("HOME", scratch.path()).env("TMPDIR", scratch.path()).env("PATH", path);
+        command.env("CLAUDE_CODE_TMPDIR", &room.temp).arg("--settings").arg(file).args(["--", "env"]);
+        command
+            .arg(format!("HOME={}", room.home))
+            .args(view.variables.get("PATH").map(|path| format!("PATH={path}")));
+        // Its loopback is not the host's, so a model there is reached through its proxy.
+        if let Some((host, _)) = self.endpoints.iter().find(|(host, _)| github::is_loopback(host)) {
+            let direct = if host == "localhost" { "127.0.0.1" } else { "localhost" };
+            command.args(["NO_PROXY", "no_proxy"].map(|name| format!("{name}={direct}")));
+        }
+        Ok(Launch { _scratch: Some(scratch), ..command.into() })
+    }
+
+    /// The image brings the toolchains, so nothing of the host's is mounted but the room.
+    fn docker(&self, room: &Room, variables: &Variables) -> Result<Launch> {
+        let name = format!("shft-{}", crate::shft::worker::new_id()?);
+        let mut command = self.machine.command(&self.program);
+        command.args(["run", "--rm", "--interactive", "--init", "--read-only", "--name", &name]);
+        command.args(["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--tmpfs", "/tmp:exec"]);
+        command.args(platform::process::owner().into_iter().flat_map(|owner| ["--user".to_owned(), owner]));
+        for folder in room.folders() {
+            let quoted = |key| format!("\"{key}={}\"", folder.as_str().replace('"', "\"\""));
+            command.arg("--mount").arg(format!("type=bind,{},{}", quoted("source"), quoted("target")));
+        }
+        for (name, value) in variables {
+            // Docker's own client needs the user's.
+            match name.as_str() {
+                "HOME" | "PATH" => command.arg("--env").arg(format!("{name}={value}")),
+                _ => command.env(name, value).args(["--env", name]),
+            };
+        }
+        command.args(["--workdir", room.clone.as_str(), "--entrypoint", "env", "--"]).args(&self.image);
+        Ok(Launch { farewell: vec![self.program.to_string(), "kill".into(), name], ..command.into() })
+    }
+}
+
+/// It shares the host's network, since the model is there.
+fn bubblewrap(mut command: Command, view: &View, room: &Room) -> Launch {
+    command.args(["--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
+    command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
+    let mut blanks = vec![Utf8Path::new("/")];
+    for (path, access) in &view.places {
+        match access {
+            Access::Read => command.arg("--ro-bind").args([path, path]),
+            Access::Write => command.arg("--bind").args([path, path]),
+            Access::Hidden if path.is_dir() => {
+                blanks.push(path);
+                command.arg("--tmpfs").arg(path)
+            }
+            Access::Hidden if view.access(paths::parent(path)) == Access::Hidden => continue,
+            Access::Hidden => command.args(["--ro-bind", "/dev/null"]).arg(path),
+        };
+    }
+    command.args(blanks.iter().flat_map(|folder| ["--remount-ro", folder.as_str()]));
+    command.args(["--chdir", room.clone.as_str(), "--"]);
+    command.into()
+}

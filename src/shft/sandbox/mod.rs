@@ -1,0 +1,131 @@
+//! Where an unattended agent and its code run.
+
+mod launch;
+mod view;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub(super) use launch::Launch;
+use view::View;
+
+use super::environment::Environment;
+use super::room::Room;
+use super::settings::{Settings, USER_FILE};
+use super::site::Site;
+use super::supervise::{self, Ending, Tail};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::machine::Machine;
+
+const TRIAL_TIME: Duration = Duration::from_secs(120);
+/// Its arguments are a file that must be out of sight, and the programs that must be there.
+const TRIAL: &str = r#"test ! -e "$1" || { echo "it does not hide $1"; exit 1; }; shift
+: > trial || exit
+for name; do command -v "$name" > /dev/null || { echo "$name is not on the PATH inside it"; exit 1; }; done"#;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Srt,
+    Bubblewrap,
+    Docker,
+}
+
+impl Kind {
+    /// In the order in which they are tried. srt comes first, since it also limits the network.
+    const ALL: [(Self, &str); 3] =
+        [(Self::Srt, "srt"), (Self::Bubblewrap, "bwrap"), (Self::Docker, "docker")];
+    pub const NAMES: [&str; 3] = ["srt", "bubblewrap", "docker"];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().map(|(kind, _)| kind).find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    /// srt puts placeholders of these names in the working folder, which git cannot add.
+    pub(super) fn litter(self) -> &'static str {
+        match self {
+            Self::Srt => {
+                ".bashrc .bash_profile .profile .zshrc .zprofile .gitconfig .gitmodules .ripgreprc .mcp.json \
+                 .vscode .idea .claude/commands .claude/agents"
+            }
+            _ => "",
+        }
+    }
+}
+
+pub(super) struct Sandbox<'a> {
+    pub kind: Kind,
+    machine: &'a Machine,
+    program: Utf8PathBuf,
+    view: View,
+    image: Option<String>,
+    domains: BTreeSet<String>,
+    endpoints: Vec<(String, Option<u16>)>,
+}
+
+impl<'a> Sandbox<'a> {
+    /// The first that proves to work, with `needed` inside it. Each that is installed and passed over gets a warning.
+    pub fn choose(
+        site: &Site<'a>,
+        settings: &Settings,
+        environment: &Environment,
+        ctrl: &Utf8Path,
+        needed: &[&str],
+    ) -> Result<(Self, Vec<Diagnostic>)> {
+        let view = View::of(site, ctrl, &settings.readable);
+        let (mut absent, mut broken) = (Vec::new(), Vec::new());
+        for (kind, program) in
+            Kind::ALL.into_iter().filter(|(kind, _)| settings.sandbox.is_none_or(|own| own == *kind))
+        {
+            let Some(program) = site.machine.find_command(program) else {
+                absent.push(format!("{} is not installed", kind.name()));
+                continue;
+            };
+            if kind == Kind::Docker && settings.image.is_none() {
+                absent.push(format!("docker needs an `image` in ~/{USER_FILE}"));
+                continue;
+            }
+            let sandbox = Self {
+                kind,
+                machine: site.machine,
+                program,
+                view: view.clone(),
+                image: settings.image.clone(),
+                domains: environment.domains(&settings.agent),
+                endpoints: environment.endpoints.clone(),
+            };
+            let warning = |cause| {
+                Diagnostic::warning("ctrl::shft::sandbox", cause).hint(format!("using {}", kind.name()))
+            };
+            match sandbox.try_out(site, environment, needed)? {
+                None => return Ok((sandbox, broken.into_iter().map(warning).collect())),
+                Some(cause) => broken.push(format!("{} does not work: {cause}", kind.name())),
+            }
+        }
+        let message = format!("there is no sandbox: {}", [broken, absent].concat().join("; "));
+        Err(Diagnostic::error("ctrl::shft::sandbox", message)
+            .hint("install bubblewrap or srt; without a sandbox, `shft run` works one issue while you watch"))
+    }
+
+    /// Why it fails, if it does.
+    fn try_out(&self, site: &Site, environment: &Environment, needed: &[&str]) -> Result<Option<String>> {
+        let folder = tempfile::Builder::new().prefix("trial-").tempdir_in(site.state_folder("work")?)?;
+        let room = Room::create(&crate::paths::utf8(folder.path().to_owned())?)?;
+        let private = site.root.join(".git");
+        let words = ["sh", "-c", TRIAL, "trial", private.as_str()].into_iter().chain(needed.iter().copied());
+        let launch =
+            self.launch(&room, &environment.variables, &words.map(str::to_owned).collect::<Vec<_>>())?;
+        let mut tail = Tail::default();
+        let ending =
+            supervise::run(launch, site.machine, supervise::Io::default(), TRIAL_TIME, &mut |line| {
+                line.into_iter().for_each(|line| tail.push(&line.text));
+                Ok(None)
+            })?;
+        Ok((ending != Ending::Exited(0)).then(|| format!("it {ending}: {}", tail.text().replace('\n', " "))))
+    }
+}

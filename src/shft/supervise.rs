@@ -1,0 +1,154 @@
+//! Runs a program for a limited time, hands on its lines as they come, and leaves nothing of it running.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::{Duration, Instant};
+
+use super::sandbox::Launch;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::machine::Machine;
+use crate::platform::process::Tether;
+
+const POLL: Duration = Duration::from_millis(25);
+/// A daemon that left the group may hold a pipe open for ever.
+const LAST_LINES_TIME: Duration = Duration::from_secs(2);
+const MOST_LINE_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Ending {
+    Exited(i32),
+    Signalled,
+    /// It was ended on reaching the limit of this name.
+    Limited(&'static str),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited with {code}"),
+            Self::Signalled => write!(f, "was killed"),
+            Self::Limited(limit) => write!(f, "reached the limit on {limit}"),
+        }
+    }
+}
+
+pub(super) struct Line {
+    pub text: String,
+    pub is_stdout: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Io {
+    pub input: Option<String>,
+    /// Takes stdout, which then gives no lines.
+    pub output: Option<File>,
+    /// A person works with it: it gets the terminal, and gives no lines.
+    pub is_interactive: bool,
+}
+
+/// Is given each line, and `None` many times a second. It may end the program with a limit's name, or an error.
+pub(super) type Watcher<'a> = &'a mut dyn FnMut(Option<Line>) -> Result<Option<&'static str>>;
+
+pub(super) fn run(
+    mut launch: Launch,
+    machine: &Machine,
+    io: Io,
+    time: Duration,
+    watch: Watcher,
+) -> Result<Ending> {
+    let stream = |piped: bool, otherwise: fn() -> Stdio| if piped { Stdio::piped() } else { otherwise() };
+    let command = &mut launch.command;
+    command.stdin(stream(io.input.is_some(), if io.is_interactive { Stdio::inherit } else { Stdio::null }));
+    command.stdout(io.output.map_or_else(|| stream(!io.is_interactive, Stdio::inherit), Stdio::from));
+    command.stderr(stream(!io.is_interactive, Stdio::inherit));
+    // Only the foreground group may use the terminal.
+    let tether =
+        (!io.is_interactive).then(|| Tether::new(machine.command("sh"), &launch.farewell)).transpose()?;
+    let child = if let Some(tether) = &tether { tether.spawn(command) } else { command.spawn() };
+    let mut child = child.map_err(|error| {
+        Diagnostic::error(
+            "ctrl::shft::start",
+            format!("cannot start {}: {error}", command.get_program().display()),
+        )
+    })?;
+    if let Some((mut stdin, input)) = child.stdin.take().zip(io.input) {
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    }
+    let (sender, lines) = mpsc::sync_channel(256);
+    child.stdout.take().into_iter().for_each(|pipe| forward(pipe, true, sender.clone()));
+    child.stderr.take().into_iter().for_each(|pipe| forward(pipe, false, sender.clone()));
+    drop(sender);
+
+    let ending = wait(&mut child, &lines, time, watch);
+    drop(tether);
+    let _ = child.kill();
+    child.wait()?;
+    let (ending, ended) = (ending?, Instant::now());
+    while let Some(line) =
+        LAST_LINES_TIME.checked_sub(ended.elapsed()).and_then(|left| lines.recv_timeout(left).ok())
+    {
+        watch(Some(line))?;
+    }
+    Ok(ending)
+}
+
+fn wait(child: &mut Child, lines: &Receiver<Line>, time: Duration, watch: Watcher) -> Result<Ending> {
+    let started = Instant::now();
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.code().map_or(Ending::Signalled, Ending::Exited));
+        } else if started.elapsed() >= time {
+            return Ok(Ending::Limited("time"));
+        }
+        let line = lines.recv_timeout(POLL);
+        if matches!(line, Err(RecvTimeoutError::Disconnected)) {
+            std::thread::sleep(POLL);
+        }
+        if let Some(limit) = watch(line.ok())? {
+            return Ok(Ending::Limited(limit));
+        }
+    }
+}
+
+fn forward(pipe: impl Read + Send + 'static, is_stdout: bool, lines: SyncSender<Line>) {
+    std::thread::spawn(move || {
+        let (mut pipe, mut bytes) = (BufReader::new(pipe), Vec::new());
+        while pipe.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut bytes).is_ok_and(|read| read > 0) {
+            let mut text = String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).to_owned();
+            // A secret that is cut in two would escape masking.
+            if bytes.len() as u64 == MOST_LINE_BYTES && !bytes.ends_with(b"\n") {
+                text = "[a line of more than 8 MiB is left out]".to_owned();
+                let _ = pipe.skip_until(b'\n');
+            }
+            bytes.clear();
+            if lines.send(Line { text, is_stdout }).is_err() {
+                break;
+            }
+        }
+    });
+}
+
+/// The end of some output, small enough to quote.
+#[derive(Default)]
+pub(super) struct Tail(VecDeque<String>);
+
+impl Tail {
+    const LINES: usize = 40;
+    const LINE_BYTES: usize = 300;
+
+    pub fn push(&mut self, line: &str) {
+        let line = crate::report::style::inert(&anstream::adapter::strip_str(line).to_string());
+        self.0.push_back(line[..line.floor_char_boundary(Self::LINE_BYTES)].to_owned());
+        if self.0.len() > Self::LINES {
+            self.0.pop_front();
+        }
+    }
+
+    pub fn text(&self) -> String {
+        self.0.iter().map(String::as_str).collect::<Vec<_>>().join("\n").trim().to_owned()
+    }
+}

@@ -1,0 +1,163 @@
+//! The loops of one project on this machine: which are alive, what each is doing, and asking them to stop.
+
+use std::fs::File;
+use std::io::Write;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use super::site::Site;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::paths;
+
+const FOLDER: &str = "workers";
+const VERSION: u64 = 1;
+
+pub(super) fn new_id() -> Result<String> {
+    Ok(format!("{:08x}", getrandom::u32().map_err(std::io::Error::other)?))
+}
+
+/// Enough to keep an iteration's work if its worker dies.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Current {
+    /// Of its folders.
+    pub name: String,
+    pub issue: String,
+    pub title: String,
+    /// The commit that it started from.
+    pub base: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Status {
+    pub version: u64,
+    pub id: String,
+    pub pid: u32,
+    pub started_at: String,
+    /// `None` for `shft run`.
+    pub sandbox: Option<String>,
+    pub iteration: u32,
+    pub iterations: u32,
+    pub step: String,
+    pub current: Option<Current>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    AfterIteration,
+    Now,
+}
+
+/// Holds a worker's lock, which the system lets go of however the process ends.
+pub(super) struct Worker {
+    folder: Utf8PathBuf,
+    _lock: File,
+    pub status: Status,
+}
+
+impl Worker {
+    pub fn start(site: &Site, iterations: u32) -> Result<Self> {
+        let id = new_id()?;
+        let folder = site.state_folder(&format!("{FOLDER}/{id}"))?;
+        let lock = fs_err::File::create(folder.join("lock"))?.into_file();
+        lock.lock()?;
+        let status = Status {
+            version: VERSION,
+            id,
+            pid: std::process::id(),
+            started_at: site.now().strftime("%FT%TZ").to_string(),
+            sandbox: None,
+            iteration: 0,
+            iterations,
+            step: "starting".to_owned(),
+            current: None,
+        };
+        let worker = Self { folder, _lock: lock, status };
+        worker.save()?;
+        Ok(worker)
+    }
+
+    /// Takes over what dead workers left. No other process can then.
+    pub fn adopt_dead(site: &Site) -> Result<Vec<Self>> {
+        let adopt = |(folder, status): (Utf8PathBuf, Status)| {
+            let lock = File::open(folder.join("lock")).ok()?;
+            lock.try_lock().ok().map(|()| Self { folder, _lock: lock, status })
+        };
+        Ok(recorded(site)?.into_iter().filter_map(adopt).collect())
+    }
+
+    /// For its depot and its rooms.
+    pub fn folder(&self) -> &Utf8Path {
+        &self.folder
+    }
+
+    /// Where the agent works.
+    pub fn room(&self, current: &Current) -> Utf8PathBuf {
+        self.folder.join(&current.name).join("agent")
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(serde_json::json!(self.status).to_string().as_bytes())?;
+        Ok(file.persist(self.folder.join("status.json")).map(drop).map_err(std::io::Error::from)?)
+    }
+
+    pub fn is_asked(&self, stop: Stop) -> bool {
+        self.folder.join(stop.file()).exists()
+    }
+
+    pub fn retire(self) -> Result<()> {
+        super::room::remove(&self.folder)
+    }
+}
+
+impl Stop {
+    fn file(self) -> &'static str {
+        match self {
+            Self::AfterIteration => "stop",
+            Self::Now => "stop-now",
+        }
+    }
+
+    pub fn ask(self, site: &Site, worker: &str) -> Result<()> {
+        // It may have ended meanwhile.
+        Ok(paths::if_present(fs_err::write(site.state(FOLDER).join(worker).join(self.file()), ""))
+            .map(drop)?)
+    }
+}
+
+fn recorded(site: &Site) -> Result<Vec<(Utf8PathBuf, Status)>> {
+    let mut found = Vec::new();
+    for entry in paths::if_present(fs_err::read_dir(site.state(FOLDER)))?.into_iter().flatten() {
+        let folder = paths::utf8(entry?.path())?;
+        let Some(bytes) = paths::if_present(fs_err::read(folder.join("status.json")))? else { continue };
+        let status = serde_json::from_slice::<Status>(&bytes).ok().filter(|status| status.version == VERSION);
+        let unreadable = || {
+            Diagnostic::error(
+                "ctrl::shft::worker",
+                format!("{folder} is of a worker that this shft cannot read"),
+            )
+            .hint("upgrade shft, or move that folder away")
+        };
+        found.push((folder.clone(), status.ok_or_else(unreadable)?));
+    }
+    found.sort_by(|a, b| a.1.started_at.cmp(&b.1.started_at));
+    Ok(found)
+}
+
+#[derive(Serialize)]
+pub(crate) struct Seen {
+    #[serde(flatten)]
+    pub status: Status,
+    pub alive: bool,
+    pub stopping: bool,
+}
+
+pub(crate) fn survey(site: &Site) -> Result<Vec<Seen>> {
+    let seen = |(folder, status): (Utf8PathBuf, Status)| Seen {
+        alive: File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err()),
+        stopping: [Stop::AfterIteration, Stop::Now].iter().any(|stop| folder.join(stop.file()).exists()),
+        status,
+    };
+    Ok(recorded(site)?.into_iter().map(seen).collect())
+}
