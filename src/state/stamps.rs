@@ -133,3 +133,35 @@ fn records(stored: &[u8]) -> &[Record] {
 fn device_and_inode(bytes: &[u8]) -> u128 {
     bytes.first_chunk().copied().map_or(0, u128::from_be_bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_run_knows_each_old_stamp_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let [cache, file] =
+            ["cache", "file"].map(|name| Utf8Path::from_path(folder.path()).unwrap().join(name));
+        let old = |inode| Stamp { device: inode % 3, inode, size: 1, modified: 1, changed: 1 };
+        let inodes = || (0..600).map(|number| number * 77);
+        let fresh = Stamp { changed: i64::MAX, ..old(1) };
+        // Each run learns half, so the second must merge its own with those stored.
+        for count in [300, 600] {
+            let stamps = Stamps::load(cache.clone(), Comparison::Bytes);
+            for stamp in inodes().take(count).map(old).chain([fresh]) {
+                fs_err::write(&file, stamp.inode.to_string()).unwrap();
+                stamps.digest_stamped(&file, stamp).unwrap();
+            }
+            stamps.save();
+        }
+
+        fs_err::write(&file, "read").unwrap();
+        let stamps = Stamps::load(cache, Comparison::Bytes);
+        let digest = |stamp| stamps.digest_stamped(&file, stamp).unwrap();
+        assert!(inodes().all(|inode| digest(old(inode)) == Digest::of(inode.to_string())));
+        for other in [fresh, old(78), Stamp { changed: 2, ..old(77) }, Stamp { size: 2, ..old(77) }] {
+            assert_eq!(digest(other), Digest::of("read"));
+        }
+    }
+}
