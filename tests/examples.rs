@@ -144,3 +144,35 @@ fn every_code_can_be_found_from_the_diagnostics_page() {
     let quoted = codes.map(|code| format!("`{code}`"));
     assert_none("codes with no entry", quoted.filter(|code| !index.contains(code) && !linked.contains(code)));
 }
+
+/// GitHub's name for a heading in a link.
+fn anchor(heading: &str) -> String {
+    let mut pieces = heading.trim().split("](");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    let text = pieces.fold(start, |text, piece| text + piece.split_once(')').map_or("", |(_, rest)| rest));
+    let kept = text.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+    kept.collect::<String>().replace(' ', "-").to_lowercase()
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let (text, here) = (read(&page), Path::new(REPOSITORY).join(&page));
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { here.clone() } else { here.with_file_name(file) };
+            let has_section = |text: String| {
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                headings.any(|heading| anchor(heading.trim_start_matches('#')) == section)
+            };
+            if !target.exists()
+                || !section.is_empty() && !std::fs::read_to_string(target).is_ok_and(has_section)
+            {
+                broken.push(format!("{page}: {link}"));
+            }
+        }
+    }
+    assert_none("broken links", broken);
+}
