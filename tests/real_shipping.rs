@@ -19,6 +19,8 @@ const COMPLETIONS: &[(&str, &str)] = &[
     ("ctrl drift --format sa", "sarif"),
     ("ctrl quality bas", "baseline"),
     ("ctrl verify-token --perm", "--permission"),
+    ("shft val", "validate"),
+    ("shft afk --sandbox bub", "bubblewrap"),
 ];
 
 /// Each prints what its shell offers for the line `$1`, whose first word is `$2`.
@@ -69,10 +71,12 @@ fn each_shell_completes_commands_flags_and_values() {
 #[ignore = "needs man"]
 fn man_shows_each_page_with_its_examples() {
     let sandbox = Sandbox::new();
-    sandbox.ok("ctrl man-pages pages/man1");
+    sandbox.ok("ctrl man-pages pages/man1 && shft man-pages pages/man1");
     assert_eq!(sandbox.ok("man --warnings -l pages/man1/* > /dev/null"), "");
     let page = sandbox.ok("MANPATH=$HOME/pages man ctrl-hud-emit");
     assert!(page.contains("--project") && page.contains("ctrl hud emit info 'Deployed v2'\n"), "{page}");
+    let page = sandbox.ok("MANPATH=$HOME/pages man shft-afk");
+    assert!(page.contains("--sandbox") && page.contains("shft afk 20 --max-cost 5\n"), "{page}");
 }
 
 #[test]
@@ -96,7 +100,8 @@ fn every_workflow_passes_actionlint() {
     let step = "{ uses: ./, with: { working-directory: app, manifest: ctrl.kdl, strict: true } }";
     let user = format!("on: push\njobs:\n  drift:\n    runs-on: ubuntu-latest\n    steps:\n      - {step}\n");
     sandbox.write("app/.github/workflows/action.yml", user);
-    assert!(sandbox.ok("ls .github/workflows").contains("release.yml"));
+    let found = sandbox.ok("ls .github/workflows");
+    assert!(["ctrl.yml", "release.yml", "shft.yml"].iter().all(|name| found.contains(name)), "{found}");
     sandbox.ok(&hook_tool("actionlint"));
 }
 

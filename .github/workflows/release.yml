@@ -40,12 +40,13 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get update -qq && sudo apt-get install -qq musl-tools
       - run: cargo install --locked --path . --target "$TARGET" --root staged --no-track
-      - name: Check that it is static
+      - name: Check that both programs are static
         if: runner.os == 'Linux'
-        run: file staged/bin/ctrl | grep -E 'static(ally|-pie) linked'
+        run: for program in ctrl shft; do file "staged/bin/$program" | grep -E 'static(ally|-pie) linked'; done
       - name: Converge an empty home
         if: matrix.target != 'x86_64-apple-darwin'
         run: |
+          staged/bin/shft --version
           staged/bin/ctrl bootstrap --yes --home "$RUNNER_TEMP/home"
           staged/bin/ctrl drift --manifest "$RUNNER_TEMP/home/dotfiles/manifest.kdl" --home "$RUNNER_TEMP/home"
       - name: Pack
