@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::config::{Config, Leg};
 use crate::checks::process::{self, Ending};
 use crate::checks::{named, project};
-use crate::github::Pulls;
+use crate::github::Client;
 use crate::machine::Machine;
 
 named! {
@@ -108,7 +108,7 @@ impl Lanes<'_> {
         let folder = project::folder(leg.node, self.root).map_err(io::Error::other)?;
         let shell = self.config.shell();
         let mut command = process::command(self.machine, shell[0].into(), &folder);
-        for name in Pulls::TOKEN_VARIABLES {
+        for name in Client::TOKEN_VARIABLES {
             command.env_remove(name);
         }
         command.args(&shell[1..]).arg(leg.command()).env("CI", "true").envs(leg.variables());

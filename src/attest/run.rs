@@ -15,7 +15,7 @@ use crate::apply::{Disk, Unobserved};
 use crate::checks::{self, project};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::git;
-use crate::github::{Pull, Pulls, Repository};
+use crate::github::{Client, Pull, Repository};
 use crate::machine::Machine;
 use crate::state::Store;
 
@@ -140,12 +140,12 @@ impl Attester<'_> {
 
         let text = comment::render(&self.payload(attempt, head.clone(), fork), &attempt.legs);
         let text = attempt.comment.insert(text);
-        let Some((pulls, pull)) = target else { return Ok(()) };
+        let Some((github, pull)) = target else { return Ok(()) };
         // Always a new comment, since an edited one proves nothing.
-        attempt.url = Some(pulls.comment(pull.number, text)?.html_url);
+        attempt.url = Some(github.comment(pull.number, text)?.html_url);
         attempt.is_pushed = pull.head.sha == head;
         let unlabelled =
-            config.named("label").filter_map(|label| pulls.label(pull.number, label.arg(0)).err());
+            config.named("label").filter_map(|label| github.label(pull.number, label.arg(0)).err());
         attempt
             .diagnostics
             .extend(unlabelled.map(|problem| Diagnostic::warning(problem.code, problem.message)));
@@ -179,13 +179,13 @@ impl Attester<'_> {
             .details(names.iter().map(|name| (*name).to_owned())))
     }
 
-    fn pull_request(&self) -> Result<(Pulls, Pull)> {
-        let pulls = Pulls::open(self.machine, self.root, self.request.repository.clone())?;
+    fn pull_request(&self) -> Result<(Client, Pull)> {
+        let github = Client::open(self.machine, self.root, self.request.repository.clone())?;
         let branch = self.git(&["branch", "--show-current"])?;
         let found = match self.request.pr {
-            Some(number) => Some(pulls.get(number)?),
+            Some(number) => Some(github.get(number)?),
             None if branch.is_empty() => None,
-            None => pulls.of_branch(&branch)?,
+            None => github.of_branch(&branch)?,
         };
         let is_ours = |pull: &Pull| {
             pull.head.branch == branch
@@ -199,7 +199,7 @@ impl Attester<'_> {
             Some(pull) if !is_ours(&pull) => {
                 format!("pull request {} is of another branch, {}", pull.number, pull.head.branch)
             }
-            Some(pull) => return Ok((pulls, pull)),
+            Some(pull) => return Ok((github, pull)),
         };
         Err(Diagnostic::error("ctrl::github::no_pull_request", message)
             .hint("open one, name one with --pr, or pass --dry-run"))

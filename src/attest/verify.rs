@@ -6,7 +6,7 @@ use super::Config;
 use super::comment::{self, Payload};
 use super::lanes::Status;
 use crate::diagnostic::{Failure, Result, SourceText};
-use crate::github::{Comment, Pull, Pulls};
+use crate::github::{Client, Comment, Pull};
 use crate::paths;
 use crate::scope::PROJECT_MANIFEST;
 
@@ -20,34 +20,34 @@ pub(crate) enum Verdict {
 }
 
 /// `head` is the commit that CI is running for.
-pub(crate) fn verify(pulls: &Pulls, number: u64, head: &str) -> Result<Verdict, Failure> {
+pub(crate) fn verify(github: &Client, number: u64, head: &str) -> Result<Verdict, Failure> {
     let doubt = |why: String| Ok(Verdict::Doubtful(why));
-    let pull = pulls.get(number)?;
+    let pull = github.get(number)?;
     if pull.head.sha != head {
         return doubt(format!("the pull request's head is {}", pull.head.sha));
     }
-    let config = base_config(pulls, &pull)?;
+    let config = base_config(github, &pull)?;
     if config.legs().next().is_none() || !config.unfinished().is_empty() {
         return doubt(format!("{} has no finished `attest` node", pull.base.branch));
     }
-    let Some(files) = pulls.files(&pull)? else {
+    let Some(files) = github.files(&pull)? else {
         return doubt("GitHub does not list all of the changed files".to_owned());
     };
     if let Some(file) = config.governed(&files)? {
         return doubt(format!("the change touches {file}, which decides what an attestation means"));
     }
-    let verdict = among_comments(pulls, &pull, &config, &files)?;
+    let verdict = among_comments(github, &pull, &config, &files)?;
     // The files that were listed must be those of this head.
-    let now = pulls.get(number)?;
+    let now = github.get(number)?;
     if (now.head.sha, now.base.branch) != (pull.head.sha, pull.base.branch) {
         return doubt("the pull request changed while it was being read".to_owned());
     }
     Ok(verdict)
 }
 
-fn base_config(pulls: &Pulls, pull: &Pull) -> Result<Config, Failure> {
+fn base_config(github: &Client, pull: &Pull) -> Result<Config, Failure> {
     let name = format!("{PROJECT_MANIFEST} on {}", pull.base.branch);
-    let text = pulls
+    let text = github
         .file_at(&pull.base.sha, PROJECT_MANIFEST)?
         .map(|bytes| paths::decode(bytes, &name))
         .transpose()?;
@@ -55,11 +55,11 @@ fn base_config(pulls: &Pulls, pull: &Pull) -> Result<Config, Failure> {
 }
 
 /// One sound comment is enough. Otherwise the newest gives the reason.
-fn among_comments(pulls: &Pulls, pull: &Pull, config: &Config, files: &[String]) -> Result<Verdict> {
+fn among_comments(github: &Client, pull: &Pull, config: &Config, files: &[String]) -> Result<Verdict> {
     let head = &pull.head.sha;
     let mut reason = "no comment attests this commit".to_owned();
     let mut asked = HashSet::new();
-    for Comment { body, user, created_at, updated_at, html_url } in pulls.comments(pull.number)? {
+    for Comment { body, user, created_at, updated_at, html_url } in github.comments(pull.number)? {
         let (Some(body), Some(user)) = (body.filter(|body| comment::is_for(body, head)), user) else {
             continue;
         };
@@ -73,7 +73,7 @@ fn among_comments(pulls: &Pulls, pull: &Pull, config: &Config, files: &[String])
             reason = format!("the comment by {author} {flaw}");
             continue;
         }
-        if asked.insert(author.clone()) && pulls.may_write(&author)? {
+        if asked.insert(author.clone()) && github.may_write(&author)? {
             return Ok(Verdict::Verified { author, url: html_url });
         }
         reason = format!("{author} has no write access");

@@ -9,7 +9,7 @@ mod repository;
 
 pub(crate) use api::{Patience, is_loopback};
 pub(crate) use app::{App, Grant};
-pub(crate) use client::{Client, Client as Pulls};
+pub(crate) use client::Client;
 pub(crate) use issues::{About, Comment, Issue};
 pub(crate) use pulls::Pull;
 pub(crate) use repository::Repository;

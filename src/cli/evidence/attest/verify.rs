@@ -6,7 +6,7 @@ use crate::attest::{self, Verdict};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::github::{Pulls, Repository};
+use crate::github::{Client, Repository};
 use crate::machine::Machine;
 use crate::report::style::inert;
 use crate::{limits, paths};
@@ -35,7 +35,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     let verdict = match &subject {
         Some((number, head)) => {
-            attest::verify(&Pulls::open(machine, &machine.cwd, args.repo.clone())?, *number, head)?
+            attest::verify(&Client::open(machine, &machine.cwd, args.repo.clone())?, *number, head)?
         }
         None => Verdict::Doubtful("this run is not for a pull request, and --pr names none".to_owned()),
     };
