@@ -140,6 +140,20 @@ fn every_command_and_flag_that_the_library_mentions_exists() {
 }
 
 #[test]
+fn shft_reads_an_issue_that_is_written_as_the_skill_says() {
+    let (_, skill) =
+        texts("workflow").into_iter().find(|(path, _)| path.ends_with("prd-to-issues/SKILL.md")).unwrap();
+    let template = skill.split("```").nth(1).unwrap().trim_start_matches("markdown");
+    let sandbox = Sandbox::with(&format!(
+        "-- p/.shft/issues/16-search.md --\n# Search\n**Labels:** tracer\n{template}\n\
+         -- p/.shft/issues/14-schema.md --\n-- p/.shft/issues/15-index.md --\n"
+    ));
+    let listed = sandbox.ok("cd p && git init -q && git add -A && git commit -qm Start && shft issues");
+    let first = listed.lines().nth(1).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(first, "#16 tracer blocked Search by #14, #15");
+}
+
+#[test]
 fn the_home_paths_that_the_library_mentions_are_read_by_a_module() {
     let module = fs::read_to_string(Path::new(REPOSITORY).join("modules/local/module.kdl")).unwrap();
     let spans = texts("").into_iter().flat_map(|(_, text)| code_spans(&text)).map(|(span, _)| span);
