@@ -131,6 +131,29 @@ fn guards_report_only_once_the_hud_is_set_up() {
 }
 
 #[test]
+fn shft_reports_its_iteration_and_queue() {
+    let sandbox = Sandbox::with(
+        "-- shop/ctrl.kdl --\nshft { check \"test\" \"-e\" \"a\"; }\n\
+         -- shop/.shft/issues/1.md --\n# Search\nLabels: afk\n\
+         -- shop/.shft/issues/2.md --\n# Paging\nLabels: afk\n",
+    );
+    let hud = Served::start(&sandbox);
+    sandbox.ok("cd shop && git init -q && git add -A && git commit -qm Start");
+    sandbox
+        .ok("cd shop && shft run --allow-project-commands -- sh -c 'touch a; git add a; git commit -qm A'");
+    let has_stopped = |state: &Value| state["loops"][0]["data"]["state"] == "stopped";
+    let state = eventually(|| Some(hud.get("state")).filter(has_stopped));
+    assert_eq!(lines(&state["loops"], "project source"), ["shop shft"]);
+    let steps = hud.get("events/shop?types=loop");
+    let at_work = steps.as_array().unwrap().iter().find(|step| step["message"] == "sh is at work").unwrap();
+    let expected = json!({
+        "state": "running", "iteration": 1, "iterations": 1,
+        "current": {"id": "#1", "title": "Search"}, "queue": [{"id": "#2", "title": "Paging"}],
+    });
+    assert_eq!(at_work["data"], expected);
+}
+
+#[test]
 fn older_producers_and_readers_still_work() {
     let sandbox = Sandbox::new();
     let hud = Served::start(&sandbox);

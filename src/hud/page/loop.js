@@ -53,7 +53,7 @@ export function loopCard(title, event) {
 
 /** @param {HudEvent[]} loops The latest event of each project's. */
 export function loopView(loops) {
-  const advice = `\`shft\` reports here as it works through a backlog. So can any script: \`${EXAMPLE}\``;
+  const advice = `\`shft afk\` reports here as it works through a backlog. So can any script: \`${EXAMPLE}\``;
   return [
     heading("Loops", html("span.path", {}, "The latest in each project")),
     loops.length > 0
