@@ -65,6 +65,7 @@ impl Attempt<'_, '_> {
                 format!("the setup failed before the agent started: {reason}\n{}", self.report.quote);
             return Err(Diagnostic::error("ctrl::shft::setup", message.trim_end()).into());
         }
+        self.work.is_in_room = true;
         let ending = self.run_agent(&room, prompt);
         *self.work = Work::take(crew, &room, base, &self.records)?;
         let ending = ending?;

@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 
 const REFS: &str = "refs/shft/claims/";
 const VERSION: u64 = 1;
+const RETRY_WAIT: Duration = Duration::from_millis(500);
 const LOST: &str = "ctrl::shft::claim_lost";
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
@@ -100,17 +101,26 @@ impl Lease<'_> {
         let claim = Update { name: format!("{REFS}{}", self.id), from: self.claim.tip.as_deref(), to: &tip };
         let branch = branch.map(|(name, to)| Update { name: format!("refs/heads/{name}"), from: None, to });
         let updates: Vec<_> = branch.into_iter().chain([claim]).collect();
-        if let Err(refusal) = self.depot.push(&self.backlog.remote()?, &updates) {
-            // The push may have gone through, with only its answer lost.
-            let found = read_all(self.depot, self.backlog)?.remove(&self.id).and_then(|claim| claim.tip);
-            if found == self.claim.tip {
-                return Err(refusal);
-            } else if found.as_ref() != Some(&tip) {
-                return Err(Diagnostic::error(LOST, format!("another worker has taken #{}", self.id)));
+        self.push(&updates, &tip).or_else(|problem| {
+            if is_lost(&problem) {
+                return Err(problem);
             }
-        }
+            // Another worker may be in the middle of its own write.
+            std::thread::sleep(RETRY_WAIT);
+            self.push(&updates, &tip)
+        })?;
         self.claim = Claim { tip: Some(tip), record };
         Ok(())
+    }
+
+    fn push(&self, updates: &[Update], tip: &str) -> Result<()> {
+        let Err(refusal) = self.depot.push(&self.backlog.remote()?, updates) else { return Ok(()) };
+        match read_all(self.depot, self.backlog)?.remove(&self.id).and_then(|claim| claim.tip) {
+            // It went through, and only its answer was lost.
+            Some(found) if found == tip => Ok(()),
+            found if found == self.claim.tip => Err(refusal),
+            _ => Err(Diagnostic::error(LOST, format!("another worker has taken #{}", self.id))),
+        }
     }
 
     /// Renews it once a third of its term has passed. A failure matters only if the claim is lost.
@@ -127,4 +137,8 @@ impl Lease<'_> {
 /// Whether a write failed because another worker's came first.
 pub(super) fn is_lost(problem: &Diagnostic) -> bool {
     problem.code == LOST
+}
+
+pub(super) fn unless_lost(problem: Diagnostic) -> Result<()> {
+    if is_lost(&problem) { Ok(()) } else { Err(problem) }
 }

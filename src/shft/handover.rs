@@ -25,6 +25,8 @@ git bundle create --quiet - "$1" --branches "^$2""#;
 
 #[derive(Default)]
 pub(super) struct Work {
+    /// Whether an agent has started, and its work is not yet taken out.
+    pub is_in_room: bool,
     /// The agent's last commit.
     pub tip: String,
     /// All of it as one commit, if there is any that may be pushed.
@@ -74,6 +76,7 @@ impl Work {
             kept: latest.is_some().then(|| bundle.to_owned()),
             keepsake: latest.filter(|_| !holds_secret),
             flaw: flaw.map(str::to_owned),
+            is_in_room: false,
             has_leftovers,
             tip,
         })

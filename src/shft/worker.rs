@@ -28,6 +28,13 @@ pub(crate) struct Current {
     pub base: String,
 }
 
+impl Current {
+    /// The folder for what is kept of it.
+    pub(super) fn records(&self, site: &Site) -> Result<Utf8PathBuf> {
+        site.state_folder(&format!("iterations/{}", self.name))
+    }
+}
+
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Status {
     pub version: u64,
@@ -100,6 +107,13 @@ impl Worker {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(serde_json::json!(self.status).to_string().as_bytes())?;
         Ok(file.persist(self.folder.join("status.json")).map(drop).map_err(std::io::Error::from)?)
+    }
+
+    /// Removes the rooms of an iteration whose work is safe.
+    pub fn clear(&mut self) -> Result<()> {
+        let Some(current) = self.status.current.take() else { return Ok(()) };
+        self.save()?;
+        super::room::remove(&self.folder.join(current.name))
     }
 
     pub fn is_asked(&self, stop: Stop) -> bool {

@@ -1,0 +1,100 @@
+//! One claimed issue, from the attempt to the end of its claim.
+
+use super::attempt::Attempt;
+use super::claim::{self, Lease};
+use super::crew::Crew;
+use super::delivery::Delivery;
+use super::handover::Work;
+use super::journal::Journal;
+use super::queue::Entry;
+use super::report::{Report, Verdict};
+use super::worker::Current;
+use crate::diagnostic::{Diagnostic, Failure};
+
+pub(super) struct Iteration<'a, 'j> {
+    pub crew: &'a Crew<'a>,
+    pub journal: &'a mut Journal<'j>,
+    pub entry: &'a Entry,
+    pub lease: Lease<'j>,
+    pub report: Report,
+}
+
+type Outcome = Result<(), Failure>;
+
+fn cause(outcome: &Outcome) -> Option<&Diagnostic> {
+    outcome.as_ref().err()?.diagnostics.first()
+}
+
+fn is_lost(outcome: &Outcome) -> bool {
+    cause(outcome).is_some_and(claim::is_lost)
+}
+
+impl<'j> Iteration<'_, 'j> {
+    /// An error ends the loop.
+    pub fn run(mut self) -> (Report, Outcome) {
+        let issue = &self.entry.issue;
+        (self.report.issue, self.report.title) = (issue.id.clone(), self.crew.redactor.text(&issue.title));
+        self.journal.worker.status.iteration += 1;
+        let has_passed_before = self.lease.claim.record.commit.is_some();
+        let mut outcome = match has_passed_before {
+            true => self.delivery().propose(issue, &[]).map_err(Into::into),
+            false => self.attempt_and_settle(),
+        };
+        if is_lost(&outcome) {
+            self.blame(Verdict::Lost, &outcome);
+            outcome = Ok(());
+        }
+        let said = self.journal.say(&self.report.summary());
+        (self.report, outcome.and(said.map_err(Into::into)))
+    }
+
+    fn delivery(&mut self) -> Delivery<'_, 'j> {
+        Delivery { crew: self.crew, lease: &mut self.lease, report: &mut self.report }
+    }
+
+    fn blame(&mut self, verdict: Verdict, outcome: &Outcome) {
+        let Some(problem) = cause(outcome) else { return };
+        let reason = self.crew.redactor.text(problem.message.lines().next().unwrap_or_default());
+        (self.report.result, self.report.reason) = (verdict, Some(reason));
+    }
+
+    fn attempt_and_settle(&mut self) -> Outcome {
+        let (mut work, issue) = (Work::default(), &self.entry.issue);
+        let made = self.attempt(&mut work);
+        self.blame(Verdict::Interrupted, &made);
+        let base = self.journal.worker.status.current.as_ref().map(|current| current.base.clone());
+        let settled = match is_lost(&made) {
+            true => made.clone(),
+            false => self.delivery().settle(issue, &work, &base.unwrap_or_default()).map_err(Into::into),
+        };
+        if let Some(kept) = work.kept.as_ref().filter(|_| self.report.branch.is_none()) {
+            self.journal
+                .say(&format!("its work is kept in {}", self.journal.site.machine.abbreviate(kept)))?;
+        }
+        // Otherwise the next loop finishes this, as it would for a dead worker.
+        if !work.is_in_room && (settled.is_ok() || is_lost(&settled)) {
+            self.journal.worker.clear()?;
+        }
+        // The loop tells of a stop by itself.
+        settled.and(made.or_else(|failure| if self.journal.must_stop_now() { Ok(()) } else { Err(failure) }))
+    }
+
+    fn attempt(&mut self, work: &mut Work) -> Outcome {
+        let Self { crew, journal, entry, lease, report } = self;
+        let (time, status) = (journal.site.now().strftime("%Y%m%d-%H%M%S"), &mut journal.worker.status);
+        let current = Current {
+            name: format!("{time}-{}-{}", status.id, status.iteration),
+            issue: report.issue.clone(),
+            title: report.title.clone(),
+            base: crew.desk.fetch_base()?,
+        };
+        status.current = Some(current.clone());
+        let records = current.records(journal.site)?;
+        report.records = Some(records.to_string());
+        journal.say(&format!(
+            "#{} {} (attempt {})",
+            current.issue, current.title, lease.claim.record.attempts
+        ))?;
+        Attempt { crew, journal, lease, report, current: &current, records, work, transcribed: 0 }.make(entry)
+    }
+}
