@@ -72,8 +72,10 @@ impl Attempt<'_, '_> {
         if ending != Ending::Exited(0) {
             self.report.caveats.push(format!("The agent {ending}, so its work may be unfinished."));
         }
-        if self.work.has_leftovers {
-            self.report.caveats.push("What it did not commit is left out.".to_owned());
+        if self.work.has_leftovers || self.work.has_strays {
+            self.report
+                .caveats
+                .push("Some of its work was not committed to this branch, and is left out.".to_owned());
         }
         let reason = match self.work.flaw.clone() {
             Some(flaw) => Some(format!("the agent {ending}, and {flaw}")),
@@ -129,7 +131,8 @@ impl Attempt<'_, '_> {
         {
             return Ok(Some(format!("putting back the quality policy {ending}")));
         }
-        Ok(self.first_failure(&room, &[settings.setup.clone(), gate::checks(settings, base)].concat())?)
+        Ok(self
+            .first_failure(&room, &[settings.setup.clone(), gate::checks(settings, Some(base))].concat())?)
     }
 
     fn first_failure(&mut self, room: &Room, commands: &[Vec<String>]) -> Result<Option<String>> {

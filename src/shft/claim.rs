@@ -12,7 +12,8 @@ use crate::diagnostic::{Diagnostic, Result};
 
 const REFS: &str = "refs/shft/claims/";
 const VERSION: u64 = 1;
-const RETRY_WAIT: Duration = Duration::from_millis(500);
+/// Another worker may be in the middle of its own write, or the network may be gone for a moment.
+const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(4)];
 const LOST: &str = "ctrl::shft::claim_lost";
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
@@ -33,6 +34,8 @@ pub(super) struct Record {
     pub version: u64,
     pub state: State,
     pub worker: String,
+    /// The address or file, when it was claimed.
+    pub place: String,
     /// In seconds since 1970, on the backlog's clock.
     pub until: i64,
     /// Counted at the start, so that one which kills its worker counts too.
@@ -101,14 +104,14 @@ impl Lease<'_> {
         let claim = Update { name: format!("{REFS}{}", self.id), from: self.claim.tip.as_deref(), to: &tip };
         let branch = branch.map(|(name, to)| Update { name: format!("refs/heads/{name}"), from: None, to });
         let updates: Vec<_> = branch.into_iter().chain([claim]).collect();
-        self.push(&updates, &tip).or_else(|problem| {
-            if is_lost(&problem) {
-                return Err(problem);
+        let mut pushed = self.push(&updates, &tip);
+        for wait in RETRY_WAITS {
+            if pushed.as_ref().is_err_and(|problem| !is_lost(problem)) {
+                std::thread::sleep(wait);
+                pushed = self.push(&updates, &tip);
             }
-            // Another worker may be in the middle of its own write.
-            std::thread::sleep(RETRY_WAIT);
-            self.push(&updates, &tip)
-        })?;
+        }
+        pushed?;
         self.claim = Claim { tip: Some(tip), record };
         Ok(())
     }

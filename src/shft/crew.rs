@@ -11,8 +11,8 @@ use super::{gate, settings};
 use crate::checks::{process, project};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::github::Client;
-use crate::redact::Redactor;
-use crate::{git, paths, quality, secrets};
+use crate::redact::{self, Redactor};
+use crate::{git, quality, secrets};
 
 /// A shorter value may well be in a commit by chance.
 const SHORTEST_SECRET: usize = 12;
@@ -54,6 +54,10 @@ impl<'a> Crew<'a> {
         let mut findings = vec![gate::require_checks(site, settings)];
         if let Manner::Watched { has_consent, .. } = manner {
             findings.push(crew.prepare_host(has_consent));
+            let variables =
+                site.machine.env.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+            let secret = variables.filter(|(name, value)| redact::is_literal_secret(name, value));
+            crew.known_secrets.extend(secret.map(|(_, value)| value.to_owned()));
         } else {
             findings.push(environment::refuse_personal_token(site.machine).map_err(Into::into));
             crew.environment = Environment::of(&settings.agent, site.machine, secrets);
@@ -112,16 +116,19 @@ impl<'a> Crew<'a> {
     }
 
     pub fn checks(&self) -> Vec<String> {
-        gate::checks(&self.desk.settings, "BASE").iter().map(|words| gate::spelled(words)).collect()
+        gate::spelled_checks(&self.desk.settings, "BASE")
     }
 
     pub(super) fn is_watched(&self) -> bool {
         self.manner != Manner::Unattended
     }
 
-    /// Those that the agent was given, and so could have committed.
-    pub(super) fn given_secrets(&self) -> Vec<String> {
-        self.environment.secret_values().filter(|value| value.len() >= SHORTEST_SECRET).collect()
+    /// Those that the agent could have read, and so could have committed.
+    pub(super) fn exposed_secrets(&self) -> Vec<String> {
+        let mut values = if self.is_watched() { self.known_secrets.clone() } else { Vec::new() };
+        values.extend(self.environment.secret_values());
+        values.retain(|value| value.len() >= SHORTEST_SECRET);
+        values
     }
 
     /// Makes a room with a fresh clone, on `branch` at `commit`.
@@ -141,19 +148,9 @@ impl<'a> Crew<'a> {
                 sandbox.kind.litter().split_whitespace().map(|name| format!("/{name}\n")).collect();
             fs_err::create_dir_all(room.clone.join(".git/info"))?;
             fs_err::write(room.clone.join(".git/info/exclude"), litter)?;
-            self.fill(&room.home)?;
+            Filler { site, home: &room.home, known_secrets: &self.known_secrets }.fill()?;
         }
         Ok(room)
-    }
-
-    fn fill(&self, home: &Utf8Path) -> Result<(), Failure> {
-        Filler { site: self.desk.site, home, known_secrets: &self.known_secrets }.fill()
-    }
-
-    /// Proves that the user's manifest can fill a scratch home.
-    pub fn try_home(&self) -> Result<(), Failure> {
-        let folder = tempfile::tempdir_in(self.desk.site.state_folder("work")?)?;
-        self.fill(&paths::utf8(folder.path().to_owned())?)
     }
 
     /// Only the agent gets a credential.
@@ -170,10 +167,12 @@ impl<'a> Crew<'a> {
         };
         let mut command = process::command(self.desk.site.machine, &program, &room.clone);
         command.args(words.iter().skip(1)).env("PWD", &room.clone);
-        let withheld = if is_agent { &["NO_COLOR"][..] } else { &Client::TOKEN_VARIABLES };
-        for name in withheld.iter().filter(|name| !is_agent || self.desk.site.machine.var(name).is_none()) {
-            command.env_remove(name);
+        if !is_agent {
+            Client::TOKEN_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        } else if self.desk.site.machine.var("NO_COLOR").is_none() {
+            command.env_remove("NO_COLOR");
         }
-        Ok(command.into())
+        command.env("SHFT_TMPDIR", &room.temp);
+        Ok(Launch { mark: Some(room.temp.clone()), ..command.into() })
     }
 }

@@ -19,9 +19,7 @@ impl Delivery<'_, '_> {
         if self.report.result == Verdict::Passed {
             let passed = Record { commit: Some(work.tip.clone()), ..self.lease.claim.record.clone() };
             if self.push(passed, &format!("shft/{}", issue.id), &work.tip)? {
-                let checks = gate::checks(&self.crew.desk.settings, base);
-                return self
-                    .propose(issue, &checks.iter().map(|words| gate::spelled(words)).collect::<Vec<_>>());
+                return self.propose(issue, &gate::spelled_checks(&self.crew.desk.settings, base));
             }
             self.report.result = Verdict::Failed;
             self.release(&Work::default())?;

@@ -94,12 +94,11 @@ impl<'a> Depot<'a> {
     }
 
     pub fn fetch(&self, remote: &Remote, refspec: &str) -> Result<()> {
-        let args =
-            ["fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", &remote.url, refspec];
+        let args = ["fetch", "--quiet", "--prune", "--update-shallow", "--", &remote.url, refspec];
         self.run(&args, Some(remote)).map(drop)
     }
 
-    /// Brings a branch under the same name, and gives its tip.
+    /// Brings a branch under the same name, with its tags, and gives its tip.
     pub fn fetch_branch(&self, remote: &Remote, branch: &str) -> Result<String> {
         let name = format!("refs/heads/{branch}");
         self.fetch(remote, &format!("+{name}:{name}"))?;

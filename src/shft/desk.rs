@@ -1,5 +1,6 @@
 //! A project's settings and its backlog, open for reading and for claims.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use camino::Utf8Path;
@@ -29,6 +30,8 @@ pub(crate) struct Desk<'a> {
     pub(super) secrets: Secrets<'a>,
     pub(super) backlog: Box<dyn Backlog + 'a>,
     pub(super) depot: Depot<'a>,
+    /// Settled once, since the user may go on to check out another branch.
+    base: OnceCell<String>,
 }
 
 impl<'a> Desk<'a> {
@@ -62,7 +65,14 @@ impl<'a> Desk<'a> {
             None if needs_app => return Err(App::not_configured().into()),
             None => Box::new(GitHub::new(Client::open(machine, root, repository)?)),
         };
-        Ok(Self { site, settings, secrets, backlog, depot: Depot::create(machine, folder)? })
+        Ok(Self {
+            site,
+            settings,
+            secrets,
+            backlog,
+            depot: Depot::create(machine, folder)?,
+            base: OnceCell::new(),
+        })
     }
 
     pub fn backlog_name(&self) -> String {
@@ -80,11 +90,13 @@ impl<'a> Desk<'a> {
     }
 
     pub(super) fn base(&self) -> Result<String> {
-        self.settings.base.clone().map_or_else(|| self.backlog.default_base(), Ok)
+        let known = self.base.get().or(self.settings.base.as_ref()).cloned();
+        let base = known.map_or_else(|| self.backlog.default_base(), Ok)?;
+        Ok(self.base.get_or_init(|| base).clone())
     }
 
     /// The base branch's latest commit, now in the depot.
-    pub fn fetch_base(&self) -> Result<String> {
+    pub(super) fn fetch_base(&self) -> Result<String> {
         self.depot.seed(&self.site.root);
         let (remote, base) = (self.backlog.remote()?, self.base()?);
         self.depot.fetch_branch(&remote, &base).map_err(|problem| {
@@ -156,7 +168,6 @@ impl<'a> Desk<'a> {
         // A clone of the depot then has it too. Someone may have deleted it.
         let earlier = branch.as_ref().filter(|branch| self.depot.fetch_branch(&remote, branch).is_ok());
         let earlier = earlier.map(|branch| format!("Its work is on origin/{branch}.\n")).unwrap_or_default();
-        let checks = gate::checks(&self.settings, start);
         let parts = Parts {
             issue: &entry.issue,
             remarks: &self.backlog.remarks(&entry.issue)?,
@@ -164,7 +175,7 @@ impl<'a> Desk<'a> {
             previous_commits: self.depot.git(&["log", COMMITS_SHOWN, "--format=%h %s", start])?,
             plan: self.site.read(PLAN_FILE)?,
             instructions: self.site.read(PROMPT_FILE)?,
-            checks: &checks.iter().map(|words| gate::spelled(words)).collect::<Vec<_>>(),
+            checks: &gate::spelled_checks(&self.settings, start),
             is_watched,
         };
         Ok(parts.render())

@@ -19,22 +19,17 @@ pub(super) fn spelled(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
 }
 
-/// The project's own, or else its quality floor.
-pub(super) fn checks(settings: &Settings, base: &str) -> Vec<Vec<String>> {
+/// The project's own, or else its quality floor: for what has changed since `base`, or for everything.
+pub(super) fn checks(settings: &Settings, base: Option<&str>) -> Vec<Vec<String>> {
     if !settings.checks.is_empty() {
         return settings.checks.clone();
     }
-    let profile = &settings.profile;
-    vec![words([
-        "ctrl",
-        "quality",
-        "check",
-        "--profile",
-        profile,
-        "--base",
-        base,
-        "--allow-project-commands",
-    ])]
+    let floor = ["ctrl", "quality", "check", "--allow-project-commands", "--profile", &settings.profile];
+    vec![words(floor.into_iter().chain(base.map_or(vec!["--all"], |base| vec!["--base", base])))]
+}
+
+pub(super) fn spelled_checks(settings: &Settings, base: &str) -> Vec<String> {
+    checks(settings, Some(base)).iter().map(|words| spelled(words)).collect()
 }
 
 /// What runs before the checks, so that an agent cannot lower the floor that it is held to.

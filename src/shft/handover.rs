@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::crew::Crew;
+use super::depot::Depot;
 use super::gate;
 use super::room::Room;
 use super::supervise::{self, Ending, Io, Tail};
@@ -21,7 +22,7 @@ rm -f "$GIT_INDEX_FILE" "$GIT_INDEX_FILE.lock"
 git read-tree HEAD
 git add --all --ignore-errors >&2 || :
 git update-ref "$1" "$(git commit-tree --no-gpg-sign -p HEAD -m 'Keep what was not committed' "$(git write-tree)")"
-git bundle create --quiet - "$1" --branches "^$2""#;
+git bundle create --quiet - "$1" --branches --glob='refs/stas[h]' "^$2""#;
 
 #[derive(Default)]
 pub(super) struct Work {
@@ -33,6 +34,8 @@ pub(super) struct Work {
     pub keepsake: Option<String>,
     /// Whether it left changes that it did not commit.
     pub has_leftovers: bool,
+    /// Whether some of it is in a stash, on another branch or in a nested repository.
+    pub has_strays: bool,
     /// Why it cannot be accepted, whatever the checks would say.
     pub flaw: Option<String>,
     /// Where it is on this machine, if there is any.
@@ -40,16 +43,18 @@ pub(super) struct Work {
 }
 
 impl Work {
-    /// A clone that cannot be read is moved to `records`, where the bundle goes too.
+    /// The bundle goes to `records`, and so does the clone if that may hold more.
     pub fn take(crew: &Crew, room: &Room, base: &str, records: &Utf8Path) -> Result<Self> {
         let bundle = records.join(BUNDLE);
         let read = pack(crew, room, base, &bundle).and_then(|()| Self::read(crew, base, &bundle));
-        read.or_else(|problem| {
-            let kept = records.join("clone");
-            fs_err::rename(&room.clone, &kept)?;
+        let mut work = read.unwrap_or_else(|problem| {
             let flaw = format!("its commits could not be read: {}", problem.message);
-            Ok(Self { flaw: Some(flaw), kept: Some(kept), ..Self::default() })
-        })
+            Self { flaw: Some(flaw), has_strays: true, ..Self::default() }
+        });
+        if work.has_strays {
+            fs_err::rename(&room.clone, work.kept.insert(records.join("clone")))?;
+        }
+        Ok(work)
     }
 
     fn read(crew: &Crew, base: &str, bundle: &Utf8Path) -> Result<Self> {
@@ -59,15 +64,23 @@ impl Work {
         let tip = resolve(format!("{all}^"))?;
         let tree = |commit| resolve(format!("{commit}^{{tree}}"));
         let has_leftovers = tree(&*all)? != tree(&*tip)?;
-        let holds_secret = depot.holds_any(base, &all, &crew.given_secrets())?;
+        let holds_secret = depot.holds_any(base, &all, &crew.exposed_secrets())?;
+        let is_under =
+            |commit: &str, top: &str| depot.git(&["merge-base", "--is-ancestor", commit, top]).is_ok();
+        let heads = depot.git(&["bundle", "list-heads", bundle.as_str()])?;
+        let has_strays =
+            heads.lines().filter_map(|line| line.split(' ').next()).any(|head| !is_under(head, &all))
+                || adds_nested_repository(depot, base, &all)?;
         let flaw = if holds_secret {
             Some("its work holds a credential, so none of it was pushed")
         } else if tip == base {
             Some("it committed nothing")
-        } else if depot.git(&["merge-base", "--is-ancestor", base, &tip]).is_err() {
+        } else if !is_under(base, &tip) {
             Some("it rewrote the history that it started from")
         } else if tree(&*tip)? == tree(base)? {
             Some("its commits change nothing")
+        } else if adds_nested_repository(depot, base, &tip)? {
+            Some("it committed a nested repository in place of its files")
         } else {
             None
         };
@@ -78,9 +91,18 @@ impl Work {
             flaw: flaw.map(str::to_owned),
             is_in_room: false,
             has_leftovers,
+            has_strays,
             tip,
         })
     }
+}
+
+/// Git records only its commit's name. A new submodule comes with a change to `.gitmodules`.
+fn adds_nested_repository(depot: &Depot, base: &str, commit: &str) -> Result<bool> {
+    let changes = depot.git(&["diff-tree", "-r", base, commit])?;
+    let mut lines = changes.lines();
+    Ok(lines.clone().any(|line| line.starts_with(":000000 160000"))
+        && !lines.any(|line| line.ends_with("\t.gitmodules")))
 }
 
 /// Nothing interrupts it, since it is what an interruption waits for.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 pub(super) const UNATTENDED: &str = "afk";
 pub(super) const WATCHED: &str = "hitl";
+const BLOCKED_BY: &str = "blocked by";
 
 /// From first to last, each with the starts of the words that put a label in it.
 const PRIORITIES: [(&str, &[&str]); 5] = [
@@ -58,31 +59,49 @@ impl Issue {
     }
 }
 
-/// A line without its list marker, emphasis and heading marks.
-fn unmarked(line: &str) -> &str {
-    line.trim_start_matches(|c: char| c.is_whitespace() || "#*_-+".contains(c))
+/// What follows the marker of a list's item.
+fn item(line: &str) -> Option<&str> {
+    let (marker, rest) = line.split_once(' ')?;
+    let is_number = marker.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
+    (is_number || matches!(marker, "-" | "*" | "+")).then_some(rest)
 }
 
 /// What follows `NAME:` on a line such as `**Blocked by:** #3`, or nothing after a heading of that name.
 fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    let (start, rest) = unmarked(line).split_at_checked(name.len())?;
+    let line =
+        item(line).unwrap_or(line).trim_start_matches(|c: char| c.is_whitespace() || "#*_".contains(c));
+    let (start, rest) = line.split_at_checked(name.len())?;
     let is_named = start.replace(['-', '_'], " ").eq_ignore_ascii_case(name);
-    (is_named && !rest.starts_with(char::is_alphanumeric))
-        .then(|| rest.trim_matches([':', '*', '_', ' ', '\t']))
+    let after = rest.trim_start_matches(['*', '_', ' ', '\t']);
+    // "Blocked by #3" is a sentence that means the same. "Type safety" is not.
+    let is_field = after.is_empty() || after.starts_with(':') || (name == BLOCKED_BY && after != rest);
+    (is_named && is_field).then(|| after.trim_matches([':', '*', '_', ' ', '\t']))
+}
+
+/// The lines that are not blank, and not code.
+fn prose(body: &str) -> impl Iterator<Item = &str> {
+    let mut is_code = false;
+    body.lines().map(str::trim).filter(move |line| {
+        let is_fence =
+            line.starts_with("```") && line.rfind('`') < line.find(|c| c != '`').or(Some(line.len()));
+        is_code ^= is_fence || line.starts_with("~~~");
+        !is_code && !is_fence && !line.is_empty()
+    })
 }
 
 /// The value of each such line, and the list that stands under it.
 pub(super) fn fields<'a>(body: &'a str, name: &str) -> Vec<&'a str> {
     let mut values = Vec::new();
     let (mut is_under, mut is_empty) = (false, false);
-    for line in body.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        let is_item = ["- ", "* ", "+ "].iter().any(|marker| line.starts_with(marker));
+    for line in prose(body) {
         let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
         if let Some(value) = field(line, name) {
             values.push(value);
             (is_under, is_empty) = (value.is_empty(), value.is_empty());
-        } else if is_under && (is_item || (is_empty && !is_heading)) {
-            values.push(line);
+        } else if let Some(value) =
+            item(line).or((is_empty && !is_heading).then_some(line)).filter(|_| is_under)
+        {
+            values.push(value);
             is_empty = false;
         } else {
             is_under = false;
@@ -94,7 +113,7 @@ pub(super) fn fields<'a>(body: &'a str, name: &str) -> Vec<&'a str> {
 /// The words of what an issue says that it is blocked by. Not all of them name an issue.
 pub(super) fn blocker_words(body: &str) -> impl Iterator<Item = &str> {
     let is_break = |c: char| c.is_whitespace() || ",;()[]<>`*\"'".contains(c);
-    let words = fields(body, "blocked by").into_iter().flat_map(move |value| value.split(is_break));
+    let words = fields(body, BLOCKED_BY).into_iter().flat_map(move |value| value.split(is_break));
     words.map(|word| word.trim_end_matches(['.', ':'])).filter(|word| !word.is_empty())
 }
 
@@ -109,10 +128,12 @@ mod tests {
             "**Blocked by**: #14 and #15.\r\n\r\n- [ ] like #3",
             "blocked-by: #14\nBLOCKED BY #15",
             "## Blocked by\n\n- #14\n- [ ] #15 (the schema)\n\n## Notes\n- #3",
+            "```a``` b\n```text\nBlocked by: #3\n```\n## Blocked by\n1. #14\n2) #15",
             "### Blocked by\n#14, #15\n\nSee #3",
             "Not blocked by #3\n- Blocked by: #14 #15\nBlocked bypass #3\n## Blocked by\n## Notes on #3",
         ] {
-            let numbers: Vec<_> = blocker_words(body).filter(|word| word.starts_with('#')).collect();
+            let numbers: Vec<_> =
+                blocker_words(body).filter(|word| word.contains(char::is_numeric)).collect();
             assert_eq!(numbers, ["#14", "#15"], "{body}");
         }
     }

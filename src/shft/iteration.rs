@@ -67,7 +67,7 @@ impl<'j> Iteration<'_, 'j> {
             true => made.clone(),
             false => self.delivery().settle(issue, &work, &base.unwrap_or_default()).map_err(Into::into),
         };
-        if let Some(kept) = work.kept.as_ref().filter(|_| self.report.branch.is_none()) {
+        if let Some(kept) = work.kept.as_ref().filter(|_| work.has_strays || self.report.branch.is_none()) {
             self.journal
                 .say(&format!("its work is kept in {}", self.journal.site.machine.abbreviate(kept)))?;
         }

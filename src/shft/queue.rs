@@ -81,6 +81,8 @@ impl Rules<'_> {
         let has_passed = record.commit.is_some();
         Ok(if record.is_held_at(self.backlog.now()) {
             (Standing::Claimed, format!("worker {}", record.worker))
+        } else if record.state == State::Done && record.place != issue.place {
+            (Standing::Review, format!("as {}; if this is new, run `shft retry {}`", record.place, issue.id))
         } else if record.state == State::Done {
             (Standing::Review, record.note.clone())
         } else if !self.is_watched && issue.has(WATCHED) {

@@ -9,6 +9,7 @@ use super::report::Report;
 use super::room::Room;
 use super::worker::Worker;
 use crate::diagnostic::Result;
+use crate::platform;
 
 pub(super) fn all(crew: &Crew, journal: &mut Journal) -> Result<()> {
     for dead in Worker::adopt_dead(journal.site)? {
@@ -25,6 +26,7 @@ pub(super) fn all(crew: &Crew, journal: &mut Journal) -> Result<()> {
 fn work_of(crew: &Crew, dead: &Worker) -> Result<Work> {
     let Some(current) = &dead.status.current else { return Ok(Work::default()) };
     let room = Room::at(&dead.room(current));
+    platform::process::end_all_naming(room.temp.as_ref());
     if !room.clone.exists() {
         return Ok(Work::default());
     }
@@ -48,7 +50,7 @@ fn free(crew: &Crew, journal: &mut Journal, dead: &Worker, mut work: Work) -> Re
             .or_else(claim::unless_lost)?;
         journal.say(&report.summary())?;
     }
-    match work.kept.filter(|_| report.branch.is_none()) {
+    match work.kept.filter(|_| work.has_strays || report.branch.is_none()) {
         Some(kept) => {
             journal.say(&format!("a dead worker's work is in {}", desk.site.machine.abbreviate(&kept)))
         }

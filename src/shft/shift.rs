@@ -173,7 +173,9 @@ impl<'a> Running<'a> {
             let old = entry.claim.record.clone();
             let attempts = old.attempts.saturating_add(old.commit.is_none().into());
             let mut lease = desk.lease(&entry.issue.id, entry.claim.clone(), &self.journal.worker.status.id);
-            match lease.write(Record { state: State::Held, attempts, ..old }, None) {
+            match lease
+                .write(Record { state: State::Held, place: entry.issue.place.clone(), attempts, ..old }, None)
+            {
                 Ok(()) => return Ok(Some((entry, lease))),
                 Err(problem) => claim::unless_lost(problem)?,
             }

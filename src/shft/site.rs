@@ -11,7 +11,7 @@ use crate::{git, paths, platform};
 pub(crate) const PLAN_FILE: &str = ".shft/plan.md";
 pub(super) const PROMPT_FILE: &str = ".shft/prompt.md";
 /// For an issue, the plan and the project's prompt. GitHub allows an issue as much.
-const MOST_TEXT_BYTES: u64 = 64 << 10;
+pub(super) const MOST_TEXT_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Site<'a> {
     pub machine: &'a Machine,

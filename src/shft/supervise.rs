@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use super::sandbox::Launch;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::machine::Machine;
-use crate::platform::process::Tether;
+use crate::platform::process::{Tether, end_all_naming};
+use crate::redact::Redactor;
 
 const POLL: Duration = Duration::from_millis(25);
 /// A daemon that left the group may hold a pipe open for ever.
@@ -87,6 +88,7 @@ pub(super) fn run(
     drop(tether);
     let _ = child.kill();
     child.wait()?;
+    launch.mark.iter().for_each(|folder| end_all_naming(folder.as_ref()));
     let (ending, ended) = (ending?, Instant::now());
     while let Some(line) =
         LAST_LINES_TIME.checked_sub(ended.elapsed()).and_then(|left| lines.recv_timeout(left).ok())
@@ -94,6 +96,21 @@ pub(super) fn run(
         watch(Some(line))?;
     }
     Ok(ending)
+}
+
+/// For a program of which only the end matters.
+pub(super) fn quietly(
+    launch: Launch,
+    machine: &Machine,
+    time: Duration,
+    redactor: &Redactor,
+) -> Result<(Ending, Tail)> {
+    let mut tail = Tail::default();
+    let ending = run(launch, machine, Io::default(), time, &mut |line| {
+        line.into_iter().for_each(|line| tail.push(&redactor.text(&line.text)));
+        Ok(None)
+    })?;
+    Ok((ending, tail))
 }
 
 fn wait(child: &mut Child, lines: &Receiver<Line>, time: Duration, watch: Watcher) -> Result<Ending> {

@@ -87,6 +87,8 @@ fn only_commits_that_pass_by_themselves_are_accepted() {
             ("touch fixed; git add -A; git commit -q --amend -m New", "rewrote the history", true),
             ("git commit -q --allow-empty -m Nothing", "change nothing", true),
             ("touch fixed; rm -r .git/objects", "could not be read", false),
+            (&format!("touch fixed; git clone -q . sub; touch sub/nested; {COMMIT}"), "nested", true),
+            ("touch stashed; git stash -qu", "committed nothing", false),
             ("touch fixed; sleep 600", "reached the limit on time", true),
         ] {
             let timeout = if script.contains("sleep") { 3 } else { 600 };
@@ -94,9 +96,11 @@ fn only_commits_that_pass_by_themselves_are_accepted() {
             assert!(text(&iteration["reason"]).contains(reason), "{iteration}");
             assert_eq!(iteration["branch"].is_string(), is_pushed, "{iteration}");
         }
-        scene.sandbox.ok(&format!(
-            "! git log -p --all | grep {MODEL_KEY} && find ~/.local/state -name fixed | grep ."
-        ));
+        scene.sandbox.ok(&format!("! git log -p --all | grep {MODEL_KEY}"));
+        for kept in ["clone/fixed", "clone/sub/nested", "clone/.git/refs/stash"] {
+            scene.sandbox.ok(&format!("ls ~/.local/state/ctrl/projects/*/shft/iterations/*/{kept}"));
+        }
+        assert_eq!(codes(&scene.shft("validate", COMMIT, 1)), ["ctrl::shft::check"]);
         assert_eq!(results(&scene.shft("afk", &format!("touch fixed; {COMMIT}; exit 7"), 0)), "1:passed");
     });
 }
@@ -109,6 +113,7 @@ fn the_default_gate_is_the_quality_floor_as_it_was_before_the_agent() {
         scene.sandbox.write("p/Makefile", "test:\n\t@sh check.sh\n");
         scene.sandbox.ok("rm ctrl.kdl; git add -A; git commit -qm Make");
         scene.file_issue(1);
+        scene.shft("validate", COMMIT, 0);
         let lower = r#"echo 'quality { exclude "**" }' > ctrl.kdl"#;
         let document = scene.shft("afk 1", &format!("echo broken > a.py; {lower}; {COMMIT}"), 1);
         assert!(record(&document["iterations"][0], "commands.log").contains("Below the floor"), "{document}");

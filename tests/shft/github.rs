@@ -122,3 +122,16 @@ fn the_token_is_narrow_and_never_shown() {
     github.state().mishaps.push_back(("POST /app", Answer::refusal(422, "Not granted")));
     scene.shft("mint", "", 1);
 }
+
+#[test]
+fn a_watched_agent_leaves_no_secret_on_github_and_no_process_here() {
+    let (mut scene, _github) = with_one_issue();
+    scene.variables.push(("SERVICE_TOKEN", "4f9Kq2Lw8Zr7t5Vb".to_owned()));
+    let daemon = format!("setsid sh -c 'sleep 600; :' {} > /dev/null 2>&1 &", scene.sandbox.home.display());
+    for leak in ["cp ~/dotfiles/secrets/.env.secrets local", "echo $SERVICE_TOKEN > local"] {
+        let iteration = &scene.shft(RUN, &format!("{daemon} {leak}"), 1)["iterations"][0];
+        assert!(text(&iteration["reason"]).contains("holds a credential"), "{iteration}");
+    }
+    assert_eq!(scene.sandbox.ok("git -C ~/hub.git branch --list 'shft/*'"), "");
+    assert!(!scene.has_processes());
+}

@@ -121,6 +121,16 @@ impl Scene {
         });
     }
 
+    /// Whether some command line names this home.
+    pub fn has_processes(&self) -> bool {
+        let mark = self.sandbox.home.to_str().unwrap();
+        let lines = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .map(|entry| std::fs::read(entry.path().join("cmdline")));
+        lines.flatten().any(|line| String::from_utf8_lossy(&line).contains(mark))
+    }
+
     /// Each open issue as `ID:STANDING`.
     pub fn standings(&self) -> String {
         pairs(&self.shft("issues", "", 0)["issues"], "id", "standing")

@@ -25,15 +25,6 @@ fn let_go(scene: &Scene) {
     scene.sandbox.ok("find ~/.local/state -name begun -execdir touch go ';'");
 }
 
-fn has_processes(scene: &Scene) -> bool {
-    let mark = scene.sandbox.home.to_str().unwrap();
-    let lines = std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .map(|entry| std::fs::read(entry.path().join("cmdline")));
-    lines.flatten().any(|line| String::from_utf8_lossy(&line).contains(mark))
-}
-
 #[test]
 #[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
 fn retries_are_limited_and_the_promise_ends_the_loop() {
@@ -65,7 +56,26 @@ fn stop_lets_the_iteration_finish() {
         let_go(&scene);
         let document = finish(child, 0);
         assert_eq!((results(&document).as_str(), text(&document["stopped"])), ("1:passed", "asked"));
-        assert!(!has_processes(&scene));
+        assert!(!scene.has_processes());
+    });
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn the_user_may_go_on_working_in_the_checkout() {
+    offline(|| {
+        let scene = Scene::sandboxed("");
+        scene.file_issue(1);
+        scene.sandbox.ok("git tag v1");
+        let agent =
+            format!("git describe --tags || exit; git log -1 origin/shft/1-unfinished && {COMMIT} && exit");
+        let child = scene.start("afk", &format!("{agent}; echo broken > a; {}", waiting("mark")));
+        scene.hear("waiting");
+        scene.sandbox.ok("git switch -qc mine; git commit -q --allow-empty -m Mine; mv .shft/issues/1.md .shft/issues/1-a.md");
+        let_go(&scene);
+        assert_eq!(results(&finish(child, 1)), "1:failed 1:passed");
+        assert_eq!(scene.sandbox.ok("git log --format=%s shft/1"), "Work\nStart\n");
+        assert!(scene.sandbox.read("p/.shft/issues/1-a.md").contains("did not succeed"));
     });
 }
 
@@ -81,7 +91,7 @@ fn an_interrupted_loop_keeps_the_work_and_gives_the_issue_back() {
             assert_eq!(results(&finish(child, code)), "1:interrupted");
             assert_eq!(scene.sandbox.ok("git show shft/1-unfinished:begun"), "half\n");
             assert_eq!(scene.standings(), "1:ready");
-            assert!(!has_processes(&scene));
+            assert!(!scene.has_processes());
         }
     });
 }
@@ -94,9 +104,9 @@ fn a_killed_loop_leaves_no_child_and_the_next_one_goes_on() {
             let scene = Scene::sandboxed("");
             scene.file_issue(1);
             let mut child = start_waiting(&scene, &format!("afk --sandbox {sandbox}"));
-            assert!(has_processes(&scene));
+            assert!(scene.has_processes());
             child.kill().and_then(|()| child.wait()).unwrap();
-            wait_until("its children ended", || !has_processes(&scene));
+            wait_until("its children ended", || !scene.has_processes());
             assert_eq!(scene.shft("status", "", 0)["workers"][0]["alive"], false);
             let resume = format!("git checkout origin/shft/1-unfinished -- begun && {COMMIT}");
             assert_eq!(results(&scene.shft("afk", &resume, 0)), "1:passed");

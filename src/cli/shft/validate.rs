@@ -5,11 +5,11 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Failure;
 use crate::github::Repository;
 use crate::report::style::{count, inert};
-use crate::shft::{Crew, Desk, Flags, Manner, PERMISSIONS, Site, Standing};
+use crate::shft::{Crew, Desk, Flags, Manner, PERMISSIONS, Site, Standing, rehearse};
 
 /// Prove that `shft afk` could start: the sandbox, the agent, its credential, the checks and the backlog
 ///
-/// It claims nothing and starts no agent. Exits 1 if something stands in the way.
+/// It runs the setup and the checks on the base branch, and starts no agent. Exits 1 if something stands in the way.
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
@@ -45,8 +45,7 @@ pub(super) fn run(args: Args, site: &Site) -> Outcome {
                 return Err(failure);
             }
         };
-        crew.try_home()?;
-        desk.fetch_base()?;
+        let warnings = rehearse(&crew)?;
         let ready = queue.iter().filter(|entry| entry.standing == Standing::Ready).count();
         let (agent, sandbox, checks) =
             (crew.agent_name(), crew.sandbox_name().unwrap_or_default(), crew.checks());
@@ -61,7 +60,7 @@ pub(super) fn run(args: Args, site: &Site) -> Outcome {
             .field("sandbox", sandbox)
             .field("checks", checks)
             .field("ready", ready)
-            .diagnostics(crew.remarks.clone()))
+            .diagnostics([crew.remarks.clone(), warnings].concat()))
     })
 }
 

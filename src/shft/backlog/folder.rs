@@ -3,16 +3,16 @@
 use std::io::Write;
 use std::time::SystemTime;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use jiff::Timestamp;
 
 use super::{Backlog, Remark};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fanout::frontmatter;
-use crate::shft::claim::{Claims, State};
+use crate::shft::claim::{Claims, Record, State};
 use crate::shft::depot::Remote;
 use crate::shft::issue::{Issue, blocker_words, fields};
-use crate::shft::site::Site;
+use crate::shft::site::{MOST_TEXT_BYTES, Site};
 use crate::{git, paths};
 
 const FOLDER: &str = ".shft/issues";
@@ -31,7 +31,7 @@ struct File {
     changed: Option<SystemTime>,
 }
 
-/// The number that a file's name starts with, or else the name in lower case, without `.md`.
+/// The number that a file's name starts with, unless that is a date's. Or else the name in lower case, without `.md`.
 fn id(name: &str) -> String {
     let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
     let words: Vec<_> = name
@@ -41,6 +41,10 @@ fn id(name: &str) -> String {
         .collect();
     words
         .first()
+        .filter(|_| {
+            name.get(..10)
+                .is_none_or(|start| !start.contains('-') || start.parse::<jiff::civil::Date>().is_err())
+        })
         .and_then(|word| word.parse::<u64>().ok())
         .map_or(words.join("-"), |number| number.to_string())
 }
@@ -52,15 +56,19 @@ fn parse(name: &str, text: &str) -> Result<File> {
     let body = text[head.body..].trim();
     let heading = body.lines().find_map(|line| line.strip_prefix("# ")).map(str::trim);
     let stem = Utf8Path::new(name).file_stem().unwrap_or(name);
-    let in_body = ["type", "labels"].into_iter().flat_map(|name| fields(body, name));
-    let labels = head.list("labels").unwrap_or_default();
-    let labels = labels.iter().map(String::as_str).chain(in_body).flat_map(|list| list.split(','));
-    let labels = labels.map(|label| label.trim_matches([' ', '`', '-', '*']).to_lowercase());
+    let values = |names: [&str; 2]| {
+        let own = |name| {
+            head.list(name).into_iter().flatten().chain(fields(body, name).into_iter().map(Into::into))
+        };
+        names.into_iter().flat_map(own).collect::<Vec<String>>().join(",").to_lowercase()
+    };
+    let labels = values(["type", "labels"]);
+    let labels = labels.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|label| !label.is_empty());
     let issue = Issue {
         id: id(name),
         title: head.text("title").or(heading).unwrap_or(stem).to_owned(),
         place: name.to_owned(),
-        labels: labels.filter(|label| !label.is_empty()).collect(),
+        labels: labels.map(str::to_owned).collect(),
         body: body.to_owned(),
         ..Issue::default()
     };
@@ -69,8 +77,10 @@ fn parse(name: &str, text: &str) -> Result<File> {
     }
     // To YAML, `blocked-by: #3` is a comment, and to its writer it is not.
     let blocked_by = blocker_words(&text[..head.body]).map(str::to_owned).collect();
-    let state = head.text("state").or(head.text("status")).unwrap_or_default().to_lowercase();
-    let is_closed = CLOSED_WORDS.contains(&state.as_str()) || name.starts_with(&format!("{CLOSED_FOLDER}/"));
+    let is_closed = values(["state", "status"])
+        .split(',')
+        .any(|state| CLOSED_WORDS.contains(&state.trim_end_matches('.')))
+        || name.starts_with(&format!("{CLOSED_FOLDER}/"));
     Ok(File { issue, is_closed, blocked_by, changed: None })
 }
 
@@ -104,8 +114,9 @@ impl Folder<'_> {
                 return Err(Diagnostic::error(BAD_ISSUE, message).hint("give one of them another number"));
             }
             let claim = claims.get(&file.issue.id).map(|claim| &claim.record);
-            let commit =
-                claim.filter(|record| record.state == State::Done).and_then(|record| record.commit.as_ref());
+            // A number may be used again.
+            let is_its_own = |record: &&Record| record.state == State::Done && record.place == name;
+            let commit = claim.filter(is_its_own).and_then(|record| record.commit.as_ref());
             let tip = format!("refs/heads/{base}");
             let is_merged = |commit: &String| {
                 git::output(machine, root, &["merge-base", "--is-ancestor", "--end-of-options", commit, &tip])
@@ -183,13 +194,22 @@ impl Backlog for Folder<'_> {
 
     /// It is appended, so that nothing of the user's is rewritten. Quoted, so that no line of it is read as a field.
     fn note(&self, issue: &Issue, text: &str) -> Result<()> {
-        let path: Utf8PathBuf = self.0.inside(&issue.place)?;
+        // It may have been renamed or removed meanwhile.
+        let Some(name) = self.names(FOLDER)?.into_iter().find(|name| id(name) == issue.id) else {
+            return Ok(());
+        };
+        let path = self.0.inside(&name)?;
         let old = fs_err::read(&path)?;
         let end = if old.windows(2).any(|pair| pair == b"\r\n") { "\r\n" } else { "\n" };
         let gap = end.repeat(if old.ends_with(b"\n") { 1 } else { 2 });
         let quoted: String =
             text.lines().map(|line| format!("> {line}").trim_end().to_owned() + end).collect();
-        Ok(fs_err::OpenOptions::new().append(true).open(path)?.write_all((gap + &quoted).as_bytes())?)
+        let addition = gap + &quoted;
+        // The claim has the reason too, and a longer file could not be read.
+        if (old.len() + addition.len()) as u64 <= MOST_TEXT_BYTES {
+            fs_err::OpenOptions::new().append(true).open(path)?.write_all(addition.as_bytes())?;
+        }
+        Ok(())
     }
 
     fn propose(&self, _: &Issue, branch: &str, _: &str, _: &str) -> Result<String> {
@@ -206,10 +226,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_date_is_no_number_and_a_status_closes() {
+        let file = parse("2026-01-02-Search.md", "Type: HITL (needs design)\n**Status:** Done").unwrap();
+        assert_eq!(file.issue.id, "2026-01-02-search");
+        assert!(file.is_closed && file.issue.has("hitl"));
+    }
+
+    #[test]
     fn an_issue_reads_the_same_however_it_is_saved() {
         for text in [
             "---\ntitle: Add search\nlabels: [afk, bug]\nblocked-by: [3]\n---\nText\n",
             "\u{feff}---\r\nTitle: Add search\r\nLabels: AFK, Bug\r\nblocked_by: #3\r\n---\r\nText",
+            "# Add search\nLabels: [afk bug]\nType safety matters.\n```\nType: hitl\n```\nBlocked by 3",
+            "---\ntype: AFK\n---\n# Add search\nLabels: bug\nBlocked by: 3.md\nStatus: not done",
             "---\nlabels:\n  - afk\n  - bug\nblocked-by:\n  - 003-schema.md\n---\n# Add search\n",
             "\u{feff}# Add search\r\n\r\n**Type:** AFK\r\n**Labels:** `bug`\r\n**Blocked by:** #3\r\n> Labels: hitl",
         ] {

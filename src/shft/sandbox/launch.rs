@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use super::view::{Access, View, search_path};
@@ -17,15 +17,17 @@ const PRIVATE_ELSEWHERE: &str = "/home /root /Users /Volumes /mnt /media /srv /r
 /// A program, ready to start.
 pub(in crate::shft) struct Launch {
     pub command: Command,
-    /// Ends what killing the program would leave running.
+    /// A command that clears away what killing the program would leave.
     pub farewell: Vec<String>,
+    /// On the host, a folder that its environment names, by which all that it starts is known.
+    pub mark: Option<Utf8PathBuf>,
     /// To keep until it has ended.
     pub _scratch: Option<tempfile::TempDir>,
 }
 
 impl From<Command> for Launch {
     fn from(command: Command) -> Self {
-        Self { command, farewell: Vec::new(), _scratch: None }
+        Self { command, farewell: Vec::new(), mark: None, _scratch: None }
     }
 }
 
@@ -61,12 +63,12 @@ impl Sandbox<'_> {
         };
         let elsewhere = PRIVATE_ELSEWHERE.split(' ').map(Utf8Path::new).filter(|folder| folder.exists());
         // Its proxy's sockets are there, and would be hidden with the rest of the temp folder.
-        let own = literal(&paths::utf8(scratch.path().to_owned())?);
+        let folder = paths::utf8(scratch.path().to_owned())?;
         let settings = json!({
             "network": {"allowedDomains": self.domains, "deniedDomains": [], "allowLocalBinding": false},
             "filesystem": {
                 "denyRead": elsewhere.map(literal).chain(with(Access::Hidden)).collect::<Vec<_>>(),
-                "allowRead": with(Access::Read).chain(with(Access::Write)).chain([own]).collect::<Vec<_>>(),
+                "allowRead": with(Access::Read).chain(with(Access::Write)).chain([literal(&folder)]).collect::<Vec<_>>(),
                 "allowWrite": with(Access::Write).collect::<Vec<_>>(),
                 "denyWrite": [],
             },
@@ -84,7 +86,8 @@ impl Sandbox<'_> {
             let direct = if host == "localhost" { "127.0.0.1" } else { "localhost" };
             command.args(["NO_PROXY", "no_proxy"].map(|name| format!("{name}={direct}")));
         }
-        Ok(Launch { _scratch: Some(scratch), ..command.into() })
+        let farewell = ["rm", "-rf", "--", folder.as_str()].map(str::to_owned).into();
+        Ok(Launch { farewell, _scratch: Some(scratch), ..command.into() })
     }
 
     /// The image brings the toolchains, so nothing of the host's is mounted but the room.

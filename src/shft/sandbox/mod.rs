@@ -15,7 +15,7 @@ use super::environment::Environment;
 use super::room::Room;
 use super::settings::{Settings, USER_FILE};
 use super::site::Site;
-use super::supervise::{self, Ending, Tail};
+use super::supervise::{self, Ending};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::machine::Machine;
 
@@ -120,12 +120,7 @@ impl<'a> Sandbox<'a> {
         let words = ["sh", "-c", TRIAL, "trial", private.as_str()].into_iter().chain(needed.iter().copied());
         let launch =
             self.launch(&room, &environment.variables, &words.map(str::to_owned).collect::<Vec<_>>())?;
-        let mut tail = Tail::default();
-        let ending =
-            supervise::run(launch, site.machine, supervise::Io::default(), TRIAL_TIME, &mut |line| {
-                line.into_iter().for_each(|line| tail.push(&line.text));
-                Ok(None)
-            })?;
+        let (ending, tail) = supervise::quietly(launch, site.machine, TRIAL_TIME, &Default::default())?;
         Ok((ending != Ending::Exited(0)).then(|| format!("it {ending}: {}", tail.text().replace('\n', " "))))
     }
 }
