@@ -53,7 +53,8 @@ fn introduction(command: &Command, shared: &[&Arg]) -> String {
     let about = command.get_long_about().or(command.get_about()).map(ToString::to_string).unwrap_or_default();
     let flags = shared.iter().filter_map(|argument| Some(format!("--{}", argument.get_long()?)));
     let (aliases, flags) = (list(command.get_visible_aliases()), list(flags));
-    let mut text = format!("{}.", about.trim_end_matches('.').replace(".\n\n", ". "));
+    let sentences = about.split("\n\n").map(|paragraph| format!("{}.", paragraph.trim_end_matches('.')));
+    let mut text = sentences.collect::<Vec<_>>().join(" ");
     if !aliases.is_empty() {
         text += &format!(" Also called {aliases}.");
     }
@@ -76,7 +77,8 @@ fn row(argument: &Arg) -> String {
             }
         }
     }
-    format!("| {short}`{argument}` | {} |\n", meaning.replace('|', "\\|"))
+    let separator = if argument.is_last_set() { "-- " } else { "" };
+    format!("| {short}`{separator}{argument}` | {} |\n", meaning.replace('|', "\\|"))
 }
 
 fn list(items: impl Iterator<Item = impl std::fmt::Display>) -> String {
