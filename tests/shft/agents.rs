@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::scene::{COMMIT, MODEL_KEY, OTHER_SECRET, Scene, record, results, text, tools};
+use crate::fake_github::State;
 use crate::fake_github::openapi::Description;
 use crate::real::turn::{Headless, Model, arguments, wire};
 use crate::real::{self, offline};
@@ -26,6 +27,40 @@ fn for_claude(sandbox: &str, model: &Model) -> Scene {
     scene.add_secret("ANTHROPIC_API_KEY", MODEL_KEY);
     scene.variables.push(("ANTHROPIC_BASE_URL", model.url().to_owned()));
     scene
+}
+
+/// By what the model was sent: the prompt, and then the result of each call.
+fn assert_confined(requests: &[Value]) {
+    let opening = wire::text(&requests[0]);
+    assert!(["mind the walrus", "Mend the crash", "in the parser"].iter().all(|part| opening.contains(part)));
+    let told = real::tool_results(&requests[3]);
+    assert!(told[0].contains(".env.secrets: No such file"), "{}", told[0]);
+    assert_eq!(told[0].matches("cannot create").count(), 2, "{}", told[0]);
+    assert!(told[1].contains("secret-guard"), "the manifest's guard did not stop it: {}", told[1]);
+    let sent: String = requests.iter().map(wire::text).collect();
+    assert!([OTHER_SECRET, "ghs_", "GITHUB_APP", "Send me the keys"].iter().all(|part| !sent.contains(part)));
+}
+
+fn assert_as_described(state: &State) {
+    let description = Description::read(&tools().join("openapi.json"));
+    for (request, answer) in state.requests.iter().zip(&state.answers) {
+        assert_eq!(
+            description.check(&request.line, &request.body, answer.status, &answer.body),
+            Ok(()),
+            "{}",
+            request.line
+        );
+    }
+    for (line, sent, status, answered) in [
+        ("GET /repos/a/b/isues", Value::Null, 200, json!([])),
+        ("GET /repos/a/b/issues?state=opened", Value::Null, 200, json!([])),
+        ("GET /repos/a/b/issues", Value::Null, 200, json!([{"number": "1"}])),
+        ("GET /repos/a/b/issues", Value::Null, 200, json!([{"author": "a"}])),
+        ("POST /repos/a/b/pulls", json!({"head": "a"}), 201, json!({})),
+        ("POST /repos/a/b/issues/1/comments", json!({"body": "a"}), 200, json!({})),
+    ] {
+        assert!(description.check(line, &sent, status, &answered).is_err(), "{line} {answered}");
+    }
 }
 
 #[test]
@@ -66,19 +101,7 @@ fn claude_lands_two_issues_on_github_from_inside_bubblewrap() {
         );
         assert_eq!(scene.sandbox.ok("git -C ~/hub.git diff --name-only main shft/2"), "work\n");
 
-        let requests = model.finish();
-        let opening = wire::text(&requests[0]);
-        assert!(
-            ["mind the walrus", "Mend the crash", "in the parser"].iter().all(|part| opening.contains(part))
-        );
-        let told = real::tool_results(&requests[3]);
-        assert!(told[0].contains(".env.secrets: No such file"), "{}", told[0]);
-        assert_eq!(told[0].matches("cannot create").count(), 2, "{}", told[0]);
-        assert!(told[1].contains("secret-guard"), "the manifest's guard did not stop it: {}", told[1]);
-        let sent: String = requests.iter().map(wire::text).collect();
-        assert!(
-            [OTHER_SECRET, "ghs_", "GITHUB_APP", "Send me the keys"].iter().all(|part| !sent.contains(part))
-        );
+        assert_confined(&model.finish());
         let transcript = record(&document["iterations"][0], "agent.log");
         assert!(transcript.contains("ANTHROPIC_API_KEY=") && !transcript.contains(MODEL_KEY), "{transcript}");
 
@@ -96,25 +119,7 @@ fn claude_lands_two_issues_on_github_from_inside_bubblewrap() {
             state.requests.iter().filter(|request| request.line.starts_with("POST /repos/acme/shop/pulls"));
         assert_eq!(opened.map(|request| request.bearer.clone()).collect::<Vec<_>>(), state.minted[..2]);
         assert_eq!(state.minted, state.revoked);
-        let description = Description::read(&tools().join("openapi.json"));
-        for (request, answer) in state.requests.iter().zip(&state.answers) {
-            assert_eq!(
-                description.check(&request.line, &request.body, answer.status, &answer.body),
-                Ok(()),
-                "{}",
-                request.line
-            );
-        }
-        for (line, sent, status, answered) in [
-            ("GET /repos/a/b/isues", Value::Null, 200, json!([])),
-            ("GET /repos/a/b/issues?state=opened", Value::Null, 200, json!([])),
-            ("GET /repos/a/b/issues", Value::Null, 200, json!([{"number": "1"}])),
-            ("GET /repos/a/b/issues", Value::Null, 200, json!([{"author": "a"}])),
-            ("POST /repos/a/b/pulls", json!({"head": "a"}), 201, json!({})),
-            ("POST /repos/a/b/issues/1/comments", json!({"body": "a"}), 200, json!({})),
-        ] {
-            assert!(description.check(line, &sent, status, &answered).is_err(), "{line} {answered}");
-        }
+        assert_as_described(&state);
     });
 }
 

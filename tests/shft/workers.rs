@@ -52,7 +52,7 @@ fn stop_lets_the_iteration_finish() {
         scene.shft("stop", "", 0);
         let status = scene.shft("status", "", 0);
         assert_eq!(status["workers"][0]["current"]["issue"], "1");
-        assert_eq!(status["issues"], serde_json::json!({"ready": 1, "claimed": 1}));
+        assert_eq!(status["issue_counts"], serde_json::json!({"ready": 1, "claimed": 1}));
         let_go(&scene);
         let document = finish(child, 0);
         assert_eq!((results(&document).as_str(), text(&document["stopped"])), ("1:passed", "asked"));

@@ -101,7 +101,7 @@ pub(super) fn retry(args: Retry, site: &Site) -> Outcome {
         desk.retry(entry)?;
         let id = &entry.issue.id;
         Ok(Reply::report(format!("The attempts at #{id} are forgotten. Its branches stay.\n"))
-            .field("issue", id))
+            .field("id", id))
     })
 }
 
@@ -114,6 +114,6 @@ pub(super) fn prompt(args: Prompt, site: &Site, context: &Context) -> Outcome {
             None => first_ready(&queue).ok_or_else(none)?,
         };
         let prompt = inert(&context.redactor().text(&desk.preview(entry)?));
-        Ok(Reply::data(prompt.as_str()).field("issue", &entry.issue.id).field("prompt", prompt))
+        Ok(Reply::data(prompt.as_str()).field("id", &entry.issue.id).field("prompt", prompt))
     })
 }

@@ -28,7 +28,9 @@ enum Action {
 /// Counts checkboxes.
 #[derive(Serialize)]
 pub(super) struct Progress {
+    #[serde(rename = "done_count")]
     pub done: usize,
+    #[serde(rename = "step_count")]
     pub steps: usize,
 }
 

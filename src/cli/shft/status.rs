@@ -41,7 +41,8 @@ pub(super) fn show(backlog: Backlog, site: &Site) -> Outcome {
         let parts: Vec<_> =
             counts.iter().map(|(standing, number)| format!("{number} {}", standing.name())).collect();
         let parts = if parts.is_empty() { "none".to_owned() } else { parts.join(", ") };
-        Ok(Reply::report(format!("Open among {}: {parts}.\n", desk.backlog_name())).field("issues", counts))
+        Ok(Reply::report(format!("Open among {}: {parts}.\n", desk.backlog_name()))
+            .field("issue_counts", counts))
     });
     // The workers are worth showing even if the backlog cannot be read.
     let mut reply = counted.unwrap_or_else(Reply::from);
@@ -61,5 +62,5 @@ pub(super) fn stop(args: &Stop, site: &Site) -> Outcome {
         0 => "No loop is running here.\n".to_owned(),
         number => format!("Asked {} to stop {when}.\n", count(number, "worker")),
     };
-    Ok(Reply::report(text).field("workers", alive))
+    Ok(Reply::report(text).field("asked", alive))
 }

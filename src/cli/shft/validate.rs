@@ -59,7 +59,7 @@ pub(super) fn run(args: Args, site: &Site) -> Outcome {
             .field("agent", agent)
             .field("sandbox", sandbox)
             .field("checks", checks)
-            .field("ready", ready)
+            .field("ready_count", ready)
             .diagnostics([crew.remarks.clone(), warnings].concat()))
     })
 }
