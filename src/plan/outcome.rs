@@ -185,6 +185,7 @@ impl Outcome {
     pub(super) fn sorted(mut self) -> Self {
         self.changes.sort_by(|a, b| a.path.cmp(&b.path));
         self.writes.sort_by(Write::order);
+        self.entries.sort_by(|a, b| a.place().cmp(&b.place()));
         let mut said = HashSet::new();
         self.diagnostics.retain(|diagnostic| said.insert((diagnostic.code, diagnostic.message.clone())));
         self

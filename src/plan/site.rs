@@ -53,7 +53,9 @@ impl<'a> Survey<'a> {
                 survey.problems.push(claim.blame(problem));
             }
         }
-        survey.join_aliases(planner);
+        if survey.sites.iter().any(|site| matches!(site.real, Cow::Owned(_))) {
+            survey.join_aliases(planner);
+        }
         let (claimed, mut next) = (survey.sites.len(), 0);
         for same_path in planner.ledger.entries.chunk_by(|a, b| a.path == b.path) {
             if let Err(problem) = survey.add_entries(planner, same_path, claimed, &mut next, folders) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::store::{Store, newer_version};
@@ -19,6 +20,8 @@ const HEADING: &str = "# ctrl ledger ";
 const END: &str = "# end";
 const CONFLICT_MARKERS: &[&str] = &["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 const MOST_BYTES: u64 = 1 << 30;
+/// For fewer, a hook would spend more on starting threads than they save.
+const PARALLEL_LINES: usize = 2000;
 
 /// What private state remembers beside the entries.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,6 +97,9 @@ impl Ledger {
 
     /// Sorts the entries, and folds those for one place into the first.
     pub fn sort(&mut self) {
+        if self.entries.is_sorted_by(|a, b| a.place() < b.place()) {
+            return;
+        }
         self.entries.sort_by(|a, b| a.place().cmp(&b.place()));
         self.entries.dedup_by(|later, first| {
             let is_same = later.place() == first.place();
@@ -183,13 +189,18 @@ fn read_about<'a>(path: &Utf8Path, lines: &mut impl Iterator<Item = &'a str>) ->
 fn read_private(path: &Utf8Path, bytes: &[u8]) -> Result<Ledger> {
     let mut lines = std::str::from_utf8(bytes).map_err(|_| damaged_private(path, 1))?.lines();
     let about = read_about(path, &mut lines)?;
-    let mut entries = Vec::with_capacity(memchr::memchr_iter(b'\n', bytes).count());
-    loop {
-        match lines.next().unwrap_or_default() {
-            END => return Ok(Ledger { about, entries }),
-            text => entries.push(line::read(text).ok_or_else(|| damaged_private(path, entries.len() + 3))?),
-        }
+    let mut lines: Vec<_> = lines.collect();
+    let end = lines.iter().position(|line| *line == END);
+    lines.truncate(end.unwrap_or(usize::MAX));
+    let read: Vec<_> = match lines.len() < PARALLEL_LINES {
+        true => lines.iter().copied().map(line::read).collect(),
+        false => lines.par_iter().copied().map(line::read).collect(),
+    };
+    let entries: Vec<_> = read.into_iter().map_while(|entry| entry).collect();
+    if end != Some(entries.len()) {
+        return Err(damaged_private(path, entries.len() + 3));
     }
+    Ok(Ledger { about, entries })
 }
 
 fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<Entry>> {

@@ -39,6 +39,7 @@ pub(crate) struct Session<'a> {
 
 impl Workspace {
     /// Converges. If a `run` node fails, what was written before it stays, and the plan's diagnostics hold the error.
+    /// What a command prints is discarded.
     pub fn apply(&self, options: &Options) -> Result<Applied, Failure> {
         self.session("apply", &Unobserved).apply(options)
     }

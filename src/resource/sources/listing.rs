@@ -122,8 +122,10 @@ impl Sources<'_> {
         }
         // The sort is stable, so what is produced wins over what is on disk.
         on_disk.splice(0..0, listed);
-        on_disk.sort_by(|a, b| a.name.cmp(&b.name));
-        on_disk.dedup_by(|a, b| a.name == b.name);
+        if !on_disk.is_sorted_by(|a, b| a.name < b.name) {
+            on_disk.sort_by(|a, b| a.name.cmp(&b.name));
+            on_disk.dedup_by(|a, b| a.name == b.name);
+        }
         Ok(on_disk)
     }
 
