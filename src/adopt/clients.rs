@@ -8,7 +8,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Adoption, Original, SHARED, ranked_clients};
 use crate::diagnostic::{Failure, Result};
 use crate::digest::plain_text;
-use crate::fanout::markdown::mentions;
 use crate::fanout::{Client, Kind};
 use crate::manifest::Node;
 use crate::paths;
@@ -27,8 +26,6 @@ const EXTRAS: &[&str] = &[
 ];
 /// Several clients read it, so it is no sign of any one.
 const COMMON_FOLDER: &str = "~/.agents";
-const ONLY: &str = "<!-- ctrl:only ";
-const END: &str = "<!-- ctrl:end -->";
 
 /// One place that a client reads.
 pub(super) struct Place<'c> {
@@ -37,6 +34,8 @@ pub(super) struct Place<'c> {
     pub node: &'c Node,
     /// Up to the name of an item.
     pub written: &'c str,
+    /// What follows that name, such as `.agent.md`.
+    ending: &'c str,
     pub path: Utf8PathBuf,
 }
 
@@ -44,18 +43,6 @@ pub(super) struct Place<'c> {
 pub(super) struct Searched {
     pub folders: Vec<Utf8PathBuf>,
     pub places: Vec<Utf8PathBuf>,
-}
-
-/// `text` without what is marked for other clients.
-fn seen_by(text: &str, client: &str) -> String {
-    let mut is_seen = true;
-    let keeps = |line: &&str| {
-        let only = line.strip_prefix(ONLY).map(|names| names.split_whitespace().any(|name| name == client));
-        let marker = only.or((line.trim_end() == END).then_some(true));
-        is_seen = marker.unwrap_or(is_seen);
-        is_seen && marker.is_none()
-    };
-    text.split_inclusive('\n').filter(keeps).collect()
 }
 
 fn children(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
@@ -78,9 +65,10 @@ impl Adoption<'_> {
         for (client, kind) in clients.iter().flat_map(|client| Kind::all().map(move |kind| (client, kind))) {
             for (node, written) in client.paths(kind.node(), false).filter(|(node, _)| !node.flag("foreign"))
             {
+                let ending = written.rsplit_once('*').unwrap_or_default().1;
                 let written = written.split("/*").next().unwrap_or(written);
                 if node.prop("key").is_none() || kind != Kind::Instructions {
-                    let place = Place { client, kind, node, written, path: self.at_home(written) };
+                    let place = Place { client, kind, node, written, ending, path: self.at_home(written) };
                     places.extend(seen.insert((kind.min(Kind::Hook), written)).then_some(place));
                 }
             }
@@ -120,61 +108,6 @@ impl Adoption<'_> {
             folders,
             places: places.iter().map(|place| place.path.clone()).chain(extras).collect(),
         })
-    }
-
-    /// The first text goes to every client. One that differs from it stays its own client's.
-    fn instructions(&mut self, place: &Place, places: &[Place]) -> Result<(), Failure> {
-        let Some(file) = self.read(&place.path)?.and_then(|mut files| files.pop()) else { return Ok(()) };
-        let saved = paths::decode(file.bytes, self.spell(&place.path))?;
-        let (text, to) = (plain_text(&saved), self.root().join(SHARED).join("CLAUDE.md"));
-        let earlier = plain_text(&self.edits.text(&to)?);
-        let real = paths::resolve(&place.path)?;
-        let is_other = |path: &Utf8Path| {
-            places.iter().any(|other| other.kind == Kind::Instructions && other.path == path)
-        };
-        // An import of another client's file would come back as fan-out's own output.
-        let is_own = |line: &&str| {
-            !line.trim().strip_prefix('@').is_some_and(|path| is_other(&self.imported(place, path)))
-        };
-        let own: String = text.split_inclusive('\n').filter(is_own).collect();
-        let seen = seen_by(&earlier, place.client.name());
-        let is_there = format!("\n{seen}\n").contains(&format!("\n{}\n", own.trim_matches('\n')));
-        if !own.trim().is_empty() && !is_there {
-            let rest = own.strip_prefix(&seen).unwrap_or(&own).trim_matches('\n');
-            if earlier.trim().is_empty() {
-                self.edits.put(to.clone(), if own == text { saved } else { own.clone() }, None);
-            } else if place.client.is_native() || self.is_imported(&real, places)? {
-                self.edits.append(&to, &format!("\n{rest}"), None)?;
-            } else {
-                self.edits.append(
-                    &to,
-                    &format!("\n{ONLY}{} -->\n{rest}\n{END}", place.client.name()),
-                    None,
-                )?;
-            }
-        }
-        self.took(&place.path, &[], &to);
-        for span in mentions(&own) {
-            self.companion(&self.imported(place, &own[span.start + 1..span.end]), place)?;
-        }
-        Ok(())
-    }
-
-    fn imported(&self, place: &Place, written: &str) -> Utf8PathBuf {
-        paths::normalize(&paths::parent(&place.path).join(self.workspace.machine.expand(written)))
-    }
-
-    /// Whether Claude Code's instructions import this file.
-    fn is_imported(&self, real: &Utf8Path, places: &[Place]) -> Result<bool> {
-        let Some(native) =
-            places.iter().find(|place| place.kind == Kind::Instructions && place.client.is_native())
-        else {
-            return Ok(false);
-        };
-        let text = crate::fleet::edits::read_text(&native.path)?.unwrap_or_default();
-        Ok(mentions(&text)
-            .into_iter()
-            .any(|span| self.imported(native, &text[span.start + 1..span.end]) == real))
     }
 
     /// Takes a file of the client's folder that its instructions or settings name.
@@ -255,7 +188,8 @@ impl Adoption<'_> {
             });
             let declared =
                 head.as_ref().and_then(|head| head.text("name")).filter(|_| place.kind == Kind::Agent);
-            let name = declared.unwrap_or(rest.split('.').next().unwrap_or(rest)).to_owned();
+            let stem = rest.strip_suffix(place.ending).or(rest.rsplit_once('.').map(|(stem, _)| stem));
+            let name = declared.or(stem).unwrap_or(rest).to_owned();
             if !self.copy(&path, &self.root().join(&from).join(rest), files)? {
                 continue;
             }

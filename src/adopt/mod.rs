@@ -3,8 +3,10 @@
 //! It only copies into the repository. The apply that follows takes the originals over.
 
 mod clients;
+mod dialect;
 mod documents;
 mod dotfile;
+mod instructions;
 mod servers;
 pub(crate) mod start;
 

@@ -1,11 +1,10 @@
-//! MCP servers: read in each client's dialect, and kept in Claude Code's with references for secrets.
-
-use serde_json::{Map, json};
+//! MCP servers: kept in Claude Code's dialect, with references for secrets.
 
 use super::clients::Place;
+use super::dialect::{essence, translate};
 use super::{Adoption, SHARED};
 use crate::diagnostic::{Diagnostic, Failure, Result};
-use crate::document::{Format, Value};
+use crate::document::{Document, Format, Value};
 use crate::fanout::Kind;
 use crate::fleet::edits::PRIVATE;
 use crate::resource::{Holds, Want};
@@ -15,75 +14,6 @@ const TABLE: &str = "mcpServers";
 /// Claude Code's file of servers is otherwise all runtime state.
 const SERVERS_ONLY: &str = "~/.claude.json";
 const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
-
-/// The server as Claude Code spells it; `None` if it has a field that would be lost.
-fn translate(entry: &Value, place: &Place) -> Option<Value> {
-    if place.client.is_native() {
-        return Some(entry.clone());
-    }
-    let mut server = Map::new();
-    let extend = |server: &mut Map<_, _>, table: &str, name: &str, value: Value| {
-        server
-            .entry(table)
-            .or_insert(json!({}))
-            .as_object_mut()
-            .map(|map| drop(map.insert(name.to_owned(), value)))
-    };
-    let reference = |name: &Value| Some(format!("${{{}}}", name.as_str()?));
-    for (field, value) in entry.as_object()? {
-        match (field.as_str(), value) {
-            ("command", Value::Array(words)) => {
-                server.insert("command".into(), words.first()?.clone());
-                server.extend((words.len() > 1).then(|| ("args".into(), words[1..].into())));
-            }
-            ("command" | "args", _) => drop(server.insert(field.clone(), value.clone())),
-            ("url" | "httpUrl" | "serverUrl", _) => {
-                server.insert("type".into(), if entry["type"] == "sse" { "sse" } else { "http" }.into());
-                server.insert("url".into(), value.clone());
-            }
-            ("env" | "environment" | "headers" | "http_headers", Value::Object(map)) => {
-                let table = if field.starts_with("env") { "env" } else { "headers" };
-                map.iter().try_for_each(|(name, value)| extend(&mut server, table, name, value.clone()))?;
-            }
-            ("env_vars", Value::Array(names)) => {
-                names.iter().try_for_each(|name| {
-                    extend(&mut server, "env", name.as_str()?, reference(name)?.into())
-                })?;
-            }
-            ("env_http_headers", Value::Object(map)) => {
-                map.iter().try_for_each(|(header, name)| {
-                    extend(&mut server, "headers", header, reference(name)?.into())
-                })?;
-            }
-            ("bearer_token_env_var", _) => {
-                extend(
-                    &mut server,
-                    "headers",
-                    "Authorization",
-                    format!("Bearer {}", reference(value)?).into(),
-                )?;
-            }
-            ("type", _) | ("enabled", Value::Bool(true)) => {}
-            ("tools", _) if *value == json!(["*"]) => {}
-            _ => return None,
-        }
-    }
-    let text = Value::Object(server).to_string().replace("${env:", "${").replace("{env:", "${");
-    // Gemini's `$NAME` and OpenCode's `{file:…}` mean nothing to the others.
-    let is_portable = !text.contains("{file:") && !text.replace("${", "").contains('$');
-    text.parse()
-        .ok()
-        .filter(|server: &Value| is_portable && server.get("command").or(server.get("url")).is_some())
-}
-
-/// Without the fields that say nothing, so that one server from two clients compares equal.
-fn essence(server: &Value) -> Value {
-    let mut server = server.clone();
-    if let Some(fields) = server.as_object_mut() {
-        fields.retain(|_, value| ![json!("stdio"), json!([]), json!({})].contains(value));
-    }
-    server
-}
 
 fn variable_name(words: &[&str]) -> String {
     let name = words.join("_").to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -107,10 +37,11 @@ impl Adoption<'_> {
                 continue;
             }
             let mut found = Vec::new();
-            let server =
-                translate(entry, place).and_then(|server| self.with_references(name, server, &mut found));
-            let earlier: Value = self.edits.text(&to)?.parse().unwrap_or_default();
-            let stored = match (server, earlier[TABLE].get(name)) {
+            let server = translate(entry, place.client)
+                .and_then(|server| self.with_references(name, server, &mut found));
+            let kept = Document::parse(Format::Json, &self.edits.text(&to)?).ok();
+            let earlier = kept.as_ref().and_then(|kept| kept.value()[TABLE].get(name));
+            let stored = match (server, earlier) {
                 (Some(server), Some(earlier)) => essence(&server) == essence(earlier),
                 (Some(server), None) => {
                     self.store(&to, Format::Json, &[TABLE.to_owned(), name.clone()], &Holds::Value(server))?

@@ -18,6 +18,11 @@ use crate::workspace::Declaration;
 /// A folder of this name holds what stays out of git.
 const PRIVATE_FOLDER: &str = "_local";
 
+/// The path in an `@` mention, without its anchor and escapes.
+pub(crate) fn import_path(mention: &str) -> String {
+    mention[1..].split('#').next().unwrap_or_default().replace("\\ ", " ")
+}
+
 /// The spelling that every client and package format takes as it is.
 fn is_plain_name(name: &str) -> bool {
     let is_word =

@@ -12,8 +12,9 @@ use super::settings;
 use super::turn::arguments;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fanout::markdown;
+use crate::library::import_path;
 use crate::machine::{Machine, below_tilde};
-use crate::{limits, paths};
+use crate::{limits, paths, source};
 
 /// A link to a huge folder gets a refusal, not a long wait.
 const MOST_ENTRIES: usize = 100_000;
@@ -145,8 +146,7 @@ impl Copier<'_> {
         places.push(beside.join(name));
         let is_glob = |path: &str| path.contains(['*', '?', '[', '{']);
         for place in places.iter().map(|place| paths::normalize(place)) {
-            let glob = globset::GlobBuilder::new(place.as_str()).literal_separator(true).build();
-            let (true, Ok(glob)) = (is_glob(name), glob) else {
+            let (true, Ok(glob)) = (is_glob(name), source::glob(place.as_str())) else {
                 self.take(&place, Role::Prose)?;
                 continue;
             };
@@ -206,7 +206,7 @@ impl Copier<'_> {
             Role::Runnable => self.commands += &text,
             Role::Prose => {
                 for mention in markdown::mentions(&text) {
-                    let word = text[mention.start + 1..mention.end].replace("\\ ", " ");
+                    let word = import_path(&text[mention]);
                     for word in [word.as_str(), word.trim_end_matches(|c: char| c.is_ascii_punctuation())] {
                         // Some clients look beside a link, and some beside its target.
                         for file in [path, &real] {

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Arrival, Finding, Observed};
 use crate::redact::Redactor;
-use crate::report::style::{BAD, CHANGED, FAINT, GOOD, STRONG, count, inert, paint};
-
-type Cell = (Style, String);
+use crate::report::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, inert, paint};
 
 /// A row for each item and a column for each client, then what went wrong.
 pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
@@ -21,7 +19,7 @@ pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
     labels.sort_by_key(|(kind, _)| *kind);
 
     let row = |label: String, cell: &dyn Fn(&Finding) -> Cell| -> Vec<Cell> {
-        [(Style::new(), inert(&label))].into_iter().chain(findings.iter().map(cell)).collect()
+        [(Style::new(), label)].into_iter().chain(findings.iter().map(cell)).collect()
     };
     let mut rows = vec![row(String::new(), &|finding| (STRONG, finding.client.to_owned()))];
     rows.extend(labels.into_iter().map(|(kind, name)| {
@@ -35,7 +33,7 @@ pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
     rows.push(row("  your instructions and rules".to_owned(), &|finding| {
         size(finding, finding.declared_bytes)
     }));
-    [aligned(&rows), remarks(findings, redactor), verdict(findings)].concat()
+    [columns("", &rows).concat(), remarks(findings, redactor), verdict(findings)].concat()
 }
 
 fn cell(item: Option<&Observed>) -> Cell {
@@ -55,18 +53,6 @@ fn size(finding: &Finding, bytes: usize) -> Cell {
         0..1000 => (Style::new(), format!("{bytes} B")),
         _ => (Style::new(), format!("{:.1} kB", bytes as f64 / 1000.0)),
     }
-}
-
-fn aligned(rows: &[Vec<Cell>]) -> String {
-    let length = |(_, text): &Cell| text.chars().count();
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(length).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<Cell>| {
-        let padded =
-            |(cell, width): (&Cell, &usize)| paint(cell.0, &cell.1) + &" ".repeat(width - length(cell) + 2);
-        row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 fn remarks(findings: &[Finding], redactor: &Redactor) -> String {

@@ -2,6 +2,7 @@
 
 mod ctrlshft;
 mod dotbabel;
+mod drift_check;
 mod skills_lock;
 
 use std::collections::HashSet;
@@ -14,11 +15,9 @@ use crate::document::{Document, Format, Value};
 use crate::fanout::Kind;
 use crate::fleet::edits::{Edits, read_text};
 use crate::fleet::manifest::{block, line};
-use crate::machine::Machine;
+use crate::paths;
 use crate::remote::trust::client_folder;
 use crate::scope::Scope;
-use crate::source::Mode;
-use crate::{git, paths};
 
 /// Git keeps no empty folder.
 pub(super) const KEEP: &str = ".gitkeep";
@@ -27,7 +26,6 @@ const PRIVATE_PATHS: &[&str] =
 const LOCAL_MODULE: &str =
     "\n// What belongs to one machine only. Git ignores it.\nuse \"local.kdl\" optional=#true\n";
 const OTHER_INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "GEMINI.md"];
-const WORKFLOW: &str = ".github/workflows/ctrl.yml";
 
 /// The files to write, and what the user should know.
 #[derive(Default)]
@@ -57,6 +55,7 @@ fn clients_in(root: &Utf8Path) -> Vec<String> {
         let own = places
             .map(|(_, written)| client_folder(written).to_owned())
             .filter(|sign| seen.insert(sign.clone()));
+        // `any` would stop early, and leave this client's other places to count for a later one.
         if own.filter(|sign| root.join(sign).exists()).count() > 0 || client.is_native() {
             found.push(client.name().to_owned());
         }
@@ -150,67 +149,6 @@ impl Start {
                     format!("to keep it as it is, add the line @{name} to CLAUDE.md; or move its text there and delete it"),
                 );
             }
-        }
-        Ok(())
-    }
-
-    /// The top of the checkout, and the command that checks the project from there.
-    fn drift_command<'s>(scope: &'s Scope, flags: &str) -> Result<(&'s Utf8Path, String)> {
-        let top = git::root_of(&scope.root).ok_or_else(|| {
-            Diagnostic::error("ctrl::init::no_repository", "a workflow or a hook needs a git repository")
-                .hint("run `git init` first")
-        })?;
-        let manifest = format!("./{}", paths::below(&scope.manifest, top).unwrap_or_default());
-        let named = (top != scope.root).then(|| shlex::try_quote(&manifest).ok()).flatten();
-        Ok((
-            top,
-            format!(
-                "ctrl drift {flags}{}",
-                named.map(|path| format!(" --manifest {path}")).unwrap_or_default()
-            ),
-        ))
-    }
-
-    pub fn workflow(&mut self, scope: &Scope) -> Result<()> {
-        let (top, command) = Self::drift_command(scope, "--locked --format github")?;
-        if top.join(WORKFLOW).exists() {
-            self.note(
-                format!("{WORKFLOW} exists, and is left as it is"),
-                format!("it should run `{command}`"),
-            );
-            return Ok(());
-        }
-        let text =
-            include_str!("workflow.yml").replace("COMMAND", &crate::fanout::frontmatter::scalar(&command));
-        self.edits.put(top.join(WORKFLOW), text, None);
-        self.note(
-            "the workflow installs ctrl from source",
-            "set the repository variable CTRL_GIT to the git URL that you got ctrl from",
-        );
-        Ok(())
-    }
-
-    pub fn hook(&mut self, scope: &Scope, machine: &Machine) -> Result<()> {
-        let (top, command) = Self::drift_command(scope, "--locked")?;
-        let path = paths::normalize(&top.join(git::output(
-            machine,
-            top,
-            &["rev-parse", "--git-path", "hooks/pre-commit"],
-        )?));
-        let common = git::output(machine, top, &["rev-parse", "--git-common-dir"])?;
-        // A `core.hooksPath` elsewhere serves other repositories too.
-        let is_own = [top.to_owned(), paths::normalize(&top.join(common))]
-            .iter()
-            .any(|own| paths::is_within(&path, own));
-        if path.exists() || !is_own {
-            self.note(
-                format!("{} is not ctrl's to write", machine.abbreviate(&path)),
-                format!("make sure that it runs `{command}`"),
-            );
-        } else {
-            let script =
-                format!("#!/bin/sh\n# Refuses a commit while generated files are stale.\nexec {command}\n");
-            self.edits.put(path, script, Some(Mode::executable_if(true)));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `secret-guard`: follows secrets and downloads through a command line, and objects where a secret
 //! would reach the agent's eyes or a download would be run.
 
+mod inline;
 mod names;
 mod printers;
 
@@ -13,8 +14,8 @@ use super::shell::{Channel, Command, Output, SHELLS, Word, listed};
 use super::{Event, Verdict};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
+use inline::Inline;
 use names::{is_secret_file, is_secret_variable};
-use printers::Inline;
 
 const INSTEAD: &str = "To use a secret without seeing it, run `ctrl secrets run -- COMMAND`.";
 const LIST_NAMES: &str = " To list the names in the file, run `grep -o '^[A-Z0-9_]*=' FILE`.";
@@ -137,7 +138,7 @@ impl Flow {
             return Some(Secret::Stored { by: command.program.clone() });
         }
         let in_named = |name: &str| self.in_file(&command.path(name));
-        let inline = printers::inline_prints(command).into_iter().find_map(|printed| match printed {
+        let inline = inline::prints(command).into_iter().find_map(|printed| match printed {
             Inline::Environment => Some(Secret::Environment),
             Inline::Variable(name) => variable(name),
             Inline::File(name) => in_named(name),
@@ -193,7 +194,7 @@ impl Flow {
         }
         let program = command.program.as_str();
         let is_shell = listed(SHELLS, program) || listed("source . pwsh", program);
-        if !is_shell && !printers::is_interpreter(program) {
+        if !is_shell && !inline::is_interpreter(program) {
             return false;
         }
         let args = command.args(if is_shell { "-c -o" } else { "-c -e -m -p -r --eval" });

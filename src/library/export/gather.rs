@@ -11,7 +11,7 @@ use crate::fanout::frontmatter::flow_list;
 use crate::fanout::markdown::{Markdown, mentions, with_head};
 use crate::fanout::{self, Body, Delivery, Item, Kind, Loading, Role, Server};
 use crate::git::Checkout;
-use crate::library::{PRIVATE_FOLDER, generated, is_borrowed};
+use crate::library::{PRIVATE_FOLDER, generated, import_path, is_borrowed};
 use crate::report::style::count;
 use crate::resource::generate;
 use crate::scope::Scope;
@@ -122,9 +122,7 @@ impl Gathering<'_> {
                 let text = self.text(item, text, native)?;
                 let (body, folder) = (text.markdown.body(), paths::parent(&item.source));
                 let imports = text.kind == Kind::Rule
-                    && mentions(body)
-                        .iter()
-                        .any(|span| folder.join(&body[span.start + 1..span.end]).is_file());
+                    && mentions(body).into_iter().any(|span| folder.join(import_path(&body[span])).is_file());
                 self.contents.texts.push(text);
                 return Ok(imports.then_some("lacks the files that it imports"));
             }

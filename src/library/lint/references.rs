@@ -9,6 +9,7 @@ use super::find::is_markdown;
 use super::{Check, Subject};
 use crate::fanout::Kind;
 use crate::fanout::markdown::{mentions, prose};
+use crate::library::import_path;
 use crate::{machine, paths};
 
 const REFERENCE: &str = "ctrl::lint::reference";
@@ -42,7 +43,7 @@ fn import_spans(subject: &Subject) -> Vec<Range<usize>> {
 }
 
 fn target(subject: &Subject, mention: &str, home: &Utf8Path) -> Utf8PathBuf {
-    let written = mention[1..].split('#').next().unwrap_or_default().replace("\\ ", " ");
+    let written = import_path(mention);
     paths::normalize(&match machine::below_tilde(&written) {
         Some(rest) => home.join(rest),
         None => paths::parent(&subject.file.path).join(written),
