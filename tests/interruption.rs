@@ -137,19 +137,35 @@ fn a_full_disk_changes_nothing() {
     );
 }
 
-#[test]
-fn a_read_only_folder_changes_nothing() {
+/// Root may read and write anywhere, and others may not reach the build folder.
+fn unprivileged_ctrl(sandbox: &Sandbox) -> std::process::Command {
     const NOBODY: u32 = 65534;
-    let sandbox = Sandbox::with(FILES);
-    sandbox.ok("mkdir t; chmod 555 t; chmod 755 ..");
-    // Root may write anywhere, and others may not reach the build folder.
     let copy = sandbox.home.with_file_name("ctrl");
-    sandbox.ok(&format!("cp '{CTRL}' ../ctrl"));
+    sandbox.ok(&format!("chmod 755 ~/..; cp '{CTRL}' ~/../ctrl"));
     let mut command = sandbox.command(copy);
     if rustix::process::geteuid().is_root() {
-        sandbox.ok(&format!("chown -R {NOBODY} ."));
+        sandbox.ok(&format!("chown -R {NOBODY} ~"));
         command.uid(NOBODY).gid(NOBODY);
     }
+    command
+}
+
+#[test]
+fn a_source_that_git_may_not_list_is_not_taken_for_ignored() {
+    let mut sandbox =
+        Sandbox::with("-- p/ctrl.kdl --\ntree \"out\" from=\"x/src\"\n-- p/x/src/a --\n-- p/x/src/b --\n");
+    sandbox.cwd.push("p");
+    sandbox.ok("git init -q; git add x/src/a; ctrl apply; chmod 311 x");
+    let output = unprivileged_ctrl(&sandbox).arg("apply").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(sandbox.ok("chmod 755 x; ls out"), "a\nb\n");
+}
+
+#[test]
+fn a_read_only_folder_changes_nothing() {
+    let sandbox = Sandbox::with(FILES);
+    sandbox.ok("mkdir t; chmod 555 t");
+    let mut command = unprivileged_ctrl(&sandbox);
     let before = sandbox.contents();
     let output = command.args(["apply", "--force"]).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
@@ -165,11 +181,19 @@ fn watch_applies_each_change_and_never_forces() {
     let sandbox =
         Sandbox::with("-- dotfiles/manifest.kdl --\ntree \"~/t\" from=\"t\"\n-- dotfiles/t/a --\none\n");
     let said = sandbox.ok(
-        r#"ctrl watch > ../log 2>&1 & trap 'kill $!' EXIT
+        r#"ctrl watch > ../log 2>&1 & watch=$!; trap 'touch ../rest; kill $watch' EXIT
         await() { for try in $(seq 1500); do grep -qs "$1" "$2" && return; sleep 0.02; done; cat ../log; exit 1; }
         await one t/a; mkdir dotfiles/t/sub; echo two > dotfiles/t/sub/b; await two t/sub/b
         echo 'bogus' >> dotfiles/manifest.kdl; await unknown_node ../log
         sed -i 's/bogus/file "~\/c" text="three"/' dotfiles/manifest.kdl; await three c
+        cp dotfiles/manifest.kdl ../whole; : > dotfiles/manifest.kdl; await 'is empty' ../log; test -e t/a || exit
+        echo five > dotfiles/5; echo six > dotfiles/6; ln -s 5 dotfiles/link
+        echo 'file "~/d" from="link"' | cat ../whole - > dotfiles/manifest.kdl; await five d
+        ln -sfn link dotfiles/link; await loop ../log; ln -sfn 6 dotfiles/link; await six d
+        (flock 9; echo seven > dotfiles/6; await locked ../log) 9< .local/state/ctrl/home/lock || exit
+        await seven d
+        (while test ! -e ../rest; do date +%N > dotfiles/t/busy; sleep 0.02; done) & busy=$!
+        echo eight > dotfiles/6; await eight d; touch ../rest; wait $busy
         echo mine > t/a; echo four > dotfiles/t/a; await conflict ../log; cat t/a"#,
     );
     assert_eq!(said, "mine\n");

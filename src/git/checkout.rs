@@ -1,7 +1,8 @@
 //! The files of a project as git sees them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, OnceLock};
+use std::io::ErrorKind;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -27,6 +28,7 @@ pub(crate) struct Checkout<'a> {
     /// Those whose path starts with a dot. The clients' folders are walked only for a file that is not tracked.
     untracked_hidden: OnceLock<Result<Listing>>,
     tracks_modes: OnceLock<bool>,
+    listable: Mutex<Listing>,
 }
 
 fn untracked(machine: &Machine, root: &Utf8Path, limit: &str) -> Result<Listing> {
@@ -56,9 +58,18 @@ impl<'a> Checkout<'a> {
             let new: Vec<_> = places(path).skip(1).take_while(|folder| !folders.contains(*folder)).collect();
             folders.extend(new.into_iter().map(str::to_owned));
         }
-        let (untracked, untracked_hidden, tracks_modes) = Default::default();
-        let checkout =
-            Self { machine, root, tracked, folders, scan, untracked, untracked_hidden, tracks_modes };
+        let (untracked, untracked_hidden, tracks_modes, listable) = Default::default();
+        let checkout = Self {
+            machine,
+            root,
+            tracked,
+            folders,
+            scan,
+            untracked,
+            untracked_hidden,
+            tracks_modes,
+            listable,
+        };
         let has_files = !checkout.tracked.is_empty()
             || !checkout.untracked()?.is_empty()
             || !checkout.untracked_hidden()?.is_empty();
@@ -92,6 +103,20 @@ impl<'a> Checkout<'a> {
         !self.folders.contains(inside)
             && !places(inside).any(|place| self.tracked.contains_key(place))
             && untracked().is_ok_and(|untracked| !places(inside).any(|place| untracked.contains(place)))
+            && (self.is_listable(paths::parent(file))
+                || ignored(self.machine, self.root, &[inside]).is_ok_and(|found| !found.is_empty()))
+    }
+
+    /// Git passes over a folder that it may not list, so what is in one is unlisted without being ignored.
+    fn is_listable(&self, folder: &Utf8Path) -> bool {
+        let known = || self.listable.lock().unwrap_or_else(PoisonError::into_inner);
+        if !paths::is_within(folder, self.root) || known().contains(folder.as_str()) {
+            return true;
+        }
+        let is_denied = folder.read_dir().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+        let is_listable = !is_denied && folder.parent().is_none_or(|above| self.is_listable(above));
+        known().extend(is_listable.then(|| folder.to_string()));
+        is_listable
     }
 
     /// Those of `files`, which need not exist, that git ignores.

@@ -33,7 +33,6 @@ pub(super) enum Command {
     Uninstall(uninstall::Args),
     /// Take an edit of a destination back to its source
     Capture(capture::Args),
-    /// Apply whenever a source changes
     Watch(watch::Args),
     /// Tell who owns a path, and why
     Explain(explain::Args),

@@ -18,7 +18,14 @@ use crate::{paths, source};
 
 /// An editor's save, or a checkout, is many events; this much quiet ends one.
 const QUIET: Duration = Duration::from_millis(150);
+/// A source that never rests, such as a log, must not hold back the others.
+const MOST_QUIET_WAITS: usize = 12;
+const LOCK_WAIT: Duration = Duration::from_secs(1);
 
+/// Apply whenever a source changes
+///
+/// It never forces: while a conflict stands it applies nothing, and says so. It waits while the manifest is empty or
+/// another apply runs. A new CLAUDE.md in a project's subfolder is seen with the next change.
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
@@ -46,7 +53,18 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let workspace = Workspace::at(context.machine.clone(), &manifest)?;
         // Watching starts before the apply, so that no change falls between the two.
         let watch = Watch::start(workspace.declare_despite_errors(&options)?.0)?;
+        // A program that rewrites the manifest empties it first, and applying that would remove everything.
+        if manifest.metadata().is_ok_and(|found| found.len() == 0) {
+            terminal::eprint("The manifest is empty, so nothing is applied until it changes.\n");
+            watch.wait();
+            continue;
+        }
         let reply = super::apply::apply(&workspace, options.clone(), &context).unwrap_or_else(Reply::from);
+        if reply.diagnostics.iter().any(|problem| problem.code == "ctrl::apply::locked") {
+            output::diagnostics(&reply.diagnostics, &context.globals, &context.redactor());
+            std::thread::sleep(LOCK_WAIT);
+            continue;
+        }
         let is_idle =
             reply.exit == 0 && reply.fields.get("generation").is_some_and(serde_json::Value::is_null);
         if !is_idle || said != Some(0) {
@@ -74,8 +92,22 @@ impl Watch {
             declaration.units.into_iter().flat_map(|unit| unit.lowered.reads.all).chain(manifests).collect();
         reads.retain(|read| !source::is_builtin(&read.path));
         let mut folders: BTreeMap<Utf8PathBuf, bool> = BTreeMap::new();
+        let mut links = Vec::new();
         for read in &mut reads {
-            read.path = paths::resolve(&read.path)?;
+            // Apply reports what cannot be resolved.
+            let Ok(real) = paths::resolve(&read.path) else { continue };
+            let written = std::mem::replace(&mut read.path, real);
+            // A link on the way there may be pointed elsewhere.
+            let on_the_way = written.ancestors().filter(|place| written != read.path && place.is_symlink());
+            let link = |link: &Utf8Path| Some(paths::resolve(link.parent()?).ok()?.join(link.file_name()?));
+            links.extend(on_the_way.filter_map(link).map(|path| Read {
+                path,
+                extent: Extent::File,
+                is_source: true,
+            }));
+        }
+        reads.append(&mut links);
+        for read in &reads {
             // Editors replace a file, so its folder is watched; for what is absent, the nearest folder that is not.
             folders.extend(
                 read.path
@@ -119,7 +151,7 @@ impl Watch {
     /// Until a source has changed, and all is quiet again.
     fn wait(self) {
         self.events.iter().any(|event| self.matters(event));
-        loop {
+        for _ in 0..MOST_QUIET_WAITS {
             std::thread::sleep(QUIET);
             if self.events.try_iter().map(|event| self.matters(event)).filter(|matters| *matters).count() == 0
             {

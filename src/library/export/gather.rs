@@ -69,6 +69,7 @@ pub(super) fn contents(workspace: &Workspace, declaration: &Declaration) -> Resu
         }
     }
 
+    gathering.checkout.iter().try_for_each(Checkout::check)?;
     let remarks = &mut gathering.contents.remarks;
     remarks.extend(lost.into_iter().map(|loss| Diagnostic::warning(LOSS, loss)));
     if !private.is_empty() {

@@ -117,6 +117,7 @@ impl Sources<'_> {
         for Found { real, is_linked, .. } in &mut on_disk {
             if let Some(real) = real.as_ref().filter(|_| *is_linked) {
                 self.note(real, Extent::File, true);
+                self.depends_on(real)?;
             }
             real.take_if(|real| has_outputs && self.outputs.has_parts(real));
         }

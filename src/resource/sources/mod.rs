@@ -96,7 +96,9 @@ impl<'a> Sources<'a> {
     /// Notes that output depends on this file, which matters if git ignores it.
     pub fn depends_on(&self, file: &Utf8Path) -> Result<()> {
         let Some(checkout) = self.reader.checkout else { return Ok(()) };
-        if let Some(ignored) = checkout.ignored_among([file].into_iter())?.pop() {
+        // A link that git tracks may lead to one.
+        let real = self.reader.real(file).ok().filter(|real| real != file);
+        if let Some(ignored) = checkout.ignored_among([file].into_iter().chain(real.as_deref()))?.pop() {
             self.reads.lock().unwrap_or_else(PoisonError::into_inner).git_ignored = Some(ignored);
         }
         Ok(())
