@@ -24,6 +24,15 @@ pub(crate) fn end(child: &mut Child) -> std::io::Result<()> {
     child.wait().map(drop)
 }
 
+/// Asks a child to end, where the system has a way to ask.
+pub(crate) fn ask_to_end(child: &Child) {
+    #[cfg(unix)]
+    let _ =
+        rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM);
+    #[cfg(not(unix))]
+    let _ = child;
+}
+
 /// Kills each process whose environment names `folder`, where there is a `/proc` to tell.
 #[cfg(unix)]
 pub(crate) fn end_all_naming(folder: &std::path::Path) {

@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 use super::sandbox::Launch;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::machine::Machine;
-use crate::platform::process::{Tether, end_all_naming};
+use crate::platform::process::{Tether, ask_to_end, end_all_naming};
 use crate::redact::Redactor;
 
 const POLL: Duration = Duration::from_millis(25);
 /// A daemon that left the group may hold a pipe open for ever.
 const LAST_LINES_TIME: Duration = Duration::from_secs(2);
+/// For a program on the terminal to put the screen back.
+const PARTING_TIME: Duration = Duration::from_secs(3);
 const MOST_LINE_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,9 +88,18 @@ pub(super) fn run(
 
     let ending = wait(&mut child, &lines, time, watch);
     drop(tether);
+    let is_cut_short = io.is_interactive && child.try_wait()?.is_none();
+    if is_cut_short {
+        ask_to_end(&child);
+        wait(&mut child, &lines, PARTING_TIME, &mut |_| Ok(None))?;
+    }
     let _ = child.kill();
     child.wait()?;
     launch.mark.iter().for_each(|folder| end_all_naming(folder.as_ref()));
+    if is_cut_short {
+        // It may have left the terminal raw.
+        let _ = machine.command("stty").arg("sane").status();
+    }
     let (ending, ended) = (ending?, Instant::now());
     while let Some(line) =
         LAST_LINES_TIME.checked_sub(ended.elapsed()).and_then(|left| lines.recv_timeout(left).ok())
