@@ -1,7 +1,7 @@
 //! Path arithmetic, and the one place where links are resolved.
 
 use std::fs::Metadata;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -112,6 +112,14 @@ pub(crate) fn resolve(path: &Utf8Path) -> Result<Utf8PathBuf> {
 /// As [`resolve`], for a name in a folder that is already resolved.
 pub(crate) fn resolve_in(real_folder: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
     follow(real_folder.to_owned(), name.into(), &mut Vec::new())
+}
+
+/// Replaces one of ctrl's own files whole or not at all. A temporary file is private from the start.
+pub(crate) fn write_private(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    file.write_all(bytes.as_ref())?;
+    file.persist(path)?;
+    Ok(())
 }
 
 /// A file that has just been made in `folder`, to tell the time by its file system. It leaves nothing behind.

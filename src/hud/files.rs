@@ -1,10 +1,9 @@
 //! The HUD's private folder: its token, its log, and which server is running.
 
 use std::fs::File;
-use std::io::Write;
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -84,7 +83,7 @@ impl Files {
             Diagnostic::error("ctrl::io", format!("no random token could be made: {error}"))
         })?;
         let token: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        write_private(&path, &token)?;
+        paths::write_private(&path, &token)?;
         Ok(token)
     }
 
@@ -101,9 +100,9 @@ impl Files {
     pub fn doorway(&self, running: &Running) -> Result<Utf8PathBuf> {
         let path = self.folder.join("open.html");
         let url = self.url(running)?;
-        write_private(
+        paths::write_private(
             &path,
-            &format!("<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={url}\">\n"),
+            format!("<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={url}\">\n"),
         )?;
         Ok(path)
     }
@@ -130,7 +129,7 @@ impl Files {
 
     pub(super) fn announce(&self, port: u16) -> Result<Running> {
         let running = Running { version: VERSION, pid: std::process::id(), port };
-        write_private(&self.notice(), &serde_json::json!(running).to_string())?;
+        paths::write_private(&self.notice(), serde_json::json!(running).to_string())?;
         Ok(running)
     }
 
@@ -147,12 +146,4 @@ impl Files {
     pub(super) fn is_dismissed(&self) -> bool {
         !self.notice().exists()
     }
-}
-
-/// A temporary file is private from the start.
-fn write_private(path: &Utf8Path, text: &str) -> Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(paths::parent(path))?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path).map_err(|failure| failure.error)?;
-    Ok(())
 }

@@ -17,7 +17,7 @@ mod vscode;
 
 pub(crate) use claim::{Claim, Holds, Occasion, OnEdit, Part, Want};
 pub(crate) use lowering::{Lowered, Lowering};
-pub(crate) use run::Run;
+pub(crate) use run::{Run, command_line};
 pub(crate) use sources::{Extent, Outputs, Read, Sources, claims_within};
 
 use crate::diagnostic::Result;

@@ -94,6 +94,11 @@ impl Run {
     }
 
     pub fn command_line(&self) -> String {
-        shlex::try_join(self.command.iter().map(String::as_str)).unwrap_or_else(|_| self.command.join(" "))
+        command_line(&self.command)
     }
+}
+
+/// As a shell would take it.
+pub(crate) fn command_line(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
 }

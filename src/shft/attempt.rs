@@ -21,6 +21,7 @@ use super::worker::Current;
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::redact::Redactor;
 use crate::report::style::inert;
+use crate::resource::command_line;
 
 const MOST_TRANSCRIPT_BYTES: usize = 256 << 20;
 
@@ -111,11 +112,13 @@ impl Attempt<'_, '_> {
         (self.report.turns, self.report.cost) = (meter.turns, meter.cost);
         let (ending, tail) = ran?;
         self.report.asks_to_stop = meter.asks_to_stop();
-        let is_silent = meter.last_words.trim().is_empty() || agent.last("event").is_none();
-        self.report.quote = match is_silent {
-            true if ending == Ending::Exited(0) && agent.last("event").is_some() => String::new(),
-            true => tail.text(),
-            false => inert(&crew.redactor.text(meter.last_words.trim())),
+        let (has_events, last_words) = (agent.last("event").is_some(), meter.last_words.trim());
+        self.report.quote = if has_events && !last_words.is_empty() {
+            inert(&crew.redactor.text(last_words))
+        } else if has_events && ending == Ending::Exited(0) {
+            String::new()
+        } else {
+            tail.text()
         };
         Ok(passed_limit(&meter, settings).map_or(ending, Ending::Limited))
     }
@@ -137,7 +140,7 @@ impl Attempt<'_, '_> {
 
     fn first_failure(&mut self, room: &Room, commands: &[Vec<String>]) -> Result<Option<String>> {
         for words in commands {
-            let command = gate::spelled(words);
+            let command = command_line(words);
             self.journal.say(&format!("running `{command}`"))?;
             let (ending, tail) = self.run(room, words, None, &mut |_| None)?;
             if ending != Ending::Exited(0) {

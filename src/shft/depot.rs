@@ -1,6 +1,7 @@
 //! The host's own bare repository. Every fetch and push goes through it, and no agent can write to it.
 
 use std::process::{Command, Stdio};
+use std::sync::Once;
 
 use base64::Engine;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -47,12 +48,18 @@ pub(super) struct Depot<'a> {
     /// Removed with this value.
     _folder: tempfile::TempDir,
     path: Utf8PathBuf,
+    seeded: Once,
 }
 
 impl<'a> Depot<'a> {
     pub fn create(machine: &'a Machine, parent: &Utf8Path) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("depot-").tempdir_in(parent)?;
-        let depot = Self { machine, path: paths::utf8(folder.path().to_owned())?, _folder: folder };
+        let depot = Self {
+            machine,
+            path: paths::utf8(folder.path().to_owned())?,
+            _folder: folder,
+            seeded: Once::new(),
+        };
         depot.git(&["init", "--quiet", "--bare", "--template="])?;
         Ok(depot)
     }
@@ -107,7 +114,9 @@ impl<'a> Depot<'a> {
 
     /// Takes what the checkout has, so that the first fetch need not download it. A shallow one gives nothing.
     pub fn seed(&self, checkout: &Utf8Path) {
-        let _ = self.git(&["fetch", "--quiet", "--no-tags", "--", checkout.as_str(), "HEAD:refs/seed"]);
+        self.seeded.call_once(|| {
+            let _ = self.git(&["fetch", "--quiet", "--no-tags", "--", checkout.as_str(), "HEAD:refs/seed"]);
+        });
     }
 
     /// `name`, or else the first of `name-2`, `name-3`… that the remote has no branch of.

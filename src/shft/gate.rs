@@ -4,6 +4,7 @@ use super::settings::Settings;
 use super::site::Site;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::quality::{self, BASELINE};
+use crate::resource::command_line;
 use crate::scope::PROJECT_MANIFEST;
 
 /// Its arguments are a commit, and the files to put back as they were there.
@@ -12,11 +13,6 @@ for file; do rm -rf -- "$file" && { git checkout --quiet "$base" -- "$file" 2> /
 
 pub(super) fn words<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     words.into_iter().map(str::to_owned).collect()
-}
-
-/// As a shell would take it.
-pub(super) fn spelled(words: &[String]) -> String {
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
 }
 
 /// The project's own, or else its quality floor: for what has changed since `base`, or for everything.
@@ -29,7 +25,7 @@ pub(super) fn checks(settings: &Settings, base: Option<&str>) -> Vec<Vec<String>
 }
 
 pub(super) fn spelled_checks(settings: &Settings, base: &str) -> Vec<String> {
-    checks(settings, Some(base)).iter().map(|words| spelled(words)).collect()
+    checks(settings, Some(base)).iter().map(|words| command_line(words)).collect()
 }
 
 /// What runs before the checks, so that an agent cannot lower the floor that it is held to.

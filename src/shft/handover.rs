@@ -63,7 +63,8 @@ impl Work {
         let resolve = |name: String| depot.git(&["rev-parse", "--verify", &name]);
         let tip = resolve(format!("{all}^"))?;
         let tree = |commit| resolve(format!("{commit}^{{tree}}"));
-        let has_leftovers = tree(&*all)? != tree(&*tip)?;
+        let committed = tree(&*tip)?;
+        let has_leftovers = tree(&*all)? != committed;
         let holds_secret = depot.holds_any(base, &all, &crew.exposed_secrets())?;
         let is_under =
             |commit: &str, top: &str| depot.git(&["merge-base", "--is-ancestor", commit, top]).is_ok();
@@ -77,7 +78,7 @@ impl Work {
             Some("it committed nothing")
         } else if !is_under(base, &tip) {
             Some("it rewrote the history that it started from")
-        } else if tree(&*tip)? == tree(base)? {
+        } else if committed == tree(base)? {
             Some("its commits change nothing")
         } else if adds_nested_repository(depot, base, &tip)? {
             Some("it committed a nested repository in place of its files")

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::fanout::markdown;
+
 pub(super) const UNATTENDED: &str = "afk";
 pub(super) const WATCHED: &str = "hitl";
 const BLOCKED_BY: &str = "blocked by";
@@ -78,15 +80,11 @@ fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
     (is_named && is_field).then(|| after.trim_matches([':', '*', '_', ' ', '\t']))
 }
 
-/// The lines that are not blank, and not code.
+/// The lines that are not blank, and not in a code fence.
 fn prose(body: &str) -> impl Iterator<Item = &str> {
-    let mut is_code = false;
-    body.lines().map(str::trim).filter(move |line| {
-        let is_fence =
-            line.starts_with("```") && line.rfind('`') < line.find(|c| c != '`').or(Some(line.len()));
-        is_code ^= is_fence || line.starts_with("~~~");
-        !is_code && !is_fence && !line.is_empty()
-    })
+    let starts = markdown::prose(body).into_iter().map(|span| span.start);
+    let line_starts = starts.filter(|at| *at == 0 || body[..*at].ends_with('\n'));
+    line_starts.filter_map(|at| body[at..].lines().next()).map(str::trim).filter(|line| !line.is_empty())
 }
 
 /// The value of each such line, and the list that stands under it.
@@ -129,6 +127,7 @@ mod tests {
             "blocked-by: #14\nBLOCKED BY #15",
             "## Blocked by\n\n- #14\n- [ ] #15 (the schema)\n\n## Notes\n- #3",
             "```a``` b\n```text\nBlocked by: #3\n```\n## Blocked by\n1. #14\n2) #15",
+            "````\n```\nBlocked by: #3\n````\nBlocked by: `#14`, #15",
             "### Blocked by\n#14, #15\n\nSee #3",
             "Not blocked by #3\n- Blocked by: #14 #15\nBlocked bypass #3\n## Blocked by\n## Notes on #3",
         ] {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::log;
-use super::queue::{Entry, Standing};
+use super::queue::Entry;
 use super::site::Site;
 use super::worker::{Stop, Worker};
 use crate::diagnostic::{Diagnostic, Result};
@@ -31,6 +31,7 @@ pub(super) struct Journal<'a> {
     pub worker: &'a mut Worker,
     pub listener: &'a Listener<'a>,
     pub redactor: &'a Redactor,
+    /// The issues that are ready, after the current one.
     pub waiting: Vec<Entry>,
 }
 
@@ -54,7 +55,7 @@ impl Journal<'_> {
     fn progress(&self, state: &str) -> Value {
         let status = &self.worker.status;
         let task = |id: &str, title: &str| json!({"id": format!("#{id}"), "title": title});
-        let ready = self.waiting.iter().filter(|entry| entry.standing == Standing::Ready).take(MOST_QUEUED);
+        let ready = self.waiting.iter().take(MOST_QUEUED);
         json!({
             "state": state,
             "iteration": status.iteration,

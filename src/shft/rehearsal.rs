@@ -5,6 +5,7 @@ use super::supervise::{self, Ending};
 use super::{gate, room};
 use crate::diagnostic::{Diagnostic, Failure, Severity};
 use crate::paths;
+use crate::resource::command_line;
 
 /// Gives the warnings.
 pub(crate) fn rehearse(crew: &Crew) -> Result<Vec<Diagnostic>, Failure> {
@@ -25,7 +26,7 @@ fn rehearse_in(crew: &Crew, folder: &camino::Utf8Path) -> Result<Option<Diagnost
         if ending == Ending::Exited(0) {
             continue;
         }
-        let message = format!("with no change at all, `{}` {ending}\n{}", gate::spelled(&words), tail.text());
+        let message = format!("with no change at all, `{}` {ending}\n{}", command_line(&words), tail.text());
         let problem = Diagnostic::error("ctrl::shft::check", message.trim_end());
         let is_old_finding = !settings.setup.contains(&words) && settings.checks.is_empty();
         return Ok(Some(match ending {

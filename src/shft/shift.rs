@@ -12,7 +12,7 @@ use super::report::{Report, Verdict};
 use super::salvage;
 use super::settings::Flags;
 use super::site::Site;
-use super::worker::{Stop, Worker};
+use super::worker::Worker;
 use crate::diagnostic::{Diagnostic, Failure, Result};
 
 /// More most likely have one cause, such as a spent key, and would use up every issue's attempts.
@@ -145,10 +145,7 @@ impl<'a> Running<'a> {
         let failures =
             self.reports.iter().rev().take_while(|report| report.result == Verdict::Failed).count();
         let reasons = [
-            (
-                [Stop::Now, Stop::AfterIteration].iter().any(|stop| self.journal.worker.is_asked(*stop)),
-                End::Asked,
-            ),
+            (self.journal.worker.is_stopping(), End::Asked),
             (self.reports.last().is_some_and(|report| report.asks_to_stop), End::Promise),
             (self.journal.worker.status.iteration >= self.orders.iterations, End::Iterations),
             (failures >= MOST_FAILURES_IN_A_ROW, End::Failures),

@@ -1,7 +1,6 @@
 //! The loops of one project on this machine: which are alive, what each is doing, and asking them to stop.
 
 use std::fs::File;
-use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -104,9 +103,10 @@ impl Worker {
     }
 
     pub fn save(&self) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(serde_json::json!(self.status).to_string().as_bytes())?;
-        Ok(file.persist(self.folder.join("status.json")).map(drop).map_err(std::io::Error::from)?)
+        Ok(paths::write_private(
+            &self.folder.join("status.json"),
+            serde_json::json!(self.status).to_string(),
+        )?)
     }
 
     /// Removes the rooms of an iteration whose work is safe.
@@ -118,6 +118,10 @@ impl Worker {
 
     pub fn is_asked(&self, stop: Stop) -> bool {
         self.folder.join(stop.file()).exists()
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        is_stopping(&self.folder)
     }
 
     pub fn retire(self) -> Result<()> {
@@ -138,6 +142,10 @@ impl Stop {
         Ok(paths::if_present(fs_err::write(site.state(FOLDER).join(worker).join(self.file()), ""))
             .map(drop)?)
     }
+}
+
+fn is_stopping(folder: &Utf8Path) -> bool {
+    [Stop::AfterIteration, Stop::Now].iter().any(|stop| folder.join(stop.file()).exists())
 }
 
 fn recorded(site: &Site) -> Result<Vec<(Utf8PathBuf, Status)>> {
@@ -170,7 +178,7 @@ pub(crate) struct Seen {
 pub(crate) fn survey(site: &Site) -> Result<Vec<Seen>> {
     let seen = |(folder, status): (Utf8PathBuf, Status)| Seen {
         alive: File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err()),
-        stopping: [Stop::AfterIteration, Stop::Now].iter().any(|stop| folder.join(stop.file()).exists()),
+        stopping: is_stopping(&folder),
         status,
     };
     Ok(recorded(site)?.into_iter().map(seen).collect())

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::fs::Metadata;
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use tempfile::NamedTempFile;
 
 use crate::digest::{Comparison, Digest};
 use crate::paths;
@@ -109,12 +108,8 @@ impl Stamps {
             bytes.extend(digest);
         }
         bytes.extend(Digest::of(&bytes).0);
-        let folder = paths::parent(&self.path);
-        fs_err::create_dir_all(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(&bytes)?;
-        file.persist(&self.path)?;
-        Ok(())
+        fs_err::create_dir_all(paths::parent(&self.path))?;
+        paths::write_private(&self.path, bytes)
     }
 }
 

@@ -32,7 +32,9 @@ pub(super) struct Agent {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Confinement {
+pub(super) struct Unattended {
+    #[command(flatten)]
+    backlog: Backlog,
     /// Use this sandbox, and not the first that works
     #[arg(long, value_name = "KIND", value_parser = PossibleValuesParser::new(SandboxKind::NAMES))]
     sandbox: Option<String>,
@@ -45,6 +47,8 @@ pub(super) struct Confinement {
     /// The most that one iteration may cost [default: 10]
     #[arg(long, value_name = "USD", value_parser = positive)]
     max_cost: Option<f64>,
+    #[command(flatten)]
+    agent: Agent,
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
@@ -66,9 +70,9 @@ impl Agent {
     }
 }
 
-impl Confinement {
-    pub fn add_to(self, flags: Flags) -> Flags {
-        let Self { sandbox, timeout, max_turns, max_cost } = self;
-        Flags { sandbox, timeout, max_turns, max_cost, ..flags }
+impl Unattended {
+    pub fn flags(self) -> Flags {
+        let Self { backlog, sandbox, timeout, max_turns, max_cost, agent } = self;
+        agent.add_to(Flags { sandbox, timeout, max_turns, max_cost, ..backlog.flags() })
     }
 }

@@ -1,6 +1,6 @@
 //! `shft validate` and `shft mint`
 
-use super::flags::{Agent, Backlog, Confinement};
+use super::flags::Unattended;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Failure;
 use crate::github::Repository;
@@ -13,11 +13,7 @@ use crate::shft::{Crew, Desk, Flags, Manner, PERMISSIONS, Site, Standing, rehear
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    backlog: Backlog,
-    #[command(flatten)]
-    confinement: Confinement,
-    #[command(flatten)]
-    agent: Agent,
+    unattended: Unattended,
 }
 
 /// Mint the token that an iteration would get, use it once and revoke it. It is never printed
@@ -37,7 +33,7 @@ fn as_check(site: &Site, flags: Flags, check: impl FnOnce(&Desk) -> Outcome) -> 
 }
 
 pub(super) fn run(args: Args, site: &Site) -> Outcome {
-    as_check(site, args.agent.add_to(args.confinement.add_to(args.backlog.flags())), |desk| {
+    as_check(site, args.unattended.flags(), |desk| {
         let (crew, queue) = match (Crew::assemble(desk, Manner::Unattended), desk.queue(false)) {
             (Ok(crew), queue) => (crew, queue?),
             (Err(mut failure), queue) => {

@@ -1,6 +1,6 @@
 //! `shft run` and `shft afk`
 
-use super::flags::{Agent, Backlog, Confinement};
+use super::flags::{Agent, Backlog, Unattended};
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
 use crate::cli::{output, signals, terminal};
@@ -35,11 +35,7 @@ pub(super) struct Afk {
     #[arg(long, value_name = "ID")]
     issue: Option<String>,
     #[command(flatten)]
-    backlog: Backlog,
-    #[command(flatten)]
-    confinement: Confinement,
-    #[command(flatten)]
-    agent: Agent,
+    unattended: Unattended,
 }
 
 pub(super) fn run(args: Run, site: &Site, context: &Context) -> Outcome {
@@ -51,7 +47,7 @@ pub(super) fn run(args: Run, site: &Site, context: &Context) -> Outcome {
 
 pub(super) fn afk(args: Afk, site: &Site, context: &Context) -> Outcome {
     let orders = Orders { manner: Manner::Unattended, iterations: args.iterations, issue: args.issue };
-    work(args.agent.add_to(args.confinement.add_to(args.backlog.flags())), &orders, site, context)
+    work(args.unattended.flags(), &orders, site, context)
 }
 
 fn work(flags: Flags, orders: &Orders, site: &Site, context: &Context) -> Outcome {
