@@ -2,6 +2,7 @@
 //!
 //! Masking errs towards hiding too much. `secret_lines` errs the other way, since it stops a write.
 
+mod credential_files;
 mod names;
 mod positional;
 mod scan;
@@ -13,6 +14,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+pub(crate) use credential_files::{is_credential_file, may_hold_credentials};
 pub(crate) use names::is_secret_key;
 
 const MASK: &str = "********";

@@ -20,73 +20,20 @@ pub(super) fn is_secret_variable(name: &str) -> bool {
     listed(ALSO_SECRET, name) || (redact::is_secret_key(name) && !is_public && !is_path)
 }
 
-/// A part of a file name that says it holds no real values.
-const PUBLIC_PARTS: &str =
-    "example examples sample template tpl dist defaults schema pub readme gitkeep gitignore";
-const SOURCE_EXTENSIONS: &str =
-    "md mdx rst rs go py rb php java kt cs c h cpp swift ex exs js jsx mjs cjs ts tsx sh tf kdl html css";
-/// Below these, a folder named `secrets` is code about secrets.
-const SOURCE_FOLDERS: &str = "src lib app pkg internal cmd modules packages crates docs test tests";
-const CREDENTIAL_FILES: &[&str] = &[
-    ".netrc",
-    ".git-credentials",
-    ".pgpass",
-    ".pypirc",
-    ".dev.vars",
-    ".vault-token",
-    ".aws/credentials",
-    ".cargo/credentials.toml",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".docker/config.json",
-    ".gemini/oauth_creds.json",
-    ".kube/config",
-    "gcloud/application_default_credentials.json",
-    "gh/hosts.yml",
-    "opencode/auth.json",
-];
-const SEPARATORS: [char; 4] = ['.', '-', '_', '~'];
 /// What a pattern is tried against.
 const USUAL_NAMES: [&str; 4] = [".env", ".env.local", ".env.secrets", ".env.production"];
 
 /// `path` is absolute, and its last part may be a pattern.
 pub(super) fn is_secret_file(path: &Utf8Path) -> bool {
-    let path = path.as_str().to_lowercase();
-    let path = Utf8Path::new(&path);
-    let mut upward = path.iter().rev();
-    let name = upward.next().unwrap_or_default();
-    let folders: Vec<&str> = upward.take(3).collect();
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_public_key = listed("key pem", extension)
-        && name.split(SEPARATORS).any(|part| listed("pub public pubkey publickey", part));
-    if name == crate::secrets::SETTINGS_FILE
-        || is_public_key
-        || name.split('.').any(|part| listed(PUBLIC_PARTS, part))
-        || listed(SOURCE_EXTENSIONS, extension)
-    {
-        return false;
-    }
-    let is_secrets_folder = |name: &str, parent: Option<&&str>| {
-        listed("secrets .secrets", name) && !parent.is_some_and(|parent| listed(SOURCE_FOLDERS, parent))
-    };
+    let name = path.file_name().unwrap_or_default().to_lowercase();
     // A shell's `*` does not match a leading dot.
     let could_be = |usual: &&str| name.starts_with('.') && matches(name.as_bytes(), usual.as_bytes());
-    let is_env_variant = name.strip_prefix(".env").is_some_and(|rest| {
-        rest.starts_with(SEPARATORS) && !rest.split(SEPARATORS).any(|part| listed(PUBLIC_PARTS, part))
-    });
-    is_env_variant
-        || listed("env key", extension)
-        || (extension == "pem" && (name.contains("key") || name.contains("priv")))
+    let holds_one =
+        || std::fs::read_to_string(path).is_ok_and(|text| !redact::secret_lines(&text).is_empty());
+    redact::is_credential_file(path)
         || USUAL_NAMES.iter().any(could_be)
-        || is_secrets_folder(name, folders.first())
-        || folders
-            .iter()
-            .take(2)
-            .enumerate()
-            .any(|(at, folder)| is_secrets_folder(folder, folders.get(at + 1)))
-        || (folders.first() == Some(&".ssh") && (name.starts_with("id_") || name == "*"))
-        || (path.starts_with("/proc") && name == "environ")
-        || CREDENTIAL_FILES.iter().any(|file| path.ends_with(file))
+        || path.ends_with(".ssh/*")
+        || (redact::may_hold_credentials(path) && path.is_file() && holds_one())
 }
 
 /// `*` and `?` only. A glob library would compile a regex, which takes longer than a whole guard may.
