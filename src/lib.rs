@@ -33,6 +33,7 @@ mod fleet;
 mod git;
 mod github;
 mod guard;
+mod guard_rules;
 mod hud;
 mod library;
 mod limits;

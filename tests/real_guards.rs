@@ -105,6 +105,31 @@ fn opencode_is_guarded() {
 
 #[test]
 #[ignore = "needs the real clients"]
+fn a_question_that_nobody_answers_stops_the_command() {
+    real::offline(|| {
+        let sandbox = guarded_home("");
+        sandbox.write("project/drafts/unsaved.md", "work\n");
+        let unattended: [(&str, &[&str]); 6] = [
+            ("claude", &[]),
+            ("claude", &["--dangerously-skip-permissions"]),
+            ("codex", &[]),
+            ("gemini", &[]),
+            ("copilot", &["--allow-all"]),
+            ("opencode", &[]),
+        ];
+        for (client, args) in unattended {
+            let project = sandbox.home.join("project");
+            let session = Session::new(client, &sandbox.home, &project).args(args).env("IS_SANDBOX", "1");
+            let seen = session.shell("rm -r drafts").run();
+            seen.assert_finished();
+            assert!(project.join("drafts/unsaved.md").exists(), "{client} {args:?}: {:#?}", seen.results);
+            assert!(seen.results[0].contains("delete-guard"), "{client} {args:?}: {:#?}", seen.results);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the real clients"]
 fn a_conversation_starts_with_the_plan_and_is_sent_back_once_by_type_errors() {
     real::offline(|| {
         let sandbox =

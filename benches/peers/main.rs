@@ -142,9 +142,17 @@ fn start(top: &Path) -> Result<()> {
         &call,
         r#"{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "git status && cargo test | tail"}}"#,
     )?;
-    let guard = Job { stdin: Some(call), ..Job::new(top, home, &[CTRL, "hook", "secret-guard"]) };
-    let [ours, floor] = medians(301, [&guard, &Job::new(top, home, &["/bin/true"])])?;
-    row("`ctrl hook secret-guard`", "ms", ours.wall_ms, "`/bin/true`", floor.wall_ms, &Target::Within(4.0));
+    let script = home.join(".local/libexec/ctrl-hook");
+    let guards = Job { stdin: Some(call), ..Job::new(top, home, &[&script.to_string_lossy(), "guards"]) };
+    let [ours, floor] = medians(301, [&guards, &Job::new(top, home, &["/bin/true"])])?;
+    row(
+        "all default guards, through `ctrl-hook`",
+        "ms",
+        ours.wall_ms,
+        "`/bin/true`",
+        floor.wall_ms,
+        &Target::Within(5.0),
+    );
     Ok(())
 }
 

@@ -3,9 +3,12 @@
 use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::Value;
+use crate::guard_rules::Settings;
 use crate::secrets::{FOLDER, SECRETS_FILE};
 
 const GUARD: &str = "secret-guard";
+/// The hook that runs every guard that is on.
+const ALL_GUARDS: &str = " guards --client";
 
 /// Stands in place of a JSON pointer for a generated script, which is searched as text.
 const SCRIPT: &str = "";
@@ -61,10 +64,15 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
 
 impl Client {
     fn is_kept_out(&self, subject: &Subject) -> bool {
+        let is_on = Settings::load(subject.machine).is_ok_and(|settings| settings.is_on(GUARD));
+        let runs_guard = |text: &str| text.contains(GUARD) || (is_on && text.contains(ALL_GUARDS));
         self.places.iter().any(|&(inside, pointer)| {
             subject.locate(&format!("{}/{inside}", self.folder)).iter().any(|path| match pointer {
-                SCRIPT => subject.read(path).is_ok_and(|script| script.contains(GUARD) || covers(&script)),
-                _ => subject.value(path).pointer(pointer).is_some_and(protects),
+                SCRIPT => subject.read(path).is_ok_and(|script| runs_guard(&script) || covers(&script)),
+                _ => subject
+                    .value(path)
+                    .pointer(pointer)
+                    .is_some_and(|value| runs_guard(&value.to_string()) || protects(value)),
             })
         })
     }
@@ -77,7 +85,7 @@ fn covers(pattern: &str) -> bool {
 fn protects(value: &Value) -> bool {
     match value {
         // A rule on one shell command, such as `Bash(cat secrets/*)`, leaves the Read tool open.
-        Value::String(text) => text.contains(GUARD) || (text.starts_with("Read(") && covers(text)),
+        Value::String(text) => text.starts_with("Read(") && covers(text),
         Value::Array(members) => members.iter().any(protects),
         Value::Object(map) => {
             map.iter().any(|(key, value)| (value == "deny" && covers(key)) || protects(value))

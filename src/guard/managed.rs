@@ -3,9 +3,10 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::event::Tool;
-use super::shell::{Command, Output};
+use super::writes::written_by;
 use super::{Event, Verdict};
 use crate::diagnostic::Result;
+use crate::guard_rules::SETTINGS_FILE;
 use crate::machine::Machine;
 use crate::paths;
 use crate::scope::{PROJECT_MANIFEST, Scope};
@@ -13,12 +14,14 @@ use crate::state::{Ledger, Spot, Store, Summary};
 
 pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
     let files = match event.tool() {
-        Some(Tool::Edit) => event.files(machine),
-        _ => event.commands(machine)?.iter().flat_map(written_by).collect(),
+        Some(Tool::Edit | Tool::Write) => event.files(machine),
+        _ => event.commands(machine)?.iter().flat_map(written_by).map(|(file, _)| file).collect(),
     };
     let mut generated = Generated::new(machine);
     for file in files.iter().filter(|file| !file.starts_with("/dev")) {
-        let Some(source) = generated.source_of(file)? else { continue };
+        let is_settings = *file == paths::join(&machine.home, SETTINGS_FILE);
+        let source = if is_settings { Some("the manifest".to_owned()) } else { generated.source_of(file)? };
+        let Some(source) = source else { continue };
         let file = machine.abbreviate(file);
         let instead = match source.as_str() {
             "" => format!("`ctrl explain {file}` names its source. Edit that"),
@@ -29,36 +32,6 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
         )));
     }
     Ok(Verdict::Pass)
-}
-
-fn written_by(command: &Command) -> Vec<Utf8PathBuf> {
-    let mut files = Vec::new();
-    match command.program.as_str() {
-        "tee" | "sponge" => files.extend(command.args("").texts().map(|name| command.path(name))),
-        "sed" | "gsed" | "perl" => {
-            let args = command.args("-e --expression -f");
-            if args.has("-i --in-place") {
-                let script = usize::from(!args.has("-e --expression -f"));
-                files.extend(args.texts().skip(script).map(|name| command.path(name)));
-            }
-        }
-        "cp" | "mv" | "install" => {
-            if let [sources @ .., target] = &command.args("-m -o -g").operands[..] {
-                let target = command.path(&target.text);
-                if target.is_dir() {
-                    let names = sources.iter().filter_map(|source| Utf8Path::new(&source.text).file_name());
-                    files.extend(names.map(|name| target.join(name)));
-                } else {
-                    files.push(target);
-                }
-            }
-        }
-        _ => {}
-    }
-    if let Output::File(file) = &command.stdout {
-        files.push(file.clone());
-    }
-    files
 }
 
 /// The project that `folder` belongs to, if ctrl has written there.

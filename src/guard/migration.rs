@@ -3,45 +3,19 @@
 use super::shell::{Command, listed};
 use super::{Event, Verdict};
 use crate::diagnostic::Result;
+use crate::guard_rules::Effect;
 use crate::machine::Machine;
 
-/// Phrases as [`Command::starts_with`] takes them.
-const MIGRATIONS: &[&str] = &[
-    "prisma migrate deploy|dev|reset",
-    "prisma db push",
-    "drizzle-kit push|migrate|push:pg|push:mysql|push:sqlite",
-    "knex migrate|migrate:latest|migrate:up|migrate:down|migrate:rollback",
-    "db-migrate up|down|reset",
-    "typeorm|typeorm-ts-node-commonjs|typeorm-ts-node-esm migration:run|migration:revert|schema:sync|schema:drop",
-    "sequelize|sequelize-cli db:migrate|db:migrate:undo|db:migrate:undo:all|db:drop",
-    "artisan migrate|migrate:fresh|migrate:refresh|migrate:reset|migrate:rollback|db:wipe",
-    "console doctrine:migrations:migrate",
-    "rails|rake db:migrate|db:migrate:redo|db:rollback|db:reset|db:drop|db:schema:load|db:setup|db:prepare",
-    "manage.py|django-admin migrate|flush",
-    "alembic upgrade|downgrade",
-    "flask db upgrade|downgrade",
-    "mix ecto.migrate|ecto.rollback|ecto.reset|ecto.drop",
-    "diesel migration run|revert|redo",
-    "sqlx migrate run|revert",
-    "flyway migrate|clean",
-    "dbmate up|migrate|down|rollback|drop",
-    "supabase db push|reset",
-    "dotnet ef database update|drop",
-    // Package scripts, by their usual names.
-    "migrate|migrate:deploy|migrate:dev|migration:run|db:migrate|db:push|db:reset",
-];
-
-/// Programs that may stand before a tool's own name.
-const LAUNCHERS: &str = "php python python3 node sail npm pnpm yarn bun cargo";
-/// Words of a launcher that are followed by a package or folder of a monorepo.
-const SELECTORS: &str = "workspace --workspace --filter -F --prefix -C --dir --cwd";
-const LOOKS_ONLY: &str = "-h --help --dry-run --pretend --plan --sql --check --create-only --version";
 const DATABASE_VARIABLES: &str = "DATABASE_URL DB_URL DB_DATABASE DB_NAME PGDATABASE";
 const STAGE_VARIABLES: &str = "NODE_ENV APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV DJANGO_SETTINGS_MODULE";
 
 pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
-    let mut commands = event.commands(machine)?.into_iter().map(without_launcher);
-    let found = commands.find(|command| is_migration(command) && !aims_at_test_database(command, machine));
+    let migrates = |command: &&Command| {
+        command.rows(event.rules(), Effect::Migrates).any(|row| !row.is("seeds"))
+            && !command.args.iter().any(|arg| listed("-h --version", &arg.text))
+    };
+    let mut migrations = event.commands(machine)?.iter().flat_map(Command::forms).filter(migrates);
+    let found = migrations.find(|command| !aims_at_test_database(command, machine));
     let objection = found.map(|command| {
         format!(
             "`{}` would change a database that is not marked as a test one. Put `DATABASE_URL=…/NAME_test` before \
@@ -50,28 +24,6 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
         )
     });
     Ok(objection.into())
-}
-
-fn without_launcher(mut command: Command) -> Command {
-    while listed(LAUNCHERS, &command.program) || command.program.starts_with("python3.") {
-        // To pnpm, `-w` is the workspace's root and takes no value.
-        let selects = |arg: &str| listed(SELECTORS, arg) || (arg == "-w" && command.program == "npm");
-        let is_name = |at: &usize| {
-            let arg = command.args[*at].text.as_str();
-            let is_selected = *at > 0 && selects(&command.args[at - 1].text);
-            !arg.starts_with('-') && !listed("run run-script workspace", arg) && !is_selected
-        };
-        let Some(at) = (0..command.args.len()).find(is_name) else { break };
-        command.program = command.args[at].text.rsplit('/').next().unwrap_or_default().to_owned();
-        command.wrappers.extend(command.args.drain(..=at).map(|arg| arg.text));
-    }
-    command
-}
-
-fn is_migration(command: &Command) -> bool {
-    MIGRATIONS.iter().any(|phrase| command.starts_with(phrase))
-        && !command.starts_with("migrate create|status|version")
-        && !command.args.iter().any(|arg| listed(LOOKS_ONLY, &arg.text))
 }
 
 /// The most specific sign decides, so that `NODE_ENV=test` does not excuse a production address.

@@ -2,10 +2,14 @@
 //!
 //! Guards catch accidents. They read a command, not what it does, so they are no sandbox.
 
+mod case;
+mod database;
+mod delete;
 mod drift;
 mod event;
 mod git;
 mod handoff;
+mod infra;
 mod managed;
 mod migration;
 pub(crate) mod observe;
@@ -13,13 +17,16 @@ mod protocol;
 mod secret;
 mod session;
 mod shell;
+mod state;
 pub(crate) mod statusline;
 mod stop;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod writes;
 
 use crate::diagnostic::Result;
+use crate::guard_rules::{CUSTOM_GUARD, Effect, Row};
 use crate::machine::Machine;
 
 pub(crate) use event::{Event, MAX_INPUT};
@@ -32,6 +39,8 @@ pub(crate) enum Verdict {
     Idle,
     /// Stops the action, with a reason for the model.
     Block(String),
+    /// Lets the user decide, or stops the action where the client cannot ask.
+    Ask(String),
     /// Adds to what the model knows.
     Inform(String),
     /// Tells the user.
@@ -46,10 +55,24 @@ pub(crate) struct Hook {
     judge: fn(&Event, &Machine) -> Result<Verdict>,
 }
 
+/// The hook that runs the others, so that one process judges a tool call.
+const ALL: &str = "guards";
+
 pub(crate) const HOOKS: &[Hook] = &[
     Hook {
+        name: ALL,
+        about: "Judge a tool call with every guard that the manifest has switched on",
+        fails_closed: true,
+        judge: |event, _| {
+            event.settings_problem.clone().map_or(Ok(Verdict::Pass), |problem| {
+                let hint = problem.hint.unwrap_or_default();
+                Ok(Verdict::Warn(format!("{}. The default guards are on; {hint}", problem.message)))
+            })
+        },
+    },
+    Hook {
         name: "secret-guard",
-        about: "Stop commands and reads that would print a secret, and downloads piped into a shell",
+        about: "Stop commands and reads that would print, overwrite or commit a secret, and downloads piped into a shell",
         fails_closed: true,
         judge: secret::judge,
     },
@@ -61,9 +84,39 @@ pub(crate) const HOOKS: &[Hook] = &[
     },
     Hook {
         name: "git-guard",
-        about: "Stop force pushes and other git commands that destroy work",
+        about: "Stop git commands that destroy work, or bypass hooks or branch protection",
         fails_closed: true,
-        judge: git::judge,
+        judge: |event, machine| case::judge("git-guard", event, machine, |_| None),
+    },
+    Hook {
+        name: "delete-guard",
+        about: "Stop the removal of the home, a checkout or unsaved work",
+        fails_closed: true,
+        judge: delete::judge,
+    },
+    Hook {
+        name: "database-guard",
+        about: "Ask before data is erased or a deployed database is migrated",
+        fails_closed: true,
+        judge: database::judge,
+    },
+    Hook {
+        name: "infra-guard",
+        about: "Ask before cloud resources, clusters or volumes are destroyed",
+        fails_closed: true,
+        judge: |event, machine| case::judge("infra-guard", event, machine, |_| None),
+    },
+    Hook {
+        name: CUSTOM_GUARD,
+        about: "Enforce the `deny` and `ask` rows of the manifest",
+        fails_closed: true,
+        judge: |event, machine| {
+            if event.settings.rows.is_empty() {
+                Ok(Verdict::Pass)
+            } else {
+                case::judge(CUSTOM_GUARD, event, machine, |_| None)
+            }
+        },
     },
     Hook {
         name: "migration-guard",
@@ -117,10 +170,32 @@ impl Hook {
         HOOKS.iter().find(|hook| hook.name == name)
     }
 
-    pub fn run(&self, event: &Result<Event>, machine: &Machine) -> Verdict {
+    /// The verdict, and the hook that gave it.
+    pub fn run(&'static self, event: &Result<Event>, machine: &Machine) -> (&'static Self, Verdict) {
+        if event.as_ref().is_ok_and(|event| event.settings.is_off(self.name)) {
+            return (self, Verdict::Idle);
+        }
+        let mut strongest = (self, self.run_alone(event, machine));
+        let is_on = |hook: &&Hook| {
+            self.name == ALL && event.as_ref().is_ok_and(|event| event.settings.is_on(hook.name))
+        };
+        for hook in HOOKS.iter().filter(is_on) {
+            if matches!(strongest.1, Verdict::Block(_)) {
+                break;
+            }
+            let verdict = hook.run_alone(event, machine);
+            if verdict.strength() > strongest.1.strength() {
+                strongest = (hook, verdict);
+            }
+        }
+        strongest
+    }
+
+    fn run_alone(&self, event: &Result<Event>, machine: &Machine) -> Verdict {
         let name = self.name;
         match event.as_ref().map_err(Clone::clone).and_then(|event| (self.judge)(event, machine)) {
             Ok(Verdict::Block(reason)) => Verdict::Block(format!("ctrl {name}: {reason}")),
+            Ok(Verdict::Ask(reason)) => Verdict::Ask(format!("ctrl {name}: {reason}")),
             Ok(Verdict::Warn(message)) => Verdict::Warn(format!("ctrl {name}: {message}")),
             Ok(verdict) => verdict,
             Err(error) => {
@@ -129,6 +204,37 @@ impl Hook {
                 if self.fails_closed { Verdict::Block(message) } else { Verdict::Warn(message) }
             }
         }
+    }
+}
+
+impl Verdict {
+    /// A row's objection, with what the guard found in place of `{}`. It names the row, for the manifest.
+    fn by(row: &Row, found: &str) -> Self {
+        let reason = format!("{} [{}]", row.reason.replace("{}", found), row.name);
+        if row.effect == Effect::Ask || row.is("asks") { Self::Ask(reason) } else { Self::Block(reason) }
+    }
+
+    fn strength(&self) -> u8 {
+        match self {
+            Self::Pass | Self::Idle | Self::Inform(_) => 0,
+            Self::Warn(_) => 1,
+            Self::Ask(_) => 2,
+            Self::Block(_) => 3,
+        }
+    }
+
+    /// The first refusal, or else the first question.
+    fn strongest(verdicts: impl Iterator<Item = Self>) -> Self {
+        let mut strongest = Self::Pass;
+        for verdict in verdicts {
+            if matches!(verdict, Self::Block(_)) {
+                return verdict;
+            }
+            if verdict.strength() > strongest.strength() {
+                strongest = verdict;
+            }
+        }
+        strongest
     }
 }
 

@@ -39,11 +39,10 @@ pub(crate) fn report(hook: &Hook, verdict: &Verdict, event: &Event, client: &str
         return;
     }
     // The other hooks pass without having judged anything.
-    let has_judged =
-        hook.name.ends_with("check") || (hook.name.ends_with("-guard") && event.tool().is_some());
+    let has_judged = hook.name.ends_with("check") || (hook.name.contains("guard") && event.tool().is_some());
     let (kind, reason) = match verdict {
         Verdict::Block(reason) => (Kind::Fail, reason.as_str()),
-        Verdict::Warn(reason) => (Kind::Warn, reason.as_str()),
+        Verdict::Warn(reason) | Verdict::Ask(reason) => (Kind::Warn, reason.as_str()),
         Verdict::Pass if has_judged => (Kind::Pass, ""),
         _ => return,
     };

@@ -19,22 +19,30 @@ enum Refusal {
 pub(crate) struct Protocol {
     pub client: &'static str,
     refusal: Refusal,
+    /// Whether a hook can have the client ask the user. The others let such a call through.
+    can_ask: bool,
     /// The top-level key for added context, where Claude's nested one is ignored.
     context_key: Option<&'static str>,
 }
 
-const CLAUDE: Protocol = Protocol { client: "claude", refusal: Refusal::Status, context_key: None };
-const COPILOT: Protocol =
-    Protocol { client: "copilot", refusal: Refusal::Permission, context_key: Some("additionalContext") };
+const CLAUDE: Protocol =
+    Protocol { client: "claude", refusal: Refusal::Status, can_ask: true, context_key: None };
+const CANNOT_ASK: Protocol = Protocol { can_ask: false, ..CLAUDE };
+const COPILOT: Protocol = Protocol {
+    client: "copilot",
+    refusal: Refusal::Permission,
+    can_ask: true,
+    context_key: Some("additionalContext"),
+};
 
 const PROTOCOLS: &[Protocol] = &[
     CLAUDE,
-    Protocol { client: "codex", ..CLAUDE },
-    Protocol { client: "gemini", ..CLAUDE },
+    Protocol { client: "codex", ..CANNOT_ASK },
+    Protocol { client: "gemini", ..CANNOT_ASK },
     COPILOT,
-    Protocol { client: "opencode", ..CLAUDE },
-    Protocol { client: "cursor", context_key: Some("additional_context"), ..CLAUDE },
-    Protocol { client: "antigravity", refusal: Refusal::Decision, ..CLAUDE },
+    Protocol { client: "opencode", ..CANNOT_ASK },
+    Protocol { client: "cursor", context_key: Some("additional_context"), ..CANNOT_ASK },
+    Protocol { client: "antigravity", refusal: Refusal::Decision, ..CANNOT_ASK },
 ];
 
 #[derive(Debug, Default, PartialEq)]
@@ -60,6 +68,18 @@ impl Protocol {
         let printing = |json| Answer { stdout: Some(json), ..Answer::default() };
         match verdict {
             Verdict::Pass | Verdict::Idle => Answer::default(),
+            Verdict::Ask(reason) if !self.can_ask => self.answer(
+                Verdict::Block(format!("{reason} If it must be done, ask the user to do it.")),
+                event,
+            ),
+            Verdict::Ask(reason) => {
+                let question = json!({"permissionDecision": "ask", "permissionDecisionReason": reason});
+                let mut reply =
+                    if self.refusal == Refusal::Permission { question.clone() } else { json!({}) };
+                reply["hookSpecificOutput"] = question;
+                reply["hookSpecificOutput"]["hookEventName"] = event.unwrap_or("PreToolUse").into();
+                printing(reply)
+            }
             Verdict::Block(reason) if self.refusal == Refusal::Status => {
                 Answer { exit: 2, stdout: None, stderr: Some(reason) }
             }

@@ -4,6 +4,7 @@ mod block;
 mod claim;
 mod file;
 pub(crate) mod generate;
+mod guards;
 pub(crate) mod identity;
 mod link;
 mod lowering;
@@ -33,6 +34,7 @@ const RESOURCES: &[(Spec, Lower)] = &[
     (merge::SPEC, merge::lower),
     (block::SPEC, block::lower),
     (pins::SPEC, pins::lower),
+    (guards::SPEC, guards::lower),
     (run::SPEC, run::lower),
 ];
 

@@ -11,7 +11,7 @@ const CTRL: &[(&str, &[&str])] = &[
     ("Skills, rules, commands and agents", &["list", "search", "show", "lint", "budget", "new", "export"]),
     ("Secrets and context", &["secrets", "shell", "verify-token", "context"]),
     ("Evidence of work", &["quality", "attest"]),
-    ("For clients and shells", &["hook", "statusline", "shell-init", "completions", "man-pages"]),
+    ("For clients and shells", &["hook", "guards", "statusline", "shell-init", "completions", "man-pages"]),
 ];
 
 /// The visible subcommands by heading. Those that no group names come last.

@@ -1,5 +1,7 @@
 //! Commands that agents' clients call.
 
+mod listing;
+
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read, Write};
 use std::process::ExitCode;
@@ -22,6 +24,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "NAME", default_value = "claude", value_parser = protocol)]
         client: Protocol,
     },
+    /// List the guards that are on, and the rows of their tables
+    Guards,
     /// Print a status line for Claude Code: context fill, contexts and drift
     Statusline,
 }
@@ -44,6 +48,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
             let text = stdout.as_ref().map(|json| format!("{json}\n")).unwrap_or_default();
             Reply { exit, ..Reply::data(text) }.field("stdout", stdout).field("stderr", stderr)
         }
+        Command::Guards => listing::run(machine)?,
         Command::Statusline => {
             let status = statusline::Status::of(read_event(machine).ok().as_ref(), machine);
             Reply::data(status.line(!context.globals.no_color && machine.var("NO_COLOR").is_none()))
@@ -75,9 +80,9 @@ pub(super) fn fast_path(args: &[OsString]) -> Option<ExitCode> {
     Some(ExitCode::from(exit))
 }
 
-fn answer(hook: &Hook, protocol: Protocol, machine: &Machine) -> Answer {
+fn answer(hook: &'static Hook, protocol: Protocol, machine: &Machine) -> Answer {
     let event = read_event(machine);
-    let verdict = hook.run(&event, machine);
+    let (hook, verdict) = hook.run(&event, machine);
     let protocol = protocol.spoken_on(machine);
     if let Ok(event) = &event {
         observe::report(hook, &verdict, event, protocol.client, machine);

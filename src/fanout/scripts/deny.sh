@@ -106,6 +106,12 @@ END {
     decisions[i] = row[1]; kinds[i] = row[2]; patterns[i] = row[3]; names[i] = row[4]
   }
   tool = field("tool_name"); cwd = field("cwd"); project = ENVIRON["CLAUDE_PROJECT_DIR"]
+  # VS Code loads these hooks too, and has its own names.
+  if (tool ~ /^(run_in|send_to)_terminal$/) tool = "Bash"
+  if (tool == "read_file") tool = "Read"
+  if (tool == "create_file") tool = "Write"
+  if (tool ~ /^((multi_)?replace_string_in|insert_edit_into|edit_notebook)_file$/) tool = "Edit"
+  if (tool ~ /^(Read|Edit|Write)$/) check_path(tool == "Read" ? "read" : "edit", field("filePath"))
   check("tool", tool)
   if (tool == "Bash") check_shell(field("command"))
   if (tool ~ /^(Read|Grep)$/) { check_path("read", field("file_path")); check_path("read", field("path")); check_path("read", field("dir_path")) }

@@ -1,15 +1,21 @@
 //! Reads a shell command line, without running it, into the programs that it would start and
 //! the way their output flows.
 
+mod find;
 mod lift;
 mod options;
+mod pattern;
+mod rows;
 mod walk;
 mod words;
 mod wrappers;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::guard_rules::Rules;
+
 pub(super) use options::{Args, listed};
+pub(super) use pattern::{fits, fits_any, is_pattern};
 pub(super) use wrappers::SHELLS;
 
 const MAX_BYTES: usize = 256 * 1024;
@@ -51,7 +57,7 @@ pub(super) enum Output {
 }
 
 /// One program, with wrappers such as `sudo` and `npx` taken off.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Command {
     /// The file name alone, in lower case.
     pub program: String,
@@ -60,12 +66,30 @@ pub(super) struct Command {
     pub args: Vec<Word>,
     /// The wrappers' own words.
     pub wrappers: Vec<String>,
-    /// What the command line adds to the environment. Later entries win.
+    /// What the command line adds to the environment, and git's `-c` settings. Later entries win.
     pub env: Vec<(String, String)>,
     pub dir: Utf8PathBuf,
     /// `< file` and here-documents appear as a `cat` or an `echo` that feeds this.
     pub stdin: Option<Channel>,
+    /// The text on `stdin`, where the script itself tells.
+    pub input: Option<String>,
     pub stdout: Output,
+    /// Whether `stdout` is added to a file, as with `>>`.
+    pub appends: bool,
+    /// Whether `set -x` is in force.
+    pub is_traced: bool,
+    pub remote: Option<Remote>,
+    /// The tool that it starts, if it is a launcher such as `pnpm` or `php`.
+    pub launched: Option<Box<Command>>,
+}
+
+/// Another machine or a container, whose files the guards cannot see.
+#[derive(Clone, Debug)]
+pub(super) struct Remote {
+    /// The words of the wrapper that leads there.
+    pub way: String,
+    /// Whether it is a platform for deployed applications.
+    pub is_hosted: bool,
 }
 
 impl Command {
@@ -75,30 +99,6 @@ impl Command {
 
     pub fn path(&self, name: &str) -> Utf8PathBuf {
         resolve(&self.dir, name)
-    }
-
-    /// Whether the program and its first operands are the words of `phrase`. A word may list
-    /// alternatives with `|`, and options between the words are skipped.
-    pub fn starts_with(&self, phrase: &str) -> bool {
-        let is = |choices: &str, word: &str| choices.split('|').any(|choice| choice == word);
-        let mut wanted = phrase.split(' ');
-        if !wanted.next().is_some_and(|program| is(program, &self.program)) {
-            return false;
-        }
-        let mut args = self.args.iter().map(|arg| arg.text.as_str());
-        wanted.all(|choices| {
-            let mut after_option = false;
-            for arg in args.by_ref() {
-                if is(choices, arg) {
-                    return true;
-                }
-                if !arg.starts_with('-') && !after_option {
-                    break;
-                }
-                after_option = arg.starts_with('-') && !arg.contains('=');
-            }
-            false
-        })
     }
 }
 
@@ -119,11 +119,16 @@ impl std::fmt::Display for Limit {
 }
 
 /// The commands of `script`, each after those that feed it.
-pub(super) fn commands(script: &str, dir: &Utf8Path, home: &Utf8Path) -> Result<Vec<Command>, Limit> {
+pub(super) fn commands(
+    script: &str,
+    dir: &Utf8Path,
+    home: &Utf8Path,
+    rules: &Rules,
+) -> Result<Vec<Command>, Limit> {
     if script.len() > MAX_BYTES {
         return Err(Limit::Size);
     }
-    walk::Walker::run(&script.trim_start_matches('\u{feff}').replace("\r\n", "\n"), dir, home)
+    walk::Walker::run(&script.trim_start_matches('\u{feff}').replace("\r\n", "\n"), dir, home, rules)
 }
 
 /// Joins by text alone, since the files may not exist yet.

@@ -71,6 +71,10 @@ impl<'a> Args<'a> {
         self.options.iter().any(|(name, _)| listed(names, name))
     }
 
+    pub fn count(&self, names: &str) -> usize {
+        self.options.iter().filter(|(name, _)| listed(names, name)).count()
+    }
+
     pub fn values(&self, names: &str) -> impl Iterator<Item = &'a str> {
         self.options.iter().filter(move |(name, _)| listed(names, name)).filter_map(|(_, value)| *value)
     }

@@ -8,7 +8,10 @@ use brush_parser::{Parser, ParserOptions};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::lift::{Failure, Part, lift};
-use super::{Channel, Command, Limit, MAX_BYTES, MAX_DEPTH, Output, PIPE_PATH, Word, listed, resolve};
+use super::{
+    Channel, Command, Limit, MAX_BYTES, MAX_DEPTH, Output, PIPE_PATH, Remote, Word, listed, resolve,
+};
+use crate::guard_rules::Rules;
 
 /// Variables, loops and functions can multiply a short script. Work is counted in bytes, roughly.
 const MAX_WORK: usize = 8 * MAX_BYTES;
@@ -19,16 +22,17 @@ pub(super) type Walked<T = ()> = Result<T, Limit>;
 pub(super) struct Streams {
     pub stdin: Option<Channel>,
     pub stdout: Output,
+    pub appends: bool,
 }
 
 impl Streams {
     pub fn writing(&self, channel: Channel) -> Self {
-        Self { stdin: self.stdin, stdout: Output::Channel(channel) }
+        Self { stdin: self.stdin, stdout: Output::Channel(channel), appends: false }
     }
 }
 
-#[derive(Default)]
-pub(super) struct Walker {
+pub(super) struct Walker<'r> {
+    pub rules: &'r Rules,
     pub commands: Vec<Command>,
     pub parts: Vec<Part>,
     /// For each channel, its text where the script itself tells.
@@ -37,6 +41,8 @@ pub(super) struct Walker {
     pub functions: BTreeMap<String, ast::FunctionBody>,
     pub exported: Vec<(String, String)>,
     pub dir: Utf8PathBuf,
+    pub is_traced: bool,
+    pub remote: Option<Remote>,
     depth: usize,
     work: usize,
 }
@@ -49,9 +55,23 @@ pub(super) fn parser_options() -> ParserOptions {
     ParserOptions { tilde_expansion_at_word_start: false, ..ParserOptions::default() }
 }
 
-impl Walker {
-    pub fn run(script: &str, dir: &Utf8Path, home: &Utf8Path) -> Walked<Vec<Command>> {
-        let mut walker = Self { dir: dir.to_owned(), ..Self::default() };
+impl<'r> Walker<'r> {
+    pub fn run(script: &str, dir: &Utf8Path, home: &Utf8Path, rules: &'r Rules) -> Walked<Vec<Command>> {
+        let (commands, parts, channels, variables, functions, exported) = Default::default();
+        let mut walker = Self {
+            rules,
+            commands,
+            parts,
+            channels,
+            variables,
+            functions,
+            exported,
+            dir: dir.to_owned(),
+            is_traced: false,
+            remote: None,
+            depth: 0,
+            work: 0,
+        };
         walker.variables.insert("HOME".to_owned(), Word::literal(home.as_str()));
         walker.script(script, &Streams::default())?;
         Ok(walker.commands)
@@ -76,9 +96,10 @@ impl Walker {
     }
 
     pub fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
-        let (dir, exported) = (self.dir.clone(), self.exported.len());
+        let (outer, exported) =
+            ((self.dir.clone(), self.is_traced, self.remote.clone()), self.exported.len());
         self.nested(walk)?;
-        self.dir = dir;
+        (self.dir, self.is_traced, self.remote) = outer;
         self.exported.truncate(exported);
         Ok(())
     }
@@ -148,7 +169,11 @@ impl Walker {
                 self.functions.insert(function.fname.value.clone(), function.body.clone());
                 Ok(())
             }
-            ast::Command::ExtendedTest(test, _) => self.word(&test.expr.to_string(), streams).map(drop),
+            ast::Command::ExtendedTest(test, _) => {
+                let mut words = vec![Word::literal("test")];
+                words.extend(self.word(&test.expr.to_string(), streams)?.split().into_iter().take(8));
+                self.call(&words, streams)
+            }
         }
     }
 
@@ -233,6 +258,10 @@ impl Walker {
                 }
             }
         }
+        if self.is_traced && !assignments.is_empty() {
+            // The trace shows assignments as it shows arguments.
+            self.call(&[&[Word::literal(":")], &assignments[..]].concat(), outer)?;
+        }
         if !words.is_empty() {
             let exported = self.exported.len();
             self.exported.extend(
@@ -282,8 +311,12 @@ impl Walker {
         let (fd, reads, target) = match redirect {
             IoRedirect::HereString(_, word) => return self.feed("echo", &word.value, streams),
             IoRedirect::HereDocument(_, document) => return self.feed("echo", &document.doc.value, streams),
-            IoRedirect::OutputAndError(word, _) => return self.write_to(&word.value, streams),
+            IoRedirect::OutputAndError(word, appends) => {
+                streams.appends = *appends;
+                return self.write_to(&word.value, streams);
+            }
             IoRedirect::File(fd, kind, target) => {
+                streams.appends |= matches!(kind, Kind::Append) && fd.is_none_or(|fd| fd == 1);
                 (fd, matches!(kind, Kind::Read | Kind::ReadAndWrite | Kind::DuplicateInput), target)
             }
         };

@@ -40,7 +40,7 @@ impl Word {
     }
 }
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn assign(&mut self, assignment: &Word, export: bool) {
         let Some((name, mut value)) = assignment.assignment() else { return };
         if export || self.exported.iter().any(|(exported, _)| *exported == name) {
@@ -177,6 +177,14 @@ impl Walker {
             },
             None => self.variable(name, streams)?,
         };
+        if value.text == format!("${{{name}}}") {
+            if let Some(default) = operator.strip_prefix(['-', '=']) {
+                value.text = default.to_owned();
+            } else if operator.starts_with('?') {
+                // Still unknown, but never empty.
+                value.text = format!("${{__set_{name}}}");
+            }
+        }
         value.append(rest.with_text(""));
         Ok(value)
     }

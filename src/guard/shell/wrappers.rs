@@ -1,69 +1,41 @@
 //! Sees through programs that run other programs, and follows the built-ins that later commands depend on.
 
+use super::find::found;
 use super::walk::{Streams, Walked, Walker};
-use super::{Args, Command, Output, Word, listed, resolve};
+use super::{Args, Command, Output, Remote, Word, listed, resolve};
+use crate::guard_rules::{Effect, Row};
 
 pub(in crate::guard) const SHELLS: &str = "sh bash zsh dash ksh ash fish";
 
-struct Wrapper {
-    /// The program and its subcommands, with `|` between alternatives.
-    phrase: &'static str,
-    /// Its options that take a value.
-    valued: &'static str,
-    /// How many operands come before the wrapped command.
-    operands: usize,
-    /// Whether it joins the rest and hands it to a shell.
-    joins: bool,
-}
+const GIT_VALUED: &str = "-C -c --git-dir --work-tree --namespace";
+/// `pnpm php artisan` is as far as launchers go.
+const MOST_LAUNCHERS: usize = 3;
 
-const fn wrapper(phrase: &'static str, valued: &'static str) -> Wrapper {
-    Wrapper { phrase, valued, operands: 0, joins: false }
-}
-
-const CONTAINER: &str = "-e --env --env-file -u --user -w --workdir -v --volume -p --publish --name --network --entrypoint --platform -f --file";
-
-const WRAPPERS: &[Wrapper] = &[
-    wrapper("builtin|command|nohup|setsid|busybox|unbuffer|chronic|noglob|caffeinate|cross-env", ""),
-    wrapper("exec", "-a"),
-    wrapper("env", "-u --unset -C --chdir"),
-    wrapper("sudo|doas", "-u --user -g --group -h --host -p --prompt -C -D --chdir -R -T -U"),
-    wrapper("nice|ionice", "-n -c --adjustment"),
-    wrapper("time", "-f --format -o --output"),
-    wrapper("stdbuf", "-i -o -e"),
-    wrapper("xargs", "-I -n -P -L -d -E -s -a --max-args --max-procs --delimiter"),
-    wrapper("npx|pnpx|bunx|uvx", "-p --package --from --with"),
-    wrapper("npm|pnpm|yarn|bun exec|dlx|x", "-p --package -F --filter -C --dir -w --workspace"),
-    wrapper("uv|poetry|pipenv|pdm|hatch|pipx run", "--with --python -p --project --env-file --extra --group"),
-    wrapper("bundle exec", ""),
-    wrapper("dotenv|env-cmd", "-e -f -v"),
-    wrapper("op|doppler|dotenvx|infisical run", "--env-file -f -p --project -c --config --env"),
-    wrapper("ctrl secrets run", "--only --manifest --home"),
-    Wrapper { operands: 1, ..wrapper("timeout|gtimeout", "-s --signal -k --kill-after") },
-    Wrapper { operands: 1, ..wrapper("flock", "-w --timeout -E") },
-    Wrapper { operands: 1, ..wrapper("direnv|aws-vault exec", "") },
-    Wrapper { operands: 1, ..wrapper("docker|podman|docker-compose exec|run", CONTAINER) },
-    Wrapper { operands: 1, ..wrapper("docker|podman compose exec|run", CONTAINER) },
-    Wrapper { operands: 1, ..wrapper("kubectl exec", "-n --namespace -c --container --context") },
-    Wrapper { joins: true, ..wrapper("eval", "") },
-    Wrapper { joins: true, ..wrapper("watch", "-n --interval") },
-    Wrapper { joins: true, operands: 1, ..wrapper("ssh", "-i -p -l -o -F -J -L -R -D -E -b -c -m") },
-];
-
-impl Wrapper {
-    /// The words after the wrapper's own, if `program` and `args` are a call of it.
-    fn inner<'a>(&self, program: &str, mut args: &'a [Word]) -> Option<&'a [Word]> {
-        let mut phrase = self.phrase.split(' ');
-        phrase.next()?.split('|').find(|name| *name == program)?;
-        for choices in phrase {
-            let (subcommand, rest) = Args::leading(args, self.valued).1.split_first()?;
-            choices.split('|').find(|name| *name == subcommand.text)?;
-            args = rest;
-        }
-        for _ in 0..self.operands {
-            args = Args::leading(args, self.valued).1.get(1..)?;
-        }
-        Some(Args::leading(args, self.valued).1)
+/// The words after the wrapper's own, if `program` and `args` are a call of it.
+fn unwrapped<'a>(wrapper: &Row, program: &str, mut args: &'a [Word]) -> Option<&'a [Word]> {
+    let valued = wrapper.clause("valued");
+    let mut phrase = wrapper.command.split_ascii_whitespace();
+    phrase.next()?.split('|').find(|name| *name == program)?;
+    for choices in phrase {
+        let (subcommand, rest) = Args::leading(args, valued).1.split_first()?;
+        choices.split('|').find(|name| *name == subcommand.text)?;
+        args = rest;
     }
+    for _ in 0..wrapper.clause("skips").parse().unwrap_or(0_u32) {
+        args = Args::leading(args, valued).1.get(1..)?;
+    }
+    Some(Args::leading(args, valued).1)
+}
+
+/// Whether these options of `set` or of a shell switch tracing on or off.
+fn tracing(args: &[Word]) -> Option<bool> {
+    let mut sign = None;
+    let switches = args.iter().filter_map(|arg| {
+        let letters = arg.text.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-'));
+        sign = letters.map(|_| arg.text.starts_with('-')).or(sign);
+        sign.filter(|_| letters.map_or(arg.text == "xtrace", |letters| letters.contains('x')))
+    });
+    switches.last()
 }
 
 fn program_name(word: &Word) -> String {
@@ -81,18 +53,7 @@ fn joined(words: &[Word]) -> Word {
     all
 }
 
-/// The names that `find` is asked for.
-fn sought(args: &[Word]) -> Vec<Word> {
-    let is_wanted = |at: usize| {
-        let negated = at > 0 && listed("! -not", &args[at - 1].text);
-        listed("-name -iname -path", &args[at].text)
-            && !negated
-            && args.get(at + 2).is_none_or(|next| next.text != "-prune")
-    };
-    (0..args.len()).filter(|at| is_wanted(*at)).filter_map(|at| args.get(at + 1).cloned()).collect()
-}
-
-impl Walker {
+impl Walker<'_> {
     pub(super) fn call(&mut self, words: &[Word], streams: &Streams) -> Walked {
         self.wrapped(words, Vec::new(), streams)
     }
@@ -107,21 +68,23 @@ impl Walker {
             self.functions.insert(name.text.clone(), body);
             return Ok(());
         }
-        let found = WRAPPERS.iter().find_map(|wrapper| Some((wrapper, wrapper.inner(&program, args)?)));
-        let Some((wrapper, mut inner)) = found else {
+        let mut known = self.rules.about(&program).filter(|row| row.effect == Effect::Wraps);
+        let Some((wrapper, mut inner)) = known.find_map(|row| Some((row, unwrapped(row, &program, args)?)))
+        else {
             self.follow(&program, args, streams)?;
             return self.record(program, words, wrappers, streams);
         };
+        let joins = wrapper.is("joins");
         // `env $(cat .env) cmd` is a common way to load settings.
         let is_setting = |word: &Word| {
             word.assignment().is_some()
                 || (program == "env" && (word.text == "-" || !word.channels.is_empty()))
         };
-        if !wrapper.joins {
+        if !joins {
             inner = &inner[inner.iter().take_while(|word| is_setting(word)).count()..];
         }
         let own = &words[..words.len() - inner.len()];
-        let options = Args::parse(&own[1..], wrapper.valued);
+        let options = Args::parse(&own[1..], wrapper.clause("valued"));
         if program == "command" && options.has("-v -V") {
             return Ok(());
         }
@@ -142,7 +105,10 @@ impl Walker {
             walker
                 .exported
                 .extend(own.iter().filter_map(Word::assignment).map(|(name, value)| (name, value.text)));
-            if wrapper.joins {
+            if wrapper.is("remote") {
+                walker.remote = Some(Remote { way: joined(own).text, is_hosted: wrapper.is("hosted") });
+            }
+            if joins {
                 walker.script(&joined(&inner).text, streams)
             } else {
                 walker.wrapped(&inner, wrappers, streams)
@@ -206,6 +172,7 @@ impl Walker {
                         .insert(name.to_owned(), if is_key { Word::literal("name") } else { line.clone() });
                 }
             }
+            "set" => self.is_traced = tracing(args).unwrap_or(self.is_traced),
             "find" => self.find(args, streams)?,
             "su" => self.shell(
                 &args[args.iter().position(|arg| arg.text == "-c").unwrap_or(args.len())..],
@@ -219,9 +186,9 @@ impl Walker {
 
     fn find(&mut self, args: &[Word], streams: &Streams) -> Walked {
         let mut sections = args.split(|arg| listed("-exec -execdir -ok", &arg.text));
-        let mut names = sought(sections.next().unwrap_or_default());
-        if names.is_empty() {
-            names.push(Word::literal("file"));
+        let names = found(sections.next().unwrap_or_default());
+        if args.iter().any(|arg| arg.text == "-delete") {
+            self.call(&[&["rm", "-r", "--"].map(Word::literal)[..], &names].concat(), streams)?;
         }
         for section in sections {
             for name in &names {
@@ -245,7 +212,11 @@ impl Walker {
             Some(_) if !options.has("-s") => None,
             _ => streams.stdin.and_then(|channel| self.channels[channel].clone()),
         };
-        script.map_or(Ok(()), |script| self.subshell(|walker| walker.script(&script, streams)))
+        let Some(script) = script else { return Ok(()) };
+        self.subshell(|walker| {
+            walker.is_traced = tracing(&args[..args.len() - operands.len()]).unwrap_or(false);
+            walker.script(&script, streams)
+        })
     }
 
     fn record(
@@ -257,8 +228,14 @@ impl Walker {
     ) -> Walked {
         let args = &words[1..];
         let settings: usize = self.exported.iter().map(|(name, value)| name.len() + value.len() + 16).sum();
+        let input = streams.stdin.and_then(|channel| self.channels[channel].clone());
+        let way = self.remote.as_ref().map_or(0, |remote| remote.way.len());
         self.spend(
-            settings + self.dir.as_str().len() + args.iter().map(|arg| arg.text.len()).sum::<usize>(),
+            settings
+                + way
+                + input.as_ref().map_or(0, |text| text.len() / 8)
+                + self.dir.as_str().len()
+                + args.iter().map(|arg| arg.text.len()).sum::<usize>(),
         )?;
         if let Output::Channel(channel) = streams.stdout
             && let Some(text) = self.foreseen_output(&program, args, streams)
@@ -266,7 +243,7 @@ impl Walker {
             self.spend(text.len())?;
             *self.channels[channel].get_or_insert_default() += &(text + "\n");
         }
-        self.commands.push(Command {
+        let mut command = Command {
             program,
             program_from: words[0].channels.clone(),
             args: args.to_vec(),
@@ -274,16 +251,38 @@ impl Walker {
             env: self.exported.clone(),
             dir: self.dir.clone(),
             stdin: streams.stdin,
+            input,
             stdout: streams.stdout.clone(),
-        });
+            appends: streams.appends,
+            is_traced: self.is_traced,
+            remote: self.remote.clone(),
+            launched: None,
+        };
+        if command.program == "git" {
+            let (options, rest) = Args::leading(args, GIT_VALUED);
+            command.dir = options.values("-C").fold(command.dir, |dir, next| resolve(&dir, next));
+            let settings = options.values("-c").filter_map(|setting| setting.split_once('='));
+            command.env.extend(settings.map(|(name, value)| (name.to_owned(), value.to_owned())));
+            command.args = rest.to_vec();
+        }
+        let tools = std::iter::successors(command.launch(self.rules), |tool| tool.launch(self.rules));
+        for tool in tools.take(MOST_LAUNCHERS).collect::<Vec<_>>().into_iter().rev() {
+            command.launched = Some(Box::new(Command { launched: command.launched.take(), ..tool }));
+        }
+        self.commands.push(command);
         Ok(())
     }
 
     /// What a command prints, where its arguments tell: a script for `| sh`, or file names for `xargs`.
     fn foreseen_output(&self, program: &str, args: &[Word], streams: &Streams) -> Option<String> {
         let words = match program {
+            "ls" if Args::leading(args, "").1.is_empty() => return Some("*".to_owned()),
+            "pwd" => return Some(self.dir.to_string()),
+            "git" if args.iter().any(|arg| arg.text == "--show-toplevel") => {
+                return crate::git::root_of(&self.dir).map(ToString::to_string);
+            }
             "echo" | "printf" | "which" | "ls" | "realpath" => Args::leading(args, "").1.to_vec(),
-            "find" => sought(args),
+            "find" => found(args),
             "cat" if args.is_empty() => return self.channels[streams.stdin?].clone(),
             _ => return None,
         };

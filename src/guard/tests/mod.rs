@@ -1,3 +1,6 @@
+#[cfg(unix)]
+mod on_disk;
+
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
@@ -10,7 +13,7 @@ fn machine() -> Machine {
 
 fn verdict(hook: &str, input: &Value) -> Verdict {
     let machine = machine();
-    Hook::named(hook).unwrap().run(&Event::parse(input.to_string().as_bytes(), &machine), &machine)
+    Hook::named(hook).unwrap().run(&Event::parse(input.to_string().as_bytes(), &machine), &machine).1
 }
 
 fn on_command(hook: &str, command: &str) -> Verdict {
@@ -21,21 +24,28 @@ fn on_command(hook: &str, command: &str) -> Verdict {
 fn objects(verdict: &Verdict) -> Option<bool> {
     match verdict {
         Verdict::Pass => Some(false),
-        Verdict::Block(reason) if !reason.contains("could not do its work") => Some(true),
+        Verdict::Block(reason) | Verdict::Ask(reason) if !reason.contains("could not do its work") => {
+            Some(true)
+        }
         _ => None,
     }
 }
 
 fn check(hook: &str, table: &str) {
+    check_with(table, |command| on_command(hook, command));
+}
+
+fn check_with(table: &str, judge: impl Fn(&str) -> Verdict) {
     let mut must_block = false;
     let mut wrong = Vec::new();
-    for line in table.lines().skip_while(|line| !line.starts_with('[')).filter(|line| !line.is_empty()) {
+    for line in table.lines().skip_while(|line| !line.starts_with("[block]")).filter(|line| !line.is_empty())
+    {
         if line.starts_with("[block]") || line.starts_with("[pass]") {
             must_block = line.starts_with("[block]");
             continue;
         }
         for command in [line.replace('⏎', "\n"), line.replace('⏎', "\r\n") + "\r\n"] {
-            let verdict = on_command(hook, &command);
+            let verdict = judge(&command);
             if objects(&verdict) != Some(must_block) {
                 wrong.push(format!("{command:?}: {verdict:?}"));
             }
@@ -46,17 +56,17 @@ fn check(hook: &str, table: &str) {
 
 #[test]
 fn secret_guard_cases() {
-    check("secret-guard", include_str!("cases/secret.txt"));
+    check("secret-guard", include_str!("../cases/secret.txt"));
 }
 
 #[test]
 fn git_guard_cases() {
-    check("git-guard", include_str!("cases/git.txt"));
+    check("git-guard", include_str!("../cases/git.txt"));
 }
 
 #[test]
 fn migration_guard_cases() {
-    check("migration-guard", include_str!("cases/migration.txt"));
+    check("migration-guard", include_str!("../cases/migration.txt"));
 }
 
 #[test]

@@ -1,0 +1,91 @@
+//! Judges commands by the `deny` and `ask` rows of a guard's table.
+
+use camino::Utf8Path;
+
+use super::shell::{Args, Command};
+use super::state::Git;
+use super::{Event, Verdict, database, delete, git, infra, secret};
+use crate::diagnostic::Result;
+use crate::guard_rules::{Effect, Row, Rules};
+use crate::machine::Machine;
+use crate::paths;
+
+/// How far back in a script a guard looks for what a command depends on.
+const MOST_EARLIER: usize = 64;
+
+/// What a row's `when` clause names. It says what is at stake, or gives `None` if nothing is.
+pub(super) type Condition = fn(&Case, &Args) -> Option<String>;
+
+const CONDITIONS: [&[(&str, Condition)]; 5] =
+    [git::CONDITIONS, delete::CONDITIONS, database::CONDITIONS, infra::CONDITIONS, secret::CONDITIONS];
+
+pub(super) fn condition(name: &str) -> Option<Condition> {
+    CONDITIONS.into_iter().flatten().find(|(known, _)| *known == name).map(|(_, condition)| *condition)
+}
+
+/// One command, and what a guard may consult about it.
+#[derive(Clone, Copy)]
+pub(super) struct Case<'a> {
+    pub command: &'a Command,
+    /// Those before it in the same tool call.
+    pub earlier: &'a [Command],
+    pub rules: &'a Rules,
+    pub machine: &'a Machine,
+    pub git: &'a Git<'a>,
+}
+
+impl Case<'_> {
+    /// What is at stake by the row's `when` clause; empty if it has none.
+    pub fn meets(&self, row: &Row) -> Option<String> {
+        match condition(row.clause("when")) {
+            Some(condition) => condition(self, &self.command.args(row.clause("valued"))),
+            None => Some(String::new()),
+        }
+    }
+
+    /// The same for each of the command's [forms](Command::forms).
+    pub fn forms(&self) -> impl Iterator<Item = Self> {
+        self.command.forms().map(|command| Self { command, ..*self })
+    }
+
+    /// The checkout that the command runs in, if the guards can see it.
+    pub fn checkout(&self) -> Option<&Utf8Path> {
+        let is_visible = self.command.remote.is_none() && self.command.dir.is_dir();
+        crate::git::root_of(&self.command.dir).filter(|_| is_visible)
+    }
+
+    /// A path as the agent would write it.
+    pub fn spell(&self, path: &Utf8Path) -> String {
+        match paths::below(path, &self.command.dir) {
+            Some(inside) if !inside.is_empty() => inside.to_owned(),
+            _ => self.machine.abbreviate(path),
+        }
+    }
+
+    fn by_rows(&self, guard: &str) -> Verdict {
+        Verdict::strongest(self.forms().flat_map(|case| {
+            let is_own = |row: &&Row| row.guard == guard && matches!(row.effect, Effect::Deny | Effect::Ask);
+            let fitting = case
+                .rules
+                .about(&case.command.program)
+                .filter(is_own)
+                .filter(move |row| case.command.fits(row));
+            fitting.filter_map(move |row| Some(Verdict::by(row, &case.meets(row)?)))
+        }))
+    }
+}
+
+/// The strongest of what the guard's rows and `more` say of each command of a tool call.
+pub(super) fn judge(
+    guard: &str,
+    event: &Event,
+    machine: &Machine,
+    mut more: impl FnMut(&Case) -> Option<Verdict>,
+) -> Result<Verdict> {
+    let (commands, git) = (event.commands(machine)?, Git::new(machine));
+    Ok(Verdict::strongest(commands.iter().enumerate().flat_map(|(at, command)| {
+        let earlier = &commands[at.saturating_sub(MOST_EARLIER)..at];
+        let case = Case { command, earlier, rules: event.rules(), machine, git: &git };
+        [case.by_rows(guard)].into_iter().chain(more(&case))
+    })))
+}

@@ -1,0 +1,93 @@
+//! The files that a command writes.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::secret::inline_code;
+use super::shell::{Command, Output};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Manner {
+    Replace,
+    /// It writes only where there is no file, or keeps the old one as a backup.
+    Create,
+    Append,
+    /// In place, by a script.
+    Edit,
+}
+
+pub(super) fn written_by(command: &Command) -> Vec<(Utf8PathBuf, Manner)> {
+    let (names, manner) = named_in(command);
+    let mut files: Vec<_> = names.iter().map(|name| (command.path(name), manner)).collect();
+    if let Output::File(file) = &command.stdout {
+        files.push((file.clone(), if command.appends { Manner::Append } else { Manner::Replace }));
+    }
+    files
+}
+
+fn named_in(command: &Command) -> (Vec<String>, Manner) {
+    let replacing_unless = |is_mild: bool, mild| if is_mild { mild } else { Manner::Replace };
+    let (names, manner): (Vec<&str>, _) = match command.program.as_str() {
+        "tee" | "sponge" => {
+            let args = command.args("");
+            (args.texts().collect(), replacing_unless(args.has("-a --append"), Manner::Append))
+        }
+        "sed" | "gsed" | "perl" => {
+            let args = command.args("-e --expression -f");
+            let script = usize::from(!args.has("-e --expression -f"));
+            let files = args.texts().filter(|name| !name.is_empty()).skip(script);
+            (files.filter(|_| args.has("-i --in-place")).collect(), Manner::Edit)
+        }
+        "cp" | "mv" | "install" | "ln" | "rsync" => {
+            let args = command.args("-m -o -g");
+            let keeps = match command.program.as_str() {
+                "ln" => !args.has("-f --force"),
+                _ => {
+                    args.has("-n --no-clobber -i -b --backup --ignore-existing")
+                        || args.value("--update") == Some("none")
+                }
+            };
+            let [sources @ .., target] = &args.operands[..] else { return (Vec::new(), Manner::Create) };
+            let names = if command.path(&target.text).is_dir() {
+                let names = sources.iter().filter_map(|source| Utf8Path::new(&source.text).file_name());
+                names.map(|name| format!("{}/{name}", target.text)).collect()
+            } else {
+                vec![target.text.clone()]
+            };
+            return (names, replacing_unless(keeps, Manner::Create));
+        }
+        "dd" => (
+            command.args("").texts().filter_map(|operand| operand.strip_prefix("of=")).collect(),
+            Manner::Replace,
+        ),
+        "curl" => (command.args("-o --output -H -d -X").values("-o --output").collect(), Manner::Replace),
+        "wget" => (command.args("-O").values("-O --output-document").collect(), Manner::Replace),
+        "vercel" if command.starts_with("vercel env pull") => {
+            (vec![command.args("--environment").texts().nth(2).unwrap_or(".env.local")], Manner::Replace)
+        }
+        _ => (replaced_inline(inline_code(command)).collect(), Manner::Replace),
+    };
+    (names.into_iter().map(str::to_owned).collect(), manner)
+}
+
+/// The files in `open("FILE", "w")` and `writeFileSync("FILE", …)`.
+fn replaced_inline(code: &str) -> impl Iterator<Item = &str> {
+    let calls =
+        ["open(", "writeFileSync(", "File.write("].into_iter().flat_map(|call| code.match_indices(call));
+    calls.take(64).filter_map(|(at, call)| {
+        let (name, rest) = code[at + call.len()..].strip_prefix(['\'', '"'])?.split_once(['\'', '"'])?;
+        let is_write = call != "open(" || rest.trim_start_matches([',', ' ', '\'', '"']).starts_with('w');
+        // A script that has named the file before has most likely read it, and writes it back edited.
+        (is_write && !code[..at].contains(name)).then_some(name)
+    })
+}
+
+/// Whether the script has looked for `file` or has copied it, before it writes there.
+pub(super) fn is_provided_for(file: &Utf8Path, earlier: &[Command]) -> bool {
+    earlier.iter().any(|command| match command.program.as_str() {
+        "test" | "[" => command.args.windows(2).any(|pair| {
+            matches!(pair[0].text.as_str(), "-e" | "-f" | "-s") && command.path(&pair[1].text) == file
+        }),
+        "cp" | "mv" => command.args("").texts().next().is_some_and(|source| command.path(source) == file),
+        _ => false,
+    })
+}
