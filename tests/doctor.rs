@@ -223,6 +223,46 @@ fn a_pin_needs_an_npm_that_honours_it() {
 }
 
 #[test]
+fn a_pin_is_judged_by_the_version_that_will_read_it() {
+    let (rc, yaml) = ((".config/pnpm/rc", "minimum-release-age=10080"), "minimumReleaseAge: 10080\n");
+    let pip = (".config/pip/pip.conf", "[global]\nuploaded-prior-to = P7D");
+    let cases: [(_, _, &[_], &[_]); 10] = [
+        ("pnpm", "10.34.10", &[rc], &[]),
+        ("pnpm", "11.0.0", &[rc], &["error void_pin"]),
+        ("pnpm", "10.34.10", &[(".config/pnpm/config.yaml", yaml)], &["error void_pin"]),
+        ("pnpm", "9.15.9", &[("p/pnpm-workspace.yaml", yaml)], &["error breaking_pin"]),
+        (
+            "pnpm",
+            "9.15.9",
+            &[("p/pnpm-workspace.yaml", &format!("{yaml}packages: [a]"))],
+            &["error void_pin"],
+        ),
+        (
+            "pnpm",
+            "9.15.9",
+            &[("p/pnpm-workspace.yaml", yaml), ("p/package.json", r#"{"packageManager": "pnpm@11.0.0"}"#)],
+            &[],
+        ),
+        (
+            "pnpm",
+            "10.34.10",
+            &[rc, ("p/package.json", r#"{"packageManager": "pnpm@9.0.0"}"#)],
+            &["error void_pin"],
+        ),
+        ("pip", "pip 26.0.1", &[pip], &["error breaking_pin"]),
+        ("pip", "pip 25.3", &[pip], &["error void_pin"]),
+        ("uv", "uv 0.8.22", &[(".config/uv/uv.toml", "exclude-newer = \"2025-01-01\"")], &[]),
+    ];
+    for (tool, version, files, expected) in cases {
+        let sandbox = setup();
+        files.iter().for_each(|(path, text)| sandbox.write(path, text));
+        sandbox.write(&format!("bin/{tool}"), format!("#!/bin/sh\necho {version}\n"));
+        let found = findings(doctor(&sandbox, &[]).env("PATH", sandbox.path("bin")));
+        assert_eq!(found, expected, "{tool} {version} with {files:?}");
+    }
+}
+
+#[test]
 fn afk_fails_on_any_personal_token() {
     let (sandbox, github) = (setup(), fake_github::GitHub::start());
     assert_eq!(findings(&mut doctor(&sandbox, &["--afk"])), ["warning no_app"]);

@@ -3,7 +3,7 @@
 mod clients;
 mod deny;
 mod drift;
-mod npm;
+mod pins;
 mod secrets;
 mod shapes;
 
@@ -62,13 +62,15 @@ const CHECKS: &[Check] = &[
     repository("tracked-secrets", "git tracks no secret file", secrets::tracked),
     machine("deny-rules", "each client is told to keep out of the secrets", deny::check),
     repository("client-settings", "the clients accept their settings", clients::check),
-    repository("npm", "npm honours its release-age pin", npm::check),
+    repository("npm", "npm honours its release-age pin", pins::npm),
+    repository("pins", "the other package managers honour their pins", pins::others),
     machine("contexts", "contexts and customers can be read", contexts),
     repository("unattended", "no personal GitHub token is in reach", secrets::unattended),
 ];
 
 /// A check that cannot finish has that as its finding.
 pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {
+    crate::resource::pins::doubt_versions(subject.machine);
     CHECKS.iter().map(|check| {
         let findings = if check.is_about_machine && subject.in_ci { Ok(None) } else { (check.run)(subject) };
         let mut findings = findings.unwrap_or_else(|problem| Some(vec![problem]));

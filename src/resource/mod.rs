@@ -9,7 +9,7 @@ pub(crate) mod identity;
 mod link;
 mod lowering;
 pub(crate) mod merge;
-mod pins;
+pub(crate) mod pins;
 mod run;
 mod sources;
 mod template;

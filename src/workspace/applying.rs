@@ -141,6 +141,9 @@ impl Session<'_> {
     }
 
     pub fn apply(mut self, options: &Options) -> Result<Applied, Failure> {
+        if !self.workspace.scope.is_project {
+            crate::resource::pins::doubt_versions(&self.workspace.machine);
+        }
         let mut done: Vec<String> = Vec::new();
         let (mut shown, mut written): (Option<Plan>, Vec<Change>) = (None, Vec::new());
         loop {

@@ -17,7 +17,7 @@ use crate::surroundings::{Answers, Surroundings};
 /// All that a manifest asks for, here and now.
 #[derive(Default)]
 pub(crate) struct Declaration {
-    /// In manifest order, with the fan-out nodes as one, last.
+    /// In manifest order, but for `pins` and then the fan-out nodes, as one, which come last.
     pub units: Vec<Unit>,
     pub graph: Graph,
     /// Of the units, each after those that it waits for.
@@ -89,8 +89,11 @@ impl Bench<'_> {
         let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs());
         problems.append(&mut manifest.problems);
 
-        let (fanned, single): (Vec<_>, Vec<_>) =
+        let (fanned, mut single): (Vec<_>, Vec<_>) =
             std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
+        // A `pins` node consults the others, and what other nodes merge into its files.
+        single.sort_by_key(|node| node.name == resource::pins::SPEC.name);
+        manifest.nodes.extend(single.iter().filter(|node| node.name == resource::pins::SPEC.name).cloned());
         let groups = single.into_iter().map(|node| vec![node]).chain((!fanned.is_empty()).then_some(fanned));
         let units: Vec<_> = groups.map(|nodes| Unit { nodes, lowered: Lowered::default() }).collect();
         let mut declaration =

@@ -1,4 +1,4 @@
-//! Runs real programs for the tests that need them: the agent clients, npm and uv.
+//! Runs real programs for the tests that need them: the agent clients and the package managers.
 //!
 //! `.ci/install-tools` prints the folder that `CTRL_TEST_TOOLS` must name. Declare this module as
 //! `pub mod real;`, mark each test `#[ignore = "needs …"]`, and wrap its body in [`offline`].

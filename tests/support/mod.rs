@@ -77,8 +77,15 @@ impl Sandbox {
     /// A program with this home, `ctrl` on its PATH, and nothing of the real environment.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let git = which::which("git").unwrap();
-        let folders =
-            [Path::new(CTRL).parent().unwrap(), git.parent().unwrap(), "/usr/bin".as_ref(), "/bin".as_ref()];
+        // Pins go by the installed npm and pip, so the system's own must not be the ones found.
+        let stand_ins = Path::new(REPOSITORY).join("tests/support/bin");
+        let folders = [
+            Path::new(CTRL).parent().unwrap(),
+            &stand_ins,
+            git.parent().unwrap(),
+            "/usr/bin".as_ref(),
+            "/bin".as_ref(),
+        ];
         let mut command = Command::new(program);
         command.env_clear().envs(ENVIRONMENT.iter().copied()).env("HOME", &self.home);
         command

@@ -110,7 +110,7 @@ impl<'a> Sources<'a> {
     }
 
     /// The claims that decide what is at `path`. A file written once is the user's when it exists.
-    fn produced_at(&self, path: &Utf8Path) -> Vec<&'a Claim> {
+    pub(super) fn produced_at(&self, path: &Utf8Path) -> Vec<&'a Claim> {
         let decides = |claim: &&Claim| !claim.once || claim.want.is_shared() || !path.exists();
         let mut claims: Vec<_> = self
             .produced_within(path)
