@@ -43,6 +43,7 @@ mod paths;
 mod plan;
 mod platform;
 mod probe;
+mod process;
 mod quality;
 mod redact;
 mod remote;

@@ -9,10 +9,10 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use super::config::{Config, Leg};
-use crate::checks::process::{self, Ending};
 use crate::checks::{named, project};
 use crate::github::Client;
 use crate::machine::Machine;
+use crate::process::{self, Ending};
 
 named! {
     Status {

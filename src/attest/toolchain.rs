@@ -7,11 +7,11 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use super::Config;
-use crate::checks::process::{self, Ending};
 use crate::checks::project::{self, bad_value};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::machine::Machine;
 use crate::manifest::Node;
+use crate::process::{self, Ending};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 

@@ -2,7 +2,6 @@
 
 mod language;
 mod names;
-pub(crate) mod process;
 pub(crate) mod project;
 mod run;
 mod signs;

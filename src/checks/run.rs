@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::process::{self, Ending};
 use super::{Format, Job, signs};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
+use crate::process::{self, Ending};
 use crate::{limits, paths, platform};
 
 const FILES: &str = "{files}";

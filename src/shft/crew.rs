@@ -8,9 +8,10 @@ use super::home::Filler;
 use super::room::Room;
 use super::sandbox::{Launch, Sandbox};
 use super::{gate, settings};
-use crate::checks::{process, project};
+use crate::checks::project;
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::github::Client;
+use crate::process;
 use crate::redact::{self, Redactor};
 use crate::{git, quality, secrets};
 

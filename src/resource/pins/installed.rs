@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Evidence;
 use super::tools::Tool;
 use super::version::{Version, Versions};
-use crate::checks::process::{self, Ending};
 use crate::digest::Digest;
 use crate::machine::Machine;
+use crate::process::{self, Ending};
 use crate::{paths, platform};
 
 const FORMAT: u32 = 1;

@@ -22,7 +22,7 @@ pub(crate) enum Ending {
     Interrupted,
 }
 
-/// A project's command in `folder`.
+/// A program to run in `folder`.
 pub(crate) fn command(machine: &Machine, program: &Utf8Path, folder: &Utf8Path) -> Command {
     let mut command = machine.command(program);
     // Under a git hook these would turn a test's scratch repositories into the real one.
