@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{is_slug, names_in, or_warn, read_text};
+use super::{is_slug, names_in, or_warn, read_text, worktree};
 use crate::diagnostic::Diagnostic;
 use crate::machine::Machine;
 use crate::paths;
@@ -11,6 +11,7 @@ use crate::paths;
 pub(super) const FOLDERS: [&str; 2] = ["customers", "clients"];
 pub(super) const INSTRUCTION_FILES: [&str; 2] = ["customer.instructions.md", "client.instructions.md"];
 pub(super) const PROJECT_LIST: &str = ".projects";
+const POINTER: &str = "active-client.md";
 
 pub(crate) struct Customer {
     pub slug: String,
@@ -19,7 +20,8 @@ pub(crate) struct Customer {
 }
 
 impl Customer {
-    /// The longest listed path that holds `folder` decides. Of equal ones, the first.
+    /// The longest listed path that holds `folder` decides. A worktree counts as its checkout, unless
+    /// it is listed itself.
     pub(super) fn at(
         machine: &Machine,
         dotfiles: &Utf8Path,
@@ -27,18 +29,36 @@ impl Customer {
         problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
         let folder = paths::resolve(folder).ok()?;
-        let mut best: Option<(usize, Self)> = None;
+        let mut entries = Vec::new();
         for (slug, home) in all(dotfiles) {
-            for (path, project) in listed(machine, &home.join(PROJECT_LIST), problems) {
-                let length = path.as_str().len();
-                if paths::is_within(&folder, &path)
-                    && best.as_ref().is_none_or(|(longest, _)| length > *longest)
-                {
-                    best = Some((length, Self { slug: slug.clone(), project, folder: home.clone() }));
-                }
-            }
+            let paths = listed(machine, &home.join(PROJECT_LIST), problems).into_iter();
+            entries.extend(
+                paths.map(|(path, project)| {
+                    (path, Self { slug: slug.clone(), project, folder: home.clone() })
+                }),
+            );
         }
-        best.map(|(_, customer)| customer)
+        let longest = |folder: &Utf8Path| {
+            let holding = entries.iter().map(|(path, _)| path).filter(|path| paths::is_within(folder, path));
+            holding.max_by_key(|path| path.as_str().len())
+        };
+        let own = longest(&folder);
+        let worktree = entries.first().and_then(|_| worktree::around(&folder));
+        let inherited = worktree
+            .filter(|worktree| own.is_none_or(|own| !paths::is_within(own, &worktree.top)))
+            .and_then(|worktree| longest(&worktree.in_checkout));
+        let path = inherited.or(own)?.clone();
+        let mut owners =
+            entries.into_iter().filter(|(listed, _)| *listed == path).map(|(_, customer)| customer);
+        let first = owners.next()?;
+        let Some(other) = owners.find(|other| other.slug != first.slug) else { return Some(first) };
+        // The start hook passes this on, so it names neither of them.
+        let message =
+            format!("two customers list {}, so the notes of neither are loaded", machine.abbreviate(&path));
+        let lists = [&first, &other].map(|customer| machine.abbreviate(&customer.folder.join(PROJECT_LIST)));
+        let hint = format!("take it out of {} or {}", lists[0], lists[1]);
+        problems.push(Diagnostic::warning("ctrl::context::projects", message).hint(hint));
+        None
     }
 
     /// They need not exist.
@@ -46,6 +66,15 @@ impl Customer {
         let project = self.project.iter().map(|project| project_instructions(&self.folder, project));
         INSTRUCTION_FILES.iter().map(|name| self.folder.join(name)).chain(project)
     }
+}
+
+/// Whether a file is one customer's, or is the one with which ctrl+shft points at the current customer.
+pub(crate) fn is_customers(path: &Utf8Path) -> bool {
+    let is_customer = |folder: &Utf8Path| {
+        paths::parent(folder).file_name().is_some_and(|name| FOLDERS.contains(&name))
+            && INSTRUCTION_FILES.iter().chain(&[PROJECT_LIST]).any(|name| folder.join(name).exists())
+    };
+    path.file_name() == Some(POINTER) || path.ancestors().skip(1).any(is_customer)
 }
 
 pub(super) fn project_instructions(customer: &Utf8Path, project: &str) -> Utf8PathBuf {

@@ -2,6 +2,7 @@
 
 use camino::Utf8PathBuf;
 
+use super::customer::PROJECT_LIST;
 use super::{Active, Customer, installed, names_in, or_warn, read_text};
 use crate::fanout::frontmatter;
 use crate::machine::Machine;
@@ -54,7 +55,17 @@ impl Active {
         // A stranger's package.json must not put words into the conversation.
         let own_problems = problems.iter().filter(|problem| problem.code != "ctrl::context::package");
         let notices = own_problems.take(MOST_PROBLEMS);
-        sections.extend(notices.map(|problem| format!("Tell the user that ctrl reports: {problem}")));
+        sections.extend(notices.map(|problem| {
+            match problem.message.contains(PROJECT_LIST) {
+                // Its path would name another customer.
+                true => {
+                    "Tell the user that a customer's list of folders has a fault, which `ctrl doctor` shows."
+                        .to_owned()
+                }
+                false => format!("Tell the user that ctrl reports: {problem}"),
+            }
+        }));
+        sections.dedup();
         if sections.is_empty() {
             return String::new();
         }

@@ -9,10 +9,11 @@ mod instructions;
 mod scaffold;
 pub(crate) mod shell;
 mod table;
+mod worktree;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub(crate) use customer::Customer;
+pub(crate) use customer::{Customer, is_customers};
 pub(crate) use detect::{Detection, detect};
 pub(crate) use scaffold::NewCustomer;
 

@@ -1,5 +1,7 @@
 //! Follows `@path` imports as Claude Code does, for the clients that cannot.
 
+use std::borrow::Cow;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::audience::{Shaped, check_markers, with_its_line};
@@ -9,7 +11,7 @@ use super::registry::Registry;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Sources, generate};
-use crate::{machine, paths};
+use crate::{context, machine, paths, redact};
 
 const MOST_HOPS: usize = 4;
 
@@ -28,6 +30,8 @@ pub(super) struct Expanded {
     pub chunks: Vec<Chunk>,
     /// Imports that lead out of the project.
     pub unreachable: Vec<String>,
+    /// Why each import that must not be in every conversation was left out.
+    pub withheld: Vec<String>,
 }
 
 impl Expanded {
@@ -60,6 +64,16 @@ pub(super) fn join<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> String {
     text
 }
 
+const CUSTOMERS: &str = "a customer's notes load only in that customer's folders";
+
+/// Why a file must not be part of the instructions that every project loads, if it must not.
+pub(super) fn private_kind(path: &Utf8Path, sources: &Sources) -> Option<&'static str> {
+    let real = sources.reader.real(path).ok();
+    let is = |test: fn(&Utf8Path) -> bool| test(path) || real.as_deref().is_some_and(test);
+    let credentials = || is(redact::is_credential_file).then_some("it is a file of credentials");
+    is(context::is_customers).then_some(CUSTOMERS).or_else(credentials)
+}
+
 pub(super) struct Importer<'a> {
     pub sources: &'a Sources<'a>,
     pub registry: &'a Registry,
@@ -79,7 +93,9 @@ impl Importer<'_> {
     /// An import alone on its line is replaced by the text. One in a sentence follows the file.
     fn add(&self, file: &Utf8Path, body: &str, hops: usize, all: &mut Expanded) -> Result<()> {
         let Shaped { text, is_altered } = (self.shape)(body);
-        let variant = is_altered.then(|| Digest::of(text.as_bytes()));
+        let count = all.withheld.len();
+        let text = self.without_private(file, text, all)?;
+        let variant = (is_altered || all.withheld.len() > count).then(|| Digest::of(text.as_bytes()));
         let chunk = || Chunk { file: file.to_owned(), variant, text: String::new() };
         all.chunks.push(chunk());
         let push =
@@ -114,6 +130,33 @@ impl Importer<'_> {
         }
         push(all, &text[at..]);
         later.iter().try_for_each(|(imported, written)| self.import(imported, written, hops, all))
+    }
+
+    /// `text` without its imports of what [`private_kind`] keeps out of a home's instructions.
+    fn without_private<'t>(
+        &self,
+        file: &Utf8Path,
+        mut text: Cow<'t, str>,
+        all: &mut Expanded,
+    ) -> Result<Cow<'t, str>> {
+        if self.sources.reader.scope.is_project {
+            return Ok(text);
+        }
+        for span in mentions(&text).into_iter().rev() {
+            let written = text[span.start + 1..span.end].replace("\\ ", " ");
+            let written = written.split('#').next().unwrap_or_default();
+            let kind = match self.find(file, written, all)? {
+                Some(path) => private_kind(&path, self.sources),
+                // Claude Code would follow it once the file is there.
+                None => context::is_customers(written.as_ref()).then_some(CUSTOMERS),
+            };
+            if let Some(kind) = kind {
+                all.withheld.push(format!("the import of {written} is left out, since {kind}"));
+                let line = with_its_line(&text, span);
+                text.to_mut().replace_range(line, "");
+            }
+        }
+        Ok(text)
     }
 
     fn find(&self, file: &Utf8Path, written: &str, all: &mut Expanded) -> Result<Option<Utf8PathBuf>> {

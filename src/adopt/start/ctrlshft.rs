@@ -59,6 +59,12 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<Strin
     for (folder, instead) in REPLACED.iter().filter(|(folder, _)| has(folder)) {
         start.lose(format!("{folder}/"), instead);
     }
+    if base.contains("active-client.md") {
+        start.note(
+            "ctrl's start hook gives each customer's notes to that customer's folders only",
+            format!("remove the line about active-client.md from {BASE}; ctrl does not follow it"),
+        );
+    }
     start.note(
         "the links that ctrl+shft made in this home are conflicts",
         "`ctrl apply --force` replaces them, and never touches what they lead to",

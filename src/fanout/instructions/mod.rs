@@ -73,6 +73,10 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         return Ok(None);
     }
     let cx = &output.cx;
+    if let Some(kind) = imports::private_kind(&item.source, &cx.sources).filter(|_| !cx.scope.is_project) {
+        output.fall_short(target, at, Shortfall::Dropped(format!("it is left out, since {kind}")));
+        return Ok(None);
+    }
     let destination = if cx.scope.is_project { cx.scope.root.join(folder) } else { cx.place("~/.claude")? };
     let importer = Importer {
         sources: &cx.sources,
@@ -80,7 +84,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         shape: &|text| fanout.audience.shape(text, item, client.name()),
         destination: Some(destination.as_path()).filter(|folder| *folder != paths::parent(&item.source)),
     };
-    let Expanded { chunks, unreachable } = importer.expand(&item.source, text.body())?;
+    let Expanded { chunks, unreachable, withheld } = importer.expand(&item.source, text.body())?;
     let imports_any =
         client.own_place(Kind::Instructions).filter(|place| place.node.text("imports") == Some("any"));
     let can_refer = !cx.scope.is_project
@@ -101,6 +105,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
             Shortfall::Dropped(format!("the import of {path}, outside the project, is not followed")),
         );
     }
+    withheld.into_iter().for_each(|reason| output.fall_short(target, at, Shortfall::Dropped(reason)));
     Ok(Some(Passage { item: at, chunks, form }))
 }
 
@@ -110,6 +115,9 @@ fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passag
     for RoutedRule { item, target, rule, via } in rules {
         let source = &fanout.items[item].source;
         let globs = fanout.items[item].markdown().map(|text| text.globs()).unwrap_or_default();
+        for reason in rule.expanded.withheld.iter().filter(|_| via.is_none() || rule.lacks_imports) {
+            output.fall_short(target, item, Shortfall::Dropped(reason.clone()));
+        }
         match via {
             Some(_) if !globs.is_empty() && rule.lacks_imports => {
                 output.fall_short(
