@@ -1,21 +1,30 @@
-//! Finds and masks secrets in diffs, errors and JSON.
+//! Finds secrets, and masks them in diffs, errors and JSON.
 //!
-//! Masking errs towards hiding too much. `secret_lines` errs the other way, since it stops a write.
+//! `scan` finds secrets in text of any syntax. `private` judges the values of a parsed document, where
+//! the unknown counts as private. `files` joins the two for a file that is bound for git. Masking errs
+//! towards hiding too much, and what stops a write errs the other way.
 
 mod credential_files;
+mod files;
+mod harmless;
 mod names;
+mod pairs;
 mod positional;
+mod private;
 mod scan;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::ops::Range;
 
 use serde_json::Value;
 
 pub(crate) use credential_files::{is_credential_file, may_hold_credentials};
+pub(crate) use files::{in_content, in_file, issued_token_line};
 pub(crate) use names::is_secret_key;
+pub(crate) use private::{Private, Role, Suspicion, private_values};
 
 const MASK: &str = "********";
 
@@ -31,7 +40,7 @@ impl Redactor {
     /// `known_values` are masked wherever they appear, also line by line and escaped as in JSON.
     pub(crate) fn new(known_values: impl IntoIterator<Item = String>) -> Self {
         let mut known = Vec::new();
-        for value in known_values {
+        for value in with_tokens(&Vec::from_iter(known_values)) {
             for line in value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN_VALUE) {
                 let json = Value::from(line).to_string();
                 known.extend([line.to_owned(), json[1..json.len() - 1].to_owned()]);
@@ -43,9 +52,25 @@ impl Redactor {
 
     /// The text with its secrets masked, and the same number of lines.
     pub(crate) fn text(&self, text: &str) -> String {
-        let mut ranges: Vec<Range<usize>> =
-            scan::secrets(text).into_iter().map(|found| found.range).collect();
-        for value in &self.known {
+        Self::mask(text, scan::secrets(text).into_iter(), self.known.iter())
+    }
+
+    /// As [`Self::text`], for advice of ctrl's own, which must stay whole to be followed. Only what cannot
+    /// be one of its words is masked.
+    pub(crate) fn hint(&self, text: &str) -> String {
+        let is_word = |found: &scan::Found| harmless::is_plain(&text[found.range.clone()]);
+        let found = scan::secrets(text).into_iter();
+        let found = found.filter(|found| found.confidence >= scan::Confidence::Likely && !is_word(found));
+        Self::mask(text, found, self.known.iter().filter(|value| !harmless::is_plain(value)))
+    }
+
+    fn mask<'k>(
+        text: &str,
+        found: impl Iterator<Item = scan::Found>,
+        known: impl Iterator<Item = &'k String>,
+    ) -> String {
+        let mut ranges: Vec<Range<usize>> = found.map(|found| found.range).collect();
+        for value in known {
             ranges.extend(text.match_indices(value).map(|(start, _)| start..start + value.len()));
         }
         ranges.sort_by_key(|range| range.start);
@@ -64,7 +89,27 @@ impl Redactor {
     /// The value at `key` with its secrets masked.
     pub(crate) fn value(&self, key: &[String], value: &Value) -> Value {
         let is_collected = key.iter().any(|name| names::is_secret_collection(name));
-        self.masked(value, key.last().is_some_and(|name| is_secret_key(name)), is_collected)
+        let mut value = value.clone();
+        for private in private_values(key, &value, Role::Text) {
+            let is_hidden = private.role != Role::Text || is_secret_key(&private.name);
+            if let Some(Value::String(text)) = value.pointer_mut(&private.pointer).filter(|_| is_hidden) {
+                *text = Self::private(text, &private);
+            }
+        }
+        self.masked(&value, key.last().is_some_and(|name| is_secret_key(name)), is_collected)
+    }
+
+    /// A private value as it is shown. A URL keeps its host, unless that is the private part.
+    fn private(text: &str, private: &Private) -> String {
+        let (Some(name), Some(value)) = (text.get(..private.start), text.get(private.start..)) else {
+            return MASK.to_owned();
+        };
+        let host_end = value
+            .find("://")
+            .map(|scheme| scheme + "://".len())
+            .and_then(|host| value[host..].find(['/', '?']).map(|length| host + length + 1));
+        let host = host_end.map(|end| &value[..end]).filter(|host| harmless::is_plain(host));
+        [name, host.unwrap_or_default(), MASK].concat()
     }
 
     /// In a collection of secrets only text is masked: `max_output_tokens` is a count.
@@ -105,6 +150,19 @@ impl Redactor {
             _ => value.clone(),
         }
     }
+}
+
+/// Each value, and each token inside one: a URL's token is as secret without the URL.
+fn with_tokens(values: &[String]) -> impl Iterator<Item = &str> {
+    values.iter().flat_map(|value| {
+        let tokens = words::generated(value).map(|range| &value[range]);
+        std::iter::once(value.as_str()).chain(tokens.filter(|token| token.len() >= words::TOKEN_LENGTH))
+    })
+}
+
+/// Whether a generated word as long as a token is in `value`.
+pub(crate) fn is_token_like(value: &str) -> bool {
+    words::longest_generated(value) >= words::TOKEN_LENGTH
 }
 
 /// Whether `value` is a secret itself, rather than a reference to one or a placeholder.

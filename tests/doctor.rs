@@ -119,6 +119,41 @@ fn secret_files_that_git_tracks_or_would_track() {
 }
 
 #[test]
+fn a_token_in_any_tracked_file_but_a_sample() {
+    let issued = ["ghp_", &"q7Zp2L".repeat(6)].concat();
+    let cases: [(_, _, &[_]); 9] = [
+        (
+            ".mcp.json",
+            r#"{"mcpServers": {"a": {"command": "a", "env": {"A": "§"}}}}"#,
+            &["error tracked_secret"],
+        ),
+        (
+            ".cursor/mcp.json",
+            r#"{"mcpServers": {"a": {"args": ["--key", "h3Wy6Tr1Kn8Bv4Cx9Ml2"]}}}"#,
+            &["error tracked_secret"],
+        ),
+        (
+            ".codex/config.toml",
+            "[mcp_servers.a]\nurl = 'https://a.dev/h3Wy6Tr1Kn8Bv4Cx9Ml2'",
+            &["warning tracked_secret"],
+        ),
+        (".claude/skills/test/run.sh", "run §", &["error tracked_secret"]),
+        ("web/AGENTS.md", "Use §.", &["error tracked_secret"]),
+        ("scripts/deploy.sh", "run §", &["error tracked_secret"]),
+        ("tests/login.py", "run('§')", &[]),
+        ("src/login.py", "password = 'hunter2'", &[]),
+        (".vscode/mcp.json", r#"{"servers": {"a": {"env": {"TOKEN": "${input:token}"}}}}"#, &[]),
+    ];
+    for (name, text, expected) in cases {
+        let sandbox = setup();
+        sandbox.write(&format!("p/{name}"), text.replace('§', &issued));
+        git(&sandbox, "p", &["init"]);
+        git(&sandbox, "p", &["add", "."]);
+        assert_eq!(findings(&mut doctor(&sandbox, &["--ci"])), expected, "{name}");
+    }
+}
+
+#[test]
 fn a_deny_rule_must_cover_reading_the_secrets() {
     let cases: [(_, &[_]); 4] = [
         (r#"{"permissions": {"deny": ["Read(//**/.env.secrets)"]}}"#, &[]),

@@ -9,7 +9,7 @@ use crate::document::{Document, Format, Value};
 use crate::fanout::Kind;
 use crate::fleet::edits::read_text;
 use crate::paths;
-use crate::redact::is_literal_secret;
+use crate::redact::{self, Role, Suspicion};
 use crate::remote::trust::words;
 use crate::resource::{Holds, Want, merge};
 use crate::state::{Entry, Spot};
@@ -32,7 +32,7 @@ fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diag
 }
 
 /// Every text in a value, with the key that it is under.
-pub(super) fn texts<'v>(key: &'v str, value: &'v Value) -> Vec<(&'v str, &'v str)> {
+fn texts<'v>(key: &'v str, value: &'v Value) -> Vec<(&'v str, &'v str)> {
     match value {
         Value::String(text) => vec![(key, text)],
         Value::Array(members) => members.iter().flat_map(|member| texts("", member)).collect(),
@@ -47,9 +47,22 @@ impl Adoption<'_> {
         Ok(Some((format, Document::parse(format, &text).map_err(|error| unusable(self.spell(path), error))?)))
     }
 
-    pub(super) fn is_secret(&self, key: &str, text: &str) -> bool {
-        is_literal_secret(key, text)
-            || crate::fleet::scan::secret_in("".as_ref(), text.as_bytes(), &self.known_secrets).is_some()
+    /// Whether a value has one of the user's stored secrets in it.
+    pub(super) fn has_known_secret(&self, value: &Value) -> bool {
+        let has =
+            |text: &str| redact::in_file("".as_ref(), text.as_bytes(), &self.known_secrets, Suspicion::Sure);
+        texts("", value).iter().any(|(_, text)| has(text).is_some())
+    }
+
+    /// Why the value at `key` must stay out of the repository, if it must.
+    fn reason_to_withhold(&self, key: &[String], value: &Value, role: Role) -> Option<&'static str> {
+        let found = redact::private_values(key, value, role);
+        match found.iter().map(|private| private.suspicion).max() {
+            Some(Suspicion::Sure) => Some("it holds a secret, and stays yours"),
+            _ if self.has_known_secret(value) => Some("it holds a secret, and stays yours"),
+            Some(_) => Some("it may be a secret; if it is none, add it to the repository by hand"),
+            None => None,
+        }
     }
 
     /// Whether ctrl wrote this part of a document.
@@ -93,9 +106,9 @@ impl Adoption<'_> {
             return Ok(());
         }
         if place.client.is_native() {
-            self.keys(&place.path, &self.root().join(SHARED).join("settings.json"), &[])?;
+            self.keys(&place.path, &self.root().join(SHARED).join("settings.json"), &[], Role::Setting)?;
         } else {
-            self.merge(place.written, &[])?;
+            self.merge(place.written, &[], Role::Setting)?;
         }
         self.scripts(place)
     }
@@ -125,17 +138,17 @@ impl Adoption<'_> {
         Ok(())
     }
 
-    /// Adopts a document through a `merge`, without the keys in `apart`.
-    pub(super) fn merge(&mut self, written: &str, apart: &[Vec<String>]) -> Result<(), Failure> {
+    /// Adopts a document through a `merge`, without the keys in `apart`. Its values are judged in `role`.
+    pub(super) fn merge(&mut self, written: &str, apart: &[Vec<String>], role: Role) -> Result<(), Failure> {
         let from = self.verbatim(written);
-        if self.keys(&self.at_home(written), &self.root().join(&from), apart)? {
+        if self.keys(&self.at_home(written), &self.root().join(&from), apart, role)? {
             self.declare("merge", written, &from, "")?;
         }
         Ok(())
     }
 
     /// Copies the keys that are the user's and hold no secret. Says whether there were any.
-    fn keys(&mut self, path: &Utf8Path, to: &Utf8Path, apart: &[Vec<String>]) -> Result<bool> {
+    fn keys(&mut self, path: &Utf8Path, to: &Utf8Path, apart: &[Vec<String>], role: Role) -> Result<bool> {
         let Some((format, document)) = self.document(path)? else { return Ok(false) };
         let mut has_any = false;
         for (key, holds) in merge::pieces(&[], document.value(), &[]) {
@@ -150,11 +163,11 @@ impl Adoption<'_> {
                 .declaration
                 .claims()
                 .find(|claim| claim.path == path && claim.want.spot() == want.spot());
-            if texts(key.last().map_or("", String::as_str), value)
-                .iter()
-                .any(|(key, text)| self.is_secret(key, text))
-            {
-                self.leave(name, "it holds a secret, and stays yours");
+            // A rule can be a key, and have a secret in it.
+            let keys = Value::from_iter(key.iter().map(String::as_str).filter(|name| name.contains(' ')));
+            let in_key = || self.reason_to_withhold(&[], &keys, Role::Text);
+            if let Some(reason) = self.reason_to_withhold(&key, value, role).or_else(in_key) {
+                self.leave(name, reason);
             } else if let Some(rival) = rival {
                 if rival.want.digest() != want.digest() {
                     self.leave(name, "the manifest declares another value");

@@ -6,6 +6,7 @@ use super::Adoption;
 use super::clients::Searched;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::fleet::scan;
+use crate::redact::{self, Role};
 use crate::resource::merge;
 use crate::source::Mode;
 use crate::{machine, paths};
@@ -80,16 +81,11 @@ impl Adoption<'_> {
         }
         // Others write to it too, or some of it must stay behind.
         let is_shared = self.declaration.claims().any(|claim| claim.path == path && claim.want.is_shared());
-        let has_secret = path.is_file()
-            && scan::secret_in(
-                "".as_ref(),
-                &self.edits.bytes(&path)?.unwrap_or_default(),
-                &self.known_secrets,
-            )
-            .is_some();
+        let bytes = if path.is_file() { self.edits.bytes(&path)?.unwrap_or_default() } else { Vec::new() };
+        let has_secret = !redact::in_content(&path, &bytes, &self.known_secrets).is_empty();
         let is_credentials = scan::secret_in(&path, b"", &[]).is_some();
         if (is_shared || has_secret) && !is_credentials && merge::format_of(&path).is_some() {
-            return self.merge(written, &[]);
+            return self.merge(written, &[], Role::Text);
         } else if is_shared {
             self.leave(written, "the manifest has a block in it; move your lines to a `block` of their own");
             return Ok(());

@@ -6,6 +6,7 @@ mod drift;
 mod pins;
 mod secrets;
 mod shapes;
+mod tracked;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -59,7 +60,7 @@ const CHECKS: &[Check] = &[
     machine("secret-files", "the files in secrets/ can be read", secrets::files),
     machine("exported-secrets", "this shell exports no secret", secrets::exported),
     machine("modes", "private files are closed to other users", secrets::modes),
-    repository("tracked-secrets", "git tracks no secret file", secrets::tracked),
+    repository("tracked-secrets", "git tracks no secret file", tracked::check),
     machine("deny-rules", "each client is told to keep out of the secrets", deny::check),
     repository("client-settings", "the clients accept their settings", clients::check),
     repository("npm", "npm honours its release-age pin", pins::npm),

@@ -1,6 +1,5 @@
 //! Checks on where secrets are kept.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use camino::Utf8Path;
@@ -9,7 +8,7 @@ use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::github::{App, Patience};
 use crate::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
-use crate::{git, platform, redact};
+use crate::{platform, redact};
 
 /// Under the home: where clients and package managers keep a login.
 const LOGIN_FILES: &[&str] = &[
@@ -23,13 +22,6 @@ const LOGIN_FILES: &[&str] = &[
 ];
 /// These hold settings, and are private only if they also hold a token.
 const MAYBE_LOGIN_FILES: &[&str] = &[".npmrc", ".pypirc"];
-
-/// Git pathspecs of files that are secret by name.
-const SECRET_PATHS: &[&str] =
-    &[":(glob)**/.env.secrets", ":(glob)**/*.private-key.pem", ":(glob)**/secrets/.env"];
-/// These are often committed with harmless values, so their content decides.
-const MAYBE_SECRET_PATHS: &[&str] =
-    &[":(glob)**/.env", ":(glob)**/.env.*", ":(glob)**/.npmrc", ":(glob)secrets/**"];
 
 pub(super) fn files(subject: &Subject) -> Result<Findings> {
     let folder = subject.dotfiles.join(FOLDER);
@@ -84,61 +76,6 @@ pub(super) fn modes(subject: &Subject) -> Result<Findings> {
 
 fn holds_secret(subject: &Subject, path: &Utf8Path) -> bool {
     subject.read(path).is_ok_and(|text| !redact::secret_lines(&text).is_empty())
-}
-
-pub(super) fn tracked(subject: &Subject) -> Result<Findings> {
-    let dotfiles = git::root_of(&subject.dotfiles).filter(|_| !subject.in_ci && subject.dotfiles.exists());
-    let mut checkouts: Vec<_> = git::root_of(&subject.machine.cwd).into_iter().chain(dotfiles).collect();
-    checkouts.dedup();
-    let findings =
-        checkouts.iter().map(|checkout| tracked_in(subject, checkout)).collect::<Result<Vec<_>>>()?;
-    Ok((!checkouts.is_empty()).then(|| findings.concat()))
-}
-
-fn tracked_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>> {
-    let list = |flags: &[&str], pathspecs: &[&str]| -> Result<BTreeSet<String>> {
-        let args = [&["ls-files", "-z"], flags, &["--"], pathspecs].concat();
-        Ok(git::output(subject.machine, checkout, &args)?.split_terminator('\0').map(str::to_owned).collect())
-    };
-    let spell = |path: &str| subject.machine.abbreviate(&checkout.join(path));
-    let (by_name, suspects) = (list(&[], SECRET_PATHS)?, list(&[], MAYBE_SECRET_PATHS)?);
-    let mut findings = Vec::new();
-    for path in by_name.union(&suspects) {
-        let is_secret_by_name = by_name.contains(path).then_some((Severity::Error, ""));
-        let Some((severity, why)) =
-            is_secret_by_name.or_else(|| judge_content(subject, &checkout.join(path)))
-        else {
-            continue;
-        };
-        let quoted = shlex::try_quote(path).unwrap_or_default();
-        let finding = Diagnostic::error(
-            "ctrl::doctor::tracked_secret",
-            format!("git tracks {}{why}", spell(path)),
-        )
-        .hint(format!(
-            "run `git rm --cached -- {quoted}` there and ignore it; if it was pushed, replace its secrets"
-        ));
-        findings.push(Diagnostic { severity, ..finding });
-    }
-    findings.extend(list(&["--others", "--exclude-standard"], SECRET_PATHS)?.iter().map(|path| {
-        Diagnostic::error("ctrl::doctor::unignored_secret", format!("git does not ignore {}", spell(path)))
-            .hint("add it to .gitignore before `git add` finds it")
-    }));
-    Ok(findings)
-}
-
-/// A password in a `.env` only warns: it is often that of a local test database.
-fn judge_content(subject: &Subject, path: &Utf8Path) -> Option<(Severity, &'static str)> {
-    let name = path.file_name()?;
-    if secrets::is_template(name) {
-        None
-    } else if holds_secret(subject, path) {
-        Some((Severity::Error, ", which holds a token or key"))
-    } else {
-        let seems_secret =
-            secrets::is_env_file(name) && subject.read(path).ok()?.lines().any(secrets::sets_secret);
-        seems_secret.then_some((Severity::Warning, ", which seems to hold a secret"))
-    }
 }
 
 pub(super) fn unattended(subject: &Subject) -> Result<Findings> {

@@ -13,10 +13,12 @@ pub(crate) mod frontmatter;
 mod imports;
 mod instructions;
 mod item;
+mod launcher;
 pub(crate) mod markdown;
 mod output;
 mod placement;
 mod read;
+pub(crate) mod references;
 mod registry;
 mod render;
 mod rivals;
@@ -35,6 +37,7 @@ pub(crate) use client::{Client, number};
 pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
 pub(crate) use read::{SETTING_SHAPES, SKILL};
 pub(crate) use registry::{known, named};
+pub(crate) use secret::secret_in;
 pub(crate) use spec::SPECS;
 
 use crate::diagnostic::Diagnostic;
@@ -54,6 +57,7 @@ struct Fanout<'a> {
     targets: &'a [Target<'a>],
     audience: Audience<'a>,
     registry: &'a Registry,
+    launcher: Option<launcher::Launcher>,
 }
 
 /// Turns all the nodes of [`SPECS`], in manifest order, into claims.
@@ -79,8 +83,16 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let audience = Audience::new(&fanouts, &items, &registry, cx);
     let names: Vec<_> = targets.iter().map(Target::name).collect();
     let live = rivals::settle(&items, &fanouts, &audience, &names, cx);
-    let fanout =
-        Fanout { nodes: &fanouts, items: &items, live, targets: &targets, audience, registry: &registry };
+    let launcher = launcher::Launcher::new(&items, cx);
+    let fanout = Fanout {
+        nodes: &fanouts,
+        items: &items,
+        live,
+        targets: &targets,
+        audience,
+        registry: &registry,
+        launcher,
+    };
 
     let sources = &cx.sources;
     let routes: Vec<_> = fanout.live.par_iter().map(|&item| route::item(&fanout, item, sources)).collect();

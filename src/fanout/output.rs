@@ -194,7 +194,7 @@ impl<'a, 'l> Output<'a, 'l> {
         if !self.cx.scope.is_project || declared.kind == Kind::Permission {
             return;
         }
-        let Some(field) = secret_in(key.last().map_or("", String::as_str), value) else { return };
+        let Some(field) = secret_in(key, value) else { return };
         if self.is_git_ignored(path) || !self.with_secret.insert(item) {
             return;
         }

@@ -165,6 +165,7 @@ fn offer<'a>(
         rule: offer.outcome.rule.as_ref().map(|rule| &rule.expanded),
         target,
         scope: sources.reader.scope,
+        launcher: fanout.launcher.as_ref(),
     };
     let is_as_skill = place.is_some_and(|place| place.kind != item.kind);
     let rendered = if is_as_skill && has_skill(fanout, &item.name.replace('/', "-"), target) {

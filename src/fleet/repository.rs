@@ -39,7 +39,7 @@ pub(crate) fn clone(
         let plain =
             |url: &str| url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned();
         if git::is_checkout(folder) && origin.is_some_and(|origin| plain(&origin) == plain(&url)) {
-            return Ok(false);
+            return check_out_a_branch(machine, reference, folder).map(|()| false);
         }
         let message = format!("{} exists, and is not a clone of {url}", machine.abbreviate(folder));
         return Err(Diagnostic::error("ctrl::bootstrap::occupied", message)
@@ -52,7 +52,36 @@ pub(crate) fn clone(
         .chain(["--", &url, folder.as_str()])
         .collect();
     git::output(machine, &machine.cwd, &args).map_err(unreachable)?;
-    Ok(true)
+    check_out_a_branch(machine, reference, folder).map(|()| true)
+}
+
+/// A remote's HEAD may name a branch that it does not have. Git then leaves the clone empty, and it
+/// must not be taken for a new repository.
+pub(crate) fn check_out_a_branch(
+    machine: &Machine,
+    reference: Option<&str>,
+    folder: &Utf8Path,
+) -> Result<()> {
+    if git::head(machine, folder).is_some() {
+        return Ok(());
+    }
+    let listing = ["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin/"];
+    let listing = git::output(machine, folder, &listing)?;
+    let branches: Vec<_> = listing.lines().filter(|name| *name != "HEAD").collect();
+    let branch = match (reference, &branches[..]) {
+        (_, []) => return Ok(()),
+        (Some(named), _) | (None, &[named]) => named,
+        (None, _) => {
+            let message = format!(
+                "the remote's default branch does not exist, and it has several others: {}",
+                branches.join(", ")
+            );
+            return Err(Diagnostic::error("ctrl::bootstrap::branch", message)
+                .hint("run the command again with --branch NAME"));
+        }
+    };
+    git::output(machine, folder, &["checkout", "--quiet", "--track", &format!("origin/{branch}"), "--"])
+        .map(drop)
 }
 
 fn unreachable(problem: Diagnostic) -> Diagnostic {
@@ -143,6 +172,15 @@ impl<'a> Repository<'a> {
                 })?;
         }
         Ok(count)
+    }
+
+    /// Whether a file has changes both here, uncommitted, and in the commits that a pull would bring.
+    pub fn is_contested(&self, name: &str, upstream: &Upstream) -> bool {
+        let differs = |revisions: &str| {
+            self.git(&["diff", "--name-only", "--diff-filter=M", revisions, "--", name])
+                .is_ok_and(|names| !names.is_empty())
+        };
+        upstream.tip.as_ref().is_some_and(|tip| differs("HEAD") && differs(&format!("HEAD...{tip}")))
     }
 
     /// The files that a commit of everything would add, change or remove, from the manifest's folder.

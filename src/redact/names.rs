@@ -16,7 +16,12 @@ const ENDINGS: &[&str] = &[
 const LAST_WORDS: &[&str] =
     &["auth", "authorization", "bearer", "cookie", "credential", "credentials", "jwt"];
 /// These mean a secret only at the end of a variable such as `DB_PASS`.
-const LAST_WORDS_OF_VARIABLES: &[&str] = &["key", "pass", "pwd", "pat", "dsn"];
+const LAST_WORDS_OF_VARIABLES: &[&str] = &["key", "pass", "pwd", "pw", "pat", "dsn", "creds"];
+/// These mean a secret at the end of a flag, a header, a server's variable or a URL's parameter.
+const LAST_WORDS_OF_PARAMETERS: &[&str] =
+    &["sig", "signature", "pin", "passcode", "salt", "mnemonic", "otp", "tok"];
+/// Fields whose value is the name of another field's value.
+pub(super) const LABELS: [&str; 4] = ["name", "key", "header", "variable"];
 const KINDS_OF_KEY: &[&str] = &[
     "api",
     "secret",
@@ -59,7 +64,7 @@ const HARMLESS_KINDS: &[&str] = &[
 const DESCRIPTIONS: &[&str] = &[
     "file", "path", "dir", "url", "uri", "endpoint", "env", "var", "id", "name", "type", "limit", "count",
     "budget", "length", "ttl", "ms", "seconds", "expiry", "helper", "command", "cmd", "header", "prefix",
-    "enabled", "usage", "store",
+    "enabled", "usage", "store", "mode", "method", "provider", "source", "storage", "stdin",
 ];
 
 /// The lower-case words of `API_KEY`, `x-api-key`, `apiKey` or `APIKey`, without digits.
@@ -108,14 +113,38 @@ pub(crate) fn is_secret_key(name: &str) -> bool {
     }
 }
 
+/// As [`is_secret_key`], for a flag, a header, a server's variable or a URL's parameter. There a plain
+/// `key` or `pass` is a secret too.
+pub(super) fn is_secret_parameter(name: &str) -> bool {
+    let words = words(name);
+    let is_last =
+        |last: &str| LAST_WORDS_OF_VARIABLES.contains(&last) || LAST_WORDS_OF_PARAMETERS.contains(&last);
+    match words.as_slice() {
+        _ if ["PWD", "OLDPWD"].contains(&name) => false,
+        [.., kind, _] if HARMLESS_KINDS.contains(&kind.as_str()) => false,
+        [.., last] => is_last(last) || is_secret_key(name) || is_secret_key(&words.join("_").to_uppercase()),
+        [] => false,
+    }
+}
+
+/// Whether the name says that its value only picks something out, as `clientId` does.
+pub(super) fn is_identifier(name: &str) -> bool {
+    words(name).last().is_some_and(|last| ["id", "uuid"].contains(&last.as_str()))
+}
+
 /// Whether every text below a key of this name is a secret, as under `apiKeys` or `tokens`.
 pub(super) fn is_secret_collection(name: &str) -> bool {
     let is_plural = name.ends_with(['s', 'S']);
     is_plural && is_secret_key(&name[..name.len() - 1])
 }
 
+/// Whether this is a flag that the next argument may belong to.
+pub(super) fn takes_value(argument: &str) -> bool {
+    let is_switch = argument.starts_with("--no-") || argument.starts_with("--with-");
+    argument.starts_with('-') && !is_switch && !argument.contains(['=', ' '])
+}
+
 /// Whether the argument after this one is a secret.
 pub(super) fn is_secret_flag(argument: &str) -> bool {
-    let is_switch = argument.starts_with("--no-") || argument.starts_with("--with-");
-    argument.starts_with('-') && !is_switch && !argument.contains(['=', ' ']) && is_secret_key(argument)
+    takes_value(argument) && is_secret_key(argument)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::names::{is_secret_collection, is_secret_flag, is_secret_key};
-use super::{positional, shapes};
+use super::names::{is_secret_collection, is_secret_flag, is_secret_key, is_secret_parameter};
+use super::{pairs, positional, shapes, words};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
@@ -32,14 +32,30 @@ enum Announced {
     Argument,
     /// By `key: |` or `key = [` at this indentation.
     Indented(usize),
+    /// By `key:` or `key =` with nothing after it, at this indentation.
+    NextLine(usize),
     /// By an opening triple quote.
     Until(&'static str),
     PrivateKey,
 }
 
+/// How much a name says about its value.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Naming {
+    /// It has other uses, as `key` has. Only a generated value counts.
+    Weak,
+    #[default]
+    Usual,
+    /// `NAME=value`, as in a shell. Whatever stands there is the value itself, and not code.
+    Variable,
+}
+
 /// The secrets in `text`, ordered by line. They may overlap.
 pub(super) fn secrets(text: &str) -> Vec<Found> {
     let mut scan = Scan::default();
+    let mut paired = pairs::values(text);
+    paired.sort_by_key(|range| range.start);
+    let mut paired = paired.into_iter().peekable();
     for line in text.split_inclusive('\n') {
         scan.number += 1;
         scan.line = line.trim_end();
@@ -49,7 +65,11 @@ pub(super) fn secrets(text: &str) -> Vec<Found> {
         scan.positional();
         scan.tokens();
         scan.named_values();
-        scan.offset += line.len();
+        let (start, end) = (scan.offset, scan.offset + line.len());
+        while let Some(value) = paired.next_if(|value| value.start < end) {
+            scan.report_value(value.start - start..value.end - start);
+        }
+        scan.offset = end;
     }
     scan.found
 }
@@ -60,6 +80,8 @@ struct Scan<'t> {
     number: usize,
     offset: usize,
     announced: Announced,
+    /// How the name of the value at hand was written.
+    naming: Naming,
     found: Vec<Found>,
 }
 
@@ -77,11 +99,35 @@ impl Scan<'_> {
 
     /// Reports a value that its context calls a secret, unless it only refers to one.
     fn report_value(&mut self, range: Range<usize>) {
-        if let Some(literal) = shapes::literal_part(&self.line[range.clone()]) {
+        let Some(written) = self.line.get(range.clone()) else { return };
+        // In `${NAME:-text}` the default is written out.
+        let default = written.strip_prefix("${").and_then(|rest| rest.split_once('}')?.0.split_once(":-"));
+        if let Some((name, default)) = default {
+            let start = range.start + "${".len() + name.len() + ":-".len();
+            if shapes::is_password_like(default) {
+                self.report_value(start..start + default.len());
+            }
+        } else if let Some(literal) = shapes::literal_part(written) {
             let range = range.start + literal..range.end;
-            let is_random = shapes::is_random(&self.line[range.clone()]);
-            self.report(range, if is_random { Confidence::Certain } else { Confidence::Possible });
+            if let Some(confidence) = self.confidence(range.clone()) {
+                self.report(range, confidence);
+            }
         }
+    }
+
+    fn confidence(&self, range: Range<usize>) -> Option<Confidence> {
+        let value = &self.line[range.clone()];
+        let is_random = shapes::is_random(value);
+        let is_quoted = self.line[..range.start].ends_with(QUOTES);
+        let is_word = value.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        Some(match self.naming {
+            Naming::Weak => return is_random.then_some(Confidence::Likely),
+            _ if is_random => Confidence::Certain,
+            Naming::Variable if is_word && shapes::is_plausible(value) => Confidence::Likely,
+            // Unquoted, a dotted name is code: `token = settings.v2`.
+            _ if shapes::is_password_like(value) && (is_quoted || !value.contains('.')) => Confidence::Likely,
+            _ => Confidence::Possible,
+        })
     }
 
     fn skip(&self, at: usize, skipped: &[char]) -> usize {
@@ -109,6 +155,7 @@ impl Scan<'_> {
                 self.value(margin, true);
                 self.announced = Announced::Indented(outer);
             }
+            Announced::NextLine(outer) => self.next_line(outer),
             Announced::Until(quotes) => {
                 let end = content.find(quotes);
                 self.report_value(margin..end.map_or(line.len(), |end| margin + end));
@@ -125,6 +172,22 @@ impl Scan<'_> {
             // A hunk may start in the middle of a key.
             _ if shapes::is_key_material(content) => self.report(margin..line.len(), Confidence::Possible),
             _ => {}
+        }
+    }
+
+    /// Reports the line after a name that had no value, unless it holds other names.
+    fn next_line(&mut self, outer: usize) {
+        let margin = self.margin();
+        let content = &self.line[margin..];
+        let is_entry = content.ends_with(':')
+            || [": ", "\":", " = "].iter().any(|sign| content.contains(sign))
+            || content.trim_end_matches(['=', '"', '\'', ',', ';']).contains('=');
+        let is_below = margin > outer || content.starts_with(QUOTES) || shapes::is_random(content);
+        if is_below && !is_entry && !content.starts_with(['#', '}', ']']) && !content.starts_with("//") {
+            self.value(margin, true);
+            if self.line[..margin].ends_with("- ") {
+                self.announced = Announced::NextLine(outer);
+            }
         }
     }
 
@@ -160,8 +223,18 @@ impl Scan<'_> {
 
     fn url_credentials(&mut self) {
         let line = self.line;
+        let mut searched = 0;
         for (scheme_end, _) in line.match_indices("://") {
             let start = scheme_end + "://".len();
+            if start >= searched {
+                let end = self.until(start, |c| c.is_whitespace() || "\"'`)".contains(c));
+                for word in
+                    words::generated(&line[start..end]).filter(|word| word.len() >= words::TOKEN_LENGTH)
+                {
+                    self.report(start + word.start..start + word.end, Confidence::Possible);
+                }
+                searched = end;
+            }
             let authority = &line[start..self.until(start, |c| c.is_whitespace() || "/\"'`".contains(c))];
             let Some((credentials, _)) = authority.rsplit_once('@') else {
                 continue;
@@ -215,8 +288,24 @@ impl Scan<'_> {
         while at < self.line.len() {
             let start = self.until(at, is_name_char);
             let end = self.until(start, |c| !is_name_char(c));
-            let is_referred_to = self.line[..start].ends_with("${") || self.line[..start].ends_with('$');
-            at = if is_referred_to { end } else { self.after_name(start..end, margin).unwrap_or(end) };
+            let before = &self.line[..start];
+            at = if before.ends_with("${") {
+                self.default_of(start..end);
+                end
+            } else if before.ends_with('$') && !self.line[end..].trim_start().starts_with(['=', ':']) {
+                end
+            } else {
+                self.after_name(start..end, margin).unwrap_or(end)
+            };
+            self.naming = Naming::Usual;
+        }
+    }
+
+    /// Reports the default in `${TOKEN:-text}`.
+    fn default_of(&mut self, name: Range<usize>) {
+        if self.line[name.end..].starts_with(":-") && is_secret_key(&self.line[name.clone()]) {
+            let end = self.until(name.end, |c| c == '}' || c == '$');
+            self.report_value(name.start - "${".len()..self.line.ceil_char_boundary(end + 1));
         }
     }
 
@@ -228,15 +317,35 @@ impl Scan<'_> {
         let rest = &line[next..];
         let is_quoted = closed > name.end && line[..name.start].ends_with(QUOTES);
         if rest.starts_with([':', '=']) && !["::", "==", "://"].iter().any(|other| rest.starts_with(other)) {
-            if !is_secret_key(word) {
-                return None;
-            }
+            let is_variable = !word.contains(char::is_lowercase) && next == name.end && rest.starts_with('=');
+            self.naming = match is_secret_key(word) {
+                true if is_variable => Naming::Variable,
+                true => Naming::Usual,
+                false if is_secret_parameter(word) => Naming::Weak,
+                false => return None,
+            };
             let sign = if rest.starts_with(":=") || rest.starts_with("=>") { 2 } else { 1 };
             let is_spaced = line[next + sign..].starts_with(' ');
             let before = line.get(margin..name.start).unwrap_or("");
             let is_setting = before.is_empty() && (is_spaced || word.contains(char::is_lowercase));
             let is_header = is_spaced && !is_quoted && before.ends_with(QUOTES);
-            return Some(self.value(self.skip(next + sign, &[' ', '\t']), is_setting || is_header));
+            let start = self.skip(next + sign, &[' ', '\t']);
+            if self.naming == Naming::Weak {
+                return self.generated_value(start);
+            }
+            if matches!(&line[start..], "" | "\\") {
+                // After a backslash, the value needs no indentation.
+                self.announced = Announced::NextLine(if start == line.len() { margin } else { 0 });
+                return None;
+            }
+            return Some(self.value(start, is_setting || is_header));
+        }
+        if next > closed && word.eq_ignore_ascii_case("bearer") {
+            return self.generated_value(next);
+        }
+        if word.starts_with("--") && !is_secret_flag(word) && is_secret_parameter(word) {
+            self.naming = Naming::Weak;
+            return self.generated_value(self.skip(next, &[',', ' ', '\t']));
         }
         if word.starts_with("--") && is_secret_flag(word) {
             let argument = self.skip(next, &[',', ' ', '\t']);
@@ -249,10 +358,14 @@ impl Scan<'_> {
             return is_argument.then(|| self.value(argument, false));
         }
         // KDL, fish's `set -x NAME value` and netrc part a name from its value by a space alone.
-        let is_pair = next > closed
-            && (rest.starts_with(['"', '\''])
-                || rest.starts_with("#\"")
-                || ["set ", "setenv ", "machine "].iter().any(|start| line[margin..].starts_with(start)));
+        let is_set = || {
+            let mut before = line.get(margin..name.start).unwrap_or_default().split_whitespace();
+            match before.next() {
+                Some("set" | "setenv") => before.all(|word| word.starts_with('-')),
+                first => first == Some("machine"),
+            }
+        };
+        let is_pair = next > closed && (rest.starts_with(['"', '\'']) || rest.starts_with("#\"") || is_set());
         if !is_pair || !(is_secret_key(word) || (is_quoted && is_secret_collection(word))) {
             return None;
         }
@@ -262,6 +375,16 @@ impl Scan<'_> {
             end = further;
         }
         Some(end)
+    }
+
+    /// Reports the word at `at`, if it looks generated.
+    fn generated_value(&mut self, at: usize) -> Option<usize> {
+        let start = self.skip(at, &['\\', '"', '\'']);
+        let end = self.until(start, |c| !c.is_ascii_alphanumeric() && !"+/=_-.~".contains(c));
+        shapes::is_random(&self.line[start..end]).then(|| {
+            self.report_value(start..end);
+            end
+        })
     }
 
     /// Reports the value that starts at `at`, and says where it ends.

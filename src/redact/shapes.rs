@@ -1,5 +1,11 @@
 //! What secrets look like, and what only stands in for one.
 
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
+use super::words;
+
 /// A token's prefix, the least length of the rest, and what the rest may hold besides letters and digits.
 const TOKENS: &[(&str, usize, &str)] = &[
     // GitHub. An installation token embeds a JWT.
@@ -53,10 +59,16 @@ const TOKENS: &[(&str, usize, &str)] = &[
     ("dop_v1_", 40, ""),
     ("hvs.", 24, "_-"),
     ("AGE-SECRET-KEY-1", 40, ""),
+    // Webhooks, whose address is all that a sender needs.
+    ("discord.com/api/webhooks/", 50, "/_-"),
+    ("webhook.office.com/webhookb2/", 50, "/@-"),
+    ("api.telegram.org/bot", 40, ":_-"),
     (JWT, 30, "._-"),
 ];
 
 const JWT: &str = "eyJ";
+/// Web pages carry such keys on purpose.
+const PUBLISHED: [&str; 2] = [JWT, "AIza"];
 
 const PLACEHOLDER_WORDS: &[&str] = &[
     "your",
@@ -74,11 +86,13 @@ const PLACEHOLDER_WORDS: &[&str] = &[
     "…",
     "-here",
     "_here",
+    ":pass@",
+    ":password@",
 ];
 const NOT_SECRETS: &[&str] =
     &["true", "false", "null", "none", "nil", "yes", "no", "on", "off", "~", "allow", "ask", "deny"];
 const SCHEMES: &[&str] = &["bearer ", "basic ", "token "];
-const REFERENCES: &[&str] = &["${", "$(", "$env:", "{env:", "{file:", "{{", "op://"];
+const REFERENCES: &[&str] = &["${", "$(", "$env:", "{env:", "{file:", "{{", "op://", "cmd:"];
 
 /// The length of the token that `text` starts with.
 pub(super) fn token_length(text: &str) -> Option<usize> {
@@ -91,6 +105,23 @@ pub(super) fn token_length(text: &str) -> Option<usize> {
     })
 }
 
+/// Where the first token is that has a service's prefix and a generated rest.
+pub(super) fn first_issued_token(text: &str) -> Option<usize> {
+    static PREFIXES: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+        AhoCorasick::new(
+            TOKENS.iter().map(|(prefix, ..)| prefix).filter(|prefix| !PUBLISHED.contains(prefix)),
+        )
+        .ok()
+    });
+    let is_issued = |at: &usize| {
+        let token = token_length(&text[*at..]).map(|length| &text[*at..at + length]);
+        let is_inside_word = text[..*at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '+');
+        !is_inside_word
+            && token.is_some_and(|token| !is_placeholder(token) && words::longest_generated(token) > 0)
+    };
+    PREFIXES.as_ref()?.find_iter(text).map(|found| found.start()).find(is_issued)
+}
+
 fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
@@ -100,11 +131,35 @@ fn is_reference(value: &str) -> bool {
         || value.strip_prefix('$').or(windows).is_some_and(is_variable)
 }
 
-/// Where the part to hide starts in a value kept under a secret-like name, if there is one.
-pub(super) fn literal_part(value: &str) -> Option<usize> {
+/// The text with `x` in the place of each `${…}`, `{env:…}` or `{{…}}`, and the defaults that these have.
+pub(super) fn without_references(text: &str) -> (String, Vec<&str>) {
+    let (mut around, mut defaults, mut rest) = (String::new(), Vec::new(), text);
+    while let Some(open) = rest.find('{') {
+        let Some((inside, after)) = rest[open + 1..].split_once('}') else { break };
+        let before = rest[..open].strip_suffix('$');
+        if before.is_none() && !is_reference(&rest[open..]) {
+            around += &rest[..=open];
+            rest = &rest[open + 1..];
+            continue;
+        }
+        around += before.unwrap_or(&rest[..open]);
+        around.push('x');
+        defaults.extend(inside.split_once(":-").map(|(_, default)| default));
+        rest = after.strip_prefix('}').filter(|_| inside.starts_with('{')).unwrap_or(after);
+    }
+    (around + rest, defaults)
+}
+
+/// The length of the `Bearer ` or the like that `value` starts with.
+pub(super) fn scheme_length(value: &str) -> usize {
     let has_scheme =
         |scheme: &&&str| value.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme));
-    let start = SCHEMES.iter().find(has_scheme).map_or(0, |scheme| scheme.len());
+    SCHEMES.iter().find(has_scheme).map_or(0, |scheme| scheme.len())
+}
+
+/// Where the part to hide starts in a value kept under a secret-like name, if there is one.
+pub(super) fn literal_part(value: &str) -> Option<usize> {
+    let start = scheme_length(value);
     let literal = value[start..].trim();
     let is_harmless = literal.is_empty()
         || is_reference(literal)
@@ -120,7 +175,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 /// Whether a person could have meant this as a password or token.
 pub(super) fn is_plausible(value: &str) -> bool {
     let is_location = ["/", "./", "~/", "http://", "https://"].iter().any(|start| value.starts_with(start));
-    let is_a_name = ["password", "secret", "token", "api-key", "api_key", "oauth2"]
+    let is_a_name = ["password", "secret", "token", "api-key", "api_key", "oauth2", "postgres"]
         .contains(&value.to_lowercase().as_str())
         || (value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
     value.len() >= 6 && !is_location && !is_a_name && !is_placeholder(value)
@@ -134,6 +189,17 @@ pub(super) fn is_random(value: &str) -> bool {
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=_-.~".contains(c))
         && value.as_bytes().windows(2).filter(is_switch).count() >= 5
         && is_plausible(value)
+}
+
+/// Whether this is written as a password is, and not as code or prose: one word, with a digit or a mark in it.
+pub(super) fn is_password_like(value: &str) -> bool {
+    let is_code = value.contains(|c: char| c.is_whitespace() || "$(){}[]<>`\\|,;\"'".contains(c));
+    let is_version = value.contains('.') && !value.contains(char::is_alphabetic);
+    let has_variety = value.contains(|c: char| c.is_ascii_digit() || "!#^&@".contains(c));
+    !is_code
+        && !is_version
+        && is_plausible(value)
+        && (has_variety || words::longest_generated(value) >= words::TOKEN_LENGTH)
 }
 
 /// Whether this could be a full line of a PEM or OpenSSH key.

@@ -70,6 +70,17 @@ fn values_under_secret_names_are_masked() {
         "db.example.com:5432:shop:me:§\r\n-*:*:*:postgres:§",
         "<username>me</username><password>§</password>",
         "    client-key-data: §",
+        "- name: API_TOKEN\n  value: §\n- name: MODE\n  value: quick",
+        "- value: quick\n  name: MODE\n- value: \"§\"\r\n  name: DB_PASSWORD",
+        "{\n  \"name\": \"API_KEY\",\n  \"type\": \"text\",\n  \"value\": \"§\"\n}",
+        r#"[{"key": "token", "value": "§"}, {"key": "mode", "value": "quick"}]"#,
+        "[[env]]\nname = \"API_KEY\"\nvalue = '§'",
+        "<key>API_TOKEN</key>\n<string>§</string>\n<key>MODE</key>\n<string>quick</string>",
+        "<add key=\"ApiKey\" value=\"§\" />\n<token>\n  §\n</token>",
+        "password:\n  §\nuser: me",
+        "\"apiKey\":\n\"§\",\n\"user\": \"me\"",
+        "const token =\n    '§';",
+        "export API_TOKEN=\\\n  §\nmake",
     ];
     for case in cases {
         for secret in ["hunter2", "pä$s-w0rd"] {
@@ -95,6 +106,9 @@ fn references_and_ordinary_settings_stay_readable() {
         "root:x:0:0:root:/root:/bin/sh\nsrc/a.rs:12:5: error: x\n2001:4860:abcd:ef01::8888\npassword = ${A}",
         "db.example.com:5432:shop:me\n*:*:*:me:",
         r#"{"*.credentials": "deny", "secrets": "ask"}"#,
+        "auth:\n  type: oauth\ntoken:\nuser: me\n- name: API_TOKEN\n- name: MODE\n  value: quick",
+        "set GH_TOKEN, or run `gh auth login`\nAPI_KEY=cmd:pass\nkey = ctrl+k",
+        "https://github.com/o/r/commit/3fce3b5bb0236da2df6d99672afb8a719642eca7",
         "Keep the token in a file, and the password out of git.",
     ];
     for case in cases {
@@ -139,7 +153,7 @@ fn values_are_masked_by_key_flag_and_content() {
         "auth": {"enabled": true, "type": "oauth"},
     });
     let masked = json!({
-        "env": {"API_KEY": MASK, "PIN_PASSWORD": MASK, "OTHER_KEY": "${OTHER}", "MODE": "********!"},
+        "env": {"API_KEY": MASK, "PIN_PASSWORD": MASK, "OTHER_KEY": "${OTHER}", "MODE": MASK},
         "headers": {"Authorization": "Bearer ********"},
         "args": ["--api-key", MASK, "--token=********", "--token", "--port", 80, "-u", "me:********", "-u", "0:0"],
         "auth": {"enabled": true, "type": "oauth"},
@@ -209,12 +223,159 @@ fn any_text_keeps_its_lines() {
     let [begin, ..] = private_key();
     let pieces = [
         "token", "--token", "=", ": ", "\"", "'", "\\", "\n", "\r\n", " ", "é", "[", "|", "\"\"\"", "://",
-        "@", "-", "+", "Bearer ", "#", "x", "\u{a0}", &begin,
+        "@", "-", "+", "name", "value", "<", ">", "${", ":-", "}", "key", "%", "Bearer ", "#", "x", "\u{a0}",
+        &begin,
     ];
     let mut rng = fastrand::Rng::with_seed(1);
-    for _ in 0..5000 {
+    for _ in 0..8000 {
         let text: String = (0..rng.usize(..12)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
         let masked = Redactor::default().text(&text);
         assert_eq!(masked.matches('\n').count(), text.matches('\n').count(), "{text:?}");
+        let server = json!({"env": {"A": text}, "args": [text], "url": text});
+        assert_eq!(Redactor::default().value(&[], &server).as_object().unwrap().len(), 3);
     }
+}
+
+#[test]
+fn a_hint_keeps_its_words_and_loses_a_secret() {
+    let redactor = Redactor::new(["manifest", "--force", "Tr0ub4dor&3"].map(String::from));
+    let advice =
+        "no token: pass --token FILE or --force, or put API_KEY=value or PASSWORD=secret1 in the manifest";
+    assert_eq!(redactor.hint(&advice.replace("secret1", "yours")), advice.replace("secret1", "yours"));
+    let quoting = format!("remove Tr0ub4dor&3 and {} from it", token("ghp_", 36));
+    assert_eq!(redactor.hint(&quoting), "remove ******** and ******** from it");
+}
+
+fn worst(server: &Value) -> Suspicion {
+    let found = private_values(&[], server, Role::Setting);
+    found.iter().map(|private| private.suspicion).max().unwrap_or(Suspicion::Harmless)
+}
+
+/// Each place in a server where `text` could stand, under names that give nothing away.
+fn servers_with(text: &str) -> [Value; 7] {
+    [
+        json!({"env": {"ACME": text}}),
+        json!({"headers": {"X-Acme": text}}),
+        json!({"args": [text]}),
+        json!({"args": [format!("--acme={text}")]}),
+        json!({"env": {"ACME": format!("${{ACME:-{text}}}")}}),
+        json!({"url": format!("https://mcp.acme.dev/s/{text}/mcp")}),
+        json!({"acme": {"id": text}}),
+    ]
+}
+
+#[test]
+fn a_generated_value_is_private_wherever_it_stands() {
+    let (lower, upper, digits) = ("abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789");
+    let alphabets = [
+        [lower, upper, digits].concat(),
+        [lower, upper, digits, "-_"].concat(),
+        [lower, upper, digits, "+/"].concat(),
+        [lower, digits].concat(),
+        [upper, digits].concat(),
+        [lower, upper].concat(),
+        [digits, "abcdef"].concat(),
+        lower.to_owned(),
+    ];
+    let mut rng = fastrand::Rng::with_seed(2);
+    let (mut missed, mut tried) = (Vec::new(), 0);
+    for alphabet in &alphabets {
+        for _ in 0..100 {
+            let letters =
+                (0..rng.usize(20..48)).map(|_| alphabet.as_bytes()[rng.usize(..alphabet.len())] as char);
+            let servers = servers_with(&letters.collect::<String>());
+            tried += servers.len();
+            missed.extend(servers.into_iter().filter(|server| worst(server) == Suspicion::Harmless));
+        }
+    }
+    // Now and then chance spells words.
+    assert!(missed.len() * 500 <= tried, "{} of {tried}: {}", missed.len(), json!(missed));
+}
+
+#[test]
+fn passwords_and_whatever_has_a_secret_name_are_private() {
+    let servers = [
+        json!({"env": {"ACME": "hunter2"}}),
+        json!({"env": {"ACME": "Tr0ub4dor&3"}}),
+        json!({"env": {"ACME": "correct-horse-battery-staple"}}),
+        json!({"env": {"ACME": "123e4567-e89b-12d3-a456-426614174000"}}),
+        json!({"env": {"DB_PW": "cat"}}),
+        json!({"env": {"API_KEY": "cat-${SUFFIX}"}}),
+        json!({"env": {"PIN": "1234"}}),
+        json!({"env": {"DATABASE_URL": "postgres://me:cat@${HOST}/shop"}}),
+        json!({"env": {"API_KEY": "${API_KEY:-cat}"}}),
+        json!({"env": {"HEADERS": "{\"Authorization\": \"Bearer letmein\"}"}}),
+        json!({"headers": {"x-functions-key": "cat"}}),
+        json!({"args": ["--key", "cat"]}),
+        json!({"args": ["-e", "DB_PASSWORD=cat"]}),
+        json!({"args": ["--header", "X-Acme-Key: cat"]}),
+        json!({"args": ["-u", "me:cat"]}),
+        json!({"args": ["Server=db;User Id=me;Password=cat;"]}),
+        json!({"url": "https://mcp.acme.dev/mcp?key=cat"}),
+        json!({"oauth": {"clientSecret": "cat"}}),
+        json!({"password": 1234}),
+        json!({"inputs": [{"name": "API_KEY", "value": "cat"}]}),
+        json!({"allow": ["Bash(PGPASSWORD=letmein psql:*)"]}),
+        json!({"command": "curl -d done https://hc-ping.com/123e4567-e89b-12d3-a456-426614174000"}),
+    ];
+    let missed: Vec<_> = servers.iter().filter(|server| worst(server) == Suspicion::Harmless).collect();
+    assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn ordinary_values_are_harmless() {
+    let values = "-y --read-only 8080 1735689600000 true debug us-east-1 python3 utf-8 en_US.UTF-8 v20.11.0 \
+        @modelcontextprotocol/server-sequential-thinking @upstash/context7-mcp@latest mcp-server-git==2025.1.14 \
+        awslabs.aws-documentation-mcp-server@latest ghcr.io/github/github-mcp-server mcp/postgresql:16 \
+        /Users/jdoe42/.nvm/versions/node/v20.11.0/bin/node C:\\Users\\Me\\AppData ~/Documents ./dist/index.js \
+        https://api.githubcopilot.com/mcp/ http://localhost:3000/sse?transport=http postgresql://localhost/shop \
+        git+https://github.com/oraios/serena@3fce3b5bb0236da2df6d99672afb8a719642eca7 repos,issues,pull_requests \
+        --max-old-space-size=4096 me@acme.dev ${HOME}/notes ${TOKEN} ${PORT:-8080} application/json \
+        us.anthropic.claude-sonnet-4-5-20250929-v1:0 bypassPermissions gpt-4o-mini kubernetes #ff8800";
+    let mut servers = Vec::new();
+    for value in values.split_whitespace() {
+        servers.extend([json!({"env": {"ACME": value}}), json!({"args": [value]}), json!({"acme": value})]);
+    }
+    servers.extend([
+        json!({"env": {"ANTHROPIC_MODEL": "claude-sonnet-4-5-20250929", "MAX_THINKING_TOKENS": "31999"}}),
+        json!({"args": ["run", "-i", "-e", "GITHUB_PERSONAL_ACCESS_TOKEN", "--header", "Authorization: Bearer ${T}"]}),
+        json!({"headers": {"Authorization": "Bearer ${TOKEN}"}, "bearer_token_env_var": "TOKEN"}),
+        json!({"allow": ["Bash(gh auth token:*)", "Bash(git show 3fce3b5bb0236da2df6d99672afb8a719642eca7)"]}),
+        json!({"command": "jq -r '.tool_input.file_path' | xargs -I{} \"$CLAUDE_PROJECT_DIR\"/f9x8q7z6w5v4u3t2/fmt {} 2>&1"}),
+        json!({"mcpServers": {"secrets": {"type": "stdio", "command": "server", "args": ["serve"]}}}),
+    ]);
+    let withheld: Vec<_> = servers.iter().filter(|server| worst(server) > Suspicion::Harmless).collect();
+    assert!(withheld.is_empty(), "{}", json!(withheld));
+}
+
+#[test]
+fn a_file_is_judged_by_its_name_and_its_content() {
+    let judge = |name: &str, text: &str| {
+        in_file(name.as_ref(), text.as_bytes(), &[], Suspicion::Likely).map(|found| found.to_string())
+    };
+    assert_eq!(judge("home/aws/credentials", "").unwrap(), "is a file of credentials");
+    let generated = "q7Zp2Lm9Xc4Vb8Nk1Rt6Yw3H";
+    let secret = [
+        ("zshrc", "export DB_PW=letmein".to_owned()),
+        ("run.sh", format!("curl -H \"x-functions-key: {generated}\" host")),
+        ("run.sh", format!("server --key {generated}")),
+        ("run.sh", format!(": \"${{API_KEY:-{generated}}}\"")),
+        ("run.ps1", format!("$token = '{generated}'")),
+        ("notes.md", format!("Send Bearer {generated} with it.")),
+        ("pod.yaml", format!("  value: {generated}\n  name: API_KEY")),
+        ("mcp.json", format!(r#"{{"servers": {{"a": {{"url": "https://acme.dev/{generated}/mcp"}}}}}}"#)),
+    ];
+    for (name, text) in secret {
+        assert_eq!(
+            judge(name, &format!("\u{feff}\r\n{text}")).as_deref(),
+            Some("holds a secret on line 2"),
+            "{text}"
+        );
+    }
+    let wide = format!("\u{feff}$env:API_KEY = '{generated}'")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect::<Vec<_>>();
+    assert!(in_file("profile.ps1".as_ref(), &wide, &[], Suspicion::Sure).is_some());
+    assert_eq!(judge("run.py", "token = settings.v2\npassword = read_password(2)\nkey = 'ctrl+k'"), None);
 }

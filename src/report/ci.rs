@@ -57,12 +57,12 @@ pub(crate) fn findings(
     };
     let of_diagnostic = |diagnostic: &Diagnostic| {
         let origin = diagnostic.labels.first().map(|(origin, _)| origin);
-        let lines: Vec<_> =
-            [&diagnostic.message].into_iter().chain(&diagnostic.hint).map(String::as_str).collect();
+        let hint = diagnostic.hint.iter().map(|hint| redactor.hint(hint));
+        let lines: Vec<_> = [redactor.text(&diagnostic.message)].into_iter().chain(hint).collect();
         Finding {
             rule: diagnostic.code.to_owned(),
             severity: diagnostic.severity,
-            message: redactor.text(&lines.join("\n")),
+            message: lines.join("\n"),
             file: origin.and_then(|origin| relative(&origin.file.path)),
             line: origin.map_or(1, |origin| origin.line()),
         }

@@ -29,7 +29,8 @@ pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) 
         out.extend(diagnostic.details.iter().map(|detail| format!("  {}\n", clean(detail))));
     }
     if let Some(hint) = &diagnostic.hint {
-        let _ = writeln!(out, "  {} {}", paint(ACCENT, "hint:"), clean(hint));
+        let hint = inert(&redactor.hint(hint)).replace('\n', "\n  ");
+        let _ = writeln!(out, "  {} {}", paint(ACCENT, "hint:"), hint);
     }
     out
 }
@@ -69,7 +70,7 @@ pub(crate) fn json(diagnostic: &Diagnostic, redactor: &Redactor) -> Value {
         "message": redactor.text(&diagnostic.message),
     });
     if let Some(hint) = &diagnostic.hint {
-        json["hint"] = redactor.text(hint).into();
+        json["hint"] = redactor.hint(hint).into();
     }
     let mut origins = diagnostic.labels.iter().map(|(origin, _)| origin.to_string());
     if let Some(origin) = origins.next() {

@@ -52,9 +52,27 @@ pub(super) enum Value {
     Unusable(Flaw),
 }
 
+impl Value {
+    /// The same for every way of quoting one value.
+    pub fn spelled(&self) -> String {
+        let spell = |piece: &Piece| match piece {
+            Piece::Text(text) => double_quoted(text),
+            Piece::Home => "${HOME}".to_owned(),
+            Piece::Variable { name, if_empty, .. } => format!("${{{name}:-{if_empty}}}"),
+        };
+        match self {
+            Self::Pieces(pieces) => pieces.iter().map(spell).collect(),
+            Self::Command(words) => format!("$({})", words.join("\0")),
+            Self::Unusable(_) => "$()".to_owned(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Assignment {
     pub line: usize,
+    /// More than one for a value with line breaks in it.
+    pub lines: usize,
     pub name: String,
     pub value: Value,
 }
@@ -77,8 +95,10 @@ pub(super) fn parse(text: &str) -> Parsed {
         let after =
             match if read.contains('\0') || reader.line().contains('\0') { Err(NUL) } else { statement } {
                 Ok(assigned) => {
-                    parsed.assignments.extend(assigned.map(|(name, value)| Assignment { line, name, value }));
-                    line += read.matches('\n').count();
+                    let lines = read.matches('\n').count() + 1;
+                    let assignment = assigned.map(|(name, value)| Assignment { line, lines, name, value });
+                    parsed.assignments.extend(assignment);
+                    line += lines - 1;
                     reader.rest
                 }
                 Err(flaw) => {
@@ -90,6 +110,19 @@ pub(super) fn parse(text: &str) -> Parsed {
         line += 1;
     }
     parsed
+}
+
+/// The line that gives `name` exactly this value.
+pub(crate) fn assignment(name: &str, value: &str) -> String {
+    match value.contains('\'') {
+        true => format!("{name}=\"{}\"", double_quoted(value)),
+        false => format!("{name}='{value}'"),
+    }
+}
+
+/// `text` as it is written between double quotes.
+pub(crate) fn double_quoted(text: &str) -> String {
+    ['\\', '"', '$', '`'].iter().fold(text.to_owned(), |text, c| text.replace(*c, &format!("\\{c}")))
 }
 
 struct Reader<'a> {

@@ -71,17 +71,7 @@ impl Secrets<'_> {
     }
 }
 
-/// Whether a file's name says that its values are only examples.
-pub(crate) fn is_template(name: &str) -> bool {
-    name.split('.').any(|part| ["example", "sample", "template", "dist"].contains(&part))
-}
-
-/// Whether a file of this name is all `NAME=value` lines, with real values.
-pub(crate) fn is_env_file(name: &str) -> bool {
-    (name == ".env" || name.starts_with(".env.") || name.ends_with(".env")) && !is_template(name)
-}
-
-/// Whether a line of such a file holds a secret. There a short or plain password counts too.
+/// Whether a line of an env file holds a secret. There a short or plain password counts too.
 pub(crate) fn sets_secret(line: &str) -> bool {
     let assignment = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'));
     assignment.is_some_and(|(name, value)| {

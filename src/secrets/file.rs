@@ -59,6 +59,13 @@ impl EnvFile {
         self.parsed.assignments.iter().filter(move |found| !extends(found)).map(|found| found.name.as_str())
     }
 
+    /// Those of [`Self::own_names`] whose last line is not blank, as a template's `NAME=` is.
+    pub fn filled_names(&self) -> HashSet<String> {
+        let mut last = BTreeMap::new();
+        last.extend(self.parsed.assignments.iter().map(|found| (found.name.as_str(), found)));
+        self.own_names().filter(|name| !last[name].is_blank()).map(str::to_owned).collect()
+    }
+
     /// The names that a command gives.
     pub fn command_names(&self) -> impl Iterator<Item = &str> {
         let commands =
@@ -101,7 +108,7 @@ impl EnvFile {
         let mut scope = Scope::new(machine, base);
         let mut values = Variables::new();
         for assignment in self.needed_for(wanted) {
-            let Assignment { line, name, value } = assignment;
+            let Assignment { line, name, value, .. } = assignment;
             let value = match value {
                 Value::Pieces(pieces) => scope.expand(pieces).ok_or_else(|| self.error(*line, TOO_LONG))?,
                 Value::Command(words) => scope.output_of(words).map_err(|cause| {
@@ -141,6 +148,10 @@ impl EnvFile {
 }
 
 impl Assignment {
+    pub(super) fn is_blank(&self) -> bool {
+        self.value == Value::Pieces(Vec::new())
+    }
+
     fn references(&self) -> impl Iterator<Item = &str> {
         let pieces = if let Value::Pieces(pieces) = &self.value { pieces.as_slice() } else { &[] };
         pieces.iter().filter_map(|piece| match piece {

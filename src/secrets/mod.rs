@@ -1,9 +1,14 @@
 //! The files in `secrets/`: settings that an agent may see, and secrets that it may not.
 
+pub(crate) mod bridge;
 mod dotenv;
+pub(crate) mod encrypted;
 mod exposure;
 mod file;
+mod keys;
+pub(crate) mod launch;
 mod location;
+mod merge;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +16,8 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub(crate) use exposure::{is_env_file, is_template, sets_secret};
+pub(crate) use dotenv::{assignment, double_quoted};
+pub(crate) use exposure::sets_secret;
 pub(crate) use file::Variables;
 use file::{Commands, EnvFile};
 pub(crate) use location::{dotfiles, typed_dotfiles};
@@ -35,6 +41,17 @@ pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
 pub(crate) fn values_in(machine: &Machine, dotfiles: &Utf8Path) -> Vec<String> {
     let literals = Secrets::open(machine, dotfiles).map(|secrets| secrets.literals()).unwrap_or_default();
     literals.into_iter().map(|(_, value)| value).collect()
+}
+
+/// The names to which the text of a secrets file gives a value of its own.
+pub(crate) fn filled_names(text: &str) -> HashSet<String> {
+    EnvFile::parse("", text).filled_names()
+}
+
+/// Whether the text of a secrets file lacks `name`, or gives it the same value as the text `line` does.
+pub(crate) fn has_room_for(text: &str, name: &str, line: &str) -> bool {
+    let value = |text| dotenv::parse(text).assignments.into_iter().rfind(|found| found.name == name);
+    value(text).is_none_or(|old| old.is_blank() || value(line).is_some_and(|new| new.value == old.value))
 }
 
 /// The variables of `.env.agent`, and a warning for each line that is left out.
@@ -120,6 +137,21 @@ impl<'a> Secrets<'a> {
             places.into_iter().flatten().map(str::trim).find(|value| !value.is_empty()).map(str::to_owned)
         };
         Ok(names.iter().filter_map(|&name| Some((name.to_owned(), value(name)?))).collect())
+    }
+
+    /// Whether a client would find a value for `name`, here or in its environment.
+    pub fn provides(&self, name: &str) -> bool {
+        self.machine.var(name).or(self.setting(name)).is_some() || self.file.filled_names().contains(name)
+    }
+
+    /// The values of `names`, for a server. A bad line stops only the server that needs it.
+    pub fn for_server(&self, names: &[String]) -> Result<Variables> {
+        let wanted = names.iter().map(String::as_str).collect();
+        let found = self.file.resolve(self.machine, &self.missing_settings, &wanted)?;
+        let Some(missing) = names.iter().find(|name| !found.contains_key(*name)) else { return Ok(found) };
+        self.require_sound()?;
+        Err(Diagnostic::error("ctrl::secrets::unknown", format!("{} does not set {missing}", self.file.name))
+            .hint("add it; or run `ctrl apply`, and the server takes it from the environment"))
     }
 
     fn setting(&self, name: &str) -> Option<&str> {

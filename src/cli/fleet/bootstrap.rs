@@ -4,13 +4,16 @@ use super::{adopt, followed_by, init};
 use crate::cli::context::Context;
 use crate::cli::core::apply;
 use crate::cli::reply::{Outcome, Reply};
+use crate::cli::setup::secrets::{KeyArgs, opened_text};
 use crate::diagnostic::{Diagnostic, Failure};
+use crate::fanout::{Body, references};
 use crate::fleet::edits::{Edits, read_text};
 use crate::fleet::{OVERLAY, repository, subscribe};
 use crate::plan::State;
 use crate::scope::HOME_MANIFEST;
+use crate::secrets::{Secrets, encrypted::Prefer};
 use crate::state::Spot;
-use crate::workspace::{Options, Workspace};
+use crate::workspace::{Declaration, Options, Workspace};
 
 const INSTRUCTIONS: &str = "~/.claude/CLAUDE.md";
 const ADOPT: &str = "This home has an agent setup of its own. Bring it into the repository?";
@@ -31,6 +34,8 @@ pub(in crate::cli) struct Args {
     #[arg(long)]
     adopt: bool,
     #[command(flatten)]
+    keys: KeyArgs,
+    #[command(flatten)]
     apply: apply::Args,
 }
 
@@ -44,6 +49,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             None => context.future_workspace()?,
         };
     let (root, mut reply) = (&workspace.scope.root, Reply::default());
+    let mut locked = None;
     if let Some(typed) = &args.url {
         let url = subscribe::github_url(typed)
             .filter(|_| !machine.absolute(typed).exists())
@@ -55,6 +61,16 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         if repository::clone(machine, &url, args.branch.as_deref(), root)? {
             reply = Reply::report(format!("Cloned {what}.\n"));
         }
+    } else if !is_dry && !workspace.scope.manifest.exists() && crate::git::is_checkout(root) {
+        repository::check_out_a_branch(machine, None, root)?;
+    }
+    if !is_dry {
+        // Without a key the rest is still applied, and the command fails.
+        let opened =
+            args.keys.encrypted(context, root).and_then(|mut secrets| secrets.decrypt(Prefer::Neither));
+        let said = opened.map(|names| Reply::report(opened_text(&names)).field("decrypted", names));
+        locked = said.as_ref().err().cloned();
+        reply = followed_by(reply, Ok(said.unwrap_or_default()));
     }
     let is_new = !workspace.scope.manifest.exists();
     if is_new {
@@ -85,7 +101,28 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         Diagnostic::note("ctrl::bootstrap::adopt", "this home has an agent setup of its own")
             .hint("`ctrl bootstrap --adopt` brings it into the repository")
     });
-    Ok(followed_by(reply, applied).diagnostics(own_setup).diagnostics(no_client(&workspace, &options)))
+    let reply = followed_by(reply, applied).diagnostics(own_setup);
+    let declaration = workspace.declare(&options).map(|(declaration, _)| declaration).unwrap_or_default();
+    let reply = reply.diagnostics(no_client(&declaration));
+    Ok(match locked {
+        Some(problem) => followed_by(reply, Err(problem.into())),
+        None => reply.diagnostics(unset_variables(&workspace, &declaration)),
+    })
+}
+
+/// Warns of each server that would start without its secret.
+fn unset_variables(workspace: &Workspace, declaration: &Declaration) -> Vec<Diagnostic> {
+    let Ok(secrets) = Secrets::open(&workspace.machine, &workspace.scope.root) else { return Vec::new() };
+    let warning = |item: &crate::fanout::Item| {
+        let Body::Server(server) = &item.body else { return None };
+        let mut unset: Vec<_> = references::required(server).filter(|name| !secrets.provides(name)).collect();
+        unset.dedup();
+        let message = format!("the {} needs {}, which nothing here sets", item.label(), unset.join(", "));
+        let hint = "on a machine that has it, run `ctrl secrets encrypt` and `ctrl sync push`, then `ctrl sync` here; \
+                    or add it to secrets/.env.secrets and run `ctrl apply`";
+        (!unset.is_empty()).then(|| Diagnostic::warning("ctrl::bootstrap::unset", message).hint(hint))
+    };
+    declaration.catalogue.items.iter().filter_map(warning).collect()
 }
 
 fn has_setup(workspace: &Workspace, options: &Options, context: &Context) -> bool {
@@ -95,8 +132,7 @@ fn has_setup(workspace: &Workspace, options: &Options, context: &Context) -> boo
 }
 
 /// With `installed-only` and nothing installed, an apply succeeds and writes no instructions.
-fn no_client(workspace: &Workspace, options: &Options) -> Option<Diagnostic> {
-    let (declaration, _) = workspace.declare(options).ok()?;
+fn no_client(declaration: &Declaration) -> Option<Diagnostic> {
     let mut nodes = declaration.units.iter().flat_map(|unit| &unit.nodes);
     (declaration.catalogue.receptions.is_empty() && nodes.any(|node| node.flag("installed-only"))).then(
         || {

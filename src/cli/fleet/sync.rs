@@ -4,13 +4,15 @@ use super::{followed_by, listed};
 use crate::cli::context::Context;
 use crate::cli::core::apply;
 use crate::cli::reply::{Outcome, Reply};
-use crate::diagnostic::Diagnostic;
+use crate::cli::setup::secrets::{KeyArgs, opened_text, sealed_text};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::fleet::Edits;
 use crate::fleet::reports::Report;
-use crate::fleet::repository::Repository;
+use crate::fleet::repository::{Repository, Upstream};
 use crate::fleet::scan;
 use crate::report::style::count;
 use crate::secrets;
+use crate::secrets::encrypted::{ENCRYPTED_FILE, Prefer};
 use crate::workspace::{Options, Workspace};
 
 #[derive(clap::Args)]
@@ -52,16 +54,47 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     upstream.require()?;
     let (verb, commits) = match args.apply.dry_run {
         true => ("Would pull", repository.incoming(&upstream)?),
-        false => ("Pulled", repository.pull(&upstream)?),
+        false => ("Pulled", pull(&repository, &upstream, context)?),
     };
     let text = match commits {
         0 => format!("Up to date with {upstream}.\n"),
         _ => format!("{verb} {} from {upstream}.\n", count(commits, "commit")),
     };
-    Ok(followed_by(
-        Reply::report(text).field("pulled", commits),
-        apply::run(&args.apply, &context.on(&workspace)),
-    ))
+    let mut reply = Reply::report(text).field("pulled", commits);
+    if !args.apply.dry_run {
+        reply = followed_by(reply, keep_secrets_in_step(&workspace, context, false));
+    }
+    Ok(followed_by(reply, apply::run(&args.apply, &context.on(&workspace))))
+}
+
+/// Git cannot merge two encrypted files. This machine's gives way, and is made again from `.env.secrets`.
+fn pull(repository: &Repository, upstream: &Upstream, context: &Context) -> Result<usize> {
+    let encrypted = KeyArgs::default().encrypted(context, repository.root)?;
+    if encrypted.exists()
+        && repository.incoming(upstream)? > 0
+        && repository.is_contested(ENCRYPTED_FILE, upstream)
+        && encrypted.is_redundant()?
+    {
+        repository.git(&["checkout", "--quiet", "HEAD", "--", ENCRYPTED_FILE])?;
+    }
+    repository.pull(upstream)
+}
+
+/// Opens what is new in the encrypted secrets. Before a push, it also encrypts what is new here.
+fn keep_secrets_in_step(workspace: &Workspace, context: &Context, is_push: bool) -> Outcome {
+    let mut encrypted = KeyArgs::default().encrypted(context, &workspace.scope.root)?;
+    let names = match encrypted.decrypt(Prefer::Neither) {
+        // A machine may be meant to do without them.
+        Err(problem) if problem.code == "ctrl::secrets::no_key" && !encrypted.was_opened() => {
+            return Ok(Reply::default().diagnostics([Diagnostic { severity: Severity::Warning, ..problem }]));
+        }
+        opened => opened?,
+    };
+    let mut text = opened_text(&names);
+    if is_push && encrypted.exists() && encrypted.is_behind()? {
+        text += &sealed_text(&encrypted.encrypt(&[], false)?);
+    }
+    Ok(Reply::report(text).field("decrypted", names))
 }
 
 fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context: &Context) -> Outcome {
@@ -80,10 +113,13 @@ fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context
     repository.incoming(&upstream)?;
     // Other machines' reports arrive all the time, and must not make this branch diverge.
     // The scan comes after, since a pull can change what git ignores.
-    let known = secrets::known_values(machine);
-    let pulled = if args.dry_run { 0 } else { repository.pull(&upstream)? };
+    let pulled = if args.dry_run { 0 } else { pull(repository, &upstream, context)? };
     let mut text =
         if pulled > 0 { format!("Pulled {} first.\n", count(pulled, "commit")) } else { String::new() };
+    let in_step =
+        if args.dry_run { Reply::default() } else { keep_secrets_in_step(workspace, context, true)? };
+    text += &String::from_utf8_lossy(&in_step.text);
+    let known = [secrets::known_values(machine), secrets::values_in(machine, repository.root)].concat();
     let files = repository.changed()?;
     let secrets = scan::outgoing(repository, &files, &args.allow, &known)?;
     if !secrets.is_empty() {
@@ -123,5 +159,6 @@ fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context
         .field("files", files)
         .field("pulled", pulled)
         .field("pushed", is_pushed)
-        .field("report", report))
+        .field("report", report)
+        .diagnostics(in_step.diagnostics))
 }

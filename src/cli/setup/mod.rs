@@ -4,7 +4,7 @@ mod context;
 mod doctor;
 mod handover;
 pub(super) mod new_customer;
-mod secrets;
+pub(super) mod secrets;
 mod shell;
 mod shell_init;
 mod verify_token;
@@ -17,7 +17,7 @@ use crate::diagnostic::Failure;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Give secrets to one command, and to nothing else
+    /// Give secrets to one command, or take them to another machine
     #[command(subcommand)]
     Secrets(secrets::Command),
     Shell(shell::Args),

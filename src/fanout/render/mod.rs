@@ -13,6 +13,7 @@ use camino::Utf8PathBuf;
 use super::client::number;
 use super::imports::Expanded;
 use super::item::{Body, Item, Kind};
+use super::launcher::Launcher;
 use super::markdown::Markdown;
 use super::target::{Place, Target};
 use crate::resource::{Holds, merge};
@@ -31,6 +32,7 @@ pub(super) struct Job<'a> {
     pub rule: Option<&'a Expanded>,
     pub target: &'a Target<'a>,
     pub scope: &'a Scope,
+    pub launcher: Option<&'a Launcher>,
 }
 
 #[derive(Default)]

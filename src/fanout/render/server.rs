@@ -1,4 +1,4 @@
-//! MCP servers. A `${VARIABLE}` stays a reference, in the client's own syntax.
+//! MCP servers. A `${VARIABLE}` stays a reference: in the client's own syntax, or for ctrl's launcher.
 
 use std::collections::BTreeMap;
 
@@ -6,45 +6,26 @@ use serde_json::{Map, Value, json};
 
 use super::{Job, Rendered, Write, shell_word};
 use crate::fanout::item::Server;
+use crate::fanout::references::{Piece, is_variable, pieces, variables};
 use crate::fanout::target::Place;
 use crate::resource::Holds;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Piece<'a> {
-    Text(&'a str),
-    Variable { name: &'a str, default: Option<&'a str> },
-}
-
-fn pieces(text: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
-    for (at, _) in text.match_indices("${") {
-        let Some((inside, _)) = text[at + 2..].split_once('}').filter(|_| at >= start) else { continue };
-        let (name, default) =
-            inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-        if is_variable(name) {
-            pieces.extend([Piece::Text(&text[start..at]), Piece::Variable { name, default }]);
-            start = at + inside.len() + "${}".len();
-        }
-    }
-    pieces.push(Piece::Text(&text[start..]));
-    pieces.retain(|piece| *piece != Piece::Text(""));
-    pieces
-}
-
-fn is_variable(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-fn variables(text: &str) -> impl Iterator<Item = &str> {
-    pieces(text).into_iter().filter_map(|piece| match piece {
-        Piece::Variable { name, .. } => Some(name),
-        Piece::Text(_) => None,
-    })
-}
+/// Codex gives a server few variables unasked. ctrl needs these to reach a keychain or the network.
+const LAUNCHER_NEEDS: [&str; 8] = [
+    "DBUS_SESSION_BUS_ADDRESS",
+    "GNUPGHOME",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "PASSWORD_STORE_DIR",
+    "SSL_CERT_FILE",
+    "https_proxy",
+    "no_proxy",
+];
 
 pub(super) fn render(job: &Job, server: &Server, place: &Place) -> Result<Rendered, String> {
     let mut rendered = Rendered::named(&job.item.name);
+    let launched = job.launcher.and_then(|launcher| launcher.around(server));
+    let server = launched.as_ref().unwrap_or(server);
     let is_native = job.target.client.is_native();
     let transport = match server.transport.as_deref() {
         _ if server.url.is_none() => "stdio",
@@ -63,6 +44,11 @@ pub(super) fn render(job: &Job, server: &Server, place: &Place) -> Result<Render
     let mut entry = Map::new();
     if place.format() == "codex" {
         forwarded(server, &mut entry, &mut rendered.losses)?;
+        if let Some(Value::Array(names)) = entry.get_mut("env_vars").filter(|_| launched.is_some()) {
+            let missing: Vec<_> =
+                LAUNCHER_NEEDS.into_iter().filter(|name| !names.contains(&json!(name))).collect();
+            names.extend(missing.into_iter().map(Value::from));
+        }
     } else {
         inline(server, transport, place, &mut entry, &mut rendered.losses)?;
     }
@@ -224,10 +210,7 @@ fn for_shell(text: &str) -> String {
         Piece::Text(text) => shell_word(text),
         Piece::Variable { name, default: None } => format!("\"${{{name}}}\""),
         Piece::Variable { name, default: Some(default) } => {
-            let escaped = ['\\', '"', '$', '`']
-                .iter()
-                .fold(default.to_owned(), |text, c| text.replace(*c, &format!("\\{c}")));
-            format!("\"${{{name}:-{escaped}}}\"")
+            format!("\"${{{name}:-{}}}\"", crate::secrets::double_quoted(default))
         }
     };
     if text.is_empty() { shell_word("") } else { pieces(text).into_iter().map(piece).collect() }

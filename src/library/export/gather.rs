@@ -17,7 +17,7 @@ use crate::resource::generate;
 use crate::scope::Scope;
 use crate::source::{self, Content, Mode};
 use crate::workspace::{Declaration, Workspace};
-use crate::{limits, paths, platform, redact};
+use crate::{limits, paths, platform};
 
 const PROJECT_VARIABLES: [&str; 2] = ["${CLAUDE_PROJECT_DIR}", "$CLAUDE_PROJECT_DIR"];
 const HOME_SIGNS: [&str; 3] = ["$HOME", "${HOME}", "~/"];
@@ -160,8 +160,9 @@ impl Gathering<'_> {
     }
 
     fn server(&mut self, item: &Item, server: &Server) -> Result<Option<Value>> {
-        if server.env.iter().chain(&server.headers).any(|(key, value)| redact::is_literal_secret(key, value))
-        {
+        let Server { args, env, url, headers, .. } = server;
+        let values = serde_json::json!({"args": args, "env": env, "url": url, "headers": headers});
+        if fanout::secret_in(&[], &values).is_some() {
             self.contents.remarks.push(secret(&format!("the {} holds a secret", item.label())));
         }
         let words = server.command.iter().chain(&server.args).map(|word| self.portable(word));

@@ -23,7 +23,8 @@ pub(super) fn check(check: &mut Check) {
     let starts = LazyCell::new(|| {
         [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect::<Vec<_>>()
     });
-    for line in redact::secret_lines(text) {
+    let found = redact::in_content(&check.subject.file.path, text.as_bytes(), &[]);
+    for (line, _) in found.into_iter().filter(|(_, suspicion)| *suspicion == redact::Suspicion::Sure) {
         check
             .error("ctrl::lint::secret", check.line_at(starts[line - 1]), "this line holds a secret")
             .hint("name a variable instead, and replace the secret if it was ever committed");

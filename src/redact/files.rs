@@ -1,0 +1,110 @@
+//! Whether a file may go into git. `adopt`, `sync push`, `export`, `lint` and `doctor` all ask here.
+
+use std::fmt;
+
+use camino::Utf8Path;
+
+use super::credential_files::is_credential_file;
+use super::private::{Role, Suspicion, private_values};
+use super::scan::{self, Confidence};
+use crate::digest::{is_binary, plain_text};
+use crate::document::{Document, Format};
+
+/// A shorter value, such as an app's number, turns up by chance.
+const SHORTEST_KNOWN_VALUE: usize = 12;
+/// Claude Code's state, which has its servers' tokens and its user's account in it.
+const CLIENT_STATE: &str = ".claude.json";
+/// Prose and tests are full of examples, so there only a sure find counts.
+const PROSE: [&str; 4] = ["md", "mdc", "mdx", "rst"];
+/// A document with one of these at its top sets up servers or an environment.
+const SETUP_KEYS: [&str; 7] =
+    ["mcpServers", "mcp_servers", "mcp", "servers", "context_servers", "env", "hooks"];
+
+/// Why a file must stay out of git.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Finding {
+    CredentialFile,
+    Secret { line: usize, suspicion: Suspicion },
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CredentialFile => f.write_str("is a file of credentials"),
+            Self::Secret { line, .. } => write!(f, "holds a secret on line {line}"),
+        }
+    }
+}
+
+/// Judges a file by its name, then by its content. `known` are the user's own secrets.
+pub(crate) fn in_file(path: &Utf8Path, bytes: &[u8], known: &[String], least: Suspicion) -> Option<Finding> {
+    if is_credential_file(path) || path.file_name() == Some(CLIENT_STATE) {
+        return Some(Finding::CredentialFile);
+    }
+    let found = in_content(path, bytes, known).into_iter().find(|(_, suspicion)| *suspicion >= least);
+    found.map(|(line, suspicion)| Finding::Secret { line, suspicion })
+}
+
+/// The lines, from 1 and in order, that are under suspicion. `path` only tells the file's format.
+pub(crate) fn in_content(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Vec<(usize, Suspicion)> {
+    let Some(text) = text_of(bytes) else { return Vec::new() };
+    let has_examples = is_test(path) || path.extension().is_some_and(|extension| PROSE.contains(&extension));
+    let mut lines: Vec<_> = (scan::secrets(&text).into_iter())
+        .filter_map(|found| match found.confidence {
+            Confidence::Certain => Some((found.line, Suspicion::Sure)),
+            Confidence::Likely if !has_examples => Some((found.line, Suspicion::Likely)),
+            Confidence::Likely | Confidence::Possible => None,
+        })
+        .collect();
+    let line_of = |value: &str| text.find(value).map(|at| text[..at].matches('\n').count() + 1);
+    let known = super::with_tokens(known).filter(|value| value.len() >= SHORTEST_KNOWN_VALUE);
+    lines.extend(known.filter_map(line_of).map(|line| (line, Suspicion::Sure)));
+
+    let format = path.file_name().and_then(Format::from_file_name);
+    let format = format.filter(|_| SETUP_KEYS.iter().any(|key| text.contains(key)));
+    if let Some(document) = format.and_then(|format| Document::parse(format, &text).ok()) {
+        for (key, value) in SETUP_KEYS.iter().filter_map(|key| Some((key, document.value().get(key)?))) {
+            let mut values = private_values(&[(*key).to_owned()], value, Role::Text);
+            // The worst of each degree is enough, and each costs a search of the text.
+            values.sort_by_key(|private| private.suspicion);
+            values.dedup_by_key(|private| private.suspicion);
+            for private in values {
+                let written = value.pointer(&private.pointer).and_then(|found| found.as_str());
+                lines.push((written.and_then(line_of).unwrap_or(1), private.suspicion));
+            }
+        }
+    }
+    lines.sort_by_key(|(line, suspicion)| (*line, std::cmp::Reverse(*suspicion)));
+    lines.dedup_by_key(|(line, _)| *line);
+    lines
+}
+
+fn is_test(path: &Utf8Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.starts_with("test_")
+        || [".test.", "_test.", ".spec."].iter().any(|mark| name.contains(mark))
+        || path
+            .parent()
+            .and_then(Utf8Path::file_name)
+            .is_some_and(|folder| ["tests", "fixtures"].contains(&folder))
+}
+
+/// `None` for a binary file. PowerShell saves text as UTF-16.
+fn text_of(bytes: &[u8]) -> Option<String> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return (!is_binary(bytes)).then(|| plain_text(&String::from_utf8_lossy(bytes))),
+    };
+    let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    Some(plain_text(&String::from_utf16_lossy(&units)))
+}
+
+/// The first line with one of `known` in it or, with `by_shape`, a token that a service issued. It is
+/// quick and seldom wrong, for files of any kind, where code makes other finds meaningless.
+pub(crate) fn issued_token_line(bytes: &[u8], known: &[String], by_shape: bool) -> Option<usize> {
+    let text = text_of(bytes).filter(|_| by_shape || !known.is_empty())?;
+    let known = super::with_tokens(known).filter_map(|value| text.find(value));
+    let at = known.chain(by_shape.then(|| super::shapes::first_issued_token(&text)).flatten()).min()?;
+    Some(text[..at].matches('\n').count() + 1)
+}
