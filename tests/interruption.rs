@@ -198,3 +198,83 @@ fn watch_applies_each_change_and_never_forces() {
     );
     assert_eq!(said, "mine\n");
 }
+
+/// Runs `args` until it is killed before the given write step. False if it has no such step.
+#[cfg(debug_assertions)]
+fn is_killed_at(sandbox: &Sandbox, args: &[&str], step: usize) -> bool {
+    let mut command = sandbox.command(CTRL);
+    command.args(args).env("CTRL_TEST_STOP_AT_STEP", step.to_string());
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let (_, status) = waitpid(Some(Pid::from_child(&child)), WaitOptions::UNTRACED).unwrap().unwrap();
+    if status.stopped() {
+        signal(&child, &[Signal::KILL]);
+    }
+    let _ = child.wait();
+    status.stopped()
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn an_adopt_that_is_killed_and_run_again_ends_as_a_clean_one() {
+    const SETUP: &str = r#"
+-- .claude/settings.json --
+{"statusLine": {"type": "command", "command": "true"}}
+-- .claude/skills/s/SKILL.md --
+---
+name: s
+description: A skill
+---
+-- .claude/skills/s/more.md --
+"#;
+    let outcome = |sandbox: &Sandbox| {
+        sandbox.ok("ctrl adopt && test -e dotfiles/.git/HEAD && rm -r dotfiles/.git");
+        (sandbox.contents(), sandbox.ok("tail -n +3 .local/state/ctrl/home/ledger"))
+    };
+    let clean = outcome(&Sandbox::with(SETUP));
+    for step in 0.. {
+        let sandbox = Sandbox::with(SETUP);
+        if !is_killed_at(&sandbox, &["adopt"], step) {
+            return assert!(step > 20, "{step}");
+        }
+        sandbox.ok("git init -q dotfiles");
+        assert_eq!(outcome(&sandbox), clean, "step {step}");
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn keys_stay_owned_when_a_client_saves_the_file_after_a_kill() {
+    const SHARED: &str = r#"
+-- dotfiles/manifest.kdl --
+merge "~/a.json" { set "model" "declared"; add "permissions" "deny" "rule"; }
+file "~/z" text="z"
+-- a.json --
+{"model": "mine"}
+"#;
+    for step in 0.. {
+        let sandbox = Sandbox::with(SHARED);
+        if !is_killed_at(&sandbox, &["apply"], step) {
+            return assert!(step > 20, "{step}");
+        }
+        sandbox.ok(r#"sed -i '1s/{/{"theme": "dark", /' a.json; ctrl apply && ctrl uninstall"#);
+        assert_eq!(sandbox.read("a.json"), "{\"theme\": \"dark\", \"model\": \"mine\"}\n", "step {step}");
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_kill_in_the_middle_of_an_edit_in_place_is_undone() {
+    const LINKED: &str =
+        "-- dotfiles/manifest.kdl --\nfile \"~/a\" text=\"new\"\n-- a --\nlonger and older\n";
+    let mut torn = 0;
+    for step in 0.. {
+        let sandbox = Sandbox::with(LINKED);
+        sandbox.ok("ln a twin");
+        if !is_killed_at(&sandbox, &["apply", "--force"], step) {
+            return assert_eq!(torn, 1);
+        }
+        torn += usize::from(sandbox.read("twin") == "newger and older\n");
+        sandbox.ok("ctrl uninstall; test a -ef twin");
+        assert_eq!(sandbox.read("twin"), "longer and older\n", "step {step}");
+    }
+}

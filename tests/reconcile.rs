@@ -23,6 +23,11 @@ fn history() {
 }
 
 #[test]
+fn nothing_lost() {
+    support::cases("nothing_lost");
+}
+
+#[test]
 fn capture() {
     support::cases("capture");
 }

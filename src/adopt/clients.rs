@@ -97,7 +97,8 @@ impl Adoption<'_> {
         let mut names: Vec<_> = places.iter().filter(has_given).map(|place| place.client.name()).collect();
         names.dedup();
         let shared = self.root().join(SHARED);
-        if self.taken.iter().any(|taken| paths::is_within(&taken.to, &shared)) || !self.exclusions.is_empty()
+        if self.taken.iter().any(|taken| paths::is_within(&taken.to, &shared))
+            || !self.fanout_children.is_empty()
         {
             let has_none = names.is_empty() && self.declaration.catalogue.receptions.is_empty();
             self.declare_fanout(if has_none { &["codex"] } else { &names })?;
@@ -160,7 +161,10 @@ impl Adoption<'_> {
                 continue;
             }
             for (folder, files) in copies {
-                if self.copy(&folder, &self.root().join(SHARED).join("skills").join(&name), files)? {
+                let to = self.root().join(SHARED).join("skills").join(&name);
+                if !self.is_taken_elsewhere(Kind::Skill, &name, &folder, Some(&to))
+                    && self.copy(&folder, &to, files)?
+                {
                     self.share(Kind::Skill, &name);
                 }
             }
@@ -190,7 +194,10 @@ impl Adoption<'_> {
                 head.as_ref().and_then(|head| head.text("name")).filter(|_| place.kind == Kind::Agent);
             let stem = rest.strip_suffix(place.ending).or(rest.rsplit_once('.').map(|(stem, _)| stem));
             let name = declared.or(stem).unwrap_or(rest).to_owned();
-            if !self.copy(&path, &self.root().join(&from).join(rest), files)? {
+            let to = self.root().join(&from).join(rest);
+            if self.is_taken_elsewhere(place.kind, &name, &path, Some(&to))
+                || !self.copy(&path, &to, files)?
+            {
                 continue;
             }
             if !is_native {

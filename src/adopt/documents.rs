@@ -171,6 +171,8 @@ impl Adoption<'_> {
             } else if let Some(rival) = rival {
                 if rival.want.digest() != want.digest() {
                     self.leave(name, "the manifest declares another value");
+                } else if rival.made_from.iter().any(|source| source == to) {
+                    has_any = true;
                 }
             } else if self.store(to, format, &key, &holds)? {
                 has_any = true;

@@ -4,11 +4,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::clients::Place;
 use super::{Adoption, SHARED};
-use crate::diagnostic::{Failure, Result};
+use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::plain_text;
 use crate::fanout::markdown::mentions;
 use crate::fanout::{Kind, only_for};
+use crate::fleet::OVERLAY;
 use crate::fleet::edits::read_text;
+use crate::fleet::manifest::line;
 use crate::library::import_path;
 use crate::paths;
 
@@ -18,7 +20,12 @@ impl Adoption<'_> {
         let Some(file) = self.read(&place.path)?.and_then(|mut files| files.pop()) else { return Ok(()) };
         let saved = paths::decode(file.bytes, self.spell(&place.path))?;
         let (text, to) = (plain_text(&saved), self.root().join(SHARED).join("CLAUDE.md"));
-        let earlier = plain_text(&self.edits.text(&to)?);
+        let in_repository = plain_text(&self.edits.text(&to)?);
+        // Other machines have these instructions, so what this one adds to them stays on it.
+        let is_local = self.has_followers && read_text(&to)?.is_some_and(|text| !text.trim().is_empty());
+        let to = if is_local { self.at_home(OVERLAY) } else { to };
+        let local = if is_local { plain_text(&self.edits.text(&to)?) } else { String::new() };
+        let earlier = if local.is_empty() { in_repository } else { format!("{in_repository}\n{local}") };
         let real = paths::resolve(&place.path)?;
         let is_other = |path: &Utf8Path| {
             places.iter().any(|other| other.kind == Kind::Instructions && other.path == path)
@@ -31,6 +38,9 @@ impl Adoption<'_> {
         let is_there = format!("\n{seen}\n").contains(&format!("\n{}\n", own.trim_matches('\n')));
         if !own.trim().is_empty() && !is_there {
             let rest = own.strip_prefix(&seen).unwrap_or(&own).trim_matches('\n');
+            if is_local {
+                self.use_overlay(place);
+            }
             if earlier.trim().is_empty() {
                 self.edits.put(to.clone(), if own == text { saved } else { own.clone() }, None);
             } else if place.client.is_native() || self.is_imported(&real, places)? {
@@ -48,6 +58,17 @@ impl Adoption<'_> {
             self.companion(&self.imported(place, &own[span]), place)?;
         }
         Ok(())
+    }
+
+    fn use_overlay(&mut self, place: &Place) {
+        let mut reads = self.declaration.units.iter().flat_map(|unit| &unit.lowered.reads.all);
+        if !reads.any(|read| read.path == self.at_home(OVERLAY)) {
+            self.fanout_children.push(line("overlay", [OVERLAY]));
+        }
+        let message =
+            format!("what {} adds to the repository's instructions stays on this machine", place.written);
+        let hint = format!("it is in {OVERLAY}; move it to {SHARED}/CLAUDE.md to give it to every machine");
+        self.remarks.push(Diagnostic::note("ctrl::bootstrap::overlay", message).hint(hint));
     }
 
     fn imported(&self, place: &Place, mention: &str) -> Utf8PathBuf {

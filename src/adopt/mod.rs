@@ -23,8 +23,8 @@ use crate::fleet::scan;
 use crate::plan::Change;
 use crate::source::Mode;
 use crate::state::{Ledger, Spot};
-use crate::workspace::{Declaration, Workspace};
-use crate::{limits, paths, platform, secrets};
+use crate::workspace::{Declaration, Taken, Workspace};
+use crate::{git, limits, paths, platform, secrets};
 
 /// The repository's folder for what every client shares, in Claude Code's layout.
 const SHARED: &str = "agent";
@@ -32,14 +32,6 @@ const SHARED: &str = "agent";
 const VERBATIM: &str = "home";
 /// What tools make, and make again.
 const LITTER: [&str; 6] = [".git", ".DS_Store", ".venv", "__pycache__", "node_modules", "Thumbs.db"];
-
-/// Something of the home's that the repository now holds.
-pub(crate) struct Taken {
-    pub from: Utf8PathBuf,
-    /// For one value of a document.
-    pub key: Vec<String>,
-    pub to: Utf8PathBuf,
-}
 
 pub(crate) struct Adoption<'a> {
     workspace: &'a Workspace,
@@ -52,8 +44,10 @@ pub(crate) struct Adoption<'a> {
     /// What fan-out will write, by kind and name.
     shared: HashSet<(Kind, String)>,
     /// Children for the `fanout` of the shared folder.
-    exclusions: Vec<String>,
+    fanout_children: Vec<String>,
     needs_override: bool,
+    /// The repository has a remote, so other machines may follow it.
+    has_followers: bool,
     /// The places in documents that were copied, by spelled path.
     parts: HashSet<(String, Spot)>,
     pub edits: Edits,
@@ -92,8 +86,10 @@ impl<'a> Adoption<'a> {
             known_secrets: secrets::known_values(&workspace.machine),
             draft: Draft::new(manifest.clone(), edits.text(manifest)?)?,
             shared: declaration.catalogue.items.iter().map(|item| (item.kind, item.name.clone())).collect(),
-            exclusions: Vec::new(),
+            fanout_children: Vec::new(),
             needs_override: false,
+            has_followers: git::output(&workspace.machine, &workspace.scope.root, &["remote"])
+                .is_ok_and(|names| !names.is_empty()),
             parts: HashSet::new(),
             edits,
             taken: Vec::new(),
@@ -246,10 +242,28 @@ impl<'a> Adoption<'a> {
         self.shared.insert((kind, name.to_owned()));
     }
 
+    /// Whether adopting an item would change what other machines get under its name. It is then left, with a remark.
+    /// `to` is the file or folder of its own that the repository would keep it in.
+    fn is_taken_elsewhere(&mut self, kind: Kind, name: &str, from: &Utf8Path, to: Option<&Utf8Path>) -> bool {
+        let mut items = self
+            .declaration
+            .catalogue
+            .items
+            .iter()
+            .filter(|item| item.kind == kind && item.name.eq_ignore_ascii_case(name));
+        let is_taken =
+            self.has_followers && !to.is_some_and(|to| self.edits.occupies(to)) && items.next().is_some();
+        if is_taken {
+            let what = format!("the {} `{name}` of {}", kind.noun(), self.spell(from));
+            self.leave(what, "the repository has another of that name, which your other machines use");
+        }
+        is_taken
+    }
+
     /// Keeps fan-out's item of this name from a client that has its own.
     fn keep_apart(&mut self, kind: Kind, name: &str, client: &Client) {
         if self.shared.contains(&(kind, name.to_owned())) {
-            self.exclusions
+            self.fanout_children
                 .push(line("exclude", [format!("{}:{name}", kind.noun())]) + &prop("for", client.name()));
         }
     }
@@ -280,7 +294,7 @@ impl<'a> Adoption<'a> {
         {
             self.draft.extend(&node, "override=#true")?;
         }
-        for child in std::mem::take(&mut self.exclusions) {
+        for child in std::mem::take(&mut self.fanout_children) {
             if let Some(node) = find(&self.draft).filter(|node| !node.written().contains(&child)) {
                 self.draft.add_child(&node, &child)?;
             }

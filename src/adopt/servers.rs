@@ -104,6 +104,7 @@ impl Adoption<'_> {
                     self.parts.insert((self.spell(&place.path), want.spot()));
                     shared.push(key);
                 }
+                Err(_) if self.is_taken_elsewhere(Kind::Server, name, &place.path, None) => shared.push(key),
                 Err(reason) => {
                     self.keep_apart(Kind::Server, name, place.client);
                     if place.written == SERVERS_ONLY {

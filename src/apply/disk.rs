@@ -13,6 +13,7 @@ use crate::platform::{self, Rename};
 
 pub(super) const PRIVATE_FILE: u32 = 0o600;
 const PRIVATE_FOLDER: u32 = 0o700;
+const IN_USE: [io::ErrorKind; 2] = [io::ErrorKind::DirectoryNotEmpty, io::ErrorKind::ResourceBusy];
 
 /// Watches a transaction: to show progress, to stop it, or in tests to fail each step in turn.
 pub(crate) trait Observer: Sync {
@@ -122,10 +123,10 @@ impl Disk<'_> {
         }
     }
 
-    /// Removes a folder unless something is in it.
+    /// Removes a folder unless something is in it, or mounted on it.
     pub(super) fn remove_empty(&self, path: &Utf8Path) -> Result<()> {
         match self.try_step(|| std::fs::remove_dir(path)) {
-            Err(error) if error.kind() != io::ErrorKind::DirectoryNotEmpty && !paths::is_absent(&error) => {
+            Err(error) if !IN_USE.contains(&error.kind()) && !paths::is_absent(&error) => {
                 Err(failed("remove", path, &error))
             }
             _ => Ok(()),

@@ -39,6 +39,7 @@ impl Lock {
     pub fn take(store: &Store, disk: Disk, holder: &str) -> Result<Self> {
         let path = &store.lock();
         disk.private_folder(&store.top, &store.folder)?;
+        store.bind()?;
         let mut file = disk.step("open", path, || match platform::create_file(path, PRIVATE_FILE) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 File::options().write(true).open(path)

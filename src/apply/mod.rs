@@ -2,6 +2,7 @@
 
 mod disk;
 mod lock;
+mod preserve;
 mod prune;
 mod recover;
 mod stage;
@@ -9,8 +10,10 @@ mod stage;
 #[cfg(unix)]
 mod tests;
 mod transaction;
+mod write;
 
 pub(crate) use disk::{Disk, Observer, Unobserved};
 pub(crate) use lock::Lock;
 pub(crate) use recover::{is_interrupted, recover};
-pub(crate) use transaction::{Transaction, Write, is_race};
+pub(crate) use transaction::{Transaction, is_race};
+pub(crate) use write::Write;

@@ -3,6 +3,7 @@
 use camino::Utf8Path;
 
 use super::disk::Disk;
+use super::preserve::is_torn;
 use super::stage::{Stager, temporary};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::paths;
@@ -59,7 +60,12 @@ pub(super) fn undo(scope: &Scope, store: &Store, disk: Disk, reached: usize) -> 
         }
     }
     disk.discard(&store.backup(summary.number, ""))?;
-    disk.discard(&journal)?;
+    if !has_swapped || (warnings.is_empty() && !undo.has_left_a_new_file(reached)) {
+        disk.discard(&journal)?;
+    } else {
+        // Keys and blocks of this run may be in what was left, and must yet be recorded as ctrl's.
+        disk.put(&journal, &store.unfinished_journal())?;
+    }
     Ok(warnings)
 }
 
@@ -99,6 +105,9 @@ impl Undo<'_> {
         }
         // Neither the old nor the new: another program wrote it just before the swap.
         let held = look(temporary);
+        if has_content(held.as_ref(), &swap.after) && swap.before.file_mode().is_some() {
+            return self.mend_torn(swap, path, temporary);
+        }
         let is_foreign =
             !has_content(held.as_ref(), &swap.before) && !has_content(held.as_ref(), &swap.after);
         if is_foreign && has_content(look(path).as_ref(), &swap.after) {
@@ -106,6 +115,29 @@ impl Undo<'_> {
             disk.rename(temporary, path, how)?;
         }
         Ok(())
+    }
+
+    /// Puts back the old bytes of a file that the kill caught half edited in place.
+    fn mend_torn(&self, swap: &Swap, path: &Utf8Path, temporary: &Utf8Path) -> Result<()> {
+        let stored = self.stager.store.object(swap.before.digest());
+        let read = |file| paths::read_limited(file, u64::MAX).ok().flatten();
+        match [path, &stored, temporary].map(read) {
+            [Some(found), Some(old), Some(new)] if is_torn(&found, &old, &new) => {
+                self.stager.overwrite(&stored, path)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a file that the run created is still there, because another program has written to it.
+    fn has_left_a_new_file(&self, reached: usize) -> bool {
+        let is_new = |swap: &&Swap| swap.before.is_absent() && swap.after.file_mode().is_some();
+        self.body
+            .swaps
+            .iter()
+            .take(reached)
+            .filter(is_new)
+            .any(|swap| self.scope.unspell(&swap.path).is_file())
     }
 
     fn put_back(&self, index: usize, swap: &Swap) -> Result<Option<Diagnostic>> {
@@ -125,8 +157,14 @@ impl Undo<'_> {
             disk.rename(path, restored, Rename::Fresh)?;
         } else {
             self.stager.build(restored, &swap.before, None)?;
-            let how = if swap.after.is_absent() { Rename::Fresh } else { Rename::Exchange };
-            disk.rename(restored, path, how)?;
+            if let (Some(mode), Some(_)) = (swap.before.file_mode(), swap.after.file_mode()) {
+                let in_place = platform::has_hard_links(&fs_err::metadata(path)?);
+                self.stager.replace_file(restored, path, mode, in_place)?;
+            } else {
+                self.stager.restore_attributes(self.scope, [restored, path], &swap.before)?;
+                let how = if swap.after.is_absent() { Rename::Fresh } else { Rename::Exchange };
+                disk.rename(restored, path, how)?;
+            }
             disk.flush(paths::parent(path))?;
         }
         disk.discard(restored)?;

@@ -60,7 +60,7 @@ impl Stager<'_> {
     }
 
     pub fn store(&self, hash: Digest, data: &Data) -> Result<()> {
-        let object = self.store.object(hash);
+        let object = self.store.new_object(hash);
         let partial = &object.with_extension("new");
         self.disk.discard(partial)?;
         self.build(partial, &Snapshot::File { hash, mode: PRIVATE_FILE }, Some(data))?;

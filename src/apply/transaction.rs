@@ -11,10 +11,11 @@ use std::io::BufWriter;
 use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
-use super::disk::{Disk, PRIVATE_FILE};
+use super::disk::{Disk, PRIVATE_FILE, Unobserved};
 use super::lock::SharedLock;
+use super::preserve::Replaced;
 use super::stage::{Stager, temporary};
-use super::{prune, recover};
+use super::{Write, prune, recover};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Digest;
 use crate::paths;
@@ -25,42 +26,9 @@ use crate::state::history::{self, Body, Move, Summary, Swap};
 use crate::state::{About, Snapshot, Store};
 
 const RACE: &str = "ctrl::apply::race";
+const NOTHING_CHANGED: &str = "nothing was changed";
 /// Beyond this many, one flush of the file system is cheaper than one for each path.
 const MOST_SINGLE_FLUSHES: usize = 24;
-
-/// One path, from what the plan saw to what it wants.
-#[derive(Clone)]
-pub(crate) struct Write {
-    /// With links resolved.
-    pub path: Utf8PathBuf,
-    pub before: Snapshot,
-    pub after: Snapshot,
-    /// The bytes of `after`, unless they are stored already.
-    pub data: Option<Data>,
-    /// `before` holds the user's own work, so it gets a backup that is never pruned.
-    pub backup: bool,
-    /// The folder that other writers of this file make while they write.
-    pub lock: Option<Utf8PathBuf>,
-    /// `before` without ctrl's own keys, to be stored so that release can put it back.
-    pub original: Option<Box<(Snapshot, Data)>>,
-}
-
-impl Write {
-    pub fn new(path: Utf8PathBuf, before: Snapshot, after: Snapshot, data: Option<Data>) -> Self {
-        Self { path, before, after, data, backup: false, lock: None, original: None }
-    }
-
-    /// Removals, children first; then the rest, each folder directly before all that is in it.
-    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
-        let key = |byte: u8| if std::path::is_separator(byte.into()) { 0 } else { byte };
-        let by_path = || self.path.as_str().bytes().map(key).cmp(other.path.as_str().bytes().map(key));
-        match (self.after.is_absent(), other.after.is_absent()) {
-            (true, true) => by_path().reverse(),
-            (false, false) => by_path(),
-            (this_goes, other_goes) => other_goes.cmp(&this_goes),
-        }
-    }
-}
 
 pub(crate) struct Transaction<'a> {
     pub scope: &'a Scope,
@@ -71,6 +39,8 @@ pub(crate) struct Transaction<'a> {
     pub summary: Summary,
     pub about_before: About,
     pub moves: Vec<Move>,
+    /// Those of the generation that it joins.
+    pub earlier_swaps: Vec<Swap>,
     /// False if only bookkeeping changes, which leaves no generation.
     pub is_generation: bool,
     /// The stored contents that the new ledger needs.
@@ -102,19 +72,63 @@ struct Staged {
 }
 
 impl Transaction<'_> {
+    /// Makes `writes` with a journal that is thrown away afterwards.
+    pub fn without_history(writes: Vec<Write>, umask: u32) -> Result<(), Failure> {
+        let folder = tempfile::tempdir()?;
+        let top = paths::resolve(&paths::utf8(folder.path().to_owned())?)?;
+        // No path lies in this scope, so each is spelled in full.
+        let scope = Scope { is_project: false, manifest: top.clone(), root: top.clone(), home: top.clone() };
+        let transaction = Transaction {
+            scope: &scope,
+            store: &Store::at(top, "state"),
+            disk: Disk { observer: &Unobserved, umask },
+            writes,
+            summary: Summary::default(),
+            about_before: About::default(),
+            moves: Vec::new(),
+            earlier_swaps: Vec::new(),
+            is_generation: false,
+            ledger_objects: Vec::new(),
+        };
+        transaction.commit(|| Ok(()))
+    }
+
+    /// Makes it the second part of the last generation, if that holds nothing but `command`'s edits of sources.
+    pub fn join_edits_of(&mut self, command: &str) -> Result<()> {
+        let Some(last) = history::numbers(self.store)?.pop().filter(|_| self.is_generation) else {
+            return Ok(());
+        };
+        let (first, body) = history::read(&history::path(self.store, last))?;
+        if first.command == command && body.swaps.iter().any(|swap| swap.is_source) {
+            (self.summary.number, self.summary.command) = (first.number, first.command);
+            self.summary.objects.extend(first.objects);
+            (self.about_before, self.earlier_swaps) = (body.about_before, body.swaps);
+        }
+        Ok(())
+    }
+
     /// The caller holds the lock, and has recovered. On failure everything is as it was, or a diagnostic says what is not.
-    pub fn commit(mut self) -> Result<(), Failure> {
+    /// `check` runs once every path is written, and an error from it undoes them all.
+    pub fn commit<T>(mut self, check: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
         self.disk.observer.transaction(Some(self.writes.len()));
         let mut reached = 0;
-        let outcome = self.attempt(&mut reached).map_err(|problem| {
-            let undone = recover::undo(self.scope, self.store, self.disk, reached);
-            let mut diagnostics = undone.unwrap_or_else(|also| {
-                vec![also.hint("the next `ctrl apply` or `ctrl rollback` finishes undoing this one")]
-            });
-            let is_whole = diagnostics.is_empty() && problem.hint.is_none();
-            diagnostics.insert(0, if is_whole { problem.hint("nothing was changed") } else { problem });
-            Failure { diagnostics }
+        let written = self.write_all(&mut reached).map_err(|problem| match problem.hint {
+            Some(_) => problem,
+            None => problem.hint(NOTHING_CHANGED),
         });
+        let checked = written.map_err(Failure::from).and_then(|()| check());
+        let outcome =
+            checked.and_then(|result| Ok(self.conclude().map(|()| result)?)).map_err(|mut failure| {
+                let undone = recover::undo(self.scope, self.store, self.disk, reached);
+                let leftovers = undone.unwrap_or_else(|also| {
+                    vec![also.hint("the next `ctrl apply` or `ctrl rollback` finishes undoing this one")]
+                });
+                for problem in failure.diagnostics.iter_mut().filter(|_| !leftovers.is_empty()) {
+                    problem.hint.take_if(|hint| hint == NOTHING_CHANGED);
+                }
+                failure.diagnostics.extend(leftovers);
+                failure
+            });
         if outcome.is_ok() {
             // Committed: what follows is tidying, and the next apply does it if this one cannot.
             let _ = self.disk.flush(&self.store.history());
@@ -125,7 +139,7 @@ impl Transaction<'_> {
     }
 
     /// Counts in `reached` the writes that may have taken effect.
-    fn attempt(&mut self, reached: &mut usize) -> Result<()> {
+    fn write_all(&mut self, reached: &mut usize) -> Result<()> {
         let (store, disk) = (self.store, self.disk);
         for folder in [store.objects(), store.history()] {
             disk.private_folder(&store.top, &folder)?;
@@ -156,7 +170,11 @@ impl Transaction<'_> {
             }
             swapped?;
         }
-        self.flush(self.writes.iter().map(|write| paths::parent(&write.path).to_owned()), &staged)?;
+        self.flush(self.writes.iter().map(|write| paths::parent(&write.path).to_owned()), &staged)
+    }
+
+    fn conclude(&self) -> Result<()> {
+        let (store, disk) = (self.store, self.disk);
         if self.is_generation {
             disk.put(&store.journal(), &history::path(store, self.summary.number))
         } else {
@@ -186,6 +204,8 @@ impl Transaction<'_> {
             path: self.scope.spell(&write.path),
             before: write.before.clone(),
             after: write.after.clone(),
+            is_source: write.is_source,
+            is_replayed: write.is_replayed,
         };
         let swaps = self.writes.iter().map(swap).collect();
         let body = Body {
@@ -193,6 +213,7 @@ impl Transaction<'_> {
             swaps,
             about_before: self.about_before.clone(),
             moves: std::mem::take(&mut self.moves),
+            earlier_swaps: std::mem::take(&mut self.earlier_swaps),
         };
         self.disk.create_file(&self.store.staging_journal(), PRIVATE_FILE, |file| {
             history::write(&self.summary, &body, BufWriter::with_capacity(1 << 16, file))
@@ -212,23 +233,32 @@ impl Transaction<'_> {
             check_cancelled(self.disk)?;
             stager.keep(path, *hash)
         })?;
-        let originals = || self.writes.iter().filter_map(|write| write.original.as_deref());
-        originals().try_for_each(|(original, data)| stager.store(original.digest(), data))?;
+        let originals = || self.writes.iter().flat_map(|write| &write.originals);
+        originals().try_for_each(|(hash, data)| stager.store(*hash, data))?;
+        for write in self.writes.iter().filter(|write| write.replacing_mode().is_none()) {
+            stager.save_attributes(self.scope, &write.path, &write.before)?;
+        }
         for write in self.writes.iter().filter(|write| write.backup) {
             stager.back_up(&self.backup_of(write), &write.before)?;
         }
 
+        let is_stored =
+            |data: &Data| matches!(data, Data::Disk(path) if paths::is_within(path, &self.store.top));
         let build = |(write, staged): (&Write, &Staged)| {
             check_cancelled(self.disk)?;
-            stager.build(&staged.path, &write.after, write.data.as_ref()).map_err(|mut problem| {
-                problem.message =
-                    problem.message.replace(staged.path.as_str(), &self.scope.spell(&write.path));
-                problem
-            })?;
-            if let (Snapshot::File { .. }, Snapshot::File { .. }) = (&write.before, &write.after)
-                && let Some(old) = paths::inspect(&write.path)?
-            {
-                platform::inherit_owner(&staged.path, &old);
+            // It gets its mode with the attributes of the file that it replaces.
+            let closed = write
+                .replacing_mode()
+                .map(|_| Snapshot::File { hash: write.after.digest(), mode: PRIVATE_FILE });
+            stager
+                .build(&staged.path, closed.as_ref().unwrap_or(&write.after), write.data.as_ref())
+                .map_err(|mut problem| {
+                    problem.message =
+                        problem.message.replace(staged.path.as_str(), &self.scope.spell(&write.path));
+                    problem
+                })?;
+            if closed.is_none() && write.data.as_ref().is_none_or(is_stored) {
+                stager.restore_attributes(self.scope, [&staged.path, &write.path], &write.after)?;
             }
             self.disk.observer.prepared_one();
             Ok::<_, Diagnostic>(())
@@ -236,7 +266,7 @@ impl Transaction<'_> {
         self.writes.iter().zip(staged).filter(|(write, _)| write.after.is_folder()).try_for_each(build)?;
         let all = self.writes.par_iter().zip(staged).with_min_len(BATCH);
         all.filter(|(write, _)| !write.after.is_folder()).try_for_each(build)?;
-        let stored = replaced.into_keys().chain(originals().map(|(original, _)| original.digest()));
+        let stored = replaced.into_keys().chain(originals().map(|(hash, _)| *hash));
         Ok(stored.map(|hash| self.store.object(hash)).collect())
     }
 
@@ -275,12 +305,21 @@ impl Transaction<'_> {
             (Snapshot::Folder { children, .. }, Snapshot::Absent) if children.is_empty() => {
                 return disk.remove_empty(path);
             }
-            _ => done(Snapshot::take(path)? == write.before)?,
+            _ => match Snapshot::take(path)? {
+                // It was written under another of its names.
+                found if write.in_place && found == write.after => return disk.discard(temporary),
+                found => done(found == write.before)?,
+            },
         }
         let how = if write.after.is_absent() { Rename::Fresh } else { Rename::Exchange };
-        done(match how {
-            Rename::Fresh => disk.rename(path, temporary, how)?,
-            Rename::Exchange => disk.rename(temporary, path, how)?,
+        let stager = Stager { disk, store: self.store };
+        done(match (how, write.replacing_mode()) {
+            (_, Some(mode)) => match stager.replace_file(temporary, path, mode, write.in_place)? {
+                Replaced::InPlace => return disk.discard(temporary),
+                replaced => replaced == Replaced::Exchanged,
+            },
+            (Rename::Fresh, _) => disk.rename(path, temporary, how)?,
+            (Rename::Exchange, _) => disk.rename(temporary, path, how)?,
         })?;
         if Snapshot::take(temporary)? != write.before {
             disk.rename(temporary, path, how)?;

@@ -62,6 +62,7 @@ pub(crate) fn attest(
     // Opened first, so that nothing is posted which cannot be recorded.
     let store = Store::of_project(machine, root);
     Disk { observer: &Unobserved, umask: machine.umask }.private_folder(&store.top, &store.folder)?;
+    store.bind()?;
     let path = store.folder.join("attest.jsonl");
     let mut log = fs_err::OpenOptions::new().append(true).create(true).open(&path)?;
 

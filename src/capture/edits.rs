@@ -8,7 +8,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::unclear;
 use crate::apply::Write;
 use crate::diagnostic::{Diagnostic, Origin, Result};
-use crate::digest::Digest;
 use crate::plan::{Action, Change, Side, State};
 use crate::source::{self, Data, Mode, Reader};
 use crate::state::{Snapshot, Spot};
@@ -21,8 +20,6 @@ struct Edit {
     /// For a manifest: spans of its present text, and what replaces each.
     splices: BTreeMap<usize, (Range<usize>, String)>,
     is_executable: Option<bool>,
-    /// What it holds was never applied, so it is nowhere else.
-    needs_backup: bool,
 }
 
 pub(super) struct Edits<'a> {
@@ -60,15 +57,13 @@ impl<'a> Edits<'a> {
         paths::decode(edited.map_or_else(|| self.original(source), Ok)?, source)
     }
 
-    fn edit(&mut self, change: &Change, source: &Utf8Path) -> &mut Edit {
-        let edit = self.files.entry(source.to_owned()).or_default();
-        edit.needs_backup |= change.state == State::Unmanaged;
-        edit
+    fn edit(&mut self, source: &Utf8Path) -> &mut Edit {
+        self.files.entry(source.to_owned()).or_default()
     }
 
     /// For content made from [`Self::text`].
-    pub fn update(&mut self, change: &Change, source: &Utf8Path, content: Vec<u8>) {
-        self.edit(change, source).content = Some(content);
+    pub fn update(&mut self, source: &Utf8Path, content: Vec<u8>) {
+        self.edit(source).content = Some(content);
     }
 
     /// For content made from [`Self::original`].
@@ -79,7 +74,7 @@ impl<'a> Edits<'a> {
         content: Vec<u8>,
         is_executable: Option<bool>,
     ) -> Result<()> {
-        let edit = self.edit(change, source);
+        let edit = self.edit(source);
         edit.is_executable = is_executable;
         if *edit.content.get_or_insert_with(|| content.clone()) == content {
             Ok(())
@@ -96,7 +91,7 @@ impl<'a> Edits<'a> {
                 "declare it yourself, with override=#true",
             ));
         }
-        let edit = self.edit(change, &at.file.path);
+        let edit = self.edit(&at.file.path);
         edit.content = Some(at.file.text.clone().into_bytes());
         let (_, standing) =
             edit.splices.entry(at.span.start).or_insert_with(|| (at.span.clone(), text.clone()));
@@ -142,28 +137,19 @@ impl<'a> Edits<'a> {
                     Mode::executable_if(is_executable == Some(true)).bits(bits, machine.umask)
                 }
             };
-            let (after, data) = (Snapshot::File { hash: Digest::of(&new), mode }, Data::Memory(new.into()));
+            let after = Side::File { data: Data::Memory(new.as_slice().into()), mode };
             let action = if before.is_absent() { Action::Create } else { Action::Update };
             changes.push(Change {
                 before: Side::of_snapshot(&before, |_| Data::Memory(old.into())),
-                after: Side::of_snapshot(&after, |_| data.clone()),
+                after,
                 ..Change::new(scope.spell(source), Spot::Whole, State::Stale, action)
             });
-            for folder in real.ancestors().skip(1).take_while(|folder| !folder.exists()) {
-                writes.push(Write::new(
-                    folder.to_owned(),
-                    Snapshot::Absent,
-                    Snapshot::empty_folder(0o777 & !machine.umask),
-                    None,
-                ));
-            }
-            writes.push(Write {
-                backup: edit.needs_backup && !before.is_absent(),
-                ..Write::new(real, before, after, Some(data))
-            });
+            // History is pruned, and the source may hold work that is in no commit.
+            let backed_up = |write: Write| Write { backup: !write.before.is_absent(), ..write };
+            writes
+                .extend(Write::of_source(&real, before, new, mode, machine.umask).into_iter().map(backed_up));
         }
-        writes.sort_by(Write::order);
-        writes.dedup_by(|a, b| a.path == b.path);
+        Write::arrange(&mut writes);
         Ok((writes, changes))
     }
 }

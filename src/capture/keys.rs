@@ -71,7 +71,7 @@ impl Capture<'_> {
         edited.map_err(|error| {
             Diagnostic::error("ctrl::document::value", format!("{spelled} cannot be edited: {error}"))
         })?;
-        self.edits.update(change, target, source.text().into());
+        self.edits.update(target, source.text().into());
         Ok(())
     }
 }

@@ -51,6 +51,10 @@ pub(crate) fn plan(
             // The edit is now what is declared, so it counts as what ctrl last wrote.
             (Ok((hash, mode)), Some(entry)) => {
                 *entry = Entry { hash, mode: mode.or(entry.mode), other_hashes: Vec::new(), ..entry.clone() };
+                if entry.adopted {
+                    // It is a later edit of the user's own original, which uninstall keeps.
+                    (entry.found, entry.displaced) = (true, None);
+                }
             }
             (Ok(_), None) => {}
         }

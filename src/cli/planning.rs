@@ -105,6 +105,9 @@ impl Context {
 pub(super) fn closing(plan: &Plan, is_done: bool) -> String {
     match text::tally(&plan.changes, is_done) {
         tally if !tally.is_empty() => format!("{tally}."),
+        _ if plan.changes.iter().any(|change| change.path.starts_with('@')) => {
+            "A source waits for trust.".to_owned()
+        }
         _ if plan.clean == 0 => "Nothing to do.".to_owned(),
         _ => format!("Nothing to do: {} as declared.", report::style::count(plan.clean, "place")),
     }

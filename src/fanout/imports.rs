@@ -11,7 +11,7 @@ use super::registry::Registry;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Sources, generate};
-use crate::{context, machine, paths, redact};
+use crate::{context, limits, machine, paths, redact};
 
 const MOST_HOPS: usize = 4;
 
@@ -104,11 +104,9 @@ impl Importer<'_> {
         for span in mentions(&text).into_iter().filter(|_| hops < MOST_HOPS) {
             let written = text[span.start + 1..span.end].replace("\\ ", " ");
             let Some(imported) = self.find(file, written.split('#').next().unwrap_or_default(), all)? else {
-                if text.trim() == &text[span.clone()]
-                    && self.sources.is_leftover(&paths::parent(file).join(&written))
-                {
+                if self.imports_own_output(file, &text, &text[span.clone()], &written) {
                     let message = format!(
-                        "{} only imports {written}, which ctrl itself wrote",
+                        "{} imports {written}, which ctrl itself wrote",
                         self.sources.reader.spell(file)
                     );
                     return Err(Diagnostic::error("ctrl::fanout::invalid", message).hint(
@@ -178,6 +176,18 @@ impl Importer<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether the text has been moved into an output beside `file`, which now imports it from there. An output
+    /// that is made from `file` has the mention too.
+    fn imports_own_output(&self, file: &Utf8Path, text: &str, mention: &str, written: &str) -> bool {
+        let output = paths::normalize(&paths::parent(file).join(written));
+        let lacks_mention = || {
+            let bytes = self.sources.reader.bytes(&output, limits::TEXT_BYTES).ok().flatten();
+            bytes.is_some_and(|bytes| !String::from_utf8_lossy(&bytes).contains(mention))
+        };
+        self.sources.is_leftover(&output)
+            && (text.trim() == mention || (paths::parent(&output) == paths::parent(file) && lacks_mention()))
     }
 
     fn import(&self, file: &Utf8Path, written: &str, hops: usize, all: &mut Expanded) -> Result<()> {

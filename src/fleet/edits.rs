@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::apply::{Transaction, Write};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Digest;
 use crate::manifest::edit;
 use crate::source::Mode;
-use crate::{limits, paths, platform};
+use crate::state::Snapshot;
+use crate::workspace::Session;
+use crate::{limits, paths};
 
 pub(crate) const PRIVATE: Mode = Mode::Exact(0o600);
 
@@ -67,59 +69,48 @@ impl Edits {
         self.files.keys().map(AsRef::as_ref)
     }
 
-    pub fn write(&self, umask: u32) -> Result<(), Failure> {
-        self.write_if(umask, || Ok(()))
-    }
-
-    /// Writes every file, and puts all back as it was unless `check` then passes.
-    pub fn write_if<T>(&self, umask: u32, check: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-        let (mut earlier, mut folders) = (Vec::new(), Vec::new());
-        let written = self.files.iter().try_for_each(|(named, (bytes, mode))| -> Result<()> {
+    /// An error if a file has been saved since it was read.
+    fn writes(&self, umask: u32) -> Result<Vec<Write>> {
+        let mut writes = Vec::new();
+        for (named, (bytes, mode)) in &self.files {
             let path = paths::resolve(named)?;
-            let bits = paths::inspect(&path)?.map(|found| platform::mode(&found));
-            let old = paths::read_limited(&path, u64::MAX)?;
-            if self.seen.borrow().get(named).is_some_and(|seen| *seen != old.as_ref().map(Digest::of)) {
-                return Err(changed_meanwhile(named).hint("nothing was written; run the command again"));
+            let before = Snapshot::take(&path)?;
+            let is_as_seen = |seen: &Option<Digest>| seen.unwrap_or(Digest::ABSENT) == before.digest();
+            if !self.seen.borrow().get(named).is_none_or(is_as_seen) {
+                let problem = Diagnostic::error(
+                    "ctrl::apply::race",
+                    format!("{named} was changed while ctrl was at work"),
+                );
+                return Err(problem.hint("nothing was written; run the command again"));
+            } else if before.is_folder() {
+                return Err(Diagnostic::error(
+                    "ctrl::apply::write",
+                    format!("cannot write {named}: it is a folder"),
+                ));
             }
-            folders.extend(
-                path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Utf8Path::to_owned),
-            );
-            fs_err::create_dir_all(paths::parent(&path))?;
-            let new_bits = mode.map(|mode| mode.bits(bits, umask)).or(bits);
-            replace(&path, bytes, new_bits.unwrap_or(Mode::PLAIN.bits(None, umask)))?;
-            earlier.push((path, bytes, old.zip(bits)));
-            Ok(())
-        });
-        written.map_err(Failure::from).and_then(|()| check()).map_err(|mut failure| {
-            let undone = earlier.into_iter().map(|(path, written, old)| undo(&path, written, old));
-            failure.diagnostics.extend(undone.filter_map(Result::err));
-            folders.sort();
-            folders.iter().rev().for_each(|folder| drop(fs_err::remove_dir(folder)));
-            failure
-        })
+            let bits = mode.map(|mode| mode.bits(before.file_mode(), umask)).or(before.file_mode());
+            let bits = bits.unwrap_or(Mode::PLAIN.bits(None, umask));
+            writes.extend(Write::of_source(&path, before, bytes.clone(), bits, umask));
+        }
+        writes.retain(|write| write.before != write.after);
+        Write::arrange(&mut writes);
+        Ok(writes)
     }
-}
 
-fn changed_meanwhile(path: &Utf8Path) -> Diagnostic {
-    Diagnostic::error("ctrl::apply::race", format!("{path} was changed while ctrl was at work"))
-}
-
-fn undo(path: &Utf8Path, written: &[u8], old: Option<(Vec<u8>, u32)>) -> Result<()> {
-    if paths::read_limited(path, u64::MAX)?.as_deref() != Some(written) {
-        return Err(changed_meanwhile(path).hint("it is left as it is, and may still hold ctrl's edit"));
+    /// Writes every file as one generation, and puts all back as it was unless `check` then passes.
+    pub fn commit<T>(
+        &self,
+        session: &mut Session,
+        check: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let umask = session.disk.umask;
+        session.edit_sources(|| self.writes(umask), check)
     }
-    match old {
-        Some((bytes, bits)) => Ok(replace(path, &bytes, bits)?),
-        None => Ok(fs_err::remove_file(path)?),
-    }
-}
 
-fn replace(path: &Utf8Path, bytes: &[u8], bits: u32) -> std::io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(paths::parent(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    platform::set_mode(path, bits)
+    /// Writes every file or none, for a command that keeps no history, and may run where the home is read-only.
+    pub fn write(&self, umask: u32) -> Result<(), Failure> {
+        Transaction::without_history(self.writes(umask)?, umask)
+    }
 }
 
 #[cfg(test)]
@@ -137,14 +128,5 @@ mod tests {
         assert!(edits.write(0o022).is_err());
         assert!(!first.exists());
         assert_eq!(read_text(&second).unwrap().unwrap(), "saved before the write");
-
-        fs_err::remove_file(&second).unwrap();
-        let failing_check = || -> Result<(), Failure> {
-            fs_err::write(&second, "saved during the check")?;
-            Err(Diagnostic::error("ctrl::io", "failed").into())
-        };
-        assert!(edits.write_if(0o022, failing_check).is_err());
-        assert!(!first.exists());
-        assert_eq!(read_text(&second).unwrap().unwrap(), "saved during the check");
     }
 }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{failed, ignored, is_checkout, output, root_of};
+use super::{Unsettled, failed, ignored, index, is_checkout, output, root_of};
 use crate::diagnostic::Result;
 use crate::machine::Machine;
 use crate::paths;
@@ -29,6 +29,7 @@ pub(crate) struct Checkout<'a> {
     untracked_hidden: OnceLock<Result<Listing>>,
     tracks_modes: OnceLock<bool>,
     listable: Mutex<Listing>,
+    pub unsettled: Unsettled,
 }
 
 fn untracked(machine: &Machine, root: &Utf8Path, limit: &str) -> Result<Listing> {
@@ -50,11 +51,14 @@ impl<'a> Checkout<'a> {
         let limit = if top == root { "--exclude=/.*/" } else { "." };
         let owned = (machine.clone(), root.to_owned());
         let scan = Mutex::new(Some(std::thread::spawn(move || untracked(&owned.0, &owned.1, limit))));
-        let index = output(machine, root, &["ls-files", "-z", "--stage"])?;
+        let index = index::list(machine, root)?;
+        let mut unsettled = Unsettled::default();
         let (mut tracked, mut folders) = (HashMap::default(), Listing::default());
         tracked.reserve(memchr::memchr_iter(0, index.as_bytes()).count());
-        for (about, path) in index.split_terminator('\0').filter_map(|record| record.split_once('\t')) {
-            tracked.insert(path.to_owned(), about.starts_with("100755"));
+        for record in index::records(&index) {
+            let path = record.path;
+            tracked.insert(path.to_owned(), record.has_mode("100755"));
+            unsettled.note(root, &record);
             let new: Vec<_> = places(path).skip(1).take_while(|folder| !folders.contains(*folder)).collect();
             folders.extend(new.into_iter().map(str::to_owned));
         }
@@ -69,6 +73,7 @@ impl<'a> Checkout<'a> {
             untracked_hidden,
             tracks_modes,
             listable,
+            unsettled,
         };
         let has_files = !checkout.tracked.is_empty()
             || !checkout.untracked()?.is_empty()
@@ -133,6 +138,27 @@ impl<'a> Checkout<'a> {
             .filter(|path| !path.starts_with('.') && path.rsplit('/').next() == Some(name))
             .map(|path| self.root.join(path))
             .collect())
+    }
+
+    /// Whether `file` is as git left it when `other` last changed: in the same commit, or in a merge under way.
+    pub fn is_unchanged_since_change_of(&self, file: &Utf8Path, other: &Utf8Path) -> bool {
+        let git = |args: &[&str], path: &Utf8Path| {
+            output(
+                self.machine,
+                self.root,
+                &[&["--literal-pathspecs"], args, &["--", path.as_str()]].concat(),
+            )
+        };
+        let is_as_in = |commit: &[&str], path| {
+            git(&[&["diff", "--quiet", "--no-ext-diff"], commit].concat(), path).is_ok()
+        };
+        if !paths::below(file, self.root).is_some_and(|inside| self.tracked.contains_key(inside)) {
+            return false;
+        }
+        if !is_as_in(&["HEAD"], other) {
+            return is_as_in(&[], file);
+        }
+        git(&["rev-list", "-1", "HEAD"], other).is_ok_and(|commit| is_as_in(&[&commit], file))
     }
 
     /// The execute bit of a file: the index's on a disk that git does not trust with it.

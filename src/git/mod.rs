@@ -1,16 +1,21 @@
 //! What ctrl asks of the user's own git.
 
 mod checkout;
+mod index;
+mod merge;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use checkout::{Checkout, is_nested_checkout};
+pub(crate) use index::Unsettled;
+pub(crate) use merge::{conflict_line, conflict_sides};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::machine::Machine;
+use crate::paths;
 
 /// The top of the checkout that holds `folder`.
 pub(crate) fn root_of(folder: &Utf8Path) -> Option<&Utf8Path> {
@@ -20,6 +25,33 @@ pub(crate) fn root_of(folder: &Utf8Path) -> Option<&Utf8Path> {
 /// `.git` is a folder in a clone, and a file in a worktree or submodule.
 pub(crate) fn is_checkout(folder: &Utf8Path) -> bool {
     folder.join(".git").symlink_metadata().is_ok()
+}
+
+/// Where git keeps its data for a checkout. They are found without running git, since hooks ask too.
+pub(crate) struct Folders {
+    pub own: Utf8PathBuf,
+    /// For a linked worktree: the git folder of the main one.
+    pub main: Option<Utf8PathBuf>,
+}
+
+impl Folders {
+    pub fn of(checkout: &Utf8Path) -> Option<Self> {
+        let dot_git = checkout.join(".git");
+        if dot_git.is_dir() {
+            return Some(Self { own: dot_git, main: None });
+        }
+        let named_in = |file: &Utf8Path, prefix: &str| {
+            let text = String::from_utf8(paths::read_limited(file, 1 << 16).ok()??).ok()?;
+            paths::resolve(&paths::parent(file).join(text.strip_prefix(prefix)?.trim())).ok()
+        };
+        let own = named_in(&dot_git, "gitdir:").filter(|own| own.is_dir())?;
+        // Any folder can claim to be a worktree. It is one only if the repository lists it.
+        let main = named_in(&own.join("commondir"), "").filter(|main| {
+            paths::parent(&own) == main.join("worktrees")
+                && named_in(&own.join("gitdir"), "") == Some(dot_git)
+        });
+        Some(Self { own, main })
+    }
 }
 
 /// Git in `folder`, whatever repository a calling git hook is about.

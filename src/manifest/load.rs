@@ -9,11 +9,11 @@ use super::mentions::Mentions;
 use super::node::{Entry, Node};
 use super::spec::{Spec, Type};
 use crate::diagnostic::{Diagnostic, Failure, Result, SourceText};
-use crate::digest::Digest;
+use crate::digest::{Digest, is_blank};
 use crate::scope::Scope;
-use crate::source::{Kind, Reader};
+use crate::source::{self, Kind, Reader};
 use crate::surroundings::Surroundings;
-use crate::{limits, paths, remote};
+use crate::{git, limits, paths, remote};
 
 const MODULE_FILE: &str = "module.kdl";
 
@@ -63,6 +63,8 @@ pub(crate) struct Manifest {
     pub vars: BTreeMap<String, Entry>,
     /// Every KDL file that was read, or looked for.
     pub files: Vec<Utf8PathBuf>,
+    /// Those of them that hold nothing, not even a comment.
+    pub empty_files: Vec<Utf8PathBuf>,
     /// Of the top file's bytes.
     pub digest: Option<Digest>,
     pub mentions: Mentions,
@@ -124,6 +126,10 @@ impl Loader<'_> {
             self.reader.bytes(path, limits::MANIFEST_BYTES)?.ok_or_else(|| self.reader.missing(path))?;
         self.manifest.digest.get_or_insert_with(|| Digest::of(&bytes));
         let file = SourceText { path: path.to_owned(), text: paths::decode(bytes, &name)?, name };
+        self.manifest.empty_files.extend(is_blank(&file.text).then(|| path.to_owned()));
+        if let Some(line) = git::conflict_line(&file.text) {
+            return Err(source::conflicted(self.facts.scope, path, line));
+        }
         let nodes = super::parse(file, &self.specs, &mut self.manifest.problems);
         self.manifest.mentions.note(&nodes);
         self.using.push(path.to_owned());

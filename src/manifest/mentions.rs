@@ -27,6 +27,19 @@ impl Mentions {
         }
     }
 
+    /// Whether a profile selects nothing. A template may tell profiles apart in any way, so with one that reads
+    /// the profile, only a near miss counts.
+    pub fn is_unknown_profile(&self, name: &str) -> bool {
+        !name.is_empty()
+            && !self.profiles.contains(name)
+            && (!self.variables.contains("profile") || self.near_profile(name).is_some())
+    }
+
+    /// The hint "did you mean …?" for a profile.
+    pub fn near_profile(&self, name: &str) -> Option<String> {
+        did_you_mean(name, self.profiles.iter().map(String::as_str))
+    }
+
     /// A warning for each of these that selects or sets nothing.
     pub fn unknown<'a>(
         &self,
@@ -39,8 +52,7 @@ impl Mentions {
             (!known.contains(&name))
                 .then(|| Diagnostic::warning("ctrl::manifest::unmentioned", message).hint(hint))
         };
-        // A template may tell profiles apart in any way.
-        let profile = profile.filter(|name| !name.is_empty() && !self.variables.contains("profile"));
+        let profile = profile.filter(|name| self.is_unknown_profile(name));
         let profiles = || self.profiles.iter().map(String::as_str).collect();
         let variables = || self.variables.iter().map(String::as_str).chain(FACTS).collect();
         let profile = profile

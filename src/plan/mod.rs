@@ -6,16 +6,22 @@ mod draft;
 mod exact;
 mod folders;
 mod graph;
+mod handover;
 mod inputs;
+mod merged;
 mod outcome;
 mod outputs;
 mod ownership;
 mod parts;
 mod planner;
+mod protect;
+mod replay;
 mod scaffold;
 mod shared;
 mod site;
+mod text;
 pub(crate) mod undo;
+mod unfinished;
 mod whole;
 
 use std::collections::HashSet;
@@ -27,7 +33,7 @@ pub(crate) use graph::{Graph, Unit};
 pub(crate) use inputs::Inputs;
 pub(crate) use outcome::Outcome;
 pub use ownership::{Action, State};
-pub(crate) use planner::{Planner, Policy};
+pub(crate) use planner::{Planner, Policy, Release};
 
 use crate::apply::Write;
 use crate::diagnostic::Diagnostic;
@@ -48,12 +54,14 @@ pub struct Plan {
     pub(crate) next: Ledger,
     /// A run was cut short, and has not been undone yet.
     pub(crate) is_interrupted: bool,
+    /// History must show it, even if it changes nothing.
+    pub(crate) is_generation: bool,
 }
 
 impl Plan {
     pub(crate) fn new(scope: &Scope, before: Loaded, about: About, outcome: Outcome) -> Self {
         let Outcome { changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
-        let mut next = Ledger { about, entries };
+        let mut next = Ledger { about, entries, originals: before.ledger.originals.clone() };
         next.sort();
         Self {
             scope: scope.clone(),
@@ -65,7 +73,14 @@ impl Plan {
             before,
             next,
             is_interrupted: false,
+            is_generation: false,
         }
+    }
+
+    /// A plan that leaves the ledger as it is.
+    pub(crate) fn of_writes(scope: &Scope, before: Loaded, writes: Vec<Write>) -> Self {
+        let (about, entries) = (before.ledger.about.clone(), before.ledger.entries.clone());
+        Self::new(scope, before, about, Outcome { writes, entries, ..Outcome::default() })
     }
 
     /// Adds to the edits each change of the ledger alone, and to all of them the entry before.

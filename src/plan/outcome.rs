@@ -1,19 +1,16 @@
 //! What the planner has decided so far, and the bookkeeping that follows from each verdict.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::change::{Change, Side};
 use super::ownership::{Action, Facts, State, Verdict};
-use super::planner::Planner;
+use super::planner::{Planner, Release};
 use crate::apply::Write;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Claim, Occasion, Want};
 use crate::state::history::{Edit, Move};
-use crate::state::{Entry, Held, Snapshot, Spot};
-
-/// Something of ctrl's own that is going from a path, and what it had displaced.
-pub(super) type Vacating = (Snapshot, Option<Box<Held>>);
+use crate::state::{Entry, Held, Spot};
 
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -25,8 +22,6 @@ pub(crate) struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
     /// How many places are as declared.
     pub clean: usize,
-    /// Folders that empty, and give way to a file or link.
-    pub(super) vacated: BTreeMap<String, Vacating>,
 }
 
 /// A claim, its ledger entry, or both.
@@ -62,11 +57,16 @@ impl<'a> Place<'a> {
     /// All but what the disk tells.
     pub fn facts(&self) -> Facts {
         let is_once = self.claim.map_or(self.entry.is_some_and(|entry| entry.once), |claim| claim.once);
+        let Planner { scope, policy, .. } = self.planner;
+        let is_handed_over = |entry: &Entry| entry.adopted && (entry.found || self.claim.is_none());
         Facts {
+            is_precious: !scope.is_project
+                && policy.release == Release::Drop
+                && self.entry.is_some_and(is_handed_over),
             is_declared: self.claim.is_some(),
             // What was written once has become the user's.
             is_recorded: self.entry.is_some_and(|entry| is_once || !entry.once),
-            was_found: self.entry.is_some_and(|entry| entry.found),
+            was_found: self.entry.is_some_and(|entry| self.planner.leaves(entry)),
             is_once,
             on_edit: self.claim.map(|claim| claim.by.on_edit).unwrap_or_default(),
             is_forced: (self.planner.policy.forces)(&self.path, &self.spot),
@@ -88,8 +88,11 @@ impl<'a> Place<'a> {
         let hash = self.recorded_as.unwrap_or_else(|| claim.want.digest());
         let was_found = old.is_none_or(|old| old.found);
         let mut entry = Entry { once: claim.once, ..Entry::new(self.path.clone(), self.spot.clone(), hash) };
-        let is_adopted = claim.adopts || (self.planner.policy.adopts && self.recorded_as.is_none());
-        entry.found = was_found && !verdict.writes() && !is_adopted;
+        entry.found = was_found && !verdict.writes();
+        let is_given = || (self.planner.policy.adopts)(claim) && (entry.found || before.is_some());
+        let is_taken =
+            was_found && self.recorded_as.is_none() && ((claim.adopts && entry.found) || is_given());
+        entry.adopted = !claim.once && (is_taken || old.is_some_and(|old| old.adopted));
         entry.displaced = match before {
             Some(original) if was_found && verdict.writes() => Some(Box::new(original.clone())),
             _ => old.and_then(|old| old.displaced.clone()),
@@ -132,7 +135,9 @@ impl Outcome {
         let held = edit.as_ref().and_then(|edit| edit.before.as_deref());
         let next = place.claim.and_then(|claim| place.next_entry(claim, verdict, held));
         let is_recorded = match (place.entry, &next) {
-            (Some(old), Some(new)) => old.lists(new.hash) && (old.mode, old.once) == (new.mode, new.once),
+            // Git has merged two versions of the output, and kept the line of each.
+            (Some(old), Some(_)) if !old.other_hashes.is_empty() => true,
+            (Some(old), Some(new)) => (old.hash, old.mode, old.once) == (new.hash, new.mode, new.once),
             (old, new) => old.is_none() && new.is_none(),
         };
         if edit.is_some() {
@@ -157,7 +162,12 @@ impl Outcome {
         } else {
             verdict.action
         };
+        // A merge of two ledgers can bring back the line of something that one branch removed.
+        let is_only_a_line = place.planner.scope.is_project
+            && verdict.state == State::Released
+            && matches!(before, Side::Nothing);
         Some(self.changes.push_mut(Change {
+            is_drift: verdict.state != State::Kept && !is_only_a_line,
             conflict: verdict.conflict,
             backup: verdict.backup,
             origin: place.claim.and_then(|claim| claim.by.origin.clone()),

@@ -11,7 +11,11 @@ use crate::state::Spot;
 
 impl Outputs for Planner<'_> {
     fn is_own(&self, path: &Utf8Path) -> bool {
-        self.entries_at(path).iter().any(|entry| entry.spot == Spot::Whole && !entry.found && !entry.once)
+        self.entries_at(path).iter().any(|entry| entry.spot == Spot::Whole && entry.is_own())
+    }
+
+    fn is_own_behind_link(&self, real: &Utf8Path) -> bool {
+        self.is_own(real) && self.entries_at(real).iter().any(|entry| entry.linked)
     }
 
     fn has_parts(&self, path: &Utf8Path) -> bool {
@@ -19,10 +23,7 @@ impl Outputs for Planner<'_> {
     }
 
     fn reaches_into(&self, folder: &Utf8Path) -> bool {
-        let (prefix, entries) = (format!("{}/", self.scope.spell(folder)), &self.ledger.entries);
-        let next = entries.get(entries.partition_point(|entry| entry.path < prefix));
-        paths::is_within(self.scope.base(), folder)
-            || next.is_some_and(|entry| entry.path.starts_with(&prefix))
+        paths::is_within(self.scope.base(), folder) || self.ledger.reaches_into(&self.scope.spell(folder))
     }
 
     fn preview(&self, path: &Utf8Path, claims: &[&Claim]) -> Result<Option<String>> {
@@ -32,6 +33,7 @@ impl Outputs for Planner<'_> {
         let mut claims: Vec<_> = claims.iter().copied().filter(|claim| claim.want.is_shared()).collect();
         super::clash::settle(&mut claims);
         let entries: Vec<_> = self.entries_at(path).iter().collect();
-        Ok(self.edit(text.as_deref(), path, &claims, &entries)?.0)
+        let resolved = text.as_deref().and_then(|text| self.without_conflicts(text, path, &claims, &entries));
+        Ok(resolved.unwrap_or_else(|| self.edit(text.as_deref(), path, &claims, &entries))?.0)
     }
 }

@@ -91,6 +91,10 @@ pub(super) struct Facts {
     pub equals_ledger: bool,
     /// The ledger says that it was there first.
     pub was_found: bool,
+    /// It is the user's own, handed over by `adopt`, so it gets a backup before ctrl changes it.
+    pub is_precious: bool,
+    /// Git has left conflict markers in it, which are nobody's work.
+    pub is_half_merged: bool,
     /// Written once: as declared, or for what is no longer declared, as recorded.
     pub is_once: bool,
     /// What is in the way is replaced without asking, and remembered.
@@ -143,14 +147,14 @@ pub(super) fn decide(facts: Facts) -> Verdict {
     match state {
         State::Missing if facts.is_undoing && facts.is_recorded && !facts.equals_ledger => kept,
         State::Missing => plain(Action::Create),
-        State::Stale => plain(Action::Update),
-        State::Orphaned => plain(Action::Remove),
+        State::Stale => Verdict { backup: facts.is_precious, ..plain(Action::Update) },
+        State::Orphaned => Verdict { backup: facts.is_precious, ..plain(Action::Remove) },
         State::Released => plain(Action::Forget),
         State::Modified | State::Unmanaged if facts.is_undoing || facts.on_edit == OnEdit::Keep => kept,
         State::Unmanaged if facts.gives_way => plain(Action::Replace),
         State::Modified | State::Unmanaged => {
-            let overwrites =
-                facts.is_forced || (state == State::Modified && facts.on_edit == OnEdit::Overwrite);
+            let is_expendable = facts.on_edit == OnEdit::Overwrite || facts.is_half_merged;
+            let overwrites = facts.is_forced || (state == State::Modified && is_expendable);
             Verdict { state, action: Action::Replace, conflict: !overwrites, backup: overwrites }
         }
         State::Clean | State::Unrecorded | State::Kept => plain(Action::None),

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use camino::Utf8Path;
+
 use super::change::{Change, Side};
 use super::draft::{Draft, Holding, Position};
 use super::outcome::{Outcome, Place, Seen};
 use super::ownership::{Action, Facts, State, Verdict, decide};
-use super::planner::Planner;
+use super::planner::{Planner, Release};
 use crate::digest::Digest;
 use crate::document::{Error, Format, Value};
 use crate::resource::{Claim, Holds, Occasion, Part, Want};
@@ -17,6 +19,7 @@ type Result<T> = std::result::Result<T, Error>;
 
 pub(super) struct Editor<'a> {
     planner: &'a Planner<'a>,
+    path: &'a Utf8Path,
     draft: Draft,
     exists: bool,
     /// The file itself, and the maps and lists in it, as far as ctrl made them.
@@ -26,11 +29,15 @@ pub(super) struct Editor<'a> {
     pub outcome: Outcome,
 }
 
-fn part(claim: &Claim) -> Option<&Part> {
+pub(super) fn part(claim: &Claim) -> Option<&Part> {
     match &claim.want {
         Want::Part(part) => Some(part),
         _ => None,
     }
+}
+
+fn is_command(value: &Value) -> bool {
+    value["type"] == "command" && value.get("command").is_some()
 }
 
 fn edit(before: Option<Held>, after: Option<&Held>, format: Option<Format>) -> Edit {
@@ -40,10 +47,11 @@ fn edit(before: Option<Held>, after: Option<&Held>, format: Option<Format>) -> E
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(planner: &'a Planner<'a>, text: Option<&str>, file_name: &str) -> Self {
-        let draft = Draft::new(text.unwrap_or_default(), file_name);
+    pub fn new(planner: &'a Planner<'a>, text: Option<&str>, path: &'a Utf8Path) -> Self {
+        let draft = Draft::new(text.unwrap_or_default(), path.file_name().unwrap_or_default());
         Self {
             planner,
+            path,
             draft,
             exists: text.is_some(),
             parents: BTreeMap::new(),
@@ -64,6 +72,7 @@ impl<'a> Editor<'a> {
         }
         let claimed: Vec<_> =
             claims.iter().map(|claim| (*claim, recorded.remove(&claim.want.spot()))).collect();
+        let commands = self.commands(recorded.values().copied())?;
         // Orphans go first, since one may stand where a claim now needs a map.
         for entry in recorded.into_values() {
             if self.planner.retains(entry) {
@@ -72,6 +81,7 @@ impl<'a> Editor<'a> {
                 self.release(entry)?;
             }
         }
+        commands.into_iter().try_for_each(|command| self.finish_removing(command, claims))?;
         // Or a map that held only orphans may stand where a claim now needs a value.
         self.prune_parents(claims)?;
         let wanted: HashSet<_> = claims.iter().map(|claim| claim.want.digest()).collect();
@@ -91,16 +101,23 @@ impl<'a> Editor<'a> {
         let place = Place::new(self.planner, None, Some(entry));
         let holding = self.draft.read(&entry.spot, entry.format, |hash| Some(entry.lists(hash).into()))?;
         let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
+        let original = self.planner.original(entry);
         let can_restore = match entry.format.filter(|_| holding.is_none()) {
             Some(format) => {
-                self.exists
-                    && entry.displaced.is_some()
-                    && self.draft.obstruction(&entry.spot, format)?.is_none()
+                self.exists && original.is_some() && self.draft.obstruction(&entry.spot, format)?.is_none()
             }
             None => true,
         };
-        let verdict = decide(Facts { equals_ledger: entry.lists(hash) && can_restore, ..place.facts() });
-        let original = entry.displaced.as_deref();
+        let is_own =
+            entry.lists(hash) || (holding.is_some() && self.planner.is_merge_result(entry, self.path));
+        let verdict = decide(Facts { equals_ledger: is_own && can_restore, ..place.facts() });
+        if entry.adopted && verdict.writes() && self.planner.policy.release != Release::Restore {
+            // The maps around an adopted key go with it, once they are empty.
+            let key = entry.spot.key();
+            for length in 1..key.len() + usize::from(matches!(entry.spot, Spot::Member(..))) {
+                self.note_parent(&entry.path, &key[..length], entry.format);
+            }
+        }
         if let (Some(Position::Over(index)), true, None) =
             (holding.as_ref().and_then(|holding| holding.at.clone()), verdict.writes(), original)
         {
@@ -109,6 +126,46 @@ impl<'a> Editor<'a> {
             gaps.push(index);
         }
         self.carry_out(place, verdict, entry.format, holding, original)
+    }
+
+    /// Of the orphans, one for each map at the top that is a command, such as Claude Code's `statusLine`.
+    fn commands(&mut self, orphans: impl Iterator<Item = &'a Entry>) -> Result<Vec<&'a Entry>> {
+        let mut commands = BTreeMap::new();
+        for entry in orphans.filter(|_| self.planner.policy.undoing.is_none()) {
+            if let (Spot::Key(key), Some(format)) = (&entry.spot, entry.format)
+                && let [name, _] = &key[..]
+                && self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
+            {
+                commands.insert(name, entry);
+            }
+        }
+        Ok(commands.into_values().collect())
+    }
+
+    /// Removes what others have added to a command that ctrl has just taken apart. A client that finds half of
+    /// one discards its whole settings file.
+    fn finish_removing(&mut self, orphan: &Entry, claims: &[&Claim]) -> Result<()> {
+        let (top, Some(format)) = (&orphan.spot.key()[..1], orphan.format) else { return Ok(()) };
+        let rest = self.draft.document(format)?.get(top).filter(|rest| !is_command(rest)).cloned();
+        if !self.parents.contains_key(top)
+            || claims.iter().any(|claim| claim.want.spot().key().starts_with(top))
+        {
+            return Ok(());
+        }
+        for name in rest.iter().filter_map(Value::as_object).flat_map(|rest| rest.keys()) {
+            let spot = Spot::Key([top, std::slice::from_ref(name)].concat());
+            let held = self.draft.document(format)?.excerpt(spot.key()).map(Held::Key);
+            self.draft.put(&spot, Some(format), None, Position::New(None))?;
+            self.outcome.changes.retain(|change| change.spot != spot);
+            self.outcome.changes.push(Change {
+                backup: true,
+                reason: Some("the rest of its command is gone"),
+                before: Side::of_held(held.as_ref(), self.planner.store),
+                ..Change::new(orphan.path.clone(), spot.clone(), State::Orphaned, Action::Remove)
+            });
+            self.outcome.moves.push(Move::of(&orphan.path, spot, Some(edit(held, None, Some(format)))));
+        }
+        Ok(())
     }
 
     /// `wanted` holds the hash of every claim on this file.
@@ -136,16 +193,19 @@ impl<'a> Editor<'a> {
             _ => None,
         });
         // ctrl's own earlier value follows the manifest, even to a laxer one.
-        let is_own = is_recorded(hash) && entry.is_some_and(|entry| !entry.found);
+        let is_own = is_recorded(hash) && entry.is_some_and(Entry::is_own);
         let accepts = part(claim).and_then(|part| part.accepts.as_ref());
         let is_accepted =
             !is_own && hash != declared && accepts.zip(value).is_some_and(|(accepts, value)| accepts(value));
         let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
+        let is_unexplained = holding.is_some() && hash != declared && !is_recorded(hash);
+        let is_merged =
+            is_unexplained && entry.is_some_and(|entry| self.planner.is_merge_result(entry, self.path));
         let is_project = self.planner.scope.is_project;
         let verdict = decide(Facts {
             is_present: holding.is_some(),
             equals_declared: hash == declared || is_accepted,
-            equals_ledger: is_recorded(hash),
+            equals_ledger: is_recorded(hash) || is_merged,
             gives_way: held.is_none() || (!is_project && value.is_some_and(is_scalar)),
             ..place.facts()
         });
@@ -317,7 +377,8 @@ impl<'a> Editor<'a> {
             if !is_vacant || !self.exists {
                 continue;
             }
-            let original = parent.displaced.as_deref();
+            // What the file itself displaced is for the caller to put back.
+            let original = self.planner.original(&parent).filter(|_| !key.is_empty());
             if key.is_empty() {
                 self.exists = false;
             } else {

@@ -10,14 +10,16 @@ use super::folders::Folders;
 use super::inputs::Inputs;
 use super::outcome::{Outcome, Place};
 use super::ownership::{Action, State, Verdict};
+use super::protect::Marks;
 use super::site::{Site, Survey};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::apply::Write;
+use crate::diagnostic::Result;
 use crate::digest::Digest;
 use crate::git::Checkout;
 use crate::paths;
-use crate::resource::{Claim, Want};
+use crate::resource::{Claim, Outputs, Want};
 use crate::scope::Scope;
-use crate::state::{Entry, Ledger, Snapshot, Spot, Stamps, Store};
+use crate::state::{Entry, Held, Ledger, Snapshot, Spot, Stamps, Store};
 
 /// Below this many sites, handing work to another thread costs more than it saves.
 const BATCH: usize = 64;
@@ -29,10 +31,22 @@ pub(crate) struct Policy<'a> {
     pub forces: &'a (dyn Fn(&str, &Spot) -> bool + Sync),
     /// Whether an entry that nothing claims stays all the same.
     pub retains: &'a (dyn Fn(&Entry) -> bool + Sync),
-    /// What is already as declared counts as ctrl's.
-    pub adopts: bool,
+    /// Whether the user is handing over what is in this claim's place.
+    pub adopts: &'a (dyn Fn(&Claim) -> bool + Sync),
+    pub release: Release,
     /// Set for a rollback.
     pub undoing: Option<&'a EarlierText<'a>>,
+}
+
+/// What becomes of something that is no longer claimed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Release {
+    /// The manifest has dropped it. What it displaced comes back, but what was adopted goes whole.
+    Drop,
+    /// ctrl is leaving, so all that was there before comes back.
+    Restore,
+    /// Nothing comes back. What remains then is someone else's.
+    Discard,
 }
 
 /// Given a shared file's path and hash, the stored text that it had before, if nobody else has touched it since.
@@ -40,7 +54,13 @@ pub(crate) type EarlierText<'a> = dyn Fn(&Utf8Path, Digest) -> Option<Digest> + 
 
 impl Default for Policy<'_> {
     fn default() -> Self {
-        Self { forces: &|_, _| false, retains: &|_| false, adopts: false, undoing: None }
+        Self {
+            forces: &|_, _| false,
+            retains: &|_| false,
+            adopts: &|_| false,
+            release: Release::Drop,
+            undoing: None,
+        }
     }
 }
 
@@ -62,9 +82,14 @@ pub(crate) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn plan(&'a self, claims: &[&Claim]) -> Outcome {
+        self.plan_beside(claims, &[])
+    }
+
+    /// As [`Self::plan`], with `writes` that are decided already, and whose folders it makes and drops.
+    pub fn plan_beside(&'a self, claims: &[&Claim], writes: &[Write]) -> Outcome {
         let mut folders = Folders::new(self);
         loop {
-            let mut outcome = Outcome::default();
+            let mut outcome = Outcome { writes: writes.to_vec(), ..Outcome::default() };
             let strangers = outcome.attempt(self.strangers(claims, &mut folders)).unwrap_or_default();
             let is_plain = |claim: &&Claim| !matches!(claim.want, Want::Exact(_));
             let claims = claims.iter().copied().filter(is_plain).chain(&strangers).collect();
@@ -81,14 +106,7 @@ impl<'a> Planner<'a> {
     }
 
     fn decide(&self, survey: &Survey, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
-        for &entry in survey.astray.iter().filter(|entry| entry.spot.is_content()) {
-            let verdict = Verdict::plain(State::Released, Action::Forget);
-            if let Some(change) =
-                outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default)
-            {
-                change.reason = Some("its path now leads elsewhere");
-            }
-        }
+        self.let_go(&survey.astray, "its path now leads elsewhere", outcome);
         let cleared = self.clear_obstacles(&survey.sites, folders, outcome)?;
         let ignored = self.git_ignored(&survey.sites)?;
         let mut sites: Vec<_> = survey.sites.iter().collect();
@@ -96,34 +114,50 @@ impl<'a> Planner<'a> {
             sites.retain(|site| !cleared.contains(&*site.real));
         }
         let decide =
-            |site: &Site, outcome: &mut Outcome| {
+            |site: &Site, inside: Option<&[&Site]>, outcome: &mut Outcome| {
                 if !site.claims.is_empty()
                     && site.folder.behind.as_ref().is_some_and(|obstacle| !cleared.contains(obstacle))
                 {
                     return outcome.entries.extend(site.entries.iter().copied().cloned());
                 }
-                let result = self.site(site, ignored.contains(site.real.as_str()), outcome);
+                let result = self.site(site, inside, ignored.contains(site.real.as_str()), outcome);
                 outcome.attempt(result.map_err(|problem| {
                     site.claims.iter().fold(problem, |problem, claim| claim.blame(problem))
                 }));
             };
-        let (later, now): (Vec<&Site>, Vec<_>) = sites
-            .par_iter()
-            .copied()
-            .with_min_len(BATCH * 16)
-            .partition(|site| replaces_own_folder(site, &sites));
+        let over_folders = sites.par_iter().copied().with_min_len(BATCH * 16);
+        let over_folders: Vec<_> = over_folders.filter(|site| replaces_own_folder(site, &sites)).collect();
+        let mut now = sites.clone();
+        for site in &over_folders {
+            decide(site, Some(sites_inside(&sites, &site.real)), outcome);
+            now.retain(|other| !paths::is_within(&other.real, &site.real));
+        }
         let batches = now.par_chunks(BATCH).map(|sites| {
             let mut outcome = Outcome { entries: Vec::with_capacity(sites.len()), ..Outcome::default() };
-            sites.iter().for_each(|site| decide(site, &mut outcome));
+            sites.iter().for_each(|site| decide(site, None, &mut outcome));
             outcome
         });
         let batches: Vec<_> = batches.collect();
         outcome.entries.reserve(sites.len().max(self.ledger.entries.len()));
         batches.into_iter().for_each(|batch| outcome.absorb(batch));
-        self.prune_folders(&sites, outcome)?;
-        later.into_iter().for_each(|site| decide(site, outcome));
+        // A folder that holds one of those is in use.
+        let in_use: Vec<_> = over_folders.iter().map(|site| &*site.real).collect();
+        self.prune_folders(&now, &in_use, outcome)?;
         self.make_folders(&cleared, outcome);
+        self.keep_hard_links(&survey.sites, &mut outcome.writes);
         Ok(())
+    }
+
+    /// Drops entries from the ledger, and leaves what they describe.
+    pub fn let_go(&self, entries: &[&Entry], reason: &'static str, outcome: &mut Outcome) {
+        for &entry in entries.iter().filter(|entry| entry.spot.is_content()) {
+            let verdict = Verdict::plain(State::Released, Action::Forget);
+            if let Some(change) =
+                outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default)
+            {
+                (change.reason, change.is_drift) = (Some(reason), true);
+            }
+        }
     }
 
     fn git_ignored(&self, sites: &[Site]) -> Result<HashSet<String>> {
@@ -145,34 +179,38 @@ impl<'a> Planner<'a> {
             .collect())
     }
 
-    fn site(&self, site: &Site, is_ignored: bool, outcome: &mut Outcome) -> Result<()> {
-        let (written, changed, recorded) =
-            (outcome.writes.len(), outcome.changes.len(), outcome.entries.len());
+    /// `inside` is set if a folder of ctrl's is in the claim's place, and holds the sites in that.
+    pub(super) fn site(
+        &self,
+        site: &Site,
+        inside: Option<&[&Site]>,
+        is_ignored: bool,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if self.is_left_out(site, outcome)? {
+            return Ok(());
+        }
+        let marks = Marks::of(outcome);
         let is_shared = match site.claims.first() {
             Some(claim) => claim.want.is_shared(),
-            None => site.entries.iter().any(|entry| entry.spot.is_shared()),
+            None => site.entries.iter().any(|entry| entry.spot.is_shared()) && !self.holds_whole(site)?,
         };
+        let handover = self.hand_over_to(site, inside, is_shared)?;
         if is_shared {
-            self.shared_file(site, outcome)?
+            self.shared_file(site, handover, outcome)?
         } else {
-            self.whole_file(site, outcome)?
+            self.whole_file(site, handover, outcome)?
         }
+        self.protect_sources(site, is_shared, &marks, outcome)?;
 
-        // Others may add to a shared file that a node reads, but nothing in it may be made from it.
-        let is_written =
-            outcome.writes.len() > written || outcome.changes[changed..].iter().any(|change| change.conflict);
-        let is_this = |source: &Utf8PathBuf| paths::resolve(source).is_ok_and(|real| real == *site.real);
-        let is_own_source = |claim: &&&Claim| {
-            self.inputs.is_read_by(&site.real, claim.by.unit)
-                && (!is_shared || (is_written && claim.made_from.iter().any(is_this)))
-        };
-        if let Some(claim) = site.claims.iter().find(is_own_source) {
-            let message = format!("{} is its own source", self.scope.spell(&claim.path));
-            let hint = "it is a file that the same node reads, perhaps by way of a link; use another source";
-            return Err(claim.blame(Diagnostic::error("ctrl::plan::own_source", message).hint(hint)));
-        }
+        let (changed, recorded) = (marks.changes, marks.entries);
+        let is_behind_link = self.inputs.is_behind_link(&site.real)
+            && (!site.real.exists() || self.is_own_behind_link(&site.real));
         for entry in outcome.entries[recorded..].iter_mut().filter(|_| !site.claims.is_empty()) {
-            entry.linked = site.folder.via.is_some();
+            if inside.is_some_and(|inside| inside.iter().any(|inner| inner.entries.contains(&&*entry))) {
+                continue;
+            }
+            entry.linked = site.folder.via.is_some() || is_behind_link;
             entry.private = is_ignored;
             entry.target =
                 is_shared.then(|| self.link_target(&self.scope.unspell(&entry.path), &site.real)).flatten();
@@ -190,7 +228,7 @@ impl<'a> Planner<'a> {
     /// Whether the link at `real` is ctrl's own, so that it goes and is not followed.
     pub(super) fn owns_link(&self, path: &Utf8Path, real: &Utf8Path) -> Result<bool> {
         let Some(entry) =
-            self.entries_at(path).iter().find(|entry| entry.spot == Spot::Whole && !entry.found)
+            self.entries_at(path).iter().find(|entry| entry.spot == Spot::Whole && entry.is_own())
         else {
             return Ok(false);
         };
@@ -206,6 +244,25 @@ impl<'a> Planner<'a> {
         if self.ledger.entries.is_empty() { &[] } else { self.ledger.at(&self.scope.spell(path)) }
     }
 
+    /// Whether release leaves what is there, because it was there first.
+    pub(super) fn leaves(&self, entry: &Entry) -> bool {
+        entry.found && (!entry.adopted || self.policy.release == Release::Restore)
+    }
+
+    /// What release puts back.
+    pub(super) fn original<'e>(&self, entry: &'e Entry) -> Option<&'e Held> {
+        entry.displaced.as_deref().filter(|_| match self.policy.release {
+            Release::Drop => !entry.adopted,
+            Release::Restore => true,
+            Release::Discard => false,
+        })
+    }
+
+    /// The file, link or folder that release puts back.
+    pub(super) fn original_whole(&self, entry: &Entry) -> Snapshot {
+        self.original(entry).map(|_| entry.displaced_whole()).unwrap_or_default()
+    }
+
     /// Whether an entry stays although nothing claims it.
     pub(super) fn retains(&self, entry: &Entry) -> bool {
         entry.spot.is_content() && (self.policy.retains)(entry)
@@ -219,8 +276,12 @@ pub(super) fn sites_inside<'s, 'a>(sites: &'s [&'s Site<'a>], folder: &Utf8Path)
     &rest[..rest.partition_point(|site| site.real.as_str().starts_with(&prefix))]
 }
 
-/// Whether a file or link is wanted where a folder holds ctrl's own files, which must be decided first.
+/// Whether a file or link is wanted where a folder is ctrl's, or holds things of ctrl's.
 fn replaces_own_folder(site: &Site, sites: &[&Site]) -> bool {
-    let is_new = !site.claims.is_empty() && site.entries.iter().all(|entry| entry.spot == Spot::Folder);
-    is_new && site.folder.exists && (!site.entries.is_empty() || !sites_inside(sites, &site.real).is_empty())
+    let is_wanted = site.claims.first().is_some_and(|claim| !matches!(claim.want, Want::Absent));
+    is_wanted
+        && site.folder.exists
+        && site.entries.iter().all(|entry| entry.spot == Spot::Folder)
+        && (!site.entries.is_empty() || !sites_inside(sites, &site.real).is_empty())
+        && site.real.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

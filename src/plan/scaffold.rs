@@ -8,14 +8,15 @@ use super::change::{Change, Side};
 use super::folders::Folders;
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
-use super::planner::{Planner, sites_inside};
+use super::planner::{Planner, Release, sites_inside};
 use super::site::Site;
-use super::whole::{Look, edit};
+use super::whole::edit;
 use crate::apply::Write;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
+use crate::source::Data;
 use crate::state::history::Move;
-use crate::state::{Entry, Held, Snapshot, Spot};
+use crate::state::{Entry, Snapshot, Spot};
 use crate::{paths, platform};
 
 impl Planner<'_> {
@@ -33,38 +34,23 @@ impl Planner<'_> {
                 continue;
             };
             let path = self.scope.spell(&obstacle.path);
-            let found = self.find(real, Look::Read)?;
-            let recorded = self.ledger.at(&path).iter().find(|entry| entry.spot == Spot::Whole);
-            let own = recorded
-                .filter(|entry| !entry.found && !entry.once && self.equals_entry(&found, real, entry));
-            let is_forced = own.is_none() && (self.policy.forces)(&path, &Spot::Whole);
-            let (state, action) = match own {
-                Some(_) => (State::Stale, Action::Update),
-                None if self.policy.undoing.is_some() => (State::Kept, Action::None),
-                None => (State::Unmanaged, Action::Replace),
-            };
-            outcome.changes.push(Change {
-                conflict: state == State::Unmanaged && !is_forced,
-                backup: is_forced,
-                origin: claim.by.origin.clone(),
-                reason: Some(obstacle.reason),
-                before: Side::on_disk(&found.snapshot, real),
-                after: Side::Folder,
-                ..Change::new(path.clone(), Spot::Whole, state, action)
-            });
-            if own.is_none() && !is_forced {
+            let here: Vec<_> = sites.iter().filter(|site| *site.real == **real).collect();
+            let handover = self.hand_over(real, &here)?;
+            if !self.gives_way((&path, real), &handover, claim, (Side::Folder, obstacle.reason), outcome) {
                 continue;
             }
-            outcome.moves.push(Move::of(&path, Spot::Whole, Some(edit(&found.snapshot, &Snapshot::Absent))));
-            let displaced = own.map_or_else(
-                || Some(Box::new(Held::Whole(found.snapshot.clone()))),
-                |entry| entry.displaced.clone(),
-            );
-            outcome.entries.push(Entry { displaced, ..self.folder_entry(real) });
+            if handover.current.file_mode().is_some() && self.is_source_by_link(real) {
+                return Err(claim.blame(self.source_in_the_way(&path)));
+            }
+            let mut entry = Entry { adopted: (self.policy.adopts)(claim), ..self.folder_entry(real) };
+            handover.pass_to(&mut entry);
+            outcome.entries.push(entry);
             let folder = Snapshot::empty_folder(0o777 & !self.umask);
-            outcome
-                .writes
-                .push(Write { backup: is_forced, ..Write::new(real.clone(), found.snapshot, folder, None) });
+            outcome.writes.push(Write {
+                backup: handover.is_in_the_way,
+                originals: handover.contents,
+                ..Write::new(real.clone(), handover.current, folder, None)
+            });
             cleared.insert(real.clone());
         }
         Ok(cleared)
@@ -99,55 +85,125 @@ impl Planner<'_> {
         outcome.writes.extend(made);
     }
 
-    /// Drops each folder that ctrl made once nothing is left in it. Git keeps no empty folder, so in a project any may go.
-    pub(super) fn prune_folders(&self, sites: &[&Site], outcome: &mut Outcome) -> Result<()> {
-        let mut candidates: BTreeMap<String, Option<&Entry>> = BTreeMap::new();
-        let removed =
-            || outcome.writes.iter().filter(|write| write.after.is_absent()).map(|write| &write.path);
-        for path in removed().filter(|_| self.scope.is_project) {
-            let inside = path.ancestors().skip(1).take_while(|folder| *folder != self.scope.root);
+    /// The folders that may have to go, by real path, each with its entry. Git keeps no empty folder, so in a
+    /// project any may. At home it is those that ctrl made, and those of an adopted item.
+    fn prunable<'s>(
+        &self,
+        sites: &[&Site<'s>],
+        gone: &HashSet<String>,
+    ) -> BTreeMap<String, Option<&'s Entry>> {
+        let (mut candidates, base) = (BTreeMap::new(), self.scope.base());
+        let is_below_base =
+            |folder: &&Utf8Path| paths::below(folder, base).is_some_and(|rest| !rest.is_empty());
+        for path in gone.iter().map(Utf8Path::new).filter(|_| self.scope.is_project) {
+            let inside = paths::folders_above(path).take_while(is_below_base);
+            candidates.extend(inside.map(|folder| (folder.to_string(), None)));
+        }
+        let is_dropped = |site: &&&Site| {
+            self.policy.release == Release::Drop
+                && site.folder.via.is_none()
+                && site.entries.iter().any(|entry| entry.adopted)
+                && gone.contains(site.real.as_str())
+        };
+        for site in sites.iter().filter(|_| !gone.is_empty()).filter(is_dropped) {
+            // A client's own folder, at the top of the home, is no part of an item.
+            let inside =
+                paths::folders_above(&site.real).take_while(|folder| is_below_base(&paths::parent(folder)));
             candidates.extend(inside.map(|folder| (folder.to_string(), None)));
         }
         for site in sites.iter().filter(|site| site.folder.exists) {
-            if let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Folder) {
+            if let Some(&entry) = site.entries.iter().find(|entry| entry.spot == Spot::Folder) {
                 candidates.insert(site.real.to_string(), Some(entry));
             }
         }
-        let mut gone: HashSet<String> = removed().map(ToString::to_string).collect();
-        for (real, entry) in
-            candidates.into_iter().rev().map(|(real, entry)| (Utf8PathBuf::from(real), entry))
-        {
+        candidates
+    }
+
+    /// Drops each [prunable](Self::prunable) folder once nothing is left in it, and puts back what it displaced.
+    /// `in_use` are claimed paths that are not among the sites.
+    pub(super) fn prune_folders(
+        &self,
+        sites: &[&Site],
+        in_use: &[&Utf8Path],
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let removed = outcome.writes.iter().filter(|write| write.after.is_absent());
+        let mut gone: HashSet<String> = removed.map(|write| write.path.to_string()).collect();
+        let created =
+            outcome.writes.iter().filter(|write| self.policy.undoing.is_some() && write.before.is_absent());
+        let filled: HashSet<_> = (created.map(|write| &*write.path).chain(in_use.iter().copied()))
+            .flat_map(paths::folders_above)
+            .map(Utf8Path::to_owned)
+            .collect();
+        for (real, entry) in self.prunable(sites, &gone).into_iter().rev() {
+            let real = Utf8PathBuf::from(real);
             let is_used = |site: &&Site| {
                 !site.claims.is_empty() || site.entries.iter().any(|entry| self.retains(entry))
             };
-            let is_needed = sites_inside(sites, &real).iter().any(is_used);
+            let is_needed = filled.contains(&real) || sites_inside(sites, &real).iter().any(is_used);
             let Some(found) = paths::inspect(&real)?.filter(|found| found.is_dir()) else { continue };
-            if is_needed || !is_emptied(&real, &gone)? {
+            let original = entry.map(|entry| self.original_whole(entry)).unwrap_or_default();
+            if gone.contains(real.as_str()) {
+                continue;
+            } else if !is_needed && original.is_folder() {
+                self.refill(&real, &original, &gone, outcome)?;
+                continue;
+            } else if is_needed || !is_emptied(&real, &gone)? {
                 // It is remembered while it is in use, or hides an original.
-                outcome.entries.extend(entry.filter(|entry| is_needed || entry.displaced.is_some()).cloned());
+                outcome.entries.extend(entry.filter(|_| is_needed || !original.is_absent()).cloned());
                 continue;
             }
-            let at = sites.binary_search_by(|site| site.real.as_str().cmp(real.as_str()));
-            let is_claimed = at.is_ok_and(|at| !sites[at].claims.is_empty());
             let before = Snapshot::empty_folder(platform::mode(&found));
-            let original = entry.map(Entry::displaced_whole).unwrap_or_default();
-            let hiding = entry.filter(|_| !original.is_absent());
-            if is_claimed {
-                outcome
-                    .vacated
-                    .insert(real.into(), (before, entry.and_then(|entry| entry.displaced.clone())));
-                continue;
-            }
-            if let Some(entry) = hiding {
-                let edit = Some(edit(&Snapshot::Absent, &original));
-                outcome.moves.push(Move::of(&entry.path, Spot::Whole, edit));
-                let change = Change::new(entry.path.clone(), Spot::Whole, State::Orphaned, Action::Remove);
-                let after = Side::of_held(entry.displaced.as_deref(), self.store);
-                outcome.changes.push(Change { before: Side::Folder, after, ..change });
-            } else {
+            if original.is_absent() {
                 gone.insert(real.to_string());
+            } else {
+                self.put_back(&real, Side::Folder, &original, outcome);
             }
             outcome.writes.push(Write::new(real, before, original, None));
+        }
+        Ok(())
+    }
+
+    /// Shows that `original` comes back, and notes it for rollback.
+    pub(super) fn put_back(&self, real: &Utf8Path, before: Side, original: &Snapshot, outcome: &mut Outcome) {
+        let path = self.scope.spell(real);
+        outcome.moves.push(Move::of(&path, Spot::Whole, Some(edit(&Snapshot::Absent, original))));
+        let after = Side::of_snapshot(original, |hash| Data::Disk(self.store.object(hash)));
+        let action = if matches!(before, Side::Nothing) { Action::Create } else { Action::Remove };
+        outcome.changes.push(Change {
+            before,
+            after,
+            ..Change::new(path, Spot::Whole, State::Orphaned, action)
+        });
+    }
+
+    /// Puts the files of an original folder back into the folder that took its place, beside any that are new.
+    fn refill(
+        &self,
+        real: &Utf8Path,
+        original: &Snapshot,
+        gone: &HashSet<String>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let Snapshot::Folder { children, .. } = original else { return Ok(()) };
+        for (name, child) in children {
+            let path = real.join(name);
+            match paths::inspect(&path)? {
+                Some(found) if !gone.contains(path.as_str()) && found.is_dir() => {
+                    self.refill(&path, child, gone, outcome)?
+                }
+                Some(_) if !gone.contains(path.as_str()) => {}
+                _ => {
+                    outcome.writes.retain(|write| !paths::is_within(&write.path, &path));
+                    self.put_back(&path, Side::Nothing, child, outcome);
+                    outcome.writes.push(Write::new(
+                        path.clone(),
+                        Snapshot::take(&path)?,
+                        child.clone(),
+                        None,
+                    ));
+                }
+            }
         }
         Ok(())
     }

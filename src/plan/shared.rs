@@ -1,25 +1,34 @@
 //! Reads a shared file once, has its parts decided, and makes one write of the result.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use camino::Utf8Path;
 
-use super::change::Side;
-use super::outcome::{Outcome, Place, Seen};
-use super::ownership::{Facts, State, decide};
-use super::parts::Editor;
-use super::planner::{Planner, Policy};
+use super::change::{Change, Side};
+use super::handover::Handover;
+use super::outcome::Outcome;
+use super::ownership::State;
+use super::parts::{Editor, part};
+use super::planner::{Planner, Policy, Release};
 use super::site::Site;
-use super::whole::{Found, Look, edit};
+use super::text;
 use crate::apply::Write;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::digest::Digest;
-use crate::document::Document;
+use crate::digest::{Digest, is_binary};
+use crate::document::{Document, Format};
 use crate::resource::Claim;
 use crate::source::{Data, Mode};
 use crate::state::{Entry, Held, Snapshot, Spot};
 use crate::{limits, paths, platform};
 
 impl Planner<'_> {
-    pub(super) fn shared_file(&self, site: &Site, outcome: &mut Outcome) -> Result<()> {
+    pub(super) fn shared_file(
+        &self,
+        site: &Site,
+        handover: Option<Handover>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let real: &Utf8Path = &site.real;
         let path = site
             .claims
@@ -30,12 +39,31 @@ impl Planner<'_> {
             outcome.entries.extend(site.entries.iter().copied().cloned());
             return Ok(());
         }
-        let (before, old) = match self.release_whole(site, outcome)? {
-            Some(released) => released,
-            None if site.folder.exists => read(real, &self.scope.spell(&path))?,
+        let (spelled, entries) = (self.scope.spell(&path), &site.entries[..]);
+        // What the user has made their own is edited as it stands.
+        let handover =
+            handover.filter(|handover| !handover.is_in_the_way || handover.current.file_mode().is_none());
+        let (before, mut old) = match &handover {
+            Some(handover) if !self.take_over(site, &spelled, handover, outcome) => return Ok(()),
+            Some(handover) => (handover.current.clone(), self.original_text(handover, real)?),
+            None if site.folder.exists => read(real, &spelled)?,
             None => (Snapshot::Absent, None),
         };
-        let (mut new, mut edited) = self.edit(old.as_deref(), &path, &site.claims, &site.entries)?;
+        if handover.is_none() {
+            let whole: Vec<_> = entries.iter().copied().filter(|entry| entry.spot == Spot::Whole).collect();
+            self.let_go(&whole, "it has become a shared file", outcome);
+        }
+        let resolved =
+            old.as_deref().and_then(|text| self.without_conflicts(text, &path, &site.claims, entries));
+        let was_conflicted = resolved.is_some();
+        let (mut new, mut edited) = match resolved {
+            Some(resolved) => {
+                let (text, edited) = resolved?;
+                old.clone_from(&text);
+                (text, edited)
+            }
+            None => self.edit(old.as_deref(), &path, &site.claims, entries)?,
+        };
         if new != old {
             new = self
                 .keep_layout(site, &path, [old.as_deref(), new.as_deref()], &before, &mut edited)?
@@ -45,29 +73,76 @@ impl Planner<'_> {
                 .entries
                 .extend(site.entries.iter().copied().filter(|entry| entry.spot == Spot::Layout).cloned());
         }
-        let mode = before.file_mode().unwrap_or_else(|| {
+        let original_mode = handover.as_ref().and_then(|handover| handover.original.file_mode());
+        let mode = original_mode.or(before.file_mode()).unwrap_or_else(|| {
             let private = site.claims.iter().any(|claim| self.has_private_source(Some(claim)));
             Mode::Like { executable: false, private }.bits(None, self.umask)
         });
-        let after =
-            new.as_ref().map_or(Snapshot::Absent, |text| Snapshot::File { hash: Digest::of(text), mode });
-        if after != before {
-            let write = Write::new(
-                real.to_owned(),
-                before,
-                after,
-                new.map(|text| Data::Memory(text.into_bytes().into())),
-            );
-            // The ledger forgets a displaced value if the key is edited later, and history is pruned.
-            let backup = edited
-                .changes
+        let bytes = new.as_deref().map(|new| Arc::<[u8]>::from(text::to_bytes(new)));
+        let is_own_file = |entry: &Entry| entry.spot == Spot::Parent(Vec::new());
+        let after = match &bytes {
+            Some(bytes) => Snapshot::File { hash: Digest::of(bytes), mode },
+            // A file that ctrl made may stand in the place of a link or folder.
+            None => entries
                 .iter()
-                .any(|change| change.backup || (change.state == State::Unmanaged && !change.conflict));
-            let lock = self.locked.contains(&path).then(|| path.with_added_extension("lock"));
-            edited.writes.push(Write { backup, lock, ..write });
+                .find(|entry| is_own_file(entry))
+                .map(|entry| self.original_whole(entry))
+                .unwrap_or_default(),
+        };
+        if bytes.is_none() && !after.is_absent() {
+            self.put_back(real, Side::Nothing, &after, &mut edited);
+        }
+        if let (Some(handover), Some(entry)) =
+            (&handover, edited.entries.iter_mut().find(|entry| is_own_file(entry)))
+        {
+            handover.pass_to(entry);
+        }
+        if after != before {
+            // The ledger forgets a displaced value if the key is edited later, and history is pruned.
+            let is_displacing =
+                |change: &Change| change.backup || (change.state == State::Unmanaged && !change.conflict);
+            let is_users =
+                handover.as_ref().is_some_and(|handover| handover.is_in_the_way || handover.is_adopted);
+            edited.writes.push(Write {
+                backup: was_conflicted || is_users || edited.changes.iter().any(is_displacing),
+                lock: self.locked.contains(&path).then(|| path.with_added_extension("lock")),
+                originals: handover.map(|handover| handover.contents).unwrap_or_default(),
+                ..Write::new(real.to_owned(), before, after, bytes.map(Data::Memory))
+            });
         }
         outcome.absorb(edited);
         Ok(())
+    }
+
+    /// Whether the whole file, link or folder of another kind of node goes.
+    fn take_over(&self, site: &Site, spelled: &str, handover: &Handover, outcome: &mut Outcome) -> bool {
+        let after = Side::of_snapshot(&handover.original, |hash| Data::Disk(self.store.object(hash)));
+        let after = if handover.original.file_mode().is_some() && handover.original != handover.current {
+            after
+        } else {
+            Side::Nothing
+        };
+        let shown = (after, "a shared file takes its place");
+        let goes = handover.current.is_absent()
+            || site
+                .claims
+                .first()
+                .is_some_and(|claim| self.gives_way((spelled, &site.real), handover, claim, shown, outcome));
+        if !goes {
+            outcome.entries.extend(handover.entries.iter().cloned());
+        }
+        goes
+    }
+
+    /// The text that keys and blocks go into when a whole file becomes a shared one.
+    fn original_text(&self, handover: &Handover, real: &Utf8Path) -> Result<Option<String>> {
+        match handover.original {
+            Snapshot::File { hash, .. } if hash == handover.current.digest() => {
+                Ok(read(real, real.as_str())?.1)
+            }
+            Snapshot::File { hash, .. } => self.stored_text(hash),
+            _ => Ok(None),
+        }
     }
 
     pub(super) fn edit(
@@ -77,7 +152,14 @@ impl Planner<'_> {
         claims: &[&Claim],
         entries: &[&Entry],
     ) -> Result<(Option<String>, Outcome)> {
-        let mut editor = Editor::new(self, text, path.file_name().unwrap_or_default());
+        let formats = claims.iter().filter_map(|claim| part(claim).map(|part| part.format));
+        if formats.chain(entries.iter().filter_map(|entry| entry.format)).any(|format| format != Format::Ini)
+            && let Some(Cow::Owned(bytes)) = text.map(text::to_bytes)
+        {
+            // These formats are UTF-8 by definition.
+            paths::decode(bytes, self.scope.spell(path))?;
+        }
+        let mut editor = Editor::new(self, text, path);
         let new = editor.edit(claims, entries).map_err(|error| {
             Diagnostic::error(
                 "ctrl::document::unparsable",
@@ -88,37 +170,9 @@ impl Planner<'_> {
         Ok((new, editor.outcome))
     }
 
-    /// Lets go of a whole file or link that has become a shared one. If it goes, gives it and the text to start from.
-    fn release_whole(
-        &self,
-        site: &Site,
-        outcome: &mut Outcome,
-    ) -> Result<Option<(Snapshot, Option<String>)>> {
-        let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Whole) else {
-            return Ok(None);
-        };
-        let place = Place::new(self, None, Some(entry));
-        let found =
-            if site.folder.exists { self.find(&site.real, Look::Read)? } else { Found::of(Snapshot::Absent) };
-        let verdict =
-            decide(Facts { equals_ledger: self.equals_entry(&found, &site.real, entry), ..place.facts() });
-        let original = Some(entry.displaced_whole()).filter(|original| original.file_mode().is_some());
-        let edit = Some(edit(&found.snapshot, &original.clone().unwrap_or_default()));
-        outcome.settle(place, verdict, || Seen {
-            before: Side::on_disk(&found.snapshot, &site.real),
-            after: Side::Nothing,
-            edit,
-        });
-        if verdict.state != State::Orphaned {
-            return Ok(None);
-        }
-        let text = original.map(|original| self.stored_text(original.digest())).transpose()?.flatten();
-        Ok(Some((found.snapshot, text)))
-    }
-
     fn stored_text(&self, hash: Digest) -> Result<Option<String>> {
         let bytes = paths::read_limited(&self.store.object(hash), limits::TEXT_BYTES)?;
-        Ok(bytes.filter(|bytes| Digest::of(bytes) == hash).and_then(|bytes| String::from_utf8(bytes).ok()))
+        Ok(bytes.filter(|bytes| Digest::of(bytes) == hash).map(text::from_bytes))
     }
 
     /// Undoing an edit cannot always tell the first bytes: `{}` and `{\n}` look alike once a key is in.
@@ -133,7 +187,7 @@ impl Planner<'_> {
     ) -> Result<Option<String>> {
         let layout = site.entries.iter().find(|entry| entry.spot == Spot::Layout);
         let first_bytes_of = |text: &str| {
-            layout.filter(|layout| layout.hash == Digest::of(text)).map(|layout| layout.displaced_whole())
+            layout.filter(|layout| layout.hash == digest_of(text)).map(|layout| layout.displaced_whole())
         };
         let earlier = self.policy.undoing.and_then(|earlier| earlier(&site.real, before.digest()));
         if let Some(hash) = earlier.or(new.and_then(first_bytes_of).map(|first| first.digest())) {
@@ -143,14 +197,15 @@ impl Planner<'_> {
         let (Some(old), Some(new)) = (old, new) else { return Ok(None) };
 
         let undone = |text, entries: &[&Entry]| {
-            let planner = Planner { policy: Policy::default(), ..*self };
+            let planner =
+                Planner { policy: Policy { release: Release::Restore, ..Policy::default() }, ..*self };
             planner.edit(Some(text), path, &[], entries).ok().and_then(|(text, _)| text)
         };
         let first = match undone(old, &site.entries) {
-            Some(text) if text == old && before.digest() == Digest::of(old) => Some((text, before.clone())),
+            Some(text) if text == old && before.digest() == digest_of(old) => Some((text, before.clone())),
             Some(text) => {
                 // With no note, undoing was exact so far, and history may still have those bytes.
-                let hash = Digest::of(&text);
+                let hash = digest_of(&text);
                 let stored = self.store.object(hash).exists().then_some(Snapshot::File { hash, mode: 0o600 });
                 first_bytes_of(&text).or(stored).map(|first| (text, first))
             }
@@ -163,15 +218,19 @@ impl Planner<'_> {
         let has_blocks = site.claims.iter().any(|claim| matches!(claim.want.spot(), Spot::Block(_)));
         if let Some((text, first)) = first
             && let Some(undone) = undone(new, &entries)
-            && Digest::of(&undone) != first.digest()
+            && digest_of(&undone) != first.digest()
             && (undone.trim() == text.trim()
                 || (!has_blocks && value(&undone).is_some_and(|now| Some(now) == value(&text))))
         {
-            let entry = Entry::new(self.scope.spell(path), Spot::Layout, Digest::of(undone));
+            let entry = Entry::new(self.scope.spell(path), Spot::Layout, digest_of(&undone));
             edited.entries.push(Entry { displaced: Some(Box::new(Held::Whole(first))), ..entry });
         }
         Ok(None)
     }
+}
+
+fn digest_of(text: &str) -> Digest {
+    Digest::of(text::to_bytes(text))
 }
 
 /// The snapshot and the text, from one read.
@@ -185,5 +244,7 @@ pub(super) fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<S
         return Ok((Snapshot::Absent, None));
     };
     let snapshot = Snapshot::File { hash: Digest::of(&bytes), mode: platform::mode(&metadata) };
-    Ok((snapshot, Some(paths::decode(bytes, spelled)?)))
+    // Such as UTF-16, to which ctrl's lines would be noise.
+    let text = if is_binary(&bytes) { paths::decode(bytes, spelled)? } else { text::from_bytes(bytes) };
+    Ok((snapshot, Some(text)))
 }

@@ -16,6 +16,7 @@ use crate::state::Entry;
 use crate::{paths, platform};
 
 /// One real path, with all that is wanted of it and recorded for it.
+#[derive(Clone)]
 pub(super) struct Site<'a> {
     pub real: Cow<'a, Utf8Path>,
     pub folder: Arc<Folder>,

@@ -1,14 +1,23 @@
 //! Turns generations into claims and a ledger, so that rollback is an ordinary plan.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::change::Change;
+use super::outcome::Outcome;
+use super::ownership::{Action, State};
+use super::planner::Planner;
+use super::replay::Replay;
+use crate::diagnostic::Result;
 use crate::digest::Digest;
 use crate::document::Format;
+use crate::paths;
 use crate::resource::{Claim, Holds, Want};
 use crate::scope::Scope;
 use crate::source::{Content, Data, Mode};
-use crate::state::history::{Body, Edit};
+use crate::state::history::{Body, Edit, Swap};
 use crate::state::{Entry, Held, Ledger, Snapshot, Spot, Store};
 
 type Place = (String, Spot);
@@ -45,13 +54,15 @@ pub(crate) struct Undo {
     files: BTreeMap<String, Trail>,
     /// The ledger's entry before the earliest generation that changed it.
     entries: HashMap<Place, Option<Entry>>,
-    /// Shared files that go back whole.
-    whole: BTreeSet<String>,
+    /// Each generation's number and swaps, newest first.
+    swaps: Vec<(u64, Vec<Swap>)>,
+    /// The ledger's paths that are not planned, since they go back swap by swap or are sources.
+    set_aside: HashSet<String>,
 }
 
 impl Undo {
     /// Takes in one more generation. They come newest first.
-    pub fn add(&mut self, generation: Body) {
+    pub fn add(&mut self, number: u64, generation: Body) {
         for step in generation.moves.into_iter().rev() {
             let place = (step.path, step.spot);
             self.entries.insert(place.clone(), step.entry.as_deref().and_then(Entry::from_line));
@@ -59,31 +70,56 @@ impl Undo {
                 Trail::extend(&mut self.trails, place, edit);
             }
         }
-        for swap in generation.swaps {
-            Trail::extend(&mut self.files, swap.path, super::whole::edit(&swap.before, &swap.after));
+        for swap in &generation.swaps {
+            Trail::extend(&mut self.files, swap.path.clone(), super::whole::edit(&swap.before, &swap.after));
         }
+        self.swaps.push((number, generation.swaps));
     }
 
-    /// A file that was ctrl's whole at one time and shared at another cannot go back key by key.
-    pub fn finish(mut self, current: &Ledger) -> Self {
-        let shared = self
+    /// The real paths that go back swap by swap.
+    fn replayed_paths(&self, planner: &Planner) -> Vec<Utf8PathBuf> {
+        let places = self.entries.keys().map(|(path, spot)| (path.as_str(), spot));
+        let places = places.chain(planner.ledger.entries.iter().map(Entry::place));
+        let was_whole = |path: &str| self.trails.contains_key(&(path.to_owned(), Spot::Whole));
+        let reshaped = places.filter(|(path, spot)| spot.is_shared() && was_whole(path));
+        let reshaped = reshaped.filter_map(|(path, _)| real_path(&planner.scope.unspell(path)));
+        let swaps = || self.swaps.iter().flat_map(|(_, swaps)| swaps);
+        let mut folders = HashSet::new();
+        for swap in swaps() {
+            let is_folder = swap.before.is_folder() || swap.after.is_folder();
+            folders.extend(
+                Utf8Path::new(&swap.path).ancestors().skip(usize::from(!is_folder)).map(Utf8Path::as_str),
+            );
+        }
+        let is_replayed = |swap: &&Swap| {
+            swap.is_replayed
+                || (!swap.is_scaffold() && (swap.is_source || folders.contains(swap.path.as_str())))
+        };
+        reshaped.chain(swaps().filter(is_replayed).map(|swap| planner.scope.unspell(&swap.path))).collect()
+    }
+
+    /// Decides all that cannot be planned as claims, and sets it aside. `planner` has the current ledger.
+    pub fn replay(&mut self, planner: &Planner) -> Result<Outcome> {
+        let mut replay = Replay::new(planner, self.replayed_paths(planner))?;
+        let paths = self
             .entries
             .keys()
-            .map(|(path, spot)| (path.as_str(), spot))
-            .chain(current.entries.iter().map(Entry::place));
-        let was_whole = |path: &&str| {
-            self.trails.contains_key(&((*path).to_owned(), Spot::Whole)) && self.files.contains_key(*path)
-        };
-        self.whole = shared
-            .filter(|(_, spot)| spot.is_shared())
             .map(|(path, _)| path)
-            .filter(was_whole)
-            .map(str::to_owned)
-            .collect();
-        self.trails.retain(|(path, _), _| !self.whole.contains(path));
-        self.trails
-            .extend(self.whole.iter().map(|path| ((path.clone(), Spot::Whole), self.files[path].clone())));
-        self
+            .chain(planner.ledger.entries.iter().map(|entry| &entry.path));
+        self.set_aside = paths.filter(|path| replay.covers(&planner.scope.unspell(path))).cloned().collect();
+        self.swaps.iter().for_each(|(number, swaps)| replay.undo(*number, swaps));
+        let mut outcome = replay.finish(&|real| planner.is_source(real));
+
+        for (path, _) in self.trails.keys().filter(|(_, spot)| *spot == Spot::Whole) {
+            let real =
+                real_path(&planner.scope.unspell(path)).filter(|real| real.is_file() && !real.is_symlink());
+            if real.is_some_and(|real| planner.is_source(&real)) && self.set_aside.insert(path.clone()) {
+                let kept = Change::new(path.clone(), Spot::Whole, State::Kept, Action::None);
+                outcome.changes.push(Change { reason: Some("it is a source"), ..kept });
+            }
+        }
+        self.trails.retain(|(path, _), _| !self.set_aside.contains(path));
+        Ok(outcome)
     }
 
     /// The stored text that the file had before, if nobody else has written to it since then.
@@ -93,7 +129,7 @@ impl Undo {
     }
 
     pub fn edits_place(&self, entry: &Entry) -> bool {
-        self.whole.contains(&entry.path)
+        self.set_aside.contains(&entry.path)
             || self.trails.contains_key(&(entry.path.clone(), entry.spot.clone()))
     }
 
@@ -108,7 +144,7 @@ impl Undo {
                     data: Data::Disk(store.object(hash)),
                 }),
                 Held::Whole(Snapshot::Link(target)) => Want::Link(target),
-                Held::Whole(folder) => Want::Saved(Box::new(folder)),
+                Held::Whole(_) => return None,
                 Held::Key(excerpt) => part(Holds::Value(excerpt.value))?,
                 Held::Member(member) => part(Holds::Member(member))?,
                 Held::Block(text) => Want::Block { name: spot.key().concat(), text },
@@ -127,7 +163,7 @@ impl Undo {
             ..Entry::new(path.clone(), spot.clone(), edit.after)
         });
         let untouched = current.entries.iter().filter(|entry| !self.edits_place(entry)).cloned();
-        let mut ledger = Ledger { about: current.about.clone(), entries: left.chain(untouched).collect() };
+        let mut ledger = Ledger { entries: left.chain(untouched).collect(), ..Ledger::default() };
         ledger.sort();
         ledger
     }
@@ -136,13 +172,21 @@ impl Undo {
     pub fn restore(&self, current: &Ledger, entries: &mut Vec<Entry>) {
         let is_untouched =
             |entry: &Entry| !self.entries.contains_key(&(entry.path.clone(), entry.spot.clone()));
-        entries.retain(|entry| is_untouched(entry) && !self.whole.contains(&entry.path));
-        entries.extend(
-            self.whole.iter().flat_map(|path| current.at(path)).filter(|entry| is_untouched(entry)).cloned(),
-        );
+        entries.retain(|entry| is_untouched(entry) && !self.set_aside.contains(&entry.path));
+        // The stand-in cannot tell which folders are needed for what was set aside.
+        let is_unplanned = |entry: &&Entry| {
+            self.set_aside.contains(&entry.path) || (entry.spot == Spot::Folder && !self.set_aside.is_empty())
+        };
+        entries
+            .extend(current.entries.iter().filter(is_unplanned).filter(|entry| is_untouched(entry)).cloned());
         entries
             .extend(self.entries.values().flatten().map(|entry| Entry { surroundings: 0, ..entry.clone() }));
     }
+}
+
+/// With links followed up to its last name.
+fn real_path(path: &Utf8Path) -> Option<Utf8PathBuf> {
+    Some(paths::resolve(paths::parent(path)).ok()?.join(path.file_name()?))
 }
 
 /// Where the generations left a file's mode alone, so does rollback.

@@ -3,7 +3,9 @@
 use camino::Utf8Path;
 
 use super::change::Side;
-use super::outcome::{Outcome, Place, Seen, Vacating};
+use super::handover::Handover;
+use super::merged;
+use super::outcome::{Outcome, Place, Seen};
 use super::ownership::{Action, Facts, State, Verdict, decide};
 use super::planner::Planner;
 use super::site::Site;
@@ -98,7 +100,20 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn whole_file(&self, site: &Site, outcome: &mut Outcome) -> Result<()> {
+    /// Whether the site holds the whole file or link that the ledger has there.
+    pub(super) fn holds_whole(&self, site: &Site) -> Result<bool> {
+        let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Whole) else {
+            return Ok(false);
+        };
+        Ok(self.equals_entry(&self.find(&site.real, Look::Glance)?, &site.real, entry))
+    }
+
+    pub(super) fn whole_file(
+        &self,
+        site: &Site,
+        handover: Option<Handover>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let real: &Utf8Path = &site.real;
         let claim = site.claims.first().copied();
         let entry = site.entries.iter().copied().find(|entry| entry.spot == Spot::Whole);
@@ -107,18 +122,28 @@ impl Planner<'_> {
             return Ok(());
         }
         let mut place = Place::new(self, claim, entry);
+        let is_declared = |found: &Found| claim.is_some_and(|claim| self.equals_claim(found, real, claim));
         // What ctrl itself is about to take away is not in the way.
-        let mut stripped = None;
-        let vacating = self.vacate(site, outcome, &mut stripped)?;
+        let is_vacated = match &handover {
+            Some(handover) => !handover.is_in_the_way || is_declared(&self.find(real, Look::Glance)?),
+            None => false,
+        };
         let judge = |found: &Found| {
+            let (is_present, equals_declared) = (!found.snapshot.is_absent(), is_declared(found));
+            let is_listed = entry.is_some_and(|entry| self.equals_entry(found, real, entry));
+            let is_unexplained = is_present && !equals_declared && !is_listed && entry.is_some();
+            let is_merged = is_unexplained && entry.is_some_and(|entry| self.is_merge_result(entry, real));
+            let facts = place.facts();
             decide(Facts {
-                is_present: !found.snapshot.is_absent(),
-                equals_declared: claim.is_some_and(|claim| self.equals_claim(found, real, claim)),
-                equals_ledger: entry.is_some_and(|entry| self.equals_entry(found, real, entry)),
-                ..place.facts()
+                is_present,
+                equals_declared,
+                equals_ledger: is_listed || is_merged,
+                is_precious: facts.is_precious || is_merged,
+                is_half_merged: is_unexplained && merged::conflict_in(real).is_some(),
+                ..facts
             })
         };
-        let look = |look| match site.folder.exists && vacating.is_none() {
+        let look = |look| match site.folder.exists && !is_vacated {
             true => self.find(real, look),
             false => Ok(Found::of(Snapshot::Absent)),
         };
@@ -127,7 +152,6 @@ impl Planner<'_> {
         if verdict.writes() && !found.snapshot.is_absent() {
             found = look(Look::Read)?;
             verdict = judge(&found);
-            leave_out_removed(&mut found.snapshot, real, &outcome.writes);
         }
         if verdict.state == State::Clean {
             let is_respelled = matches!(found.snapshot, Snapshot::Link(_))
@@ -137,30 +161,43 @@ impl Planner<'_> {
             return Ok(());
         }
 
-        let (after, data) = self.wanted(claim, entry, &found)?;
-        if verdict.writes() && found.snapshot.is_absent() && after.is_absent() {
+        let before = handover.as_ref().map_or(&found.snapshot, |handover| &handover.current).clone();
+        let (after, data) = self.wanted(claim, entry, &before)?;
+        if verdict.writes() && before.is_absent() && after.is_absent() {
             verdict = Verdict::plain(State::Released, Action::Forget);
+        }
+        if let (Some(claim), Some(Data::Disk(source))) = (claim, &data) {
+            self.refuse_conflicted_copy(claim, source, (real, &before))?;
+        }
+        let mut handover = handover;
+        if let Some(handover) = handover.as_mut().filter(|_| verdict.writes()) {
+            outcome.changes.append(&mut handover.removals);
         }
         let change = outcome.settle(place, verdict, || Seen {
             before: Side::on_disk(&found.snapshot, real),
             after: Side::of_snapshot(&after, |hash| {
                 data.clone().unwrap_or_else(|| Data::Disk(self.store.object(hash)))
             }),
-            edit: Some(edit(&found.snapshot, &after)),
+            edit: Some(edit(&before, &after)),
         });
-        if let (Some(change), Some(Want::Absent)) = (change, claim.map(|claim| &claim.want)) {
-            change.reason = Some("a stranger in an exact tree");
-        }
-        if verdict.writes() {
-            let (before, inherited) = vacating.unwrap_or((found.snapshot, None));
-            let original = stripped.as_ref().map(|write| Box::new(Held::Whole(write.after.clone())));
-            if let (Some(entry), Some(displaced)) = (outcome.entries.last_mut(), inherited.or(original)) {
-                entry.displaced = Some(displaced);
+        match (change, claim.map(|claim| &claim.want)) {
+            (Some(change), Some(Want::Absent)) => change.reason = Some("a stranger in an exact tree"),
+            (Some(change), _) if change.state == State::Modified && merged::conflict_in(real).is_some() => {
+                change.reason = Some(merged::HAS_MARKERS);
             }
-            let original = stripped.and_then(|write| Some(Box::new((write.after, write.data?))));
-            let write = Write::new(real.to_owned(), before, after, data);
-            outcome.writes.push(Write { backup: verdict.backup, original, ..write });
+            _ => {}
         }
+        if !verdict.writes() {
+            outcome.entries.extend(handover.into_iter().flat_map(|handover| handover.entries));
+            return Ok(());
+        }
+        let mut write = Write { backup: verdict.backup, ..Write::new(real.to_owned(), before, after, data) };
+        if let (Some(handover), Some(entry)) = (handover, outcome.entries.last_mut()) {
+            handover.pass_to(entry);
+            write.backup |= handover.is_adopted;
+            write.originals = handover.contents;
+        }
+        outcome.writes.push(write);
         Ok(())
     }
 
@@ -169,7 +206,7 @@ impl Planner<'_> {
         &self,
         claim: Option<&Claim>,
         entry: Option<&Entry>,
-        found: &Found,
+        before: &Snapshot,
     ) -> Result<(Snapshot, Option<Data>)> {
         Ok(match claim.map(|claim| &claim.want) {
             Some(Want::File(content)) => {
@@ -188,13 +225,12 @@ impl Planner<'_> {
                     }
                     mode => mode,
                 };
-                let mode = mode.bits(found.snapshot.file_mode(), self.umask);
+                let mode = mode.bits(before.file_mode(), self.umask);
                 (Snapshot::File { hash, mode }, Some(content.data.clone()))
             }
             Some(Want::Link(target)) => (Snapshot::Link(target.clone()), None),
-            Some(Want::Saved(snapshot)) => ((**snapshot).clone(), None),
             Some(_) => (Snapshot::Absent, None),
-            None => (entry.map(Entry::displaced_whole).unwrap_or_default(), None),
+            None => (entry.map(|entry| self.original_whole(entry)).unwrap_or_default(), None),
         })
     }
 
@@ -202,38 +238,6 @@ impl Planner<'_> {
     pub(super) fn has_private_source(&self, claim: Option<&Claim>) -> bool {
         !self.scope.is_project
             && claim.is_some_and(|claim| claim.made_from.iter().any(|source| paths::is_private(source)))
-    }
-
-    /// The folder or shared file of ctrl's own that is going from this path, if any. If some of a shared
-    /// file is the user's, `stripped` gets the write that would leave just that.
-    fn vacate(
-        &self,
-        site: &Site,
-        outcome: &mut Outcome,
-        stripped: &mut Option<Write>,
-    ) -> Result<Option<Vacating>> {
-        let Some(claim) = site.claims.first() else { return Ok(None) };
-        if !site.entries.iter().any(|entry| entry.spot.is_shared()) {
-            return Ok(outcome.vacated.remove(site.real.as_str()));
-        }
-        let mut released = Outcome::default();
-        let entries = site.entries.iter().copied().filter(|entry| entry.spot.is_shared()).collect();
-        let bare = Site { real: site.real.clone(), folder: site.folder.clone(), claims: Vec::new(), entries };
-        self.shared_file(&bare, &mut released)?;
-        *stripped = released.writes.pop();
-        if let Some(removal) = stripped.take_if(|write| write.after.is_absent()) {
-            outcome.absorb(released);
-            return Ok(Some((removal.before, None)));
-        }
-        // The user's keys are in the way. Until that is settled ctrl's stay on record; then they go with the file.
-        let found = self.find(&site.real, Look::Glance)?;
-        let is_settled = found.snapshot.is_absent()
-            || self.equals_claim(&found, &site.real, claim)
-            || (self.policy.forces)(&self.scope.spell(&claim.path), &Spot::Whole);
-        if !is_settled {
-            outcome.entries.extend(bare.entries.into_iter().cloned());
-        }
-        Ok(None)
     }
 }
 
@@ -244,14 +248,4 @@ pub(super) fn edit(before: &Snapshot, after: &Snapshot) -> Edit {
         mode: after.file_mode(),
         format: None,
     }
-}
-
-/// A folder as it will be once the removals in it are done.
-fn leave_out_removed(snapshot: &mut Snapshot, path: &Utf8Path, writes: &[Write]) {
-    let Snapshot::Folder { children, .. } = snapshot else { return };
-    children.retain(|name, child| {
-        let path = path.join(name);
-        leave_out_removed(child, &path, writes);
-        !writes.iter().any(|write| write.path.as_str() == path.as_str() && write.after.is_absent())
-    });
 }

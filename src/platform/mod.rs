@@ -9,6 +9,7 @@ pub(crate) mod process;
 mod tests;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::io;
 use std::path::{MAIN_SEPARATOR, MAIN_SEPARATOR_STR};
@@ -25,6 +26,21 @@ pub(crate) struct Stamp {
     pub size: u64,
     pub modified: i64,
     pub changed: i64,
+}
+
+/// What a file has beside its bytes and its mode.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Attributes {
+    /// User and group.
+    pub owner: (u32, u32),
+    /// On Linux these include the ACL.
+    pub extended: BTreeMap<String, Vec<u8>>,
+}
+
+/// What all the names of one file have in common.
+pub(crate) fn file_id(metadata: &Metadata) -> (u64, u64) {
+    let Stamp { device, inode, .. } = stamp(metadata);
+    (device, inode)
 }
 
 /// How a rename treats what is at its target.

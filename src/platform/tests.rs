@@ -113,7 +113,7 @@ fn an_edited_copy_is_a_conflict_and_outlives_its_node() {
     }
     home.expect(&[("~/.vimrc", State::Modified)]);
 
-    home.write(MANIFEST, "");
+    home.write(MANIFEST, "// Nothing.");
     home.converge();
     assert_eq!([home.read(".vimrc"), home.read("bin/mine")], ["edited", "mine"]);
     assert!(!home.path(".config").exists() && !home.path("bin/tool").exists());

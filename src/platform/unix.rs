@@ -9,7 +9,7 @@ use std::process::Command;
 
 use camino::Utf8Path;
 
-use super::{Rename, Stamp};
+use super::{Attributes, Rename, Stamp};
 
 /// Whether permission bits say who may read a file.
 pub(crate) const HAS_MODES: bool = true;
@@ -69,9 +69,70 @@ pub(crate) fn set_mode(path: &Utf8Path, mode: u32) -> io::Result<()> {
     std::fs::set_permissions(path, PermissionsExt::from_mode(mode))
 }
 
-/// Gives `path` the owner of the file that it replaces, as far as this user may.
-pub(crate) fn inherit_owner(path: &Utf8Path, replaced: &Metadata) {
-    let _ = std::os::unix::fs::lchown(path, Some(replaced.uid()), Some(replaced.gid()));
+pub(crate) fn has_hard_links(metadata: &Metadata) -> bool {
+    metadata.is_file() && metadata.nlink() > 1
+}
+
+/// The owner that a new file of this process usually gets.
+pub(crate) fn usual_owner() -> (u32, u32) {
+    (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+}
+
+/// The bytes that `read` fills in, of which there are `length`.
+fn filled(length: usize, read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    let length = if bytes.is_empty() { 0 } else { read(&mut bytes)? };
+    bytes.truncate(length);
+    Ok(bytes)
+}
+
+pub(crate) fn attributes(path: &Utf8Path) -> io::Result<Attributes> {
+    let (path, found) = (path.as_std_path(), path.symlink_metadata()?);
+    let mut attributes = Attributes { owner: (found.uid(), found.gid()), ..Attributes::default() };
+    // A file system without extended attributes refuses to list them.
+    let length = rustix::fs::llistxattr_query(path).unwrap_or_default();
+    let names = filled(length, |room| rustix::fs::llistxattr(path, room))?;
+    for name in String::from_utf8_lossy(&names).split_terminator('\0') {
+        let length = rustix::fs::lgetxattr_query(path, name)?;
+        let value = filled(length, |room| rustix::fs::lgetxattr(path, name, room))?;
+        attributes.extended.insert(name.to_owned(), value);
+    }
+    Ok(attributes)
+}
+
+/// Sets as many as this user may, and gives the first refusal.
+pub(crate) fn set_attributes(path: &Utf8Path, wanted: &Attributes) -> io::Result<()> {
+    let (now, path) = (attributes(path)?, path.as_std_path());
+    let mut results = Vec::new();
+    // A new file takes on its folder's default ACL.
+    for name in now.extended.keys().filter(|name| !wanted.extended.contains_key(*name)) {
+        results.push(rustix::fs::lremovexattr(path, name).map_err(io::Error::from));
+    }
+    for (name, value) in wanted.extended.iter().filter(|(name, value)| now.extended.get(*name) != Some(value))
+    {
+        results.push(
+            rustix::fs::lsetxattr(path, name, value, rustix::fs::XattrFlags::empty()).map_err(Into::into),
+        );
+    }
+    if now.owner != wanted.owner {
+        results.push(std::os::unix::fs::lchown(path, None, Some(wanted.owner.1)));
+        results.push(std::os::unix::fs::lchown(path, Some(wanted.owner.0), None));
+    }
+    results.into_iter().collect()
+}
+
+/// Gives `to` the owner, ACL and extended attributes of `from`.
+pub(crate) fn copy_attributes(from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
+    #[cfg(target_os = "macos")]
+    {
+        let (from, to) = (std::ffi::CString::new(from.as_str())?, std::ffi::CString::new(to.as_str())?);
+        // SAFETY: both are strings that outlive the call, and the state may be null.
+        if unsafe { libc::copyfile(from.as_ptr(), to.as_ptr(), std::ptr::null_mut(), libc::COPYFILE_ACL) } < 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    set_attributes(to, &attributes(from)?)
 }
 
 pub(crate) fn flush(path: &Utf8Path) -> io::Result<()> {

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use camino::Utf8Path;
 
-use super::{Rename, Stamp};
+use super::{Attributes, Rename, Stamp};
 
 pub(crate) const HAS_MODES: bool = false;
 pub(crate) const HAS_DRIVES: bool = true;
@@ -65,7 +65,26 @@ pub(crate) fn set_mode(_path: &Utf8Path, _mode: u32) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn inherit_owner(_path: &Utf8Path, _replaced: &Metadata) {}
+pub(crate) fn has_hard_links(_metadata: &Metadata) -> bool {
+    false
+}
+
+pub(crate) fn usual_owner() -> (u32, u32) {
+    (0, 0)
+}
+
+pub(crate) fn attributes(_path: &Utf8Path) -> io::Result<Attributes> {
+    Ok(Attributes::default())
+}
+
+pub(crate) fn set_attributes(_path: &Utf8Path, _wanted: &Attributes) -> io::Result<()> {
+    Ok(())
+}
+
+/// A new file takes its folder's ACL here, so a file that exists is edited in place.
+pub(crate) fn copy_attributes(_from: &Utf8Path, _to: &Utf8Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
 
 pub(crate) fn flush(path: &Utf8Path) -> io::Result<()> {
     if path.is_dir() { Ok(()) } else { OpenOptions::new().write(true).open(path)?.sync_all() }

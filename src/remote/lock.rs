@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::document::{Document, Format};
 use crate::scope::{PROJECT_STATE, Scope};
-use crate::state::NEWER_VERSION;
+use crate::state::{NEWER_VERSION, Revision};
 use crate::{limits, paths};
 
 const VERSION: u64 = 1;
@@ -37,6 +37,9 @@ pub(crate) struct Locked {
     /// In a project, the hooks and servers that someone has trusted. Output must not depend on who applies.
     #[serde(default)]
     pub trusted: BTreeSet<Digest>,
+    /// The revision that `trusted` is about, while an update waits for trust.
+    #[serde(rename = "trusted-at")]
+    pub trusted_at: Option<Revision>,
 }
 
 pub(super) fn is_commit(text: &str) -> bool {
@@ -45,7 +48,11 @@ pub(super) fn is_commit(text: &str) -> bool {
 
 impl Locked {
     pub fn new(Address { git, reference, path }: Address, commit: String, hash: Digest) -> Self {
-        Self { git, reference, path, commit, hash, trusted: BTreeSet::new() }
+        Self { git, reference, path, commit, hash, trusted: BTreeSet::new(), trusted_at: None }
+    }
+
+    pub fn revision(&self) -> Revision {
+        Revision { commit: self.commit.clone(), hash: self.hash }
     }
 
     pub fn address(&self) -> Address {
@@ -87,7 +94,10 @@ impl Lock {
             Some(_) => {}
         }
         let lock = Self::deserialize(document.value()).map_err(|error| unreadable(error.to_string()))?;
-        match lock.sources.iter().find(|(_, locked)| !is_commit(&locked.commit)) {
+        let is_sound = |locked: &Locked| {
+            is_commit(&locked.commit) && locked.trusted_at.iter().all(|earlier| is_commit(&earlier.commit))
+        };
+        match lock.sources.iter().find(|(_, locked)| !is_sound(locked)) {
             Some((source, _)) => Err(unreadable(format!("the commit of `{source}` is not a full hash"))),
             None => Ok(lock),
         }
@@ -102,6 +112,9 @@ impl Lock {
             text.extend(locked.reference.iter().map(|name| line("ref", name)));
             text.extend(locked.path.iter().map(|path| line("path", path)));
             text.extend([line("commit", &locked.commit), line("hash", &locked.hash.to_string())]);
+            if let Some(Revision { commit, hash }) = &locked.trusted_at {
+                text += &format!("trusted-at = {{ commit = \"{commit}\", hash = \"{hash}\" }}\n");
+            }
             if !locked.trusted.is_empty() {
                 let grants: String =
                     locked.trusted.iter().map(|grant| format!("    \"{grant}\",\n")).collect();

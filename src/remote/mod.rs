@@ -26,7 +26,7 @@ use crate::machine::Machine;
 use crate::manifest::Node;
 use crate::paths;
 use crate::scope::Scope;
-use crate::state::{Grant, Trust};
+use crate::state::{Grant, Revision, Trust};
 use repository::Repository;
 
 /// Follows from a source that is reported already, and is not shown.
@@ -43,6 +43,8 @@ pub(crate) struct Request {
     pub accepts_patches: bool,
     /// The user has just typed the address, so a local one needs no trust.
     pub is_typed: bool,
+    /// Uses these revisions in the place of the locked ones, and leaves the lock as it is.
+    pub held: BTreeMap<String, Revision>,
 }
 
 /// A source whose content is in the cache, as the lock has it.
@@ -85,7 +87,9 @@ pub(crate) struct Resolved {
     locks: Option<(Lock, Lock)>,
     declared: BTreeMap<String, (Address, Origin)>,
     /// For each source, the grants that hold.
-    allowed: BTreeMap<String, BTreeSet<Digest>>,
+    pub allowed: BTreeMap<String, BTreeSet<Digest>>,
+    /// The sources with something that is not trusted.
+    pub denied: BTreeSet<String>,
 }
 
 impl Resolved {
@@ -168,9 +172,16 @@ impl<'a> Remotes<'a> {
             self.resolved().withheld.push((name.to_owned(), node.origin.clone()));
             return Ok(());
         }
-        let (locked, tree) = self.obtain(name, address, node)?;
-        sweep::mark(&tree.top, self.machine);
+        let (mut locked, mut tree) = self.obtain(name, address, node)?;
         self.with_lock(|lock| lock.sources.insert(name.to_owned(), locked.clone()))?;
+        if let Some(Revision { commit, hash }) = self.request.held.get(name).cloned() {
+            locked = Locked { commit, hash, ..locked };
+            let url = locked.address().url(self.machine, paths::parent(&node.origin.file.path));
+            tree = self.tree(name, &locked, || {
+                Repository::open(self.machine, self.cache(), name, &url, self.request.offline)
+            })?;
+        }
+        sweep::mark(&tree.top, self.machine);
         let (origin, accepts_hidden) = (node.origin.clone(), node.flag("accept-hidden"));
         let mount = Mount { name: name.to_owned(), origin, locked, tree, accepts_hidden };
         self.resolved().mounts.push(Arc::new(mount));
@@ -204,8 +215,13 @@ impl<'a> Remotes<'a> {
                 let current = earlier.as_ref().filter(|earlier| earlier.address() == address);
                 let commit = repository.resolve(&address, days, current.map(|locked| &*locked.commit))?;
                 let tree = Tree::extract(&repository, &commit, &address, self.cache(), name)?;
-                let trusted = earlier.map(|earlier| earlier.trusted).unwrap_or_default();
-                Ok((Locked { trusted, ..Locked::new(address, commit, tree.hash) }, tree))
+                let mut locked = Locked::new(address, commit, tree.hash);
+                if let Some(earlier) = earlier.filter(|earlier| !earlier.trusted.is_empty()) {
+                    let revision = earlier.trusted_at.clone().unwrap_or_else(|| earlier.revision());
+                    locked.trusted_at = Some(revision).filter(|revision| revision.hash != locked.hash);
+                    locked.trusted = earlier.trusted;
+                }
+                Ok((locked, tree))
             }
         }
     }
@@ -275,9 +291,13 @@ impl<'a> Remotes<'a> {
         }
         if let (Some((_, lock)), true) = (&mut resolved.locks, self.scope.is_project) {
             let is_whole = resolved.withheld.is_empty();
-            for mount in resolved.mounts.iter().filter(|_| is_whole) {
-                let trusted = resolved.allowed.remove(&mount.name).unwrap_or_default();
-                lock.sources.insert(mount.name.clone(), Locked { trusted, ..mount.locked.clone() });
+            for name in resolved.mounts.iter().filter(|_| is_whole).map(|mount| &mount.name) {
+                let Some(locked) = lock.sources.get_mut(name) else { continue };
+                let is_waiting = resolved.denied.contains(name) || self.request.held.contains_key(name);
+                if !is_waiting || locked.trusted_at.is_none() {
+                    (locked.trusted, locked.trusted_at) = Default::default();
+                }
+                locked.trusted.extend(resolved.allowed.get(name).into_iter().flatten());
             }
         }
         resolved

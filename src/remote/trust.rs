@@ -113,6 +113,7 @@ pub(crate) fn allows(
         remotes.resolved().allowed.entry(mount.name.clone()).or_default().insert(digest);
         return true;
     }
+    remotes.resolved().denied.insert(mount.name.clone());
     let warning = Diagnostic::warning(UNTRUSTED, format!("skipped until trusted: {what}"));
     cx.report(warning.hint("read it, then run `ctrl trust`").details([definition.to_owned()]).at(origin));
     false

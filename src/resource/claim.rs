@@ -22,7 +22,7 @@ pub(crate) struct Claim {
     pub made_from: Vec<Utf8PathBuf>,
     /// Written only where absent, and the user's from then on.
     pub once: bool,
-    /// Counts as ctrl's even if it was there first, so that release removes it.
+    /// Counts as adopted if it was there first, so that it goes with its source.
     pub adopts: bool,
     pub remarks: Vec<Remark>,
 }
@@ -36,8 +36,6 @@ pub(crate) enum Want {
     Exact(Arc<GlobSet>),
     /// Nothing at all.
     Absent,
-    /// A folder as it once was.
-    Saved(Box<Snapshot>),
     Part(Box<Part>),
     /// The text ends in a newline, or is empty.
     Block {
@@ -136,7 +134,7 @@ impl Want {
 
     pub fn spot(&self) -> Spot {
         match self {
-            Self::File(_) | Self::Link(_) | Self::Absent | Self::Saved(_) => Spot::Whole,
+            Self::File(_) | Self::Link(_) | Self::Absent => Spot::Whole,
             Self::Exact(_) => Spot::Folder,
             Self::Block { name, .. } => Spot::Block(name.clone()),
             Self::Part(part) => match &part.holds {
@@ -152,7 +150,6 @@ impl Want {
         match self {
             Self::File(content) => content.digest,
             Self::Link(target) => Snapshot::link_digest(target),
-            Self::Saved(snapshot) => snapshot.digest(),
             Self::Exact(_) | Self::Absent => Digest::ABSENT,
             Self::Block { text, .. } => Digest::of(text),
             Self::Part(part) => match &part.holds {

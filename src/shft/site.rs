@@ -53,12 +53,13 @@ impl Site<'_> {
 
     /// As [`Self::state`], for a folder, which is made.
     pub fn state_folder(&self, name: &str) -> Result<Utf8PathBuf> {
-        let (top, folder) = (Store::of_project(self.machine, &self.root).top, self.state(name));
-        fs_err::create_dir_all(paths::parent(&top))?;
-        match platform::create_folder(&top, 0o700) {
+        let (store, folder) = (Store::of_project(self.machine, &self.root), self.state(name));
+        fs_err::create_dir_all(paths::parent(&store.top))?;
+        match platform::create_folder(&store.top, 0o700) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => fs_err::create_dir_all(&folder)?,
         }
+        store.bind()?;
         Ok(folder)
     }
 

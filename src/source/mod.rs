@@ -56,6 +56,24 @@ pub(crate) fn spell(scope: &Scope, path: &Utf8Path) -> String {
     builtin::spell(path).or_else(|| remote::spell(path)).unwrap_or_else(|| scope.spell_source(path))
 }
 
+/// The code for a source that is empty or not checked out, and so says nothing of what the user wants.
+pub(crate) const GAP: &str = "ctrl::source::gap";
+
+/// How to get a file that a sparse checkout leaves out.
+pub(crate) fn widen_checkout(file: &Utf8Path) -> String {
+    let folder = paths::parent(file);
+    let inside =
+        crate::git::root_of(folder).and_then(|top| paths::below(folder, top)).unwrap_or(folder.as_str());
+    format!("run `git sparse-checkout add {inside}`")
+}
+
+/// The error for a file in which a merge is not finished.
+pub(crate) fn conflicted(scope: &Scope, path: &Utf8Path, line: usize) -> Diagnostic {
+    let message = format!("{} holds a merge conflict, from line {line}", spell(scope, path));
+    Diagnostic::error("ctrl::source::conflict", message)
+        .hint("keep the lines that you want, and delete the markers; if they are an example, indent them")
+}
+
 fn names_source(written: &str) -> bool {
     written.starts_with('@') && !paths::is_within(written.into(), "@root".into())
 }

@@ -87,10 +87,12 @@ pub(crate) struct Entry {
     /// A file's mode; `None` for anything else.
     pub mode: Option<Mode>,
     pub format: Option<Format>,
-    /// It was there first, so release leaves it.
+    /// What is there was there first, so release leaves it.
     pub found: bool,
+    /// The user has handed it over. It goes when it is no longer declared, and only uninstall gives the original back.
+    pub adopted: bool,
     pub once: bool,
-    /// It was written through a linked folder.
+    /// It was written through a linked folder, or into a folder that a linked source led to already.
     pub linked: bool,
     /// If the shared file is a link: a short hash of where it led.
     pub target: Option<Box<str>>,
@@ -112,6 +114,7 @@ impl Entry {
             mode: None,
             format: None,
             found: false,
+            adopted: false,
             once: false,
             linked: false,
             target: None,
@@ -125,6 +128,11 @@ impl Entry {
         (&self.path, &self.spot)
     }
 
+    /// Whether ctrl wrote it or was given it, and has not left it to the user since.
+    pub fn is_own(&self) -> bool {
+        (!self.found || self.adopted) && !self.once
+    }
+
     pub fn to_line(&self) -> String {
         let mut line = String::new();
         super::line::write(self, &mut line);
@@ -135,7 +143,7 @@ impl Entry {
         super::line::read(line)
     }
 
-    /// The file, link or folder that release puts back.
+    /// The file, link or folder that it displaced.
     pub fn displaced_whole(&self) -> Snapshot {
         match self.displaced.as_deref() {
             Some(Held::Whole(snapshot)) => snapshot.clone(),

@@ -12,10 +12,10 @@ use crate::diagnostic::Result;
 use crate::digest::Digest;
 use crate::paths;
 
-pub(crate) const VERSION: u64 = 1;
+pub(crate) const VERSION: u64 = 2;
 const EXTENSION: &str = ".jsonl";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub version: u64,
     pub number: u64,
@@ -37,6 +37,20 @@ pub(crate) struct Summary {
     pub ledger_after: Option<Digest>,
 }
 
+impl Summary {
+    const ROLLBACK: &str = "rollback to ";
+
+    /// The `command` of a rollback.
+    pub fn rollback_command(target: u64) -> String {
+        format!("{}{target}", Self::ROLLBACK)
+    }
+
+    /// The generation that it went back to, if it is a rollback.
+    pub fn rollback_target(&self) -> Option<u64> {
+        self.command.strip_prefix(Self::ROLLBACK)?.parse().ok()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Body {
     /// Part of the name of every temporary file.
@@ -45,6 +59,9 @@ pub(crate) struct Body {
     /// In the order made. Undoing them in reverse undoes the transaction.
     pub swaps: Vec<Swap>,
     pub moves: Vec<Move>,
+    /// Those of an earlier transaction of the same generation, which has committed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_swaps: Vec<Swap>,
 }
 
 /// One path going from one thing to another.
@@ -56,6 +73,12 @@ pub(crate) struct Swap {
     pub before: Snapshot,
     #[serde(default, skip_serializing_if = "Snapshot::is_absent")]
     pub after: Snapshot,
+    /// It is an edit of the user's repository, and no output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_source: bool,
+    /// No move describes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_replayed: bool,
 }
 
 /// One owned place changing, on disk or only in the ledger. Rollback plans from these.
@@ -117,10 +140,23 @@ pub(crate) fn summary(path: &Utf8Path) -> Result<Summary> {
     Ok(open(path)?.0)
 }
 
-/// Reads a generation or a journal.
+/// Reads a generation, with the swaps of all its transactions in one list.
+pub(crate) fn generation(store: &Store, number: u64) -> Result<(Summary, Body)> {
+    let (summary, mut body) = read(&path(store, number))?;
+    body.swaps.splice(0..0, std::mem::take(&mut body.earlier_swaps));
+    Ok((summary, body))
+}
+
+/// Reads a generation or a journal, as it is stored.
 pub(crate) fn read(path: &Utf8Path) -> Result<(Summary, Body)> {
     let (summary, rest) = open(path)?;
-    Ok((summary, serde_json::from_reader(rest).map_err(|error| unreadable(path, &error))?))
+    let mut body: Body = serde_json::from_reader(rest).map_err(|error| unreadable(path, &error))?;
+    // Version 1 did not mark sources. A capture wrote nothing else, but for the ledgers.
+    if summary.version == 1 && summary.command == "capture" {
+        let is_ledger = |path: &str| Utf8Path::new(path).file_name() == Some("ledger");
+        body.swaps.iter_mut().for_each(|swap| swap.is_source = !is_ledger(&swap.path));
+    }
+    Ok((summary, body))
 }
 
 pub(crate) fn write(summary: &Summary, body: &Body, mut out: impl std::io::Write) -> std::io::Result<()> {

@@ -1,20 +1,22 @@
 //! The record of what ctrl owns. At home it is private. A project commits it, without anything private.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::originals::Originals;
 use super::store::{Store, newer_version};
-use super::{Entry, Spot, line};
+use super::{Entry, Spot, line, migrate};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::{Comparison, Digest};
 use crate::paths;
 use crate::scope::{PROJECT_STATE, Scope};
 use crate::surroundings::Answers;
 
-const VERSION: u64 = 1;
+const PRIVATE_VERSION: u64 = 2;
+const COMMITTED_VERSION: u64 = 1;
 const HEADING: &str = "# ctrl ledger ";
 /// Ends a private ledger, so that one cut short is not taken for whole.
 const END: &str = "# end";
@@ -35,6 +37,19 @@ pub(crate) struct About {
     pub surroundings: Vec<Answers>,
     /// For each `run`, a hash of its command and of what it watches, when it last succeeded.
     pub runs: BTreeMap<String, Digest>,
+    /// The empty or absent sources that an apply has gone past, and that so stop no later one.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub gaps: BTreeSet<String>,
+    /// At home: for each git source with trusted parts, the revision that was last applied.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub trusted_at: BTreeMap<String, Revision>,
+}
+
+/// One version of a git source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    pub commit: String,
+    pub hash: Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +65,7 @@ pub(crate) struct Ledger {
     pub about: About,
     /// Sorted by place, each place once.
     pub entries: Vec<Entry>,
+    pub originals: Originals,
 }
 
 /// A ledger, and hashes of the files that it came from; `None` for one that is absent.
@@ -58,6 +74,8 @@ pub(crate) struct Loaded {
     pub ledger: Ledger,
     pub private_file: Option<Digest>,
     pub committed_file: Option<Digest>,
+    /// It was migrated as it was read, and is yet to be stored so.
+    pub is_outdated: bool,
 }
 
 impl Ledger {
@@ -74,14 +92,19 @@ impl Ledger {
         }
         let top = std::io::BufReader::new(fs_err::File::open(&path)?).lines().take(2).map_while(Result::ok);
         let top: Vec<_> = top.collect();
-        read_about(&path, &mut top.iter().map(String::as_str))
+        Ok(read_about(&path, &mut top.iter().map(String::as_str))?.1)
     }
 
     pub fn load(store: &Store, scope: &Scope) -> Result<Loaded> {
         let mut loaded = Loaded::default();
         if let Some(bytes) = paths::read_limited(&store.ledger(), MOST_BYTES)? {
             loaded.private_file = Some(Digest::of(&bytes));
-            loaded.ledger = read_private(&store.ledger(), &bytes)?;
+            let version;
+            (version, loaded.ledger) = read_private(&store.ledger(), &bytes)?;
+            if version == 1 && !scope.is_project {
+                migrate::mark_adopted(&mut loaded.ledger.entries, &loaded.ledger.about, store, u64::MAX);
+                loaded.is_outdated = true;
+            }
         }
         if scope.is_project {
             let path = Self::committed_path(&scope.root);
@@ -89,10 +112,35 @@ impl Ledger {
             let bytes = paths::read_limited(&path, MOST_BYTES)?;
             loaded.committed_file = bytes.as_ref().map(|bytes| Comparison::Text.of_bytes(bytes));
             let committed = bytes.map(|bytes| read_committed(&scope.spell(&path), &bytes)).transpose()?;
-            loaded.ledger.entries = combine(committed.unwrap_or_default(), loaded.ledger.entries);
+            loaded.ledger.combine(committed.unwrap_or_default(), store);
         }
         loaded.ledger.sort();
         Ok(loaded)
+    }
+
+    /// The committed ledger decides what is owned; the private one adds what git never sees.
+    fn combine(&mut self, committed: Vec<Entry>, store: &Store) {
+        let (private, records): (Vec<_>, _) =
+            std::mem::replace(&mut self.entries, committed).into_iter().partition(|entry| entry.private);
+        // Damage to another worktree's ledger is for that worktree to report.
+        let of_worktrees = store.worktrees().filter_map(|other| {
+            let bytes = paths::read_limited(&other.ledger(), MOST_BYTES).ok()??;
+            Some(read_private(&other.ledger(), &bytes).ok()?.1.entries)
+        });
+        let of_worktrees: Vec<_> = of_worktrees.flatten().filter(|entry| !entry.private).collect();
+        self.originals = Originals(records);
+        self.originals.attach(&of_worktrees, &mut self.entries);
+        self.entries.extend(private);
+        self.sort();
+        let notes = self.originals.notes(&of_worktrees, self);
+        self.entries.extend(notes);
+    }
+
+    /// Whether it has an entry below the folder at a spelled path.
+    pub fn reaches_into(&self, folder: &str) -> bool {
+        let prefix = format!("{folder}/");
+        let next = self.entries.get(self.entries.partition_point(|entry| entry.path < prefix));
+        next.is_some_and(|entry| entry.path.starts_with(&prefix))
     }
 
     /// Sorts the entries, and folds those for one place into the first.
@@ -123,14 +171,24 @@ impl Ledger {
             .map(|at| &self.entries[at])
     }
 
+    /// What the private file lists.
+    fn private_entries(&self, is_project: bool) -> impl Iterator<Item = &Entry> {
+        let is_private = move |entry: &&Entry| !is_project || entry.private;
+        let records = self.originals.with(self.entries.iter().filter(|entry| !is_private(entry)));
+        self.entries.iter().filter(is_private).chain(records)
+    }
+
+    /// The stored contents that it refers to.
+    pub fn objects(&self, is_project: bool) -> Vec<Digest> {
+        self.private_entries(is_project).flat_map(Entry::objects).collect()
+    }
+
     pub fn private_text(&self, is_project: bool) -> String {
-        let mut text =
-            format!("{HEADING}{VERSION}\n{}\n", serde_json::to_string(&self.about).unwrap_or_default());
-        for entry in &self.entries {
-            if !is_project || !is_committed(entry) || entry.displaced.is_some() {
-                line::write(entry, &mut text);
-                text.push('\n');
-            }
+        let about = serde_json::to_string(&self.about).unwrap_or_default();
+        let mut text = format!("{HEADING}{PRIVATE_VERSION}\n{about}\n");
+        for entry in self.private_entries(is_project) {
+            line::write(entry, &mut text);
+            text.push('\n');
         }
         text + END + "\n"
     }
@@ -140,12 +198,14 @@ impl Ledger {
         let mut lines = Vec::new();
         for entry in self.entries.iter().filter(|entry| is_committed(entry)) {
             for &hash in [entry.hash].iter().chain(&entry.other_hashes) {
-                lines
-                    .push(Entry { hash, displaced: None, surroundings: 0, ..entry.clone() }.to_line() + "\n");
+                let found = entry.found && !entry.adopted;
+                let public =
+                    Entry { hash, found, adopted: false, displaced: None, surroundings: 0, ..entry.clone() };
+                lines.push(public.to_line() + "\n");
             }
         }
         lines.sort_unstable();
-        (!lines.is_empty()).then(|| format!("{HEADING}{VERSION}\n{}", lines.concat()))
+        (!lines.is_empty()).then(|| format!("{HEADING}{COMMITTED_VERSION}\n{}", lines.concat()))
     }
 }
 
@@ -153,22 +213,11 @@ fn is_committed(entry: &Entry) -> bool {
     !entry.private && !matches!(entry.spot, Spot::Folder | Spot::Layout)
 }
 
-/// The committed ledger decides what is owned; the private one adds what git never sees.
-fn combine(mut committed: Vec<Entry>, private: Vec<Entry>) -> Vec<Entry> {
-    let (additions, own): (Vec<_>, Vec<_>) = private.into_iter().partition(is_committed);
-    let additions: HashMap<_, _> = additions.iter().map(|entry| (entry.place(), entry)).collect();
-    for entry in &mut committed {
-        entry.displaced = additions.get(&entry.place()).and_then(|addition| addition.displaced.clone());
-    }
-    committed.extend(own);
-    committed
-}
-
-/// Whether `line` is a heading, of a version that can be read.
-fn is_heading(name: impl std::fmt::Display, line: &str) -> Result<bool> {
+/// The version in `line`, if it is a heading. One newer than `known` is an error.
+fn version_in(name: impl std::fmt::Display, line: &str, known: u64) -> Result<Option<u64>> {
     match line.strip_prefix(HEADING).and_then(|version| version.trim().parse().ok()) {
-        Some(version) if version > VERSION => Err(newer_version(name, version, VERSION)),
-        version => Ok(version.is_some()),
+        Some(version) if version > known => Err(newer_version(name, version, known)),
+        version => Ok(version),
     }
 }
 
@@ -179,16 +228,17 @@ fn damaged_private(path: &Utf8Path, line: usize) -> Diagnostic {
     )
 }
 
-fn read_about<'a>(path: &Utf8Path, lines: &mut impl Iterator<Item = &'a str>) -> Result<About> {
-    if !is_heading(path, lines.next().unwrap_or_default())? {
-        return Err(damaged_private(path, 1));
-    }
-    serde_json::from_str(lines.next().unwrap_or_default()).map_err(|_| damaged_private(path, 2))
+/// Gives the format version too.
+fn read_about<'a>(path: &Utf8Path, lines: &mut impl Iterator<Item = &'a str>) -> Result<(u64, About)> {
+    let version = version_in(path, lines.next().unwrap_or_default(), PRIVATE_VERSION)?;
+    let version = version.ok_or_else(|| damaged_private(path, 1))?;
+    let about = serde_json::from_str(lines.next().unwrap_or_default());
+    Ok((version, about.map_err(|_| damaged_private(path, 2))?))
 }
 
-fn read_private(path: &Utf8Path, bytes: &[u8]) -> Result<Ledger> {
+fn read_private(path: &Utf8Path, bytes: &[u8]) -> Result<(u64, Ledger)> {
     let mut lines = std::str::from_utf8(bytes).map_err(|_| damaged_private(path, 1))?.lines();
-    let about = read_about(path, &mut lines)?;
+    let (version, about) = read_about(path, &mut lines)?;
     let mut lines: Vec<_> = lines.collect();
     let end = lines.iter().position(|line| *line == END);
     lines.truncate(end.unwrap_or(usize::MAX));
@@ -200,7 +250,7 @@ fn read_private(path: &Utf8Path, bytes: &[u8]) -> Result<Ledger> {
     if end != Some(entries.len()) {
         return Err(damaged_private(path, entries.len() + 3));
     }
-    Ok(Ledger { about, entries })
+    Ok((version, Ledger { about, entries, ..Ledger::default() }))
 }
 
 fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<Entry>> {
@@ -213,7 +263,7 @@ fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (number, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
         let is_marker = CONFLICT_MARKERS.iter().any(|marker| text.starts_with(marker));
-        if is_heading(name, text)? || is_marker || text.trim().is_empty() {
+        if version_in(name, text, COMMITTED_VERSION)?.is_some() || is_marker || text.trim().is_empty() {
             continue;
         }
         let entry =

@@ -46,8 +46,13 @@ fn flags(entry: &Entry) -> String {
         Some(Mode::Exact(bits)) => flags.push(format!("mode={bits:o}")),
         _ => {}
     }
-    let switches =
-        [("found", entry.found), ("once", entry.once), ("linked", entry.linked), ("private", entry.private)];
+    let switches = [
+        ("found", entry.found),
+        ("adopted", entry.adopted),
+        ("once", entry.once),
+        ("linked", entry.linked),
+        ("private", entry.private),
+    ];
     flags.extend(switches.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (*name).to_owned()));
     if let Spot::Member(_, identity) = entry.spot
         && identity != entry.hash
@@ -78,6 +83,7 @@ pub(super) fn read(line: &str) -> Option<Entry> {
             ("x", _) => entry.mode = Some(Mode::executable_if(true)),
             ("mode", bits) => entry.mode = Some(Mode::Exact(u32::from_str_radix(bits, 8).ok()?)),
             ("found", _) => entry.found = true,
+            ("adopted", _) => entry.adopted = true,
             ("once", _) => entry.once = true,
             ("linked", _) => entry.linked = true,
             ("private", _) => entry.private = true,

@@ -2,8 +2,11 @@
 
 mod entry;
 pub(crate) mod history;
+mod identity;
 mod ledger;
 mod line;
+pub(crate) mod migrate;
+mod originals;
 mod snapshot;
 mod stamps;
 mod store;
@@ -11,7 +14,7 @@ mod summary;
 mod trust;
 
 pub(crate) use entry::{Entry, Held, Spot};
-pub(crate) use ledger::{About, Followed, Ledger, Loaded};
+pub(crate) use ledger::{About, Followed, Ledger, Loaded, Revision};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stamps::Stamps;
 pub(crate) use store::{NEWER_VERSION, Store, parse_versioned, read_versioned};

@@ -85,6 +85,41 @@ impl Snapshot {
         }
     }
 
+    pub fn is_empty_folder(&self) -> bool {
+        matches!(self, Self::Folder { children, .. } if children.is_empty())
+    }
+
+    /// Whether it is a file or link, or holds one at any depth.
+    pub fn has_content(&self) -> bool {
+        match self {
+            Self::Absent => false,
+            Self::Folder { children, .. } => children.values().any(Self::has_content),
+            Self::File { .. } | Self::Link(_) => true,
+        }
+    }
+
+    /// What is at a path below it. `None` if there is no folder to hold that.
+    pub fn get(&self, below: &Utf8Path) -> Option<&Self> {
+        below.iter().try_fold(self, |folder, name| match folder {
+            Self::Folder { children, .. } => Some(children.get(name).unwrap_or(&Self::Absent)),
+            _ => None,
+        })
+    }
+
+    /// Replaces what is at a path below it, if there is a folder to hold that.
+    pub fn put(&mut self, below: &Utf8Path, new: Self) {
+        let mut names = below.iter();
+        match (names.next(), self) {
+            (None, old) => *old = new,
+            (Some(name), Self::Folder { children, .. }) => {
+                let mut child = children.remove(name).unwrap_or_default();
+                child.put(names.as_path(), new);
+                children.extend((!child.is_absent()).then(|| (name.to_owned(), child)));
+            }
+            _ => {}
+        }
+    }
+
     /// Each file in it, if it stands at `path`.
     pub fn files(&self, path: &Utf8Path) -> Vec<(Utf8PathBuf, Digest)> {
         match self {

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::identity::{self, Identity};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::machine::Machine;
@@ -19,6 +20,10 @@ pub(crate) struct Store {
     /// This scope's part of it.
     pub folder: Utf8PathBuf,
     pub stamps: Utf8PathBuf,
+    /// A project's folder.
+    root: Option<Utf8PathBuf>,
+    /// The state folders of the same project in the repository's other worktrees.
+    worktrees: Vec<Utf8PathBuf>,
 }
 
 impl Store {
@@ -26,15 +31,51 @@ impl Store {
         Self::named(machine, "home")
     }
 
-    /// `root` has its links resolved.
+    /// `root` has its links resolved. A writer calls [`Self::bind`] once the folder exists.
     pub fn of_project(machine: &Machine, root: &Utf8Path) -> Self {
-        Self::named(machine, &format!("projects/{}", Digest::of(root.as_str()).short()))
+        let top = Self::of_home(machine).top;
+        let (name, others) = Identity::of(&top, root).map(|identity| identity.folders()).unwrap_or_default();
+        let first_free = || {
+            let by_path = format!("projects/{}", Digest::of(root.as_str()).short());
+            let mut store = Self::named(machine, &by_path);
+            for number in 2.. {
+                if identity::is_free(&store, machine, root) {
+                    break;
+                }
+                store = Self::named(machine, &format!("{by_path}-{number}"));
+            }
+            store
+        };
+        let store = name.map_or_else(first_free, |name| Self::named(machine, &name));
+        Self {
+            root: Some(root.to_owned()),
+            worktrees: others.iter().map(|name| top.join(name)).collect(),
+            ..store
+        }
     }
 
     fn named(machine: &Machine, name: &str) -> Self {
         let top = machine.state_folder();
-        let top = paths::resolve(&top).unwrap_or(top);
-        Self { folder: top.join(name), top, stamps: machine.cache_folder().join("stamps").join(name) }
+        let store = Self::at(paths::resolve(&top).unwrap_or(top), name);
+        Self { stamps: machine.cache_folder().join("stamps").join(name), ..store }
+    }
+
+    /// The state in the folder `name` below `top`.
+    pub fn at(top: Utf8PathBuf, name: &str) -> Self {
+        let folder = top.join(name);
+        Self { stamps: folder.join("stamps"), folder, top, root: None, worktrees: Vec::new() }
+    }
+
+    /// Ties a project's state to its checkout, so that it follows that wherever it is moved.
+    pub fn bind(&self) -> Result<()> {
+        let identity = self.root.as_ref().and_then(|root| Identity::of(&self.top, root));
+        let name = paths::below(&self.folder, &self.top).unwrap_or_default();
+        identity.map_or(Ok(()), |identity| identity.take(name))
+    }
+
+    /// The state of the same project in the repository's other worktrees.
+    pub fn worktrees(&self) -> impl Iterator<Item = Self> {
+        self.worktrees.iter().map(|folder| Self::at(self.top.clone(), folder.as_str()))
     }
 
     pub fn lock(&self) -> Utf8PathBuf {
@@ -54,6 +95,11 @@ impl Store {
         self.folder.join("journal.staging.jsonl")
     }
 
+    /// The journal's name once it is undone, but for shared files to which others have written since.
+    pub fn unfinished_journal(&self) -> Utf8PathBuf {
+        self.folder.join("journal.unfinished.jsonl")
+    }
+
     /// A link to the `ctrl` that last applied the home, for hooks to call.
     pub fn executable(&self) -> Utf8PathBuf {
         self.top.join("bin/ctrl")
@@ -68,8 +114,23 @@ impl Store {
         self.folder.join("objects")
     }
 
-    pub fn object(&self, hash: Digest) -> Utf8PathBuf {
+    /// Where a content is written.
+    pub fn new_object(&self, hash: Digest) -> Utf8PathBuf {
         self.objects().join(hash.to_string())
+    }
+
+    /// Where a content is read. An original may have been displaced in another worktree.
+    pub fn object(&self, hash: Digest) -> Utf8PathBuf {
+        let own = self.new_object(hash);
+        if self.worktrees.is_empty() || own.exists() {
+            return own;
+        }
+        self.worktrees().map(|other| other.new_object(hash)).find(|object| object.exists()).unwrap_or(own)
+    }
+
+    /// Where the owner and extended attributes of a file are kept while something else is in its place.
+    pub fn attributes(&self, spelled: &str) -> Utf8PathBuf {
+        self.folder.join("attributes").join(Digest::of(spelled).short()).with_extension("json")
     }
 
     /// Where the user's own version of a file is kept when a generation overwrites it. Never pruned.

@@ -30,13 +30,24 @@ impl Trust {
         store.folder.join("trust.json")
     }
 
-    /// `None` if `ctrl trust` has never been run here.
+    /// What is trusted here, or in another worktree of the repository. `None` if `ctrl trust` has been run in none.
     pub fn load(store: &Store) -> Result<Option<Self>> {
-        read_versioned(&Self::path(store), VERSION)
+        let mut trust: Option<Self> = read_versioned(&Self::path(store), VERSION)?;
+        for other in store.worktrees() {
+            if let Some(other) = read_versioned::<Self>(&Self::path(&other), VERSION)? {
+                trust.get_or_insert_with(|| Self::of(&[])).grants.extend(other.grants);
+            }
+        }
+        Ok(trust)
     }
 
     pub fn of(grants: &[Grant]) -> Self {
         Self { version: VERSION, grants: grants.iter().map(|grant| grant.digest).collect() }
+    }
+
+    /// Whether something was trusted that is none of these.
+    pub fn exceeds(&self, grants: &[Grant]) -> bool {
+        !self.grants.is_subset(&Self::of(grants).grants)
     }
 
     pub fn covers(&self, grant: &Grant) -> bool {

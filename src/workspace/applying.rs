@@ -1,16 +1,16 @@
 //! Plans and commits until the disk is as declared, and runs the commands that are due.
 
 use super::following::OTHER_MANIFEST;
-use super::planning::Planned;
+use super::planning::{INTERRUPTED, Planned};
 use super::runs::DueRun;
-use super::{Declaration, Options, Workspace};
-use crate::apply::{self, Disk, Lock, Observer, Unobserved};
+use super::{Bench, Declaration, Options, Workspace};
+use crate::apply::{self, Disk, Lock, Observer, Unobserved, Write};
 use crate::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::digest::Digest;
 use crate::paths;
-use crate::plan::{Action, Change, Plan};
+use crate::plan::{Action, Change, Plan, State};
 use crate::resource::Run;
-use crate::state::{Ledger, Stamps, Summary};
+use crate::state::{Ledger, Snapshot, Spot, Stamps, Summary, history};
 
 /// How often to plan again because another program wrote meanwhile.
 const ATTEMPTS: usize = 8;
@@ -34,6 +34,8 @@ pub(crate) struct Session<'a> {
     pub(super) command: String,
     lock: Option<Lock>,
     generation: Option<u64>,
+    /// It takes over what `adopt` has just copied, in the same generation.
+    completes_adopt: bool,
     notes: Vec<Diagnostic>,
 }
 
@@ -52,6 +54,7 @@ impl Workspace {
             command: command.to_owned(),
             lock: None,
             generation: None,
+            completes_adopt: false,
             notes: Vec::new(),
         }
     }
@@ -68,13 +71,67 @@ impl Session<'_> {
     }
 
     /// Undoes a killed run. One that is still at work holds the lock.
-    pub(super) fn recover(&mut self) -> Result<()> {
+    pub fn recover(&mut self) -> Result<(), Failure> {
         let Workspace { scope, store, .. } = self.workspace;
         if apply::is_interrupted(store) {
             self.lock()?;
             self.notes.extend(apply::recover(scope, store, self.disk)?);
         }
+        if store.unfinished_journal().exists() {
+            self.lock()?;
+            self.record_unfinished()?;
+        }
         Ok(())
+    }
+
+    /// Records as ctrl's the keys and blocks of a killed run that could not be taken back.
+    fn record_unfinished(&self) -> Result<(), Failure> {
+        let Workspace { scope, store, .. } = self.workspace;
+        let journal = store.unfinished_journal();
+        let (loaded, before) = (Ledger::load(store, scope)?, Snapshot::take(&journal)?);
+        let moves = if before.is_absent() { Vec::new() } else { history::read(&journal)?.1.moves };
+        let outcome = Bench::new(self.workspace, scope.comparison())?
+            .planner(&loaded.ledger)
+            .record_what_stands(&moves);
+        if !outcome.moves.is_empty() {
+            let about = loaded.ledger.about.clone();
+            let mut plan = Plan::new(scope, loaded, about, outcome);
+            plan.complete_moves();
+            self.workspace.transaction(&mut plan, "recovery", false, self.disk)?.commit(|| Ok(()))?;
+        }
+        Ok(self.disk.discard(&journal)?)
+    }
+
+    /// Takes the lock and recovers, for a command that is about to read the repository in order to edit it.
+    pub fn begin_editing(&mut self) -> Result<(), Failure> {
+        self.lock()?;
+        self.recover()
+    }
+
+    /// Writes the user's repository as one generation, which is undone unless `check` then passes.
+    pub fn edit_sources<T>(
+        &mut self,
+        writes: impl FnOnce() -> Result<Vec<Write>>,
+        check: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.begin_editing()?;
+        let Workspace { scope, store, .. } = self.workspace;
+        let mut plan = Plan::of_writes(scope, Ledger::load(store, scope)?, writes()?);
+        if plan.writes.is_empty() {
+            return check();
+        }
+        let change = |write: &Write| {
+            let action = if write.before.is_absent() { Action::Create } else { Action::Update };
+            Change::new(scope.spell(&write.path), Spot::Whole, State::Stale, action)
+        };
+        plan.changes = plan.writes.iter().filter(|write| !write.after.is_folder()).map(change).collect();
+        self.workspace.transaction(&mut plan, &self.command, false, self.disk)?.commit(|| {
+            // The check sees this very run at work.
+            check().map_err(|mut failure| {
+                failure.diagnostics.retain(|problem| problem.code != INTERRUPTED);
+                failure
+            })
+        })
     }
 
     /// Commits the plan that `make` gives, if it says to go on. Plans again if another writer came between.
@@ -103,10 +160,13 @@ impl Session<'_> {
                 return Ok((plan, extra));
             }
             plan.complete_moves();
-            let transaction =
+            let mut transaction =
                 workspace.transaction(&mut plan, &self.command, self.generation.is_some(), self.disk)?;
+            if self.completes_adopt {
+                transaction.join_edits_of("adopt")?;
+            }
             let number = transaction.is_generation.then_some(transaction.summary.number);
-            match transaction.commit() {
+            match transaction.commit(|| Ok(())) {
                 Ok(()) => {
                     self.generation = number.or(self.generation);
                     return Ok((plan, extra));
@@ -144,6 +204,7 @@ impl Session<'_> {
         if !self.workspace.scope.is_project {
             crate::resource::pins::doubt_versions(&self.workspace.machine);
         }
+        self.completes_adopt = !options.adopted.is_empty();
         let mut done: Vec<String> = Vec::new();
         let (mut shown, mut written): (Option<Plan>, Vec<Change>) = (None, Vec::new());
         loop {

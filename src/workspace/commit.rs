@@ -19,8 +19,11 @@ impl Workspace {
     /// Whether committing the plan would change a destination or any state.
     pub(super) fn has_work(&self, plan: &Plan) -> Result<bool> {
         let (before, next) = (&plan.before.ledger, &plan.next);
-        let differs = !plan.writes.is_empty() || before.about != next.about || before.entries != next.entries;
-        Ok(differs || !self.project_state_writes(plan)?.is_empty())
+        let differs = plan.is_generation
+            || !plan.writes.is_empty()
+            || before.about != next.about
+            || before.entries != next.entries;
+        Ok(differs || plan.before.is_outdated || !self.project_state_writes(plan)?.is_empty())
     }
 
     /// The caller holds the lock.
@@ -35,7 +38,7 @@ impl Workspace {
         let of_state = self.project_state_writes(plan)?;
         let mut writes = std::mem::take(&mut plan.writes);
         writes.extend(of_state);
-        let is_generation = !writes.is_empty() || !plan.moves.is_empty();
+        let is_generation = !writes.is_empty() || !plan.moves.is_empty() || plan.is_generation;
         let replaced = writes.iter().flat_map(|write| write.before.files(&write.path)).map(|(_, hash)| hash);
         let forgotten =
             plan.moves.iter().filter_map(|step| step.entry.as_deref().filter(|line| line.ends_with('}')));
@@ -75,8 +78,9 @@ impl Workspace {
             summary,
             about_before: plan.before.ledger.about.clone(),
             moves: std::mem::take(&mut plan.moves),
+            earlier_swaps: Vec::new(),
             is_generation,
-            ledger_objects: plan.next.entries.iter().flat_map(Entry::objects).collect(),
+            ledger_objects: plan.next.objects(scope.is_project),
         })
     }
 

@@ -1,5 +1,7 @@
 //! Loads the manifest and lowers its nodes in the order of their graph.
 
+use std::collections::BTreeMap;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Bench;
@@ -11,7 +13,7 @@ use crate::plan::{Graph, Inputs, Unit};
 use crate::remote::{self, Request, Resolved, trust};
 use crate::resource::{self, Claim, Extent, Lowered, Lowering, Outputs, Run, Sources};
 use crate::source::Reader;
-use crate::state::{About, Grant, Ledger};
+use crate::state::{About, Grant, Ledger, Revision};
 use crate::surroundings::{Answers, Surroundings};
 
 /// All that a manifest asks for, here and now.
@@ -26,6 +28,13 @@ pub(crate) struct Declaration {
     /// Every KDL file that was read or looked for.
     pub files: Vec<Utf8PathBuf>,
     pub sources: Resolved,
+    /// The sources whose update waits for trust, each with the revision that was last trusted.
+    pub(super) waiting: BTreeMap<String, Revision>,
+    /// Those of them that are used at that revision.
+    pub(super) held: Vec<String>,
+    /// If any is: what the latest revisions need trust for.
+    pub(super) latest_grants: Option<Vec<Grant>>,
+    pub(super) empty_files: Vec<Utf8PathBuf>,
     pub(super) digest: Option<Digest>,
     pub(super) answers: Answers,
     pub(super) inputs: Inputs,
@@ -52,7 +61,9 @@ impl Declaration {
     /// What `ctrl trust` would allow.
     pub fn grants(&self) -> Vec<Grant> {
         let of_units = self.units.iter().flat_map(|unit| &unit.lowered.grants);
-        self.sources.grants.iter().chain(of_units).cloned().collect()
+        self.latest_grants
+            .clone()
+            .unwrap_or_else(|| self.sources.grants.iter().chain(of_units).cloned().collect())
     }
 
     /// Whether a source was passed over, so that what is not declared may still be wanted.
@@ -71,8 +82,8 @@ pub(super) fn is_fanout(node: &Node) -> bool {
 }
 
 impl Bench<'_> {
-    /// Goes as far as it can, so that `problems` ends up with all of them. `about` gives profile and variables.
-    pub(super) fn declare(
+    /// As [`Self::declare`], with the revisions of git sources that the lock and `request` name.
+    pub(super) fn declare_as_asked(
         &self,
         ledger: &Ledger,
         about: &About,
@@ -135,6 +146,7 @@ impl Bench<'_> {
         Declaration {
             inputs: Inputs::of(&declaration.units, &reader),
             files: manifest.files,
+            empty_files: manifest.empty_files,
             digest: manifest.digest,
             mentions: manifest.mentions,
             answers: surroundings.answers(),

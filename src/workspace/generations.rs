@@ -16,11 +16,17 @@ impl Workspace {
         numbers.into_iter().map(|number| history::summary(&history::path(&self.store, number))).collect()
     }
 
+    /// Whether a generation wrote to the user's repository.
+    pub(crate) fn has_edited_sources(&self, number: Option<u64>) -> Result<bool> {
+        let Some(number) = number else { return Ok(false) };
+        Ok(history::generation(&self.store, number)?.1.swaps.iter().any(|swap| swap.is_source))
+    }
+
     /// What one generation did to each file.
     pub(crate) fn changes_of(&self, number: u64) -> Result<Vec<Change>> {
         let Self { scope, store, .. } = self;
         let mut changes = Vec::new();
-        for swap in history::read(&history::path(store, number))?.1.swaps {
+        for swap in history::generation(store, number)?.1.swaps {
             let path = scope.unspell(&swap.path);
             let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)]
                 .iter()

@@ -1,21 +1,25 @@
 //! One manifest on one machine: the way in to loading, planning and applying.
 
+mod adopted;
 mod applying;
 mod commit;
 mod declare;
 mod dormant;
 mod following;
+mod gaps;
 mod generations;
 mod locate;
 mod planning;
 mod rollback;
 mod runs;
 mod sources;
+mod updates;
 
 use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
 
+pub(crate) use adopted::Taken;
 pub use applying::Applied;
 pub(crate) use applying::Session;
 pub(crate) use declare::Declaration;
@@ -57,7 +61,7 @@ pub struct Options {
     pub force: bool,
     /// Applies the rest, and leaves conflicts as they are.
     pub skip_conflicts: bool,
-    /// Also removes what is undeclared only because the surroundings changed.
+    /// Also removes what is undeclared only because the surroundings changed, or a source is empty or absent.
     pub prune: bool,
     /// Lets the home follow this manifest instead of another.
     pub switch: bool,
@@ -71,8 +75,8 @@ pub struct Options {
     pub(crate) forced: Vec<(String, Spot)>,
     /// Single conflicts to leave as they are.
     pub(crate) kept: Vec<(String, Spot)>,
-    /// What is already as declared counts as ctrl's, and not as there first.
-    pub(crate) adopt: bool,
+    /// What `adopt` has just copied into the repository, and the apply takes over.
+    pub(crate) adopted: Vec<Taken>,
 }
 
 impl Options {

@@ -1,5 +1,6 @@
 //! Makes the plan for a manifest.
 
+use super::adopted::Adopted;
 use super::dormant::{Dormant, place, places};
 use super::runs::DueRun;
 use super::{Bench, Declaration, Options, Workspace};
@@ -9,6 +10,8 @@ use crate::plan::{Plan, Planner, Policy};
 use crate::remote::Request;
 use crate::resource::Claim;
 use crate::state::{Ledger, Loaded, Stamps, history};
+
+pub(super) const INTERRUPTED: &str = "ctrl::apply::interrupted";
 
 /// A plan, with what it was made from.
 pub(crate) struct Planned {
@@ -71,6 +74,7 @@ impl Workspace {
     /// Leaves the places of the `held` units as they are.
     pub(super) fn plan_without(&self, options: &Options, held: &[usize]) -> Result<Planned, Failure> {
         let (mut loaded, bench) = self.prepare()?;
+        bench.require_ledger()?;
         let mut problems = self.state_warnings(&loaded)?;
         let mut about = self.remember(&mut loaded.ledger, options, &mut problems)?;
         let declaration =
@@ -88,6 +92,7 @@ impl Workspace {
         let (waiting, claims): (Vec<_>, Vec<_>) =
             declaration.claims().partition(|claim| held.contains(&claim.by.unit));
         let waiting = places(&self.scope, waiting.into_iter());
+        let adopted = Adopted::of(&options.adopted);
         let policy = Policy {
             forces: &|path, spot| {
                 options.force
@@ -100,14 +105,18 @@ impl Workspace {
                     || dormant.holds(entry)
                     || (!waiting.is_empty() && waiting.contains(&place(entry)))
             },
-            adopts: options.adopt,
-            undoing: None,
+            adopts: &|claim| adopted.covers(claim),
+            ..Policy::default()
         };
         let mut outcome =
             Planner { policy, inputs: &declaration.inputs, ..bench.planner(&loaded.ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
         problems.extend(bench.checkout.as_ref().and_then(|checkout| checkout.check().err()));
         outcome.diagnostics = Failure::check(problems)?;
+        bench.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;
+        if !self.scope.is_project {
+            about.trusted_at = declaration.trusted_revisions();
+        }
         dormant.settle(&declaration, &mut outcome, &mut about);
         self.plan_sources(&declaration, options, &mut outcome)?;
         let due = self.due_runs(&bench, &declaration, &about, &mut outcome)?;
@@ -122,8 +131,7 @@ impl Workspace {
     pub(super) fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {
         let mut warnings = Vec::new();
         if apply::is_interrupted(&self.store) {
-            let warning =
-                Diagnostic::warning("ctrl::apply::interrupted", "a run was interrupted, or is still at work");
+            let warning = Diagnostic::warning(INTERRUPTED, "a run was interrupted, or is still at work");
             warnings.push(warning.hint("the next `ctrl apply` or `ctrl rollback` undoes it first"));
         } else if !self.scope.is_project
             && loaded.private_file.is_none()

@@ -1,31 +1,54 @@
-//! Going back: to an earlier generation, or to before ctrl. Neither reads the manifest.
+//! Going back: to an earlier generation, or to before ctrl. Neither needs the manifest.
 
-use super::{Applied, Bench, Session, Workspace};
+use super::{Applied, Bench, Options, Session, Workspace};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Comparison;
 use crate::plan::undo::Undo;
-use crate::plan::{Plan, Planner, Policy, Side, State};
-use crate::state::{About, Ledger, Summary, history};
+use crate::plan::{Inputs, Outcome, Plan, Planner, Policy, Release, Side, State};
+use crate::state::{About, Ledger, Summary, history, migrate};
 
 fn refused(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error("ctrl::history::unavailable", message).hint("`ctrl history` lists the generations")
 }
 
 impl Workspace {
-    /// The generation that a rollback goes back to: `to`, or the one before the last command.
+    /// The generation that a rollback goes back to: `to`, or the one before the last command that is not undone.
     pub(crate) fn rollback_target(&self, to: Option<u64>) -> Result<u64> {
         let generations = self.generations()?;
         let (Some(first), Some(last)) = (generations.first(), generations.last()) else {
             return Err(refused("there is nothing to roll back"));
         };
-        let last_command = generations.iter().rfind(|generation| !generation.continues).unwrap_or(first);
-        match to.unwrap_or(last_command.number - 1) {
-            target if target > last.number => Err(refused(format!("there is no generation {target}"))),
-            target if target + 1 < first.number => {
+        let mut standing = last.number;
+        for generation in generations.iter().rev() {
+            match generation.rollback_target() {
+                _ if generation.number > standing => {}
+                Some(target) => standing = target,
+                None if generation.continues && generation.number > first.number => standing -= 1,
+                None => break,
+            }
+        }
+        match to.or(standing.checked_sub(1)) {
+            None => Err(refused("everything is rolled back already")),
+            Some(target) if target > last.number => Err(refused(format!("there is no generation {target}"))),
+            Some(target) if target + 1 < first.number => {
                 Err(refused(format!("the oldest that can be reached is generation {}", first.number - 1)))
             }
-            target => Ok(target),
+            Some(target) => Ok(target),
         }
+    }
+
+    /// The sources, as far as the manifest still tells.
+    fn sources_to_spare(&self) -> Inputs {
+        let declared = self.declare_despite_errors(&Options { offline: true, ..Options::default() }).ok();
+        let is_whole = |(declaration, problems): &(super::Declaration, Vec<Diagnostic>)| {
+            declaration.empty_files.is_empty() && !problems.iter().any(Diagnostic::is_error)
+        };
+        let is_known = declared.as_ref().is_some_and(is_whole);
+        let mut inputs = declared.map(|(declaration, _)| declaration.inputs).unwrap_or_default();
+        if !is_known {
+            inputs.suspect_links_in(&self.scope.root);
+        }
+        inputs
     }
 
     pub(crate) fn plan_rollback(&self, target: u64) -> Result<Plan, Failure> {
@@ -33,57 +56,69 @@ impl Workspace {
         let loaded = Ledger::load(store, scope)?;
         let (mut undo, mut about, mut expected) =
             (Undo::default(), loaded.ledger.about.clone(), loaded.committed_file);
-        let mut warnings = Vec::new();
+        let (mut is_generation, mut reaches_version_1) = (false, false);
         for number in history::numbers(store)?.into_iter().rev().take_while(|number| *number > target) {
-            let (summary, mut body) = history::read(&history::path(store, number))?;
+            let (summary, mut body) = history::generation(store, number)?;
             if summary.ledger_after != std::mem::replace(&mut expected, summary.ledger_before) {
                 let message = format!("the project's ledger is not as generation {number} left it");
                 let hint = "a branch switch, merge or pull has changed it; go back to that commit, or undo the change with git";
                 return Err(Diagnostic::error("ctrl::history::diverged", message).hint(hint).into());
-            }
-            if summary.command == "capture" {
-                let message = format!("generation {number} was a capture, and rollback leaves sources alone");
-                warnings
-                    .push(Diagnostic::warning("ctrl::history::capture", message).hint(format!(
-                        "`ctrl history {number}` shows what to take back by hand or with git"
-                    )));
             }
             about = About {
                 runs: about.runs,
                 surroundings: about.surroundings,
                 ..std::mem::take(&mut body.about_before)
             };
-            undo.add(body);
+            undo.add(number, body);
+            is_generation = true;
+            reaches_version_1 |= summary.version == 1;
         }
 
-        let undo = undo.finish(&loaded.ledger);
         // History holds exact bytes, so here they count in a project too.
-        let bench = Bench::new(self, Comparison::Bytes)?;
+        let (bench, inputs) = (Bench::new(self, Comparison::Bytes)?, &self.sources_to_spare());
+        bench.require_ledger()?;
+        let mut replayed = undo.replay(&Planner { inputs, ..bench.planner(&loaded.ledger) })?;
         let (claims, stand_in) = (undo.claims(scope, store), undo.stand_in(&loaded.ledger));
         let policy = Policy {
             retains: &|entry| !undo.edits_place(entry),
             undoing: Some(&|path, now| undo.earlier_text(&scope.spell(path), now)),
+            release: Release::Restore,
             ..Policy::default()
         };
-        let mut outcome =
-            Planner { policy, ..bench.planner(&stand_in) }.plan(&claims.iter().collect::<Vec<_>>());
+        let planner = Planner { policy, inputs, ..bench.planner(&stand_in) };
+        let mut outcome = planner.plan_beside(&Vec::from_iter(&claims), &replayed.writes);
+        outcome.diagnostics.append(&mut replayed.diagnostics);
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
-        outcome.diagnostics.append(&mut warnings);
+        outcome.changes.append(&mut replayed.changes);
+        outcome.changes.sort_by(|a, b| a.path.cmp(&b.path));
         undo.restore(&loaded.ledger, &mut outcome.entries);
+        if reaches_version_1 && !scope.is_project {
+            migrate::mark_adopted(&mut outcome.entries, &about, store, target);
+        }
         outcome.changes.retain(|change| change.state != State::Unrecorded);
         for change in &mut outcome.changes {
             change.reason = match change.state {
-                State::Kept | State::Released => Some("changed since, and left as it is"),
+                State::Kept | State::Released => change.reason.or(Some("changed since, and left as it is")),
                 State::Orphaned => Some("added since"),
                 _ => change.reason,
             };
         }
-        Ok(Plan::new(scope, loaded, about, outcome))
+        Ok(Plan { is_generation, ..Plan::new(scope, loaded, about, outcome) })
     }
 
-    pub(crate) fn plan_uninstall(&self) -> Result<Plan, Failure> {
-        let loaded = Ledger::load(&self.store, &self.scope)?;
-        let mut outcome = Bench::new(self, self.scope.comparison())?.planner(&loaded.ledger).plan(&[]);
+    /// With `keeps`, every file stays as it is, and only the ledger is emptied.
+    pub(crate) fn plan_uninstall(&self, keeps: bool) -> Result<Plan, Failure> {
+        let (loaded, bench) =
+            (Ledger::load(&self.store, &self.scope)?, Bench::new(self, self.scope.comparison())?);
+        bench.require_ledger()?;
+        let policy = Policy { release: Release::Restore, ..Policy::default() };
+        let planner = Planner { policy, ..bench.planner(&loaded.ledger) };
+        let mut outcome = Outcome::default();
+        if keeps {
+            planner.let_go(&Vec::from_iter(&loaded.ledger.entries), "left as it is", &mut outcome);
+        } else {
+            outcome = Planner { inputs: &self.sources_to_spare(), ..planner }.plan(&[]);
+        }
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
         for change in outcome.changes.iter_mut().filter(|change| change.reason.is_none()) {
             change.reason = match change.state {
@@ -103,15 +138,15 @@ impl Session<'_> {
     pub fn rollback(mut self, to: Option<u64>) -> Result<(Applied, u64), Failure> {
         let (plan, target) = self.converge(|session| {
             let target = session.workspace.rollback_target(to)?;
-            session.command = format!("rollback to {target}");
+            session.command = history::Summary::rollback_command(target);
             Ok((session.workspace.plan_rollback(target)?, true, target))
         })?;
         Ok((self.finish(plan, false), target))
     }
 
-    pub fn uninstall(self) -> Result<Applied, Failure> {
+    pub fn uninstall(self, keeps: bool) -> Result<Applied, Failure> {
         let (workspace, disk) = (self.workspace, self.disk);
-        let applied = self.carry_out(|| workspace.plan_uninstall())?;
+        let applied = self.carry_out(|| workspace.plan_uninstall(keeps))?;
         disk.discard(&Summary::path(&workspace.store))?;
         Ok(applied)
     }

@@ -61,6 +61,15 @@ impl Workspace {
                 ..change
             });
         }
+        for name in declaration.waiting.keys() {
+            let reason = match declaration.held.contains(name) {
+                true => "stays as it was last trusted, until `ctrl trust` allows its update",
+                false => "its update adds something that waits for `ctrl trust`",
+            };
+            let origin = declaration.sources.mount(name).map(|mount| mount.origin.clone());
+            let change = Change::new(format!("@{name}"), Spot::Whole, State::Stale, Action::None);
+            outcome.changes.push(Change { origin, reason: Some(reason), ..change });
+        }
         let Some(lock) = declaration.sources.changed_lock() else { return Ok(()) };
         let path = paths::resolve(&Lock::path(&self.scope))?;
         if options.locked {

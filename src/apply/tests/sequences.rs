@@ -69,7 +69,7 @@ impl World {
     }
 
     fn edit_manifest(&mut self) {
-        let mut text = String::new();
+        let mut text = "// Random.\n".to_owned();
         for row in NODES {
             if let Some(node) = row.get(self.rng.usize(..=row.len())) {
                 text += &(node.replace('V', &format!("v{}", self.rng.u8(..2))) + "\n");
@@ -224,7 +224,7 @@ fn with_no_other_writer_rollback_and_uninstall_restore_every_byte() {
             world.home.workspace.session("rollback", &Unobserved).rollback(Some(*number)).unwrap();
             world.assert_listing(&destinations(&world), expected);
         }
-        world.home.workspace.session("uninstall", &Unobserved).uninstall().unwrap();
+        world.home.workspace.session("uninstall", &Unobserved).uninstall(false).unwrap();
         world.assert_listing(&destinations(&world), &states[0].1);
     }
 }

@@ -45,6 +45,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let after: Vec<_> = earlier.map(|(earlier, ..)| declaration.units[*earlier].label()).collect();
         let on_release = match entry {
             _ if claim.once => "left: it is written once, and then yours",
+            Some(entry) if entry.adopted => "removed, since it was adopted; uninstall puts the original back",
             Some(entry) if entry.found => "left: it was there first",
             Some(entry) if entry.displaced.is_some() => "the original is put back",
             _ => "removed",

@@ -27,9 +27,9 @@ pub(super) enum Command {
     Drift(drift::Args),
     /// List the generations, or show what one changed
     History(history::Args),
-    /// Undo the last generation, or go back to an earlier one
+    /// Undo the last command, or go back to an earlier generation
     Rollback(rollback::Args),
-    /// Remove all that ctrl wrote, and put back what it displaced
+    /// Remove all that ctrl wrote, and put back what was there before
     Uninstall(uninstall::Args),
     /// Take an edit of a destination back to its source
     Capture(capture::Args),

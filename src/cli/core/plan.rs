@@ -13,7 +13,7 @@ pub(in crate::cli) struct Args {
     /// Have apply overwrite conflicts, and keep a backup
     #[arg(long)]
     force: bool,
-    /// Have apply also remove what is undeclared only because the surroundings changed
+    /// Have apply also remove what is undeclared only because the surroundings changed, or a source is empty or absent
     #[arg(long)]
     prune: bool,
     /// Have apply make this home follow this manifest instead of another

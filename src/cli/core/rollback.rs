@@ -30,5 +30,6 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let (applied, target) = workspace.session("rollback", &Progress::new(context)).rollback(args.to)?;
     let heading = format!("Rolled back to generation {target}:");
-    Ok(super::apply::report(&workspace, &applied, &heading, MANIFEST_UNCHANGED, context).field("to", target))
+    let afterword = if workspace.has_edited_sources(applied.generation)? { "" } else { MANIFEST_UNCHANGED };
+    Ok(super::apply::report(&workspace, &applied, &heading, afterword, context).field("to", target))
 }

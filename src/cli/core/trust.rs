@@ -26,7 +26,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let project_store = is_project.then(|| Store::of_project(&context.machine, &workspace.scope.root));
     let files: Vec<_> = [store].into_iter().chain(&project_store).map(Trust::path).collect();
     if args.revoke {
-        files.iter().try_for_each(|file| disk.discard(file))?;
+        let of_worktrees = project_store.iter().flat_map(Store::worktrees).map(|other| Trust::path(&other));
+        files.into_iter().chain(of_worktrees).try_for_each(|file| disk.discard(&file))?;
         return Ok(Reply::report(format!("{} is no longer trusted.\n", inert(&root))));
     }
     let mut grants = if workspace.scope.manifest.exists() {
@@ -56,6 +57,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let trust = serde_json::to_vec(&Trust::of(&grants)).map_err(std::io::Error::from)?;
     files.iter().try_for_each(|file| disk.write_private(&store.top, file, &trust))?;
+    project_store.iter().try_for_each(Store::bind)?;
     let text = format!(
         "Trusted in {}:\n{list}A command needs trust again when it, or a file that it names, changes.\n",
         inert(&root)

@@ -9,6 +9,9 @@ use crate::cli::terminal;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
+    /// Leave every file as it is, and only stop managing them
+    #[arg(long)]
+    keep: bool,
     /// Show what it would do, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -17,7 +20,7 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let workspace = context.state_workspace()?;
     if args.dry_run || context.can_ask() {
-        let plan = workspace.plan_uninstall()?;
+        let plan = workspace.plan_uninstall(args.keep)?;
         let wording =
             Wording { heading: "Plan to uninstall", is_done: !args.dry_run, closing: closing(&plan, false) };
         let reply = context.show(&plan, &wording);
@@ -29,6 +32,6 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             return Ok(Reply::report("Nothing was changed.\n").failing_if(true));
         }
     }
-    let applied = workspace.session("uninstall", &Progress::new(context)).uninstall()?;
+    let applied = workspace.session("uninstall", &Progress::new(context)).uninstall(args.keep)?;
     Ok(super::apply::report(&workspace, &applied, "Uninstalled", MANIFEST_UNCHANGED, context))
 }

@@ -49,7 +49,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     remote::check_name(&name)?;
     let mut session = workspace.session("add", &Unobserved);
     if !args.dry_run {
-        session.lock()?;
+        session.begin_editing()?;
     }
     let mut edits = Edits::default();
     let mut draft = Draft::new(scope.manifest.clone(), edits.text(&scope.manifest)?)?;
@@ -95,7 +95,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         edits.put(Lock::path(scope), lock.text(), None);
     }
     let check = || about_sources(workspace.declare_with(Request::default())?.1);
-    let warnings = edits.write_if(machine.umask, check).map_err(|mut failure| {
+    let warnings = edits.commit(&mut session, check).map_err(|mut failure| {
         let note = Diagnostic::note("ctrl::source::not_added", format!("`{name}` was not added"));
         failure
             .diagnostics

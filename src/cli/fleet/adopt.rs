@@ -1,17 +1,19 @@
 //! `ctrl adopt`
 
 use super::{followed_by, init, listed};
+use crate::adopt::Adoption;
 use crate::adopt::start::Start;
-use crate::adopt::{Adoption, Taken};
+use crate::apply::Unobserved;
 use crate::cli::context::Context;
 use crate::cli::core::apply;
+use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::Diagnostic;
 use crate::paths;
-use crate::workspace::{Declaration, Options, Planned, Workspace};
+use crate::workspace::{Declaration, Options, Planned, Taken, Workspace};
 
 const UNDO: &str =
-    "`ctrl rollback` undoes this. `ctrl uninstall` would take what was adopted out of the home.\n";
+    "`ctrl rollback` undoes this. `ctrl uninstall` later leaves the home as it was before ctrl.\n";
 
 #[derive(clap::Args, Default)]
 pub(in crate::cli) struct Args {
@@ -33,6 +35,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 
 pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, context: &Context) -> Outcome {
     let Workspace { machine, scope, .. } = workspace;
+    if !args.dry_run {
+        workspace.session("adopt", &Unobserved).recover()?;
+    }
     let (start, declaration) = match scope.manifest.exists() {
         true => (Start::default(), workspace.declare(&options)?.0),
         false => (Start::home(scope, false)?, Declaration::default()),
@@ -68,14 +73,15 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
         return Ok(reply);
     }
 
-    let mut options = Options { adopt: true, skip_conflicts: true, ..options };
-    let planned = adoption.edits.write_if(machine.umask, || workspace.plan_in_full(&options)).map_err(
-        |mut failure| {
+    let mut options = Options { adopted: adoption.taken.clone(), skip_conflicts: true, ..options };
+    let planned = adoption
+        .edits
+        .commit(&mut workspace.session("adopt", &Progress::new(context)), || workspace.plan_in_full(&options))
+        .map_err(|mut failure| {
             let note = Diagnostic::note("ctrl::adopt::undone", "nothing was adopted");
             failure.diagnostics.push(note.hint("mend the original, or adopt the other paths one by one"));
             failure
-        },
-    )?;
+        })?;
     init::ensure_repository(workspace)?;
     let conflicts = planned.plan.changes.iter().filter(|change| change.conflict && adoption.covers(change));
     options.forced.extend(conflicts.map(|change| (change.path.clone(), change.spot.clone())));

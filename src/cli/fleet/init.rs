@@ -2,7 +2,9 @@
 
 use super::listed;
 use crate::adopt::start::Start;
+use crate::apply::Unobserved;
 use crate::cli::context::Context;
+use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git;
@@ -52,6 +54,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Outcome {
     let Workspace { machine, scope, .. } = workspace;
     let has_extras = args.ci || args.hook;
+    if !args.dry_run {
+        workspace.session("init", &Unobserved).recover()?;
+    }
     let mut start = match (scope.manifest.exists(), scope.is_project) {
         (_, false) if has_extras => {
             return Err(Diagnostic::error("ctrl::usage", "--ci and --hook are for a project").into());
@@ -79,8 +84,8 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
         start.hook(scope, machine)?;
     }
     if !args.dry_run {
-        start.edits.write(machine.umask)?;
         ensure_repository(workspace)?;
+        start.edits.commit(&mut workspace.session("init", &Progress::new(context)), || Ok(()))?;
     }
     let files = context.written(&start.edits);
     let from = if start.converted.is_empty() {
@@ -99,9 +104,11 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
 
 /// Makes a home's manifest folder a git repository, unless it is in one or there is no git.
 pub(super) fn ensure_repository(Workspace { machine, scope, .. }: &Workspace) -> Result<()> {
-    let is_in_one = git::root_of(&scope.root).is_some_and(|top| *top != machine.home);
+    let own = scope.root.join(".git");
+    let is_half_made = own.is_dir() && !["HEAD", "objects"].iter().all(|name| own.join(name).exists());
+    let is_in_one = !is_half_made && git::root_of(&scope.root).is_some_and(|top| *top != machine.home);
     if !scope.is_project && !is_in_one && machine.find_command("git").is_some() {
-        git::output(machine, &scope.root, &["init", "--quiet"])?;
+        git::output(machine, &machine.home, &["init", "--quiet", scope.root.as_str()])?;
     }
     Ok(())
 }

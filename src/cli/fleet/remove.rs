@@ -26,7 +26,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let scope = &workspace.scope;
     let mut session = workspace.session("remove", &Unobserved);
     if !args.dry_run {
-        session.lock()?;
+        session.begin_editing()?;
     }
     let mut lock = Lock::load(scope)?;
     // A source that can no longer be reached must be removable, so problems do not count yet.
@@ -74,6 +74,6 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         problems.retain(|problem| !problem.is_error() || problem.code == "ctrl::source::unknown");
         about_sources(problems)
     };
-    let warnings = edits.write_if(context.machine.umask, check)?;
+    let warnings = edits.commit(&mut session, check)?;
     Ok(reply("Removed", "`ctrl apply` takes away what it installed.\n").diagnostics(warnings))
 }

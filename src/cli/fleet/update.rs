@@ -48,7 +48,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let is_writing = !args.check && !args.dry_run;
     let mut session = workspace.session("update", &Unobserved);
     if is_writing {
-        session.lock()?;
+        session.begin_editing()?;
     }
     if !Lock::load(&workspace.scope)?.patches.is_empty() {
         // This leaves the patched sections in the cache as they are now, to compare with.
@@ -82,7 +82,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         Some(lock) if is_writing => {
             let mut edits = Edits::default();
             edits.put(Lock::path(&workspace.scope), lock.text(), None);
-            edits.write(context.machine.umask)?;
+            edits.commit(&mut session, || Ok(()))?;
             format!("Wrote {lock_name}. `ctrl apply` puts it to use.\n")
         }
         _ if steps.is_empty() => format!("Up to date: {}.\n", count(sources.mounts.len(), "source")),

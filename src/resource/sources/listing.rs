@@ -39,6 +39,9 @@ impl Sources<'_> {
     /// Notes that a file or folder is a source, although nothing is read from it.
     pub fn points_at(&self, path: &Utf8Path) -> Result<()> {
         self.note(path, Extent::Folder, true);
+        if self.produced_at(path).is_empty() {
+            self.reads().unread.push(self.reader.real(&self.through_links(path))?);
+        }
         // A folder of nothing but leftovers goes with them.
         if self.outputs.reaches_into(path)
             && self.list(path, Walk { with_ignored: true, ..Walk::of(&|_, _| true) })?.is_empty()
@@ -110,13 +113,20 @@ impl Sources<'_> {
             }
         }
         let has_outputs = self.outputs.reaches_into(folder);
+        let behind =
+            self.reader.real(folder).ok().filter(|real| real != folder && self.outputs.reaches_into(real));
         let is_foreign = |name: &str, kind| {
-            keep(name, kind) && !(has_outputs && self.outputs.is_own(&paths::join(folder, name)))
+            keep(name, kind)
+                && !(has_outputs && self.outputs.is_own(&paths::join(folder, name)))
+                && !behind
+                    .as_ref()
+                    .is_some_and(|real| self.outputs.is_own_behind_link(&paths::join(real, name)))
         };
         let mut on_disk = self.reader.walk(folder, Walk { keep: &is_foreign, ..walk })?;
         for Found { real, is_linked, .. } in &mut on_disk {
             if let Some(real) = real.as_ref().filter(|_| *is_linked) {
                 self.note(real, Extent::File, true);
+                self.reads().followed.push(real.clone());
                 self.depends_on(real)?;
             }
             real.take_if(|real| has_outputs && self.outputs.has_parts(real));

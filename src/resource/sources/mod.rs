@@ -3,22 +3,24 @@
 
 mod listing;
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::GlobMatcher;
 
 use super::claim::{Claim, Want};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::digest::plain_text;
+use crate::digest::{is_blank, plain_text};
 use crate::manifest::Entry;
-use crate::source::{Content, Kind, Reader};
-use crate::{limits, paths};
+use crate::source::{self, Content, Kind, Reader};
+use crate::{git, limits, paths};
 
 /// What the planner knows and sources depend on.
 pub(crate) trait Outputs: Sync {
     /// Whether ctrl itself put this whole file or link here.
     fn is_own(&self, path: &Utf8Path) -> bool;
+    /// Whether ctrl put a file at this real path although a source led there already. It stays an output.
+    fn is_own_behind_link(&self, real: &Utf8Path) -> bool;
     /// Whether ctrl has keys or blocks in this file.
     fn has_parts(&self, path: &Utf8Path) -> bool;
     /// Whether ctrl has anything at all below this folder.
@@ -60,6 +62,12 @@ pub(crate) struct Reads {
     pub all: Vec<Read>,
     /// A git-ignored file among them.
     pub git_ignored: Option<Utf8PathBuf>,
+    /// Where the links lead that were followed on the way, but for those that the manifest declares.
+    pub followed: Vec<Utf8PathBuf>,
+    /// Folders that are sources, although nothing was read from them.
+    pub unread: Vec<Utf8PathBuf>,
+    /// Text files with nothing in them.
+    pub empty: Vec<Utf8PathBuf>,
 }
 
 pub(crate) struct Sources<'a> {
@@ -90,7 +98,21 @@ impl<'a> Sources<'a> {
 
     fn note(&self, path: &Utf8Path, extent: Extent, is_source: bool) {
         let read = Read { path: path.to_owned(), extent, is_source };
-        self.reads.lock().unwrap_or_else(PoisonError::into_inner).all.push(read);
+        let followed = is_source.then(|| self.followed_link(path)).flatten();
+        let mut reads = self.reads();
+        reads.all.push(read);
+        reads.followed.extend(followed);
+    }
+
+    fn reads(&self) -> MutexGuard<'_, Reads> {
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where a source leads, if it is read through a link that no node makes or replaces.
+    fn followed_link(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+        let path = self.through_links(path);
+        let real = self.reader.real(&path).ok().filter(|real| *real != path)?;
+        (self.produced_at(&path).is_empty() && !self.outputs.is_own(&path)).then_some(real)
     }
 
     /// Notes that output depends on this file, which matters if git ignores it.
@@ -99,7 +121,7 @@ impl<'a> Sources<'a> {
         // A link that git tracks may lead to one.
         let real = self.reader.real(file).ok().filter(|real| real != file);
         if let Some(ignored) = checkout.ignored_among([file].into_iter().chain(real.as_deref()))?.pop() {
-            self.reads.lock().unwrap_or_else(PoisonError::into_inner).git_ignored = Some(ignored);
+            self.reads().git_ignored = Some(ignored);
         }
         Ok(())
     }
@@ -209,12 +231,21 @@ impl<'a> Sources<'a> {
             from_disk = self.reader.bytes(path, limits::TEXT_BYTES)?;
             Ok(None)
         })?;
+        let is_users =
+            from_disk.is_some() && !source::is_builtin(path) && self.reader.remotes.top_of(path).is_none();
         let bytes = match planned {
             Some(content) => Some(content.data.read(limits::TEXT_BYTES)?),
             None => from_disk,
         };
         self.note_file(path, bytes.is_some())?;
-        bytes.map(|bytes| paths::decode(bytes, self.reader.spell(path))).transpose()
+        let text = bytes.map(|bytes| paths::decode(bytes, self.reader.spell(path))).transpose()?;
+        if let Some(text) = text.as_deref().filter(|_| is_users) {
+            if let Some(line) = git::conflict_line(text) {
+                return Err(source::conflicted(self.reader.scope, path, line));
+            }
+            self.reads().empty.extend(is_blank(text).then(|| path.to_owned()));
+        }
+        Ok(text)
     }
 
     /// A file's text with LF line endings and no BOM.
