@@ -278,3 +278,20 @@ fn a_kill_in_the_middle_of_an_edit_in_place_is_undone() {
         assert_eq!(sandbox.read("twin"), "longer and older\n", "step {step}");
     }
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn an_init_that_is_killed_and_run_again_ends_as_a_clean_one() {
+    let outcome = |sandbox: &Sandbox| {
+        sandbox.ok("ctrl init --global && rm -r dotfiles/.git && ! ctrl init --global");
+        sandbox.contents()
+    };
+    let clean = outcome(&Sandbox::new());
+    for step in 0.. {
+        let sandbox = Sandbox::new();
+        if !is_killed_at(&sandbox, &["init", "--global"], step) {
+            return assert!(step > 10, "{step}");
+        }
+        assert_eq!(outcome(&sandbox), clean, "step {step}");
+    }
+}

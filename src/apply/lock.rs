@@ -31,7 +31,14 @@ fn persist(disk: Disk, patience: Duration, mut attempt: impl FnMut() -> Result<b
 
 /// Excludes every other ctrl from one scope. The system releases it if the holder dies.
 pub(crate) struct Lock {
-    _file: File,
+    /// It names the holder, and is emptied on release.
+    file: File,
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.file.set_len(0);
+    }
 }
 
 impl Lock {
@@ -51,7 +58,7 @@ impl Lock {
             other => other.map(|()| true).map_err(|error| io::Error::from(error).into()),
         };
         if !persist(disk, OWN_PATIENCE, attempt)? {
-            let holder = fs_err::read_to_string(path).unwrap_or_default();
+            let holder = Self::last_holder(store);
             let message = format!("another ctrl holds the lock: {}", holder.trim());
             return Err(
                 Diagnostic::error("ctrl::apply::locked", message).hint("try again when it has finished")
@@ -59,7 +66,12 @@ impl Lock {
         }
         // On a full disk the name is lost, and a rollback may be what frees some room.
         let _ = file.set_len(0).and_then(|()| writeln!(file, "{holder}"));
-        Ok(Self { _file: file })
+        Ok(Self { file })
+    }
+
+    /// What a holder said of itself, if it is still at work or was killed.
+    pub fn last_holder(store: &Store) -> String {
+        fs_err::read_to_string(store.lock()).unwrap_or_default()
     }
 }
 

@@ -102,6 +102,8 @@ impl Transaction<'_> {
         if first.command == command && body.swaps.iter().any(|swap| swap.is_source) {
             (self.summary.number, self.summary.command) = (first.number, first.command);
             self.summary.objects.extend(first.objects);
+            self.summary.created += first.created;
+            self.summary.updated += first.updated;
             (self.about_before, self.earlier_swaps) = (body.about_before, body.swaps);
         }
         Ok(())

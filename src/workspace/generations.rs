@@ -1,6 +1,7 @@
 //! What history tells of earlier commands.
 
 use super::Workspace;
+use crate::apply::Lock;
 use crate::diagnostic::Result;
 use crate::paths;
 use crate::plan::{Action, Change, Side, State};
@@ -14,6 +15,12 @@ impl Workspace {
     pub(crate) fn generations(&self) -> Result<Vec<Summary>> {
         let numbers = history::numbers(&self.store)?;
         numbers.into_iter().map(|number| history::summary(&history::path(&self.store, number))).collect()
+    }
+
+    /// Whether `command` was killed between its commit and its report. A rerun then finds its work done.
+    pub(crate) fn was_killed_when_done(&self, command: &str) -> Result<bool> {
+        Ok(Lock::last_holder(&self.store).contains(&format!("`ctrl {command}`"))
+            && self.generations()?.pop().is_some_and(|last| last.command == command))
     }
 
     /// Whether a generation wrote to the user's repository.

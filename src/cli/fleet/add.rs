@@ -47,12 +47,17 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     let name = args.name.clone().unwrap_or_else(|| subscribe::name_for(&address.git));
     remote::check_name(&name)?;
+    let may_be_done = workspace.was_killed_when_done("add")?;
     let mut session = workspace.session("add", &Unobserved);
     if !args.dry_run {
         session.begin_editing()?;
     }
     let mut edits = Edits::default();
     let mut draft = Draft::new(scope.manifest.clone(), edits.text(&scope.manifest)?)?;
+    if may_be_done && draft.text.contains(&subscribe::source_line(&name, &address)) {
+        return Ok(Reply::report(format!("`{name}` was added by the run that was interrupted.\n"))
+            .field("name", &name));
+    }
     if draft.all().iter().any(|node| node.name == remote::SPEC.name && node.arg(0) == name) {
         let problem =
             Diagnostic::error("ctrl::source::name", format!("there is a source named `{name}` already"));

@@ -54,6 +54,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Outcome {
     let Workspace { machine, scope, .. } = workspace;
     let has_extras = args.ci || args.hook;
+    let is_done = workspace.was_killed_when_done("init")?;
     if !args.dry_run {
         workspace.session("init", &Unobserved).recover()?;
     }
@@ -61,7 +62,7 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
         (_, false) if has_extras => {
             return Err(Diagnostic::error("ctrl::usage", "--ci and --hook are for a project").into());
         }
-        (true, _) if has_extras => Start::default(),
+        (true, _) if has_extras || is_done => Start::default(),
         (true, _) => {
             let problem = Diagnostic::error(
                 "ctrl::init::exists",
