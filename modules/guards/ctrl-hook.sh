@@ -8,6 +8,12 @@ if [ -x "$linked" ]; then
 elif ! ctrl=$(command -v ctrl); then
     warning='ctrl was not found, so its guards are off. Install it and run: ctrl apply'
     echo "$warning" >&2
+    if [ "$1" = guards ]; then
+        # The secrets file stays shut even so.
+        while IFS= read -r line || [ -n "$line" ]; do
+            case $line in *.env.secrets*) exit 2 ;; esac
+        done
+    fi
     case $* in
         statusline) echo "$warning" ;;
         *antigravity) ;; # It takes any JSON without a decision for a refusal.

@@ -1,17 +1,21 @@
 //! Judges commands by the `deny` and `ask` rows of a guard's table.
 
+use std::time::{Duration, Instant};
+
 use camino::Utf8Path;
 
 use super::shell::{Args, Command};
 use super::state::Git;
 use super::{Event, Verdict, database, delete, git, infra, secret};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::guard_rules::{Effect, Row, Rules};
 use crate::machine::Machine;
 use crate::paths;
 
 /// How far back in a script a guard looks for what a command depends on.
 const MOST_EARLIER: usize = 64;
+/// A client lets a call through when its hook times out, so a guard that needs longer than this refuses it.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// What a row's `when` clause names. It says what is at stake, or gives `None` if nothing is.
 pub(super) type Condition = fn(&Case, &Args) -> Option<String>;
@@ -32,9 +36,15 @@ pub(super) struct Case<'a> {
     pub rules: &'a Rules,
     pub machine: &'a Machine,
     pub git: &'a Git<'a>,
+    pub deadline: Instant,
 }
 
 impl Case<'_> {
+    /// Once this is false the call will be refused, and work on it may stop.
+    pub fn has_time(&self) -> bool {
+        Instant::now() < self.deadline
+    }
+
     /// What is at stake by the row's `when` clause; empty if it has none.
     pub fn meets(&self, row: &Row) -> Option<String> {
         match condition(row.clause("when")) {
@@ -83,9 +93,20 @@ pub(super) fn judge(
     mut more: impl FnMut(&Case) -> Option<Verdict>,
 ) -> Result<Verdict> {
     let (commands, git) = (event.commands(machine)?, Git::new(machine));
-    Ok(Verdict::strongest(commands.iter().enumerate().flat_map(|(at, command)| {
+    let deadline = Instant::now() + TIME_LIMIT;
+    let cases = commands.iter().enumerate().map(|(at, command)| {
         let earlier = &commands[at.saturating_sub(MOST_EARLIER)..at];
-        let case = Case { command, earlier, rules: event.rules(), machine, git: &git };
-        [case.by_rows(guard)].into_iter().chain(more(&case))
-    })))
+        Case { command, earlier, rules: event.rules(), machine, git: &git, deadline }
+    });
+    let verdicts = cases
+        .take_while(Case::has_time)
+        .flat_map(|case| [case.by_rows(guard)].into_iter().chain(more(&case)));
+    match Verdict::strongest(verdicts) {
+        verdict if matches!(verdict, Verdict::Block(_)) || Instant::now() < deadline => Ok(verdict),
+        _ => Err(Diagnostic::error(
+            "ctrl::limit",
+            format!("the command took more than {} s to judge", TIME_LIMIT.as_secs()),
+        )
+        .hint("split it up")),
+    }
 }

@@ -120,12 +120,15 @@ impl Place {
     }
 
     fn is_public(&self) -> bool {
-        let is_public_key = listed("key pem", self.extension())
-            && self.name.split(SEPARATORS).any(|part| listed("pub public pubkey publickey", part));
-        self.name == AGENT_SETTINGS
-            || is_public_key
+        let is_public_key = || {
+            listed("key pem", self.extension())
+                && self.name.split(SEPARATORS).any(|part| listed("pub public pubkey publickey", part))
+        };
+        // Most files are source code, and a guard asks about every file of a search.
+        listed(SOURCE_EXTENSIONS, self.extension())
+            || self.name == AGENT_SETTINGS
+            || is_public_key()
             || self.name.split('.').any(|part| listed(PUBLIC_PARTS, part))
-            || listed(SOURCE_EXTENSIONS, self.extension())
     }
 
     fn is_in_secrets_folder(&self) -> bool {

@@ -22,6 +22,10 @@ echo 'alias l=ls' | tee ~/.zshrc > ~/.config/tool/rc
 checkout library
 git commit -qm second --allow-empty
 printf 'SIGNING_KEY="first line\n%s\n"\n' "$token" > .env
+mkdir ~/build
+checkout build/tool
+mkdir -p src/cache
+echo unsaved > src/cache/store.ts
 checkout careless
 echo "API_KEY=$token" > .env
 checkout staged

@@ -2,6 +2,7 @@
 
 mod targets;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -40,6 +41,9 @@ const SETUP_FILES: &str = ".bashrc .bash_profile .profile .zshrc .zshenv .zprofi
 const GIT_LITTER: &str = "*.lock *.log hooks* rebase-* sequencer* MERGE_* CHERRY_PICK_HEAD REBASE_HEAD COMMIT_EDITMSG *.swp rr-cache*";
 /// Ignored folders and files that hold data rather than output.
 const DATA: &str = "data pgdata uploads storage backups *.sqlite *.sqlite3 *.db *.tfstate";
+/// Below a source folder, a folder with one of these names holds code: `src/cache`.
+const ALSO_FOR_CODE: &str = "build cache caches coverage deps logs obj out target vendor";
+const SOURCE_FOLDERS: &str = "src lib app pkg internal cmd scripts";
 const DISKS: &str =
     "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* /dev/disk* /dev/rdisk* /dev/mapper/*";
 /// With more paths than this, git lists the whole checkout.
@@ -49,9 +53,17 @@ const MOST_PATHSPECS: usize = 100;
 type Finding = (&'static str, String);
 
 pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
+    let project = OnceCell::new();
     case::judge("delete-guard", event, machine, |case| {
-        let mut removal = Removal { case, event, findings: overwritten(case), in_checkouts: BTreeMap::new() };
-        targets::removed_by(case).iter().for_each(|target| removal.add(target));
+        let targets = targets::removed_by(case);
+        let mut removal = Removal {
+            case,
+            event,
+            project: &project,
+            findings: overwritten(case),
+            in_checkouts: BTreeMap::new(),
+        };
+        targets.iter().take_while(|_| case.has_time()).for_each(|target| removal.add(target));
         let findings = removal.finish().into_iter();
         Some(Verdict::strongest(
             findings.filter_map(|(row, what)| Some(Verdict::by(case.rules.named(row)?, &what))),
@@ -77,8 +89,8 @@ fn overwritten(case: &Case) -> Vec<Finding> {
 
 /// The folder that `DIR/*` or `DIR/**/*` empties, and whether `path` was such a pattern.
 fn without_wildcards(path: &Utf8Path) -> (&Utf8Path, bool) {
-    let folder = path.ancestors().find(|folder| !folder.file_name().is_some_and(|name| listed("* **", name)));
-    folder.map_or((path, false), |folder| (folder, folder != path))
+    let Some(folder) = path.parent().filter(|_| path.ends_with("*")) else { return (path, false) };
+    (folder.parent().filter(|_| folder.ends_with("**")).unwrap_or(folder), true)
 }
 
 fn is_vital(case: &Case, path: &Utf8Path) -> bool {
@@ -91,7 +103,11 @@ fn vital_among<'a>(case: &Case, names: impl Iterator<Item = &'a str>) -> Option<
 }
 
 fn is_made_again(inside: &str) -> bool {
-    Utf8Path::new(inside).iter().any(is_disposable)
+    let mut is_in_source = false;
+    Utf8Path::new(inside).iter().any(|name| {
+        is_in_source |= listed(SOURCE_FOLDERS, name);
+        is_disposable(name) && !(is_in_source && listed(ALSO_FOR_CODE, name))
+    })
 }
 
 /// Whether removing a file that `git status` lists would lose something.
@@ -116,12 +132,18 @@ pub(super) fn is_loss(entry: &Entry, root: &Utf8Path) -> bool {
 struct Removal<'a> {
     case: &'a Case<'a>,
     event: &'a Event,
+    project: &'a OnceCell<Utf8PathBuf>,
     findings: Vec<Finding>,
     /// By checkout: each path, and whether the command names that very file.
     in_checkouts: BTreeMap<Utf8PathBuf, Vec<(Utf8PathBuf, bool)>>,
 }
 
-impl Removal<'_> {
+impl<'a> Removal<'a> {
+    /// The checkout that the agent works in, or else its folder.
+    fn project(&self) -> &'a Utf8Path {
+        self.project.get_or_init(|| real(self.event.project(), true))
+    }
+
     fn found(&mut self, row: &'static str, path: &Utf8Path) {
         self.findings.push((row, self.case.spell(path)));
     }
@@ -176,7 +198,7 @@ impl Removal<'_> {
         let is_in = |folder: &str| paths::is_within(path, folder.into());
         (TEMPORARY_FOLDERS.split(' ').any(is_in) || machine.var("TMPDIR").is_some_and(is_in))
             && !paths::is_within(path, &machine.home)
-            && !paths::is_within(path, &real(self.event.project(), true))
+            && !paths::is_within(path, self.project())
     }
 
     fn add_path(&mut self, path: &Utf8Path, is_recursive: bool, is_named: bool) {
@@ -184,9 +206,9 @@ impl Removal<'_> {
         if is_vital(self.case, path) {
             return self.found("delete-home", path);
         }
-        let project = real(self.event.project(), true);
-        if is_recursive && git::is_checkout(&project) && paths::is_within(&project, path) {
-            return self.found("delete-history", &project);
+        let project = self.project();
+        if is_recursive && paths::is_within(project, path) && git::is_checkout(project) {
+            return self.found("delete-history", project);
         }
         if path.is_symlink() || self.is_temporary(path) {
             return;
@@ -195,12 +217,15 @@ impl Removal<'_> {
         let root = git::root_of(paths::parent(path))
             .filter(|root| root != home || path.starts_with(home.join(".git")));
         let inside = paths::below(path, root.unwrap_or(home)).unwrap_or(path.as_str());
+        let is_checkout = is_recursive && git::is_checkout(path);
         let in_git = paths::below(inside.into(), ".git".into());
         match root {
             Some(_) if in_git.is_some_and(|name| fits_any(GIT_LITTER, name)) => {}
             Some(root) if in_git.is_some() => self.found("delete-history", root),
+            // People keep checkouts in `~/build`, and tools keep theirs in hidden folders.
+            None if is_checkout && !inside.starts_with('.') => self.found("delete-checkout", path),
             _ if is_made_again(inside) || fits_any(DOWNLOADS, path.as_str()) => {}
-            _ if is_recursive && git::is_checkout(path) => self.found("delete-checkout", path),
+            _ if is_checkout => self.found("delete-checkout", path),
             Some(_) if !path.exists() || (path.is_dir() && !is_recursive) => {}
             Some(root) => {
                 self.in_checkouts.entry(root.to_owned()).or_default().push((path.to_owned(), is_named))

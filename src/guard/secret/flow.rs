@@ -19,8 +19,6 @@ use crate::guard_rules::Effect;
 
 /// Programs that pass on whole lines, so that a later filter sees them as they are in the file.
 const KEEP_LINES: &str = "cat grep egrep rg sort uniq head tail";
-/// Searches and patterns read the disk, and a script may hold thousands.
-const MOST_WALKS: usize = 32;
 
 /// Where secrets and downloads have got to so far.
 #[derive(Default)]
@@ -29,7 +27,6 @@ pub(super) struct Flow {
     channels: BTreeMap<Channel, (Secret, bool)>,
     copies: BTreeMap<Utf8PathBuf, Secret>,
     downloads: Downloads,
-    walks: std::cell::Cell<usize>,
 }
 
 impl Flow {
@@ -71,20 +68,16 @@ impl Flow {
         None
     }
 
-    fn may_walk(&self) -> bool {
-        self.walks.replace(self.walks.get() + 1) < MOST_WALKS
-    }
-
     fn in_file(&self, case: &Case, file: &Utf8Path, selection: &Selection) -> Option<Secret> {
         let by_name = || is_named_secret(file).then(|| Secret::File(file.to_owned()));
         if let Some(copied) = self.copies.get(file) {
             return Some(copied.clone());
         }
-        if case.command.remote.is_some() {
+        if case.command.remote.is_some() || !case.has_time() {
             return by_name();
         }
         if is_pattern(file.as_str()) {
-            let matches = if self.may_walk() { expand(file) } else { Vec::new() };
+            let matches = expand(file);
             return if matches.is_empty() {
                 by_name()
             } else {
@@ -155,7 +148,7 @@ impl Flow {
         let printed = printers::printed(command, case.rules);
         let in_path = |name: &str| match (command.path(name), &printed.search) {
             (top, Some(search)) if top.is_dir() && command.remote.is_none() => {
-                self.may_walk().then(|| search.leak(&top, &printed.selection, case.git))?.map(Secret::Found)
+                case.has_time().then(|| search.leak(&top, &printed.selection, case.git))?.map(Secret::Found)
             }
             (file, _) => self.in_file(case, &file, &printed.selection),
         };
@@ -256,12 +249,16 @@ fn traced_in_script(case: &Case) -> Option<Secret> {
     }
     let script = format!("set -x\n{}", read_text(&command.path(&operands.first()?.text))?);
     let mut flow = Flow::default();
-    shell::commands(&script, &command.dir, &case.machine.home, case.rules).ok()?.iter().find_map(|command| {
-        let case = Case { command, ..*case };
-        let traced = flow.traced(&case);
-        flow.follow(&case);
-        traced
-    })
+    shell::commands(&script, &command.dir, &case.machine.home, case.rules)
+        .ok()?
+        .iter()
+        .take_while(|_| case.has_time())
+        .find_map(|command| {
+            let case = Case { command, ..*case };
+            let traced = flow.traced(&case);
+            flow.follow(&case);
+            traced
+        })
 }
 
 /// The files in `git show REVISION:FILE`, `git diff FILE` and `dd if=FILE`.
