@@ -10,12 +10,12 @@ use crate::redact::{self, Suspicion};
 use crate::remote::read_objects;
 use crate::{limits, paths};
 
-/// Why a file must stay out of a repository, if it must. `known` are the user's secrets.
+/// Why ctrl must not copy a file into a repository, if it must not. `known` are the user's secrets.
 pub(crate) fn secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
     // A link's name says nothing of what it leads to.
     let real = Some(path).filter(|path| path.is_absolute()).and_then(|path| paths::resolve(path).ok());
     let linked = real.and_then(|real| redact::in_file(&real, b"", &[], Suspicion::Sure));
-    linked.or_else(|| redact::in_file(path, bytes, known, Suspicion::Likely)).map(|found| found.to_string())
+    linked.or_else(|| redact::in_file(path, bytes, known, Suspicion::Private)).map(|found| found.to_string())
 }
 
 /// As [`secret_in`], without guessing, for a command that has no way to allow a file.
@@ -34,8 +34,8 @@ pub(crate) fn outgoing(
     let mut check = |name: &str, content: &mut dyn Read, place: &str, remedy: &str| -> Result<()> {
         let mut bytes = Vec::new();
         content.take(limits::TEXT_BYTES).read_to_end(&mut bytes)?;
-        let reason =
-            secret_in(name.as_ref(), &bytes, known).filter(|_| allowed.iter().all(|path| path != name));
+        let reason = redact::in_file(name.as_ref(), &bytes, known, Suspicion::Likely)
+            .filter(|_| allowed.iter().all(|path| path != name));
         found.extend(reason.map(|reason| {
             let hint = format!("{remedy}; if it is no secret, pass --allow {name}");
             Diagnostic::error("ctrl::sync::secret", format!("{name}{place} {reason}")).hint(hint)

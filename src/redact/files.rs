@@ -1,5 +1,6 @@
 //! Whether a file may go into git. `adopt`, `sync push`, `export`, `lint` and `doctor` all ask here.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use camino::Utf8Path;
@@ -16,9 +17,11 @@ const SHORTEST_KNOWN_VALUE: usize = 12;
 const CLIENT_STATE: &str = ".claude.json";
 /// Prose and tests are full of examples, so there only a sure find counts.
 const PROSE: [&str; 4] = ["md", "mdc", "mdx", "rst"];
-/// A document with one of these at its top sets up servers or an environment.
-const SETUP_KEYS: [&str; 7] =
-    ["mcpServers", "mcp_servers", "mcp", "servers", "context_servers", "env", "hooks"];
+/// The keys at the top of a document under which clients keep their servers.
+const SERVER_KEYS: [&str; 6] =
+    ["mcpServers", "mcp_servers", "mcp-servers", "mcp", "servers", "context_servers"];
+/// Many kinds of document have these. Outside a file of settings, a merely private value in them passes.
+const SETTINGS_KEYS: [&str; 2] = ["env", "hooks"];
 
 /// Why a file must stay out of git.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +34,9 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CredentialFile => f.write_str("is a file of credentials"),
+            Self::Secret { line, suspicion: Suspicion::Private } => {
+                write!(f, "may hold a secret on line {line}")
+            }
             Self::Secret { line, .. } => write!(f, "holds a secret on line {line}"),
         }
     }
@@ -60,23 +66,37 @@ pub(crate) fn in_content(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Vec
     let known = super::with_tokens(known).filter(|value| value.len() >= SHORTEST_KNOWN_VALUE);
     lines.extend(known.filter_map(line_of).map(|line| (line, Suspicion::Sure)));
 
-    let format = path.file_name().and_then(Format::from_file_name);
-    let format = format.filter(|_| SETUP_KEYS.iter().any(|key| text.contains(key)));
-    if let Some(document) = format.and_then(|format| Document::parse(format, &text).ok()) {
-        for (key, value) in SETUP_KEYS.iter().filter_map(|key| Some((key, document.value().get(key)?))) {
-            let mut values = private_values(&[(*key).to_owned()], value, Role::Text);
-            // The worst of each degree is enough, and each costs a search of the text.
-            values.sort_by_key(|private| private.suspicion);
-            values.dedup_by_key(|private| private.suspicion);
-            for private in values {
-                let written = value.pointer(&private.pointer).and_then(|found| found.as_str());
-                lines.push((written.and_then(line_of).unwrap_or(1), private.suspicion));
-            }
-        }
+    for (suspicion, written) in in_setup(path, &text) {
+        lines.push((line_of(&written).unwrap_or(1), suspicion));
     }
     lines.sort_by_key(|(line, suspicion)| (*line, std::cmp::Reverse(*suspicion)));
     lines.dedup_by_key(|(line, _)| *line);
     lines
+}
+
+/// A value of each degree of suspicion among the servers, variables and hooks that a document sets up.
+/// In Markdown, that is the frontmatter.
+fn in_setup(path: &Utf8Path, text: &str) -> BTreeMap<Suspicion, String> {
+    let name = path.file_name().unwrap_or_default();
+    let frontmatter = || Some((Format::Yaml, text.strip_prefix("---\n")?.split_once("\n---")?.0));
+    let keys = || SERVER_KEYS.iter().chain(&SETTINGS_KEYS);
+    let source = Format::from_file_name(name).map(|format| (format, text)).or_else(frontmatter);
+    let source = source.filter(|(_, text)| keys().any(|key| text.contains(key)));
+    let document = source.and_then(|(format, text)| Document::parse(format, text).ok());
+    let mut found = BTreeMap::new();
+    for (key, value) in keys().filter_map(|key| Some((*key, document.as_ref()?.value().get(key)?))) {
+        // An API's description has a list of `servers`.
+        let has_servers = SERVER_KEYS.contains(&key) && (key != "servers" || value.is_object());
+        let least =
+            if has_servers || name.contains("settings") { Suspicion::Private } else { Suspicion::Likely };
+        for private in private_values(&[key.to_owned()], value, Role::Text) {
+            let written = value.pointer(&private.pointer).and_then(|found| found.as_str());
+            if private.suspicion >= least {
+                found.entry(private.suspicion).or_insert_with(|| written.unwrap_or_default().to_owned());
+            }
+        }
+    }
+    found
 }
 
 fn is_test(path: &Utf8Path) -> bool {

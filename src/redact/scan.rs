@@ -30,6 +30,8 @@ enum Announced {
     Nothing,
     /// By a flag that ended its line.
     Argument,
+    /// By such a flag that has other uses too, as `--key` has.
+    WeakArgument,
     /// By `key: |` or `key = [` at this indentation.
     Indented(usize),
     /// By `key:` or `key =` with nothing after it, at this indentation.
@@ -154,6 +156,11 @@ impl Scan<'_> {
             Announced::Indented(outer) if margin > outer || content.is_empty() => {
                 self.value(margin, true);
                 self.announced = Announced::Indented(outer);
+            }
+            Announced::WeakArgument => {
+                self.naming = Naming::Weak;
+                self.generated_value(margin);
+                self.naming = Naming::Usual;
             }
             Announced::NextLine(outer) => self.next_line(outer),
             Announced::Until(quotes) => {
@@ -345,7 +352,11 @@ impl Scan<'_> {
         }
         if word.starts_with("--") && !is_secret_flag(word) && is_secret_parameter(word) {
             self.naming = Naming::Weak;
-            return self.generated_value(self.skip(next, &[',', ' ', '\t']));
+            let argument = self.skip(next, &[',', ' ', '\t']);
+            if matches!(&line[argument..], "" | "\\") {
+                self.announced = Announced::WeakArgument;
+            }
+            return self.generated_value(argument);
         }
         if word.starts_with("--") && is_secret_flag(word) {
             let argument = self.skip(next, &[',', ' ', '\t']);
@@ -380,7 +391,8 @@ impl Scan<'_> {
     /// Reports the word at `at`, if it looks generated.
     fn generated_value(&mut self, at: usize) -> Option<usize> {
         let start = self.skip(at, &['\\', '"', '\'']);
-        let end = self.until(start, |c| !c.is_ascii_alphanumeric() && !"+/=_-.~".contains(c));
+        let end = self.until(start, |c| !c.is_ascii_alphanumeric() && !"+/_-.~".contains(c));
+        let end = end + self.line[end..].bytes().take(2).take_while(|byte| *byte == b'=').count();
         shapes::is_random(&self.line[start..end]).then(|| {
             self.report_value(start..end);
             end

@@ -135,13 +135,13 @@ fn is_reference(value: &str) -> bool {
 pub(super) fn without_references(text: &str) -> (String, Vec<&str>) {
     let (mut around, mut defaults, mut rest) = (String::new(), Vec::new(), text);
     while let Some(open) = rest.find('{') {
-        let Some((inside, after)) = rest[open + 1..].split_once('}') else { break };
         let before = rest[..open].strip_suffix('$');
         if before.is_none() && !is_reference(&rest[open..]) {
             around += &rest[..=open];
             rest = &rest[open + 1..];
             continue;
         }
+        let Some((inside, after)) = rest[open + 1..].split_once('}') else { break };
         around += before.unwrap_or(&rest[..open]);
         around.push('x');
         defaults.extend(inside.split_once(":-").map(|(_, default)| default));

@@ -360,14 +360,18 @@ fn a_file_is_judged_by_its_name_and_its_content() {
         ("run.sh", format!("curl -H \"x-functions-key: {generated}\" host")),
         ("run.sh", format!("server --key {generated}")),
         ("run.sh", format!(": \"${{API_KEY:-{generated}}}\"")),
+        ("agent.md", format!("mcpServers: {{a: {{env: {{A: {generated}}}}}}}\n---\nText.")),
         ("run.ps1", format!("$token = '{generated}'")),
         ("notes.md", format!("Send Bearer {generated} with it.")),
         ("pod.yaml", format!("  value: {generated}\n  name: API_KEY")),
         ("mcp.json", format!(r#"{{"servers": {{"a": {{"url": "https://acme.dev/{generated}/mcp"}}}}}}"#)),
     ];
+    let arguments = format!("[\n  \"--key\",\n  \"{generated}\"\n]");
+    assert_eq!(Redactor::default().text(&arguments), arguments.replace(generated, MASK));
     for (name, text) in secret {
+        let first_line = if name == "agent.md" { "---" } else { "" };
         assert_eq!(
-            judge(name, &format!("\u{feff}\r\n{text}")).as_deref(),
+            judge(name, &format!("\u{feff}{first_line}\r\n{text}")).as_deref(),
             Some("holds a secret on line 2"),
             "{text}"
         );

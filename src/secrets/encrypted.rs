@@ -114,7 +114,11 @@ impl<'a> Encrypted<'a> {
     }
 
     fn sealed(&self) -> Result<Option<String>> {
-        Ok(self.read(&self.dotfiles.join(ENCRYPTED_FILE))?.map(|text| format!("{}\n", text.trim())))
+        let text = self.read(&self.dotfiles.join(ENCRYPTED_FILE)).map_err(|problem| match problem.code {
+            "ctrl::encoding" => problem.hint("restore it with git; if you made it with `age`, pass --armor"),
+            _ => problem,
+        });
+        Ok(text?.map(|text| format!("{}\n", text.trim())))
     }
 
     fn recipients(&self) -> Result<(String, Vec<String>)> {
