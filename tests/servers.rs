@@ -98,6 +98,17 @@ fn each_local_server_gets_its_own_secrets_exactly() {
 }
 
 #[test]
+fn the_secrets_that_were_stored_before_stay_out_of_the_history() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dotfiles/secrets/.env.secrets", "EARLIER=canary\n");
+    sandbox
+        .write(".claude.json", json!({"mcpServers": {"a": {"command": "a", "args": [TOKEN]}}}).to_string());
+    assert_eq!(sandbox.ok("ctrl adopt -q && grep -rl canary ."), "./dotfiles/secrets/.env.secrets\n");
+    assert!(sandbox.ok("ctrl rollback -q && cat .claude.json").contains(TOKEN));
+    assert!(sandbox.read("dotfiles/secrets/.env.secrets").starts_with("EARLIER=canary\n"));
+}
+
+#[test]
 fn a_remote_server_gets_its_url_and_headers_over_either_transport() {
     let remote = Remote::start();
     let server = |kind: &str, path: &str| {

@@ -51,6 +51,8 @@ pub(crate) struct Adoption<'a> {
     /// The places in documents that were copied, by spelled path.
     parts: HashSet<(String, Spot)>,
     pub edits: Edits,
+    /// What is written first, and kept out of the history.
+    pub unrecorded: Edits,
     pub taken: Vec<Taken>,
     pub remarks: Vec<Diagnostic>,
 }
@@ -92,6 +94,7 @@ impl<'a> Adoption<'a> {
                 .is_ok_and(|names| !names.is_empty()),
             parts: HashSet::new(),
             edits,
+            unrecorded: Edits::default(),
             taken: Vec::new(),
             remarks: Vec::new(),
         };
@@ -102,6 +105,7 @@ impl<'a> Adoption<'a> {
         if adoption.draft.text != adoption.edits.text(manifest)? {
             adoption.edits.put(manifest.clone(), adoption.draft.text.clone(), None);
         }
+        adoption.keep_secrets_from_history()?;
         Ok(adoption)
     }
 

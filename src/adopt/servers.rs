@@ -206,6 +206,16 @@ impl Adoption<'_> {
         candidates.find(|(variable, line)| secrets::has_room_for(&text, variable, line))
     }
 
+    /// The history keeps each file as it was before an edit, and must not get the secrets that are stored already.
+    pub(super) fn keep_secrets_from_history(&mut self) -> Result<()> {
+        let file = self.secrets_file();
+        let is_edited = self.edits.paths().any(|path| path == file);
+        if is_edited && !secrets::filled_names(&read_text(&file)?.unwrap_or_default()).is_empty() {
+            self.unrecorded = self.edits.split_off(&[file.with_file_name(".gitignore"), file]);
+        }
+        Ok(())
+    }
+
     fn keep_secrets(&mut self, server: &str, found: Vec<Secret>) -> Result<()> {
         let file = self.secrets_file();
         for (variable, line) in found {

@@ -60,6 +60,12 @@ impl Edits {
         missing.try_for_each(|line| self.append(path, line, None))
     }
 
+    /// Takes out the edits of some files, to be written by themselves.
+    pub fn split_off(&mut self, paths: &[Utf8PathBuf]) -> Self {
+        let files = paths.iter().filter_map(|path| self.files.remove_entry(path)).collect();
+        Self { files, seen: self.seen.clone() }
+    }
+
     /// Whether something will be at or below `path`.
     pub fn occupies(&self, path: &Utf8Path) -> bool {
         path.symlink_metadata().is_ok() || self.paths().any(|file| paths::is_within(file, path))

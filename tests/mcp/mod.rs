@@ -4,17 +4,18 @@
 
 #![allow(dead_code, clippy::unwrap_used)]
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Method, Request, Response, Server};
 
 /// What the tool `ping` answers.
 pub const PONG: &str = "MARK_PONG";
 
 #[derive(Clone, Debug)]
 pub struct Heard {
+    pub method: String,
     pub url: String,
     /// With names in lower case.
     pub headers: Value,
@@ -25,7 +26,7 @@ pub struct Heard {
 struct State {
     heard: Vec<Heard>,
     sessions: Vec<String>,
-    stream: Option<Box<dyn Write + Send>>,
+    streams: Vec<TcpStream>,
 }
 
 pub struct Remote {
@@ -35,11 +36,17 @@ pub struct Remote {
 
 impl Remote {
     pub fn start() -> Self {
-        let server = Server::http("127.0.0.1:0").unwrap();
-        let remote = Self { address: format!("http://{}", server.server_addr()), state: Arc::default() };
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let remote =
+            Self { address: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
         let state = remote.state.clone();
         std::thread::spawn(move || {
-            server.incoming_requests().for_each(|request| state.lock().unwrap().take(request))
+            for connection in listener.incoming().flatten() {
+                let state = state.clone();
+                std::thread::spawn(move || {
+                    read(&connection).map(|heard| state.lock().unwrap().take(heard, connection))
+                });
+            }
         });
         remote
     }
@@ -54,8 +61,23 @@ impl Remote {
     }
 }
 
-fn header(name: &str, value: &str) -> Header {
-    Header::from_bytes(name, value).unwrap()
+/// The one request of a connection.
+fn read(connection: &TcpStream) -> Option<Heard> {
+    let mut reader = BufReader::new(connection);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let mut words = head.first()?.split(' ').map(str::to_owned);
+    let fields = head.iter().filter_map(|line| line.split_once(": "));
+    let headers: Value = fields.map(|(name, value)| (name.to_lowercase(), value)).collect();
+    let length = headers["content-length"].as_str().map_or(0, |length| length.parse().unwrap());
+    let message = serde_json::from_reader(reader.take(length)).unwrap_or_default();
+    Some(Heard { method: words.next()?, url: words.next()?, headers, message })
+}
+
+/// It lasts until the connection is closed.
+fn response(status: u16, headers: &[&str], body: &str) -> String {
+    let headers: String = headers.iter().flat_map(|header| [header, "\r\n"]).collect();
+    format!("HTTP/1.1 {status} Status\r\nConnection: close\r\n{headers}\r\n{body}")
 }
 
 fn answer(message: &Value) -> Option<Value> {
@@ -79,58 +101,50 @@ fn answer(message: &Value) -> Option<Value> {
 }
 
 impl State {
-    fn take(&mut self, mut request: Request) {
-        let message = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-        let pair =
-            |header: &Header| (header.field.as_str().as_str().to_lowercase(), header.value.to_string());
-        let heard = Heard {
-            url: request.url().to_owned(),
-            headers: request.headers().iter().map(pair).collect(),
-            message,
-        };
+    fn take(&mut self, heard: Heard, mut connection: TcpStream) {
+        const STREAM: &str = "Content-Type: text/event-stream";
         self.heard.push(heard.clone());
-        let Heard { url, headers, message } = heard;
-        let status = |code: u16| Response::from_string("").with_status_code(code);
-        let session = headers["mcp-session-id"].as_str();
-        let response = match (request.method(), answer(&message)) {
+        let Heard { method, url, headers, message } = heard;
+        let status = |code: u16| response(code, &["Content-Length: 0"], "");
+        let is_forgotten = headers["mcp-session-id"]
+            .as_str()
+            .is_some_and(|id| self.sessions.iter().all(|known| known != id));
+        let text = match (method.as_str(), answer(&message)) {
             _ if headers["authorization"] == "Bearer revoked" => status(401),
             _ if url.starts_with("/moved?to=") => {
-                status(307).with_header(header("Location", &url["/moved?to=".len()..]))
+                response(307, &[&url.replace("/moved?to=", "Location: ")], "")
             }
-            (Method::Get, _) if url.starts_with("/sse") => {
-                self.stream = Some(request.into_writer());
-                return self.emit("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\nevent: endpoint\r\ndata: /post?session=1\r\n\r\n");
+            ("GET", _) if url.starts_with("/sse") => {
+                self.streams.push(connection.try_clone().unwrap());
+                response(
+                    200,
+                    &[STREAM],
+                    &format!("event: endpoint\r\ndata: /post?{}\r\n\r\n", self.streams.len() - 1),
+                )
             }
-            (Method::Post, answer) if url.starts_with("/post") => {
-                answer
-                    .into_iter()
-                    .for_each(|answer| self.emit(&format!("event: message\ndata: {answer}\n\n")));
+            ("POST", answer) if url.starts_with("/post?") => {
+                let stream = &mut self.streams[url["/post?".len()..].parse::<usize>().unwrap()];
+                let _ = answer.map(|answer| write!(stream, "event: message\ndata: {answer}\n\n"));
                 status(202)
             }
-            (Method::Post, _) if url.starts_with("/sse") => status(405),
-            (Method::Post, _) if session.is_some_and(|id| self.sessions.iter().all(|known| known != id)) => {
-                status(404)
-            }
-            (Method::Post, Some(answer)) if message["method"] == "initialize" => {
+            ("POST", _) if url.starts_with("/sse") => status(405),
+            ("POST", _) if is_forgotten => status(404),
+            ("POST", Some(answer)) if message["method"] == "initialize" => {
                 let id = format!("session-{}", self.heard.len());
                 self.sessions.push(id.clone());
-                Response::from_string(answer.to_string())
-                    .with_header(header("Content-Type", "application/json"))
-                    .with_header(header("Mcp-Session-Id", &id))
+                response(
+                    200,
+                    &["Content-Type: application/json", &format!("Mcp-Session-Id: {id}")],
+                    &answer.to_string(),
+                )
             }
-            (Method::Post, Some(answer)) => {
+            ("POST", Some(answer)) => {
                 let data = format!("{answer:#}").replace('\n', "\ndata: ");
-                Response::from_string(format!(": waiting\n\ndata: {data}\n\n"))
-                    .with_header(header("Content-Type", "text/event-stream"))
+                response(200, &[STREAM], &format!(": waiting\n\ndata: {data}\n\n"))
             }
-            (Method::Post, None) => status(202),
+            ("POST", None) => status(202),
             _ => status(405),
         };
-        let _ = request.respond(response);
-    }
-
-    fn emit(&mut self, text: &str) {
-        let stream = self.stream.as_mut().unwrap();
-        let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+        let _ = connection.write_all(text.as_bytes());
     }
 }

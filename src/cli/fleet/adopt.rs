@@ -74,6 +74,7 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
     }
 
     let mut options = Options { adopted: adoption.taken.clone(), skip_conflicts: true, ..options };
+    adoption.unrecorded.write(machine.umask)?;
     let planned = adoption
         .edits
         .commit(&mut workspace.session("adopt", &Progress::new(context)), || workspace.plan_in_full(&options))
