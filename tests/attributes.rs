@@ -87,6 +87,15 @@ fn two_destinations_that_are_one_file_part_only_if_they_must_differ() {
 
 #[test]
 #[ignore = "needs leave to make a mount namespace"]
+fn a_mounted_file_that_is_no_longer_declared_stays() {
+    let sandbox = Sandbox::with("-- rc --\nmine\n");
+    let inside = "mount --bind host rc; ctrl adopt rc; echo // > dotfiles/manifest.kdl; ctrl apply";
+    sandbox.ok(&format!("cp rc host; unshare -rm sh -ec '{inside}'"));
+    assert_eq!(sandbox.read("host"), "mine\n");
+}
+
+#[test]
+#[ignore = "needs leave to make a mount namespace"]
 fn a_mounted_file_is_edited_in_place() {
     let sandbox = Sandbox::with(FILES);
     let inside = "mount --bind host.json s.json; ctrl apply; cp host.json applied; ctrl uninstall";

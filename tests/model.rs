@@ -69,7 +69,6 @@ struct World {
     root: PathBuf,
     base: PathBuf,
     start: BTreeMap<String, String>,
-    adopted: BTreeSet<&'static str>,
     /// Destinations that the user has changed, and that so do not come back as they started.
     changed: BTreeSet<&'static str>,
     log: Vec<String>,
@@ -87,10 +86,10 @@ impl World {
             sandbox.write(&format!("dotfiles/{name}"), format!("top of {name}\n\n\n\n\nend\n"));
         }
         sandbox.cwd.clone_from(&root);
-        let (start, adopted, changed) = Default::default();
+        let (start, changed) = Default::default();
         let log = vec![format!("seed {seed}")];
         let mut world =
-            Self { sandbox, rng: Rng::with_seed(seed), is_project, root, base, start, adopted, changed, log };
+            Self { sandbox, rng: Rng::with_seed(seed), is_project, root, base, start, changed, log };
         let head = if is_project { "clients \"claude\" \"codex\"\nfanout\n" } else { "var \"a\" 1\n" };
         // With room between them, git can merge changes to two nodes.
         let lines: String = SLOTS.iter().map(|(name, _)| format!("\n// {name}\n\n\n")).collect();
@@ -168,21 +167,6 @@ impl World {
         self.check(["capture", "rollback"].contains(&args[0]) || self.sources() == sources, || {
             "a source changed".into()
         });
-        // An adopted item that the repository no longer has was deleted on purpose.
-        for &name in &self.adopted {
-            let is_gone = |(file, _): &(&str, &str)| {
-                file.starts_with(name) && self.base.join(file).symlink_metadata().is_err()
-            };
-            let has_dropped_keys = name == "s.json"
-                && !fs::read_to_string(self.base.join(name))
-                    .is_ok_and(|text| text.contains("markx") && text.contains("markown"));
-            let is_hidden = self.base.join(name).symlink_metadata().is_ok_and(|found| !found.is_dir());
-            if args[0] != "uninstall"
-                && (has_dropped_keys || (!is_hidden && THEIRS.iter().chain(AGENT_SETUP).any(is_gone)))
-            {
-                self.changed.insert(name);
-            }
-        }
         ran
     }
 
@@ -257,7 +241,6 @@ impl World {
         let name = self.rng.choice([".claude", "rc", "conf/editor", "s.json"]).unwrap();
         // A second node for one path is an error in the manifest, as it should be.
         if !fs::read_to_string(self.manifest()).unwrap().contains(&format!("\"~/{name}\"")) {
-            self.adopted.insert(name);
             self.ctrl(&["adopt", &format!("~/{name}")]);
         }
     }

@@ -162,7 +162,8 @@ impl Adoption<'_> {
             }
             for (folder, files) in copies {
                 let to = self.root().join(SHARED).join("skills").join(&name);
-                if !self.is_taken_elsewhere(Kind::Skill, &name, &folder, Some(&to))
+                let adds_files = files.iter().any(|file| !self.edits.occupies(&to.join(&file.name)));
+                if !self.is_taken_elsewhere(Kind::Skill, &name, &folder, (!adds_files).then_some(&to))
                     && self.copy(&folder, &to, files)?
                 {
                     self.share(Kind::Skill, &name);

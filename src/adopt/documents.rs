@@ -174,6 +174,11 @@ impl Adoption<'_> {
                 } else if rival.made_from.iter().any(|source| source == to) {
                     has_any = true;
                 }
+            } else if self.is_follower && self.wanted.is_empty() {
+                self.leave(
+                    name,
+                    "it would change your other machines too; to share it, adopt that file by its path",
+                );
             } else if self.store(to, format, &key, &holds)? {
                 has_any = true;
                 self.parts.insert((self.spell(path), want.spot()));

@@ -46,8 +46,10 @@ pub(crate) struct Adoption<'a> {
     /// Children for the `fanout` of the shared folder.
     fanout_children: Vec<String>,
     needs_override: bool,
-    /// The repository has a remote, so other machines may follow it.
+    /// The manifest is on a remote, so other machines may follow it.
     has_followers: bool,
+    /// This machine got the repository from there.
+    is_follower: bool,
     /// The places in documents that were copied, by spelled path.
     parts: HashSet<(String, Spot)>,
     pub edits: Edits,
@@ -71,6 +73,12 @@ fn ranked_clients() -> Vec<std::sync::Arc<Client>> {
     clients
 }
 
+/// Whether the repository began as a clone that held the manifest.
+fn is_clone(Workspace { machine, scope, .. }: &Workspace) -> bool {
+    let log = git::output(machine, &scope.root, &["reflog", "--format=%gs", "HEAD"]).unwrap_or_default();
+    log.lines().last().is_some_and(|first| first.starts_with("clone:"))
+}
+
 impl<'a> Adoption<'a> {
     /// Works out all that adopting would write. `edits` may hold a new manifest.
     pub fn prepare(
@@ -80,6 +88,12 @@ impl<'a> Adoption<'a> {
         wanted: Vec<Utf8PathBuf>,
     ) -> Result<Self, Failure> {
         let manifest = &workspace.scope.manifest;
+        let pushed = git::output(
+            &workspace.machine,
+            &workspace.scope.root,
+            &["rev-list", "-1", "--remotes", "--", manifest.as_str()],
+        );
+        let has_followers = pushed.is_ok_and(|commit| !commit.is_empty());
         let mut adoption = Self {
             workspace,
             declaration,
@@ -90,8 +104,8 @@ impl<'a> Adoption<'a> {
             shared: declaration.catalogue.items.iter().map(|item| (item.kind, item.name.clone())).collect(),
             fanout_children: Vec::new(),
             needs_override: false,
-            has_followers: git::output(&workspace.machine, &workspace.scope.root, &["remote"])
-                .is_ok_and(|names| !names.is_empty()),
+            has_followers,
+            is_follower: has_followers && is_clone(workspace),
             parts: HashSet::new(),
             edits,
             unrecorded: Edits::default(),

@@ -34,6 +34,8 @@ pub(super) fn records(list: &str) -> impl Iterator<Item = Record<'_>> {
 pub(crate) struct Unsettled {
     /// Submodules that are not checked out.
     pub empty_submodules: BTreeSet<Utf8PathBuf>,
+    /// Those that are, and have submodules of their own.
+    nesting: Vec<Utf8PathBuf>,
     /// Files that a sparse checkout leaves out.
     pub left_out: BTreeSet<Utf8PathBuf>,
     /// Files with a merge conflict that is not marked as resolved.
@@ -50,6 +52,13 @@ impl Unsettled {
         unsettled
     }
 
+    /// Adds the submodules of submodules, at any depth.
+    pub fn look_into_submodules(&mut self, machine: &Machine) {
+        while let Some(top) = self.nesting.pop() {
+            records(&list(machine, &top).unwrap_or_default()).for_each(|record| self.note(&top, &record));
+        }
+    }
+
     pub(super) fn note(&mut self, root: &Utf8Path, record: &Record) {
         let path = || root.join(record.path);
         if record.about.starts_with('S') && path().symlink_metadata().is_err() {
@@ -58,6 +67,8 @@ impl Unsettled {
             && !path().read_dir().is_ok_and(|mut inside| inside.next().is_some())
         {
             self.empty_submodules.insert(path());
+        } else if record.has_mode("160000") && path().join(".gitmodules").exists() {
+            self.nesting.push(path());
         } else if !record.about.ends_with('0') {
             self.unmerged.insert(path());
         }

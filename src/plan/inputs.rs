@@ -25,11 +25,21 @@ pub(crate) struct Inputs {
     /// Source folders that were not read, and so may hold more links.
     unread: Vec<Utf8PathBuf>,
     linked: OnceLock<Vec<Utf8PathBuf>>,
+    linked_from_root: OnceLock<Vec<Utf8PathBuf>>,
 }
 
 fn walk(top: &Utf8Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     let is_searched = |entry: &walkdir::DirEntry| !UNSEARCHED.iter().any(|name| entry.file_name() == *name);
     WalkDir::new(top).into_iter().filter_entry(is_searched).flatten()
+}
+
+/// Where the links below `top` lead. One to a folder above it, such as the home, does not make a source of all that.
+fn link_targets(top: &Utf8Path, is_own: &dyn Fn(&Utf8Path) -> bool) -> Vec<Utf8PathBuf> {
+    let links = walk(top).filter(walkdir::DirEntry::path_is_symlink);
+    let links = links.filter_map(|link| paths::utf8(link.into_path()).ok()).filter(|link| !is_own(link));
+    links
+        .filter_map(|link| paths::resolve(&link).ok().filter(|real| !paths::is_within(&link, real)))
+        .collect()
 }
 
 /// Whether `path` is at or below one of the `sorted` paths.
@@ -90,18 +100,21 @@ impl Inputs {
     /// takes a walk, so it waits until something is to be overwritten.
     pub(super) fn linked(&self, is_own: &dyn Fn(&Utf8Path) -> bool) -> &[Utf8PathBuf] {
         self.linked.get_or_init(|| {
-            let links =
-                self.unread.iter().flat_map(|top| walk(top)).filter(walkdir::DirEntry::path_is_symlink);
-            let links =
-                links.filter_map(|link| paths::utf8(link.into_path()).ok()).filter(|link| !is_own(link));
-            // A link to a folder above it, such as the home, does not make a source of all that.
-            let target =
-                |link: Utf8PathBuf| paths::resolve(&link).ok().filter(|real| !paths::is_within(&link, real));
-            let mut linked: Vec<_> = links.filter_map(target).chain(self.followed.iter().cloned()).collect();
+            let inside = self.unread.iter().flat_map(|top| link_targets(top, is_own));
+            let mut linked: Vec<_> = inside.chain(self.followed.iter().cloned()).collect();
             linked.sort();
             linked.dedup_by(|later, first| paths::is_within(later, first));
             linked
         })
+    }
+
+    /// Where the links in the manifest's folder lead, whether or not a node reads them.
+    pub(super) fn link_targets_in(
+        &self,
+        root: &Utf8Path,
+        is_own: &dyn Fn(&Utf8Path) -> bool,
+    ) -> &[Utf8PathBuf] {
+        self.linked_from_root.get_or_init(|| link_targets(root, is_own))
     }
 
     /// Every file of every source.

@@ -40,6 +40,21 @@ fn is_command(value: &Value) -> bool {
     value["type"] == "command" && value.get("command").is_some()
 }
 
+/// `original`, changed as `written` was changed to make `now`.
+fn carry_edits(original: &Value, written: &Value, now: &Value) -> Value {
+    let (Value::Object(original), Value::Object(written), Value::Object(now)) = (original, written, now)
+    else {
+        return now.clone();
+    };
+    let mut result = original.clone();
+    result.retain(|name, _| now.contains_key(name) || !written.contains_key(name));
+    for (name, value) in now.iter().filter(|(name, value)| written.get(*name) != Some(value)) {
+        let [old, written] = [original, written].map(|map| map.get(name).unwrap_or(&Value::Null));
+        result.insert(name.clone(), carry_edits(old, written, value));
+    }
+    result.into()
+}
+
 fn edit(before: Option<Held>, after: Option<&Held>, format: Option<Format>) -> Edit {
     let (after, format) =
         (after.map_or(Digest::ABSENT, Held::digest), format.map(|format| format.name().to_owned()));
@@ -73,15 +88,18 @@ impl<'a> Editor<'a> {
         let claimed: Vec<_> =
             claims.iter().map(|claim| (*claim, recorded.remove(&claim.want.spot()))).collect();
         let commands = self.commands(recorded.values().copied())?;
+        // What comes back into a list takes the position of what has just left it.
+        let mut orphans = Vec::from_iter(recorded.into_values());
+        orphans.sort_by_key(|entry| entry.hash == Digest::ABSENT && entry.adopted);
         // Orphans go first, since one may stand where a claim now needs a map.
-        for entry in recorded.into_values() {
+        for entry in orphans {
             if self.planner.retains(entry) {
                 self.outcome.entries.push(entry.clone());
             } else {
-                self.release(entry)?;
+                self.release(entry, commands.contains_key(&entry.spot.key()[0]))?;
             }
         }
-        commands.into_iter().try_for_each(|command| self.finish_removing(command, claims))?;
+        commands.into_values().try_for_each(|command| self.finish_removing(command, claims))?;
         // Or a map that held only orphans may stand where a claim now needs a value.
         self.prune_parents(claims)?;
         let wanted: HashSet<_> = claims.iter().map(|claim| claim.want.digest()).collect();
@@ -97,7 +115,8 @@ impl<'a> Editor<'a> {
         Ok(self.exists.then(|| self.draft.text().to_owned()))
     }
 
-    fn release(&mut self, entry: &'a Entry) -> Result<()> {
+    /// `is_in_command` tells that it is a key of one of the [`Self::commands`].
+    fn release(&mut self, entry: &'a Entry, is_in_command: bool) -> Result<()> {
         let place = Place::new(self.planner, None, Some(entry));
         let holding = self.draft.read(&entry.spot, entry.format, |hash| Some(entry.lists(hash).into()))?;
         let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
@@ -110,6 +129,16 @@ impl<'a> Editor<'a> {
         };
         let is_own =
             entry.lists(hash) || (holding.is_some() && self.planner.is_merge_result(entry, self.path));
+        // Keys go in order, so a `command` that is still there by now is the user's, and needs its `type`.
+        let is_needed = match (entry.spot.key(), entry.format) {
+            (key @ [_, name], Some(format)) if is_in_command && name == "type" && original.is_none() => {
+                self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
+            }
+            _ => false,
+        };
+        let merged =
+            holding.as_ref().filter(|_| !is_own).and_then(|now| self.with_later_edits(entry, &now.held));
+        let is_own = (is_own || merged.is_some()) && !is_needed;
         let verdict = decide(Facts { equals_ledger: is_own && can_restore, ..place.facts() });
         if entry.adopted && verdict.writes() && self.planner.policy.release != Release::Restore {
             // The maps around an adopted key go with it, once they are empty.
@@ -125,11 +154,31 @@ impl<'a> Editor<'a> {
             gaps.iter_mut().filter(|gap| **gap > index).for_each(|gap| *gap -= 1);
             gaps.push(index);
         }
-        self.carry_out(place, verdict, entry.format, holding, original)
+        self.carry_out(place, verdict, entry.format, holding, merged.as_ref().or(original))
+    }
+
+    /// The original of an adopted map, with the fields that were edited since ctrl wrote its own version.
+    fn with_later_edits(&self, entry: &Entry, now: &Held) -> Option<Held> {
+        let (Held::Key(original), Held::Key(now)) =
+            (self.planner.original(entry).filter(|_| entry.adopted)?, now)
+        else {
+            return None;
+        };
+        let is_written = |claim: &&&Claim| {
+            claim.path == self.path && claim.want.spot() == entry.spot && entry.lists(claim.want.digest())
+        };
+        let Held::Key(written) = self.planner.policy.declared.iter().find(is_written)?.want.held()? else {
+            return None;
+        };
+        let is_all_maps = [&original.value, &written.value, &now.value].iter().all(|value| value.is_object());
+        is_all_maps.then(|| Held::Key(carry_edits(&original.value, &written.value, &now.value).into()))
     }
 
     /// Of the orphans, one for each map at the top that is a command, such as Claude Code's `statusLine`.
-    fn commands(&mut self, orphans: impl Iterator<Item = &'a Entry>) -> Result<Vec<&'a Entry>> {
+    fn commands(
+        &mut self,
+        orphans: impl Iterator<Item = &'a Entry>,
+    ) -> Result<BTreeMap<&'a String, &'a Entry>> {
         let mut commands = BTreeMap::new();
         for entry in orphans.filter(|_| self.planner.policy.undoing.is_none()) {
             if let (Spot::Key(key), Some(format)) = (&entry.spot, entry.format)
@@ -139,7 +188,7 @@ impl<'a> Editor<'a> {
                 commands.insert(name, entry);
             }
         }
-        Ok(commands.into_values().collect())
+        Ok(commands)
     }
 
     /// Removes what others have added to a command that ctrl has just taken apart. A client that finds half of

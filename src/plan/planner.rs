@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::change::Change;
 use super::folders::Folders;
 use super::inputs::Inputs;
+use super::moved::WriteTimes;
 use super::outcome::{Outcome, Place};
 use super::ownership::{Action, State, Verdict};
 use super::protect::Marks;
@@ -34,6 +35,8 @@ pub(crate) struct Policy<'a> {
     /// Whether the user is handing over what is in this claim's place.
     pub adopts: &'a (dyn Fn(&Claim) -> bool + Sync),
     pub release: Release,
+    /// What the manifest declares, where that is known although nothing is claimed.
+    pub declared: &'a [&'a Claim],
     /// Set for a rollback.
     pub undoing: Option<&'a EarlierText<'a>>,
 }
@@ -59,6 +62,7 @@ impl Default for Policy<'_> {
             retains: &|_| false,
             adopts: &|_| false,
             release: Release::Drop,
+            declared: &[],
             undoing: None,
         }
     }
@@ -73,6 +77,7 @@ pub(crate) struct Planner<'a> {
     pub umask: u32,
     pub ledger: &'a Ledger,
     pub inputs: &'a Inputs,
+    pub write_times: &'a WriteTimes,
     /// ctrl's own state and the manifest, which are nobody's to write.
     pub reserved: &'a [Utf8PathBuf],
     /// The files whose other writers take a lock.

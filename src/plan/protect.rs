@@ -13,7 +13,7 @@ use super::site::Site;
 use crate::apply::Write;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::{Claim, Outputs, Want};
-use crate::state::Snapshot;
+use crate::state::{Entry, Snapshot};
 use crate::{paths, platform};
 
 const OWN_SOURCE: &str = "ctrl::plan::own_source";
@@ -82,6 +82,39 @@ impl Planner<'_> {
         }
     }
 
+    /// Why a file that nothing claims is not ctrl's to remove after all, although no node reads it.
+    fn reason_to_leave(&self, site: &Site, write: &Write) -> Option<&'static str> {
+        let real = &*site.real;
+        write.before.file_mode()?;
+        let is_redirected = |entry: &&Entry| {
+            !entry.linked && entry.target.is_none() && self.scope.unspell(&entry.path) != real
+        };
+        if write.replacing_mode().is_none() && platform::is_mount(real) {
+            Some("it is a mount")
+        } else if site.entries.iter().any(|entry| entry.spot.is_shared()) {
+            let is_in_repository = !self.scope.is_project && paths::is_within(real, &self.scope.root);
+            (is_in_repository && site.entries.iter().all(is_redirected))
+                .then_some("it now leads into the repository")
+        } else if self.is_source_by_link(real) {
+            None
+        } else if self.is_linked_from_repository(real) {
+            Some("a link in the repository leads to it")
+        } else {
+            self.was_moved_here(real).then_some("you have moved a file of your own here")
+        }
+    }
+
+    /// At home: whether a link in the repository, which a node may once have read, leads to this very file.
+    fn is_linked_from_repository(&self, real: &Utf8Path) -> bool {
+        let root = &self.scope.root;
+        !paths::is_within(self.scope.base(), root)
+            && self
+                .inputs
+                .link_targets_in(root, &|link| self.is_own(link))
+                .iter()
+                .any(|target| target == real)
+    }
+
     /// Takes back what has just been decided for a site, if that would change a source.
     pub(super) fn protect_sources(
         &self,
@@ -103,6 +136,13 @@ impl Planner<'_> {
             let message = format!("{} is its own source", self.scope.spell(&claim.path));
             let hint = "it is a file that the same node reads, perhaps by way of a link; use another source";
             return Err(claim.blame(Diagnostic::error(OWN_SOURCE, message).hint(hint)));
+        }
+        if site.claims.is_empty()
+            && let Some(reason) = writes.iter().find_map(|write| self.reason_to_leave(site, write))
+        {
+            marks.take_back(outcome);
+            self.let_go(&site.entries, reason, outcome);
+            return Ok(());
         }
         if !writes.iter().any(|write| self.changes_source(site, is_shared, write)) {
             return Ok(());

@@ -144,7 +144,10 @@ impl<'a> Replay<'a> {
         was_edited: bool,
         is_source: &dyn Fn(&Utf8Path) -> bool,
     ) {
-        if let (Snapshot::Folder { children: a, .. }, Snapshot::Folder { children: b, .. }) = (now, then) {
+        if let (Snapshot::Folder { children: a, mode }, Snapshot::Folder { children: b, mode: earlier }) =
+            (now, then)
+            && mode == earlier
+        {
             for name in a.keys().chain(b.keys().filter(|name| !a.contains_key(*name))) {
                 let sides = [a, b].map(|children| children.get(name).unwrap_or(&Snapshot::Absent));
                 self.compare(&path.join(name), sides, was_edited, is_source);

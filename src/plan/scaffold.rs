@@ -129,8 +129,10 @@ impl Planner<'_> {
     ) -> Result<()> {
         let removed = outcome.writes.iter().filter(|write| write.after.is_absent());
         let mut gone: HashSet<String> = removed.map(|write| write.path.to_string()).collect();
-        let created =
-            outcome.writes.iter().filter(|write| self.policy.undoing.is_some() && write.before.is_absent());
+        let created = outcome
+            .writes
+            .iter()
+            .filter(|write| self.policy.release == Release::Restore && write.before.is_absent());
         let filled: HashSet<_> = (created.map(|write| &*write.path).chain(in_use.iter().copied()))
             .flat_map(paths::folders_above)
             .map(Utf8Path::to_owned)
@@ -146,7 +148,7 @@ impl Planner<'_> {
             if gone.contains(real.as_str()) {
                 continue;
             } else if !is_needed && original.is_folder() {
-                self.refill(&real, &original, &gone, outcome)?;
+                self.refill(&real, &original, outcome)?;
                 continue;
             } else if is_needed || !is_emptied(&real, &gone)? {
                 // It is remembered while it is in use, or hides an original.
@@ -177,35 +179,39 @@ impl Planner<'_> {
         });
     }
 
-    /// Puts the files of an original folder back into the folder that took its place, beside any that are new.
-    fn refill(
-        &self,
-        real: &Utf8Path,
-        original: &Snapshot,
-        gone: &HashSet<String>,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
-        let Snapshot::Folder { children, .. } = original else { return Ok(()) };
-        for (name, child) in children {
-            let path = real.join(name);
-            match paths::inspect(&path)? {
-                Some(found) if !gone.contains(path.as_str()) && found.is_dir() => {
-                    self.refill(&path, child, gone, outcome)?
-                }
-                Some(_) if !gone.contains(path.as_str()) => {}
-                _ => {
-                    outcome.writes.retain(|write| !paths::is_within(&write.path, &path));
-                    self.put_back(&path, Side::Nothing, child, outcome);
-                    outcome.writes.push(Write::new(
-                        path.clone(),
-                        Snapshot::take(&path)?,
-                        child.clone(),
-                        None,
-                    ));
-                }
-            }
+    /// Makes one write of a folder that ctrl leaves, with the original folder that it displaced put back around
+    /// whatever stays in it.
+    fn refill(&self, real: &Utf8Path, original: &Snapshot, outcome: &mut Outcome) -> Result<()> {
+        let current = Snapshot::take(real)?;
+        let (mut left, mut originals) = (current.clone(), Vec::new());
+        let mut inside: Vec<_> =
+            outcome.writes.extract_if(.., |write| paths::is_within(&write.path, real)).collect();
+        inside.sort_by(Write::order);
+        let backup = inside.iter().any(|write| write.backup);
+        for write in inside {
+            originals.extend(
+                write.data.map(|data| (write.after.digest(), data)).into_iter().chain(write.originals),
+            );
+            left.put(paths::below(&write.path, real).unwrap_or_default().into(), write.after);
         }
+        self.put_back(real, Side::Nothing, original, outcome);
+        let write = Write::new(real.to_owned(), current, laid_over(original.clone(), left), None);
+        outcome.writes.push(Write { backup, originals, ..write });
         Ok(())
+    }
+}
+
+/// `original`, with what is in `newer` in the place of its own. Its folders keep their modes.
+fn laid_over(original: Snapshot, newer: Snapshot) -> Snapshot {
+    match (original, newer) {
+        (Snapshot::Folder { mode, mut children }, Snapshot::Folder { children: newer, .. }) => {
+            for (name, new) in newer {
+                let old = children.remove(&name).unwrap_or_default();
+                children.insert(name, laid_over(old, new));
+            }
+            Snapshot::Folder { mode, children }
+        }
+        (_, newer) => newer,
     }
 }
 

@@ -161,6 +161,7 @@ impl Planner<'_> {
             return Ok(());
         }
 
+        verdict.backup |= verdict.state == State::Stale && self.was_moved_here(real);
         let before = handover.as_ref().map_or(&found.snapshot, |handover| &handover.current).clone();
         let (after, data) = self.wanted(claim, entry, &before)?;
         if verdict.writes() && before.is_absent() && after.is_absent() {

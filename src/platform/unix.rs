@@ -73,6 +73,19 @@ pub(crate) fn has_hard_links(metadata: &Metadata) -> bool {
     metadata.is_file() && metadata.nlink() > 1
 }
 
+/// Whether something is mounted on `path`. Only Linux mounts single files.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_mount(path: &Utf8Path) -> bool {
+    use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
+    let found = statx(CWD, path.as_std_path(), AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
+    found.is_ok_and(|found| found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_mount(_path: &Utf8Path) -> bool {
+    false
+}
+
 /// The owner that a new file of this process usually gets.
 pub(crate) fn usual_owner() -> (u32, u32) {
     (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())

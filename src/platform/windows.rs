@@ -69,6 +69,10 @@ pub(crate) fn has_hard_links(_metadata: &Metadata) -> bool {
     false
 }
 
+pub(crate) fn is_mount(_path: &Utf8Path) -> bool {
+    false
+}
+
 pub(crate) fn usual_owner() -> (u32, u32) {
     (0, 0)
 }

@@ -293,7 +293,11 @@ impl<'a> Remotes<'a> {
             let is_whole = resolved.withheld.is_empty();
             for name in resolved.mounts.iter().filter(|_| is_whole).map(|mount| &mount.name) {
                 let Some(locked) = lock.sources.get_mut(name) else { continue };
-                let is_waiting = resolved.denied.contains(name) || self.request.held.contains_key(name);
+                // Whether an update may drop what was trusted is for the apply after it to decide.
+                let has_lost =
+                    self.request.refresh.is_some() && resolved.allowed.get(name) != Some(&locked.trusted);
+                let is_waiting =
+                    has_lost || resolved.denied.contains(name) || self.request.held.contains_key(name);
                 if !is_waiting || locked.trusted_at.is_none() {
                     (locked.trusted, locked.trusted_at) = Default::default();
                 }

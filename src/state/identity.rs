@@ -7,12 +7,13 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::history;
 use super::store::{Store, read_versioned};
+use super::{Ledger, history};
 use crate::diagnostic::Result;
-use crate::digest::Digest;
+use crate::digest::{Comparison, Digest};
 use crate::git::{self, Folders};
 use crate::machine::Machine;
+use crate::scope::PROJECT_MANIFEST;
 use crate::{paths, platform};
 
 const VERSION: u64 = 1;
@@ -37,6 +38,8 @@ struct Owner {
     name: String,
     /// Where the project was last seen.
     root: Utf8PathBuf,
+    /// That path, below the top of its checkout.
+    inside: String,
 }
 
 impl Mark {
@@ -74,15 +77,43 @@ impl<'a> Identity<'a> {
     }
 
     fn index(&self, mark: &Mark) -> Utf8PathBuf {
-        self.top.join("checkouts").join(Digest::of_parts([&mark.repository, self.inside]).short())
+        self.top.join("checkouts").join(Digest::of(&mark.repository).short())
     }
 
-    fn owner_file(&self, mark: &Mark) -> Utf8PathBuf {
-        self.index(mark).join(Digest::of(&mark.checkout).short()).with_extension("json")
+    fn owner_file(&self, mark: &Mark, inside: &str) -> Utf8PathBuf {
+        self.index(mark).join(Digest::of_parts([&mark.checkout, inside]).short()).with_extension("json")
+    }
+
+    /// Those of every project in every worktree of the repository.
+    fn owners(&self, mark: &Mark) -> impl Iterator<Item = (Utf8PathBuf, Owner)> + use<> {
+        let files = self.index(mark).read_dir_utf8().into_iter().flatten().flatten();
+        files.filter_map(|file| Some((file.path().to_owned(), read_versioned(file.path(), VERSION).ok()??)))
     }
 
     fn owner(&self, mark: &Mark) -> Option<Owner> {
-        read_versioned(&self.owner_file(mark), VERSION).ok()?
+        read_versioned(&self.owner_file(mark, self.inside), VERSION)
+            .ok()?
+            .or_else(|| self.before_renaming(mark))
+    }
+
+    /// The owner of a project that is gone from its folder of this checkout, and whose ledger is here now.
+    fn before_renaming(&self, mark: &Mark) -> Option<Owner> {
+        let checkout = git::root_of(self.root)?;
+        let has_this_ledger = |owner: &Owner| {
+            let ledger = paths::read_limited(&Ledger::committed_path(self.root), u64::MAX).ok()??;
+            let store = Store::at(self.top.to_owned(), &owner.name);
+            let last =
+                history::summary(&history::path(&store, history::numbers(&store).ok()?.pop()?)).ok()?;
+            Some(last.ledger_after? == Comparison::Text.of_bytes(&ledger))
+        };
+        let is_gone = |(file, owner): &(Utf8PathBuf, Owner)| {
+            *file == self.owner_file(mark, &owner.inside)
+                && !checkout.join(&owner.inside).join(PROJECT_MANIFEST).exists()
+        };
+        self.owners(mark)
+            .filter(is_gone)
+            .map(|(_, owner)| owner)
+            .find(|owner| has_this_ledger(owner) == Some(true))
     }
 
     /// Whether the mark was copied here, from a checkout that is still in its place.
@@ -90,6 +121,7 @@ impl<'a> Identity<'a> {
         let file_id = |folder: &Utf8Path| folder.metadata().ok().map(|found| platform::file_id(&found));
         let mark_there = || Mark::read(&Identity::of(self.top, &owner.root)?.git.own);
         owner.root != self.root
+            && owner.inside == self.inside
             && mark_there().as_ref() == Some(mark)
             && file_id(&owner.root) != file_id(self.root)
     }
@@ -109,8 +141,7 @@ impl<'a> Identity<'a> {
         let Some(mark) = mark.or_else(|| Mark::read(self.git.main.as_ref()?)) else {
             return (name, Vec::new());
         };
-        let files = self.index(&mark).read_dir_utf8().into_iter().flatten().flatten();
-        let owners = files.filter_map(|file| read_versioned::<Owner>(file.path(), VERSION).ok()?);
+        let owners = self.owners(&mark).map(|(_, owner)| owner).filter(|owner| owner.inside == self.inside);
         let mut others: Vec<_> =
             owners.map(|owner| owner.name).filter(|other| Some(other) != name.as_ref()).collect();
         others.sort();
@@ -136,10 +167,18 @@ impl<'a> Identity<'a> {
     /// Makes the state folder `name`, which exists, this checkout's.
     pub fn take(&self, name: &str) -> Result<()> {
         let Some(mark) = self.own_mark() else { return Ok(()) };
-        let owner = Owner { version: VERSION, name: name.to_owned(), root: self.root.to_owned() };
-        if self.owner(&mark).as_ref() != Some(&owner) {
+        let (root, inside) = (self.root.to_owned(), self.inside.to_owned());
+        let (owner, earlier) =
+            (Owner { version: VERSION, name: name.to_owned(), root, inside }, self.owner(&mark));
+        if earlier.as_ref() != Some(&owner) {
             fs_err::create_dir_all(self.index(&mark))?;
-            paths::write_private(&self.owner_file(&mark), serde_json::to_vec(&owner).unwrap_or_default())?;
+            paths::write_private(
+                &self.owner_file(&mark, self.inside),
+                serde_json::to_vec(&owner).unwrap_or_default(),
+            )?;
+        }
+        if let Some(renamed) = earlier.filter(|earlier| earlier.inside != self.inside) {
+            fs_err::remove_file(self.owner_file(&mark, &renamed.inside))?;
         }
         let taken = self.top.join(name).join(TAKEN);
         if !taken.exists() {

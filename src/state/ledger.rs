@@ -43,6 +43,15 @@ pub(crate) struct About {
     /// At home: for each git source with trusted parts, the revision that was last applied.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub trusted_at: BTreeMap<String, Revision>,
+    /// At home: a ledger line with the original of each adopted item that the manifest has dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<String>,
+}
+
+impl About {
+    pub fn dropped(&self) -> impl Iterator<Item = Entry> {
+        self.dropped.iter().filter_map(|line| Entry::from_line(line))
+    }
 }
 
 /// One version of a git source.
@@ -180,7 +189,8 @@ impl Ledger {
 
     /// The stored contents that it refers to.
     pub fn objects(&self, is_project: bool) -> Vec<Digest> {
-        self.private_entries(is_project).flat_map(Entry::objects).collect()
+        let of_dropped = self.about.dropped().flat_map(|record| record.objects());
+        self.private_entries(is_project).flat_map(Entry::objects).chain(of_dropped).collect()
     }
 
     pub fn private_text(&self, is_project: bool) -> String {

@@ -29,6 +29,16 @@ pub(crate) fn mark_adopted(entries: &mut [Entry], about: &About, store: &Store, 
     }
     // What is older than history may have been adopted too, and is safer left than removed.
     let is_in_doubt = numbers.first().is_some_and(|first| *first > 1) && has_adopted_folders(about);
+    // Adopt rewrote these, so they look as if they had been forced.
+    let has_servers = about
+        .follows
+        .iter()
+        .any(|followed| followed.manifest.with_file_name("agent").join(".mcp.json").exists());
+    for entry in entries.iter_mut().filter(|_| has_servers) {
+        let is_server =
+            matches!(entry.displaced.as_deref(), Some(Held::Key(original)) if original.value.is_object());
+        entry.adopted |= is_server && matches!(entry.spot.key(), [table, _] if table.starts_with("mcp"));
+    }
     let is_unexplained = |entry: &&mut Entry| {
         entry.spot.is_content() && !entry.found && entry.is_own() && entry.displaced.is_none()
     };

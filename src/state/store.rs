@@ -34,7 +34,8 @@ impl Store {
     /// `root` has its links resolved. A writer calls [`Self::bind`] once the folder exists.
     pub fn of_project(machine: &Machine, root: &Utf8Path) -> Self {
         let top = Self::of_home(machine).top;
-        let (name, others) = Identity::of(&top, root).map(|identity| identity.folders()).unwrap_or_default();
+        let identity = Identity::of(&top, root);
+        let (name, others) = identity.as_ref().map(Identity::folders).unwrap_or_default();
         let first_free = || {
             let by_path = format!("projects/{}", Digest::of(root.as_str()).short());
             let mut store = Self::named(machine, &by_path);
@@ -43,6 +44,10 @@ impl Store {
                     break;
                 }
                 store = Self::named(machine, &format!("{by_path}-{number}"));
+            }
+            if let Some(identity) = identity.as_ref().filter(|_| store.folder.is_dir()) {
+                // It is from before the checkout had a mark. A reader may not be allowed to write.
+                let _ = identity.take(store.name());
             }
             store
         };
@@ -69,8 +74,11 @@ impl Store {
     /// Ties a project's state to its checkout, so that it follows that wherever it is moved.
     pub fn bind(&self) -> Result<()> {
         let identity = self.root.as_ref().and_then(|root| Identity::of(&self.top, root));
-        let name = paths::below(&self.folder, &self.top).unwrap_or_default();
-        identity.map_or(Ok(()), |identity| identity.take(name))
+        identity.map_or(Ok(()), |identity| identity.take(self.name()))
+    }
+
+    fn name(&self) -> &str {
+        paths::below(&self.folder, &self.top).unwrap_or_default()
     }
 
     /// The state of the same project in the repository's other worktrees.

@@ -43,8 +43,13 @@ impl Workspace {
         let forgotten =
             plan.moves.iter().filter_map(|step| step.entry.as_deref().filter(|line| line.ends_with('}')));
         let displaced = forgotten.filter_map(Entry::from_line).flat_map(|entry| entry.objects());
-        let objects =
-            replaced.chain(displaced).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let dropped = plan.before.ledger.about.dropped().flat_map(|record| record.objects());
+        let objects = replaced
+            .chain(displaced)
+            .chain(dropped)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect();
 
         if let Some(followed) =
             plan.next.about.follows.as_mut().filter(|followed| followed.first_commit.is_none())

@@ -9,15 +9,17 @@ use super::{Bench, Declaration, Options};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fanout::Kind;
 use crate::git::{self, Unsettled};
-use crate::plan::{Action, Change, Outcome, State};
+use crate::plan::{Action, Change, Outcome, Side, State};
 use crate::report::style::count;
 use crate::resource::{Extent, Outputs, Read};
 use crate::scope::PROJECT_STATE;
-use crate::source::{self, GAP};
+use crate::source::{self, Data, GAP};
 use crate::state::{About, Ledger, Trust};
 use crate::{limits, paths};
 
-const IS_EMPTY: &str = " is empty";
+/// How the messages of the gaps start that only git can tell.
+const SUBMODULE: &str = "the submodule";
+const SPARSE: &str = "this sparse checkout";
 const MOST_LISTED: usize = 20;
 
 struct Gap {
@@ -37,8 +39,17 @@ impl Gap {
     }
 
     fn explains(&self, change: &Change) -> bool {
+        let is_blanked = || match &change.after {
+            Side::File { data: Data::Disk(source), .. } => {
+                source.metadata().is_ok_and(|found| found.len() == 0)
+            }
+            Side::Text(text) => text.is_empty(),
+            _ => false,
+        };
         change.state == State::Orphaned
-            || (self.is_accident && change.state == State::Stale && change.action != Action::Run)
+            || (change.state == State::Stale
+                && change.action != Action::Run
+                && (self.is_accident || is_blanked()))
     }
 }
 
@@ -79,14 +90,15 @@ impl Bench<'_> {
         }
         if outcome.changes.is_empty() {
             // Asking git about a home's repository is not worth it for a plan with nothing to do.
-            about.gaps.retain(|known| !known.ends_with(IS_EMPTY));
+            about.gaps.retain(|known| known.starts_with(SUBMODULE) || known.starts_with(SPARSE));
             about.gaps.extend(gaps.into_iter().filter(|gap| !gap.is_accident).map(|gap| gap.message));
             return Ok(());
         }
-        let unsettled = match &self.checkout {
+        let mut unsettled = match &self.checkout {
             Some(checkout) => checkout.unsettled.clone(),
             None => Unsettled::around(&workspace.machine, &workspace.scope.root),
         };
+        unsettled.look_into_submodules(&workspace.machine);
         self.refuse_unmerged(declaration, &unsettled, ledger)?;
         let absent = self.absent_sources(declaration, &unsettled, ledger);
         let warnings: Vec<_> =
@@ -123,12 +135,15 @@ impl Bench<'_> {
         let scope = &self.workspace.scope;
         let read = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty);
         let empty = |path| {
-            Gap::doubt(
-                format!("{}{IS_EMPTY}", source::spell(scope, path)),
-                "restore it, from git or a backup",
-            )
+            Gap::doubt(format!("{} is empty", source::spell(scope, path)), "restore it, from git or a backup")
         };
-        declaration.empty_files.iter().chain(read).map(|path| empty(path)).collect()
+        let links = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.dangling).map(|link| {
+            Gap::doubt(
+                format!("the link {} leads nowhere", source::spell(scope, link)),
+                "bring its target back, or remove it",
+            )
+        });
+        declaration.empty_files.iter().chain(read).map(|path| empty(path)).chain(links).collect()
     }
 
     /// A project's instructions that have no source any more. The user may have moved that onto the output.
@@ -178,8 +193,8 @@ impl Bench<'_> {
                 })
         };
         let submodules = unsettled.empty_submodules.iter().filter(is_needed).map(|folder| {
-            let message = format!("the submodule {} is not checked out", scope.spell_source(folder));
-            Gap::accident(message, "run `git submodule update --init`")
+            let message = format!("{SUBMODULE} {} is not checked out", scope.spell_source(folder));
+            Gap::accident(message, "run `git submodule update --init --recursive`")
         });
         // A folder's own instructions feed only that folder, which is left out with them.
         let is_local = |file: &Utf8Path| {
@@ -194,7 +209,7 @@ impl Bench<'_> {
                 && !is_local(file)
         };
         let left_out = unsettled.left_out.iter().find(is_read).map(|file| {
-            let message = format!("this sparse checkout leaves out the source {}", scope.spell_source(file));
+            let message = format!("{SPARSE} leaves out the source {}", scope.spell_source(file));
             Gap::accident(message, source::widen_checkout(file))
         });
         submodules.chain(left_out).collect()

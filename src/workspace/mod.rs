@@ -31,7 +31,7 @@ use crate::diagnostic::Result;
 use crate::digest::Comparison;
 use crate::git::Checkout;
 use crate::machine::Machine;
-use crate::plan::{Change, Inputs, Plan, Planner, Policy};
+use crate::plan::{Change, Inputs, Plan, Planner, Policy, WriteTimes};
 use crate::scope::{PROJECT_STATE, Scope};
 use crate::state::{Ledger, Spot, Stamps, Store};
 
@@ -97,6 +97,7 @@ pub(crate) struct Bench<'a> {
     reserved: Vec<Utf8PathBuf>,
     locked: Vec<Utf8PathBuf>,
     no_inputs: Inputs,
+    write_times: WriteTimes,
 }
 
 impl<'a> Bench<'a> {
@@ -118,7 +119,15 @@ impl<'a> Bench<'a> {
             store.stamps.with_extension("bytes")
         };
         let stamps = Stamps::load(cache, comparison);
-        Ok(Self { workspace, stamps, checkout, reserved, locked, no_inputs: Inputs::default() })
+        Ok(Self {
+            workspace,
+            stamps,
+            checkout,
+            reserved,
+            locked,
+            no_inputs: Inputs::default(),
+            write_times: WriteTimes::default(),
+        })
     }
 
     fn planner<'p>(&'p self, ledger: &'p Ledger) -> Planner<'p> {
@@ -130,6 +139,7 @@ impl<'a> Bench<'a> {
             umask: self.workspace.machine.umask,
             ledger,
             inputs: &self.no_inputs,
+            write_times: &self.write_times,
             reserved: &self.reserved,
             locked: &self.locked,
             policy: Policy::default(),

@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::plan::{Plan, Planner, Policy};
 use crate::remote::Request;
 use crate::resource::Claim;
-use crate::state::{Ledger, Loaded, Stamps, history};
+use crate::state::{Entry, Ledger, Loaded, Stamps, history};
 
 pub(super) const INTERRUPTED: &str = "ctrl::apply::interrupted";
 
@@ -116,6 +116,13 @@ impl Workspace {
         bench.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;
         if !self.scope.is_project {
             about.trusted_at = declaration.trusted_revisions();
+            let dropped = loaded.ledger.about.dropped().collect();
+            about.dropped = bench
+                .planner(&loaded.ledger)
+                .keep_dropped(dropped, &mut outcome)
+                .iter()
+                .map(Entry::to_line)
+                .collect();
         }
         dormant.settle(&declaration, &mut outcome, &mut about);
         self.plan_sources(&declaration, options, &mut outcome)?;

@@ -1,10 +1,10 @@
 //! Going back: to an earlier generation, or to before ctrl. Neither needs the manifest.
 
-use super::{Applied, Bench, Options, Session, Workspace};
+use super::{Applied, Bench, Declaration, Options, Session, Workspace};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Comparison;
 use crate::plan::undo::Undo;
-use crate::plan::{Inputs, Outcome, Plan, Planner, Policy, Release, Side, State};
+use crate::plan::{Outcome, Plan, Planner, Policy, Release, Side, State};
 use crate::state::{About, Ledger, Summary, history, migrate};
 
 fn refused(message: impl Into<String>) -> Diagnostic {
@@ -37,18 +37,17 @@ impl Workspace {
         }
     }
 
-    /// The sources, as far as the manifest still tells.
-    fn sources_to_spare(&self) -> Inputs {
+    /// What the manifest declares, as far as it still tells. That names the sources, which must be spared.
+    fn last_declared(&self) -> Declaration {
         let declared = self.declare_despite_errors(&Options { offline: true, ..Options::default() }).ok();
-        let is_whole = |(declaration, problems): &(super::Declaration, Vec<Diagnostic>)| {
+        let is_known = declared.as_ref().is_some_and(|(declaration, problems)| {
             declaration.empty_files.is_empty() && !problems.iter().any(Diagnostic::is_error)
-        };
-        let is_known = declared.as_ref().is_some_and(is_whole);
-        let mut inputs = declared.map(|(declaration, _)| declaration.inputs).unwrap_or_default();
+        });
+        let mut declaration = declared.map(|(declaration, _)| declaration).unwrap_or_default();
         if !is_known {
-            inputs.suspect_links_in(&self.scope.root);
+            declaration.inputs.suspect_links_in(&self.scope.root);
         }
-        inputs
+        declaration
     }
 
     pub(crate) fn plan_rollback(&self, target: u64) -> Result<Plan, Failure> {
@@ -75,7 +74,7 @@ impl Workspace {
         }
 
         // History holds exact bytes, so here they count in a project too.
-        let (bench, inputs) = (Bench::new(self, Comparison::Bytes)?, &self.sources_to_spare());
+        let (bench, inputs) = (Bench::new(self, Comparison::Bytes)?, &self.last_declared().inputs);
         bench.require_ledger()?;
         let mut replayed = undo.replay(&Planner { inputs, ..bench.planner(&loaded.ledger) })?;
         let (claims, stand_in) = (undo.claims(scope, store), undo.stand_in(&loaded.ledger));
@@ -117,7 +116,13 @@ impl Workspace {
         if keeps {
             planner.let_go(&Vec::from_iter(&loaded.ledger.entries), "left as it is", &mut outcome);
         } else {
-            outcome = Planner { inputs: &self.sources_to_spare(), ..planner }.plan(&[]);
+            let (declaration, ledger) = (self.last_declared(), &planner.with_dropped());
+            let policy = Policy { declared: &Vec::from_iter(declaration.claims()), ..policy };
+            outcome = Planner { policy, ledger, inputs: &declaration.inputs, ..planner }.plan(&[]);
+            // The folders that were made for what comes back are the user's.
+            outcome.entries.retain(|entry| {
+                entry.spot.is_shared() || entry.spot.is_content() || entry.displaced.is_some()
+            });
         }
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
         for change in outcome.changes.iter_mut().filter(|change| change.reason.is_none()) {

@@ -10,9 +10,9 @@ use globset::GlobMatcher;
 
 use super::claim::{Claim, Want};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::digest::{is_blank, plain_text};
+use crate::digest::{Digest, is_blank, plain_text};
 use crate::manifest::Entry;
-use crate::source::{self, Content, Kind, Reader};
+use crate::source::{self, Content, Data, Kind, Reader};
 use crate::{git, limits, paths};
 
 /// What the planner knows and sources depend on.
@@ -66,8 +66,10 @@ pub(crate) struct Reads {
     pub followed: Vec<Utf8PathBuf>,
     /// Folders that are sources, although nothing was read from them.
     pub unread: Vec<Utf8PathBuf>,
-    /// Text files with nothing in them.
+    /// Single files with nothing in them.
     pub empty: Vec<Utf8PathBuf>,
+    /// Links that lead nowhere, in the place of a source that may be absent.
+    pub dangling: Vec<Utf8PathBuf>,
 }
 
 pub(crate) struct Sources<'a> {
@@ -202,6 +204,9 @@ impl<'a> Sources<'a> {
         if kind.is_none() {
             // It may be a folder that a later node fills.
             self.note(path, Extent::Folder, false);
+            if self.reader.real(path)? != *path && path.is_symlink() {
+                self.reads().dangling.push(path.clone());
+            }
         }
         Ok(kind)
     }
@@ -221,6 +226,12 @@ impl<'a> Sources<'a> {
     pub fn content(&self, path: &Utf8Path) -> Result<Option<Content>> {
         let content = self.resolve(path, |path| self.reader.content(path))?;
         self.note_file(path, content.is_some())?;
+        if content
+            .as_ref()
+            .is_some_and(|content| matches!(content.data, Data::Disk(_)) && content.digest == Digest::of(""))
+        {
+            self.reads().empty.push(path.to_owned());
+        }
         Ok(content)
     }
 
