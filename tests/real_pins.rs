@@ -316,6 +316,81 @@ fn an_index_without_upload_times_keeps_working() {
 }
 
 #[test]
+#[ignore = "needs npm, uv, pnpm, Yarn and Bun"]
+fn a_member_of_a_workspace_is_named_until_the_top_is_pinned() {
+    real::offline(|| {
+        for (tool, version) in [
+            ("npm", "11.17.0"),
+            ("uv", "0.9.25"),
+            ("pnpm", "10.34.10"),
+            ("yarn", "4.10.3"),
+            ("bun", "1.3.0"),
+            ("bun", "1.5.0"),
+        ] {
+            let mut installed = Installed::new(tool, version);
+            let top = installed.machine.project.clone();
+            let member = top.join("apps/a");
+            fs_err::create_dir_all(&member).expect("the folder can be made");
+            fs_err::rename(top.join("pyproject.toml"), member.join("pyproject.toml"))
+                .expect("it can be moved");
+            write(
+                &top,
+                &[
+                    ("package.json", r#"{"workspaces": ["apps/*"]}"#),
+                    ("pyproject.toml", "[tool.uv.workspace]\nmembers = [\"apps/*\"]\n"),
+                    ("apps/a/package.json", r#"{"name": "a", "dependencies": {"widget": "^1"}}"#),
+                    ("apps/a/ctrl.kdl", &format!("pins days=7 {{ {tool} }}")),
+                ],
+            );
+            if tool == "pnpm" {
+                write(&top, &[("pnpm-workspace.yaml", "packages: [apps/*]\n")]);
+            }
+            let complaints_in_member = |installed: &mut Installed| {
+                installed.machine.project = member.clone();
+                let complaints = [installed.complains(&["apply"]), installed.complains(&["doctor"])];
+                installed.machine.project = top.clone();
+                complaints
+            };
+            assert_eq!(complaints_in_member(&mut installed), [true; 2], "{tool} {version}");
+            assert_eq!(installed.resolve_from("simple"), Ok(NEWEST), "{tool} {version}");
+            installed.check(&top.join("ctrl.kdl"), tool, OLD_ENOUGH, true);
+            assert_eq!(complaints_in_member(&mut installed), [false; 2], "{tool} {version}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn uv_keeps_the_index_of_a_folder_above() {
+    real::offline(|| {
+        let mut uv = Installed::new("uv", "0.9.25");
+        let settings = format!("index-url = \"{}/undated\"\n", uv.machine.registry);
+        write(&uv.machine.home, &[("work/uv.toml", &settings), ("work/app/ctrl.kdl", "pins days=7 { uv }")]);
+        uv.machine.project = uv.machine.home.join("work/app");
+        assert!(uv.complains(&["apply"]));
+        assert!(
+            succeed(uv.command("uv").args(["pip", "install", "--show-settings", "widget"]))
+                .contains("/undated")
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_pinned_folder_can_become_a_uv_project() {
+    real::offline(|| {
+        let uv = Installed::new("uv", "0.9.25");
+        let project = &uv.machine.project;
+        fs_err::remove_file(project.join("pyproject.toml")).expect("the file can be removed");
+        write(project, &[("ctrl.kdl", "pins days=7 { uv }")]);
+        assert!(!uv.complains(&["apply"]));
+        succeed(uv.command("uv").args(["init", "--bare"]));
+        succeed(uv.command("uv").args(["add", "--frozen", "widget"]));
+        assert_eq!(uv.resolve_from("simple"), Ok(OLD_ENOUGH));
+    });
+}
+
+#[test]
 #[ignore = "needs several versions of uv"]
 fn a_downgrade_is_found_and_mended() {
     real::offline(|| {

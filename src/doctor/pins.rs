@@ -2,7 +2,7 @@
 
 use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::resource::pins::{self, Evidence, Fit, Project, Site, TOOLS, Tool};
+use crate::resource::pins::{self, Ancestry, Evidence, Fit, Project, Site, TOOLS, Tool};
 use crate::surroundings::{Answers, Surroundings};
 use crate::workspace::{Options, Selection, Workspace};
 
@@ -32,7 +32,8 @@ fn examine(subject: &Subject, is_chosen: fn(&Tool) -> bool) -> Findings {
     let of_tool = |tool: &'static Tool| {
         let in_files = in_files(subject, tool);
         let is_said = |shortfall: &&Diagnostic| {
-            [pins::TOO_OLD, pins::UNKNOWN_VERSION].contains(&shortfall.code)
+            [pins::TOO_OLD, pins::UNKNOWN_VERSION, pins::IN_WORKSPACE, pins::HIDES_SETTINGS]
+                .contains(&shortfall.code)
                 && in_files.iter().flatten().any(|found| subject_of(found) == subject_of(shortfall))
         };
         let own =
@@ -60,10 +61,13 @@ fn shortfalls(subject: &Subject) -> Vec<Diagnostic> {
     let declared = workspaces.filter_map(|workspace| workspace.declare_despite_errors(&options).ok());
     let mut shortfalls: Vec<_> = declared.flat_map(|(_, problems)| problems).collect();
     shortfalls.retain(|problem| problem.code.starts_with("ctrl::pins::"));
-    for too_old in shortfalls.iter_mut().filter(|problem| problem.code == pins::TOO_OLD) {
-        too_old.severity = Severity::Error;
-    }
-    shortfalls
+    shortfalls.into_iter().map(graded).collect()
+}
+
+/// A pin that is left out, is ignored or takes settings from its tool fails the check.
+fn graded(problem: Diagnostic) -> Diagnostic {
+    let fails = [pins::TOO_OLD, pins::IN_WORKSPACE, pins::HIDES_SETTINGS].contains(&problem.code);
+    Diagnostic { severity: if fails { Severity::Error } else { problem.severity }, ..problem }
 }
 
 /// Judges the pins that the tool's files hold, whoever wrote them. `None` if there is no pin, or nothing to read it.
@@ -71,7 +75,11 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     let (machine, name) = (subject.machine, tool.name);
     let home = tool.sites_at_home(&Surroundings::assuming(machine, Answers::new()));
     let pinned_at_home = home.iter().find(|site| !subject.in_ci && site.is_pinned());
-    let project = Project { root: subject.project(), is_private: &|_| false };
+    let mut below_top = machine.cwd.ancestors().take_while(|folder| *folder != subject.project());
+    let nested = below_top.find(|folder| {
+        *folder != machine.home && tool.site_in_project(folder).is_some_and(|site| site.is_pinned())
+    });
+    let project = Project { root: nested.unwrap_or(subject.project()), is_private: &|_| false };
     let in_project = tool.site_in_project(project.root).filter(|_| project.root != machine.home);
     let pinned_in_project = in_project.as_ref().filter(|site| site.is_pinned());
     let nearest = pinned_in_project.or(pinned_at_home)?;
@@ -95,6 +103,8 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     }
     // A tool that is too old for both pins is one finding.
     findings.dedup_by(|a, b| a.code == b.code && a.code != BREAKS && subject_of(a) == subject_of(b));
+    let ancestry = Ancestry::on_this_machine(project.root);
+    findings.extend(pinned_in_project.and_then(|site| ancestry.fault(site, machine.now)).map(graded));
     if let Some(site) = pinned_at_home.filter(|site| site.is_fragile()) {
         let breaks =
             |copy: &Evidence| copy.versions.is_some_and(|versions| site.fit(versions) == Fit::Breaks);

@@ -54,7 +54,7 @@ impl Project<'_> {
         self.root.ancestors().take_while(move |folder| folder.starts_with(top))
     }
 
-    fn file(&self, folder: &Utf8Path, name: &str) -> Option<Utf8PathBuf> {
+    pub(super) fn file(&self, folder: &Utf8Path, name: &str) -> Option<Utf8PathBuf> {
         Some(folder.join(name)).filter(|path| path.is_file() && !(self.is_private)(path))
     }
 
@@ -87,11 +87,6 @@ impl Project<'_> {
 
     pub(super) fn has_python(&self) -> bool {
         PYTHON_SIGNS.iter().any(|name| self.file(self.root, name).is_some())
-    }
-
-    /// Whether a folder above has a file of this name.
-    pub(super) fn is_below(&self, name: &str) -> bool {
-        self.folders().skip(1).any(|folder| self.file(folder, name).is_some())
     }
 }
 

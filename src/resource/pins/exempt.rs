@@ -8,6 +8,8 @@ use crate::document::Value;
 use crate::manifest::{Entry, MANY, Node, Spec};
 use crate::resource::Holds;
 
+const NOT_EXEMPT: &str = "ctrl::pins::not_exempt";
+
 pub(super) const SPEC: Spec = Spec::new("exempt", r#"exempt "@acme/*" "left-pad""#).args(1, MANY);
 
 impl Registry {
@@ -66,12 +68,27 @@ pub(super) fn names<'n>(pins: &'n Node, tool: &Tool) -> Vec<(String, &'n Entry)>
         .collect()
 }
 
+/// A warning if a file above the project, which ctrl does not write, lacks this exemption.
+pub(super) fn missing(above: &Site, name: &str) -> Option<Diagnostic> {
+    let is_name = |written: &str| above.tool.registry.name(written).is_some_and(|written| written == name);
+    let is_listed = match above.get(above.file.exemptions_key) {
+        Some(Value::Object(table)) => table.keys().any(|written| is_name(written)),
+        Some(Value::Array(list)) => list.iter().filter_map(Value::as_str).any(is_name),
+        Some(Value::String(written)) => is_name(written),
+        _ => false,
+    };
+    let (tool, file) = (above.tool.name, above.path.file_name().unwrap_or_default());
+    let message =
+        format!("{tool} takes its pin from the {file} above this folder, which does not exempt {name}");
+    (!is_listed).then(|| Diagnostic::warning(NOT_EXEMPT, message).hint("exempt it there"))
+}
+
 /// The key and value that exempt `name`, or why there are none.
 pub(super) fn part(site: &Site, name: &str, evidence: &Evidence) -> Result<(Vec<String>, Holds)> {
     let tool = site.tool.name;
     let refusal = |subject: &str, hint: String| {
         let message = format!("{subject} cannot exempt {name}, so the pin holds for it too");
-        Diagnostic::warning("ctrl::pins::not_exempt", message).hint(hint)
+        Diagnostic::warning(NOT_EXEMPT, message).hint(hint)
     };
     let Some(exemptions) = &site.tool.exemptions else {
         return Err(refusal(

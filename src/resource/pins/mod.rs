@@ -7,14 +7,20 @@
 mod declared;
 mod exempt;
 mod installed;
+mod outer;
 mod pin;
 mod site;
 mod spelling;
 mod tools;
 mod version;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use camino::Utf8Path;
 pub(crate) use declared::Project;
 pub(crate) use installed::doubt_versions;
+pub(crate) use outer::Ancestry;
 use pin::Pin;
 pub(crate) use site::{Fit, Site};
 use spelling::DAY;
@@ -23,11 +29,14 @@ use version::Versions;
 
 use super::Lowering;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::git;
 use crate::manifest::{Node, Spec, Type};
 
 pub(crate) const TOO_OLD: &str = "ctrl::pins::too_old";
 pub(crate) const UNKNOWN_VERSION: &str = "ctrl::pins::unknown_version";
 pub(crate) const CUSTOM_INDEX: &str = "ctrl::pins::custom_index";
+pub(crate) const IN_WORKSPACE: &str = "ctrl::pins::in_workspace";
+pub(crate) const HIDES_SETTINGS: &str = "ctrl::pins::hides_settings";
 
 const MOST_DAYS: f64 = 3650.0;
 const EXAMPLE: &str = r#"pins days=7 { npm; uv; exempt "@acme/*" }"#;
@@ -67,7 +76,16 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         return Err(Diagnostic::error("ctrl::manifest::value", format!("`days` may be {MOST_DAYS} at most")));
     }
     let (scope, reader, machine) = (cx.scope, cx.sources.reader, cx.surroundings.machine);
-    let project = Project { root: &scope.root, is_private: &|file| reader.is_git_ignored(file) };
+    // The listing of the checkout starts at the project, so git is asked about each file above it, once.
+    let asked = RefCell::new(HashMap::new());
+    let is_private = |file: &Utf8Path| match file.parent().zip(file.file_name()) {
+        Some((folder, name)) if reader.checkout.is_some() && !folder.starts_with(&scope.root) => {
+            let ask = || git::ignored(machine, folder, &[name]).is_ok_and(|ignored| !ignored.is_empty());
+            *asked.borrow_mut().entry(file.to_owned()).or_insert_with(ask)
+        }
+        _ => reader.is_git_ignored(file),
+    };
+    let project = Project { root: &scope.root, is_private: &is_private };
     let project = scope.is_project.then_some(&project);
     let tools = choose(node, project, cx);
     exempt::check(node, &tools)?;

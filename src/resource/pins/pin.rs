@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use super::outer::{Ancestry, Outer};
 use super::site::{self, Fit, Site};
 use super::version::Versions;
-use super::{CUSTOM_INDEX, Evidence, INDEX_FLAG, Project, TOO_OLD, Tool, UNKNOWN_VERSION, exempt, mentions};
+use super::{
+    CUSTOM_INDEX, Evidence, HIDES_SETTINGS, INDEX_FLAG, Project, TOO_OLD, Tool, UNKNOWN_VERSION, exempt,
+    mentions,
+};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::Node;
 use crate::resource::{Holds, Lowering, Occasion, Want};
@@ -47,19 +51,21 @@ impl Pin<'_, '_> {
             self.warn("ctrl::pins::no_project_file", message, "pin it in a home manifest");
             return Ok(());
         };
-        if *name == "pnpm" && !site.path.exists() && project.is_below("pnpm-workspace.yaml") {
-            let message =
-                "pnpm is not pinned: a pnpm-workspace.yaml here would take this folder out of its workspace";
-            self.warn(
-                "ctrl::pins::no_project_file",
-                message.to_owned(),
-                "pin it at the top of the workspace",
-            );
+        let (seconds, now) = (self.seconds, self.cx.surroundings.machine.now);
+        let outer = Ancestry::shared(project).outer(&site, seconds, now);
+        if outer.as_ref().is_some_and(|outer| !self.admits_below(outer, &site)) {
             return Ok(());
         }
         let declared = project.declares(self.tool);
         // These depend on the machine, so they come with a write and never fail a `drift --strict`.
         let mut remarks = Vec::new();
+        if outer.is_none() {
+            let here = Ancestry::on_this_machine(project.root).outer(&site, seconds, now);
+            let here = here.filter(|here| here.problem.code == HIDES_SETTINGS || !here.holds(seconds, now));
+            remarks.extend(here.map(|here| {
+                here.problem.hint("the pin is written all the same: the cause is above the checkout or ignored by git, so other clones lack it")
+            }));
+        }
         let runs_installed = !follows_project || declared.is_none();
         for Evidence { versions, subject } in installed.iter().filter(|_| runs_installed) {
             let verb = match versions.map(|versions| site.fit(versions)) {
@@ -84,6 +90,19 @@ impl Pin<'_, '_> {
             self.claim(&site, &evidence, remarks)?;
         }
         Ok(())
+    }
+
+    /// Whether the pin is to be written although the folders above have a say. It warns unless they pin the tool.
+    fn admits_below(&mut self, outer: &Outer, site: &Site) -> bool {
+        let is_hidden = outer.problem.code == HIDES_SETTINGS && site.is_present();
+        if is_hidden || !outer.holds(self.seconds, self.cx.surroundings.machine.now) {
+            self.warnings.push(outer.problem.clone());
+        } else if let Some(above) = outer.settings.as_ref().filter(|_| !outer.is_worth_writing) {
+            for (name, entry) in exempt::names(self.node, self.tool) {
+                self.warnings.extend(exempt::missing(above, &name).map(|warning| warning.at(&entry.origin)));
+            }
+        }
+        outer.is_worth_writing
     }
 
     fn warn(&mut self, code: &'static str, message: String, hint: impl Into<String>) {

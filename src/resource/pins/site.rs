@@ -58,11 +58,11 @@ impl Tool {
                 Place::Home { .. } => None,
             })
         };
-        let (file, path) = places().find(|(_, path)| path.exists()).or_else(|| places().next_back())?;
+        let (file, path) = places().find(|(_, path)| path.exists()).or_else(|| places().next())?;
         Some(self.site(file, path))
     }
 
-    fn site(&'static self, file: &'static File, path: Utf8PathBuf) -> Site {
+    pub(super) fn site(&'static self, file: &'static File, path: Utf8PathBuf) -> Site {
         Site { tool: self, file, document: read(&path, file.format).unwrap_or_default(), path }
     }
 
@@ -100,6 +100,24 @@ impl Site {
     /// Whether the file holds an age. A fixed date is none, and old versions read that too.
     pub fn is_pinned(&self) -> bool {
         matches!(self.age(Versions::NEWEST.least), Some(Age::Seconds(_)))
+    }
+
+    /// Whether the tool finds settings here, even empty ones. A pyproject.toml needs a `[tool.uv]` for that.
+    pub(super) fn is_present(&self) -> bool {
+        self.get(&[]).is_some() && self.path.exists()
+    }
+
+    /// The tool's own keys, at their top level.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.get(&[])
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|table| table.keys().map(String::as_str))
+    }
+
+    /// Whether the tool would have no settings here, but for a pin and its exemptions.
+    pub(super) fn has_only_a_pin(&self) -> bool {
+        self.keys().all(|key| [self.file.key, self.file.exemptions_key].contains(&[key].as_slice()))
     }
 
     pub fn is_read_by(&self, versions: Versions) -> bool {

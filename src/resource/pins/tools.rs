@@ -17,8 +17,9 @@ pub(crate) struct Tool {
     /// In a project it runs as the version that the project declares, whichever is installed.
     pub follows_project: bool,
     pub(super) exemptions: Option<Exemptions>,
-    /// All of those at home are written. Of a project's, the first that exists is, or else the last.
+    /// All of those at home are written. Of a project's, the first that exists is, or else the first.
     pub(super) files: &'static [File],
+    pub(super) search: Search,
     /// Variables that win over its files.
     pub overridden_by: &'static [&'static str],
     /// Keys that win over the pin, from the same file.
@@ -32,6 +33,19 @@ pub(crate) struct Tool {
 pub(super) enum Registry {
     Npm,
     Python,
+}
+
+/// How a tool that is run in a folder finds a project's settings.
+pub(super) enum Search {
+    Nowhere,
+    /// Only beside the nearest package.json, or at the top of that package's workspace.
+    PackageTop,
+    /// In that folder and all above it, merged. An install anywhere in a workspace resolves all its members.
+    EveryFolder,
+    /// In the nearest file, which also marks the top of the workspace.
+    NearestFile,
+    /// In the nearest file, looking up from the top of the project or its workspace.
+    PythonTop,
 }
 
 pub(super) struct Exemptions {
@@ -113,6 +127,7 @@ pub(crate) const TOOLS: &[Tool] = &[
             },
             File { place: Place::Project(".npmrc"), ..NPM },
         ],
+        search: Search::PackageTop,
         overridden_by: &["npm_config_min_release_age", "NPM_CONFIG_MIN_RELEASE_AGE"],
         rival_keys: &[&["before"]],
         index_keys: &[],
@@ -134,10 +149,11 @@ pub(crate) const TOOLS: &[Tool] = &[
                 },
                 ..UV
             },
-            // A new uv.toml would hide all of `[tool.uv]`.
+            // A new uv.toml would hide the `[tool.uv]` beside it, and a new pyproject.toml makes `uv init` fail.
             File { place: Place::Project("uv.toml"), ..UV },
             File { place: Place::Project("pyproject.toml"), table: &["tool", "uv"], ..UV },
         ],
+        search: Search::PythonTop,
         overridden_by: &["UV_EXCLUDE_NEWER", "UV_NO_CONFIG"],
         rival_keys: &[&["pip", "exclude-newer"]],
         index_keys: &[
@@ -190,6 +206,7 @@ pub(crate) const TOOLS: &[Tool] = &[
                 ..PNPM
             },
         ],
+        search: Search::NearestFile,
         overridden_by: &["pnpm_config_minimum_release_age", "npm_config_minimum_release_age"],
         rival_keys: &[],
         index_keys: &[],
@@ -215,6 +232,7 @@ pub(crate) const TOOLS: &[Tool] = &[
                 ..YARN
             },
         ],
+        search: Search::EveryFolder,
         overridden_by: &["YARN_NPM_MINIMAL_AGE_GATE"],
         rival_keys: &[],
         index_keys: &[],
@@ -238,6 +256,7 @@ pub(crate) const TOOLS: &[Tool] = &[
             },
             File { place: Place::Project("bunfig.toml"), ..BUN },
         ],
+        search: Search::PackageTop,
         overridden_by: &[],
         rival_keys: &[],
         index_keys: &[],
@@ -259,6 +278,7 @@ pub(crate) const TOOLS: &[Tool] = &[
             breaks: between(version(26, 0, 0), version(26, 1, 0)),
             ..file(Format::Ini, &["global", "uploaded-prior-to"], &[])
         }],
+        search: Search::Nowhere,
         overridden_by: &["PIP_UPLOADED_PRIOR_TO"],
         rival_keys: &[&["install", "uploaded-prior-to"]],
         index_keys: &[
