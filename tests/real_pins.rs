@@ -34,7 +34,9 @@ impl Machine {
 
     fn apply(&self, manifest: &Path, text: &str) {
         fs_err::write(manifest, text).expect("the manifest can be written");
-        succeed(real::command("ctrl", &self.home, &self.project).args(["apply", "--manifest"]).arg(manifest));
+        let mut ctrl = real::command("ctrl", &self.home, &self.project);
+        // An empty manifest removes nothing unless that is asked for.
+        succeed(ctrl.args(["apply", "--manifest"]).arg(manifest).args(text.is_empty().then_some("--prune")));
     }
 
     /// The versions that npm and uv put in a fresh lock file.
