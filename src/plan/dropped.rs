@@ -8,8 +8,10 @@ use std::collections::HashMap;
 use camino::Utf8Path;
 
 use super::outcome::Outcome;
-use super::planner::Planner;
+use super::planner::{Planner, Release};
+use crate::diagnostic::Result;
 use crate::digest::Digest;
+use crate::document::Value;
 use crate::paths;
 use crate::state::{Entry, Held, Ledger, Snapshot, Spot};
 
@@ -47,7 +49,7 @@ impl Planner<'_> {
         {
             let takes_all_below = is_whole_path(entry) && entry.spot != Spot::Folder;
             let is_its = |record: &mut Entry| {
-                record.place() == entry.place()
+                (record.place() == entry.place() && record.spot != Spot::Layout)
                     || (is_whole_path(entry)
                         && is_below(record, entry)
                         && (takes_all_below || record.path == entry.path))
@@ -93,7 +95,24 @@ impl Planner<'_> {
             };
             records.extend(Some(record).filter(|record| record.displaced.is_some()));
         }
+        for layout in std::mem::take(&mut outcome.dropped_layouts) {
+            let is_first = records.iter().all(|record| record.place() != layout.place());
+            records.extend(is_first.then_some(layout));
+        }
         records
+    }
+
+    /// When ctrl leaves: a JSON file's bytes from before keys were dropped from it, if `text` says just the same.
+    pub(super) fn layout_before_dropping(&self, path: &Utf8Path, text: &str) -> Result<Option<String>> {
+        let is_leaving = self.policy.release == Release::Restore && self.policy.undoing.is_none();
+        let mut records = self.ledger.about.dropped().filter(|_| is_leaving);
+        let record =
+            records.find(|record| record.spot == Spot::Layout && record.path == self.scope.spell(path));
+        let first =
+            record.map(|record| self.stored_text(record.displaced_whole().digest())).transpose()?.flatten();
+        // A text with comments is not plain JSON, so none is lost.
+        let now = first.as_ref().and_then(|_| serde_json::from_str::<Value>(text).ok());
+        Ok(first.filter(|first| now.is_some() && serde_json::from_str(first).ok() == now))
     }
 
     /// The ledger with its records among the entries, each as something that is absent and has displaced its original.
@@ -110,7 +129,9 @@ impl Planner<'_> {
                 && !at_and_above.any(is_in_the_way)
         };
         let mut ledger = self.ledger.clone();
-        ledger.entries.extend(self.ledger.about.dropped().filter(is_free));
+        ledger
+            .entries
+            .extend(self.ledger.about.dropped().filter(|record| record.spot != Spot::Layout).filter(is_free));
         ledger.sort();
         ledger
     }

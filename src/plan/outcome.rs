@@ -22,6 +22,8 @@ pub(crate) struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
     /// How many places are as declared.
     pub clean: usize,
+    /// The first bytes of each shared file from which an adopted key goes.
+    pub(super) dropped_layouts: Vec<Entry>,
 }
 
 /// A claim, its ledger entry, or both.
@@ -119,6 +121,7 @@ impl Outcome {
         self.entries.append(&mut other.entries);
         self.moves.append(&mut other.moves);
         self.diagnostics.append(&mut other.diagnostics);
+        self.dropped_layouts.append(&mut other.dropped_layouts);
         self.clean += other.clean;
     }
 

@@ -64,7 +64,9 @@ impl Planner<'_> {
             }
             None => self.edit(old.as_deref(), &path, &site.claims, entries)?,
         };
-        if new != old {
+        if let Some(first) = self.layout_before_dropping(&path, new.as_deref().unwrap_or_default())? {
+            new = Some(first);
+        } else if new != old {
             new = self
                 .keep_layout(site, &path, [old.as_deref(), new.as_deref()], &before, &mut edited)?
                 .or(new);
@@ -170,7 +172,7 @@ impl Planner<'_> {
         Ok((new, editor.outcome))
     }
 
-    fn stored_text(&self, hash: Digest) -> Result<Option<String>> {
+    pub(super) fn stored_text(&self, hash: Digest) -> Result<Option<String>> {
         let bytes = paths::read_limited(&self.store.object(hash), limits::TEXT_BYTES)?;
         Ok(bytes.filter(|bytes| Digest::of(bytes) == hash).map(text::from_bytes))
     }
@@ -211,6 +213,13 @@ impl Planner<'_> {
             }
             None => None,
         };
+        let is_dropped = |old: &&Entry| old.adopted && edited.entries.iter().all(|new| new.spot != old.spot);
+        if let Some((_, first)) = first.as_ref().filter(|_| site.entries.iter().any(is_dropped)) {
+            let record = Entry::new(self.scope.spell(path), Spot::Layout, Digest::ABSENT);
+            edited
+                .dropped_layouts
+                .push(Entry { displaced: Some(Box::new(Held::Whole(first.clone()))), ..record });
+        }
         let entries: Vec<_> = edited.entries.iter().collect();
         let value = |text: &str| {
             Some(Document::parse(entries.iter().find_map(|entry| entry.format)?, text).ok()?.value().clone())
