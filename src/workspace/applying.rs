@@ -1,16 +1,16 @@
 //! Plans and commits until the disk is as declared, and runs the commands that are due.
 
 use super::following::OTHER_MANIFEST;
-use super::planning::{INTERRUPTED, Planned};
+use super::planning::Planned;
 use super::runs::DueRun;
-use super::{Bench, Declaration, Options, Workspace};
-use crate::apply::{self, Disk, Lock, Observer, Unobserved, Write};
+use super::{Declaration, Options, Workspace};
+use crate::apply::{self, Disk, Lock, Observer, Unobserved};
 use crate::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::digest::Digest;
 use crate::paths;
-use crate::plan::{Action, Change, Plan, State};
+use crate::plan::{Action, Change, Plan};
 use crate::resource::Run;
-use crate::state::{Ledger, Snapshot, Spot, Stamps, Summary, history};
+use crate::state::{Ledger, Stamps, Summary};
 
 /// How often to plan again because another program wrote meanwhile.
 const ATTEMPTS: usize = 8;
@@ -36,7 +36,7 @@ pub(crate) struct Session<'a> {
     generation: Option<u64>,
     /// It takes over what `adopt` has just copied, in the same generation.
     completes_adopt: bool,
-    notes: Vec<Diagnostic>,
+    pub(super) notes: Vec<Diagnostic>,
 }
 
 impl Workspace {
@@ -68,70 +68,6 @@ impl Session<'_> {
             self.lock = Some(Lock::take(&self.workspace.store, self.disk, &holder)?);
         }
         Ok(())
-    }
-
-    /// Undoes a killed run. One that is still at work holds the lock.
-    pub fn recover(&mut self) -> Result<(), Failure> {
-        let Workspace { scope, store, .. } = self.workspace;
-        if apply::is_interrupted(store) {
-            self.lock()?;
-            self.notes.extend(apply::recover(scope, store, self.disk)?);
-        }
-        if store.unfinished_journal().exists() {
-            self.lock()?;
-            self.record_unfinished()?;
-        }
-        Ok(())
-    }
-
-    /// Records as ctrl's the keys and blocks of a killed run that could not be taken back.
-    fn record_unfinished(&self) -> Result<(), Failure> {
-        let Workspace { scope, store, .. } = self.workspace;
-        let journal = store.unfinished_journal();
-        let (loaded, before) = (Ledger::load(store, scope)?, Snapshot::take(&journal)?);
-        let moves = if before.is_absent() { Vec::new() } else { history::read(&journal)?.1.moves };
-        let outcome = Bench::new(self.workspace, scope.comparison())?
-            .planner(&loaded.ledger)
-            .record_what_stands(&moves);
-        if !outcome.moves.is_empty() {
-            let about = loaded.ledger.about.clone();
-            let mut plan = Plan::new(scope, loaded, about, outcome);
-            plan.complete_moves();
-            self.workspace.transaction(&mut plan, "recovery", false, self.disk)?.commit(|| Ok(()))?;
-        }
-        Ok(self.disk.discard(&journal)?)
-    }
-
-    /// Takes the lock and recovers, for a command that is about to read the repository in order to edit it.
-    pub fn begin_editing(&mut self) -> Result<(), Failure> {
-        self.lock()?;
-        self.recover()
-    }
-
-    /// Writes the user's repository as one generation, which is undone unless `check` then passes.
-    pub fn edit_sources<T>(
-        &mut self,
-        writes: impl FnOnce() -> Result<Vec<Write>>,
-        check: impl FnOnce() -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        self.begin_editing()?;
-        let Workspace { scope, store, .. } = self.workspace;
-        let mut plan = Plan::of_writes(scope, Ledger::load(store, scope)?, writes()?);
-        if plan.writes.is_empty() {
-            return check();
-        }
-        let change = |write: &Write| {
-            let action = if write.before.is_absent() { Action::Create } else { Action::Update };
-            Change::new(scope.spell(&write.path), Spot::Whole, State::Stale, action)
-        };
-        plan.changes = plan.writes.iter().filter(|write| !write.after.is_folder()).map(change).collect();
-        self.workspace.transaction(&mut plan, &self.command, false, self.disk)?.commit(|| {
-            // The check sees this very run at work.
-            check().map_err(|mut failure| {
-                failure.diagnostics.retain(|problem| problem.code != INTERRUPTED);
-                failure
-            })
-        })
     }
 
     /// Commits the plan that `make` gives, if it says to go on. Plans again if another writer came between.
