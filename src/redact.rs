@@ -4,6 +4,7 @@
 //! the unknown counts as private. `files` joins the two for a file that is bound for git. Masking errs
 //! towards hiding too much, and what stops a write errs the other way.
 
+mod announced;
 mod credential_files;
 mod files;
 mod harmless;

@@ -41,6 +41,17 @@ fn texts<'v>(key: &'v str, value: &'v Value) -> Vec<(&'v str, &'v str)> {
     }
 }
 
+/// The outermost object around `key` that runs a command or reaches a URL, with its key. A client rejects half of one.
+fn action_around<'k, 'd>(document: &'d Document, key: &'k [String]) -> Option<(&'k [String], &'d Value)> {
+    let is_action = |object: &Value| {
+        let has = |field: &str| object[field].is_string() || object[field].is_array();
+        has("command") || (has("url") && (has("type") || has("source")))
+    };
+    let mut objects =
+        (1..key.len()).filter_map(|length| Some((&key[..length], document.get(&key[..length])?)));
+    objects.find(|(_, object)| is_action(object))
+}
+
 impl Adoption<'_> {
     pub(super) fn document(&self, path: &Utf8Path) -> Result<Option<(Format, Document)>> {
         let (Some(format), Some(text)) = (merge::format_of(path), read_text(path)?) else { return Ok(None) };
@@ -150,12 +161,21 @@ impl Adoption<'_> {
     /// Copies the keys that are the user's and hold no secret. Says whether there were any.
     fn keys(&mut self, path: &Utf8Path, to: &Utf8Path, apart: &[Vec<String>], role: Role) -> Result<bool> {
         let Some((format, document)) = self.document(path)? else { return Ok(false) };
-        let mut has_any = false;
+        let (mut has_any, mut withheld) = (false, Vec::<String>::new());
         for (key, holds) in merge::pieces(&[], document.value(), &[]) {
             let want = Want::part(format, key.clone(), holds.clone());
             let is_state = RUNTIME_STATE.iter().any(|state| key.iter().take(state.len()).eq(state.iter()));
             let (Holds::Value(value) | Holds::Member(value)) = &holds else { continue };
             if is_state || apart.iter().any(|other| key.starts_with(other)) || self.is_recorded(path, &want) {
+                continue;
+            }
+            if let Some((outer, action)) = action_around(&document, &key)
+                && let Some(reason) = self.reason_to_withhold(outer, action, role)
+            {
+                if withheld != outer {
+                    self.leave(format!("`{}` of {}", outer.join("."), self.spell(path)), reason);
+                    withheld = outer.to_vec();
+                }
                 continue;
             }
             let name = format!("`{}` of {}", key.join("."), self.spell(path));

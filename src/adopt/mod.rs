@@ -24,7 +24,7 @@ use crate::plan::Change;
 use crate::source::Mode;
 use crate::state::{Ledger, Spot};
 use crate::workspace::{Declaration, Taken, Workspace};
-use crate::{git, limits, paths, platform, secrets};
+use crate::{context, git, limits, paths, platform, secrets};
 
 /// The repository's folder for what every client shares, in Claude Code's layout.
 const SHARED: &str = "agent";
@@ -201,7 +201,9 @@ impl<'a> Adoption<'a> {
             .map_err(|problem| problem.message)?
             .unwrap_or_default();
         let name = paths::below(&path, top).unwrap_or_default().to_owned();
-        if let Some(reason) = scan::secret_in(&path, &bytes, &self.known_secrets) {
+        let is_linked = paths::resolve(&path).is_ok_and(|real| real != path);
+        let notes = (is_linked && context::leads_to_customers(&path)).then(|| "is a customer's".to_owned());
+        if let Some(reason) = notes.or_else(|| scan::secret_in(&path, &bytes, &self.known_secrets)) {
             return Err(format!("{} {reason}", if name.is_empty() { "it" } else { &name }));
         }
         Ok(Some(Original {

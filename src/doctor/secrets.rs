@@ -7,6 +7,7 @@ use camino::Utf8Path;
 use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::github::{App, Patience};
+use crate::secrets::encrypted::{ENCRYPTED_FILE, Encrypted};
 use crate::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
 use crate::{platform, redact};
 
@@ -25,11 +26,12 @@ const MAYBE_LOGIN_FILES: &[&str] = &[".npmrc", ".pypirc"];
 
 pub(super) fn files(subject: &Subject) -> Result<Findings> {
     let folder = subject.dotfiles.join(FOLDER);
+    let unopened = unopened(subject)?;
     if !folder.exists() {
-        return Ok(None);
+        return Ok(unopened.map(|finding| vec![finding]));
     }
     let secrets = subject.secrets()?;
-    let mut findings: Vec<_> = secrets.problems().collect();
+    let mut findings: Vec<_> = secrets.problems().chain(unopened).collect();
     findings.extend(secrets::settings(subject.machine, &subject.dotfiles).1);
     findings.extend(secrets.misplaced().iter().map(|name| {
         Diagnostic::error(
@@ -45,6 +47,14 @@ pub(super) fn files(subject: &Subject) -> Result<Findings> {
         findings.push(Diagnostic::warning("ctrl::doctor::legacy_env", message).hint(hint));
     }
     Ok(Some(findings))
+}
+
+fn unopened(subject: &Subject) -> Result<Option<Diagnostic>> {
+    let encrypted = Encrypted::new(subject.machine, &subject.dotfiles, &[], None)?;
+    let message = format!("this machine has not opened {ENCRYPTED_FILE}, and may lack the secrets in it");
+    let finding =
+        Diagnostic::warning("ctrl::doctor::unopened_secrets", message).hint("run `ctrl secrets decrypt`");
+    Ok((encrypted.exists() && !encrypted.was_opened()).then_some(finding))
 }
 
 pub(super) fn exported(subject: &Subject) -> Result<Findings> {

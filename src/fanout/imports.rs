@@ -6,11 +6,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::audience::{Shaped, check_markers, with_its_line};
 use super::frontmatter;
-use super::markdown::mentions;
+use super::item::{Body, Item, Kind};
+use super::markdown::{Markdown, mentions};
 use super::registry::Registry;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Sources, generate};
+use crate::source::Data;
 use crate::{context, limits, machine, paths, redact};
 
 const MOST_HOPS: usize = 4;
@@ -71,7 +73,33 @@ pub(super) fn private_kind(path: &Utf8Path, sources: &Sources) -> Option<&'stati
     let real = sources.reader.real(path).ok();
     let is = |test: fn(&Utf8Path) -> bool| test(path) || real.as_deref().is_some_and(test);
     let credentials = || is(redact::is_credential_file).then_some("it is a file of credentials");
-    is(context::is_customers).then_some(CUSTOMERS).or_else(credentials)
+    is_customers(path, real.as_deref()).then_some(CUSTOMERS).or_else(credentials)
+}
+
+/// `real` is where `path` leads. The links between the two are read only if there are any.
+fn is_customers(path: &Utf8Path, real: Option<&Utf8Path>) -> bool {
+    if real == Some(path) { context::is_customers(path) } else { context::leads_to_customers(path) }
+}
+
+/// Why an item that is not instructions must stay out of a home, if it must. Clients get its files as they
+/// are, so the whole item goes.
+pub(super) fn customers_part(item: &Item, sources: &Sources, registry: &Registry) -> Option<String> {
+    let imports_notes = |text: &Markdown| {
+        let shape: &dyn Fn(&str) -> Shaped<'_> = &|text| Shaped { text: text.into(), is_altered: false };
+        let importer = Importer { sources, registry, shape, destination: None };
+        let expanded = importer.expand(&item.source, text.body());
+        expanded.is_ok_and(|all| all.withheld.iter().any(|reason| reason.ends_with(CUSTOMERS)))
+    };
+    let has_notes = match &item.body {
+        Body::Instructions { .. } => return None,
+        Body::Text(text) => item.kind == Kind::Rule && text.body().contains('@') && imports_notes(text),
+        Body::Skill { files, real: folder, .. } => files.iter().any(|(name, content)| {
+            matches!(&content.data, Data::Disk(real) if is_customers(&paths::join(folder, name), Some(real.as_path())))
+        }),
+        _ => false,
+    };
+    (has_notes || is_customers(&item.source, sources.reader.real(&item.source).ok().as_deref()))
+        .then(|| format!("{} is left out, since {CUSTOMERS}", sources.reader.spell(&item.source)))
 }
 
 pub(super) struct Importer<'a> {

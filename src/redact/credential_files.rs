@@ -25,6 +25,10 @@ const SETTINGS: &str = "\
     .bash_history .zsh_history .psql_history .mysql_history config@git config@aws config@bundle \
     settings.xml@m2 settings.json@claude settings.json@gemini config.toml@codex config.json@copilot \
     opencode.json config.yml@fly config.yaml@doctl config.toml@stripe config.json@netlify";
+/// Those of them that are mostly about logging in, where a generated word has no other likely use.
+const LOGIN_SETTINGS: &str = "\
+    .curlrc .wgetrc .npmrc .yarnrc .my.cnf .pg_service.conf .terraformrc .databrickscfg .sentryclirc pip.conf \
+    nuget.config gradle.properties config@bundle settings.xml@m2";
 const SETTINGS_EXTENSIONS: &str = "pem tfvars tfstate kubeconfig ovpn";
 /// A data file with one of these in its name is one too: `service-account.json`, `secrets.prod.yaml`.
 const SETTINGS_WORDS: [&str; 9] = [
@@ -77,6 +81,10 @@ pub(crate) fn may_hold_credentials(path: &Utf8Path) -> bool {
             || place.name.starts_with(".envrc.")
             || place.folder(0) == ".ssh"
             || (is_data && SETTINGS_WORDS.iter().any(|word| place.name.contains(word))))
+}
+
+pub(super) fn is_about_logins(path: &Utf8Path) -> bool {
+    Place::of(path).is_in(LOGIN_SETTINGS)
 }
 
 /// `.env`, `.env.local`, `prod.env` and the like, but not `.env.example`.

@@ -5,9 +5,11 @@ use std::fmt;
 
 use camino::Utf8Path;
 
-use super::credential_files::is_credential_file;
+use super::credential_files::{is_about_logins, is_credential_file};
+use super::names::{is_secret_collection, is_secret_parameter};
 use super::private::{Role, Suspicion, private_values};
 use super::scan::{self, Confidence};
+use super::{announced, shapes};
 use crate::digest::{is_binary, plain_text};
 use crate::document::{Document, Format};
 
@@ -59,9 +61,13 @@ pub(crate) fn in_content(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Vec
         .filter_map(|found| match found.confidence {
             Confidence::Certain => Some((found.line, Suspicion::Sure)),
             Confidence::Likely if !has_examples => Some((found.line, Suspicion::Likely)),
+            Confidence::Likely if !is_test(path) && is_unlike_a_hash(&text[found.range.clone()]) => {
+                Some((found.line, Suspicion::Private))
+            }
             Confidence::Likely | Confidence::Possible => None,
         })
         .collect();
+    lines.extend(unnamed(path, &text));
     let line_of = |value: &str| text.find(value).map(|at| text[..at].matches('\n').count() + 1);
     let known = super::with_tokens(known).filter(|value| value.len() >= SHORTEST_KNOWN_VALUE);
     lines.extend(known.filter_map(line_of).map(|line| (line, Suspicion::Sure)));
@@ -72,6 +78,35 @@ pub(crate) fn in_content(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Vec
     lines.sort_by_key(|(line, suspicion)| (*line, std::cmp::Reverse(*suspicion)));
     lines.dedup_by_key(|(line, _)| *line);
     lines
+}
+
+/// Whether `word` is one token, in both letter cases. A commit, a checksum and a UUID have only one.
+fn is_unlike_a_hash(word: &str) -> bool {
+    announced::tokens(word).next() == Some(0..word.trim_end_matches('=').len())
+        && word.contains(char::is_uppercase)
+        && word.contains(char::is_lowercase)
+}
+
+/// The lines with a secret that only the file itself announces: by its name, or by holding nothing else.
+fn unnamed(path: &Utf8Path, text: &str) -> Vec<(usize, Suspicion)> {
+    let name = path.file_name().unwrap_or_default();
+    let stem = name.strip_suffix(".txt").unwrap_or(name);
+    let is_named = is_secret_parameter(stem) || is_secret_collection(stem);
+    let (is_one_word, has_logins) = (text.split_whitespace().nth(1).is_none(), is_about_logins(path));
+    if is_test(path) || !(is_named || is_one_word || has_logins) {
+        return Vec::new();
+    }
+    let judge = |line: &str| {
+        if is_named && shapes::is_random(line) {
+            Some(Suspicion::Sure)
+        } else if is_one_word && (is_unlike_a_hash(line) || (is_named && shapes::is_password_like(line))) {
+            Some(Suspicion::Likely)
+        } else {
+            ((is_named || has_logins) && announced::tokens(line).next().is_some())
+                .then_some(Suspicion::Private)
+        }
+    };
+    (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, judge(line.trim())?))).collect()
 }
 
 /// A value of each degree of suspicion among the servers, variables and hooks that a document sets up.

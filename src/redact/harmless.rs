@@ -42,6 +42,28 @@ fn is_weak_password(word: &str) -> bool {
         && !NUMBERED_WORDS.contains(&letters.to_lowercase().as_str())
 }
 
+/// As in an app password or a licence key: `abcd-efgh-ijkl-mnop`, with spaces too.
+fn is_grouped_code(text: &str) -> bool {
+    let groups: Vec<_> = text.split(['-', ' ']).collect();
+    let is_group = |group: &&str| {
+        (4..=6).contains(&group.len())
+            && group.len() == groups[0].len()
+            && group.chars().all(char::is_alphanumeric)
+    };
+    groups.iter().all(is_group)
+        && (groups.len() > 3 || (groups.len() == 3 && words::longest_generated(&groups.concat()) > 0))
+}
+
+/// Four words or more in a row, none of which shows it to be a server's name.
+pub(super) fn is_passphrase(text: &str) -> bool {
+    let words: Vec<_> = text.split(['-', ' ']).collect();
+    let is_word = |word: &&str| {
+        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        letters.len() > 2 && letters.chars().all(char::is_alphabetic) && !["mcp", "server"].contains(word)
+    };
+    words.len() > 3 && words.iter().all(is_word)
+}
+
 /// One word of a command line or a setting.
 fn is_plain_word(word: &str) -> bool {
     let word = word.trim_matches(['"', '\'']);
@@ -63,12 +85,19 @@ fn is_plain_word(word: &str) -> bool {
         && (word[word.ceil_char_boundary(1)..].contains(['!', '#', '&']) && !word.contains('/')
             || word.contains("$$")
             || word.split_once('@').is_some_and(|(name, rest)| name.len() == 1 && !rest.contains('.')));
-    is_colour || !(has_marks || is_weak_password(word) || words::longest_generated(word) > 0)
+    is_colour
+        || !(has_marks
+            || is_weak_password(word)
+            || is_grouped_code(word)
+            || words::longest_generated(word) > 0)
 }
 
 /// Whether each word of `text` is plain.
 pub(super) fn is_plain(text: &str) -> bool {
-    if is_path(text) { is_plain_word(text) } else { text.split([' ', '\t', '\n', ';']).all(is_plain_word) }
+    match is_path(text) {
+        true => is_plain_word(text),
+        false => !is_grouped_code(text) && text.split([' ', '\t', '\n', ';']).all(is_plain_word),
+    }
 }
 
 /// As [`is_plain`], where a secret is what one expects: in a variable or a header. There a long row of

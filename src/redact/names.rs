@@ -132,6 +132,11 @@ pub(super) fn is_identifier(name: &str) -> bool {
     words(name).last().is_some_and(|last| ["id", "uuid"].contains(&last.as_str()))
 }
 
+/// Whether the name says that its value is the place or the name of something, as `TOKEN_FILE` does.
+pub(super) fn is_description(name: &str) -> bool {
+    words(name).last().is_some_and(|last| last != "env" && DESCRIPTIONS.contains(&last.as_str()))
+}
+
 /// Whether every text below a key of this name is a secret, as under `apiKeys` or `tokens`.
 pub(super) fn is_secret_collection(name: &str) -> bool {
     let is_plural = name.ends_with(['s', 'S']);

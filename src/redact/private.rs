@@ -57,6 +57,11 @@ const TEXT_KEYS: &[&str] = &[
 /// What is below these keys names variables, and holds none of their values.
 const NAMING_KEYS: &[&str] = &["env_http_headers", "env_vars", "env_key", "allowedEnvVars"];
 
+/// The argument after one of these names a package or a model, in however many words.
+const NAMING_FLAGS: &[&str] = &["-y", "--yes", "--from", "--package", "--with", "--model"];
+/// A value can start like a reference and be none: no client runs a `cmd:`, or expands what is not closed.
+const FALSE_STARTS: &[&str] = &["cmd:", "${", "{{", "{env:", "{file:"];
+
 /// One text or number in a document that is not plainly harmless.
 #[derive(Debug)]
 pub(crate) struct Private {
@@ -144,6 +149,10 @@ impl<'v> Position<'v> {
                 (position.role, position.name) = (Role::Argument, "");
             }
             position.name = flag.unwrap_or(position.name);
+            let earlier = index.checked_sub(2).and_then(|at| members[at].as_str()).unwrap_or_default();
+            if is_command_line && positional::follows_account(earlier, previous, text) {
+                position.name = "pass";
+            }
             match positional::user_before_password(previous, text) {
                 Some(user) => found.push(position.found(user.len() + ":".len(), Suspicion::Sure)),
                 None => position.search(member, found),
@@ -186,6 +195,15 @@ impl<'v> Position<'v> {
         }
     }
 
+    /// A program's first argument is what it runs.
+    fn may_be_passphrase(&self) -> bool {
+        match self.role {
+            Role::Argument => !self.pointer.ends_with("/0") && !NAMING_FLAGS.contains(&self.name),
+            Role::Variable | Role::Header => !self.name.to_ascii_uppercase().contains("MODEL"),
+            Role::Url | Role::Setting | Role::Text => false,
+        }
+    }
+
     fn suspicion(&self, text: &str, is_secret_name: bool) -> Suspicion {
         let scanned = scan::secrets(text).iter().map(|found| found.confidence).max();
         if scanned >= Some(Confidence::Likely) {
@@ -204,6 +222,7 @@ impl<'v> Position<'v> {
     }
 
     fn literal(&self, text: &str, is_secret_name: bool) -> Suspicion {
+        let text = FALSE_STARTS.iter().find_map(|start| text.strip_prefix(start)).unwrap_or(text);
         if shapes::literal_part(text).is_none() && !text.contains(' ') {
             return Suspicion::Harmless;
         }
@@ -223,6 +242,8 @@ impl<'v> Position<'v> {
             if is_sure && shapes::is_plausible(text) { Suspicion::Sure } else { Suspicion::Private }
         } else if is_token {
             if names::is_identifier(self.name) { Suspicion::Private } else { Suspicion::Likely }
+        } else if self.may_be_passphrase() && harmless::is_passphrase(text) {
+            Suspicion::Private
         } else if is_text
             || (is_variable && harmless::is_plain_variable(self.name, text))
             || (!is_variable && harmless::is_plain(text))

@@ -3,9 +3,13 @@
 use std::ops::Range;
 
 use super::names::{is_secret_collection, is_secret_flag, is_secret_key, is_secret_parameter};
-use super::{pairs, positional, shapes, words};
+use super::{announced, pairs, positional, shapes, words};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
+/// Between a variable and the value to use without it, in JavaScript, Python, Ruby, PHP and Rust.
+const FALLBACKS: [&str; 5] = ["||", "??", "?:", "or ", ".unwrap_or("];
+/// A function with one of these in its name takes a variable's name, then such a value.
+const GETTERS: [&str; 4] = ["get", "env", "fetch", "default"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Confidence {
@@ -50,6 +54,20 @@ enum Naming {
     Usual,
     /// `NAME=value`, as in a shell. Whatever stands there is the value itself, and not code.
     Variable,
+    /// By a command's flag, or by its place in the command.
+    Argument,
+}
+
+impl Naming {
+    /// `None` for a name that is not secret-like. `is_joined` says that `=` follows it with no space.
+    fn of(name: &str, is_joined: bool) -> Option<Self> {
+        match is_secret_key(name) {
+            true if is_joined && !name.contains(char::is_lowercase) => Some(Self::Variable),
+            true if name.starts_with("--") => Some(Self::Argument),
+            true => Some(Self::Usual),
+            false => is_secret_parameter(name).then_some(Self::Weak),
+        }
+    }
 }
 
 /// The secrets in `text`, ordered by line. They may overlap.
@@ -58,6 +76,7 @@ pub(super) fn secrets(text: &str) -> Vec<Found> {
     let mut paired = pairs::values(text);
     paired.sort_by_key(|range| range.start);
     let mut paired = paired.into_iter().peekable();
+    let mut announced = announced::values(text).peekable();
     for line in text.split_inclusive('\n') {
         scan.number += 1;
         scan.line = line.trim_end();
@@ -70,6 +89,9 @@ pub(super) fn secrets(text: &str) -> Vec<Found> {
         let (start, end) = (scan.offset, scan.offset + line.len());
         while let Some(value) = paired.next_if(|value| value.start < end) {
             scan.report_value(value.start - start..value.end - start);
+        }
+        while let Some((value, confidence)) = announced.next_if(|(value, _)| value.start < end) {
+            scan.report(value.start - start..value.end - start, confidence);
         }
         scan.offset = end;
     }
@@ -102,22 +124,23 @@ impl Scan<'_> {
     /// Reports a value that its context calls a secret, unless it only refers to one.
     fn report_value(&mut self, range: Range<usize>) {
         let Some(written) = self.line.get(range.clone()) else { return };
-        // In `${NAME:-text}` the default is written out.
-        let default = written.strip_prefix("${").and_then(|rest| rest.split_once('}')?.0.split_once(":-"));
-        if let Some((name, default)) = default {
-            let start = range.start + "${".len() + name.len() + ":-".len();
+        let is_in_rule = positional::is_in_rule(&self.line[..range.start]);
+        let written = if is_in_rule { positional::without_rule_end(written) } else { written };
+        let range = range.start..range.start + written.len();
+        if let Some(default) = shapes::default_in(written) {
+            let (start, default) = (range.start + default.start, &written[default]);
             if shapes::is_password_like(default) {
                 self.report_value(start..start + default.len());
             }
         } else if let Some(literal) = shapes::literal_part(written) {
             let range = range.start + literal..range.end;
-            if let Some(confidence) = self.confidence(range.clone()) {
+            if let Some(confidence) = self.confidence(range.clone(), is_in_rule) {
                 self.report(range, confidence);
             }
         }
     }
 
-    fn confidence(&self, range: Range<usize>) -> Option<Confidence> {
+    fn confidence(&self, range: Range<usize>, is_in_rule: bool) -> Option<Confidence> {
         let value = &self.line[range.clone()];
         let is_random = shapes::is_random(value);
         let is_quoted = self.line[..range.start].ends_with(QUOTES);
@@ -126,6 +149,15 @@ impl Scan<'_> {
             Naming::Weak => return is_random.then_some(Confidence::Likely),
             _ if is_random => Confidence::Certain,
             Naming::Variable if is_word && shapes::is_plausible(value) => Confidence::Likely,
+            // A rule is a command that someone ran, so its arguments are not code or examples.
+            Naming::Argument
+                if is_in_rule
+                    && shapes::is_plausible(value)
+                    && !value.starts_with(['$', '*'])
+                    && !value.contains(' ') =>
+            {
+                Confidence::Likely
+            }
             // Unquoted, a dotted name is code: `token = settings.v2`.
             _ if shapes::is_password_like(value) && (is_quoted || !value.contains('.')) => Confidence::Likely,
             _ => Confidence::Possible,
@@ -264,9 +296,11 @@ impl Scan<'_> {
 
     fn positional(&mut self) {
         let margin = self.margin();
+        self.naming = Naming::Argument;
         for found in positional::passwords(&self.line[margin..]) {
             self.report_value(margin + found.start..margin + found.end);
         }
+        self.naming = Naming::Usual;
     }
 
     fn tokens(&mut self) {
@@ -297,23 +331,41 @@ impl Scan<'_> {
             let end = self.until(start, |c| !is_name_char(c));
             let before = &self.line[..start];
             at = if before.ends_with("${") {
-                self.default_of(start..end);
+                self.default_of(start);
                 end
             } else if before.ends_with('$') && !self.line[end..].trim_start().starts_with(['=', ':']) {
                 end
             } else {
-                self.after_name(start..end, margin).unwrap_or(end)
+                self.fallback_of(&(start..end)).or_else(|| self.after_name(start..end, margin)).unwrap_or(end)
             };
             self.naming = Naming::Usual;
         }
     }
 
     /// Reports the default in `${TOKEN:-text}`.
-    fn default_of(&mut self, name: Range<usize>) {
-        if self.line[name.end..].starts_with(":-") && is_secret_key(&self.line[name.clone()]) {
+    fn default_of(&mut self, start: usize) {
+        let name = start..self.until(start, |c| !c.is_ascii_alphanumeric() && c != '_');
+        if is_secret_key(&self.line[name.clone()]) {
             let end = self.until(name.end, |c| c == '}' || c == '$');
             self.report_value(name.start - "${".len()..self.line.ceil_char_boundary(end + 1));
         }
+    }
+
+    /// Reports the text in `env.TOKEN || "text"` or `getenv("TOKEN", "text")`, and says where it ends.
+    fn fallback_of(&mut self, name: &Range<usize>) -> Option<usize> {
+        let line = self.line;
+        let next = self.skip(name.end, &['"', '\'', ']', ')', ' ']);
+        let is_argument = || {
+            let call = line[..name.start].strip_suffix(QUOTES).and_then(|before| before.strip_suffix('('));
+            let function = call.and_then(|call| call.rsplit(|c| !is_name_char(c)).next()).unwrap_or_default();
+            !line[name.end..next].contains(')')
+                && GETTERS.iter().any(|getter| function.to_ascii_lowercase().contains(getter))
+        };
+        let sign = FALLBACKS.into_iter().find(|sign| line[next..].starts_with(sign));
+        let sign = sign.or_else(|| (line[next..].starts_with(',') && is_argument()).then_some(","))?;
+        let at = self.skip(next + sign.len(), &[' ', '=']);
+        let at = if line[at..].starts_with("default=") { at + "default=".len() } else { at };
+        is_secret_key(line[name.clone()].rsplit('.').next()?).then(|| self.quoted_value(at))?
     }
 
     /// Reports the value that follows a secret-like name, and says where to go on.
@@ -324,13 +376,7 @@ impl Scan<'_> {
         let rest = &line[next..];
         let is_quoted = closed > name.end && line[..name.start].ends_with(QUOTES);
         if rest.starts_with([':', '=']) && !["::", "==", "://"].iter().any(|other| rest.starts_with(other)) {
-            let is_variable = !word.contains(char::is_lowercase) && next == name.end && rest.starts_with('=');
-            self.naming = match is_secret_key(word) {
-                true if is_variable => Naming::Variable,
-                true => Naming::Usual,
-                false if is_secret_parameter(word) => Naming::Weak,
-                false => return None,
-            };
+            self.naming = Naming::of(word, next == name.end && rest.starts_with('='))?;
             let sign = if rest.starts_with(":=") || rest.starts_with("=>") { 2 } else { 1 };
             let is_spaced = line[next + sign..].starts_with(' ');
             let before = line.get(margin..name.start).unwrap_or("");
@@ -359,6 +405,7 @@ impl Scan<'_> {
             return self.generated_value(argument);
         }
         if word.starts_with("--") && is_secret_flag(word) {
+            self.naming = Naming::Argument;
             let argument = self.skip(next, &[',', ' ', '\t']);
             if matches!(&line[argument..], "" | "\\") {
                 self.announced = Announced::Argument;

@@ -1,5 +1,6 @@
 //! What secrets look like, and what only stands in for one.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
@@ -127,8 +128,20 @@ fn is_reference(value: &str) -> bool {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
     };
     let windows = value.strip_prefix('%').and_then(|rest| rest.strip_suffix('%'));
-    REFERENCES.iter().any(|start| value.starts_with(start))
+    let program = value.strip_prefix("cmd:").and_then(|command| command.split([' ', '/']).next());
+    (REFERENCES.iter().any(|start| value.starts_with(start))
+        && program.is_none_or(|program| words::longest_generated(program) == 0))
         || value.strip_prefix('$').or(windows).is_some_and(is_variable)
+}
+
+/// Where the default is in the `${NAME:-text}` or `${NAME:=text}` that `value` starts with. The colon is optional.
+pub(super) fn default_in(value: &str) -> Option<Range<usize>> {
+    let inside = value.strip_prefix("${")?.split_once('}')?.0;
+    let rest = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let default =
+        rest.strip_prefix(':').unwrap_or(rest).strip_prefix(['-', '='])?.trim_start_matches(['"', '\'']);
+    let start = "${".len() + inside.len() - default.len();
+    Some(start..start + default.trim_end_matches(['"', '\'']).len())
 }
 
 /// The text with `x` in the place of each `${…}`, `{env:…}` or `{{…}}`, and the defaults that these have.
@@ -144,7 +157,8 @@ pub(super) fn without_references(text: &str) -> (String, Vec<&str>) {
         let Some((inside, after)) = rest[open + 1..].split_once('}') else { break };
         around += before.unwrap_or(&rest[..open]);
         around.push('x');
-        defaults.extend(inside.split_once(":-").map(|(_, default)| default));
+        defaults
+            .extend(inside.split_once(":-").or_else(|| inside.split_once(":=")).map(|(_, default)| default));
         rest = after.strip_prefix('}').filter(|_| inside.starts_with('{')).unwrap_or(after);
     }
     (around + rest, defaults)

@@ -6,8 +6,11 @@ mod text;
 pub(crate) use json::SETTING_SHAPES;
 pub(crate) use text::SKILL;
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::imports;
 use super::item::{Body, Item, Kind, Role};
 use super::registry::Registry;
 use crate::diagnostic::{Diagnostic, Origin, Result};
@@ -52,7 +55,26 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(found.is_empty(), cx);
     }
-    found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect()
+    let mut items: Vec<_> =
+        found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect();
+    if !cx.scope.is_project {
+        leave_out_customers(&mut items, registry, cx);
+    }
+    items
+}
+
+/// A home's items reach every project, so none may be a customer's.
+fn leave_out_customers(items: &mut Vec<Item>, registry: &Registry, cx: &mut Lowering) {
+    let mut reasons = BTreeSet::new();
+    items.retain(|item| {
+        let reason = imports::customers_part(item, &cx.sources, registry);
+        reasons.extend(reason.clone());
+        reason.is_none()
+    });
+    for reason in reasons {
+        let hint = "remove its link to, or import of, the customer's file";
+        cx.report(Diagnostic::warning("ctrl::fanout::customer", reason).hint(hint));
+    }
 }
 
 /// Tells of a project's files that one would take for sources.
