@@ -1,12 +1,13 @@
 //! Judges commands by the `deny` and `ask` rows of a guard's table.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 
-use super::shell::{Args, Command};
+use super::shell::{Args, Command, Output};
 use super::state::Git;
-use super::{Event, Verdict, database, delete, git, infra, secret};
+use super::{Event, Verdict, database, delete, git, infra, secret, writes};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::guard_rules::{Effect, Row, Rules};
 use crate::machine::Machine;
@@ -39,7 +40,30 @@ pub(super) struct Case<'a> {
     pub deadline: Instant,
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    /// The earlier commands whose output reaches this one by pipes, substitutions or files, latest first.
+    pub fn feeders(&self) -> Vec<&'a Command> {
+        let (mut channels, mut files, mut feeders) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let mut reader = Some(self.command);
+        for earlier in self.earlier.iter().rev() {
+            if let Some(reader) = reader.take() {
+                channels.extend(
+                    reader.stdin.iter().chain(reader.args.iter().flat_map(|word| &word.channels)).copied(),
+                );
+                let written = writes::written_by(reader);
+                let named = reader.args.iter().map(|word| reader.path(&word.text));
+                files.extend(named.filter(|file| written.iter().all(|(target, _)| target != file)));
+            }
+            if matches!(earlier.stdout, Output::Channel(channel) if channels.contains(&channel))
+                || writes::written_by(earlier).iter().any(|(file, _)| files.contains(file))
+            {
+                feeders.push(earlier);
+                reader = Some(earlier);
+            }
+        }
+        feeders
+    }
+
     /// Once this is false the call will be refused, and work on it may stop.
     pub fn has_time(&self) -> bool {
         Instant::now() < self.deadline

@@ -6,6 +6,7 @@ use super::case::{Case, Condition};
 use super::delete;
 use super::shell::{Args, Command, fits, fits_any, listed};
 use super::state::Change;
+use super::writes::{self, TAR_VALUED};
 use crate::guard_rules::Effect;
 
 pub(super) const CONDITIONS: &[(&str, Condition)] = &[
@@ -14,6 +15,8 @@ pub(super) const CONDITIONS: &[(&str, Condition)] = &[
     ("unsaved-or-unpushed", |case, args| unsaved(case, &[], false).or_else(|| unpushed(case, args))),
     ("unsaved-paths", unsaved_paths),
     ("unsaved-worktree", unsaved_worktree),
+    ("reversed-changes", reversed_changes),
+    ("unpacked-over-changes", unpacked_over_changes),
     ("untracked", untracked),
     ("unmerged", unmerged),
     ("moved-branch", moved_branch),
@@ -92,7 +95,8 @@ fn stash<'a>(case: &Case<'a>) -> Option<Args<'a>> {
     Some(args).filter(|args| is_whole && !args.has("-p -k --keep-index --staged"))
 }
 
-fn unsaved(case: &Case, pathspecs: &[&str], only_unstaged: bool) -> Option<String> {
+/// Whether the call has stashed or committed every change by now.
+pub(super) fn is_put_away(case: &Case) -> bool {
     let commits_all =
         |command: &Command| command.starts_with("git commit") && command.args("-m").has("-a --all");
     let adds_all = |command: &Command| {
@@ -101,7 +105,11 @@ fn unsaved(case: &Case, pathspecs: &[&str], only_unstaged: bool) -> Option<Strin
     };
     let is_committed = before(case).any(commits_all)
         || before(case).skip_while(|command| !command.starts_with("git commit")).any(adds_all);
-    if is_committed || stash(case).is_some() {
+    is_committed || stash(case).is_some()
+}
+
+pub(super) fn unsaved(case: &Case, pathspecs: &[&str], only_unstaged: bool) -> Option<String> {
+    if is_put_away(case) {
         return None;
     }
     let status = case.checkout().and_then(|_| case.git.status(&case.command.dir, &["-uno"], pathspecs));
@@ -145,6 +153,46 @@ fn unsaved_paths(case: &Case, args: &Args) -> Option<String> {
     let from_index =
         args.operands.len() == paths.len() + 1 && !args.has("-s --source -S --staged -f --force");
     unsaved(case, &paths, from_index)
+}
+
+/// `git diff | git apply -R` and its like. A patch that is also saved to a file loses nothing.
+fn reversed_changes(case: &Case, args: &Args) -> Option<String> {
+    let feeders = case.feeders();
+    let command = *feeders.iter().find(|feeder| feeder.starts_with("git diff|diff-files|diff-index"))?;
+    let diff = command.args("");
+    let is_path = |name: &&str| name.contains('*') || name.starts_with(':') || command.path(name).exists();
+    let dashes = command.args.iter().position(|arg| arg.text == "--");
+    let after_dashes = dashes.map_or(0, |at| command.args.len() - at - 1);
+    let operands: Vec<&str> = diff.texts().skip(1).collect();
+    let (leading, trailing) = operands.split_at(operands.len().saturating_sub(after_dashes));
+    let (mut paths, revisions): (Vec<&str>, Vec<&str>) = leading.iter().copied().partition(is_path);
+    paths.extend(trailing);
+    paths.iter_mut().filter(|path| path.contains("${")).for_each(|path| *path = ".");
+    let is_between_commits =
+        revisions.len() > 1 || revisions.iter().any(|name| name.contains("..") || name.ends_with("^!"));
+    let clears_index = args.has("--index -3 --3way");
+    if args.has("-R --reverse") == diff.has("-R")
+        || is_between_commits
+        || (diff.has("--cached --staged") && !clears_index)
+        || feeders.iter().any(|feeder| !writes::written_by(feeder).is_empty())
+    {
+        return None;
+    }
+    let is_elsewhere = crate::git::root_of(&command.dir) != crate::git::root_of(&case.command.dir);
+    (!is_elsewhere).then(|| unsaved(&Case { command, ..*case }, &paths, !clears_index))?
+}
+
+/// `git archive HEAD | tar x`, in the folder that was packed.
+fn unpacked_over_changes(case: &Case, _: &Args) -> Option<String> {
+    let command = case.feeders().into_iter().find(|feeder| feeder.starts_with("git archive"))?;
+    let (archive, words) = (command.args("--format --prefix -o --output"), writes::tar_words(case.command));
+    let tar = Args::parse(&words, TAR_VALUED);
+    let overwrites = tar.has("-x --extract")
+        && !tar.has("-O --to-stdout -k --keep-old-files --skip-old-files")
+        && !archive.has("--prefix")
+        && case.command.path(tar.value("-C --directory").unwrap_or(".")) == command.dir;
+    let paths: Vec<&str> = archive.texts().skip(2).chain(tar.texts()).collect();
+    overwrites.then(|| unsaved(case, &paths, true))?
 }
 
 fn unsaved_worktree(case: &Case, args: &Args) -> Option<String> {

@@ -3,7 +3,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::secret::inline_code;
-use super::shell::{Command, Output};
+use super::shell::{Command, Output, Word, listed};
+
+pub(super) const TAR_VALUED: &str = "-f --file -C --directory --exclude -X -T -I -b";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Manner {
@@ -22,6 +24,59 @@ pub(super) fn written_by(command: &Command) -> Vec<(Utf8PathBuf, Manner)> {
         files.push((file.clone(), if command.appends { Manner::Append } else { Manner::Replace }));
     }
     files
+}
+
+/// Each source of `cp` and its like, with where it goes.
+pub(super) fn copied_by(command: &Command) -> Vec<(Utf8PathBuf, Utf8PathBuf)> {
+    if !listed("cp mv install ln rsync", &command.program) {
+        return Vec::new();
+    }
+    let is_rsync = command.program == "rsync";
+    let args =
+        command.args(if is_rsync { "-e --exclude --include" } else { "-m -o -g -t --target-directory" });
+    let mut sources: Vec<&str> = args.texts().collect();
+    let folder = args.value("-t --target-directory");
+    let Some(target) = folder.or_else(|| sources.pop()) else { return Vec::new() };
+    let place = command.path(target);
+    let is_folder = folder.is_some() || sources.len() > 1 || target.ends_with('/') || place.is_dir();
+    let pair = |source: &str| {
+        let is_content = source.ends_with("/.") || (is_rsync && source.ends_with('/'));
+        let name = Utf8Path::new(source).file_name().filter(|_| is_folder && !is_content);
+        (command.path(source), name.map_or_else(|| place.clone(), |name| place.join(name)))
+    };
+    sources.into_iter().map(pair).collect()
+}
+
+/// The copies that `sed -i.bak` and `dd` leave, each after its source.
+pub(super) fn copied_aside(command: &Command) -> Vec<(Utf8PathBuf, Utf8PathBuf)> {
+    let after = |start: &str| command.args.iter().find_map(|word| word.text.strip_prefix(start));
+    match command.program.as_str() {
+        "dd" => after("if=")
+            .zip(after("of="))
+            .map(|(from, to)| (command.path(from), command.path(to)))
+            .into_iter()
+            .collect(),
+        "sed" | "gsed" | "perl" => {
+            let suffix = after("--in-place=").or_else(|| after("-i")).or_else(|| after("-pi"));
+            let Some(suffix) = suffix.filter(|suffix| !suffix.is_empty()) else { return Vec::new() };
+            let files = named_in(command).0.into_iter();
+            files.map(|name| (command.path(&name), command.path(&format!("{name}{suffix}")))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The arguments of `tar`, with the old form `czf FILE` spelled as options.
+pub(super) fn tar_words(command: &Command) -> Vec<Word> {
+    let mut rest = command.args.iter().cloned().peekable();
+    let mut words = Vec::new();
+    for letter in rest.next_if(|word| !word.text.starts_with('-')).unwrap_or_default().text.chars() {
+        let option = format!("-{letter}");
+        let value = listed(TAR_VALUED, &option).then(|| rest.next()).flatten();
+        words.extend([Word::literal(option)].into_iter().chain(value));
+    }
+    words.extend(rest);
+    words
 }
 
 fn named_in(command: &Command) -> (Vec<String>, Manner) {
@@ -46,13 +101,7 @@ fn named_in(command: &Command) -> (Vec<String>, Manner) {
                         || args.value("--update") == Some("none")
                 }
             };
-            let [sources @ .., target] = &args.operands[..] else { return (Vec::new(), Manner::Create) };
-            let names = if command.path(&target.text).is_dir() {
-                let names = sources.iter().filter_map(|source| Utf8Path::new(&source.text).file_name());
-                names.map(|name| format!("{}/{name}", target.text)).collect()
-            } else {
-                vec![target.text.clone()]
-            };
+            let names = copied_by(command).into_iter().map(|(_, to)| to.into_string()).collect();
             return (names, replacing_unless(keeps, Manner::Create));
         }
         "dd" => (

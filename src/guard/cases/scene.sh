@@ -19,6 +19,9 @@ echo "//registry.example.com/:_authToken=$token" > ~/.npmrc
 echo "{\"mcpServers\": {\"a\": {\"env\": {\"API_KEY\": \"$token\"}}}}" > ~/.claude.json
 echo 'alias l=ls' | tee ~/.zshrc > ~/.config/tool/rc
 
+mkdir -p ~/dotfiles/secrets
+printf 'CRM_URL=https://crm.example.com/s/%s\nTENANT=acme\nPATH=$PATH:/opt/bin\n' "$token" > ~/dotfiles/secrets/.env.secrets
+
 checkout library
 git commit -qm second --allow-empty
 printf 'SIGNING_KEY="first line\n%s\n"\n' "$token" > .env
@@ -59,4 +62,5 @@ git checkout -qb spike
 git commit -qm idea --allow-empty
 git checkout -q main
 git worktree add -qb wip ~/app-wip
+cp src/edited.ts tmp/edited.orig
 echo unsaved | tee -a src/edited.ts ~/app-wip/src/edited.ts src/new.ts notes.txt debug.log > tmp/out.txt

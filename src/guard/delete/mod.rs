@@ -1,5 +1,6 @@
 //! `delete-guard`: works out what a command would remove, and objects where nothing could bring it back.
 
+mod overwrites;
 mod targets;
 
 use std::cell::OnceCell;
@@ -83,6 +84,7 @@ fn overwritten(case: &Case) -> Vec<Finding> {
         }
         (is_setup && !writes::is_provided_for(&file, case.earlier))
             .then(|| ("overwrite-setup", case.spell(&file)))
+            .or_else(|| Some(("overwrite-unsaved", overwrites::lost_in(case, &file)?)))
     };
     replaced.filter_map(finding).collect()
 }

@@ -39,6 +39,8 @@ pub(super) struct Content {
     pub text: String,
     /// Whether the file exists to hold credentials. There a line is secret unless it is plainly harmless.
     is_strict: bool,
+    /// Whether it is ctrl's own store, in which every value is a secret.
+    is_store: bool,
     /// The lines, from 1, in which the scanner is sure of a secret.
     certain: Vec<usize>,
 }
@@ -53,7 +55,13 @@ pub(super) struct Line<'a> {
 impl Content {
     pub fn of(path: &Utf8Path) -> Option<Self> {
         let text = read_text(path)?;
-        Some(Self { certain: redact::secret_lines(&text), is_strict: redact::is_credential_file(path), text })
+        let is_store = path.file_name() == Some(secrets::SECRETS_FILE);
+        Some(Self {
+            is_store,
+            certain: redact::secret_lines(&text),
+            is_strict: redact::is_credential_file(path),
+            text,
+        })
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
@@ -61,6 +69,7 @@ impl Content {
             let is_certain = self.certain.binary_search(&(at + 1)).is_ok();
             let is_suspect = if self.is_strict {
                 !is_harmless(text)
+                    || (self.is_store && assignment(text).is_some_and(|(_, value)| !value.is_empty()))
             } else {
                 assignment(text).is_some() && secrets::sets_secret(text)
             };

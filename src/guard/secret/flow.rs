@@ -1,13 +1,16 @@
 //! Follows secrets through a command line: pipes, substitutions, variables and copies.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
+use super::archives::Archive;
+use super::copies::Copies;
 use super::downloads::{CURL_VALUED, Downloads};
 use super::files::{holds_secrets, is_named_secret};
 use super::inline::{self, Inline};
-use super::names::is_secret_variable;
+use super::names::{self, is_secret_variable};
 use super::printers::{self, Printed};
 use super::selection::Selection;
 use super::{Secret, shown_of};
@@ -15,7 +18,9 @@ use crate::guard::Verdict;
 use crate::guard::case::Case;
 use crate::guard::shell::{self, Channel, Command, Output, SHELLS, Word, is_pattern, listed};
 use crate::guard::state::{expand, read_text};
+use crate::guard::writes;
 use crate::guard_rules::Effect;
+use crate::secrets::launch::placeholder;
 
 /// Programs that pass on whole lines, so that a later filter sees them as they are in the file.
 const KEEP_LINES: &str = "cat grep egrep rg sort uniq head tail";
@@ -25,7 +30,9 @@ const KEEP_LINES: &str = "cat grep egrep rg sort uniq head tail";
 pub(super) struct Flow {
     /// Each with whether its lines are still as in their file.
     channels: BTreeMap<Channel, (Secret, bool)>,
-    copies: BTreeMap<Utf8PathBuf, Secret>,
+    copies: Copies,
+    /// The names in `.env.secrets`, read when the first one is needed.
+    stored: OnceCell<Vec<String>>,
     downloads: Downloads,
 }
 
@@ -33,25 +40,35 @@ impl Flow {
     pub fn step(&mut self, case: &Case) -> Option<Verdict> {
         let Case { command, rules, machine, .. } = *case;
         let finding = |row, what: Option<String>| Some(Verdict::by(rules.named(row)?, &what?));
-        let traced = self.traced(case).or_else(|| traced_in_script(case));
+        let traced = self.traced(case).or_else(|| traced_in_script(case)).and_then(Secret::settled);
         let objection = finding("run-download", self.downloads.is_run_by(command).then(String::new))
             .or_else(|| finding("secret-upload", self.uploaded(case).map(|secret| secret.describe(machine))))
             .or_else(|| finding("secret-trace", traced.map(|secret| secret.describe(machine))));
         let shown = self.follow(case);
-        objection.or_else(|| shown?.objection(rules, machine))
+        objection.or_else(|| shown?.objection(rules, machine)).or_else(|| self.copies.committed(case))
     }
 
     /// Gives the secret that the agent would see.
     fn follow(&mut self, case: &Case) -> Option<Secret> {
         let command = case.command;
         self.downloads.follow(command);
-        if listed("cp mv ln", &command.program)
-            && let [from, to] = command.args("").operands[..]
-            && let Some(secret) = self.in_file(case, &command.path(&from.text), &Selection::All)
-        {
-            self.copies.insert(command.path(&to.text), secret);
+        self.follow_copies(case);
+        let packed = Archive::made_by(command)
+            .and_then(|archive| Some((archive.file.clone(), self.in_archive(case, archive)?)));
+        let secret = match packed {
+            Some((Some(file), secret)) => {
+                self.copies.files.insert(file, secret);
+                return None;
+            }
+            Some((None, secret)) => secret,
+            None => self.printed_by(case)?,
+        };
+        if command.program == "tee" {
+            let files = command.args("").texts().map(|name| command.path(name)).collect::<Vec<_>>();
+            self.copies.files.extend(
+                files.into_iter().filter(|file| !file.starts_with("/dev")).map(|file| (file, secret.clone())),
+            );
         }
-        let secret = self.printed_by(case)?;
         match &command.stdout {
             Output::Shown => return Some(secret),
             Output::Channel(channel) => {
@@ -63,14 +80,60 @@ impl Flow {
                 self.channels.insert(*channel, (secret, are_whole));
             }
             Output::File(file) if file.starts_with("/dev") => {}
-            Output::File(file) => _ = self.copies.insert(file.clone(), secret),
+            Output::File(file) => _ = self.copies.files.insert(file.clone(), secret),
         }
         None
     }
 
+    fn follow_copies(&mut self, case: &Case) {
+        let command = case.command;
+        let mut made = Vec::new();
+        for (from, to) in writes::copied_by(command).into_iter().chain(writes::copied_aside(command)) {
+            // A pattern's matches keep their names.
+            let matches =
+                (is_pattern(from.as_str()) && to.file_name() == from.file_name()).then(|| expand(&from));
+            let pairs = match matches {
+                Some(files) => files
+                    .into_iter()
+                    .map(|file| (to.with_file_name(file.file_name().unwrap_or_default()), file))
+                    .collect(),
+                None => vec![(to, from)],
+            };
+            for (to, from) in pairs {
+                match self.in_file(case, &from, &Selection::All) {
+                    Some(secret) => made.push((to, secret)),
+                    None if from.is_dir() && !command.args("").has("--exclude") => {
+                        self.copies.folders.push((from, to))
+                    }
+                    None => {}
+                }
+            }
+        }
+        self.copies.forget(command);
+        self.copies.files.extend(made);
+    }
+
+    fn in_archive(&self, case: &Case, archive: Archive) -> Option<Secret> {
+        let mut members = archive.members.iter().filter(|member| !archive.leaves_out(member));
+        let named = members.find_map(|member| self.in_file(case, member, &Selection::All));
+        named.or_else(|| case.command.remote.is_none().then_some(Secret::Packed(archive)))
+    }
+
+    fn stored(&self, case: &Case) -> &[String] {
+        self.stored.get_or_init(|| names::stored(case.machine))
+    }
+
+    fn variable(&self, case: &Case, name: &str) -> Option<Secret> {
+        let is_among = |names: &[String]| names.iter().any(|known| known == name);
+        let is_secret = is_secret_variable(name)
+            || is_among(&case.command.handed)
+            || (names::may_be_stored(name) && is_among(self.stored(case)));
+        is_secret.then(|| Secret::Variable(name.to_owned()))
+    }
+
     fn in_file(&self, case: &Case, file: &Utf8Path, selection: &Selection) -> Option<Secret> {
         let by_name = || is_named_secret(file).then(|| Secret::File(file.to_owned()));
-        if let Some(copied) = self.copies.get(file) {
+        if let Some(copied) = self.copies.files.get(file) {
             return Some(copied.clone());
         }
         if case.command.remote.is_some() || !case.has_time() {
@@ -94,8 +157,10 @@ impl Flow {
         channels.iter().find_map(|channel| self.channels.get(channel)).map(|(secret, _)| secret.clone())
     }
 
-    fn in_word(&self, word: &Word) -> Option<Secret> {
-        self.in_channels(&word.channels).or_else(|| word.variables.iter().find_map(|name| variable(name)))
+    fn in_word(&self, case: &Case, word: &Word) -> Option<Secret> {
+        self.in_channels(&word.channels)
+            .or_else(|| word.variables.iter().find_map(|name| self.variable(case, name)))
+            .or_else(|| in_placeholder(case.command, &word.text))
     }
 
     fn in_stdin(&self, case: &Case, printed: &Printed) -> Option<Secret> {
@@ -111,10 +176,18 @@ impl Flow {
                     .env
                     .keys()
                     .filter_map(|name| name.to_str())
-                    .filter(|name| is_secret_variable(name));
+                    .filter(|name| is_secret_variable(name))
+                    .chain(
+                        case.command
+                            .handed
+                            .iter()
+                            .chain(case.earlier.iter().flat_map(|earlier| &earlier.handed))
+                            .map(String::as_str),
+                    )
+                    .chain(self.stored(case).iter().map(String::as_str));
                 secrets
                     .find(|name| pattern.matches(&format!("{name}=")) && !case.command.args("").has("-o"))
-                    .and_then(variable)
+                    .map(|name| Secret::Variable(name.to_owned()))
             }
             // A search puts the file's name first.
             ((Secret::Found(_), _), _) if is_first_field(case.command) => None,
@@ -131,7 +204,7 @@ impl Flow {
             return if names.is_empty() {
                 Some(Secret::Environment)
             } else {
-                names.into_iter().find_map(variable)
+                names.into_iter().find_map(|name| self.variable(case, name))
             };
         }
         let stored = case.forms().find_map(|case| {
@@ -142,7 +215,8 @@ impl Flow {
         let in_named = |name: &str| self.in_file(case, &command.path(name), &Selection::All);
         let inline = inline::prints(command).into_iter().find_map(|printed| match printed {
             Inline::Environment => Some(Secret::Environment),
-            Inline::Variable(name) => variable(name),
+            Inline::Variable(name) => self.variable(case, name),
+            Inline::Text(text) => in_placeholder(command, text),
             Inline::File(name) => in_named(name),
         });
         let printed = printers::printed(command, case.rules);
@@ -162,7 +236,7 @@ impl Flow {
         // The name of a file that can be read is no longer the only evidence.
         let is_hidden = |secret: &Secret| match secret {
             Secret::File(file)
-                if file.is_file() && command.remote.is_none() && !self.copies.contains_key(file) =>
+                if file.is_file() && command.remote.is_none() && !self.copies.files.contains_key(file) =>
             {
                 printed.hides_values
                     && matches!(printed.selection, Selection::Matching(_))
@@ -171,7 +245,7 @@ impl Flow {
             Secret::Found(_) if command.stdin.is_none() => false,
             _ => printed.hides_values && secret.has_names(),
         };
-        (stored.into_iter().chain(inline))
+        let mut shown = (stored.into_iter().chain(inline))
             .chain(printed.files.iter().filter_map(in_operand))
             .chain(searches_here.then_some(".").and_then(in_path))
             .chain(
@@ -182,9 +256,12 @@ impl Flow {
                     .filter_map(|glob| in_named(glob)),
             )
             .chain(named_inside_arguments(command).into_iter().filter_map(|name| in_history(command, name)))
-            .chain(printed.words.iter().filter_map(|word| self.in_word(word)))
+            .chain(printed.words.iter().filter_map(|word| self.in_word(case, word)))
+            .chain(printed.files.iter().filter_map(|word| in_placeholder(command, &word.text)))
             .chain(self.in_stdin(case, &printed))
-            .find(|secret| !is_hidden(secret))
+            .filter(|secret| !is_hidden(secret));
+        let first = shown.next()?;
+        if first.is_certain() { Some(first) } else { shown.find(Secret::is_certain).or(Some(first)) }
     }
 
     /// The secret that `set -x` or a verbose option would show.
@@ -201,7 +278,7 @@ impl Flow {
             .args
             .iter()
             .filter(|word| !word.is_pipe())
-            .find_map(|word| self.in_word(word))
+            .find_map(|word| self.in_word(case, word))
             .or_else(in_sourced)
     }
 
@@ -217,7 +294,10 @@ impl Flow {
         if let Some(row) = command.rows(case.rules, Effect::Uploads).next() {
             names.extend(command.args(row.clause("valued")).texts().take_while(|name| !name.contains(':')));
         }
-        names.into_iter().find_map(|name| self.in_file(case, &command.path(name), &Selection::All))
+        // Sending an archive of the whole project is how many people deploy.
+        let mut secrets =
+            names.into_iter().filter_map(|name| self.in_file(case, &command.path(name), &Selection::All));
+        secrets.find(Secret::is_certain)
     }
 }
 
@@ -226,8 +306,9 @@ fn is_first_field(command: &Command) -> bool {
     command.program == "cut" && args.value("-d") == Some(":") && args.value("-f") == Some("1")
 }
 
-fn variable(name: &str) -> Option<Secret> {
-    is_secret_variable(name).then(|| Secret::Variable(name.to_owned()))
+/// The secret that `ctrl secrets launch` puts where `{{NAME}}` stands.
+fn in_placeholder(command: &Command, text: &str) -> Option<Secret> {
+    command.handed.iter().find(|name| text.contains(&placeholder(name))).cloned().map(Secret::Variable)
 }
 
 /// An old version of a file is taken to be as harmless as the present one.

@@ -35,6 +35,8 @@ pub(super) enum Inline<'a> {
     Environment,
     Variable(&'a str),
     File(&'a str),
+    /// The arguments of a print call, as written.
+    Text(&'a str),
 }
 
 pub(super) fn prints(command: &Command) -> Vec<Inline<'_>> {
@@ -55,7 +57,11 @@ pub(super) fn prints(command: &Command) -> Vec<Inline<'_>> {
     printed.extend(
         command.args("-p --print").value("-p --print").filter(|_| listed("node bun", &command.program)),
     );
-    printed.into_iter().flat_map(values).chain(lists_pairs.then_some(Inline::Environment)).collect()
+    printed
+        .into_iter()
+        .flat_map(|text| values(text).chain([Inline::Text(text)]))
+        .chain(lists_pairs.then_some(Inline::Environment))
+        .collect()
 }
 
 /// Up to the bracket or the end of statement that closes a call.

@@ -1,6 +1,8 @@
 //! `secret-guard`: objects where a secret would reach the agent's eyes, be overwritten or be committed, and
 //! where a download would be run.
 
+mod archives;
+mod copies;
 mod downloads;
 mod files;
 mod flow;
@@ -51,6 +53,8 @@ enum Secret {
     Environment,
     /// What the program prints, by this row.
     Stored(String, Row),
+    /// An archive of folders, which may hold none. Only [`Secret::settled`] looks.
+    Packed(archives::Archive),
 }
 
 fn is_env_file(path: &Utf8Path) -> bool {
@@ -58,6 +62,18 @@ fn is_env_file(path: &Utf8Path) -> bool {
 }
 
 impl Secret {
+    /// The secret, once an archive's folders have been searched for one.
+    fn settled(self) -> Option<Self> {
+        match self {
+            Self::Packed(archive) => archive.secret_in_folders().map(Self::File),
+            other => Some(other),
+        }
+    }
+
+    fn is_certain(&self) -> bool {
+        !matches!(self, Self::Packed(_))
+    }
+
     /// Whether it is made of `NAME=value` lines.
     fn has_names(&self) -> bool {
         match self {
@@ -70,6 +86,7 @@ impl Secret {
         match self {
             Self::File(path) | Self::Found(path) => machine.abbreviate(path),
             Self::Variable(name) => format!("${name}"),
+            Self::Packed(_) => "an archive".to_owned(),
             Self::Environment => "the environment".to_owned(),
             Self::Stored(program, _) => format!("the secret that `{program}` gives"),
         }
@@ -81,6 +98,7 @@ impl Secret {
             Self::File(path) => {
                 ("secret-file", format!("{what}, which holds secrets. {}", instead_of_reading(path)))
             }
+            Self::Packed(_) => return self.clone().settled()?.objection(rules, machine),
             Self::Found(_) => ("secret-search", what),
             Self::Variable(name) => (
                 "secret-variable",

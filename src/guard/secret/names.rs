@@ -1,7 +1,9 @@
-//! Which variables hold secrets, by their names.
+//! Which variables hold secrets: by their names, or because `.env.secrets` sets them.
 
 use crate::guard::shell::{fits_any, listed};
-use crate::redact;
+use crate::guard::state::read_text;
+use crate::machine::Machine;
+use crate::{redact, secrets};
 
 /// Masking can go by a value, such as a password inside an address. A guard has only the name.
 const ALSO_SECRET: &str = "\
@@ -10,6 +12,25 @@ const ALSO_SECRET: &str = "\
 
 /// Last words that leave a secret a secret, as in `STRIPE_KEY_LIVE`.
 const VARIANTS: &str = "HEADER JSON LIVE TEST DEV STAGING PROD";
+
+/// What a shell or the system sets. Printing one is routine, and not worth a look at the disk.
+const SHELLS_OWN: &str =
+    "PATH HOME PWD OLDPWD SHELL USER LOGNAME HOSTNAME LANG TERM TMPDIR RANDOM SECONDS PIPESTATUS UID";
+
+pub(super) fn may_be_stored(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && !name.starts_with("__")
+        && !listed(SHELLS_OWN, name)
+}
+
+/// The names in the `.env.secrets` that `ctrl secrets run` would read.
+pub(super) fn stored(machine: &Machine) -> Vec<String> {
+    let file = secrets::typed_dotfiles(machine).join(secrets::FOLDER).join(secrets::SECRETS_FILE);
+    let names = secrets::filled_names(&read_text(&file).unwrap_or_default());
+    let mut names: Vec<String> = names.into_iter().filter(|name| may_be_stored(name)).collect();
+    names.sort();
+    names
+}
 
 pub(super) fn is_secret_variable(name: &str) -> bool {
     let name = name.to_uppercase();

@@ -63,6 +63,14 @@ pub(super) fn printed<'a>(command: &'a Command, rules: &Rules) -> Printed<'a> {
     Printed { files, globs, words: &[], stdin, hides_values, selection, search }
 }
 
+/// Whether it is a `sed` that takes the values out of `NAME=value` lines.
+pub(super) fn blanks_values(command: &Command) -> bool {
+    listed("sed gsed", &command.program) && {
+        let args = command.args("");
+        args.texts().any(|script| hides_values("sed", &args, script))
+    }
+}
+
 /// The usual ways to list the names in `NAME=value` lines, or to pick one harmless line.
 fn hides_values(program: &str, args: &Args, script: &str) -> bool {
     match program {

@@ -79,6 +79,8 @@ pub(super) struct Command {
     /// Whether `set -x` is in force.
     pub is_traced: bool,
     pub remote: Option<Remote>,
+    /// The secrets that a wrapper such as `ctrl secrets run --only` gives it by name.
+    pub handed: Vec<String>,
     /// The tool that it starts, if it is a launcher such as `pnpm` or `php`.
     pub launched: Option<Box<Command>>,
 }

@@ -43,6 +43,7 @@ pub(super) struct Walker<'r> {
     pub dir: Utf8PathBuf,
     pub is_traced: bool,
     pub remote: Option<Remote>,
+    pub handed: Vec<String>,
     depth: usize,
     work: usize,
 }
@@ -69,6 +70,7 @@ impl<'r> Walker<'r> {
             dir: dir.to_owned(),
             is_traced: false,
             remote: None,
+            handed: Vec::new(),
             depth: 0,
             work: 0,
         };
@@ -98,7 +100,9 @@ impl<'r> Walker<'r> {
     pub fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
         let (outer, exported) =
             ((self.dir.clone(), self.is_traced, self.remote.clone()), self.exported.len());
+        let handed = self.handed.len();
         self.nested(walk)?;
+        self.handed.truncate(handed);
         (self.dir, self.is_traced, self.remote) = outer;
         self.exported.truncate(exported);
         Ok(())

@@ -105,6 +105,10 @@ impl Walker<'_> {
             walker
                 .exported
                 .extend(own.iter().filter_map(Word::assignment).map(|(name, value)| (name, value.text)));
+            if wrapper.is("hands-secrets") {
+                let names = options.values("--only --env").flat_map(|names| names.split(','));
+                walker.handed.extend(names.map(|name| name.trim().to_owned()));
+            }
             if wrapper.is("remote") {
                 walker.remote = Some(Remote { way: joined(own).text, is_hosted: wrapper.is("hosted") });
             }
@@ -233,6 +237,7 @@ impl Walker<'_> {
         self.spend(
             settings
                 + way
+                + self.handed.iter().map(|name| name.len() + 16).sum::<usize>()
                 + input.as_ref().map_or(0, |text| text.len() / 8)
                 + self.dir.as_str().len()
                 + args.iter().map(|arg| arg.text.len()).sum::<usize>(),
@@ -256,6 +261,7 @@ impl Walker<'_> {
             appends: streams.appends,
             is_traced: self.is_traced,
             remote: self.remote.clone(),
+            handed: self.handed.clone(),
             launched: None,
         };
         if command.program == "git" {
