@@ -171,9 +171,9 @@ impl World {
         let lost: Vec<_> =
             marks.difference(&self.marks()).filter(|mark| !is_committed(mark)).cloned().collect();
         self.check(lost.is_empty(), || format!("lost {lost:?}"));
-        self.check(["capture", "rollback"].contains(&args[0]) || self.sources() == sources, || {
-            "a source changed".into()
-        });
+        let is_as_before =
+            sources.iter().zip(self.sources()).all(|(before, now)| before.is_none() || *before == now);
+        self.check(args[0] == "rollback" || is_as_before, || "a source changed".into());
         ran
     }
 
@@ -259,7 +259,7 @@ impl World {
         self.log.push(format!("switch branch {}", ran.text));
     }
 
-    /// Merges the other branch. Conflicts in generated instructions are left for ctrl; any other ends the merge.
+    /// Merges the other branch, unless that conflicts or declares a destination twice.
     fn merge(&mut self) {
         self.commit();
         let is_on_side = fs::read_to_string(self.root.join(".git/HEAD")).unwrap().contains("side");
@@ -268,7 +268,7 @@ impl World {
         let text = fs::read_to_string(self.manifest()).unwrap();
         let is_doubled = SLOTS.iter().any(|(name, _)| text.matches(&format!("{name}\" ")).count() > 1);
         if ran.code != 0 {
-            self.git(&["merge", "--abort"]);
+            self.git(&["reset", "-q", "--hard"]);
         } else if is_doubled {
             self.git(&["reset", "-q", "--hard", "ORIG_HEAD"]);
         }

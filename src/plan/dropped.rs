@@ -24,9 +24,9 @@ fn is_below(record: &Entry, entry: &Entry) -> bool {
     record.spot == Spot::Whole && paths::is_within(record.path.as_ref(), entry.path.as_ref())
 }
 
-/// The original of a whole path, put together from the records at and below it.
-fn assemble(top: &str, records: Vec<Entry>, folder_mode: u32) -> Option<Box<Held>> {
-    let mut whole = Snapshot::Absent;
+/// The original of a whole path: what is known of it already, with the records at and below it added.
+fn assemble(entry: &Entry, records: Vec<Entry>, folder_mode: u32) -> Option<Box<Held>> {
+    let (top, mut whole) = (&entry.path, entry.displaced_whole());
     for record in records {
         let below = Utf8Path::new(paths::below(record.path.as_ref(), top.as_ref())?);
         for folder in Vec::from_iter(below.ancestors().skip(1)).into_iter().rev() {
@@ -34,7 +34,9 @@ fn assemble(top: &str, records: Vec<Entry>, folder_mode: u32) -> Option<Box<Held
                 whole.put(folder, Snapshot::empty_folder(folder_mode));
             }
         }
-        whole.put(below, record.displaced_whole());
+        if whole.get(below).is_some_and(Snapshot::is_absent) {
+            whole.put(below, record.displaced_whole());
+        }
     }
     (!whole.is_absent()).then(|| Box::new(Held::Whole(whole)))
 }
@@ -55,13 +57,14 @@ impl Planner<'_> {
                         && (takes_all_below || record.path == entry.path))
             };
             let taken: Vec<_> = records.extract_if(.., is_its).collect();
-            if !taken.is_empty() && !entry.found && !entry.once && entry.displaced.is_none() {
-                entry.adopted = true;
-                entry.displaced = match is_whole_path(entry) {
-                    true => assemble(&entry.path, taken, 0o777 & !self.umask),
-                    false => taken.into_iter().find_map(|record| record.displaced),
-                };
+            if taken.is_empty() || entry.found || entry.once {
+                continue;
             }
+            entry.adopted |= entry.displaced.is_none();
+            entry.displaced = match is_whole_path(entry) {
+                true => assemble(entry, taken, 0o777 & !self.umask),
+                false => entry.displaced.take().or(taken.into_iter().find_map(|record| record.displaced)),
+            };
         }
 
         let removed = outcome

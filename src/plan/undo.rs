@@ -162,7 +162,18 @@ impl Undo {
             format: format(edit),
             ..Entry::new(path.clone(), spot.clone(), edit.after)
         });
-        let untouched = current.entries.iter().filter(|entry| !self.edits_place(entry)).cloned();
+        let untouched = current.entries.iter().filter(|entry| !self.edits_place(entry)).filter_map(|entry| {
+            let is_new = matches!(self.entries.get(&(entry.path.clone(), entry.spot.clone())), Some(None));
+            match &entry.spot {
+                // A key that was absent anyway must not keep a file that ctrl made.
+                Spot::Key(_) if is_new && entry.hash == Digest::ABSENT => None,
+                // Its original had been dropped before, and is to stay so.
+                spot if is_new && entry.adopted && !spot.is_content() => {
+                    Some(Entry { displaced: None, ..entry.clone() })
+                }
+                _ => Some(entry.clone()),
+            }
+        });
         let mut ledger = Ledger { entries: left.chain(untouched).collect(), ..Ledger::default() };
         ledger.sort();
         ledger

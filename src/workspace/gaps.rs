@@ -22,20 +22,28 @@ const SUBMODULE: &str = "the submodule";
 const SPARSE: &str = "this sparse checkout";
 const MOST_LISTED: usize = 20;
 
+/// What a gap may be the reason for. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Reach {
+    EmptiedFiles,
+    Removals,
+    /// It is surely no edit, so it excuses no change of what ctrl wrote.
+    Updates,
+}
+
 struct Gap {
     message: String,
     remedy: String,
-    /// It is surely no edit, so it excuses no change of what ctrl wrote either.
-    is_accident: bool,
+    reach: Reach,
 }
 
 impl Gap {
     fn doubt(message: String, remedy: impl Into<String>) -> Self {
-        Self { message, remedy: remedy.into(), is_accident: false }
+        Self { message, remedy: remedy.into(), reach: Reach::Removals }
     }
 
     fn accident(message: String, remedy: impl Into<String>) -> Self {
-        Self { is_accident: true, ..Self::doubt(message, remedy) }
+        Self { reach: Reach::Updates, ..Self::doubt(message, remedy) }
     }
 
     fn explains(&self, change: &Change) -> bool {
@@ -46,10 +54,11 @@ impl Gap {
             Side::Text(text) => text.is_empty(),
             _ => false,
         };
-        change.state == State::Orphaned
-            || (change.state == State::Stale
-                && change.action != Action::Run
-                && (self.is_accident || is_blanked()))
+        match change.state {
+            State::Orphaned => self.reach >= Reach::Removals,
+            State::Stale => change.action != Action::Run && (self.reach == Reach::Updates || is_blanked()),
+            _ => false,
+        }
     }
 }
 
@@ -91,7 +100,9 @@ impl Bench<'_> {
         if outcome.changes.is_empty() {
             // Asking git about a home's repository is not worth it for a plan with nothing to do.
             about.gaps.retain(|known| known.starts_with(SUBMODULE) || known.starts_with(SPARSE));
-            about.gaps.extend(gaps.into_iter().filter(|gap| !gap.is_accident).map(|gap| gap.message));
+            about
+                .gaps
+                .extend(gaps.into_iter().filter(|gap| gap.reach < Reach::Updates).map(|gap| gap.message));
             return Ok(());
         }
         let mut unsettled = match &self.checkout {
@@ -137,13 +148,22 @@ impl Bench<'_> {
         let empty = |path| {
             Gap::doubt(format!("{} is empty", source::spell(scope, path)), "restore it, from git or a backup")
         };
+        let copies = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty_copies);
+        let copies = copies.map(|path| Gap { reach: Reach::EmptiedFiles, ..empty(path) });
         let links = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.dangling).map(|link| {
             Gap::doubt(
                 format!("the link {} leads nowhere", source::spell(scope, link)),
                 "bring its target back, or remove it",
             )
         });
-        declaration.empty_files.iter().chain(read).map(|path| empty(path)).chain(links).collect()
+        declaration
+            .empty_files
+            .iter()
+            .chain(read)
+            .map(|path| empty(path))
+            .chain(copies)
+            .chain(links)
+            .collect()
     }
 
     /// A project's instructions that have no source any more. The user may have moved that onto the output.

@@ -66,7 +66,9 @@ pub(crate) struct Reads {
     pub followed: Vec<Utf8PathBuf>,
     /// Folders that are sources, although nothing was read from them.
     pub unread: Vec<Utf8PathBuf>,
-    /// Single files with nothing in them.
+    /// Files that are copied, and have nothing in them.
+    pub empty_copies: Vec<Utf8PathBuf>,
+    /// Files that are read as text, and have nothing in them.
     pub empty: Vec<Utf8PathBuf>,
     /// Links that lead nowhere, in the place of a source that may be absent.
     pub dangling: Vec<Utf8PathBuf>,
@@ -230,7 +232,7 @@ impl<'a> Sources<'a> {
             .as_ref()
             .is_some_and(|content| matches!(content.data, Data::Disk(_)) && content.digest == Digest::of(""))
         {
-            self.reads().empty.push(path.to_owned());
+            self.reads().empty_copies.push(path.to_owned());
         }
         Ok(content)
     }
