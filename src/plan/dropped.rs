@@ -128,7 +128,10 @@ impl Planner<'_> {
                     || (entry.path == record.path
                         && (record.spot == Spot::Whole || entry.spot == record.spot))
             };
-            record.objects().into_iter().all(|hash| self.store.object(hash).exists())
+            let path = self.scope.unspell(&record.path);
+            let holder = paths::folders_above(&path).find(|above| above.symlink_metadata().is_ok());
+            holder.is_some_and(Utf8Path::is_dir)
+                && record.objects().into_iter().all(|hash| self.store.object(hash).exists())
                 && !at_and_above.any(is_in_the_way)
         };
         let mut ledger = self.ledger.clone();

@@ -59,7 +59,6 @@ impl Site<'_> {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => fs_err::create_dir_all(&folder)?,
         }
-        store.bind()?;
         Ok(folder)
     }
 

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::Trust;
 use super::identity::{self, Identity};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
@@ -45,7 +46,9 @@ impl Store {
                 }
                 store = Self::named(machine, &format!("{by_path}-{number}"));
             }
-            if let Some(identity) = identity.as_ref().filter(|_| store.folder.is_dir()) {
+            if let Some(identity) =
+                identity.as_ref().filter(|_| store.ledger().exists() || Trust::path(&store).exists())
+            {
                 // It is from before the checkout had a mark. A reader may not be allowed to write.
                 let _ = identity.take(store.name());
             }
