@@ -6,8 +6,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::{self, Value};
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct Digest(pub [u8; 32]);
@@ -30,10 +28,6 @@ impl Digest {
 
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         blake3::hash(bytes.as_ref()).into()
-    }
-
-    pub fn of_value(value: &Value) -> Self {
-        Self::of(document::canonical(value))
     }
 
     /// One hash of several, where their order and boundaries count.

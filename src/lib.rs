@@ -28,6 +28,7 @@ mod diagnostic;
 mod digest;
 mod doctor;
 mod document;
+mod dotenv;
 mod fanout;
 mod fleet;
 mod git;

@@ -9,6 +9,13 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::platform;
 
+/// Stands before the path of a module that ships inside the binary. No disk has this root.
+pub(crate) const BUILTIN_ROOT: &str = "builtin:";
+
+pub(crate) fn is_builtin(path: &Utf8Path) -> bool {
+    is_within(path, BUILTIN_ROOT.into())
+}
+
 /// Linux gives up after as many.
 const MOST_LINK_HOPS: usize = 40;
 

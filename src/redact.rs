@@ -23,7 +23,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub(crate) use credential_files::{is_credential_file, may_hold_credentials};
-pub(crate) use files::{in_content, in_file, issued_token_line};
+pub(crate) use files::{in_content, in_file, issued_token_line, secret_in, sure_secret_in};
 pub(crate) use names::is_secret_key;
 pub(crate) use private::{Private, Role, Suspicion, private_values};
 

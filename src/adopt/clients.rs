@@ -11,7 +11,7 @@ use crate::digest::plain_text;
 use crate::fanout::{Client, Kind};
 use crate::manifest::Node;
 use crate::paths;
-use crate::remote::trust::client_folder;
+use crate::remote::screen::client_folder;
 
 /// What people write for one client, and fan-out does not.
 const EXTRAS: &[&str] = &[

@@ -5,7 +5,6 @@ use camino::Utf8Path;
 use super::Adoption;
 use super::clients::Searched;
 use crate::diagnostic::{Diagnostic, Failure};
-use crate::fleet::scan;
 use crate::redact::{self, Role};
 use crate::resource::merge;
 use crate::source::Mode;
@@ -83,7 +82,7 @@ impl Adoption<'_> {
         let is_shared = self.declaration.claims().any(|claim| claim.path == path && claim.want.is_shared());
         let bytes = if path.is_file() { self.edits.bytes(&path)?.unwrap_or_default() } else { Vec::new() };
         let has_secret = !redact::in_content(&path, &bytes, &self.known_secrets).is_empty();
-        let is_credentials = scan::secret_in(&path, b"", &[]).is_some();
+        let is_credentials = crate::redact::secret_in(&path, b"", &[]).is_some();
         if (is_shared || has_secret) && !is_credentials && merge::format_of(&path).is_some() {
             return self.merge(written, &[], Role::Text);
         } else if is_shared {

@@ -19,12 +19,12 @@ use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::fanout::{self, Client, Kind};
 use crate::fleet::Edits;
 use crate::fleet::manifest::{Draft, line, prop};
-use crate::fleet::scan;
 use crate::plan::Change;
 use crate::source::Mode;
+use crate::source::customer_notes;
 use crate::state::{Ledger, Spot};
 use crate::workspace::{Declaration, Taken, Workspace};
-use crate::{context, git, limits, paths, platform, secrets};
+use crate::{git, limits, paths, platform, secrets};
 
 /// The repository's folder for what every client shares, in Claude Code's layout.
 const SHARED: &str = "agent";
@@ -202,8 +202,9 @@ impl<'a> Adoption<'a> {
             .unwrap_or_default();
         let name = paths::below(&path, top).unwrap_or_default().to_owned();
         let is_linked = paths::resolve(&path).is_ok_and(|real| real != path);
-        let notes = (is_linked && context::leads_to_customers(&path)).then(|| "is a customer's".to_owned());
-        if let Some(reason) = notes.or_else(|| scan::secret_in(&path, &bytes, &self.known_secrets)) {
+        let notes =
+            (is_linked && customer_notes::leads_to_customers(&path)).then(|| "is a customer's".to_owned());
+        if let Some(reason) = notes.or_else(|| crate::redact::secret_in(&path, &bytes, &self.known_secrets)) {
             return Err(format!("{} {reason}", if name.is_empty() { "it" } else { &name }));
         }
         Ok(Some(Original {

@@ -5,6 +5,7 @@ use super::dialect::{essence, translate};
 use super::{Adoption, SHARED};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::document::{Document, Format, Value};
+use crate::dotenv;
 use crate::fanout::Kind;
 use crate::fanout::references::{Piece, pieces};
 use crate::fleet::edits::{PRIVATE, read_text};
@@ -57,10 +58,10 @@ fn assignment(variable: &str, text: &str) -> Option<String> {
         return None;
     }
     if let [Piece::Text(literal)] = pieces(text)[..] {
-        return Some(secrets::assignment(variable, literal));
+        return Some(dotenv::assignment(variable, literal));
     }
     let spell = |piece: Piece| match piece {
-        Piece::Text(text) => Some(secrets::double_quoted(text)),
+        Piece::Text(text) => Some(dotenv::double_quoted(text)),
         Piece::Variable { default, .. } => {
             (!default.unwrap_or_default().contains(['$', '`', '"', '\'', '\n'])).then(|| piece.written())
         }
@@ -210,7 +211,7 @@ impl Adoption<'_> {
     pub(super) fn keep_secrets_from_history(&mut self) -> Result<()> {
         let file = self.secrets_file();
         let is_edited = self.edits.paths().any(|path| path == file);
-        if is_edited && !secrets::filled_names(&read_text(&file)?.unwrap_or_default()).is_empty() {
+        if is_edited && !dotenv::parse(&read_text(&file)?.unwrap_or_default()).filled_names().is_empty() {
             self.unrecorded = self.edits.split_off(&[file.with_file_name(".gitignore"), file]);
         }
         Ok(())
@@ -219,7 +220,7 @@ impl Adoption<'_> {
     fn keep_secrets(&mut self, server: &str, found: Vec<Secret>) -> Result<()> {
         let file = self.secrets_file();
         for (variable, line) in found {
-            if secrets::filled_names(&self.edits.text(&file)?).contains(&variable) {
+            if dotenv::parse(&self.edits.text(&file)?).filled_names().contains(&variable) {
                 continue;
             }
             self.edits.ensure_lines(&file.with_file_name(".gitignore"), &["*"])?;

@@ -9,7 +9,7 @@ use super::unclear;
 use crate::apply::Write;
 use crate::diagnostic::{Diagnostic, Origin, Result};
 use crate::plan::{Action, Change, Side, State};
-use crate::source::{self, Data, Mode, Reader};
+use crate::source::{Data, Mode, Reader};
 use crate::state::{Snapshot, Spot};
 use crate::workspace::Workspace;
 use crate::{git, limits, paths, redact};
@@ -43,7 +43,7 @@ impl<'a> Edits<'a> {
 
     /// Built-in modules and fetched sources are not.
     pub fn is_editable(&self, source: &Utf8Path) -> bool {
-        !source::is_builtin(source) && !paths::is_within(source, &self.workspace.machine.cache_folder())
+        !paths::is_builtin(source) && !paths::is_within(source, &self.workspace.machine.cache_folder())
     }
 
     /// Empty if there is no such file yet.

@@ -2,7 +2,7 @@
 
 use super::{Capture, template_tags, unclear};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::digest::Digest;
+use crate::document::value_digest;
 use crate::document::{Document, Value};
 use crate::manifest::edit;
 use crate::plan::Change;
@@ -58,7 +58,7 @@ impl Capture<'_> {
         let text = self.edits.text(target)?;
         let mut source = Document::parse(merge::format_of(target).unwrap_or(part.format), &text)
             .map_err(|_| translated())?;
-        let is_declared = |value: &Value| Digest::of_value(value) == claim.want.digest();
+        let is_declared = |value: &Value| value_digest(value) == claim.want.digest();
         let edited = match part.holds {
             Holds::Member(_) => {
                 let index = source.members(&part.key).unwrap_or_default().iter().position(is_declared);

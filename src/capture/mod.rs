@@ -10,6 +10,7 @@ use self::edits::Edits;
 use self::lines::{Source, Unclear};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::digest::Digest;
+use crate::document::value_digest;
 use crate::manifest::{Node, edit};
 use crate::plan::{Change, Plan, Side, State};
 use crate::resource::{Claim, Want};
@@ -116,7 +117,7 @@ impl<'a> Capture<'a> {
         }
         let captured = match (&claim.want, &change.before) {
             (Want::Part(part), Side::Value(value)) => {
-                self.key(change, claim, part, value).map(|()| (Digest::of_value(value), None))
+                self.key(change, claim, part, value).map(|()| (value_digest(value), None))
             }
             (Want::Block { text, .. }, Side::Text(edited)) => {
                 self.text(change, claim, text, edited).map(|()| (Digest::of(edited), None))

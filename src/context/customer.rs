@@ -6,13 +6,7 @@ use super::{is_slug, names_in, or_warn, read_text, worktree};
 use crate::diagnostic::Diagnostic;
 use crate::machine::Machine;
 use crate::paths;
-
-/// The second name in each is ctrl+shft's.
-pub(super) const FOLDERS: [&str; 2] = ["customers", "clients"];
-pub(super) const INSTRUCTION_FILES: [&str; 2] = ["customer.instructions.md", "client.instructions.md"];
-pub(super) const PROJECT_LIST: &str = ".projects";
-const POINTER: &str = "active-client.md";
-const MOST_LINKS: usize = 40;
+use crate::source::customer_notes::{FOLDERS, INSTRUCTION_FILES, PROJECT_LIST};
 
 pub(crate) struct Customer {
     pub slug: String,
@@ -67,26 +61,6 @@ impl Customer {
         let project = self.project.iter().map(|project| project_instructions(&self.folder, project));
         INSTRUCTION_FILES.iter().map(|name| self.folder.join(name)).chain(project)
     }
-}
-
-/// Whether a file is one customer's, or is the one with which ctrl+shft points at the current customer.
-pub(crate) fn is_customers(path: &Utf8Path) -> bool {
-    let is_customer = |folder: &Utf8Path| {
-        paths::parent(folder).file_name().is_some_and(|name| FOLDERS.contains(&name))
-            && INSTRUCTION_FILES.iter().chain(&[PROJECT_LIST]).any(|name| folder.join(name).exists())
-    };
-    // A customer's folder may be a link to one with any name.
-    let is_notes = path.as_str().ends_with(".instructions.md")
-        && path.ancestors().skip(1).take(3).any(|folder| folder.join(PROJECT_LIST).is_file());
-    path.file_name() == Some(POINTER) || is_notes || path.ancestors().skip(1).any(is_customer)
-}
-
-/// As [`is_customers`], for `path` and for each link on the way from it to its file.
-pub(crate) fn leads_to_customers(path: &Utf8Path) -> bool {
-    let folder = |path: &Utf8Path| paths::resolve(paths::parent(path)).ok();
-    let next = |link: &Utf8PathBuf| Some(paths::normalize(&folder(link)?.join(link.read_link_utf8().ok()?)));
-    let mut steps = std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS);
-    steps.any(|step| is_customers(&step)) || paths::resolve(path).is_ok_and(|real| is_customers(&real))
 }
 
 pub(super) fn project_instructions(customer: &Utf8Path, project: &str) -> Utf8PathBuf {

@@ -2,10 +2,10 @@
 
 use camino::Utf8PathBuf;
 
-use super::customer::PROJECT_LIST;
 use super::{Active, Customer, installed, names_in, or_warn, read_text};
 use crate::fanout::frontmatter;
 use crate::machine::Machine;
+use crate::source::customer_notes::PROJECT_LIST;
 
 /// Past 10,000 characters Claude Code shows the model only the start of a hook's output.
 const BUDGET_BYTES: usize = 9_000;

@@ -13,7 +13,7 @@ mod worktree;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub(crate) use customer::{Customer, is_customers, leads_to_customers};
+pub(crate) use customer::Customer;
 pub(crate) use detect::{Detection, detect};
 pub(crate) use scaffold::NewCustomer;
 

@@ -4,10 +4,11 @@ use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::customer::{FOLDERS, INSTRUCTION_FILES, PROJECT_LIST, parse_line, project_instructions};
+use super::customer::{parse_line, project_instructions};
 use super::is_slug;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::machine::Machine;
+use crate::source::customer_notes::{FOLDERS, INSTRUCTION_FILES, PROJECT_LIST};
 
 const LIST_HEADER: &str = "\
 # The folders that belong to this customer, one a line: PATH, or PATH = project-slug.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Findings, Subject};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::redact::{self, Suspicion};
-use crate::remote::trust::client_folder;
+use crate::remote::screen::client_folder;
 use crate::secrets::{self, SECRETS_FILE};
 use crate::{fanout, git, paths};
 

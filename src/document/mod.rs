@@ -26,7 +26,7 @@ pub(crate) use error::Error;
 pub(crate) use excerpt::Excerpt;
 pub(crate) use format::Format;
 pub(crate) use serde_json::Value;
-pub(crate) use value::canonical;
+pub(crate) use value::value_digest;
 
 use syntax::{New, Place, Syntax};
 use text::Splice;

@@ -1,5 +1,6 @@
 //! Comparing and spelling values, whatever their format.
 
+use crate::digest::Digest;
 use serde_json::Map;
 
 use super::{Format, Value};
@@ -82,9 +83,14 @@ fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// A hash that is equal for equal values.
+pub(crate) fn value_digest(value: &Value) -> Digest {
+    Digest::of(canonical(value))
+}
+
 /// JSON that is equal for equal values: keys sorted, no spaces, one exact spelling for each number.
 /// Hashes of it are committed to users' repositories, so it must never change.
-pub(crate) fn canonical(value: &Value) -> String {
+pub(super) fn canonical(value: &Value) -> String {
     let mut json = Vec::with_capacity(128);
     write_canonical(value, &mut json);
     String::from_utf8(json).unwrap_or_default()

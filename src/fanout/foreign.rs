@@ -6,7 +6,8 @@ use super::rivals::overrides;
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::document::Value;
 use crate::manifest::Node;
-use crate::remote::{patch, trust};
+use crate::remote::patch;
+use crate::remote::screen;
 use crate::resource::Lowering;
 
 /// Children that could switch off the user's own guards, or rewrite an item after it was checked.
@@ -23,14 +24,15 @@ pub(super) fn is_trusted_node(node: &Node, cx: &mut Lowering) -> bool {
         lines if lines.is_empty() => return true,
         lines => format!("a fanout with {}", lines.join("; ")),
     };
-    trust::allows(&mount, &what, node.written(), &node.origin, cx)
+    screen::allows(&mount, &what, node.written(), &node.origin, cx)
 }
 
 /// Whether an item may take part.
 pub(super) fn is_trusted(item: &Item, cx: &mut Lowering) -> bool {
     let remotes = &cx.sources.reader.remotes;
     let Some(mount) = remotes.mount_of(&item.source) else { return true };
-    concern(item).is_none_or(|(what, definition)| trust::allows(&mount, &what, &definition, &item.origin, cx))
+    concern(item)
+        .is_none_or(|(what, definition)| screen::allows(&mount, &what, &definition, &item.origin, cx))
 }
 
 /// What is to be trusted about an item, in short and in full.
@@ -51,8 +53,8 @@ fn concern(item: &Item) -> Option<(String, String)> {
         Body::Permission(rule) if rule.decision == "allow" => {
             return Some((format!("allow {}", item.name), item.name.clone()));
         }
-        Body::Setting(value) if !trust::is_harmless(&[&item.name]) => value.to_string(),
-        Body::Text(text) | Body::Skill { text, .. } => trust::active_frontmatter(&text.text)?,
+        Body::Setting(value) if !screen::is_harmless(&[&item.name]) => value.to_string(),
+        Body::Text(text) | Body::Skill { text, .. } => screen::active_frontmatter(&text.text)?,
         _ => return None,
     };
     Some((format!("{}: {definition}", item.label()), definition))

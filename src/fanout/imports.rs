@@ -13,7 +13,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::digest::Digest;
 use crate::resource::{Sources, generate};
 use crate::source::Data;
-use crate::{context, limits, machine, paths, redact};
+use crate::source::customer_notes;
+use crate::{limits, machine, paths, redact};
 
 const MOST_HOPS: usize = 4;
 
@@ -78,7 +79,11 @@ pub(super) fn private_kind(path: &Utf8Path, sources: &Sources) -> Option<&'stati
 
 /// `real` is where `path` leads. The links between the two are read only if there are any.
 fn is_customers(path: &Utf8Path, real: Option<&Utf8Path>) -> bool {
-    if real == Some(path) { context::is_customers(path) } else { context::leads_to_customers(path) }
+    if real == Some(path) {
+        customer_notes::is_customers(path)
+    } else {
+        customer_notes::leads_to_customers(path)
+    }
 }
 
 /// Why an item that is not instructions must stay out of a home, if it must. Clients get its files as they
@@ -174,7 +179,7 @@ impl Importer<'_> {
             let kind = match self.find(file, written, all)? {
                 Some(path) => private_kind(&path, self.sources),
                 // Claude Code would follow it once the file is there.
-                None => context::is_customers(written.as_ref()).then_some(CUSTOMERS),
+                None => customer_notes::is_customers(written.as_ref()).then_some(CUSTOMERS),
             };
             if let Some(kind) = kind {
                 all.withheld.push(format!("the import of {written} is left out, since {kind}"));

@@ -7,10 +7,11 @@ use camino::Utf8PathBuf;
 
 use super::item::{Body, Item, Server};
 use super::references::{Piece, pieces, texts, variables};
+use crate::dotenv;
 use crate::limits;
 use crate::resource::Lowering;
-use crate::secrets::{self, launch::placeholder};
 use crate::state::Store;
+use crate::state::secret_files::{self, placeholder};
 
 pub(super) struct Launcher {
     /// In full, since a desktop client has a short PATH.
@@ -28,12 +29,16 @@ impl Launcher {
             return None;
         }
         let (machine, dotfiles) = (cx.surroundings.machine, cx.scope.root.clone());
-        let file = dotfiles.join(secrets::FOLDER).join(secrets::SECRETS_FILE);
+        let file = dotfiles.join(secret_files::FOLDER).join(secret_files::SECRETS_FILE);
         let bytes = cx.sources.reader.bytes(&file, limits::TEXT_BYTES).ok()??;
         // The link outlives an upgrade. Windows may have none, and would not run it without `.exe`.
         let running = machine.executable.clone().filter(|_| machine.os == "windows");
         let program = running.unwrap_or_else(|| Store::of_home(machine).executable());
-        Some(Self { program, dotfiles, stored: secrets::filled_names(&String::from_utf8_lossy(&bytes)) })
+        Some(Self {
+            program,
+            dotfiles,
+            stored: dotenv::parse(&String::from_utf8_lossy(&bytes)).filled_names(),
+        })
     }
 
     /// The local server that stands in for `server`, if that needs a stored secret.

@@ -13,6 +13,7 @@ pub(crate) mod frontmatter;
 mod imports;
 mod instructions;
 mod item;
+mod kind;
 mod launcher;
 pub(crate) mod markdown;
 mod output;

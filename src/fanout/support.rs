@@ -1,7 +1,7 @@
 //! What each client supports, from its data, for `ctrl clients` and the manual.
 
 use super::client::Client;
-use super::item::Kind;
+use super::kind::Kind;
 
 const NO: &str = "no";
 

@@ -2,9 +2,9 @@
 
 pub(crate) mod edits;
 pub(crate) mod manifest;
+pub(crate) mod outgoing;
 pub(crate) mod reports;
 pub(crate) mod repository;
-pub(crate) mod scan;
 pub(crate) mod subscribe;
 
 pub(crate) use edits::Edits;

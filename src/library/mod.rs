@@ -10,6 +10,7 @@ use std::collections::HashMap;
 
 use camino::Utf8Path;
 
+use crate::paths;
 use crate::resource::Want;
 use crate::scope::Scope;
 use crate::source::{self, Content};
@@ -32,7 +33,7 @@ fn is_plain_name(name: &str) -> bool {
 
 /// Whether a source is built in, or in a locked source.
 fn is_borrowed(scope: &Scope, path: &Utf8Path) -> bool {
-    source::is_builtin(path) || source::spell(scope, path).starts_with('@')
+    paths::is_builtin(path) || source::spell(scope, path).starts_with('@')
 }
 
 /// The whole files that the manifest writes.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::digest::Digest;
 use crate::document::block::{self, Comment};
+use crate::document::value_digest;
 use crate::document::{Document, Error, Format, Value};
 use crate::resource::identity;
 use crate::state::{Held, Spot};
@@ -111,7 +112,7 @@ impl Draft {
                 for share in identity::shares(key, whole).into_iter().map(Some).chain([None]) {
                     let member = share.as_ref().map_or(whole, |(_, group)| group);
                     members.push(Indexed {
-                        hash: Digest::of_value(member),
+                        hash: value_digest(member),
                         identities: identity::all(key, member),
                         index,
                         share,

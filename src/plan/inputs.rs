@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::graph::Unit;
 use crate::paths;
 use crate::resource::Extent;
-use crate::source::{self, Reader};
+use crate::source::Reader;
 
 /// Folders in which no link is the user's own doing.
 const UNSEARCHED: [&str; 2] = [".git", "node_modules"];
@@ -53,7 +53,7 @@ impl Inputs {
         let mut inputs = Self::default();
         for (unit, of) in units.iter().enumerate() {
             let reads = &of.lowered.reads;
-            for read in reads.all.iter().filter(|read| read.is_source && !source::is_builtin(&read.path)) {
+            for read in reads.all.iter().filter(|read| read.is_source && !paths::is_builtin(&read.path)) {
                 let real =
                     reader.real(&read.path).map_or_else(|_| read.path.to_string(), Utf8PathBuf::into_string);
                 let is_file = matches!(read.extent, Extent::File);

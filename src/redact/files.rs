@@ -12,6 +12,7 @@ use super::scan::{self, Confidence};
 use super::{announced, shapes};
 use crate::digest::{is_binary, plain_text};
 use crate::document::{Document, Format};
+use crate::paths;
 
 /// A shorter value, such as an app's number, turns up by chance.
 const SHORTEST_KNOWN_VALUE: usize = 12;
@@ -162,4 +163,17 @@ pub(crate) fn issued_token_line(bytes: &[u8], known: &[String], by_shape: bool) 
     let known = super::with_tokens(known).filter_map(|value| text.find(value));
     let at = known.chain(by_shape.then(|| super::shapes::first_issued_token(&text)).flatten()).min()?;
     Some(text[..at].matches('\n').count() + 1)
+}
+
+/// Why ctrl must not copy a file into a repository, if it must not. `known` are the user's secrets.
+pub(crate) fn secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
+    // A link's name says nothing of what it leads to.
+    let real = Some(path).filter(|path| path.is_absolute()).and_then(|path| paths::resolve(path).ok());
+    let linked = real.and_then(|real| in_file(&real, b"", &[], Suspicion::Sure));
+    linked.or_else(|| in_file(path, bytes, known, Suspicion::Private)).map(|found| found.to_string())
+}
+
+/// As [`secret_in`], without guessing, for a command that has no way to allow a file.
+pub(crate) fn sure_secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
+    in_file(path, bytes, known, Suspicion::Sure).map(|found| found.to_string())
 }

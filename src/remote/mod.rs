@@ -5,6 +5,7 @@ mod lock;
 pub(crate) mod patch;
 mod pins;
 mod repository;
+pub(crate) mod screen;
 mod sweep;
 mod tree;
 pub(crate) mod trust;

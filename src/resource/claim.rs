@@ -8,6 +8,7 @@ use globset::GlobSet;
 use super::identity;
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::digest::Digest;
+use crate::document::value_digest;
 use crate::document::{Format, Value};
 use crate::source::Content;
 use crate::state::{Snapshot, Spot};
@@ -153,7 +154,7 @@ impl Want {
             Self::Exact(_) | Self::Absent => Digest::ABSENT,
             Self::Block { text, .. } => Digest::of(text),
             Self::Part(part) => match &part.holds {
-                Holds::Value(value) | Holds::Member(value) => Digest::of_value(value),
+                Holds::Value(value) | Holds::Member(value) => value_digest(value),
                 Holds::Nothing | Holds::Container(_) => Digest::ABSENT,
             },
         }

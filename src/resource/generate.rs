@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::document::block::{self, Comment};
 use crate::manifest::{MANY, Node, Spec, Type};
 use crate::paths;
-use crate::source::{self, Mode};
+use crate::source::Mode;
 
 pub(crate) const REFS: Spec = Spec::new("refs", r#"refs "instructions/*.md""#).args(1, MANY);
 pub(crate) const OVERLAY: Spec =
@@ -87,7 +87,7 @@ pub(crate) fn append(text: &mut String, part: &str) {
 
 /// The line that makes an agent import `file` from the instruction file at `from`.
 pub(crate) fn reference(cx: &Lowering, file: &Utf8Path, from: &Utf8Path) -> Result<String> {
-    if source::is_builtin(file) || file.as_str().contains(char::is_control) {
+    if paths::is_builtin(file) || file.as_str().contains(char::is_control) {
         let message = format!("an agent could not follow a reference to {:?}", cx.sources.reader.spell(file));
         return Err(Diagnostic::error("ctrl::source::kind", message).hint("include its text with `part`"));
     }

@@ -7,19 +7,20 @@ use std::ops::Range;
 
 use crate::digest::Digest;
 use crate::document::Value;
+use crate::document::value_digest;
 
 /// The fields of a hook that say what it runs, in the clients' several dialects.
 const ACTION: &[&str] = &["command", "bash", "args", "prompt", "url", "if"];
 
 /// The identity of a declared member of the list at `key`.
 pub(crate) fn of(key: &[String], member: &Value) -> Digest {
-    hooks(key, member).next().unwrap_or_else(|| Digest::of_value(member))
+    hooks(key, member).next().unwrap_or_else(|| value_digest(member))
 }
 
 /// Every identity that a member on disk answers to: a group of hooks has one for each.
 pub(crate) fn all(key: &[String], member: &Value) -> Vec<Digest> {
     let found: Vec<_> = hooks(key, member).collect();
-    if found.is_empty() { vec![Digest::of_value(member)] } else { found }
+    if found.is_empty() { vec![value_digest(member)] } else { found }
 }
 
 fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> + 'a {
@@ -33,7 +34,7 @@ fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> 
         let action: Vec<_> =
             ACTION.iter().map(|field| handler.get(field).cloned().unwrap_or_default()).collect();
         let acts = action.iter().any(|field| !field.is_null());
-        acts.then(|| Digest::of_value(&serde_json::json!([matcher, action])))
+        acts.then(|| value_digest(&serde_json::json!([matcher, action])))
     })
 }
 

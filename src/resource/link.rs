@@ -7,7 +7,7 @@ use super::{Lowering, Want};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{Node, Spec, Type};
 use crate::paths;
-use crate::source::{self, Kind};
+use crate::source::Kind;
 
 pub(super) const SPEC: Spec = Spec::new("link", r#"link "~/.config/nvim" from="nvim""#)
     .args(1, 1)
@@ -18,7 +18,7 @@ pub(super) const SPEC: Spec = Spec::new("link", r#"link "~/.config/nvim" from="n
 pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let path = cx.destination(&node.args[0])?;
     let Some(from) = node.prop("from") else { return Ok(()) };
-    if source::is_builtin(&cx.sources.locate(from)?) {
+    if paths::is_builtin(&cx.sources.locate(from)?) {
         return Err(Diagnostic::error(
             "ctrl::source::kind",
             "a built-in module is not on disk, so nothing can link to it",

@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Origin, Result};
 use crate::document::Format;
 use crate::manifest::{Entry, Facts, Manifest, Node};
 use crate::scope::Scope;
-use crate::source::{self, Content};
+use crate::source::Content;
 use crate::state::Grant;
 use crate::surroundings::Surroundings;
 use crate::{machine, paths};
@@ -93,7 +93,7 @@ impl<'a> Lowering<'a> {
             self.scope.root.join(rest)
         } else if written.starts_with('@')
             || written.starts_with("vscode:")
-            || source::is_builtin(written.into())
+            || paths::is_builtin(written.into())
         {
             return Err(invalid(
                 "cannot be written by this node",

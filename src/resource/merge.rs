@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Holds, Lowering};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::digest::Digest;
+use crate::document::value_digest;
 use crate::document::{Document, Format, Value};
 use crate::manifest::{MANY, Node, Spec, Type};
 
@@ -123,7 +123,7 @@ pub(crate) fn pieces(key: &[String], value: &Value, whole: &[Vec<String>]) -> Pi
 
 fn repeats(items: &[Value]) -> bool {
     let mut seen = std::collections::HashSet::new();
-    !items.iter().all(|item| seen.insert(Digest::of_value(item)))
+    !items.iter().all(|item| seen.insert(value_digest(item)))
 }
 
 fn edit(child: &Node) -> Result<(Vec<String>, Holds)> {

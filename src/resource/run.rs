@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Origin, Result};
 use crate::digest::Digest;
 use crate::manifest::{MANY, Node, Spec, Type};
 use crate::remote::trust;
-use crate::source::{self, Kind};
+use crate::source::Kind;
 use crate::state::Grant;
 use crate::{machine, paths};
 
@@ -42,7 +42,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let mut run = Run {
         id: node.arg(0).to_owned(),
         command: command.texts().map(|word| expand(word, cx)).collect(),
-        folder: if source::is_builtin(folder) { cx.scope.base() } else { folder }.to_owned(),
+        folder: if paths::is_builtin(folder) { cx.scope.base() } else { folder }.to_owned(),
         watched: Vec::new(),
         origin: node.origin.clone(),
         grant: None,

@@ -7,8 +7,8 @@ use std::process::Stdio;
 
 use camino::Utf8Path;
 
-use super::dotenv::{self, Assignment, Flaw, Parsed, Piece, Value};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::dotenv::{self, Assignment, Flaw, Parsed, Piece, Value};
 use crate::machine::Machine;
 use crate::paths;
 
@@ -53,17 +53,12 @@ impl EnvFile {
         self.parsed.assignments.iter().map(|assignment| assignment.name.as_str())
     }
 
-    /// The names whose values are this file's own, unlike `PATH=$PATH:more`.
     pub fn own_names(&self) -> impl Iterator<Item = &str> {
-        let extends = |assignment: &Assignment| assignment.references().any(|name| name == assignment.name);
-        self.parsed.assignments.iter().filter(move |found| !extends(found)).map(|found| found.name.as_str())
+        self.parsed.own_names()
     }
 
-    /// Those of [`Self::own_names`] whose last line is not blank, as a template's `NAME=` is.
     pub fn filled_names(&self) -> HashSet<String> {
-        let mut last = BTreeMap::new();
-        last.extend(self.parsed.assignments.iter().map(|found| (found.name.as_str(), found)));
-        self.own_names().filter(|name| !last[name].is_blank()).map(str::to_owned).collect()
+        self.parsed.filled_names()
     }
 
     /// The names that a command gives.
@@ -144,20 +139,6 @@ impl EnvFile {
     fn error(&self, line: usize, flaw: Flaw) -> Diagnostic {
         Diagnostic::error("ctrl::secrets::syntax", format!("{}, line {line}: {}", self.name, flaw.what))
             .hint(flaw.fix)
-    }
-}
-
-impl Assignment {
-    pub(super) fn is_blank(&self) -> bool {
-        self.value == Value::Pieces(Vec::new())
-    }
-
-    fn references(&self) -> impl Iterator<Item = &str> {
-        let pieces = if let Value::Pieces(pieces) = &self.value { pieces.as_slice() } else { &[] };
-        pieces.iter().filter_map(|piece| match piece {
-            Piece::Variable { name, .. } => Some(name.as_str()),
-            _ => None,
-        })
     }
 }
 

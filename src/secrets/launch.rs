@@ -5,11 +5,6 @@ use std::process::Command;
 use super::{Secrets, Variables};
 use crate::diagnostic::Result;
 
-/// What stands for a secret in a client's file. No client expands it.
-pub(crate) fn placeholder(name: &str) -> String {
-    format!("{{{{{name}}}}}")
-}
-
 /// `text` with the value for each placeholder that `values` has. A value is not searched in its turn.
 pub(crate) fn fill(text: &str, values: &Variables) -> String {
     let (mut filled, mut done) = (String::new(), 0);

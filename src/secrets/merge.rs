@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::dotenv;
 use crate::digest::{Digest, plain_text};
+use crate::dotenv;
 
 /// A digest of each name's value, by which a later merge tells which side changed it.
 pub(super) type Fingerprints = BTreeMap<String, Digest>;

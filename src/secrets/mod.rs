@@ -1,7 +1,6 @@
 //! The files in `secrets/`: settings that an agent may see, and secrets that it may not.
 
 pub(crate) mod bridge;
-mod dotenv;
 pub(crate) mod encrypted;
 mod exposure;
 mod file;
@@ -16,19 +15,16 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub(crate) use dotenv::{assignment, double_quoted};
 pub(crate) use exposure::sets_secret;
 pub(crate) use file::Variables;
 use file::{Commands, EnvFile};
 pub(crate) use location::{dotfiles, typed_dotfiles};
 
 use crate::diagnostic::{Diagnostic, Result, Severity, did_you_mean};
+use crate::dotenv;
 use crate::machine::Machine;
 use crate::platform;
-
-pub(crate) const FOLDER: &str = "secrets";
-pub(crate) const SETTINGS_FILE: &str = ".env.agent";
-pub(crate) const SECRETS_FILE: &str = ".env.secrets";
+pub(crate) use crate::state::secret_files::{FOLDER, SECRETS_FILE, SETTINGS_FILE};
 
 /// The values to mask in output, from each secrets file that a command here might concern.
 pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
@@ -41,11 +37,6 @@ pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
 pub(crate) fn values_in(machine: &Machine, dotfiles: &Utf8Path) -> Vec<String> {
     let literals = Secrets::open(machine, dotfiles).map(|secrets| secrets.literals()).unwrap_or_default();
     literals.into_iter().map(|(_, value)| value).collect()
-}
-
-/// The names to which the text of a secrets file gives a value of its own.
-pub(crate) fn filled_names(text: &str) -> HashSet<String> {
-    EnvFile::parse("", text).filled_names()
 }
 
 /// Whether the text of a secrets file lacks `name`, or gives it the same value as the text `line` does.

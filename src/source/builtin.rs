@@ -4,25 +4,20 @@ use camino::{Utf8Path, Utf8PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::Kind;
-use crate::paths;
+use crate::paths::{self, BUILTIN_ROOT};
 
 static MODULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/modules");
-const ROOT: &str = "builtin:";
 
 pub(super) fn path(inside: &str) -> Utf8PathBuf {
-    format!("{ROOT}/{inside}").into()
-}
-
-pub(crate) fn is_builtin(path: &Utf8Path) -> bool {
-    inside(path).is_some()
+    format!("{BUILTIN_ROOT}/{inside}").into()
 }
 
 fn inside(path: &Utf8Path) -> Option<&str> {
-    paths::below(path, ROOT.into())
+    paths::below(path, BUILTIN_ROOT.into())
 }
 
 pub(super) fn spell(path: &Utf8Path) -> Option<String> {
-    inside(path).map(|inside| format!("{ROOT}{inside}"))
+    inside(path).map(|inside| format!("{BUILTIN_ROOT}{inside}"))
 }
 
 /// `Dir::get_entry` searches the whole tree; this goes straight down.

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod content;
+pub(crate) mod customer_notes;
 mod walk;
 
 use std::collections::HashMap;
@@ -10,7 +11,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub(crate) use builtin::is_builtin;
 pub(crate) use content::{Content, Data, Mode};
 pub(crate) use walk::{Filter, Found, Walk};
 
@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
         };
         let path = paths::normalize(&path);
         match self.remotes.top_of(&path) {
-            _ if is_builtin(&path) => {}
+            _ if paths::is_builtin(&path) => {}
             Some(top) if written.starts_with('@') || paths::is_within(folder, top) => {}
             _ if self.remotes.top_of(folder).is_some() || names_source(written) => {
                 return Err(leaves(format!("{written:?}")));
@@ -168,7 +168,7 @@ impl<'a> Reader<'a> {
 
     /// Where a source really is, with every link followed.
     pub fn real(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
-        if is_builtin(path) {
+        if paths::is_builtin(path) {
             return Ok(path.to_owned());
         }
         self.confine(self.resolve(path)?, path)
@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn kind(&self, path: &Utf8Path) -> Result<Option<Kind>> {
-        if is_builtin(path) {
+        if paths::is_builtin(path) {
             return Ok(builtin::kind(path));
         }
         match self.inspect(path)?.map(|(_, found)| found) {
@@ -227,7 +227,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn bytes(&self, path: &Utf8Path, limit: u64) -> Result<Option<Vec<u8>>> {
-        if is_builtin(path) {
+        if paths::is_builtin(path) {
             return Ok(builtin::bytes(path).map(<[u8]>::to_vec));
         }
         self.inspect(path)?.map_or(Ok(None), |(real, found)| paths::read_inspected(&real, &found, limit))
@@ -235,7 +235,7 @@ impl<'a> Reader<'a> {
 
     /// A file to copy, hashed but not held in memory.
     pub fn content(&self, path: &Utf8Path) -> Result<Option<Content>> {
-        if is_builtin(path) {
+        if paths::is_builtin(path) {
             return Ok(builtin::bytes(path).map(|bytes| {
                 // Embedding drops modes.
                 Content::of(bytes, self.scope).with_mode(Mode::executable_if(bytes.starts_with(b"#!")))
@@ -265,7 +265,7 @@ impl<'a> Reader<'a> {
 
     /// The names in a folder, sorted; none if it is absent.
     pub fn children(&self, folder: &Utf8Path) -> Result<Vec<String>> {
-        if is_builtin(folder) {
+        if paths::is_builtin(folder) {
             return Ok(builtin::children(folder));
         }
         let mut names = Vec::new();

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
-use super::{Glimpse, Kind, PARALLEL_BATCH, Reader, is_builtin};
+use super::{Glimpse, Kind, PARALLEL_BATCH, Reader};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{git, limits, paths};
 
@@ -46,7 +46,7 @@ impl<'a> Walk<'a> {
 impl Reader<'_> {
     /// The files under `top`, folder by folder.
     pub fn walk(&self, top: &Utf8Path, walk: Walk) -> Result<Vec<Found>> {
-        if is_builtin(top) {
+        if paths::is_builtin(top) {
             self.walk_builtin(top, "".into(), walk.keep)
         } else if self.kind(top)? == Some(Kind::Folder) {
             let top = self.real(top)?;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
 use crate::digest::Digest;
+use crate::document::value_digest;
 use crate::document::{Excerpt, Format, Value};
 use crate::source::Mode;
 
@@ -61,7 +62,7 @@ impl Held {
     pub fn digest(&self) -> Digest {
         match self {
             Self::Whole(snapshot) => snapshot.digest(),
-            Self::Key(Excerpt { value, .. }) | Self::Member(value) => Digest::of_value(value),
+            Self::Key(Excerpt { value, .. }) | Self::Member(value) => value_digest(value),
             Self::Block(text) => Digest::of(text),
         }
     }

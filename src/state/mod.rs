@@ -7,6 +7,7 @@ mod ledger;
 mod line;
 pub(crate) mod migrate;
 mod originals;
+pub(crate) mod secret_files;
 mod snapshot;
 mod stamps;
 mod store;

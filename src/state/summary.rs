@@ -16,7 +16,7 @@ use crate::machine::Machine;
 use crate::paths;
 use crate::resource::{Claim, OnEdit, Want};
 use crate::scope::Scope;
-use crate::source::{self, Content, Data};
+use crate::source::{Content, Data};
 
 const VERSION: u64 = 1;
 const HEADING: &str = "# ctrl summary ";
@@ -62,7 +62,7 @@ impl Summary {
             }
         };
         let cache = machine.cache_folder();
-        let is_editable = |path: &&Utf8Path| !source::is_builtin(path) && !paths::is_within(path, &cache);
+        let is_editable = |path: &&Utf8Path| !paths::is_builtin(path) && !paths::is_within(path, &cache);
         let mut sources: BTreeSet<&Utf8Path> = inputs.filter(is_editable).collect();
         for claim in claims.filter(|claim| !claim.once) {
             match &claim.want {

@@ -10,7 +10,8 @@ use crate::digest::Digest;
 use crate::fanout::{self, Catalogue};
 use crate::manifest::{Facts, Manifest, Mentions, Node, Spec};
 use crate::plan::{Graph, Inputs, Unit};
-use crate::remote::{self, Request, Resolved, trust};
+use crate::remote::screen;
+use crate::remote::{self, Request, Resolved};
 use crate::resource::{self, Claim, Extent, Lowered, Lowering, Outputs, Run, Sources};
 use crate::source::Reader;
 use crate::state::{About, Grant, Ledger, Revision};
@@ -192,7 +193,7 @@ fn lower_all(
         match &units[unit].nodes[..] {
             [node] if !is_fanout(node) => {
                 resource::lower(node, &mut cx);
-                trust::screen_claims(node, &mut cx);
+                screen::screen_claims(node, &mut cx);
             }
             nodes => *catalogue = fanout::lower(&nodes.iter().collect::<Vec<_>>(), &mut cx),
         }

@@ -16,7 +16,7 @@ use crate::fanout::Kind;
 use crate::fleet::edits::{Edits, read_text};
 use crate::fleet::manifest::{block, line};
 use crate::paths;
-use crate::remote::trust::client_folder;
+use crate::remote::screen::client_folder;
 use crate::scope::Scope;
 
 /// Git keeps no empty folder.

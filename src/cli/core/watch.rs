@@ -12,9 +12,9 @@ use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{EXIT_USAGE, Outcome, Reply};
 use crate::cli::{output, terminal};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::paths;
 use crate::resource::{Extent, Read};
 use crate::workspace::{Declaration, Workspace};
-use crate::{paths, source};
 
 /// An editor's save, or a checkout, is many events; this much quiet ends one.
 const QUIET: Duration = Duration::from_millis(150);
@@ -90,7 +90,7 @@ impl Watch {
             declaration.files.into_iter().map(|path| Read { path, extent: Extent::File, is_source: true });
         let mut reads: Vec<_> =
             declaration.units.into_iter().flat_map(|unit| unit.lowered.reads.all).chain(manifests).collect();
-        reads.retain(|read| !source::is_builtin(&read.path));
+        reads.retain(|read| !paths::is_builtin(&read.path));
         let mut folders: BTreeMap<Utf8PathBuf, bool> = BTreeMap::new();
         let mut links = Vec::new();
         for read in &mut reads {

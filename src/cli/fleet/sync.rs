@@ -7,9 +7,9 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::cli::setup::secrets::{KeyArgs, opened_text, sealed_text};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::fleet::Edits;
+use crate::fleet::outgoing;
 use crate::fleet::reports::Report;
 use crate::fleet::repository::{Repository, Upstream};
-use crate::fleet::scan;
 use crate::report::style::count;
 use crate::secrets;
 use crate::secrets::encrypted::{ENCRYPTED_FILE, Prefer};
@@ -121,7 +121,7 @@ fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context
     text += &String::from_utf8_lossy(&in_step.text);
     let known = [secrets::known_values(machine), secrets::values_in(machine, repository.root)].concat();
     let files = repository.changed()?;
-    let secrets = scan::outgoing(repository, &files, &args.allow, &known)?;
+    let secrets = outgoing::secrets(repository, &files, &args.allow, &known)?;
     if !secrets.is_empty() {
         let reply = Reply::report(text + "Nothing was committed or pushed.\n").field("pulled", pulled);
         return Ok(reply.diagnostics(secrets).failing_if(true));

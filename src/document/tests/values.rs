@@ -1,5 +1,5 @@
 use super::*;
-use crate::document::canonical;
+use crate::document::value::canonical;
 
 /// Hashes of these strings are in users' repositories.
 #[test]

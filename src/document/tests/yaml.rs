@@ -65,7 +65,7 @@ fn strings_that_some_reader_would_mistake_are_quoted() {
 fn scalars_read_by_the_core_schema() {
     let text = "a: [no, True, ~, 0x10, 007, +.5, 1e3, '1', !!str 2, 1_0, 123456789012345678901234567890]\nb: &b {x: 1, y: 1}\nc: {y: 2, <<: *b}\n";
     let expected = r#"{"a":["no",true,null,16,7,0.5,1000,"1","2","1_0",123456789012345678901234567890],"b":{"x":1,"y":1},"c":{"x":1,"y":2}}"#;
-    assert_eq!(crate::document::canonical(parse(Format::Yaml, text).value()), expected);
+    assert_eq!(crate::document::value::canonical(parse(Format::Yaml, text).value()), expected);
 }
 
 #[test]

@@ -17,8 +17,8 @@ use super::output::{Output, RoutedRule};
 use super::shortfall::Shortfall;
 use crate::diagnostic::Result;
 use crate::digest::Digest;
+use crate::paths;
 use crate::resource::generate;
-use crate::{paths, source};
 
 /// Where a scoped rule is copied when the index cannot point at its source.
 const INDEXED: &str = ".agents/indexed-rules";
@@ -88,7 +88,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
     let imports_any =
         client.own_place(Kind::Instructions).filter(|place| place.node.text("imports") == Some("any"));
     let can_refer = !cx.scope.is_project
-        && !source::is_builtin(&item.source)
+        && !paths::is_builtin(&item.source)
         && cx.sources.reader.remotes.top_of(&item.source).is_none()
         && chunks.iter().all(|chunk| chunk.variant.is_none());
     let form = match (role, imports_any) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Job, Rendered, Write, shell_word};
+use crate::dotenv;
 use crate::fanout::item::Server;
 use crate::fanout::references::{Piece, is_variable, pieces, variables};
 use crate::fanout::target::Place;
@@ -210,7 +211,7 @@ fn for_shell(text: &str) -> String {
         Piece::Text(text) => shell_word(text),
         Piece::Variable { name, default: None } => format!("\"${{{name}}}\""),
         Piece::Variable { name, default: Some(default) } => {
-            format!("\"${{{name}:-{}}}\"", crate::secrets::double_quoted(default))
+            format!("\"${{{name}:-{}}}\"", dotenv::double_quoted(default))
         }
     };
     if text.is_empty() { shell_word("") } else { pieces(text).into_iter().map(piece).collect() }

@@ -20,7 +20,7 @@ use crate::guard::shell::{self, Channel, Command, Output, SHELLS, Word, is_patte
 use crate::guard::state::{expand, read_text};
 use crate::guard::writes;
 use crate::guard_rules::Effect;
-use crate::secrets::launch::placeholder;
+use crate::state::secret_files::placeholder;
 
 /// Programs that pass on whole lines, so that a later filter sees them as they are in the file.
 const KEEP_LINES: &str = "cat grep egrep rg sort uniq head tail";

@@ -1,5 +1,6 @@
 //! Which variables hold secrets: by their names, or because `.env.secrets` sets them.
 
+use crate::dotenv;
 use crate::guard::shell::{fits_any, listed};
 use crate::guard::state::read_text;
 use crate::machine::Machine;
@@ -26,7 +27,7 @@ pub(super) fn may_be_stored(name: &str) -> bool {
 /// The names in the `.env.secrets` that `ctrl secrets run` would read.
 pub(super) fn stored(machine: &Machine) -> Vec<String> {
     let file = secrets::typed_dotfiles(machine).join(secrets::FOLDER).join(secrets::SECRETS_FILE);
-    let names = secrets::filled_names(&read_text(&file).unwrap_or_default());
+    let names = dotenv::parse(&read_text(&file).unwrap_or_default()).filled_names();
     let mut names: Vec<String> = names.into_iter().filter(|name| may_be_stored(name)).collect();
     names.sort();
     names

@@ -16,7 +16,6 @@ use super::scaffold::check_name;
 use crate::diagnostic::{Diagnostic, Failure};
 use crate::fanout::markdown::Markdown;
 use crate::fanout::{Hook, Kind};
-use crate::fleet::scan;
 use crate::secrets;
 use crate::source::Mode;
 use crate::workspace::{Declaration, Workspace};
@@ -94,7 +93,7 @@ pub(crate) fn package(
     let files = formats::lay_out(format, about, &mut contents)?;
     let known = secrets::known_values(&workspace.machine);
     for (path, file) in &files {
-        let reason = scan::sure_secret_in(path.as_ref(), &file.bytes, &known);
+        let reason = crate::redact::sure_secret_in(path.as_ref(), &file.bytes, &known);
         contents.remarks.extend(reason.map(|reason| secret(&format!("the package's {path} {reason}"))));
     }
     Ok((files, Failure::check(contents.remarks)?))

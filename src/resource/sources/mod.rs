@@ -245,7 +245,7 @@ impl<'a> Sources<'a> {
             Ok(None)
         })?;
         let is_users =
-            from_disk.is_some() && !source::is_builtin(path) && self.reader.remotes.top_of(path).is_none();
+            from_disk.is_some() && !paths::is_builtin(path) && self.reader.remotes.top_of(path).is_none();
         let bytes = match planned {
             Some(content) => Some(content.data.read(limits::TEXT_BYTES)?),
             None => from_disk,

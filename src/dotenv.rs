@@ -1,5 +1,7 @@
 //! Reads `NAME=value` files that were written for a shell to source, without a shell.
 
+use std::collections::{BTreeMap, HashSet};
+
 use crate::digest::plain_text;
 
 /// An unquoted value that starts like this names a command.
@@ -11,7 +13,7 @@ const MOST_FLAWS: usize = 100;
 
 /// Why a line cannot be used. Being static, it cannot quote the line.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Flaw {
+pub(crate) struct Flaw {
     pub what: &'static str,
     pub fix: &'static str,
 }
@@ -38,14 +40,14 @@ const BAD_COMMAND: Flaw =
 const NUL: Flaw = Flaw { what: "the line holds a NUL byte", fix: "save the file as UTF-8" };
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Piece {
+pub(crate) enum Piece {
     Text(String),
     Home,
     Variable { name: String, if_unset: String, if_empty: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Pieces(Vec<Piece>),
     Command(Vec<String>),
     /// An error only for whoever asks for this name.
@@ -69,7 +71,7 @@ impl Value {
 }
 
 #[derive(Debug)]
-pub(super) struct Assignment {
+pub(crate) struct Assignment {
     pub line: usize,
     /// More than one for a value with line breaks in it.
     pub lines: usize,
@@ -77,15 +79,44 @@ pub(super) struct Assignment {
     pub value: Value,
 }
 
+impl Assignment {
+    pub fn is_blank(&self) -> bool {
+        self.value == Value::Pieces(Vec::new())
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = &str> {
+        let pieces = if let Value::Pieces(pieces) = &self.value { pieces.as_slice() } else { &[] };
+        pieces.iter().filter_map(|piece| match piece {
+            Piece::Variable { name, .. } => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Parsed {
+pub(crate) struct Parsed {
     pub assignments: Vec<Assignment>,
     /// Lines that could not be read, by number.
     pub flaws: Vec<(usize, Flaw)>,
 }
 
+impl Parsed {
+    /// The names whose values are this file's own, unlike `PATH=$PATH:more`.
+    pub fn own_names(&self) -> impl Iterator<Item = &str> {
+        let extends = |assignment: &Assignment| assignment.references().any(|name| name == assignment.name);
+        self.assignments.iter().filter(move |found| !extends(found)).map(|found| found.name.as_str())
+    }
+
+    /// Those of [`Self::own_names`] whose last line is not blank, as a template's `NAME=` is.
+    pub fn filled_names(&self) -> HashSet<String> {
+        let mut last = BTreeMap::new();
+        last.extend(self.assignments.iter().map(|found| (found.name.as_str(), found)));
+        self.own_names().filter(|name| !last[name].is_blank()).map(str::to_owned).collect()
+    }
+}
+
 /// Reads on after a bad line, so that the other values can still be masked in output.
-pub(super) fn parse(text: &str) -> Parsed {
+pub(crate) fn parse(text: &str) -> Parsed {
     let text = plain_text(text).replace('\r', "\n");
     let (mut parsed, mut rest, mut line) = (Parsed::default(), text.as_str(), 1);
     while !rest.is_empty() && parsed.flaws.len() < MOST_FLAWS {

@@ -2,29 +2,14 @@
 
 use std::io::Read;
 
-use camino::Utf8Path;
-
 use super::repository::Repository;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::redact::{self, Suspicion};
 use crate::remote::read_objects;
 use crate::{limits, paths};
 
-/// Why ctrl must not copy a file into a repository, if it must not. `known` are the user's secrets.
-pub(crate) fn secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
-    // A link's name says nothing of what it leads to.
-    let real = Some(path).filter(|path| path.is_absolute()).and_then(|path| paths::resolve(path).ok());
-    let linked = real.and_then(|real| redact::in_file(&real, b"", &[], Suspicion::Sure));
-    linked.or_else(|| redact::in_file(path, bytes, known, Suspicion::Private)).map(|found| found.to_string())
-}
-
-/// As [`secret_in`], without guessing, for a command that has no way to allow a file.
-pub(crate) fn sure_secret_in(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Option<String> {
-    redact::in_file(path, bytes, known, Suspicion::Sure).map(|found| found.to_string())
-}
-
 /// An error for each secret in the `changed` files and in commits that no remote has.
-pub(crate) fn outgoing(
+pub(crate) fn secrets(
     repository: &Repository,
     changed: &[String],
     allowed: &[String],
