@@ -16,50 +16,19 @@
 
 #![warn(missing_docs, unnameable_types, clippy::cognitive_complexity)]
 
-mod adopt;
-mod apply;
-mod attest;
-mod capture;
-mod checks;
+mod base;
 #[doc(hidden)]
 pub mod cli;
-mod context;
-mod diagnostic;
-mod digest;
-mod doctor;
-mod document;
-mod dotenv;
-mod fanout;
-mod fleet;
-mod git;
-mod github;
-mod guard;
-mod guard_rules;
-mod hud;
-mod library;
-mod limits;
-mod machine;
-mod manifest;
-mod paths;
-mod plan;
-mod platform;
-mod probe;
-mod process;
-mod quality;
-mod redact;
-mod remote;
-mod report;
-mod resource;
-mod scope;
-mod secrets;
+mod clients;
+mod engine;
+mod evidence;
+mod hooks;
+mod services;
+mod setup;
 mod shft;
-mod source;
-mod state;
-mod surroundings;
-mod unicode;
-mod workspace;
+mod syntax;
 
-pub use diagnostic::{Diagnostic, Failure, Severity};
-pub use machine::Machine;
-pub use plan::{Action, Change, Plan, State};
-pub use workspace::{Applied, Options, Selection, Workspace};
+pub use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+pub use crate::base::machine::Machine;
+pub use crate::engine::plan::{Action, Change, Plan, State};
+pub use crate::engine::workspace::{Applied, Options, Selection, Workspace};

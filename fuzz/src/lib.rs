@@ -4,30 +4,19 @@
 // The product uses the rest of these modules.
 #![allow(dead_code, unused_imports)]
 
-#[path = "../../src/diagnostic.rs"]
-mod diagnostic;
-#[path = "../../src/document/mod.rs"]
-mod document;
-#[path = "../../src/fanout"]
-mod fanout {
-    pub mod frontmatter;
+#[path = "../../src/base"]
+mod base {
+    pub mod diagnostic;
+    pub mod digest;
+    pub mod limits;
 }
-#[path = "../../src/limits.rs"]
-mod limits;
-#[path = "../../src/manifest"]
-mod manifest {
-    pub mod check;
-    pub mod decode;
-    pub mod node;
-    pub mod plain;
-    pub mod prescan;
-    pub mod spec;
-}
+#[path = "../../src/syntax/mod.rs"]
+mod syntax;
 
-use diagnostic::SourceText;
-use document::{Document, Format, block};
-use fanout::frontmatter;
-use manifest::spec::{MANY, Spec, Type};
+use base::diagnostic::SourceText;
+use syntax::document::{Document, Format, block};
+use syntax::kdl::{self, MANY, Spec, Type};
+use syntax::markdown::frontmatter;
 
 /// Decoding ends, and every span that it gives lies in the text.
 pub fn manifest(text: &str) {
@@ -41,7 +30,7 @@ pub fn manifest(text: &str) {
     ];
     let mut problems = Vec::new();
     let file = SourceText { path: "m".into(), name: "m".into(), text: text.into() };
-    let nodes = manifest::decode::parse(file, SPECS, &mut problems);
+    let nodes = kdl::parse(file, SPECS, &mut problems);
     assert!(nodes.iter().all(|node| node.written().contains(|c: char| !c.is_whitespace())));
     for (origin, _) in problems.iter().flat_map(|problem| &problem.labels) {
         assert!(text.get(origin.span.clone()).is_some());

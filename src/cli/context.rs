@@ -6,12 +6,13 @@ use camino::Utf8PathBuf;
 use clap::Args;
 
 use super::terminal;
-use crate::diagnostic::{Diagnostic, Failure};
-use crate::machine::Machine;
-use crate::redact::{self, Redactor};
-use crate::state::{Ledger, Store};
-use crate::workspace::{Declaration, Selection, Workspace};
-use crate::{paths, platform, secrets};
+use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::machine::Machine;
+use crate::base::redact::{self, Redactor};
+use crate::base::{paths, platform};
+use crate::engine::state::{Ledger, Store};
+use crate::engine::workspace::{Declaration, Selection, Workspace};
+use crate::services::secrets;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Global options")]

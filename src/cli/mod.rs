@@ -1,20 +1,13 @@
 //! Arguments, environment, terminal and exit codes. Each command has a file of its own.
 
-mod clients;
+mod commands;
+mod common;
 mod context;
-mod core;
-mod evidence;
-mod fleet;
 mod help;
-mod hook;
-mod hud;
-mod library;
 mod output;
 mod planning;
-mod probe;
 mod progress;
 mod reply;
-mod setup;
 pub mod shft;
 mod signals;
 mod terminal;
@@ -25,10 +18,11 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use commands::{Command, hook};
 use context::{Context, Globals};
 use reply::{EXIT_USAGE, Outcome, Reply};
 
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 
 /// Declare the setup of your AI coding agents, and converge every machine and project on it.
 #[derive(Parser)]
@@ -40,45 +34,6 @@ struct Cli {
     globals: Globals,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    #[command(flatten)]
-    Core(core::Command),
-    #[command(flatten)]
-    Clients(clients::Command),
-    #[command(flatten)]
-    Probe(probe::Command),
-    #[command(flatten)]
-    Fleet(fleet::Command),
-    #[command(flatten)]
-    Library(library::Command),
-    #[command(flatten)]
-    Setup(setup::Command),
-    #[command(flatten)]
-    Hook(hook::Command),
-    #[command(flatten)]
-    Hud(hud::Command),
-    #[command(flatten)]
-    Evidence(evidence::Command),
-    #[command(flatten)]
-    Manual(help::Command),
-}
-
-fn dispatch(command: Command, context: &Context) -> Outcome {
-    match command {
-        Command::Core(command) => core::run(command, context),
-        Command::Clients(command) => clients::run(command, context),
-        Command::Probe(command) => probe::run(command, context),
-        Command::Fleet(command) => fleet::run(command, context),
-        Command::Library(command) => library::run(command, context),
-        Command::Setup(command) => setup::run(command, context),
-        Command::Hook(command) => hook::run(command, context),
-        Command::Hud(command) => hud::run(command, context),
-        Command::Evidence(command) => evidence::run(command, context),
-        Command::Manual(command) => help::run(command, Cli::command()),
-    }
-}
-
 /// The `ctrl` program.
 pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
@@ -86,7 +41,7 @@ pub fn main() -> ExitCode {
         return exit;
     }
     match parse_core(&args).map_or_else(|| parse(&args), Ok) {
-        Ok(Cli { command, globals }) => answer(&globals, |context| dispatch(command, context)),
+        Ok(Cli { command, globals }) => answer(&globals, |context| commands::run(command, context)),
         Err(exit) => exit,
     }
 }
@@ -110,11 +65,11 @@ fn parse_core(args: &[OsString]) -> Option<Cli> {
     #[derive(Parser)]
     struct Core {
         #[command(subcommand)]
-        command: core::Command,
+        command: commands::Core,
         #[command(flatten)]
         globals: Globals,
     }
-    args.get(1)?.to_str().filter(|name| core::Command::has_subcommand(name))?;
+    args.get(1)?.to_str().filter(|name| commands::Core::has_subcommand(name))?;
     let Core { command, globals } = Core::try_parse_from(args).ok()?;
     Some(Cli { command: Command::Core(command), globals })
 }

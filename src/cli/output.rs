@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use super::context::Globals;
 use super::reply::{EXIT_ERROR, Reply};
 use super::terminal;
-use crate::diagnostic::Diagnostic;
-use crate::redact::Redactor;
-use crate::report;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::redact::Redactor;
+use crate::engine::report;
 
 const JSON_VERSION: u64 = 1;
 /// Nobody reads more, and each quotes its file, which has to be masked first.

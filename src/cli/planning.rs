@@ -3,13 +3,14 @@
 use super::context::Context;
 use super::progress::Progress;
 use super::reply::Reply;
-use crate::diagnostic::{Failure, Severity};
-use crate::plan::{Change, Plan};
-use crate::redact::Redactor;
-use crate::report::text::{self, Renderer};
-use crate::scope::Scope;
-use crate::workspace::Options;
-use crate::{paths, report};
+use crate::base::diagnostic::{Failure, Severity};
+use crate::base::redact::Redactor;
+use crate::base::scope::Scope;
+use crate::base::{paths, style};
+use crate::engine::plan::{Change, Plan};
+use crate::engine::report;
+use crate::engine::report::text::{self, Renderer};
+use crate::engine::workspace::Options;
 
 #[derive(clap::Args, Clone, Default)]
 pub(super) struct PlanFlags {
@@ -109,7 +110,7 @@ pub(super) fn closing(plan: &Plan, is_done: bool) -> String {
             "A source waits for trust.".to_owned()
         }
         _ if plan.clean == 0 => "Nothing to do.".to_owned(),
-        _ => format!("Nothing to do: {} as declared.", report::style::count(plan.clean, "place")),
+        _ => format!("Nothing to do: {} as declared.", style::count(plan.clean, "place")),
     }
 }
 

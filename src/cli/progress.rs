@@ -11,7 +11,7 @@ use signal_hook::consts::TERM_SIGNALS;
 use signal_hook::flag;
 
 use super::context::Context;
-use crate::apply::Observer;
+use crate::engine::apply::Observer;
 
 const SHOWN_AFTER: Duration = Duration::from_secs(1);
 /// It does not move, so that it cannot draw over a question that git asks.
@@ -83,7 +83,7 @@ impl Observer for Progress {
     fn before_step(&self) -> std::io::Result<()> {
         if self.steps_to_live.as_ref().is_some_and(|left| left.fetch_sub(1, Ordering::SeqCst) == 0) {
             // The test, which waits for this, sends the signal of its choice.
-            crate::platform::suspend()?;
+            crate::base::platform::suspend()?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::diagnostic::{Diagnostic, Failure};
+use crate::base::diagnostic::{Diagnostic, Failure};
 
 pub(super) const EXIT_CHECK_FAILED: u8 = 1;
 pub(super) const EXIT_ERROR: u8 = 2;

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use signal_hook::consts::{SIGINT, TERM_SIGNALS};
 use signal_hook::flag;
 
-use crate::platform;
+use crate::base::platform;
 
 /// A flag that INT, TERM and HUP raise in place of ending the process. Ctrl-C ends it once the flag is up.
 pub(super) fn interrupted() -> io::Result<Arc<AtomicBool>> {

@@ -1,8 +1,8 @@
 //! How to start an agent, as data: the shipped description of a client, and then the user's.
 
-use crate::diagnostic::{Diagnostic, Failure, SourceText, did_you_mean};
-use crate::manifest::{self, MANY, Node, Spec, Type};
-use crate::probe::Headless;
+use crate::base::diagnostic::{Diagnostic, Failure, SourceText, did_you_mean};
+use crate::setup::probe::Headless;
+use crate::syntax::kdl::{self, MANY, Node, Spec, Type};
 
 pub(super) const PROMPT: &str = "{prompt}";
 
@@ -44,8 +44,7 @@ impl Agent {
     pub fn named(name: &str, declared: Vec<Node>) -> Result<Self, Failure> {
         let file = |text: &str| SourceText { path: name.into(), name: name.into(), text: text.into() };
         let mut problems = Vec::new();
-        let shipped =
-            Headless::text(name).map(|text| manifest::parse_only(file(text), &[SPEC], &mut problems));
+        let shipped = Headless::text(name).map(|text| kdl::parse_only(file(text), &[SPEC], &mut problems));
         Failure::check(problems)?;
         let nodes = shipped.into_iter().flatten().flat_map(|node| node.children).chain(declared).collect();
         let agent = Self { name: name.to_owned(), nodes, command: Vec::new() };

@@ -6,22 +6,22 @@ use std::time::{Duration, Instant};
 use camino::Utf8PathBuf;
 
 use super::agent::PROMPT;
+use super::bundle::Work;
 use super::claim::Lease;
-use super::crew::{Crew, Manner};
+use super::dirs::Room;
 use super::gate;
-use super::handover::Work;
 use super::journal::Journal;
 use super::meter::Meter;
 use super::queue::Entry;
 use super::report::{Report, Verdict};
-use super::room::Room;
+use super::runner::{Crew, Manner};
 use super::settings::Settings;
 use super::supervise::{self, Ending, Io, Tail};
 use super::worker::Current;
-use crate::diagnostic::{Diagnostic, Failure, Result};
-use crate::redact::Redactor;
-use crate::report::style::inert;
-use crate::resource::command_line;
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::redact::Redactor;
+use crate::base::style::inert;
+use crate::engine::resource::command_line;
 
 const MOST_TRANSCRIPT_BYTES: usize = 256 << 20;
 

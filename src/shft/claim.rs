@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backlog::Backlog;
-use super::depot::{Depot, Update};
-use crate::diagnostic::{Diagnostic, Result};
+use super::host_repo::{Depot, Update};
+use crate::base::diagnostic::{Diagnostic, Result};
 
 const REFS: &str = "refs/shft/claims/";
 const VERSION: u64 = 1;

@@ -1,12 +1,12 @@
 //! Ends a claim: pushes the work, and opens the pull request or says on the issue why not.
 
+use super::bundle::Work;
 use super::claim::{self, Lease, Record, State};
-use super::crew::Crew;
 use super::gate;
-use super::handover::Work;
 use super::issue::Issue;
 use super::report::{Report, Verdict};
-use crate::diagnostic::Result;
+use super::runner::Crew;
+use crate::base::diagnostic::Result;
 
 pub(super) struct Delivery<'a, 'l> {
     pub crew: &'a Crew<'a>,

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use ureq::http::Uri;
 
 use super::agent::Agent;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::machine::Machine;
-use crate::manifest::Node;
-use crate::redact;
-use crate::secrets::Secrets;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+use crate::base::redact;
+use crate::services::secrets::Secrets;
+use crate::syntax::kdl::Node;
 
 /// They describe the user's locale, network and toolchains.
 const PASSED: &str = "LANG LC_ALL TZ USER LOGNAME HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \

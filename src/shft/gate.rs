@@ -1,11 +1,11 @@
 //! The commands that decide whether commits are accepted.
 
+use super::project::Site;
 use super::settings::Settings;
-use super::site::Site;
-use crate::diagnostic::{Diagnostic, Failure};
-use crate::quality::{self, BASELINE};
-use crate::resource::command_line;
-use crate::scope::PROJECT_MANIFEST;
+use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::scope::PROJECT_MANIFEST;
+use crate::engine::resource::command_line;
+use crate::evidence::quality::{self, BASELINE};
 
 /// Its arguments are a commit, and the files to put back as they were there.
 const RESTORE: &str = r#"base=$1; shift

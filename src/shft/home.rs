@@ -4,14 +4,15 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::site::Site;
-use crate::diagnostic::{Failure, Result};
-use crate::machine::Machine;
-use crate::redact::{self, Redactor};
-use crate::source::Data;
-use crate::state::{Ledger, Snapshot, Store};
-use crate::workspace::{Options, Workspace};
-use crate::{limits, paths, platform, secrets};
+use super::project::Site;
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::machine::Machine;
+use crate::base::redact::{self, Redactor};
+use crate::base::{limits, paths, platform};
+use crate::engine::model::{Data, Snapshot};
+use crate::engine::state::{Ledger, Store};
+use crate::engine::workspace::{Options, Workspace};
+use crate::services::secrets;
 
 /// The user's own settings for ctrl, such as the overlay and the quality policy.
 const OWN_SETTINGS: &str = ".config/ctrl";

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::fanout::markdown;
+use crate::syntax::markdown::text;
 
 pub(super) const UNATTENDED: &str = "afk";
 pub(super) const WATCHED: &str = "hitl";
@@ -82,7 +82,7 @@ fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 
 /// The lines that are not blank, and not in a code fence.
 fn prose(body: &str) -> impl Iterator<Item = &str> {
-    let starts = markdown::prose(body).into_iter().map(|span| span.start);
+    let starts = text::prose(body).into_iter().map(|span| span.start);
     let line_starts = starts.filter(|at| *at == 0 || body[..*at].ends_with('\n'));
     line_starts.filter_map(|at| body[at..].lines().next()).map(str::trim).filter(|line| !line.is_empty())
 }

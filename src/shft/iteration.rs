@@ -1,15 +1,15 @@
 //! One claimed issue, from the attempt to the end of its claim.
 
 use super::attempt::Attempt;
+use super::bundle::Work;
 use super::claim::{self, Lease};
-use super::crew::Crew;
 use super::delivery::Delivery;
-use super::handover::Work;
 use super::journal::Journal;
 use super::queue::Entry;
 use super::report::{Report, Verdict};
+use super::runner::Crew;
 use super::worker::Current;
-use crate::diagnostic::{Diagnostic, Failure};
+use crate::base::diagnostic::{Diagnostic, Failure};
 
 pub(super) struct Iteration<'a, 'j> {
     pub crew: &'a Crew<'a>,

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::log;
+use super::project::Site;
 use super::queue::Entry;
-use super::site::Site;
 use super::worker::{Stop, Worker};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::hud::{self, Event, Kind};
-use crate::redact::Redactor;
-use crate::report::style::inert;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::redact::Redactor;
+use crate::base::style::inert;
+use crate::services::hud::{self, Event, Kind};
 
 const MOST_QUEUED: usize = 50;
 

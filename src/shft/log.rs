@@ -4,9 +4,9 @@ use std::io::{Read, Seek, SeekFrom, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::site::Site;
-use crate::diagnostic::Result;
-use crate::paths;
+use super::project::Site;
+use crate::base::diagnostic::Result;
+use crate::base::paths;
 
 const FILE: &str = "log.jsonl";
 const VERSION: u64 = 1;

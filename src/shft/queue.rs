@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::backlog::Backlog;
 use super::claim::{Claim, Claims, State};
 use super::issue::{Issue, UNATTENDED, WATCHED};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::report::style::count;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::style::count;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]

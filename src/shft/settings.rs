@@ -7,16 +7,16 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::agent::{self, Agent};
+use super::project::Site;
 use super::sandbox::Kind;
-use super::site::Site;
-use crate::checks::project::{self, bad_value};
-use crate::diagnostic::{Failure, Result};
-use crate::github::Repository;
-use crate::machine::Machine;
-use crate::manifest::{self, MANY, Node, Spec, Type};
-use crate::quality::Profile;
-use crate::scope::PROJECT_MANIFEST;
-use crate::state::Grant;
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::machine::Machine;
+use crate::base::scope::PROJECT_MANIFEST;
+use crate::engine::state::Grant;
+use crate::evidence::quality::Profile;
+use crate::services::checks::project::{self, bad_value};
+use crate::services::github::Repository;
+use crate::syntax::kdl::{self, MANY, Node, Spec, Type};
 
 pub(super) const USER_FILE: &str = ".config/ctrl/shft.kdl";
 pub(crate) const BACKLOGS: [&str; 2] = ["folder", "github"];
@@ -110,7 +110,7 @@ impl Settings {
         let path = machine.in_home(USER_FILE);
         let mut problems = Vec::new();
         let file = project::read(&path, &machine.abbreviate(&path))?;
-        let own = file.map(|file| manifest::parse(file, &[FOR_USERS], &mut problems));
+        let own = file.map(|file| kdl::parse(file, &[FOR_USERS], &mut problems));
         let mut nodes: Vec<_> = own.into_iter().flatten().flat_map(|node| node.children).collect();
         problems.extend(
             nodes.iter().filter_map(|node| Some(bad_value(complaint(node, machine)?).at(&node.origin))),

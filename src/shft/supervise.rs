@@ -9,10 +9,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::sandbox::Launch;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::machine::Machine;
-use crate::platform::process::{Tether, ask_to_end, end_all_naming};
-use crate::redact::Redactor;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+use crate::base::platform::process::{Tether, ask_to_end, end_all_naming};
+use crate::base::redact::Redactor;
 
 const POLL: Duration = Duration::from_millis(25);
 /// A daemon that left the group may hold a pipe open for ever.
@@ -169,7 +169,7 @@ impl Tail {
     const LINE_BYTES: usize = 300;
 
     pub fn push(&mut self, line: &str) {
-        let line = crate::report::style::inert(&anstream::adapter::strip_str(line).to_string());
+        let line = crate::base::style::inert(&anstream::adapter::strip_str(line).to_string());
         self.0.push_back(line[..line.floor_char_boundary(Self::LINE_BYTES)].to_owned());
         if self.0.len() > Self::LINES {
             self.0.pop_front();

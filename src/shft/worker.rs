@@ -5,9 +5,9 @@ use std::fs::File;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::site::Site;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::paths;
+use super::project::Site;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::paths;
 
 const FOLDER: &str = "workers";
 const VERSION: u64 = 1;
@@ -113,7 +113,7 @@ impl Worker {
     pub fn clear(&mut self) -> Result<()> {
         let Some(current) = self.status.current.take() else { return Ok(()) };
         self.save()?;
-        super::room::remove(&self.folder.join(current.name))
+        super::dirs::remove(&self.folder.join(current.name))
     }
 
     pub fn is_asked(&self, stop: Stop) -> bool {
@@ -125,7 +125,7 @@ impl Worker {
     }
 
     pub fn retire(self) -> Result<()> {
-        super::room::remove(&self.folder)
+        super::dirs::remove(&self.folder)
     }
 }
 

@@ -4,12 +4,12 @@
 //! `pub mod real;`, mark each test `#[ignore = "needs …"]`, and wrap its body in [`offline`].
 
 mod network;
-#[path = "../../src/platform"]
+#[path = "../../src/base/platform"]
 #[allow(dead_code)]
 mod platform {
     pub mod process;
 }
-#[path = "../../src/probe/turn/mod.rs"]
+#[path = "../../src/setup/probe/turn/mod.rs"]
 pub mod turn;
 
 use std::ffi::{OsStr, OsString};

@@ -2,7 +2,7 @@
 
 use clap::builder::PossibleValuesParser;
 
-use crate::github::Repository;
+use crate::services::github::Repository;
 use crate::shft::{BACKLOGS, Flags, SandboxKind};
 
 #[derive(clap::Args)]

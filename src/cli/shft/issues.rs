@@ -2,10 +2,10 @@
 
 use super::at_desk;
 use super::flags::Backlog;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::style::{inert, table};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::diagnostic::Diagnostic;
-use crate::report::style::{inert, table};
 use crate::shft::{Entry, Site, Standing};
 
 /// List the issues that were closed last

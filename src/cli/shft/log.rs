@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::time::Duration;
 
+use crate::base::style::inert;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::report::style::inert;
 use crate::shft::Site;
 use crate::shft::log::{self, Entry};
 

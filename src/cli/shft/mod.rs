@@ -16,11 +16,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::context::{Context, Globals};
 use super::help;
 use super::reply::{Outcome, Reply};
-use crate::diagnostic::{Diagnostic, Failure, Severity};
-use crate::scope::HOME_MANIFEST;
+use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::paths;
+use crate::base::scope::HOME_MANIFEST;
+use crate::engine::state::{Ledger, Store};
+use crate::services::secrets;
 use crate::shft::{Desk, Flags, Site};
-use crate::state::{Ledger, Store};
-use crate::{paths, secrets};
 
 /// Have an agent work through a project's issues, in a sandbox, and keep only what passes the checks.
 #[derive(Parser)]
@@ -89,7 +90,8 @@ pub fn main() -> ExitCode {
 /// The project has no say in which manifest and which secrets are used.
 fn site(context: &Context) -> Result<Site<'_>, Failure> {
     let machine = &context.machine;
-    let dotfiles = super::setup::named_dotfiles(context)?.unwrap_or_else(|| secrets::dotfiles(machine));
+    let dotfiles =
+        super::common::dotfiles::named_dotfiles(context)?.unwrap_or_else(|| secrets::dotfiles(machine));
     let typed = context.globals.manifest.as_ref().and_then(|path| Some(machine.absolute(path.to_str()?)));
     let followed = Ledger::about(&Store::of_home(machine))?.follows.map(|follows| follows.manifest);
     let is_there = |path: &Utf8PathBuf| {

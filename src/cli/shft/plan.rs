@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::paths;
+use crate::base::style::inert;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::cli::terminal;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::paths;
-use crate::report::style::inert;
 use crate::shft::{PLAN_FILE, Site};
 
 /// Show, edit or clear .shft/plan.md, which goes into every prompt

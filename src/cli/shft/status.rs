@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::flags::Backlog;
 use super::{at_desk, plan};
+use crate::base::style::{count, inert};
 use crate::cli::reply::{Outcome, Reply};
-use crate::report::style::{count, inert};
 use crate::shft::Site;
 use crate::shft::worker::{self, Seen};
 

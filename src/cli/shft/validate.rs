@@ -1,10 +1,10 @@
 //! `shft validate` and `shft mint`
 
 use super::flags::Unattended;
+use crate::base::diagnostic::Failure;
+use crate::base::style::{count, inert};
 use crate::cli::reply::{Outcome, Reply};
-use crate::diagnostic::Failure;
-use crate::github::Repository;
-use crate::report::style::{count, inert};
+use crate::services::github::Repository;
 use crate::shft::{Crew, Desk, Flags, Manner, PERMISSIONS, Site, Standing, rehearse};
 
 /// Prove that `shft afk` could start: the sandbox, the agent, its credential, the checks and the backlog

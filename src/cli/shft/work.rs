@@ -1,11 +1,11 @@
 //! `shft run` and `shft afk`
 
 use super::flags::{Agent, Backlog, Unattended};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::style::{FAINT, count, paint};
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
 use crate::cli::{output, signals, terminal};
-use crate::diagnostic::Diagnostic;
-use crate::report::style::{FAINT, count, paint};
 use crate::shft::{Flags, Listener, Manner, Orders, Shift, Site, Verdict};
 
 /// Work on one issue while you watch, with no sandbox and your own logins

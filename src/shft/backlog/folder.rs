@@ -7,13 +7,13 @@ use camino::Utf8Path;
 use jiff::Timestamp;
 
 use super::{Backlog, Remark};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::fanout::frontmatter;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::{git, paths};
 use crate::shft::claim::{Claims, Record, State};
-use crate::shft::depot::Remote;
+use crate::shft::host_repo::Remote;
 use crate::shft::issue::{Issue, blocker_words, fields};
-use crate::shft::site::{MOST_TEXT_BYTES, Site};
-use crate::{git, paths};
+use crate::shft::project::{MOST_TEXT_BYTES, Site};
+use crate::syntax::markdown::frontmatter;
 
 const FOLDER: &str = ".shft/issues";
 /// Moving a file here closes its issue.

@@ -6,11 +6,11 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{Backlog, Remark};
-use crate::diagnostic::Result;
-use crate::github::{self, About, Client};
-use crate::report::style::count;
+use crate::base::diagnostic::Result;
+use crate::base::style::count;
+use crate::services::github::{self, About, Client};
 use crate::shft::claim::Claims;
-use crate::shft::depot::Remote;
+use crate::shft::host_repo::Remote;
 use crate::shft::issue::{Issue, blocker_words};
 
 pub(in crate::shft) struct GitHub {

@@ -9,9 +9,9 @@ pub(super) use folder::Folder;
 pub(super) use github::GitHub;
 
 use super::claim::Claims;
-use super::depot::Remote;
+use super::host_repo::Remote;
 use super::issue::Issue;
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
 
 pub(super) struct Remark {
     pub author: String,

@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::view::{Access, View, search_path};
 use super::{Kind, Room, Sandbox};
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
+use crate::base::{paths, platform};
+use crate::services::github;
 use crate::shft::environment::Variables;
-use crate::{github, paths, platform};
 
 /// srt shows all that it is not told to hide, so these stand in for "everything else".
 const PRIVATE_ELSEWHERE: &str = "/home /root /Users /Volumes /mnt /media /srv /run/user /tmp /var/tmp";

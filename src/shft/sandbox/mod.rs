@@ -11,13 +11,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub(super) use launch::Launch;
 use view::View;
 
+use super::dirs::Room;
 use super::environment::Environment;
-use super::room::Room;
+use super::project::Site;
 use super::settings::{Settings, USER_FILE};
-use super::site::Site;
 use super::supervise::{self, Ending};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::machine::Machine;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
 
 const TRIAL_TIME: Duration = Duration::from_secs(120);
 /// Its arguments are a file that must be out of sight, and the programs that must be there.
@@ -115,7 +115,7 @@ impl<'a> Sandbox<'a> {
     /// Why it fails, if it does.
     fn try_out(&self, site: &Site, environment: &Environment, needed: &[&str]) -> Result<Option<String>> {
         let folder = tempfile::Builder::new().prefix("trial-").tempdir_in(site.state_folder("work")?)?;
-        let room = Room::create(&crate::paths::utf8(folder.path().to_owned())?)?;
+        let room = Room::create(&crate::base::paths::utf8(folder.path().to_owned())?)?;
         let private = site.root.join(".git");
         let words = ["sh", "-c", TRIAL, "trial", private.as_str()].into_iter().chain(needed.iter().copied());
         let launch =

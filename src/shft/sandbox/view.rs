@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::machine::Machine;
+use crate::base::machine::Machine;
+use crate::base::paths;
+use crate::services::secrets;
 use crate::shft::environment::Variables;
-use crate::shft::site::Site;
-use crate::{paths, secrets};
+use crate::shft::project::Site;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store /run/current-system \
     /run/systemd/resolve /home/linuxbrew/.linuxbrew";
@@ -154,5 +155,5 @@ fn real(place: &Utf8Path) -> Option<Utf8PathBuf> {
 }
 
 fn is_program(path: &Utf8Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_file() && crate::platform::mode(&found) & 0o111 != 0)
+    path.metadata().is_ok_and(|found| found.is_file() && crate::base::platform::mode(&found) & 0o111 != 0)
 }

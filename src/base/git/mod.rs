@@ -1,0 +1,129 @@
+//! What ctrl asks of the user's own git.
+
+mod checkout;
+mod index;
+mod merge;
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub(crate) use checkout::{Checkout, is_nested_checkout};
+pub(crate) use index::Unsettled;
+pub(crate) use merge::{conflict_line, conflict_sides};
+
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+use crate::base::paths;
+
+/// The top of the checkout that holds `folder`.
+pub(crate) fn root_of(folder: &Utf8Path) -> Option<&Utf8Path> {
+    folder.ancestors().find(|folder| is_checkout(folder))
+}
+
+/// `.git` is a folder in a clone, and a file in a worktree or submodule.
+pub(crate) fn is_checkout(folder: &Utf8Path) -> bool {
+    folder.join(".git").symlink_metadata().is_ok()
+}
+
+/// Where git keeps its data for a checkout. They are found without running git, since hooks ask too.
+pub(crate) struct Folders {
+    pub own: Utf8PathBuf,
+    /// For a linked worktree: the git folder of the main one.
+    pub main: Option<Utf8PathBuf>,
+}
+
+impl Folders {
+    pub fn of(checkout: &Utf8Path) -> Option<Self> {
+        let dot_git = checkout.join(".git");
+        if dot_git.is_dir() {
+            return Some(Self { own: dot_git, main: None });
+        }
+        let named_in = |file: &Utf8Path, prefix: &str| {
+            let text = String::from_utf8(paths::read_limited(file, 1 << 16).ok()??).ok()?;
+            paths::resolve(&paths::parent(file).join(text.strip_prefix(prefix)?.trim())).ok()
+        };
+        let own = named_in(&dot_git, "gitdir:").filter(|own| own.is_dir())?;
+        // Any folder can claim to be a worktree. It is one only if the repository lists it.
+        let main = named_in(&own.join("commondir"), "").filter(|main| {
+            paths::parent(&own) == main.join("worktrees")
+                && named_in(&own.join("gitdir"), "") == Some(dot_git)
+        });
+        Some(Self { own, main })
+    }
+}
+
+/// Git in `folder`, whatever repository a calling git hook is about.
+pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
+    // Given a bare name and an environment, the standard library forks this whole process to search for it.
+    let mut git = machine.command(machine.find_command("git").unwrap_or_else(|| "git".into()));
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"] {
+        git.env_remove(name);
+    }
+    for reading in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
+        git.env_remove(format!("GIT_{reading}_PATHSPECS"));
+    }
+    // A repository's own config could name a program to run as its file monitor.
+    git.current_dir(folder).args(["-c", "core.fsmonitor=false"]).stdin(Stdio::null());
+    git
+}
+
+fn failed(what: &str, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("ctrl::git", format!("git {what} failed: {cause}"))
+}
+
+/// What a git command prints, without the final newline.
+pub(crate) fn output(machine: &Machine, folder: &Utf8Path, args: &[&str]) -> Result<String> {
+    run(command(machine, folder).args(args), args.first().copied().unwrap_or_default())
+}
+
+/// As [`output`], for a [`command`] that the caller has set up. An error calls it `what`.
+pub(crate) fn run(command: &mut Command, what: &str) -> Result<String> {
+    let output = command.output().map_err(|error| failed(what, error))?;
+    if !output.status.success() {
+        return Err(failed(what, String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    let mut text = String::from_utf8(output.stdout)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    text.truncate(text.trim_end_matches('\n').len());
+    Ok(text)
+}
+
+/// The commit that is checked out in `folder`, if any.
+pub(crate) fn head(machine: &Machine, folder: &Utf8Path) -> Option<String> {
+    root_of(folder)?;
+    output(machine, folder, &["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+}
+
+/// The first commit, which a repository keeps wherever it is moved or cloned.
+pub(crate) fn first_commit(machine: &Machine, folder: &Utf8Path) -> Option<String> {
+    root_of(folder)?;
+    let roots = output(machine, folder, &["rev-list", "--max-parents=0", "HEAD"]).ok()?;
+    roots.lines().last().map(str::to_owned)
+}
+
+/// Those of `paths`, relative to `folder`, that git ignores. They need not exist.
+pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> Result<Vec<String>> {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ask = || {
+        let mut git = command(machine, folder);
+        git.args(["check-ignore", "-z", "--stdin"]);
+        let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        // `./` keeps a name that starts with a colon from being read as pathspec magic.
+        let input: String = paths.iter().flat_map(|path| ["./", path, "\0"]).collect();
+        let stdin = child.stdin.take();
+        std::thread::scope(|scope| {
+            scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+            child.wait_with_output()
+        })
+    };
+    let output = ask().map_err(|error| failed("check-ignore", error))?;
+    if !matches!(output.status.code(), Some(0 | 1)) {
+        return Err(failed("check-ignore", String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    let listed = String::from_utf8_lossy(&output.stdout);
+    Ok(listed.split_terminator('\0').map(|path| path.trim_start_matches("./").to_owned()).collect())
+}

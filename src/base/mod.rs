@@ -1,0 +1,15 @@
+//! What every layer needs, and that knows nothing of manifests or clients.
+
+pub(crate) mod conditions;
+pub(crate) mod diagnostic;
+pub(crate) mod digest;
+pub(crate) mod git;
+pub(crate) mod limits;
+pub(crate) mod machine;
+pub(crate) mod paths;
+pub(crate) mod platform;
+pub(crate) mod process;
+pub(crate) mod redact;
+pub(crate) mod scope;
+pub(crate) mod style;
+pub(crate) mod unicode;

@@ -1,0 +1,115 @@
+//! `ctrl init`
+
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::git;
+use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST};
+use crate::cli::common::home::listed;
+use crate::cli::context::Context;
+use crate::cli::progress::Progress;
+use crate::cli::reply::{Outcome, Reply};
+use crate::engine::apply::Unobserved;
+use crate::engine::workspace::Workspace;
+use crate::setup::adopt::start::Start;
+
+#[derive(clap::Args, Default)]
+pub(in crate::cli) struct Args {
+    /// Add a GitHub workflow that runs `ctrl drift`
+    #[arg(long)]
+    pub ci: bool,
+    /// Add a pre-commit hook that runs `ctrl drift`
+    #[arg(long)]
+    pub hook: bool,
+    /// List the files, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+pub(super) fn run(args: &Args, context: &Context) -> Outcome {
+    let (machine, globals) = (&context.machine, &context.globals);
+    let here = git::root_of(&machine.cwd).filter(|root| **root != machine.home).unwrap_or(&machine.cwd);
+    let workspace = match &globals.manifest {
+        Some(named) if named.ends_with(PROJECT_MANIFEST) => {
+            Workspace::at(machine.clone(), &machine.absolute(&named.to_string_lossy()))?
+        }
+        Some(_) => context.future_workspace()?,
+        None if here.join("CLAUDE.base.md").exists() => {
+            Workspace::at(machine.clone(), &here.join(HOME_MANIFEST))?
+        }
+        None if globals.global => context.future_workspace()?,
+        None if *here == machine.home => {
+            let problem = Diagnostic::error("ctrl::init::home", "the home is not a project");
+            return Err(problem.hint("`ctrl init --global` starts a dotfiles repository").into());
+        }
+        None => Workspace::at(machine.clone(), &here.join(PROJECT_MANIFEST))?,
+    };
+    let next = match workspace.scope.is_project {
+        true => "`ctrl plan` shows what each client gets, and `ctrl apply` writes it.\n",
+        false => "`ctrl adopt` brings in the setup that you have, and `ctrl plan` previews the rest.\n",
+    };
+    let mut reply = init(&workspace, args, context)?;
+    reply.text.extend(next.bytes().filter(|_| !args.dry_run));
+    Ok(reply)
+}
+
+pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Outcome {
+    let Workspace { machine, scope, .. } = workspace;
+    let has_extras = args.ci || args.hook;
+    let is_done = workspace.was_killed_when_done("init")?;
+    if !args.dry_run {
+        workspace.session("init", &Unobserved).recover()?;
+    }
+    let mut start = match (scope.manifest.exists(), scope.is_project) {
+        (_, false) if has_extras => {
+            return Err(Diagnostic::error("ctrl::usage", "--ci and --hook are for a project").into());
+        }
+        (true, _) if has_extras || is_done => Start::default(),
+        (true, _) => {
+            let problem = Diagnostic::error(
+                "ctrl::init::exists",
+                format!("{} exists", machine.abbreviate(&scope.manifest)),
+            );
+            return Err(problem.hint("edit it, or see what it does with `ctrl plan`").into());
+        }
+        (false, true) => Start::project(scope)?,
+        (false, false) => Start::home(scope, true)?,
+    };
+    let offers = scope.is_project
+        && !has_extras
+        && !args.dry_run
+        && context.can_ask()
+        && git::root_of(&scope.root).is_some();
+    if args.ci || (offers && context.confirm("Add a GitHub workflow that checks for drift?")) {
+        start.workflow(scope)?;
+    }
+    if args.hook || (offers && context.confirm("Add a pre-commit hook that checks for drift?")) {
+        start.hook(scope, machine)?;
+    }
+    if !args.dry_run {
+        ensure_repository(workspace)?;
+        start.edits.commit(&mut workspace.session("init", &Progress::new(context)), || Ok(()))?;
+    }
+    let files = context.written(&start.edits);
+    let from = if start.converted.is_empty() {
+        String::new()
+    } else {
+        format!(", from {}", start.converted.join(" and "))
+    };
+    let text = match (files.is_empty(), args.dry_run) {
+        (true, _) => "Nothing to write.\n".to_owned(),
+        (_, true) => format!("Would write{from}:\n{}", listed(&files)),
+        (_, false) => format!("Wrote{from}:\n{}", listed(&files)),
+    };
+    let reply = Reply::report(text).field("manifest", &scope.manifest).field("files", files);
+    Ok(reply.field("converted", start.converted).diagnostics(start.remarks))
+}
+
+/// Makes a home's manifest folder a git repository, unless it is in one or there is no git.
+pub(super) fn ensure_repository(Workspace { machine, scope, .. }: &Workspace) -> Result<()> {
+    let own = scope.root.join(".git");
+    let is_half_made = own.is_dir() && !["HEAD", "objects"].iter().all(|name| own.join(name).exists());
+    let is_in_one = !is_half_made && git::root_of(&scope.root).is_some_and(|top| *top != machine.home);
+    if !scope.is_project && !is_in_one && machine.find_command("git").is_some() {
+        git::output(machine, &machine.home, &["init", "--quiet", scope.root.as_str()])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! `ctrl list`
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use serde_json::{Value, json};
+
+use crate::base::diagnostic::Result;
+use crate::base::redact::Redactor;
+use crate::base::scope::Scope;
+use crate::base::style::table;
+use crate::cli::common::library::from_manifest;
+use crate::cli::context::Context;
+use crate::cli::planning::PlanFlags;
+use crate::cli::reply::{Outcome, Reply};
+use crate::clients::Kind;
+use crate::engine::fanout::{self, Catalogue};
+use crate::setup::library::index::{self, Entry};
+
+/// A hook is named by its command, which can be a whole script.
+const WIDEST_NAME: usize = 48;
+
+/// List the items, each with its source and the clients that get it
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    flags: PlanFlags,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Filter {
+    /// Only items of this kind; may be repeated
+    #[arg(long = "kind", visible_alias = "type", value_name = "KIND")]
+    #[arg(value_delimiter = ',', value_parser = kind_parser())]
+    kinds: Vec<Kind>,
+    /// Only items that this client gets
+    #[arg(long)]
+    client: Option<String>,
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = Kind> {
+    let words =
+        PossibleValuesParser::new(Kind::all().map(|kind| PossibleValue::new(kind.noun()).alias(kind.node())));
+    words.try_map(|word| {
+        Kind::all().find(|kind| kind.noun() == word || kind.node() == word).ok_or("no such kind")
+    })
+}
+
+impl Filter {
+    pub fn entries<'a>(&self, catalogue: &'a Catalogue, scope: &Scope) -> Result<Vec<Entry<'a>>> {
+        fanout::named(&catalogue.defined, self.client.as_slice())?;
+        let mut entries = index::entries(catalogue, scope);
+        entries.retain(|entry| {
+            (self.kinds.is_empty() || self.kinds.contains(&entry.item.kind))
+                && self.client.as_deref().is_none_or(|client| entry.clients().contains(&client))
+        });
+        Ok(entries)
+    }
+}
+
+pub(super) fn run(Args { filter, flags }: Args, context: &Context) -> Outcome {
+    from_manifest(&flags, context, |workspace, declaration| {
+        let entries = filter.entries(&declaration.catalogue, &workspace.scope)?;
+        Ok(listing(&entries, context, "source", |entry| entry.source.clone()))
+    })
+}
+
+/// A table whose last column is `heading`, and the same entries as JSON.
+pub(super) fn listing(
+    entries: &[Entry],
+    context: &Context,
+    heading: &str,
+    last: impl Fn(&Entry) -> String,
+) -> Reply {
+    let redactor = context.redactor();
+    let row = |entry: &Entry| {
+        let name = redactor.text(&entry.item.name).replace('\n', " ");
+        let clients = Some(entry.clients().join(" ")).filter(|names| !names.is_empty());
+        vec![
+            entry.item.kind.noun().to_owned(),
+            if entry.item.kind == Kind::Hook && !context.globals.verbose {
+                shortened(&name, WIDEST_NAME)
+            } else {
+                name
+            },
+            clients.unwrap_or_else(|| "-".to_owned()),
+            last(entry),
+        ]
+    };
+    let text = match entries {
+        [] => "No items.\n".to_owned(),
+        _ => table(["kind", "name", "clients", heading], entries.iter().map(row)),
+    };
+    Reply::report(text)
+        .field("items", entries.iter().map(|entry| document(entry, &redactor)).collect::<Value>())
+}
+
+pub(super) fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
+}
+
+pub(super) fn document(entry: &Entry, redactor: &Redactor) -> Value {
+    json!({
+        "kind": entry.item.kind.noun(),
+        "name": redactor.text(&entry.item.name),
+        "description": redactor.text(&entry.description()),
+        "source": entry.source,
+        "origin": entry.item.origin.to_string(),
+        "clients": entry.clients(),
+    })
+}

@@ -1,0 +1,208 @@
+//! The commands of `ctrl`, a file for each.
+
+mod add;
+mod adopt;
+pub(super) mod apply;
+mod attest;
+mod bootstrap;
+mod budget;
+mod capture;
+mod cat;
+mod clients;
+mod context;
+mod doctor;
+mod drift;
+mod explain;
+mod export;
+mod graph;
+mod history;
+pub(super) mod hook;
+mod hud;
+mod init;
+mod lint;
+mod list;
+mod new;
+pub(super) mod new_customer;
+mod plan;
+mod probe;
+mod quality;
+mod remove;
+mod resolve;
+mod rollback;
+mod search;
+pub(super) mod secrets;
+mod shell;
+mod shell_init;
+mod show;
+mod status;
+mod sync;
+mod trust;
+mod uninstall;
+mod update;
+mod verify_token;
+mod watch;
+
+use clap::CommandFactory;
+
+use super::context::Context;
+use super::reply::Outcome;
+use super::{Cli, help};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    #[command(flatten)]
+    Core(Core),
+    /// Show what each client supports, or where the named ones keep each kind of item
+    Clients(clients::Args),
+    /// Start the real clients against a stand-in model, and show what they load
+    Probe(probe::Args),
+    /// Write a manifest for this project, or with --global for the home
+    Init(init::Args),
+    /// Clone or start a dotfiles repository, and apply it
+    #[command(alias = "boot")]
+    Bootstrap(bootstrap::Args),
+    /// Bring this home's agent setup, or any dotfile, into the repository
+    Adopt(adopt::Args),
+    /// Add a git repository of skills, or a team's pack, as a locked source
+    Add(add::Args),
+    /// Take a source out of the manifest and the lock
+    Remove(remove::Args),
+    /// Move the lock of sources, and show what changed
+    Update(update::Args),
+    /// Pull the dotfiles repository and apply it, or push it
+    Sync(sync::Args),
+    /// Show how this machine stands, and which others are behind
+    Status(status::Args),
+    /// The same as `ctrl adopt --dry-run`
+    #[command(hide = true)]
+    Migrate,
+    /// The same as `ctrl apply --global`
+    #[command(hide = true)]
+    SyncSettings {
+        #[command(flatten)]
+        apply: apply::Args,
+        /// Changes nothing: every installed flavour of VS Code is written
+        #[arg(long)]
+        stable: bool,
+    },
+    List(list::Args),
+    Search(search::Args),
+    Show(show::Args),
+    Lint(lint::Args),
+    Budget(budget::Args),
+    /// Start a skill, command, agent, rule, module or customer
+    #[command(subcommand)]
+    New(new::What),
+    /// Package the manifest's items for people who do not use ctrl
+    #[command(subcommand)]
+    Export(export::Command),
+    /// Give secrets to one command, or take them to another machine
+    #[command(subcommand)]
+    Secrets(secrets::Command),
+    Shell(shell::Args),
+    VerifyToken(verify_token::Args),
+    #[command(visible_alias = "ctx")]
+    Context(context::Args),
+    ShellInit(shell_init::Args),
+    // ctrl+shft's name for `ctrl new customer`. Here a client is an agent's program.
+    #[command(hide = true, alias = "client")]
+    NewClient(new_customer::Args),
+    #[command(visible_alias = "check")]
+    Doctor(doctor::Args),
+    #[command(flatten)]
+    Hook(hook::Command),
+    #[command(flatten)]
+    Hud(hud::Command),
+    /// Hold a change to one quality floor, with the project's own tools
+    #[command(subcommand)]
+    Quality(quality::Command),
+    Attest(attest::Args),
+    #[command(flatten)]
+    Manual(help::Command),
+}
+
+// The reconciler's own commands.
+#[derive(clap::Subcommand)]
+pub(super) enum Core {
+    /// Show what apply would do, with diffs
+    Plan(plan::Args),
+    /// Make the files as declared
+    Apply(apply::Args),
+    /// Fail unless everything is as declared
+    Drift(drift::Args),
+    /// List the generations, or show what one changed
+    History(history::Args),
+    /// Undo the last command, or go back to an earlier generation
+    Rollback(rollback::Args),
+    /// Remove all that ctrl wrote, and put back what was there before
+    Uninstall(uninstall::Args),
+    /// Take an edit of a destination back to its source
+    Capture(capture::Args),
+    Watch(watch::Args),
+    /// Tell who owns a path, and why
+    Explain(explain::Args),
+    /// Print a file as apply would write it
+    Cat(cat::Args),
+    /// Print the graph of the manifest's nodes
+    Graph(graph::Args),
+    /// Allow the commands that this manifest would run
+    Trust(trust::Args),
+}
+
+pub(super) fn run(command: Command, context: &Context) -> Outcome {
+    match command {
+        Command::Core(command) => run_core(command, context),
+        Command::Clients(args) => clients::run(args, context),
+        Command::Probe(args) => probe::run(args, context),
+        Command::Init(args) => init::run(&args, context),
+        Command::Bootstrap(args) => bootstrap::run(&args, context),
+        Command::Adopt(args) => adopt::run(&args, context),
+        Command::Add(args) => add::run(&args, context),
+        Command::Remove(args) => remove::run(&args, context),
+        Command::Update(args) => update::run(&args, context),
+        Command::Sync(args) => sync::run(&args, context),
+        Command::Status(args) => status::run(&args, context),
+        Command::Migrate => adopt::run(&adopt::Args { dry_run: true, ..Default::default() }, context),
+        Command::SyncSettings { apply, .. } => apply::run(&apply, &context.on(&context.home_workspace()?)),
+        Command::List(args) => list::run(args, context),
+        Command::Search(args) => search::run(args, context),
+        Command::Show(args) => show::run(args, context),
+        Command::Lint(args) => lint::run(args, context),
+        Command::Budget(args) => budget::run(args, context),
+        Command::New(what) => new::run(what, context),
+        Command::Export(command) => export::run(command, context),
+        Command::Secrets(command) => secrets::run(command, context),
+        Command::Shell(args) => shell::run(args, context),
+        Command::VerifyToken(args) => verify_token::run(args, context),
+        Command::Context(args) => context::run(args, context),
+        Command::ShellInit(args) => shell_init::run(args, context),
+        Command::NewClient(args) => new_customer::run(args, context),
+        Command::Doctor(args) => doctor::run(args, context),
+        Command::Hook(command) => hook::run(command, context),
+        Command::Hud(command) => hud::run(command, context),
+        Command::Quality(command) => quality::run(command, context),
+        Command::Attest(args) => attest::run(&args, context),
+        Command::Manual(command) => help::run(command, Cli::command()),
+    }
+}
+
+fn run_core(command: Core, context: &Context) -> Outcome {
+    // This thread takes a share of the parallel work, where it would otherwise hand over and sleep each time.
+    if matches!(command, Core::Plan(_) | Core::Apply(_) | Core::Drift(_)) {
+        let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+    }
+    match command {
+        Core::Plan(args) => plan::run(&args, context),
+        Core::Apply(args) => apply::run(&args, context),
+        Core::Drift(args) => drift::run(&args, context),
+        Core::History(args) => history::run(&args, context),
+        Core::Rollback(args) => rollback::run(&args, context),
+        Core::Uninstall(args) => uninstall::run(&args, context),
+        Core::Capture(args) => capture::run(&args, context),
+        Core::Watch(args) => watch::run(&args, context),
+        Core::Explain(args) => explain::run(&args, context),
+        Core::Cat(args) => cat::run(&args, context),
+        Core::Graph(args) => graph::run(&args, context),
+        Core::Trust(args) => trust::run(&args, context),
+    }
+}

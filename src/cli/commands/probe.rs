@@ -1,0 +1,90 @@
+//! `ctrl probe`
+
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use rayon::prelude::*;
+
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::cli::context::Context;
+use crate::cli::reply::{Outcome, Reply};
+use crate::cli::signals;
+use crate::engine::plan::Action;
+use crate::engine::workspace::{Options, Planned};
+use crate::setup::probe::{Finding, Probe, Started, Subject, table};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The clients to start [default: those of the manifest that are installed]
+    #[arg(value_name = "CLIENT")]
+    clients: Vec<String>,
+    /// Let the clients run your hooks
+    #[arg(long)]
+    hooks: bool,
+    /// Let the clients start your MCP servers
+    #[arg(long)]
+    mcp: bool,
+    /// Stop a client after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: u64,
+}
+
+pub(super) fn run(args: Args, context: &Context) -> Outcome {
+    let workspace = context.workspace()?;
+    let Planned { plan, declaration, .. } = workspace.plan_in_full(&Options::default())?;
+    let pending = plan.changes().iter().filter(|change| change.is_drift && change.action != Action::None);
+    let interrupted = signals::interrupted()?;
+    let probe = Probe {
+        machine: &context.machine,
+        scope: &workspace.scope,
+        catalogue: &declaration.catalogue,
+        outdated: pending.map(|change| workspace.scope.unspell(&change.path)).collect(),
+        started: Started { hooks: args.hooks, mcp: args.mcp },
+        timeout: Duration::from_secs(args.timeout),
+        interrupted: &interrupted,
+    };
+    let (subjects, mut diagnostics) = probe.subjects(&args.clients)?;
+    let findings = examine(&probe, &subjects, context.globals.quiet || context.globals.json)?;
+
+    // Clients that read one file have the same to say of it.
+    for diagnostic in findings.iter().flat_map(|finding| &finding.diagnostics) {
+        if diagnostics.iter().all(|known| known.message != diagnostic.message) {
+            diagnostics.push(diagnostic.clone());
+        }
+    }
+    let has_gap = findings.iter().any(Finding::has_gap);
+    if has_gap && !probe.outdated.is_empty() {
+        let note = Diagnostic::note("ctrl::probe::drift", "the files are not as the manifest declares them");
+        diagnostics.push(note.hint("`ctrl plan` shows how they differ, and `ctrl apply` mends them"));
+    }
+    let redactor = context.redactor();
+    Ok(Reply::report(table::text(&findings, &redactor))
+        .field("clients", table::json(&findings, &redactor))
+        .diagnostics(diagnostics)
+        .failing_if(has_gap))
+}
+
+/// Runs a client on each core, with a line of progress for each on a terminal.
+fn examine(probe: &Probe, subjects: &[Subject], is_silent: bool) -> Result<Vec<Finding>> {
+    let target = if is_silent { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+    let progress = MultiProgress::with_draw_target(target);
+    let style = ProgressStyle::with_template("{spinner} {prefix:9} {msg}");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let line = |subject: &Subject| {
+        let line =
+            progress.add(ProgressBar::new_spinner().with_style(style.clone()).with_prefix(subject.name()));
+        line.set_message("waiting");
+        line
+    };
+    let lines: Vec<_> = subjects.iter().map(line).collect();
+    let findings = subjects.par_iter().zip(&lines).with_max_len(1).map(|(subject, line)| {
+        line.set_message("running");
+        line.enable_steady_tick(Duration::from_millis(100));
+        let finding = probe.examine(subject);
+        line.finish_with_message("done");
+        finding
+    });
+    let findings = findings.collect();
+    let _ = progress.clear();
+    findings
+}

@@ -1,0 +1,7 @@
+//! What several commands share.
+
+pub(super) mod dotfiles;
+pub(super) mod exec;
+pub(super) mod home;
+pub(super) mod library;
+pub(super) mod project;

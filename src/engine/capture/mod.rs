@@ -1,0 +1,244 @@
+//! Takes an edit of a destination back to its source, as a plan that writes sources.
+
+mod edits;
+mod keys;
+mod lines;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::base::conditions::{Answers, Surroundings};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::digest::Digest;
+use crate::base::{limits, paths};
+use crate::engine::model::{Claim, Data, Entry, Mode, Spot, Want};
+use crate::engine::plan::{Change, Plan, Side, State};
+use crate::engine::source::{self, Reader};
+use crate::engine::state::Stamps;
+use crate::engine::workspace::{Declaration, Planned, Workspace};
+use crate::syntax::document::value_digest;
+use crate::syntax::kdl::{Node, edit};
+use edits::Edits;
+use lines::{Source, Unclear};
+
+fn unclear(change: &Change, why: impl std::fmt::Display, hint: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("ctrl::capture::unclear", format!("{} cannot be captured: {why}", change.path))
+        .hint(hint)
+}
+
+fn template_tags(text: &str) -> usize {
+    ["{{", "{%", "{#"].iter().map(|tag| text.matches(tag).count()).sum()
+}
+
+/// The plan that captures each edit that `is_chosen`. `secrets` are values that no tracked file may gain.
+pub(crate) fn plan(
+    workspace: &Workspace,
+    planned: Planned,
+    is_chosen: impl Fn(&Change) -> bool,
+    secrets: &[String],
+) -> Result<Plan, Failure> {
+    let Planned { mut plan, declaration, .. } = planned;
+    let surroundings = Surroundings::assuming(&workspace.machine, Answers::new());
+    let stamps = Stamps::load(workspace.store.stamps.clone(), workspace.scope.comparison());
+    let reader = Reader::new(&workspace.scope, &surroundings, &stamps, None);
+    let mut capture = Capture { workspace, declaration: &declaration, edits: Edits::new(workspace, &reader) };
+    let (mut next, mut problems) = (plan.before.ledger.clone(), Vec::new());
+    let is_edit = |change: &&Change| {
+        matches!(change.state, State::Modified | State::Unmanaged | State::Kept) && change.origin.is_some()
+    };
+    for change in plan.changes.iter().filter(is_edit).filter(|change| is_chosen(change)) {
+        let entry = next.entries.iter_mut().find(|entry| entry.place() == (&change.path, &change.spot));
+        match (capture.change(change, entry.as_deref()), entry) {
+            (Err(problem), _) => problems.push(problem),
+            // The edit is now what is declared, so it counts as what ctrl last wrote.
+            (Ok((hash, mode)), Some(entry)) => {
+                *entry = Entry { hash, mode: mode.or(entry.mode), other_hashes: Vec::new(), ..entry.clone() };
+                if entry.adopted {
+                    // It is a later edit of the user's own original, which uninstall keeps.
+                    (entry.found, entry.displaced) = (true, None);
+                }
+            }
+            (Ok(_), None) => {}
+        }
+    }
+    let is_deleted =
+        |change: &&Change| change.state == State::Missing && next.get(&change.path, &change.spot).is_some();
+    for change in plan.changes.iter().filter(is_deleted).filter(|change| is_chosen(change)) {
+        let what = if change.key().is_empty() {
+            "it".to_owned()
+        } else {
+            format!("something under {}", change.key().join("."))
+        };
+        problems.push(unclear(
+            change,
+            format!("{what} was deleted"),
+            "remove it from its source by hand, or `ctrl apply` writes it again",
+        ));
+    }
+    Failure::check(problems)?;
+    (plan.writes, plan.changes) = capture.edits.finish(secrets)?;
+    Ok(Plan { next, moves: Vec::new(), diagnostics: Vec::new(), clean: 0, ..plan })
+}
+
+struct Capture<'a> {
+    workspace: &'a Workspace,
+    declaration: &'a Declaration,
+    edits: Edits<'a>,
+}
+
+impl<'a> Capture<'a> {
+    fn claim_on(&self, path: &Utf8Path, spot: &Spot) -> Option<&'a Claim> {
+        let mut claims: Vec<_> = self.declaration.claims().filter(|claim| claim.path == path).collect();
+        crate::engine::plan::clash::settle(&mut claims);
+        claims.into_iter().find(|claim| claim.want.spot() == *spot)
+    }
+
+    fn node(&self, claim: &Claim) -> &'a Node {
+        self.declaration.units[claim.by.unit].head()
+    }
+
+    fn spell(&self, source: &Utf8Path) -> String {
+        source::spell(&self.workspace.scope, source)
+    }
+
+    /// Gives the hash of what is on disk, and a file's mode if that is captured too.
+    fn change(&mut self, change: &Change, entry: Option<&Entry>) -> Result<(Digest, Option<Mode>)> {
+        let scope = &self.workspace.scope;
+        let by_hand = "change the manifest by hand";
+        let claim = self.claim_on(&scope.unspell(&change.path), &change.spot);
+        let claim =
+            claim.ok_or_else(|| unclear(change, change.reason.unwrap_or("nothing declares it"), by_hand))?;
+        if entry.is_some_and(|entry| !entry.lists(claim.want.digest())) {
+            let hint = "`ctrl plan` shows the difference; merge it by hand, then run `ctrl apply --force`";
+            return Err(claim.blame(unclear(
+                change,
+                "its source has changed too, by an edit or by another capture",
+                hint,
+            )));
+        }
+        let captured = match (&claim.want, &change.before) {
+            (Want::Part(part), Side::Value(value)) => {
+                self.key(change, claim, part, value).map(|()| (value_digest(value), None))
+            }
+            (Want::Block { text, .. }, Side::Text(edited)) => {
+                self.text(change, claim, text, edited).map(|()| (Digest::of(edited), None))
+            }
+            (Want::File(content), Side::File { data, mode }) => {
+                let (edited, is_executable) = (data.read(limits::TEXT_BYTES)?, mode & 0o100 != 0);
+                let hash = scope.comparison().of_bytes(&edited);
+                match (&content.data, content.mode) {
+                    (_, Mode::Exact(bits)) if bits != *mode => {
+                        Err(unclear(change, format!("its mode is now {mode:o}"), "change `mode=` by hand"))
+                    }
+                    (Data::Disk(source), Mode::Like { .. }) => self
+                        .copy(change, source, edited, Some(is_executable))
+                        .map(|()| (hash, Some(Mode::executable_if(is_executable)))),
+                    (Data::Disk(source), Mode::Exact(_)) => {
+                        self.copy(change, source, edited, None).map(|()| (hash, None))
+                    }
+                    (_, declared) if !declared.admits(*mode) => {
+                        Err(unclear(change, "its execute bit has changed", "change that in the source"))
+                    }
+                    _ if entry.is_none() && self.node(claim).name != "file" => {
+                        let hint =
+                            "move its text into a source or the overlay, then run `ctrl apply --force`";
+                        Err(unclear(
+                            change,
+                            "ctrl never wrote it, so its lines are from none of the sources",
+                            hint,
+                        ))
+                    }
+                    (rendered, _) => {
+                        let rendered = paths::decode(rendered.read(limits::TEXT_BYTES)?, &change.path)?;
+                        self.text(change, claim, &rendered, &paths::decode(edited, &change.path)?)
+                            .map(|()| (hash, None))
+                    }
+                }
+            }
+            _ => Err(unclear(change, "it is not the kind of thing that is declared there", by_hand)),
+        };
+        captured.map_err(|problem| claim.blame(problem))
+    }
+
+    fn foreign(&self, change: &Change, source: &Utf8Path) -> Diagnostic {
+        let hint =
+            "copy that source into your repository and give its node override=#true, or use the overlay";
+        unclear(change, format!("the edit is to {}, which is not yours", self.spell(source)), hint)
+    }
+
+    fn copy(
+        &mut self,
+        change: &Change,
+        source: &Utf8Path,
+        edited: Vec<u8>,
+        is_executable: Option<bool>,
+    ) -> Result<()> {
+        if !self.edits.is_editable(source) {
+            return Err(self.foreign(change, source));
+        }
+        self.edits.replace(change, source, edited, is_executable)
+    }
+
+    fn text(&mut self, change: &Change, claim: &Claim, rendered: &str, edited: &str) -> Result<()> {
+        let node = self.node(claim);
+        let is_template = node.flag("template") || node.children.iter().any(|child| child.flag("template"));
+        if is_template && template_tags(edited) > template_tags(rendered) {
+            return Err(unclear(
+                change,
+                "the new text would be read as template syntax",
+                "edit the template by hand",
+            ));
+        }
+        let inline = node.prop("text");
+        let sources = match inline {
+            Some(text) => vec![Source { text: text.text().to_owned(), is_editable: true }],
+            None => claim.made_from.iter().map(|path| self.source(path)).collect::<Result<_>>()?,
+        };
+        let names = || {
+            let files = claim.made_from.iter().map(|path| self.spell(path));
+            files.chain(inline.map(|text| text.origin.to_string())).collect::<Vec<_>>().join(", ")
+        };
+        let rewritten = lines::map_back(&sources, rendered, edited).map_err(|why| match why {
+            Unclear::Generated(line) => unclear(
+                change,
+                format!("line {line} is one that ctrl made"),
+                format!("edit the source by hand: {}", names()),
+            ),
+            Unclear::Straddles(line) => unclear(
+                change,
+                format!("the edit at line {line} spans two sources"),
+                format!("edit them by hand: {}", names()),
+            ),
+            Unclear::Foreign(index) => self.foreign(change, &claim.made_from[index]),
+        })?;
+        for (index, new) in rewritten.into_iter().enumerate().filter_map(|(index, new)| Some((index, new?))) {
+            if let Some(text) = inline {
+                self.edits.splice(change, &text.origin, format!("text={}", edit::quote(&new)))?;
+            } else if let Some((producer, _)) = self.producer(&claim.made_from[index]) {
+                self.text(change, producer, &sources[index].text, &new)?;
+            } else {
+                self.edits.replace(change, &claim.made_from[index], new.into_bytes(), None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The node that renders a source, if one does, and what it renders.
+    fn producer(&self, source: &Utf8Path) -> Option<(&'a Claim, &'a Data)> {
+        let claim = self.claim_on(source, &Spot::Whole).filter(|claim| !claim.once)?;
+        match &claim.want {
+            Want::File(content) => Some((claim, &content.data)),
+            _ => None,
+        }
+    }
+
+    fn source(&self, path: &Utf8PathBuf) -> Result<Source> {
+        let bytes = match self.producer(path) {
+            Some((_, data)) => data.read(limits::TEXT_BYTES)?,
+            None => self.edits.original(path)?,
+        };
+        Ok(Source {
+            text: paths::decode(bytes, self.spell(path))?,
+            is_editable: self.edits.is_editable(path),
+        })
+    }
+}

@@ -1,0 +1,243 @@
+//! Who gets what: `exclude`, `accept-loss`, `substitute` and `ctrl:only` markers.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::item::{Body, Item};
+use super::registry::Registry;
+use crate::base::diagnostic::{Diagnostic, did_you_mean};
+use crate::clients::words;
+use crate::engine::resource::Lowering;
+use crate::syntax::kdl::Node;
+use crate::syntax::markdown::text::{self, matches_wildcard};
+
+const MARKER: &str = "<!--";
+
+/// A name in an `exclude` or `accept-loss` node.
+struct Selector<'a> {
+    child: &'a Node,
+    pattern: &'a str,
+    /// Its `fanout` node, if that has a matching item. Otherwise it reaches the items of all.
+    only_in: Option<usize>,
+}
+
+/// `deploy`, `skill:deploy` and `de*` all name the skill `deploy`.
+pub(crate) fn is_named(item: &Item, pattern: &str) -> bool {
+    let pattern =
+        pattern.strip_prefix(item.kind.noun()).and_then(|rest| rest.strip_prefix(':')).unwrap_or(pattern);
+    let other_name = match &item.body {
+        Body::Instructions { .. } => item.source.file_name(),
+        Body::Hook(hook) => Some(hook.event.as_str()),
+        Body::Permission(rule) => Some(rule.decision),
+        _ => None,
+    };
+    std::iter::once(item.name.as_str()).chain(other_name).any(|name| matches_wildcard(pattern, name))
+}
+
+fn is_for(child: &Node, client: &str) -> bool {
+    child.prop("for").is_none() || words(child, "for").any(|named| named == client)
+}
+
+pub(super) struct Audience<'a> {
+    /// Each with the number of its `fanout` node.
+    substitutes: Vec<(usize, &'a Node)>,
+    selectors: Vec<Selector<'a>>,
+    /// The files that each node reads. An item that two nodes read is both of theirs.
+    sources: Vec<HashSet<&'a str>>,
+}
+
+/// A text as one client should get it.
+pub(super) struct Shaped<'t> {
+    pub text: Cow<'t, str>,
+    /// Whether the source says something else to this client, and not just with markers around it.
+    pub is_altered: bool,
+}
+
+impl<'a> Audience<'a> {
+    pub fn new(fanouts: &'a [&'a Node], items: &'a [Item], registry: &Registry, cx: &mut Lowering) -> Self {
+        let mut selectors = Vec::new();
+        let children =
+            fanouts.iter().enumerate().flat_map(|(at, node)| node.children.iter().map(move |c| (at, c)));
+        let substitutes = children.clone().filter(|(_, child)| child.name == "substitute").collect();
+        for (node, child) in children {
+            for name in words(child, "for") {
+                cx.attempt(&child.origin, registry.check(name));
+            }
+            if child.name == "substitute" && child.arg(0).is_empty() {
+                cx.report(
+                    Diagnostic::error("ctrl::manifest::value", "there is no text to replace")
+                        .at(&child.origin),
+                );
+            }
+            for entry in child.args.iter().filter(|_| child.name == "exclude" || child.name == "accept-loss")
+            {
+                let pattern = entry.text();
+                let matching = || items.iter().filter(|item| is_named(item, pattern));
+                if matching().next().is_none() && !pattern.contains('*') {
+                    let near = did_you_mean(pattern, items.iter().map(|item| item.name.as_str()));
+                    let problem = Diagnostic::warning(
+                        "ctrl::fanout::unknown_item",
+                        format!("nothing is named `{pattern}`"),
+                    );
+                    cx.report(Diagnostic { hint: near, ..problem }.at(&entry.origin));
+                }
+                let only_in = matching().any(|item| item.node == node).then_some(node);
+                selectors.push(Selector { child, pattern, only_in });
+            }
+        }
+        let mut sources = vec![HashSet::new(); fanouts.len()];
+        for item in items {
+            sources[item.node].insert(item.source.as_str());
+        }
+        Self { substitutes, selectors, sources }
+    }
+
+    fn reads(&self, node: usize, item: &Item) -> bool {
+        self.sources[node].contains(item.source.as_str())
+    }
+
+    fn covers(&self, selector: &Selector, item: &Item) -> bool {
+        is_named(item, selector.pattern) && selector.only_in.is_none_or(|node| self.reads(node, item))
+    }
+
+    fn selected<'s>(&'s self, verb: &'s str, item: &'s Item) -> impl Iterator<Item = &'a Node> + 's {
+        let found = self
+            .selectors
+            .iter()
+            .filter(move |selector| selector.child.name == verb && self.covers(selector, item));
+        found.map(|selector| selector.child)
+    }
+
+    pub fn excludes(&self, item: &Item, client: &str) -> bool {
+        self.selected("exclude", item).any(|child| is_for(child, client))
+    }
+
+    pub fn accepts_loss(&self, item: &Item, client: &str) -> bool {
+        self.selected("accept-loss", item).any(|child| is_for(child, client))
+    }
+
+    fn substitutes(&self, item: &Item) -> impl Iterator<Item = &'a Node> {
+        self.substitutes.iter().filter(|(node, _)| self.reads(*node, item)).map(|(_, child)| *child)
+    }
+
+    /// False if [`Self::shape`] leaves the item's own text as it is, for every client.
+    pub fn may_reshape(&self, item: &Item) -> bool {
+        item.markdown().is_some_and(|source| has_comment(&source.text))
+            || self.substitutes(item).next().is_some()
+    }
+
+    /// `text`, which is `item`'s or imported by it, as `client` should get it.
+    pub fn shape<'t>(&self, text: &'t str, item: &Item, client: &str) -> Shaped<'t> {
+        let mut shaped = unmarked(text, client);
+        for child in self.substitutes(item).filter(|child| is_for(child, client)) {
+            if shaped.text.contains(child.arg(0)) {
+                shaped =
+                    Shaped { text: shaped.text.replace(child.arg(0), child.arg(1)).into(), is_altered: true };
+            }
+        }
+        shaped
+    }
+}
+
+/// `text` without its markers, and without what they keep from `client`.
+pub(crate) fn only_for(text: &str, client: &str) -> String {
+    unmarked(text, client).text.into_owned()
+}
+
+fn unmarked<'t>(text: &'t str, client: &str) -> Shaped<'t> {
+    let sections = sections(text).unwrap_or_default();
+    if sections.is_empty() {
+        return Shaped { text: text.into(), is_altered: false };
+    }
+    let (mut kept, mut at) = (String::new(), 0);
+    for section in &sections {
+        kept.push_str(&text[at..section.outer.start]);
+        if section.clients.contains(&client) {
+            kept.push_str(&text[section.inner.clone()]);
+        }
+        at = section.outer.end;
+    }
+    let is_altered = sections.iter().any(|section| !section.clients.contains(&client));
+    Shaped { text: (kept + &text[at..]).into(), is_altered }
+}
+
+/// Text between `<!-- ctrl:only … -->` and `<!-- ctrl:end -->`.
+struct Section<'t> {
+    clients: Vec<&'t str>,
+    inner: Range<usize>,
+    outer: Range<usize>,
+}
+
+fn has_comment(text: &str) -> bool {
+    memchr::memchr_iter(b'<', text.as_bytes()).any(|at| text[at..].starts_with(MARKER))
+}
+
+/// The marked sections of `text`, or where a marker is out of place and why.
+fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
+    let mut found = Vec::new();
+    if !has_comment(text) {
+        return Ok(found);
+    }
+    let mut open: Option<Section> = None;
+    for span in text::prose(text) {
+        for (at, _) in text[span.clone()].match_indices(MARKER) {
+            let at = span.start + at;
+            let rest = &text[at + MARKER.len()..span.end];
+            if !rest.trim_start().get(.."ctrl:".len()).is_some_and(|word| word.eq_ignore_ascii_case("ctrl:"))
+            {
+                continue;
+            }
+            let Some((inside, _)) = rest.split_once("-->") else { break };
+            let marker = with_its_line(text, at..at + MARKER.len() + inside.len() + "-->".len());
+            let mut words = inside.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+            match (words.next().map(str::to_lowercase).as_deref(), words.collect::<Vec<_>>(), &open) {
+                (Some("ctrl:only"), _, Some(_)) => return Err((at, "`ctrl:only` stands inside another")),
+                (Some("ctrl:only"), clients, None) if clients.is_empty() => {
+                    return Err((at, "`ctrl:only` names no client"));
+                }
+                (Some("ctrl:only"), clients, None) => {
+                    open = Some(Section { clients, inner: marker.end..marker.end, outer: marker });
+                }
+                // With a name after it, the marker ends a block that ctrl wrote.
+                (Some("ctrl:end"), name, _) if name.is_empty() => {
+                    let mut section = open.take().ok_or((at, "`ctrl:end` has no `ctrl:only` before it"))?;
+                    (section.inner.end, section.outer.end) =
+                        (marker.start.max(section.inner.start), marker.end);
+                    found.push(section);
+                }
+                _ => {}
+            }
+        }
+    }
+    open.map_or(Ok(found), |section| Err((section.outer.start, "`ctrl:only` has no `ctrl:end`")))
+}
+
+/// `span`, or its whole line if nothing else is on it.
+pub(super) fn with_its_line(text: &str, span: Range<usize>) -> Range<usize> {
+    let before = text[..span.start].trim_end_matches([' ', '\t']);
+    let after = text[span.end..].trim_start_matches([' ', '\t']);
+    if (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n')) {
+        before.len()..text.len() - after.strip_prefix('\n').unwrap_or(after).len()
+    } else {
+        span
+    }
+}
+
+/// A wrong marker would send text to the wrong client, so it is an error.
+pub(super) fn check_markers(text: &str, name: &str, registry: &Registry) -> Result<(), Diagnostic> {
+    let place = |at: usize| format!("{name}:{}", text[..at].matches('\n').count() + 1);
+    let sections = sections(text).map_err(|(at, problem)| {
+        Diagnostic::error("ctrl::fanout::marker", format!("{}: {problem}", place(at)))
+            .hint("write `<!-- ctrl:only codex gemini -->`, the text, then `<!-- ctrl:end -->`")
+    })?;
+    let mut named = sections
+        .iter()
+        .flat_map(|section| section.clients.iter().map(|client| (client, section.outer.start)));
+    named.try_for_each(|(client, at)| {
+        registry.check(client).map_err(|problem| Diagnostic {
+            message: format!("{}: {}", place(at), problem.message),
+            ..problem
+        })
+    })
+}

@@ -1,0 +1,77 @@
+//! What was fanned out, for the commands that show or check it.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+
+use super::item::Item;
+use crate::clients::Client;
+
+#[derive(Default)]
+pub(crate) struct Catalogue {
+    /// In manifest order, without those that were overridden.
+    pub items: Vec<Item>,
+    /// One for each chosen client.
+    pub receptions: Vec<Reception>,
+    /// The `client` nodes of the manifest, chosen or not.
+    pub defined: Vec<Arc<Client>>,
+}
+
+impl Catalogue {
+    /// Keeps the items at the sorted indices `live`, and renumbers the references to them.
+    pub(super) fn of(
+        items: Vec<Item>,
+        live: &[usize],
+        mut receptions: Vec<Reception>,
+        defined: Vec<Arc<Client>>,
+    ) -> Self {
+        let renumber = |item: &mut usize| *item = live.partition_point(|earlier| earlier < item);
+        for reception in &mut receptions {
+            reception.deliveries.sort_by_key(|delivery| delivery.item);
+            reception.deliveries.iter_mut().for_each(|delivery| renumber(&mut delivery.item));
+            reception.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
+        }
+        let items = items.into_iter().enumerate().filter(|(at, _)| live.binary_search(at).is_ok());
+        Self { items: items.map(|(_, item)| item).collect(), receptions, defined }
+    }
+}
+
+/// What one client should receive.
+pub(crate) struct Reception {
+    pub client: Arc<Client>,
+    /// An item that is excluded or left out has none.
+    pub deliveries: Vec<Delivery>,
+    /// Every text in its context from the first turn, once each: instructions, their imports,
+    /// unscoped rules and the index of scoped ones. The listing of skills is not among them.
+    pub always_loaded: Vec<Loaded>,
+}
+
+pub(crate) struct Delivery {
+    /// An index into [`Catalogue::items`].
+    pub item: usize,
+    /// The file that the client reads it from, which may be the source itself.
+    pub via: Utf8PathBuf,
+    pub loading: Loading,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Loading {
+    /// Its text is in [`Reception::always_loaded`].
+    Always,
+    /// The model is told of it, under this name, from the first turn: a skill, a command that the
+    /// client takes for one, or an agent.
+    Listed(String),
+    /// When a path matches, or the user asks.
+    OnDemand,
+    /// It configures the client.
+    Setting,
+}
+
+pub(crate) struct Loaded {
+    /// The item that it belongs to; none for the index of scoped rules.
+    pub item: Option<usize>,
+    /// The item's file, or one that it imports.
+    pub source: Utf8PathBuf,
+    pub via: Utf8PathBuf,
+    pub text: String,
+}

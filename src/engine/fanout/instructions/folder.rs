@@ -1,0 +1,253 @@
+//! The instruction files of one folder: what each client wants, and what is there already.
+
+use std::collections::HashMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::layout::{Channel, File, Layout, Piece, Reader, State};
+use super::{Form, Passage};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::digest::{Digest, plain_text};
+use crate::base::{limits, paths};
+use crate::clients::{in_scope, words};
+use crate::engine::fanout::Fanout;
+use crate::engine::fanout::audience::Shaped;
+use crate::engine::fanout::imports::{Chunk, Importer};
+use crate::engine::fanout::item::{Body, Kind};
+use crate::engine::fanout::output::Output;
+use crate::engine::fanout::target::Place;
+use crate::engine::resource::Lowering;
+
+/// Numbers the files whose text is in play. In a project, a link and its target are one file.
+#[derive(Default)]
+pub(super) struct Files {
+    numbers: HashMap<Utf8PathBuf, usize>,
+    pub paths: Vec<Utf8PathBuf>,
+}
+
+impl Files {
+    fn find(&self, path: &Utf8Path, cx: &Lowering) -> Option<usize> {
+        let by_link = || cx.sources.reader.real(path).ok().filter(|_| cx.scope.is_project);
+        self.numbers.get(path).or_else(|| self.numbers.get(&by_link()?)).copied()
+    }
+
+    fn number(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
+        if let Some(&known) = self.numbers.get(path) {
+            return known;
+        }
+        let real = cx
+            .sources
+            .reader
+            .real(path)
+            .ok()
+            .filter(|_| cx.scope.is_project)
+            .unwrap_or_else(|| path.to_owned());
+        let number = *self.numbers.entry(real).or_insert(self.paths.len());
+        if number == self.paths.len() {
+            self.paths.push(path.to_owned());
+        }
+        self.numbers.insert(path.to_owned(), number);
+        number
+    }
+}
+
+/// A chunk that a client wants, with the number of its file.
+pub(super) struct Wanted<'a> {
+    pub file: usize,
+    pub chunk: &'a Chunk,
+    pub passage: &'a Passage,
+}
+
+pub(super) struct Folder<'a> {
+    pub fanout: &'a Fanout<'a>,
+    pub name: &'a str,
+    pub files: Files,
+    pub spots: Vec<Utf8PathBuf>,
+    /// For each target: its places in this folder, which are its channels, and what it wants.
+    pub places: Vec<Vec<&'a Place<'a>>>,
+    pub wanted: Vec<Vec<Wanted<'a>>>,
+    pub readers: Vec<Reader>,
+}
+
+/// Returns how many bytes each target reads here, in files that count against a total.
+pub(super) fn lay_out<'a>(
+    fanout: &'a Fanout<'a>,
+    name: &'a str,
+    passages: &'a [Vec<Passage>],
+    output: &mut Output,
+) -> Result<Vec<usize>> {
+    let (files, spots, places, wanted, readers) = Default::default();
+    let mut folder = Folder { fanout, name, files, spots, places, wanted, readers };
+    for (target, passages) in passages.iter().enumerate() {
+        folder.add_reader(target, passages, output.cx)?;
+    }
+    let mut found = folder.sources(output)?;
+    let strangers = folder.files.paths.len();
+    folder.add_strangers(&mut found, output)?;
+    let files = loop {
+        let layout = Layout { readers: &folder.readers, files: folder.files.paths.len(), strangers };
+        let files = layout.solve(&found, |target, channel, pieces| {
+            Digest::of(folder.text(target, channel, pieces, &[]).unwrap_or_default())
+        });
+        // A git-ignored path for overrides is where each person keeps their own.
+        let is_personal = |file: &File| match file.state {
+            State::Written(target, channel) if folder.places[target][channel].node.flag("personal") => {
+                Some((target, channel))
+            }
+            _ => None,
+        };
+        let mut personal = files
+            .iter()
+            .zip(&folder.spots)
+            .filter_map(|(file, path)| Some((is_personal(file.as_ref()?)?, path)));
+        match personal.find(|(_, path)| output.is_git_ignored(path)) {
+            Some(((target, channel), _)) => folder.readers[target].channels[channel].is_writable = false,
+            None => break files,
+        }
+    };
+    let sizes = (0..files.len())
+        .map(|spot| folder.write(spot, &files, strangers, output))
+        .collect::<Result<Vec<_>>>()?;
+    let files: Vec<_> = files.iter().map(Option::as_ref).collect();
+    Ok((0..passages.len()).map(|target| folder.account(target, &files, &sizes, strangers, output)).collect())
+}
+
+impl<'a> Folder<'a> {
+    fn spot(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
+        let path = match paths::below(path, &cx.scope.root).filter(|_| !self.name.is_empty()) {
+            Some(rest) => cx.scope.root.join(self.name).join(rest),
+            None => path.to_owned(),
+        };
+        self.spots.iter().position(|known| *known == path).unwrap_or_else(|| {
+            self.spots.push(path);
+            self.spots.len() - 1
+        })
+    }
+
+    fn add_reader(&mut self, target: usize, passages: &'a [Passage], cx: &Lowering) -> Result<()> {
+        let places = self.fanout.targets[target].places(Kind::Instructions);
+        let places: Vec<_> =
+            places.filter(|place| self.name.is_empty() || !place.node.flag("root-only")).collect();
+        let mut channels = Vec::new();
+        for place in &places {
+            let hiding = in_scope(words(place.node, "unless"), cx.scope.is_project);
+            channels.push(Channel {
+                spot: self.spot(&place.path, cx),
+                hidden_by: hiding
+                    .map(|written| Ok(self.spot(&cx.place(written)?, cx)))
+                    .collect::<Result<_>>()?,
+                is_writable: place.is_own,
+                is_usual: place.node.flag("usual"),
+                follows_imports: place.node.prop("imports").is_some(),
+                is_merged: place.is_merged,
+            });
+        }
+        let mut reader = Reader { wants: Vec::new(), own: 0, channels };
+        let mut wanted: Vec<Wanted> = Vec::new();
+        // A file that two passages import belongs to the first.
+        let mut owners = HashMap::new();
+        for (at, passage) in passages.iter().enumerate() {
+            for chunk in &passage.chunks {
+                let file = self.files.number(&chunk.file, cx);
+                if !owners.contains_key(&file) {
+                    reader.wants.push(Piece { file, variant: chunk.variant });
+                }
+                if *owners.entry(file).or_insert(at) == at {
+                    wanted.push(Wanted { file, chunk, passage });
+                }
+            }
+            if !matches!(passage.form, Form::Rule | Form::Index) {
+                reader.own = reader.wants.len();
+            }
+        }
+        self.readers.push(reader);
+        self.places.push(places);
+        self.wanted.push(wanted);
+        Ok(())
+    }
+
+    /// The spots that hold a source: an item's file, a file that one imports, or a link to either.
+    fn sources(&mut self, output: &mut Output) -> Result<Vec<Option<File>>> {
+        let cx = &mut *output.cx;
+        for item in self.fanout.items {
+            if let Body::Instructions { text, folder, .. } = &item.body
+                && folder == self.name
+            {
+                self.files.number(&item.source, cx);
+                warn_if_flattened(&item.source, &text.text, cx);
+            }
+        }
+        let mut found = Vec::new();
+        for path in &self.spots {
+            let Some(source) = self.files.find(path, cx).map(|file| self.files.paths[file].clone()) else {
+                found.push(None);
+                continue;
+            };
+            let text = cx.sources.text(&source)?.unwrap_or_default();
+            let importer = Importer {
+                sources: &cx.sources,
+                registry: self.fanout.registry,
+                shape: &|text| Shaped { text: text.into(), is_altered: false },
+                destination: None,
+            };
+            let files = importer.expand(&source, &text)?.files();
+            let mut pieces: Vec<_> =
+                files.iter().map(|file| Piece { file: self.files.number(file, cx), variant: None }).collect();
+            let imported = pieces.split_off(1);
+            found.push(Some(File { pieces, imported, digest: Some(digest_of(&text)), state: State::Source }));
+        }
+        Ok(found)
+    }
+
+    /// Files that are neither sources nor ctrl's. One with a source's text counts as a copy of it.
+    fn add_strangers(&mut self, found: &mut [Option<File>], output: &mut Output) -> Result<()> {
+        if self.readers.iter().all(|reader| reader.wants.is_empty()) {
+            return Ok(());
+        }
+        for (spot, path) in self.spots.iter().enumerate() {
+            let is_document = self
+                .places
+                .iter()
+                .flatten()
+                .any(|place| place.path == *path && place.node.prop("key").is_some());
+            let cx = &mut *output.cx;
+            if is_document || found[spot].is_some() || !cx.sources.discovers(path)? {
+                continue;
+            }
+            // Read past `sources`, to which it would become a source that must not be claimed.
+            let bytes = cx.sources.reader.bytes(path, limits::TEXT_BYTES)?.unwrap_or_default();
+            let text = plain_text(&String::from_utf8_lossy(&bytes));
+            warn_if_flattened(path, &text, cx);
+            let digest = Some(digest_of(&text));
+            let original = found.iter().flatten().find(|file| file.digest == digest).cloned();
+            let own = || File {
+                pieces: vec![Piece { file: self.files.paths.len(), variant: None }],
+                digest,
+                ..File::default()
+            };
+            found[spot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
+            self.files.paths.push(path.clone());
+        }
+        Ok(())
+    }
+}
+
+/// The digest of a file's text as ctrl would write it.
+pub(super) fn digest_of(text: &str) -> Digest {
+    Digest::of(format!("{}\n", text.trim_matches('\n')))
+}
+
+/// Git checks a link out as a file that holds its target, where the system has no links.
+fn warn_if_flattened(path: &Utf8Path, text: &str, cx: &mut Lowering) {
+    let is_name = text.ends_with(".md") && !text.contains(|c: char| c.is_whitespace() || c == '@');
+    if is_name
+        && matches!(cx.sources.reader.kind(&paths::normalize(&paths::parent(path).join(text))), Ok(Some(_)))
+    {
+        let message = format!(
+            "{} holds only the name {text}, as a link does in a checkout without links",
+            cx.scope.spell(path)
+        );
+        let hint = "keep the text in a real CLAUDE.md, and let `ctrl apply --force` write the other files";
+        cx.report(Diagnostic::warning("ctrl::fanout::flattened_link", message).hint(hint));
+    }
+}

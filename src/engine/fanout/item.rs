@@ -1,0 +1,131 @@
+//! What a source declares, in terms of no client.
+
+use std::collections::BTreeMap;
+
+use camino::Utf8PathBuf;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::base::diagnostic::Origin;
+pub(crate) use crate::clients::Kind;
+use crate::engine::model::Content;
+use crate::syntax::markdown::text::Markdown;
+
+pub(crate) struct Item {
+    pub kind: Kind,
+    /// A rule or command in a sub-folder has a `/` in its name. Instructions are named by their path.
+    pub name: String,
+    /// The file that declares it; for a skill, its `SKILL.md`.
+    pub source: Utf8PathBuf,
+    /// The `fanout` node, or its child, that brought it in.
+    pub origin: Origin,
+    /// Which of the `fanout` nodes that is.
+    pub(super) node: usize,
+    pub body: Body,
+}
+
+pub(crate) enum Body {
+    /// `folder` is empty for instructions that hold everywhere.
+    Instructions {
+        text: Markdown,
+        folder: String,
+        role: Role,
+    },
+    /// A rule, command or agent.
+    Text(Markdown),
+    /// `files` are the others in its folder; `real` is that folder with links followed.
+    Skill {
+        text: Markdown,
+        files: Vec<(String, Content)>,
+        real: Utf8PathBuf,
+    },
+    Server(Server),
+    Hook(Hook),
+    Permission(Permission),
+    Setting(Value),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Main,
+    /// From `refs`: a client that can follow a reference gets one in place of the text.
+    Reference,
+    Overlay,
+}
+
+pub(super) const ALLOW_RULES: &str = "permission:allow";
+
+impl Item {
+    /// As `exclude` and `accept-loss` name it.
+    pub(super) fn selector(&self) -> String {
+        match &self.body {
+            Body::Permission(rule) if rule.decision == "allow" => ALLOW_RULES.to_owned(),
+            _ => format!("{}:{}", self.kind.noun(), self.name),
+        }
+    }
+
+    pub fn markdown(&self) -> Option<&Markdown> {
+        match &self.body {
+            Body::Instructions { text, .. } | Body::Text(text) | Body::Skill { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    /// As messages name it: ``skill `deploy` ``.
+    pub fn label(&self) -> String {
+        match &self.body {
+            // They share one fate, and there can be hundreds.
+            Body::Permission(rule) if rule.decision == "allow" => "every `allow` rule".to_owned(),
+            _ => format!("{} `{}`", self.kind.noun(), self.name),
+        }
+    }
+}
+
+/// An MCP server. Its texts may hold `${VARIABLE}` references, which are never expanded here.
+#[derive(Clone, Deserialize, PartialEq)]
+pub(crate) struct Server {
+    #[serde(rename = "type")]
+    pub transport: Option<String>,
+    pub command: Option<String>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub url: Option<String>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+/// One handler of one event.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Hook {
+    pub event: String,
+    pub matcher: Option<String>,
+    pub handler: Map<String, Value>,
+}
+
+impl Hook {
+    pub fn command(&self) -> Option<&str> {
+        self.handler.get("command")?.as_str()
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Permission {
+    /// `allow`, `ask` or `deny`.
+    pub decision: &'static str,
+    pub tool: String,
+    /// What stands in the brackets of `Tool(…)`.
+    pub pattern: Option<String>,
+}
+
+impl Permission {
+    pub(super) fn parse(decision: &'static str, rule: &str) -> Self {
+        let bracketed = rule.trim().strip_suffix(')').and_then(|rule| rule.split_once('('));
+        let (tool, pattern) = bracketed.unwrap_or((rule.trim(), ""));
+        let pattern = Some(pattern.trim()).filter(|pattern| !["", "*"].contains(pattern));
+        Self { decision, tool: tool.to_owned(), pattern: pattern.map(str::to_owned) }
+    }
+}

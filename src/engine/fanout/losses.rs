@@ -1,0 +1,110 @@
+//! What a client does not get as declared, gathered into a few warnings.
+
+use camino::Utf8PathBuf;
+
+use super::item::ALLOW_RULES;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::scope::Scope;
+use crate::base::style::count;
+
+/// How many are spelled out in a message. `--verbose` shows the rest.
+const SPELLED_OUT: usize = 2;
+
+pub(super) enum Shortfall {
+    /// Left out, because it would gain powers.
+    Withheld(String),
+    /// Left out, because the client has no way to take it.
+    Unsupported(String),
+    /// Delivered, without this.
+    Dropped(String),
+    /// The client reads a text that is not meant for it, or that it does not keep to.
+    Leak {
+        via: Utf8PathBuf,
+        is_source: bool,
+    },
+    Double(Utf8PathBuf, Utf8PathBuf),
+    Oversize(String),
+}
+
+const LOSS: &str = "ctrl::fanout::loss";
+const LEAK: &str = "ctrl::fanout::leak";
+const DOUBLE: &str = "ctrl::fanout::double";
+const SIZE: &str = "ctrl::fanout::size";
+
+impl Shortfall {
+    pub fn is_loss(&self) -> bool {
+        self.code() == LOSS
+    }
+
+    fn code(&self) -> &'static str {
+        match self {
+            Self::Withheld(_) | Self::Unsupported(_) | Self::Dropped(_) => LOSS,
+            Self::Leak { .. } => LEAK,
+            Self::Double(..) => DOUBLE,
+            Self::Oversize(_) => SIZE,
+        }
+    }
+
+    fn describe(&self, subject: &str, scope: &Scope) -> String {
+        match self {
+            Self::Withheld(reason) | Self::Unsupported(reason) => format!("{subject} is left out: {reason}"),
+            Self::Dropped(what) | Self::Oversize(what) => format!("{subject}: {what}"),
+            Self::Leak { via, .. } => {
+                format!("{subject} is read from {}, which is not meant for it", scope.spell(via))
+            }
+            Self::Double(first, again) => {
+                format!("{subject} arrives twice, by {} and by {}", scope.spell(first), scope.spell(again))
+            }
+        }
+    }
+
+    /// `acceptance` is the node that accepts a loss.
+    fn hint(&self, acceptance: &str) -> Option<String> {
+        let hint = match self {
+            Self::Withheld(_) => {
+                &format!("`{acceptance}` in `fanout` writes it anyway; `exclude` silences this")
+            }
+            Self::Unsupported(_) if acceptance.contains(ALLOW_RULES) => {
+                &format!("`accept-loss {ALLOW_RULES:?}` in `fanout` silences this")
+            }
+            Self::Leak { is_source: true, .. } => {
+                "markers, `exclude` and `substitute` shape only what ctrl writes; move the source to a `fanout from=` folder"
+            }
+            Self::Leak { .. } => "another client needs that file; `exclude` the item for that client too",
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+}
+
+/// One warning for each sort of shortfall that `client` has. Each comes with what it is about, in
+/// words and as a manifest names it.
+pub(super) fn report(
+    client: &str,
+    mut shortfalls: Vec<([String; 2], Shortfall)>,
+    scope: &Scope,
+) -> Vec<Diagnostic> {
+    shortfalls.sort_by_key(|(_, shortfall)| match shortfall {
+        Shortfall::Withheld(_) => 0,
+        Shortfall::Unsupported(_) => 1,
+        _ => 2,
+    });
+    let warning = |code| {
+        let of_code = || shortfalls.iter().filter(|(_, shortfall)| shortfall.code() == code);
+        let mut lines: Vec<_> =
+            of_code().map(|([subject, _], shortfall)| shortfall.describe(subject, scope)).collect();
+        lines.dedup();
+        lines.first()?;
+        let mut message = format!("{client}: {}", lines[..lines.len().min(SPELLED_OUT)].join("; "));
+        let hint = of_code().find_map(|([_, name], shortfall)| {
+            shortfall.hint(&format!("accept-loss {name:?} for={client:?}"))
+        });
+        if lines.len() > SPELLED_OUT {
+            message += &format!("; and {} (--verbose lists all)", count(lines.len() - SPELLED_OUT, "other"));
+        } else {
+            lines.clear();
+        }
+        Some(Diagnostic { hint, ..Diagnostic::warning(code, message).details(lines) })
+    };
+    [LOSS, LEAK, DOUBLE, SIZE].into_iter().filter_map(warning).collect()
+}

@@ -1,0 +1,103 @@
+//! Reads Claude Code's layout and renders it for each client, as claims.
+//!
+//! `read` turns sources into items. `route` renders each item for each client and lets `placement`
+//! choose the fewest files that give it to each once. `instructions` does the same for the text
+//! that is always loaded. `output` makes the claims and reports what was lost.
+
+mod audience;
+mod catalogue;
+mod duplicates;
+mod imports;
+mod instructions;
+mod item;
+mod launcher;
+mod losses;
+mod output;
+pub(crate) mod patch;
+mod placement;
+mod read;
+pub(crate) mod references;
+mod registry;
+mod render;
+mod route;
+pub(crate) mod screen;
+mod secret;
+mod spec;
+mod target;
+mod third_party;
+
+use rayon::prelude::*;
+
+pub(crate) use audience::{is_named, only_for};
+pub(crate) use catalogue::{Catalogue, Delivery, Loading, Reception};
+pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
+pub(crate) use read::{SETTING_SHAPES, SKILL};
+pub(crate) use registry::{known, named};
+pub(crate) use secret::secret_in;
+pub(crate) use spec::SPECS;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::engine::resource::Lowering;
+use crate::syntax::kdl::Node;
+use audience::Audience;
+use output::Output;
+use registry::Registry;
+use target::Target;
+
+/// What every step after reading works from.
+struct Fanout<'a> {
+    nodes: &'a [&'a Node],
+    items: &'a [Item],
+    /// Indices of the items that were not overridden.
+    live: Vec<usize>,
+    targets: &'a [Target<'a>],
+    audience: Audience<'a>,
+    registry: &'a Registry,
+    launcher: Option<launcher::Launcher>,
+}
+
+/// Turns all the nodes of [`SPECS`], in manifest order, into claims.
+pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
+    let nodes =
+        &nodes.iter().copied().filter(|node| third_party::is_trusted_node(node, cx)).collect::<Vec<_>>();
+    let registry = Registry::new(nodes, cx);
+    let fanouts: Vec<_> = nodes.iter().copied().filter(|node| node.name == "fanout").collect();
+    let clients = registry.choose(nodes, cx);
+    let mut items = read::items(&fanouts, &registry, cx);
+    items.retain(|item| third_party::is_trusted(item, cx));
+    third_party::apply_patches(&mut items, &fanouts, cx);
+    if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
+        let problem = Diagnostic::error("ctrl::fanout::no_clients", "`fanout` has no clients to write for");
+        cx.report(problem.hint(r#"add a line such as: clients "claude" "codex""#).at(&first.origin));
+    }
+
+    let mut targets = Vec::new();
+    for client in &clients {
+        Target::new(client, cx)
+            .map(|target| targets.push(target))
+            .unwrap_or_else(|problem| cx.report(problem));
+    }
+    let audience = Audience::new(&fanouts, &items, &registry, cx);
+    let names: Vec<_> = targets.iter().map(Target::name).collect();
+    let live = duplicates::settle(&items, &fanouts, &audience, &names, cx);
+    let launcher = launcher::Launcher::new(&items, cx);
+    let fanout = Fanout {
+        nodes: &fanouts,
+        items: &items,
+        live,
+        targets: &targets,
+        audience,
+        registry: &registry,
+        launcher,
+    };
+
+    let sources = &cx.sources;
+    let routes: Vec<_> = fanout.live.par_iter().map(|&item| route::item(&fanout, item, sources)).collect();
+    let mut output = Output::new(&fanout, cx);
+    let rules = routes.into_iter().flat_map(|route| output.take(route)).collect();
+    instructions::lay_out(&fanout, rules, &mut output);
+    let receptions = output.finish();
+
+    let live = fanout.live;
+    Catalogue::of(items, &live, receptions, registry.defined)
+}

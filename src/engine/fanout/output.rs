@@ -1,0 +1,236 @@
+//! Turns what was routed into claims, warnings and the catalogue.
+
+use std::collections::{BTreeMap, HashSet};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Fanout;
+use super::catalogue::{Delivery, Loading, Reception};
+use super::item::Kind;
+use super::losses::{self, Shortfall};
+use super::render::{ROWS, Write};
+use super::route::{Copy, Route, Rule};
+use super::secret::secret_in;
+use super::target::Place;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::clients::{in_scope, words};
+use crate::engine::model::{Claim, Content, Holds, Occasion, Want};
+use crate::engine::resource::{Lowering, merge};
+use crate::syntax::document::Format;
+use crate::syntax::kdl::Node;
+
+/// A rule on its way to one client.
+pub(super) struct RoutedRule {
+    pub item: usize,
+    pub target: usize,
+    pub rule: Rule,
+    /// The file that gives it to the client, unless the instructions must.
+    pub via: Option<Utf8PathBuf>,
+}
+
+/// A whole file that many items each add a line to.
+struct Table {
+    item: usize,
+    frame: String,
+    rows: String,
+    made_from: Vec<Utf8PathBuf>,
+}
+
+pub(super) struct Output<'a, 'l> {
+    fanout: &'a Fanout<'a>,
+    pub cx: &'a mut Lowering<'l>,
+    pub receptions: Vec<Reception>,
+    shortfalls: Vec<Vec<([String; 2], Shortfall)>>,
+    tables: BTreeMap<Utf8PathBuf, Table>,
+    /// The shared files written so far, each with an item in it.
+    documents: BTreeMap<Utf8PathBuf, usize>,
+    /// Keys that many items need and that are claimed once.
+    companions: HashSet<String>,
+    with_secret: HashSet<usize>,
+}
+
+impl<'a, 'l> Output<'a, 'l> {
+    pub fn new(fanout: &'a Fanout<'a>, cx: &'a mut Lowering<'l>) -> Self {
+        let reception = |client| Reception { client, deliveries: Vec::new(), always_loaded: Vec::new() };
+        Self {
+            fanout,
+            cx,
+            receptions: fanout.targets.iter().map(|target| reception(target.client.clone())).collect(),
+            shortfalls: fanout.targets.iter().map(|_| Vec::new()).collect(),
+            tables: BTreeMap::new(),
+            documents: BTreeMap::new(),
+            companions: HashSet::new(),
+            with_secret: HashSet::new(),
+        }
+    }
+
+    /// Claims what `route` writes. A rule is handed back, since the instructions may have to carry it.
+    pub fn take(&mut self, route: Result<Route>) -> Vec<RoutedRule> {
+        let Ok(Route { item, outcomes, copies }) = route.map_err(|problem| self.cx.report(problem)) else {
+            return Vec::new();
+        };
+        copies.into_iter().for_each(|copy| self.copy(item, copy));
+        let mut rules = Vec::new();
+        for (target, outcome) in outcomes.into_iter().enumerate() {
+            outcome.shortfalls.into_iter().for_each(|shortfall| self.fall_short(target, item, shortfall));
+            let support = self.fanout.targets[target].client.child("skill-support");
+            if let (Some(name), Some(support)) = (&outcome.needs_setting, support) {
+                self.companions(item, support, None, name);
+            }
+            let via = outcome.delivery.map(|(via, loading)| self.deliver(target, item, via, loading));
+            rules.extend(outcome.rule.map(|rule| RoutedRule { item, target, rule, via }));
+        }
+        rules
+    }
+
+    pub fn deliver(&mut self, target: usize, item: usize, via: Utf8PathBuf, loading: Loading) -> Utf8PathBuf {
+        self.receptions[target].deliveries.push(Delivery { item, via: via.clone(), loading });
+        via
+    }
+
+    pub fn fall_short(&mut self, target: usize, item: usize, shortfall: Shortfall) {
+        let item = &self.fanout.items[item];
+        if !(shortfall.is_loss()
+            && self.fanout.audience.accepts_loss(item, self.fanout.targets[target].name()))
+        {
+            self.shortfalls[target].push(([item.label(), item.selector()], shortfall));
+        }
+    }
+
+    pub fn warn(&mut self, target: usize, subject: String, shortfall: Shortfall) {
+        self.shortfalls[target].push(([subject, String::new()], shortfall));
+    }
+
+    fn copy(&mut self, item: usize, Copy { place, files, shared }: Copy) {
+        for (path, content, made_from) in files {
+            self.file(item, path, content, made_from);
+            self.notify(place);
+        }
+        for write in shared {
+            match write {
+                Write::Part { path, key, holds } => {
+                    self.refuse_secret(item, &path, &key, &holds);
+                    self.part(item, path, key, holds);
+                    self.notify(place);
+                }
+                Write::Row { path, frame, row } => {
+                    let empty = || Table { item, frame, rows: String::new(), made_from: Vec::new() };
+                    let table = self.tables.entry(path).or_insert_with(empty);
+                    let source = &self.fanout.items[item].source;
+                    if !table.rows.split_inclusive('\n').any(|line| line == row) {
+                        table.rows += &row;
+                    }
+                    if !table.made_from.contains(source) {
+                        table.made_from.push(source.clone());
+                    }
+                }
+            }
+        }
+        self.companions(item, place.node, Some(&place.path), "");
+    }
+
+    /// Attaches what the user must know about writing at `place` to the last claim.
+    fn notify(&mut self, place: &Place) {
+        let in_project = place.node.text("project-notice").filter(|_| self.cx.scope.is_project);
+        if let (Some(notice), Some(claim)) =
+            (place.node.text("notice").or(in_project), self.cx.claims().last_mut())
+        {
+            claim.remark(Occasion::Write, Diagnostic::note("ctrl::fanout::review", notice));
+        }
+    }
+
+    fn claim(&mut self, item: usize, path: Utf8PathBuf, want: Want) -> &mut Claim {
+        let item = &self.fanout.items[item];
+        let adopts = self.cx.scope.is_project;
+        let claim = self.cx.claim_at(self.fanout.nodes[item.node], &item.origin, path, want);
+        claim.adopts = adopts;
+        claim
+    }
+
+    pub fn file(
+        &mut self,
+        item: usize,
+        path: Utf8PathBuf,
+        content: Content,
+        made_from: Vec<Utf8PathBuf>,
+    ) -> &mut Claim {
+        let claim = self.claim(item, path, Want::File(content));
+        claim.made_from = made_from;
+        claim
+    }
+
+    pub fn part(&mut self, item: usize, path: Utf8PathBuf, key: Vec<String>, holds: Holds) {
+        let declared = &self.fanout.items[item];
+        let want = self.cx.part(merge::format_of(&path).unwrap_or(Format::Json), key, holds);
+        if let Some(want) = self.cx.attempt(&declared.origin, want) {
+            self.documents.entry(path.clone()).or_insert(item);
+            // In a file that is also a source, what was there first stays the user's.
+            let is_source = self.fanout.items.iter().any(|other| other.source.as_str() == path.as_str());
+            let claim = self.claim(item, path, want);
+            claim.adopts &= !is_source;
+            claim.made_from.push(declared.source.clone());
+        }
+    }
+
+    /// Claims the `set` and `add` children of a client's node, in `file` unless they name another.
+    pub fn companions(&mut self, item: usize, node: &Node, file: Option<&Utf8Path>, name: &str) {
+        for child in node.children.iter().filter(|child| child.name != "if-listed") {
+            let path = match in_scope(words(child, "in"), self.cx.scope.is_project).next() {
+                Some(written) => self.cx.attempt(&child.origin, self.cx.place(written)),
+                None => file.filter(|_| child.prop("in").is_none()).map(Utf8Path::to_owned),
+            };
+            let (Some(path), Some((value, key))) = (path, child.args.split_last()) else { continue };
+            let key: Vec<_> = key.iter().map(|entry| entry.text().replace("{name}", name)).collect();
+            if self.companions.insert(format!("{path} {key:?} {}", value.value)) {
+                let holds = if child.name == "add" { Holds::Member } else { Holds::Value };
+                self.part(item, path, key, holds(value.value.clone()));
+            }
+        }
+    }
+
+    fn refuse_secret(&mut self, item: usize, path: &Utf8Path, key: &[String], holds: &Holds) {
+        let declared = &self.fanout.items[item];
+        let (Holds::Value(value) | Holds::Member(value)) = holds else { return };
+        if !self.cx.scope.is_project || declared.kind == Kind::Permission {
+            return;
+        }
+        let Some(field) = secret_in(key, value) else { return };
+        if self.is_git_ignored(path) || !self.with_secret.insert(item) {
+            return;
+        }
+        let (source, path) = (self.cx.sources.reader.spell(&declared.source), self.cx.scope.spell(path));
+        let message = format!(
+            "{source}: `{field}` of {} holds a literal secret, which {path} would commit",
+            declared.label()
+        );
+        let hint = "write a reference such as ${API_TOKEN}, and set that variable where the client runs";
+        self.cx.report(Diagnostic::error("ctrl::fanout::secret", message).hint(hint).at(&declared.origin));
+    }
+
+    pub fn is_git_ignored(&mut self, path: &Utf8Path) -> bool {
+        let Some(checkout) = self.cx.sources.reader.checkout else { return false };
+        let ignored = checkout.ignored_among([path].into_iter());
+        ignored.map_err(|problem| self.cx.report(problem)).is_ok_and(|ignored| !ignored.is_empty())
+    }
+
+    pub fn finish(mut self) -> Vec<Reception> {
+        for (path, Table { item, frame, rows, made_from }) in std::mem::take(&mut self.tables) {
+            let lines =
+                frame.split_inclusive('\n').map(|line| if line.contains(ROWS) { &rows } else { line });
+            let content = self.cx.content(lines.collect::<String>());
+            self.file(item, path, content, made_from);
+        }
+        for (at, target) in self.fanout.targets.iter().enumerate() {
+            for (node, written) in target.client.paths("needs", self.cx.scope.is_project) {
+                let Some(path) = self.cx.attempt(&node.origin, self.cx.place(written)) else { continue };
+                if let Some(&item) = self.documents.get(&path) {
+                    self.companions(item, node, Some(&path), "");
+                }
+            }
+            let warnings =
+                losses::report(target.name(), std::mem::take(&mut self.shortfalls[at]), self.cx.scope);
+            warnings.into_iter().for_each(|warning| self.cx.report(warning));
+        }
+        self.receptions
+    }
+}

@@ -1,0 +1,94 @@
+//! The clients that there are, and the choice among them.
+
+use std::sync::Arc;
+
+use super::spec;
+use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::clients::{Client, embedded};
+use crate::engine::resource::Lowering;
+use crate::syntax::kdl::Node;
+
+/// The clients that a manifest may name.
+pub(super) struct Registry {
+    pub defined: Vec<Arc<Client>>,
+}
+
+impl Registry {
+    /// A `client` node with a built-in client's name replaces it.
+    pub fn new(nodes: &[&Node], cx: &mut Lowering) -> Self {
+        let mut defined: Vec<Arc<Client>> = Vec::new();
+        for &node in nodes.iter().filter(|node| node.name == spec::CLIENT.name) {
+            let name = node.arg(0);
+            let problem =
+                |what| Diagnostic::error("ctrl::fanout::client", format!("the client {name:?} {what}"));
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+                cx.report(problem("needs a name of letters, digits, `-` and `_`").at(&node.origin));
+            } else if let Some(first) = defined.iter().find(|client| client.name() == name) {
+                cx.report(
+                    problem("is defined twice")
+                        .label(&first.node.origin, "first")
+                        .label(&node.origin, "again"),
+                );
+            } else {
+                defined.push(Arc::new(Client { node: node.clone() }));
+            }
+        }
+        Self { defined }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let added = self.defined.iter().map(|client| client.name());
+        let added = added.filter(|name| embedded::names().all(|builtin| builtin != *name));
+        embedded::names().chain(added)
+    }
+
+    pub fn check(&self, name: &str) -> Result<()> {
+        if self.names().any(|known| known == name) {
+            return Ok(());
+        }
+        let all = || format!("the clients are {}", self.names().collect::<Vec<_>>().join(", "));
+        Err(Diagnostic::error("ctrl::fanout::unknown_client", format!("there is no client `{name}`"))
+            .hint(did_you_mean(name, self.names()).unwrap_or_else(all)))
+    }
+
+    pub fn load(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Client>> {
+        let builtin = |name| embedded::node(name).map(|node| Arc::new(Client { node }));
+        let defined = |name| self.defined.iter().find(|client| client.name() == name).cloned();
+        self.names()
+            .filter(|name| wanted(name))
+            .filter_map(|name| defined(name).or_else(|| builtin(name)))
+            .collect()
+    }
+
+    /// The clients that the `clients` nodes choose, in an order that does not depend on theirs.
+    pub fn choose(&self, nodes: &[&Node], cx: &mut Lowering) -> Vec<Arc<Client>> {
+        let mut named = Vec::new();
+        for node in nodes.iter().filter(|node| node.name == "clients") {
+            if node.flag("installed-only") {
+                cx.attempt(&node.origin, cx.scope.require_home("`installed-only`"));
+            }
+            for entry in &node.args {
+                cx.attempt(&entry.origin, self.check(entry.text()));
+                named.push((entry.text(), node.flag("installed-only")));
+            }
+        }
+        let mut chosen = self.load(|name| named.iter().any(|(named, _)| *named == name));
+        chosen.retain(|client| {
+            named.contains(&(client.name(), false))
+                || client.commands().any(|name| cx.surroundings.has_command(name))
+        });
+        chosen
+    }
+}
+
+/// Every built-in client, and those that a manifest defines.
+pub(crate) fn known(defined: &[Arc<Client>]) -> Vec<Arc<Client>> {
+    Registry { defined: defined.to_vec() }.load(|_| true)
+}
+
+/// Those of [`known`] with these names, or all of them if there are no names.
+pub(crate) fn named(defined: &[Arc<Client>], names: &[String]) -> Result<Vec<Arc<Client>>> {
+    let registry = Registry { defined: defined.to_vec() };
+    names.iter().try_for_each(|name| registry.check(name))?;
+    Ok(registry.load(|name| names.is_empty() || names.iter().any(|wanted| wanted == name)))
+}

@@ -1,0 +1,195 @@
+//! Subagents. Only listed keys are written, since a foreign one can stop a client from starting.
+
+use super::{Job, Rendered, current_tool, mcp_tool, toml_file};
+use crate::clients::words;
+use crate::engine::fanout::item::Kind;
+use crate::engine::fanout::target::{Place, Target};
+use crate::syntax::markdown::frontmatter::{Value, flow_list, quoted, scalar};
+use crate::syntax::markdown::text::{Markdown, with_head};
+
+const TRANSLATED: [&str; 4] = ["name", "description", "tools", "disallowedTools"];
+const EDITING: [&str; 2] = ["Edit", "Write"];
+
+/// The tools that an agent may use, by Claude's names.
+struct Powers {
+    /// `None` is every tool.
+    allowed: Option<Vec<String>>,
+    denied: Vec<String>,
+}
+
+impl Powers {
+    fn of(text: &Markdown) -> Self {
+        let current =
+            |tools: Vec<String>| tools.iter().map(|tool| current_tool(tool).to_owned()).collect::<Vec<_>>();
+        let mut allowed = text.head.list("tools").filter(|tools| tools != &["*"]).map(current);
+        let mut denied = current(text.head.list("disallowedTools").unwrap_or_default());
+        // A map, as OpenCode writes it, would give Claude Code's agent every tool.
+        if let Some(Value::Nested(serde_json::Value::Object(map))) = text.head.get("tools") {
+            let set_to = |wanted: bool| {
+                let names =
+                    map.iter().filter(move |(_, value)| **value == wanted).map(|(name, _)| name.chars());
+                names.map(|mut name| {
+                    name.next().into_iter().flat_map(char::to_uppercase).chain(name).collect::<String>()
+                })
+            };
+            denied.extend(set_to(false));
+            allowed = Some(set_to(true).collect::<Vec<_>>()).filter(|tools| !tools.is_empty());
+        }
+        Self { allowed, denied }
+    }
+
+    fn is_limited(&self) -> bool {
+        self.allowed.is_some() || !self.denied.is_empty()
+    }
+
+    /// A tool that is allowed or denied only in part, as in `Bash(git *)`, is not granted.
+    fn grants(&self, tool: &str) -> bool {
+        let is_denied = self.denied.iter().any(|denied| denied.split('(').next() == Some(tool));
+        !is_denied
+            && self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(|allowed| allowed == tool))
+    }
+
+    /// The client's tools that it may use. One that does the work of several needs all of them.
+    fn granted<'t>(&self, target: &'t Target) -> Vec<&'t str> {
+        let tools = || target.client.tools();
+        let mut granted: Vec<&str> = Vec::new();
+        for (_, own) in tools() {
+            if !granted.contains(&own) && tools().all(|(claude, other)| other != own || self.grants(claude)) {
+                granted.push(own);
+            }
+        }
+        granted
+    }
+}
+
+pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
+    let mut rendered = Rendered::named(&job.item.name);
+    let mut powers = Powers::of(text);
+    if place.format() == "claude" {
+        let mut changes = Vec::new();
+        if matches!(text.head.get("tools"), Some(Value::Nested(_))) {
+            changes.push(("tools", powers.allowed.map_or_else(|| quoted("*"), |tools| flow_list(&tools))));
+            changes.push(("disallowedTools", flow_list(&powers.denied)));
+        }
+        rendered.files.push(("", text.strictly(&changes)));
+        return rendered;
+    }
+    rendered.is_mended = job.item.markdown().is_some_and(|source| !source.head.strict);
+    if place.node.flag("plain-names") {
+        rendered.name_legally(&job.item.name.to_lowercase());
+    }
+    let only_plans = text.head.text("permissionMode") == Some("plan");
+    if only_plans {
+        powers.denied.extend(["Edit", "Write", "Bash"].map(str::to_owned));
+    }
+
+    let mut fields = Vec::new();
+    let keys = place.node.text("keys").unwrap_or("name description").split_whitespace();
+    let keys: Vec<_> = keys.map(|key| key.split_once('=').unwrap_or((key, key))).collect();
+    for &(claude, own) in &keys {
+        let value = if claude == "name" { Some(rendered.name.as_str()) } else { text.head.text(claude) };
+        let is_sound = |value: &&str| claude != "maxTurns" || value.parse::<std::num::NonZeroU32>().is_ok();
+        fields.extend(value.filter(is_sound).map(|value| (own, value.to_owned())));
+    }
+    let is_read_only = EDITING.iter().all(|tool| !powers.grants(tool));
+    let fixed = words(place.node, "fixed").chain(words(place.node, "read-only").filter(|_| is_read_only));
+    let fixed: Vec<_> = fixed.filter_map(|pair| pair.split_once('=')).collect();
+    rendered.drop_keys(text, |key| {
+        !TRANSLATED.contains(&key)
+            && keys.iter().all(|(claude, _)| *claude != key)
+            && !(only_plans && key == "permissionMode")
+    });
+    let limits = tool_limits(job.target, &powers, place, &mut rendered);
+    if text.head.get("hooks").is_some() {
+        rendered.gains = Some("its `hooks` would not run".to_owned());
+    }
+
+    let mut body =
+        Some(text.body()).filter(|body| !body.trim().is_empty()).unwrap_or(text.description()).to_owned();
+    if place.node.flag("templated") && body.contains("${") {
+        body = without_variables(&body, &mut rendered.losses);
+    }
+    let file = if place.format() == "toml" {
+        let fields = fields.iter().map(|(key, value)| (*key, value.as_str()));
+        toml_file(fields.chain(fixed).chain([("developer_instructions", body.as_str())]))
+    } else {
+        let is_text = |key: &str| key == "name" || key == "description";
+        let as_yaml = |(key, value): &(&str, String)| match value.parse::<u32>() {
+            Ok(number) if !is_text(key) => format!("{key}: {number}\n"),
+            _ => format!("{key}: {}\n", scalar(value)),
+        };
+        let head =
+            fields.iter().map(as_yaml).chain(fixed.iter().map(|(key, value)| format!("{key}: {value}\n")));
+        with_head(&(head.collect::<String>() + &limits), &body)
+    };
+    rendered.files.push(("", file));
+    // A copy hides the source from a client that reads both only if their files have one name.
+    if job.target.places(Kind::Agent).any(|other| !other.is_own && other.finds(&job.item.source)) {
+        rendered.name = job.item.source.file_stem().unwrap_or_default().to_owned();
+    }
+    rendered
+}
+
+/// The lines of frontmatter that hold the agent to its tools.
+fn tool_limits(target: &Target, powers: &Powers, place: &Place, rendered: &mut Rendered) -> String {
+    if !powers.is_limited() {
+        return String::new();
+    }
+    let Some(style) = place.node.text("tools") else {
+        rendered.gains = Some("its tools cannot be limited".to_owned());
+        return String::new();
+    };
+    let granted = powers.granted(target);
+    let allowed = powers.allowed.iter().flatten();
+    let from_server =
+        |tool: &String| mcp_tool(target, tool, "*").filter(|_| style == "list" && powers.grants(tool));
+    let is_kept =
+        |tool: &&String| target.client.translate("tools", tool).is_some() || from_server(tool).is_some();
+    let unknown: Vec<_> = allowed.clone().filter(|tool| !is_kept(tool)).map(String::as_str).collect();
+    if !unknown.is_empty() {
+        rendered.losses.push(format!("it cannot use `{}`", unknown.join("`, `")));
+    }
+    if style == "list" {
+        if powers.allowed.is_none() {
+            rendered.losses.push("`disallowedTools` becomes a list of the other built-in tools".to_owned());
+        }
+        let tools: Vec<_> =
+            granted.iter().map(|tool| (*tool).to_owned()).chain(allowed.filter_map(from_server)).collect();
+        return format!("tools: {}\n", flow_list(&tools));
+    }
+    // An `allow` here would outrank the user's own denials, so only denials are written.
+    let mut denied: Vec<_> = target
+        .client
+        .tools()
+        .map(|(_, own)| own.to_owned())
+        .filter(|own| !granted.contains(&own.as_str()))
+        .collect();
+    denied.extend(powers.denied.iter().filter_map(|tool| mcp_tool(target, tool, "*")));
+    denied.extend(powers.allowed.as_ref().and_then(|_| mcp_tool(target, "mcp__*", "*")));
+    denied.sort();
+    denied.dedup();
+    if denied.is_empty() {
+        return String::new();
+    }
+    denied
+        .iter()
+        .fold("permission:\n".to_owned(), |lines, tool| lines + &format!("  {}: deny\n", scalar(tool)))
+}
+
+/// `${NAME}` as `$NAME`, for a client that fails on a variable it does not know.
+fn without_variables(body: &str, losses: &mut Vec<String>) -> String {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut pieces = body.split("${");
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('}').filter(|(name, _)| !name.is_empty() && name.chars().all(is_word)) {
+            Some((name, rest)) if !rest.starts_with(is_word) => text.extend(["$", name, rest]),
+            Some(_) => text.extend(["$ {", piece]),
+            None => text.extend(["${", piece]),
+        }
+    }
+    if text != body {
+        losses.push("`${NAME}` is written `$NAME`".to_owned());
+    }
+    text
+}

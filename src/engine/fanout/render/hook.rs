@@ -1,0 +1,219 @@
+//! Hooks: events, matchers and timeouts in the client's words, and an adapter where its protocol differs.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::{Map, Value, json};
+
+use super::{Job, Rendered, Write, current_tool, mcp_tool, shell_word};
+use crate::base::paths;
+use crate::clients::words;
+use crate::engine::fanout::item::Hook;
+use crate::engine::fanout::target::Place;
+use crate::engine::model::Holds;
+use crate::syntax::markdown::text::matches_wildcard;
+
+/// A command with this in it speaks each client's own protocol.
+const CLIENT: &str = "${CTRL_CLIENT}";
+const PROJECT: &str = "CLAUDE_PROJECT_DIR";
+const ADAPTER: (&str, &str) = ("ctrl-hook.sh", include_str!("../scripts/adapter.sh"));
+const PLUGIN: &str = include_str!("../scripts/plugin.js");
+/// Longer timeouts were most likely meant as milliseconds.
+const PLAUSIBLE_SECONDS: f64 = 3600.0;
+
+pub(super) fn render(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> {
+    let mut rendered = translate(job, hook, place)?;
+    // Run from Claude's settings, a guard of files would not be told which file, and let everything pass.
+    let named = hook.matcher.iter().flat_map(|matcher| choices(matcher));
+    let file_tools: Vec<_> =
+        named.filter(|tool| ["Read", "Edit", "Write"].contains(&current_tool(tool))).collect();
+    if hook.event == "PreToolUse"
+        && rendered.lost_in_place.is_some()
+        && place.node.prop("path-key").is_some()
+        && !file_tools.is_empty()
+    {
+        rendered.beside =
+            translate(job, &Hook { matcher: Some(file_tools.join("|")), ..hook.clone() }, place)?.shared;
+        rendered.lost_in_place = Some(
+            "it runs from Claude's settings with no `file_path`, and so a second time with one".to_owned(),
+        );
+    }
+    Ok(rendered)
+}
+
+fn choices(matcher: &str) -> impl Iterator<Item = &str> {
+    matcher.split('|').map(|choice| choice.trim_matches(['^', '$', '(', ')', ' ']).trim_start_matches("?:"))
+}
+
+fn translate(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> {
+    let mut rendered = Rendered::default();
+    let command = hook.command().map(|command| command.replace(CLIENT, job.target.name()));
+    if place.format() == "claude" {
+        let mut handler = hook.handler.clone();
+        handler.extend(command.map(|command| ("command".to_owned(), command.into())));
+        rendered.shared.push(Write::part(
+            place,
+            &["hooks", &hook.event],
+            group(hook.matcher.as_deref(), handler),
+        ));
+        return Ok(rendered);
+    }
+    let event = job.target.client.translate("events", &hook.event);
+    let event = event.ok_or_else(|| format!("the client has no {} event", hook.event))?;
+    let mut command = command.ok_or("only `command` hooks are translated")?;
+    for word in
+        hook.handler.get("args").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+    {
+        command += &format!(" {}", shell_word(word));
+    }
+    if hook.handler.contains_key("if") {
+        return Err("the client would run it without its `if`".to_owned());
+    }
+    rendered.drop_fields(
+        hook.handler
+            .keys()
+            .map(String::as_str)
+            .filter(|key| !["type", "command", "args", "timeout"].contains(key)),
+    );
+    let seconds = hook.handler.get("timeout").and_then(Value::as_f64);
+    if let Some(seconds) = seconds.filter(|seconds| *seconds > PLAUSIBLE_SECONDS) {
+        rendered.oversize = Some(format!("its timeout is {seconds} seconds; were milliseconds meant?"));
+    }
+    let unit = if place.node.flag("milliseconds") { 1000.0 } else { 1.0 };
+    // Past a 32-bit count of milliseconds, a JavaScript timer fires at once.
+    let timeout = seconds.map(|seconds| (seconds.min(2_000_000.0) * unit).ceil() as u64);
+    let matchers = matchers(job, hook, place)?;
+
+    if place.format() == "plugin" {
+        let tools: Map<_, _> =
+            job.target.client.tools().map(|(claude, own)| (own.to_owned(), claude.into())).collect();
+        let frame = fill(
+            PLUGIN,
+            &tools.iter().map(|(own, claude)| format!("  {}: {claude},\n", json!(own))).collect::<String>(),
+        );
+        let mut row = json!({"event": event, "matcher": matchers[0], "command": command, "timeout": timeout});
+        row.as_object_mut().into_iter().for_each(|row| row.retain(|_, value| !value.is_null()));
+        rendered.shared.push(Write::Row { path: place.path.clone(), frame, row: format!("  {row},\n") });
+        return Ok(rendered);
+    }
+    // Some clients paste a path over the bare form, quotes and all.
+    command = command
+        .replace(&format!("${PROJECT}/"), &format!("${{{PROJECT}}}/"))
+        .replace(&format!("${PROJECT}\""), &format!("${{{PROJECT}}}\""));
+    let names_project =
+        command.contains(PROJECT) && place.node.prop("project-dir").is_some_and(|prop| prop.value == false);
+    if words(place.node, "adapt").any(|adapted| adapted == hook.event)
+        && !hook.command().is_some_and(|command| command.contains(CLIENT))
+    {
+        let path = script_path(place, ADAPTER.0);
+        let reference = reference(job, place, &path);
+        rendered.shared.push(Write::Row { path, frame: adapter(job, place), row: String::new() });
+        command = format!("sh {reference} {} {}", hook.event, shell_word(&command));
+        if hook.matcher.as_deref() != Some("Bash") {
+            rendered.lost_in_place = Some(
+                "it runs from Claude's settings, and so gets this client's own input and replies".to_owned(),
+            );
+        }
+    }
+    if names_project {
+        command = format!("export {PROJECT}=\"{}\"; {command}", project_root(job, place));
+    }
+
+    let mut handler =
+        Map::from_iter([("type".to_owned(), "command".into()), ("command".to_owned(), command.into())]);
+    handler.extend(timeout.map(|timeout| ("timeout".to_owned(), timeout.into())));
+    for matcher in matchers {
+        let mut handler = handler.clone();
+        let holds = if place.format() == "flat" {
+            handler.extend(matcher.map(|matcher| ("matcher".to_owned(), matcher.into())));
+            Holds::Member(handler.into())
+        } else {
+            group(matcher.as_deref(), handler)
+        };
+        rendered.shared.push(Write::part(place, &[place.node.text("key").unwrap_or("hooks"), event], holds));
+    }
+    Ok(rendered)
+}
+
+/// One group for each handler, so that each can be taken back alone.
+fn group(matcher: Option<&str>, handler: Map<String, Value>) -> Holds {
+    Holds::Member(match matcher {
+        Some(matcher) => json!({"matcher": matcher, "hooks": [handler]}),
+        None => json!({"hooks": [handler]}),
+    })
+}
+
+/// The matcher of each entry to write; `None` matches everything.
+fn matchers(job: &Job, hook: &Hook, place: &Place) -> Result<Vec<Option<String>>, String> {
+    let Some(matcher) = hook.matcher.as_deref().filter(|matcher| !["", "*", ".*"].contains(matcher)) else {
+        return Ok(vec![None]);
+    };
+    let choices = choices(matcher);
+    if !hook.event.contains("Tool") {
+        let apart = choices.map(|choice| Some(choice.to_owned()));
+        return Ok(if place.node.flag("split-matchers") {
+            apart.collect()
+        } else {
+            vec![Some(matcher.to_owned())]
+        });
+    }
+    let mut tools = Vec::new();
+    for choice in choices {
+        let pattern = current_tool(choice).replace(".*", "*");
+        let built_in = job.target.client.tools().filter(|(claude, _)| matches_wildcard(&pattern, claude));
+        for tool in built_in.map(|(_, own)| own.to_owned()).chain(mcp_tool(job.target, choice, ".*")) {
+            if !tools.contains(&tool) {
+                tools.push(tool);
+            }
+        }
+    }
+    if tools.is_empty() {
+        return Err(format!("the client has no tool that `{matcher}` matches"));
+    }
+    Ok(vec![Some(tools.join("|"))])
+}
+
+/// A script's text with `settings` in place of its line for them.
+fn fill(script: &str, settings: &str) -> String {
+    script
+        .split_inclusive('\n')
+        .map(|line| if line.contains("ctrl:settings") { settings } else { line })
+        .collect()
+}
+
+fn adapter(job: &Job, place: &Place) -> String {
+    let client = job.target.client;
+    let renamed =
+        |field: &str, own: &str, claude: &str| format!("rename {field} {} {claude}\n", shell_word(own));
+    let tools = client.tools().filter(|(claude, own)| claude != own && *own != "apply_patch");
+    let mut settings: String = tools.map(|(claude, own)| renamed("tool_name", own, claude)).collect();
+    for prop in ["replies", "path-key"] {
+        settings.extend(
+            place.node.text(prop).map(|value| format!("{}={}\n", prop.replace('-', "_"), shell_word(value))),
+        );
+    }
+    fill(ADAPTER.1, &settings)
+}
+
+pub(super) fn script_path(place: &Place, name: &str) -> Utf8PathBuf {
+    let folder = paths::parent(&place.path);
+    let is_for_hooks = place.format() == "plugin" || folder.ends_with("hooks");
+    if is_for_hooks { folder.join(name) } else { folder.join("hooks").join(name) }
+}
+
+/// A shell word for `path` that holds wherever the project or home is.
+fn reference(job: &Job, place: &Place, path: &Utf8Path) -> String {
+    let top = if job.scope.is_project { project_root(job, place) } else { "${HOME}".to_owned() };
+    match paths::below(path, job.scope.base()) {
+        Some(rest) if rest.contains(['"', '$', '`', '\\']) => format!("\"{top}\"/{}", shell_word(rest)),
+        Some(rest) => format!("\"{top}/{rest}\""),
+        None => shell_word(path.as_str()),
+    }
+}
+
+/// Shell text for the project's folder. A client may be started below it, and git may not know it.
+fn project_root(job: &Job, place: &Place) -> String {
+    match place.node.text("root") {
+        _ if !job.scope.is_project => "$(git rev-parse --show-toplevel 2>/dev/null || pwd)".to_owned(),
+        Some(root) => root.to_owned(),
+        None => format!("$(until [ -f {} ] || [ / -ef . ]; do cd ..; done; pwd)", shell_word(place.written)),
+    }
+}

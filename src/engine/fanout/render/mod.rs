@@ -1,0 +1,172 @@
+//! One function for each output format. Which format a client takes, and its words, are in its data.
+
+mod agent;
+mod command;
+mod hook;
+mod permission;
+mod rule;
+mod server;
+mod skill;
+
+use camino::Utf8PathBuf;
+
+use super::imports::Expanded;
+use super::item::{Body, Item, Kind};
+use super::launcher::Launcher;
+use super::target::{Place, Target};
+use crate::base::scope::Scope;
+use crate::clients::number;
+use crate::engine::model::Holds;
+use crate::engine::resource::merge;
+use crate::syntax::markdown::text::Markdown;
+
+pub(super) use skill::hides_manual;
+
+/// The line of a frame that its rows replace.
+pub(super) const ROWS: &str = "ctrl:rows";
+
+/// One item, bound for one client.
+pub(super) struct Job<'a> {
+    pub item: &'a Item,
+    /// The item's Markdown, shaped for the client.
+    pub text: Option<&'a Markdown>,
+    pub rule: Option<&'a Expanded>,
+    pub target: &'a Target<'a>,
+    pub scope: &'a Scope,
+    pub launcher: Option<&'a Launcher>,
+}
+
+#[derive(Default)]
+pub(super) struct Rendered {
+    /// What stands for the `*` of a place.
+    pub name: String,
+    /// Each text, by its path inside the item's folder; the empty path if the item is one file.
+    pub files: Vec<(&'static str, String)>,
+    pub shared: Vec<Write>,
+    pub losses: Vec<String>,
+    /// What is lost only if the client reads a file that was not written for it.
+    pub lost_in_place: Option<String>,
+    /// What must be written as well if the client reads a file that was not written for it.
+    pub beside: Vec<Write>,
+    /// Why it would be able to do more than in Claude Code.
+    pub gains: Option<String>,
+    pub oversize: Option<String>,
+    /// Whether a strict client would skip the source.
+    pub is_mended: bool,
+    /// Whether it is shorter than other clients' copies.
+    pub is_cut: bool,
+    /// The name under which the client's settings must hide it from the model.
+    pub needs_setting: Option<String>,
+}
+
+/// Something in a file that other items write to as well.
+#[derive(Clone)]
+pub(super) enum Write {
+    Part {
+        path: Utf8PathBuf,
+        key: Vec<String>,
+        holds: Holds,
+    },
+    /// Lines of a file that ctrl owns whole.
+    Row {
+        path: Utf8PathBuf,
+        frame: String,
+        row: String,
+    },
+}
+
+impl Write {
+    fn part(place: &Place, key: &[&str], holds: Holds) -> Self {
+        Self::Part {
+            path: place.path.clone(),
+            key: key.iter().map(|name| (*name).to_owned()).collect(),
+            holds,
+        }
+    }
+}
+
+impl Rendered {
+    fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Notes the frontmatter keys of `text` that do not carry over.
+    fn drop_keys(&mut self, text: &Markdown, is_lost: impl Fn(&str) -> bool) {
+        let keys = text.head.fields.iter().map(|field| field.key.as_str());
+        let lost = keys.filter(|key| is_lost(key) && text.head.text(key) != Some("inherit"));
+        self.drop_fields(lost);
+    }
+
+    fn drop_fields<'k>(&mut self, keys: impl Iterator<Item = &'k str>) {
+        let keys: Vec<_> = keys.collect();
+        if !keys.is_empty() {
+            let verb = if keys.len() == 1 { "is" } else { "are" };
+            self.losses.push(format!("`{}` {verb} dropped", keys.join("`, `")));
+        }
+    }
+
+    /// Takes `name` with only the characters that every client allows.
+    fn name_legally(&mut self, name: &str) {
+        let legal = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
+        let legal: String = name.chars().map(legal).collect();
+        if legal != self.name {
+            self.losses.push(format!("it is named `{legal}`"));
+        }
+        self.name = legal;
+    }
+}
+
+/// `Err` says why the client cannot take the item at all.
+pub(super) fn item(job: &Job, place: Option<&Place>) -> Result<Rendered, String> {
+    let place = place.ok_or_else(|| {
+        format!("ctrl knows no place for its {}s in {} scope", job.item.kind.noun(), job.scope.name())
+    })?;
+    let mut rendered = match (&job.item.body, job.text, job.rule) {
+        (Body::Server(server), ..) => server::render(job, server, place)?,
+        (Body::Permission(rule), ..) => permission::render(job, rule, place)?,
+        (Body::Hook(hook), ..) => hook::render(job, hook, place)?,
+        (Body::Setting(value), ..) => {
+            let pieces = merge::pieces(std::slice::from_ref(&job.item.name), value, &[]).into_iter();
+            let shared =
+                pieces.map(|(key, holds)| Write::Part { path: place.path.clone(), key, holds }).collect();
+            Rendered { shared, ..Rendered::default() }
+        }
+        (_, Some(text), Some(expanded)) => rule::render(job, text, expanded, place),
+        (_, Some(text), _) if job.item.kind == Kind::Skill => skill::render(job, text)?,
+        (_, Some(text), _) if job.item.kind == Kind::Command => command::render(job, text, place)?,
+        (_, Some(text), _) => agent::render(job, text, place),
+        _ => Rendered::default(),
+    };
+    let size = rendered.files.first().map_or(0, |(_, text)| text.len());
+    if let Some(limit) = number(place.node, "max-bytes").filter(|limit| size > *limit) {
+        rendered.oversize = Some(format!("it has {size} bytes, and the client reads {limit}"));
+    }
+    Ok(rendered)
+}
+
+/// A TOML file of these keys.
+fn toml_file<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    fields.into_iter().map(|(key, text)| format!("{key} = {}\n", toml_edit::Value::from(text))).collect()
+}
+
+/// `text` as one word of a POSIX shell command.
+fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// The client's name for an MCP tool, given as Claude's `mcp__server__tool` or `mcp__server`.
+fn mcp_tool(target: &Target, claude: &str, any: &str) -> Option<String> {
+    let rest = claude.strip_prefix("mcp__")?;
+    let (server, tool) = rest.split_once("__").unwrap_or((rest, any));
+    Some(target.client.translate("tools", "mcp")?.replace("{server}", server).replace("{tool}", tool))
+}
+
+/// Claude's present name for a tool that has had several.
+fn current_tool(name: &str) -> &str {
+    match name {
+        "Task" => "Agent",
+        "MultiEdit" => "Edit",
+        "LS" => "Glob",
+        other => other,
+    }
+}

@@ -1,0 +1,311 @@
+//! Takes one item to every client: renders it for each, then asks `placement` which copies to write.
+
+use std::borrow::Cow;
+
+use camino::Utf8PathBuf;
+
+use super::Fanout;
+use super::audience::Shaped;
+use super::catalogue::Loading;
+use super::imports::{Expanded, Importer};
+use super::item::{Body, Item, Kind};
+use super::losses::Shortfall;
+use super::placement::{self, Filled, Fit, Read, Reader, Seen, Source, Stance};
+use super::read::SKILL;
+use super::render::{self, Job, Rendered, Write};
+use super::target::{Place, Target};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::paths;
+use crate::engine::model::Content;
+use crate::engine::resource::Sources;
+use crate::syntax::markdown::text::Markdown;
+
+pub(super) struct Route<'a> {
+    pub item: usize,
+    /// One for each target.
+    pub outcomes: Vec<Outcome>,
+    pub copies: Vec<Copy<'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub delivery: Option<(Utf8PathBuf, Loading)>,
+    pub shortfalls: Vec<Shortfall>,
+    /// A rule's text. Where it did not arrive whole, the instructions carry the rest.
+    pub rule: Option<Rule>,
+    /// Whether the client must be told that only the user may invoke it.
+    pub needs_setting: Option<String>,
+}
+
+pub(super) struct Rule {
+    pub expanded: Expanded,
+    pub lacks_imports: bool,
+}
+
+/// What is written at one place.
+pub(super) struct Copy<'a> {
+    pub place: &'a Place<'a>,
+    pub files: Vec<(Utf8PathBuf, Content, Vec<Utf8PathBuf>)>,
+    pub shared: Vec<Write>,
+}
+
+/// The item as one client should get it.
+struct Offer<'a> {
+    stance: Stance,
+    places: Vec<&'a Place<'a>>,
+    rendered: Rendered,
+    outcome: Outcome,
+}
+
+pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Result<Route<'a>, Diagnostic> {
+    let item = &fanout.items[at];
+    if item.kind == Kind::Instructions {
+        return Ok(Route { item: at, outcomes: Vec::new(), copies: Vec::new() });
+    }
+    let (mut variants, may_reshape) = (Vec::new(), fanout.audience.may_reshape(item));
+    let offers =
+        fanout.targets.iter().map(|target| offer(fanout, item, target, sources, may_reshape, &mut variants));
+    let mut offers = offers.collect::<Result<Vec<_>>>()?;
+
+    let mut identities: Vec<&str> = Vec::new();
+    let mut spots = Vec::new();
+    let mut readers = Vec::new();
+    for (offer, target) in offers.iter().zip(fanout.targets) {
+        let mut reads = Vec::new();
+        for place in &offer.places {
+            let spot = identities.iter().position(|known| *known == place.identity()).unwrap_or_else(|| {
+                identities.push(place.identity());
+                spots.push(None);
+                spots.len() - 1
+            });
+            if has_source(item, place) {
+                spots[spot] = Some(Filled::Source);
+            }
+            reads.push(read(item, target, place, spot));
+        }
+        readers.push(Reader { stance: offer.stance, reads });
+    }
+    let seen = placement::solve(&readers, &mut spots);
+
+    let mut hashed = Vec::new();
+    let mut copies = Vec::new();
+    for (spot, filled) in spots.iter().enumerate() {
+        if let Some(Filled::By(writer)) = *filled
+            && let Some(read) = readers[writer].reads.iter().position(|read| read.spot == spot)
+        {
+            copies.push(copy(item, &offers[writer], offers[writer].places[read], sources, &mut hashed));
+        }
+    }
+    for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(fanout.targets) {
+        let is_source = |read: usize| spots[reader.reads[read].spot] == Some(Filled::Source);
+        conclude(item, target, offer, &seen, is_source);
+        if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.beside.is_empty() {
+            let shared = std::mem::take(&mut offer.rendered.beside);
+            copies.extend(home_of(item, target).map(|place| Copy { place, files: Vec::new(), shared }));
+        }
+    }
+    Ok(Route { item: at, outcomes: offers.into_iter().map(|offer| offer.outcome).collect(), copies })
+}
+
+/// The place whose format the client gets. One with no commands of its own takes them as skills.
+fn home_of<'a>(item: &Item, target: &'a Target<'a>) -> Option<&'a Place<'a>> {
+    target
+        .own_place(item.kind)
+        .or_else(|| target.own_place(Kind::Skill).filter(|_| item.kind == Kind::Command))
+}
+
+fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a Place<'a>> {
+    let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
+    // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
+    let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
+    let in_sight = |place: &&Place| !is_nested || place.is_own || place.takes_folders;
+    as_skill.chain(target.places(item.kind).filter(in_sight)).collect()
+}
+
+fn offer<'a>(
+    fanout: &Fanout<'a>,
+    item: &Item,
+    target: &'a Target<'a>,
+    sources: &Sources,
+    may_reshape: bool,
+    variants: &mut Vec<(Option<String>, bool)>,
+) -> Result<Offer<'a>> {
+    let (stance, rendered, outcome) = (Stance::Refuses, Rendered::default(), Outcome::default());
+    let mut offer = Offer { stance, places: places(item, target), rendered, outcome };
+    if fanout.audience.excludes(item, target.name()) {
+        return Ok(offer);
+    }
+    let shape: &dyn Fn(&str) -> Shaped<'_> = &|text| fanout.audience.shape(text, item, target.name());
+    let shaped = item.markdown().filter(|_| may_reshape).map(|source| shape(&source.text));
+    let mut own_text =
+        shaped.as_ref().filter(|shaped| shaped.is_altered).map(|shaped| shaped.text.to_string());
+    let reshaped = match shaped.map(|shaped| shaped.text) {
+        Some(Cow::Owned(text)) => Some(Markdown::parse(text).map_err(|limit| {
+            Diagnostic::error("ctrl::limit", format!("{}: {limit}", sources.reader.spell(&item.source)))
+        })?),
+        _ => None,
+    };
+    if let (Kind::Rule, Some(source)) = (item.kind, item.markdown()) {
+        let importer = Importer { sources, registry: fanout.registry, shape, destination: None };
+        let expanded = importer.expand(&item.source, source.body())?;
+        if expanded.chunks.iter().any(|chunk| chunk.variant.is_some()) {
+            own_text = Some(expanded.text());
+        }
+        offer.outcome.rule = Some(Rule { expanded, lacks_imports: false });
+    }
+
+    offer.stance = Stance::Indifferent;
+    let place = home_of(item, target);
+    if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
+        return Ok(offer);
+    }
+    let job = Job {
+        item,
+        text: reshaped.as_ref().or(item.markdown()),
+        rule: offer.outcome.rule.as_ref().map(|rule| &rule.expanded),
+        target,
+        scope: sources.reader.scope,
+        launcher: fanout.launcher.as_ref(),
+    };
+    let is_as_skill = place.is_some_and(|place| place.kind != item.kind);
+    let rendered = if is_as_skill && has_skill(fanout, &item.name.replace('/', "-"), target) {
+        Err("a skill has the same name".to_owned())
+    } else {
+        render::item(&job, place)
+    };
+    match rendered {
+        Err(reason) => offer.outcome.shortfalls.push(Shortfall::Unsupported(reason)),
+        Ok(Rendered { gains: Some(reason), .. }) if !fanout.audience.accepts_loss(item, target.name()) => {
+            offer.stance = Stance::Refuses;
+            offer.outcome.shortfalls.push(Shortfall::Withheld(reason));
+        }
+        Ok(rendered) => {
+            let source = match own_text {
+                Some(_) => Source::Differs,
+                None if rendered.is_mended && !target.client.is_native() => Source::Skipped,
+                None => Source::Serves,
+            };
+            let key = (own_text, rendered.is_cut);
+            let variant = variants.iter().position(|known| *known == key).unwrap_or_else(|| {
+                variants.push(key);
+                variants.len() - 1
+            });
+            offer.stance = Stance::Wants { variant, source };
+            offer.rendered = rendered;
+        }
+    }
+    Ok(offer)
+}
+
+fn has_skill(fanout: &Fanout, name: &str, target: &Target) -> bool {
+    let mut skills = fanout.items.iter().filter(|item| item.kind == Kind::Skill && item.name == name);
+    skills.any(|skill| !fanout.audience.excludes(skill, target.name()))
+}
+
+/// Whether the client finds the source itself at `place`.
+fn has_source(item: &Item, place: &Place) -> bool {
+    match &item.body {
+        _ if place.kind != item.kind => false,
+        Body::Skill { real, .. } => place.finds(paths::parent(&item.source)) || place.finds(real),
+        _ => place.finds(&item.source),
+    }
+}
+
+fn read(item: &Item, target: &Target, place: &Place, spot: usize) -> Read {
+    let is_home = home_of(item, target).is_some_and(|home| home.kind == place.kind);
+    let has = |key| {
+        item.markdown()
+            .is_some_and(|text| text.head.get(key).is_some() && text.head.text(key) != Some("inherit"))
+    };
+    let fit = if place.misreads.iter().copied().any(has) {
+        Fit::Misread
+    } else if place.kind != item.kind && !is_home {
+        Fit::SecondBest
+    } else {
+        Fit::Good
+    };
+    let Place { is_own, is_shadowed, is_merged, .. } = *place;
+    Read { spot, is_own: is_home && is_own, fit, is_shadowed, is_merged }
+}
+
+/// `hashed` holds the texts already made into content, so that equal copies are hashed once.
+fn copy<'a, 'o>(
+    item: &Item,
+    offer: &'o Offer<'a>,
+    place: &'a Place<'a>,
+    sources: &Sources,
+    hashed: &mut Vec<(&'o str, Content)>,
+) -> Copy<'a> {
+    let path = place.path_of(&offer.rendered.name);
+    let made_from =
+        offer.outcome.rule.as_ref().map_or_else(|| vec![item.source.clone()], |rule| rule.expanded.files());
+    let mut files = Vec::new();
+    for (inside, text) in &offer.rendered.files {
+        let known = hashed.iter().find(|(known, _)| known == text).map(|(_, content)| content.clone());
+        let content = known
+            .unwrap_or_else(|| hashed.push_mut((text, Content::of(text, sources.reader.scope))).1.clone());
+        files.push((paths::join(&path, inside), content, made_from.clone()));
+    }
+    if let Body::Skill { files: others, .. } = &item.body {
+        let untouched =
+            others.iter().filter(|(name, _)| offer.rendered.files.iter().all(|(inside, _)| inside != name));
+        files
+            .extend(untouched.map(|(name, content)| (paths::join(&path, name), content.clone(), Vec::new())));
+    }
+    Copy { place, files, shared: offer.rendered.shared.clone() }
+}
+
+fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_source: impl Fn(usize) -> bool) {
+    let Offer { stance, places, rendered, outcome } = offer;
+    let file = |read: usize| -> Utf8PathBuf {
+        let place = places[read];
+        let name = if place.is_own && !rendered.name.is_empty() { &rendered.name } else { &item.name };
+        match place.kind {
+            _ if is_source(read) => item.source.clone(),
+            Kind::Skill => paths::join(&place.path_of(name), SKILL),
+            _ => place.path_of(name),
+        }
+    };
+    outcome
+        .shortfalls
+        .extend(seen.wrong.map(|read| Shortfall::Leak { via: file(read), is_source: is_source(read) }));
+    if !matches!(stance, Stance::Wants { .. }) {
+        return;
+    }
+    let Some(via) = seen.via else {
+        outcome.shortfalls.push(Shortfall::Unsupported("every place that it reads is taken".to_owned()));
+        return;
+    };
+    outcome.shortfalls.extend(seen.again.map(|again| Shortfall::Double(file(via), file(again))));
+    let place = places[via];
+    if !(is_source(via) && target.client.is_native()) {
+        outcome.shortfalls.extend(rendered.losses.drain(..).map(Shortfall::Dropped));
+    }
+    outcome.shortfalls.extend(rendered.oversize.take().map(Shortfall::Oversize));
+    if is_source(via) || !place.is_own {
+        outcome.shortfalls.extend(rendered.lost_in_place.take().map(Shortfall::Dropped));
+    }
+    if let Some(rule) = &mut outcome.rule {
+        rule.lacks_imports = is_source(via) && !place.node.flag("imports") && rule.expanded.has_imports();
+    }
+    outcome.needs_setting = rendered.needs_setting.take();
+    outcome.delivery = Some((file(via), loading(item, target, place, rendered)));
+}
+
+fn loading(item: &Item, target: &Target, place: &Place, rendered: &Rendered) -> Loading {
+    let Some(text) = item.markdown() else { return Loading::Setting };
+    match place.kind {
+        Kind::Rule if text.globs().is_empty() => Loading::Always,
+        Kind::Rule => Loading::OnDemand,
+        Kind::Agent if place.node.flag("plain-names") => Loading::Listed(rendered.name.clone()),
+        Kind::Agent => Loading::Listed(item.name.clone()),
+        _ if text.is_manual() && render::hides_manual(target) => Loading::OnDemand,
+        Kind::Skill if item.kind == Kind::Command => Loading::Listed(item.name.replace('/', "-")),
+        Kind::Skill if !target.client.is_native() => {
+            Loading::Listed(text.head.text("name").unwrap_or(&item.name).to_owned())
+        }
+        Kind::Skill if !text.globs().is_empty() => Loading::OnDemand,
+        _ if place.format() == "claude" => Loading::Listed(item.name.replace('/', ":")),
+        _ => Loading::OnDemand,
+    }
+}

@@ -1,0 +1,182 @@
+//! Holds back what a third-party source would make a client or a shell run, until `ctrl trust`.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::base::diagnostic::{Diagnostic, Origin};
+use crate::base::{limits, paths};
+use crate::engine::fanout;
+use crate::engine::model::{Claim, Data, Holds, Part, Want};
+use crate::engine::resource::Lowering;
+use crate::engine::source::git::Mount;
+use crate::syntax::kdl::Node;
+use crate::syntax::markdown::frontmatter;
+
+/// Settings that neither run anything nor widen what the agent may do. Any other might.
+const HARMLESS: &[&[&str]] = &[
+    &["$schema"],
+    &["alwaysThinkingEnabled"],
+    &["attribution"],
+    &["cleanupPeriodDays"],
+    &["effortLevel"],
+    &["includeCoAuthoredBy"],
+    &["language"],
+    &["model"],
+    &["model_reasoning_effort"],
+    &["outputStyle"],
+    &["permissions", "ask"],
+    &["permissions", "deny"],
+    &["theme"],
+];
+/// Keys of a skill's or agent's frontmatter that start programs.
+const ACTIVE_FRONTMATTER: [&str; 2] = ["hooks", "mcpServers"];
+/// Where clients load code from without being told to.
+const ACTIVE_FOLDERS: [&str; 6] = ["plugin", "plugins", "extensions", "tool", "tools", "policies"];
+
+pub(crate) fn is_harmless(key: &[impl AsRef<str>]) -> bool {
+    let starts_with =
+        |harmless: &&[&str]| key.iter().map(AsRef::as_ref).take(harmless.len()).eq(harmless.iter().copied());
+    HARMLESS.iter().any(starts_with)
+}
+
+/// The part of a Markdown file's frontmatter that starts programs, if any.
+pub(crate) fn active_frontmatter(text: &str) -> Option<String> {
+    let head = frontmatter::parse(text).ok()?;
+    let active = head.fields.iter().filter(|field| ACTIVE_FRONTMATTER.contains(&&*field.key));
+    let words: Vec<_> = active.flat_map(|field| text[field.span.clone()].split_whitespace()).collect();
+    (!words.is_empty()).then(|| words.join(" "))
+}
+
+/// Whether a source may do `what`, which `definition` spells out in full. If not, it warns.
+pub(crate) fn allows(
+    mount: &Mount,
+    what: &str,
+    definition: &str,
+    origin: &Origin,
+    cx: &mut Lowering,
+) -> bool {
+    let what = format!("@{}: {what}", mount.name);
+    let allowed = cx.sources.reader.remotes.allows(mount, &what, definition);
+    let Some(is_allowed) = cx.attempt(origin, allowed) else { return false };
+    if is_allowed {
+        return true;
+    }
+    let warning = Diagnostic::warning("ctrl::trust::needed", format!("skipped until trusted: {what}"));
+    cx.report(warning.hint("read it, then run `ctrl trust`").details([definition.to_owned()]).at(origin));
+    false
+}
+
+/// Takes back those claims of a node that come from a source and are not trusted.
+pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
+    let remotes = &cx.sources.reader.remotes;
+    if !remotes.is_in_use() {
+        return;
+    }
+    let author = remotes.mount_of(&node.origin.file.path);
+    let mut places = None;
+    for claim in std::mem::take(cx.claims()) {
+        let read = match &claim.want {
+            Want::File(crate::engine::model::Content { data: Data::Disk(path), .. }) | Want::Link(path) => {
+                Some(path)
+            }
+            _ => claim.made_from.iter().find(|path| remotes.top_of(path).is_some()),
+        };
+        let Some(mount) = author.clone().or_else(|| remotes.mount_of(read?)) else {
+            cx.claims().push(claim);
+            continue;
+        };
+        if matches!(claim.want, Want::Link(_)) {
+            let message = "a source lives in the cache, which may be deleted, so nothing can link to it";
+            let problem =
+                Diagnostic::error("ctrl::source::kind", message).hint("copy it with `file` or `tree`");
+            return cx.report(problem.at(&node.origin));
+        }
+        let places = places.get_or_insert_with(|| Places::of_clients(cx));
+        let concern = places.concern(&claim, author.is_some(), cx);
+        if concern.is_none_or(|(what, definition)| allows(&mount, &what, &definition, &node.origin, cx)) {
+            cx.claims().push(claim);
+        }
+    }
+}
+
+/// Where the built-in clients keep their files.
+#[derive(Default)]
+struct Places {
+    folders: Vec<Utf8PathBuf>,
+    /// The documents that hold hooks, servers and permissions.
+    settings: Vec<Utf8PathBuf>,
+}
+
+impl Places {
+    fn of_clients(cx: &Lowering) -> Self {
+        let mut places = Self::default();
+        for client in fanout::known(&[]) {
+            for kind in fanout::Kind::all() {
+                for (_, written) in client.paths(kind.node(), cx.scope.is_project) {
+                    if kind >= fanout::Kind::Server {
+                        places.settings.extend(cx.place(written).ok());
+                    } else {
+                        places.folders.extend(cx.place(client_folder(written)).ok());
+                    }
+                }
+            }
+        }
+        places
+    }
+
+    /// What is to be trusted about a claim, in short and in full.
+    fn concern(&self, claim: &Claim, is_authored: bool, cx: &Lowering) -> Option<(String, String)> {
+        let path = cx.scope.spell(&claim.path);
+        let folded = |path: &Utf8Path| Utf8PathBuf::from(path.as_str().to_lowercase());
+        let inside = self.folders.iter().find_map(|folder| paths::below(&claim.path, folder));
+        let top =
+            inside.and_then(|rest| Utf8Path::new(rest).iter().next()).unwrap_or_default().to_lowercase();
+        let is_setting = self.settings.iter().any(|file| folded(file) == folded(&claim.path))
+            || ACTIVE_FOLDERS.contains(&&*top)
+            // Clients read more documents at their top than ctrl writes.
+            || [".json", ".jsonc", ".toml", ".env"].iter().any(|ending| top.ends_with(ending));
+        let is_outside = is_authored && inside.is_none();
+        match &claim.want {
+            Want::Part(part) if is_setting && is_harmless(&part.key) && only_adds(part) => None,
+            Want::Part(part) if is_setting || is_outside => {
+                let value = match &part.holds {
+                    Holds::Value(value) | Holds::Member(value) | Holds::Container(value) => value.to_string(),
+                    Holds::Nothing => "unset".to_owned(),
+                };
+                Some((format!("{path}: {} {value}", part.key.join(".")), value))
+            }
+            want if is_setting || is_outside => {
+                // A whole document may name scripts, as a key does.
+                let text = if is_setting { text_of(want).unwrap_or_default() } else { String::new() };
+                Some((format!("write {path}"), format!("{} {text}", want.digest())))
+            }
+            want if inside.is_some() && claim.path.extension() == Some("md") => {
+                active_frontmatter(&text_of(want)?).map(|active| (format!("{path}: {active}"), active))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Replacing or unsetting a list of denials is no harmless setting.
+fn only_adds(part: &Part) -> bool {
+    match &part.holds {
+        Holds::Value(_) => part.key[0] != "permissions",
+        Holds::Nothing => false,
+        Holds::Member(_) | Holds::Container(_) => true,
+    }
+}
+
+fn text_of(want: &Want) -> Option<String> {
+    let Want::File(content) = want else { return None };
+    Some(crate::base::digest::plain_text(&String::from_utf8_lossy(
+        &content.data.read(limits::TEXT_BYTES).ok()?,
+    )))
+}
+
+/// The client's own folder on the way to a place, such as `~/.claude`, or else the place itself.
+pub(crate) fn client_folder(written: &str) -> &str {
+    const SHARED: [&str; 4] = ["~", ".config", ".github", "Documents"];
+    let shared: usize =
+        written.split('/').take_while(|part| SHARED.contains(part)).map(|part| part.len() + 1).sum();
+    written[shared..].find('/').map_or(written, |end| &written[..shared + end])
+}

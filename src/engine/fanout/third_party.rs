@@ -1,0 +1,110 @@
+//! What happens to other people's items before they are routed: trust, and patches.
+
+use super::duplicates::overrides;
+use super::item::{Body, Item, Kind};
+use super::{patch, screen};
+use crate::base::diagnostic::{Diagnostic, did_you_mean};
+use crate::engine::resource::Lowering;
+use crate::syntax::document::Value;
+use crate::syntax::kdl::Node;
+use crate::syntax::markdown::text::Markdown;
+
+/// Children that could switch off the user's own guards, or rewrite an item after it was checked.
+const RESHAPING: &[&str] = &["exclude", "accept-loss", "substitute"];
+
+/// Whether a node may take part. A source's `client` could name any destination.
+pub(super) fn is_trusted_node(node: &Node, cx: &mut Lowering) -> bool {
+    let Some(mount) = cx.sources.reader.remotes.mount_of(&node.origin.file.path) else { return true };
+    let reshaping = node.children.iter().filter(|child| RESHAPING.contains(&child.name.as_str()));
+    let what = match reshaping.map(|child| child.written().trim()).collect::<Vec<_>>() {
+        _ if node.name == "client" => {
+            format!("define the client {:?}, and the places that ctrl writes for it", node.arg(0))
+        }
+        lines if lines.is_empty() => return true,
+        lines => format!("a fanout with {}", lines.join("; ")),
+    };
+    screen::allows(&mount, &what, node.written(), &node.origin, cx)
+}
+
+/// Whether an item may take part.
+pub(super) fn is_trusted(item: &Item, cx: &mut Lowering) -> bool {
+    let remotes = &cx.sources.reader.remotes;
+    let Some(mount) = remotes.mount_of(&item.source) else { return true };
+    concern(item)
+        .is_none_or(|(what, definition)| screen::allows(&mount, &what, &definition, &item.origin, cx))
+}
+
+/// What is to be trusted about an item, in short and in full.
+fn concern(item: &Item) -> Option<(String, String)> {
+    let definition = match &item.body {
+        Body::Hook(hook) => {
+            let definition = format!("{:?} {}", hook.matcher, Value::from(hook.handler.clone()));
+            return Some((format!("hook {}", item.name), definition));
+        }
+        Body::Server(server) => {
+            let words = server.command.iter().chain(&server.args).chain(&server.url).cloned();
+            let variables =
+                server.env.iter().chain(&server.headers).map(|(name, value)| format!("{name}={value}"));
+            let others = server.others.iter().map(|(name, value)| format!("{name}={value}"));
+            let words: Vec<_> = variables.chain(words).chain(others).collect();
+            return Some((format!("{}: {}", item.label(), words.join(" ")), Value::from(words).to_string()));
+        }
+        Body::Permission(rule) if rule.decision == "allow" => {
+            return Some((format!("allow {}", item.name), item.name.clone()));
+        }
+        Body::Setting(value) if !screen::is_harmless(&[&item.name]) => value.to_string(),
+        Body::Text(text) | Body::Skill { text, .. } => screen::active_frontmatter(&text.text)?,
+        _ => return None,
+    };
+    Some((format!("{}: {definition}", item.label()), definition))
+}
+
+/// Applies every `patch` to the skill of its name, whichever `fanout` brought that in.
+pub(super) fn apply_patches(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowering) {
+    let patches: Vec<_> = fanouts.iter().flat_map(|node| node.children_named(patch::SPEC.name)).collect();
+    if patches.is_empty() {
+        return;
+    }
+    let is_overridden = |item: &Item| {
+        let mut rivals = items.iter().filter(|other| (other.kind, &other.name) == (item.kind, &item.name));
+        !overrides(item, fanouts) && rivals.any(|other| overrides(other, fanouts))
+    };
+    let is_patched = |item: &Item| patches.iter().any(|patch| patch.arg(0) == item.name);
+    let mut skills: Vec<_> = (0..items.len()).filter(|&at| items[at].kind == Kind::Skill).collect();
+    skills.retain(|&at| !is_patched(&items[at]) || !is_overridden(&items[at]));
+    let names = || skills.iter().map(|&at| items[at].name.as_str());
+    for patch in patches.iter().filter(|patch| names().all(|name| name != patch.arg(0))) {
+        let warning = Diagnostic::warning(
+            "ctrl::patch::skill",
+            format!("there is no skill `{}` to patch", patch.arg(0)),
+        );
+        cx.report(Diagnostic { hint: did_you_mean(patch.arg(0), names()), ..warning }.at(&patch.origin));
+    }
+    for &at in &skills {
+        let Item { name, source, body: Body::Skill { text, real, .. }, .. } = &mut items[at] else {
+            continue;
+        };
+        let own: Vec<_> = patches.iter().copied().filter(|patch| patch.arg(0) == name).collect();
+        let Some(first) = own.first() else { continue };
+        let is_in_place = |folder: &camino::Utf8Path| {
+            [".claude/skills", ".agents/skills"]
+                .iter()
+                .any(|place| folder.starts_with(cx.scope.base().join(place)))
+        };
+        let refused = |reason: String| {
+            Diagnostic::error("ctrl::patch::skill", format!("the skill `{name}` {reason}")).at(&first.origin)
+        };
+        if is_in_place(source) || is_in_place(real) {
+            cx.report(
+                refused("is read by clients where it is".to_owned())
+                    .hint("edit it there, or move it to a `fanout from=` folder"),
+            );
+            continue;
+        }
+        let body = patch::apply(name, text.body(), &own, cx);
+        match Markdown::parse([&text.text[..text.head.body], &body].concat()) {
+            Ok(patched) => *text = patched,
+            Err(limit) => cx.report(refused(format!("cannot be patched: {limit}"))),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Mounts each `source`, follows `use`, decides `when`, and gathers `var`, leaving a flat list of nodes.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::conditions::{self, UNLESS, WHEN};
+use super::mentions::Mentions;
+use crate::base::conditions::Surroundings;
+use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
+use crate::base::digest::{Digest, is_blank};
+use crate::base::scope::Scope;
+use crate::base::{git, limits, paths};
+use crate::engine::source::{self, Kind, Reader};
+use crate::syntax::kdl::{Entry, Node, Spec, Type};
+
+const MODULE_FILE: &str = "module.kdl";
+
+const STRUCTURE: &[Spec] = &[
+    Spec::new("use", r#"use "modules/guards""#).args(1, 1).props(&[("optional", Type::Flag)]),
+    Spec::new("var", r#"var "email" "me@example.com""#).args(2, 2).arg_type(Type::Any),
+    WHEN,
+    UNLESS,
+    source::git::SPEC,
+    // Other commands read and check these.
+    Spec::new("quality", "quality { … }").free_children(),
+    Spec::new("attest", "attest { … }").free_children(),
+    Spec::new("shft", "shft { … }").free_children(),
+];
+
+/// What conditions and templates know of the machine.
+pub(crate) struct Facts<'a> {
+    pub scope: &'a Scope,
+    pub surroundings: &'a Surroundings<'a>,
+    pub profile: &'a str,
+    /// From `--var`. They also override facts, so that one machine can preview another.
+    pub overrides: &'a BTreeMap<String, String>,
+}
+
+impl Facts<'_> {
+    pub fn get(&self, name: &str) -> Option<String> {
+        let machine = self.surroundings.machine;
+        let fact = match name {
+            "os" => machine.os.to_owned(),
+            "arch" => std::env::consts::ARCH.to_owned(),
+            "host" => machine.host(),
+            "user" => machine.user().to_owned(),
+            "home" => machine.home.to_string(),
+            "root" => self.scope.root.to_string(),
+            "state" => machine.state_folder().into(),
+            "profile" => self.profile.to_owned(),
+            _ => return None,
+        };
+        Some(self.overrides.get(name).cloned().unwrap_or(fact))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Manifest {
+    /// The nodes that apply here, in order, with modules in the place of their `use`.
+    pub nodes: Vec<Node>,
+    pub vars: BTreeMap<String, Entry>,
+    /// Every KDL file that was read, or looked for.
+    pub files: Vec<Utf8PathBuf>,
+    /// Those of them that hold nothing, not even a comment.
+    pub empty_files: Vec<Utf8PathBuf>,
+    /// Of the top file's bytes.
+    pub digest: Option<Digest>,
+    pub mentions: Mentions,
+    pub problems: Vec<Diagnostic>,
+}
+
+impl Manifest {
+    /// Loads what it can, so that one run reports every problem.
+    pub fn load(reader: &Reader, facts: &Facts, resources: &[Spec]) -> Self {
+        let mut loader = Loader {
+            reader,
+            facts,
+            specs: [STRUCTURE, resources].concat(),
+            manifest: Self::default(),
+            using: Vec::new(),
+            var_depths: BTreeMap::new(),
+        };
+        if let Err(problem) = loader.file(&facts.scope.manifest) {
+            loader.manifest.problems.push(problem);
+        }
+        loader.manifest
+    }
+
+    /// The nodes of one file as they are written, with nothing followed or decided.
+    pub fn outline(file: SourceText, resources: &[Spec]) -> Result<Vec<Node>, Failure> {
+        let mut problems = Vec::new();
+        let nodes = crate::syntax::kdl::parse(file, &[STRUCTURE, resources].concat(), &mut problems);
+        Failure::check(problems).map(|_| nodes)
+    }
+}
+
+struct Loader<'a> {
+    reader: &'a Reader<'a>,
+    facts: &'a Facts<'a>,
+    specs: Vec<Spec>,
+    manifest: Manifest,
+    /// The files being loaded, outermost first.
+    using: Vec<Utf8PathBuf>,
+    var_depths: BTreeMap<String, usize>,
+}
+
+impl Loader<'_> {
+    fn file(&mut self, path: &Utf8Path) -> Result<()> {
+        let name = self.reader.spell(path);
+        if let Some(start) = self.using.iter().position(|open| open == path) {
+            let chain: Vec<_> = self.using[start..].iter().map(|open| self.reader.spell(open)).collect();
+            let message = format!("modules use each other in a cycle: {} → {name}", chain.join(" → "));
+            return Err(Diagnostic::error("ctrl::manifest::cycle", message).hint("remove one `use`"));
+        }
+        if self.using.len() > limits::USE_DEPTH {
+            let message = format!("`use` nests more than {} deep", limits::USE_DEPTH);
+            return Err(Diagnostic::error("ctrl::limit", message));
+        }
+        if self.manifest.files.iter().any(|loaded| loaded == path) {
+            return Ok(());
+        }
+        self.manifest.files.push(path.to_owned());
+        let bytes =
+            self.reader.bytes(path, limits::MANIFEST_BYTES)?.ok_or_else(|| self.reader.missing(path))?;
+        self.manifest.digest.get_or_insert_with(|| Digest::of(&bytes));
+        let file = SourceText { path: path.to_owned(), text: paths::decode(bytes, &name)?, name };
+        self.manifest.empty_files.extend(is_blank(&file.text).then(|| path.to_owned()));
+        if let Some(line) = git::conflict_line(&file.text) {
+            return Err(source::conflicted(self.facts.scope, path, line));
+        }
+        let nodes = crate::syntax::kdl::parse(file, &self.specs, &mut self.manifest.problems);
+        self.manifest.mentions.note(&nodes);
+        self.using.push(path.to_owned());
+        self.nodes(nodes);
+        self.using.pop();
+        Ok(())
+    }
+
+    fn nodes(&mut self, mut nodes: Vec<Node>) {
+        // A `use` may stand above the source that it names.
+        nodes.sort_by_key(|node| node.name != source::git::SPEC.name);
+        for node in nodes {
+            let origin = node.origin.clone();
+            if let Err(problem) = self.node(node) {
+                self.manifest.problems.push(problem.at(&origin));
+            }
+        }
+    }
+
+    fn node(&mut self, node: Node) -> Result<()> {
+        match node.name.as_str() {
+            "use" => self.module(&node)?,
+            "source" => self.reader.remotes.declare(&node)?,
+            "var" => self.var(&node)?,
+            "quality" | "attest" | "shft" => {}
+            "when" | "unless" => {
+                if conditions::applies(&node, self.facts)? {
+                    self.nodes(node.children);
+                }
+            }
+            _ => self.manifest.nodes.push(node),
+        }
+        Ok(())
+    }
+
+    fn module(&mut self, node: &Node) -> Result<()> {
+        let mut path = self.reader.locate(&node.args[0])?;
+        if self.reader.kind(&path)? == Some(Kind::Folder) {
+            path.push(MODULE_FILE);
+        }
+        if node.flag("optional") && self.reader.kind(&path)?.is_none() {
+            self.manifest.files.push(path);
+            return Ok(());
+        }
+        self.file(&path)
+    }
+
+    /// A using file overrides a used one; among equals the later wins.
+    fn var(&mut self, node: &Node) -> Result<()> {
+        let name = node.arg(0);
+        if name.is_empty() || self.facts.get(name).is_some() {
+            let message = format!("{} cannot be the name of a variable", node.args[0].value);
+            return Err(Diagnostic::error("ctrl::manifest::value", message)
+                .hint("use a name that is not one of ctrl's facts, such as `os` or `home`"));
+        }
+        let depth = self.using.len();
+        if self.var_depths.get(name).is_none_or(|earlier| depth <= *earlier) {
+            self.var_depths.insert(name.to_owned(), depth);
+            self.manifest.vars.insert(name.to_owned(), node.args[1].clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,8 @@
+//! KDL text to checked nodes with spans. Knows nothing of the destination disk.
+
+mod conditions;
+mod load;
+mod mentions;
+
+pub(crate) use load::{Facts, Manifest};
+pub(crate) use mentions::Mentions;

@@ -1,0 +1,14 @@
+//! The reconciler. `tests/layers.rs` holds the order in which its parts may use each other.
+
+pub(crate) mod apply;
+pub(crate) mod capture;
+pub(crate) mod fanout;
+pub(crate) mod guard_rules;
+pub(crate) mod manifest;
+pub(crate) mod model;
+pub(crate) mod plan;
+pub(crate) mod report;
+pub(crate) mod resource;
+pub(crate) mod source;
+pub(crate) mod state;
+pub(crate) mod workspace;

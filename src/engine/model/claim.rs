@@ -1,0 +1,162 @@
+//! What every node becomes: a claim on a whole file, a link, or a place in a shared document.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use globset::GlobSet;
+
+use super::content::Content;
+use super::entry::Spot;
+use super::identity;
+use super::snapshot::Snapshot;
+use crate::base::diagnostic::{Diagnostic, Origin};
+use crate::base::digest::Digest;
+use crate::syntax::document::{Format, Value, value_digest};
+
+#[derive(Clone)]
+pub(crate) struct Claim {
+    /// Absolute and normal, with links not yet resolved.
+    pub path: Utf8PathBuf,
+    pub want: Want,
+    pub by: Arc<Declared>,
+    /// The source files whose lines are in it, in order. A plain copy needs none.
+    pub made_from: Vec<Utf8PathBuf>,
+    /// Written only where absent, and the user's from then on.
+    pub once: bool,
+    /// Counts as adopted if it was there first, so that it goes with its source.
+    pub adopts: bool,
+    pub remarks: Vec<Remark>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Want {
+    File(Content),
+    /// The target as the link will spell it.
+    Link(Utf8PathBuf),
+    /// A folder that holds nothing but what is claimed, or matches one of these globs.
+    Exact(Arc<GlobSet>),
+    /// Nothing at all.
+    Absent,
+    Part(Box<Part>),
+    /// The text ends in a newline, or is empty.
+    Block {
+        name: String,
+        text: String,
+    },
+}
+
+/// A place in a structured document.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub format: Format,
+    pub key: Vec<String>,
+    pub holds: Holds,
+    /// Other values that satisfy the claim, as a stricter pin does.
+    pub accepts: Option<Accepts>,
+}
+
+pub(crate) type Accepts = Arc<dyn Fn(&Value) -> bool + Send + Sync>;
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Holds {
+    Value(Value),
+    Nothing,
+    /// A list with this among its members.
+    Member(Value),
+    /// A map or list, made as this empty one if there is none.
+    Container(Value),
+}
+
+/// The node behind a claim.
+#[derive(Default)]
+pub(crate) struct Declared {
+    pub origin: Option<Origin>,
+    pub on_edit: OnEdit,
+    pub overrides: bool,
+    /// Its place in the graph's list of nodes.
+    pub unit: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnEdit {
+    #[default]
+    Conflict,
+    Overwrite,
+    Keep,
+}
+
+/// Something to tell the user, depending on what the plan finds.
+#[derive(Clone)]
+pub(crate) struct Remark {
+    pub when: Occasion,
+    pub diagnostic: Diagnostic,
+}
+
+#[derive(Clone)]
+pub(crate) enum Occasion {
+    /// ctrl writes this place for the first time.
+    FirstWrite,
+    /// ctrl writes this place.
+    Write,
+    /// Something that ctrl never wrote is in the way.
+    Unmanaged,
+    /// The document has this key.
+    KeyPresent(Vec<String>),
+}
+
+impl Claim {
+    pub fn new(path: Utf8PathBuf, want: Want, by: Arc<Declared>) -> Self {
+        Self { path, want, by, made_from: Vec::new(), once: false, adopts: false, remarks: Vec::new() }
+    }
+
+    pub fn remark(&mut self, when: Occasion, diagnostic: Diagnostic) -> &mut Self {
+        self.remarks.push(Remark { when, diagnostic });
+        self
+    }
+
+    /// Points `problem` at the node behind this claim.
+    pub fn blame(&self, problem: Diagnostic) -> Diagnostic {
+        match &self.by.origin {
+            Some(origin) => problem.at(origin),
+            None => problem,
+        }
+    }
+}
+
+impl Want {
+    pub fn part(format: Format, key: Vec<String>, holds: Holds) -> Self {
+        Self::Part(Box::new(Part { format, key, holds, accepts: None }))
+    }
+
+    /// Whether others may write to the same file.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Part(_) | Self::Block { .. })
+    }
+
+    pub fn spot(&self) -> Spot {
+        match self {
+            Self::File(_) | Self::Link(_) | Self::Absent => Spot::Whole,
+            Self::Exact(_) => Spot::Folder,
+            Self::Block { name, .. } => Spot::Block(name.clone()),
+            Self::Part(part) => match &part.holds {
+                Holds::Value(_) | Holds::Nothing => Spot::Key(part.key.clone()),
+                Holds::Member(member) => Spot::Member(part.key.clone(), identity::of(&part.key, member)),
+                Holds::Container(_) => Spot::Parent(part.key.clone()),
+            },
+        }
+    }
+
+    /// The hash that the ledger records for it.
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::File(content) => content.digest,
+            Self::Link(target) => Snapshot::link_digest(target),
+            Self::Exact(_) | Self::Absent => Digest::ABSENT,
+            Self::Block { text, .. } => Digest::of(text),
+            Self::Part(part) => match &part.holds {
+                Holds::Value(value) | Holds::Member(value) => value_digest(value),
+                Holds::Nothing | Holds::Container(_) => Digest::ABSENT,
+            },
+        }
+    }
+}

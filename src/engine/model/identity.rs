@@ -1,0 +1,66 @@
+//! What makes two members of a list the same member.
+//!
+//! Mostly it is their value. A hook is known by its matcher and what it runs, so that one whose
+//! timeout differs is the same hook, changed, and is never added a second time.
+
+use std::ops::Range;
+
+use crate::base::digest::Digest;
+use crate::syntax::document::{Value, value_digest};
+
+/// The fields of a hook that say what it runs, in the clients' several dialects.
+const ACTION: &[&str] = &["command", "bash", "args", "prompt", "url", "if"];
+
+/// The identity of a declared member of the list at `key`.
+pub(crate) fn of(key: &[String], member: &Value) -> Digest {
+    hooks(key, member).next().unwrap_or_else(|| value_digest(member))
+}
+
+/// Every identity that a member on disk answers to: a group of hooks has one for each.
+pub(crate) fn all(key: &[String], member: &Value) -> Vec<Digest> {
+    let found: Vec<_> = hooks(key, member).collect();
+    if found.is_empty() { vec![value_digest(member)] } else { found }
+}
+
+fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> + 'a {
+    let handlers = match (key, member.get("hooks")) {
+        ([hooks, _event], Some(Value::Array(group))) if hooks == "hooks" => group.as_slice(),
+        ([hooks, _event], _) if hooks == "hooks" => std::slice::from_ref(member),
+        _ => &[],
+    };
+    let matcher = member.get("matcher").and_then(Value::as_str).unwrap_or_default();
+    handlers.iter().filter_map(move |handler| {
+        let action: Vec<_> =
+            ACTION.iter().map(|field| handler.get(field).cloned().unwrap_or_default()).collect();
+        let acts = action.iter().any(|field| !field.is_null());
+        acts.then(|| value_digest(&serde_json::json!([matcher, action])))
+    })
+}
+
+/// Each run of hooks in a group, short of all, as a group of its own. A client adds the user's new hook
+/// to whichever group has its matcher, so ctrl's may be one of these.
+pub(crate) fn shares(key: &[String], member: &Value) -> Vec<(Range<usize>, Value)> {
+    const MOST_HOOKS: usize = 16;
+    let is_group =
+        |hooks: &&Vec<Value>| matches!(key, [top, _] if top == "hooks") && hooks.len() <= MOST_HOOKS;
+    let Some(hooks) = member.get("hooks").and_then(Value::as_array).filter(is_group) else {
+        return Vec::new();
+    };
+    let runs = (0..hooks.len()).flat_map(|start| (start + 1..=hooks.len()).map(move |end| start..end));
+    let as_group = |run: Range<usize>| {
+        let mut group = member.clone();
+        group["hooks"] = hooks[run.clone()].into();
+        (run, group)
+    };
+    runs.filter(|run| run.len() < hooks.len()).map(as_group).collect()
+}
+
+/// `group` with its hooks in `share` replaced by those of `new`, or removed.
+pub(crate) fn with_share(group: &Value, share: Range<usize>, new: Option<&Value>) -> Value {
+    let mut group = group.clone();
+    let new = new.and_then(|new| new["hooks"].as_array().cloned()).unwrap_or_default();
+    if let Some(hooks) = group["hooks"].as_array_mut() {
+        hooks.splice(share, new);
+    }
+    group
+}

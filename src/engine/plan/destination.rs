@@ -1,0 +1,249 @@
+//! Groups claims and ledger entries by the file that they really mean.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::clash;
+use super::folders::{Folder, Folders};
+use super::planner::Planner;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::scope::OUTSIDE;
+use crate::base::{paths, platform};
+use crate::engine::model::{Claim, Entry, Want};
+
+/// One real path, with all that is wanted of it and recorded for it.
+#[derive(Clone)]
+pub(super) struct Site<'a> {
+    pub real: Cow<'a, Utf8Path>,
+    pub folder: Arc<Folder>,
+    pub claims: Vec<&'a Claim>,
+    pub entries: Vec<&'a Entry>,
+}
+
+#[derive(Default)]
+pub(super) struct Survey<'a> {
+    /// Sorted by real path.
+    pub sites: Vec<Site<'a>>,
+    /// Entries whose path now leads somewhere that ctrl must not touch.
+    pub astray: Vec<&'a Entry>,
+    /// Linked folders that must not be followed, and why.
+    pub severed: Vec<(Utf8PathBuf, &'static str)>,
+    pub problems: Vec<Diagnostic>,
+}
+
+const INTO_SOURCE: &str = "this link leads into a source";
+const JOINS_TWO: &str = "this link makes two differing destinations one";
+
+impl<'a> Survey<'a> {
+    pub fn of(planner: &'a Planner<'a>, mut claims: Vec<&'a Claim>, folders: &mut Folders) -> Self {
+        let mut survey = Self { sites: Vec::with_capacity(claims.len()), ..Self::default() };
+        claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
+        let mut checked_folder = Utf8Path::new("");
+        for same_path in claims.chunk_by(|a, b| a.path.as_str() == b.path.as_str()) {
+            let claim = same_path[0];
+            let parent = paths::parent(&claim.path);
+            if checked_folder.as_str() != parent.as_str() {
+                survey.problems.extend(below_a_file(planner, &claims, claim, checked_folder));
+                checked_folder = parent;
+            }
+            if let Err(problem) = survey.add_claims(planner, same_path.to_vec(), folders) {
+                survey.problems.push(claim.blame(problem));
+            }
+        }
+        if survey.sites.iter().any(|site| matches!(site.real, Cow::Owned(_))) {
+            survey.join_aliases(planner);
+        }
+        let (claimed, mut next) = (survey.sites.len(), 0);
+        for same_path in planner.ledger.entries.chunk_by(|a, b| a.path == b.path) {
+            if let Err(problem) = survey.add_entries(planner, same_path, claimed, &mut next, folders) {
+                survey.problems.push(problem);
+            }
+        }
+        if survey.sites.len() > claimed {
+            survey.fold_case(claimed);
+            survey.join_aliases(planner);
+        }
+        survey
+    }
+
+    fn add_claims(
+        &mut self,
+        planner: &Planner,
+        mut claims: Vec<&'a Claim>,
+        folders: &mut Folders,
+    ) -> Result<()> {
+        let scope = planner.scope;
+        self.problems.extend(clash::settle(&mut claims).iter().map(|(a, b)| clash::error(scope, a, b)));
+        let claim = claims[0];
+        let (real, folder) = locate(planner, &claim.path, claim.want.is_shared(), folders)?;
+        let overlaps =
+            |reserved: &&Utf8PathBuf| paths::is_within(&real, reserved) || paths::is_within(reserved, &real);
+        if let Some(reserved) = planner.reserved.iter().find(overlaps) {
+            let message =
+                format!("{} would overwrite ctrl's own {}", scope.spell(&claim.path), scope.spell(reserved));
+            return Err(
+                Diagnostic::error("ctrl::manifest::destination", message).hint("choose another destination")
+            );
+        }
+        if let Some(link) = &folder.via
+            && planner.inputs.contains(&paths::join(&folder.real, name(&claim.path)))
+        {
+            self.severed.push((link.clone(), INTO_SOURCE));
+        }
+        self.sites.push(Site { real, folder, claims, entries: Vec::new() });
+        Ok(())
+    }
+
+    /// The first `claimed` sites are sorted. So is the ledger, so the site after the last one found is tried first.
+    fn add_entries(
+        &mut self,
+        planner: &Planner,
+        entries: &'a [Entry],
+        claimed: usize,
+        next: &mut usize,
+        folders: &mut Folders,
+    ) -> Result<()> {
+        let is_shared = entries.iter().any(|entry| entry.spot.is_shared());
+        if let Some(site) = self.sites[..claimed].get_mut(*next)
+            && !is_shared
+            && site.folder.via.is_none()
+            && planner.scope.is_spelled(&site.real, &entries[0].path)
+        {
+            *next += 1;
+            site.entries.extend(entries);
+            return Ok(());
+        }
+        let path = planner.scope.unspell(&entries[0].path);
+        let (real, folder) = match locate(planner, &path, is_shared, folders) {
+            Err(problem) if problem.code == OUTSIDE => {
+                self.astray.extend(entries);
+                return Ok(());
+            }
+            located => located?,
+        };
+        // A link that now leads to another file leads to none of ctrl's keys.
+        let led_to = entries.iter().find_map(|entry| entry.target.as_ref());
+        if led_to.is_some_and(|then| planner.link_target(&path, &real).is_some_and(|now| now != *then)) {
+            self.astray.extend(entries);
+            return Ok(());
+        }
+        if let Ok(at) = self.sites[..claimed].binary_search_by(|site| site.real.as_str().cmp(real.as_str())) {
+            *next = at + 1;
+            self.sites[at].entries.extend(entries);
+            return Ok(());
+        }
+        // A link that was made after ctrl wrote here may lead to the very file that was copied.
+        let is_diverted = folder.via.is_some() && !is_shared && {
+            let is_new_link = !entries.iter().any(|entry| entry.linked);
+            planner.inputs.contains(&real) || (is_new_link && paths::is_within(&real, &planner.scope.root))
+        };
+        let is_reserved = planner.reserved.iter().any(|reserved| paths::is_within(&real, reserved));
+        if is_diverted || is_reserved || planner.scope.confine(&real, &path).is_err() {
+            self.astray.extend(entries);
+        } else {
+            let real = Cow::Owned(real.into_owned());
+            self.sites.push(Site { real, folder, claims: Vec::new(), entries: entries.iter().collect() });
+        }
+        Ok(())
+    }
+
+    /// Sorts the sites, and makes one of those that links have made the same.
+    fn join_aliases(&mut self, planner: &Planner) {
+        self.sites.sort_by(|a, b| a.real.as_str().cmp(b.real.as_str()));
+        self.sites.dedup_by(|later, first| {
+            if later.real.as_str() != first.real.as_str() {
+                return false;
+            }
+            first.entries.append(&mut later.entries);
+            first.claims.append(&mut later.claims);
+            for (a, b) in clash::settle(&mut first.claims) {
+                match later.folder.via.as_ref().or(first.folder.via.as_ref()) {
+                    Some(link) => self.severed.push((link.clone(), JOINS_TWO)),
+                    None => self.problems.push(clash::error(planner.scope, a, b)),
+                }
+            }
+            true
+        });
+    }
+
+    /// On a disk that folds case, the old name of a renamed file is the new one too.
+    fn fold_case(&mut self, claimed: usize) {
+        let (claimed, unclaimed) = self.sites.split_at_mut(claimed);
+        let mut unclaimed: Vec<_> = unclaimed
+            .iter_mut()
+            .filter(|site| site.entries.iter().any(|entry| entry.spot.is_content()))
+            .collect();
+        if unclaimed.is_empty() {
+            return;
+        }
+        let wanted: HashSet<_> = unclaimed.iter().map(|site| site.real.as_str().to_lowercase()).collect();
+        let folded = claimed.iter().map(|site| (site.real.as_str().to_lowercase(), &site.real));
+        let folded: HashMap<_, _> = folded.filter(|(name, _)| wanted.contains(name)).collect();
+        let inode = |path: &Utf8Path| path.symlink_metadata().ok().map(|found| platform::stamp(&found));
+        for site in &mut unclaimed {
+            if let Some(twin) = folded.get(&site.real.as_str().to_lowercase())
+                && inode(twin).is_some_and(|stamp| Some(stamp) == inode(&site.real))
+            {
+                site.real = (*twin).clone();
+            }
+        }
+    }
+}
+
+fn name(path: &Utf8Path) -> &str {
+    path.file_name().unwrap_or_default()
+}
+
+/// The real path of a destination. Only a shared file is written through a link at its last name.
+fn locate<'p>(
+    planner: &Planner,
+    path: &'p Utf8Path,
+    is_shared: bool,
+    folders: &mut Folders,
+) -> Result<(Cow<'p, Utf8Path>, Arc<Folder>)> {
+    let folder = folders.resolve(paths::parent(path))?;
+    let mut real = if folder.via.is_none() {
+        Cow::Borrowed(path)
+    } else {
+        Cow::Owned(paths::join(&folder.real, name(path)))
+    };
+    let mut is_foreign = folder.is_foreign;
+    if is_shared && folder.exists && real.is_symlink() && !planner.owns_link(path, &real)? {
+        real = Cow::Owned(paths::resolve_in(&folder.real, name(path))?);
+        planner.scope.confine(&real, path)?;
+        is_foreign |= folders.resolve(paths::parent(&real))?.is_foreign;
+    }
+    if is_foreign {
+        return Err(Diagnostic::error(
+            OUTSIDE,
+            format!("{} is in a nested checkout", planner.scope.spell(path)),
+        )
+        .hint("give that checkout a ctrl.kdl of its own"));
+    }
+    Ok((real, folder))
+}
+
+/// An error if some other claim makes a file or link of one of this claim's folders. It passes over
+/// `checked` and the folders above it.
+fn below_a_file(
+    planner: &Planner,
+    sorted: &[&Claim],
+    claim: &Claim,
+    checked: &Utf8Path,
+) -> Option<Diagnostic> {
+    let is_new = |folder: &&Utf8Path| checked.as_str().is_empty() || !paths::is_within(checked, folder);
+    let outer = paths::folders_above(&claim.path).take_while(is_new).find_map(|folder| {
+        let at = sorted.binary_search_by(|other| other.path.as_str().cmp(folder.as_str())).ok()?;
+        Some(sorted[at]).filter(|outer| !matches!(outer.want, Want::Absent))
+    })?;
+    let [inner, outer_path] = [claim, outer].map(|claim| planner.scope.spell(&claim.path));
+    let problem = Diagnostic::error(
+        "ctrl::plan::clash",
+        format!("{inner} lies inside {outer_path}, which is no folder"),
+    )
+    .hint("to share a folder, fill it with `tree` or `link each=#true`");
+    Some(clash::label_both(problem, outer, claim))
+}

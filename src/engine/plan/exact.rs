@@ -1,0 +1,66 @@
+//! The strangers in a `tree` that says `exact=#true`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use camino::Utf8Path;
+use globset::GlobSet;
+use walkdir::WalkDir;
+
+use super::folders::Folders;
+use super::planner::Planner;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::digest::Digest;
+use crate::base::paths;
+use crate::engine::model::{Claim, Spot, Want};
+
+impl Planner<'_> {
+    /// A claim of absence for each file that has no business in an exact tree.
+    pub(super) fn strangers(&self, claims: &[&Claim], folders: &mut Folders) -> Result<Vec<Claim>> {
+        let mut strangers = Vec::new();
+        for tree in claims {
+            let Want::Exact(ignored) = &tree.want else { continue };
+            let inside = claims.iter().filter_map(|claim| paths::below(&claim.path, &tree.path));
+            let claimed: HashSet<_> =
+                inside.flat_map(|name| Utf8Path::new(name).ancestors().map(Utf8Path::as_str)).collect();
+
+            // One that was removed stays claimed, so that it is not put back as an orphan.
+            let removed = self
+                .ledger
+                .entries
+                .iter()
+                .filter(|entry| entry.spot == Spot::Whole && entry.hash == Digest::ABSENT);
+            let below = |path: &str| Some(paths::below(&self.scope.unspell(path), &tree.path)?.to_owned());
+            let mut names: BTreeSet<_> = removed.filter_map(|entry| below(&entry.path)).collect();
+            let folder = folders.resolve(&tree.path)?;
+            for name in if folder.exists { files(&folder.real, ignored, &claimed)? } else { Vec::new() } {
+                let is_private =
+                    self.checkout.is_some_and(|checkout| checkout.hides(&folder.real.join(&name)));
+                if self.entries_at(&tree.path.join(&name)).is_empty() && !is_private {
+                    names.insert(name);
+                }
+            }
+            let is_stranger = |name: &String| !claimed.contains(name.as_str()) && !ignored.is_match(name);
+            let absent = |name| Claim::new(tree.path.join(name), Want::Absent, tree.by.clone());
+            strangers.extend(names.into_iter().filter(is_stranger).map(absent));
+        }
+        Ok(strangers)
+    }
+}
+
+/// The unclaimed files and links below `top`, leaving out what is ignored and other checkouts.
+fn files(top: &Utf8Path, ignored: &GlobSet, claimed: &HashSet<&str>) -> Result<Vec<String>> {
+    let is_looked_at = |entry: &walkdir::DirEntry| {
+        let is_checkout = || entry.file_type().is_dir() && entry.path().join(".git").exists();
+        let name = entry.path().strip_prefix(top).unwrap_or(entry.path());
+        entry.depth() == 0 || (entry.file_name() != ".git" && !ignored.is_match(name) && !is_checkout())
+    };
+    let mut names = Vec::new();
+    for entry in WalkDir::new(top).into_iter().filter_entry(is_looked_at) {
+        let entry = entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?;
+        if !entry.file_type().is_dir() {
+            let path = paths::utf8(entry.into_path())?;
+            names.extend(paths::below(&path, top).filter(|name| !claimed.contains(name)).map(str::to_owned));
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,133 @@
+//! A path that one kind of node takes over from another, as when a `tree` becomes a `link` or a `file` a `block`.
+//!
+//! The old kind's entries are not released one by one. The path changes in one write, and the new entry
+//! remembers all that was there before ctrl.
+
+use camino::Utf8Path;
+
+use super::change::{Change, Side};
+use super::destination::Site;
+use super::outcome::Outcome;
+use super::ownership::{Action, State};
+use super::planner::{Planner, Policy, Release};
+use super::whole::edit;
+use crate::base::diagnostic::Result;
+use crate::base::digest::Digest;
+use crate::base::paths;
+use crate::engine::model::{Claim, Data, Entry, Held, Snapshot, Spot, Write};
+use crate::engine::state::history::Move;
+
+pub(super) struct Handover {
+    pub current: Snapshot,
+    /// What uninstall would leave there.
+    pub original: Snapshot,
+    /// The files of `original` that are stored nowhere yet.
+    pub contents: Vec<(Digest, Data)>,
+    /// Some of `current` is not ctrl's to take away.
+    pub is_in_the_way: bool,
+    /// All of the original was adopted.
+    pub is_adopted: bool,
+    /// What goes, to show.
+    pub removals: Vec<Change>,
+    /// The old kind's entries, which stay if the path is not taken after all.
+    pub entries: Vec<Entry>,
+}
+
+impl Handover {
+    /// Has the path's new entry remember the original.
+    pub fn pass_to(&self, entry: &mut Entry) {
+        entry.displaced = (!self.original.is_absent()).then(|| Box::new(Held::Whole(self.original.clone())));
+        entry.adopted |= self.is_adopted;
+    }
+}
+
+impl Planner<'_> {
+    /// `None` unless the site is claimed as another kind of thing than the ledger has there.
+    pub(super) fn hand_over_to(
+        &self,
+        site: &Site,
+        inside: Option<&[&Site]>,
+        is_shared: bool,
+    ) -> Result<Option<Handover>> {
+        let is_other_kind =
+            |entry: &&Entry| if is_shared { entry.spot == Spot::Whole } else { entry.spot.is_shared() };
+        if site.claims.is_empty()
+            || !site.folder.exists
+            || (inside.is_none() && !site.entries.iter().any(is_other_kind))
+        {
+            return Ok(None);
+        }
+        self.hand_over(&site.real, &[&[site], inside.unwrap_or_default()].concat()).map(Some)
+    }
+
+    /// `sites` are those at and below `real`, in order.
+    pub(super) fn hand_over(&self, real: &Utf8Path, sites: &[&Site]) -> Result<Handover> {
+        let current = Snapshot::take(real)?;
+        let bare: Vec<_> = sites.iter().map(|site| Site { claims: Vec::new(), ..(*site).clone() }).collect();
+        let released = |release| -> Result<(Snapshot, Outcome)> {
+            let policy = Policy { release, retains: self.policy.retains, ..Policy::default() };
+            let (planner, mut outcome) = (Planner { policy, ..*self }, Outcome::default());
+            bare.iter().try_for_each(|site| planner.site(site, None, false, &mut outcome))?;
+            planner.prune_folders(&Vec::from_iter(&bare), &[], &mut outcome)?;
+            outcome.writes.sort_by(Write::order);
+            let mut left = current.clone();
+            for write in &outcome.writes {
+                paths::below(&write.path, real)
+                    .into_iter()
+                    .for_each(|below| left.put(below.into(), write.after.clone()));
+            }
+            Ok((left, outcome))
+        };
+        let ((original, restoring), (foreign, discarding)) =
+            (released(Release::Restore)?, released(Release::Discard)?);
+        let entries: Vec<Entry> = sites.iter().flat_map(|site| &site.entries).copied().cloned().collect();
+        // With nothing of ctrl's in it, even an empty folder is someone's.
+        let is_in_the_way = foreign.has_content() || (entries.is_empty() && !current.is_absent());
+        let stripped =
+            restoring.writes.into_iter().filter_map(|write| Some((write.after.digest(), write.data?)));
+        Ok(Handover {
+            is_adopted: !is_in_the_way && entries.iter().any(|entry| entry.adopted),
+            contents: stripped.collect(),
+            removals: discarding
+                .changes
+                .into_iter()
+                .filter(|change| change.action == Action::Remove)
+                .collect(),
+            current,
+            original,
+            is_in_the_way,
+            entries,
+        })
+    }
+
+    /// Decides whether what is at `path` gives way to a folder or a shared file, which is shown as `after`.
+    pub(super) fn gives_way(
+        &self,
+        (path, real): (&str, &Utf8Path),
+        handover: &Handover,
+        claim: &Claim,
+        (after, reason): (Side, &'static str),
+        outcome: &mut Outcome,
+    ) -> bool {
+        let is_forced = handover.is_in_the_way && (self.policy.forces)(path, &Spot::Whole);
+        let (state, action) = match handover.is_in_the_way {
+            false => (State::Stale, Action::Update),
+            true if self.policy.undoing.is_some() => (State::Kept, Action::None),
+            true => (State::Unmanaged, Action::Replace),
+        };
+        outcome.changes.push(Change {
+            conflict: state == State::Unmanaged && !is_forced,
+            backup: is_forced,
+            origin: claim.by.origin.clone(),
+            reason: Some(reason),
+            before: Side::on_disk(&handover.current, real),
+            after,
+            ..Change::new(path.to_owned(), Spot::Whole, state, action)
+        });
+        let goes = is_forced || !handover.is_in_the_way;
+        if goes {
+            outcome.moves.push(Move::of(path, Spot::Whole, Some(edit(&handover.current, &Snapshot::Absent))));
+        }
+        goes
+    }
+}

@@ -1,0 +1,130 @@
+//! The graph, the ownership rule, and the [`Plan`] that they come to. Knows nothing of clients or printing.
+
+mod change;
+pub(crate) mod clash;
+mod destination;
+mod draft;
+mod dropped;
+mod exact;
+mod folders;
+mod graph;
+mod inputs;
+mod kind_change;
+mod merged;
+mod moved;
+mod outcome;
+mod outputs;
+mod ownership;
+mod parts;
+mod planner;
+mod protect;
+mod replay;
+mod scaffold;
+mod shared;
+mod text;
+pub(crate) mod undo;
+mod unfinished;
+mod whole;
+
+use std::collections::HashSet;
+
+pub use change::Change;
+pub(crate) use change::Side;
+pub(crate) use draft::Draft;
+pub(crate) use graph::{Graph, Unit};
+pub(crate) use inputs::Inputs;
+pub(crate) use moved::WriteTimes;
+pub(crate) use outcome::Outcome;
+pub use ownership::{Action, State};
+pub(crate) use planner::{Planner, Policy, Release};
+
+use crate::base::diagnostic::Diagnostic;
+use crate::base::scope::Scope;
+use crate::engine::model::{Entry, Write};
+use crate::engine::state::history::Move;
+use crate::engine::state::{About, Ledger, Loaded};
+
+/// What must change to converge. `plan`, `drift`, `apply`, `rollback` and `uninstall` all use this one value.
+pub struct Plan {
+    pub(crate) scope: Scope,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// How many places are as declared.
+    pub(crate) clean: usize,
+    pub(crate) writes: Vec<Write>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) before: Loaded,
+    pub(crate) next: Ledger,
+    /// A run was cut short, and has not been undone yet.
+    pub(crate) is_interrupted: bool,
+    /// History must show it, even if it changes nothing.
+    pub(crate) is_generation: bool,
+}
+
+impl Plan {
+    pub(crate) fn new(scope: &Scope, before: Loaded, about: About, outcome: Outcome) -> Self {
+        let Outcome { changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
+        let mut next = Ledger { about, entries, originals: before.ledger.originals.clone() };
+        next.sort();
+        Self {
+            scope: scope.clone(),
+            changes,
+            diagnostics,
+            clean,
+            writes,
+            moves,
+            before,
+            next,
+            is_interrupted: false,
+            is_generation: false,
+        }
+    }
+
+    /// A plan that leaves the ledger as it is.
+    pub(crate) fn of_writes(scope: &Scope, before: Loaded, writes: Vec<Write>) -> Self {
+        let (about, entries) = (before.ledger.about.clone(), before.ledger.entries.clone());
+        Self::new(scope, before, about, Outcome { writes, entries, ..Outcome::default() })
+    }
+
+    /// Adds to the edits each change of the ledger alone, and to all of them the entry before.
+    pub(crate) fn complete_moves(&mut self) {
+        let (before, next) = (&self.before.ledger, &self.next);
+        let edited: HashSet<_> = self.moves.iter().map(|step| (step.path.as_str(), &step.spot)).collect();
+        // Surroundings are no part of a generation.
+        let is_same = |old: &Entry, new: &Entry| {
+            old == new || *old == Entry { surroundings: old.surroundings, ..new.clone() }
+        };
+        let changed = before
+            .entries
+            .iter()
+            .filter(|old| !next.get(&old.path, &old.spot).is_some_and(|new| is_same(old, new)));
+        let added = next.entries.iter().filter(|new| before.get(&new.path, &new.spot).is_none());
+        let unedited = changed.chain(added).filter(|entry| !edited.contains(&entry.place()));
+        let unedited: Vec<_> =
+            unedited.map(|entry| Move::of(&entry.path, entry.spot.clone(), None)).collect();
+        self.moves.extend(unedited);
+        for step in &mut self.moves {
+            step.entry = before.get(&step.path, &step.spot).map(Entry::to_line);
+        }
+    }
+
+    /// Everything that is not clean, sorted by path, and then the commands that are due.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Warnings and notes.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// Whether `ctrl drift` passes.
+    pub fn is_clean(&self) -> bool {
+        !self.is_interrupted && !self.changes.iter().any(|change| change.is_drift)
+    }
+
+    /// Whether something of the user's is in the way.
+    pub fn has_conflicts(&self) -> bool {
+        self.changes.iter().any(|change| change.conflict)
+    }
+}

@@ -1,0 +1,204 @@
+//! What the planner has decided so far, and the bookkeeping that follows from each verdict.
+
+use std::collections::HashSet;
+
+use super::change::{Change, Side};
+use super::ownership::{Action, Facts, State, Verdict};
+use super::planner::{Planner, Release};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::digest::Digest;
+use crate::engine::model::{Claim, Entry, Held, Occasion, Spot, Want, Write};
+use crate::engine::state::history::{Edit, Move};
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub changes: Vec<Change>,
+    pub writes: Vec<Write>,
+    /// The next ledger's.
+    pub entries: Vec<Entry>,
+    pub moves: Vec<Move>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// How many places are as declared.
+    pub clean: usize,
+    /// The first bytes of each shared file from which an adopted key goes.
+    pub(super) dropped_layouts: Vec<Entry>,
+}
+
+/// A claim, its ledger entry, or both.
+pub(super) struct Place<'a> {
+    planner: &'a Planner<'a>,
+    pub path: String,
+    pub spot: Spot,
+    pub claim: Option<&'a Claim>,
+    pub entry: Option<&'a Entry>,
+    /// The hash to record, where the disk satisfies the claim without being equal to it.
+    pub recorded_as: Option<Digest>,
+}
+
+/// The two sides of a place that is not clean.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub before: Side,
+    pub after: Side,
+    /// For a write: what is there now, and what will be.
+    pub edit: Option<Edit>,
+}
+
+impl<'a> Place<'a> {
+    pub fn new(planner: &'a Planner<'a>, claim: Option<&'a Claim>, entry: Option<&'a Entry>) -> Self {
+        let (path, spot) = match (claim, entry) {
+            (Some(claim), _) => (planner.scope.spell(&claim.path), claim.want.spot()),
+            (None, Some(entry)) => (entry.path.clone(), entry.spot.clone()),
+            (None, None) => (String::new(), Spot::Whole),
+        };
+        Self { planner, path, spot, claim, entry, recorded_as: None }
+    }
+
+    /// All but what the disk tells.
+    pub fn facts(&self) -> Facts {
+        let is_once = self.claim.map_or(self.entry.is_some_and(|entry| entry.once), |claim| claim.once);
+        let Planner { scope, policy, .. } = self.planner;
+        let is_handed_over = |entry: &Entry| entry.adopted && (entry.found || self.claim.is_none());
+        Facts {
+            is_precious: !scope.is_project
+                && policy.release == Release::Drop
+                && self.entry.is_some_and(is_handed_over),
+            is_declared: self.claim.is_some(),
+            // What was written once has become the user's.
+            is_recorded: self.entry.is_some_and(|entry| is_once || !entry.once),
+            was_found: self.entry.is_some_and(|entry| self.planner.leaves(entry)),
+            is_once,
+            on_edit: self.claim.map(|claim| claim.by.on_edit).unwrap_or_default(),
+            is_forced: (self.planner.policy.forces)(&self.path, &self.spot),
+            is_undoing: self.planner.policy.undoing.is_some(),
+            ..Facts::default()
+        }
+    }
+
+    fn next_entry(&self, claim: &Claim, verdict: Verdict, before: Option<&Held>) -> Option<Entry> {
+        let old = self.entry.filter(|entry| claim.once || !entry.once);
+        if verdict.conflict || verdict.state == State::Kept || (claim.once && old.is_some_and(|old| old.once))
+        {
+            return self.entry.map(|entry| Entry {
+                path: self.path.clone(),
+                surroundings: 0,
+                ..entry.clone()
+            });
+        }
+        let hash = self.recorded_as.unwrap_or_else(|| claim.want.digest());
+        let was_found = old.is_none_or(|old| old.found);
+        let mut entry = Entry { once: claim.once, ..Entry::new(self.path.clone(), self.spot.clone(), hash) };
+        entry.found = was_found && !verdict.writes();
+        let is_given = || (self.planner.policy.adopts)(claim) && (entry.found || before.is_some());
+        let is_taken =
+            was_found && self.recorded_as.is_none() && ((claim.adopts && entry.found) || is_given());
+        entry.adopted = !claim.once && (is_taken || old.is_some_and(|old| old.adopted));
+        entry.displaced = match before {
+            Some(original) if was_found && verdict.writes() => Some(Box::new(original.clone())),
+            _ => old.and_then(|old| old.displaced.clone()),
+        };
+        match &claim.want {
+            Want::File(content) => entry.mode = Some(content.mode.tracked()),
+            Want::Part(part) => entry.format = Some(part.format),
+            // A stranger that has gone leaves nothing to remember.
+            Want::Absent if entry.displaced.is_none() => return None,
+            _ => {}
+        }
+        Some(entry)
+    }
+}
+
+impl Outcome {
+    pub(super) fn attempt<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|problem| self.diagnostics.push(problem)).ok()
+    }
+
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        self.changes.append(&mut other.changes);
+        self.writes.append(&mut other.writes);
+        self.entries.append(&mut other.entries);
+        self.moves.append(&mut other.moves);
+        self.diagnostics.append(&mut other.diagnostics);
+        self.dropped_layouts.append(&mut other.dropped_layouts);
+        self.clean += other.clean;
+    }
+
+    /// Records a verdict in the next ledger, in history and among the changes. `seen` is called only if it is not clean.
+    pub(super) fn settle(
+        &mut self,
+        place: Place,
+        mut verdict: Verdict,
+        seen: impl FnOnce() -> Seen,
+    ) -> Option<&mut Change> {
+        let Seen { before, after, edit } =
+            if verdict.state == State::Clean { Seen::default() } else { seen() };
+        let edit = edit.filter(|_| verdict.writes());
+        let held = edit.as_ref().and_then(|edit| edit.before.as_deref());
+        let next = place.claim.and_then(|claim| place.next_entry(claim, verdict, held));
+        let is_recorded = match (place.entry, &next) {
+            // Git has merged two versions of the output, and kept the line of each.
+            (Some(old), Some(_)) if !old.other_hashes.is_empty() => true,
+            (Some(old), Some(new)) => (old.hash, old.mode, old.once) == (new.hash, new.mode, new.once),
+            (old, new) => old.is_none() && new.is_none(),
+        };
+        if edit.is_some() {
+            self.moves.push(Move::of(&place.path, place.spot.clone(), edit));
+        }
+        self.entries.extend(next);
+        self.remark(&place, verdict);
+
+        if verdict.state == State::Clean && !is_recorded && place.planner.scope.is_project {
+            verdict.state = State::Unrecorded;
+        }
+        if verdict.state == State::Clean {
+            self.clean += 1;
+            return None;
+        }
+        let removes = verdict.action.writes() && matches!(after, Side::Nothing);
+        let puts_back = verdict.action == Action::Remove && matches!(before, Side::Nothing);
+        let action = if puts_back {
+            Action::Create
+        } else if removes {
+            Action::Remove
+        } else {
+            verdict.action
+        };
+        // A merge of two ledgers can bring back the line of something that one branch removed.
+        let is_only_a_line = place.planner.scope.is_project
+            && verdict.state == State::Released
+            && matches!(before, Side::Nothing);
+        Some(self.changes.push_mut(Change {
+            is_drift: verdict.state != State::Kept && !is_only_a_line,
+            conflict: verdict.conflict,
+            backup: verdict.backup,
+            origin: place.claim.and_then(|claim| claim.by.origin.clone()),
+            before,
+            after,
+            ..Change::new(place.path, place.spot, verdict.state, action)
+        }))
+    }
+
+    fn remark(&mut self, place: &Place, verdict: Verdict) {
+        let Some(claim) = place.claim else { return };
+        for remark in &claim.remarks {
+            let applies = match remark.when {
+                Occasion::FirstWrite => verdict.writes() && place.entry.is_none_or(|entry| entry.found),
+                Occasion::Write => verdict.writes(),
+                Occasion::Unmanaged => verdict.conflict && verdict.state == State::Unmanaged,
+                Occasion::KeyPresent(_) => false,
+            };
+            if applies {
+                self.diagnostics.push(remark.diagnostic.clone());
+            }
+        }
+    }
+
+    pub(super) fn sorted(mut self) -> Self {
+        self.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        self.writes.sort_by(Write::order);
+        self.entries.sort_by(|a, b| a.place().cmp(&b.place()));
+        let mut said = HashSet::new();
+        self.diagnostics.retain(|diagnostic| said.insert((diagnostic.code, diagnostic.message.clone())));
+        self
+    }
+}

@@ -1,0 +1,249 @@
+//! Decides a whole file or link.
+
+use camino::Utf8Path;
+
+use super::change::Side;
+use super::destination::Site;
+use super::kind_change::Handover;
+use super::merged;
+use super::outcome::{Outcome, Place, Seen};
+use super::ownership::{Action, Facts, State, Verdict, decide};
+use super::planner::Planner;
+use crate::base::diagnostic::Result;
+use crate::base::digest::{Comparison, Digest};
+use crate::base::{paths, platform};
+use crate::engine::model::{Claim, Data, Entry, Held, Mode, Snapshot, Spot, Want, Write};
+use crate::engine::state::history::Edit;
+
+/// What is at a path.
+pub(super) struct Found {
+    /// Under the scope's comparison.
+    pub digest: Digest,
+    /// Exact only if it was read.
+    pub snapshot: Snapshot,
+}
+
+impl Found {
+    pub fn of(snapshot: Snapshot) -> Self {
+        Self { digest: snapshot.digest(), snapshot }
+    }
+}
+
+/// How closely to look.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Look {
+    /// Trusts the stamp cache, which is enough to leave a file alone.
+    Glance,
+    /// Reads every byte, as a write demands.
+    Read,
+}
+
+impl Planner<'_> {
+    pub(super) fn find(&self, real: &Utf8Path, look: Look) -> Result<Found> {
+        let Some(metadata) = paths::inspect(real)? else { return Ok(Found::of(Snapshot::Absent)) };
+        let mode = platform::mode(&metadata);
+        if metadata.is_dir() && look == Look::Glance {
+            return Ok(Found::of(Snapshot::empty_folder(mode)));
+        }
+        if !metadata.is_file() {
+            return Snapshot::take(real).map(Found::of);
+        }
+        let (digest, hash) = match look {
+            Look::Glance => self.stamps.digest(real, &metadata).map(|digest| (digest, digest))?,
+            Look::Read => self.hash_both_ways(real)?,
+        };
+        Ok(Found { digest, snapshot: Snapshot::File { hash, mode } })
+    }
+
+    /// Under the scope's comparison, and byte for byte, from one read.
+    fn hash_both_ways(&self, file: &Utf8Path) -> Result<(Digest, Digest)> {
+        let (comparison, mut bytes) = (self.stamps.comparison(), blake3::Hasher::new());
+        let digest = comparison.of_stream(fs_err::File::open(file)?, |chunk| {
+            if comparison != Comparison::Bytes {
+                bytes.update(chunk);
+            }
+            Ok(())
+        })?;
+        Ok((digest, if comparison == Comparison::Bytes { digest } else { bytes.finalize().into() }))
+    }
+
+    /// Whether what is found is a file with this mode, or with `None`, no file.
+    fn has_mode(&self, found: &Found, real: &Utf8Path, mode: Option<Mode>) -> bool {
+        match (found.snapshot.file_mode(), mode, self.checkout) {
+            (Some(bits), Some(Mode::Like { executable, .. }), Some(checkout)) => {
+                executable == checkout.is_executable(real, bits & 0o100 != 0)
+            }
+            (Some(bits), Some(mode), _) => mode.admits(bits),
+            (bits, mode, _) => bits.is_none() && mode.is_none(),
+        }
+    }
+
+    pub(super) fn equals_entry(&self, found: &Found, real: &Utf8Path, entry: &Entry) -> bool {
+        entry.lists(found.digest) && self.has_mode(found, real, entry.mode)
+    }
+
+    fn equals_claim(&self, found: &Found, real: &Utf8Path, claim: &Claim) -> bool {
+        match (&claim.want, &found.snapshot) {
+            (Want::File(content), _) => {
+                found.digest == content.digest && self.has_mode(found, real, Some(content.mode))
+            }
+            // The same link may be spelled another way, as GNU Stow does.
+            (Want::Link(wanted), Snapshot::Link(target)) if wanted != target => {
+                let leads_to = |target| paths::resolve(&paths::parent(real).join(target)).ok();
+                let is_portable = !self.scope.is_project || target.is_relative();
+                is_portable && leads_to(target).is_some_and(|place| Some(place) == leads_to(wanted))
+            }
+            (want, _) => found.digest == want.digest() && self.has_mode(found, real, None),
+        }
+    }
+
+    /// Whether the site holds the whole file or link that the ledger has there.
+    pub(super) fn holds_whole(&self, site: &Site) -> Result<bool> {
+        let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Whole) else {
+            return Ok(false);
+        };
+        Ok(self.equals_entry(&self.find(&site.real, Look::Glance)?, &site.real, entry))
+    }
+
+    pub(super) fn whole_file(
+        &self,
+        site: &Site,
+        handover: Option<Handover>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let real: &Utf8Path = &site.real;
+        let claim = site.claims.first().copied();
+        let entry = site.entries.iter().copied().find(|entry| entry.spot == Spot::Whole);
+        if claim.is_none() && entry.is_none_or(|entry| self.retains(entry)) {
+            outcome.entries.extend(entry.cloned());
+            return Ok(());
+        }
+        let mut place = Place::new(self, claim, entry);
+        let is_declared = |found: &Found| claim.is_some_and(|claim| self.equals_claim(found, real, claim));
+        // What ctrl itself is about to take away is not in the way.
+        let is_vacated = match &handover {
+            Some(handover) => !handover.is_in_the_way || is_declared(&self.find(real, Look::Glance)?),
+            None => false,
+        };
+        let judge = |found: &Found| {
+            let (is_present, equals_declared) = (!found.snapshot.is_absent(), is_declared(found));
+            let is_listed = entry.is_some_and(|entry| self.equals_entry(found, real, entry));
+            let is_unexplained = is_present && !equals_declared && !is_listed && entry.is_some();
+            let is_merged = is_unexplained && entry.is_some_and(|entry| self.is_merge_result(entry, real));
+            let facts = place.facts();
+            decide(Facts {
+                is_present,
+                equals_declared,
+                equals_ledger: is_listed || is_merged,
+                is_precious: facts.is_precious || is_merged,
+                is_half_merged: is_unexplained && merged::conflict_in(real).is_some(),
+                ..facts
+            })
+        };
+        let look = |look| match site.folder.exists && !is_vacated {
+            true => self.find(real, look),
+            false => Ok(Found::of(Snapshot::Absent)),
+        };
+        let mut found = look(if self.policy.undoing.is_some() { Look::Read } else { Look::Glance })?;
+        let mut verdict = judge(&found);
+        if verdict.writes() && !found.snapshot.is_absent() {
+            found = look(Look::Read)?;
+            verdict = judge(&found);
+        }
+        if verdict.state == State::Clean {
+            let is_respelled = matches!(found.snapshot, Snapshot::Link(_))
+                && claim.is_some_and(|claim| claim.want.digest() != found.digest);
+            place.recorded_as = is_respelled.then_some(found.digest);
+            outcome.settle(place, verdict, Seen::default);
+            return Ok(());
+        }
+
+        verdict.backup |= verdict.state == State::Stale && self.was_moved_here(real);
+        let before = handover.as_ref().map_or(&found.snapshot, |handover| &handover.current).clone();
+        let (after, data) = self.wanted(claim, entry, &before)?;
+        if verdict.writes() && before.is_absent() && after.is_absent() {
+            verdict = Verdict::plain(State::Released, Action::Forget);
+        }
+        if let (Some(claim), Some(Data::Disk(source))) = (claim, &data) {
+            self.refuse_conflicted_copy(claim, source, (real, &before))?;
+        }
+        let mut handover = handover;
+        if let Some(handover) = handover.as_mut().filter(|_| verdict.writes()) {
+            outcome.changes.append(&mut handover.removals);
+        }
+        let change = outcome.settle(place, verdict, || Seen {
+            before: Side::on_disk(&found.snapshot, real),
+            after: Side::of_snapshot(&after, |hash| {
+                data.clone().unwrap_or_else(|| Data::Disk(self.store.object(hash)))
+            }),
+            edit: Some(edit(&before, &after)),
+        });
+        match (change, claim.map(|claim| &claim.want)) {
+            (Some(change), Some(Want::Absent)) => change.reason = Some("a stranger in an exact tree"),
+            (Some(change), _) if change.state == State::Modified && merged::conflict_in(real).is_some() => {
+                change.reason = Some(merged::HAS_MARKERS);
+            }
+            _ => {}
+        }
+        if !verdict.writes() {
+            outcome.entries.extend(handover.into_iter().flat_map(|handover| handover.entries));
+            return Ok(());
+        }
+        let mut write = Write { backup: verdict.backup, ..Write::new(real.to_owned(), before, after, data) };
+        if let (Some(handover), Some(entry)) = (handover, outcome.entries.last_mut()) {
+            handover.pass_to(entry);
+            write.backup |= handover.is_adopted;
+            write.originals = handover.contents;
+        }
+        outcome.writes.push(write);
+        Ok(())
+    }
+
+    /// What is to be at the path: the claim, or else what it displaced.
+    fn wanted(
+        &self,
+        claim: Option<&Claim>,
+        entry: Option<&Entry>,
+        before: &Snapshot,
+    ) -> Result<(Snapshot, Option<Data>)> {
+        Ok(match claim.map(|claim| &claim.want) {
+            Some(Want::File(content)) => {
+                let hash = match &content.data {
+                    _ if self.stamps.comparison() == Comparison::Bytes => content.digest,
+                    Data::Memory(bytes) => Digest::of(bytes),
+                    Data::Disk(source) => match self.hash_both_ways(source)? {
+                        (digest, hash) if digest == content.digest => hash,
+                        // It has changed since it was lowered. Apply will notice, and plan again.
+                        _ => content.digest,
+                    },
+                };
+                let mode = match content.mode {
+                    Mode::Like { executable, private: false } => {
+                        Mode::Like { executable, private: self.has_private_source(claim) }
+                    }
+                    mode => mode,
+                };
+                let mode = mode.bits(before.file_mode(), self.umask);
+                (Snapshot::File { hash, mode }, Some(content.data.clone()))
+            }
+            Some(Want::Link(target)) => (Snapshot::Link(target.clone()), None),
+            Some(_) => (Snapshot::Absent, None),
+            None => (entry.map(|entry| self.original_whole(entry)).unwrap_or_default(), None),
+        })
+    }
+
+    /// Whether it is made from a file that only its owner may read. A project's output does not depend on modes.
+    pub(super) fn has_private_source(&self, claim: Option<&Claim>) -> bool {
+        !self.scope.is_project
+            && claim.is_some_and(|claim| claim.made_from.iter().any(|source| paths::is_private(source)))
+    }
+}
+
+pub(super) fn edit(before: &Snapshot, after: &Snapshot) -> Edit {
+    Edit {
+        before: (!before.is_absent()).then(|| Box::new(Held::Whole(before.clone()))),
+        after: after.digest(),
+        mode: after.file_mode(),
+        format: None,
+    }
+}

@@ -1,0 +1,86 @@
+//! One diagnostic as text or JSON.
+
+use std::fmt::Write;
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use serde_json::{Value, json};
+
+use crate::base::diagnostic::{Diagnostic, Origin, Severity};
+use crate::base::redact::Redactor;
+use crate::base::style::{ACCENT, BAD, CHANGED, FAINT, inert, paint};
+
+pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) -> String {
+    let clean = |text: &str| inert(&redactor.text(text)).replace('\n', "\n  ");
+    let style = match diagnostic.severity {
+        Severity::Error => BAD,
+        Severity::Warning => CHANGED,
+        Severity::Note => ACCENT,
+    };
+    let head = paint(style.bold(), format_args!("{}[{}]", diagnostic.severity.name(), diagnostic.code));
+    let mut out = format!("{head}: {}\n", clean(&diagnostic.message));
+    for labels in diagnostic.labels.chunk_by(|a, b| a.0.file.path == b.0.file.path) {
+        if diagnostic.is_error() {
+            out += &snippet(labels, redactor);
+        } else {
+            let _ = writeln!(out, "  {}", paint(FAINT, format_args!("at {}", labels[0].0)));
+        }
+    }
+    if verbose || diagnostic.is_error() {
+        out.extend(diagnostic.details.iter().map(|detail| format!("  {}\n", clean(detail))));
+    }
+    if let Some(hint) = &diagnostic.hint {
+        let hint = inert(&redactor.hint(hint)).replace('\n', "\n  ");
+        let _ = writeln!(out, "  {} {}", paint(ACCENT, "hint:"), hint);
+    }
+    out
+}
+
+/// The lines that `labels`, all in one file, point at.
+fn snippet(labels: &[(Origin, String)], redactor: &Redactor) -> String {
+    let file = &labels[0].0.file;
+    let masked = inert(&redactor.text(&file.text.replace("\r\n", "\n")));
+    let spans = labels.iter().map(|(origin, label)| {
+        let line = origin.line() - 1;
+        let locate = |text: &str| text.split_inclusive('\n').take(line).map(str::len).sum::<usize>();
+        let (was, is) = (locate(&file.text), locate(&masked));
+        let shown = masked[is..].lines().next().unwrap_or_default();
+        // Masking may have moved the columns; then the whole line is marked.
+        let span = match file.text[was..].lines().next() {
+            Some(original) if original == shown => {
+                let column = |offset: usize| is + (offset - was).min(shown.len());
+                column(origin.span.start)..column(origin.span.end)
+            }
+            _ => is..is + shown.len(),
+        };
+        LabeledSpan::new_with_span(Some(label.clone()).filter(|label| !label.is_empty()), span)
+    });
+    let report = Report::new(MietteDiagnostic::new("").with_labels(spans.collect::<Vec<_>>()))
+        .with_source_code(NamedSource::new(inert(&file.name), masked.clone()));
+    let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode());
+    let mut out = String::new();
+    let _ = handler.render_report(&mut out, report.as_ref());
+    // The first lines are miette's own heading.
+    out.split_inclusive('\n').skip_while(|line| !line.contains('╭')).collect()
+}
+
+pub(crate) fn json(diagnostic: &Diagnostic, redactor: &Redactor) -> Value {
+    let mut json = json!({
+        "code": diagnostic.code,
+        "severity": diagnostic.severity.name(),
+        "message": redactor.text(&diagnostic.message),
+    });
+    if let Some(hint) = &diagnostic.hint {
+        json["hint"] = redactor.hint(hint).into();
+    }
+    let mut origins = diagnostic.labels.iter().map(|(origin, _)| origin.to_string());
+    if let Some(origin) = origins.next() {
+        json["origin"] = origin.into();
+    }
+    if origins.len() > 0 {
+        json["related"] = origins.collect();
+    }
+    if !diagnostic.details.is_empty() {
+        json["details"] = diagnostic.details.iter().map(|detail| redactor.text(detail)).collect();
+    }
+    json
+}

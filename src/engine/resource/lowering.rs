@@ -1,0 +1,167 @@
+//! What a node is given, and leaves behind, as it turns into claims.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::run::Run;
+use super::sources::{Reads, Sources};
+use crate::base::conditions::Surroundings;
+use crate::base::diagnostic::{Diagnostic, Origin, Result};
+use crate::base::scope::Scope;
+use crate::base::{machine, paths};
+use crate::engine::manifest::{Facts, Manifest};
+use crate::engine::model::{Claim, Content, Declared, Holds, OnEdit, Want};
+use crate::engine::state::Grant;
+use crate::syntax::document::Format;
+use crate::syntax::kdl::{Entry, Node};
+
+/// What one node of the graph came to.
+#[derive(Default)]
+pub(crate) struct Lowered {
+    /// Sorted by path, and otherwise in the order made.
+    pub claims: Vec<Claim>,
+    pub run: Option<Run>,
+    /// What `ctrl trust` must cover.
+    pub grants: Vec<Grant>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub reads: Reads,
+    /// Those that its templates read.
+    pub variables: Vec<String>,
+}
+
+pub(crate) struct Lowering<'a> {
+    pub scope: &'a Scope,
+    pub surroundings: &'a Surroundings<'a>,
+    pub sources: Sources<'a>,
+    pub(super) facts: &'a Facts<'a>,
+    pub(super) manifest: &'a Manifest,
+    pub(super) lowered: Lowered,
+    pub(super) variables: RefCell<Vec<String>>,
+    unit: usize,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(facts: &'a Facts<'a>, manifest: &'a Manifest, sources: Sources<'a>, unit: usize) -> Self {
+        let Facts { scope, surroundings, .. } = *facts;
+        Self {
+            scope,
+            surroundings,
+            sources,
+            facts,
+            manifest,
+            lowered: Lowered::default(),
+            variables: RefCell::default(),
+            unit,
+        }
+    }
+
+    pub fn finish(mut self) -> Lowered {
+        self.lowered.claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
+        Lowered { reads: self.sources.into_reads(), variables: self.variables.into_inner(), ..self.lowered }
+    }
+
+    /// Adds a diagnostic. An error stops the run once every node has been heard.
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.lowered.diagnostics.push(diagnostic);
+    }
+
+    /// Reports a failure at `origin` and goes on, so that one run shows every problem.
+    pub fn attempt<T>(&mut self, origin: &Origin, result: Result<T>) -> Option<T> {
+        result.map_err(|problem| self.report(problem.at(origin))).ok()
+    }
+
+    /// The destination that an argument names.
+    pub fn destination(&self, entry: &Entry) -> Result<Utf8PathBuf> {
+        self.place(entry.text()).map_err(|problem| problem.at(&entry.origin))
+    }
+
+    /// Where a destination such as `~/.codex/AGENTS.md` is, once config-home variables have moved it.
+    pub fn place(&self, written: &str) -> Result<Utf8PathBuf> {
+        let invalid = |problem: &str, hint: &str| {
+            Diagnostic::error("ctrl::manifest::destination", format!("the destination {written:?} {problem}"))
+                .hint(hint)
+        };
+        if written.is_empty() || written.contains('\0') {
+            return Err(invalid("is not a path", "name the file to write"));
+        }
+        let path = if let Some(rest) = machine::below_tilde(written) {
+            self.scope.require_home("a path under `~`")?;
+            self.surroundings.in_home(rest)
+        } else if let Some(rest) = paths::below(written.into(), "@root".into()) {
+            self.scope.root.join(rest)
+        } else if written.starts_with('@')
+            || written.starts_with("vscode:")
+            || paths::is_builtin(written.into())
+        {
+            return Err(invalid(
+                "cannot be written by this node",
+                "write `./` before a name that only looks special",
+            ));
+        } else if Utf8Path::new(written).is_absolute() {
+            self.scope.require_home("an absolute path")?;
+            written.into()
+        } else if self.scope.is_project {
+            self.scope.root.join(written)
+        } else {
+            let hint = "start it with `~/` for the home, or `@root/` for the manifest's folder; \
+                        a project's manifest is named ctrl.kdl";
+            return Err(invalid("is relative", hint));
+        };
+        let path = paths::normalize(&path);
+        self.scope.confine(&path, &path)?;
+        Ok(path)
+    }
+
+    /// Text that a node has made, ready to claim as a file.
+    pub fn content(&self, text: impl AsRef<[u8]>) -> Content {
+        Content::of(text, self.scope)
+    }
+
+    /// Claims a place on behalf of `node`, whose `on-edit` and `override` apply.
+    pub fn claim(&mut self, node: &Node, path: Utf8PathBuf, want: Want) -> &mut Claim {
+        self.claim_at(node, &node.origin, path, want)
+    }
+
+    /// As [`Self::claim`], naming `origin`, a child of the node, in messages.
+    pub fn claim_at(&mut self, node: &Node, origin: &Origin, path: Utf8PathBuf, want: Want) -> &mut Claim {
+        let is_same =
+            |earlier: &Origin| Arc::ptr_eq(&earlier.file, &origin.file) && earlier.span == origin.span;
+        let by = match self.lowered.claims.last().map(|claim| &claim.by) {
+            Some(by) if by.origin.as_ref().is_some_and(is_same) => by.clone(),
+            _ => Arc::new(Declared {
+                origin: Some(origin.clone()),
+                on_edit: match node.text("on-edit") {
+                    Some("overwrite") => OnEdit::Overwrite,
+                    Some("keep") => OnEdit::Keep,
+                    _ => OnEdit::Conflict,
+                },
+                overrides: node.flag("override"),
+                unit: self.unit,
+            }),
+        };
+        self.lowered.claims.push_mut(Claim::new(path, want, by))
+    }
+
+    /// The wish that a document's `key` holds something, with values as its format will store them.
+    pub fn part(&self, format: Format, key: Vec<String>, holds: Holds) -> Result<Want> {
+        let stored = match holds {
+            Holds::Value(value) => format.as_stored(&key, &value).map(Holds::Value),
+            Holds::Member(member) => format.member_as_stored(&key, &member).map(Holds::Member),
+            other => Ok(other),
+        };
+        let holds = stored.map_err(|error| {
+            Diagnostic::error(
+                "ctrl::document::value",
+                format!("{} cannot be written: {error}", key.join(".")),
+            )
+        })?;
+        Ok(Want::part(format, key, holds))
+    }
+
+    /// The claims made so far, to adjust those just made.
+    pub fn claims(&mut self) -> &mut Vec<Claim> {
+        &mut self.lowered.claims
+    }
+}

@@ -1,0 +1,53 @@
+//! Nodes to claims. Knows nothing of how claims are written.
+
+mod block;
+mod file;
+pub(crate) mod generate;
+mod guards;
+mod link;
+mod lowering;
+pub(crate) mod merge;
+pub(crate) mod pins;
+mod run;
+mod sources;
+mod template;
+mod tree;
+mod vscode;
+
+pub(crate) use lowering::{Lowered, Lowering};
+pub(crate) use run::{Run, command_line};
+pub(crate) use sources::{Extent, Outputs, Read, Sources, claims_within};
+
+use crate::base::diagnostic::Result;
+use crate::syntax::kdl::{Node, Spec};
+
+type Lower = fn(&Node, &mut Lowering) -> Result<()>;
+
+const RESOURCES: &[(Spec, Lower)] = &[
+    (link::SPEC, link::lower),
+    (file::SPEC, file::lower),
+    (tree::SPEC, tree::lower),
+    (generate::SPEC, generate::lower),
+    (merge::SPEC, merge::lower),
+    (block::SPEC, block::lower),
+    (pins::SPEC, pins::lower),
+    (guards::SPEC, guards::lower),
+    (run::SPEC, run::lower),
+];
+
+pub(crate) fn specs() -> impl Iterator<Item = Spec> {
+    RESOURCES.iter().map(|(spec, _)| *spec)
+}
+
+/// Turns a node of one of [`specs`] into claims.
+pub(crate) fn lower(node: &Node, cx: &mut Lowering) {
+    if let Some((_, lower)) = RESOURCES.iter().find(|(spec, _)| spec.name == node.name) {
+        let result = lower(node, cx);
+        cx.attempt(&node.origin, result);
+    }
+}
+
+/// The names by which `after=` knows a node.
+pub(crate) fn ids(node: &Node) -> impl Iterator<Item = &str> {
+    node.text("id").into_iter().chain((node.name == run::SPEC.name).then(|| node.arg(0)))
+}

@@ -1,0 +1,105 @@
+//! `run`: a command that is due when first declared, and when a watched path changes.
+
+use camino::Utf8PathBuf;
+
+use super::Lowering;
+use crate::base::diagnostic::{Diagnostic, Origin, Result};
+use crate::base::digest::Digest;
+use crate::base::{machine, paths};
+use crate::engine::source::Kind;
+use crate::engine::source::git::trust;
+use crate::engine::state::Grant;
+use crate::syntax::kdl::{MANY, Node, Spec, Type};
+
+pub(super) const SPEC: Spec =
+    Spec::new("run", r#"run "reload" { command "tmux" "source-file" "~/.tmux.conf" }"#)
+        .args(1, 1)
+        .props(&[("id", Type::Text), ("after", Type::Text)])
+        .children(&[
+            Spec::new("command", r#"command "make" "install""#).args(1, MANY),
+            Spec::new("watch", r#"watch "~/.tmux.conf""#).args(1, MANY),
+        ]);
+
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub id: String,
+    /// A program and its arguments. No shell reads them.
+    pub command: Vec<String>,
+    pub folder: Utf8PathBuf,
+    pub watched: Vec<Utf8PathBuf>,
+    pub origin: Origin,
+    /// What must be trusted before it runs, if anything.
+    pub grant: Option<Grant>,
+}
+
+pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
+    let [command] = node.children_named("command").collect::<Vec<_>>()[..] else {
+        return Err(Diagnostic::error("ctrl::manifest::arguments", "`run` needs exactly one `command`")
+            .hint(format!("for example: {}", SPEC.example)));
+    };
+    let folder = paths::parent(&node.origin.file.path);
+    let is_foreign = cx.sources.reader.remotes.top_of(folder).is_some();
+    let mut run = Run {
+        id: node.arg(0).to_owned(),
+        command: command.texts().map(|word| expand(word, cx)).collect(),
+        folder: if paths::is_builtin(folder) { cx.scope.base() } else { folder }.to_owned(),
+        watched: Vec::new(),
+        origin: node.origin.clone(),
+        grant: None,
+    };
+    for entry in node.children_named("watch").flat_map(|watch| &watch.args) {
+        // A source may watch what it has written, although it may not read there.
+        let is_destination = is_foreign && machine::below_tilde(entry.text()).is_some();
+        let path = if is_destination { cx.destination(entry)? } else { cx.sources.locate(entry)? };
+        cx.sources.watch(&path)?;
+        run.watched.push(path);
+    }
+    if cx.scope.is_project || is_foreign {
+        let grant = grant(&run, node, cx)?;
+        cx.lowered.grants.push(grant.clone());
+        run.grant = Some(grant);
+    }
+    cx.lowered.run = Some(run);
+    Ok(())
+}
+
+/// No shell does it, and users expect it.
+fn expand(word: &str, cx: &Lowering) -> String {
+    match (machine::below_tilde(word), word.strip_prefix("@root/")) {
+        (Some(rest), _) => cx.surroundings.in_home(rest).into(),
+        (_, Some(rest)) => cx.scope.root.join(rest).into(),
+        _ => word.to_owned(),
+    }
+}
+
+/// Covers the node and each file that its command names, also inside `sh -c "…"`.
+fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
+    let mut parts =
+        vec![crate::base::digest::plain_text(node.written()), cx.sources.reader.spell(&run.folder)];
+    if let Some(mount) = cx.sources.reader.remotes.mount_of(&run.folder) {
+        parts.extend(mount.named_files(&run.command.join(" ")));
+    }
+    for word in run.command.iter().flat_map(|arg| trust::words(arg).chain([arg.as_str()])) {
+        let path = paths::normalize(&run.folder.join(word));
+        if matches!(cx.sources.reader.kind(&path), Ok(Some(Kind::File))) {
+            parts.extend(cx.sources.reader.content(&path)?.map(|content| content.digest.to_string()));
+        }
+    }
+    Ok(Grant { what: format!("run {:?}: {}", run.id, run.command_line()), digest: Digest::of_parts(parts) })
+}
+
+impl Run {
+    /// What stands for a path where a plan lists the node with this id.
+    pub fn place(id: &str) -> String {
+        format!("run:{id}")
+    }
+
+    pub fn command_line(&self) -> String {
+        command_line(&self.command)
+    }
+}
+
+/// As a shell would take it.
+pub(crate) fn command_line(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}

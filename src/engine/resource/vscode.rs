@@ -1,0 +1,41 @@
+//! Where VS Code and its forks keep the user's files.
+
+use camino::Utf8PathBuf;
+
+use super::Lowering;
+use crate::base::diagnostic::{Diagnostic, Result};
+
+const FILES: &[&str] = &["settings", "mcp"];
+const PRODUCTS: &[&str] = &["Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor", "Windsurf"];
+
+/// Installations under the home that keep to a folder of their own: that folder, and the files' place in it.
+const SELF_CONTAINED: &[(&str, &str)] = &[
+    (".var/app/com.visualstudio.code/config/Code", "User"),
+    (".var/app/com.vscodium.codium/config/VSCodium", "User"),
+    (".vscode-server", "data/Machine"),
+    (".vscode-server-insiders", "data/Machine"),
+];
+
+/// The file `vscode:NAME` in every installed flavour.
+pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> {
+    cx.scope.require_home("`vscode:`")?;
+    if !FILES.contains(&name) {
+        return Err(Diagnostic::error("ctrl::manifest::destination", format!("there is no `vscode:{name}`"))
+            .hint(format!("use vscode:{}", FILES.join(" or vscode:"))));
+    }
+    let around = cx.surroundings;
+    let base = around.folder_var("VSCODE_APPDATA").unwrap_or_else(|| {
+        around.in_home(match around.machine.os {
+            "macos" => "Library/Application Support",
+            "windows" => "AppData/Roaming",
+            _ => ".config",
+        })
+    });
+    let flavours = PRODUCTS
+        .iter()
+        .map(|product| (base.join(product), "User"))
+        .chain(SELF_CONTAINED.iter().map(|(folder, inside)| (around.in_home(folder), *inside)))
+        .chain(around.folder_var("VSCODE_PORTABLE").map(|folder| (folder, "user-data/User")));
+    let installed = flavours.filter(|(folder, _)| around.has_path(folder));
+    Ok(installed.map(|(folder, inside)| folder.join(inside).join(format!("{name}.json"))).collect())
+}

@@ -1,0 +1,147 @@
+//! `sources.lock`. It is TOML with a table for each source, in name order, so that changes to two
+//! sources are never on neighbouring lines and git merges them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::Utf8PathBuf;
+use serde::Deserialize;
+use toml_edit::{Key, Value};
+
+use super::Address;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::digest::Digest;
+use crate::base::scope::{PROJECT_STATE, Scope};
+use crate::base::{limits, paths};
+use crate::engine::state::{NEWER_VERSION, Revision};
+use crate::syntax::document::{Document, Format};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) struct Lock {
+    #[serde(default, rename = "source")]
+    pub sources: BTreeMap<String, Locked>,
+    /// For each patched skill and heading, the hash of the text that the patch takes away.
+    #[serde(default, rename = "patch")]
+    pub patches: BTreeMap<String, BTreeMap<String, Digest>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub(crate) struct Locked {
+    pub git: String,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub path: Option<String>,
+    pub commit: String,
+    pub hash: Digest,
+    /// In a project, the hooks and servers that someone has trusted. Output must not depend on who applies.
+    #[serde(default)]
+    pub trusted: BTreeSet<Digest>,
+    /// The revision that `trusted` is about, while an update waits for trust.
+    #[serde(rename = "trusted-at")]
+    pub trusted_at: Option<Revision>,
+}
+
+pub(super) fn is_commit(text: &str) -> bool {
+    [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+impl Locked {
+    pub fn new(Address { git, reference, path }: Address, commit: String, hash: Digest) -> Self {
+        Self { git, reference, path, commit, hash, trusted: BTreeSet::new(), trusted_at: None }
+    }
+
+    pub fn revision(&self) -> Revision {
+        Revision { commit: self.commit.clone(), hash: self.hash }
+    }
+
+    pub fn address(&self) -> Address {
+        Address { git: self.git.clone(), reference: self.reference.clone(), path: self.path.clone() }
+    }
+}
+
+impl Lock {
+    pub fn path(scope: &Scope) -> Utf8PathBuf {
+        scope.root.join(if scope.is_project { PROJECT_STATE } else { "state" }).join("sources.lock")
+    }
+
+    /// An absent lock is empty. An unreadable one is an error, and never a reason to resolve again.
+    pub fn load(scope: &Scope) -> Result<Self> {
+        let path = Self::path(scope);
+        scope.confine(&paths::resolve(&path)?, &path)?;
+        let name = scope.spell_source(&path);
+        let Some(bytes) = paths::read_limited(&path, limits::TEXT_BYTES)? else { return Ok(Self::default()) };
+        Self::parse(&paths::decode(bytes, &name)?, &name)
+    }
+
+    fn parse(text: &str, name: &str) -> Result<Self> {
+        let unreadable = |cause: String| {
+            Diagnostic::error("ctrl::lock::unreadable", format!("{name} cannot be read: {cause}"))
+                .hint("mend it, or restore it from git; nothing is resolved again on its account")
+        };
+        if let Some(at) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
+            return Err(unreadable(format!("line {} starts a merge conflict", at + 1))
+                .hint("keep one table for each source, and remove the markers"));
+        }
+        let document = Document::parse(Format::Toml, text).map_err(|error| unreadable(error.to_string()))?;
+        match document.value()["version"].as_u64() {
+            None => return Err(unreadable("it has no `version`".to_owned())),
+            Some(found) if found > VERSION => {
+                let message =
+                    format!("{name} has format version {found}, and this ctrl reads up to {VERSION}");
+                return Err(Diagnostic::error(NEWER_VERSION, message).hint("upgrade ctrl"));
+            }
+            Some(_) => {}
+        }
+        let lock = Self::deserialize(document.value()).map_err(|error| unreadable(error.to_string()))?;
+        let is_sound = |locked: &Locked| {
+            is_commit(&locked.commit) && locked.trusted_at.iter().all(|earlier| is_commit(&earlier.commit))
+        };
+        match lock.sources.iter().find(|(_, locked)| !is_sound(locked)) {
+            Some((source, _)) => Err(unreadable(format!("the commit of `{source}` is not a full hash"))),
+            None => Ok(lock),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let line = |key: &str, value: &str| format!("{} = {}\n", Key::new(key), Value::from(value));
+        let mut text =
+            format!("# Written by ctrl. Commit it; `ctrl update` moves it.\nversion = {VERSION}\n");
+        for (name, locked) in &self.sources {
+            text += &format!("\n[source.{}]\n{}", Key::new(name), line("git", &locked.git));
+            text.extend(locked.reference.iter().map(|name| line("ref", name)));
+            text.extend(locked.path.iter().map(|path| line("path", path)));
+            text.extend([line("commit", &locked.commit), line("hash", &locked.hash.to_string())]);
+            if let Some(Revision { commit, hash }) = &locked.trusted_at {
+                text += &format!("trusted-at = {{ commit = \"{commit}\", hash = \"{hash}\" }}\n");
+            }
+            if !locked.trusted.is_empty() {
+                let grants: String =
+                    locked.trusted.iter().map(|grant| format!("    \"{grant}\",\n")).collect();
+                text += &format!("trusted = [\n{grants}]\n");
+            }
+        }
+        for (skill, sections) in self.patches.iter().filter(|(_, sections)| !sections.is_empty()) {
+            text += &format!("\n[patch.{}]\n", Key::new(skill));
+            text.extend(sections.iter().map(|(heading, hash)| line(heading, &hash.to_string())));
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = include_str!("../../../../tests/cases/fleet/version-1.lock");
+
+    #[test]
+    fn version_1_is_read_however_it_was_saved_and_written_back_the_same() {
+        for saved in [VERSION_1.to_owned(), format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n").trim_end())]
+        {
+            let lock = Lock::parse(&saved, "lock").unwrap();
+            assert_eq!(lock.sources["team"].reference.as_deref(), Some("v2"));
+            assert_eq!(lock.text(), VERSION_1);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! What ctrl remembers: ledger, history, trust and the stamp cache, each with a format version.
+
+pub(crate) mod history;
+mod identity;
+mod ledger;
+pub(crate) mod migrate;
+mod originals;
+mod stamps;
+mod store;
+mod summary;
+mod trust;
+
+pub(crate) use ledger::{About, Followed, Ledger, Loaded, Revision};
+pub(crate) use stamps::Stamps;
+pub(crate) use store::{NEWER_VERSION, Store, parse_versioned, read_versioned};
+pub(crate) use summary::Summary;
+pub(crate) use trust::{Grant, Trust};

@@ -1,0 +1,66 @@
+//! What a project's committed outputs displaced. That is private, so it cannot travel with a branch: it is kept
+//! here for every branch and worktree, and matched with the committed ledger that is checked out.
+
+use std::collections::HashMap;
+
+use super::Ledger;
+use crate::engine::model::{Entry, Spot};
+
+/// Ledger entries as they were when last seen, newest first. A place has one for each different original.
+#[derive(Clone, Default)]
+pub(crate) struct Originals(pub(super) Vec<Entry>);
+
+fn has_same_original(a: &Entry, b: &Entry) -> bool {
+    (&a.displaced, a.adopted) == (&b.displaced, b.adopted)
+}
+
+fn by_place<'a>(records: impl Iterator<Item = &'a Entry>) -> HashMap<(&'a str, &'a Spot), Vec<&'a Entry>> {
+    let mut places: HashMap<_, Vec<_>> = HashMap::new();
+    records.for_each(|record| places.entry(record.place()).or_default().push(record));
+    places
+}
+
+impl Originals {
+    /// Gives each committed entry its original: that of the record with the same hash, or else of the newest.
+    pub(super) fn attach(&self, of_worktrees: &[Entry], committed: &mut [Entry]) {
+        let places = by_place(self.0.iter().chain(of_worktrees)).into_iter();
+        let places: HashMap<_, _> =
+            places.map(|((path, spot), records)| ((path.to_owned(), spot.clone()), records)).collect();
+        for entry in committed.iter_mut().filter(|_| !places.is_empty()) {
+            let Some(records) = places.get(&(entry.path.clone(), entry.spot.clone())) else { continue };
+            let record = records.iter().find(|record| record.hash == entry.hash).unwrap_or(&records[0]);
+            entry.displaced = record.displaced.clone();
+            // An original that was adopted as it stood is stored nowhere, and is gone once git has changed it.
+            if record.adopted && (!record.found || record.hash == entry.hash) {
+                (entry.adopted, entry.found) = (true, record.found);
+            }
+        }
+    }
+
+    /// The records of folders and layouts, which are never committed, that belong with the entries of `ledger`.
+    pub(super) fn notes(&self, of_worktrees: &[Entry], ledger: &Ledger) -> Vec<Entry> {
+        let belongs = |record: &&Entry| match record.spot {
+            Spot::Folder => ledger.reaches_into(&record.path),
+            Spot::Layout => ledger.at(&record.path).iter().any(|entry| entry.spot.is_shared()),
+            _ => false,
+        };
+        let newest = by_place(self.0.iter().chain(of_worktrees).filter(belongs)).into_values();
+        newest.map(|records| records[0].clone()).collect()
+    }
+
+    /// The records to store: those of the `committed` entries, and then the earlier ones that they do not replace.
+    pub(super) fn with<'a>(&'a self, committed: impl Iterator<Item = &'a Entry>) -> Vec<&'a Entry> {
+        let earlier = by_place(self.0.iter());
+        let is_worth_keeping = |entry: &&Entry| {
+            entry.displaced.is_some() || entry.adopted || earlier.contains_key(&entry.place())
+        };
+        let mut records: Vec<_> = committed.filter(is_worth_keeping).collect();
+        let current = by_place(records.iter().copied());
+        let is_replaced = |old: &Entry| {
+            let mut newer = current.get(&old.place()).into_iter().flatten();
+            newer.any(|new| new.hash == old.hash || has_same_original(new, old))
+        };
+        records.extend(self.0.iter().filter(|old| !is_replaced(old)));
+        records
+    }
+}

@@ -1,0 +1,56 @@
+//! What the user has allowed a project, or a home's sources, to execute.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::store::{Store, read_versioned};
+use crate::base::diagnostic::Result;
+use crate::base::digest::Digest;
+
+const VERSION: u64 = 1;
+
+/// One thing that needs trust. Its hash covers all that decides what it does, so a change ends the trust.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Grant {
+    /// What the user is asked to allow.
+    pub what: String,
+    pub digest: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Trust {
+    version: u64,
+    grants: BTreeSet<Digest>,
+}
+
+impl Trust {
+    pub fn path(store: &Store) -> Utf8PathBuf {
+        store.folder.join("trust.json")
+    }
+
+    /// What is trusted here, or in another worktree of the repository. `None` if `ctrl trust` has been run in none.
+    pub fn load(store: &Store) -> Result<Option<Self>> {
+        let mut trust: Option<Self> = read_versioned(&Self::path(store), VERSION)?;
+        for other in store.worktrees() {
+            if let Some(other) = read_versioned::<Self>(&Self::path(&other), VERSION)? {
+                trust.get_or_insert_with(|| Self::of(&[])).grants.extend(other.grants);
+            }
+        }
+        Ok(trust)
+    }
+
+    pub fn of(grants: &[Grant]) -> Self {
+        Self { version: VERSION, grants: grants.iter().map(|grant| grant.digest).collect() }
+    }
+
+    /// Whether something was trusted that is none of these.
+    pub fn exceeds(&self, grants: &[Grant]) -> bool {
+        !self.grants.is_subset(&Self::of(grants).grants)
+    }
+
+    pub fn covers(&self, grant: &Grant) -> bool {
+        self.grants.contains(&grant.digest)
+    }
+}

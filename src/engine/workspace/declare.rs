@@ -1,0 +1,202 @@
+//! Loads the manifest and lowers its nodes in the order of their graph.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Bench;
+use crate::base::conditions::{Answers, Surroundings};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::digest::Digest;
+use crate::engine::fanout::{self, Catalogue, screen};
+use crate::engine::manifest::{Facts, Manifest, Mentions};
+use crate::engine::model::{Claim, Want};
+use crate::engine::plan::{Graph, Inputs, Unit};
+use crate::engine::resource::{self, Extent, Lowered, Lowering, Outputs, Run, Sources};
+use crate::engine::source::Reader;
+use crate::engine::source::git::{self, Request, Resolved};
+use crate::engine::state::{About, Grant, Ledger, Revision};
+use crate::syntax::kdl::{Node, Spec};
+
+/// All that a manifest asks for, here and now.
+#[derive(Default)]
+pub(crate) struct Declaration {
+    /// In manifest order, but for `pins` and then the fan-out nodes, as one, which come last.
+    pub units: Vec<Unit>,
+    pub graph: Graph,
+    /// Of the units, each after those that it waits for.
+    pub order: Vec<usize>,
+    pub catalogue: Catalogue,
+    /// Every KDL file that was read or looked for.
+    pub files: Vec<Utf8PathBuf>,
+    pub sources: Resolved,
+    /// The sources whose update waits for trust, each with the revision that was last trusted.
+    pub(super) waiting: BTreeMap<String, Revision>,
+    /// Those of them that are used at that revision.
+    pub(super) held: Vec<String>,
+    /// If any is: what the latest revisions need trust for.
+    pub(super) latest_grants: Option<Vec<Grant>>,
+    pub(super) empty_files: Vec<Utf8PathBuf>,
+    pub(super) digest: Option<Digest>,
+    pub(super) answers: Answers,
+    pub(super) inputs: Inputs,
+    pub(super) mentions: Mentions,
+}
+
+impl Declaration {
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.units.iter().flat_map(|unit| &unit.lowered.claims)
+    }
+
+    /// In the graph's order, each with its unit.
+    pub fn runs(&self) -> impl Iterator<Item = (usize, &Run)> {
+        self.order.iter().filter_map(|&unit| Some((unit, self.units[unit].lowered.run.as_ref()?)))
+    }
+
+    /// The manifest's files, and the single files that its nodes read.
+    pub fn input_files(&self) -> impl Iterator<Item = &Utf8Path> {
+        let reads = self.units.iter().flat_map(|unit| &unit.lowered.reads.all);
+        let files = reads.filter(|read| read.is_source && matches!(read.extent, Extent::File));
+        self.files.iter().chain(files.map(|read| &read.path)).map(AsRef::as_ref)
+    }
+
+    /// What `ctrl trust` would allow.
+    pub fn grants(&self) -> Vec<Grant> {
+        let of_units = self.units.iter().flat_map(|unit| &unit.lowered.grants);
+        self.latest_grants
+            .clone()
+            .unwrap_or_else(|| self.sources.grants.iter().chain(of_units).cloned().collect())
+    }
+
+    /// Whether a source was passed over, so that what is not declared may still be wanted.
+    pub fn is_partial(&self) -> bool {
+        !self.sources.withheld.is_empty()
+    }
+
+    /// The nodes that a manifest may hold, beside those of its structure.
+    pub fn specs() -> Vec<Spec> {
+        resource::specs().chain(fanout::SPECS.iter().copied()).collect()
+    }
+}
+
+pub(super) fn is_fanout(node: &Node) -> bool {
+    fanout::SPECS.iter().any(|spec| spec.name == node.name)
+}
+
+impl Bench<'_> {
+    /// As [`Self::declare`], with the revisions of git sources that the lock and `request` name.
+    pub(super) fn declare_as_asked(
+        &self,
+        ledger: &Ledger,
+        about: &About,
+        assumed: Answers,
+        request: Request,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Declaration {
+        let scope = &self.workspace.scope;
+        let surroundings = Surroundings::assuming(&self.workspace.machine, assumed);
+        let mut reader = Reader::new(scope, &surroundings, &self.stamps, self.checkout.as_ref());
+        reader.remotes.request = request;
+        let facts =
+            Facts { scope, surroundings: &surroundings, profile: &about.profile, overrides: &about.vars };
+        let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs());
+        problems.append(&mut manifest.problems);
+
+        let (fanned, mut single): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
+        // A `pins` node consults the others, and what other nodes merge into its files.
+        single.sort_by_key(|node| node.name == resource::pins::SPEC.name);
+        manifest.nodes.extend(single.iter().filter(|node| node.name == resource::pins::SPEC.name).cloned());
+        let groups = single.into_iter().map(|node| vec![node]).chain((!fanned.is_empty()).then_some(fanned));
+        let units: Vec<_> = groups.map(|nodes| Unit { nodes, lowered: Lowered::default() }).collect();
+        let mut declaration =
+            Declaration { order: (0..units.len()).collect(), units, ..Declaration::default() };
+        let planner = self.planner(ledger);
+        let mut graph_problems = Vec::new();
+        // What a node reads is known only once it is lowered. So lower, and if some node came
+        // before one that feeds it, lower again in the order that this has shown.
+        for _ in 0..=declaration.units.len() {
+            lower_all(&mut declaration, &manifest, &facts, &reader, &planner);
+            graph_problems.clear();
+            declaration.graph = Graph::of(&declaration.units, &mut graph_problems);
+            match declaration.graph.order(&declaration.units) {
+                Ok(order)
+                    if declaration
+                        .graph
+                        .is_fed_in(&std::mem::replace(&mut declaration.order, order.clone())) =>
+                {
+                    break;
+                }
+                Ok(_) => {}
+                Err(cycles) => {
+                    graph_problems.extend(cycles);
+                    break;
+                }
+            }
+        }
+        declaration.sources = reader.remotes.finish();
+        declaration.review_sources(problems);
+        problems.extend(
+            declaration.units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.lowered.diagnostics)),
+        );
+        problems.retain(|problem| problem.code != git::UNAVAILABLE);
+        problems.extend(graph_problems.into_iter().filter(|_| !declaration.is_partial()));
+        for unit in &declaration.units {
+            problems.extend(self.keep_private(unit, &reader).err());
+            manifest.mentions.variables.extend(unit.lowered.variables.iter().cloned());
+        }
+        Declaration {
+            inputs: Inputs::of(&declaration.units, &reader),
+            files: manifest.files,
+            empty_files: manifest.empty_files,
+            digest: manifest.digest,
+            mentions: manifest.mentions,
+            answers: surroundings.answers(),
+            ..declaration
+        }
+    }
+
+    /// A fresh clone lacks what git ignores, so that may feed only what git ignores.
+    fn keep_private(&self, unit: &Unit, reader: &Reader) -> Result<(), Diagnostic> {
+        let Some(checkout) = &self.checkout else { return Ok(()) };
+        let mut files = unit.nodes.iter().map(|node| &node.origin.file.path);
+        let in_ignored_module =
+            files.find(|file| **file != reader.scope.manifest && reader.is_git_ignored(file));
+        let Some(source) = in_ignored_module.or(unit.lowered.reads.git_ignored.as_ref()) else {
+            return Ok(());
+        };
+        let claims = || unit.lowered.claims.iter().filter(|claim| !matches!(claim.want, Want::Exact(_)));
+        let ignored = checkout.ignored_among(claims().map(|claim| claim.path.as_path()))?;
+        let ignored: std::collections::HashSet<_> = ignored.into_iter().collect();
+        let Some(claim) = claims().find(|claim| !ignored.contains(&claim.path)) else { return Ok(()) };
+        let [source, path] = [source, &claim.path].map(|path| reader.spell(path));
+        let problem = Diagnostic::error(
+            "ctrl::project::ignored_source",
+            format!("git ignores {source}, but not {path}, which is made from it"),
+        );
+        Err(claim.blame(problem.hint("ignore the destination too, or commit the source")))
+    }
+}
+
+fn lower_all(
+    declaration: &mut Declaration,
+    manifest: &Manifest,
+    facts: &Facts,
+    reader: &Reader,
+    outputs: &dyn Outputs,
+) {
+    let Declaration { units, order, catalogue, .. } = declaration;
+    for (position, &unit) in order.iter().enumerate() {
+        let earlier = order[..position].iter().map(|&earlier| &units[earlier].lowered.claims[..]);
+        let sources = Sources::new(reader, outputs, earlier.filter(|claims| !claims.is_empty()).collect());
+        let mut cx = Lowering::new(facts, manifest, sources, unit);
+        match &units[unit].nodes[..] {
+            [node] if !is_fanout(node) => {
+                resource::lower(node, &mut cx);
+                screen::screen_claims(node, &mut cx);
+            }
+            nodes => *catalogue = fanout::lower(&nodes.iter().collect::<Vec<_>>(), &mut cx),
+        }
+        units[unit].lowered = cx.finish();
+    }
+}

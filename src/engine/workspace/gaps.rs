@@ -1,0 +1,263 @@
+//! Missing evidence is no decision to remove. Where something that says what the user wants is empty, mistyped or
+//! not checked out, a plan that would take files away stops instead.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8Path;
+
+use super::{Bench, Declaration, Options};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::git::{self, Unsettled};
+use crate::base::scope::PROJECT_STATE;
+use crate::base::style::count;
+use crate::base::{limits, paths};
+use crate::clients::Kind;
+use crate::engine::model::Data;
+use crate::engine::plan::{Action, Change, Outcome, Side, State};
+use crate::engine::resource::{Extent, Outputs, Read};
+use crate::engine::source::{self, GAP};
+use crate::engine::state::{About, Ledger, Trust};
+
+/// How the messages of the gaps start that only git can tell.
+const SUBMODULE: &str = "the submodule";
+const SPARSE: &str = "this sparse checkout";
+const MOST_LISTED: usize = 20;
+
+/// What a gap may be the reason for. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Reach {
+    EmptiedFiles,
+    Removals,
+    /// It is surely no edit, so it excuses no change of what ctrl wrote.
+    Updates,
+}
+
+struct Gap {
+    message: String,
+    remedy: String,
+    reach: Reach,
+}
+
+impl Gap {
+    fn doubt(message: String, remedy: impl Into<String>) -> Self {
+        Self { message, remedy: remedy.into(), reach: Reach::Removals }
+    }
+
+    fn accident(message: String, remedy: impl Into<String>) -> Self {
+        Self { reach: Reach::Updates, ..Self::doubt(message, remedy) }
+    }
+
+    fn explains(&self, change: &Change) -> bool {
+        let is_blanked = || match &change.after {
+            Side::File { data: Data::Disk(source), .. } => {
+                source.metadata().is_ok_and(|found| found.len() == 0)
+            }
+            Side::Text(text) => text.is_empty(),
+            _ => false,
+        };
+        match change.state {
+            State::Orphaned => self.reach >= Reach::Removals,
+            State::Stale => change.action != Action::Run && (self.reach == Reach::Updates || is_blanked()),
+            _ => false,
+        }
+    }
+}
+
+fn reads(declaration: &Declaration) -> impl Iterator<Item = &Read> {
+    declaration.units.iter().flat_map(|unit| &unit.lowered.reads.all)
+}
+
+impl Bench<'_> {
+    /// An error if a sparse checkout leaves out the project's ledger, which says what is ctrl's.
+    pub(super) fn require_ledger(&self) -> Result<()> {
+        let ledger = Ledger::committed_path(&self.workspace.scope.root);
+        if self.checkout.as_ref().is_some_and(|checkout| checkout.unsettled.left_out.contains(&ledger)) {
+            let message =
+                format!("this sparse checkout leaves out {PROJECT_STATE}, where ctrl keeps its ledger");
+            return Err(Diagnostic::error(GAP, message).hint(source::widen_checkout(&ledger)));
+        }
+        Ok(())
+    }
+
+    /// Stops a plan that a new gap may explain. Otherwise `about` notes the gaps, and they stop no later plan.
+    pub(super) fn check_gaps(
+        &self,
+        (declaration, ledger): (&Declaration, &Ledger),
+        options: &Options,
+        outcome: &mut Outcome,
+        about: &mut About,
+    ) -> Result<()> {
+        let workspace = self.workspace;
+        let mut gaps = self.empty_sources(declaration);
+        gaps.extend(self.lapsed_trust(declaration)?);
+        gaps.extend(self.lone_instructions(declaration, outcome));
+        if let Some(name) =
+            options.profile.as_deref().filter(|name| declaration.mentions.is_unknown_profile(name))
+        {
+            let remedy =
+                declaration.mentions.near_profile(name).unwrap_or_else(|| "check its spelling".to_owned());
+            gaps.push(Gap::accident(format!("the manifest has no profile `{name}`"), remedy));
+        }
+        if outcome.changes.is_empty() {
+            // Asking git about a home's repository is not worth it for a plan with nothing to do.
+            about.gaps.retain(|known| known.starts_with(SUBMODULE) || known.starts_with(SPARSE));
+            about
+                .gaps
+                .extend(gaps.into_iter().filter(|gap| gap.reach < Reach::Updates).map(|gap| gap.message));
+            return Ok(());
+        }
+        let mut unsettled = match &self.checkout {
+            Some(checkout) => checkout.unsettled.clone(),
+            None => Unsettled::around(&workspace.machine, &workspace.scope.root),
+        };
+        unsettled.look_into_submodules(&workspace.machine);
+        self.refuse_unmerged(declaration, &unsettled, ledger)?;
+        let absent = self.absent_sources(declaration, &unsettled, ledger);
+        let warnings: Vec<_> =
+            absent.iter().map(|gap| Diagnostic::warning(GAP, &gap.message).hint(&gap.remedy)).collect();
+        gaps.splice(0..0, absent);
+
+        for gap in gaps.iter().filter(|gap| !options.prune && !about.gaps.contains(&gap.message)) {
+            let affected: BTreeSet<_> = outcome
+                .changes
+                .iter()
+                .filter(|change| gap.explains(change))
+                .map(|change| &change.path)
+                .collect();
+            if let Some(first) = affected.first() {
+                let more = if affected.len() > 1 {
+                    format!(" and {}", count(affected.len() - 1, "other file"))
+                } else {
+                    String::new()
+                };
+                let message = format!("{}, so ctrl takes nothing out of {first}{more}", gap.message);
+                let listed = if affected.len() > 1 { MOST_LISTED } else { 0 };
+                let hint = format!("{} If this is what you want, add --prune.", sentence(&gap.remedy));
+                return Err(Diagnostic::error(GAP, message)
+                    .hint(hint)
+                    .details(affected.iter().take(listed).map(ToString::to_string)));
+            }
+        }
+        outcome.diagnostics.extend(warnings);
+        about.gaps = gaps.into_iter().map(|gap| gap.message).collect();
+        Ok(())
+    }
+
+    fn empty_sources(&self, declaration: &Declaration) -> Vec<Gap> {
+        let scope = &self.workspace.scope;
+        let read = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty);
+        let empty = |path| {
+            Gap::doubt(format!("{} is empty", source::spell(scope, path)), "restore it, from git or a backup")
+        };
+        let copies = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty_copies);
+        let copies = copies.map(|path| Gap { reach: Reach::EmptiedFiles, ..empty(path) });
+        let links = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.dangling).map(|link| {
+            Gap::doubt(
+                format!("the link {} leads nowhere", source::spell(scope, link)),
+                "bring its target back, or remove it",
+            )
+        });
+        declaration
+            .empty_files
+            .iter()
+            .chain(read)
+            .map(|path| empty(path))
+            .chain(copies)
+            .chain(links)
+            .collect()
+    }
+
+    /// A project's instructions that have no source any more. The user may have moved that onto the output.
+    fn lone_instructions(&self, declaration: &Declaration, outcome: &Outcome) -> Option<Gap> {
+        let is_removed = |change: &Change| change.path == "AGENTS.md" && change.state == State::Orphaned;
+        let is_lone = self.workspace.scope.is_project
+            && !declaration.catalogue.receptions.is_empty()
+            && declaration.catalogue.items.iter().all(|item| item.kind != Kind::Instructions)
+            && outcome.changes.iter().any(is_removed);
+        let message = "there is no CLAUDE.md, and AGENTS.md may be the only copy of its text";
+        is_lone.then(|| {
+            Gap::doubt(message.to_owned(), "to keep it as the source, run `ln -s AGENTS.md CLAUDE.md`")
+        })
+    }
+
+    /// Trust that has lapsed in a source of which no trusted revision is at hand.
+    fn lapsed_trust(&self, declaration: &Declaration) -> Result<Option<Gap>> {
+        let sources = &declaration.sources;
+        let Some(name) = sources.denied.iter().find(|name| !declaration.waiting.contains_key(*name)) else {
+            return Ok(None);
+        };
+        let is_lost = |grant| !sources.allowed.get(name).is_some_and(|allowed| allowed.contains(grant));
+        let has_lapsed = match sources.mount(name).filter(|_| self.workspace.scope.is_project) {
+            Some(mount) => mount.locked.trusted.iter().any(is_lost),
+            None => {
+                Trust::load(&self.workspace.store)?.is_some_and(|trust| trust.exceeds(&declaration.grants()))
+            }
+        };
+        let message = format!("the source `{name}` has changed since it was trusted");
+        Ok(has_lapsed.then(|| Gap::doubt(message, "read what is new, then run `ctrl trust`")))
+    }
+
+    fn absent_sources(&self, declaration: &Declaration, unsettled: &Unsettled, ledger: &Ledger) -> Vec<Gap> {
+        let (scope, planner) = (&self.workspace.scope, self.planner(ledger));
+        let is_copied = |read: &&Read| {
+            !declaration.units.iter().any(|unit| unit.lowered.reads.unread.contains(&read.path))
+        };
+        let looked_at: Vec<_> = reads(declaration)
+            .filter(|read| !matches!(read.extent, Extent::Named(_)))
+            .filter(is_copied)
+            .collect();
+        let is_needed = |folder: &&camino::Utf8PathBuf| {
+            declaration.files.iter().any(|file| paths::is_within(file, folder))
+                || looked_at.iter().any(|read| {
+                    paths::is_within(&read.path, folder)
+                        || (!matches!(read.extent, Extent::File) && paths::is_within(folder, &read.path))
+                })
+        };
+        let submodules = unsettled.empty_submodules.iter().filter(is_needed).map(|folder| {
+            let message = format!("{SUBMODULE} {} is not checked out", scope.spell_source(folder));
+            Gap::accident(message, "run `git submodule update --init --recursive`")
+        });
+        // A folder's own instructions feed only that folder, which is left out with them.
+        let is_local = |file: &Utf8Path| {
+            let is_found_by_name = |read: &Read| matches!(read.extent, Extent::Named(_)) && read.covers(file);
+            !paths::parent(file).exists()
+                && !paths::parent(file).ends_with(".claude")
+                && reads(declaration).any(is_found_by_name)
+        };
+        let is_read = |file: &&camino::Utf8PathBuf| {
+            (declaration.files.contains(file) || looked_at.iter().any(|read| read.covers(file)))
+                && !planner.is_own(file)
+                && !is_local(file)
+        };
+        let left_out = unsettled.left_out.iter().find(is_read).map(|file| {
+            let message = format!("{SPARSE} leaves out the source {}", scope.spell_source(file));
+            Gap::accident(message, source::widen_checkout(file))
+        });
+        submodules.chain(left_out).collect()
+    }
+
+    /// An error for a source that git has not finished merging, wherever in it the markers are.
+    fn refuse_unmerged(
+        &self,
+        declaration: &Declaration,
+        unsettled: &Unsettled,
+        ledger: &Ledger,
+    ) -> Result<()> {
+        let scope = &self.workspace.scope;
+        let is_source =
+            |file: &&camino::Utf8PathBuf| declaration.uses(file) && ledger.at(&scope.spell(file)).is_empty();
+        for file in unsettled.unmerged.iter().filter(is_source) {
+            let bytes = paths::read_limited(file, limits::TEXT_BYTES).ok().flatten().unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            if git::conflict_sides(&text).is_some() {
+                let line = text.lines().position(|line| line.starts_with("<<<<<<<")).unwrap_or_default();
+                return Err(source::conflicted(scope, file, line + 1));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn sentence(text: &str) -> String {
+    if text.ends_with('?') { text.to_owned() } else { format!("{text}.") }
+}

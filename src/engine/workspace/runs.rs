@@ -1,0 +1,119 @@
+//! Which `run` nodes are due, and running them.
+
+use std::process::Stdio;
+
+use camino::Utf8Path;
+use walkdir::WalkDir;
+
+use super::{Bench, Declaration, Workspace};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::digest::Digest;
+use crate::base::paths;
+use crate::engine::apply::Observer;
+use crate::engine::model::Spot;
+use crate::engine::plan::{Action, Change, Outcome, Side, State};
+use crate::engine::resource::Run;
+use crate::engine::state::{About, Stamps, Trust};
+
+#[derive(Clone)]
+pub(super) struct DueRun {
+    pub unit: usize,
+    pub run: Run,
+}
+
+impl Workspace {
+    /// In the graph's order. Adds each to the changes.
+    pub(super) fn due_runs(
+        &self,
+        bench: &Bench,
+        declaration: &Declaration,
+        about: &About,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<DueRun>> {
+        let trust = if declaration.runs().any(|(_, run)| run.grant.is_some()) {
+            Trust::load(&self.store)?
+        } else {
+            None
+        };
+        let mut due = Vec::new();
+        for (unit, run) in declaration.runs() {
+            if let Some(grant) =
+                run.grant.as_ref().filter(|grant| !trust.as_ref().is_some_and(|trust| trust.covers(grant)))
+            {
+                let (message, hint) =
+                    (format!("skipped until trusted: {}", grant.what), "read it, then run `ctrl trust`");
+                outcome.diagnostics.push(Diagnostic::warning(UNTRUSTED, message).hint(hint).at(&run.origin));
+                continue;
+            }
+            let watched = run.watched.iter().map(|path| paths::resolve(path)).collect::<Result<Vec<_>>>()?;
+            let is_written = outcome
+                .writes
+                .iter()
+                .any(|write| watched.iter().any(|path| paths::is_within(&write.path, path)));
+            let state = match about.runs.get(&run.id) {
+                None => State::Missing,
+                Some(last) if is_written || *last != fingerprint(run, &bench.stamps)? => State::Stale,
+                Some(_) => continue,
+            };
+            outcome.changes.push(Change {
+                origin: Some(run.origin.clone()),
+                is_drift: !self.scope.is_project,
+                after: Side::Text(run.command_line()),
+                ..Change::new(Run::place(&run.id), Spot::Whole, state, Action::Run)
+            });
+            due.push(DueRun { unit, run: run.clone() });
+        }
+        Ok(due)
+    }
+
+    /// Runs a command, and gives what to remember of it.
+    pub(super) fn execute(&self, run: &Run, observer: &dyn Observer) -> Result<Digest> {
+        let failed = |cause: String| {
+            Diagnostic::error("ctrl::run::failed", format!("run {:?} failed: {cause}", run.id))
+                .hint("what was written before it stays; the next `ctrl apply` runs it again")
+                .at(&run.origin)
+        };
+        let (program, args) =
+            run.command.split_first().ok_or_else(|| failed("it has no command".to_owned()))?;
+        let program = if program.contains('/') { run.folder.join(program) } else { program.into() };
+        let mut command = self.machine.command(&program);
+        command.args(args).current_dir(&run.folder).stdin(Stdio::null());
+        command.stdout(observer.command_output()).stderr(observer.command_output());
+        let status = command.status().map_err(|error| failed(format!("cannot start {program}: {error}")))?;
+        if !status.success() {
+            return Err(failed(status.to_string()));
+        }
+        fingerprint(run, &Stamps::load(self.store.stamps.clone(), self.scope.comparison()))
+    }
+}
+
+pub(crate) const UNTRUSTED: &str = "ctrl::trust::needed";
+
+/// A hash of the command, and of all that it watches as that is on disk.
+fn fingerprint(run: &Run, stamps: &Stamps) -> Result<Digest> {
+    let mut parts = run.command.clone();
+    for top in &run.watched {
+        parts.push(String::new());
+        parts.extend(if top.exists() { listing(top, stamps)? } else { Vec::new() });
+    }
+    Ok(Digest::of_parts(parts))
+}
+
+fn listing(top: &Utf8Path, stamps: &Stamps) -> Result<Vec<String>> {
+    let mut parts = Vec::new();
+    let real = paths::resolve(top)?;
+    for entry in
+        WalkDir::new(&real).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git")
+    {
+        let path = paths::utf8(
+            entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?.into_path(),
+        )?;
+        if let Some(metadata) = path.metadata().ok().filter(|found| found.is_file()) {
+            parts.extend([
+                paths::below(&path, &real).unwrap_or_default().to_owned(),
+                stamps.digest(&path, &metadata)?.to_string(),
+            ]);
+        }
+    }
+    Ok(parts)
+}

@@ -1,0 +1,103 @@
+//! What sources add to a declaration and to its plan: warnings, and the lock's write.
+
+use super::commit::replace;
+use super::declare::is_fanout;
+use super::{Declaration, Options, Workspace};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::paths;
+use crate::engine::model::{Mode, Snapshot, Spot, Write};
+use crate::engine::plan::{Action, Change, Outcome, Side, State};
+use crate::engine::source::git::{Lock, Request, UNAVAILABLE};
+
+impl Options {
+    pub(super) fn request(&self) -> Request {
+        Request { locked: self.locked, offline: self.offline, ..Request::default() }
+    }
+}
+
+impl Declaration {
+    /// Whether a node has read this file, or the folder that holds it.
+    pub fn uses(&self, file: &camino::Utf8Path) -> bool {
+        let mut reads = self.units.iter().flat_map(|unit| &unit.lowered.reads.all);
+        reads.any(|read| read.is_source && read.covers(file))
+    }
+
+    /// Warns of hidden text and of withheld sources, and empties the nodes that lack a source.
+    pub(super) fn review_sources(&mut self, problems: &mut Vec<Diagnostic>) {
+        let is_used = |file: &camino::Utf8Path| self.uses(file) || self.files.iter().any(|kdl| kdl == file);
+        problems.extend(self.sources.mounts.iter().filter_map(|mount| mount.hidden_text(is_used)));
+        for (name, origin) in &self.sources.withheld {
+            let message = format!("skipped until trusted: the local source `{name}`, and all that needs it");
+            let warning = Diagnostic::warning("ctrl::source::untrusted", message);
+            problems.push(warning.hint("run `ctrl trust` to let this project read it").at(origin));
+        }
+        let is_partial = self.is_partial();
+        for unit in self.units.iter_mut().filter(|_| is_partial) {
+            // Fan-out joins all its sources in the same files.
+            if unit.nodes.iter().any(is_fanout)
+                || unit.lowered.diagnostics.iter().any(|problem| problem.code == UNAVAILABLE)
+            {
+                unit.lowered = Default::default();
+            }
+        }
+    }
+}
+
+impl Workspace {
+    /// Adds what the lock lacks. The write has no place in the ledger, so a rollback leaves it.
+    pub(super) fn plan_sources(
+        &self,
+        declaration: &Declaration,
+        options: &Options,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        for (name, origin) in &declaration.sources.withheld {
+            let change = Change::new(format!("@{name}"), Spot::Whole, State::Missing, Action::None);
+            outcome.changes.push(Change {
+                origin: Some(origin.clone()),
+                reason: Some("not read until it is trusted"),
+                ..change
+            });
+        }
+        for name in declaration.waiting.keys() {
+            let reason = match declaration.held.contains(name) {
+                true => "stays as it was last trusted, until `ctrl trust` allows its update",
+                false => "its update adds something that waits for `ctrl trust`",
+            };
+            let origin = declaration.sources.mount(name).map(|mount| mount.origin.clone());
+            let change = Change::new(format!("@{name}"), Spot::Whole, State::Stale, Action::None);
+            outcome.changes.push(Change { origin, reason: Some(reason), ..change });
+        }
+        let Some(lock) = declaration.sources.changed_lock() else { return Ok(()) };
+        let path = paths::resolve(&Lock::path(&self.scope))?;
+        if options.locked {
+            let message = format!("{} is out of date", self.scope.spell_source(&path));
+            return Err(Diagnostic::error("ctrl::lock::missing", message)
+                .hint("run `ctrl apply` without --locked, and commit the lock"));
+        }
+        let umask = self.machine.umask;
+        let Some(write) = replace(path.clone(), Some(lock.text()), Mode::PLAIN.bits(None, umask))? else {
+            return Ok(());
+        };
+        let folder = paths::parent(&path);
+        if !folder.exists() && !outcome.writes.iter().any(|write| write.path == folder) {
+            let made = Snapshot::empty_folder(0o777 & !umask);
+            outcome.writes.push(Write::new(folder.to_owned(), Snapshot::Absent, made, None));
+        }
+        let (state, action) = match write.before.is_absent() {
+            true => (State::Missing, Action::Create),
+            false => (State::Stale, Action::Update),
+        };
+        let mode = write.after.file_mode().unwrap_or_default();
+        outcome.changes.push(Change {
+            reason: Some("the lock lacks what the manifest uses"),
+            before: Side::on_disk(&write.before, &path),
+            after: write.data.clone().map_or(Side::Nothing, |data| Side::File { data, mode }),
+            ..Change::new(self.scope.spell(&path), Spot::Whole, state, action)
+        });
+        outcome.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        outcome.writes.push(write);
+        outcome.writes.sort_by(Write::order);
+        Ok(())
+    }
+}

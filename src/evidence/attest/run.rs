@@ -1,0 +1,253 @@
+//! One attempt to attest, from the conditions before it to its line in the audit log.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Serialize;
+use serde_json::json;
+
+use super::comment::{self, Attested, Payload};
+use super::lanes::{Lanes, Mode, Ran, Status, Watcher};
+use super::{Config, toolchain};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::git;
+use crate::base::machine::Machine;
+use crate::engine::apply::{Disk, Unobserved};
+use crate::engine::state::Store;
+use crate::services::checks::{self, project};
+use crate::services::github::{Client, Pull, Repository};
+
+const LOG_VERSION: u64 = 1;
+/// The codes of refusals start so. The rest of one is the attempt's result.
+const REFUSAL: &str = "ctrl::attest::";
+
+pub(crate) struct Request<'a> {
+    pub pr: Option<u64>,
+    pub repository: Option<Repository>,
+    /// Contacts nobody.
+    pub dry_run: bool,
+    pub interrupted: &'a AtomicBool,
+    pub watcher: &'a dyn Watcher,
+}
+
+/// Also the shape of `--json` and of a line of the audit log.
+#[derive(Default, Serialize)]
+pub(crate) struct Attempt {
+    pub result: String,
+    pub pr: Option<u64>,
+    pub sha: Option<String>,
+    pub toolchain: BTreeMap<String, String>,
+    pub legs: Vec<Ran>,
+    pub url: Option<String>,
+    #[serde(skip)]
+    pub comment: Option<String>,
+    #[serde(skip)]
+    pub is_pushed: bool,
+    /// Whether a condition did not hold, as opposed to ctrl being unable to find out.
+    #[serde(skip)]
+    pub is_refused: bool,
+    #[serde(skip)]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Gives the attempt, whatever came of it, and the path of the audit log.
+pub(crate) fn attest(
+    config: &Config,
+    machine: &Machine,
+    root: &Utf8Path,
+    request: &Request,
+) -> Result<(Attempt, Utf8PathBuf)> {
+    // Opened first, so that nothing is posted which cannot be recorded.
+    let store = Store::of_project(machine, root);
+    Disk { observer: &Unobserved, umask: machine.umask }.private_folder(&store.top, &store.folder)?;
+    store.bind()?;
+    let path = store.folder.join("attest.jsonl");
+    let mut log = fs_err::OpenOptions::new().append(true).create(true).open(&path)?;
+
+    let mut attempt = Attempt { pr: request.pr, sha: git::head(machine, root), ..Attempt::default() };
+    attempt.result = match (Attester { config, machine, root, request }).run(&mut attempt) {
+        Ok(()) => if request.dry_run { "dry-run" } else { "attested" }.to_owned(),
+        Err(failure) => {
+            let refusal = failure.diagnostics.iter().find_map(|problem| problem.code.strip_prefix(REFUSAL));
+            attempt.is_refused = refusal.is_some();
+            attempt.diagnostics.extend(failure.diagnostics);
+            refusal.unwrap_or(if attempt.comment.is_some() { "post-fail" } else { "error" }).replace('_', "-")
+        }
+    };
+
+    #[derive(Serialize)]
+    struct Line<'a> {
+        version: u64,
+        ts: String,
+        host: String,
+        #[serde(flatten)]
+        attempt: &'a Attempt,
+    }
+    let line = Line {
+        version: LOG_VERSION,
+        ts: format!("{:.0}", machine.now),
+        host: machine.host(),
+        attempt: &attempt,
+    };
+    log.write_all(format!("{}\n", json!(line)).as_bytes())?;
+    Ok((attempt, path))
+}
+
+struct Attester<'a> {
+    config: &'a Config,
+    machine: &'a Machine,
+    root: &'a Utf8Path,
+    request: &'a Request<'a>,
+}
+
+impl Attester<'_> {
+    fn run(&self, attempt: &mut Attempt) -> Result<(), Failure> {
+        let Self { config, machine, root, request } = *self;
+        Failure::check(config.unfinished())?;
+        if config.legs().next().is_none() {
+            let problem =
+                Diagnostic::error("ctrl::manifest::value", "ctrl.kdl has no `attest` node with a leg");
+            return Err(problem.hint("`ctrl attest --init` drafts one from the workflows").into());
+        }
+        self.require_clean("has uncommitted changes")?;
+        let head = self.git(&["rev-parse", "--verify", "HEAD"])?;
+        attempt.toolchain = toolchain::check(config, machine, root, request.interrupted)?;
+        let target = (!request.dry_run).then(|| self.pull_request()).transpose()?;
+        attempt.pr = target.as_ref().map(|(_, pull)| pull.number);
+
+        let base = target.as_ref().map(|(_, pull)| pull.base.sha.as_str());
+        let fork = project::fork(machine, root, base).ok().map(|(_, commit)| commit);
+        let changed = &self.changed_since(fork.as_deref());
+        if let Some(file) = config.governed(changed)? {
+            let message = format!("this branch changes {file}, so `ctrl attest verify` will leave it to CI");
+            attempt.diagnostics.push(Diagnostic::note("ctrl::attest::governed", message));
+        }
+        attempt.legs = Lanes {
+            config,
+            machine,
+            root,
+            changed,
+            interrupted: request.interrupted,
+            watcher: request.watcher,
+        }
+        .run();
+        require_passed(&attempt.legs)?;
+        if git::head(machine, root).as_ref() != Some(&head) {
+            return Err(Diagnostic::error("ctrl::attest::head_moved", "HEAD moved while the legs ran").into());
+        }
+        self.require_clean("changed while the legs ran")?;
+
+        let text = comment::render(&self.payload(attempt, head.clone(), fork), &attempt.legs);
+        let text = attempt.comment.insert(text);
+        let Some((github, pull)) = target else { return Ok(()) };
+        // Always a new comment, since an edited one proves nothing.
+        attempt.url = Some(github.comment(pull.number, text)?.html_url);
+        attempt.is_pushed = pull.head.sha == head;
+        let unlabelled =
+            config.named("label").filter_map(|label| github.label(pull.number, label.arg(0)).err());
+        attempt
+            .diagnostics
+            .extend(unlabelled.map(|problem| Diagnostic::warning(problem.code, problem.message)));
+        Ok(())
+    }
+
+    fn git(&self, args: &[&str]) -> Result<String> {
+        git::output(self.machine, self.root, args)
+    }
+
+    fn require_clean(&self, how: &str) -> Result<()> {
+        let mut files = checks::changed_files(self.machine, self.root)?;
+        // `git status` does not look at a file that is marked assume-unchanged or skip-worktree.
+        let listing = self.git(&["ls-files", "-v", "-z"])?;
+        let unwatched = listing
+            .split_terminator('\0')
+            .filter_map(|entry| entry.split_once(' '))
+            .filter(|(tag, _)| *tag != "H");
+        for (_, name) in unwatched.filter(|(_, name)| self.root.join(name).is_file()) {
+            if self.git(&["hash-object", "--", name])?
+                != self.git(&["rev-parse", &format!(":0:{name}")]).unwrap_or_default()
+            {
+                files.push(self.root.join(name));
+            }
+        }
+        let names: Vec<_> =
+            files.iter().filter_map(|file| crate::base::paths::below(file, self.root)).collect();
+        let Some(first) = names.first() else { return Ok(()) };
+        let more = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+        Err(Diagnostic::error("ctrl::attest::dirty", format!("the working tree {how}: {first}{more}"))
+            .hint("an attestation is about one commit; commit, remove or ignore these files")
+            .details(names.iter().map(|name| (*name).to_owned())))
+    }
+
+    fn pull_request(&self) -> Result<(Client, Pull)> {
+        let github = Client::open(self.machine, self.root, self.request.repository.clone())?;
+        let branch = self.git(&["branch", "--show-current"])?;
+        let found = match self.request.pr {
+            Some(number) => Some(github.get(number)?),
+            None if branch.is_empty() => None,
+            None => github.of_branch(&branch)?,
+        };
+        let is_ours = |pull: &Pull| {
+            pull.head.branch == branch
+                || self
+                    .git(&["merge-base", "--is-ancestor", "--end-of-options", &pull.head.sha, "HEAD"])
+                    .is_ok()
+        };
+        let message = match found {
+            None => "this branch has no open pull request".to_owned(),
+            Some(pull) if pull.state != "open" => format!("pull request {} is closed", pull.number),
+            Some(pull) if !is_ours(&pull) => {
+                format!("pull request {} is of another branch, {}", pull.number, pull.head.branch)
+            }
+            Some(pull) => return Ok((github, pull)),
+        };
+        Err(Diagnostic::error("ctrl::github::no_pull_request", message)
+            .hint("open one, name one with --pr, or pass --dry-run"))
+    }
+
+    /// Empty if git cannot say.
+    fn changed_since(&self, fork: Option<&str>) -> Vec<String> {
+        let listing = fork.and_then(|fork| {
+            self.git(&["diff", "--name-only", "--no-renames", "-z", fork, "HEAD", "--"]).ok()
+        });
+        listing.unwrap_or_default().split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    fn payload(&self, attempt: &Attempt, head_sha: String, merge_base: Option<String>) -> Payload {
+        let attested = |leg: &Ran| Attested { name: leg.name.clone(), mode: leg.mode, status: leg.status };
+        Payload {
+            schema_version: comment::SCHEMA_VERSION,
+            tool: [("name", "ctrl"), ("version", env!("CARGO_PKG_VERSION"))]
+                .map(|(key, value)| (key.into(), value.into()))
+                .into(),
+            head_sha,
+            generated_at: format!("{:.3}", self.machine.now),
+            verdict: comment::PASS.to_owned(),
+            legs: attempt.legs.iter().map(attested).collect(),
+            merge_base,
+            config_hash: self.config.hash(),
+            toolchain: attempt.toolchain.clone(),
+        }
+    }
+}
+
+fn require_passed(legs: &[Ran]) -> Result<()> {
+    let first = |status| legs.iter().find(|leg| leg.status == status);
+    if let Some(leg) = first(Status::Fail) {
+        Err(Diagnostic::error("ctrl::attest::hard_fail", format!("the leg {:?} failed", leg.name)))
+    } else if let Some(leg) = first(Status::NotRun) {
+        Err(Diagnostic::error(
+            "ctrl::attest::not_run",
+            format!("the leg {:?} did not run: {}", leg.name, leg.detail),
+        ))
+    } else if !legs.iter().any(|leg| leg.mode == Mode::Hard && leg.status == Status::Pass) {
+        Err(Diagnostic::error(
+            "ctrl::attest::nothing_ran",
+            "every leg was skipped or only advises, so there is nothing to attest",
+        ))
+    } else {
+        Ok(())
+    }
+}

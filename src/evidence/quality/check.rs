@@ -1,0 +1,185 @@
+//! Runs the tools that a change calls for, and gathers a row for each rule.
+
+use std::sync::atomic::AtomicBool;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::baseline::{BASELINE, Baseline};
+use super::change::Change;
+use super::judge::{self, Judge};
+use super::rules::Level;
+use super::{Configured, Gap, Profile, Project, Row, State, Verdict, policy, source};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::scope::PROJECT_MANIFEST;
+use crate::base::{git, paths};
+use crate::services::checks::{Job, Language, Outcome, Role};
+
+pub(crate) enum Reach<'a> {
+    Everything,
+    /// Without a base, the project's or the usual one.
+    Since(Option<&'a str>),
+}
+
+pub(crate) struct Request<'a> {
+    pub profile: Profile,
+    pub reach: Reach<'a>,
+    /// Absolute. Without any, the whole project.
+    pub paths: &'a [Utf8PathBuf],
+    pub interrupted: &'a AtomicBool,
+    /// Told of each tool, and its component, as it starts.
+    pub starting: &'a dyn Fn(&str, &str),
+}
+
+pub(crate) struct Checked {
+    pub base: Option<String>,
+    pub files: usize,
+    pub rows: Vec<Row>,
+    /// Source files changed, and there is no tool for any of them.
+    pub is_blind: bool,
+    /// The files in which the change edits what it is judged by.
+    pub moved_floor: Vec<&'static str>,
+}
+
+impl Checked {
+    pub fn fails(&self) -> bool {
+        self.rows.iter().any(|row| row.verdict == Some(Verdict::Fail))
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        self.is_blind || self.rows.iter().any(|row| row.missing)
+    }
+}
+
+impl Project<'_> {
+    pub fn check(&self, request: &Request) -> Result<Checked> {
+        self.check_against(&Baseline::load(self.root)?, request)
+    }
+
+    /// Accepts what is found, unless some tool could not say. Gives the numbers of findings and figures.
+    pub fn record_baseline(&self, request: &Request) -> Result<(Checked, Option<(usize, usize)>), Failure> {
+        let mut baseline = Baseline::load(self.root)?;
+        let checked = self.check_against(&Baseline::default(), request)?;
+        if checked.rows.iter().any(|row| row.state == State::Unavailable) {
+            return Ok((checked, None));
+        }
+        baseline.record(&checked.rows, &self.policy, request.profile)?;
+        baseline.save(self.machine, self.root)?;
+        Ok((checked, Some((baseline.findings.len(), baseline.figures.len()))))
+    }
+
+    fn check_against(&self, baseline: &Baseline, request: &Request) -> Result<Checked> {
+        let is_wanted = |file: &Utf8Path| {
+            !self.excludes(file)
+                && (request.paths.is_empty() || request.paths.iter().any(|path| paths::is_within(file, path)))
+        };
+        let mut change = match request.reach {
+            Reach::Everything => Change::everything(&self.files),
+            Reach::Since(base) => {
+                Change::since(self.machine, self.root, base.or(self.policy.base.as_deref()))?
+            }
+        };
+        let moved_floor = self.floor_moved_by(&change);
+        change.files.retain(|file, _| is_wanted(file));
+        let sources: Vec<_> = self
+            .files
+            .iter()
+            .filter(|file| change.files.contains_key(*file) && Language::of(file).is_some())
+            .collect();
+        let roles = self.roles(|rule| rule.applies(request.profile));
+        let jobs = self.jobs(&roles);
+        let gaps = self.gaps(&jobs, &roles, sources.iter().copied());
+        let jobs: Vec<_> = jobs.into_iter().filter_map(|job| narrowed(job, &change)).collect();
+        let outcomes = self.run(&jobs, request)?;
+        let runs: Vec<_> =
+            jobs.iter().zip(&outcomes).map(|(job, outcome)| (job, judge::evidence(job, outcome))).collect();
+
+        let judge = Judge {
+            root: self.root,
+            change: &change,
+            baseline,
+            is_wanted: &is_wanted,
+            lines: Default::default(),
+        };
+        let mut rows = Vec::new();
+        for rule in self.policy.rules.iter().filter(|rule| rule.profile.value <= request.profile) {
+            let before = rows.len();
+            match rule.rule.measure.role() {
+                _ if rule.level.value == Level::Off => {
+                    rows.push(
+                        Row::new(rule, State::Skipped).because(format!("turned off at {}", rule.level.from)),
+                    );
+                }
+                Some(role) => {
+                    let runs = runs.iter().filter(|(job, _)| job.roles.contains(&role));
+                    rows.extend(runs.map(|(job, evidence)| judge.row(rule, job, evidence)));
+                    rows.extend(
+                        gaps.iter().filter(|gap| gap.measures == role).map(|gap| unmeasured(rule, gap)),
+                    );
+                }
+                None if sources.is_empty() => {}
+                None => {
+                    let findings =
+                        sources.iter().map(|file| source::findings(rule, file, self.root, &change));
+                    rows.push(judge.listing(rule, findings.collect::<Result<Vec<_>>>()?.concat()));
+                }
+            }
+            if rows.len() == before {
+                rows.push(Row::new(rule, State::NotTriggered));
+            }
+        }
+        let is_blind = jobs.is_empty() && !gaps.is_empty() && self.jobs(&roles).is_empty();
+        Ok(Checked { base: change.base.clone(), files: change.files.len(), rows, is_blind, moved_floor })
+    }
+
+    fn floor_moved_by(&self, change: &Change) -> Vec<&'static str> {
+        let Some(fork) = &change.fork else { return Vec::new() };
+        let earlier = |name| git::output(self.machine, self.root, &["show", &format!("{fork}:./{name}")]);
+        let is_edited = |name: &&'static str| {
+            let settings = |text: Result<String>| policy::written(&text.unwrap_or_default());
+            change.files.contains_key(&self.root.join(name))
+                && (*name == BASELINE
+                    || settings(earlier(*name)) != settings(source::read(&self.root.join(name))))
+        };
+        [PROJECT_MANIFEST, BASELINE].into_iter().filter(is_edited).collect()
+    }
+
+    /// One after another, since each tool uses all the cores, and those of a language share a build folder.
+    fn run(&self, jobs: &[Job], request: &Request) -> Result<Vec<Outcome>> {
+        self.with_runner(request.interrupted, |runner| {
+            let run = |job: &Job| {
+                (request.starting)(&job.name, &source::name(&job.folder, self.root));
+                match runner.run(job, self.policy.time_for(job))? {
+                    Outcome::Interrupted => Err(Diagnostic::error("ctrl::interrupted", "interrupted")),
+                    outcome => Ok(outcome),
+                }
+            };
+            jobs.iter().map(run).collect()
+        })
+    }
+}
+
+/// The job, if the change calls for it. A tool that looks at one file at a time gets only the changed ones.
+fn narrowed(mut job: Job, change: &Change) -> Option<Job> {
+    let is_local =
+        |role: &Role| matches!(role, Role::Format | Role::Lint | Role::Mutation) || role.is_per_function();
+    if job.takes_files() && job.roles.iter().all(is_local) {
+        job.files.retain(|file| change.files.contains_key(file));
+        return Some(job).filter(|job| !job.files.is_empty());
+    }
+    change.files.keys().any(|file| job.is_affected_by(file)).then_some(job)
+}
+
+fn unmeasured(rule: &Configured, gap: &Gap) -> Row {
+    let known = if gap.candidates.is_empty() {
+        String::new()
+    } else {
+        format!("; ctrl knows {}", gap.candidates.join(", "))
+    };
+    Row {
+        component: gap.component.clone().unwrap_or_else(|| ".".to_owned()),
+        language: Some(gap.language),
+        // A stray script is no reason to demand a test suite for its language.
+        missing: rule.required.value && (gap.component.is_some() || !rule.required.is_shipped()),
+        ..Row::new(rule, gap.state).because(format!("no tool for {}{known}", gap.language))
+    }
+}

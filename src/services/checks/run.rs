@@ -1,0 +1,184 @@
+//! Turns a job into a command line, runs it, and collects its report.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Format, Job, signs};
+use crate::base::diagnostic::Result;
+use crate::base::machine::Machine;
+use crate::base::process::{self, Ending};
+use crate::base::{limits, paths, platform};
+
+const FILES: &str = "{files}";
+/// Where projects keep their own copies of tools, which beat those on PATH.
+const LOCAL_FOLDERS: [&str; 4] = ["node_modules/.bin", ".venv/bin", ".venv/Scripts", "vendor/bin"];
+/// Keeps toolchain managers from downloading, and Python from littering.
+const ENVIRONMENT: [(&str, &str); 5] = [
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    ("CARGO_LLVM_COV_SETUP", "no"),
+    ("GOTOOLCHAIN", "local"),
+    ("COREPACK_ENABLE_NETWORK", "0"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+];
+/// A shell's status for a command that it cannot find.
+const NOT_FOUND: i32 = 127;
+/// How make, cargo and rustup say so, in their first or last line.
+const NOT_FOUND_PHRASES: [&str; 4] = [
+    "] Error 127",
+    "rustup could not choose a version",
+    "error: no such command:",
+    "is not installed for the toolchain",
+];
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Outcome {
+    Finished(Finished),
+    TimedOut,
+    Interrupted,
+    /// With what is missing, or what said so.
+    NotInstalled(String),
+    /// It succeeded without checking anything, for this reason.
+    Hollow(&'static str),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Finished {
+    pub succeeded: bool,
+    /// An excerpt of what it printed, apart from its report.
+    pub output: String,
+    /// `None` if this run wrote none.
+    pub report: Option<String>,
+}
+
+pub(crate) struct Runner<'a> {
+    pub machine: &'a Machine,
+    pub root: &'a Utf8Path,
+    /// Placeholders with their braces, and what they stand for.
+    pub values: &'a [(String, String)],
+    pub interrupted: &'a AtomicBool,
+}
+
+impl Runner<'_> {
+    pub fn run(&self, job: &Job, limit: Duration) -> Result<Outcome> {
+        if let Some(missing) = self.missing(job) {
+            return Ok(Outcome::NotInstalled(missing));
+        }
+        let folder = tempfile::tempdir()?;
+        let scratch = paths::utf8(folder.path().to_owned())?;
+        let fill = |text: &str| self.fill(job, text).replace("{scratch}", scratch.as_str());
+        let words = job.spell(&job.command, fill);
+        let Some((program, args)) = words.split_first() else {
+            return Ok(Outcome::NotInstalled(job.name.clone()));
+        };
+        let program = self.find(job, program).unwrap_or_else(|| program.into());
+        let mut command = process::command(self.machine, &program, &job.folder);
+        command.args(args).envs(ENVIRONMENT);
+        if let Some(tool) = job.tool {
+            command.envs(tool.variable.map(|(name, value)| (name, fill(value))));
+            tool.settings.map(|(name, text)| fs_err::write(scratch.join(name), fill(text))).transpose()?;
+        }
+
+        let printed = scratch.join("stdout");
+        let report =
+            job.report.as_deref().map_or_else(|| printed.clone(), |file| job.folder.join(fill(file)));
+        let stamp = || report.metadata().ok().map(|found| platform::stamp(&found));
+        let earlier = stamp();
+        let log = tempfile::tempfile()?;
+        let prints_report = job.report.is_none() && job.format != Format::ExitCode;
+        let stdout = if prints_report { File::create(&printed)? } else { log.try_clone()? };
+        let code = match process::run(command, [&stdout, &log], limit, self.interrupted) {
+            Ok(Ending::Exited(code)) => Some(code),
+            Ok(Ending::Signalled) => None,
+            Ok(Ending::TimedOut) => return Ok(Outcome::TimedOut),
+            Ok(Ending::Interrupted) => return Ok(Outcome::Interrupted),
+            Err(error) => return Ok(Outcome::NotInstalled(format!("{program}: {error}"))),
+        };
+        let output = process::excerpt(&log)?;
+        if code == Some(NOT_FOUND) || (code != Some(0) && says_not_found(&output)) {
+            return Ok(Outcome::NotInstalled(output));
+        }
+        if let Some((is_hollow, why)) = job.tool.and_then(|tool| tool.hollow).filter(|_| code == Some(0))
+            && is_hollow(&whole(&log)?)
+        {
+            return Ok(Outcome::Hollow(why));
+        }
+        // A report that an earlier run left behind says nothing about this one, and a killed tool's may be cut short.
+        let is_void = stamp() == earlier || code.is_none();
+        let bytes = if is_void { None } else { paths::read_limited(&report, limits::TEXT_BYTES)? };
+        let idle = job.tool.and_then(|tool| tool.when_idle).filter(|(phrase, _)| output.contains(phrase));
+        let report = (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+            .or(idle.map(|(_, report)| report.to_owned()));
+        Ok(Outcome::Finished(Finished { succeeded: code == Some(0), output, report }))
+    }
+
+    /// A program that the job needs and that is not there. Runs nothing.
+    pub fn missing(&self, job: &Job) -> Option<String> {
+        let mut needed =
+            job.command.first().map(String::as_str).into_iter().chain(job.tool.and_then(|tool| tool.needs));
+        needed.find(|name| self.find(job, name).is_none()).map(str::to_owned)
+    }
+
+    fn fill(&self, job: &Job, text: &str) -> String {
+        let text = self.values.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value));
+        if text == "{edition}" { signs::rust_edition(&job.folder, self.root) } else { text }
+    }
+
+    fn find_local(&self, job: &Job, name: &str) -> Option<Utf8PathBuf> {
+        if name.contains('/') {
+            return self.machine.find_command(job.folder.join(name).as_str());
+        }
+        signs::upward(&job.folder, self.root)
+            .flat_map(|folder| LOCAL_FOLDERS.map(|bin| folder.join(bin).join(name)))
+            .find_map(|path| self.machine.find_command(path.as_str()))
+    }
+
+    fn find(&self, job: &Job, name: &str) -> Option<Utf8PathBuf> {
+        self.find_local(job, name).or_else(|| self.machine.find_command(name).filter(|_| !name.contains('/')))
+    }
+}
+
+fn whole(mut log: &File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    log.rewind()?;
+    log.take(limits::TEXT_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+}
+
+fn says_not_found(output: &str) -> bool {
+    let ends = [output.lines().next(), output.lines().next_back()];
+    ends.into_iter().flatten().any(|line| NOT_FOUND_PHRASES.iter().any(|phrase| line.contains(phrase)))
+}
+
+impl Job {
+    /// With its placeholders.
+    pub fn command_line(&self) -> String {
+        let quoted = |word: &String| {
+            if word.contains(|c: char| c.is_whitespace() || "'\"".contains(c)) {
+                format!("{word:?}")
+            } else {
+                word.clone()
+            }
+        };
+        self.command.iter().map(quoted).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn takes_files(&self) -> bool {
+        self.command.iter().any(|word| word.ends_with(FILES))
+    }
+
+    /// Repeats a word that ends in `{files}` for each file, and fills in the others.
+    fn spell(&self, words: &[String], fill: impl Fn(&str) -> String) -> Vec<String> {
+        let spell = |word: &String| match word.strip_suffix(FILES) {
+            // `./` keeps a file name from being read as an option.
+            Some(prefix) => (self.files.iter().filter_map(|file| paths::below(file, &self.folder)))
+                .map(|name| [if prefix.is_empty() { "./" } else { prefix }, name].concat())
+                .collect(),
+            None => vec![fill(word)],
+        };
+        words.iter().flat_map(spell).collect()
+    }
+}

@@ -1,0 +1,237 @@
+//! Requests to the REST API, with the waits and retries that GitHub asks of its clients.
+
+use std::net::IpAddr;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::{HeaderMap, Method, Request, StatusCode, Uri};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use crate::base::diagnostic::{Diagnostic, Result};
+
+const API_VERSION: &str = "2022-11-28";
+const MOST_ATTEMPTS: u32 = 4;
+/// Doubled for each further attempt.
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+/// What GitHub asks for when a limit names no time.
+const LIMIT_BACKOFF: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    /// For one request, from connecting to the last byte.
+    pub timeout: Duration,
+    /// For all the waits between the attempts of one request.
+    pub waiting: Duration,
+}
+
+pub(super) struct Call<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub body: Option<&'a Value>,
+    /// Whether it may be sent again when a server error leaves its effect unknown.
+    pub may_repeat: bool,
+}
+
+pub(super) struct Response {
+    pub status: StatusCode,
+    headers: HeaderMap,
+    body: String,
+}
+
+#[derive(Clone)]
+pub(super) struct Api {
+    base: String,
+    agent: ureq::Agent,
+    waiting: Duration,
+}
+
+impl Api {
+    pub fn new(base: &str, patience: Patience) -> Result<Self> {
+        let is_loopback = is_loopback(&host(base));
+        if !is_private_channel(base) {
+            return Err(Diagnostic::error(
+                "ctrl::github::settings",
+                "GITHUB_API_URL is not an https:// address",
+            )
+            .hint("for example https://github.example.com/api/v3; http:// is for loopback only"));
+        }
+        let mut config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .https_only(!is_loopback)
+            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+            .timeout_global(Some(patience.timeout))
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .user_agent(concat!("ctrl/", env!("CARGO_PKG_VERSION")));
+        if is_loopback {
+            config = config.proxy(None);
+        }
+        let base = base.trim_end_matches('/').to_owned();
+        Ok(Self { base, agent: config.build().new_agent(), waiting: patience.waiting })
+    }
+
+    /// The host that clone addresses name.
+    pub fn web_host(&self) -> String {
+        host(&self.base).trim_start_matches("api.").to_owned()
+    }
+
+    /// What follows the base in an address of this API.
+    pub fn path_of<'a>(&self, url: &'a str) -> Option<&'a str> {
+        url.strip_prefix(&self.base).filter(|path| path.starts_with('/'))
+    }
+
+    /// Any answer but a rate limit is `Ok`. Each attempt asks for `bearer`, as a JWT may expire in a wait.
+    pub fn send(&self, call: &Call, bearer: &dyn Fn() -> Result<String>, clock: &Clock) -> Result<Response> {
+        let mut waiting = self.waiting;
+        let mut attempt = 1;
+        loop {
+            let response = self.send_once(call, &bearer()?)?;
+            let backoff = 2u32.pow(attempt - 1);
+            let limit = response.rate_limit(clock.now(), LIMIT_BACKOFF * backoff);
+            let is_passing = response.status.is_server_error() && call.may_repeat;
+            let wait = limit.or(is_passing.then(|| FIRST_BACKOFF * backoff));
+            match (wait.filter(|wait| *wait <= waiting && attempt < MOST_ATTEMPTS), limit) {
+                (Some(wait), _) => {
+                    sleep(wait);
+                    waiting -= wait;
+                    attempt += 1;
+                }
+                (None, Some(limit)) => {
+                    return Err(Diagnostic::error(
+                        "ctrl::github::rate_limit",
+                        "GitHub's rate limit is used up",
+                    )
+                    .hint(format!("try again in {} seconds", limit.as_secs())));
+                }
+                (None, None) => return Ok(response),
+            }
+        }
+    }
+
+    fn send_once(&self, call: &Call, bearer: &str) -> Result<Response> {
+        let exchange = || -> Result<Response, ureq::Error> {
+            let request = Request::builder()
+                .method(&call.method)
+                .uri([&self.base, call.path].concat())
+                .header("Accept", "application/vnd.github+json")
+                .header("Authorization", format!("Bearer {bearer}"))
+                .header("X-GitHub-Api-Version", API_VERSION);
+            let response = match call.body {
+                Some(body) => {
+                    self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)
+                }
+                None => self.agent.run(request.body(())?),
+            };
+            let (head, mut body) = response?.into_parts();
+            // A gateway's error page may repeat the request.
+            let body = body.read_to_string()?.replace(bearer, "…");
+            Ok(Response { status: head.status, headers: head.headers, body })
+        };
+        exchange().map_err(|error| {
+            Diagnostic::error("ctrl::github::unreachable", format!("no answer from {}: {error}", self.base))
+                .hint("check the network, the proxy variables and GITHUB_API_URL")
+        })
+    }
+}
+
+impl Response {
+    /// The error never quotes the body, which may hold a token.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.body).map_err(|_| unexpected_answer())
+    }
+
+    /// GitHub's own words for a refusal.
+    pub fn message(&self) -> String {
+        let body: Value = self.json().unwrap_or_default();
+        body["message"].as_str().or(self.status.canonical_reason()).unwrap_or_default().to_owned()
+    }
+
+    /// The time on GitHub's clock.
+    pub fn date(&self) -> Option<Timestamp> {
+        jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(self.header("date")?).ok()
+    }
+
+    /// From `Link: <URL>; rel="next", …`.
+    pub fn next_page(&self) -> Option<&str> {
+        let links = self.header("link")?.split('<').filter_map(|link| link.split_once('>'));
+        links.into_iter().find(|(_, about)| about.contains(r#"rel="next""#)).map(|(url, _)| url)
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// How long to wait, if this is a rate limit. A 403 may just as well be a refusal.
+    fn rate_limit(&self, now: Timestamp, unspecified: Duration) -> Option<Duration> {
+        if !matches!(self.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
+            return None;
+        }
+        let number = |name| self.header(name)?.parse::<u64>().ok();
+        let until_reset = || {
+            let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+            Some(reset.saturating_sub(self.date().unwrap_or(now).as_second().unsigned_abs()).max(1))
+        };
+        let is_limit = self.status == StatusCode::TOO_MANY_REQUESTS || self.message().contains("rate limit");
+        number("retry-after")
+            .or_else(until_reset)
+            .map(Duration::from_secs)
+            .or(is_limit.then_some(unspecified))
+    }
+}
+
+fn host(url: &str) -> String {
+    url.parse::<Uri>().unwrap_or_default().host().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// Whether a credential may be sent to this address.
+pub(super) fn is_private_channel(url: &str) -> bool {
+    match url.parse::<Uri>().unwrap_or_default().scheme_str() {
+        Some("https") => true,
+        Some("http") => is_loopback(&host(url)),
+        _ => false,
+    }
+}
+
+pub(super) fn unexpected_answer() -> Diagnostic {
+    Diagnostic::error("ctrl::github::answer", "the answer is not what GitHub's API sends")
+        .hint("check GITHUB_API_URL; on Enterprise Server it ends in /api/v3")
+}
+
+/// A time that was true once, and has run on since.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    start: Timestamp,
+    started: Instant,
+}
+
+impl Clock {
+    pub fn starting_at(start: Timestamp) -> Self {
+        Self { start, started: Instant::now() }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.start.checked_add(self.started.elapsed()).unwrap_or(self.start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_travel_in_the_clear_only_on_loopback() {
+        let patience = Patience { timeout: Duration::ZERO, waiting: Duration::ZERO };
+        let is_accepted = |base| Api::new(base, patience).is_ok();
+        let good =
+            ["https://git.example/api/v3/", "http://127.0.0.1:1", "http://[::1]:1", "http://localhost"];
+        let bad = ["http://git.example", "http://localhost.example", "git.example", "ftp://localhost", "a b"];
+        assert_eq!((good.map(is_accepted), bad.map(is_accepted)), ([true; 4], [false; 5]));
+    }
+}

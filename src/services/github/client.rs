@@ -1,0 +1,174 @@
+//! Requests about one repository, with a person's token or with those of an App.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use camino::Utf8Path;
+use jiff::{SignedDuration, Timestamp};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ureq::http::{Method, StatusCode};
+
+use super::api::{Api, Call, Clock, Patience, Response, unexpected_answer};
+use super::app::{API_URL, App, DEFAULT_API_URL, Grant, REPLICATION_WAITS, Token, refusal};
+use super::repository::Repository;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+
+const PATIENCE: Patience = Patience { timeout: Duration::from_secs(30), waiting: Duration::from_secs(20) };
+const PAGE: usize = 100;
+const MOST_PAGES: usize = 100;
+/// A token lasts an hour. It is replaced while it can still carry a long push.
+const TOKEN_MARGIN: SignedDuration = SignedDuration::from_mins(10);
+
+enum Access {
+    Given(String),
+    /// Minted when it is first needed, and again once it is revoked or old.
+    Minted(Box<App>, Grant, RefCell<Option<Token>>),
+}
+
+pub(crate) struct Client {
+    api: Api,
+    /// GitHub's, as of its last answer.
+    clock: Cell<Clock>,
+    access: Access,
+    pub repository: Repository,
+}
+
+impl Client {
+    /// No project's command is given these.
+    pub const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+
+    /// With the token of the environment or of `gh`. [`Repository::choose`] says what `repository` defaults to.
+    pub fn open(machine: &Machine, folder: &Utf8Path, repository: Option<Repository>) -> Result<Self> {
+        let api = Api::new(machine.var(API_URL).unwrap_or(DEFAULT_API_URL), PATIENCE)?;
+        let host = api.web_host();
+        let repository = Repository::choose(repository, machine, folder, &host)?;
+        let stored = || {
+            let output = machine.command("gh").args(["auth", "token", "--hostname", &host]).output().ok()?;
+            output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        };
+        let given = Self::TOKEN_VARIABLES.iter().find_map(|name| machine.var(name)).map(str::to_owned);
+        let token =
+            given.or_else(stored).map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        let token = token.ok_or_else(|| {
+            Diagnostic::error("ctrl::github::settings", "there is no GitHub token")
+                .hint("set GH_TOKEN, or run `gh auth login`")
+        })?;
+        Ok(Self {
+            api,
+            clock: Clock::starting_at(machine.now).into(),
+            access: Access::Given(token),
+            repository,
+        })
+    }
+
+    /// With tokens of `app` that reach this repository alone, and have these permissions alone.
+    pub fn of_app(
+        app: App,
+        permissions: &[(&str, &str)],
+        machine: &Machine,
+        folder: &Utf8Path,
+        repository: Option<Repository>,
+    ) -> Result<Self> {
+        let api = app.api.clone();
+        let repository = Repository::choose(repository, machine, folder, &api.web_host())?;
+        let permissions = permissions.iter().map(|&(name, level)| (name.into(), level.into())).collect();
+        let grant = Grant { repository: Some(repository.clone()), permissions };
+        let access = Access::Minted(app.into(), grant, None.into());
+        Ok(Self { api, clock: Clock::starting_at(machine.now).into(), access, repository })
+    }
+
+    /// The time on GitHub's clock, on which every machine agrees.
+    pub fn now(&self) -> Timestamp {
+        self.clock.get().now()
+    }
+
+    pub fn token(&self) -> Result<String> {
+        let (app, grant, held) = match &self.access {
+            Access::Given(token) => return Ok(token.clone()),
+            Access::Minted(app, grant, held) => (app, grant, held),
+        };
+        let lasts = |token: &&Token| {
+            token
+                .expires_at
+                .parse::<Timestamp>()
+                .is_ok_and(|end| end.duration_since(self.now()) > TOKEN_MARGIN)
+        };
+        if let Some(token) = held.borrow().as_ref().filter(lasts) {
+            return Ok(token.secret.clone());
+        }
+        let token = app.mint(grant)?;
+        let secret = token.secret.clone();
+        if let Some(old) = held.replace(Some(token)) {
+            // It is about to expire, if it has not yet.
+            let _ = app.revoke(old);
+        }
+        Ok(secret)
+    }
+
+    /// Revokes the token, if this client minted one.
+    pub fn revoke(&self) -> Result<()> {
+        let Access::Minted(app, _, held) = &self.access else { return Ok(()) };
+        held.take().map_or(Ok(()), |token| app.revoke(token))
+    }
+
+    /// `path` starts at the API's base.
+    fn exchange(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
+        let call = Call { may_repeat: method == Method::GET, method, path, body };
+        let token = self.token()?;
+        let send = || self.api.send(&call, &|| Ok(token.clone()), &self.clock.get());
+        let mut response = send()?;
+        for wait in REPLICATION_WAITS {
+            if response.status == StatusCode::UNAUTHORIZED && matches!(self.access, Access::Minted(..)) {
+                std::thread::sleep(wait);
+                response = send()?;
+            }
+        }
+        if let Some(date) = response.date() {
+            self.clock.set(Clock::starting_at(date));
+        }
+        Ok(response)
+    }
+
+    fn inside(&self, path: &str) -> String {
+        format!("/repos/{}{path}", self.repository)
+    }
+
+    pub(super) fn post<T: DeserializeOwned>(&self, path: &str, body: &Value, what: &str) -> Result<T> {
+        accepted(&self.exchange(Method::POST, &self.inside(path), Some(body))?, what)
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self, path: &str, what: &str) -> Result<T> {
+        accepted(&self.exchange(Method::GET, &self.inside(path), None)?, what)
+    }
+
+    pub(super) fn find(&self, path: &str, what: &str) -> Result<Option<Value>> {
+        let response = self.exchange(Method::GET, &self.inside(path), None)?;
+        (response.status != StatusCode::NOT_FOUND).then(|| accepted(&response, what)).transpose()
+    }
+
+    /// A whole list. One that cannot be read to its end is an error.
+    pub(super) fn pages<T: DeserializeOwned>(&self, path: &str, what: &str) -> Result<Vec<T>> {
+        let joiner = if path.contains('?') { '&' } else { '?' };
+        let mut page = self.inside(&format!("{path}{joiner}per_page={PAGE}"));
+        let mut all = Vec::new();
+        for _ in 0..MOST_PAGES {
+            let response = self.exchange(Method::GET, &page, None)?;
+            all.extend(accepted::<Vec<T>>(&response, what)?);
+            let Some(next) = response.next_page() else { return Ok(all) };
+            // The token goes nowhere else.
+            page = self.api.path_of(next).ok_or_else(unexpected_answer)?.to_owned();
+        }
+        Err(Diagnostic::error("ctrl::limit", format!("it takes more than {MOST_PAGES} pages {what}")))
+    }
+}
+
+fn accepted<T: DeserializeOwned>(response: &Response, what: &str) -> Result<T> {
+    if response.status.is_success() { response.json() } else { Err(refusal(what, response)) }
+}
+
+pub(super) fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}

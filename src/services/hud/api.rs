@@ -1,0 +1,155 @@
+//! The routes.
+
+use camino::Utf8Path;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tiny_http::{Method, Request};
+
+use super::http::{self, Answer, Target};
+use super::server::Hud;
+use super::store::Filter;
+use super::{intake, skills};
+use crate::base::diagnostic::Result;
+use crate::base::machine::Machine;
+
+const DAY: i64 = 86_400_000;
+const USUAL_EVENTS: u32 = 200;
+const MOST_EVENTS: u32 = 500;
+
+macro_rules! page {
+    ($($name:literal $content_type:literal,)*) => {
+        &[$(($name, $content_type, include_str!(concat!("page/", $name)))),*]
+    };
+}
+
+/// It holds no data, so anyone local may have it.
+const PAGE: &[(&str, &str, &str)] = page![
+    "index.html" "text/html",
+    "style.css" "text/css",
+    "icon.svg" "image/svg+xml",
+    "main.js" "text/javascript",
+    "dom.js" "text/javascript",
+    "parts.js" "text/javascript",
+    "timeline.js" "text/javascript",
+    "project.js" "text/javascript",
+    "machine.js" "text/javascript",
+    "graph.js" "text/javascript",
+    "loop.js" "text/javascript",
+];
+
+pub(super) fn answer(hud: &Hud, request: &mut Request) -> Answer {
+    if !http::is_local(request) {
+        return Answer::refusal(403, "the HUD answers only its own page, on localhost");
+    }
+    let target = Target::of(request.url());
+    let segments: Vec<&str> = target.segments.iter().map(String::as_str).collect();
+    let answered = match (request.method().clone(), &segments[..]) {
+        (Method::Get, ["" | "hud"]) => Ok(page("index.html")),
+        (Method::Get, [name]) => Ok(page(name)),
+        (Method::Post, ["api", "event"]) => receive(hud, request),
+        _ if !http::bears(request, &hud.token) => {
+            Ok(Answer::refusal(401, "this needs the token: `ctrl hud url` prints an address with it"))
+        }
+        (Method::Get, ["api", route @ ..]) => read(hud, route, &target).map(found),
+        (Method::Delete, ["api", "projects", project]) => {
+            hud.hide(project).map(|is_known| found(is_known.then(|| json!({"ok": true}))))
+        }
+        _ => Ok(found(None)),
+    };
+    answered.unwrap_or_else(|problem| Answer::refusal(500, &problem.message))
+}
+
+fn found(document: Option<Value>) -> Answer {
+    document
+        .map_or_else(|| Answer::refusal(404, "there is no such thing"), |document| Answer::json(&document))
+}
+
+fn page(name: &str) -> Answer {
+    match PAGE.iter().find(|file| file.0 == name) {
+        Some(&(_, content_type, text)) => Answer { status: 200, content_type, body: text.to_owned() },
+        None => found(None),
+    }
+}
+
+/// It goes through the spool like any other, so it is masked and kept in the same way.
+fn receive(hud: &Hud, request: &mut Request) -> Result<Answer> {
+    let machine = Machine { now: hud.now(), ..hud.machine.clone() };
+    let parse = |body: Vec<u8>| {
+        intake::parse(&body, &machine).map_err(|problem| Answer::refusal(400, &problem.message))
+    };
+    Ok(match http::body(request).and_then(parse) {
+        Ok(event) => {
+            super::try_emit(&machine, || event)?;
+            Answer::json(&json!({"ok": true}))
+        }
+        Err(refusal) => refusal,
+    })
+}
+
+fn read(hud: &Hud, route: &[&str], target: &Target) -> Result<Option<Value>> {
+    let events = |project, types, usual| {
+        let limit = target.parameter("limit").and_then(|limit| limit.parse().ok()).unwrap_or(usual);
+        let events = hud.store().events(&Filter { project, types, limit: u32::min(limit, MOST_EVENTS) })?;
+        Ok(Some(dated(hud, events).into()))
+    };
+    match route {
+        ["state"] => state(hud).map(Some),
+        ["events", project] => {
+            events(Some(project), target.parameter("types").unwrap_or_default(), USUAL_EVENTS)
+        }
+        ["violations", project] => events(Some(project), "fail", 100),
+        ["compliance-log"] => events(None, "compliance_update", USUAL_EVENTS),
+        ["projects", name] => project(hud, name),
+        ["machine"] => Ok(Some(hud.survey())),
+        ["changes"] => Ok(Some(json!({"revision": hud.revision_after(target.parameter("after"))}))),
+        _ => Ok(None),
+    }
+}
+
+/// Adds the two spellings of the time that ctrl+shft's readers expect.
+fn dated(hud: &Hud, mut events: Vec<Value>) -> Vec<Value> {
+    for event in &mut events {
+        let time =
+            event["at"].as_i64().and_then(|at| Timestamp::from_millisecond(at).ok()).unwrap_or_default();
+        event["timestamp"] = time.to_string().into();
+        event["time"] = time.to_zoned_datetime(hud.services.zone.clone()).strftime("%T").to_string().into();
+    }
+    events
+}
+
+fn state(hud: &Hud) -> Result<Value> {
+    let (now, installed) = (hud.now(), skills::installed(&hud.machine, None));
+    let store = hud.store();
+    let (ever, kept) = store.counts()?;
+    let projects = store.projects(now.as_millisecond() - DAY)?;
+    let [pass, warn, fail] = ["pass", "warn", "fail"]
+        .map(|verdict| projects.iter().filter_map(|project| project[verdict].as_u64()).sum::<u64>());
+    Ok(json!({
+        "version": 1,
+        "startedAt": hud.machine.now.to_string(),
+        "uptime": now.duration_since(hud.machine.now).as_secs(),
+        "home": hud.machine.home,
+        "eventCount": ever,
+        "projects": projects,
+        "events": dated(hud, store.events(&Filter { limit: 20, ..Filter::default() })?),
+        "compliance": {"pass": pass, "warn": warn, "fail": fail, "rate": (pass * 100).checked_div(pass + warn + fail)},
+        "inventory": {"skills": installed, "uses": store.uses(None)?},
+        "loops": store.latest(&Filter { project: None, types: "loop", limit: 20 })?,
+        "wsPort": null,
+        "db": {"events": kept},
+    }))
+}
+
+fn project(hud: &Hud, name: &str) -> Result<Option<Value>> {
+    let now = hud.now().as_millisecond();
+    let store = hud.store();
+    let mut projects = store.projects(now - DAY)?.into_iter();
+    let Some(mut project) = projects.find(|project| project["name"] == name) else { return Ok(None) };
+    project["hours"] = store.hours(name, now - 31 * DAY)?.into();
+    project["uses"] = store.uses(Some(name))?.into();
+    project["fills"] = store.latest(&Filter { project: Some(name), types: "fill", limit: 3 })?.into();
+    drop(store);
+    let root = project["path"].as_str().map(Utf8Path::new).filter(|root| root.is_absolute());
+    project["skills"] = json!(skills::installed(&hud.machine, root));
+    Ok(Some(project))
+}

@@ -1,0 +1,37 @@
+//! The HUD: a local page of what agents are doing and whether this machine has drifted.
+//!
+//! Producers append to the spool. The server drains it into the database, and answers the page.
+
+mod api;
+mod event;
+mod files;
+mod http;
+mod intake;
+mod server;
+pub(crate) mod skills;
+mod spool;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use crate::base::machine::Machine;
+use crate::base::redact::Redactor;
+
+pub(crate) use event::{Event, Kind, MAX_BYTES};
+pub(crate) use files::{Files, Running};
+pub(crate) use intake::parse;
+pub(crate) use server::{Server, Services};
+
+/// Leaves an event for the HUD, running or not. It neither waits nor fails.
+///
+/// Where the HUD was never set up this costs one failed `open`, and `event` is not called.
+pub(crate) fn emit(machine: &Machine, event: impl FnOnce() -> Event) {
+    let _ = try_emit(machine, event);
+}
+
+/// As [`emit`], for a producer that wants to know.
+pub(crate) fn try_emit(machine: &Machine, event: impl FnOnce() -> Event) -> std::io::Result<()> {
+    let writer = spool::Writer::open(&Files::of(machine).folder)?;
+    let redactor = Redactor::new(crate::services::secrets::known_values(machine));
+    writer.append(&event().sealed(machine.now, &redactor))
+}

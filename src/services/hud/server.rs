@@ -1,0 +1,179 @@
+//! The running HUD: one thread drains the spool, and each request has a thread of its own.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::store::{self, Store};
+use super::{Files, Running, api, spool};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long a reader is kept waiting for a change.
+const PATIENCE: Duration = Duration::from_secs(25);
+/// Between two surveys of the machine.
+const SHORTEST_REST: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(10);
+
+/// What the server needs from the command line's side.
+pub(crate) struct Services {
+    pub clock: fn() -> Timestamp,
+    pub zone: jiff::tz::TimeZone,
+    /// Makes the document of `/api/machine`.
+    pub survey: Box<dyn Fn() -> Value + Send + Sync>,
+}
+
+/// What the requests share.
+pub(super) struct Hud {
+    /// Its time is the start.
+    pub machine: Machine,
+    pub services: Services,
+    pub token: String,
+    store: Mutex<Store>,
+    /// Goes up whenever the history changes.
+    revision: Mutex<i64>,
+    changed: Condvar,
+    /// The last survey, and until when it will do.
+    surveyed: Mutex<Option<(Instant, Value)>>,
+}
+
+/// A request that panicked must not take the others with it.
+fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Hud {
+    pub fn now(&self) -> Timestamp {
+        (self.services.clock)()
+    }
+
+    /// Never held while a socket is read or written, so a slow reader holds nobody up.
+    pub fn store(&self) -> MutexGuard<'_, Store> {
+        hold(&self.store)
+    }
+
+    pub fn hide(&self, project: &str) -> Result<bool> {
+        self.store().hide(project).inspect(|_| self.announce_change())
+    }
+
+    fn announce_change(&self) {
+        *hold(&self.revision) += 1;
+        self.changed.notify_all();
+    }
+
+    /// The revision, once it is not `seen` or patience runs out.
+    pub fn revision_after(&self, seen: Option<&str>) -> i64 {
+        let seen = seen.and_then(|seen| seen.parse().ok());
+        let waited =
+            self.changed.wait_timeout_while(hold(&self.revision), PATIENCE, |now| Some(*now) == seen);
+        *waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// A large setup is surveyed less often, so that an open page does not keep a core busy.
+    pub fn survey(&self) -> Value {
+        let mut surveyed = hold(&self.surveyed);
+        let start = Instant::now();
+        surveyed.take_if(|(until, _)| *until < start);
+        let fresh = || {
+            let document = (self.services.survey)();
+            (Instant::now() + (start.elapsed() * 10).clamp(SHORTEST_REST, LONGEST_REST), document)
+        };
+        surveyed.get_or_insert_with(fresh).1.clone()
+    }
+
+    /// Moves one spool into the database, and says how many of its lines were damaged.
+    fn drain(&self, files: &Files) -> Result<usize> {
+        let Some(mut reader) = spool::Reader::take(&files.folder, || self.store().add(&[], 0))? else {
+            return Ok(0);
+        };
+        reader.skip_to(self.store().spool_offset()?)?;
+        loop {
+            let events = reader.batch()?;
+            if events.is_empty() {
+                let damaged = reader.damaged_lines;
+                return reader.finish().map(|()| damaged);
+            }
+            self.store().add(&events, reader.offset)?;
+            self.announce_change();
+        }
+    }
+}
+
+pub(crate) struct Server {
+    pub running: Running,
+    hud: Arc<Hud>,
+    http: tiny_http::Server,
+    files: Files,
+    _claim: File,
+}
+
+fn socket_problem(error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("ctrl::hud::port", format!("the HUD cannot listen: {error}"))
+}
+
+impl Server {
+    /// On loopback. Port 0 is any free one.
+    pub fn bind(machine: &Machine, port: u16, services: Services) -> Result<Self> {
+        let files = Files::set_up(machine)?;
+        let claim = files.claim()?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
+            socket_problem(format_args!("port {port}: {error}"))
+                .hint("set HUD_PORT to a free port, or to 0 for any")
+        })?;
+        let port = listener.local_addr()?.port();
+        let hud = Hud {
+            machine: machine.clone(),
+            services,
+            token: files.ensure_token()?,
+            store: Store::open(&files.database(), store::MOST_BYTES)?.into(),
+            // A page that outlives a restart must not meet the revision that it last saw.
+            revision: machine.now.as_millisecond().into(),
+            changed: Condvar::new(),
+            surveyed: Mutex::default(),
+        };
+        let http = tiny_http::Server::from_listener(listener, None).map_err(socket_problem)?;
+        Ok(Self { running: files.announce(port)?, hud: hud.into(), http, files, _claim: claim })
+    }
+
+    /// Until it is dismissed. A signal may end it at any point instead, and loses nothing.
+    pub fn run(self, log: impl Fn(&str)) -> Result<()> {
+        std::thread::scope(|scope| {
+            let accepting = scope.spawn(|| self.accept());
+            let mut last_problem = None;
+            while !self.files.is_dismissed() && !accepting.is_finished() {
+                let problem = match self.hud.drain(&self.files) {
+                    Ok(0) => None,
+                    Ok(damaged) => Some(format!("skipped damaged lines of the spool: {damaged}")),
+                    Err(problem) => Some(
+                        problem.message + &problem.hint.map_or(String::new(), |hint| format!("; {hint}")),
+                    ),
+                };
+                problem.iter().filter(|_| problem != last_problem).for_each(|problem| log(problem));
+                last_problem = problem;
+                std::thread::sleep(TICK);
+            }
+            self.http.unblock();
+            match accepting.join() {
+                Ok(error) if !self.files.is_dismissed() => Err(socket_problem(error)),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// Ends with an error, also when it is unblocked.
+    fn accept(&self) -> std::io::Error {
+        loop {
+            let (mut request, hud) = match self.http.recv() {
+                Ok(request) => (request, Arc::clone(&self.hud)),
+                Err(error) => return error,
+            };
+            // If no thread can be had, dropping the request answers 500.
+            let _ = std::thread::Builder::new().spawn(move || api::answer(&hud, &mut request).send(request));
+        }
+    }
+}

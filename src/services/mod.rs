@@ -1,0 +1,7 @@
+//! What several features share.
+
+pub(crate) mod checks;
+pub(crate) mod context;
+pub(crate) mod github;
+pub(crate) mod hud;
+pub(crate) mod secrets;

@@ -1,0 +1,216 @@
+//! Settings files, which their programs write too: each key is adopted, and not the file.
+
+use camino::Utf8Path;
+
+use super::clients::Place;
+use super::{Adoption, SHARED};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::paths;
+use crate::base::redact::{self, Role, Suspicion};
+use crate::clients::Kind;
+use crate::engine::model::{Entry, Holds, Spot, Want};
+use crate::engine::resource::merge;
+use crate::engine::source::git::trust::words;
+use crate::engine::workspace::edits::read_text;
+use crate::services::secrets::file_scan;
+use crate::syntax::document::{Document, Format, Value};
+
+/// Keys in which clients note what happened on this machine.
+const RUNTIME_STATE: &[&[&str]] = &[
+    &["authInfo"],
+    &["feedbackSurveyState"],
+    &["hooks", "state"],
+    &["ide", "hasSeenNudge"],
+    &["notice"],
+    &["privacyCache"],
+    &["projects"],
+    &["tui", "model_availability_nux"],
+];
+
+fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("ctrl::adopt::unparsable", format!("{name} cannot be read: {error}"))
+        .hint("mend the file")
+}
+
+/// Every text in a value, with the key that it is under.
+fn texts<'v>(key: &'v str, value: &'v Value) -> Vec<(&'v str, &'v str)> {
+    match value {
+        Value::String(text) => vec![(key, text)],
+        Value::Array(members) => members.iter().flat_map(|member| texts("", member)).collect(),
+        Value::Object(map) => map.iter().flat_map(|(key, inner)| texts(key, inner)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The outermost object around `key` that runs a command or reaches a URL, with its key. A client rejects half of one.
+fn action_around<'k, 'd>(document: &'d Document, key: &'k [String]) -> Option<(&'k [String], &'d Value)> {
+    let is_action = |object: &Value| {
+        let has = |field: &str| object[field].is_string() || object[field].is_array();
+        has("command") || (has("url") && (has("type") || has("source")))
+    };
+    let mut objects =
+        (1..key.len()).filter_map(|length| Some((&key[..length], document.get(&key[..length])?)));
+    objects.find(|(_, object)| is_action(object))
+}
+
+impl Adoption<'_> {
+    pub(super) fn document(&self, path: &Utf8Path) -> Result<Option<(Format, Document)>> {
+        let (Some(format), Some(text)) = (merge::format_of(path), read_text(path)?) else { return Ok(None) };
+        Ok(Some((format, Document::parse(format, &text).map_err(|error| unusable(self.spell(path), error))?)))
+    }
+
+    /// Whether a value has one of the user's stored secrets in it.
+    pub(super) fn has_known_secret(&self, value: &Value) -> bool {
+        let has = |text: &str| {
+            file_scan::in_file("".as_ref(), text.as_bytes(), &self.known_secrets, Suspicion::Sure)
+        };
+        texts("", value).iter().any(|(_, text)| has(text).is_some())
+    }
+
+    /// Why the value at `key` must stay out of the repository, if it must.
+    fn reason_to_withhold(&self, key: &[String], value: &Value, role: Role) -> Option<&'static str> {
+        let found = redact::private_values(key, value, role);
+        match found.iter().map(|private| private.suspicion).max() {
+            Some(Suspicion::Sure) => Some("it holds a secret, and stays yours"),
+            _ if self.has_known_secret(value) => Some("it holds a secret, and stays yours"),
+            Some(_) => Some("it may be a secret; if it is none, add it to the repository by hand"),
+            None => None,
+        }
+    }
+
+    /// Whether ctrl wrote this part of a document.
+    pub(super) fn is_recorded(&self, path: &Utf8Path, want: &Want) -> bool {
+        let spot = want.spot();
+        let holds = |entry: &Entry| {
+            entry.spot == spot || matches!(&entry.spot, Spot::Key(key) if spot.key().starts_with(key))
+        };
+        self.ledger.at(&self.spell(path)).iter().any(holds)
+    }
+
+    /// Puts one piece in a document of the repository. False if that has another value there.
+    pub(super) fn store(
+        &mut self,
+        to: &Utf8Path,
+        format: Format,
+        key: &[String],
+        holds: &Holds,
+    ) -> Result<bool> {
+        let failed = |error| unusable(self.workspace.scope.spell_source(to), error);
+        let mut document = Document::parse(format, &self.edits.text(to)?).map_err(failed)?;
+        match (holds, document.get(key)) {
+            (Holds::Member(member), _) if !document.members(key).unwrap_or_default().contains(member) => {
+                document.insert_member(key, None, member).map_err(failed)?;
+            }
+            (Holds::Value(value) | Holds::Container(value), None) => {
+                document.set(key, value).map_err(failed)?
+            }
+            (Holds::Value(value), Some(other)) => return Ok(value == other),
+            _ => return Ok(true),
+        }
+        self.edits.put(to.to_owned(), document.text(), None);
+        Ok(true)
+    }
+
+    /// A client's settings. Claude Code's are shared; another's stay its own.
+    pub(super) fn settings(&mut self, place: &Place, places: &[Place]) -> Result<(), Failure> {
+        let has_server = places.iter().any(|other| other.kind == Kind::Server && other.path == place.path);
+        // Files named for ctrl are its output, and one with servers was taken along with those.
+        if place.path.file_stem() == Some("ctrl") || has_server {
+            return Ok(());
+        }
+        if place.client.is_native() {
+            self.keys(&place.path, &self.root().join(SHARED).join("settings.json"), &[], Role::Setting)?;
+        } else {
+            self.merge(place.written, &[], Role::Setting)?;
+        }
+        self.scripts(place)
+    }
+
+    /// Takes the files of the client's folder that its settings run.
+    pub(super) fn scripts(&mut self, place: &Place) -> Result<(), Failure> {
+        let Some((_, document)) = self.document(&place.path)? else { return Ok(()) };
+        let home = &self.workspace.machine.home;
+        let commands = texts("", document.value())
+            .into_iter()
+            .filter(|(key, _)| ["command", "apiKeyHelper"].contains(key));
+        for (_, command) in commands {
+            for word in words(&command.replace("\"/", "/")) {
+                let rest = ["~", "$HOME", "${HOME}", home.as_str()]
+                    .iter()
+                    .find_map(|start| word.strip_prefix(start)?.strip_prefix('/'));
+                rest.map_or(Ok(()), |rest| self.companion(&paths::normalize(&home.join(rest)), place))?;
+            }
+            if command.contains(home.as_str()) && self.taken.iter().any(|taken| taken.from == place.path) {
+                let message = format!("a command in {} names this home by its full path", place.written);
+                let note = Diagnostic::note("ctrl::adopt::absolute", message).details([command.to_owned()]);
+                self.remarks.push(
+                    note.hint("write $HOME in the repository's copy, so that it works on other machines"),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Adopts a document through a `merge`, without the keys in `apart`. Its values are judged in `role`.
+    pub(super) fn merge(&mut self, written: &str, apart: &[Vec<String>], role: Role) -> Result<(), Failure> {
+        let from = self.verbatim(written);
+        if self.keys(&self.at_home(written), &self.root().join(&from), apart, role)? {
+            self.declare("merge", written, &from, "")?;
+        }
+        Ok(())
+    }
+
+    /// Copies the keys that are the user's and hold no secret. Says whether there were any.
+    fn keys(&mut self, path: &Utf8Path, to: &Utf8Path, apart: &[Vec<String>], role: Role) -> Result<bool> {
+        let Some((format, document)) = self.document(path)? else { return Ok(false) };
+        let (mut has_any, mut withheld) = (false, Vec::<String>::new());
+        for (key, holds) in merge::pieces(&[], document.value(), &[]) {
+            let want = Want::part(format, key.clone(), holds.clone());
+            let is_state = RUNTIME_STATE.iter().any(|state| key.iter().take(state.len()).eq(state.iter()));
+            let (Holds::Value(value) | Holds::Member(value)) = &holds else { continue };
+            if is_state || apart.iter().any(|other| key.starts_with(other)) || self.is_recorded(path, &want) {
+                continue;
+            }
+            if let Some((outer, action)) = action_around(&document, &key)
+                && let Some(reason) = self.reason_to_withhold(outer, action, role)
+            {
+                if withheld != outer {
+                    self.leave(format!("`{}` of {}", outer.join("."), self.spell(path)), reason);
+                    withheld = outer.to_vec();
+                }
+                continue;
+            }
+            let name = format!("`{}` of {}", key.join("."), self.spell(path));
+            let rival = self
+                .declaration
+                .claims()
+                .find(|claim| claim.path == path && claim.want.spot() == want.spot());
+            // A rule can be a key, and have a secret in it.
+            let keys = Value::from_iter(key.iter().map(String::as_str).filter(|name| name.contains(' ')));
+            let in_key = || self.reason_to_withhold(&[], &keys, Role::Text);
+            if let Some(reason) = self.reason_to_withhold(&key, value, role).or_else(in_key) {
+                self.leave(name, reason);
+            } else if let Some(rival) = rival {
+                if rival.want.digest() != want.digest() {
+                    self.leave(name, "the manifest declares another value");
+                } else if rival.made_from.iter().any(|source| source == to) {
+                    has_any = true;
+                }
+            } else if self.is_follower && self.wanted.is_empty() {
+                self.leave(
+                    name,
+                    "it would change your other machines too; to share it, adopt that file by its path",
+                );
+            } else if self.store(to, format, &key, &holds)? {
+                has_any = true;
+                self.parts.insert((self.spell(path), want.spot()));
+            } else {
+                self.leave(name, "the repository has another value");
+            }
+        }
+        if has_any {
+            self.took(path, &[], to);
+        }
+        Ok(has_any)
+    }
+}

@@ -1,0 +1,237 @@
+//! MCP servers: kept in Claude Code's dialect, with a reference in the place of each private value.
+
+use super::clients::Place;
+use super::dialect::{essence, translate};
+use super::{Adoption, SHARED};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::redact::{self, Private, Role};
+use crate::clients::Kind;
+use crate::engine::fanout::references::{Piece, pieces};
+use crate::engine::model::{Holds, Want};
+use crate::engine::workspace::edits::{PRIVATE, read_text};
+use crate::services::secrets;
+use crate::syntax::document::{Document, Format, Value};
+use crate::syntax::dotenv;
+
+const TABLE: &str = "mcpServers";
+/// Claude Code's file of servers is otherwise all runtime state.
+const SERVERS_ONLY: &str = "~/.claude.json";
+/// The fields in which a reference is expanded.
+const EXPANDED: [&str; 5] = ["command", "args", "env", "url", "headers"];
+/// A remote server with one of these needs the client's own connection, and cannot have ctrl's.
+const CLIENT_CONNECTS: [&str; 2] = ["oauth", "headersHelper"];
+/// Where clients that use no keychain note the servers that the user has logged in to.
+const LOGINS: [&str; 4] = [
+    "~/.claude/.credentials.json",
+    "~/.codex/.credentials.json",
+    "~/.gemini/mcp-oauth-tokens.json",
+    "~/.local/share/opencode/mcp-auth.json",
+];
+/// A URL's parameter that ends so picks an account, and the login is most likely a browser's.
+const ACCOUNT_PARAMETERS: [&str; 6] = ["_ref=", "_id=", "project=", "tenant=", "org=", "workspace="];
+
+const TAKEN: &str = "the repository has another server of that name";
+const NOT_SEPARABLE: &str = "a secret in it cannot be set apart";
+const NEEDS_LOGIN: &str = "a value in it may be a secret, and it needs the client's own connection or login";
+
+/// A variable, and the line of the secrets file that sets it.
+type Secret = (String, String);
+
+/// A variable is named after its server, so that each server has its own.
+fn variable_name(server: &str, key: &str) -> String {
+    let plain = |text: &str| {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        words.collect::<Vec<_>>().join("_").to_ascii_uppercase()
+    };
+    let (server, key) = (plain(server), plain(key));
+    let name = if key.starts_with(&format!("{server}_")) { key } else { format!("{server}_{key}") };
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        name
+    } else {
+        format!("MCP_{}", name.trim_start_matches('_'))
+    }
+}
+
+/// The line that gives `variable` the value that a client would make of `text`. `None` if no line can.
+fn assignment(variable: &str, text: &str) -> Option<String> {
+    if text.contains(['\r', '\0']) {
+        return None;
+    }
+    if let [Piece::Text(literal)] = pieces(text)[..] {
+        return Some(dotenv::assignment(variable, literal));
+    }
+    let spell = |piece: Piece| match piece {
+        Piece::Text(text) => Some(dotenv::double_quoted(text)),
+        Piece::Variable { default, .. } => {
+            (!default.unwrap_or_default().contains(['$', '`', '"', '\'', '\n'])).then(|| piece.written())
+        }
+    };
+    Some(format!("{variable}=\"{}\"", pieces(text).into_iter().map(spell).collect::<Option<String>>()?))
+}
+
+impl Adoption<'_> {
+    pub(super) fn servers(&mut self, place: &Place) -> Result<(), Failure> {
+        let Some((format, document)) = self.document(&place.path)? else { return Ok(()) };
+        let table = place.node.text("key").unwrap_or(TABLE);
+        let to = self.root().join(SHARED).join(".mcp.json");
+        let mut shared = Vec::new();
+        for (name, entry) in document.value()[table].as_object().into_iter().flatten() {
+            let key = vec![table.to_owned(), name.clone()];
+            let want = Want::part(format, key.clone(), Holds::Nothing);
+            if self.is_recorded(&place.path, &want) {
+                continue;
+            }
+            let kept = self.edits.text(&to)?;
+            let parsed = Document::parse(Format::Json, &kept).ok();
+            let earlier = parsed.as_ref().and_then(|kept| kept.value()[TABLE].get(name));
+            let neighbours = [document.text(), &kept].concat();
+            let server = translate(entry, place.client).ok_or(NOT_SEPARABLE);
+            let separated =
+                server.and_then(|server| self.with_references(name, server, earlier, &neighbours));
+            let stored = match (separated, earlier) {
+                (Ok((server, found)), Some(earlier)) if essence(&server) == essence(earlier) => Ok(found),
+                (Ok((server, found)), None) => {
+                    let key = [TABLE.to_owned(), name.clone()];
+                    self.store(&to, Format::Json, &key, &Holds::Value(server))?.then_some(found).ok_or(TAKEN)
+                }
+                (Ok(_), Some(_)) => Err(TAKEN),
+                (Err(reason), _) => Err(reason),
+            };
+            match stored {
+                Ok(found) => {
+                    self.keep_secrets(name, found)?;
+                    self.share(Kind::Server, name);
+                    self.took(&place.path, &key, &to);
+                    self.parts.insert((self.spell(&place.path), want.spot()));
+                    shared.push(key);
+                }
+                Err(_) if self.is_taken_elsewhere(Kind::Server, name, &place.path, None) => shared.push(key),
+                Err(reason) => {
+                    self.keep_apart(Kind::Server, name, place.client);
+                    if place.written == SERVERS_ONLY {
+                        self.leave(format!("the server `{name}` of {SERVERS_ONLY}"), reason);
+                    }
+                }
+            }
+        }
+        if place.written != SERVERS_ONLY {
+            self.merge(place.written, &shared, Role::Setting)?;
+            self.scripts(place)?;
+        }
+        Ok(())
+    }
+
+    /// `server` with a reference in the place of each private value, and those values.
+    /// `earlier` is the repository's server of this name. `neighbours` is the text of the other servers.
+    fn with_references(
+        &self,
+        name: &str,
+        mut server: Value,
+        earlier: Option<&Value>,
+        neighbours: &str,
+    ) -> Result<(Value, Vec<Secret>), &'static str> {
+        let private = redact::private_values(&[], &server, Role::Setting);
+        if !private.is_empty() && self.needs_own_connection(&server, &private) {
+            return Err(NEEDS_LOGIN);
+        }
+        let mut found = Vec::new();
+        for Private { pointer, name: key, start, role, .. } in private {
+            let is_expanded = EXPANDED.contains(&pointer.split('/').nth(1).unwrap_or_default());
+            let Some(Value::String(text)) = server.pointer_mut(&pointer).filter(|_| is_expanded) else {
+                return Err(NOT_SEPARABLE);
+            };
+            let (before, secret) = text.split_at_checked(start).ok_or(NOT_SEPARABLE)?;
+            let in_earlier =
+                earlier.and_then(|earlier| earlier.pointer(&pointer)?.as_str()?.strip_prefix(before));
+            let reused = match in_earlier.map(pieces).as_deref() {
+                Some([Piece::Variable { name, default: None }]) => Some((*name).to_owned()),
+                _ => None,
+            };
+            let wanted =
+                variable_name(name, if key.is_empty() && role == Role::Argument { "secret" } else { &key });
+            // A name that another server refers to would hand it this one's secret.
+            let numbered =
+                std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}_{number}")));
+            let unused = numbered.filter(|variable| !self.is_spoken_for(variable, neighbours));
+            assignment(&wanted, secret).ok_or(NOT_SEPARABLE)?;
+            let secret =
+                self.first_free(reused.into_iter().chain(unused), secret, &found).ok_or(NOT_SEPARABLE)?;
+            *text = format!("{before}${{{}}}", secret.0);
+            found.push(secret);
+        }
+        if self.has_known_secret(&server) { Err(NOT_SEPARABLE) } else { Ok((server, found)) }
+    }
+
+    /// Whether a remote server would stop working behind ctrl's bridge, which has no browser login.
+    fn needs_own_connection(&self, server: &Value, private: &[Private]) -> bool {
+        let Some(url) = server["url"].as_str() else { return false };
+        let has_login = |file: &&str| {
+            read_text(&self.at_home(file))
+                .ok()
+                .flatten()
+                .is_some_and(|text| text.contains(&format!("\"{url}\"")))
+        };
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        let picks_account = |parameter: &&str| ACCOUNT_PARAMETERS.iter().any(|end| parameter.contains(end));
+        let rest: Vec<_> = query.split('&').filter(|parameter| !picks_account(parameter)).collect();
+        let only_picks_account = private.iter().all(|private| private.role == Role::Url)
+            && redact::private_values(&[], &format!("{address}?{}", rest.join("&")).into(), Role::Url)
+                .is_empty();
+        server["type"] == "ws"
+            || CLIENT_CONNECTS.iter().any(|field| server.get(field).is_some())
+            || only_picks_account
+            || LOGINS.iter().any(has_login)
+    }
+
+    fn is_spoken_for(&self, variable: &str, neighbours: &str) -> bool {
+        let references = [format!("${{{variable}}}"), format!("${{{variable}:"), format!("env:{variable}}}")];
+        self.workspace.machine.var(variable).is_some()
+            || references.iter().any(|reference| neighbours.contains(reference))
+    }
+
+    fn secrets_file(&self) -> camino::Utf8PathBuf {
+        self.root().join(secrets::FOLDER).join(secrets::SECRETS_FILE)
+    }
+
+    /// The first of `variables` that holds no other secret, in the file or in `pending`.
+    fn first_free(
+        &self,
+        variables: impl Iterator<Item = String>,
+        secret: &str,
+        pending: &[Secret],
+    ) -> Option<Secret> {
+        let mut text = self.edits.text(&self.secrets_file()).ok()?;
+        text.extend(pending.iter().map(|(_, line)| format!("\n{line}")));
+        let mut candidates =
+            variables.filter_map(|variable| Some((variable.clone(), assignment(&variable, secret)?)));
+        candidates.find(|(variable, line)| secrets::has_room_for(&text, variable, line))
+    }
+
+    /// The history keeps each file as it was before an edit, and must not get the secrets that are stored already.
+    pub(super) fn keep_secrets_from_history(&mut self) -> Result<()> {
+        let file = self.secrets_file();
+        let is_edited = self.edits.paths().any(|path| path == file);
+        if is_edited && !dotenv::parse(&read_text(&file)?.unwrap_or_default()).filled_names().is_empty() {
+            self.unrecorded = self.edits.split_off(&[file.with_file_name(".gitignore"), file]);
+        }
+        Ok(())
+    }
+
+    fn keep_secrets(&mut self, server: &str, found: Vec<Secret>) -> Result<()> {
+        let file = self.secrets_file();
+        for (variable, line) in found {
+            if dotenv::parse(&self.edits.text(&file)?).filled_names().contains(&variable) {
+                continue;
+            }
+            self.edits.ensure_lines(&file.with_file_name(".gitignore"), &["*"])?;
+            self.edits.append(&file, &line, Some(PRIVATE))?;
+            let message = format!(
+                "the server `{server}` gets {variable} from {}, which git ignores",
+                self.spell(&file)
+            );
+            let hint = "`ctrl secrets encrypt` takes that file to your other machines";
+            self.remarks.push(Diagnostic::note("ctrl::adopt::secret", message).hint(hint));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! Health checks. Each only reads, and each finding comes with its fix.
+
+mod clients;
+mod deny;
+mod drift;
+mod pins;
+mod secrets;
+mod shapes;
+mod tracked;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::base::diagnostic::{Diagnostic, Result, Severity};
+use crate::base::machine::Machine;
+use crate::base::{git, limits, paths};
+use crate::engine::workspace::Selection;
+use crate::services::context::Active;
+use crate::services::secrets::Secrets;
+use crate::syntax::document::{Document, Format, Value};
+
+/// What is examined.
+pub(crate) struct Subject<'a> {
+    pub machine: &'a Machine,
+    pub selection: Selection,
+    pub dotfiles: Utf8PathBuf,
+    /// Only the repository counts: a runner's home and environment are nobody's setup.
+    pub in_ci: bool,
+    /// An agent is about to run with nobody watching.
+    pub is_unattended: bool,
+}
+
+/// `None` if there is nothing here that the check applies to.
+pub(crate) type Findings = Option<Vec<Diagnostic>>;
+
+pub(crate) struct Examined {
+    /// Stable, for `--json`.
+    pub name: &'static str,
+    /// What holds if nothing is found.
+    pub claim: &'static str,
+    pub findings: Findings,
+}
+
+struct Check {
+    name: &'static str,
+    claim: &'static str,
+    is_about_machine: bool,
+    run: fn(&Subject) -> Result<Findings>,
+}
+
+const fn repository(name: &'static str, claim: &'static str, run: fn(&Subject) -> Result<Findings>) -> Check {
+    Check { name, claim, is_about_machine: false, run }
+}
+
+const fn machine(name: &'static str, claim: &'static str, run: fn(&Subject) -> Result<Findings>) -> Check {
+    Check { name, claim, is_about_machine: true, run }
+}
+
+const CHECKS: &[Check] = &[
+    repository("drift", "everything is as declared", drift::check),
+    machine("secret-files", "the files in secrets/ can be read", secrets::files),
+    machine("exported-secrets", "this shell exports no secret", secrets::exported),
+    machine("modes", "private files are closed to other users", secrets::modes),
+    repository("tracked-secrets", "git tracks no secret file", tracked::check),
+    machine("deny-rules", "each client is told to keep out of the secrets", deny::check),
+    repository("client-settings", "the clients accept their settings", clients::check),
+    repository("npm", "npm honours its release-age pin", pins::npm),
+    repository("pins", "the other package managers honour their pins", pins::others),
+    machine("contexts", "contexts and customers can be read", contexts),
+    repository("unattended", "no personal GitHub token is in reach", secrets::unattended),
+];
+
+/// A check that cannot finish has that as its finding.
+pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {
+    crate::engine::resource::pins::doubt_versions(subject.machine);
+    CHECKS.iter().map(|check| {
+        let findings = if check.is_about_machine && subject.in_ci { Ok(None) } else { (check.run)(subject) };
+        let mut findings = findings.unwrap_or_else(|problem| Some(vec![problem]));
+        for finding in findings.iter_mut().flatten() {
+            finding.hint.get_or_insert_with(|| "repair that, so that the check can run".to_owned());
+        }
+        Examined { name: check.name, claim: check.claim, findings }
+    })
+}
+
+impl Examined {
+    /// That of the worst finding. Notes do not count.
+    pub fn severity(&self) -> Option<Severity> {
+        self.findings
+            .iter()
+            .flatten()
+            .map(|finding| finding.severity)
+            .min()
+            .filter(|worst| *worst != Severity::Note)
+    }
+}
+
+impl Subject<'_> {
+    fn secrets(&self) -> Result<Secrets<'_>> {
+        Secrets::open(self.machine, &self.dotfiles)
+    }
+
+    /// The checkout that the user is in, or else the working folder.
+    fn project(&self) -> &Utf8Path {
+        git::root_of(&self.machine.cwd).unwrap_or(&self.machine.cwd)
+    }
+
+    /// The files that `~/x` or a project's `x` names. The last part may be `*.ending`.
+    fn locate(&self, written: &str) -> Vec<Utf8PathBuf> {
+        let path = match crate::base::machine::below_tilde(written) {
+            Some(_) if self.in_ci => return Vec::new(),
+            Some(rest) => self.machine.in_home(rest),
+            None if self.project() == self.machine.home => return Vec::new(),
+            None => self.project().join(written),
+        };
+        let Some(ending) = path.file_name().and_then(|name| name.strip_prefix('*')) else {
+            return Vec::from_iter(path.exists().then_some(path));
+        };
+        let entries = paths::parent(&path).read_dir_utf8().into_iter().flatten().flatten();
+        let mut found: Vec<_> = entries.map(|entry| entry.into_path()).collect();
+        found.retain(|path| path.as_str().ends_with(ending));
+        found.sort_unstable();
+        found
+    }
+
+    fn read(&self, path: &Utf8Path) -> Result<String> {
+        let bytes = paths::read_limited(path, limits::TEXT_BYTES)?;
+        paths::decode(bytes.unwrap_or_default(), self.machine.abbreviate(path))
+    }
+
+    /// `Null` for a file that cannot be read, which the check of the clients' settings reports.
+    fn value(&self, path: &Utf8Path) -> Value {
+        let format = path.file_name().and_then(Format::from_file_name);
+        let document = format.and_then(|format| Document::parse(format, &self.read(path).ok()?).ok());
+        document.map(|document| document.value().clone()).unwrap_or_default()
+    }
+}
+
+fn contexts(subject: &Subject) -> Result<Findings> {
+    Ok(Some(Active::at(subject.machine, &subject.dotfiles, &subject.machine.cwd).problems))
+}

@@ -1,0 +1,173 @@
+//! Whether the release-age pins have an effect, and leave their tools working.
+
+use super::{Findings, Subject};
+use crate::base::conditions::{Answers, Surroundings};
+use crate::base::diagnostic::{Diagnostic, Result, Severity};
+use crate::engine::resource::pins::{self, Ancestry, Evidence, Fit, Project, Site, TOOLS, Tool};
+use crate::engine::workspace::{Options, Selection, Workspace};
+
+/// npm has a check and codes of its own.
+pub(super) fn npm(subject: &Subject) -> Result<Findings> {
+    let mut findings = examine(subject, |tool| tool.name == "npm");
+    for finding in findings.iter_mut().flatten() {
+        finding.code = match finding.code {
+            VOID | pins::TOO_OLD | pins::UNKNOWN_VERSION => "ctrl::doctor::old_npm",
+            OVERRIDE => "ctrl::doctor::npm_override",
+            other => other,
+        };
+    }
+    Ok(findings)
+}
+
+pub(super) fn others(subject: &Subject) -> Result<Findings> {
+    Ok(examine(subject, |tool| tool.name != "npm"))
+}
+
+const VOID: &str = "ctrl::doctor::void_pin";
+const BREAKS: &str = "ctrl::doctor::breaking_pin";
+const OVERRIDE: &str = "ctrl::doctor::pin_override";
+
+fn examine(subject: &Subject, is_chosen: fn(&Tool) -> bool) -> Findings {
+    let shortfalls = shortfalls(subject);
+    let of_tool = |tool: &'static Tool| {
+        let in_files = in_files(subject, tool);
+        let is_said = |shortfall: &&Diagnostic| {
+            [pins::TOO_OLD, pins::UNKNOWN_VERSION, pins::IN_WORKSPACE, pins::HIDES_SETTINGS]
+                .contains(&shortfall.code)
+                && in_files.iter().flatten().any(|found| subject_of(found) == subject_of(shortfall))
+        };
+        let own =
+            shortfalls.iter().filter(|shortfall| shortfall.message.split(' ').next() == Some(tool.name));
+        let own: Vec<_> = own.filter(|shortfall| !is_said(shortfall)).cloned().collect();
+        (in_files.is_some() || !own.is_empty()).then(|| [in_files.unwrap_or_default(), own].concat())
+    };
+    TOOLS.iter().filter(|tool| is_chosen(tool)).filter_map(of_tool).reduce(|a, b| [a, b].concat())
+}
+
+/// The [`Evidence::subject`] that a message starts with.
+fn subject_of(finding: &Diagnostic) -> Option<&str> {
+    finding.message.split(')').next()
+}
+
+/// What the manifests ask for and do not get. One that does not load is a finding of the `drift` check.
+fn shortfalls(subject: &Subject) -> Vec<Diagnostic> {
+    let open = |selection: &Selection| Workspace::open(subject.machine.clone(), selection).ok();
+    let selected = open(&subject.selection);
+    let is_project = selected.as_ref().is_some_and(|workspace| workspace.scope.is_project);
+    let home = is_project.then(|| open(&Selection { manifest: None, global: true })).flatten();
+    let workspaces =
+        selected.into_iter().chain(home).filter(|workspace| workspace.scope.is_project || !subject.in_ci);
+    let options = Options { offline: true, ..Options::default() };
+    let declared = workspaces.filter_map(|workspace| workspace.declare_despite_errors(&options).ok());
+    let mut shortfalls: Vec<_> = declared.flat_map(|(_, problems)| problems).collect();
+    shortfalls.retain(|problem| problem.code.starts_with("ctrl::pins::"));
+    shortfalls.into_iter().map(graded).collect()
+}
+
+/// A pin that is left out, is ignored or takes settings from its tool fails the check.
+fn graded(problem: Diagnostic) -> Diagnostic {
+    let fails = [pins::TOO_OLD, pins::IN_WORKSPACE, pins::HIDES_SETTINGS].contains(&problem.code);
+    Diagnostic { severity: if fails { Severity::Error } else { problem.severity }, ..problem }
+}
+
+/// Judges the pins that the tool's files hold, whoever wrote them. `None` if there is no pin, or nothing to read it.
+fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
+    let (machine, name) = (subject.machine, tool.name);
+    let home = tool.sites_at_home(&Surroundings::assuming(machine, Answers::new()));
+    let pinned_at_home = home.iter().find(|site| !subject.in_ci && site.is_pinned());
+    let mut below_top = machine.cwd.ancestors().take_while(|folder| *folder != subject.project());
+    let nested = below_top.find(|folder| {
+        *folder != machine.home && tool.site_in_project(folder).is_some_and(|site| site.is_pinned())
+    });
+    let project = Project { root: nested.unwrap_or(subject.project()), is_private: &|_| false };
+    let in_project = tool.site_in_project(project.root).filter(|_| project.root != machine.home);
+    let pinned_in_project = in_project.as_ref().filter(|site| site.is_pinned());
+    let nearest = pinned_in_project.or(pinned_at_home)?;
+
+    let installed = tool.installed(machine);
+    let declared = in_project.as_ref().and_then(|_| project.declares(tool));
+    let mut findings = Vec::new();
+    let runs_installed = !tool.follows_project || declared.is_none();
+    for evidence in &installed {
+        let sites = pinned_in_project.filter(|_| runs_installed).into_iter().chain(pinned_at_home);
+        findings.extend(sites.filter_map(|site| judge(subject, tool, site, evidence)));
+        findings.extend(unread(subject, tool, &home, evidence).filter(|_| pinned_at_home.is_some()));
+    }
+    if let Some(declared) = &declared {
+        // A range that merely allows old versions is no fault of a pin at home.
+        let is_certain = declared.versions.is_some_and(|versions| versions.below <= tool.since);
+        findings.extend(
+            judge(subject, tool, nearest, declared).filter(|_| is_certain || pinned_in_project.is_some()),
+        );
+        findings.extend(unread(subject, tool, &home, declared).filter(|_| pinned_in_project.is_none()));
+    }
+    // A tool that is too old for both pins is one finding.
+    findings.dedup_by(|a, b| a.code == b.code && a.code != BREAKS && subject_of(a) == subject_of(b));
+    let ancestry = Ancestry::on_this_machine(project.root);
+    findings.extend(pinned_in_project.and_then(|site| ancestry.fault(site, machine.now)).map(graded));
+    if let Some(site) = pinned_at_home.filter(|site| site.is_fragile()) {
+        let breaks =
+            |copy: &Evidence| copy.versions.is_some_and(|versions| site.fit(versions) == Fit::Breaks);
+        let copies = tool.shadowed(machine).into_iter().filter(breaks);
+        let copies = copies.filter_map(|copy| judge(subject, tool, site, &copy));
+        findings.extend(copies.map(|finding| {
+            Diagnostic { severity: Severity::Warning, ..finding }
+                .hint("it comes later on PATH; upgrade or remove it")
+        }));
+    }
+    if let Some(key) =
+        in_project.as_ref().and_then(Site::custom_index).filter(|_| pinned_in_project.is_none())
+    {
+        let message =
+            format!("{name} is pinned at home, and this project's index ({key}) may give no upload times");
+        let hint =
+            "if nothing installs from it, give that index `exclude-newer = false`, or exempt its packages";
+        findings.push(Diagnostic::warning(pins::CUSTOM_INDEX, message).hint(hint));
+    }
+    findings.extend(tool.overridden_by.iter().filter(|variable| machine.var(variable).is_some()).map(
+        |variable| {
+            let file = nearest.path.file_name().unwrap_or_default();
+            Diagnostic::warning(OVERRIDE, format!("{variable} overrides the pin in {file}")).hint("unset it")
+        },
+    ));
+    (!installed.is_empty() || declared.is_some() || !findings.is_empty()).then_some(findings)
+}
+
+fn judge(subject: &Subject, tool: &Tool, site: &Site, evidence: &Evidence) -> Option<Diagnostic> {
+    let (Tool { name, since, .. }, who) = (tool, &evidence.subject);
+    let file = subject.machine.abbreviate(&site.path);
+    let Some(versions) = evidence.versions else {
+        let warning = Diagnostic::warning(pins::UNKNOWN_VERSION, format!("{who} tells no version"));
+        return Some(
+            warning.hint(format!("check that `{name} --version` works and prints {since} or later")),
+        );
+    };
+    let finding = match site.fit(versions) {
+        Fit::Breaks => Diagnostic::error(BREAKS, format!("{who} fails on the pin in {file}")),
+        Fit::SomeBreak => {
+            Diagnostic::warning(BREAKS, format!("{who} includes versions that fail on the pin in {file}"))
+        }
+        Fit::Ignored => {
+            Diagnostic::error(VOID, format!("{who} ignores the pin in {file}, and installs new releases"))
+        }
+        Fit::SomeIgnore | Fit::Holds => return None,
+    };
+    let removal = if finding.code == BREAKS {
+        ", or remove the pin; `ctrl apply` takes out what it knows to fail"
+    } else {
+        ""
+    };
+    Some(finding.hint(format!("upgrade to {name} {since} or later{removal}")))
+}
+
+/// A version that knows pins, but looks for one in a file that has none.
+fn unread(subject: &Subject, tool: &Tool, home: &[Site], evidence: &Evidence) -> Option<Diagnostic> {
+    let versions = evidence.versions.filter(|versions| versions.least >= tool.since)?;
+    let site = home.iter().find(|site| site.is_read_by(versions)).filter(|site| !site.is_pinned())?;
+    let message =
+        format!("{} reads {}, which has no pin", evidence.subject, subject.machine.abbreviate(&site.path));
+    Some(
+        Diagnostic::error(VOID, message)
+            .hint(format!("name `{}` in `pins` at home, and apply that", tool.name)),
+    )
+}

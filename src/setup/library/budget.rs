@@ -1,0 +1,41 @@
+//! What each client's context holds before the first word of a conversation.
+
+use crate::base::scope::Scope;
+use crate::clients::Kind;
+use crate::engine::fanout::{Catalogue, Loading, Reception};
+use crate::engine::source;
+
+/// Tokenisers differ by model. This is the usual figure for English prose.
+const BYTES_PER_TOKEN: usize = 4;
+
+pub(crate) struct Cost {
+    pub kind: Kind,
+    pub name: String,
+    pub bytes: usize,
+    /// Whether only its name and description are loaded.
+    pub is_listing: bool,
+}
+
+pub(crate) fn tokens<'a>(costs: impl IntoIterator<Item = &'a Cost>) -> usize {
+    costs.into_iter().map(|cost| cost.bytes).sum::<usize>().div_ceil(BYTES_PER_TOKEN)
+}
+
+/// The largest first.
+pub(crate) fn costs(catalogue: &Catalogue, reception: &Reception, scope: &Scope) -> Vec<Cost> {
+    let texts = reception.always_loaded.iter().map(|loaded| {
+        let (kind, name) = match loaded.item {
+            Some(item) => (catalogue.items[item].kind, source::spell(scope, &loaded.source)),
+            None => (Kind::Rule, "the index of scoped rules".to_owned()),
+        };
+        Cost { kind, name, bytes: loaded.text.len(), is_listing: false }
+    });
+    let listings = reception.deliveries.iter().filter_map(|delivery| {
+        let Loading::Listed(name) = &delivery.loading else { return None };
+        let item = &catalogue.items[delivery.item];
+        let bytes = name.len() + item.markdown()?.description().len();
+        Some(Cost { kind: item.kind, name: name.clone(), bytes, is_listing: true })
+    });
+    let mut costs: Vec<_> = texts.chain(listings).collect();
+    costs.sort_by_key(|cost| std::cmp::Reverse(cost.bytes));
+    costs
+}

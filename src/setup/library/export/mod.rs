@@ -1,0 +1,106 @@
+//! The manifest's items as a package for people who do not use ctrl.
+//!
+//! `gather` takes what Claude Code would get, less what is private. `formats` lays that out, and `folder` writes it.
+
+mod folder;
+mod formats;
+mod gather;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+pub(crate) use folder::write;
+
+use super::scaffold::check_name;
+use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::clients::Kind;
+use crate::engine::fanout::Hook;
+use crate::engine::model::Mode;
+use crate::engine::workspace::{Declaration, Workspace};
+use crate::services::secrets::{self, file_scan};
+use crate::syntax::markdown::text::Markdown;
+
+const LOSS: &str = "ctrl::export::loss";
+/// Both formats put the package's folder here in a hook or server's command.
+const PACKAGE_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
+
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Plugin,
+    Apm,
+}
+
+/// What a package says about itself.
+pub(crate) struct About {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub author: String,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct File {
+    bytes: Vec<u8>,
+    mode: Mode,
+}
+
+impl From<String> for File {
+    fn from(text: String) -> Self {
+        Self { bytes: text.into_bytes(), mode: Mode::PLAIN }
+    }
+}
+
+/// By path inside the package.
+pub(crate) type Files = BTreeMap<String, File>;
+
+/// A skill, command, agent, or rule with paths.
+struct Text {
+    kind: Kind,
+    name: String,
+    markdown: Markdown,
+    /// What a skill brings along.
+    extras: Files,
+}
+
+/// What goes into a package, in terms of no format.
+#[derive(Default)]
+struct Contents {
+    /// All that is always loaded.
+    instructions: String,
+    texts: Vec<Text>,
+    servers: Map<String, Value>,
+    hooks: Vec<Hook>,
+    /// What the hooks and servers run.
+    scripts: Files,
+    remarks: Vec<Diagnostic>,
+}
+
+/// The package's files, and remarks on what is not in it.
+pub(crate) fn package(
+    format: Format,
+    about: &About,
+    workspace: &Workspace,
+    declaration: &Declaration,
+) -> Result<(Files, Vec<Diagnostic>), Failure> {
+    check_name(&about.name).map_err(|problem| Diagnostic { code: "ctrl::export::name", ..problem })?;
+    let mut contents = gather::contents(workspace, declaration)?;
+    let Contents { instructions, texts, servers, hooks, .. } = &contents;
+    if instructions.is_empty() && texts.is_empty() && servers.is_empty() && hooks.is_empty() {
+        let problem =
+            Diagnostic::error("ctrl::export::empty", "the manifest has nothing that a package can hold");
+        contents.remarks.push(problem.hint("`ctrl list` shows its items"));
+    }
+    let files = formats::lay_out(format, about, &mut contents)?;
+    let known = secrets::known_values(&workspace.machine);
+    for (path, file) in &files {
+        let reason = file_scan::sure_secret_in(path.as_ref(), &file.bytes, &known);
+        contents.remarks.extend(reason.map(|reason| secret(&format!("the package's {path} {reason}"))));
+    }
+    Ok((files, Failure::check(contents.remarks)?))
+}
+
+fn secret(finding: &str) -> Diagnostic {
+    Diagnostic::error("ctrl::export::secret", format!("{finding}, so nothing is exported"))
+        .hint("write a reference such as ${NAME} in its source")
+}

@@ -1,0 +1,65 @@
+//! Each item with where it comes from and who gets it, and a search among them.
+
+use crate::base::scope::Scope;
+use crate::clients::Client;
+use crate::engine::fanout::{Body, Catalogue, Delivery, Item};
+use crate::engine::source;
+
+pub(crate) struct Entry<'a> {
+    pub item: &'a Item,
+    /// Its file, as messages spell it.
+    pub source: String,
+    pub deliveries: Vec<(&'a Client, &'a Delivery)>,
+}
+
+/// By kind, and then by name.
+pub(crate) fn entries<'a>(catalogue: &'a Catalogue, scope: &Scope) -> Vec<Entry<'a>> {
+    let entry =
+        |item: &'a Item| Entry { item, source: source::spell(scope, &item.source), deliveries: Vec::new() };
+    let mut entries: Vec<_> = catalogue.items.iter().map(entry).collect();
+    for reception in &catalogue.receptions {
+        for delivery in &reception.deliveries {
+            entries[delivery.item].deliveries.push((&reception.client, delivery));
+        }
+    }
+    entries.sort_by_key(|entry| (entry.item.kind, &entry.item.name));
+    entries
+}
+
+impl Entry<'_> {
+    pub fn clients(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.deliveries.iter().map(|(client, _)| client.name()).collect();
+        names.dedup();
+        names
+    }
+
+    /// On one line. It may hold a secret.
+    pub fn description(&self) -> String {
+        let text = match &self.item.body {
+            Body::Server(server) => server.command.as_deref().or(server.url.as_deref()),
+            Body::Hook(hook) => hook.matcher.as_deref(),
+            Body::Permission(rule) => Some(rule.decision),
+            _ => self.item.markdown().map(|text| text.description()),
+        };
+        text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// How well it matches, if it holds every word: best in its name, then its description, then its text.
+    fn score(&self, words: &[String]) -> Option<usize> {
+        let text = self.item.markdown().map_or("", |text| text.body());
+        let places = [(100, &*self.item.name), (10, &self.description()), (1, text)]
+            .map(|(weight, place)| (weight, place.to_lowercase()));
+        let weight =
+            |word: &String| places.iter().find(|(_, place)| place.contains(word)).map(|(weight, _)| *weight);
+        words.iter().map(weight).sum()
+    }
+}
+
+/// The entries that hold every word of `query`, best first.
+pub(crate) fn search<'a>(entries: Vec<Entry<'a>>, query: &str) -> Vec<Entry<'a>> {
+    let words: Vec<_> = query.split_whitespace().map(str::to_lowercase).collect();
+    let mut scored: Vec<_> =
+        entries.into_iter().filter_map(|entry| Some((entry.score(&words)?, entry))).collect();
+    scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    scored.into_iter().map(|(_, entry)| entry).collect()
+}

@@ -1,0 +1,154 @@
+//! Links, paths and `@` imports that lead nowhere.
+
+use std::ops::Range;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use percent_encoding::percent_decode_str;
+
+use super::find::is_markdown;
+use super::{Check, Subject};
+use crate::base::{machine, paths};
+use crate::clients::Kind;
+use crate::setup::library::import_path;
+use crate::syntax::markdown::text::{mentions, prose};
+
+const REFERENCE: &str = "ctrl::lint::reference";
+const IMPORT: &str = "ctrl::lint::import";
+/// A path with one of these is a pattern or a placeholder.
+const NOT_LITERAL: [char; 9] = ['*', '{', '}', '<', '>', '$', '(', '[', '…'];
+const SENTENCE_ENDS: [char; 9] = ['.', ',', ';', ':', '!', '?', ')', '"', '\''];
+/// Where a skill keeps what it brings along.
+const SKILL_FOLDERS: [&str; 3] = ["references", "scripts", "assets"];
+
+pub(super) fn check(check: &mut Check) {
+    if !is_markdown(&check.subject.file.path) {
+        return;
+    }
+    let body = check.subject.head().body;
+    links(check, body);
+    if check.subject.kind == Some(Kind::Skill) {
+        bundled_paths(check, body);
+    }
+    for span in import_spans(check.subject) {
+        import(check, span);
+    }
+}
+
+fn import_spans(subject: &Subject) -> Vec<Range<usize>> {
+    if !matches!(subject.kind, Some(Kind::Instructions | Kind::Rule)) {
+        return Vec::new();
+    }
+    let body = subject.head().body;
+    mentions(&subject.file.text[body..]).into_iter().map(|span| body + span.start..body + span.end).collect()
+}
+
+fn target(subject: &Subject, mention: &str, home: &Utf8Path) -> Utf8PathBuf {
+    let written = import_path(mention);
+    paths::normalize(&match machine::below_tilde(&written) {
+        Some(rest) => home.join(rest),
+        None => paths::parent(&subject.file.path).join(written),
+    })
+}
+
+/// The files that it would import, if they exist.
+pub(super) fn imports(subject: &Subject, home: &Utf8Path) -> Vec<Utf8PathBuf> {
+    import_spans(subject).into_iter().map(|span| target(subject, &subject.file.text[span], home)).collect()
+}
+
+fn exists(check: &Check, path: &Utf8Path) -> bool {
+    path.exists() || check.survey.promised.contains(&paths::normalize(path))
+}
+
+fn import(check: &mut Check, span: Range<usize>) {
+    let mention = &check.text[span.clone()];
+    let word = mention.trim_end_matches(SENTENCE_ENDS);
+    let is_found = |mention| {
+        let path = target(check.subject, mention, &check.survey.home);
+        let from_root = check.subject.project.as_ref().is_some_and(|root| root.join(&mention[1..]).is_file());
+        (exists(check, &path) && !path.is_dir()) || from_root
+    };
+    // What is under the home differs by machine, and is often optional on purpose.
+    if is_found(mention) || mention.starts_with("@~") {
+        return;
+    }
+    let is_path = word[1..].starts_with(['.', '/']) || is_markdown(word.into());
+    let is_greedy = |client: &crate::clients::Client| {
+        client.paths("instructions", true).any(|(place, _)| place.text("imports") == Some("greedy"))
+    };
+    if is_found(word) {
+        let message =
+            format!("{word} is not imported, since the punctuation after it counts as part of the path");
+        check.error(IMPORT, span, message).hint("put a space after the path");
+    } else if is_path {
+        let message = format!("there is no file {} to import", &word[1..]);
+        check.error(IMPORT, span, message).hint("an import starts from the file that it stands in");
+    } else if let Some(clients) = check.clients_that(is_greedy) {
+        let span = span.start..span.start + word.len();
+        check
+            .warn(
+                "ctrl::lint::mention",
+                span.clone(),
+                format!("{word} would be taken for an import by {clients}"),
+            )
+            .hint("put it in backticks")
+            .mend(span, format!("`{word}`"));
+    }
+}
+
+fn links(check: &mut Check, body: usize) {
+    let (text, subject) = (check.text, check.subject);
+    // These are read in whichever project the user is in, and may mean its files.
+    let is_roaming =
+        subject.project.is_none() && matches!(subject.kind, Some(Kind::Rule | Kind::Command | Kind::Agent));
+    for stretch in prose(&text[body..]) {
+        let mut at = body + stretch.start;
+        for piece in text[at..body + stretch.end].split_inclusive("](") {
+            let (start, follows_link) = (at, text[..at].ends_with("]("));
+            at += piece.len();
+            let Some(written) = link_target(piece).filter(|_| follows_link) else { continue };
+            let path = percent_decode_str(written).decode_utf8_lossy();
+            let mut bases = [paths::parent(&subject.file.path)].into_iter().chain(subject.project.as_deref());
+            if !bases.any(|base| exists(check, &base.join(&*path))) && (!is_roaming || path.starts_with("./"))
+            {
+                let span = start..start + piece.find(')').unwrap_or_default();
+                check.error(REFERENCE, span, format!("the link to {written} leads nowhere"));
+            }
+        }
+    }
+}
+
+/// The relative path at the start of what follows `](`, without its anchor or title.
+fn link_target(rest: &str) -> Option<&str> {
+    let inside = rest.split_once(')')?.0;
+    let target = match inside.strip_prefix('<') {
+        Some(bracketed) => bracketed.split_once('>')?.0,
+        None => inside.split_whitespace().next()?,
+    };
+    let path = target.split(['#', '?']).next()?;
+    let is_relative = !path.starts_with(['/', '~']) && !path.contains(':');
+    let names_file = path.contains(['.', '/']) && path.contains(char::is_alphanumeric);
+    (is_relative && names_file && !path.contains(NOT_LITERAL)).then_some(path)
+}
+
+/// Paths such as `scripts/run.sh` in code. Where the skill has no such folder, they are the project's.
+fn bundled_paths(check: &mut Check, body: usize) {
+    let (text, subject) = (check.text, check.subject);
+    let folder = paths::parent(&subject.file.path);
+    let own: Vec<_> = SKILL_FOLDERS.into_iter().filter(|name| folder.join(name).is_dir()).collect();
+    let mut at = body;
+    for piece in text[body..].split_inclusive(|c: char| c.is_whitespace() || "`\"'".contains(c)) {
+        let start = at;
+        at += piece.len();
+        let word = piece.trim_end().trim_end_matches('`').trim_end_matches(SENTENCE_ENDS);
+        let in_own_folder = |path: &&str| path.split_once('/').is_some_and(|(first, _)| own.contains(&first));
+        let path = word
+            .strip_prefix("${CLAUDE_SKILL_DIR}/")
+            .or(Some(word.trim_start_matches("./")).filter(in_own_folder));
+        let Some(path) = path.filter(|path| !path.contains(NOT_LITERAL)) else { continue };
+        let path = path.split(['#', ':']).next().unwrap_or(path);
+        let mut bases = [folder].into_iter().chain(subject.project.as_deref());
+        if Utf8Path::new(path).extension().is_some() && !bases.any(|base| exists(check, &base.join(path))) {
+            check.error(REFERENCE, start..start + word.len(), format!("the skill has no file {path}"));
+        }
+    }
+}

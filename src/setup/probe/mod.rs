@@ -1,0 +1,324 @@
+//! Starts real clients on a copy of the configuration, and measures what reaches their model.
+
+mod arrival;
+mod copy;
+mod mirror;
+mod settings;
+pub(crate) mod table;
+mod turn;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+pub(crate) use arrival::Arrival;
+use arrival::Tally;
+use camino::{Utf8Path, Utf8PathBuf};
+use mirror::Mirror;
+pub(crate) use turn::Headless;
+use turn::{Ending, Mode, Turn};
+
+use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::base::machine::{MOVABLE, Machine};
+use crate::base::scope::Scope;
+use crate::base::{git, paths, platform};
+use crate::clients::Kind;
+use crate::engine::fanout::{Catalogue, Loading, Reception};
+
+/// What a client needs of the user's environment to start at all.
+const PASSED_ON: &[&str] = &["PATH", "PATHEXT", "SystemRoot", "ComSpec"];
+/// Where a client works when a home is probed. It exists only in the mirror.
+const EMPTY_FOLDER: &str = "/ctrl-probe";
+const LINES_OF_A_FAILURE: usize = 8;
+
+/// Which of the user's own programs a client may start.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Started {
+    pub hooks: bool,
+    pub mcp: bool,
+}
+
+impl Started {
+    /// Takes the name of a node in `copy`.
+    fn includes(self, kind: &str) -> bool {
+        (kind == "hooks" && self.hooks) || (kind == "mcp" && self.mcp)
+    }
+}
+
+pub(crate) struct Probe<'a> {
+    pub machine: &'a Machine,
+    pub scope: &'a Scope,
+    pub catalogue: &'a Catalogue,
+    /// The destinations that an apply would change.
+    pub outdated: Vec<Utf8PathBuf>,
+    pub started: Started,
+    /// For each run of a client.
+    pub timeout: Duration,
+    pub interrupted: &'a AtomicBool,
+}
+
+/// An installed client, and what it should receive.
+pub(crate) struct Subject<'a> {
+    client: Headless,
+    program: Utf8PathBuf,
+    reception: &'a Reception,
+}
+
+impl Subject<'_> {
+    pub fn name(&self) -> &'static str {
+        self.client.name
+    }
+}
+
+/// What one client sent to its model.
+pub(crate) struct Finding {
+    pub client: &'static str,
+    pub items: Vec<Observed>,
+    /// The size of all text in the first request. Zero if the client sent none.
+    pub context_bytes: usize,
+    /// How much of that is the declared instructions and rules.
+    pub declared_bytes: usize,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Finding {
+    pub fn reached_model(&self) -> bool {
+        self.context_bytes > 0
+    }
+
+    pub fn has_gap(&self) -> bool {
+        !self.reached_model() || self.items.iter().any(|item| item.arrival.is_gap())
+    }
+}
+
+pub(crate) struct Observed {
+    pub kind: Kind,
+    pub name: String,
+    pub arrival: Arrival,
+    /// It arrived only once the probe had trusted the folder.
+    pub needs_trust: bool,
+    pub detail: Option<String>,
+}
+
+impl<'a> Probe<'a> {
+    /// The named clients, or else each of the manifest's that can be run here, with a note on the others.
+    pub fn subjects(&self, named: &[String]) -> Result<(Vec<Subject<'a>>, Vec<Diagnostic>)> {
+        let (mut subjects, mut notes) = (Vec::<Subject>::new(), Vec::new());
+        for name in named {
+            if subjects.iter().all(|subject| subject.name() != name) {
+                subjects.push(self.subject(name)?);
+            }
+        }
+        for reception in self.catalogue.receptions.iter().filter(|_| named.is_empty()) {
+            match self.subject(reception.client.name()) {
+                Ok(subject) => subjects.push(subject),
+                Err(reason) => notes.push(Diagnostic::note("ctrl::probe::skipped", reason.message)),
+            }
+        }
+        if subjects.is_empty() {
+            let hint = if notes.is_empty() {
+                "the manifest needs a `clients` node and a `fanout` node".to_owned()
+            } else {
+                notes.iter().map(|note| note.message.as_str()).collect::<Vec<_>>().join("; ")
+            };
+            return Err(Diagnostic::error("ctrl::probe::no_client", "there is no client to probe").hint(hint));
+        }
+        Ok((subjects, notes))
+    }
+
+    fn subject(&self, name: &str) -> Result<Subject<'a>> {
+        let refuse = |why: &str| Diagnostic::error("ctrl::probe::client", format!("`{name}` {why}"));
+        let client = Headless::named(name).ok_or_else(|| {
+            let all = || format!("these can: {}", Headless::names().collect::<Vec<_>>().join(", "));
+            refuse("cannot be probed").hint(did_you_mean(name, Headless::names()).unwrap_or_else(all))
+        })?;
+        let reception = self.catalogue.receptions.iter().find(|reception| reception.client.name() == name);
+        let reception = reception.ok_or_else(|| {
+            refuse("receives nothing from the manifest").hint("add it to `clients`, and declare a `fanout`")
+        })?;
+        let program = self.machine.find_command(&client.program);
+        let program = program.ok_or_else(|| refuse("is not installed").hint("it must be on PATH"))?;
+        Ok(Subject { client, program, reception })
+    }
+
+    /// Runs the client with the folder trusted. Where trust may matter, it runs again as the user left it.
+    pub fn examine(&self, subject: &Subject) -> Result<Finding> {
+        let mut finding = self.run(subject, true)?;
+        if self.scope.is_project && subject.client.has(Mode::Trusted) && finding.reached_model() {
+            let untrusted = self.run(subject, false)?;
+            for (item, without) in finding.items.iter_mut().zip(untrusted.items) {
+                item.needs_trust = item.arrival != Arrival::Missing && without.arrival == Arrival::Missing;
+            }
+        }
+        Ok(finding)
+    }
+
+    fn run(&self, subject: &Subject, trusted: bool) -> Result<Finding> {
+        let (machine, temp) = (self.machine, self.temp_folder());
+        let folder = if self.scope.is_project { &self.scope.root } else { Utf8Path::new(EMPTY_FOLDER) };
+        let mirror = Mirror::new(&temp)?;
+        let (home, work) = (mirror.folder(&machine.home)?, mirror.folder(folder)?);
+        let env = self.environment(&mirror)?;
+        if let Some(top) = git::root_of(folder) {
+            // Clients look for instructions up to the top of the checkout.
+            git::output(machine, &mirror.image(top), &["init", "--quiet", "--template="])?;
+        }
+        let listed: Vec<_> =
+            subject.client.node("copy").iter().flat_map(|node| node.iter_children()).collect();
+        let mut diagnostics = copy::configuration(&listed, machine, folder, self.started, &mirror)?;
+
+        let modes = [
+            (Mode::StandIn, true),
+            (Mode::Approved, true),
+            (Mode::Trusted, trusted),
+            (Mode::NoHooks, !self.started.hooks),
+            (Mode::NoMcp, !self.started.mcp),
+        ];
+        let cache = machine.cache_folder().join("probe");
+        fs_err::create_dir_all(&cache)?;
+        let turn = Turn {
+            client: &subject.client,
+            program: subject.program.as_ref(),
+            home: home.as_ref(),
+            folder: work.as_ref(),
+            cache: cache.as_ref(),
+            temp: temp.as_ref(),
+            env,
+            modes: modes.into_iter().filter_map(|(mode, is_on)| is_on.then_some(mode)).collect(),
+            args: &[],
+            prompt: "hello",
+            script: Vec::new(),
+            timeout: self.timeout,
+            interrupted: self.interrupted,
+        };
+        let capture = turn.run().map_err(|error| {
+            Diagnostic::error("ctrl::probe::client", format!("{} cannot be run: {error}", subject.program))
+        })?;
+        let opening = mirror.unmirror(&capture.opening());
+        let last_words = if capture.stderr.trim().is_empty() { &capture.stdout } else { &capture.stderr };
+        let trouble = self.trouble(subject.name(), capture.ending, !opening.is_empty())?;
+        diagnostics.extend(trouble.map(|trouble| with_output(trouble, &mirror.unmirror(last_words))));
+        Ok(Finding { diagnostics, ..self.observe(subject, &opening) })
+    }
+
+    /// Clients read the folders above their own, so a copy under the real home would load the original too.
+    fn temp_folder(&self) -> Utf8PathBuf {
+        let is_apart = |folder: &Utf8PathBuf| {
+            !paths::is_within(folder, &self.machine.home) && !paths::is_within(folder, &self.scope.root)
+        };
+        let named = ["TMPDIR", "TEMP"].iter().filter_map(|name| self.machine.folder_var(name));
+        named
+            .filter_map(|folder| paths::resolve(&folder).ok())
+            .find(is_apart)
+            .unwrap_or_else(|| "/tmp".into())
+    }
+
+    /// No key or token gets through. A moved config folder stays moved, since that changes what clients read.
+    fn environment(&self, mirror: &Mirror) -> Result<BTreeMap<OsString, OsString>> {
+        let passed = PASSED_ON.iter().filter_map(|name| Some((name.into(), self.machine.var(name)?.into())));
+        let mut env: BTreeMap<_, _> = passed.collect();
+        for (_, name, _) in MOVABLE.iter().filter(|(usual, ..)| *usual != ".cache") {
+            if let Some(folder) = self.machine.folder_var(name) {
+                env.insert(name.into(), mirror.folder(&folder)?.into());
+            }
+        }
+        Ok(env)
+    }
+
+    fn trouble(&self, client: &str, ending: Ending, reached_model: bool) -> Result<Option<Diagnostic>> {
+        let how = match ending {
+            Ending::Exited(0) if reached_model => return Ok(None),
+            Ending::Exited(code) => format!("exited with status {code}"),
+            Ending::Signalled => "was killed".to_owned(),
+            Ending::TimedOut => format!("was stopped at the `--timeout` of {} s", self.timeout.as_secs()),
+            Ending::Interrupted => return Err(Diagnostic::error("ctrl::probe::interrupted", "interrupted")),
+        };
+        Ok(Some(if reached_model {
+            Diagnostic::warning(
+                "ctrl::probe::unfinished",
+                format!("{client} called its model, but then {how}"),
+            )
+        } else {
+            Diagnostic::error("ctrl::probe::no_request", format!("{client} {how} before it called its model"))
+        }))
+    }
+
+    fn observe(&self, subject: &Subject, opening: &str) -> Finding {
+        let Reception { always_loaded, deliveries, .. } = subject.reception;
+        let tally = Tally::new(opening, always_loaded.iter().map(|loaded| loaded.text.as_str()));
+        // A request cannot show a line that should be gone, or the body of a skill.
+        let observed = |kind, name, via: &Utf8Path, arrival, detail| {
+            let is_stale =
+                arrival == Arrival::Once && self.outdated.iter().any(|path| paths::is_within(path, via));
+            Observed {
+                kind,
+                name,
+                arrival: if is_stale { Arrival::Stale } else { arrival },
+                needs_trust: false,
+                detail,
+            }
+        };
+        let (mut items, mut declared_bytes) = (Vec::new(), 0);
+        for loaded in always_loaded {
+            let Some((arrival, detail)) = tally.judge(&loaded.text) else { continue };
+            let (kind, name) = match loaded.item.map(|index| &self.catalogue.items[index]) {
+                Some(item) if item.kind == Kind::Rule && item.source == loaded.source => {
+                    (Kind::Rule, item.name.clone())
+                }
+                Some(_) => (Kind::Instructions, self.scope.spell_source(&loaded.source)),
+                None => (Kind::Rule, "(index of scoped rules)".to_owned()),
+            };
+            let copies = usize::from(arrival != Arrival::Missing) + usize::from(arrival == Arrival::Twice);
+            declared_bytes += loaded.text.len() * copies;
+            items.push(observed(kind, name, &loaded.via, arrival, detail));
+        }
+        for delivery in deliveries {
+            let item = &self.catalogue.items[delivery.item];
+            let arrival = match (item.kind, &delivery.loading) {
+                (Kind::Skill, Loading::Listed(name)) => {
+                    Arrival::of(subject.client.times_listed(name, opening))
+                }
+                (Kind::Instructions | Kind::Rule | Kind::Skill, Loading::OnDemand) => Arrival::OnDemand,
+                _ => continue,
+            };
+            items.push(observed(item.kind, item.name.clone(), &delivery.via, arrival, None));
+        }
+        items.sort_by_key(|item| item.kind);
+        let (client, context_bytes) = (subject.name(), opening.len());
+        Finding { client, items, context_bytes, declared_bytes, diagnostics: Vec::new() }
+    }
+}
+
+/// Adds the end of what a client printed, which usually names the cause.
+fn with_output(trouble: Diagnostic, output: &str) -> Diagnostic {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = lines[lines.len().saturating_sub(LINES_OF_A_FAILURE)..].iter();
+    let last: Vec<_> = last.map(|line| &line[..line.floor_char_boundary(1000)]).collect();
+    if last.is_empty() { trouble } else { trouble.hint(format!("it printed:\n{}", last.join("\n"))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_headless_file_reads_and_uses_known_nodes() {
+        let known = ["prose", "files", "hooks", "mcp", "settings", "state", "omit", "keep", "follow"];
+        for name in Headless::names() {
+            let client = Headless::named(name).unwrap_or_else(|| panic!("{name}.kdl cannot be read"));
+            for node in client.node("copy").unwrap().iter_children() {
+                let mut names = node.iter_children().chain([node]).map(|node| node.name().value());
+                assert!(names.all(|name| known.contains(&name)), "{name}: {node}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_skill_counts_only_inside_the_list_of_skills() {
+        let codex = Headless::named("codex").unwrap();
+        let request =
+            "### Available skills\n- tidy-up: a\n- ship: b\n- ship: c\n</skills_instructions>\n- tidy: d";
+        assert_eq!(["tidy", "tidy-up", "ship"].map(|skill| codex.times_listed(skill, request)), [0, 1, 2]);
+    }
+}

@@ -1,0 +1,110 @@
+//! Findings as a table for a person, and as JSON.
+
+use anstyle::Style;
+use serde_json::{Value, json};
+
+use super::{Arrival, Finding, Observed};
+use crate::base::redact::Redactor;
+use crate::base::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, inert, paint};
+
+/// A row for each item and a column for each client, then what went wrong.
+pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
+    let mut labels = Vec::new();
+    let mut seen = std::collections::HashSet::new();
+    for item in findings.iter().flat_map(|finding| &finding.items) {
+        if seen.insert((item.kind, &item.name)) {
+            labels.push((item.kind, &item.name));
+        }
+    }
+    labels.sort_by_key(|(kind, _)| *kind);
+
+    let row = |label: String, cell: &dyn Fn(&Finding) -> Cell| -> Vec<Cell> {
+        [(Style::new(), label)].into_iter().chain(findings.iter().map(cell)).collect()
+    };
+    let mut rows = vec![row(String::new(), &|finding| (STRONG, finding.client.to_owned()))];
+    rows.extend(labels.into_iter().map(|(kind, name)| {
+        row(format!("{} {name}", kind.noun()), &|finding| {
+            let matching = finding.items.iter().filter(|item| item.kind == kind && item.name == *name);
+            cell(matching.max_by_key(|item| item.arrival.is_gap()))
+        })
+    }));
+    rows.push(Vec::new());
+    rows.push(row("always loaded".to_owned(), &|finding| size(finding, finding.context_bytes)));
+    rows.push(row("  your instructions and rules".to_owned(), &|finding| {
+        size(finding, finding.declared_bytes)
+    }));
+    [columns("", &rows).concat(), remarks(findings, redactor), verdict(findings)].concat()
+}
+
+fn cell(item: Option<&Observed>) -> Cell {
+    let Some(item) = item else { return (FAINT, "-".to_owned()) };
+    let style = match item.arrival {
+        Arrival::Twice | Arrival::Missing | Arrival::Stale => BAD,
+        Arrival::OnDemand => FAINT,
+        Arrival::Once if item.needs_trust => CHANGED,
+        Arrival::Once => GOOD,
+    };
+    (style, [item.arrival.name(), if item.needs_trust { "*" } else { "" }].concat())
+}
+
+fn size(finding: &Finding, bytes: usize) -> Cell {
+    match bytes {
+        _ if !finding.reached_model() => (BAD, "failed".to_owned()),
+        0..1000 => (Style::new(), format!("{bytes} B")),
+        _ => (Style::new(), format!("{:.1} kB", bytes as f64 / 1000.0)),
+    }
+}
+
+fn remarks(findings: &[Finding], redactor: &Redactor) -> String {
+    let mut remarks = String::new();
+    for finding in findings {
+        let client = finding.client;
+        if finding.items.iter().any(|item| item.needs_trust) {
+            remarks += &format!(
+                "* {client} loads this only in a folder that you trust; the probe trusted its copy.\n"
+            );
+        }
+        for item in &finding.items {
+            if let Some(detail) = &item.detail {
+                let remark =
+                    format!("{client}, {} {}: {}\n", item.kind.noun(), item.name, redactor.text(detail));
+                remarks += &inert(&remark);
+            }
+        }
+    }
+    if remarks.is_empty() { remarks } else { format!("\n{remarks}") }
+}
+
+fn verdict(findings: &[Finding]) -> String {
+    let failed: Vec<_> =
+        findings.iter().filter(|finding| finding.has_gap()).map(|finding| finding.client).collect();
+    let verdict = if failed.is_empty() {
+        paint(GOOD, format!("No gap in {}.", count(findings.len(), "client")))
+    } else {
+        paint(BAD, format!("Gaps in {}.", failed.join(", ")))
+    };
+    format!("\n{verdict}\n")
+}
+
+pub(crate) fn json(findings: &[Finding], redactor: &Redactor) -> Value {
+    let item = |item: &Observed| {
+        json!({
+            "kind": item.kind.noun(),
+            "name": item.name,
+            "arrival": item.arrival.name(),
+            "needs_trust": item.needs_trust,
+            "detail": item.detail.as_ref().map(|detail| redactor.text(detail)),
+        })
+    };
+    let client = |finding: &Finding| {
+        json!({
+            "name": finding.client,
+            "ok": !finding.has_gap(),
+            "reached_model": finding.reached_model(),
+            "context_bytes": finding.context_bytes,
+            "declared_bytes": finding.declared_bytes,
+            "items": finding.items.iter().map(item).collect::<Value>(),
+        })
+    };
+    findings.iter().map(client).collect()
+}

@@ -1,0 +1,122 @@
+//! Takes an agent's work out of its clone as a bundle, so that the host never runs git in there.
+
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::dirs::Room;
+use super::gate;
+use super::host_repo::Depot;
+use super::runner::Crew;
+use super::supervise::{self, Ending, Io, Tail};
+use crate::base::diagnostic::{Diagnostic, Result};
+
+const BUNDLE: &str = "work.bundle";
+const TIME: Duration = Duration::from_secs(600);
+const MOST_BYTES: u64 = 1 << 30;
+const REF: &str = "refs/shft/work";
+/// Puts what is not committed on top of HEAD, and prints a bundle. Its arguments are the ref for that, and the base.
+const PACK: &str = r#"set -e
+export GIT_INDEX_FILE=$PWD/.git/shft-index
+rm -f "$GIT_INDEX_FILE" "$GIT_INDEX_FILE.lock"
+git read-tree HEAD
+git add --all --ignore-errors >&2 || :
+git update-ref "$1" "$(git commit-tree --no-gpg-sign -p HEAD -m 'Keep what was not committed' "$(git write-tree)")"
+git bundle create --quiet - "$1" --branches --glob='refs/stas[h]' "^$2""#;
+
+#[derive(Default)]
+pub(super) struct Work {
+    /// Whether an agent has started, and its work is not yet taken out.
+    pub is_in_room: bool,
+    /// The agent's last commit.
+    pub tip: String,
+    /// All of it as one commit, if there is any that may be pushed.
+    pub keepsake: Option<String>,
+    /// Whether it left changes that it did not commit.
+    pub has_leftovers: bool,
+    /// Whether some of it is in a stash, on another branch or in a nested repository.
+    pub has_strays: bool,
+    /// Why it cannot be accepted, whatever the checks would say.
+    pub flaw: Option<String>,
+    /// Where it is on this machine, if there is any.
+    pub kept: Option<Utf8PathBuf>,
+}
+
+impl Work {
+    /// The bundle goes to `records`, and so does the clone if that may hold more.
+    pub fn take(crew: &Crew, room: &Room, base: &str, records: &Utf8Path) -> Result<Self> {
+        let bundle = records.join(BUNDLE);
+        let read = pack(crew, room, base, &bundle).and_then(|()| Self::read(crew, base, &bundle));
+        let mut work = read.unwrap_or_else(|problem| {
+            let flaw = format!("its commits could not be read: {}", problem.message);
+            Self { flaw: Some(flaw), has_strays: true, ..Self::default() }
+        });
+        if work.has_strays {
+            fs_err::rename(&room.clone, work.kept.insert(records.join("clone")))?;
+        }
+        Ok(work)
+    }
+
+    fn read(crew: &Crew, base: &str, bundle: &Utf8Path) -> Result<Self> {
+        let depot = &crew.desk.depot;
+        let all = depot.receive(bundle, REF)?;
+        let resolve = |name: String| depot.git(&["rev-parse", "--verify", &name]);
+        let tip = resolve(format!("{all}^"))?;
+        let tree = |commit| resolve(format!("{commit}^{{tree}}"));
+        let committed = tree(&*tip)?;
+        let has_leftovers = tree(&*all)? != committed;
+        let holds_secret = depot.holds_any(base, &all, &crew.exposed_secrets())?;
+        let is_under =
+            |commit: &str, top: &str| depot.git(&["merge-base", "--is-ancestor", commit, top]).is_ok();
+        let heads = depot.git(&["bundle", "list-heads", bundle.as_str()])?;
+        let has_strays =
+            heads.lines().filter_map(|line| line.split(' ').next()).any(|head| !is_under(head, &all))
+                || adds_nested_repository(depot, base, &all)?;
+        let flaw = if holds_secret {
+            Some("its work holds a credential, so none of it was pushed")
+        } else if tip == base {
+            Some("it committed nothing")
+        } else if !is_under(base, &tip) {
+            Some("it rewrote the history that it started from")
+        } else if committed == tree(base)? {
+            Some("its commits change nothing")
+        } else if adds_nested_repository(depot, base, &tip)? {
+            Some("it committed a nested repository in place of its files")
+        } else {
+            None
+        };
+        let latest = Some(if has_leftovers { all } else { tip.clone() }).filter(|commit| commit != base);
+        Ok(Self {
+            kept: latest.is_some().then(|| bundle.to_owned()),
+            keepsake: latest.filter(|_| !holds_secret),
+            flaw: flaw.map(str::to_owned),
+            is_in_room: false,
+            has_leftovers,
+            has_strays,
+            tip,
+        })
+    }
+}
+
+/// Git records only its commit's name. A new submodule comes with a change to `.gitmodules`.
+fn adds_nested_repository(depot: &Depot, base: &str, commit: &str) -> Result<bool> {
+    let changes = depot.git(&["diff-tree", "-r", base, commit])?;
+    let mut lines = changes.lines();
+    Ok(lines.clone().any(|line| line.starts_with(":000000 160000"))
+        && !lines.any(|line| line.ends_with("\t.gitmodules")))
+}
+
+/// Nothing interrupts it, since it is what an interruption waits for.
+fn pack(crew: &Crew, room: &Room, base: &str, bundle: &Utf8Path) -> Result<()> {
+    let launch = crew.launch(room, &gate::words(["sh", "-c", PACK, "pack", REF, base]), false)?;
+    let io = Io { output: Some(fs_err::File::create(bundle)?.into_file()), ..Io::default() };
+    let mut tail = Tail::default();
+    let ending = supervise::run(launch, crew.desk.site.machine, io, TIME, &mut |line| {
+        line.into_iter().for_each(|line| tail.push(&crew.redactor.text(&line.text)));
+        Ok((fs_err::metadata(bundle)?.len() > MOST_BYTES).then_some("size"))
+    })?;
+    if ending == Ending::Exited(0) {
+        return Ok(());
+    }
+    Err(Diagnostic::error("ctrl::git", format!("git {ending}: {}", tail.text().replace('\n', " "))))
+}

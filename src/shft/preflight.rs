@@ -1,0 +1,41 @@
+//! Runs the setup and the checks on the base as it is, since what fails there fails for every agent.
+
+use super::runner::Crew;
+use super::supervise::{self, Ending};
+use super::{dirs, gate};
+use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::paths;
+use crate::engine::resource::command_line;
+
+/// Gives the warnings.
+pub(crate) fn rehearse(crew: &Crew) -> Result<Vec<Diagnostic>, Failure> {
+    let folder =
+        tempfile::Builder::new().prefix("trial-").tempdir_in(crew.desk.site.state_folder("work")?)?;
+    let folder = paths::utf8(folder.keep())?;
+    let found = rehearse_in(crew, &folder);
+    dirs::remove(&folder)?;
+    Failure::check(found?.into_iter().collect())
+}
+
+fn rehearse_in(crew: &Crew, folder: &camino::Utf8Path) -> Result<Option<Diagnostic>, Failure> {
+    let (desk, settings) = (crew.desk, &crew.desk.settings);
+    let room = crew.furnish(folder, "shft/trial", &desk.fetch_base()?)?;
+    for words in [settings.setup.clone(), gate::checks(settings, None)].concat() {
+        let launch = crew.launch(&room, &words, false)?;
+        let (ending, tail) = supervise::quietly(launch, desk.site.machine, settings.timeout, &crew.redactor)?;
+        if ending == Ending::Exited(0) {
+            continue;
+        }
+        let message = format!("with no change at all, `{}` {ending}\n{}", command_line(&words), tail.text());
+        let problem = Diagnostic::error("ctrl::shft::check", message.trim_end());
+        let is_old_finding = !settings.setup.contains(&words) && settings.checks.is_empty();
+        return Ok(Some(match ending {
+            Ending::Exited(1) if is_old_finding => Diagnostic { severity: Severity::Warning, ..problem }
+                .hint(
+                    "an agent's change may be held to these too; mend them, or run `ctrl quality baseline`",
+                ),
+            _ => problem.hint("it ran in a fresh clone, in the sandbox: have `setup` install what it needs"),
+        }));
+    }
+    Ok(None)
+}

@@ -1,0 +1,80 @@
+//! The project that a loop works on, and where its files are.
+
+use camino::Utf8PathBuf;
+use jiff::Timestamp;
+
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+use crate::base::{git, paths, platform};
+use crate::engine::state::Store;
+
+pub(crate) const PLAN_FILE: &str = ".shft/plan.md";
+pub(super) const PROMPT_FILE: &str = ".shft/prompt.md";
+/// For an issue, the plan and the project's prompt. GitHub allows an issue as much.
+pub(super) const MOST_TEXT_BYTES: u64 = 64 << 10;
+
+pub(crate) struct Site<'a> {
+    pub machine: &'a Machine,
+    /// The top of the user's checkout.
+    pub root: Utf8PathBuf,
+    /// The home's manifest, if there is one.
+    pub manifest: Option<Utf8PathBuf>,
+    /// The folder that holds `secrets/`.
+    pub dotfiles: Utf8PathBuf,
+    pub clock: &'a dyn Fn() -> Timestamp,
+}
+
+impl Site<'_> {
+    pub fn root_of(machine: &Machine) -> Result<Utf8PathBuf> {
+        git::root_of(&machine.cwd).map(Into::into).ok_or_else(|| {
+            Diagnostic::error("ctrl::git", format!("{} is not in a git repository", machine.cwd))
+                .hint("run shft in a project's checkout")
+        })
+    }
+
+    /// The `ctrl` that was installed with this program.
+    pub(super) fn ctrl(&self) -> Result<Utf8PathBuf> {
+        let name = format!("ctrl{}", std::env::consts::EXE_SUFFIX);
+        let beside = self.machine.executable.as_ref().map(|own| own.with_file_name(name));
+        let found = beside.filter(|path| path.is_file()).or_else(|| self.machine.find_command("ctrl"));
+        let missing =
+            || Diagnostic::error("ctrl::shft::start", "ctrl is neither beside shft nor on the PATH");
+        paths::resolve(&found.ok_or_else(missing)?)
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// A place in this project's private state.
+    pub fn state(&self, name: &str) -> Utf8PathBuf {
+        Store::of_project(self.machine, &self.root).folder.join("shft").join(name)
+    }
+
+    /// As [`Self::state`], for a folder, which is made.
+    pub fn state_folder(&self, name: &str) -> Result<Utf8PathBuf> {
+        let (store, folder) = (Store::of_project(self.machine, &self.root), self.state(name));
+        fs_err::create_dir_all(paths::parent(&store.top))?;
+        match platform::create_folder(&store.top, 0o700) {
+            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
+            _ => fs_err::create_dir_all(&folder)?,
+        }
+        Ok(folder)
+    }
+
+    /// A checkout may be a stranger's, so no link is followed out of it or into `.git`.
+    pub fn inside(&self, name: &str) -> Result<Utf8PathBuf> {
+        let path = paths::resolve(&self.root.join(name))?;
+        let closed = [self.root.join(".git"), self.dotfiles.join(crate::services::secrets::FOLDER)];
+        if paths::is_within(&path, &self.root) && !closed.iter().any(|place| paths::is_within(&path, place)) {
+            return Ok(path);
+        }
+        Err(Diagnostic::error(crate::base::scope::OUTSIDE, format!("{name} leads out of the project")))
+    }
+
+    /// A text file of the checkout.
+    pub fn read(&self, name: &str) -> Result<Option<String>> {
+        let bytes = paths::read_limited(&self.inside(name)?, MOST_TEXT_BYTES)?;
+        bytes.map(|bytes| Ok(crate::base::digest::plain_text(&paths::decode(bytes, name)?))).transpose()
+    }
+}

@@ -1,0 +1,65 @@
+//! A node that has passed its [`Spec`](super::spec::Spec), so that reading it cannot fail.
+
+use crate::base::diagnostic::Origin;
+use crate::syntax::document::Value;
+
+/// An argument, or a property if it has a name.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub name: Option<String>,
+    pub value: Value,
+    pub origin: Origin,
+}
+
+impl Entry {
+    /// The value, if its spec says that it is text.
+    pub fn text(&self) -> &str {
+        self.value.as_str().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub name: String,
+    pub args: Vec<Entry>,
+    pub props: Vec<Entry>,
+    pub children: Vec<Node>,
+    /// From the name to the last entry, without the children.
+    pub origin: Origin,
+    /// Where the whole node ends, children included.
+    pub end: usize,
+}
+
+impl Node {
+    /// The text of an argument, or "" if there is none.
+    pub fn arg(&self, index: usize) -> &str {
+        self.args.get(index).map_or("", Entry::text)
+    }
+
+    /// The texts of all arguments.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.args.iter().map(Entry::text)
+    }
+
+    pub fn prop(&self, name: &str) -> Option<&Entry> {
+        self.props.iter().find(|prop| prop.name.as_deref() == Some(name))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.prop(name)?.value.as_str()
+    }
+
+    /// A boolean property; absent is false.
+    pub fn flag(&self, name: &str) -> bool {
+        self.prop(name).is_some_and(|prop| prop.value == true)
+    }
+
+    pub fn children_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Node> {
+        self.children.iter().filter(move |child| child.name == name)
+    }
+
+    /// The node as it is written, children included.
+    pub fn written(&self) -> &str {
+        self.origin.file.text.get(self.origin.span.start..self.end).unwrap_or_default()
+    }
+}

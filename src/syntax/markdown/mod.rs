@@ -1,0 +1,4 @@
+//! Markdown files: their frontmatter, sections and imports.
+
+pub(crate) mod frontmatter;
+pub(crate) mod text;

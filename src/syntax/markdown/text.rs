@@ -1,0 +1,177 @@
+//! A Markdown file with optional frontmatter, and where its prose is.
+
+use std::ops::Range;
+
+use super::frontmatter::{self, Frontmatter, TooLarge};
+use crate::base::digest::plain_text;
+
+#[derive(Clone)]
+pub(crate) struct Markdown {
+    /// With LF line endings and no BOM.
+    pub text: String,
+    pub head: Frontmatter,
+}
+
+impl Markdown {
+    pub fn parse(saved: String) -> Result<Self, TooLarge> {
+        let has_bom = saved.starts_with('\u{feff}');
+        let mut text = if has_bom || memchr::memchr(b'\r', saved.as_bytes()).is_some() {
+            plain_text(&saved)
+        } else {
+            saved
+        };
+        // The first line tells whether lines end in a CR alone, as on old Macs.
+        let has_bare_returns = text.lines().next().is_some_and(|line| line.contains('\r'));
+        if has_bare_returns {
+            text = text.replace('\r', "\n");
+        }
+        let mut head = frontmatter::parse(&text)?;
+        head.strict &= !has_bom && !has_bare_returns;
+        Ok(Self { text, head })
+    }
+
+    pub fn body(&self) -> &str {
+        &self.text[self.head.body..]
+    }
+
+    /// The `description`, or else the first line of the body, as in Claude Code.
+    pub fn description(&self) -> &str {
+        let lines = self.body().lines().map(|line| line.trim_start_matches('#').trim());
+        let first_line = || lines.into_iter().find(|line| !line.is_empty() && *line != "---");
+        self.head.text("description").or_else(first_line).unwrap_or_default()
+    }
+
+    /// The paths that a rule is limited to; none if it always holds.
+    pub fn globs(&self) -> Vec<String> {
+        let globs = self.head.list("paths").unwrap_or_default();
+        if globs.iter().any(|glob| glob == "**" || glob == "**/*") { Vec::new() } else { globs }
+    }
+
+    /// Whether only the user may invoke it.
+    pub fn is_manual(&self) -> bool {
+        self.head.flag("disable-model-invocation")
+    }
+
+    /// The same file with valid YAML, in which `changes` replace or precede its own fields.
+    pub(crate) fn strictly(&self, changes: &[(&str, String)]) -> String {
+        if changes.is_empty() && (self.head.strict || self.head.body == 0) {
+            return self.text.clone();
+        }
+        let mut head: String = changes.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
+        let kept = self.head.fields.iter().filter(|field| changes.iter().all(|(key, _)| *key != field.key));
+        head.extend(kept.map(|field| field.to_yaml(&self.text)));
+        with_head(&head, self.body())
+    }
+}
+
+/// `body` below the frontmatter `head`, if there is any.
+pub(crate) fn with_head(head: &str, body: &str) -> String {
+    if head.is_empty() { body.to_owned() } else { ["---\n", head.trim_end(), "\n---\n", body].concat() }
+}
+
+/// The stretches of `text` outside code fences and code spans. None crosses a line end.
+pub(crate) fn prose(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let mut fence: Option<&str> = None;
+    let mut at = 0;
+    for line in text.split_inclusive('\n') {
+        let start = at;
+        at += line.len();
+        let trimmed = line.trim();
+        let mark = ['`', '~'].map(|c| run_of(trimmed, c)).into_iter().find(|mark| mark.len() >= 3);
+        match (fence, mark) {
+            (Some(open), Some(mark)) if mark == trimmed && mark.starts_with(open) => fence = None,
+            (Some(_), _) => {}
+            (None, Some(mark)) if !trimmed[mark.len()..].contains('`') => fence = Some(mark),
+            (None, _) => outside_spans(line, start, &mut found),
+        }
+    }
+    found
+}
+
+fn run_of(text: &str, c: char) -> &str {
+    &text[..text.len() - text.trim_start_matches(c).len()]
+}
+
+fn outside_spans(line: &str, offset: usize, found: &mut Vec<Range<usize>>) {
+    let (mut start, mut at) = (0, 0);
+    while let Some(open) = line[at..].find('`').map(|found| at + found) {
+        let ticks = run_of(&line[open..], '`');
+        at = open + ticks.len();
+        if let Some(close) = line[at..].find(ticks) {
+            found.push(offset + start..offset + open);
+            at += close + ticks.len();
+            start = at;
+        }
+    }
+    found.push(offset + start..offset + line.len());
+}
+
+/// Each `@word` in prose that a client could take for an import.
+pub(crate) fn mentions(text: &str) -> Vec<Range<usize>> {
+    if memchr::memchr(b'@', text.as_bytes()).is_none() {
+        return Vec::new();
+    }
+    let mut found: Vec<Range<usize>> = Vec::new();
+    for span in prose(text) {
+        for (at, _) in text[span.clone()].match_indices('@') {
+            let at = span.start + at;
+            let word = &text[at + 1..span.end];
+            if found.last().is_some_and(|earlier| at < earlier.end)
+                || !text[..at].chars().next_back().is_none_or(char::is_whitespace)
+                || !word.starts_with(|c: char| c.is_alphanumeric() || "./~_".contains(c))
+            {
+                continue;
+            }
+            let ends =
+                |&(end, c): &(usize, char)| c.is_whitespace() && !(c == ' ' && word[..end].ends_with('\\'));
+            found.push(at..at + 1 + word.char_indices().find(ends).map_or(word.len(), |(end, _)| end));
+        }
+    }
+    found
+}
+
+/// Whether `text` matches `pattern`, in which `*` stands for anything.
+pub(crate) fn matches_wildcard(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let inner = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
+    inner
+        .and_then(|inner| middle.split('*').try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1)))
+        .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_words_in_prose_are_mentions() {
+        let cases: [(&str, &[&str]); 6] = [
+            ("@a.md and @~/b, me@c.d (@e) @ f", &["@a.md", "@~/b,"]),
+            (r"@my\ notes.md @x\ @y", &[r"@my\ notes.md", r"@x\ @y"]),
+            ("` @a ` `` ` @b `` ` @c", &["@c"]),
+            ("````\n```\n@a\n````\n@b", &["@b"]),
+            ("~~~sh\n@a\n```\n@b", &[]),
+            ("```a``` @b", &["@b"]),
+        ];
+        for (text, expected) in cases {
+            let found: Vec<_> = mentions(text).into_iter().map(|span| &text[span]).collect();
+            assert_eq!(found, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_star_stands_for_anything_and_the_ends_do_not_overlap() {
+        let cases = [
+            ("a*", "ab", true),
+            ("*b*d", "abcd", true),
+            ("ab*b", "ab", false),
+            ("a", "ab", false),
+            ("*c*b*", "bc", false),
+        ];
+        for (pattern, text, expected) in cases {
+            assert_eq!(matches_wildcard(pattern, text), expected, "{pattern} {text}");
+        }
+    }
+}
