@@ -13,13 +13,13 @@ use crate::base::machine::{self, Machine};
 /// Question to answer. The value of a variable that `env=` tests is never among them.
 pub(crate) type Answers = BTreeMap<String, String>;
 
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct Conditions<'a> {
     pub machine: &'a Machine,
     assumed: Answers,
     asked: Mutex<Answers>,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> Conditions<'a> {
     pub fn assuming(machine: &'a Machine, assumed: Answers) -> Self {
         Self { machine, assumed, asked: Mutex::default() }
     }

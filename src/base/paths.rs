@@ -130,7 +130,7 @@ pub(crate) fn write_private(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> io::Res
 }
 
 /// A file that has just been made in `folder`, to tell the time by its file system. It leaves nothing behind.
-pub(crate) fn newborn(folder: &Utf8Path) -> io::Result<Metadata> {
+pub(crate) fn filesystem_now(folder: &Utf8Path) -> io::Result<Metadata> {
     tempfile::tempfile_in(folder)?.metadata()
 }
 

@@ -53,7 +53,7 @@ impl Scope {
     }
 
     /// A destination as messages and ledgers spell it: `~/.npmrc` at home, `AGENTS.md` in a project.
-    pub fn spell(&self, path: &Utf8Path) -> String {
+    pub fn display_path(&self, path: &Utf8Path) -> String {
         match paths::below(path, &self.root).filter(|_| self.is_project) {
             Some("") => ".".to_owned(),
             // A leading `./` keeps a folder named `~` apart from the home.
@@ -65,7 +65,7 @@ impl Scope {
         }
     }
 
-    /// True only if [`Self::spell`] gives `spelled`, and in the plain cases always then. It allocates nothing.
+    /// True only if [`Self::display_path`] gives `spelled`, and in the plain cases always then. It allocates nothing.
     pub fn is_spelled(&self, path: &Utf8Path, spelled: &str) -> bool {
         let rest = match spelled.strip_prefix("~/") {
             Some(rest) if !self.is_project => rest,
@@ -75,8 +75,8 @@ impl Scope {
         !rest.is_empty() && paths::below(path, self.base()) == Some(rest)
     }
 
-    /// The inverse of [`Self::spell`].
-    pub fn unspell(&self, spelled: &str) -> Utf8PathBuf {
+    /// The inverse of [`Self::display_path`].
+    pub fn stored_path(&self, spelled: &str) -> Utf8PathBuf {
         match machine::below_tilde(spelled) {
             Some(rest) => paths::join(&self.home, rest),
             None if !spelled.contains("./") && !spelled.ends_with(['/', '.']) => {
@@ -87,7 +87,7 @@ impl Scope {
     }
 
     /// A source as messages spell it: from the manifest's folder if it is in there.
-    pub fn spell_source(&self, path: &Utf8Path) -> String {
+    pub fn display_source(&self, path: &Utf8Path) -> String {
         match paths::below(path, &self.root) {
             Some("") => ".".to_owned(),
             Some(rest) => platform::with_slashes(rest).into_owned(),
@@ -107,7 +107,7 @@ impl Scope {
             Some(_) => return Ok(()),
         };
         let how = if real == written { "is" } else { "leads through a link to a place" };
-        Err(Diagnostic::error(OUTSIDE, format!("{} {how} {problem}", self.spell(written))).hint(
+        Err(Diagnostic::error(OUTSIDE, format!("{} {how} {problem}", self.display_path(written))).hint(
             "a project's manifest reaches only the project's own files; use a home manifest for the rest",
         ))
     }

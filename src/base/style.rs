@@ -13,26 +13,26 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 
 /// `text` in a style. Control characters in it are spelled out, so a file cannot drive the terminal.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", inert(&text.to_string()))
+    format!("{style}{}{style:#}", strip_control(&text.to_string()))
 }
 
-pub(crate) fn inert(text: &str) -> String {
-    let mut inert = String::with_capacity(text.len());
+pub(crate) fn strip_control(text: &str) -> String {
+    let mut strip_control = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() && !matches!(c, '\n' | '\t') {
-            inert.extend(c.escape_default());
+            strip_control.extend(c.escape_default());
         } else {
-            inert.push(c);
+            strip_control.push(c);
         }
     }
-    inert
+    strip_control
 }
 
 pub(crate) type Cell = (Style, String);
 
 /// A line for each row, with the cells in columns. A column with nothing in it takes no room.
 pub(crate) fn columns(indent: &str, rows: &[impl AsRef<[Cell]>]) -> Vec<String> {
-    let length = |text: &str| inert(text).chars().count();
+    let length = |text: &str| strip_control(text).chars().count();
     let mut widths = Vec::new();
     for row in rows.iter().map(AsRef::as_ref) {
         widths.resize(widths.len().max(row.len()), 0);

@@ -97,7 +97,7 @@ impl Context {
         declaration: &Declaration,
     ) -> Result<Utf8PathBuf, Failure> {
         let plain = self.machine.absolute(typed);
-        let mut readings = vec![plain.clone(), workspace.scope.unspell(typed)];
+        let mut readings = vec![plain.clone(), workspace.scope.stored_path(typed)];
         readings.extend(paths::below(&plain, &self.machine.home).map(|rest| self.machine.in_home(rest)));
         readings.extend(
             plain

@@ -77,7 +77,7 @@ impl Context {
     }
 
     pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {
-        let is_private = |path: &str| paths::is_private(&scope.unspell(path));
+        let is_private = |path: &str| paths::is_private(&scope.stored_path(path));
         Renderer { redactor: &self.redactor(), verbose: self.globals.verbose, diffs, is_private: &is_private }
             .changes(changes)
     }

@@ -89,7 +89,7 @@ impl<'a> Case<'a> {
     }
 
     /// A path as the agent would write it.
-    pub fn spell(&self, path: &Utf8Path) -> String {
+    pub fn display_path(&self, path: &Utf8Path) -> String {
         match paths::below(path, &self.command.dir) {
             Some(inside) if !inside.is_empty() => inside.to_owned(),
             _ => self.machine.abbreviate(path),

@@ -6,7 +6,7 @@ use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::scope::Scope;
 use crate::base::{limits, paths};
-use crate::engine::model::{Entry, Snapshot, Spot};
+use crate::engine::model::{LedgerEntry, Slot, Snapshot};
 use crate::engine::plan::Draft;
 use crate::engine::state::{Ledger, Stamps, Store, Summary};
 
@@ -22,10 +22,10 @@ impl Changes {
         // It is not saved, since that would drop the stamps that only a plan uses.
         let stamps = Stamps::load(store.stamps.clone(), scope.comparison());
         let lenient = summary.lenient();
-        let has_drifted = |entries: &&[Entry]| {
-            let path = scope.unspell(&entries[0].path);
+        let has_drifted = |entries: &&[LedgerEntry]| {
+            let path = scope.stored_path(&entries[0].path);
             let owned: Vec<_> =
-                entries.iter().filter(|entry| entry.spot.is_content() && !entry.once).collect();
+                entries.iter().filter(|entry| entry.slot.is_content() && !entry.once).collect();
             !owned.is_empty()
                 && !lenient.contains(path.as_path())
                 && is_as_recorded(&path, &owned, &stamps) != Some(true)
@@ -38,8 +38,8 @@ impl Changes {
 }
 
 /// `None` if the file cannot be read.
-fn is_as_recorded(path: &Utf8Path, entries: &[&Entry], stamps: &Stamps) -> Option<bool> {
-    if let Some(entry) = entries.iter().find(|entry| entry.spot == Spot::Whole) {
+fn is_as_recorded(path: &Utf8Path, entries: &[&LedgerEntry], stamps: &Stamps) -> Option<bool> {
+    if let Some(entry) = entries.iter().find(|entry| entry.slot == Slot::Whole) {
         return Some(entry.lists(match paths::inspect(path).ok()? {
             None => Digest::ABSENT,
             Some(found) if found.is_symlink() => Snapshot::link_digest(&paths::read_link(path).ok()?),
@@ -50,7 +50,7 @@ fn is_as_recorded(path: &Utf8Path, entries: &[&Entry], stamps: &Stamps) -> Optio
     let bytes = paths::read_limited(path, limits::TEXT_BYTES).ok()?.unwrap_or_default();
     let mut draft = Draft::new(std::str::from_utf8(&bytes).ok()?, path.file_name()?);
     for entry in entries {
-        let found = draft.read(&entry.spot, entry.format, |hash| Some(entry.lists(hash).into())).ok()?;
+        let found = draft.read(&entry.slot, entry.format, |hash| Some(entry.lists(hash).into())).ok()?;
         if !entry.lists(found.map_or(Digest::ABSENT, |holding| holding.hash)) {
             return Some(false);
         }

@@ -124,7 +124,7 @@ pub(super) fn unsaved(case: &Case, pathspecs: &[&str], only_unstaged: bool) -> O
 pub(super) fn some_of(case: &Case, paths: &[&Utf8Path]) -> Option<String> {
     let (first, others) = paths.split_first()?;
     let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    Some(case.spell(first) + &others)
+    Some(case.display_path(first) + &others)
 }
 
 fn unsaved_paths(case: &Case, args: &Args) -> Option<String> {

@@ -10,7 +10,7 @@ use crate::base::machine::Machine;
 use crate::base::paths;
 use crate::base::scope::{PROJECT_MANIFEST, Scope};
 use crate::engine::guard_rules::SETTINGS_FILE;
-use crate::engine::model::Spot;
+use crate::engine::model::Slot;
 use crate::engine::state::{Ledger, Store, Summary};
 
 pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
@@ -77,8 +77,8 @@ impl<'a> Generated<'a> {
             Some(loaded) if loaded.0 == scope.root => loaded,
             other => other.insert((scope.root.clone(), Ledger::load(&store, &scope)?.ledger)),
         };
-        let entries = ledger.at(&scope.spell(&file));
-        if !entries.iter().any(|entry| entry.spot == Spot::Whole && entry.mode.is_some() && !entry.once) {
+        let entries = ledger.at(&scope.display_path(&file));
+        if !entries.iter().any(|entry| entry.slot == Slot::Whole && entry.mode.is_some() && !entry.once) {
             return Ok(None);
         }
         let summary = Summary::load(&store)?;

@@ -68,7 +68,7 @@ fn activity(event: &Event, machine: &Machine) -> Vec<hud::Event> {
         "instructionsloaded" => {
             let loaded = |file| {
                 let why = event.text("load_reason").unwrap_or_default().replace('_', " ");
-                hud::Event::new(Kind::Instructions, why).name(spell(
+                hud::Event::new(Kind::Instructions, why).name(display_path(
                     &event.path(file, machine),
                     event.project(),
                     machine,
@@ -96,7 +96,7 @@ fn activity(event: &Event, machine: &Machine) -> Vec<hud::Event> {
                     return skill(name);
                 }
                 let root = git::root_of(paths::parent(file)).unwrap_or(event.project());
-                let name = spell(file, root, machine);
+                let name = display_path(file, root, machine);
                 hud::Event::new(Kind::Read, format!("Read {name}")).name(name).within(root)
             };
             files_read(event, machine).iter().take(MOST_FILES).map(read).collect()
@@ -114,7 +114,7 @@ fn files_read(event: &Event, machine: &Machine) -> Vec<Utf8PathBuf> {
     named.filter(|path| path.is_file()).collect()
 }
 
-fn spell(file: &Utf8Path, root: &Utf8Path, machine: &Machine) -> String {
+fn display_path(file: &Utf8Path, root: &Utf8Path, machine: &Machine) -> String {
     paths::below(file, root).map_or_else(|| machine.abbreviate(file), str::to_owned)
 }
 

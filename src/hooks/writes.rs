@@ -8,7 +8,7 @@ use super::shell::{Command, Output, Word, listed};
 pub(super) const TAR_VALUED: &str = "-f --file -C --directory --exclude -X -T -I -b";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Manner {
+pub(super) enum WriteMode {
     Replace,
     /// It writes only where there is no file, or keeps the old one as a backup.
     Create,
@@ -17,11 +17,11 @@ pub(super) enum Manner {
     Edit,
 }
 
-pub(super) fn written_by(command: &Command) -> Vec<(Utf8PathBuf, Manner)> {
-    let (names, manner) = named_in(command);
-    let mut files: Vec<_> = names.iter().map(|name| (command.path(name), manner)).collect();
+pub(super) fn written_by(command: &Command) -> Vec<(Utf8PathBuf, WriteMode)> {
+    let (names, mode) = named_in(command);
+    let mut files: Vec<_> = names.iter().map(|name| (command.path(name), mode)).collect();
     if let Output::File(file) = &command.stdout {
-        files.push((file.clone(), if command.appends { Manner::Append } else { Manner::Replace }));
+        files.push((file.clone(), if command.appends { WriteMode::Append } else { WriteMode::Replace }));
     }
     files
 }
@@ -79,18 +79,18 @@ pub(super) fn tar_words(command: &Command) -> Vec<Word> {
     words
 }
 
-fn named_in(command: &Command) -> (Vec<String>, Manner) {
-    let replacing_unless = |is_mild: bool, mild| if is_mild { mild } else { Manner::Replace };
-    let (names, manner): (Vec<&str>, _) = match command.program.as_str() {
+fn named_in(command: &Command) -> (Vec<String>, WriteMode) {
+    let replacing_unless = |is_mild: bool, mild| if is_mild { mild } else { WriteMode::Replace };
+    let (names, mode): (Vec<&str>, _) = match command.program.as_str() {
         "tee" | "sponge" => {
             let args = command.args("");
-            (args.texts().collect(), replacing_unless(args.has("-a --append"), Manner::Append))
+            (args.texts().collect(), replacing_unless(args.has("-a --append"), WriteMode::Append))
         }
         "sed" | "gsed" | "perl" => {
             let args = command.args("-e --expression -f");
             let script = usize::from(!args.has("-e --expression -f"));
             let files = args.texts().filter(|name| !name.is_empty()).skip(script);
-            (files.filter(|_| args.has("-i --in-place")).collect(), Manner::Edit)
+            (files.filter(|_| args.has("-i --in-place")).collect(), WriteMode::Edit)
         }
         "cp" | "mv" | "install" | "ln" | "rsync" => {
             let args = command.args("-m -o -g");
@@ -102,20 +102,20 @@ fn named_in(command: &Command) -> (Vec<String>, Manner) {
                 }
             };
             let names = copied_by(command).into_iter().map(|(_, to)| to.into_string()).collect();
-            return (names, replacing_unless(keeps, Manner::Create));
+            return (names, replacing_unless(keeps, WriteMode::Create));
         }
         "dd" => (
             command.args("").texts().filter_map(|operand| operand.strip_prefix("of=")).collect(),
-            Manner::Replace,
+            WriteMode::Replace,
         ),
-        "curl" => (command.args("-o --output -H -d -X").values("-o --output").collect(), Manner::Replace),
-        "wget" => (command.args("-O").values("-O --output-document").collect(), Manner::Replace),
+        "curl" => (command.args("-o --output -H -d -X").values("-o --output").collect(), WriteMode::Replace),
+        "wget" => (command.args("-O").values("-O --output-document").collect(), WriteMode::Replace),
         "vercel" if command.starts_with("vercel env pull") => {
-            (vec![command.args("--environment").texts().nth(2).unwrap_or(".env.local")], Manner::Replace)
+            (vec![command.args("--environment").texts().nth(2).unwrap_or(".env.local")], WriteMode::Replace)
         }
-        _ => (replaced_inline(inline_code(command)).collect(), Manner::Replace),
+        _ => (replaced_inline(inline_code(command)).collect(), WriteMode::Replace),
     };
-    (names.into_iter().map(str::to_owned).collect(), manner)
+    (names.into_iter().map(str::to_owned).collect(), mode)
 }
 
 /// The files in `open("FILE", "w")` and `writeFileSync("FILE", …)`.

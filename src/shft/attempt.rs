@@ -8,25 +8,25 @@ use camino::Utf8PathBuf;
 use super::agent::PROMPT;
 use super::bundle::Work;
 use super::claim::Lease;
-use super::dirs::Room;
+use super::dirs::SandboxDirs;
 use super::gate;
 use super::journal::Journal;
 use super::meter::Meter;
-use super::queue::Entry;
+use super::queue::QueuedIssue;
 use super::report::{Report, Verdict};
-use super::runner::{Crew, Manner};
+use super::runner::{RunMode, Runner};
 use super::settings::Settings;
 use super::supervise::{self, Ending, Io, Tail};
 use super::worker::Current;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::Redactor;
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::engine::resource::command_line;
 
 const MOST_TRANSCRIPT_BYTES: usize = 256 << 20;
 
 pub(super) struct Attempt<'a, 'j> {
-    pub crew: &'a Crew<'a>,
+    pub runner: &'a Runner<'a>,
     pub journal: &'a mut Journal<'j>,
     pub lease: &'a mut Lease<'j>,
     pub report: &'a mut Report,
@@ -38,7 +38,7 @@ pub(super) struct Attempt<'a, 'j> {
 }
 
 /// Is given each line of stdout, and may name a limit that the program has passed.
-type Reader<'a> = &'a mut dyn FnMut(&str) -> Option<&'static str>;
+type LineHandler<'a> = &'a mut dyn FnMut(&str) -> Option<&'static str>;
 
 fn passed_limit(meter: &Meter, settings: &Settings) -> Option<&'static str> {
     let turns = meter.turns.filter(|turns| *turns > settings.max_turns).map(|_| "turns");
@@ -55,20 +55,20 @@ fn masked(line: &str, redactor: &Redactor) -> String {
 
 impl Attempt<'_, '_> {
     /// An error is no fault of the agent's. Whatever work there is by then is in `self.work`.
-    pub fn make(&mut self, entry: &Entry) -> Result<(), Failure> {
-        let (crew, Current { issue, base, .. }) = (self.crew, self.current);
-        let prompt = crew.desk.prompt(entry, base, crew.is_watched())?;
-        fs_err::write(self.records.join("prompt.md"), crew.redactor.text(&prompt))?;
+    pub fn make(&mut self, entry: &QueuedIssue) -> Result<(), Failure> {
+        let (runner, Current { issue, base, .. }) = (self.runner, self.current);
+        let prompt = runner.project_backlog.prompt(entry, base, runner.is_watched())?;
+        fs_err::write(self.records.join("prompt.md"), runner.redactor.text(&prompt))?;
         let branch = format!("shft/{issue}");
-        let room = crew.furnish(&self.journal.worker.room(self.current), &branch, base)?;
-        if let Some(reason) = self.first_failure(&room, &crew.desk.settings.setup)? {
+        let dirs = runner.prepare_dirs(&self.journal.worker.dirs(self.current), &branch, base)?;
+        if let Some(reason) = self.first_failure(&dirs, &runner.project_backlog.settings.setup)? {
             let message =
                 format!("the setup failed before the agent started: {reason}\n{}", self.report.quote);
             return Err(Diagnostic::error("ctrl::shft::setup", message.trim_end()).into());
         }
         self.work.is_in_room = true;
-        let ending = self.run_agent(&room, prompt);
-        *self.work = Work::take(crew, &room, base, &self.records)?;
+        let ending = self.run_agent(&dirs, prompt);
+        *self.work = Work::take(runner, &dirs, base, &self.records)?;
         let ending = ending?;
         if ending != Ending::Exited(0) {
             self.report.caveats.push(format!("The agent {ending}, so its work may be unfinished."));
@@ -91,21 +91,21 @@ impl Attempt<'_, '_> {
         Ok(())
     }
 
-    fn run_agent(&mut self, room: &Room, prompt: String) -> Result<Ending> {
-        let (crew, settings) = (self.crew, &self.crew.desk.settings);
+    fn run_agent(&mut self, dirs: &SandboxDirs, prompt: String) -> Result<Ending> {
+        let (runner, settings) = (self.runner, &self.runner.project_backlog.settings);
         let agent = &settings.agent;
         self.journal.say(&format!("{} is at work", agent.name))?;
         let limits =
             [("max-turns", settings.max_turns.to_string()), ("max-cost", settings.max_cost.to_string())];
         let mut flags = vec![("model", settings.model.clone())];
-        flags.extend(limits.map(|(name, value)| (name, (!crew.is_watched()).then_some(value))));
-        let words = agent.command(crew.is_watched(), &flags);
+        flags.extend(limits.map(|(name, value)| (name, (!runner.is_watched()).then_some(value))));
+        let words = agent.command(runner.is_watched(), &flags);
         let takes_argument = words.iter().any(|word| word.contains(PROMPT));
         let words: Vec<_> = words.iter().map(|word| word.replace(PROMPT, &prompt)).collect();
-        let is_interactive = matches!(crew.manner, Manner::Watched { has_terminal: true, .. });
+        let is_interactive = matches!(runner.mode, RunMode::Watched { has_terminal: true, .. });
         let io = Io { input: (!takes_argument).then_some(prompt), is_interactive, ..Io::default() };
         let mut meter = Meter::default();
-        let ran = self.run(room, &words, Some(io), &mut |line| {
+        let ran = self.run(dirs, &words, Some(io), &mut |line| {
             meter.read(agent, line);
             passed_limit(&meter, settings)
         });
@@ -114,7 +114,7 @@ impl Attempt<'_, '_> {
         self.report.asks_to_stop = meter.asks_to_stop();
         let (has_events, last_words) = (agent.last("event").is_some(), meter.last_words.trim());
         self.report.quote = if has_events && !last_words.is_empty() {
-            inert(&crew.redactor.text(last_words))
+            strip_control(&runner.redactor.text(last_words))
         } else if has_events && ending == Ending::Exited(0) {
             String::new()
         } else {
@@ -125,27 +125,27 @@ impl Attempt<'_, '_> {
 
     /// In a clone and a home that the agent never touched. Gives the reason if the commits are not accepted.
     fn check(&mut self, branch: &str) -> Result<Option<String>, Failure> {
-        let (settings, base) = (&self.crew.desk.settings, &self.current.base);
-        let folder = self.journal.worker.room(self.current).with_file_name("checks");
-        let room = self.crew.furnish(&folder, branch, &self.work.tip)?;
+        let (settings, base) = (&self.runner.project_backlog.settings, &self.current.base);
+        let folder = self.journal.worker.dirs(self.current).with_file_name("checks");
+        let dirs = self.runner.prepare_dirs(&folder, branch, &self.work.tip)?;
         if let Some(words) = gate::preparation(settings, base)
-            && let (ending, _) = self.run(&room, &words, None, &mut |_| None)?
+            && let (ending, _) = self.run(&dirs, &words, None, &mut |_| None)?
             && ending != Ending::Exited(0)
         {
             return Ok(Some(format!("putting back the quality policy {ending}")));
         }
         Ok(self
-            .first_failure(&room, &[settings.setup.clone(), gate::checks(settings, Some(base))].concat())?)
+            .first_failure(&dirs, &[settings.setup.clone(), gate::checks(settings, Some(base))].concat())?)
     }
 
-    fn first_failure(&mut self, room: &Room, commands: &[Vec<String>]) -> Result<Option<String>> {
+    fn first_failure(&mut self, dirs: &SandboxDirs, commands: &[Vec<String>]) -> Result<Option<String>> {
         for words in commands {
             let command = command_line(words);
             self.journal.say(&format!("running `{command}`"))?;
-            let (ending, tail) = self.run(room, words, None, &mut |_| None)?;
+            let (ending, tail) = self.run(dirs, words, None, &mut |_| None)?;
             if ending != Ending::Exited(0) {
                 self.report.quote = tail.text();
-                return Ok(Some(self.crew.redactor.text(&format!("`{command}` {ending}"))));
+                return Ok(Some(self.runner.redactor.text(&format!("`{command}` {ending}"))));
             }
         }
         Ok(None)
@@ -154,21 +154,21 @@ impl Attempt<'_, '_> {
     /// Keeps the transcript and the lease meanwhile. `agent` is how the agent is connected, if this is it.
     fn run(
         &mut self,
-        room: &Room,
+        dirs: &SandboxDirs,
         words: &[String],
         agent: Option<Io>,
-        read: Reader,
+        read: LineHandler,
     ) -> Result<(Ending, Tail)> {
-        let Self { crew, journal, lease, transcribed, .. } = self;
+        let Self { runner, journal, lease, transcribed, .. } = self;
         let name = if agent.is_some() { "agent.log" } else { "commands.log" };
         let mut transcript =
             fs_err::OpenOptions::new().create(true).append(true).open(self.records.join(name))?;
-        let launch = crew.launch(room, words, agent.is_some())?;
+        let launch = runner.launch(dirs, words, agent.is_some())?;
         let io = agent.unwrap_or_default();
-        let time = if io.is_interactive { Duration::MAX } else { crew.desk.settings.timeout };
+        let time = if io.is_interactive { Duration::MAX } else { runner.project_backlog.settings.timeout };
         let (mut tail, mut renewed) = (Tail::default(), Instant::now());
         lease.keep()?;
-        let ending = supervise::run(launch, crew.desk.site.machine, io, time, &mut |line| {
+        let ending = supervise::run(launch, runner.project_backlog.project.machine, io, time, &mut |line| {
             if journal.must_stop_now() {
                 return Err(Diagnostic::error("ctrl::interrupted", "interrupted"));
             }
@@ -177,7 +177,7 @@ impl Attempt<'_, '_> {
                 renewed = Instant::now();
             }
             let Some(line) = line else { return Ok(None) };
-            let masked = masked(&line.text, &crew.redactor);
+            let masked = masked(&line.text, &runner.redactor);
             transcript.write_all(format!("{masked}\n").as_bytes())?;
             *transcribed += masked.len() + 1;
             tail.push(&masked);

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::dirs::Room;
+use super::dirs::SandboxDirs;
 use super::gate;
-use super::host_repo::Depot;
-use super::runner::Crew;
+use super::host_repo::HostRepo;
+use super::runner::Runner;
 use super::supervise::{self, Ending, Io, Tail};
 use crate::base::diagnostic::{Diagnostic, Result};
 
@@ -31,7 +31,7 @@ pub(super) struct Work {
     /// The agent's last commit.
     pub tip: String,
     /// All of it as one commit, if there is any that may be pushed.
-    pub keepsake: Option<String>,
+    pub pushable_commit: Option<String>,
     /// Whether it left changes that it did not commit.
     pub has_leftovers: bool,
     /// Whether some of it is in a stash, on another branch or in a nested repository.
@@ -44,34 +44,34 @@ pub(super) struct Work {
 
 impl Work {
     /// The bundle goes to `records`, and so does the clone if that may hold more.
-    pub fn take(crew: &Crew, room: &Room, base: &str, records: &Utf8Path) -> Result<Self> {
+    pub fn take(runner: &Runner, dirs: &SandboxDirs, base: &str, records: &Utf8Path) -> Result<Self> {
         let bundle = records.join(BUNDLE);
-        let read = pack(crew, room, base, &bundle).and_then(|()| Self::read(crew, base, &bundle));
+        let read = pack(runner, dirs, base, &bundle).and_then(|()| Self::read(runner, base, &bundle));
         let mut work = read.unwrap_or_else(|problem| {
             let flaw = format!("its commits could not be read: {}", problem.message);
             Self { flaw: Some(flaw), has_strays: true, ..Self::default() }
         });
         if work.has_strays {
-            fs_err::rename(&room.clone, work.kept.insert(records.join("clone")))?;
+            fs_err::rename(&dirs.clone, work.kept.insert(records.join("clone")))?;
         }
         Ok(work)
     }
 
-    fn read(crew: &Crew, base: &str, bundle: &Utf8Path) -> Result<Self> {
-        let depot = &crew.desk.depot;
-        let all = depot.receive(bundle, REF)?;
-        let resolve = |name: String| depot.git(&["rev-parse", "--verify", &name]);
+    fn read(runner: &Runner, base: &str, bundle: &Utf8Path) -> Result<Self> {
+        let host_repo = &runner.project_backlog.host_repo;
+        let all = host_repo.receive(bundle, REF)?;
+        let resolve = |name: String| host_repo.git(&["rev-parse", "--verify", &name]);
         let tip = resolve(format!("{all}^"))?;
         let tree = |commit| resolve(format!("{commit}^{{tree}}"));
         let committed = tree(&*tip)?;
         let has_leftovers = tree(&*all)? != committed;
-        let holds_secret = depot.holds_any(base, &all, &crew.exposed_secrets())?;
+        let holds_secret = host_repo.holds_any(base, &all, &runner.exposed_secrets())?;
         let is_under =
-            |commit: &str, top: &str| depot.git(&["merge-base", "--is-ancestor", commit, top]).is_ok();
-        let heads = depot.git(&["bundle", "list-heads", bundle.as_str()])?;
+            |commit: &str, top: &str| host_repo.git(&["merge-base", "--is-ancestor", commit, top]).is_ok();
+        let heads = host_repo.git(&["bundle", "list-heads", bundle.as_str()])?;
         let has_strays =
             heads.lines().filter_map(|line| line.split(' ').next()).any(|head| !is_under(head, &all))
-                || adds_nested_repository(depot, base, &all)?;
+                || adds_nested_repository(host_repo, base, &all)?;
         let flaw = if holds_secret {
             Some("its work holds a credential, so none of it was pushed")
         } else if tip == base {
@@ -80,7 +80,7 @@ impl Work {
             Some("it rewrote the history that it started from")
         } else if committed == tree(base)? {
             Some("its commits change nothing")
-        } else if adds_nested_repository(depot, base, &tip)? {
+        } else if adds_nested_repository(host_repo, base, &tip)? {
             Some("it committed a nested repository in place of its files")
         } else {
             None
@@ -88,7 +88,7 @@ impl Work {
         let latest = Some(if has_leftovers { all } else { tip.clone() }).filter(|commit| commit != base);
         Ok(Self {
             kept: latest.is_some().then(|| bundle.to_owned()),
-            keepsake: latest.filter(|_| !holds_secret),
+            pushable_commit: latest.filter(|_| !holds_secret),
             flaw: flaw.map(str::to_owned),
             is_in_room: false,
             has_leftovers,
@@ -99,20 +99,20 @@ impl Work {
 }
 
 /// Git records only its commit's name. A new submodule comes with a change to `.gitmodules`.
-fn adds_nested_repository(depot: &Depot, base: &str, commit: &str) -> Result<bool> {
-    let changes = depot.git(&["diff-tree", "-r", base, commit])?;
+fn adds_nested_repository(host_repo: &HostRepo, base: &str, commit: &str) -> Result<bool> {
+    let changes = host_repo.git(&["diff-tree", "-r", base, commit])?;
     let mut lines = changes.lines();
     Ok(lines.clone().any(|line| line.starts_with(":000000 160000"))
         && !lines.any(|line| line.ends_with("\t.gitmodules")))
 }
 
 /// Nothing interrupts it, since it is what an interruption waits for.
-fn pack(crew: &Crew, room: &Room, base: &str, bundle: &Utf8Path) -> Result<()> {
-    let launch = crew.launch(room, &gate::words(["sh", "-c", PACK, "pack", REF, base]), false)?;
+fn pack(runner: &Runner, dirs: &SandboxDirs, base: &str, bundle: &Utf8Path) -> Result<()> {
+    let launch = runner.launch(dirs, &gate::words(["sh", "-c", PACK, "pack", REF, base]), false)?;
     let io = Io { output: Some(fs_err::File::create(bundle)?.into_file()), ..Io::default() };
     let mut tail = Tail::default();
-    let ending = supervise::run(launch, crew.desk.site.machine, io, TIME, &mut |line| {
-        line.into_iter().for_each(|line| tail.push(&crew.redactor.text(&line.text)));
+    let ending = supervise::run(launch, runner.project_backlog.project.machine, io, TIME, &mut |line| {
+        line.into_iter().for_each(|line| tail.push(&runner.redactor.text(&line.text)));
         Ok((fs_err::metadata(bundle)?.len() > MOST_BYTES).then_some("size"))
     })?;
     if ending == Ending::Exited(0) {

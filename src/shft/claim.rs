@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backlog::Backlog;
-use super::host_repo::{Depot, Update};
+use super::host_repo::{HostRepo, Update};
 use crate::base::diagnostic::{Diagnostic, Result};
 
 const REFS: &str = "refs/shft/claims/";
@@ -64,10 +64,10 @@ pub(super) struct Claim {
 /// By issue.
 pub(super) type Claims = BTreeMap<String, Claim>;
 
-pub(super) fn read_all(depot: &Depot, backlog: &dyn Backlog) -> Result<Claims> {
-    depot.fetch(&backlog.remote()?, &format!("+{REFS}*:{REFS}*"))?;
+pub(super) fn read_all(host_repo: &HostRepo, backlog: &dyn Backlog) -> Result<Claims> {
+    host_repo.fetch(&backlog.remote()?, &format!("+{REFS}*:{REFS}*"))?;
     let listed =
-        depot.git(&["for-each-ref", "--format=%(refname:lstrip=3) %(objectname) %(subject)", REFS])?;
+        host_repo.git(&["for-each-ref", "--format=%(refname:lstrip=3) %(objectname) %(subject)", REFS])?;
     listed.lines().map(parse).collect()
 }
 
@@ -84,7 +84,7 @@ fn parse(line: &str) -> Result<(String, Claim)> {
 
 /// One worker's means to change one issue's claim.
 pub(super) struct Lease<'a> {
-    pub depot: &'a Depot<'a>,
+    pub host_repo: &'a HostRepo<'a>,
     pub backlog: &'a dyn Backlog,
     pub id: String,
     pub worker: String,
@@ -100,7 +100,7 @@ impl Lease<'_> {
         let until = self.backlog.now().as_second().saturating_add(term);
         let record = Record { version: VERSION, worker: self.worker.clone(), until, ..record };
         let message = serde_json::json!(record).to_string();
-        let tip = self.depot.git(&["commit-tree", "-m", &message, &self.depot.git(&["mktree"])?])?;
+        let tip = self.host_repo.git(&["commit-tree", "-m", &message, &self.host_repo.git(&["mktree"])?])?;
         let claim = Update { name: format!("{REFS}{}", self.id), from: self.claim.tip.as_deref(), to: &tip };
         let branch = branch.map(|(name, to)| Update { name: format!("refs/heads/{name}"), from: None, to });
         let updates: Vec<_> = branch.into_iter().chain([claim]).collect();
@@ -117,8 +117,8 @@ impl Lease<'_> {
     }
 
     fn push(&self, updates: &[Update], tip: &str) -> Result<()> {
-        let Err(refusal) = self.depot.push(&self.backlog.remote()?, updates) else { return Ok(()) };
-        match read_all(self.depot, self.backlog)?.remove(&self.id).and_then(|claim| claim.tip) {
+        let Err(refusal) = self.host_repo.push(&self.backlog.remote()?, updates) else { return Ok(()) };
+        match read_all(self.host_repo, self.backlog)?.remove(&self.id).and_then(|claim| claim.tip) {
             // It went through, and only its answer was lost.
             Some(found) if found == tip => Ok(()),
             found if found == self.claim.tip => Err(refusal),

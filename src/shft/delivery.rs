@@ -5,11 +5,11 @@ use super::claim::{self, Lease, Record, State};
 use super::gate;
 use super::issue::Issue;
 use super::report::{Report, Verdict};
-use super::runner::Crew;
+use super::runner::Runner;
 use crate::base::diagnostic::Result;
 
 pub(super) struct Delivery<'a, 'l> {
-    pub crew: &'a Crew<'a>,
+    pub runner: &'a Runner<'a>,
     pub lease: &'a mut Lease<'l>,
     pub report: &'a mut Report,
 }
@@ -19,7 +19,8 @@ impl Delivery<'_, '_> {
         if self.report.result == Verdict::Passed {
             let passed = Record { commit: Some(work.tip.clone()), ..self.lease.claim.record.clone() };
             if self.push(passed, &format!("shft/{}", issue.id), &work.tip)? {
-                return self.propose(issue, &gate::spelled_checks(&self.crew.desk.settings, base));
+                return self
+                    .propose(issue, &gate::spelled_checks(&self.runner.project_backlog.settings, base));
             }
             self.report.result = Verdict::Failed;
             self.release(&Work::default())?;
@@ -30,16 +31,18 @@ impl Delivery<'_, '_> {
         if self.report.result == Verdict::Interrupted {
             return Ok(());
         }
-        self.lease
-            .backlog
-            .note(issue, &self.report.for_issue(attempts, attempts >= self.crew.desk.settings.attempts))
+        self.lease.backlog.note(
+            issue,
+            &self.report.for_issue(attempts, attempts >= self.runner.project_backlog.settings.attempts),
+        )
     }
 
     /// Offers the claim's branch for review. If that fails, the next worker finds the branch and tries again.
     pub fn propose(&mut self, issue: &Issue, checks: &[String]) -> Result<()> {
         let record = self.lease.claim.record.clone();
-        let (branch, text) = (record.branch.clone(), self.report.for_review(self.crew.agent_name(), checks));
-        let base = self.crew.desk.base()?;
+        let (branch, text) =
+            (record.branch.clone(), self.report.for_review(self.runner.agent_name(), checks));
+        let base = self.runner.project_backlog.base()?;
         let proposed = self.lease.backlog.propose(issue, branch.as_deref().unwrap_or_default(), &base, &text);
         (self.report.result, self.report.branch) = (Verdict::Passed, branch);
         let Ok(place) = proposed else {
@@ -61,7 +64,7 @@ impl Delivery<'_, '_> {
             record.note = self.report.explanation();
         }
         let name = format!("shft/{}-unfinished", self.lease.id);
-        if let Some(commit) = &work.keepsake
+        if let Some(commit) = &work.pushable_commit
             && self.push(record.clone(), &name, commit)?
         {
             return Ok(());
@@ -71,13 +74,13 @@ impl Delivery<'_, '_> {
 
     /// `false` if the branch is refused, as GitHub does when it changes a workflow. The report then says why.
     fn push(&mut self, record: Record, name: &str, commit: &str) -> Result<bool> {
-        let branch = self.lease.depot.free_branch(&self.lease.backlog.remote()?, name)?;
+        let branch = self.lease.host_repo.free_branch(&self.lease.backlog.remote()?, name)?;
         match self.lease.write(Record { branch: Some(branch.clone()), ..record }, Some((&branch, commit))) {
             Ok(()) => self.report.branch = Some(branch),
             Err(problem) if claim::is_lost(&problem) => return Err(problem),
             Err(problem) => {
                 let refusal =
-                    format!("its work could not be pushed: {}", self.crew.redactor.text(&problem.message));
+                    format!("its work could not be pushed: {}", self.runner.redactor.text(&problem.message));
                 let reasons: Vec<_> = self.report.reason.take().into_iter().chain([refusal]).collect();
                 self.report.reason = Some(reasons.join("; "));
             }

@@ -5,21 +5,21 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::diagnostic::Result;
 use crate::base::platform;
 
-pub(super) struct Room {
+pub(super) struct SandboxDirs {
     pub clone: Utf8PathBuf,
     pub home: Utf8PathBuf,
     pub temp: Utf8PathBuf,
 }
 
-impl Room {
+impl SandboxDirs {
     pub fn at(folder: &Utf8Path) -> Self {
         Self { clone: folder.join("clone"), home: folder.join("home"), temp: folder.join("tmp") }
     }
 
     pub fn create(folder: &Utf8Path) -> Result<Self> {
-        let room = Self::at(folder);
-        room.folders().iter().try_for_each(fs_err::create_dir_all)?;
-        Ok(room)
+        let dirs = Self::at(folder);
+        dirs.folders().iter().try_for_each(fs_err::create_dir_all)?;
+        Ok(dirs)
     }
 
     pub fn folders(&self) -> [Utf8PathBuf; 3] {

@@ -1,6 +1,6 @@
 //! The commands that decide whether commits are accepted.
 
-use super::project::Site;
+use super::project::Project;
 use super::settings::Settings;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::PROJECT_MANIFEST;
@@ -37,8 +37,9 @@ pub(super) fn preparation(settings: &Settings, base: &str) -> Option<Vec<String>
 }
 
 /// A gate that cannot fail would accept anything.
-pub(super) fn require_checks(site: &Site, settings: &Settings) -> Result<(), Failure> {
-    if !settings.checks.is_empty() || !quality::Project::open(site.machine, &site.root)?.detect().0.is_empty()
+pub(super) fn require_checks(project: &Project, settings: &Settings) -> Result<(), Failure> {
+    if !settings.checks.is_empty()
+        || !quality::Project::open(project.machine, &project.root)?.detect().0.is_empty()
     {
         return Ok(());
     }

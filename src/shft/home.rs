@@ -4,7 +4,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::project::Site;
+use super::project::Project;
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::redact::{self, Redactor};
@@ -21,17 +21,17 @@ const LEFT_OUT: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .gi
     .config/gh .config/gcloud .cargo/credentials.toml .claude/.credentials.json .codex/auth.json \
     .gemini/oauth_creds.json .local/share/opencode/auth.json .config/ctrl/shft.kdl";
 
-pub(super) struct Filler<'a> {
-    pub site: &'a Site<'a>,
+pub(super) struct HomeBuilder<'a> {
+    pub project: &'a Project<'a>,
     pub home: &'a Utf8Path,
     pub known_secrets: &'a [String],
 }
 
-impl Filler<'_> {
+impl HomeBuilder<'_> {
     pub fn fill(&self) -> Result<(), Failure> {
-        let real = self.site.machine;
+        let real = self.project.machine;
         self.copy(&real.in_home(OWN_SETTINGS), &self.home.join(OWN_SETTINGS))?;
-        let Some(manifest) = &self.site.manifest else { return Ok(()) };
+        let Some(manifest) = &self.project.manifest else { return Ok(()) };
         let mut machine = Machine { home: self.home.to_owned(), ..real.clone() }.confined_to_home();
         // Locked sources are fetched once for both homes.
         machine.env.insert("XDG_CACHE_HOME".into(), real.in_home(".cache").into());
@@ -70,9 +70,9 @@ impl Filler<'_> {
         let is_login = |path: &Utf8Path, home: &Utf8Path| {
             LEFT_OUT.split_whitespace().any(|place| paths::is_within(path, &home.join(place)))
         };
-        let secrets: Utf8PathBuf = paths::resolve(&self.site.dotfiles.join(secrets::FOLDER))?;
+        let secrets: Utf8PathBuf = paths::resolve(&self.project.dotfiles.join(secrets::FOLDER))?;
         let is_secret =
-            |source| paths::is_within(source, &secrets) || is_login(source, &self.site.machine.home);
+            |source| paths::is_within(source, &secrets) || is_login(source, &self.project.machine.home);
         Ok(is_login(path, self.home) || matches!(data, Data::Disk(source) if is_secret(source)))
     }
 

@@ -43,7 +43,7 @@ pub(super) struct Update<'a> {
     pub to: &'a str,
 }
 
-pub(super) struct Depot<'a> {
+pub(super) struct HostRepo<'a> {
     machine: &'a Machine,
     /// Removed with this value.
     _folder: tempfile::TempDir,
@@ -51,17 +51,17 @@ pub(super) struct Depot<'a> {
     seeded: Once,
 }
 
-impl<'a> Depot<'a> {
+impl<'a> HostRepo<'a> {
     pub fn create(machine: &'a Machine, parent: &Utf8Path) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("depot-").tempdir_in(parent)?;
-        let depot = Self {
+        let host_repo = Self {
             machine,
             path: paths::utf8(folder.path().to_owned())?,
             _folder: folder,
             seeded: Once::new(),
         };
-        depot.git(&["init", "--quiet", "--bare", "--template="])?;
-        Ok(depot)
+        host_repo.git(&["init", "--quiet", "--bare", "--template="])?;
+        Ok(host_repo)
     }
 
     /// The user's own configuration could rewrite an address to one that their SSH key opens, so it is not read.

@@ -5,16 +5,16 @@ use super::bundle::Work;
 use super::claim::{self, Lease};
 use super::delivery::Delivery;
 use super::journal::Journal;
-use super::queue::Entry;
+use super::queue::QueuedIssue;
 use super::report::{Report, Verdict};
-use super::runner::Crew;
+use super::runner::Runner;
 use super::worker::Current;
 use crate::base::diagnostic::{Diagnostic, Failure};
 
 pub(super) struct Iteration<'a, 'j> {
-    pub crew: &'a Crew<'a>,
+    pub runner: &'a Runner<'a>,
     pub journal: &'a mut Journal<'j>,
-    pub entry: &'a Entry,
+    pub entry: &'a QueuedIssue,
     pub lease: Lease<'j>,
     pub report: Report,
 }
@@ -33,7 +33,7 @@ impl<'j> Iteration<'_, 'j> {
     /// An error ends the loop.
     pub fn run(mut self) -> (Report, Outcome) {
         let issue = &self.entry.issue;
-        (self.report.issue, self.report.title) = (issue.id.clone(), self.crew.redactor.text(&issue.title));
+        (self.report.issue, self.report.title) = (issue.id.clone(), self.runner.redactor.text(&issue.title));
         self.journal.worker.status.iteration += 1;
         let has_passed_before = self.lease.claim.record.commit.is_some();
         let mut outcome = match has_passed_before {
@@ -49,12 +49,12 @@ impl<'j> Iteration<'_, 'j> {
     }
 
     fn delivery(&mut self) -> Delivery<'_, 'j> {
-        Delivery { crew: self.crew, lease: &mut self.lease, report: &mut self.report }
+        Delivery { runner: self.runner, lease: &mut self.lease, report: &mut self.report }
     }
 
     fn blame(&mut self, verdict: Verdict, outcome: &Outcome) {
         let Some(problem) = cause(outcome) else { return };
-        let reason = self.crew.redactor.text(problem.message.lines().next().unwrap_or_default());
+        let reason = self.runner.redactor.text(problem.message.lines().next().unwrap_or_default());
         (self.report.result, self.report.reason) = (verdict, Some(reason));
     }
 
@@ -69,7 +69,7 @@ impl<'j> Iteration<'_, 'j> {
         };
         if let Some(kept) = work.kept.as_ref().filter(|_| work.has_strays || self.report.branch.is_none()) {
             self.journal
-                .say(&format!("its work is kept in {}", self.journal.site.machine.abbreviate(kept)))?;
+                .say(&format!("its work is kept in {}", self.journal.project.machine.abbreviate(kept)))?;
         }
         // Otherwise the next loop finishes this, as it would for a dead worker.
         if !work.is_in_room && (settled.is_ok() || is_lost(&settled)) {
@@ -80,21 +80,22 @@ impl<'j> Iteration<'_, 'j> {
     }
 
     fn attempt(&mut self, work: &mut Work) -> Outcome {
-        let Self { crew, journal, entry, lease, report } = self;
-        let (time, status) = (journal.site.now().strftime("%Y%m%d-%H%M%S"), &mut journal.worker.status);
+        let Self { runner, journal, entry, lease, report } = self;
+        let (time, status) = (journal.project.now().strftime("%Y%m%d-%H%M%S"), &mut journal.worker.status);
         let current = Current {
             name: format!("{time}-{}-{}", status.id, status.iteration),
             issue: report.issue.clone(),
             title: report.title.clone(),
-            base: crew.desk.fetch_base()?,
+            base: runner.project_backlog.fetch_base()?,
         };
         status.current = Some(current.clone());
-        let records = current.records(journal.site)?;
+        let records = current.records(journal.project)?;
         report.records = Some(records.to_string());
         journal.say(&format!(
             "#{} {} (attempt {})",
             current.issue, current.title, lease.claim.record.attempts
         ))?;
-        Attempt { crew, journal, lease, report, current: &current, records, work, transcribed: 0 }.make(entry)
+        Attempt { runner, journal, lease, report, current: &current, records, work, transcribed: 0 }
+            .make(entry)
     }
 }

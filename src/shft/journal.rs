@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::log;
-use super::project::Site;
-use super::queue::Entry;
+use super::project::Project;
+use super::queue::QueuedIssue;
 use super::worker::{Stop, Worker};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::services::hud::{self, Event, Kind};
 
 const MOST_QUEUED: usize = 50;
@@ -27,12 +27,12 @@ pub(crate) struct Listener<'a> {
 }
 
 pub(super) struct Journal<'a> {
-    pub site: &'a Site<'a>,
+    pub project: &'a Project<'a>,
     pub worker: &'a mut Worker,
     pub listener: &'a Listener<'a>,
     pub redactor: &'a Redactor,
     /// The issues that are ready, after the current one.
-    pub waiting: Vec<Entry>,
+    pub waiting: Vec<QueuedIssue>,
 }
 
 impl Journal<'_> {
@@ -41,13 +41,13 @@ impl Journal<'_> {
     }
 
     pub fn announce(&mut self, state: &str, message: &str) -> Result<()> {
-        let message = inert(&self.redactor.text(message)).replace('\n', " ");
+        let message = strip_control(&self.redactor.text(message)).replace('\n', " ");
         (self.listener.step)(&message);
-        hud::emit(self.site.machine, || {
-            let event = Event::new(Kind::Loop, &message).within(&self.site.root).source("shft");
-            Event { at: Some(self.site.now().as_millisecond()), ..event.data(self.progress(state)) }
+        hud::emit(self.project.machine, || {
+            let event = Event::new(Kind::Loop, &message).within(&self.project.root).source("shft");
+            Event { at: Some(self.project.now().as_millisecond()), ..event.data(self.progress(state)) }
         });
-        log::append(self.site, &self.worker.status.id, &message)?;
+        log::append(self.project, &self.worker.status.id, &message)?;
         self.worker.status.step = message;
         self.worker.save()
     }

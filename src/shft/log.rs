@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::project::Site;
+use super::project::Project;
 use crate::base::diagnostic::Result;
 use crate::base::paths;
 
@@ -14,7 +14,7 @@ const VERSION: u64 = 1;
 const WINDOW_BYTES: u64 = 4 << 20;
 
 #[derive(Deserialize, Serialize)]
-pub(crate) struct Entry {
+pub(crate) struct LogEntry {
     version: u64,
     pub at: String,
     pub worker: String,
@@ -22,16 +22,16 @@ pub(crate) struct Entry {
 }
 
 /// One write, so that the lines of several workers never mix.
-pub(super) fn append(site: &Site, worker: &str, message: &str) -> Result<()> {
-    let at = site.now().strftime("%FT%TZ").to_string();
-    let entry = Entry { version: VERSION, at, worker: worker.to_owned(), message: message.to_owned() };
-    let mut file = fs_err::OpenOptions::new().create(true).append(true).open(site.state(FILE))?;
+pub(super) fn append(project: &Project, worker: &str, message: &str) -> Result<()> {
+    let at = project.now().strftime("%FT%TZ").to_string();
+    let entry = LogEntry { version: VERSION, at, worker: worker.to_owned(), message: message.to_owned() };
+    let mut file = fs_err::OpenOptions::new().create(true).append(true).open(project.state(FILE))?;
     Ok(file.write_all(format!("{}\n", serde_json::json!(entry)).as_bytes())?)
 }
 
 /// The whole entries after `offset`, which it moves past them.
-pub(crate) fn read(site: &Site, offset: &mut u64) -> Result<Vec<Entry>> {
-    let Some(mut file) = paths::if_present(fs_err::File::open(site.state(FILE)))? else {
+pub(crate) fn read(project: &Project, offset: &mut u64) -> Result<Vec<LogEntry>> {
+    let Some(mut file) = paths::if_present(fs_err::File::open(project.state(FILE)))? else {
         return Ok(Vec::new());
     };
     let length = file.metadata()?.len();

@@ -32,11 +32,11 @@ pub(crate) mod worker;
 
 pub(crate) use journal::Listener;
 pub(crate) use preflight::rehearse;
-pub(crate) use project::{PLAN_FILE, Site};
-pub(crate) use project_backlog::{Desk, PERMISSIONS};
-pub(crate) use queue::{Entry, Standing};
+pub(crate) use project::{PLAN_FILE, Project};
+pub(crate) use project_backlog::{PERMISSIONS, ProjectBacklog};
+pub(crate) use queue::{QueuedIssue, Readiness};
 pub(crate) use report::Verdict;
-pub(crate) use runner::{Crew, Manner};
+pub(crate) use runner::{RunMode, Runner};
 pub(crate) use sandbox::Kind as SandboxKind;
 pub(crate) use settings::{BACKLOGS, Flags, grants};
-pub(crate) use work_loop::{Orders, Shift};
+pub(crate) use work_loop::{LoopOptions, LoopSummary};

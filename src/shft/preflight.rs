@@ -1,6 +1,6 @@
 //! Runs the setup and the checks on the base as it is, since what fails there fails for every agent.
 
-use super::runner::Crew;
+use super::runner::Runner;
 use super::supervise::{self, Ending};
 use super::{dirs, gate};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
@@ -8,21 +8,23 @@ use crate::base::paths;
 use crate::engine::resource::command_line;
 
 /// Gives the warnings.
-pub(crate) fn rehearse(crew: &Crew) -> Result<Vec<Diagnostic>, Failure> {
-    let folder =
-        tempfile::Builder::new().prefix("trial-").tempdir_in(crew.desk.site.state_folder("work")?)?;
+pub(crate) fn rehearse(runner: &Runner) -> Result<Vec<Diagnostic>, Failure> {
+    let folder = tempfile::Builder::new()
+        .prefix("trial-")
+        .tempdir_in(runner.project_backlog.project.state_folder("work")?)?;
     let folder = paths::utf8(folder.keep())?;
-    let found = rehearse_in(crew, &folder);
+    let found = rehearse_in(runner, &folder);
     dirs::remove(&folder)?;
     Failure::check(found?.into_iter().collect())
 }
 
-fn rehearse_in(crew: &Crew, folder: &camino::Utf8Path) -> Result<Option<Diagnostic>, Failure> {
-    let (desk, settings) = (crew.desk, &crew.desk.settings);
-    let room = crew.furnish(folder, "shft/trial", &desk.fetch_base()?)?;
+fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diagnostic>, Failure> {
+    let (project_backlog, settings) = (runner.project_backlog, &runner.project_backlog.settings);
+    let dirs = runner.prepare_dirs(folder, "shft/trial", &project_backlog.fetch_base()?)?;
     for words in [settings.setup.clone(), gate::checks(settings, None)].concat() {
-        let launch = crew.launch(&room, &words, false)?;
-        let (ending, tail) = supervise::quietly(launch, desk.site.machine, settings.timeout, &crew.redactor)?;
+        let launch = runner.launch(&dirs, &words, false)?;
+        let (ending, tail) =
+            supervise::quietly(launch, project_backlog.project.machine, settings.timeout, &runner.redactor)?;
         if ending == Ending::Exited(0) {
             continue;
         }

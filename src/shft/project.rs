@@ -13,7 +13,7 @@ pub(super) const PROMPT_FILE: &str = ".shft/prompt.md";
 /// For an issue, the plan and the project's prompt. GitHub allows an issue as much.
 pub(super) const MOST_TEXT_BYTES: u64 = 64 << 10;
 
-pub(crate) struct Site<'a> {
+pub(crate) struct Project<'a> {
     pub machine: &'a Machine,
     /// The top of the user's checkout.
     pub root: Utf8PathBuf,
@@ -24,7 +24,7 @@ pub(crate) struct Site<'a> {
     pub clock: &'a dyn Fn() -> Timestamp,
 }
 
-impl Site<'_> {
+impl Project<'_> {
     pub fn root_of(machine: &Machine) -> Result<Utf8PathBuf> {
         git::root_of(&machine.cwd).map(Into::into).ok_or_else(|| {
             Diagnostic::error("ctrl::git", format!("{} is not in a git repository", machine.cwd))

@@ -7,48 +7,48 @@ use camino::Utf8Path;
 
 use super::backlog::{Backlog, Folder, GitHub};
 use super::claim::{self, Claim, Lease, Record};
-use super::host_repo::Depot;
+use super::host_repo::HostRepo;
 use super::issue::Issue;
-use super::project::{PLAN_FILE, PROMPT_FILE, Site};
+use super::project::{PLAN_FILE, PROMPT_FILE, Project};
 use super::prompt::Parts;
-use super::queue::{Entry, Rules, Standing};
+use super::queue::{QueuedIssue, Readiness, Rules};
 use super::settings::{Flags, Settings};
 use super::{gate, worker};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::services::github::{App, Client, Patience};
+use crate::services::github::{App, Client, Timeouts};
 use crate::services::secrets::Secrets;
 
 /// All that an iteration's token may do.
 pub(crate) const PERMISSIONS: [(&str, &str); 3] =
     [("contents", "write"), ("issues", "write"), ("pull_requests", "write")];
-const PATIENCE: Patience = Patience { timeout: Duration::from_secs(30), waiting: Duration::from_secs(120) };
+const PATIENCE: Timeouts = Timeouts { timeout: Duration::from_secs(30), waiting: Duration::from_secs(120) };
 const COMMITS_SHOWN: &str = "--max-count=5";
 
-pub(crate) struct Desk<'a> {
-    pub(super) site: &'a Site<'a>,
+pub(crate) struct ProjectBacklog<'a> {
+    pub(super) project: &'a Project<'a>,
     pub(super) settings: Settings,
     pub(super) secrets: Secrets<'a>,
     pub(super) backlog: Box<dyn Backlog + 'a>,
-    pub(super) depot: Depot<'a>,
+    pub(super) host_repo: HostRepo<'a>,
     /// Settled once, since the user may go on to check out another branch.
     base: OnceCell<String>,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> ProjectBacklog<'a> {
     /// A person's own token serves where there is no App, unless `needs_app`.
-    pub fn open(site: &'a Site<'a>, flags: Flags, needs_app: bool) -> Result<Self, Failure> {
-        Self::open_in(&site.state_folder("work")?, site, flags, needs_app)
+    pub fn open(project: &'a Project<'a>, flags: Flags, needs_app: bool) -> Result<Self, Failure> {
+        Self::open_in(&project.state_folder("work")?, project, flags, needs_app)
     }
 
     pub(super) fn open_in(
         folder: &Utf8Path,
-        site: &'a Site<'a>,
+        project: &'a Project<'a>,
         flags: Flags,
         needs_app: bool,
     ) -> Result<Self, Failure> {
-        let Site { machine, root, .. } = site;
-        let settings = Settings::load(site, flags)?;
-        let secrets = Secrets::open(machine, &site.dotfiles)?;
+        let Project { machine, root, .. } = project;
+        let settings = Settings::load(project, flags)?;
+        let secrets = Secrets::open(machine, &project.dotfiles)?;
         let (chosen, repository) = (settings.backlog.as_deref(), settings.repository.clone());
         let app =
             if chosen == Some("folder") { None } else { App::configured(&secrets, machine.now, PATIENCE)? };
@@ -61,16 +61,16 @@ impl<'a> Desk<'a> {
                     });
                 Box::new(GitHub::new(client?))
             }
-            None if chosen != Some("github") => Box::new(Folder(site)),
+            None if chosen != Some("github") => Box::new(Folder(project)),
             None if needs_app => return Err(App::not_configured().into()),
             None => Box::new(GitHub::new(Client::open(machine, root, repository)?)),
         };
         Ok(Self {
-            site,
+            project,
             settings,
             secrets,
             backlog,
-            depot: Depot::create(machine, folder)?,
+            host_repo: HostRepo::create(machine, folder)?,
             base: OnceCell::new(),
         })
     }
@@ -95,11 +95,11 @@ impl<'a> Desk<'a> {
         Ok(self.base.get_or_init(|| base).clone())
     }
 
-    /// The base branch's latest commit, now in the depot.
+    /// The base branch's latest commit, now in the host repository.
     pub(super) fn fetch_base(&self) -> Result<String> {
-        self.depot.seed(&self.site.root);
+        self.host_repo.seed(&self.project.root);
         let (remote, base) = (self.backlog.remote()?, self.base()?);
-        self.depot.fetch_branch(&remote, &base).map_err(|problem| {
+        self.host_repo.fetch_branch(&remote, &base).map_err(|problem| {
             Diagnostic::error(
                 "ctrl::shft::base",
                 format!("cannot fetch the branch {base}: {}", problem.message),
@@ -108,19 +108,19 @@ impl<'a> Desk<'a> {
         })
     }
 
-    pub fn queue(&self, is_watched: bool) -> Result<Vec<Entry>> {
-        let claims = claim::read_all(&self.depot, &*self.backlog)?;
+    pub fn queue(&self, is_watched: bool) -> Result<Vec<QueuedIssue>> {
+        let claims = claim::read_all(&self.host_repo, &*self.backlog)?;
         let issues = self.backlog.open(&claims, &self.base()?)?;
         Rules { backlog: &*self.backlog, most_attempts: self.settings.attempts, is_watched }
             .queue(issues, claims)
     }
 
     pub fn closed(&self) -> Result<Vec<Issue>> {
-        self.backlog.closed(&claim::read_all(&self.depot, &*self.backlog)?, &self.base()?)
+        self.backlog.closed(&claim::read_all(&self.host_repo, &*self.backlog)?, &self.base()?)
     }
 
     /// The open issue that the user named.
-    pub fn find<'q>(&self, queue: &'q [Entry], typed: &str) -> Result<&'q Entry> {
+    pub fn find<'q>(&self, queue: &'q [QueuedIssue], typed: &str) -> Result<&'q QueuedIssue> {
         let id = self.backlog.id(typed);
         queue.iter().find(|entry| entry.issue.id == id).ok_or_else(|| {
             Diagnostic::error(
@@ -132,9 +132,9 @@ impl<'a> Desk<'a> {
     }
 
     pub(super) fn lease<'l>(&'l self, id: &str, claim: Claim, worker: &str) -> Lease<'l> {
-        let Self { depot, backlog, settings, .. } = self;
+        let Self { host_repo, backlog, settings, .. } = self;
         Lease {
-            depot,
+            host_repo,
             backlog: &**backlog,
             id: id.into(),
             worker: worker.into(),
@@ -144,8 +144,8 @@ impl<'a> Desk<'a> {
     }
 
     /// Lets an issue be taken afresh, whatever came of it. Its branches stay.
-    pub fn retry(&self, entry: &Entry) -> Result<()> {
-        if entry.standing == Standing::Claimed {
+    pub fn retry(&self, entry: &QueuedIssue) -> Result<()> {
+        if entry.standing == Readiness::Claimed {
             return Err(entry.not_ready().hint("stop that worker, or wait until its lease lapses"));
         }
         let old = &entry.claim.record;
@@ -155,26 +155,26 @@ impl<'a> Desk<'a> {
     }
 
     /// What an agent would be told now.
-    pub fn preview(&self, entry: &Entry) -> Result<String> {
-        if entry.standing == Standing::Untrusted {
+    pub fn preview(&self, entry: &QueuedIssue) -> Result<String> {
+        if entry.standing == Readiness::Untrusted {
             return Err(entry.not_ready());
         }
         self.prompt(entry, &self.fetch_base()?, false)
     }
 
-    pub(super) fn prompt(&self, entry: &Entry, start: &str, is_watched: bool) -> Result<String> {
+    pub(super) fn prompt(&self, entry: &QueuedIssue, start: &str, is_watched: bool) -> Result<String> {
         let Record { branch, note, .. } = &entry.claim.record;
         let remote = self.backlog.remote()?;
-        // A clone of the depot then has it too. Someone may have deleted it.
-        let earlier = branch.as_ref().filter(|branch| self.depot.fetch_branch(&remote, branch).is_ok());
+        // A clone of the host repository then has it too. Someone may have deleted it.
+        let earlier = branch.as_ref().filter(|branch| self.host_repo.fetch_branch(&remote, branch).is_ok());
         let earlier = earlier.map(|branch| format!("Its work is on origin/{branch}.\n")).unwrap_or_default();
         let parts = Parts {
             issue: &entry.issue,
             remarks: &self.backlog.remarks(&entry.issue)?,
             previous_attempt: earlier + note,
-            previous_commits: self.depot.git(&["log", COMMITS_SHOWN, "--format=%h %s", start])?,
-            plan: self.site.read(PLAN_FILE)?,
-            instructions: self.site.read(PROMPT_FILE)?,
+            previous_commits: self.host_repo.git(&["log", COMMITS_SHOWN, "--format=%h %s", start])?,
+            plan: self.project.read(PLAN_FILE)?,
+            instructions: self.project.read(PROMPT_FILE)?,
             checks: &gate::spelled_checks(&self.settings, start),
             is_watched,
         };

@@ -10,7 +10,7 @@ use crate::base::style::count;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Standing {
+pub(crate) enum Readiness {
     Ready,
     Claimed,
     Review,
@@ -22,18 +22,18 @@ pub(crate) enum Standing {
     Untrusted,
 }
 
-impl Standing {
+impl Readiness {
     pub fn name(self) -> String {
         serde_json::json!(self).as_str().unwrap_or_default().to_owned()
     }
 }
 
 #[derive(Clone, Serialize)]
-pub(crate) struct Entry {
+pub(crate) struct QueuedIssue {
     #[serde(flatten)]
     pub issue: Issue,
     pub priority: &'static str,
-    pub standing: Standing,
+    pub standing: Readiness,
     /// Why it stands so.
     pub detail: String,
     pub attempts: u32,
@@ -41,7 +41,7 @@ pub(crate) struct Entry {
     pub(super) claim: Claim,
 }
 
-impl Entry {
+impl QueuedIssue {
     pub(super) fn not_ready(&self) -> Diagnostic {
         let Self { issue, standing, detail, .. } = self;
         Diagnostic::error(
@@ -59,12 +59,12 @@ pub(super) struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    pub fn queue(&self, mut issues: Vec<Issue>, mut claims: Claims) -> Result<Vec<Entry>> {
+    pub fn queue(&self, mut issues: Vec<Issue>, mut claims: Claims) -> Result<Vec<QueuedIssue>> {
         issues.sort_by_cached_key(Issue::order);
         let entry = |issue: Issue| {
             let claim = claims.remove(&issue.id).unwrap_or_default();
             let (standing, detail) = self.judge(&issue, &claim)?;
-            Ok(Entry {
+            Ok(QueuedIssue {
                 priority: issue.priority(),
                 standing,
                 detail,
@@ -76,30 +76,30 @@ impl Rules<'_> {
         issues.into_iter().map(entry).collect()
     }
 
-    fn judge(&self, issue: &Issue, claim: &Claim) -> Result<(Standing, String)> {
+    fn judge(&self, issue: &Issue, claim: &Claim) -> Result<(Readiness, String)> {
         let record = &claim.record;
         let has_passed = record.commit.is_some();
         Ok(if record.is_held_at(self.backlog.now()) {
-            (Standing::Claimed, format!("worker {}", record.worker))
+            (Readiness::Claimed, format!("worker {}", record.worker))
         } else if record.state == State::Done && record.place != issue.place {
-            (Standing::Review, format!("as {}; if this is new, run `shft retry {}`", record.place, issue.id))
+            (Readiness::Review, format!("as {}; if this is new, run `shft retry {}`", record.place, issue.id))
         } else if record.state == State::Done {
-            (Standing::Review, record.note.clone())
+            (Readiness::Review, record.note.clone())
         } else if !self.is_watched && issue.has(WATCHED) {
-            (Standing::Attended, format!("labelled {WATCHED}"))
+            (Readiness::Attended, format!("labelled {WATCHED}"))
         } else if !self.is_watched && !issue.has(UNATTENDED) {
-            (Standing::Attended, format!("not labelled {UNATTENDED}"))
+            (Readiness::Attended, format!("not labelled {UNATTENDED}"))
         } else if !self.backlog.has_trusted_author(issue)? {
-            (Standing::Untrusted, "its author has no write access".to_owned())
+            (Readiness::Untrusted, "its author has no write access".to_owned())
         } else if !issue.blockers.is_empty() {
-            (Standing::Blocked, format!("by {}", issue.blockers.join(", ")))
+            (Readiness::Blocked, format!("by {}", issue.blockers.join(", ")))
         } else if !issue.assignees.is_empty() {
-            (Standing::Assigned, format!("to {}", issue.assignees.join(", ")))
+            (Readiness::Assigned, format!("to {}", issue.assignees.join(", ")))
         } else if !self.is_watched && !has_passed && record.attempts >= self.most_attempts {
             let attempts = count(record.attempts as usize, "attempt");
-            (Standing::Failed, format!("{attempts}; `shft retry {}` allows more", issue.id))
+            (Readiness::Failed, format!("{attempts}; `shft retry {}` allows more", issue.id))
         } else {
-            (Standing::Ready, String::new())
+            (Readiness::Ready, String::new())
         })
     }
 }

@@ -3,57 +3,60 @@
 use super::bundle::Work;
 use super::claim::{self, Claim, State};
 use super::delivery::Delivery;
-use super::dirs::Room;
+use super::dirs::SandboxDirs;
 use super::journal::Journal;
 use super::report::Report;
-use super::runner::Crew;
+use super::runner::Runner;
 use super::worker::Worker;
 use crate::base::diagnostic::Result;
 use crate::base::platform;
 
-pub(super) fn all(crew: &Crew, journal: &mut Journal) -> Result<()> {
-    for dead in Worker::adopt_dead(journal.site)? {
+pub(super) fn all(runner: &Runner, journal: &mut Journal) -> Result<()> {
+    for dead in Worker::adopt_dead(journal.project)? {
         // Git must not run in a sandboxed agent's clone on the host.
-        if dead.status.sandbox.is_some() && dead.status.current.is_some() && crew.is_watched() {
+        if dead.status.sandbox.is_some() && dead.status.current.is_some() && runner.is_watched() {
             continue;
         }
-        free(crew, journal, &dead, work_of(crew, &dead)?)?;
+        free(runner, journal, &dead, work_of(runner, &dead)?)?;
         dead.retire()?;
     }
     Ok(())
 }
 
-fn work_of(crew: &Crew, dead: &Worker) -> Result<Work> {
+fn work_of(runner: &Runner, dead: &Worker) -> Result<Work> {
     let Some(current) = &dead.status.current else { return Ok(Work::default()) };
-    let room = Room::at(&dead.room(current));
-    platform::process::end_all_naming(room.temp.as_ref());
-    if !room.clone.exists() {
+    let dirs = SandboxDirs::at(&dead.dirs(current));
+    platform::process::end_all_naming(dirs.temp.as_ref());
+    if !dirs.clone.exists() {
         return Ok(Work::default());
     }
-    crew.desk.fetch_base()?;
-    Work::take(crew, &room, &current.base, &current.records(crew.desk.site)?)
+    runner.project_backlog.fetch_base()?;
+    Work::take(runner, &dirs, &current.base, &current.records(runner.project_backlog.project)?)
 }
 
-fn free(crew: &Crew, journal: &mut Journal, dead: &Worker, mut work: Work) -> Result<()> {
-    let desk = crew.desk;
+fn free(runner: &Runner, journal: &mut Journal, dead: &Worker, mut work: Work) -> Result<()> {
+    let project_backlog = runner.project_backlog;
     let is_its = |(_, Claim { record, .. }): &(String, Claim)| {
         record.state == State::Held && record.worker == dead.status.id
     };
     let mut report = Report { reason: Some("its worker died".to_owned()), ..Report::default() };
-    if let Some((id, claim)) = claim::read_all(&desk.depot, &*desk.backlog)?.into_iter().find(is_its) {
+    if let Some((id, claim)) =
+        claim::read_all(&project_backlog.host_repo, &*project_backlog.backlog)?.into_iter().find(is_its)
+    {
         // Work that passed is on its branch already.
-        work.keepsake.take_if(|_| claim.record.commit.is_some());
-        let mut lease = desk.lease(&id, claim, &journal.worker.status.id);
+        work.pushable_commit.take_if(|_| claim.record.commit.is_some());
+        let mut lease = project_backlog.lease(&id, claim, &journal.worker.status.id);
         report.issue = id;
-        Delivery { crew, lease: &mut lease, report: &mut report }
+        Delivery { runner, lease: &mut lease, report: &mut report }
             .release(&work)
             .or_else(claim::unless_lost)?;
         journal.say(&report.summary())?;
     }
     match work.kept.filter(|_| work.has_strays || report.branch.is_none()) {
-        Some(kept) => {
-            journal.say(&format!("a dead worker's work is in {}", desk.site.machine.abbreviate(&kept)))
-        }
+        Some(kept) => journal.say(&format!(
+            "a dead worker's work is in {}",
+            project_backlog.project.machine.abbreviate(&kept)
+        )),
         None => Ok(()),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::agent::{self, Agent};
-use super::project::Site;
+use super::project::Project;
 use super::sandbox::Kind;
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::machine::Machine;
@@ -105,8 +105,8 @@ pub(crate) fn grants(machine: &Machine, root: &Utf8Path) -> Result<Vec<Grant>, F
 }
 
 impl Settings {
-    pub fn load(site: &Site, flags: Flags) -> Result<Self, Failure> {
-        let machine = site.machine;
+    pub fn load(project: &Project, flags: Flags) -> Result<Self, Failure> {
+        let machine = project.machine;
         let path = machine.in_home(USER_FILE);
         let mut problems = Vec::new();
         let file = project::read(&path, &machine.abbreviate(&path))?;
@@ -116,7 +116,7 @@ impl Settings {
             nodes.iter().filter_map(|node| Some(bad_value(complaint(node, machine)?).at(&node.origin))),
         );
         Failure::check(problems)?;
-        nodes.extend(project_nodes(&site.root)?);
+        nodes.extend(project_nodes(&project.root)?);
 
         let all = |name: &'static str| nodes.iter().filter(move |node| node.name == name);
         let text = |name| all(name).next_back().map(|node| node.arg(0).to_owned());

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::sandbox::Launch;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::platform::process::{Tether, ask_to_end, end_all_naming};
+use crate::base::platform::process::{ProcessGroup, ask_to_end, end_all_naming};
 use crate::base::redact::Redactor;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -69,9 +69,10 @@ pub(super) fn run(
     command.stdout(io.output.map_or_else(|| stream(!io.is_interactive, Stdio::inherit), Stdio::from));
     command.stderr(stream(!io.is_interactive, Stdio::inherit));
     // Only the foreground group may use the terminal.
-    let tether =
-        (!io.is_interactive).then(|| Tether::new(machine.command("sh"), &launch.farewell)).transpose()?;
-    let child = if let Some(tether) = &tether { tether.spawn(command) } else { command.spawn() };
+    let group = (!io.is_interactive)
+        .then(|| ProcessGroup::new(machine.command("sh"), &launch.cleanup_command))
+        .transpose()?;
+    let child = if let Some(group) = &group { group.spawn(command) } else { command.spawn() };
     let mut child = child.map_err(|error| {
         Diagnostic::error(
             "ctrl::shft::start",
@@ -87,7 +88,7 @@ pub(super) fn run(
     drop(sender);
 
     let ending = wait(&mut child, &lines, time, watch);
-    drop(tether);
+    drop(group);
     let is_cut_short = io.is_interactive && child.try_wait()?.is_none();
     if is_cut_short {
         ask_to_end(&child);
@@ -169,7 +170,7 @@ impl Tail {
     const LINE_BYTES: usize = 300;
 
     pub fn push(&mut self, line: &str) {
-        let line = crate::base::style::inert(&anstream::adapter::strip_str(line).to_string());
+        let line = crate::base::style::strip_control(&anstream::adapter::strip_str(line).to_string());
         self.0.push_back(line[..line.floor_char_boundary(Self::LINE_BYTES)].to_owned());
         if self.0.len() > Self::LINES {
             self.0.pop_front();

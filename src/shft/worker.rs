@@ -5,7 +5,7 @@ use std::fs::File;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::project::Site;
+use super::project::Project;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
 
@@ -29,8 +29,8 @@ pub(crate) struct Current {
 
 impl Current {
     /// The folder for what is kept of it.
-    pub(super) fn records(&self, site: &Site) -> Result<Utf8PathBuf> {
-        site.state_folder(&format!("iterations/{}", self.name))
+    pub(super) fn records(&self, project: &Project) -> Result<Utf8PathBuf> {
+        project.state_folder(&format!("iterations/{}", self.name))
     }
 }
 
@@ -62,16 +62,16 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn start(site: &Site, iterations: u32) -> Result<Self> {
+    pub fn start(project: &Project, iterations: u32) -> Result<Self> {
         let id = new_id()?;
-        let folder = site.state_folder(&format!("{FOLDER}/{id}"))?;
+        let folder = project.state_folder(&format!("{FOLDER}/{id}"))?;
         let lock = fs_err::File::create(folder.join("lock"))?.into_file();
         lock.lock()?;
         let status = Status {
             version: VERSION,
             id,
             pid: std::process::id(),
-            started_at: site.now().strftime("%FT%TZ").to_string(),
+            started_at: project.now().strftime("%FT%TZ").to_string(),
             sandbox: None,
             iteration: 0,
             iterations,
@@ -84,21 +84,21 @@ impl Worker {
     }
 
     /// Takes over what dead workers left. No other process can then.
-    pub fn adopt_dead(site: &Site) -> Result<Vec<Self>> {
+    pub fn adopt_dead(project: &Project) -> Result<Vec<Self>> {
         let adopt = |(folder, status): (Utf8PathBuf, Status)| {
             let lock = File::open(folder.join("lock")).ok()?;
             lock.try_lock().ok().map(|()| Self { folder, _lock: lock, status })
         };
-        Ok(recorded(site)?.into_iter().filter_map(adopt).collect())
+        Ok(recorded(project)?.into_iter().filter_map(adopt).collect())
     }
 
-    /// For its depot and its rooms.
+    /// For its host repository and its sandboxes' folders.
     pub fn folder(&self) -> &Utf8Path {
         &self.folder
     }
 
     /// Where the agent works.
-    pub fn room(&self, current: &Current) -> Utf8PathBuf {
+    pub fn dirs(&self, current: &Current) -> Utf8PathBuf {
         self.folder.join(&current.name).join("agent")
     }
 
@@ -137,9 +137,9 @@ impl Stop {
         }
     }
 
-    pub fn ask(self, site: &Site, worker: &str) -> Result<()> {
+    pub fn ask(self, project: &Project, worker: &str) -> Result<()> {
         // It may have ended meanwhile.
-        Ok(paths::if_present(fs_err::write(site.state(FOLDER).join(worker).join(self.file()), ""))
+        Ok(paths::if_present(fs_err::write(project.state(FOLDER).join(worker).join(self.file()), ""))
             .map(drop)?)
     }
 }
@@ -148,9 +148,9 @@ fn is_stopping(folder: &Utf8Path) -> bool {
     [Stop::AfterIteration, Stop::Now].iter().any(|stop| folder.join(stop.file()).exists())
 }
 
-fn recorded(site: &Site) -> Result<Vec<(Utf8PathBuf, Status)>> {
+fn recorded(project: &Project) -> Result<Vec<(Utf8PathBuf, Status)>> {
     let mut found = Vec::new();
-    for entry in paths::if_present(fs_err::read_dir(site.state(FOLDER)))?.into_iter().flatten() {
+    for entry in paths::if_present(fs_err::read_dir(project.state(FOLDER)))?.into_iter().flatten() {
         let folder = paths::utf8(entry?.path())?;
         let Some(bytes) = paths::if_present(fs_err::read(folder.join("status.json")))? else { continue };
         let status = serde_json::from_slice::<Status>(&bytes).ok().filter(|status| status.version == VERSION);
@@ -168,18 +168,18 @@ fn recorded(site: &Site) -> Result<Vec<(Utf8PathBuf, Status)>> {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Seen {
+pub(crate) struct ObservedStatus {
     #[serde(flatten)]
     pub status: Status,
     pub alive: bool,
     pub stopping: bool,
 }
 
-pub(crate) fn survey(site: &Site) -> Result<Vec<Seen>> {
-    let seen = |(folder, status): (Utf8PathBuf, Status)| Seen {
+pub(crate) fn survey(project: &Project) -> Result<Vec<ObservedStatus>> {
+    let seen = |(folder, status): (Utf8PathBuf, Status)| ObservedStatus {
         alive: File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err()),
         stopping: is_stopping(&folder),
         status,
     };
-    Ok(recorded(site)?.into_iter().map(seen).collect())
+    Ok(recorded(project)?.into_iter().map(seen).collect())
 }

@@ -120,7 +120,7 @@ pub(crate) fn parse(text: &str) -> Parsed {
     let text = plain_text(text).replace('\r', "\n");
     let (mut parsed, mut rest, mut line) = (Parsed::default(), text.as_str(), 1);
     while !rest.is_empty() && parsed.flaws.len() < MOST_FLAWS {
-        let mut reader = Reader { rest, pieces: Vec::new() };
+        let mut reader = LineParser { rest, pieces: Vec::new() };
         let statement = reader.statement();
         let read = &rest[..rest.len() - reader.rest.len()];
         let after =
@@ -156,12 +156,12 @@ pub(crate) fn double_quoted(text: &str) -> String {
     ['\\', '"', '$', '`'].iter().fold(text.to_owned(), |text, c| text.replace(*c, &format!("\\{c}")))
 }
 
-struct Reader<'a> {
+struct LineParser<'a> {
     rest: &'a str,
     pieces: Vec<Piece>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LineParser<'a> {
     fn statement(&mut self) -> Result<Option<(String, Value)>, Flaw> {
         self.blanks();
         if self.at_end() {
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
                 if self.at_end() {
                     return Ok(());
                 }
-                let mut ahead = Reader { rest: self.rest, pieces: Vec::new() };
+                let mut ahead = LineParser { rest: self.rest, pieces: Vec::new() };
                 if is_quoted || ahead.eat("export ") || (ahead.name().is_some() && ahead.eat("=")) {
                     return Err(TRAILING_TEXT);
                 }

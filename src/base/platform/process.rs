@@ -61,12 +61,12 @@ pub(crate) fn end_all_naming(_: &std::path::Path) {}
 /// A group of processes that ends when this value is dropped, and also when this process is killed.
 ///
 /// Its head is a shell that waits on a pipe, which the kernel closes whatever becomes of us.
-pub(crate) struct Tether(Child);
+pub(crate) struct ProcessGroup(Child);
 
-impl Tether {
-    /// `farewell` is a command to run first, for what lives outside the group. `shell` is a POSIX one.
-    pub fn new(mut shell: Command, farewell: &[String]) -> std::io::Result<Self> {
-        shell.args(["-c", r#"read -r _; "$@"; kill -s KILL 0"#, "tether"]).args(farewell);
+impl ProcessGroup {
+    /// `cleanup_command` is a command to run first, for what lives outside the group. `shell` is a POSIX one.
+    pub fn new(mut shell: Command, cleanup_command: &[String]) -> std::io::Result<Self> {
+        shell.args(["-c", r#"read -r _; "$@"; kill -s KILL 0"#, "tether"]).args(cleanup_command);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         detach(&mut shell);
         shell.spawn().map(Self)
@@ -79,7 +79,7 @@ impl Tether {
     }
 }
 
-impl Drop for Tether {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // This closes the pipe first.
         let _ = self.0.wait();

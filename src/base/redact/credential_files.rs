@@ -58,7 +58,7 @@ const SEPARATORS: [char; 4] = ['.', '-', '_', '~'];
 
 /// Whether the file exists to hold credentials, whatever is in it now. `path` may be relative.
 pub(crate) fn is_credential_file(path: &Utf8Path) -> bool {
-    let place = Place::of(path);
+    let place = PathTail::of(path);
     let (name, extension) = (place.name.as_str(), place.extension());
     !place.is_public()
         && (is_env_name(name)
@@ -73,7 +73,7 @@ pub(crate) fn is_credential_file(path: &Utf8Path) -> bool {
 
 /// Whether the file is a credential only when its content holds a secret, as `.npmrc` is.
 pub(crate) fn may_hold_credentials(path: &Utf8Path) -> bool {
-    let place = Place::of(path);
+    let place = PathTail::of(path);
     let is_data = listed(DATA_EXTENSIONS, place.extension());
     !place.is_public()
         && (place.is_in(SETTINGS)
@@ -84,7 +84,7 @@ pub(crate) fn may_hold_credentials(path: &Utf8Path) -> bool {
 }
 
 pub(crate) fn is_about_logins(path: &Utf8Path) -> bool {
-    Place::of(path).is_in(LOGIN_SETTINGS)
+    PathTail::of(path).is_in(LOGIN_SETTINGS)
 }
 
 /// `.env`, `.env.local`, `prod.env` and the like, but not `.env.example`.
@@ -101,12 +101,12 @@ fn listed(list: &str, word: &str) -> bool {
 }
 
 /// A file's name and its nearest folders, in lower case.
-struct Place {
+struct PathTail {
     name: String,
     folders: Vec<String>,
 }
 
-impl Place {
+impl PathTail {
     fn of(path: &Utf8Path) -> Self {
         let mut upward = path.iter().rev().map(str::to_lowercase);
         Self { name: upward.next().unwrap_or_default(), folders: upward.take(3).collect() }

@@ -85,7 +85,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let reply = |verb: &str, closing: &str| {
         let text = format!(
             "{verb} {}, at commit {commit:.12}:\n{}{closing}",
-            scope.spell_source(&scope.manifest),
+            scope.display_source(&scope.manifest),
             listed(&lines)
         );
         Reply::report(text).field("name", &name).field("commit", &commit).field("lines", &lines)

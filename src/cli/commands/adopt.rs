@@ -8,7 +8,7 @@ use crate::cli::context::Context;
 use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::apply::Unobserved;
-use crate::engine::workspace::{Declaration, Options, Planned, Taken, Workspace};
+use crate::engine::workspace::{AdoptedItem, Declaration, Options, Planned, Workspace};
 use crate::setup::adopt::Adoption;
 use crate::setup::adopt::start::Start;
 
@@ -49,12 +49,12 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
     let adoption = Adoption::prepare(workspace, &declaration, start.edits, wanted)?;
     let mut taken: Vec<_> = adoption.taken.iter().collect();
     taken.sort_by_key(|taken| (&taken.from, &taken.key));
-    let line = |Taken { from, key, to }: &&Taken| {
+    let line = |AdoptedItem { from, key, to }: &&AdoptedItem| {
         let part = if key.is_empty() { String::new() } else { format!(" ({})", key.join(".")) };
-        format!("{}{part} → {}", scope.spell(from), scope.spell_source(to))
+        format!("{}{part} → {}", scope.display_path(from), scope.display_source(to))
     };
-    let json = |Taken { from, key, to }: &&Taken| {
-        let (from, to) = (scope.spell(from), scope.spell_source(to));
+    let json = |AdoptedItem { from, key, to }: &&AdoptedItem| {
+        let (from, to) = (scope.display_path(from), scope.display_source(to));
         serde_json::json!({"path": from, "key": key, "to": to})
     };
     let verb = if args.dry_run { "Would adopt" } else { "Adopted" };
@@ -85,13 +85,13 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
         })?;
     init::ensure_repository(workspace)?;
     let conflicts = planned.plan.changes.iter().filter(|change| change.conflict && adoption.covers(change));
-    options.forced.extend(conflicts.map(|change| (change.path.clone(), change.spot.clone())));
+    options.forced.extend(conflicts.map(|change| (change.path.clone(), change.slot.clone())));
     let reply = reply.diagnostics(taken.iter().filter_map(|taken| stray(taken, &planned, workspace)));
     Ok(followed_by(reply, apply::apply(workspace, options, context)))
 }
 
 /// Warns of an original that no node takes over, which a client may then load twice.
-fn stray(taken: &Taken, planned: &Planned, workspace: &Workspace) -> Option<Diagnostic> {
+fn stray(taken: &AdoptedItem, planned: &Planned, workspace: &Workspace) -> Option<Diagnostic> {
     let real = paths::resolve(&taken.from).ok()?;
     let is_claimed = planned
         .declaration
@@ -99,7 +99,7 @@ fn stray(taken: &Taken, planned: &Planned, workspace: &Workspace) -> Option<Diag
         .any(|claim| [&taken.from, &real].iter().any(|from| paths::is_within(&claim.path, from)));
     let message = format!(
         "{} is in the repository now, but ctrl does not write to that place",
-        workspace.scope.spell(&taken.from)
+        workspace.scope.display_path(&taken.from)
     );
     (!is_claimed).then(|| {
         Diagnostic::warning("ctrl::adopt::stray", message)

@@ -8,7 +8,7 @@ use crate::cli::common::home::followed_by;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::fanout::{Body, references};
-use crate::engine::model::Spot;
+use crate::engine::model::Slot;
 use crate::engine::plan::State;
 use crate::engine::workspace::edits::{Edits, read_text};
 use crate::engine::workspace::{Declaration, Options, Workspace};
@@ -135,15 +135,13 @@ fn has_setup(workspace: &Workspace, options: &Options, context: &Context) -> boo
 /// With `installed-only` and nothing installed, an apply succeeds and writes no instructions.
 fn no_client(declaration: &Declaration) -> Option<Diagnostic> {
     let mut nodes = declaration.units.iter().flat_map(|unit| &unit.nodes);
-    (declaration.catalogue.receptions.is_empty() && nodes.any(|node| node.flag("installed-only"))).then(
-        || {
-            Diagnostic::note(
-                "ctrl::bootstrap::no_client",
-                "no client is installed, so none got instructions or skills",
-            )
-            .hint("run `ctrl apply` once one is on PATH")
-        },
-    )
+    (declaration.catalogue.views.is_empty() && nodes.any(|node| node.flag("installed-only"))).then(|| {
+        Diagnostic::note(
+            "ctrl::bootstrap::no_client",
+            "no client is installed, so none got instructions or skills",
+        )
+        .hint("run `ctrl apply` once one is on PATH")
+    })
 }
 
 /// Offers to move hand-written instructions to the overlay, which follows the manifest's.
@@ -157,7 +155,7 @@ fn keep_instructions(
     if !file.is_file() || options.force {
         return Ok(None);
     }
-    let (planned, spelled) = (workspace.plan_in_full(options)?, workspace.scope.spell(&file));
+    let (planned, spelled) = (workspace.plan_in_full(options)?, workspace.scope.display_path(&file));
     let mut changes = planned.plan.changes.iter();
     let is_in_the_way =
         changes.any(|change| change.path == spelled && change.conflict && change.state == State::Unmanaged);
@@ -188,6 +186,6 @@ fn keep_instructions(
         edits.append(&overlay, &text, None)?;
         edits.write(context.machine.umask)?;
     }
-    options.forced.push((spelled.clone(), Spot::Whole));
+    options.forced.push((spelled.clone(), Slot::Whole));
     Ok(Some(note(format!("the text of {spelled} is in {OVERLAY} now; edit it there"))))
 }

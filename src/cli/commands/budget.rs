@@ -31,8 +31,8 @@ pub(super) fn run(Args { clients, limit, flags }: Args, context: &Context) -> Ou
     from_manifest(&flags, context, |workspace, declaration| {
         let catalogue = &declaration.catalogue;
         fanout::named(&catalogue.defined, &clients)?;
-        let mut weighed: Vec<_> = (catalogue.receptions.iter())
-            .map(|reception| (reception.client.name(), budget::costs(catalogue, reception, &workspace.scope)))
+        let mut weighed: Vec<_> = (catalogue.views.iter())
+            .map(|view| (view.client.name(), budget::costs(catalogue, view, &workspace.scope)))
             .collect();
         weighed.retain(|(name, _)| clients.is_empty() || clients.iter().any(|wanted| wanted == name));
         // A limit that is checked against nothing would always hold.

@@ -36,7 +36,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         chosen.push(path);
     }
     let is_chosen = |change: &Change| {
-        chosen.iter().any(|path| paths::is_within(&workspace.scope.unspell(&change.path), path))
+        chosen.iter().any(|path| paths::is_within(&workspace.scope.stored_path(&change.path), path))
     };
     let plan = match capture(&workspace, &options, &is_chosen, args.dry_run, context) {
         Err(failure)

@@ -6,7 +6,7 @@ use crate::base::redact::Redactor;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
-use crate::engine::model::Want;
+use crate::engine::model::Desired;
 use crate::engine::plan::clash;
 
 #[derive(clap::Args)]
@@ -26,11 +26,11 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let path = context.destination(&args.path, &workspace, &declaration)?;
     let mut claims: Vec<_> = declaration.claims().filter(|claim| claim.path == path).collect();
     clash::settle(&mut claims);
-    let spelled = workspace.scope.spell(&path);
-    let bytes = match claims.first().map(|claim| &claim.want) {
-        Some(Want::File(content)) => content.data.read(limits::TEXT_BYTES)?,
-        Some(Want::Link(target)) => format!("{target}\n").into(),
-        Some(want) if want.is_shared() => workspace.preview(&path, &claims)?.unwrap_or_default().into(),
+    let spelled = workspace.scope.display_path(&path);
+    let bytes = match claims.first().map(|claim| &claim.desired) {
+        Some(Desired::File(content)) => content.data.read(limits::TEXT_BYTES)?,
+        Some(Desired::Link(target)) => format!("{target}\n").into(),
+        Some(desired) if desired.is_shared() => workspace.preview(&path, &claims)?.unwrap_or_default().into(),
         _ => {
             let problem = Diagnostic::error(
                 "ctrl::plan::undeclared",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::base::style::{FAINT, inert, paint, table};
+use crate::base::style::{FAINT, paint, strip_control, table};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::{Client, support};
@@ -59,7 +59,12 @@ fn places(client: &Client) -> String {
     };
     let heading = [client.name(), "project", "home"];
     let rows = support::of(client).into_iter().map(row);
-    format!("{} ({})\n{}", inert(client.title()), inert(&evidence(client)), table(heading, rows))
+    format!(
+        "{} ({})\n{}",
+        strip_control(client.title()),
+        strip_control(&evidence(client)),
+        table(heading, rows)
+    )
 }
 
 fn document(client: &Client) -> Value {

@@ -1,6 +1,6 @@
 //! `ctrl context`
 
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::services::context::Active;
@@ -29,7 +29,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
         Reply::data(text.as_str()).field("text", text)
     } else {
         let lines = active.variables().map(|(name, value)| format!("{name}={}\n", value.unwrap_or_default()));
-        Reply::data(inert(&lines.concat()))
+        Reply::data(strip_control(&lines.concat()))
     };
     let customer = active.customer.as_ref();
     Ok(reply

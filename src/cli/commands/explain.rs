@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use crate::base::style::{FAINT, STRONG, inert, paint};
+use crate::base::style::{FAINT, STRONG, paint, strip_control};
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
-use crate::engine::model::{Claim, Content, Data, Spot, Want};
+use crate::engine::model::{Claim, Content, Data, Desired, Slot};
 use crate::engine::plan::State;
 use crate::engine::report::text::key_path;
 use crate::engine::source;
@@ -33,13 +33,14 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let (mut text, mut places, mut last) = (String::new(), Vec::new(), String::new());
     let (redactor, edges) = (context.redactor(), declaration.graph.edges());
     for claim in declaration.claims().filter(concerns) {
-        let (spelled, spot, unit) =
-            (scope.spell(&claim.path), claim.want.spot(), &declaration.units[claim.by.unit]);
-        let change = plan.changes.iter().find(|change| change.path == spelled && change.spot == spot);
-        let entry = plan.next.at(&spelled).iter().find(|entry| entry.spot == spot);
+        let (spelled, slot, unit) =
+            (scope.display_path(&claim.path), claim.desired.slot(), &declaration.units[claim.by.unit]);
+        let change = plan.changes.iter().find(|change| change.path == spelled && change.slot == slot);
+        let entry = plan.next.at(&spelled).iter().find(|entry| entry.slot == slot);
         let state = change.map_or(State::Clean, |change| change.state).name();
         let origin = claim.by.origin.as_ref().map(ToString::to_string).unwrap_or_default();
-        let sources: Vec<_> = sources(claim).iter().map(|source| source::spell(scope, source)).collect();
+        let sources: Vec<_> =
+            sources(claim).iter().map(|source| source::display_path(scope, source)).collect();
         let earlier = edges.iter().filter(|(_, later, _)| *later == claim.by.unit);
         let after: Vec<_> = earlier.map(|(earlier, ..)| declaration.units[*earlier].label()).collect();
         let on_release = match entry {
@@ -53,7 +54,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         if std::mem::replace(&mut last, spelled.clone()) != spelled {
             let _ = writeln!(text, "{}", paint(STRONG, &spelled));
         }
-        let _ = writeln!(text, "  {}: {state}", inert(&redactor.text(&subject(claim, &spot))));
+        let _ = writeln!(text, "  {}: {state}", strip_control(&redactor.text(&subject(claim, &slot))));
         let facts = [
             ("declared by", format!("{} at {origin}", unit.label())),
             ("made from", sources.join(", ")),
@@ -61,15 +62,16 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             ("on release", on_release.to_owned()),
         ];
         for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
-            let _ = writeln!(text, "    {} {}", paint(FAINT, format_args!("{name:<11}")), inert(value));
+            let _ =
+                writeln!(text, "    {} {}", paint(FAINT, format_args!("{name:<11}")), strip_control(value));
         }
         places.push(json!({
-            "path": spelled, "key": spot.key(), "state": state, "node": unit.head().name, "origin": origin,
+            "path": spelled, "key": slot.key(), "state": state, "node": unit.head().name, "origin": origin,
             "sources": sources, "after": after,
         }));
     }
     let is_leftover = |change: &&crate::engine::plan::Change| {
-        change.origin.is_none() && crate::base::paths::is_within(&scope.unspell(&change.path), &path)
+        change.origin.is_none() && crate::base::paths::is_within(&scope.stored_path(&change.path), &path)
     };
     let leftovers: Vec<_> = plan.changes.iter().filter(is_leftover).cloned().collect();
     text += &context.render(scope, &leftovers, false);
@@ -79,31 +81,37 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             .map(|change| json!({"path": change.path, "key": change.key(), "state": change.state.name()})),
     );
     if places.is_empty() {
-        text = format!("ctrl does not manage {} in {} scope.\n", inert(&scope.spell(&path)), scope.name());
+        text = format!(
+            "ctrl does not manage {} in {} scope.\n",
+            strip_control(&scope.display_path(&path)),
+            scope.name()
+        );
     }
     Ok(Reply::report(text).failing_if(places.is_empty()).field("places", places))
 }
 
 fn sources(claim: &Claim) -> Vec<camino::Utf8PathBuf> {
-    match &claim.want {
-        Want::File(Content { data: Data::Disk(source), .. }) if claim.made_from.is_empty() => {
+    match &claim.desired {
+        Desired::File(Content { data: Data::Disk(source), .. }) if claim.made_from.is_empty() => {
             vec![source.clone()]
         }
-        Want::Link(target) => {
+        Desired::Link(target) => {
             vec![crate::base::paths::normalize(&crate::base::paths::parent(&claim.path).join(target))]
         }
         _ => claim.made_from.clone(),
     }
 }
 
-fn subject(claim: &Claim, spot: &Spot) -> String {
-    match (spot, claim.want.held()) {
-        (Spot::Member(key, _), Some(crate::engine::model::Held::Member(member))) => {
+fn subject(claim: &Claim, slot: &Slot) -> String {
+    match (slot, claim.desired.held()) {
+        (Slot::Member(key, _), Some(crate::engine::model::StoredValue::Member(member))) => {
             format!("member {member} of {}", key_path(key))
         }
-        (Spot::Block(name), _) => format!("block {name}"),
-        (Spot::Folder, _) => "exact folder".to_owned(),
-        (Spot::Whole, _) => if matches!(claim.want, Want::Link(_)) { "link" } else { "file" }.to_owned(),
-        (spot, _) => format!("key {}", key_path(spot.key())),
+        (Slot::Block(name), _) => format!("block {name}"),
+        (Slot::Folder, _) => "exact folder".to_owned(),
+        (Slot::Whole, _) => {
+            if matches!(claim.desired, Desired::Link(_)) { "link" } else { "file" }.to_owned()
+        }
+        (slot, _) => format!("key {}", key_path(slot.key())),
     }
 }

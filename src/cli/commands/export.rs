@@ -1,7 +1,7 @@
 //! `ctrl export`
 
 use crate::base::diagnostic::Severity;
-use crate::base::style::{count, inert};
+use crate::base::style::{count, strip_control};
 use crate::cli::common::library::from_manifest;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
@@ -69,7 +69,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
             written.changed.len(),
             written.removed.len()
         );
-        Ok(Reply::report(inert(&text))
+        Ok(Reply::report(strip_control(&text))
             .field("files", files.keys().collect::<Vec<_>>())
             .field("written", written.changed)
             .field("removed", written.removed)

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
-use crate::base::style::{GOOD, count, inert, paint};
+use crate::base::style::{GOOD, count, paint, strip_control};
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::workspace::Options;
 use crate::engine::workspace::edits::Edits;
-use crate::setup::library::lint::{Finding, Survey};
+use crate::setup::library::lint::{Finding, LintInputs};
 
 /// Check instructions, rules, skills, commands and agents for what clients would skip or misread
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub(in crate::cli) struct Args {
     /// Files or folders to check, with no need for a manifest [default: what the manifest reads]
     #[arg(value_name = "PATH")]
     paths: Vec<String>,
-    /// Mend what is mechanical, in place
+    /// Fix what is mechanical, in place
     #[arg(long)]
     fix: bool,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub(in crate::cli) struct Args {
 struct Surveyed {
     /// For the closing line.
     what: String,
-    surveys: Vec<Survey>,
+    surveys: Vec<LintInputs>,
     /// What fan-out has to say.
     remarks: Vec<Diagnostic>,
 }
@@ -40,30 +40,31 @@ pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcom
     let (mut text, mut fixed) = (String::new(), Vec::new());
     if fix {
         let mut edits = Edits::default();
-        for mended in surveyed.surveys.iter().flat_map(Survey::mended) {
-            edits.put(mended.file.path.clone(), mended.file.text.clone(), None);
-            let problems = count(mended.findings.len(), "problem");
-            text += &format!("{} {problems} in {}\n", paint(GOOD, "fixed"), inert(&mended.file.name));
-            fixed.push(json!({"path": mended.file.name, "problems": mended.findings.len()}));
+        for fixed_file in surveyed.surveys.iter().flat_map(LintInputs::fixed_file) {
+            edits.put(fixed_file.file.path.clone(), fixed_file.file.text.clone(), None);
+            let problems = count(fixed_file.findings.len(), "problem");
+            text +=
+                &format!("{} {problems} in {}\n", paint(GOOD, "fixed"), strip_control(&fixed_file.file.name));
+            fixed.push(json!({"path": fixed_file.file.name, "problems": fixed_file.findings.len()}));
         }
         edits.write(context.machine.umask)?;
         surveyed = survey(&paths, &options, context)?;
     }
 
     let Surveyed { what, surveys, remarks } = surveyed;
-    let findings: Vec<_> = surveys.iter().flat_map(Survey::findings).collect();
+    let findings: Vec<_> = surveys.iter().flat_map(LintInputs::findings).collect();
     let unreadable = surveys.iter().flat_map(|survey| &survey.unreadable);
     let mut all: Vec<_> =
         findings.iter().map(|finding| &finding.diagnostic).chain(unreadable).cloned().collect();
     all.extend(remarks);
     let [errors, warnings] = [Severity::Error, Severity::Warning]
         .map(|severity| all.iter().filter(|problem| problem.severity == severity).count());
-    let files = surveys.iter().map(Survey::file_count).sum();
+    let files = surveys.iter().map(LintInputs::file_count).sum();
     let verdict = match (errors, warnings) {
         (0, 0) => "no problems".to_owned(),
         _ => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
     };
-    text += &format!("Checked {} ({}): {verdict}.\n", count(files, "file"), inert(&what));
+    text += &format!("Checked {} ({}): {verdict}.\n", count(files, "file"), strip_control(&what));
     if let fixable @ 1.. = findings.iter().filter(|finding| finding.is_fixable()).count() {
         text += &format!("`ctrl lint --fix` mends {fixable} of them.\n");
     }
@@ -82,7 +83,7 @@ pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcom
 fn survey(paths: &[String], options: &Options, context: &Context) -> Result<Surveyed, Failure> {
     let machine = &context.machine;
     if !paths.is_empty() {
-        let surveys = paths.iter().map(|path| Survey::of_path(&machine.absolute(path), machine));
+        let surveys = paths.iter().map(|path| LintInputs::of_path(&machine.absolute(path), machine));
         return Ok(Surveyed {
             what: paths.join(", "),
             surveys: surveys.collect::<Result<_, _>>()?,
@@ -102,7 +103,7 @@ fn survey(paths: &[String], options: &Options, context: &Context) -> Result<Surv
         problems.into_iter().partition(|problem| problem.code.starts_with("ctrl::fanout::"));
     Failure::check(others)?;
     remarks.retain(|remark| remark.severity != Severity::Note);
-    let surveys = vec![Survey::of_manifest(&declaration, &workspace.scope)];
+    let surveys = vec![LintInputs::of_manifest(&declaration, &workspace.scope)];
     Ok(Surveyed { what: machine.abbreviate(&workspace.scope.manifest), surveys, remarks })
 }
 

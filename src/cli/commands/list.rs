@@ -13,7 +13,7 @@ use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::Kind;
 use crate::engine::fanout::{self, Catalogue};
-use crate::setup::library::index::{self, Entry};
+use crate::setup::library::index::{self, IndexEntry};
 
 /// A hook is named by its command, which can be a whole script.
 const WIDEST_NAME: usize = 48;
@@ -47,7 +47,7 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
 }
 
 impl Filter {
-    pub fn entries<'a>(&self, catalogue: &'a Catalogue, scope: &Scope) -> Result<Vec<Entry<'a>>> {
+    pub fn entries<'a>(&self, catalogue: &'a Catalogue, scope: &Scope) -> Result<Vec<IndexEntry<'a>>> {
         fanout::named(&catalogue.defined, self.client.as_slice())?;
         let mut entries = index::entries(catalogue, scope);
         entries.retain(|entry| {
@@ -67,13 +67,13 @@ pub(super) fn run(Args { filter, flags }: Args, context: &Context) -> Outcome {
 
 /// A table whose last column is `heading`, and the same entries as JSON.
 pub(super) fn listing(
-    entries: &[Entry],
+    entries: &[IndexEntry],
     context: &Context,
     heading: &str,
-    last: impl Fn(&Entry) -> String,
+    last: impl Fn(&IndexEntry) -> String,
 ) -> Reply {
     let redactor = context.redactor();
-    let row = |entry: &Entry| {
+    let row = |entry: &IndexEntry| {
         let name = redactor.text(&entry.item.name).replace('\n', " ");
         let clients = Some(entry.clients().join(" ")).filter(|names| !names.is_empty());
         vec![
@@ -102,7 +102,7 @@ pub(super) fn shortened(text: &str, most: usize) -> String {
     }
 }
 
-pub(super) fn document(entry: &Entry, redactor: &Redactor) -> Value {
+pub(super) fn document(entry: &IndexEntry, redactor: &Redactor) -> Value {
     json!({
         "kind": entry.item.kind.noun(),
         "name": redactor.text(&entry.item.name),

@@ -5,7 +5,7 @@ use camino::Utf8PathBuf;
 use super::new_customer;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::paths;
-use crate::base::style::{GOOD, inert, paint};
+use crate::base::style::{GOOD, paint, strip_control};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::Kind;
@@ -117,7 +117,7 @@ fn create(files: Vec<(Utf8PathBuf, String)>, next: &str, context: &Context) -> O
             return Err(problem.hint("edit it, or choose another name").into());
         }
         edits.put(path, content, None);
-        text += &format!("{} {}\n", paint(GOOD, "created"), inert(&shown));
+        text += &format!("{} {}\n", paint(GOOD, "created"), strip_control(&shown));
         created.push(shown);
     }
     edits.write(context.machine.umask)?;

@@ -1,6 +1,6 @@
 //! `ctrl new customer`
 
-use crate::base::style::{GOOD, inert, paint};
+use crate::base::style::{GOOD, paint, strip_control};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::services::context::NewCustomer;
@@ -25,7 +25,7 @@ pub(in crate::cli) fn run(Args { slug, name, paths }: Args, context: &Context) -
     let created = customer.create(machine, &crate::cli::common::dotfiles::dotfiles(context)?)?;
     let created: Vec<_> = created.iter().map(|path| machine.abbreviate(path)).collect();
     let mut text: String =
-        created.iter().map(|path| format!("{} {}\n", paint(GOOD, "created"), inert(path))).collect();
+        created.iter().map(|path| format!("{} {}\n", paint(GOOD, "created"), strip_control(path))).collect();
     text += if paths.is_empty() {
         "List the customer's folders in .projects, and write its instructions.\n"
     } else {

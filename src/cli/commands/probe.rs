@@ -38,7 +38,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
         machine: &context.machine,
         scope: &workspace.scope,
         catalogue: &declaration.catalogue,
-        outdated: pending.map(|change| workspace.scope.unspell(&change.path)).collect(),
+        outdated: pending.map(|change| workspace.scope.stored_path(&change.path)).collect(),
         started: Started { hooks: args.hooks, mcp: args.mcp },
         timeout: Duration::from_secs(args.timeout),
         interrupted: &interrupted,

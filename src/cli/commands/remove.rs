@@ -33,11 +33,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     // A source that can no longer be reached must be removable, so problems do not count yet.
     let (declaration, _) = workspace.declare_with(Request { offline: true, ..Request::default() })?;
     let (mut edits, mut lines) = (Edits::default(), Vec::new());
-    for file in declaration
-        .files
-        .iter()
-        .filter(|file| paths::is_within(file, &scope.root) && file.is_file() && git::spell(file).is_none())
-    {
+    for file in declaration.files.iter().filter(|file| {
+        paths::is_within(file, &scope.root) && file.is_file() && git::display_path(file).is_none()
+    }) {
         let mut draft = Draft::new(file.clone(), edits.text(file)?)?;
         let patched = |draft: &Draft| -> Vec<_> {
             let patches = draft.all().into_iter().filter(|node| node.name == patch::SPEC.name);

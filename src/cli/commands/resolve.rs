@@ -35,14 +35,14 @@ pub(super) fn conflicts(
             {
                 Some("d" | "diff") => show(conflict),
                 Some("o" | "overwrite") => {
-                    break options.forced.push((conflict.path.clone(), conflict.spot.clone()));
+                    break options.forced.push((conflict.path.clone(), conflict.slot.clone()));
                 }
                 Some("k" | "keep") => {
-                    break options.kept.push((conflict.path.clone(), conflict.spot.clone()));
+                    break options.kept.push((conflict.path.clone(), conflict.slot.clone()));
                 }
                 Some("c" | "capture") => {
                     let is_this =
-                        |change: &Change| (&change.path, &change.spot) == (&conflict.path, &conflict.spot);
+                        |change: &Change| (&change.path, &change.slot) == (&conflict.path, &conflict.slot);
                     match super::capture::capture(workspace, options, &is_this, false, context) {
                         Ok(captured) => break captured.changes.iter().for_each(show),
                         Err(failure) => {

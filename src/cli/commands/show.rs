@@ -7,13 +7,13 @@ use super::list::{Filter, document};
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::base::redact::Redactor;
 use crate::base::scope::Scope;
-use crate::base::style::{FAINT, STRONG, columns, inert, paint};
+use crate::base::style::{FAINT, STRONG, columns, paint, strip_control};
 use crate::cli::common::library::from_manifest;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::fanout::{self, Body, Loading};
-use crate::setup::library::index::Entry;
+use crate::setup::library::index::IndexEntry;
 
 /// Show an item: its source, how each client gets it, and its text
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub(super) fn run(Args { name, filter, flags }: Args, context: &Context) -> Outc
     })
 }
 
-fn describe(entry: &Entry, scope: &Scope, redactor: &Redactor) -> (String, Value) {
+fn describe(entry: &IndexEntry, scope: &Scope, redactor: &Redactor) -> (String, Value) {
     let item = entry.item;
     let files: Vec<_> = match &item.body {
         Body::Skill { files, .. } => files.iter().map(|(name, _)| name.as_str()).collect(),
@@ -55,7 +55,7 @@ fn describe(entry: &Entry, scope: &Scope, redactor: &Redactor) -> (String, Value
     facts.extend((!files.is_empty()).then(|| ("files", files.join(", "))));
     let mut deliveries = Vec::new();
     for (client, delivery) in &entry.deliveries {
-        let (path, loading) = (scope.spell(&delivery.via), loading(&delivery.loading));
+        let (path, loading) = (scope.display_path(&delivery.via), loading(&delivery.loading));
         facts.push((client.name(), format!("{path} ({loading})")));
         deliveries.push(json!({"client": client.name(), "path": path, "loading": loading}));
     }
@@ -68,7 +68,7 @@ fn describe(entry: &Entry, scope: &Scope, redactor: &Redactor) -> (String, Value
     let cells = |(label, fact): (&str, String)| [(FAINT, label.to_owned()), (Style::new(), fact)];
     text.extend(columns("  ", &facts.into_iter().map(cells).collect::<Vec<_>>()));
     if !content.is_empty() {
-        text += &format!("\n{}\n", inert(content.trim_end()));
+        text += &format!("\n{}\n", strip_control(content.trim_end()));
     }
     let mut document = document(entry, redactor);
     (document["deliveries"], document["files"], document["text"]) =

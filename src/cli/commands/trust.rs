@@ -3,7 +3,7 @@
 use crate::base::diagnostic::Failure;
 use crate::base::git;
 use crate::base::scope::PROJECT_MANIFEST;
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::cli::common::project;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -29,7 +29,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     if args.revoke {
         let of_worktrees = project_store.iter().flat_map(Store::worktrees).map(|other| Trust::path(&other));
         files.into_iter().chain(of_worktrees).try_for_each(|file| disk.discard(&file))?;
-        return Ok(Reply::report(format!("{} is no longer trusted.\n", inert(&root))));
+        return Ok(Reply::report(format!("{} is no longer trusted.\n", strip_control(&root))));
     }
     let mut grants = if workspace.scope.manifest.exists() {
         workspace.declare(&Options::default())?.0.grants()
@@ -45,14 +45,13 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         allowed.push("the project's own tools and scripts, for `ctrl quality` and the Stop hooks".to_owned());
     }
     if allowed.is_empty() {
-        return Ok(
-            Reply::report(format!("Nothing in {} needs trust.\n", inert(&root))).field("trusted", allowed)
-        );
+        return Ok(Reply::report(format!("Nothing in {} needs trust.\n", strip_control(&root)))
+            .field("trusted", allowed));
     }
-    let list: String = allowed.iter().map(|what| format!("  {}\n", inert(what))).collect();
+    let list: String = allowed.iter().map(|what| format!("  {}\n", strip_control(what))).collect();
     if context.can_ask() {
         terminal::eprint(&list);
-        if !context.confirm(&format!("Let {} run these?", inert(&root))) {
+        if !context.confirm(&format!("Let {} run these?", strip_control(&root))) {
             return Ok(Reply::report("Nothing was trusted.\n").failing_if(true));
         }
     }
@@ -61,7 +60,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     project_store.iter().try_for_each(Store::bind)?;
     let text = format!(
         "Trusted in {}:\n{list}A command needs trust again when it, or a file that it names, changes.\n",
-        inert(&root)
+        strip_control(&root)
     );
     Ok(Reply::report(text).field("trusted", allowed))
 }

@@ -9,7 +9,7 @@ use crate::base::style::count;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::apply::Unobserved;
-use crate::engine::model::{Data, Spot};
+use crate::engine::model::{Data, Slot};
 use crate::engine::plan::{Action, Change, Side, State};
 use crate::engine::report::text::Renderer;
 use crate::engine::source::git::{Lock, Locked, Mount, Moved, Remotes, Request, Tree};
@@ -76,7 +76,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let mut text = describe(&steps, &declaration, args.check, context);
     let lock = sources.changed_lock();
-    let lock_name = workspace.scope.spell_source(&Lock::path(&workspace.scope));
+    let lock_name = workspace.scope.display_source(&Lock::path(&workspace.scope));
     text += &match lock {
         Some(lock) if is_writing => {
             let mut edits = Edits::default();
@@ -142,7 +142,7 @@ fn difference(path: String, before: Side, after: Side) -> Change {
         (_, Side::Nothing) => Action::Remove,
         _ => Action::Update,
     };
-    Change { before, after, ..Change::new(path, Spot::Whole, State::Stale, action) }
+    Change { before, after, ..Change::new(path, Slot::Whole, State::Stale, action) }
 }
 
 fn describe(steps: &[Step], declaration: &Declaration, is_brief: bool, context: &Context) -> String {

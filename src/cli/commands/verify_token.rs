@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::services::github::{App, Grant, Patience, Repository};
+use crate::services::github::{App, Grant, Repository, Timeouts};
 use crate::services::secrets::Secrets;
 
 /// Mint a GitHub App token and revoke it, to prove that the credentials work
@@ -36,13 +36,13 @@ fn permission(text: &str) -> Result<(String, String), &'static str> {
 
 pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let patience =
-        Patience { timeout: Duration::from_secs(args.timeout), waiting: Duration::from_secs(args.wait) };
+    let timeouts =
+        Timeouts { timeout: Duration::from_secs(args.timeout), waiting: Duration::from_secs(args.wait) };
     let grant = Grant { repository: args.repo, permissions: args.permissions.into_iter().collect() };
     let dotfiles = crate::cli::common::dotfiles::dotfiles(context)?;
     let mint = || {
         let secrets = Secrets::open(machine, &dotfiles)?;
-        let app = App::configured(&secrets, machine.now, patience)?.ok_or_else(App::not_configured)?;
+        let app = App::configured(&secrets, machine.now, timeouts)?.ok_or_else(App::not_configured)?;
         app.mint(&grant).map(|token| (app, token))
     };
     let (app, token) = match mint() {

@@ -1,7 +1,7 @@
 //! What the commands that work on the home's repository share.
 
 use crate::base::diagnostic::Failure;
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::workspace::edits::Edits;
@@ -35,7 +35,7 @@ impl Context {
 
     /// Text from a manifest or a remote, fit for a terminal.
     pub(in crate::cli) fn shown(&self, text: &str) -> String {
-        inert(&self.redactor().text(text))
+        strip_control(&self.redactor().text(text))
     }
 
     pub(in crate::cli) fn written(&self, edits: &Edits) -> Vec<String> {
@@ -57,5 +57,9 @@ pub(in crate::cli) fn followed_by(first: Reply, second: Outcome) -> Reply {
 
 /// Each line of each item, indented.
 pub(in crate::cli) fn listed(items: &[impl AsRef<str>]) -> String {
-    items.iter().flat_map(|item| item.as_ref().lines()).map(|line| format!("  {}\n", inert(line))).collect()
+    items
+        .iter()
+        .flat_map(|item| item.as_ref().lines())
+        .map(|line| format!("  {}\n", strip_control(line)))
+        .collect()
 }

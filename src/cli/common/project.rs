@@ -68,6 +68,6 @@ pub(in crate::cli) fn quoted(output: &str) -> String {
     let plain = anstream::adapter::strip_str(output).to_string();
     plain
         .lines()
-        .map(|line| format!("      {}", crate::base::style::inert(line)).trim_end().to_owned() + "\n")
+        .map(|line| format!("      {}", crate::base::style::strip_control(line)).trim_end().to_owned() + "\n")
         .collect()
 }

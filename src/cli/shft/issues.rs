@@ -3,10 +3,10 @@
 use super::at_desk;
 use super::flags::Backlog;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::style::{inert, table};
+use crate::base::style::{strip_control, table};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::shft::{Entry, Site, Standing};
+use crate::shft::{Project, QueuedIssue, Readiness};
 
 /// List the issues that were closed last
 #[derive(clap::Args)]
@@ -44,16 +44,16 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn first_ready(queue: &[Entry]) -> Option<&Entry> {
-    queue.iter().find(|entry| entry.standing == Standing::Ready)
+fn first_ready(queue: &[QueuedIssue]) -> Option<&QueuedIssue> {
+    queue.iter().find(|entry| entry.standing == Readiness::Ready)
 }
 
-pub(super) fn list(backlog: Backlog, site: &Site) -> Outcome {
-    at_desk(site, backlog.flags(), |desk| {
-        let mut queue = desk.queue(false)?;
+pub(super) fn list(backlog: Backlog, project: &Project) -> Outcome {
+    at_desk(project, backlog.flags(), |project_backlog| {
+        let mut queue = project_backlog.queue(false)?;
         queue.sort_by_key(|entry| entry.standing);
-        let row = |entry: &Entry| {
-            let Entry { issue, priority, standing, detail, .. } = entry;
+        let row = |entry: &QueuedIssue| {
+            let QueuedIssue { issue, priority, standing, detail, .. } = entry;
             vec![
                 format!("#{}", issue.id),
                 (*priority).into(),
@@ -63,57 +63,57 @@ pub(super) fn list(backlog: Backlog, site: &Site) -> Outcome {
             ]
         };
         let text = match queue.is_empty() {
-            true => format!("None of {} is open.\n", desk.backlog_name()),
+            true => format!("None of {} is open.\n", project_backlog.backlog_name()),
             false => table(["Issue", "Priority", "Standing", "Title", ""], queue.iter().map(row)),
         };
         Ok(Reply::report(text).field("issues", queue))
     })
 }
 
-pub(super) fn next(backlog: Backlog, site: &Site) -> Outcome {
-    at_desk(site, backlog.flags(), |desk| {
-        let queue = desk.queue(false)?;
-        let Some(entry @ Entry { issue, priority, .. }) = first_ready(&queue) else {
+pub(super) fn next(backlog: Backlog, project: &Project) -> Outcome {
+    at_desk(project, backlog.flags(), |project_backlog| {
+        let queue = project_backlog.queue(false)?;
+        let Some(entry @ QueuedIssue { issue, priority, .. }) = first_ready(&queue) else {
             return Ok(Reply::report(format!("There is none: {NONE_READY}, and {WHY}.\n")).field("issue", ()));
         };
         let text = format!("#{} {} ({priority})\n{}\n", issue.id, one_line(&issue.title), issue.place);
-        Ok(Reply::data(inert(&text)).field("issue", entry))
+        Ok(Reply::data(strip_control(&text)).field("issue", entry))
     })
 }
 
-pub(super) fn done(args: Done, site: &Site) -> Outcome {
-    at_desk(site, args.backlog.flags(), |desk| {
-        let mut closed = desk.closed()?;
+pub(super) fn done(args: Done, project: &Project) -> Outcome {
+    at_desk(project, args.backlog.flags(), |project_backlog| {
+        let mut closed = project_backlog.closed()?;
         closed.truncate(args.most);
         let rows = closed.iter().map(|issue| vec![format!("#{}", issue.id), one_line(&issue.title)]);
         let text = match closed.is_empty() {
-            true => format!("None of {} is closed.\n", desk.backlog_name()),
+            true => format!("None of {} is closed.\n", project_backlog.backlog_name()),
             false => table(["Issue", "Title"], rows),
         };
         Ok(Reply::report(text).field("issues", closed))
     })
 }
 
-pub(super) fn retry(args: Retry, site: &Site) -> Outcome {
-    at_desk(site, args.backlog.flags(), |desk| {
-        let queue = desk.queue(false)?;
-        let entry = desk.find(&queue, &args.id)?;
-        desk.retry(entry)?;
+pub(super) fn retry(args: Retry, project: &Project) -> Outcome {
+    at_desk(project, args.backlog.flags(), |project_backlog| {
+        let queue = project_backlog.queue(false)?;
+        let entry = project_backlog.find(&queue, &args.id)?;
+        project_backlog.retry(entry)?;
         let id = &entry.issue.id;
         Ok(Reply::report(format!("The attempts at #{id} are forgotten. Its branches stay.\n"))
             .field("id", id))
     })
 }
 
-pub(super) fn prompt(args: Prompt, site: &Site, context: &Context) -> Outcome {
-    at_desk(site, args.backlog.flags(), |desk| {
-        let queue = desk.queue(false)?;
+pub(super) fn prompt(args: Prompt, project: &Project, context: &Context) -> Outcome {
+    at_desk(project, args.backlog.flags(), |project_backlog| {
+        let queue = project_backlog.queue(false)?;
         let none = || Diagnostic::error("ctrl::shft::not_ready", NONE_READY).hint(WHY);
         let entry = match &args.issue {
-            Some(typed) => desk.find(&queue, typed)?,
+            Some(typed) => project_backlog.find(&queue, typed)?,
             None => first_ready(&queue).ok_or_else(none)?,
         };
-        let prompt = inert(&context.redactor().text(&desk.preview(entry)?));
+        let prompt = strip_control(&context.redactor().text(&project_backlog.preview(entry)?));
         Ok(Reply::data(prompt.as_str()).field("id", &entry.issue.id).field("prompt", prompt))
     })
 }

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::time::Duration;
 
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::shft::Site;
-use crate::shft::log::{self, Entry};
+use crate::shft::Project;
+use crate::shft::log::{self, LogEntry};
 
 const SHOWN: usize = 50;
 const POLL: Duration = Duration::from_millis(200);
@@ -20,13 +20,16 @@ pub(super) struct Args {
     follow: bool,
 }
 
-fn lines(entries: &[Entry]) -> String {
-    entries.iter().map(|entry| inert(&format!("{} {} {}\n", entry.at, entry.worker, entry.message))).collect()
+fn lines(entries: &[LogEntry]) -> String {
+    entries
+        .iter()
+        .map(|entry| strip_control(&format!("{} {} {}\n", entry.at, entry.worker, entry.message)))
+        .collect()
 }
 
-pub(super) fn run(args: &Args, site: &Site, context: &Context) -> Outcome {
+pub(super) fn run(args: &Args, project: &Project, context: &Context) -> Outcome {
     let mut offset = 0;
-    let mut entries = log::read(site, &mut offset)?;
+    let mut entries = log::read(project, &mut offset)?;
     if !context.globals.verbose {
         entries.drain(..entries.len().saturating_sub(SHOWN));
     }
@@ -37,7 +40,7 @@ pub(super) fn run(args: &Args, site: &Site, context: &Context) -> Outcome {
     // Until the reader goes away.
     while std::io::stdout().write_all(lines(&entries).as_bytes()).is_ok() {
         std::thread::sleep(POLL);
-        entries = log::read(site, &mut offset)?;
+        entries = log::read(project, &mut offset)?;
     }
     Ok(Reply::default())
 }

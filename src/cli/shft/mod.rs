@@ -21,7 +21,7 @@ use crate::base::paths;
 use crate::base::scope::HOME_MANIFEST;
 use crate::engine::state::{Ledger, Store};
 use crate::services::secrets;
-use crate::shft::{Desk, Flags, Site};
+use crate::shft::{Flags, Project, ProjectBacklog};
 
 /// Have an agent work through a project's issues, in a sandbox, and keep only what passes the checks.
 #[derive(Parser)]
@@ -60,21 +60,21 @@ enum Command {
 }
 
 fn dispatch(command: Command, context: &Context) -> Outcome {
-    let site = || site(context);
+    let project = || project(context);
     match command {
-        Command::Run(args) => work::run(args, &site()?, context),
-        Command::Afk(args) => work::afk(args, &site()?, context),
-        Command::Status(backlog) => status::show(backlog, &site()?),
-        Command::Stop(args) => status::stop(&args, &site()?),
-        Command::Log(args) => log::run(&args, &site()?, context),
-        Command::Issues(backlog) => issues::list(backlog, &site()?),
-        Command::Next(backlog) => issues::next(backlog, &site()?),
-        Command::Done(args) => issues::done(args, &site()?),
-        Command::Retry(args) => issues::retry(args, &site()?),
-        Command::Plan(args) => plan::run(&args, &site()?, context),
-        Command::Prompt(args) => issues::prompt(args, &site()?, context),
-        Command::Validate(args) => validate::run(args, &site()?),
-        Command::Mint(args) => validate::mint(args, &site()?),
+        Command::Run(args) => work::run(args, &project()?, context),
+        Command::Afk(args) => work::afk(args, &project()?, context),
+        Command::Status(backlog) => status::show(backlog, &project()?),
+        Command::Stop(args) => status::stop(&args, &project()?),
+        Command::Log(args) => log::run(&args, &project()?, context),
+        Command::Issues(backlog) => issues::list(backlog, &project()?),
+        Command::Next(backlog) => issues::next(backlog, &project()?),
+        Command::Done(args) => issues::done(args, &project()?),
+        Command::Retry(args) => issues::retry(args, &project()?),
+        Command::Plan(args) => plan::run(&args, &project()?, context),
+        Command::Prompt(args) => issues::prompt(args, &project()?, context),
+        Command::Validate(args) => validate::run(args, &project()?),
+        Command::Mint(args) => validate::mint(args, &project()?),
         Command::Manual(command) => help::run(command, Cli::command()),
     }
 }
@@ -88,7 +88,7 @@ pub fn main() -> ExitCode {
 }
 
 /// The project has no say in which manifest and which secrets are used.
-fn site(context: &Context) -> Result<Site<'_>, Failure> {
+fn project(context: &Context) -> Result<Project<'_>, Failure> {
     let machine = &context.machine;
     let dotfiles =
         super::common::dotfiles::named_dotfiles(context)?.unwrap_or_else(|| secrets::dotfiles(machine));
@@ -99,13 +99,20 @@ fn site(context: &Context) -> Result<Site<'_>, Failure> {
     };
     let named = [typed, machine.folder_var("CTRL_MANIFEST"), followed].into_iter().flatten().find(is_there);
     let manifest = named.or(Some(dotfiles.join(HOME_MANIFEST)).filter(|path| path.is_file()));
-    Ok(Site { machine, root: Site::root_of(machine)?, manifest, dotfiles, clock: &jiff::Timestamp::now })
+    Ok(Project {
+        machine,
+        root: Project::root_of(machine)?,
+        manifest,
+        dotfiles,
+        clock: &jiff::Timestamp::now,
+    })
 }
 
 /// Opens the backlog for one answer, and revokes any token that this took.
-fn at_desk(site: &Site, flags: Flags, answer: impl FnOnce(&Desk) -> Outcome) -> Outcome {
-    let desk = Desk::open(site, flags, false)?;
-    let reply = answer(&desk).unwrap_or_else(Reply::from);
-    Ok(reply
-        .diagnostics(desk.rest().err().map(|problem| Diagnostic { severity: Severity::Warning, ..problem })))
+fn at_desk(project: &Project, flags: Flags, answer: impl FnOnce(&ProjectBacklog) -> Outcome) -> Outcome {
+    let project_backlog = ProjectBacklog::open(project, flags, false)?;
+    let reply = answer(&project_backlog).unwrap_or_else(Reply::from);
+    Ok(reply.diagnostics(
+        project_backlog.rest().err().map(|problem| Diagnostic { severity: Severity::Warning, ..problem }),
+    ))
 }

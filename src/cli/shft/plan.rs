@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::cli::terminal;
-use crate::shft::{PLAN_FILE, Site};
+use crate::shft::{PLAN_FILE, Project};
 
 /// Show, edit or clear .shft/plan.md, which goes into every prompt
 #[derive(clap::Args)]
@@ -35,8 +35,8 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn of(site: &Site) -> Result<Option<Self>> {
-        let Some(plan) = site.read(PLAN_FILE)? else { return Ok(None) };
+    pub fn of(project: &Project) -> Result<Option<Self>> {
+        let Some(plan) = project.read(PLAN_FILE)? else { return Ok(None) };
         let is_marker = |c: char| c.is_whitespace() || c.is_ascii_digit() || "-*+.)".contains(c);
         let starting = |boxes: &[&str]| {
             let items = plan.lines().map(|line| line.trim_start_matches(is_marker));
@@ -47,12 +47,12 @@ impl Progress {
     }
 }
 
-pub(super) fn run(args: &Args, site: &Site, context: &Context) -> Outcome {
-    let path = site.inside(PLAN_FILE)?;
+pub(super) fn run(args: &Args, project: &Project, context: &Context) -> Outcome {
+    let path = project.inside(PLAN_FILE)?;
     let none = || Reply::report(format!("There is no plan. `shft plan edit` starts {PLAN_FILE}.\n"));
     let reply = match args.action {
-        Action::View => match site.read(PLAN_FILE)?.map(|plan| context.redactor().text(&plan)) {
-            Some(plan) => Reply::data(inert(&plan)).field("text", plan),
+        Action::View => match project.read(PLAN_FILE)?.map(|plan| context.redactor().text(&plan)) {
+            Some(plan) => Reply::data(strip_control(&plan)).field("text", plan),
             None => none(),
         },
         Action::Edit => {
@@ -61,15 +61,15 @@ pub(super) fn run(args: &Args, site: &Site, context: &Context) -> Outcome {
         }
         Action::Clear if !path.exists() => none(),
         Action::Clear => {
-            let name = site.now().strftime("%Y%m%d-%H%M%S-%N.md").to_string();
-            let copy = site.state_folder("plans")?.join(name);
+            let name = project.now().strftime("%Y%m%d-%H%M%S-%N.md").to_string();
+            let copy = project.state_folder("plans")?.join(name);
             fs_err::copy(&path, &copy)?;
-            fs_err::remove_file(site.root.join(PLAN_FILE))?;
+            fs_err::remove_file(project.root.join(PLAN_FILE))?;
             let text = format!("Cleared the plan. A copy is in {}.\n", context.machine.abbreviate(&copy));
             Reply::report(text).field("copy", copy)
         }
     };
-    Ok(reply.field("plan", Progress::of(site)?))
+    Ok(reply.field("plan", Progress::of(project)?))
 }
 
 fn edit(path: &str, context: &Context) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use super::flags::Unattended;
 use crate::base::diagnostic::Failure;
-use crate::base::style::{count, inert};
+use crate::base::style::{count, strip_control};
 use crate::cli::reply::{Outcome, Reply};
 use crate::services::github::Repository;
-use crate::shft::{Crew, Desk, Flags, Manner, PERMISSIONS, Site, Standing, rehearse};
+use crate::shft::{Flags, PERMISSIONS, Project, ProjectBacklog, Readiness, RunMode, Runner, rehearse};
 
 /// Prove that `shft afk` could start: the sandbox, the agent, its credential, the checks and the backlog
 ///
@@ -25,51 +25,52 @@ pub(super) struct Mint {
 }
 
 /// What goes wrong here is what the command was asked to find out.
-fn as_check(site: &Site, flags: Flags, check: impl FnOnce(&Desk) -> Outcome) -> Outcome {
-    let desk = Desk::open(site, flags, true)?;
-    let (checked, rested) = (check(&desk), desk.rest());
+fn as_check(project: &Project, flags: Flags, check: impl FnOnce(&ProjectBacklog) -> Outcome) -> Outcome {
+    let project_backlog = ProjectBacklog::open(project, flags, true)?;
+    let (checked, rested) = (check(&project_backlog), project_backlog.rest());
     let failed = |failure: Failure| Reply::default().diagnostics(failure.diagnostics).failing_if(true);
     Ok(checked.and_then(|reply| Ok(rested.map(|()| reply)?)).unwrap_or_else(failed))
 }
 
-pub(super) fn run(args: Args, site: &Site) -> Outcome {
-    as_check(site, args.unattended.flags(), |desk| {
-        let (crew, queue) = match (Crew::assemble(desk, Manner::Unattended), desk.queue(false)) {
-            (Ok(crew), queue) => (crew, queue?),
-            (Err(mut failure), queue) => {
-                failure.diagnostics.extend(queue.err());
-                return Err(failure);
-            }
-        };
-        let warnings = rehearse(&crew)?;
-        let ready = queue.iter().filter(|entry| entry.standing == Standing::Ready).count();
+pub(super) fn run(args: Args, project: &Project) -> Outcome {
+    as_check(project, args.unattended.flags(), |project_backlog| {
+        let (runner, queue) =
+            match (Runner::assemble(project_backlog, RunMode::Unattended), project_backlog.queue(false)) {
+                (Ok(runner), queue) => (runner, queue?),
+                (Err(mut failure), queue) => {
+                    failure.diagnostics.extend(queue.err());
+                    return Err(failure);
+                }
+            };
+        let warnings = rehearse(&runner)?;
+        let ready = queue.iter().filter(|entry| entry.standing == Readiness::Ready).count();
         let (agent, sandbox, checks) =
-            (crew.agent_name(), crew.sandbox_name().unwrap_or_default(), crew.checks());
+            (runner.agent_name(), runner.sandbox_name().unwrap_or_default(), runner.checks());
         let text = format!(
             "Agent    {agent}\nSandbox  {sandbox}\nChecks   {}\nBacklog  {}, with {} ready\n",
             checks.join("\n         "),
-            desk.backlog_name(),
+            project_backlog.backlog_name(),
             count(ready, "issue"),
         );
-        Ok(Reply::report(inert(&text))
+        Ok(Reply::report(strip_control(&text))
             .field("agent", agent)
             .field("sandbox", sandbox)
             .field("checks", checks)
             .field("ready_count", ready)
-            .diagnostics([crew.remarks.clone(), warnings].concat()))
+            .diagnostics([runner.remarks.clone(), warnings].concat()))
     })
 }
 
-pub(super) fn mint(args: Mint, site: &Site) -> Outcome {
+pub(super) fn mint(args: Mint, project: &Project) -> Outcome {
     as_check(
-        site,
+        project,
         Flags { backlog: Some("github".into()), repository: args.repo, ..Flags::default() },
-        |desk| {
-            desk.reach()?;
+        |project_backlog| {
+            project_backlog.reach()?;
             let granted = PERMISSIONS.map(|(name, level)| format!("{name}={level}"));
             let text = format!(
                 "Minted a token for {} ({}), and revoked it.\n",
-                desk.backlog_name(),
+                project_backlog.backlog_name(),
                 granted.join(", ")
             );
             Ok(Reply::report(text).field("permissions", granted))

@@ -6,7 +6,7 @@ use crate::base::style::{FAINT, count, paint};
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
 use crate::cli::{output, signals, terminal};
-use crate::shft::{Flags, Listener, Manner, Orders, Shift, Site, Verdict};
+use crate::shft::{Flags, Listener, LoopOptions, LoopSummary, Project, RunMode, Verdict};
 
 /// Work on one issue while you watch, with no sandbox and your own logins
 #[derive(clap::Args)]
@@ -38,22 +38,22 @@ pub(super) struct Afk {
     unattended: Unattended,
 }
 
-pub(super) fn run(args: Run, site: &Site, context: &Context) -> Outcome {
+pub(super) fn run(args: Run, project: &Project, context: &Context) -> Outcome {
     let has_terminal = terminal::is_interactive() && !context.globals.json;
-    let manner = Manner::Watched { has_terminal, has_consent: args.allow_project_commands };
-    let orders = Orders { manner, iterations: 1, issue: args.issue };
-    work(args.agent.add_to(args.backlog.flags()), &orders, site, context)
+    let mode = RunMode::Watched { has_terminal, has_consent: args.allow_project_commands };
+    let options = LoopOptions { mode, iterations: 1, issue: args.issue };
+    work(args.agent.add_to(args.backlog.flags()), &options, project, context)
 }
 
-pub(super) fn afk(args: Afk, site: &Site, context: &Context) -> Outcome {
-    let orders = Orders { manner: Manner::Unattended, iterations: args.iterations, issue: args.issue };
-    work(args.unattended.flags(), &orders, site, context)
+pub(super) fn afk(args: Afk, project: &Project, context: &Context) -> Outcome {
+    let options = LoopOptions { mode: RunMode::Unattended, iterations: args.iterations, issue: args.issue };
+    work(args.unattended.flags(), &options, project, context)
 }
 
-fn work(flags: Flags, orders: &Orders, site: &Site, context: &Context) -> Outcome {
+fn work(flags: Flags, options: &LoopOptions, project: &Project, context: &Context) -> Outcome {
     let globals = &context.globals;
     let is_shown = !globals.json && !globals.quiet;
-    let shows_lines = is_shown && (globals.verbose || orders.manner != Manner::Unattended);
+    let shows_lines = is_shown && (globals.verbose || options.mode != RunMode::Unattended);
     let listener = Listener {
         step: &|message| {
             if is_shown {
@@ -72,7 +72,8 @@ fn work(flags: Flags, orders: &Orders, site: &Site, context: &Context) -> Outcom
         },
         interrupted: &*signals::interrupted()?,
     };
-    let Shift { reports, end, remarks, errors } = Shift::work(site, flags, orders, &listener)?;
+    let LoopSummary { reports, end, remarks, errors } =
+        LoopSummary::work(project, flags, options, &listener)?;
     let tally = |verdict| reports.iter().filter(|report| report.result == verdict).count();
     let (passed, failed) = (tally(Verdict::Passed), tally(Verdict::Failed));
     let text = format!("{}: {passed} passed, {failed} failed.\n", count(reports.len(), "iteration"));

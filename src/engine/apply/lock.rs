@@ -18,8 +18,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 const SHARED_PATIENCE: Duration = Duration::from_secs(12);
 
 /// Tries until `attempt` succeeds, or patience or the user's will runs out.
-fn persist(disk: Disk, patience: Duration, mut attempt: impl FnMut() -> Result<bool>) -> Result<bool> {
-    for _ in 0..patience.as_millis() / PAUSE.as_millis() {
+fn persist(disk: Disk, timeouts: Duration, mut attempt: impl FnMut() -> Result<bool>) -> Result<bool> {
+    for _ in 0..timeouts.as_millis() / PAUSE.as_millis() {
         if attempt()? {
             return Ok(true);
         }
@@ -98,7 +98,7 @@ impl SharedLock {
 
 fn remove_if_abandoned(path: &Utf8Path) -> io::Result<()> {
     let modified = paths::if_present(path.metadata().and_then(|found| found.modified()))?;
-    let now = paths::newborn(paths::parent(path))?.modified()?;
+    let now = paths::filesystem_now(paths::parent(path))?.modified()?;
     if modified.is_some_and(|modified| modified + ABANDONED_AFTER < now) {
         paths::if_present(std::fs::remove_dir(path))?;
     }

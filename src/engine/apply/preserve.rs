@@ -83,7 +83,7 @@ impl Stager<'_> {
                 let saved = serde_json::to_vec(&Saved { version: VERSION, attributes }).unwrap_or_default();
                 self.disk.write_private(
                     &self.store.top,
-                    &self.store.attributes(&scope.spell(&file)),
+                    &self.store.attributes(&scope.display_path(&file)),
                     &saved,
                 )?;
             }
@@ -101,7 +101,7 @@ impl Stager<'_> {
         let files = |top| snapshot.files(top).into_iter().map(|(file, _): (Utf8PathBuf, _)| file);
         for (built, file) in files(temporary).zip(files(path)) {
             if let Some(saved) =
-                read_versioned::<Saved>(&self.store.attributes(&scope.spell(&file)), VERSION)?
+                read_versioned::<Saved>(&self.store.attributes(&scope.display_path(&file)), VERSION)?
             {
                 let mode = platform::mode(&fs_err::metadata(&built)?);
                 // Its bytes come back even if this user may not give it away.

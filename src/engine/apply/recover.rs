@@ -43,7 +43,7 @@ pub(super) fn undo(scope: &Scope, store: &Store, disk: Disk, reached: usize) -> 
     let undo = Undo { scope, stager: Stager { disk, store }, body: &body, generation: summary.number };
     let mut warnings = Vec::new();
     let temporaries = || {
-        let paths = body.swaps.iter().map(|swap| scope.unspell(&swap.path));
+        let paths = body.swaps.iter().map(|swap| scope.stored_path(&swap.path));
         paths.enumerate().map(|(index, path)| (temporary(&path, &body.token, index), path))
     };
     // Temporaries go first: they fill folders that are to be removed, and perhaps the disk.
@@ -138,11 +138,11 @@ impl Undo<'_> {
             .iter()
             .take(reached)
             .filter(is_new)
-            .any(|swap| self.scope.unspell(&swap.path).is_file())
+            .any(|swap| self.scope.stored_path(&swap.path).is_file())
     }
 
     fn put_back(&self, index: usize, swap: &Swap) -> Result<Option<Diagnostic>> {
-        let (disk, path) = (self.stager.disk, &self.scope.unspell(&swap.path));
+        let (disk, path) = (self.stager.disk, &self.scope.stored_path(&swap.path));
         if is_below_link(path) {
             return Ok(None);
         }

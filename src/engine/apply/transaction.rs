@@ -203,7 +203,7 @@ impl Transaction<'_> {
 
     fn write_journal(&mut self, token: String) -> Result<()> {
         let swap = |write: &Write| Swap {
-            path: self.scope.spell(&write.path),
+            path: self.scope.display_path(&write.path),
             before: write.before.clone(),
             after: write.after.clone(),
             is_source: write.is_source,
@@ -223,7 +223,7 @@ impl Transaction<'_> {
     }
 
     fn backup_of(&self, write: &Write) -> Utf8PathBuf {
-        self.store.backup(self.summary.number, &self.scope.spell(&write.path))
+        self.store.backup(self.summary.number, &self.scope.display_path(&write.path))
     }
 
     /// Gives the objects that it stored.
@@ -256,7 +256,7 @@ impl Transaction<'_> {
                 .build(&staged.path, closed.as_ref().unwrap_or(&write.after), write.data.as_ref())
                 .map_err(|mut problem| {
                     problem.message =
-                        problem.message.replace(staged.path.as_str(), &self.scope.spell(&write.path));
+                        problem.message.replace(staged.path.as_str(), &self.scope.display_path(&write.path));
                     problem
                 })?;
             if closed.is_none() && write.data.as_ref().is_none_or(is_stored) {

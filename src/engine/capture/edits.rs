@@ -8,9 +8,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::unclear;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::{git, limits, paths, redact};
-use crate::engine::model::{Data, Mode, Snapshot, Spot, Write};
+use crate::engine::model::{Data, Mode, Slot, Snapshot, Write};
 use crate::engine::plan::{Action, Change, Side, State};
-use crate::engine::source::Reader;
+use crate::engine::source::SourceReader;
 use crate::engine::workspace::Workspace;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ struct Edit {
 
 pub(super) struct Edits<'a> {
     workspace: &'a Workspace,
-    reader: &'a Reader<'a>,
+    reader: &'a SourceReader<'a>,
     files: BTreeMap<Utf8PathBuf, Edit>,
 }
 
@@ -36,7 +36,7 @@ fn contested(change: &Change) -> Diagnostic {
 }
 
 impl<'a> Edits<'a> {
-    pub fn new(workspace: &'a Workspace, reader: &'a Reader<'a>) -> Self {
+    pub fn new(workspace: &'a Workspace, reader: &'a SourceReader<'a>) -> Self {
         Self { workspace, reader, files: BTreeMap::new() }
     }
 
@@ -108,7 +108,7 @@ impl<'a> Edits<'a> {
     pub fn secret(&self, source: &Utf8Path) -> Diagnostic {
         let message = format!(
             "the edit holds a secret, and git would track it in {}",
-            self.workspace.scope.spell_source(source)
+            self.workspace.scope.display_source(source)
         );
         Diagnostic::error("ctrl::capture::secret", message).hint(
             "keep the value in secrets/.env.secrets, and write a reference such as ${NAME} in its place",
@@ -141,7 +141,7 @@ impl<'a> Edits<'a> {
             changes.push(Change {
                 before: Side::of_snapshot(&before, |_| Data::Memory(old.into())),
                 after,
-                ..Change::new(scope.spell(source), Spot::Whole, State::Stale, action)
+                ..Change::new(scope.display_path(source), Slot::Whole, State::Stale, action)
             });
             // History is pruned, and the source may hold work that is in no commit.
             let backed_up = |write: Write| Write { backup: !write.before.is_absent(), ..write };

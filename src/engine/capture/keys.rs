@@ -3,7 +3,7 @@
 use super::{Capture, template_tags, unclear};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
-use crate::engine::model::{Claim, Holds, Part};
+use crate::engine::model::{Claim, DesiredValue, Part};
 use crate::engine::plan::Change;
 use crate::engine::resource::merge;
 use crate::syntax::document::{Document, Value, value_digest};
@@ -47,7 +47,7 @@ impl Capture<'_> {
             return self.edits.splice(change, &entry.origin, edit::value(value));
         }
 
-        let spelled = self.spell(target);
+        let spelled = self.display_path(target);
         let translated = || {
             unclear(
                 change,
@@ -58,9 +58,9 @@ impl Capture<'_> {
         let text = self.edits.text(target)?;
         let mut source = Document::parse(merge::format_of(target).unwrap_or(part.format), &text)
             .map_err(|_| translated())?;
-        let is_declared = |value: &Value| value_digest(value) == claim.want.digest();
+        let is_declared = |value: &Value| value_digest(value) == claim.desired.digest();
         let edited = match part.holds {
-            Holds::Member(_) => {
+            DesiredValue::Member(_) => {
                 let index = source.members(&part.key).unwrap_or_default().iter().position(is_declared);
                 source.replace_member(&part.key, index.ok_or_else(translated)?, value)
             }

@@ -4,7 +4,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::base::digest::plain_text;
 
-pub(super) struct Source {
+pub(super) struct SourceFile {
     /// As it is saved. Empty for an overlay that does not exist yet.
     pub text: String,
     pub is_editable: bool,
@@ -28,7 +28,7 @@ type LineEdits<'a> = Vec<(Vec<&'a str>, bool)>;
 
 /// Each source's new text; `None` for one that stays.
 pub(super) fn map_back(
-    sources: &[Source],
+    sources: &[SourceFile],
     rendered: &str,
     edited: &str,
 ) -> Result<Vec<Option<String>>, Unclear> {
@@ -61,7 +61,7 @@ pub(super) fn map_back(
         };
         edits[source][at].0.extend(new);
     }
-    let rewrite = |(index, (source, edits)): (usize, (&Source, LineEdits))| match edits
+    let rewrite = |(index, (source, edits)): (usize, (&SourceFile, LineEdits))| match edits
         .iter()
         .any(|(added, goes)| *goes || !added.is_empty())
     {
@@ -73,7 +73,7 @@ pub(super) fn map_back(
 }
 
 /// Where each rendered line came from.
-fn origins(sources: &[Source], rendered: &[&str]) -> Vec<Option<At>> {
+fn origins(sources: &[SourceFile], rendered: &[&str]) -> Vec<Option<At>> {
     let numbered = sources.iter().enumerate().flat_map(|(index, source)| {
         source
             .text
@@ -99,7 +99,7 @@ fn unquoted(line: &str) -> (&str, &str) {
 }
 
 /// Where new lines go that stand in the place of the rendered lines `start..end`, none of which is a source's.
-fn insertion_point(sources: &[Source], origins: &[Option<At>], start: usize, end: usize) -> Option<At> {
+fn insertion_point(sources: &[SourceFile], origins: &[Option<At>], start: usize, end: usize) -> Option<At> {
     let previous = start.checked_sub(1).and_then(|line| origins[line]).map(|(source, at)| (source, at + 1));
     let next = origins.get(end).copied().flatten();
     // At the very end, the last source takes them: that is the overlay, if there is one.
@@ -135,7 +135,7 @@ mod tests {
     fn back(edited: &str) -> Result<Vec<Option<String>>, Unclear> {
         let sources = [("\u{feff}a\r\nb", true), ("c\nd\n", false), ("", true)];
         map_back(
-            &sources.map(|(text, is_editable)| Source { text: text.into(), is_editable }),
+            &sources.map(|(text, is_editable)| SourceFile { text: text.into(), is_editable }),
             RENDERED,
             edited,
         )

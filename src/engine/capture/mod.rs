@@ -6,19 +6,19 @@ mod lines;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::base::conditions::{Answers, Surroundings};
+use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Digest;
 use crate::base::{limits, paths};
-use crate::engine::model::{Claim, Data, Entry, Mode, Spot, Want};
+use crate::engine::model::{Claim, Data, Desired, LedgerEntry, Mode, Slot};
 use crate::engine::plan::{Change, Plan, Side, State};
-use crate::engine::source::{self, Reader};
+use crate::engine::source::{self, SourceReader};
 use crate::engine::state::Stamps;
 use crate::engine::workspace::{Declaration, Planned, Workspace};
 use crate::syntax::document::value_digest;
 use crate::syntax::kdl::{Node, edit};
 use edits::Edits;
-use lines::{Source, Unclear};
+use lines::{SourceFile, Unclear};
 
 fn unclear(change: &Change, why: impl std::fmt::Display, hint: impl Into<String>) -> Diagnostic {
     Diagnostic::error("ctrl::capture::unclear", format!("{} cannot be captured: {why}", change.path))
@@ -37,21 +37,26 @@ pub(crate) fn plan(
     secrets: &[String],
 ) -> Result<Plan, Failure> {
     let Planned { mut plan, declaration, .. } = planned;
-    let surroundings = Surroundings::assuming(&workspace.machine, Answers::new());
+    let conditions = Conditions::assuming(&workspace.machine, Answers::new());
     let stamps = Stamps::load(workspace.store.stamps.clone(), workspace.scope.comparison());
-    let reader = Reader::new(&workspace.scope, &surroundings, &stamps, None);
+    let reader = SourceReader::new(&workspace.scope, &conditions, &stamps, None);
     let mut capture = Capture { workspace, declaration: &declaration, edits: Edits::new(workspace, &reader) };
     let (mut next, mut problems) = (plan.before.ledger.clone(), Vec::new());
     let is_edit = |change: &&Change| {
         matches!(change.state, State::Modified | State::Unmanaged | State::Kept) && change.origin.is_some()
     };
     for change in plan.changes.iter().filter(is_edit).filter(|change| is_chosen(change)) {
-        let entry = next.entries.iter_mut().find(|entry| entry.place() == (&change.path, &change.spot));
+        let entry = next.entries.iter_mut().find(|entry| entry.place() == (&change.path, &change.slot));
         match (capture.change(change, entry.as_deref()), entry) {
             (Err(problem), _) => problems.push(problem),
             // The edit is now what is declared, so it counts as what ctrl last wrote.
             (Ok((hash, mode)), Some(entry)) => {
-                *entry = Entry { hash, mode: mode.or(entry.mode), other_hashes: Vec::new(), ..entry.clone() };
+                *entry = LedgerEntry {
+                    hash,
+                    mode: mode.or(entry.mode),
+                    other_hashes: Vec::new(),
+                    ..entry.clone()
+                };
                 if entry.adopted {
                     // It is a later edit of the user's own original, which uninstall keeps.
                     (entry.found, entry.displaced) = (true, None);
@@ -61,7 +66,7 @@ pub(crate) fn plan(
         }
     }
     let is_deleted =
-        |change: &&Change| change.state == State::Missing && next.get(&change.path, &change.spot).is_some();
+        |change: &&Change| change.state == State::Missing && next.get(&change.path, &change.slot).is_some();
     for change in plan.changes.iter().filter(is_deleted).filter(|change| is_chosen(change)) {
         let what = if change.key().is_empty() {
             "it".to_owned()
@@ -86,28 +91,28 @@ struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    fn claim_on(&self, path: &Utf8Path, spot: &Spot) -> Option<&'a Claim> {
+    fn claim_on(&self, path: &Utf8Path, slot: &Slot) -> Option<&'a Claim> {
         let mut claims: Vec<_> = self.declaration.claims().filter(|claim| claim.path == path).collect();
         crate::engine::plan::clash::settle(&mut claims);
-        claims.into_iter().find(|claim| claim.want.spot() == *spot)
+        claims.into_iter().find(|claim| claim.desired.slot() == *slot)
     }
 
     fn node(&self, claim: &Claim) -> &'a Node {
         self.declaration.units[claim.by.unit].head()
     }
 
-    fn spell(&self, source: &Utf8Path) -> String {
-        source::spell(&self.workspace.scope, source)
+    fn display_path(&self, source: &Utf8Path) -> String {
+        source::display_path(&self.workspace.scope, source)
     }
 
     /// Gives the hash of what is on disk, and a file's mode if that is captured too.
-    fn change(&mut self, change: &Change, entry: Option<&Entry>) -> Result<(Digest, Option<Mode>)> {
+    fn change(&mut self, change: &Change, entry: Option<&LedgerEntry>) -> Result<(Digest, Option<Mode>)> {
         let scope = &self.workspace.scope;
         let by_hand = "change the manifest by hand";
-        let claim = self.claim_on(&scope.unspell(&change.path), &change.spot);
+        let claim = self.claim_on(&scope.stored_path(&change.path), &change.slot);
         let claim =
             claim.ok_or_else(|| unclear(change, change.reason.unwrap_or("nothing declares it"), by_hand))?;
-        if entry.is_some_and(|entry| !entry.lists(claim.want.digest())) {
+        if entry.is_some_and(|entry| !entry.lists(claim.desired.digest())) {
             let hint = "`ctrl plan` shows the difference; merge it by hand, then run `ctrl apply --force`";
             return Err(claim.blame(unclear(
                 change,
@@ -115,14 +120,14 @@ impl<'a> Capture<'a> {
                 hint,
             )));
         }
-        let captured = match (&claim.want, &change.before) {
-            (Want::Part(part), Side::Value(value)) => {
+        let captured = match (&claim.desired, &change.before) {
+            (Desired::Part(part), Side::Value(value)) => {
                 self.key(change, claim, part, value).map(|()| (value_digest(value), None))
             }
-            (Want::Block { text, .. }, Side::Text(edited)) => {
+            (Desired::Block { text, .. }, Side::Text(edited)) => {
                 self.text(change, claim, text, edited).map(|()| (Digest::of(edited), None))
             }
-            (Want::File(content), Side::File { data, mode }) => {
+            (Desired::File(content), Side::File { data, mode }) => {
                 let (edited, is_executable) = (data.read(limits::TEXT_BYTES)?, mode & 0o100 != 0);
                 let hash = scope.comparison().of_bytes(&edited);
                 match (&content.data, content.mode) {
@@ -162,7 +167,7 @@ impl<'a> Capture<'a> {
     fn foreign(&self, change: &Change, source: &Utf8Path) -> Diagnostic {
         let hint =
             "copy that source into your repository and give its node override=#true, or use the overlay";
-        unclear(change, format!("the edit is to {}, which is not yours", self.spell(source)), hint)
+        unclear(change, format!("the edit is to {}, which is not yours", self.display_path(source)), hint)
     }
 
     fn copy(
@@ -190,11 +195,11 @@ impl<'a> Capture<'a> {
         }
         let inline = node.prop("text");
         let sources = match inline {
-            Some(text) => vec![Source { text: text.text().to_owned(), is_editable: true }],
+            Some(text) => vec![SourceFile { text: text.text().to_owned(), is_editable: true }],
             None => claim.made_from.iter().map(|path| self.source(path)).collect::<Result<_>>()?,
         };
         let names = || {
-            let files = claim.made_from.iter().map(|path| self.spell(path));
+            let files = claim.made_from.iter().map(|path| self.display_path(path));
             files.chain(inline.map(|text| text.origin.to_string())).collect::<Vec<_>>().join(", ")
         };
         let rewritten = lines::map_back(&sources, rendered, edited).map_err(|why| match why {
@@ -224,20 +229,20 @@ impl<'a> Capture<'a> {
 
     /// The node that renders a source, if one does, and what it renders.
     fn producer(&self, source: &Utf8Path) -> Option<(&'a Claim, &'a Data)> {
-        let claim = self.claim_on(source, &Spot::Whole).filter(|claim| !claim.once)?;
-        match &claim.want {
-            Want::File(content) => Some((claim, &content.data)),
+        let claim = self.claim_on(source, &Slot::Whole).filter(|claim| !claim.once)?;
+        match &claim.desired {
+            Desired::File(content) => Some((claim, &content.data)),
             _ => None,
         }
     }
 
-    fn source(&self, path: &Utf8PathBuf) -> Result<Source> {
+    fn source(&self, path: &Utf8PathBuf) -> Result<SourceFile> {
         let bytes = match self.producer(path) {
             Some((_, data)) => data.read(limits::TEXT_BYTES)?,
             None => self.edits.original(path)?,
         };
-        Ok(Source {
-            text: paths::decode(bytes, self.spell(path))?,
+        Ok(SourceFile {
+            text: paths::decode(bytes, self.display_path(path))?,
             is_editable: self.edits.is_editable(path),
         })
     }

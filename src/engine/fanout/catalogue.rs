@@ -12,7 +12,7 @@ pub(crate) struct Catalogue {
     /// In manifest order, without those that were overridden.
     pub items: Vec<Item>,
     /// One for each chosen client.
-    pub receptions: Vec<Reception>,
+    pub views: Vec<ClientView>,
     /// The `client` nodes of the manifest, chosen or not.
     pub defined: Vec<Arc<Client>>,
 }
@@ -22,22 +22,22 @@ impl Catalogue {
     pub(super) fn of(
         items: Vec<Item>,
         live: &[usize],
-        mut receptions: Vec<Reception>,
+        mut views: Vec<ClientView>,
         defined: Vec<Arc<Client>>,
     ) -> Self {
         let renumber = |item: &mut usize| *item = live.partition_point(|earlier| earlier < item);
-        for reception in &mut receptions {
-            reception.deliveries.sort_by_key(|delivery| delivery.item);
-            reception.deliveries.iter_mut().for_each(|delivery| renumber(&mut delivery.item));
-            reception.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
+        for view in &mut views {
+            view.deliveries.sort_by_key(|delivery| delivery.item);
+            view.deliveries.iter_mut().for_each(|delivery| renumber(&mut delivery.item));
+            view.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
         }
         let items = items.into_iter().enumerate().filter(|(at, _)| live.binary_search(at).is_ok());
-        Self { items: items.map(|(_, item)| item).collect(), receptions, defined }
+        Self { items: items.map(|(_, item)| item).collect(), views, defined }
     }
 }
 
 /// What one client should receive.
-pub(crate) struct Reception {
+pub(crate) struct ClientView {
     pub client: Arc<Client>,
     /// An item that is excluded or left out has none.
     pub deliveries: Vec<Delivery>,
@@ -56,7 +56,7 @@ pub(crate) struct Delivery {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Loading {
-    /// Its text is in [`Reception::always_loaded`].
+    /// Its text is in [`ClientView::always_loaded`].
     Always,
     /// The model is told of it, under this name, from the first turn: a skill, a command that the
     /// client takes for one, or an agent.

@@ -34,10 +34,10 @@ pub(super) fn settle(
         by_name.entry(identity(item)).or_default().push(at);
     }
     let mut live = Vec::new();
-    for mut rivals in by_name.into_values() {
-        rivals.sort_by_key(|&at| (!overrides(&items[at]), !is_in_place(&items[at])));
+    for mut duplicates in by_name.into_values() {
+        duplicates.sort_by_key(|&at| (!overrides(&items[at]), !is_in_place(&items[at])));
         let first = live.len();
-        for at in rivals {
+        for at in duplicates {
             let item = &items[at];
             let gets_both =
                 |other: &Item, client| !audience.excludes(item, client) && !audience.excludes(other, client);
@@ -84,7 +84,7 @@ fn clash(first: &Item, second: &Item) -> Diagnostic {
     let place = |item: &Item| {
         let from_manifest = paths::below(&item.source, paths::parent(&item.origin.file.path));
         let plain = || from_manifest.unwrap_or(item.source.as_str()).to_owned();
-        crate::engine::source::git::spell(&item.source).unwrap_or_else(plain)
+        crate::engine::source::git::display_path(&item.source).unwrap_or_else(plain)
     };
     Diagnostic::error(
         "ctrl::fanout::clash",

@@ -104,7 +104,7 @@ pub(super) fn customers_part(item: &Item, sources: &Sources, registry: &Registry
         _ => false,
     };
     (has_notes || is_customers(&item.source, sources.reader.real(&item.source).ok().as_deref()))
-        .then(|| format!("{} is left out, since {CUSTOMERS}", sources.reader.spell(&item.source)))
+        .then(|| format!("{} is left out, since {CUSTOMERS}", sources.reader.display_path(&item.source)))
 }
 
 pub(super) struct Importer<'a> {
@@ -140,7 +140,7 @@ impl Importer<'_> {
                 if self.imports_own_output(file, &text, &text[span.clone()], &written) {
                     let message = format!(
                         "{} imports {written}, which ctrl itself wrote",
-                        self.sources.reader.spell(file)
+                        self.sources.reader.display_path(file)
                     );
                     return Err(Diagnostic::error("ctrl::fanout::invalid", message).hint(
                         "to make that file yours, delete its line from .ctrl/ledger; or import a copy of it",
@@ -235,7 +235,7 @@ impl Importer<'_> {
             all.chunks.push(Chunk { file: file.to_owned(), variant: None, text });
             return Ok(());
         }
-        check_markers(&text, &self.sources.reader.spell(file), self.registry)?;
+        check_markers(&text, &self.sources.reader.display_path(file), self.registry)?;
         let body = frontmatter::parse(&text).map_or(0, |head| head.body);
         self.add(file, &text[body..], hops + 1, all)
     }

@@ -28,7 +28,7 @@ impl Launcher {
         if cx.scope.is_project || !items.iter().any(has_reference) {
             return None;
         }
-        let (machine, dotfiles) = (cx.surroundings.machine, cx.scope.root.clone());
+        let (machine, dotfiles) = (cx.conditions.machine, cx.scope.root.clone());
         let file = dotfiles.join(secret_files::FOLDER).join(secret_files::SECRETS_FILE);
         let bytes = cx.sources.reader.bytes(&file, limits::TEXT_BYTES).ok()??;
         // The link outlives an upgrade. Windows may have none, and would not run it without `.exe`.

@@ -10,7 +10,7 @@ use crate::base::style::count;
 /// How many are spelled out in a message. `--verbose` shows the rest.
 const SPELLED_OUT: usize = 2;
 
-pub(super) enum Shortfall {
+pub(super) enum Loss {
     /// Left out, because it would gain powers.
     Withheld(String),
     /// Left out, because the client has no way to take it.
@@ -31,7 +31,7 @@ const LEAK: &str = "ctrl::fanout::leak";
 const DOUBLE: &str = "ctrl::fanout::double";
 const SIZE: &str = "ctrl::fanout::size";
 
-impl Shortfall {
+impl Loss {
     pub fn is_loss(&self) -> bool {
         self.code() == LOSS
     }
@@ -50,10 +50,14 @@ impl Shortfall {
             Self::Withheld(reason) | Self::Unsupported(reason) => format!("{subject} is left out: {reason}"),
             Self::Dropped(what) | Self::Oversize(what) => format!("{subject}: {what}"),
             Self::Leak { via, .. } => {
-                format!("{subject} is read from {}, which is not meant for it", scope.spell(via))
+                format!("{subject} is read from {}, which is not meant for it", scope.display_path(via))
             }
             Self::Double(first, again) => {
-                format!("{subject} arrives twice, by {} and by {}", scope.spell(first), scope.spell(again))
+                format!(
+                    "{subject} arrives twice, by {} and by {}",
+                    scope.display_path(first),
+                    scope.display_path(again)
+                )
             }
         }
     }
@@ -77,28 +81,22 @@ impl Shortfall {
     }
 }
 
-/// One warning for each sort of shortfall that `client` has. Each comes with what it is about, in
+/// One warning for each sort of loss that `client` has. Each comes with what it is about, in
 /// words and as a manifest names it.
-pub(super) fn report(
-    client: &str,
-    mut shortfalls: Vec<([String; 2], Shortfall)>,
-    scope: &Scope,
-) -> Vec<Diagnostic> {
-    shortfalls.sort_by_key(|(_, shortfall)| match shortfall {
-        Shortfall::Withheld(_) => 0,
-        Shortfall::Unsupported(_) => 1,
+pub(super) fn report(client: &str, mut losses: Vec<([String; 2], Loss)>, scope: &Scope) -> Vec<Diagnostic> {
+    losses.sort_by_key(|(_, loss)| match loss {
+        Loss::Withheld(_) => 0,
+        Loss::Unsupported(_) => 1,
         _ => 2,
     });
     let warning = |code| {
-        let of_code = || shortfalls.iter().filter(|(_, shortfall)| shortfall.code() == code);
-        let mut lines: Vec<_> =
-            of_code().map(|([subject, _], shortfall)| shortfall.describe(subject, scope)).collect();
+        let of_code = || losses.iter().filter(|(_, loss)| loss.code() == code);
+        let mut lines: Vec<_> = of_code().map(|([subject, _], loss)| loss.describe(subject, scope)).collect();
         lines.dedup();
         lines.first()?;
         let mut message = format!("{client}: {}", lines[..lines.len().min(SPELLED_OUT)].join("; "));
-        let hint = of_code().find_map(|([_, name], shortfall)| {
-            shortfall.hint(&format!("accept-loss {name:?} for={client:?}"))
-        });
+        let hint = of_code()
+            .find_map(|([_, name], loss)| loss.hint(&format!("accept-loss {name:?} for={client:?}")));
         if lines.len() > SPELLED_OUT {
             message += &format!("; and {} (--verbose lists all)", count(lines.len() - SPELLED_OUT, "other"));
         } else {

@@ -29,7 +29,7 @@ mod third_party;
 use rayon::prelude::*;
 
 pub(crate) use audience::{is_named, only_for};
-pub(crate) use catalogue::{Catalogue, Delivery, Loading, Reception};
+pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loading};
 pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
 pub(crate) use read::{SETTING_SHAPES, SKILL};
 pub(crate) use registry::{known, named};
@@ -96,8 +96,8 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let mut output = Output::new(&fanout, cx);
     let rules = routes.into_iter().flat_map(|route| output.take(route)).collect();
     instructions::lay_out(&fanout, rules, &mut output);
-    let receptions = output.finish();
+    let views = output.finish();
 
     let live = fanout.live;
-    Catalogue::of(items, &live, receptions, registry.defined)
+    Catalogue::of(items, &live, views, registry.defined)
 }

@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, HashSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Fanout;
-use super::catalogue::{Delivery, Loading, Reception};
+use super::catalogue::{ClientView, Delivery, Loading};
 use super::item::Kind;
-use super::losses::{self, Shortfall};
+use super::losses::{self, Loss};
 use super::render::{ROWS, Write};
 use super::route::{Copy, Route, Rule};
 use super::secret::secret_in;
-use super::target::Place;
+use super::target::ClientPath;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::{in_scope, words};
-use crate::engine::model::{Claim, Content, Holds, Occasion, Want};
+use crate::engine::model::{Claim, Content, Desired, DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, merge};
 use crate::syntax::document::Format;
 use crate::syntax::kdl::Node;
@@ -39,8 +39,8 @@ struct Table {
 pub(super) struct Output<'a, 'l> {
     fanout: &'a Fanout<'a>,
     pub cx: &'a mut Lowering<'l>,
-    pub receptions: Vec<Reception>,
-    shortfalls: Vec<Vec<([String; 2], Shortfall)>>,
+    pub views: Vec<ClientView>,
+    losses: Vec<Vec<([String; 2], Loss)>>,
     tables: BTreeMap<Utf8PathBuf, Table>,
     /// The shared files written so far, each with an item in it.
     documents: BTreeMap<Utf8PathBuf, usize>,
@@ -51,12 +51,12 @@ pub(super) struct Output<'a, 'l> {
 
 impl<'a, 'l> Output<'a, 'l> {
     pub fn new(fanout: &'a Fanout<'a>, cx: &'a mut Lowering<'l>) -> Self {
-        let reception = |client| Reception { client, deliveries: Vec::new(), always_loaded: Vec::new() };
+        let view = |client| ClientView { client, deliveries: Vec::new(), always_loaded: Vec::new() };
         Self {
             fanout,
             cx,
-            receptions: fanout.targets.iter().map(|target| reception(target.client.clone())).collect(),
-            shortfalls: fanout.targets.iter().map(|_| Vec::new()).collect(),
+            views: fanout.targets.iter().map(|target| view(target.client.clone())).collect(),
+            losses: fanout.targets.iter().map(|_| Vec::new()).collect(),
             tables: BTreeMap::new(),
             documents: BTreeMap::new(),
             companions: HashSet::new(),
@@ -72,7 +72,7 @@ impl<'a, 'l> Output<'a, 'l> {
         copies.into_iter().for_each(|copy| self.copy(item, copy));
         let mut rules = Vec::new();
         for (target, outcome) in outcomes.into_iter().enumerate() {
-            outcome.shortfalls.into_iter().for_each(|shortfall| self.fall_short(target, item, shortfall));
+            outcome.losses.into_iter().for_each(|loss| self.fall_short(target, item, loss));
             let support = self.fanout.targets[target].client.child("skill-support");
             if let (Some(name), Some(support)) = (&outcome.needs_setting, support) {
                 self.companions(item, support, None, name);
@@ -84,21 +84,19 @@ impl<'a, 'l> Output<'a, 'l> {
     }
 
     pub fn deliver(&mut self, target: usize, item: usize, via: Utf8PathBuf, loading: Loading) -> Utf8PathBuf {
-        self.receptions[target].deliveries.push(Delivery { item, via: via.clone(), loading });
+        self.views[target].deliveries.push(Delivery { item, via: via.clone(), loading });
         via
     }
 
-    pub fn fall_short(&mut self, target: usize, item: usize, shortfall: Shortfall) {
+    pub fn fall_short(&mut self, target: usize, item: usize, loss: Loss) {
         let item = &self.fanout.items[item];
-        if !(shortfall.is_loss()
-            && self.fanout.audience.accepts_loss(item, self.fanout.targets[target].name()))
-        {
-            self.shortfalls[target].push(([item.label(), item.selector()], shortfall));
+        if !(loss.is_loss() && self.fanout.audience.accepts_loss(item, self.fanout.targets[target].name())) {
+            self.losses[target].push(([item.label(), item.selector()], loss));
         }
     }
 
-    pub fn warn(&mut self, target: usize, subject: String, shortfall: Shortfall) {
-        self.shortfalls[target].push(([subject, String::new()], shortfall));
+    pub fn warn(&mut self, target: usize, subject: String, loss: Loss) {
+        self.losses[target].push(([subject, String::new()], loss));
     }
 
     fn copy(&mut self, item: usize, Copy { place, files, shared }: Copy) {
@@ -130,19 +128,19 @@ impl<'a, 'l> Output<'a, 'l> {
     }
 
     /// Attaches what the user must know about writing at `place` to the last claim.
-    fn notify(&mut self, place: &Place) {
+    fn notify(&mut self, place: &ClientPath) {
         let in_project = place.node.text("project-notice").filter(|_| self.cx.scope.is_project);
         if let (Some(notice), Some(claim)) =
             (place.node.text("notice").or(in_project), self.cx.claims().last_mut())
         {
-            claim.remark(Occasion::Write, Diagnostic::note("ctrl::fanout::review", notice));
+            claim.remark(NoticeTrigger::Write, Diagnostic::note("ctrl::fanout::review", notice));
         }
     }
 
-    fn claim(&mut self, item: usize, path: Utf8PathBuf, want: Want) -> &mut Claim {
+    fn claim(&mut self, item: usize, path: Utf8PathBuf, desired: Desired) -> &mut Claim {
         let item = &self.fanout.items[item];
         let adopts = self.cx.scope.is_project;
-        let claim = self.cx.claim_at(self.fanout.nodes[item.node], &item.origin, path, want);
+        let claim = self.cx.claim_at(self.fanout.nodes[item.node], &item.origin, path, desired);
         claim.adopts = adopts;
         claim
     }
@@ -154,19 +152,19 @@ impl<'a, 'l> Output<'a, 'l> {
         content: Content,
         made_from: Vec<Utf8PathBuf>,
     ) -> &mut Claim {
-        let claim = self.claim(item, path, Want::File(content));
+        let claim = self.claim(item, path, Desired::File(content));
         claim.made_from = made_from;
         claim
     }
 
-    pub fn part(&mut self, item: usize, path: Utf8PathBuf, key: Vec<String>, holds: Holds) {
+    pub fn part(&mut self, item: usize, path: Utf8PathBuf, key: Vec<String>, holds: DesiredValue) {
         let declared = &self.fanout.items[item];
-        let want = self.cx.part(merge::format_of(&path).unwrap_or(Format::Json), key, holds);
-        if let Some(want) = self.cx.attempt(&declared.origin, want) {
+        let desired = self.cx.part(merge::format_of(&path).unwrap_or(Format::Json), key, holds);
+        if let Some(desired) = self.cx.attempt(&declared.origin, desired) {
             self.documents.entry(path.clone()).or_insert(item);
             // In a file that is also a source, what was there first stays the user's.
             let is_source = self.fanout.items.iter().any(|other| other.source.as_str() == path.as_str());
-            let claim = self.claim(item, path, want);
+            let claim = self.claim(item, path, desired);
             claim.adopts &= !is_source;
             claim.made_from.push(declared.source.clone());
         }
@@ -182,15 +180,15 @@ impl<'a, 'l> Output<'a, 'l> {
             let (Some(path), Some((value, key))) = (path, child.args.split_last()) else { continue };
             let key: Vec<_> = key.iter().map(|entry| entry.text().replace("{name}", name)).collect();
             if self.companions.insert(format!("{path} {key:?} {}", value.value)) {
-                let holds = if child.name == "add" { Holds::Member } else { Holds::Value };
+                let holds = if child.name == "add" { DesiredValue::Member } else { DesiredValue::Value };
                 self.part(item, path, key, holds(value.value.clone()));
             }
         }
     }
 
-    fn refuse_secret(&mut self, item: usize, path: &Utf8Path, key: &[String], holds: &Holds) {
+    fn refuse_secret(&mut self, item: usize, path: &Utf8Path, key: &[String], holds: &DesiredValue) {
         let declared = &self.fanout.items[item];
-        let (Holds::Value(value) | Holds::Member(value)) = holds else { return };
+        let (DesiredValue::Value(value) | DesiredValue::Member(value)) = holds else { return };
         if !self.cx.scope.is_project || declared.kind == Kind::Permission {
             return;
         }
@@ -198,7 +196,8 @@ impl<'a, 'l> Output<'a, 'l> {
         if self.is_git_ignored(path) || !self.with_secret.insert(item) {
             return;
         }
-        let (source, path) = (self.cx.sources.reader.spell(&declared.source), self.cx.scope.spell(path));
+        let (source, path) =
+            (self.cx.sources.reader.display_path(&declared.source), self.cx.scope.display_path(path));
         let message = format!(
             "{source}: `{field}` of {} holds a literal secret, which {path} would commit",
             declared.label()
@@ -213,7 +212,7 @@ impl<'a, 'l> Output<'a, 'l> {
         ignored.map_err(|problem| self.cx.report(problem)).is_ok_and(|ignored| !ignored.is_empty())
     }
 
-    pub fn finish(mut self) -> Vec<Reception> {
+    pub fn finish(mut self) -> Vec<ClientView> {
         for (path, Table { item, frame, rows, made_from }) in std::mem::take(&mut self.tables) {
             let lines =
                 frame.split_inclusive('\n').map(|line| if line.contains(ROWS) { &rows } else { line });
@@ -227,10 +226,9 @@ impl<'a, 'l> Output<'a, 'l> {
                     self.companions(item, node, Some(&path), "");
                 }
             }
-            let warnings =
-                losses::report(target.name(), std::mem::take(&mut self.shortfalls[at]), self.cx.scope);
+            let warnings = losses::report(target.name(), std::mem::take(&mut self.losses[at]), self.cx.scope);
             warnings.into_iter().for_each(|warning| self.cx.report(warning));
         }
-        self.receptions
+        self.views
     }
 }

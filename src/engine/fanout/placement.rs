@@ -14,18 +14,18 @@ const SHARED_FILE: usize = 2;
 const PRIVATE_FILE: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stance {
+pub(super) enum Needs {
     /// Clients with equal variants can share a copy. `source` says what the source is to it.
     Wants {
         variant: usize,
-        source: Source,
+        source: SourceUse,
     },
     Refuses,
     Indifferent,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Source {
+pub(super) enum SourceUse {
     Serves,
     /// It holds text that is not meant for this client.
     Differs,
@@ -44,7 +44,7 @@ pub(super) enum Fit {
 
 /// One place that a client reads.
 pub(super) struct Read {
-    pub spot: usize,
+    pub slot: usize,
     pub is_own: bool,
     pub fit: Fit,
     /// An earlier place with an item of the same name wins.
@@ -53,8 +53,8 @@ pub(super) struct Read {
     pub is_merged: bool,
 }
 
-pub(super) struct Reader {
-    pub stance: Stance,
+pub(super) struct PlacedClient {
+    pub needs: Needs,
     pub reads: Vec<Read>,
 }
 
@@ -67,7 +67,7 @@ pub(super) enum Filled {
 
 /// What a client ends up with.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct Received {
     /// Indices into its reads.
     pub via: Option<usize>,
     pub again: Option<usize>,
@@ -88,29 +88,29 @@ pub(super) fn combinations(counts: Vec<usize>) -> impl Iterator<Item = Vec<usize
     })
 }
 
-/// Fills `spots`, which so far hold only the source.
-pub(super) fn solve(readers: &[Reader], spots: &mut Vec<Option<Filled>>) -> Vec<Seen> {
-    let reading = |spot| {
-        let cares = readers.iter().enumerate().filter(|(_, reader)| reader.stance != Stance::Indifferent);
-        cares.filter_map(move |(at, reader)| Some((at, reader.reads.iter().find(|read| read.spot == spot)?)))
+/// Fills `slots`, which so far hold only the source.
+pub(super) fn solve(readers: &[PlacedClient], slots: &mut Vec<Option<Filled>>) -> Vec<Received> {
+    let reading = |slot| {
+        let cares = readers.iter().enumerate().filter(|(_, reader)| reader.needs != Needs::Indifferent);
+        cares.filter_map(move |(at, reader)| Some((at, reader.reads.iter().find(|read| read.slot == slot)?)))
     };
-    let is_shared: Vec<_> = (0..spots.len()).map(|spot| reading(spot).nth(1).is_some()).collect();
-    let writers = |spot| {
+    let is_shared: Vec<_> = (0..slots.len()).map(|slot| reading(slot).nth(1).is_some()).collect();
+    let writers = |slot| {
         let mut writers: Vec<usize> = Vec::new();
-        for (at, _) in reading(spot).filter(|&(at, read)| read.is_own && variant(&readers[at]).is_some()) {
+        for (at, _) in reading(slot).filter(|&(at, read)| read.is_own && variant(&readers[at]).is_some()) {
             if writers.iter().all(|&other| variant(&readers[other]) != variant(&readers[at])) {
                 writers.push(at);
             }
         }
-        (spot, writers)
+        (slot, writers)
     };
     let open: Vec<_> =
-        (0..spots.len()).filter(|&spot| is_shared[spot] && spots[spot].is_none()).map(writers).collect();
+        (0..slots.len()).filter(|&slot| is_shared[slot] && slots[slot].is_none()).map(writers).collect();
 
     let fill = |picks: Vec<usize>| {
-        let mut filled = spots.clone();
-        for ((spot, writers), pick) in open.iter().zip(&picks) {
-            filled[*spot] = pick.checked_sub(1).map(|pick| Filled::By(writers[pick]));
+        let mut filled = slots.clone();
+        for ((slot, writers), pick) in open.iter().zip(&picks) {
+            filled[*slot] = pick.checked_sub(1).map(|pick| Filled::By(writers[pick]));
         }
         let files = picks.iter().filter(|pick| **pick > 0).count() * SHARED_FILE;
         let cost: usize = (0..readers.len()).map(|at| top_up(readers, at, &is_shared, &mut filled)).sum();
@@ -118,46 +118,46 @@ pub(super) fn solve(readers: &[Reader], spots: &mut Vec<Option<Filled>>) -> Vec<
     };
     let counts = open.iter().map(|(_, writers)| writers.len() + 1).collect();
     if let Some((_, best)) = combinations(counts).map(fill).min_by_key(|(cost, _)| *cost) {
-        *spots = best;
+        *slots = best;
     }
-    readers.iter().map(|reader| look(readers, reader, spots)).collect()
+    readers.iter().map(|reader| look(readers, reader, slots)).collect()
 }
 
-fn variant(reader: &Reader) -> Option<usize> {
-    match reader.stance {
-        Stance::Wants { variant, .. } => Some(variant),
+fn variant(reader: &PlacedClient) -> Option<usize> {
+    match reader.needs {
+        Needs::Wants { variant, .. } => Some(variant),
         _ => None,
     }
 }
 
 /// Writes to the reader's first private place if that helps it, and returns what it costs then.
-fn top_up(readers: &[Reader], at: usize, is_shared: &[bool], spots: &mut [Option<Filled>]) -> usize {
+fn top_up(readers: &[PlacedClient], at: usize, is_shared: &[bool], slots: &mut [Option<Filled>]) -> usize {
     let reader = &readers[at];
-    let without = look(readers, reader, spots).cost;
-    let is_free = |read: &&Read| read.is_own && !is_shared[read.spot] && spots[read.spot].is_none();
+    let without = look(readers, reader, slots).cost;
+    let is_free = |read: &&Read| read.is_own && !is_shared[read.slot] && slots[read.slot].is_none();
     let Some(private) =
         reader.reads.iter().find(is_free).filter(|_| without > 0 && variant(reader).is_some())
     else {
         return without;
     };
-    spots[private.spot] = Some(Filled::By(at));
-    let with = look(readers, reader, spots).cost + PRIVATE_FILE;
+    slots[private.slot] = Some(Filled::By(at));
+    let with = look(readers, reader, slots).cost + PRIVATE_FILE;
     if without <= with {
-        spots[private.spot] = None;
+        slots[private.slot] = None;
     }
     without.min(with)
 }
 
-fn look(readers: &[Reader], reader: &Reader, spots: &[Option<Filled>]) -> Seen {
-    let mut seen = Seen::default();
+fn look(readers: &[PlacedClient], reader: &PlacedClient, slots: &[Option<Filled>]) -> Received {
+    let mut seen = Received::default();
     for (at, read) in reader.reads.iter().enumerate() {
-        let is_right = match (reader.stance, spots[read.spot]) {
-            (_, None) | (Stance::Indifferent, _) => continue,
-            (Stance::Wants { source: Source::Skipped, .. }, Some(Filled::Source)) => continue,
+        let is_right = match (reader.needs, slots[read.slot]) {
+            (_, None) | (Needs::Indifferent, _) => continue,
+            (Needs::Wants { source: SourceUse::Skipped, .. }, Some(Filled::Source)) => continue,
             _ if read.is_shadowed && seen.via.is_some() => continue,
-            (Stance::Refuses, _) => false,
-            (Stance::Wants { source, .. }, Some(Filled::Source)) => source == Source::Serves,
-            (Stance::Wants { .. }, Some(Filled::By(writer))) => variant(&readers[writer]) == variant(reader),
+            (Needs::Refuses, _) => false,
+            (Needs::Wants { source, .. }, Some(Filled::Source)) => source == SourceUse::Serves,
+            (Needs::Wants { .. }, Some(Filled::By(writer))) => variant(&readers[writer]) == variant(reader),
         };
         if !is_right || read.fit == Fit::Misread {
             seen.wrong = Some(at);

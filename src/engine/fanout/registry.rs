@@ -75,7 +75,7 @@ impl Registry {
         let mut chosen = self.load(|name| named.iter().any(|(named, _)| *named == name));
         chosen.retain(|client| {
             named.contains(&(client.name(), false))
-                || client.commands().any(|name| cx.surroundings.has_command(name))
+                || client.commands().any(|name| cx.conditions.has_command(name))
         });
         chosen
     }

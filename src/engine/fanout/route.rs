@@ -9,11 +9,11 @@ use super::audience::Shaped;
 use super::catalogue::Loading;
 use super::imports::{Expanded, Importer};
 use super::item::{Body, Item, Kind};
-use super::losses::Shortfall;
-use super::placement::{self, Filled, Fit, Read, Reader, Seen, Source, Stance};
+use super::losses::Loss;
+use super::placement::{self, Filled, Fit, Needs, PlacedClient, Read, Received, SourceUse};
 use super::read::SKILL;
 use super::render::{self, Job, Rendered, Write};
-use super::target::{Place, Target};
+use super::target::{ClientPath, Target};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
 use crate::engine::model::Content;
@@ -30,7 +30,7 @@ pub(super) struct Route<'a> {
 #[derive(Default)]
 pub(super) struct Outcome {
     pub delivery: Option<(Utf8PathBuf, Loading)>,
-    pub shortfalls: Vec<Shortfall>,
+    pub losses: Vec<Loss>,
     /// A rule's text. Where it did not arrive whole, the instructions carry the rest.
     pub rule: Option<Rule>,
     /// Whether the client must be told that only the user may invoke it.
@@ -44,15 +44,15 @@ pub(super) struct Rule {
 
 /// What is written at one place.
 pub(super) struct Copy<'a> {
-    pub place: &'a Place<'a>,
+    pub place: &'a ClientPath<'a>,
     pub files: Vec<(Utf8PathBuf, Content, Vec<Utf8PathBuf>)>,
     pub shared: Vec<Write>,
 }
 
 /// The item as one client should get it.
-struct Offer<'a> {
-    stance: Stance,
-    places: Vec<&'a Place<'a>>,
+struct ClientRendering<'a> {
+    needs: Needs,
+    places: Vec<&'a ClientPath<'a>>,
     rendered: Rendered,
     outcome: Outcome,
 }
@@ -68,36 +68,36 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     let mut offers = offers.collect::<Result<Vec<_>>>()?;
 
     let mut identities: Vec<&str> = Vec::new();
-    let mut spots = Vec::new();
+    let mut slots = Vec::new();
     let mut readers = Vec::new();
     for (offer, target) in offers.iter().zip(fanout.targets) {
         let mut reads = Vec::new();
         for place in &offer.places {
-            let spot = identities.iter().position(|known| *known == place.identity()).unwrap_or_else(|| {
+            let slot = identities.iter().position(|known| *known == place.identity()).unwrap_or_else(|| {
                 identities.push(place.identity());
-                spots.push(None);
-                spots.len() - 1
+                slots.push(None);
+                slots.len() - 1
             });
             if has_source(item, place) {
-                spots[spot] = Some(Filled::Source);
+                slots[slot] = Some(Filled::Source);
             }
-            reads.push(read(item, target, place, spot));
+            reads.push(read(item, target, place, slot));
         }
-        readers.push(Reader { stance: offer.stance, reads });
+        readers.push(PlacedClient { needs: offer.needs, reads });
     }
-    let seen = placement::solve(&readers, &mut spots);
+    let seen = placement::solve(&readers, &mut slots);
 
     let mut hashed = Vec::new();
     let mut copies = Vec::new();
-    for (spot, filled) in spots.iter().enumerate() {
+    for (slot, filled) in slots.iter().enumerate() {
         if let Some(Filled::By(writer)) = *filled
-            && let Some(read) = readers[writer].reads.iter().position(|read| read.spot == spot)
+            && let Some(read) = readers[writer].reads.iter().position(|read| read.slot == slot)
         {
             copies.push(copy(item, &offers[writer], offers[writer].places[read], sources, &mut hashed));
         }
     }
     for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(fanout.targets) {
-        let is_source = |read: usize| spots[reader.reads[read].spot] == Some(Filled::Source);
+        let is_source = |read: usize| slots[reader.reads[read].slot] == Some(Filled::Source);
         conclude(item, target, offer, &seen, is_source);
         if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.beside.is_empty() {
             let shared = std::mem::take(&mut offer.rendered.beside);
@@ -108,17 +108,17 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
 }
 
 /// The place whose format the client gets. One with no commands of its own takes them as skills.
-fn home_of<'a>(item: &Item, target: &'a Target<'a>) -> Option<&'a Place<'a>> {
+fn home_of<'a>(item: &Item, target: &'a Target<'a>) -> Option<&'a ClientPath<'a>> {
     target
         .own_place(item.kind)
         .or_else(|| target.own_place(Kind::Skill).filter(|_| item.kind == Kind::Command))
 }
 
-fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a Place<'a>> {
+fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a ClientPath<'a>> {
     let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
     // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
     let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
-    let in_sight = |place: &&Place| !is_nested || place.is_own || place.takes_folders;
+    let in_sight = |place: &&ClientPath| !is_nested || place.is_own || place.takes_folders;
     as_skill.chain(target.places(item.kind).filter(in_sight)).collect()
 }
 
@@ -129,9 +129,9 @@ fn offer<'a>(
     sources: &Sources,
     may_reshape: bool,
     variants: &mut Vec<(Option<String>, bool)>,
-) -> Result<Offer<'a>> {
-    let (stance, rendered, outcome) = (Stance::Refuses, Rendered::default(), Outcome::default());
-    let mut offer = Offer { stance, places: places(item, target), rendered, outcome };
+) -> Result<ClientRendering<'a>> {
+    let (needs, rendered, outcome) = (Needs::Refuses, Rendered::default(), Outcome::default());
+    let mut offer = ClientRendering { needs, places: places(item, target), rendered, outcome };
     if fanout.audience.excludes(item, target.name()) {
         return Ok(offer);
     }
@@ -141,7 +141,10 @@ fn offer<'a>(
         shaped.as_ref().filter(|shaped| shaped.is_altered).map(|shaped| shaped.text.to_string());
     let reshaped = match shaped.map(|shaped| shaped.text) {
         Some(Cow::Owned(text)) => Some(Markdown::parse(text).map_err(|limit| {
-            Diagnostic::error("ctrl::limit", format!("{}: {limit}", sources.reader.spell(&item.source)))
+            Diagnostic::error(
+                "ctrl::limit",
+                format!("{}: {limit}", sources.reader.display_path(&item.source)),
+            )
         })?),
         _ => None,
     };
@@ -154,7 +157,7 @@ fn offer<'a>(
         offer.outcome.rule = Some(Rule { expanded, lacks_imports: false });
     }
 
-    offer.stance = Stance::Indifferent;
+    offer.needs = Needs::Indifferent;
     let place = home_of(item, target);
     if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
         return Ok(offer);
@@ -174,23 +177,23 @@ fn offer<'a>(
         render::item(&job, place)
     };
     match rendered {
-        Err(reason) => offer.outcome.shortfalls.push(Shortfall::Unsupported(reason)),
+        Err(reason) => offer.outcome.losses.push(Loss::Unsupported(reason)),
         Ok(Rendered { gains: Some(reason), .. }) if !fanout.audience.accepts_loss(item, target.name()) => {
-            offer.stance = Stance::Refuses;
-            offer.outcome.shortfalls.push(Shortfall::Withheld(reason));
+            offer.needs = Needs::Refuses;
+            offer.outcome.losses.push(Loss::Withheld(reason));
         }
         Ok(rendered) => {
             let source = match own_text {
-                Some(_) => Source::Differs,
-                None if rendered.is_mended && !target.client.is_native() => Source::Skipped,
-                None => Source::Serves,
+                Some(_) => SourceUse::Differs,
+                None if rendered.is_mended && !target.client.is_native() => SourceUse::Skipped,
+                None => SourceUse::Serves,
             };
             let key = (own_text, rendered.is_cut);
             let variant = variants.iter().position(|known| *known == key).unwrap_or_else(|| {
                 variants.push(key);
                 variants.len() - 1
             });
-            offer.stance = Stance::Wants { variant, source };
+            offer.needs = Needs::Wants { variant, source };
             offer.rendered = rendered;
         }
     }
@@ -203,7 +206,7 @@ fn has_skill(fanout: &Fanout, name: &str, target: &Target) -> bool {
 }
 
 /// Whether the client finds the source itself at `place`.
-fn has_source(item: &Item, place: &Place) -> bool {
+fn has_source(item: &Item, place: &ClientPath) -> bool {
     match &item.body {
         _ if place.kind != item.kind => false,
         Body::Skill { real, .. } => place.finds(paths::parent(&item.source)) || place.finds(real),
@@ -211,7 +214,7 @@ fn has_source(item: &Item, place: &Place) -> bool {
     }
 }
 
-fn read(item: &Item, target: &Target, place: &Place, spot: usize) -> Read {
+fn read(item: &Item, target: &Target, place: &ClientPath, slot: usize) -> Read {
     let is_home = home_of(item, target).is_some_and(|home| home.kind == place.kind);
     let has = |key| {
         item.markdown()
@@ -224,15 +227,15 @@ fn read(item: &Item, target: &Target, place: &Place, spot: usize) -> Read {
     } else {
         Fit::Good
     };
-    let Place { is_own, is_shadowed, is_merged, .. } = *place;
-    Read { spot, is_own: is_home && is_own, fit, is_shadowed, is_merged }
+    let ClientPath { is_own, is_shadowed, is_merged, .. } = *place;
+    Read { slot, is_own: is_home && is_own, fit, is_shadowed, is_merged }
 }
 
 /// `hashed` holds the texts already made into content, so that equal copies are hashed once.
 fn copy<'a, 'o>(
     item: &Item,
-    offer: &'o Offer<'a>,
-    place: &'a Place<'a>,
+    offer: &'o ClientRendering<'a>,
+    place: &'a ClientPath<'a>,
     sources: &Sources,
     hashed: &mut Vec<(&'o str, Content)>,
 ) -> Copy<'a> {
@@ -255,8 +258,14 @@ fn copy<'a, 'o>(
     Copy { place, files, shared: offer.rendered.shared.clone() }
 }
 
-fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_source: impl Fn(usize) -> bool) {
-    let Offer { stance, places, rendered, outcome } = offer;
+fn conclude(
+    item: &Item,
+    target: &Target,
+    offer: &mut ClientRendering,
+    seen: &Received,
+    is_source: impl Fn(usize) -> bool,
+) {
+    let ClientRendering { needs, places, rendered, outcome } = offer;
     let file = |read: usize| -> Utf8PathBuf {
         let place = places[read];
         let name = if place.is_own && !rendered.name.is_empty() { &rendered.name } else { &item.name };
@@ -266,24 +275,22 @@ fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_sou
             _ => place.path_of(name),
         }
     };
-    outcome
-        .shortfalls
-        .extend(seen.wrong.map(|read| Shortfall::Leak { via: file(read), is_source: is_source(read) }));
-    if !matches!(stance, Stance::Wants { .. }) {
+    outcome.losses.extend(seen.wrong.map(|read| Loss::Leak { via: file(read), is_source: is_source(read) }));
+    if !matches!(needs, Needs::Wants { .. }) {
         return;
     }
     let Some(via) = seen.via else {
-        outcome.shortfalls.push(Shortfall::Unsupported("every place that it reads is taken".to_owned()));
+        outcome.losses.push(Loss::Unsupported("every place that it reads is taken".to_owned()));
         return;
     };
-    outcome.shortfalls.extend(seen.again.map(|again| Shortfall::Double(file(via), file(again))));
+    outcome.losses.extend(seen.again.map(|again| Loss::Double(file(via), file(again))));
     let place = places[via];
     if !(is_source(via) && target.client.is_native()) {
-        outcome.shortfalls.extend(rendered.losses.drain(..).map(Shortfall::Dropped));
+        outcome.losses.extend(rendered.losses.drain(..).map(Loss::Dropped));
     }
-    outcome.shortfalls.extend(rendered.oversize.take().map(Shortfall::Oversize));
+    outcome.losses.extend(rendered.oversize.take().map(Loss::Oversize));
     if is_source(via) || !place.is_own {
-        outcome.shortfalls.extend(rendered.lost_in_place.take().map(Shortfall::Dropped));
+        outcome.losses.extend(rendered.lost_in_place.take().map(Loss::Dropped));
     }
     if let Some(rule) = &mut outcome.rule {
         rule.lacks_imports = is_source(via) && !place.node.flag("imports") && rule.expanded.has_imports();
@@ -292,7 +299,7 @@ fn conclude(item: &Item, target: &Target, offer: &mut Offer, seen: &Seen, is_sou
     outcome.delivery = Some((file(via), loading(item, target, place, rendered)));
 }
 
-fn loading(item: &Item, target: &Target, place: &Place, rendered: &Rendered) -> Loading {
+fn loading(item: &Item, target: &Target, place: &ClientPath, rendered: &Rendered) -> Loading {
     let Some(text) = item.markdown() else { return Loading::Setting };
     match place.kind {
         Kind::Rule if text.globs().is_empty() => Loading::Always,

@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::base::{limits, paths};
 use crate::engine::fanout;
-use crate::engine::model::{Claim, Data, Holds, Part, Want};
+use crate::engine::model::{Claim, Data, Desired, DesiredValue, Part};
 use crate::engine::resource::Lowering;
 use crate::engine::source::git::Mount;
 use crate::syntax::kdl::Node;
@@ -74,17 +74,16 @@ pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
     let author = remotes.mount_of(&node.origin.file.path);
     let mut places = None;
     for claim in std::mem::take(cx.claims()) {
-        let read = match &claim.want {
-            Want::File(crate::engine::model::Content { data: Data::Disk(path), .. }) | Want::Link(path) => {
-                Some(path)
-            }
+        let read = match &claim.desired {
+            Desired::File(crate::engine::model::Content { data: Data::Disk(path), .. })
+            | Desired::Link(path) => Some(path),
             _ => claim.made_from.iter().find(|path| remotes.top_of(path).is_some()),
         };
         let Some(mount) = author.clone().or_else(|| remotes.mount_of(read?)) else {
             cx.claims().push(claim);
             continue;
         };
-        if matches!(claim.want, Want::Link(_)) {
+        if matches!(claim.desired, Desired::Link(_)) {
             let message = "a source lives in the cache, which may be deleted, so nothing can link to it";
             let problem =
                 Diagnostic::error("ctrl::source::kind", message).hint("copy it with `file` or `tree`");
@@ -125,7 +124,7 @@ impl Places {
 
     /// What is to be trusted about a claim, in short and in full.
     fn concern(&self, claim: &Claim, is_authored: bool, cx: &Lowering) -> Option<(String, String)> {
-        let path = cx.scope.spell(&claim.path);
+        let path = cx.scope.display_path(&claim.path);
         let folded = |path: &Utf8Path| Utf8PathBuf::from(path.as_str().to_lowercase());
         let inside = self.folders.iter().find_map(|folder| paths::below(&claim.path, folder));
         let top =
@@ -135,22 +134,24 @@ impl Places {
             // Clients read more documents at their top than ctrl writes.
             || [".json", ".jsonc", ".toml", ".env"].iter().any(|ending| top.ends_with(ending));
         let is_outside = is_authored && inside.is_none();
-        match &claim.want {
-            Want::Part(part) if is_setting && is_harmless(&part.key) && only_adds(part) => None,
-            Want::Part(part) if is_setting || is_outside => {
+        match &claim.desired {
+            Desired::Part(part) if is_setting && is_harmless(&part.key) && only_adds(part) => None,
+            Desired::Part(part) if is_setting || is_outside => {
                 let value = match &part.holds {
-                    Holds::Value(value) | Holds::Member(value) | Holds::Container(value) => value.to_string(),
-                    Holds::Nothing => "unset".to_owned(),
+                    DesiredValue::Value(value)
+                    | DesiredValue::Member(value)
+                    | DesiredValue::Container(value) => value.to_string(),
+                    DesiredValue::Nothing => "unset".to_owned(),
                 };
                 Some((format!("{path}: {} {value}", part.key.join(".")), value))
             }
-            want if is_setting || is_outside => {
+            desired if is_setting || is_outside => {
                 // A whole document may name scripts, as a key does.
-                let text = if is_setting { text_of(want).unwrap_or_default() } else { String::new() };
-                Some((format!("write {path}"), format!("{} {text}", want.digest())))
+                let text = if is_setting { text_of(desired).unwrap_or_default() } else { String::new() };
+                Some((format!("write {path}"), format!("{} {text}", desired.digest())))
             }
-            want if inside.is_some() && claim.path.extension() == Some("md") => {
-                active_frontmatter(&text_of(want)?).map(|active| (format!("{path}: {active}"), active))
+            desired if inside.is_some() && claim.path.extension() == Some("md") => {
+                active_frontmatter(&text_of(desired)?).map(|active| (format!("{path}: {active}"), active))
             }
             _ => None,
         }
@@ -160,14 +161,14 @@ impl Places {
 /// Replacing or unsetting a list of denials is no harmless setting.
 fn only_adds(part: &Part) -> bool {
     match &part.holds {
-        Holds::Value(_) => part.key[0] != "permissions",
-        Holds::Nothing => false,
-        Holds::Member(_) | Holds::Container(_) => true,
+        DesiredValue::Value(_) => part.key[0] != "permissions",
+        DesiredValue::Nothing => false,
+        DesiredValue::Member(_) | DesiredValue::Container(_) => true,
     }
 }
 
-fn text_of(want: &Want) -> Option<String> {
-    let Want::File(content) = want else { return None };
+fn text_of(desired: &Desired) -> Option<String> {
+    let Desired::File(content) = desired else { return None };
     Some(crate::base::digest::plain_text(&String::from_utf8_lossy(
         &content.data.read(limits::TEXT_BYTES).ok()?,
     )))

@@ -13,7 +13,7 @@ use crate::syntax::document::Document;
 use crate::syntax::kdl::Node;
 
 /// Somewhere that a chosen client reads one kind of item from.
-pub(super) struct Place<'a> {
+pub(super) struct ClientPath<'a> {
     pub kind: Kind,
     pub node: &'a Node,
     pub written: &'a str,
@@ -30,7 +30,7 @@ pub(super) struct Place<'a> {
     around_name: Option<(usize, usize)>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> ClientPath<'a> {
     fn new(kind: Kind, node: &'a Node, written: &'a str, cx: &Lowering) -> Result<Self> {
         let path = cx.place(written).map_err(|problem| problem.at(&node.origin))?;
         let from_stars = written.find('*').map(|star| &written[star..]);
@@ -95,7 +95,7 @@ impl<'a> Place<'a> {
 pub(super) struct Target<'a> {
     pub client: &'a Arc<Client>,
     /// For each kind, in the client's order of precedence.
-    places: Vec<Place<'a>>,
+    places: Vec<ClientPath<'a>>,
 }
 
 impl<'a> Target<'a> {
@@ -103,7 +103,7 @@ impl<'a> Target<'a> {
         let mut places = Vec::new();
         for kind in Kind::all() {
             for (node, written) in client.paths(kind.node(), cx.scope.is_project) {
-                let is_moved = |variable| cx.surroundings.folder_var(variable).is_some();
+                let is_moved = |variable| cx.conditions.folder_var(variable).is_some();
                 if !cx.scope.is_project && words(node, "unless-env").any(is_moved) {
                     continue;
                 }
@@ -113,7 +113,7 @@ impl<'a> Target<'a> {
                 {
                     continue;
                 }
-                places.push(Place::new(kind, node, written, cx)?);
+                places.push(ClientPath::new(kind, node, written, cx)?);
             }
         }
         Ok(Self { client, places })
@@ -123,11 +123,11 @@ impl<'a> Target<'a> {
         self.client.name()
     }
 
-    pub fn places(&self, kind: Kind) -> impl Iterator<Item = &Place<'a>> {
+    pub fn places(&self, kind: Kind) -> impl Iterator<Item = &ClientPath<'a>> {
         self.places.iter().filter(move |place| place.kind == kind)
     }
 
-    pub fn own_place(&self, kind: Kind) -> Option<&Place<'a>> {
+    pub fn own_place(&self, kind: Kind) -> Option<&ClientPath<'a>> {
         self.places(kind).find(|place| place.is_own)
     }
 }

@@ -66,8 +66,9 @@ pub(super) fn apply_patches(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowe
         return;
     }
     let is_overridden = |item: &Item| {
-        let mut rivals = items.iter().filter(|other| (other.kind, &other.name) == (item.kind, &item.name));
-        !overrides(item, fanouts) && rivals.any(|other| overrides(other, fanouts))
+        let mut duplicates =
+            items.iter().filter(|other| (other.kind, &other.name) == (item.kind, &item.name));
+        !overrides(item, fanouts) && duplicates.any(|other| overrides(other, fanouts))
     };
     let is_patched = |item: &Item| patches.iter().any(|patch| patch.arg(0) == item.name);
     let mut skills: Vec<_> = (0..items.len()).filter(|&at| items[at].kind == Kind::Skill).collect();

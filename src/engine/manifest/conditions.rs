@@ -2,7 +2,7 @@
 
 use super::load::Facts;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::syntax::kdl::{Entry, Node, Spec, Type};
+use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
 
 const TESTS: &[(&str, Type)] = &[
     ("os", Type::Choice(&["linux", "macos", "windows", "freebsd", "netbsd", "openbsd"])),
@@ -33,13 +33,13 @@ pub(super) fn applies(node: &Node, facts: &Facts) -> Result<bool> {
     Ok(all_hold == (node.name == WHEN.name))
 }
 
-fn holds(test: &Entry, facts: &Facts) -> Result<bool> {
+fn holds(test: &NodeEntry, facts: &Facts) -> Result<bool> {
     let (name, wanted) = (test.name.as_deref().unwrap_or_default(), test.text());
     facts.scope.require_home(&format!("`{name}=`"))?;
     let actual = || facts.get(name).unwrap_or_default();
     Ok(match name {
-        "command" => facts.surroundings.has_command(wanted),
-        "env" => facts.surroundings.has_env(wanted),
+        "command" => facts.conditions.has_command(wanted),
+        "env" => facts.conditions.has_env(wanted),
         "arch" => rust_arch(wanted) == rust_arch(&actual()),
         "host" => {
             let glob = crate::engine::source::glob(&wanted.to_lowercase())?.compile_matcher();

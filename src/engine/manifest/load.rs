@@ -6,13 +6,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::conditions::{self, UNLESS, WHEN};
 use super::mentions::Mentions;
-use crate::base::conditions::Surroundings;
+use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{Digest, is_blank};
 use crate::base::scope::Scope;
 use crate::base::{git, limits, paths};
-use crate::engine::source::{self, Kind, Reader};
-use crate::syntax::kdl::{Entry, Node, Spec, Type};
+use crate::engine::source::{self, Kind, SourceReader};
+use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
 
 const MODULE_FILE: &str = "module.kdl";
 
@@ -31,7 +31,7 @@ const STRUCTURE: &[Spec] = &[
 /// What conditions and templates know of the machine.
 pub(crate) struct Facts<'a> {
     pub scope: &'a Scope,
-    pub surroundings: &'a Surroundings<'a>,
+    pub conditions: &'a Conditions<'a>,
     pub profile: &'a str,
     /// From `--var`. They also override facts, so that one machine can preview another.
     pub overrides: &'a BTreeMap<String, String>,
@@ -39,7 +39,7 @@ pub(crate) struct Facts<'a> {
 
 impl Facts<'_> {
     pub fn get(&self, name: &str) -> Option<String> {
-        let machine = self.surroundings.machine;
+        let machine = self.conditions.machine;
         let fact = match name {
             "os" => machine.os.to_owned(),
             "arch" => std::env::consts::ARCH.to_owned(),
@@ -59,7 +59,7 @@ impl Facts<'_> {
 pub(crate) struct Manifest {
     /// The nodes that apply here, in order, with modules in the place of their `use`.
     pub nodes: Vec<Node>,
-    pub vars: BTreeMap<String, Entry>,
+    pub vars: BTreeMap<String, NodeEntry>,
     /// Every KDL file that was read, or looked for.
     pub files: Vec<Utf8PathBuf>,
     /// Those of them that hold nothing, not even a comment.
@@ -72,7 +72,7 @@ pub(crate) struct Manifest {
 
 impl Manifest {
     /// Loads what it can, so that one run reports every problem.
-    pub fn load(reader: &Reader, facts: &Facts, resources: &[Spec]) -> Self {
+    pub fn load(reader: &SourceReader, facts: &Facts, resources: &[Spec]) -> Self {
         let mut loader = Loader {
             reader,
             facts,
@@ -96,7 +96,7 @@ impl Manifest {
 }
 
 struct Loader<'a> {
-    reader: &'a Reader<'a>,
+    reader: &'a SourceReader<'a>,
     facts: &'a Facts<'a>,
     specs: Vec<Spec>,
     manifest: Manifest,
@@ -107,9 +107,10 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn file(&mut self, path: &Utf8Path) -> Result<()> {
-        let name = self.reader.spell(path);
+        let name = self.reader.display_path(path);
         if let Some(start) = self.using.iter().position(|open| open == path) {
-            let chain: Vec<_> = self.using[start..].iter().map(|open| self.reader.spell(open)).collect();
+            let chain: Vec<_> =
+                self.using[start..].iter().map(|open| self.reader.display_path(open)).collect();
             let message = format!("modules use each other in a cycle: {} → {name}", chain.join(" → "));
             return Err(Diagnostic::error("ctrl::manifest::cycle", message).hint("remove one `use`"));
         }

@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use globset::GlobSet;
 
 use super::content::Content;
-use super::entry::Spot;
+use super::entry::Slot;
 use super::identity;
 use super::snapshot::Snapshot;
 use crate::base::diagnostic::{Diagnostic, Origin};
@@ -17,7 +17,7 @@ use crate::syntax::document::{Format, Value, value_digest};
 pub(crate) struct Claim {
     /// Absolute and normal, with links not yet resolved.
     pub path: Utf8PathBuf,
-    pub want: Want,
+    pub desired: Desired,
     pub by: Arc<Declared>,
     /// The source files whose lines are in it, in order. A plain copy needs none.
     pub made_from: Vec<Utf8PathBuf>,
@@ -25,11 +25,11 @@ pub(crate) struct Claim {
     pub once: bool,
     /// Counts as adopted if it was there first, so that it goes with its source.
     pub adopts: bool,
-    pub remarks: Vec<Remark>,
+    pub remarks: Vec<Notice>,
 }
 
 #[derive(Clone)]
-pub(crate) enum Want {
+pub(crate) enum Desired {
     File(Content),
     /// The target as the link will spell it.
     Link(Utf8PathBuf),
@@ -50,7 +50,7 @@ pub(crate) enum Want {
 pub(crate) struct Part {
     pub format: Format,
     pub key: Vec<String>,
-    pub holds: Holds,
+    pub holds: DesiredValue,
     /// Other values that satisfy the claim, as a stricter pin does.
     pub accepts: Option<Accepts>,
 }
@@ -58,7 +58,7 @@ pub(crate) struct Part {
 pub(crate) type Accepts = Arc<dyn Fn(&Value) -> bool + Send + Sync>;
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Holds {
+pub(crate) enum DesiredValue {
     Value(Value),
     Nothing,
     /// A list with this among its members.
@@ -87,13 +87,13 @@ pub(crate) enum OnEdit {
 
 /// Something to tell the user, depending on what the plan finds.
 #[derive(Clone)]
-pub(crate) struct Remark {
-    pub when: Occasion,
+pub(crate) struct Notice {
+    pub when: NoticeTrigger,
     pub diagnostic: Diagnostic,
 }
 
 #[derive(Clone)]
-pub(crate) enum Occasion {
+pub(crate) enum NoticeTrigger {
     /// ctrl writes this place for the first time.
     FirstWrite,
     /// ctrl writes this place.
@@ -105,12 +105,12 @@ pub(crate) enum Occasion {
 }
 
 impl Claim {
-    pub fn new(path: Utf8PathBuf, want: Want, by: Arc<Declared>) -> Self {
-        Self { path, want, by, made_from: Vec::new(), once: false, adopts: false, remarks: Vec::new() }
+    pub fn new(path: Utf8PathBuf, desired: Desired, by: Arc<Declared>) -> Self {
+        Self { path, desired, by, made_from: Vec::new(), once: false, adopts: false, remarks: Vec::new() }
     }
 
-    pub fn remark(&mut self, when: Occasion, diagnostic: Diagnostic) -> &mut Self {
-        self.remarks.push(Remark { when, diagnostic });
+    pub fn remark(&mut self, when: NoticeTrigger, diagnostic: Diagnostic) -> &mut Self {
+        self.remarks.push(Notice { when, diagnostic });
         self
     }
 
@@ -123,8 +123,8 @@ impl Claim {
     }
 }
 
-impl Want {
-    pub fn part(format: Format, key: Vec<String>, holds: Holds) -> Self {
+impl Desired {
+    pub fn part(format: Format, key: Vec<String>, holds: DesiredValue) -> Self {
         Self::Part(Box::new(Part { format, key, holds, accepts: None }))
     }
 
@@ -133,15 +133,17 @@ impl Want {
         matches!(self, Self::Part(_) | Self::Block { .. })
     }
 
-    pub fn spot(&self) -> Spot {
+    pub fn slot(&self) -> Slot {
         match self {
-            Self::File(_) | Self::Link(_) | Self::Absent => Spot::Whole,
-            Self::Exact(_) => Spot::Folder,
-            Self::Block { name, .. } => Spot::Block(name.clone()),
+            Self::File(_) | Self::Link(_) | Self::Absent => Slot::Whole,
+            Self::Exact(_) => Slot::Folder,
+            Self::Block { name, .. } => Slot::Block(name.clone()),
             Self::Part(part) => match &part.holds {
-                Holds::Value(_) | Holds::Nothing => Spot::Key(part.key.clone()),
-                Holds::Member(member) => Spot::Member(part.key.clone(), identity::of(&part.key, member)),
-                Holds::Container(_) => Spot::Parent(part.key.clone()),
+                DesiredValue::Value(_) | DesiredValue::Nothing => Slot::Key(part.key.clone()),
+                DesiredValue::Member(member) => {
+                    Slot::Member(part.key.clone(), identity::of(&part.key, member))
+                }
+                DesiredValue::Container(_) => Slot::Parent(part.key.clone()),
             },
         }
     }
@@ -154,8 +156,8 @@ impl Want {
             Self::Exact(_) | Self::Absent => Digest::ABSENT,
             Self::Block { text, .. } => Digest::of(text),
             Self::Part(part) => match &part.holds {
-                Holds::Value(value) | Holds::Member(value) => value_digest(value),
-                Holds::Nothing | Holds::Container(_) => Digest::ABSENT,
+                DesiredValue::Value(value) | DesiredValue::Member(value) => value_digest(value),
+                DesiredValue::Nothing | DesiredValue::Container(_) => Digest::ABSENT,
             },
         }
     }

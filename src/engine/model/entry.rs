@@ -10,7 +10,7 @@ use crate::syntax::document::{Excerpt, Format, Value, value_digest};
 /// Which part of a path is meant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Spot {
+pub(crate) enum Slot {
     /// The file or link.
     Whole,
     /// A folder that ctrl made, to hold something else.
@@ -25,7 +25,7 @@ pub(crate) enum Spot {
     Layout,
 }
 
-impl Spot {
+impl Slot {
     /// Whether it is in a file that others write too.
     pub fn is_shared(&self) -> bool {
         !matches!(self, Self::Whole | Self::Folder)
@@ -49,14 +49,14 @@ impl Spot {
 /// What was in a place. Only private state holds these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Held {
+pub(crate) enum StoredValue {
     Whole(Snapshot),
     Key(Excerpt),
     Member(Value),
     Block(String),
 }
 
-impl Held {
+impl StoredValue {
     /// The hash that a ledger would record for it.
     pub fn digest(&self) -> Digest {
         match self {
@@ -76,10 +76,10 @@ impl Held {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
-    /// As [`Scope::spell`](crate::base::scope::Scope::spell) has it.
+pub(crate) struct LedgerEntry {
+    /// As [`Scope::display_path`](crate::base::scope::Scope::display_path) has it.
     pub path: String,
-    pub spot: Spot,
+    pub slot: Slot,
     /// Of what ctrl last wrote or found there.
     pub hash: Digest,
     /// Further hashes from a merge of two branches' ledgers. Any counts.
@@ -99,16 +99,16 @@ pub(crate) struct Entry {
     /// Git ignores it, so a project's committed ledger does not list it.
     pub private: bool,
     /// What release puts back.
-    pub displaced: Option<Box<Held>>,
-    /// Which of the ledger's surroundings it was declared under; 0 is the latest.
-    pub surroundings: usize,
+    pub displaced: Option<Box<StoredValue>>,
+    /// Which of the ledger's conditions it was declared under; 0 is the latest.
+    pub conditions: usize,
 }
 
-impl Entry {
-    pub fn new(path: String, spot: Spot, hash: Digest) -> Self {
+impl LedgerEntry {
+    pub fn new(path: String, slot: Slot, hash: Digest) -> Self {
         Self {
             path,
-            spot,
+            slot,
             hash,
             other_hashes: Vec::new(),
             mode: None,
@@ -120,12 +120,12 @@ impl Entry {
             target: None,
             private: false,
             displaced: None,
-            surroundings: 0,
+            conditions: 0,
         }
     }
 
-    pub fn place(&self) -> (&str, &Spot) {
-        (&self.path, &self.spot)
+    pub fn place(&self) -> (&str, &Slot) {
+        (&self.path, &self.slot)
     }
 
     /// Whether ctrl wrote it or was given it, and has not left it to the user since.
@@ -146,7 +146,7 @@ impl Entry {
     /// The file, link or folder that it displaced.
     pub fn displaced_whole(&self) -> Snapshot {
         match self.displaced.as_deref() {
-            Some(Held::Whole(snapshot)) => snapshot.clone(),
+            Some(StoredValue::Whole(snapshot)) => snapshot.clone(),
             _ => Snapshot::Absent,
         }
     }

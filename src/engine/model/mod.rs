@@ -9,8 +9,8 @@ pub(crate) mod secret_files;
 mod snapshot;
 mod write;
 
-pub(crate) use claim::{Claim, Declared, Holds, Occasion, OnEdit, Part, Want};
+pub(crate) use claim::{Claim, Declared, Desired, DesiredValue, NoticeTrigger, OnEdit, Part};
 pub(crate) use content::{Content, Data, Mode};
-pub(crate) use entry::{Entry, Held, Spot};
+pub(crate) use entry::{LedgerEntry, Slot, StoredValue};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use write::Write;

@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::ownership::{Action, State};
 use crate::base::diagnostic::Origin;
 use crate::base::digest::Digest;
-use crate::engine::model::{Data, Held, Holds, Snapshot, Spot, Want};
+use crate::engine::model::{Data, Desired, DesiredValue, Slot, Snapshot, StoredValue};
 use crate::engine::state::Store;
 use crate::syntax::document::Value;
 
@@ -21,7 +21,7 @@ pub struct Change {
     pub action: Action,
     /// Whether it stops `apply`.
     pub conflict: bool,
-    pub(crate) spot: Spot,
+    pub(crate) slot: Slot,
     pub(crate) origin: Option<Origin>,
     /// What is overwritten gets a backup.
     pub(crate) backup: bool,
@@ -34,13 +34,13 @@ pub struct Change {
 }
 
 impl Change {
-    pub(crate) fn new(path: String, spot: Spot, state: State, action: Action) -> Self {
+    pub(crate) fn new(path: String, slot: Slot, state: State, action: Action) -> Self {
         Self {
             path,
             state,
             action,
             conflict: false,
-            spot,
+            slot,
             origin: None,
             backup: false,
             is_drift: state != State::Kept,
@@ -52,7 +52,7 @@ impl Change {
 
     /// The key path in a shared document, or a block's name; empty for a whole file.
     pub fn key(&self) -> &[String] {
-        self.spot.key()
+        self.slot.key()
     }
 }
 
@@ -86,26 +86,30 @@ impl Side {
         Self::of_snapshot(snapshot, |_| Data::Disk(real.to_owned()))
     }
 
-    pub fn of_held(held: Option<&Held>, store: &Store) -> Self {
+    pub fn of_held(held: Option<&StoredValue>, store: &Store) -> Self {
         match held {
             None => Self::Nothing,
-            Some(Held::Whole(snapshot)) => Self::of_snapshot(snapshot, |hash| Data::Disk(store.object(hash))),
-            Some(Held::Key(excerpt)) => Self::Value(Box::new(excerpt.value.clone())),
-            Some(Held::Member(value)) => Self::Value(Box::new(value.clone())),
-            Some(Held::Block(text)) => Self::Text(text.clone()),
+            Some(StoredValue::Whole(snapshot)) => {
+                Self::of_snapshot(snapshot, |hash| Data::Disk(store.object(hash)))
+            }
+            Some(StoredValue::Key(excerpt)) => Self::Value(Box::new(excerpt.value.clone())),
+            Some(StoredValue::Member(value)) => Self::Value(Box::new(value.clone())),
+            Some(StoredValue::Block(text)) => Self::Text(text.clone()),
         }
     }
 }
 
-impl Want {
+impl Desired {
     /// What a claim on part of a file puts there.
-    pub(crate) fn held(&self) -> Option<Held> {
+    pub(crate) fn held(&self) -> Option<StoredValue> {
         match self {
-            Self::Block { text, .. } => Some(Held::Block(text.clone())),
+            Self::Block { text, .. } => Some(StoredValue::Block(text.clone())),
             Self::Part(part) => match &part.holds {
-                Holds::Value(value) | Holds::Container(value) => Some(Held::Key(value.clone().into())),
-                Holds::Member(member) => Some(Held::Member(member.clone())),
-                Holds::Nothing => None,
+                DesiredValue::Value(value) | DesiredValue::Container(value) => {
+                    Some(StoredValue::Key(value.clone().into()))
+                }
+                DesiredValue::Member(member) => Some(StoredValue::Member(member.clone())),
+                DesiredValue::Nothing => None,
             },
             _ => None,
         }

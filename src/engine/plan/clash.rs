@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::scope::Scope;
-use crate::engine::model::{Claim, Spot, Want};
+use crate::engine::model::{Claim, Desired, Slot};
 
 /// Drops repeats and what is overridden. Gives the pairs that still disagree.
 pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Claim)> {
@@ -10,18 +10,18 @@ pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Cla
         return Vec::new();
     }
     let mut ranked: Vec<_> =
-        claims.iter().enumerate().map(|(at, claim)| (at, *claim, claim.want.spot())).collect();
-    ranked.sort_by_key(|(_, claim, spot)| rank(claim, spot));
-    let mut standing: Vec<(usize, &Claim, Spot)> = Vec::new();
+        claims.iter().enumerate().map(|(at, claim)| (at, *claim, claim.desired.slot())).collect();
+    ranked.sort_by_key(|(_, claim, slot)| rank(claim, slot));
+    let mut standing: Vec<(usize, &Claim, Slot)> = Vec::new();
     let mut clashes = Vec::new();
-    for (at, claim, spot) in ranked {
-        match standing.iter().find(|(_, _, other)| overlaps(other, &spot)) {
-            None => standing.push((at, claim, spot)),
+    for (at, claim, slot) in ranked {
+        match standing.iter().find(|(_, _, other)| overlaps(other, &slot)) {
+            None => standing.push((at, claim, slot)),
             Some((_, first, place)) => {
                 let is_outranked = (first.by.overrides && !claim.by.overrides)
-                    || (claim.once && !first.once && *place == spot)
-                    || matches!((place, &spot), (Spot::Key(_) | Spot::Parent(_), Spot::Parent(_)));
-                let is_repeat = *place == spot && agree(&first.want, &claim.want);
+                    || (claim.once && !first.once && *place == slot)
+                    || matches!((place, &slot), (Slot::Key(_) | Slot::Parent(_), Slot::Parent(_)));
+                let is_repeat = *place == slot && agree(&first.desired, &claim.desired);
                 if !is_outranked && !is_repeat {
                     clashes.push((*first, claim));
                 }
@@ -34,36 +34,36 @@ pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Cla
 }
 
 /// Lower comes first: an override, then a firm wish, then a default, then a mere container.
-fn rank(claim: &Claim, spot: &Spot) -> (bool, bool, bool) {
-    (matches!(spot, Spot::Parent(_)), !claim.by.overrides, claim.once)
+fn rank(claim: &Claim, slot: &Slot) -> (bool, bool, bool) {
+    (matches!(slot, Slot::Parent(_)), !claim.by.overrides, claim.once)
 }
 
-fn overlaps(a: &Spot, b: &Spot) -> bool {
+fn overlaps(a: &Slot, b: &Slot) -> bool {
     match (a, b) {
-        (Spot::Folder, Spot::Folder) => false,
-        (Spot::Whole | Spot::Folder, _) | (_, Spot::Whole | Spot::Folder) => true,
-        (Spot::Block(_), _) | (_, Spot::Block(_)) | (Spot::Parent(_), Spot::Parent(_)) => a == b,
-        (Spot::Key(key), Spot::Parent(inner)) | (Spot::Parent(inner), Spot::Key(key)) => {
+        (Slot::Folder, Slot::Folder) => false,
+        (Slot::Whole | Slot::Folder, _) | (_, Slot::Whole | Slot::Folder) => true,
+        (Slot::Block(_), _) | (_, Slot::Block(_)) | (Slot::Parent(_), Slot::Parent(_)) => a == b,
+        (Slot::Key(key), Slot::Parent(inner)) | (Slot::Parent(inner), Slot::Key(key)) => {
             inner.starts_with(key)
         }
-        (Spot::Parent(_), _) | (_, Spot::Parent(_)) => false,
-        (Spot::Member(list, _), Spot::Member(other, _)) if list == other => a == b,
+        (Slot::Parent(_), _) | (_, Slot::Parent(_)) => false,
+        (Slot::Member(list, _), Slot::Member(other, _)) if list == other => a == b,
         _ => a.key().starts_with(b.key()) || b.key().starts_with(a.key()),
     }
 }
 
-fn agree(a: &Want, b: &Want) -> bool {
+fn agree(a: &Desired, b: &Desired) -> bool {
     let same_mode = match (a, b) {
-        (Want::File(a), Want::File(b)) => a.mode.tracked() == b.mode.tracked(),
+        (Desired::File(a), Desired::File(b)) => a.mode.tracked() == b.mode.tracked(),
         _ => true,
     };
     same_mode && a.digest() == b.digest()
 }
 
 pub(super) fn error(scope: &Scope, first: &Claim, second: &Claim) -> Diagnostic {
-    let key = second.want.spot().key().join(".");
+    let key = second.desired.slot().key().join(".");
     let place: Vec<_> =
-        [key, scope.spell(&second.path)].into_iter().filter(|part| !part.is_empty()).collect();
+        [key, scope.display_path(&second.path)].into_iter().filter(|part| !part.is_empty()).collect();
     let [a, b] =
         [first, second].map(|claim| claim.by.origin.as_ref().map(ToString::to_string).unwrap_or_default());
     let message = format!("{a} and {b} want different things for {}", place.join(" in "));

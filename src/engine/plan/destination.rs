@@ -12,23 +12,23 @@ use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::scope::OUTSIDE;
 use crate::base::{paths, platform};
-use crate::engine::model::{Claim, Entry, Want};
+use crate::engine::model::{Claim, Desired, LedgerEntry};
 
 /// One real path, with all that is wanted of it and recorded for it.
 #[derive(Clone)]
-pub(super) struct Site<'a> {
+pub(super) struct Destination<'a> {
     pub real: Cow<'a, Utf8Path>,
     pub folder: Arc<Folder>,
     pub claims: Vec<&'a Claim>,
-    pub entries: Vec<&'a Entry>,
+    pub entries: Vec<&'a LedgerEntry>,
 }
 
 #[derive(Default)]
-pub(super) struct Survey<'a> {
+pub(super) struct Destinations<'a> {
     /// Sorted by real path.
-    pub sites: Vec<Site<'a>>,
+    pub destinations: Vec<Destination<'a>>,
     /// Entries whose path now leads somewhere that ctrl must not touch.
-    pub astray: Vec<&'a Entry>,
+    pub redirected: Vec<&'a LedgerEntry>,
     /// Linked folders that must not be followed, and why.
     pub severed: Vec<(Utf8PathBuf, &'static str)>,
     pub problems: Vec<Diagnostic>,
@@ -37,9 +37,9 @@ pub(super) struct Survey<'a> {
 const INTO_SOURCE: &str = "this link leads into a source";
 const JOINS_TWO: &str = "this link makes two differing destinations one";
 
-impl<'a> Survey<'a> {
+impl<'a> Destinations<'a> {
     pub fn of(planner: &'a Planner<'a>, mut claims: Vec<&'a Claim>, folders: &mut Folders) -> Self {
-        let mut survey = Self { sites: Vec::with_capacity(claims.len()), ..Self::default() };
+        let mut survey = Self { destinations: Vec::with_capacity(claims.len()), ..Self::default() };
         claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
         let mut checked_folder = Utf8Path::new("");
         for same_path in claims.chunk_by(|a, b| a.path.as_str() == b.path.as_str()) {
@@ -53,16 +53,16 @@ impl<'a> Survey<'a> {
                 survey.problems.push(claim.blame(problem));
             }
         }
-        if survey.sites.iter().any(|site| matches!(site.real, Cow::Owned(_))) {
+        if survey.destinations.iter().any(|destination| matches!(destination.real, Cow::Owned(_))) {
             survey.join_aliases(planner);
         }
-        let (claimed, mut next) = (survey.sites.len(), 0);
+        let (claimed, mut next) = (survey.destinations.len(), 0);
         for same_path in planner.ledger.entries.chunk_by(|a, b| a.path == b.path) {
             if let Err(problem) = survey.add_entries(planner, same_path, claimed, &mut next, folders) {
                 survey.problems.push(problem);
             }
         }
-        if survey.sites.len() > claimed {
+        if survey.destinations.len() > claimed {
             survey.fold_case(claimed);
             survey.join_aliases(planner);
         }
@@ -78,12 +78,15 @@ impl<'a> Survey<'a> {
         let scope = planner.scope;
         self.problems.extend(clash::settle(&mut claims).iter().map(|(a, b)| clash::error(scope, a, b)));
         let claim = claims[0];
-        let (real, folder) = locate(planner, &claim.path, claim.want.is_shared(), folders)?;
+        let (real, folder) = locate(planner, &claim.path, claim.desired.is_shared(), folders)?;
         let overlaps =
             |reserved: &&Utf8PathBuf| paths::is_within(&real, reserved) || paths::is_within(reserved, &real);
         if let Some(reserved) = planner.reserved.iter().find(overlaps) {
-            let message =
-                format!("{} would overwrite ctrl's own {}", scope.spell(&claim.path), scope.spell(reserved));
+            let message = format!(
+                "{} would overwrite ctrl's own {}",
+                scope.display_path(&claim.path),
+                scope.display_path(reserved)
+            );
             return Err(
                 Diagnostic::error("ctrl::manifest::destination", message).hint("choose another destination")
             );
@@ -93,33 +96,33 @@ impl<'a> Survey<'a> {
         {
             self.severed.push((link.clone(), INTO_SOURCE));
         }
-        self.sites.push(Site { real, folder, claims, entries: Vec::new() });
+        self.destinations.push(Destination { real, folder, claims, entries: Vec::new() });
         Ok(())
     }
 
-    /// The first `claimed` sites are sorted. So is the ledger, so the site after the last one found is tried first.
+    /// The first `claimed` destinations are sorted. So is the ledger, so the destination after the last one found is tried first.
     fn add_entries(
         &mut self,
         planner: &Planner,
-        entries: &'a [Entry],
+        entries: &'a [LedgerEntry],
         claimed: usize,
         next: &mut usize,
         folders: &mut Folders,
     ) -> Result<()> {
-        let is_shared = entries.iter().any(|entry| entry.spot.is_shared());
-        if let Some(site) = self.sites[..claimed].get_mut(*next)
+        let is_shared = entries.iter().any(|entry| entry.slot.is_shared());
+        if let Some(destination) = self.destinations[..claimed].get_mut(*next)
             && !is_shared
-            && site.folder.via.is_none()
-            && planner.scope.is_spelled(&site.real, &entries[0].path)
+            && destination.folder.via.is_none()
+            && planner.scope.is_spelled(&destination.real, &entries[0].path)
         {
             *next += 1;
-            site.entries.extend(entries);
+            destination.entries.extend(entries);
             return Ok(());
         }
-        let path = planner.scope.unspell(&entries[0].path);
+        let path = planner.scope.stored_path(&entries[0].path);
         let (real, folder) = match locate(planner, &path, is_shared, folders) {
             Err(problem) if problem.code == OUTSIDE => {
-                self.astray.extend(entries);
+                self.redirected.extend(entries);
                 return Ok(());
             }
             located => located?,
@@ -127,12 +130,14 @@ impl<'a> Survey<'a> {
         // A link that now leads to another file leads to none of ctrl's keys.
         let led_to = entries.iter().find_map(|entry| entry.target.as_ref());
         if led_to.is_some_and(|then| planner.link_target(&path, &real).is_some_and(|now| now != *then)) {
-            self.astray.extend(entries);
+            self.redirected.extend(entries);
             return Ok(());
         }
-        if let Ok(at) = self.sites[..claimed].binary_search_by(|site| site.real.as_str().cmp(real.as_str())) {
+        if let Ok(at) = self.destinations[..claimed]
+            .binary_search_by(|destination| destination.real.as_str().cmp(real.as_str()))
+        {
             *next = at + 1;
-            self.sites[at].entries.extend(entries);
+            self.destinations[at].entries.extend(entries);
             return Ok(());
         }
         // A link that was made after ctrl wrote here may lead to the very file that was copied.
@@ -142,18 +147,23 @@ impl<'a> Survey<'a> {
         };
         let is_reserved = planner.reserved.iter().any(|reserved| paths::is_within(&real, reserved));
         if is_diverted || is_reserved || planner.scope.confine(&real, &path).is_err() {
-            self.astray.extend(entries);
+            self.redirected.extend(entries);
         } else {
             let real = Cow::Owned(real.into_owned());
-            self.sites.push(Site { real, folder, claims: Vec::new(), entries: entries.iter().collect() });
+            self.destinations.push(Destination {
+                real,
+                folder,
+                claims: Vec::new(),
+                entries: entries.iter().collect(),
+            });
         }
         Ok(())
     }
 
-    /// Sorts the sites, and makes one of those that links have made the same.
+    /// Sorts the destinations, and makes one of those that links have made the same.
     fn join_aliases(&mut self, planner: &Planner) {
-        self.sites.sort_by(|a, b| a.real.as_str().cmp(b.real.as_str()));
-        self.sites.dedup_by(|later, first| {
+        self.destinations.sort_by(|a, b| a.real.as_str().cmp(b.real.as_str()));
+        self.destinations.dedup_by(|later, first| {
             if later.real.as_str() != first.real.as_str() {
                 return false;
             }
@@ -171,23 +181,25 @@ impl<'a> Survey<'a> {
 
     /// On a disk that folds case, the old name of a renamed file is the new one too.
     fn fold_case(&mut self, claimed: usize) {
-        let (claimed, unclaimed) = self.sites.split_at_mut(claimed);
+        let (claimed, unclaimed) = self.destinations.split_at_mut(claimed);
         let mut unclaimed: Vec<_> = unclaimed
             .iter_mut()
-            .filter(|site| site.entries.iter().any(|entry| entry.spot.is_content()))
+            .filter(|destination| destination.entries.iter().any(|entry| entry.slot.is_content()))
             .collect();
         if unclaimed.is_empty() {
             return;
         }
-        let wanted: HashSet<_> = unclaimed.iter().map(|site| site.real.as_str().to_lowercase()).collect();
-        let folded = claimed.iter().map(|site| (site.real.as_str().to_lowercase(), &site.real));
+        let wanted: HashSet<_> =
+            unclaimed.iter().map(|destination| destination.real.as_str().to_lowercase()).collect();
+        let folded =
+            claimed.iter().map(|destination| (destination.real.as_str().to_lowercase(), &destination.real));
         let folded: HashMap<_, _> = folded.filter(|(name, _)| wanted.contains(name)).collect();
         let inode = |path: &Utf8Path| path.symlink_metadata().ok().map(|found| platform::stamp(&found));
-        for site in &mut unclaimed {
-            if let Some(twin) = folded.get(&site.real.as_str().to_lowercase())
-                && inode(twin).is_some_and(|stamp| Some(stamp) == inode(&site.real))
+        for destination in &mut unclaimed {
+            if let Some(twin) = folded.get(&destination.real.as_str().to_lowercase())
+                && inode(twin).is_some_and(|stamp| Some(stamp) == inode(&destination.real))
             {
-                site.real = (*twin).clone();
+                destination.real = (*twin).clone();
             }
         }
     }
@@ -219,7 +231,7 @@ fn locate<'p>(
     if is_foreign {
         return Err(Diagnostic::error(
             OUTSIDE,
-            format!("{} is in a nested checkout", planner.scope.spell(path)),
+            format!("{} is in a nested checkout", planner.scope.display_path(path)),
         )
         .hint("give that checkout a ctrl.kdl of its own"));
     }
@@ -237,9 +249,9 @@ fn below_a_file(
     let is_new = |folder: &&Utf8Path| checked.as_str().is_empty() || !paths::is_within(checked, folder);
     let outer = paths::folders_above(&claim.path).take_while(is_new).find_map(|folder| {
         let at = sorted.binary_search_by(|other| other.path.as_str().cmp(folder.as_str())).ok()?;
-        Some(sorted[at]).filter(|outer| !matches!(outer.want, Want::Absent))
+        Some(sorted[at]).filter(|outer| !matches!(outer.desired, Desired::Absent))
     })?;
-    let [inner, outer_path] = [claim, outer].map(|claim| planner.scope.spell(&claim.path));
+    let [inner, outer_path] = [claim, outer].map(|claim| planner.scope.display_path(&claim.path));
     let problem = Diagnostic::error(
         "ctrl::plan::clash",
         format!("{inner} lies inside {outer_path}, which is no folder"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::base::digest::Digest;
-use crate::engine::model::{Held, Spot, identity};
+use crate::engine::model::{Slot, StoredValue, identity};
 use crate::syntax::document::block::{self, Comment};
 use crate::syntax::document::{Document, Error, Format, Value, value_digest};
 
@@ -30,7 +30,7 @@ pub(crate) struct Draft {
 
 /// What is in a place, and for a member, where in its list.
 pub(crate) struct Holding {
-    pub held: Held,
+    pub held: StoredValue,
     pub hash: Digest,
     pub at: Option<Position>,
 }
@@ -67,16 +67,16 @@ impl Draft {
         Ok(&mut self.document.insert((format, document)).1)
     }
 
-    /// Of several members with the spot's identity, the best by `rank` is meant; `None` rules one out.
+    /// Of several members with the slot's identity, the best by `rank` is meant; `None` rules one out.
     pub fn read(
         &mut self,
-        spot: &Spot,
+        slot: &Slot,
         format: Option<Format>,
         rank: impl Fn(Digest) -> Option<u8>,
     ) -> Result<Option<Holding>> {
-        let (held, at) = match (spot, format) {
-            (Spot::Block(name), _) => (block::get(self.text(), name)?.map(Held::Block), None),
-            (Spot::Member(key, wanted), Some(format)) => {
+        let (held, at) = match (slot, format) {
+            (Slot::Block(name), _) => (block::get(self.text(), name)?.map(StoredValue::Block), None),
+            (Slot::Member(key, wanted), Some(format)) => {
                 let candidates =
                     self.index(key, format)?.iter().filter(|member| member.identities.contains(wanted));
                 // Some hooks of a group count only if they are exactly what is looked for.
@@ -86,18 +86,19 @@ impl Draft {
                 let best = ranked.max_by_key(|(rank, member)| (*rank, member.share.is_none(), member.index));
                 match best.map(|(_, member)| (member.index, member.share.clone())) {
                     Some((index, Some((share, group)))) => {
-                        (Some(Held::Member(group)), Some(Position::Among(index, share)))
+                        (Some(StoredValue::Member(group)), Some(Position::Among(index, share)))
                     }
                     Some((index, None)) => {
                         let member = self.document(format)?.members(key).unwrap_or_default()[index].clone();
-                        (Some(Held::Member(member)), Some(Position::Over(index)))
+                        (Some(StoredValue::Member(member)), Some(Position::Over(index)))
                     }
                     None => (None, None),
                 }
             }
-            (_, Some(format)) => {
-                (self.document(format)?.get(spot.key()).map(|value| Held::Key(value.clone().into())), None)
-            }
+            (_, Some(format)) => (
+                self.document(format)?.get(slot.key()).map(|value| StoredValue::Key(value.clone().into())),
+                None,
+            ),
             (_, None) => (None, None),
         };
         Ok(held.map(|held| Holding { hash: held.digest(), held, at }))
@@ -123,10 +124,15 @@ impl Draft {
     }
 
     /// A key's value together with its spelling and position, so that it can be put back as it was.
-    pub fn keepsake(&mut self, holding: &Holding, key: &[String], format: Option<Format>) -> Result<Held> {
+    pub fn stored_value(
+        &mut self,
+        holding: &Holding,
+        key: &[String],
+        format: Option<Format>,
+    ) -> Result<StoredValue> {
         Ok(match (&holding.held, format) {
-            (Held::Key(_), Some(format)) => {
-                self.document(format)?.excerpt(key).map_or(holding.held.clone(), Held::Key)
+            (StoredValue::Key(_), Some(format)) => {
+                self.document(format)?.excerpt(key).map_or(holding.held.clone(), StoredValue::Key)
             }
             (held, _) => held.clone(),
         })
@@ -135,16 +141,16 @@ impl Draft {
     /// Puts `held` in a place, or with `None` empties it.
     pub fn put(
         &mut self,
-        spot: &Spot,
+        slot: &Slot,
         format: Option<Format>,
-        held: Option<&Held>,
+        held: Option<&StoredValue>,
         at: Position,
     ) -> Result<()> {
         self.lists.clear();
-        let key = spot.key();
+        let key = slot.key();
         let Some(format) = format else {
             self.text = match held {
-                Some(Held::Block(body)) => block::set(self.text(), self.comment, &key[0], body)?,
+                Some(StoredValue::Block(body)) => block::set(self.text(), self.comment, &key[0], body)?,
                 _ => block::remove(self.text(), &key[0])?,
             };
             self.document = None;
@@ -153,16 +159,17 @@ impl Draft {
         let document = self.document(format)?;
         match (held, at) {
             (_, Position::Among(index, share)) => {
-                let new = held.and_then(|held| if let Held::Member(new) = held { Some(new) } else { None });
+                let new =
+                    held.and_then(|held| if let StoredValue::Member(new) = held { Some(new) } else { None });
                 let group =
                     identity::with_share(&document.members(key).unwrap_or_default()[index], share, new);
                 document.replace_member(key, index, &group)
             }
-            (Some(Held::Key(excerpt)), _) => document.restore(key, excerpt),
-            (Some(Held::Member(member)), Position::Over(index)) => {
+            (Some(StoredValue::Key(excerpt)), _) => document.restore(key, excerpt),
+            (Some(StoredValue::Member(member)), Position::Over(index)) => {
                 document.replace_member(key, index, member)
             }
-            (Some(Held::Member(member)), Position::New(index)) => {
+            (Some(StoredValue::Member(member)), Position::New(index)) => {
                 let length = document.members(key).map_or(0, <[Value]>::len);
                 document.insert_member(key, index.filter(|index| *index < length), member)
             }
@@ -171,9 +178,9 @@ impl Draft {
         }
     }
 
-    /// The outermost part of the spot's key that is taken by a value of the wrong type.
-    pub fn obstruction(&mut self, spot: &Spot, format: Format) -> Result<Option<Vec<String>>> {
-        let (document, key) = (self.document(format)?, spot.key());
+    /// The outermost part of the slot's key that is taken by a value of the wrong type.
+    pub fn obstruction(&mut self, slot: &Slot, format: Format) -> Result<Option<Vec<String>>> {
+        let (document, key) = (self.document(format)?, slot.key());
         let is_taken = |prefix: &[String]| {
             document.get(prefix).is_some_and(|value| format != Format::Yaml || !value.is_null())
         };
@@ -181,7 +188,7 @@ impl Draft {
             |prefix: &&[String]| is_taken(prefix) && !document.get(prefix).is_some_and(Value::is_object);
         let outer = (1..key.len()).map(|length| &key[..length]).find(blocks_map);
         let blocks_list =
-            matches!(spot, Spot::Member(..)) && is_taken(key) && document.members(key).is_none();
+            matches!(slot, Slot::Member(..)) && is_taken(key) && document.members(key).is_none();
         Ok(outer.or(blocks_list.then_some(key)).map(<[String]>::to_vec))
     }
 }

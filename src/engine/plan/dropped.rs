@@ -12,21 +12,21 @@ use super::planner::{Planner, Release};
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::engine::model::{Entry, Held, Snapshot, Spot};
+use crate::engine::model::{LedgerEntry, Slot, Snapshot, StoredValue};
 use crate::engine::state::Ledger;
 use crate::syntax::document::Value;
 
 /// Whether an entry stands for all that is at its path.
-fn is_whole_path(entry: &Entry) -> bool {
-    matches!(entry.spot, Spot::Whole | Spot::Folder) || entry.spot == Spot::Parent(Vec::new())
+fn is_whole_path(entry: &LedgerEntry) -> bool {
+    matches!(entry.slot, Slot::Whole | Slot::Folder) || entry.slot == Slot::Parent(Vec::new())
 }
 
-fn is_below(record: &Entry, entry: &Entry) -> bool {
-    record.spot == Spot::Whole && paths::is_within(record.path.as_ref(), entry.path.as_ref())
+fn is_below(record: &LedgerEntry, entry: &LedgerEntry) -> bool {
+    record.slot == Slot::Whole && paths::is_within(record.path.as_ref(), entry.path.as_ref())
 }
 
 /// The original of a whole path: what is known of it already, with the records at and below it added.
-fn assemble(entry: &Entry, records: Vec<Entry>, folder_mode: u32) -> Option<Box<Held>> {
+fn assemble(entry: &LedgerEntry, records: Vec<LedgerEntry>, folder_mode: u32) -> Option<Box<StoredValue>> {
     let (top, mut whole) = (&entry.path, entry.displaced_whole());
     for record in records {
         let below = Utf8Path::new(paths::below(record.path.as_ref(), top.as_ref())?);
@@ -39,20 +39,20 @@ fn assemble(entry: &Entry, records: Vec<Entry>, folder_mode: u32) -> Option<Box<
             whole.put(below, record.displaced_whole());
         }
     }
-    (!whole.is_absent()).then(|| Box::new(Held::Whole(whole)))
+    (!whole.is_absent()).then(|| Box::new(StoredValue::Whole(whole)))
 }
 
 impl Planner<'_> {
     /// Gives the records to keep after `outcome`: those of `records` that no new entry takes, and one for each
     /// adopted item that goes.
-    pub fn keep_dropped(&self, mut records: Vec<Entry>, outcome: &mut Outcome) -> Vec<Entry> {
-        let is_new = |entry: &&mut Entry| self.ledger.get(&entry.path, &entry.spot).is_none();
+    pub fn keep_dropped(&self, mut records: Vec<LedgerEntry>, outcome: &mut Outcome) -> Vec<LedgerEntry> {
+        let is_new = |entry: &&mut LedgerEntry| self.ledger.get(&entry.path, &entry.slot).is_none();
         for entry in
             outcome.entries.iter_mut().take(if records.is_empty() { 0 } else { usize::MAX }).filter(is_new)
         {
-            let takes_all_below = is_whole_path(entry) && entry.spot != Spot::Folder;
-            let is_its = |record: &mut Entry| {
-                (record.place() == entry.place() && record.spot != Spot::Layout)
+            let takes_all_below = is_whole_path(entry) && entry.slot != Slot::Folder;
+            let is_its = |record: &mut LedgerEntry| {
+                (record.place() == entry.place() && record.slot != Slot::Layout)
                     || (is_whole_path(entry)
                         && is_below(record, entry)
                         && (takes_all_below || record.path == entry.path))
@@ -71,31 +71,31 @@ impl Planner<'_> {
         let removed = outcome
             .moves
             .iter()
-            .filter_map(|step| Some(((step.path.as_str(), &step.spot), step.edit.as_ref()?)));
+            .filter_map(|step| Some(((step.path.as_str(), &step.slot), step.edit.as_ref()?)));
         let removed: HashMap<_, _> = removed.filter(|(_, edit)| edit.after == Digest::ABSENT).collect();
-        let is_emptied = |entry: &Entry| {
-            let path = self.scope.unspell(&entry.path);
+        let is_emptied = |entry: &LedgerEntry| {
+            let path = self.scope.stored_path(&entry.path);
             outcome.writes.iter().any(|write| write.path == path && write.after.is_absent())
         };
-        let is_taken_over = |old: &Entry| {
+        let is_taken_over = |old: &LedgerEntry| {
             let rest = &outcome.entries[outcome.entries.partition_point(|new| new.path < old.path)..];
             rest.iter()
                 .take_while(|new| new.path == old.path)
-                .any(|new| new.spot == old.spot || is_whole_path(old))
+                .any(|new| new.slot == old.slot || is_whole_path(old))
         };
         for old in self.ledger.entries.iter().filter(|old| old.adopted && !is_taken_over(old)) {
             let original = match removed.get(&old.place()) {
                 Some(edit) if old.found => edit.before.clone(),
                 Some(_) => old.displaced.clone(),
-                None => old.displaced.clone().filter(|_| !old.spot.is_content() && is_emptied(old)),
+                None => old.displaced.clone().filter(|_| !old.slot.is_content() && is_emptied(old)),
             };
-            let spot = if is_whole_path(old) { Spot::Whole } else { old.spot.clone() };
-            let format = old.format.filter(|_| spot != Spot::Whole);
-            let record = Entry {
+            let slot = if is_whole_path(old) { Slot::Whole } else { old.slot.clone() };
+            let format = old.format.filter(|_| slot != Slot::Whole);
+            let record = LedgerEntry {
                 format,
                 adopted: true,
                 displaced: original,
-                ..Entry::new(old.path.clone(), spot, Digest::ABSENT)
+                ..LedgerEntry::new(old.path.clone(), slot, Digest::ABSENT)
             };
             records.extend(Some(record).filter(|record| record.displaced.is_some()));
         }
@@ -110,8 +110,8 @@ impl Planner<'_> {
     pub(super) fn layout_before_dropping(&self, path: &Utf8Path, text: &str) -> Result<Option<String>> {
         let is_leaving = self.policy.release == Release::Restore && self.policy.undoing.is_none();
         let mut records = self.ledger.about.dropped().filter(|_| is_leaving);
-        let record =
-            records.find(|record| record.spot == Spot::Layout && record.path == self.scope.spell(path));
+        let record = records
+            .find(|record| record.slot == Slot::Layout && record.path == self.scope.display_path(path));
         let first =
             record.map(|record| self.stored_text(record.displaced_whole().digest())).transpose()?.flatten();
         // A text with comments is not plain JSON, so none is lost.
@@ -121,15 +121,15 @@ impl Planner<'_> {
 
     /// The ledger with its records among the entries, each as something that is absent and has displaced its original.
     pub fn with_dropped(&self) -> Ledger {
-        let is_free = |record: &Entry| {
+        let is_free = |record: &LedgerEntry| {
             let mut at_and_above =
                 Utf8Path::new(&record.path).ancestors().flat_map(|path| self.ledger.at(path.as_str()));
-            let is_in_the_way = |entry: &Entry| {
-                entry.spot == Spot::Whole
+            let is_in_the_way = |entry: &LedgerEntry| {
+                entry.slot == Slot::Whole
                     || (entry.path == record.path
-                        && (record.spot == Spot::Whole || entry.spot == record.spot))
+                        && (record.slot == Slot::Whole || entry.slot == record.slot))
             };
-            let path = self.scope.unspell(&record.path);
+            let path = self.scope.stored_path(&record.path);
             let holder = paths::folders_above(&path).find(|above| above.symlink_metadata().is_ok());
             holder.is_some_and(Utf8Path::is_dir)
                 && record.objects().into_iter().all(|hash| self.store.object(hash).exists())
@@ -138,7 +138,7 @@ impl Planner<'_> {
         let mut ledger = self.ledger.clone();
         ledger
             .entries
-            .extend(self.ledger.about.dropped().filter(|record| record.spot != Spot::Layout).filter(is_free));
+            .extend(self.ledger.about.dropped().filter(|record| record.slot != Slot::Layout).filter(is_free));
         ledger.sort();
         ledger
     }

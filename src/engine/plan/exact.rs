@@ -11,14 +11,14 @@ use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::engine::model::{Claim, Spot, Want};
+use crate::engine::model::{Claim, Desired, Slot};
 
 impl Planner<'_> {
     /// A claim of absence for each file that has no business in an exact tree.
     pub(super) fn strangers(&self, claims: &[&Claim], folders: &mut Folders) -> Result<Vec<Claim>> {
         let mut strangers = Vec::new();
         for tree in claims {
-            let Want::Exact(ignored) = &tree.want else { continue };
+            let Desired::Exact(ignored) = &tree.desired else { continue };
             let inside = claims.iter().filter_map(|claim| paths::below(&claim.path, &tree.path));
             let claimed: HashSet<_> =
                 inside.flat_map(|name| Utf8Path::new(name).ancestors().map(Utf8Path::as_str)).collect();
@@ -28,8 +28,9 @@ impl Planner<'_> {
                 .ledger
                 .entries
                 .iter()
-                .filter(|entry| entry.spot == Spot::Whole && entry.hash == Digest::ABSENT);
-            let below = |path: &str| Some(paths::below(&self.scope.unspell(path), &tree.path)?.to_owned());
+                .filter(|entry| entry.slot == Slot::Whole && entry.hash == Digest::ABSENT);
+            let below =
+                |path: &str| Some(paths::below(&self.scope.stored_path(path), &tree.path)?.to_owned());
             let mut names: BTreeSet<_> = removed.filter_map(|entry| below(&entry.path)).collect();
             let folder = folders.resolve(&tree.path)?;
             for name in if folder.exists { files(&folder.real, ignored, &claimed)? } else { Vec::new() } {
@@ -40,7 +41,7 @@ impl Planner<'_> {
                 }
             }
             let is_stranger = |name: &String| !claimed.contains(name.as_str()) && !ignored.is_match(name);
-            let absent = |name| Claim::new(tree.path.join(name), Want::Absent, tree.by.clone());
+            let absent = |name| Claim::new(tree.path.join(name), Desired::Absent, tree.by.clone());
             strangers.extend(names.into_iter().filter(is_stranger).map(absent));
         }
         Ok(strangers)

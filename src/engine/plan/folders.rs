@@ -44,7 +44,7 @@ impl<'a> Folders<'a> {
     }
 
     /// Stops following these links. False if that changes nothing.
-    pub fn sever(&mut self, links: Vec<(Utf8PathBuf, &'static str)>) -> bool {
+    pub fn stop_following(&mut self, links: Vec<(Utf8PathBuf, &'static str)>) -> bool {
         let count = self.severed.len();
         self.severed.extend(links);
         if self.severed.len() == count {
@@ -89,7 +89,7 @@ impl<'a> Folders<'a> {
                 return Ok(Folder { exists: true, ..folder });
             }
             Some(found) if found.is_file() => "a folder is needed here",
-            Some(found) if !found.is_symlink() => return Err(paths::special_file(scope.spell(path))),
+            Some(found) if !found.is_symlink() => return Err(paths::special_file(scope.display_path(path))),
             Some(_) if self.planner.owns_link(path, &here)? => "a folder takes its place",
             Some(_) => match (self.severed.get(&here), paths::resolve_in(&parent.real, name)?) {
                 (Some(reason), _) => reason,

@@ -10,7 +10,7 @@ use petgraph::visit::EdgeRef;
 
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::base::paths;
-use crate::engine::model::{Claim, Want};
+use crate::engine::model::{Claim, Desired};
 use crate::engine::resource::{self, Lowered, Read, claims_within};
 use crate::syntax::kdl::Node;
 
@@ -141,16 +141,17 @@ fn vertex(unit: usize) -> NodeIndex {
 fn feeds(claims: &[Claim], read: &Read) -> bool {
     let is_link = |folder: &Utf8Path| {
         let at = claims.binary_search_by(|claim| claim.path.as_str().cmp(folder.as_str()));
-        at.is_ok_and(|at| matches!(claims[at].want, Want::Link(_)))
+        at.is_ok_and(|at| matches!(claims[at].desired, Desired::Link(_)))
     };
-    let links_something = claims.first().is_some_and(|claim| matches!(claim.want, Want::Link(_)));
+    let links_something = claims.first().is_some_and(|claim| matches!(claim.desired, Desired::Link(_)));
     claims_within(claims, &read.path).any(|claim| read.covers(&claim.path))
         || (links_something && (is_link(&read.path) || paths::folders_above(&read.path).any(is_link)))
 }
 
 fn common_folder(claims: &[Claim]) -> Option<&Utf8Path> {
     let (first, last) = (claims.first()?, claims.last()?);
-    let start = if matches!(first.want, Want::Exact(_)) { &first.path } else { paths::parent(&first.path) };
+    let start =
+        if matches!(first.desired, Desired::Exact(_)) { &first.path } else { paths::parent(&first.path) };
     start.ancestors().find(|folder| paths::is_within(&last.path, folder))
 }
 

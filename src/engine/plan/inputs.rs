@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::graph::Unit;
 use crate::base::paths;
 use crate::engine::resource::Extent;
-use crate::engine::source::Reader;
+use crate::engine::source::SourceReader;
 
 /// Folders in which no link is the user's own doing.
 const UNSEARCHED: [&str; 2] = [".git", "node_modules"];
@@ -49,7 +49,7 @@ pub(super) fn lies_in(sorted: &[Utf8PathBuf], path: &Utf8Path) -> bool {
 }
 
 impl Inputs {
-    pub fn of(units: &[Unit], reader: &Reader) -> Self {
+    pub fn of(units: &[Unit], reader: &SourceReader) -> Self {
         let mut inputs = Self::default();
         for (unit, of) in units.iter().enumerate() {
             let reads = &of.lowered.reads;

@@ -6,7 +6,7 @@
 use camino::Utf8Path;
 
 use super::change::{Change, Side};
-use super::destination::Site;
+use super::destination::Destination;
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::{Planner, Policy, Release};
@@ -14,10 +14,10 @@ use super::whole::edit;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::engine::model::{Claim, Data, Entry, Held, Snapshot, Spot, Write};
+use crate::engine::model::{Claim, Data, LedgerEntry, Slot, Snapshot, StoredValue, Write};
 use crate::engine::state::history::Move;
 
-pub(super) struct Handover {
+pub(super) struct KindChange {
     pub current: Snapshot,
     /// What uninstall would leave there.
     pub original: Snapshot,
@@ -30,44 +30,49 @@ pub(super) struct Handover {
     /// What goes, to show.
     pub removals: Vec<Change>,
     /// The old kind's entries, which stay if the path is not taken after all.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LedgerEntry>,
 }
 
-impl Handover {
+impl KindChange {
     /// Has the path's new entry remember the original.
-    pub fn pass_to(&self, entry: &mut Entry) {
-        entry.displaced = (!self.original.is_absent()).then(|| Box::new(Held::Whole(self.original.clone())));
+    pub fn pass_to(&self, entry: &mut LedgerEntry) {
+        entry.displaced =
+            (!self.original.is_absent()).then(|| Box::new(StoredValue::Whole(self.original.clone())));
         entry.adopted |= self.is_adopted;
     }
 }
 
 impl Planner<'_> {
-    /// `None` unless the site is claimed as another kind of thing than the ledger has there.
+    /// `None` unless the destination is claimed as another kind of thing than the ledger has there.
     pub(super) fn hand_over_to(
         &self,
-        site: &Site,
-        inside: Option<&[&Site]>,
+        destination: &Destination,
+        inside: Option<&[&Destination]>,
         is_shared: bool,
-    ) -> Result<Option<Handover>> {
+    ) -> Result<Option<KindChange>> {
         let is_other_kind =
-            |entry: &&Entry| if is_shared { entry.spot == Spot::Whole } else { entry.spot.is_shared() };
-        if site.claims.is_empty()
-            || !site.folder.exists
-            || (inside.is_none() && !site.entries.iter().any(is_other_kind))
+            |entry: &&LedgerEntry| if is_shared { entry.slot == Slot::Whole } else { entry.slot.is_shared() };
+        if destination.claims.is_empty()
+            || !destination.folder.exists
+            || (inside.is_none() && !destination.entries.iter().any(is_other_kind))
         {
             return Ok(None);
         }
-        self.hand_over(&site.real, &[&[site], inside.unwrap_or_default()].concat()).map(Some)
+        self.hand_over(&destination.real, &[&[destination], inside.unwrap_or_default()].concat()).map(Some)
     }
 
-    /// `sites` are those at and below `real`, in order.
-    pub(super) fn hand_over(&self, real: &Utf8Path, sites: &[&Site]) -> Result<Handover> {
+    /// `destinations` are those at and below `real`, in order.
+    pub(super) fn hand_over(&self, real: &Utf8Path, destinations: &[&Destination]) -> Result<KindChange> {
         let current = Snapshot::take(real)?;
-        let bare: Vec<_> = sites.iter().map(|site| Site { claims: Vec::new(), ..(*site).clone() }).collect();
+        let bare: Vec<_> = destinations
+            .iter()
+            .map(|destination| Destination { claims: Vec::new(), ..(*destination).clone() })
+            .collect();
         let released = |release| -> Result<(Snapshot, Outcome)> {
             let policy = Policy { release, retains: self.policy.retains, ..Policy::default() };
             let (planner, mut outcome) = (Planner { policy, ..*self }, Outcome::default());
-            bare.iter().try_for_each(|site| planner.site(site, None, false, &mut outcome))?;
+            bare.iter()
+                .try_for_each(|destination| planner.destination(destination, None, false, &mut outcome))?;
             planner.prune_folders(&Vec::from_iter(&bare), &[], &mut outcome)?;
             outcome.writes.sort_by(Write::order);
             let mut left = current.clone();
@@ -80,12 +85,13 @@ impl Planner<'_> {
         };
         let ((original, restoring), (foreign, discarding)) =
             (released(Release::Restore)?, released(Release::Discard)?);
-        let entries: Vec<Entry> = sites.iter().flat_map(|site| &site.entries).copied().cloned().collect();
+        let entries: Vec<LedgerEntry> =
+            destinations.iter().flat_map(|destination| &destination.entries).copied().cloned().collect();
         // With nothing of ctrl's in it, even an empty folder is someone's.
         let is_in_the_way = foreign.has_content() || (entries.is_empty() && !current.is_absent());
         let stripped =
             restoring.writes.into_iter().filter_map(|write| Some((write.after.digest(), write.data?)));
-        Ok(Handover {
+        Ok(KindChange {
             is_adopted: !is_in_the_way && entries.iter().any(|entry| entry.adopted),
             contents: stripped.collect(),
             removals: discarding
@@ -104,13 +110,13 @@ impl Planner<'_> {
     pub(super) fn gives_way(
         &self,
         (path, real): (&str, &Utf8Path),
-        handover: &Handover,
+        kind_change: &KindChange,
         claim: &Claim,
         (after, reason): (Side, &'static str),
         outcome: &mut Outcome,
     ) -> bool {
-        let is_forced = handover.is_in_the_way && (self.policy.forces)(path, &Spot::Whole);
-        let (state, action) = match handover.is_in_the_way {
+        let is_forced = kind_change.is_in_the_way && (self.policy.forces)(path, &Slot::Whole);
+        let (state, action) = match kind_change.is_in_the_way {
             false => (State::Stale, Action::Update),
             true if self.policy.undoing.is_some() => (State::Kept, Action::None),
             true => (State::Unmanaged, Action::Replace),
@@ -120,13 +126,17 @@ impl Planner<'_> {
             backup: is_forced,
             origin: claim.by.origin.clone(),
             reason: Some(reason),
-            before: Side::on_disk(&handover.current, real),
+            before: Side::on_disk(&kind_change.current, real),
             after,
-            ..Change::new(path.to_owned(), Spot::Whole, state, action)
+            ..Change::new(path.to_owned(), Slot::Whole, state, action)
         });
-        let goes = is_forced || !handover.is_in_the_way;
+        let goes = is_forced || !kind_change.is_in_the_way;
         if goes {
-            outcome.moves.push(Move::of(path, Spot::Whole, Some(edit(&handover.current, &Snapshot::Absent))));
+            outcome.moves.push(Move::of(
+                path,
+                Slot::Whole,
+                Some(edit(&kind_change.current, &Snapshot::Absent)),
+            ));
         }
         goes
     }

@@ -3,13 +3,13 @@
 use camino::Utf8Path;
 
 use super::change::Change;
-use super::destination::Site;
+use super::destination::Destination;
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::{Planner, Policy, Release};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{git, limits, paths};
-use crate::engine::model::{Claim, Entry, Snapshot, Spot};
+use crate::engine::model::{Claim, LedgerEntry, Slot, Snapshot};
 use crate::engine::source;
 use crate::engine::state::Ledger;
 use crate::syntax::document::{Document, Value};
@@ -26,7 +26,7 @@ pub(super) fn conflict_in(file: &Utf8Path) -> Option<usize> {
 impl Planner<'_> {
     /// Whether git made the file at `real` by merging two of ctrl's versions, and nobody has edited it since.
     /// The ledger then has the hash of each version, and not that of the result.
-    pub(super) fn is_merge_result(&self, entry: &Entry, real: &Utf8Path) -> bool {
+    pub(super) fn is_merge_result(&self, entry: &LedgerEntry, real: &Utf8Path) -> bool {
         let ledger = || Ledger::committed_path(&self.scope.root);
         !entry.other_hashes.is_empty()
             && self.checkout.is_some_and(|checkout| checkout.is_unchanged_since_change_of(real, &ledger()))
@@ -41,7 +41,7 @@ impl Planner<'_> {
         (real, before): (&Utf8Path, &Snapshot),
     ) -> Result<()> {
         let is_checked = before.file_mode().is_some() || !claim.made_from.is_empty();
-        if !is_checked || self.policy.undoing.is_some() || source::git::spell(file).is_some() {
+        if !is_checked || self.policy.undoing.is_some() || source::git::display_path(file).is_some() {
             return Ok(());
         }
         let bytes = paths::read_limited(file, limits::TEXT_BYTES).ok().flatten().unwrap_or_default();
@@ -60,7 +60,7 @@ impl Planner<'_> {
         text: &str,
         path: &Utf8Path,
         claims: &[&Claim],
-        entries: &[&Entry],
+        entries: &[&LedgerEntry],
     ) -> Option<Result<(Option<String>, Outcome)>> {
         let sides =
             git::conflict_sides(text).filter(|_| !entries.is_empty() && self.policy.undoing.is_none())?;
@@ -85,7 +85,7 @@ impl Planner<'_> {
         match rest.and(ours) {
             Some((text, mut edited)) => {
                 let change =
-                    Change::new(self.scope.spell(path), Spot::Whole, State::Modified, Action::Replace);
+                    Change::new(self.scope.display_path(path), Slot::Whole, State::Modified, Action::Replace);
                 edited.changes.insert(0, Change { backup: true, reason: Some(HAS_MARKERS), ..change });
                 Some(Ok((text, edited)))
             }
@@ -94,25 +94,28 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether a sparse checkout leaves the site out. It then stays as the ledger has it.
-    pub(super) fn is_left_out(&self, site: &Site, outcome: &mut Outcome) -> Result<bool> {
-        if !self.checkout.is_some_and(|checkout| checkout.unsettled.left_out.contains(&*site.real)) {
+    /// Whether a sparse checkout leaves the destination out. It then stays as the ledger has it.
+    pub(super) fn is_left_out(&self, destination: &Destination, outcome: &mut Outcome) -> Result<bool> {
+        if !self.checkout.is_some_and(|checkout| checkout.unsettled.left_out.contains(&*destination.real)) {
             return Ok(false);
         }
         let is_recorded = |claim: &&Claim| {
-            let spot = claim.want.spot();
-            let lists =
-                |entry: &&Entry| entry.spot == spot && (claim.once || entry.lists(claim.want.digest()));
-            !spot.is_content() || site.entries.iter().any(lists)
+            let slot = claim.desired.slot();
+            let lists = |entry: &&LedgerEntry| {
+                entry.slot == slot && (claim.once || entry.lists(claim.desired.digest()))
+            };
+            !slot.is_content() || destination.entries.iter().any(lists)
         };
-        if !site.claims.iter().all(is_recorded) {
+        if !destination.claims.iter().all(is_recorded) {
             let message = format!(
                 "{} must change, and this sparse checkout leaves it out",
-                self.scope.spell(&site.real)
+                self.scope.display_path(&destination.real)
             );
-            return Err(Diagnostic::error(source::GAP, message).hint(source::widen_checkout(&site.real)));
+            return Err(
+                Diagnostic::error(source::GAP, message).hint(source::widen_checkout(&destination.real))
+            );
         }
-        outcome.entries.extend(site.entries.iter().copied().cloned());
+        outcome.entries.extend(destination.entries.iter().copied().cloned());
         Ok(true)
     }
 }

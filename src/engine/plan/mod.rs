@@ -40,7 +40,7 @@ pub(crate) use planner::{Planner, Policy, Release};
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::scope::Scope;
-use crate::engine::model::{Entry, Write};
+use crate::engine::model::{LedgerEntry, Write};
 use crate::engine::state::history::Move;
 use crate::engine::state::{About, Ledger, Loaded};
 
@@ -89,22 +89,22 @@ impl Plan {
     /// Adds to the edits each change of the ledger alone, and to all of them the entry before.
     pub(crate) fn complete_moves(&mut self) {
         let (before, next) = (&self.before.ledger, &self.next);
-        let edited: HashSet<_> = self.moves.iter().map(|step| (step.path.as_str(), &step.spot)).collect();
-        // Surroundings are no part of a generation.
-        let is_same = |old: &Entry, new: &Entry| {
-            old == new || *old == Entry { surroundings: old.surroundings, ..new.clone() }
+        let edited: HashSet<_> = self.moves.iter().map(|step| (step.path.as_str(), &step.slot)).collect();
+        // Conditions are no part of a generation.
+        let is_same = |old: &LedgerEntry, new: &LedgerEntry| {
+            old == new || *old == LedgerEntry { conditions: old.conditions, ..new.clone() }
         };
         let changed = before
             .entries
             .iter()
-            .filter(|old| !next.get(&old.path, &old.spot).is_some_and(|new| is_same(old, new)));
-        let added = next.entries.iter().filter(|new| before.get(&new.path, &new.spot).is_none());
+            .filter(|old| !next.get(&old.path, &old.slot).is_some_and(|new| is_same(old, new)));
+        let added = next.entries.iter().filter(|new| before.get(&new.path, &new.slot).is_none());
         let unedited = changed.chain(added).filter(|entry| !edited.contains(&entry.place()));
         let unedited: Vec<_> =
-            unedited.map(|entry| Move::of(&entry.path, entry.spot.clone(), None)).collect();
+            unedited.map(|entry| Move::of(&entry.path, entry.slot.clone(), None)).collect();
         self.moves.extend(unedited);
         for step in &mut self.moves {
-            step.entry = before.get(&step.path, &step.spot).map(Entry::to_line);
+            step.entry = before.get(&step.path, &step.slot).map(LedgerEntry::to_line);
         }
     }
 

@@ -61,6 +61,9 @@ impl Planner<'_> {
         // Two disks may have two clocks.
         let is_later = |by: &&Generation| by.stamp.device == file.device && by.began_after(&file);
         !all.iter().any(made_it)
-            && all.iter().take_while(is_later).any(|by| by.has_written(self.store, &self.scope.spell(real)))
+            && all
+                .iter()
+                .take_while(is_later)
+                .any(|by| by.has_written(self.store, &self.scope.display_path(real)))
     }
 }

@@ -7,7 +7,7 @@ use super::ownership::{Action, Facts, State, Verdict};
 use super::planner::{Planner, Release};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::engine::model::{Claim, Entry, Held, Occasion, Spot, Want, Write};
+use crate::engine::model::{Claim, Desired, LedgerEntry, NoticeTrigger, Slot, StoredValue, Write};
 use crate::engine::state::history::{Edit, Move};
 
 #[derive(Default)]
@@ -15,50 +15,50 @@ pub(crate) struct Outcome {
     pub changes: Vec<Change>,
     pub writes: Vec<Write>,
     /// The next ledger's.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LedgerEntry>,
     pub moves: Vec<Move>,
     pub diagnostics: Vec<Diagnostic>,
     /// How many places are as declared.
     pub clean: usize,
     /// The first bytes of each shared file from which an adopted key goes.
-    pub(super) dropped_layouts: Vec<Entry>,
+    pub(super) dropped_layouts: Vec<LedgerEntry>,
 }
 
 /// A claim, its ledger entry, or both.
-pub(super) struct Place<'a> {
+pub(super) struct ClaimAndEntry<'a> {
     planner: &'a Planner<'a>,
     pub path: String,
-    pub spot: Spot,
+    pub slot: Slot,
     pub claim: Option<&'a Claim>,
-    pub entry: Option<&'a Entry>,
+    pub entry: Option<&'a LedgerEntry>,
     /// The hash to record, where the disk satisfies the claim without being equal to it.
     pub recorded_as: Option<Digest>,
 }
 
 /// The two sides of a place that is not clean.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct Sides {
     pub before: Side,
     pub after: Side,
     /// For a write: what is there now, and what will be.
     pub edit: Option<Edit>,
 }
 
-impl<'a> Place<'a> {
-    pub fn new(planner: &'a Planner<'a>, claim: Option<&'a Claim>, entry: Option<&'a Entry>) -> Self {
-        let (path, spot) = match (claim, entry) {
-            (Some(claim), _) => (planner.scope.spell(&claim.path), claim.want.spot()),
-            (None, Some(entry)) => (entry.path.clone(), entry.spot.clone()),
-            (None, None) => (String::new(), Spot::Whole),
+impl<'a> ClaimAndEntry<'a> {
+    pub fn new(planner: &'a Planner<'a>, claim: Option<&'a Claim>, entry: Option<&'a LedgerEntry>) -> Self {
+        let (path, slot) = match (claim, entry) {
+            (Some(claim), _) => (planner.scope.display_path(&claim.path), claim.desired.slot()),
+            (None, Some(entry)) => (entry.path.clone(), entry.slot.clone()),
+            (None, None) => (String::new(), Slot::Whole),
         };
-        Self { planner, path, spot, claim, entry, recorded_as: None }
+        Self { planner, path, slot, claim, entry, recorded_as: None }
     }
 
     /// All but what the disk tells.
     pub fn facts(&self) -> Facts {
         let is_once = self.claim.map_or(self.entry.is_some_and(|entry| entry.once), |claim| claim.once);
         let Planner { scope, policy, .. } = self.planner;
-        let is_handed_over = |entry: &Entry| entry.adopted && (entry.found || self.claim.is_none());
+        let is_handed_over = |entry: &LedgerEntry| entry.adopted && (entry.found || self.claim.is_none());
         Facts {
             is_precious: !scope.is_project
                 && policy.release == Release::Drop
@@ -69,25 +69,31 @@ impl<'a> Place<'a> {
             was_found: self.entry.is_some_and(|entry| self.planner.leaves(entry)),
             is_once,
             on_edit: self.claim.map(|claim| claim.by.on_edit).unwrap_or_default(),
-            is_forced: (self.planner.policy.forces)(&self.path, &self.spot),
+            is_forced: (self.planner.policy.forces)(&self.path, &self.slot),
             is_undoing: self.planner.policy.undoing.is_some(),
             ..Facts::default()
         }
     }
 
-    fn next_entry(&self, claim: &Claim, verdict: Verdict, before: Option<&Held>) -> Option<Entry> {
+    fn next_entry(
+        &self,
+        claim: &Claim,
+        verdict: Verdict,
+        before: Option<&StoredValue>,
+    ) -> Option<LedgerEntry> {
         let old = self.entry.filter(|entry| claim.once || !entry.once);
         if verdict.conflict || verdict.state == State::Kept || (claim.once && old.is_some_and(|old| old.once))
         {
-            return self.entry.map(|entry| Entry {
+            return self.entry.map(|entry| LedgerEntry {
                 path: self.path.clone(),
-                surroundings: 0,
+                conditions: 0,
                 ..entry.clone()
             });
         }
-        let hash = self.recorded_as.unwrap_or_else(|| claim.want.digest());
+        let hash = self.recorded_as.unwrap_or_else(|| claim.desired.digest());
         let was_found = old.is_none_or(|old| old.found);
-        let mut entry = Entry { once: claim.once, ..Entry::new(self.path.clone(), self.spot.clone(), hash) };
+        let mut entry =
+            LedgerEntry { once: claim.once, ..LedgerEntry::new(self.path.clone(), self.slot.clone(), hash) };
         entry.found = was_found && !verdict.writes();
         let is_given = || (self.planner.policy.adopts)(claim) && (entry.found || before.is_some());
         let is_taken =
@@ -97,11 +103,11 @@ impl<'a> Place<'a> {
             Some(original) if was_found && verdict.writes() => Some(Box::new(original.clone())),
             _ => old.and_then(|old| old.displaced.clone()),
         };
-        match &claim.want {
-            Want::File(content) => entry.mode = Some(content.mode.tracked()),
-            Want::Part(part) => entry.format = Some(part.format),
+        match &claim.desired {
+            Desired::File(content) => entry.mode = Some(content.mode.tracked()),
+            Desired::Part(part) => entry.format = Some(part.format),
             // A stranger that has gone leaves nothing to remember.
-            Want::Absent if entry.displaced.is_none() => return None,
+            Desired::Absent if entry.displaced.is_none() => return None,
             _ => {}
         }
         Some(entry)
@@ -126,12 +132,12 @@ impl Outcome {
     /// Records a verdict in the next ledger, in history and among the changes. `seen` is called only if it is not clean.
     pub(super) fn settle(
         &mut self,
-        place: Place,
+        place: ClaimAndEntry,
         mut verdict: Verdict,
-        seen: impl FnOnce() -> Seen,
+        seen: impl FnOnce() -> Sides,
     ) -> Option<&mut Change> {
-        let Seen { before, after, edit } =
-            if verdict.state == State::Clean { Seen::default() } else { seen() };
+        let Sides { before, after, edit } =
+            if verdict.state == State::Clean { Sides::default() } else { seen() };
         let edit = edit.filter(|_| verdict.writes());
         let held = edit.as_ref().and_then(|edit| edit.before.as_deref());
         let next = place.claim.and_then(|claim| place.next_entry(claim, verdict, held));
@@ -142,7 +148,7 @@ impl Outcome {
             (old, new) => old.is_none() && new.is_none(),
         };
         if edit.is_some() {
-            self.moves.push(Move::of(&place.path, place.spot.clone(), edit));
+            self.moves.push(Move::of(&place.path, place.slot.clone(), edit));
         }
         self.entries.extend(next);
         self.remark(&place, verdict);
@@ -174,18 +180,18 @@ impl Outcome {
             origin: place.claim.and_then(|claim| claim.by.origin.clone()),
             before,
             after,
-            ..Change::new(place.path, place.spot, verdict.state, action)
+            ..Change::new(place.path, place.slot, verdict.state, action)
         }))
     }
 
-    fn remark(&mut self, place: &Place, verdict: Verdict) {
+    fn remark(&mut self, place: &ClaimAndEntry, verdict: Verdict) {
         let Some(claim) = place.claim else { return };
         for remark in &claim.remarks {
             let applies = match remark.when {
-                Occasion::FirstWrite => verdict.writes() && place.entry.is_none_or(|entry| entry.found),
-                Occasion::Write => verdict.writes(),
-                Occasion::Unmanaged => verdict.conflict && verdict.state == State::Unmanaged,
-                Occasion::KeyPresent(_) => false,
+                NoticeTrigger::FirstWrite => verdict.writes() && place.entry.is_none_or(|entry| entry.found),
+                NoticeTrigger::Write => verdict.writes(),
+                NoticeTrigger::Unmanaged => verdict.conflict && verdict.state == State::Unmanaged,
+                NoticeTrigger::KeyPresent(_) => false,
             };
             if applies {
                 self.diagnostics.push(remark.diagnostic.clone());

@@ -6,32 +6,32 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
 use super::change::Change;
-use super::destination::{Site, Survey};
+use super::destination::{Destination, Destinations};
 use super::folders::Folders;
 use super::inputs::Inputs;
 use super::moved::WriteTimes;
-use super::outcome::{Outcome, Place};
+use super::outcome::{ClaimAndEntry, Outcome};
 use super::ownership::{Action, State, Verdict};
-use super::protect::Marks;
+use super::protect::OutcomeCounts;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::git::Checkout;
 use crate::base::paths;
 use crate::base::scope::Scope;
-use crate::engine::model::{Claim, Entry, Held, Snapshot, Spot, Want, Write};
+use crate::engine::model::{Claim, Desired, LedgerEntry, Slot, Snapshot, StoredValue, Write};
 use crate::engine::resource::Outputs;
 use crate::engine::state::{Ledger, Stamps, Store};
 
-/// Below this many sites, handing work to another thread costs more than it saves.
+/// Below this many destinations, handing work to another thread costs more than it saves.
 const BATCH: usize = 64;
 
 /// The choices that a plan is made under.
 #[derive(Clone, Copy)]
 pub(crate) struct Policy<'a> {
-    /// Whether a conflict at this path and spot is to be overwritten.
-    pub forces: &'a (dyn Fn(&str, &Spot) -> bool + Sync),
+    /// Whether a conflict at this path and slot is to be overwritten.
+    pub forces: &'a (dyn Fn(&str, &Slot) -> bool + Sync),
     /// Whether an entry that nothing claims stays all the same.
-    pub retains: &'a (dyn Fn(&Entry) -> bool + Sync),
+    pub retains: &'a (dyn Fn(&LedgerEntry) -> bool + Sync),
     /// Whether the user is handing over what is in this claim's place.
     pub adopts: &'a (dyn Fn(&Claim) -> bool + Sync),
     pub release: Release,
@@ -96,10 +96,10 @@ impl<'a> Planner<'a> {
         loop {
             let mut outcome = Outcome { writes: writes.to_vec(), ..Outcome::default() };
             let strangers = outcome.attempt(self.strangers(claims, &mut folders)).unwrap_or_default();
-            let is_plain = |claim: &&Claim| !matches!(claim.want, Want::Exact(_));
+            let is_plain = |claim: &&Claim| !matches!(claim.desired, Desired::Exact(_));
             let claims = claims.iter().copied().filter(is_plain).chain(&strangers).collect();
-            let mut survey = Survey::of(self, claims, &mut folders);
-            if folders.sever(std::mem::take(&mut survey.severed)) {
+            let mut survey = Destinations::of(self, claims, &mut folders);
+            if folders.stop_following(std::mem::take(&mut survey.severed)) {
                 continue;
             }
             outcome.diagnostics.append(&mut survey.problems);
@@ -110,119 +110,127 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn decide(&self, survey: &Survey, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
-        self.let_go(&survey.astray, "its path now leads elsewhere", outcome);
-        let cleared = self.clear_obstacles(&survey.sites, folders, outcome)?;
-        let ignored = self.git_ignored(&survey.sites)?;
-        let mut sites: Vec<_> = survey.sites.iter().collect();
+    fn decide(&self, survey: &Destinations, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
+        self.let_go(&survey.redirected, "its path now leads elsewhere", outcome);
+        let cleared = self.clear_obstacles(&survey.destinations, folders, outcome)?;
+        let ignored = self.git_ignored(&survey.destinations)?;
+        let mut destinations: Vec<_> = survey.destinations.iter().collect();
         if !cleared.is_empty() {
-            sites.retain(|site| !cleared.contains(&*site.real));
+            destinations.retain(|destination| !cleared.contains(&*destination.real));
         }
-        let decide =
-            |site: &Site, inside: Option<&[&Site]>, outcome: &mut Outcome| {
-                if !site.claims.is_empty()
-                    && site.folder.behind.as_ref().is_some_and(|obstacle| !cleared.contains(obstacle))
-                {
-                    return outcome.entries.extend(site.entries.iter().copied().cloned());
-                }
-                let result = self.site(site, inside, ignored.contains(site.real.as_str()), outcome);
-                outcome.attempt(result.map_err(|problem| {
-                    site.claims.iter().fold(problem, |problem, claim| claim.blame(problem))
-                }));
-            };
-        let over_folders = sites.par_iter().copied().with_min_len(BATCH * 16);
-        let over_folders: Vec<_> = over_folders.filter(|site| replaces_own_folder(site, &sites)).collect();
-        let mut now = sites.clone();
-        for site in &over_folders {
-            decide(site, Some(sites_inside(&sites, &site.real)), outcome);
-            now.retain(|other| !paths::is_within(&other.real, &site.real));
+        let decide = |destination: &Destination, inside: Option<&[&Destination]>, outcome: &mut Outcome| {
+            if !destination.claims.is_empty()
+                && destination.folder.behind.as_ref().is_some_and(|obstacle| !cleared.contains(obstacle))
+            {
+                return outcome.entries.extend(destination.entries.iter().copied().cloned());
+            }
+            let result =
+                self.destination(destination, inside, ignored.contains(destination.real.as_str()), outcome);
+            outcome.attempt(result.map_err(|problem| {
+                destination.claims.iter().fold(problem, |problem, claim| claim.blame(problem))
+            }));
+        };
+        let over_folders = destinations.par_iter().copied().with_min_len(BATCH * 16);
+        let over_folders: Vec<_> =
+            over_folders.filter(|destination| replaces_own_folder(destination, &destinations)).collect();
+        let mut now = destinations.clone();
+        for destination in &over_folders {
+            decide(destination, Some(sites_inside(&destinations, &destination.real)), outcome);
+            now.retain(|other| !paths::is_within(&other.real, &destination.real));
         }
-        let batches = now.par_chunks(BATCH).map(|sites| {
-            let mut outcome = Outcome { entries: Vec::with_capacity(sites.len()), ..Outcome::default() };
-            sites.iter().for_each(|site| decide(site, None, &mut outcome));
+        let batches = now.par_chunks(BATCH).map(|destinations| {
+            let mut outcome =
+                Outcome { entries: Vec::with_capacity(destinations.len()), ..Outcome::default() };
+            destinations.iter().for_each(|destination| decide(destination, None, &mut outcome));
             outcome
         });
         let batches: Vec<_> = batches.collect();
-        outcome.entries.reserve(sites.len().max(self.ledger.entries.len()));
+        outcome.entries.reserve(destinations.len().max(self.ledger.entries.len()));
         batches.into_iter().for_each(|batch| outcome.absorb(batch));
         // A folder that holds one of those is in use.
-        let in_use: Vec<_> = over_folders.iter().map(|site| &*site.real).collect();
+        let in_use: Vec<_> = over_folders.iter().map(|destination| &*destination.real).collect();
         self.prune_folders(&now, &in_use, outcome)?;
         self.make_folders(&cleared, outcome);
-        self.keep_hard_links(&survey.sites, &mut outcome.writes);
+        self.keep_hard_links(&survey.destinations, &mut outcome.writes);
         Ok(())
     }
 
     /// Drops entries from the ledger, and leaves what they describe.
-    pub fn let_go(&self, entries: &[&Entry], reason: &'static str, outcome: &mut Outcome) {
-        for &entry in entries.iter().filter(|entry| entry.spot.is_content()) {
+    pub fn let_go(&self, entries: &[&LedgerEntry], reason: &'static str, outcome: &mut Outcome) {
+        for &entry in entries.iter().filter(|entry| entry.slot.is_content()) {
             let verdict = Verdict::plain(State::Released, Action::Forget);
             if let Some(change) =
-                outcome.settle(Place::new(self, None, Some(entry)), verdict, Default::default)
+                outcome.settle(ClaimAndEntry::new(self, None, Some(entry)), verdict, Default::default)
             {
                 (change.reason, change.is_drift) = (Some(reason), true);
             }
         }
     }
 
-    fn git_ignored(&self, sites: &[Site]) -> Result<HashSet<String>> {
+    fn git_ignored(&self, destinations: &[Destination]) -> Result<HashSet<String>> {
         let Some(checkout) = self.checkout else { return Ok(HashSet::new()) };
-        let claimed = sites.iter().filter(|site| !site.claims.is_empty());
+        let claimed = destinations.iter().filter(|destination| !destination.claims.is_empty());
         // Git refuses to judge a path below a link, so one that is about to go speaks for all below it.
-        let judged = |site: &'_ Site| site.folder.behind.clone().unwrap_or_else(|| site.real.to_path_buf());
+        let judged = |destination: &'_ Destination| {
+            destination.folder.behind.clone().unwrap_or_else(|| destination.real.to_path_buf())
+        };
         let asked: Vec<_> = claimed
             .clone()
-            .filter(|site| checkout.hides(&site.real))
-            .map(|site| (site, judged(site)))
+            .filter(|destination| checkout.hides(&destination.real))
+            .map(|destination| (destination, judged(destination)))
             .collect();
         let ignored: HashSet<_> =
             checkout.ignored_among(asked.iter().map(|(_, path)| path.as_path()))?.into_iter().collect();
         Ok(asked
             .into_iter()
             .filter(|(_, path)| ignored.contains(path))
-            .map(|(site, _)| site.real.to_string())
+            .map(|(destination, _)| destination.real.to_string())
             .collect())
     }
 
-    /// `inside` is set if a folder of ctrl's is in the claim's place, and holds the sites in that.
-    pub(super) fn site(
+    /// `inside` is set if a folder of ctrl's is in the claim's place, and holds the destinations in that.
+    pub(super) fn destination(
         &self,
-        site: &Site,
-        inside: Option<&[&Site]>,
+        destination: &Destination,
+        inside: Option<&[&Destination]>,
         is_ignored: bool,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        if self.is_left_out(site, outcome)? {
+        if self.is_left_out(destination, outcome)? {
             return Ok(());
         }
-        let marks = Marks::of(outcome);
-        let is_shared = match site.claims.first() {
-            Some(claim) => claim.want.is_shared(),
-            None => site.entries.iter().any(|entry| entry.spot.is_shared()) && !self.holds_whole(site)?,
+        let marks = OutcomeCounts::of(outcome);
+        let is_shared = match destination.claims.first() {
+            Some(claim) => claim.desired.is_shared(),
+            None => {
+                destination.entries.iter().any(|entry| entry.slot.is_shared())
+                    && !self.holds_whole(destination)?
+            }
         };
-        let handover = self.hand_over_to(site, inside, is_shared)?;
+        let kind_change = self.hand_over_to(destination, inside, is_shared)?;
         if is_shared {
-            self.shared_file(site, handover, outcome)?
+            self.shared_file(destination, kind_change, outcome)?
         } else {
-            self.whole_file(site, handover, outcome)?
+            self.whole_file(destination, kind_change, outcome)?
         }
-        self.protect_sources(site, is_shared, &marks, outcome)?;
+        self.protect_sources(destination, is_shared, &marks, outcome)?;
 
         let (changed, recorded) = (marks.changes, marks.entries);
-        let is_behind_link = self.inputs.is_behind_link(&site.real)
-            && (!site.real.exists() || self.is_own_behind_link(&site.real));
-        for entry in outcome.entries[recorded..].iter_mut().filter(|_| !site.claims.is_empty()) {
+        let is_behind_link = self.inputs.is_behind_link(&destination.real)
+            && (!destination.real.exists() || self.is_own_behind_link(&destination.real));
+        for entry in outcome.entries[recorded..].iter_mut().filter(|_| !destination.claims.is_empty()) {
             if inside.is_some_and(|inside| inside.iter().any(|inner| inner.entries.contains(&&*entry))) {
                 continue;
             }
-            entry.linked = site.folder.via.is_some() || is_behind_link;
+            entry.linked = destination.folder.via.is_some() || is_behind_link;
             entry.private = is_ignored;
-            entry.target =
-                is_shared.then(|| self.link_target(&self.scope.unspell(&entry.path), &site.real)).flatten();
+            entry.target = is_shared
+                .then(|| self.link_target(&self.scope.stored_path(&entry.path), &destination.real))
+                .flatten();
         }
         if is_ignored {
             // A fresh clone has none of these, and CI must pass there.
-            let is_new = |change: &Change| change.state == State::Missing && site.entries.is_empty();
+            let is_new = |change: &Change| change.state == State::Missing && destination.entries.is_empty();
             for change in &mut outcome.changes[changed..] {
                 change.is_drift &= !is_new(change) && change.state != State::Unrecorded;
             }
@@ -233,7 +241,7 @@ impl<'a> Planner<'a> {
     /// Whether the link at `real` is ctrl's own, so that it goes and is not followed.
     pub(super) fn owns_link(&self, path: &Utf8Path, real: &Utf8Path) -> Result<bool> {
         let Some(entry) =
-            self.entries_at(path).iter().find(|entry| entry.spot == Spot::Whole && entry.is_own())
+            self.entries_at(path).iter().find(|entry| entry.slot == Slot::Whole && entry.is_own())
         else {
             return Ok(false);
         };
@@ -242,20 +250,21 @@ impl<'a> Planner<'a> {
 
     /// What the ledger notes of a shared file at `path`, if that is a link that leads to `real`.
     pub(super) fn link_target(&self, path: &Utf8Path, real: &Utf8Path) -> Option<Box<str>> {
-        (path != real && path.is_symlink()).then(|| Digest::of(self.scope.spell_source(real)).short().into())
+        (path != real && path.is_symlink())
+            .then(|| Digest::of(self.scope.display_source(real)).short().into())
     }
 
-    pub(super) fn entries_at(&self, path: &Utf8Path) -> &[Entry] {
-        if self.ledger.entries.is_empty() { &[] } else { self.ledger.at(&self.scope.spell(path)) }
+    pub(super) fn entries_at(&self, path: &Utf8Path) -> &[LedgerEntry] {
+        if self.ledger.entries.is_empty() { &[] } else { self.ledger.at(&self.scope.display_path(path)) }
     }
 
     /// Whether release leaves what is there, because it was there first.
-    pub(super) fn leaves(&self, entry: &Entry) -> bool {
+    pub(super) fn leaves(&self, entry: &LedgerEntry) -> bool {
         entry.found && (!entry.adopted || self.policy.release == Release::Restore)
     }
 
     /// What release puts back.
-    pub(super) fn original<'e>(&self, entry: &'e Entry) -> Option<&'e Held> {
+    pub(super) fn original<'e>(&self, entry: &'e LedgerEntry) -> Option<&'e StoredValue> {
         entry.displaced.as_deref().filter(|_| match self.policy.release {
             Release::Drop => !entry.adopted,
             Release::Restore => true,
@@ -264,29 +273,33 @@ impl<'a> Planner<'a> {
     }
 
     /// The file, link or folder that release puts back.
-    pub(super) fn original_whole(&self, entry: &Entry) -> Snapshot {
+    pub(super) fn original_whole(&self, entry: &LedgerEntry) -> Snapshot {
         self.original(entry).map(|_| entry.displaced_whole()).unwrap_or_default()
     }
 
     /// Whether an entry stays although nothing claims it.
-    pub(super) fn retains(&self, entry: &Entry) -> bool {
-        entry.spot.is_content() && (self.policy.retains)(entry)
+    pub(super) fn retains(&self, entry: &LedgerEntry) -> bool {
+        entry.slot.is_content() && (self.policy.retains)(entry)
     }
 }
 
-/// The sites below `folder`.
-pub(super) fn sites_inside<'s, 'a>(sites: &'s [&'s Site<'a>], folder: &Utf8Path) -> &'s [&'s Site<'a>] {
+/// The destinations below `folder`.
+pub(super) fn sites_inside<'s, 'a>(
+    destinations: &'s [&'s Destination<'a>],
+    folder: &Utf8Path,
+) -> &'s [&'s Destination<'a>] {
     let prefix = format!("{folder}{}", std::path::MAIN_SEPARATOR);
-    let rest = &sites[sites.partition_point(|site| site.real.as_str() < prefix.as_str())..];
-    &rest[..rest.partition_point(|site| site.real.as_str().starts_with(&prefix))]
+    let rest = &destinations
+        [destinations.partition_point(|destination| destination.real.as_str() < prefix.as_str())..];
+    &rest[..rest.partition_point(|destination| destination.real.as_str().starts_with(&prefix))]
 }
 
 /// Whether a file or link is wanted where a folder is ctrl's, or holds things of ctrl's.
-fn replaces_own_folder(site: &Site, sites: &[&Site]) -> bool {
-    let is_wanted = site.claims.first().is_some_and(|claim| !matches!(claim.want, Want::Absent));
+fn replaces_own_folder(destination: &Destination, destinations: &[&Destination]) -> bool {
+    let is_wanted = destination.claims.first().is_some_and(|claim| !matches!(claim.desired, Desired::Absent));
     is_wanted
-        && site.folder.exists
-        && site.entries.iter().all(|entry| entry.spot == Spot::Folder)
-        && (!site.entries.is_empty() || !sites_inside(sites, &site.real).is_empty())
-        && site.real.symlink_metadata().is_ok_and(|found| found.is_dir())
+        && destination.folder.exists
+        && destination.entries.iter().all(|entry| entry.slot == Slot::Folder)
+        && (!destination.entries.is_empty() || !sites_inside(destinations, &destination.real).is_empty())
+        && destination.real.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

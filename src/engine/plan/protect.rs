@@ -5,27 +5,27 @@ use std::collections::HashMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::change::Change;
-use super::destination::Site;
+use super::destination::Destination;
 use super::inputs::lies_in;
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{paths, platform};
-use crate::engine::model::{Claim, Entry, Snapshot, Want, Write};
+use crate::engine::model::{Claim, Desired, LedgerEntry, Snapshot, Write};
 use crate::engine::resource::Outputs;
 
 const OWN_SOURCE: &str = "ctrl::plan::own_source";
 
-/// How much an outcome held before one site was decided.
-pub(super) struct Marks {
+/// How much an outcome held before one destination was decided.
+pub(super) struct OutcomeCounts {
     pub changes: usize,
     pub entries: usize,
     writes: usize,
     moves: usize,
 }
 
-impl Marks {
+impl OutcomeCounts {
     pub fn of(outcome: &Outcome) -> Self {
         let Outcome { changes, entries, writes, moves, .. } = outcome;
         Self { changes: changes.len(), entries: entries.len(), writes: writes.len(), moves: moves.len() }
@@ -64,35 +64,36 @@ impl Planner<'_> {
 
     /// Whether `write` would change a source. A node may feed another, and a file that a node reads may be shared
     /// with ctrl under the same name. Neither holds through a link that the manifest does not know of.
-    fn changes_source(&self, site: &Site, is_shared: bool, write: &Write) -> bool {
-        let real = &*site.real;
+    fn changes_source(&self, destination: &Destination, is_shared: bool, write: &Write) -> bool {
+        let real = &*destination.real;
         if is_shared && write.before.file_mode().is_some() {
-            let claimed = site.claims.first().map(|claim| claim.path.clone());
-            let path =
-                claimed.or_else(|| Some(self.scope.unspell(&site.entries.first()?.path))).unwrap_or_default();
+            let claimed = destination.claims.first().map(|claim| claim.path.clone());
+            let path = claimed
+                .or_else(|| Some(self.scope.stored_path(&destination.entries.first()?.path)))
+                .unwrap_or_default();
             let is_reached = self.is_source_by_link(real) || (path != real && self.inputs.contains(real));
             return is_reached && !self.inputs.is_named(&path);
         }
         match &write.before {
             Snapshot::Absent | Snapshot::Link(_) => false,
             Snapshot::Folder { .. } => self.is_source(real) || self.inputs.lies_within(real),
-            Snapshot::File { .. } if is_stranger(site) => self.is_source(real),
+            Snapshot::File { .. } if is_stranger(destination) => self.is_source(real),
             Snapshot::File { .. } => self.is_source_by_link(real),
         }
     }
 
     /// Why a file that nothing claims is not ctrl's to remove after all, although no node reads it.
-    fn reason_to_leave(&self, site: &Site, write: &Write) -> Option<&'static str> {
-        let real = &*site.real;
+    fn reason_to_leave(&self, destination: &Destination, write: &Write) -> Option<&'static str> {
+        let real = &*destination.real;
         write.before.file_mode()?;
-        let is_redirected = |entry: &&Entry| {
-            !entry.linked && entry.target.is_none() && self.scope.unspell(&entry.path) != real
+        let is_redirected = |entry: &&LedgerEntry| {
+            !entry.linked && entry.target.is_none() && self.scope.stored_path(&entry.path) != real
         };
         if write.replacing_mode().is_none() && platform::is_mount(real) {
             Some("it is a mount")
-        } else if site.entries.iter().any(|entry| entry.spot.is_shared()) {
+        } else if destination.entries.iter().any(|entry| entry.slot.is_shared()) {
             let is_in_repository = !self.scope.is_project && paths::is_within(real, &self.scope.root);
-            (is_in_repository && site.entries.iter().all(is_redirected))
+            (is_in_repository && destination.entries.iter().all(is_redirected))
                 .then_some("it now leads into the repository")
         } else if self.is_source_by_link(real) {
             None
@@ -114,54 +115,59 @@ impl Planner<'_> {
                 .any(|target| target == real)
     }
 
-    /// Takes back what has just been decided for a site, if that would change a source.
+    /// Takes back what has just been decided for a destination, if that would change a source.
     pub(super) fn protect_sources(
         &self,
-        site: &Site,
+        destination: &Destination,
         is_shared: bool,
-        marks: &Marks,
+        marks: &OutcomeCounts,
         outcome: &mut Outcome,
     ) -> Result<()> {
         let writes = &outcome.writes[marks.writes..];
         // Others may add to a shared file that a node reads, but nothing in it may be made from it.
         let is_written =
             !writes.is_empty() || outcome.changes[marks.changes..].iter().any(|change| change.conflict);
-        let is_this = |source: &Utf8PathBuf| paths::resolve(source).is_ok_and(|real| real == *site.real);
+        let is_this =
+            |source: &Utf8PathBuf| paths::resolve(source).is_ok_and(|real| real == *destination.real);
         let is_own_source = |claim: &&&Claim| {
-            self.inputs.is_read_by(&site.real, claim.by.unit)
+            self.inputs.is_read_by(&destination.real, claim.by.unit)
                 && (!is_shared || (is_written && claim.made_from.iter().any(is_this)))
         };
-        if let Some(claim) = site.claims.iter().find(is_own_source) {
-            let message = format!("{} is its own source", self.scope.spell(&claim.path));
+        if let Some(claim) = destination.claims.iter().find(is_own_source) {
+            let message = format!("{} is its own source", self.scope.display_path(&claim.path));
             let hint = "it is a file that the same node reads, perhaps by way of a link; use another source";
             return Err(claim.blame(Diagnostic::error(OWN_SOURCE, message).hint(hint)));
         }
-        if site.claims.is_empty()
-            && let Some(reason) = writes.iter().find_map(|write| self.reason_to_leave(site, write))
+        if destination.claims.is_empty()
+            && let Some(reason) = writes.iter().find_map(|write| self.reason_to_leave(destination, write))
         {
             marks.take_back(outcome);
-            self.let_go(&site.entries, reason, outcome);
+            self.let_go(&destination.entries, reason, outcome);
             return Ok(());
         }
-        if !writes.iter().any(|write| self.changes_source(site, is_shared, write)) {
+        if !writes.iter().any(|write| self.changes_source(destination, is_shared, write)) {
             return Ok(());
         }
         marks.take_back(outcome);
-        match site.claims.first() {
-            None => self.let_go(&site.entries, "it is a source now", outcome),
-            Some(claim) if is_stranger(site) || self.policy.undoing.is_some() => {
-                let kept =
-                    Change::new(self.scope.spell(&claim.path), claim.want.spot(), State::Kept, Action::None);
+        match destination.claims.first() {
+            None => self.let_go(&destination.entries, "it is a source now", outcome),
+            Some(claim) if is_stranger(destination) || self.policy.undoing.is_some() => {
+                let kept = Change::new(
+                    self.scope.display_path(&claim.path),
+                    claim.desired.slot(),
+                    State::Kept,
+                    Action::None,
+                );
                 outcome.changes.push(Change { reason: Some("it is a source"), ..kept });
             }
-            Some(claim) => return Err(self.source_in_the_way(&self.scope.spell(&claim.path))),
+            Some(claim) => return Err(self.source_in_the_way(&self.scope.display_path(&claim.path))),
         }
         Ok(())
     }
 
     /// Has a file with hard links edited in place, unless one of its other names is a source, or a destination
     /// that is to hold something else.
-    pub(super) fn keep_hard_links(&self, sites: &[Site], writes: &mut [Write]) {
+    pub(super) fn keep_hard_links(&self, destinations: &[Destination], writes: &mut [Write]) {
         let shared_id = |path: &Utf8Path| {
             path.symlink_metadata()
                 .ok()
@@ -176,9 +182,11 @@ impl Planner<'_> {
         }
         let planned: HashMap<_, _> =
             writes.iter().map(|write| (write.path.clone(), write.after.clone())).collect();
-        let claimed = sites.iter().filter(|site| !site.claims.is_empty() || !site.entries.is_empty());
+        let claimed = destinations
+            .iter()
+            .filter(|destination| !destination.claims.is_empty() || !destination.entries.is_empty());
         let mut names: HashMap<_, Vec<_>> = HashMap::new();
-        for path in claimed.map(|site| site.real.to_path_buf()).chain(self.inputs.files()) {
+        for path in claimed.map(|destination| destination.real.to_path_buf()).chain(self.inputs.files()) {
             shared_id(&path).into_iter().for_each(|id| names.entry(id).or_default().push(path.clone()));
         }
         for (at, id) in linked {
@@ -188,6 +196,6 @@ impl Planner<'_> {
     }
 }
 
-fn is_stranger(site: &Site) -> bool {
-    site.claims.first().is_some_and(|claim| matches!(claim.want, Want::Absent))
+fn is_stranger(destination: &Destination) -> bool {
+    destination.claims.first().is_some_and(|claim| matches!(claim.desired, Desired::Absent))
 }

@@ -11,7 +11,7 @@ use super::ownership::{Action, State};
 use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
-use crate::engine::model::{Data, Snapshot, Spot, Write};
+use crate::engine::model::{Data, Slot, Snapshot, Write};
 use crate::engine::state::history::Swap;
 
 /// A path that goes back with all that is below it.
@@ -69,7 +69,7 @@ impl<'a> Replay<'a> {
 
     /// What is at a swap's path at this point of going back. `None` if it is in no region.
     fn state(&self, swap: &Swap) -> Option<Option<&Snapshot>> {
-        let path = self.planner.scope.unspell(&swap.path);
+        let path = self.planner.scope.stored_path(&swap.path);
         let top = self.top_of(&path)?;
         Some(self.regions[top].then.get(paths::below(&path, top)?.into()))
     }
@@ -94,7 +94,7 @@ impl<'a> Replay<'a> {
                 .push(Diagnostic::warning("ctrl::history::source_changed", message).hint(hint));
         }
         for swap in swaps.iter().rev().filter(|swap| !swap.is_source || edited.is_none()) {
-            let path = scope.unspell(&swap.path);
+            let path = scope.stored_path(&swap.path);
             let (top, is_as_left) = (self.top_of(&path), self.is_as_left(swap));
             let is_back =
                 self.state(swap).flatten().is_some_and(|state| state.digest() == swap.before.digest());
@@ -113,7 +113,7 @@ impl<'a> Replay<'a> {
     }
 
     fn keep(&mut self, path: &Utf8Path, reason: Option<&'static str>) {
-        let kept = Change::new(self.planner.scope.spell(path), Spot::Whole, State::Kept, Action::None);
+        let kept = Change::new(self.planner.scope.display_path(path), Slot::Whole, State::Kept, Action::None);
         if !self.outcome.changes.iter().any(|change| change.path == kept.path) {
             self.outcome.changes.push(Change { reason, ..kept });
         }
@@ -168,7 +168,7 @@ impl<'a> Replay<'a> {
             backup,
             before: Side::on_disk(now, path),
             after: Side::of_snapshot(then, |hash| Data::Disk(self.planner.store.object(hash))),
-            ..Change::new(self.planner.scope.spell(path), Spot::Whole, state, action)
+            ..Change::new(self.planner.scope.display_path(path), Slot::Whole, state, action)
         });
         let write = Write::new(path.to_owned(), now.clone(), then.clone(), None);
         self.outcome.writes.push(Write { backup, is_source: was_edited, is_replayed: true, ..write });

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::change::{Change, Side};
-use super::destination::Site;
+use super::destination::Destination;
 use super::folders::Folders;
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
@@ -14,48 +14,51 @@ use super::whole::edit;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::{paths, platform};
-use crate::engine::model::{Data, Entry, Snapshot, Spot, Write};
+use crate::engine::model::{Data, LedgerEntry, Slot, Snapshot, Write};
 use crate::engine::state::history::Move;
 
 impl Planner<'_> {
     /// Decides each file or link that stands where a claim needs a folder. Gives those that go.
     pub(super) fn clear_obstacles(
         &self,
-        sites: &[Site],
+        destinations: &[Destination],
         folders: &Folders,
         outcome: &mut Outcome,
     ) -> Result<HashSet<Utf8PathBuf>> {
         let mut cleared = HashSet::new();
         for (real, obstacle) in &folders.obstacles {
-            let waits = |site: &&Site| site.folder.behind.as_ref() == Some(real);
-            let Some(claim) = sites.iter().filter(waits).find_map(|site| site.claims.first()) else {
+            let waits = |destination: &&Destination| destination.folder.behind.as_ref() == Some(real);
+            let Some(claim) =
+                destinations.iter().filter(waits).find_map(|destination| destination.claims.first())
+            else {
                 continue;
             };
-            let path = self.scope.spell(&obstacle.path);
-            let here: Vec<_> = sites.iter().filter(|site| *site.real == **real).collect();
-            let handover = self.hand_over(real, &here)?;
-            if !self.gives_way((&path, real), &handover, claim, (Side::Folder, obstacle.reason), outcome) {
+            let path = self.scope.display_path(&obstacle.path);
+            let here: Vec<_> =
+                destinations.iter().filter(|destination| *destination.real == **real).collect();
+            let kind_change = self.hand_over(real, &here)?;
+            if !self.gives_way((&path, real), &kind_change, claim, (Side::Folder, obstacle.reason), outcome) {
                 continue;
             }
-            if handover.current.file_mode().is_some() && self.is_source_by_link(real) {
+            if kind_change.current.file_mode().is_some() && self.is_source_by_link(real) {
                 return Err(claim.blame(self.source_in_the_way(&path)));
             }
-            let mut entry = Entry { adopted: (self.policy.adopts)(claim), ..self.folder_entry(real) };
-            handover.pass_to(&mut entry);
+            let mut entry = LedgerEntry { adopted: (self.policy.adopts)(claim), ..self.folder_entry(real) };
+            kind_change.pass_to(&mut entry);
             outcome.entries.push(entry);
             let folder = Snapshot::empty_folder(0o777 & !self.umask);
             outcome.writes.push(Write {
-                backup: handover.is_in_the_way,
-                originals: handover.contents,
-                ..Write::new(real.clone(), handover.current, folder, None)
+                backup: kind_change.is_in_the_way,
+                originals: kind_change.contents,
+                ..Write::new(real.clone(), kind_change.current, folder, None)
             });
             cleared.insert(real.clone());
         }
         Ok(cleared)
     }
 
-    fn folder_entry(&self, real: &Utf8Path) -> Entry {
-        Entry::new(self.scope.spell(real), Spot::Folder, Digest::ABSENT)
+    fn folder_entry(&self, real: &Utf8Path) -> LedgerEntry {
+        LedgerEntry::new(self.scope.display_path(real), Slot::Folder, Digest::ABSENT)
     }
 
     /// Adds the folders that the writes need.
@@ -87,9 +90,9 @@ impl Planner<'_> {
     /// project any may. At home it is those that ctrl made, and those of an adopted item.
     fn prunable<'s>(
         &self,
-        sites: &[&Site<'s>],
+        destinations: &[&Destination<'s>],
         gone: &HashSet<String>,
-    ) -> BTreeMap<String, Option<&'s Entry>> {
+    ) -> BTreeMap<String, Option<&'s LedgerEntry>> {
         let (mut candidates, base) = (BTreeMap::new(), self.scope.base());
         let is_below_base =
             |folder: &&Utf8Path| paths::below(folder, base).is_some_and(|rest| !rest.is_empty());
@@ -97,31 +100,31 @@ impl Planner<'_> {
             let inside = paths::folders_above(path).take_while(is_below_base);
             candidates.extend(inside.map(|folder| (folder.to_string(), None)));
         }
-        let is_dropped = |site: &&&Site| {
+        let is_dropped = |destination: &&&Destination| {
             self.policy.release == Release::Drop
-                && site.folder.via.is_none()
-                && site.entries.iter().any(|entry| entry.adopted)
-                && gone.contains(site.real.as_str())
+                && destination.folder.via.is_none()
+                && destination.entries.iter().any(|entry| entry.adopted)
+                && gone.contains(destination.real.as_str())
         };
-        for site in sites.iter().filter(|_| !gone.is_empty()).filter(is_dropped) {
+        for destination in destinations.iter().filter(|_| !gone.is_empty()).filter(is_dropped) {
             // A client's own folder, at the top of the home, is no part of an item.
-            let inside =
-                paths::folders_above(&site.real).take_while(|folder| is_below_base(&paths::parent(folder)));
+            let inside = paths::folders_above(&destination.real)
+                .take_while(|folder| is_below_base(&paths::parent(folder)));
             candidates.extend(inside.map(|folder| (folder.to_string(), None)));
         }
-        for site in sites.iter().filter(|site| site.folder.exists) {
-            if let Some(&entry) = site.entries.iter().find(|entry| entry.spot == Spot::Folder) {
-                candidates.insert(site.real.to_string(), Some(entry));
+        for destination in destinations.iter().filter(|destination| destination.folder.exists) {
+            if let Some(&entry) = destination.entries.iter().find(|entry| entry.slot == Slot::Folder) {
+                candidates.insert(destination.real.to_string(), Some(entry));
             }
         }
         candidates
     }
 
     /// Drops each [prunable](Self::prunable) folder once nothing is left in it, and puts back what it displaced.
-    /// `in_use` are claimed paths that are not among the sites.
+    /// `in_use` are claimed paths that are not among the destinations.
     pub(super) fn prune_folders(
         &self,
-        sites: &[&Site],
+        destinations: &[&Destination],
         in_use: &[&Utf8Path],
         outcome: &mut Outcome,
     ) -> Result<()> {
@@ -135,12 +138,12 @@ impl Planner<'_> {
             .flat_map(paths::folders_above)
             .map(Utf8Path::to_owned)
             .collect();
-        for (real, entry) in self.prunable(sites, &gone).into_iter().rev() {
+        for (real, entry) in self.prunable(destinations, &gone).into_iter().rev() {
             let real = Utf8PathBuf::from(real);
-            let is_used = |site: &&Site| {
-                !site.claims.is_empty() || site.entries.iter().any(|entry| self.retains(entry))
+            let is_used = |destination: &&Destination| {
+                !destination.claims.is_empty() || destination.entries.iter().any(|entry| self.retains(entry))
             };
-            let is_needed = filled.contains(&real) || sites_inside(sites, &real).iter().any(is_used);
+            let is_needed = filled.contains(&real) || sites_inside(destinations, &real).iter().any(is_used);
             let Some(found) = paths::inspect(&real)?.filter(|found| found.is_dir()) else { continue };
             let original = entry.map(|entry| self.original_whole(entry)).unwrap_or_default();
             if gone.contains(real.as_str()) {
@@ -166,14 +169,14 @@ impl Planner<'_> {
 
     /// Shows that `original` comes back, and notes it for rollback.
     pub(super) fn put_back(&self, real: &Utf8Path, before: Side, original: &Snapshot, outcome: &mut Outcome) {
-        let path = self.scope.spell(real);
-        outcome.moves.push(Move::of(&path, Spot::Whole, Some(edit(&Snapshot::Absent, original))));
+        let path = self.scope.display_path(real);
+        outcome.moves.push(Move::of(&path, Slot::Whole, Some(edit(&Snapshot::Absent, original))));
         let after = Side::of_snapshot(original, |hash| Data::Disk(self.store.object(hash)));
         let action = if matches!(before, Side::Nothing) { Action::Create } else { Action::Remove };
         outcome.changes.push(Change {
             before,
             after,
-            ..Change::new(path, Spot::Whole, State::Orphaned, action)
+            ..Change::new(path, Slot::Whole, State::Orphaned, action)
         });
     }
 

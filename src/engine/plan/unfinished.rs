@@ -7,18 +7,18 @@ use super::planner::Planner;
 use super::shared::read;
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::engine::model::{Entry, Spot};
+use crate::engine::model::{LedgerEntry, Slot};
 use crate::engine::state::history::{Edit, Move};
 use crate::syntax::document::Format;
 
 impl Planner<'_> {
     /// The ledger with an entry for each of the run's `moves` that still stands on disk.
     pub fn record_what_stands(&self, moves: &[Move]) -> Outcome {
-        let mut moves: Vec<_> = moves.iter().filter(|step| step.spot.is_shared()).collect();
+        let mut moves: Vec<_> = moves.iter().filter(|step| step.slot.is_shared()).collect();
         moves.sort_by_key(|step| &step.path);
         let mut outcome = Outcome::default();
         for of_file in moves.chunk_by(|a, b| a.path == b.path) {
-            let path = self.scope.unspell(&of_file[0].path);
+            let path = self.scope.stored_path(&of_file[0].path);
             let text = paths::resolve(&path)
                 .and_then(|real| read(&real, path.as_str()))
                 .ok()
@@ -30,10 +30,10 @@ impl Planner<'_> {
                 .filter_map(|step| Some((step, self.standing(step, step.edit.as_ref()?, &mut draft)?)))
                 .collect();
             let Some(format) = standing.first().map(|(_, entry)| entry.format) else { continue };
-            let is_new_parent = |step: &&&Move| matches!(step.spot, Spot::Parent(_)) && step.entry.is_none();
-            let parent = |step: &&Move| Entry {
+            let is_new_parent = |step: &&&Move| matches!(step.slot, Slot::Parent(_)) && step.entry.is_none();
+            let parent = |step: &&Move| LedgerEntry {
                 format,
-                ..Entry::new(step.path.clone(), step.spot.clone(), Digest::ABSENT)
+                ..LedgerEntry::new(step.path.clone(), step.slot.clone(), Digest::ABSENT)
             };
             outcome.entries.extend(of_file.iter().filter(is_new_parent).map(parent));
             for (step, entry) in standing {
@@ -41,7 +41,7 @@ impl Planner<'_> {
                 outcome.entries.push(entry);
             }
         }
-        let recorded: std::collections::HashSet<_> = outcome.entries.iter().map(Entry::place).collect();
+        let recorded: std::collections::HashSet<_> = outcome.entries.iter().map(LedgerEntry::place).collect();
         let others: Vec<_> =
             self.ledger.entries.iter().filter(|entry| !recorded.contains(&entry.place())).cloned().collect();
         outcome.entries.extend(others);
@@ -49,24 +49,25 @@ impl Planner<'_> {
     }
 
     /// The entry for an edit, if the file still holds what it wrote.
-    fn standing(&self, step: &Move, edit: &Edit, draft: &mut Draft) -> Option<Entry> {
+    fn standing(&self, step: &Move, edit: &Edit, draft: &mut Draft) -> Option<LedgerEntry> {
         let format = edit.format.as_deref().and_then(Format::from_name);
-        let holding = draft.read(&step.spot, format, |hash| Some((hash == edit.after).into())).ok()?;
-        let old = self.ledger.get(&step.path, &step.spot);
-        let was_released =
-            |old: &Entry| old.displaced.as_ref().map_or(Digest::ABSENT, |held| held.digest()) == edit.after;
+        let holding = draft.read(&step.slot, format, |hash| Some((hash == edit.after).into())).ok()?;
+        let old = self.ledger.get(&step.path, &step.slot);
+        let was_released = |old: &LedgerEntry| {
+            old.displaced.as_ref().map_or(Digest::ABSENT, |held| held.digest()) == edit.after
+        };
         if holding.map_or(Digest::ABSENT, |holding| holding.hash) != edit.after
             || old.is_some_and(was_released)
         {
             return None;
         }
-        Some(Entry {
+        Some(LedgerEntry {
             format,
             adopted: old.is_some_and(|old| old.adopted),
             displaced: old
                 .filter(|old| !old.found)
                 .map_or_else(|| edit.before.clone(), |old| old.displaced.clone()),
-            ..Entry::new(step.path.clone(), step.spot.clone(), edit.after)
+            ..LedgerEntry::new(step.path.clone(), step.slot.clone(), edit.after)
         })
     }
 }

@@ -3,16 +3,16 @@
 use camino::Utf8Path;
 
 use super::change::Side;
-use super::destination::Site;
-use super::kind_change::Handover;
+use super::destination::Destination;
+use super::kind_change::KindChange;
 use super::merged;
-use super::outcome::{Outcome, Place, Seen};
+use super::outcome::{ClaimAndEntry, Outcome, Sides};
 use super::ownership::{Action, Facts, State, Verdict, decide};
 use super::planner::Planner;
 use crate::base::diagnostic::Result;
 use crate::base::digest::{Comparison, Digest};
 use crate::base::{paths, platform};
-use crate::engine::model::{Claim, Data, Entry, Held, Mode, Snapshot, Spot, Want, Write};
+use crate::engine::model::{Claim, Data, Desired, LedgerEntry, Mode, Slot, Snapshot, StoredValue, Write};
 use crate::engine::state::history::Edit;
 
 /// What is at a path.
@@ -31,7 +31,7 @@ impl Found {
 
 /// How closely to look.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Look {
+pub(super) enum Inspection {
     /// Trusts the stamp cache, which is enough to leave a file alone.
     Glance,
     /// Reads every byte, as a write demands.
@@ -39,18 +39,18 @@ pub(super) enum Look {
 }
 
 impl Planner<'_> {
-    pub(super) fn find(&self, real: &Utf8Path, look: Look) -> Result<Found> {
+    pub(super) fn find(&self, real: &Utf8Path, look: Inspection) -> Result<Found> {
         let Some(metadata) = paths::inspect(real)? else { return Ok(Found::of(Snapshot::Absent)) };
         let mode = platform::mode(&metadata);
-        if metadata.is_dir() && look == Look::Glance {
+        if metadata.is_dir() && look == Inspection::Glance {
             return Ok(Found::of(Snapshot::empty_folder(mode)));
         }
         if !metadata.is_file() {
             return Snapshot::take(real).map(Found::of);
         }
         let (digest, hash) = match look {
-            Look::Glance => self.stamps.digest(real, &metadata).map(|digest| (digest, digest))?,
-            Look::Read => self.hash_both_ways(real)?,
+            Inspection::Glance => self.stamps.digest(real, &metadata).map(|digest| (digest, digest))?,
+            Inspection::Read => self.hash_both_ways(real)?,
         };
         Ok(Found { digest, snapshot: Snapshot::File { hash, mode } })
     }
@@ -78,51 +78,53 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn equals_entry(&self, found: &Found, real: &Utf8Path, entry: &Entry) -> bool {
+    pub(super) fn equals_entry(&self, found: &Found, real: &Utf8Path, entry: &LedgerEntry) -> bool {
         entry.lists(found.digest) && self.has_mode(found, real, entry.mode)
     }
 
     fn equals_claim(&self, found: &Found, real: &Utf8Path, claim: &Claim) -> bool {
-        match (&claim.want, &found.snapshot) {
-            (Want::File(content), _) => {
+        match (&claim.desired, &found.snapshot) {
+            (Desired::File(content), _) => {
                 found.digest == content.digest && self.has_mode(found, real, Some(content.mode))
             }
             // The same link may be spelled another way, as GNU Stow does.
-            (Want::Link(wanted), Snapshot::Link(target)) if wanted != target => {
+            (Desired::Link(wanted), Snapshot::Link(target)) if wanted != target => {
                 let leads_to = |target| paths::resolve(&paths::parent(real).join(target)).ok();
                 let is_portable = !self.scope.is_project || target.is_relative();
                 is_portable && leads_to(target).is_some_and(|place| Some(place) == leads_to(wanted))
             }
-            (want, _) => found.digest == want.digest() && self.has_mode(found, real, None),
+            (desired, _) => found.digest == desired.digest() && self.has_mode(found, real, None),
         }
     }
 
-    /// Whether the site holds the whole file or link that the ledger has there.
-    pub(super) fn holds_whole(&self, site: &Site) -> Result<bool> {
-        let Some(entry) = site.entries.iter().find(|entry| entry.spot == Spot::Whole) else {
+    /// Whether the destination holds the whole file or link that the ledger has there.
+    pub(super) fn holds_whole(&self, destination: &Destination) -> Result<bool> {
+        let Some(entry) = destination.entries.iter().find(|entry| entry.slot == Slot::Whole) else {
             return Ok(false);
         };
-        Ok(self.equals_entry(&self.find(&site.real, Look::Glance)?, &site.real, entry))
+        Ok(self.equals_entry(&self.find(&destination.real, Inspection::Glance)?, &destination.real, entry))
     }
 
     pub(super) fn whole_file(
         &self,
-        site: &Site,
-        handover: Option<Handover>,
+        destination: &Destination,
+        kind_change: Option<KindChange>,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let real: &Utf8Path = &site.real;
-        let claim = site.claims.first().copied();
-        let entry = site.entries.iter().copied().find(|entry| entry.spot == Spot::Whole);
+        let real: &Utf8Path = &destination.real;
+        let claim = destination.claims.first().copied();
+        let entry = destination.entries.iter().copied().find(|entry| entry.slot == Slot::Whole);
         if claim.is_none() && entry.is_none_or(|entry| self.retains(entry)) {
             outcome.entries.extend(entry.cloned());
             return Ok(());
         }
-        let mut place = Place::new(self, claim, entry);
+        let mut place = ClaimAndEntry::new(self, claim, entry);
         let is_declared = |found: &Found| claim.is_some_and(|claim| self.equals_claim(found, real, claim));
         // What ctrl itself is about to take away is not in the way.
-        let is_vacated = match &handover {
-            Some(handover) => !handover.is_in_the_way || is_declared(&self.find(real, Look::Glance)?),
+        let is_vacated = match &kind_change {
+            Some(kind_change) => {
+                !kind_change.is_in_the_way || is_declared(&self.find(real, Inspection::Glance)?)
+            }
             None => false,
         };
         let judge = |found: &Found| {
@@ -140,26 +142,27 @@ impl Planner<'_> {
                 ..facts
             })
         };
-        let look = |look| match site.folder.exists && !is_vacated {
+        let look = |look| match destination.folder.exists && !is_vacated {
             true => self.find(real, look),
             false => Ok(Found::of(Snapshot::Absent)),
         };
-        let mut found = look(if self.policy.undoing.is_some() { Look::Read } else { Look::Glance })?;
+        let mut found =
+            look(if self.policy.undoing.is_some() { Inspection::Read } else { Inspection::Glance })?;
         let mut verdict = judge(&found);
         if verdict.writes() && !found.snapshot.is_absent() {
-            found = look(Look::Read)?;
+            found = look(Inspection::Read)?;
             verdict = judge(&found);
         }
         if verdict.state == State::Clean {
             let is_respelled = matches!(found.snapshot, Snapshot::Link(_))
-                && claim.is_some_and(|claim| claim.want.digest() != found.digest);
+                && claim.is_some_and(|claim| claim.desired.digest() != found.digest);
             place.recorded_as = is_respelled.then_some(found.digest);
-            outcome.settle(place, verdict, Seen::default);
+            outcome.settle(place, verdict, Sides::default);
             return Ok(());
         }
 
         verdict.backup |= verdict.state == State::Stale && self.was_moved_here(real);
-        let before = handover.as_ref().map_or(&found.snapshot, |handover| &handover.current).clone();
+        let before = kind_change.as_ref().map_or(&found.snapshot, |kind_change| &kind_change.current).clone();
         let (after, data) = self.wanted(claim, entry, &before)?;
         if verdict.writes() && before.is_absent() && after.is_absent() {
             verdict = Verdict::plain(State::Released, Action::Forget);
@@ -167,33 +170,33 @@ impl Planner<'_> {
         if let (Some(claim), Some(Data::Disk(source))) = (claim, &data) {
             self.refuse_conflicted_copy(claim, source, (real, &before))?;
         }
-        let mut handover = handover;
-        if let Some(handover) = handover.as_mut().filter(|_| verdict.writes()) {
-            outcome.changes.append(&mut handover.removals);
+        let mut kind_change = kind_change;
+        if let Some(kind_change) = kind_change.as_mut().filter(|_| verdict.writes()) {
+            outcome.changes.append(&mut kind_change.removals);
         }
-        let change = outcome.settle(place, verdict, || Seen {
+        let change = outcome.settle(place, verdict, || Sides {
             before: Side::on_disk(&found.snapshot, real),
             after: Side::of_snapshot(&after, |hash| {
                 data.clone().unwrap_or_else(|| Data::Disk(self.store.object(hash)))
             }),
             edit: Some(edit(&before, &after)),
         });
-        match (change, claim.map(|claim| &claim.want)) {
-            (Some(change), Some(Want::Absent)) => change.reason = Some("a stranger in an exact tree"),
+        match (change, claim.map(|claim| &claim.desired)) {
+            (Some(change), Some(Desired::Absent)) => change.reason = Some("a stranger in an exact tree"),
             (Some(change), _) if change.state == State::Modified && merged::conflict_in(real).is_some() => {
                 change.reason = Some(merged::HAS_MARKERS);
             }
             _ => {}
         }
         if !verdict.writes() {
-            outcome.entries.extend(handover.into_iter().flat_map(|handover| handover.entries));
+            outcome.entries.extend(kind_change.into_iter().flat_map(|kind_change| kind_change.entries));
             return Ok(());
         }
         let mut write = Write { backup: verdict.backup, ..Write::new(real.to_owned(), before, after, data) };
-        if let (Some(handover), Some(entry)) = (handover, outcome.entries.last_mut()) {
-            handover.pass_to(entry);
-            write.backup |= handover.is_adopted;
-            write.originals = handover.contents;
+        if let (Some(kind_change), Some(entry)) = (kind_change, outcome.entries.last_mut()) {
+            kind_change.pass_to(entry);
+            write.backup |= kind_change.is_adopted;
+            write.originals = kind_change.contents;
         }
         outcome.writes.push(write);
         Ok(())
@@ -203,11 +206,11 @@ impl Planner<'_> {
     fn wanted(
         &self,
         claim: Option<&Claim>,
-        entry: Option<&Entry>,
+        entry: Option<&LedgerEntry>,
         before: &Snapshot,
     ) -> Result<(Snapshot, Option<Data>)> {
-        Ok(match claim.map(|claim| &claim.want) {
-            Some(Want::File(content)) => {
+        Ok(match claim.map(|claim| &claim.desired) {
+            Some(Desired::File(content)) => {
                 let hash = match &content.data {
                     _ if self.stamps.comparison() == Comparison::Bytes => content.digest,
                     Data::Memory(bytes) => Digest::of(bytes),
@@ -226,7 +229,7 @@ impl Planner<'_> {
                 let mode = mode.bits(before.file_mode(), self.umask);
                 (Snapshot::File { hash, mode }, Some(content.data.clone()))
             }
-            Some(Want::Link(target)) => (Snapshot::Link(target.clone()), None),
+            Some(Desired::Link(target)) => (Snapshot::Link(target.clone()), None),
             Some(_) => (Snapshot::Absent, None),
             None => (entry.map(|entry| self.original_whole(entry)).unwrap_or_default(), None),
         })
@@ -241,7 +244,7 @@ impl Planner<'_> {
 
 pub(super) fn edit(before: &Snapshot, after: &Snapshot) -> Edit {
     Edit {
-        before: (!before.is_absent()).then(|| Box::new(Held::Whole(before.clone()))),
+        before: (!before.is_absent()).then(|| Box::new(StoredValue::Whole(before.clone()))),
         after: after.digest(),
         mode: after.file_mode(),
         format: None,

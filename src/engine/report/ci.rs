@@ -37,7 +37,7 @@ pub(crate) fn findings(
             _ => "stale: its source has changed".to_owned(),
         });
         let way_out = if change.conflict { "`ctrl capture` or `ctrl apply --force`" } else { "`ctrl apply`" };
-        let destination = scope.and_then(|scope| relative(&scope.unspell(&change.path)));
+        let destination = scope.and_then(|scope| relative(&scope.stored_path(&change.path)));
         let declaration =
             change.origin.as_ref().and_then(|origin| Some((relative(&origin.file.path)?, origin.line())));
         // An annotation on a file that does not exist is shown nowhere.

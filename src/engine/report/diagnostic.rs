@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use crate::base::diagnostic::{Diagnostic, Origin, Severity};
 use crate::base::redact::Redactor;
-use crate::base::style::{ACCENT, BAD, CHANGED, FAINT, inert, paint};
+use crate::base::style::{ACCENT, BAD, CHANGED, FAINT, paint, strip_control};
 
 pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) -> String {
-    let clean = |text: &str| inert(&redactor.text(text)).replace('\n', "\n  ");
+    let clean = |text: &str| strip_control(&redactor.text(text)).replace('\n', "\n  ");
     let style = match diagnostic.severity {
         Severity::Error => BAD,
         Severity::Warning => CHANGED,
@@ -29,7 +29,7 @@ pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) 
         out.extend(diagnostic.details.iter().map(|detail| format!("  {}\n", clean(detail))));
     }
     if let Some(hint) = &diagnostic.hint {
-        let hint = inert(&redactor.hint(hint)).replace('\n', "\n  ");
+        let hint = strip_control(&redactor.hint(hint)).replace('\n', "\n  ");
         let _ = writeln!(out, "  {} {}", paint(ACCENT, "hint:"), hint);
     }
     out
@@ -38,7 +38,7 @@ pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) 
 /// The lines that `labels`, all in one file, point at.
 fn snippet(labels: &[(Origin, String)], redactor: &Redactor) -> String {
     let file = &labels[0].0.file;
-    let masked = inert(&redactor.text(&file.text.replace("\r\n", "\n")));
+    let masked = strip_control(&redactor.text(&file.text.replace("\r\n", "\n")));
     let spans = labels.iter().map(|(origin, label)| {
         let line = origin.line() - 1;
         let locate = |text: &str| text.split_inclusive('\n').take(line).map(str::len).sum::<usize>();
@@ -55,7 +55,7 @@ fn snippet(labels: &[(Origin, String)], redactor: &Redactor) -> String {
         LabeledSpan::new_with_span(Some(label.clone()).filter(|label| !label.is_empty()), span)
     });
     let report = Report::new(MietteDiagnostic::new("").with_labels(spans.collect::<Vec<_>>()))
-        .with_source_code(NamedSource::new(inert(&file.name), masked.clone()));
+        .with_source_code(NamedSource::new(strip_control(&file.name), masked.clone()));
     let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode());
     let mut out = String::new();
     let _ = handler.render_report(&mut out, report.as_ref());

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::redact::Redactor;
-use crate::engine::model::Spot;
+use crate::engine::model::Slot;
 use crate::engine::plan::{Change, Side};
 use crate::syntax::document::Value;
 
@@ -46,10 +46,10 @@ pub(crate) fn changes<'a>(changes: &'a [Change], redactor: &Redactor) -> Vec<Cha
 }
 
 fn kind(change: &Change) -> &'static str {
-    match (&change.spot, &change.before, &change.after) {
-        (Spot::Member(..), ..) => "member",
-        (Spot::Block(_), ..) => "block",
-        (Spot::Key(_) | Spot::Parent(_), ..) => "key",
+    match (&change.slot, &change.before, &change.after) {
+        (Slot::Member(..), ..) => "member",
+        (Slot::Block(_), ..) => "block",
+        (Slot::Key(_) | Slot::Parent(_), ..) => "key",
         (_, _, Side::Text(_)) => "run",
         (_, _, Side::Link(_)) | (_, Side::Link(_), Side::Nothing) => "link",
         (_, _, Side::Folder) => "folder",

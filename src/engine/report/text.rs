@@ -9,7 +9,7 @@ use super::diff;
 use crate::base::paths;
 use crate::base::redact::Redactor;
 use crate::base::style::{ACCENT, BAD, CHANGED, FAINT, GOOD, STRONG, count, paint};
-use crate::engine::model::Spot;
+use crate::engine::model::Slot;
 use crate::engine::plan::{Action, Change, Plan, Side, State};
 use crate::syntax::document::Value;
 
@@ -84,7 +84,7 @@ pub(crate) fn explanation(change: &Change) -> Option<String> {
 
 impl Renderer<'_> {
     pub fn changes(&self, changes: &[Change]) -> String {
-        let comes_or_goes = |change: &&Change| change.spot == Spot::Whole && is_one_sided(change);
+        let comes_or_goes = |change: &&Change| change.slot == Slot::Whole && is_one_sided(change);
         let shows_whole_files =
             self.verbose || changes.iter().filter(comes_or_goes).count() <= MOST_WHOLE_FILE_DIFFS;
         let origin = |change: &Change| change.origin.as_ref().map(|origin| origin.span.start);
@@ -92,17 +92,17 @@ impl Renderer<'_> {
             let same_kind = (a.action, a.state, origin(a)) == (b.action, b.state, origin(b))
                 && !a.conflict
                 && !b.conflict;
-            if a.spot == Spot::Whole {
-                b.spot == Spot::Whole && same_kind
+            if a.slot == Slot::Whole {
+                b.slot == Slot::Whole && same_kind
             } else {
-                b.spot != Spot::Whole && a.path == b.path
+                b.slot != Slot::Whole && a.path == b.path
             }
         };
         let mut out = String::new();
         for group in changes.chunk_by(is_alike) {
             let (first, last) = (&group[0], &group[group.len() - 1]);
             let (style, sign) = sign(first);
-            if first.spot != Spot::Whole {
+            if first.slot != Slot::Whole {
                 let _ = writeln!(out, "  {}", paint(STRONG, &first.path));
                 group.iter().for_each(|change| self.entry(&mut out, "    ", change, true));
             } else if group.len() > MOST_ALIKE && !self.verbose {
@@ -132,7 +132,7 @@ impl Renderer<'_> {
         if !(with_diff && has_text && (self.diffs || change.conflict) && change.action.writes()) {
             return;
         }
-        let is_private = change.spot != Spot::Whole && (self.is_private)(&change.path);
+        let is_private = change.slot != Slot::Whole && (self.is_private)(&change.path);
         let lines = diff::lines(&change.before, &change.after, is_private, self.redactor);
         let most = if is_one_sided(change) { MOST_WHOLE_FILE_LINES } else { MOST_DIFF_LINES };
         for line in diff::abridge(lines, if self.verbose { usize::MAX } else { most }) {
@@ -152,27 +152,27 @@ impl Renderer<'_> {
             (Some(only), None) | (None, Some(only)) => format!(": {only}"),
             (None, None) => String::new(),
         };
-        match (&change.spot, &change.before, &change.after) {
-            (Spot::Whole, _, Side::Text(command)) => {
+        match (&change.slot, &change.before, &change.after) {
+            (Slot::Whole, _, Side::Text(command)) => {
                 paint(STRONG, &change.path) + &plain(format!("  {command}"))
             }
-            (Spot::Whole, Side::Link(old), Side::Link(new)) => {
+            (Slot::Whole, Side::Link(old), Side::Link(new)) => {
                 paint(STRONG, &change.path) + &plain(format!(" → {new} (was {old})"))
             }
-            (Spot::Whole, _, Side::Link(target)) | (Spot::Whole, Side::Link(target), Side::Nothing) => {
+            (Slot::Whole, _, Side::Link(target)) | (Slot::Whole, Side::Link(target), Side::Nothing) => {
                 paint(STRONG, &change.path) + &plain(format!(" → {target}"))
             }
-            (Spot::Whole, Side::Link(target), _) => {
+            (Slot::Whole, Side::Link(target), _) => {
                 paint(STRONG, &change.path) + &plain(format!(" (in place of a link to {target})"))
             }
-            (Spot::Whole, Side::Folder, _) => paint(STRONG, &change.path) + " (in place of a folder)",
-            (Spot::Whole, ..) => paint(STRONG, &change.path),
-            (Spot::Block(name), ..) => plain(format!("block {name}")),
-            (Spot::Member(key, _), ..) => {
+            (Slot::Whole, Side::Folder, _) => paint(STRONG, &change.path) + " (in place of a folder)",
+            (Slot::Whole, ..) => paint(STRONG, &change.path),
+            (Slot::Block(name), ..) => plain(format!("block {name}")),
+            (Slot::Member(key, _), ..) => {
                 plain(format!("{}[]", key_path(key))) + &paint(Style::new(), values)
             }
-            (spot, ..) if spot.key().is_empty() => "the empty file".to_owned(),
-            (spot, ..) => plain(key_path(spot.key())) + &paint(Style::new(), values),
+            (slot, ..) if slot.key().is_empty() => "the empty file".to_owned(),
+            (slot, ..) => plain(key_path(slot.key())) + &paint(Style::new(), values),
         }
     }
 

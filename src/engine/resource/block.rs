@@ -3,7 +3,7 @@
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::plain_text;
-use crate::engine::model::Want;
+use crate::engine::model::Desired;
 use crate::syntax::kdl::{Node, Spec, Type};
 
 pub(super) const SPEC: Spec = Spec::new("block", r#"block "~/.bashrc" name="aliases" from="aliases.sh""#)
@@ -27,6 +27,6 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         text.push('\n');
     }
     let source = node.prop("from").map(|from| cx.sources.locate(from)).transpose()?;
-    cx.claim(node, path, Want::Block { name: name.to_owned(), text }).made_from.extend(source);
+    cx.claim(node, path, Desired::Block { name: name.to_owned(), text }).made_from.extend(source);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::engine::model::{Mode, Want};
+use crate::engine::model::{Desired, Mode};
 use crate::engine::source::Kind;
 use crate::syntax::kdl::{Node, Spec, Type};
 
@@ -27,7 +27,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         _ => cx.content(cx.body(node)?).with_mode(copy.map_or(Mode::PLAIN, |copy| copy.mode)),
     };
     let mode = mode(node, cx)?.unwrap_or(content.mode);
-    let claim = cx.claim(node, path, Want::File(content.with_mode(mode)));
+    let claim = cx.claim(node, path, Desired::File(content.with_mode(mode)));
     claim.once = node.flag("once");
     claim.made_from.extend(source);
     Ok(())

@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
-use crate::engine::model::{Mode, Want};
+use crate::engine::model::{Desired, Mode};
 use crate::syntax::document::block::{self, Comment};
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
 
@@ -38,7 +38,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     }
     let text = with_overlay(joined.text, &overlay, &joined.path)?;
     let content = cx.content(text).with_mode(super::file::mode(node, cx)?.unwrap_or(Mode::PLAIN));
-    cx.claim(node, joined.path, Want::File(content)).made_from = joined.made_from;
+    cx.claim(node, joined.path, Desired::File(content)).made_from = joined.made_from;
     Ok(())
 }
 
@@ -62,8 +62,11 @@ impl Joined {
             }
             for file in files {
                 let text = cx.sources.text(&file)?.unwrap_or_default();
-                let text =
-                    if is_template { cx.render(&text, &cx.sources.reader.spell(&file))? } else { text };
+                let text = if is_template {
+                    cx.render(&text, &cx.sources.reader.display_path(&file))?
+                } else {
+                    text
+                };
                 append(&mut self.text, &text);
                 self.made_from.push(file);
             }
@@ -88,13 +91,14 @@ pub(crate) fn append(text: &mut String, part: &str) {
 /// The line that makes an agent import `file` from the instruction file at `from`.
 pub(crate) fn reference(cx: &Lowering, file: &Utf8Path, from: &Utf8Path) -> Result<String> {
     if paths::is_builtin(file) || file.as_str().contains(char::is_control) {
-        let message = format!("an agent could not follow a reference to {:?}", cx.sources.reader.spell(file));
+        let message =
+            format!("an agent could not follow a reference to {:?}", cx.sources.reader.display_path(file));
         return Err(Diagnostic::error("ctrl::source::kind", message).hint("include its text with `part`"));
     }
     cx.sources.depends_on(file)?;
     let spelled = match pathdiff::diff_paths(file, paths::parent(from)).filter(|_| cx.scope.is_project) {
         Some(relative) => paths::utf8(relative)?.into_string(),
-        None => cx.surroundings.machine.abbreviate(file),
+        None => cx.conditions.machine.abbreviate(file),
     };
     Ok(format!("@{}\n", spelled.replace(' ', "\\ ")))
 }

@@ -8,7 +8,7 @@ use crate::base::{limits, paths};
 use crate::engine::guard_rules::{
     self, CLAUSE_SEPARATOR, CUSTOM_GUARD, DEFAULT_GUARDS, Effect, OPTIONAL_GUARDS, Row, SETTINGS_FILE,
 };
-use crate::engine::model::Holds;
+use crate::engine::model::DesiredValue;
 use crate::syntax::document::{Document, Format};
 use crate::syntax::kdl::Type::{Choice, Text};
 use crate::syntax::kdl::{MANY, Node, Spec};
@@ -53,13 +53,13 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         .hint(r#"add `use "builtin:guards"`"#));
     }
     let version =
-        cx.part(Format::Json, vec!["version".to_owned()], Holds::Value(guard_rules::VERSION.into()))?;
+        cx.part(Format::Json, vec!["version".to_owned()], DesiredValue::Value(guard_rules::VERSION.into()))?;
     cx.claim(node, path.clone(), version);
     for child in &node.children {
         let Some((key, members)) = cx.attempt(&child.origin, members(child)) else { continue };
         for member in members {
-            let want = cx.part(Format::Json, vec![key.to_owned()], Holds::Member(member))?;
-            cx.claim_at(node, &child.origin, path.clone(), want);
+            let desired = cx.part(Format::Json, vec![key.to_owned()], DesiredValue::Member(member))?;
+            cx.claim_at(node, &child.origin, path.clone(), desired);
         }
         if key == "on" {
             child.texts().try_for_each(|guard| keep_reviewed_hook(guard, node, cx))?;
@@ -135,8 +135,8 @@ fn keep_reviewed_hook(guard: &str, node: &Node, cx: &mut Lowering) -> Result<()>
             .then_some((path, own))
     };
     if let Some((path, group)) = reviewed() {
-        let want = cx.part(Format::Json, key, Holds::Member(group))?;
-        cx.claim(node, path, want);
+        let desired = cx.part(Format::Json, key, DesiredValue::Member(group))?;
+        cx.claim(node, path, desired);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use walkdir::WalkDir;
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
-use crate::engine::model::Want;
+use crate::engine::model::Desired;
 use crate::engine::source::Kind;
 use crate::syntax::kdl::{Node, Spec, Type};
 
@@ -48,15 +48,16 @@ fn link(node: &Node, cx: &mut Lowering, path: Utf8PathBuf, source: &Utf8Path) ->
         source.to_owned()
     };
     // A link that is there already needs no permission, so a run without it does not undo a run with it.
-    if !(cx.surroundings.machine.may_link)() && !paths::read_link(&path).is_ok_and(|found| found == target) {
+    if !(cx.conditions.machine.may_link)() && !paths::read_link(&path).is_ok_and(|found| found == target) {
         if !is_committed(cx, &path)? {
             return copy(node, cx, &path, source);
         }
-        let message = format!("{} is a link, which this machine does not allow", cx.scope.spell(&path));
+        let message =
+            format!("{} is a link, which this machine does not allow", cx.scope.display_path(&path));
         let hint = "turn on Developer Mode and git's core.symlinks, or declare it with `file` or `tree`";
         cx.report(Diagnostic::warning("ctrl::link::not_allowed", message).hint(hint).at(&node.origin));
     }
-    cx.claim(node, path, Want::Link(target));
+    cx.claim(node, path, Desired::Link(target));
     Ok(())
 }
 
@@ -72,7 +73,7 @@ fn copy(node: &Node, cx: &mut Lowering, path: &Utf8Path, source: &Utf8Path) -> R
         _ => Vec::from_iter(cx.sources.content(source)?.map(|content| (String::new(), content))),
     };
     for (name, content) in files {
-        cx.claim(node, paths::join(path, &name), Want::File(content));
+        cx.claim(node, paths::join(path, &name), Desired::File(content));
     }
     Ok(())
 }
@@ -92,7 +93,8 @@ fn keep_out_of_loops(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> Resul
     else {
         return Ok(());
     };
-    let message = format!("{} leads back to {}", cx.sources.reader.spell(&back), cx.scope.spell(path));
+    let message =
+        format!("{} leads back to {}", cx.sources.reader.display_path(&back), cx.scope.display_path(path));
     Err(Diagnostic::error("ctrl::plan::own_source", message)
         .hint("move the real files into the repository first"))
 }

@@ -7,15 +7,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::run::Run;
 use super::sources::{Reads, Sources};
-use crate::base::conditions::Surroundings;
+use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
 use crate::base::{machine, paths};
 use crate::engine::manifest::{Facts, Manifest};
-use crate::engine::model::{Claim, Content, Declared, Holds, OnEdit, Want};
+use crate::engine::model::{Claim, Content, Declared, Desired, DesiredValue, OnEdit};
 use crate::engine::state::Grant;
 use crate::syntax::document::Format;
-use crate::syntax::kdl::{Entry, Node};
+use crate::syntax::kdl::{Node, NodeEntry};
 
 /// What one node of the graph came to.
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub(crate) struct Lowered {
 
 pub(crate) struct Lowering<'a> {
     pub scope: &'a Scope,
-    pub surroundings: &'a Surroundings<'a>,
+    pub conditions: &'a Conditions<'a>,
     pub sources: Sources<'a>,
     pub(super) facts: &'a Facts<'a>,
     pub(super) manifest: &'a Manifest,
@@ -44,10 +44,10 @@ pub(crate) struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub fn new(facts: &'a Facts<'a>, manifest: &'a Manifest, sources: Sources<'a>, unit: usize) -> Self {
-        let Facts { scope, surroundings, .. } = *facts;
+        let Facts { scope, conditions, .. } = *facts;
         Self {
             scope,
-            surroundings,
+            conditions,
             sources,
             facts,
             manifest,
@@ -73,7 +73,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The destination that an argument names.
-    pub fn destination(&self, entry: &Entry) -> Result<Utf8PathBuf> {
+    pub fn destination(&self, entry: &NodeEntry) -> Result<Utf8PathBuf> {
         self.place(entry.text()).map_err(|problem| problem.at(&entry.origin))
     }
 
@@ -88,7 +88,7 @@ impl<'a> Lowering<'a> {
         }
         let path = if let Some(rest) = machine::below_tilde(written) {
             self.scope.require_home("a path under `~`")?;
-            self.surroundings.in_home(rest)
+            self.conditions.in_home(rest)
         } else if let Some(rest) = paths::below(written.into(), "@root".into()) {
             self.scope.root.join(rest)
         } else if written.starts_with('@')
@@ -120,12 +120,18 @@ impl<'a> Lowering<'a> {
     }
 
     /// Claims a place on behalf of `node`, whose `on-edit` and `override` apply.
-    pub fn claim(&mut self, node: &Node, path: Utf8PathBuf, want: Want) -> &mut Claim {
-        self.claim_at(node, &node.origin, path, want)
+    pub fn claim(&mut self, node: &Node, path: Utf8PathBuf, desired: Desired) -> &mut Claim {
+        self.claim_at(node, &node.origin, path, desired)
     }
 
     /// As [`Self::claim`], naming `origin`, a child of the node, in messages.
-    pub fn claim_at(&mut self, node: &Node, origin: &Origin, path: Utf8PathBuf, want: Want) -> &mut Claim {
+    pub fn claim_at(
+        &mut self,
+        node: &Node,
+        origin: &Origin,
+        path: Utf8PathBuf,
+        desired: Desired,
+    ) -> &mut Claim {
         let is_same =
             |earlier: &Origin| Arc::ptr_eq(&earlier.file, &origin.file) && earlier.span == origin.span;
         let by = match self.lowered.claims.last().map(|claim| &claim.by) {
@@ -141,14 +147,14 @@ impl<'a> Lowering<'a> {
                 unit: self.unit,
             }),
         };
-        self.lowered.claims.push_mut(Claim::new(path, want, by))
+        self.lowered.claims.push_mut(Claim::new(path, desired, by))
     }
 
     /// The wish that a document's `key` holds something, with values as its format will store them.
-    pub fn part(&self, format: Format, key: Vec<String>, holds: Holds) -> Result<Want> {
+    pub fn part(&self, format: Format, key: Vec<String>, holds: DesiredValue) -> Result<Desired> {
         let stored = match holds {
-            Holds::Value(value) => format.as_stored(&key, &value).map(Holds::Value),
-            Holds::Member(member) => format.member_as_stored(&key, &member).map(Holds::Member),
+            DesiredValue::Value(value) => format.as_stored(&key, &value).map(DesiredValue::Value),
+            DesiredValue::Member(member) => format.member_as_stored(&key, &member).map(DesiredValue::Member),
             other => Ok(other),
         };
         let holds = stored.map_err(|error| {
@@ -157,7 +163,7 @@ impl<'a> Lowering<'a> {
                 format!("{} cannot be written: {error}", key.join(".")),
             )
         })?;
-        Ok(Want::part(format, key, holds))
+        Ok(Desired::part(format, key, holds))
     }
 
     /// The claims made so far, to adjust those just made.

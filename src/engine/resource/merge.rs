@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::engine::model::Holds;
+use crate::engine::model::DesiredValue;
 use crate::syntax::document::{Document, Format, Value, value_digest};
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
 
@@ -51,18 +51,20 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let (source, mut from_file) = from_file(node, format, cx)?;
     // A line in the node is more particular than its file.
     from_file.retain(|(key, _)| {
-        !edits.iter().any(|(_, edited, holds)| !matches!(holds, Holds::Member(_)) && key.starts_with(edited))
+        !edits
+            .iter()
+            .any(|(_, edited, holds)| !matches!(holds, DesiredValue::Member(_)) && key.starts_with(edited))
     });
 
     for path in paths {
         for (key, holds) in &from_file {
-            let want = cx.part(format, key.clone(), holds.clone())?;
-            cx.claim(node, path.clone(), want).made_from.extend(source.clone());
+            let desired = cx.part(format, key.clone(), holds.clone())?;
+            cx.claim(node, path.clone(), desired).made_from.extend(source.clone());
         }
         for (child, key, holds) in &edits {
-            let want =
+            let desired =
                 cx.part(format, key.clone(), holds.clone()).map_err(|problem| problem.at(&child.origin))?;
-            cx.claim_at(node, &child.origin, path.clone(), want).once = child.name == "default";
+            cx.claim_at(node, &child.origin, path.clone(), desired).once = child.name == "default";
         }
     }
     Ok(())
@@ -72,7 +74,7 @@ pub(crate) fn format_of(path: &Utf8Path) -> Option<Format> {
     Format::from_file_name(path.file_name()?)
 }
 
-type Pieces = Vec<(Vec<String>, Holds)>;
+type Pieces = Vec<(Vec<String>, DesiredValue)>;
 
 fn from_file(node: &Node, format: Format, cx: &Lowering) -> Result<(Option<Utf8PathBuf>, Pieces)> {
     let Some(from) = node.prop("from") else { return Ok((None, Vec::new())) };
@@ -82,12 +84,12 @@ fn from_file(node: &Node, format: Format, cx: &Lowering) -> Result<(Option<Utf8P
     if text.is_empty() && format == Format::Json && !node.flag("template") {
         let problem = Diagnostic::error(
             "ctrl::source::unparsable",
-            format!("{} is empty", cx.sources.reader.spell(&source)),
+            format!("{} is empty", cx.sources.reader.display_path(&source)),
         );
         return Err(problem.hint("write {} in it if it is meant to declare nothing").at(&from.origin));
     }
     let document = Document::parse(format, &text).map_err(|error| {
-        let message = format!("{} cannot be read: {error}", cx.sources.reader.spell(&source));
+        let message = format!("{} cannot be read: {error}", cx.sources.reader.display_path(&source));
         Diagnostic::error("ctrl::source::unparsable", message).hint("mend the file").at(&from.origin)
     })?;
     let whole: Vec<Vec<String>> =
@@ -114,10 +116,10 @@ pub(crate) fn pieces(key: &[String], value: &Value, whole: &[Vec<String>]) -> Pi
             .flat_map(|(name, inner)| pieces(&[key, std::slice::from_ref(name)].concat(), inner, whole))
             .collect(),
         Value::Array(items) if !is_single && !items.is_empty() => {
-            items.iter().map(|item| (key.to_vec(), Holds::Member(item.clone()))).collect()
+            items.iter().map(|item| (key.to_vec(), DesiredValue::Member(item.clone()))).collect()
         }
-        _ if is_single => vec![(key.to_vec(), Holds::Value(value.clone()))],
-        _ => vec![(key.to_vec(), Holds::Container(value.clone()))],
+        _ if is_single => vec![(key.to_vec(), DesiredValue::Value(value.clone()))],
+        _ => vec![(key.to_vec(), DesiredValue::Container(value.clone()))],
     }
 }
 
@@ -126,7 +128,7 @@ fn repeats(items: &[Value]) -> bool {
     !items.iter().all(|item| seen.insert(value_digest(item)))
 }
 
-fn edit(child: &Node) -> Result<(Vec<String>, Holds)> {
+fn edit(child: &Node) -> Result<(Vec<String>, DesiredValue)> {
     let misused = |message: &str| {
         Diagnostic::error("ctrl::manifest::arguments", message).hint(format!(
             r#"give the keys, outermost first, then the value or json=…: {} "a" "b" "value""#,
@@ -150,9 +152,9 @@ fn edit(child: &Node) -> Result<(Vec<String>, Holds)> {
         return Err(misused("a key must be text in quotes").at(&odd.origin));
     }
     let holds = match value {
-        None => Holds::Nothing,
-        Some(member) if child.name == "add" => Holds::Member(member),
-        Some(value) => Holds::Value(value),
+        None => DesiredValue::Nothing,
+        Some(member) if child.name == "add" => DesiredValue::Member(member),
+        Some(value) => DesiredValue::Value(value),
     };
     Ok((keys.iter().map(|key| key.text().to_owned()).collect(), holds))
 }

@@ -66,7 +66,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
 /// No shell does it, and users expect it.
 fn expand(word: &str, cx: &Lowering) -> String {
     match (machine::below_tilde(word), word.strip_prefix("@root/")) {
-        (Some(rest), _) => cx.surroundings.in_home(rest).into(),
+        (Some(rest), _) => cx.conditions.in_home(rest).into(),
         (_, Some(rest)) => cx.scope.root.join(rest).into(),
         _ => word.to_owned(),
     }
@@ -75,7 +75,7 @@ fn expand(word: &str, cx: &Lowering) -> String {
 /// Covers the node and each file that its command names, also inside `sh -c "…"`.
 fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
     let mut parts =
-        vec![crate::base::digest::plain_text(node.written()), cx.sources.reader.spell(&run.folder)];
+        vec![crate::base::digest::plain_text(node.written()), cx.sources.reader.display_path(&run.folder)];
     if let Some(mount) = cx.sources.reader.remotes.mount_of(&run.folder) {
         parts.extend(mount.named_files(&run.command.join(" ")));
     }

@@ -19,7 +19,7 @@ impl Lowering<'_> {
         let (text, name) = match node.prop("from") {
             Some(from) => {
                 let path = self.sources.require_kind(from, Kind::File)?;
-                (self.sources.verbatim(&path)?.unwrap_or_default(), self.sources.reader.spell(&path))
+                (self.sources.verbatim(&path)?.unwrap_or_default(), self.sources.reader.display_path(&path))
             }
             None => (node.text("text").unwrap_or_default().to_owned(), "text=".to_owned()),
         };

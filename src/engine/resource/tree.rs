@@ -8,7 +8,7 @@ use globset::{GlobSet, GlobSetBuilder};
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
-use crate::engine::model::Want;
+use crate::engine::model::Desired;
 use crate::engine::source::{self, Kind};
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
 
@@ -31,10 +31,10 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     cx.claims().reserve(files.len() + 1);
     for (name, mut content) in files {
         content.mode = mode.unwrap_or(content.mode);
-        cx.claim(node, paths::join(&path, &name), Want::File(content)).once = once;
+        cx.claim(node, paths::join(&path, &name), Desired::File(content)).once = once;
     }
     if node.flag("exact") {
-        cx.claim(node, path, Want::Exact(Arc::new(ignored)));
+        cx.claim(node, path, Desired::Exact(Arc::new(ignored)));
     }
     Ok(())
 }
@@ -56,7 +56,10 @@ pub(super) fn keep_apart(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> R
     if !paths::is_within(path, source) && !paths::is_within(source, path) {
         return Ok(());
     }
-    let message =
-        format!("{} overlaps its own source, {}", cx.scope.spell(path), cx.sources.reader.spell(source));
+    let message = format!(
+        "{} overlaps its own source, {}",
+        cx.scope.display_path(path),
+        cx.sources.reader.display_path(source)
+    );
     Err(Diagnostic::error("ctrl::plan::own_source", message).hint("keep the source in a folder of its own"))
 }

@@ -23,7 +23,7 @@ pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> 
         return Err(Diagnostic::error("ctrl::manifest::destination", format!("there is no `vscode:{name}`"))
             .hint(format!("use vscode:{}", FILES.join(" or vscode:"))));
     }
-    let around = cx.surroundings;
+    let around = cx.conditions;
     let base = around.folder_var("VSCODE_APPDATA").unwrap_or_else(|| {
         around.in_home(match around.machine.os {
             "macos" => "Library/Application Support",

@@ -16,7 +16,7 @@ fn inside(path: &Utf8Path) -> Option<&str> {
     paths::below(path, BUILTIN_ROOT.into())
 }
 
-pub(super) fn spell(path: &Utf8Path) -> Option<String> {
+pub(super) fn display_path(path: &Utf8Path) -> Option<String> {
     inside(path).map(|inside| format!("{BUILTIN_ROOT}{inside}"))
 }
 

@@ -11,14 +11,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::base::conditions::Surroundings;
+use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::git::Checkout;
 use crate::base::scope::Scope;
 use crate::base::{machine, paths, platform};
 use crate::engine::model::{Content, Data, Mode};
 use crate::engine::state::Stamps;
-use crate::syntax::kdl::Entry;
+use crate::syntax::kdl::NodeEntry;
 pub(crate) use walk::{Filter, Found, Walk};
 
 use git::Remotes;
@@ -28,12 +28,12 @@ pub(crate) const PARALLEL_BATCH: usize = 64;
 
 /// What the system tells of a regular file.
 #[derive(Clone, Copy)]
-pub(crate) struct Glimpse {
+pub(crate) struct FileInfo {
     stamp: platform::Stamp,
     bits: u32,
 }
 
-impl Glimpse {
+impl FileInfo {
     fn of(metadata: &Metadata) -> Option<Self> {
         metadata.is_file().then(|| Self { stamp: platform::stamp(metadata), bits: platform::mode(metadata) })
     }
@@ -52,8 +52,10 @@ pub(crate) fn glob(pattern: &str) -> Result<globset::Glob> {
 }
 
 /// A source's path as messages spell it.
-pub(crate) fn spell(scope: &Scope, path: &Utf8Path) -> String {
-    builtin::spell(path).or_else(|| git::spell(path)).unwrap_or_else(|| scope.spell_source(path))
+pub(crate) fn display_path(scope: &Scope, path: &Utf8Path) -> String {
+    builtin::display_path(path)
+        .or_else(|| git::display_path(path))
+        .unwrap_or_else(|| scope.display_source(path))
 }
 
 /// The code for a source that is empty or not checked out, and so says nothing of what the user wants.
@@ -70,7 +72,7 @@ pub(crate) fn widen_checkout(file: &Utf8Path) -> String {
 
 /// The error for a file in which a merge is not finished.
 pub(crate) fn conflicted(scope: &Scope, path: &Utf8Path, line: usize) -> Diagnostic {
-    let message = format!("{} holds a merge conflict, from line {line}", spell(scope, path));
+    let message = format!("{} holds a merge conflict, from line {line}", display_path(scope, path));
     Diagnostic::error("ctrl::source::conflict", message)
         .hint("keep the lines that you want, and delete the markers; if they are an example, indent them")
 }
@@ -85,9 +87,9 @@ fn leaves(what: String) -> Diagnostic {
 }
 
 /// Reads sources as they are now. In a project it reads nothing outside the root.
-pub(crate) struct Reader<'a> {
+pub(crate) struct SourceReader<'a> {
     pub scope: &'a Scope,
-    pub surroundings: &'a Surroundings<'a>,
+    pub conditions: &'a Conditions<'a>,
     pub stamps: &'a Stamps,
     /// Git's view of a project.
     pub checkout: Option<&'a Checkout<'a>>,
@@ -98,19 +100,19 @@ pub(crate) struct Reader<'a> {
 /// Where each path that was asked about leads.
 type RealPaths = HashMap<String, Utf8PathBuf, foldhash::fast::RandomState>;
 
-impl<'a> Reader<'a> {
+impl<'a> SourceReader<'a> {
     pub fn new(
         scope: &'a Scope,
-        surroundings: &'a Surroundings<'a>,
+        conditions: &'a Conditions<'a>,
         stamps: &'a Stamps,
         checkout: Option<&'a Checkout<'a>>,
     ) -> Self {
-        let remotes = Remotes::new(surroundings.machine, scope);
-        Self { scope, surroundings, stamps, checkout, remotes, real_paths: Mutex::default() }
+        let remotes = Remotes::new(conditions.machine, scope);
+        Self { scope, conditions, stamps, checkout, remotes, real_paths: Mutex::default() }
     }
 
     /// The source that an argument or property names, which need not exist.
-    pub fn locate(&self, entry: &Entry) -> Result<Utf8PathBuf> {
+    pub fn locate(&self, entry: &NodeEntry) -> Result<Utf8PathBuf> {
         self.locate_from(paths::parent(&entry.origin.file.path), entry.text())
             .map_err(|problem| problem.at(&entry.origin))
     }
@@ -124,7 +126,7 @@ impl<'a> Reader<'a> {
             self.mount(name)?.join(rest)
         } else if let Some(rest) = machine::below_tilde(written) {
             self.scope.require_home("a path under `~`")?;
-            self.surroundings.in_home(rest)
+            self.conditions.in_home(rest)
         } else if written.is_empty() {
             return Err(Diagnostic::error("ctrl::manifest::value", "this path is empty"));
         } else {
@@ -148,8 +150,8 @@ impl<'a> Reader<'a> {
     }
 
     /// A source's path as messages spell it.
-    pub fn spell(&self, path: &Utf8Path) -> String {
-        spell(self.scope, path)
+    pub fn display_path(&self, path: &Utf8Path) -> String {
+        display_path(self.scope, path)
     }
 
     /// The error for a source that must exist and does not.
@@ -158,13 +160,19 @@ impl<'a> Reader<'a> {
         if siblings.iter().any(|name| path.file_name() == Some(name)) && path.exists() {
             return Diagnostic::error(
                 "ctrl::source::missing",
-                format!("the source {} is ctrl's own output, and nothing declares it now", self.spell(path)),
+                format!(
+                    "the source {} is ctrl's own output, and nothing declares it now",
+                    self.display_path(path)
+                ),
             )
             .hint("declare it again, or copy it to a name of your own");
         }
         let near = did_you_mean(path.file_name().unwrap_or_default(), siblings.iter().map(String::as_str));
-        Diagnostic::error("ctrl::source::missing", format!("the source {} does not exist", self.spell(path)))
-            .hint(near.unwrap_or_else(|| "source paths are relative to the file that names them".to_owned()))
+        Diagnostic::error(
+            "ctrl::source::missing",
+            format!("the source {} does not exist", self.display_path(path)),
+        )
+        .hint(near.unwrap_or_else(|| "source paths are relative to the file that names them".to_owned()))
     }
 
     /// Where a source really is, with every link followed.
@@ -178,7 +186,7 @@ impl<'a> Reader<'a> {
     fn confine(&self, real: Utf8PathBuf, path: &Utf8Path) -> Result<Utf8PathBuf> {
         match self.remotes.top_of(path) {
             Some(top) if !paths::is_within(&real, top) => {
-                Err(leaves(format!("the link {}", self.spell(path))))
+                Err(leaves(format!("the link {}", self.display_path(path))))
             }
             Some(_) => Ok(real),
             None => self.scope.confine(&real, path).map(|()| real),
@@ -223,7 +231,7 @@ impl<'a> Reader<'a> {
             None => Ok(None),
             Some(found) if found.is_dir() => Ok(Some(Kind::Folder)),
             Some(found) if found.is_file() => Ok(Some(Kind::File)),
-            Some(_) => Err(paths::special_file(self.spell(path))),
+            Some(_) => Err(paths::special_file(self.display_path(path))),
         }
     }
 
@@ -246,16 +254,16 @@ impl<'a> Reader<'a> {
         if found.is_dir() {
             return Err(Diagnostic::error(
                 "ctrl::source::kind",
-                format!("{} is a folder", self.spell(&real)),
+                format!("{} is a folder", self.display_path(&real)),
             )
             .hint("a file is needed here; `tree` copies a folder"));
         }
-        let glimpse = Glimpse::of(&found).ok_or_else(|| paths::special_file(self.spell(&real)))?;
-        self.content_of(real, glimpse).map(Some)
+        let file_info = FileInfo::of(&found).ok_or_else(|| paths::special_file(self.display_path(&real)))?;
+        self.content_of(real, file_info).map(Some)
     }
 
     /// As [`Self::content`], for a file that has just been seen at a real path.
-    pub fn content_of(&self, real: Utf8PathBuf, Glimpse { stamp, bits }: Glimpse) -> Result<Content> {
+    pub fn content_of(&self, real: Utf8PathBuf, FileInfo { stamp, bits }: FileInfo) -> Result<Content> {
         let executable = bits & 0o100 != 0;
         let mode = match self.checkout {
             Some(checkout) => Mode::executable_if(checkout.is_executable(&real, executable)),

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
-use super::{Glimpse, Kind, PARALLEL_BATCH, Reader};
+use super::{FileInfo, Kind, PARALLEL_BATCH, SourceReader};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{git, limits, paths};
 
@@ -17,13 +17,13 @@ pub(crate) struct Found {
     pub real: Option<Utf8PathBuf>,
     /// Whether a link below the top leads there.
     pub is_linked: bool,
-    pub glimpse: Option<Glimpse>,
+    pub file_info: Option<FileInfo>,
 }
 
 impl Found {
     /// A file of which only the name is known.
     pub fn named(name: String) -> Self {
-        Self { name, real: None, is_linked: false, glimpse: None }
+        Self { name, real: None, is_linked: false, file_info: None }
     }
 }
 
@@ -43,7 +43,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-impl Reader<'_> {
+impl SourceReader<'_> {
     /// The files under `top`, folder by folder.
     pub fn walk(&self, top: &Utf8Path, walk: Walk) -> Result<Vec<Found>> {
         if paths::is_builtin(top) {
@@ -72,7 +72,7 @@ impl Reader<'_> {
 
 #[derive(Clone, Copy)]
 struct Walker<'a> {
-    reader: &'a Reader<'a>,
+    reader: &'a SourceReader<'a>,
     walk: Walk<'a>,
     /// The top, and the target of each link on the way here.
     entered: &'a [&'a Utf8Path],
@@ -110,7 +110,7 @@ impl Walker<'_> {
             name: name.into(),
             real: Some(path),
             is_linked: self.entered.len() > 1,
-            glimpse: self.walk.with_glimpses.then(|| Glimpse::of(&entry.metadata().ok()?)).flatten(),
+            file_info: self.walk.with_glimpses.then(|| FileInfo::of(&entry.metadata().ok()?)).flatten(),
         };
         let mut found: Vec<_> = files.into_par_iter().with_min_len(PARALLEL_BATCH).map(file).collect();
         // Closes the folder, so that a deep tree does not use up the open files.
@@ -129,7 +129,7 @@ impl Walker<'_> {
     }
 
     fn wants(&self, path: &Utf8Path, name: &Utf8Path, kind: Kind, is_link: bool) -> bool {
-        let Reader { scope, checkout, .. } = *self.reader;
+        let SourceReader { scope, checkout, .. } = *self.reader;
         let foreign = || match kind {
             Kind::Folder => scope.is_project && git::is_nested_checkout(path, checkout),
             Kind::File => !self.walk.with_ignored && self.reader.is_git_ignored(path),
@@ -149,12 +149,12 @@ impl Walker<'_> {
             }
             Some(Kind::Folder) => {
                 if self.entered.iter().chain([&path]).any(|inner| paths::is_within(inner, &real)) {
-                    return Err(paths::link_loop(self.reader.spell(path)));
+                    return Err(paths::link_loop(self.reader.display_path(path)));
                 }
                 Walker { entered: &[self.entered, &[&real]].concat(), ..*self }.folder(&real, &name, 1)
             }
             None => {
-                let message = format!("the link {} leads nowhere", self.reader.spell(path));
+                let message = format!("the link {} leads nowhere", self.reader.display_path(path));
                 Err(Diagnostic::error("ctrl::source::missing", message).hint("mend or remove it"))
             }
         }

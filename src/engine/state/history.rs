@@ -11,7 +11,7 @@ use super::store::{Store, parse_versioned, unreadable};
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::engine::model::{Held, Snapshot, Spot};
+use crate::engine::model::{Slot, Snapshot, StoredValue};
 
 pub(crate) const VERSION: u64 = 2;
 const EXTENSION: &str = ".jsonl";
@@ -86,7 +86,8 @@ pub(crate) struct Swap {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Move {
     pub path: String,
-    pub spot: Spot,
+    #[serde(rename = "spot")]
+    pub slot: Slot,
     /// Its line in the ledger before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
@@ -96,15 +97,15 @@ pub(crate) struct Move {
 
 impl Move {
     /// Its ledger line is filled in when the plan is committed.
-    pub fn of(path: &str, spot: Spot, edit: Option<Edit>) -> Self {
-        Self { path: path.to_owned(), spot, entry: None, edit }
+    pub fn of(path: &str, slot: Slot, edit: Option<Edit>) -> Self {
+        Self { path: path.to_owned(), slot, entry: None, edit }
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Edit {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub before: Option<Box<Held>>,
+    pub before: Option<Box<StoredValue>>,
     /// The hash of what was left there.
     pub after: Digest,
     /// A file's mode after.

@@ -14,7 +14,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Comparison, Digest};
 use crate::base::paths;
 use crate::base::scope::{PROJECT_STATE, Scope};
-use crate::engine::model::{Entry, Spot, line};
+use crate::engine::model::{LedgerEntry, Slot, line};
 
 const PRIVATE_VERSION: u64 = 2;
 const COMMITTED_VERSION: u64 = 1;
@@ -35,7 +35,8 @@ pub(crate) struct About {
     pub profile: String,
     pub vars: BTreeMap<String, String>,
     /// What entries were declared under, latest first.
-    pub surroundings: Vec<Answers>,
+    #[serde(rename = "surroundings")]
+    pub conditions: Vec<Answers>,
     /// For each `run`, a hash of its command and of what it watches, when it last succeeded.
     pub runs: BTreeMap<String, Digest>,
     /// The empty or absent sources that an apply has gone past, and that so stop no later one.
@@ -50,8 +51,8 @@ pub(crate) struct About {
 }
 
 impl About {
-    pub fn dropped(&self) -> impl Iterator<Item = Entry> {
-        self.dropped.iter().filter_map(|line| Entry::from_line(line))
+    pub fn dropped(&self) -> impl Iterator<Item = LedgerEntry> {
+        self.dropped.iter().filter_map(|line| LedgerEntry::from_line(line))
     }
 }
 
@@ -74,7 +75,7 @@ pub(crate) struct Followed {
 pub(crate) struct Ledger {
     pub about: About,
     /// Sorted by place, each place once.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LedgerEntry>,
     pub originals: Originals,
 }
 
@@ -121,7 +122,8 @@ impl Ledger {
             scope.confine(&paths::resolve(&path)?, &path)?;
             let bytes = paths::read_limited(&path, MOST_BYTES)?;
             loaded.committed_file = bytes.as_ref().map(|bytes| Comparison::Text.of_bytes(bytes));
-            let committed = bytes.map(|bytes| read_committed(&scope.spell(&path), &bytes)).transpose()?;
+            let committed =
+                bytes.map(|bytes| read_committed(&scope.display_path(&path), &bytes)).transpose()?;
             loaded.ledger.combine(committed.unwrap_or_default(), store);
         }
         loaded.ledger.sort();
@@ -129,7 +131,7 @@ impl Ledger {
     }
 
     /// The committed ledger decides what is owned; the private one adds what git never sees.
-    fn combine(&mut self, committed: Vec<Entry>, store: &Store) {
+    fn combine(&mut self, committed: Vec<LedgerEntry>, store: &Store) {
         let (private, records): (Vec<_>, _) =
             std::mem::replace(&mut self.entries, committed).into_iter().partition(|entry| entry.private);
         // Damage to another worktree's ledger is for that worktree to report.
@@ -169,21 +171,21 @@ impl Ledger {
     }
 
     /// The entries for one spelled path.
-    pub fn at(&self, path: &str) -> &[Entry] {
+    pub fn at(&self, path: &str) -> &[LedgerEntry] {
         let rest = &self.entries[self.entries.partition_point(|entry| entry.path.as_str() < path)..];
         &rest[..rest.iter().take_while(|entry| entry.path == path).count()]
     }
 
-    pub fn get(&self, path: &str, spot: &Spot) -> Option<&Entry> {
+    pub fn get(&self, path: &str, slot: &Slot) -> Option<&LedgerEntry> {
         self.entries
-            .binary_search_by(|entry| entry.place().cmp(&(path, spot)))
+            .binary_search_by(|entry| entry.place().cmp(&(path, slot)))
             .ok()
             .map(|at| &self.entries[at])
     }
 
     /// What the private file lists.
-    fn private_entries(&self, is_project: bool) -> impl Iterator<Item = &Entry> {
-        let is_private = move |entry: &&Entry| !is_project || entry.private;
+    fn private_entries(&self, is_project: bool) -> impl Iterator<Item = &LedgerEntry> {
+        let is_private = move |entry: &&LedgerEntry| !is_project || entry.private;
         let records = self.originals.with(self.entries.iter().filter(|entry| !is_private(entry)));
         self.entries.iter().filter(is_private).chain(records)
     }
@@ -191,7 +193,7 @@ impl Ledger {
     /// The stored contents that it refers to.
     pub fn objects(&self, is_project: bool) -> Vec<Digest> {
         let of_dropped = self.about.dropped().flat_map(|record| record.objects());
-        self.private_entries(is_project).flat_map(Entry::objects).chain(of_dropped).collect()
+        self.private_entries(is_project).flat_map(LedgerEntry::objects).chain(of_dropped).collect()
     }
 
     pub fn private_text(&self, is_project: bool) -> String {
@@ -210,8 +212,14 @@ impl Ledger {
         for entry in self.entries.iter().filter(|entry| is_committed(entry)) {
             for &hash in [entry.hash].iter().chain(&entry.other_hashes) {
                 let found = entry.found && !entry.adopted;
-                let public =
-                    Entry { hash, found, adopted: false, displaced: None, surroundings: 0, ..entry.clone() };
+                let public = LedgerEntry {
+                    hash,
+                    found,
+                    adopted: false,
+                    displaced: None,
+                    conditions: 0,
+                    ..entry.clone()
+                };
                 lines.push(public.to_line() + "\n");
             }
         }
@@ -220,8 +228,8 @@ impl Ledger {
     }
 }
 
-fn is_committed(entry: &Entry) -> bool {
-    !entry.private && !matches!(entry.spot, Spot::Folder | Spot::Layout)
+fn is_committed(entry: &LedgerEntry) -> bool {
+    !entry.private && !matches!(entry.slot, Slot::Folder | Slot::Layout)
 }
 
 /// The version in `line`, if it is a heading. One newer than `known` is an error.
@@ -264,7 +272,7 @@ fn read_private(path: &Utf8Path, bytes: &[u8]) -> Result<(u64, Ledger)> {
     Ok((version, Ledger { about, entries, ..Ledger::default() }))
 }
 
-fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<Entry>> {
+fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<LedgerEntry>> {
     let damaged = |line: usize, problem: &str| {
         Diagnostic::error("ctrl::state::damaged", format!("{name}, line {line}: {problem}")).hint(format!(
             "restore it with `git checkout -- {name}`, or delete it and run `ctrl apply`, which removes nothing then"

@@ -7,13 +7,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::history::{self, Move};
 use super::{About, Store};
-use crate::engine::model::{Entry, Held, Spot};
+use crate::engine::model::{LedgerEntry, Slot, StoredValue};
 
 /// For each place that was taken over as it stood: its original, if ctrl has written over it since.
-type Originals = HashMap<(String, Spot), Option<Box<Held>>>;
+type Originals = HashMap<(String, Slot), Option<Box<StoredValue>>>;
 
 /// Marks what was adopted among `entries`, which are as generation `last` left them.
-pub(crate) fn mark_adopted(entries: &mut [Entry], about: &About, store: &Store, last: u64) {
+pub(crate) fn mark_adopted(entries: &mut [LedgerEntry], about: &About, store: &Store, last: u64) {
     let (mut originals, mut written) = (Originals::new(), HashSet::new());
     let numbers = history::numbers(store).unwrap_or_default();
     // A generation that cannot be read is no reason to refuse the ledger.
@@ -23,7 +23,7 @@ pub(crate) fn mark_adopted(entries: &mut [Entry], about: &About, store: &Store, 
                 step.edit
                     .as_ref()
                     .filter(|edit| edit.before.is_none())
-                    .map(|_| (step.path.clone(), step.spot.clone())),
+                    .map(|_| (step.path.clone(), step.slot.clone())),
             );
             follow(step, &mut originals);
         }
@@ -36,15 +36,14 @@ pub(crate) fn mark_adopted(entries: &mut [Entry], about: &About, store: &Store, 
         .iter()
         .any(|followed| followed.manifest.with_file_name("agent").join(".mcp.json").exists());
     for entry in entries.iter_mut().filter(|_| has_servers) {
-        let is_server =
-            matches!(entry.displaced.as_deref(), Some(Held::Key(original)) if original.value.is_object());
-        entry.adopted |= is_server && matches!(entry.spot.key(), [table, _] if table.starts_with("mcp"));
+        let is_server = matches!(entry.displaced.as_deref(), Some(StoredValue::Key(original)) if original.value.is_object());
+        entry.adopted |= is_server && matches!(entry.slot.key(), [table, _] if table.starts_with("mcp"));
     }
-    let is_unexplained = |entry: &&mut Entry| {
-        entry.spot.is_content() && !entry.found && entry.is_own() && entry.displaced.is_none()
+    let is_unexplained = |entry: &&mut LedgerEntry| {
+        entry.slot.is_content() && !entry.found && entry.is_own() && entry.displaced.is_none()
     };
     for entry in entries.iter_mut().filter(is_unexplained) {
-        let place = (entry.path.clone(), entry.spot.clone());
+        let place = (entry.path.clone(), entry.slot.clone());
         if let Some(original) =
             originals.remove(&place).or((is_in_doubt && !written.contains(&place)).then_some(None))
         {
@@ -62,8 +61,8 @@ fn has_adopted_folders(about: &About) -> bool {
 }
 
 fn follow(step: Move, originals: &mut Originals) {
-    let was_own = step.entry.as_deref().and_then(Entry::from_line).is_some_and(|entry| !entry.found);
-    let place = (step.path, step.spot);
+    let was_own = step.entry.as_deref().and_then(LedgerEntry::from_line).is_some_and(|entry| !entry.found);
+    let place = (step.path, step.slot);
     match (was_own, step.edit) {
         (false, None) => drop(originals.insert(place, None)),
         (false, Some(_)) => drop(originals.remove(&place)),

@@ -85,7 +85,7 @@ impl Stamps {
 
     fn file_system_time(&self) -> io::Result<i64> {
         let folder = self.path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&self.path);
-        Ok(platform::stamp(&paths::newborn(folder)?).changed)
+        Ok(platform::stamp(&paths::filesystem_now(folder)?).changed)
     }
 
     /// Stores what was used and learned, if anything was learned. A failure costs only time.

@@ -15,7 +15,7 @@ use crate::base::digest::Digest;
 use crate::base::machine::Machine;
 use crate::base::paths;
 use crate::base::scope::Scope;
-use crate::engine::model::{Claim, Content, Data, OnEdit, Want};
+use crate::engine::model::{Claim, Content, Data, Desired, OnEdit};
 
 const VERSION: u64 = 1;
 const HEADING: &str = "# ctrl summary ";
@@ -64,13 +64,13 @@ impl Summary {
         let is_editable = |path: &&Utf8Path| !paths::is_builtin(path) && !paths::is_within(path, &cache);
         let mut sources: BTreeSet<&Utf8Path> = inputs.filter(is_editable).collect();
         for claim in claims.filter(|claim| !claim.once) {
-            match &claim.want {
+            match &claim.desired {
                 _ if claim.by.on_edit == OnEdit::Keep => line(LENIENT, &claim.path, ""),
-                Want::Part(part) if part.accepts.is_some() => line(LENIENT, &claim.path, ""),
-                Want::File(Content { data: Data::Disk(source), .. }) if is_editable(&source.as_path()) => {
+                Desired::Part(part) if part.accepts.is_some() => line(LENIENT, &claim.path, ""),
+                Desired::File(Content { data: Data::Disk(source), .. }) if is_editable(&source.as_path()) => {
                     line(COPY, &claim.path, source.as_str());
                 }
-                Want::File(_) => {
+                Desired::File(_) => {
                     let own: Vec<_> =
                         claim.made_from.iter().map(Utf8PathBuf::as_path).filter(is_editable).collect();
                     let node =
@@ -142,7 +142,10 @@ impl Summary {
     pub fn have_sources_changed(&self, ledger: &Ledger, scope: &Scope, stamps: &Stamps) -> bool {
         let differs = |(path, hash): (&Utf8Path, &str)| hash.parse().ok() != Some(hash_of(path, stamps));
         let is_outdated = |(copy, source): (&Utf8Path, &str)| {
-            ledger.at(&scope.spell(copy)).iter().any(|entry| !entry.lists(hash_of(source.into(), stamps)))
+            ledger
+                .at(&scope.display_path(copy))
+                .iter()
+                .any(|entry| !entry.lists(hash_of(source.into(), stamps)))
         };
         // After a pull or on another branch, sources and outputs have moved together.
         let is_current = !self.all(LEDGER).any(differs);

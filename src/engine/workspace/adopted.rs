@@ -9,7 +9,7 @@ use crate::engine::model::Claim;
 
 /// Something of the home's that the repository now holds.
 #[derive(Clone, Debug)]
-pub(crate) struct Taken {
+pub(crate) struct AdoptedItem {
     pub from: Utf8PathBuf,
     /// For one value of a document.
     pub key: Vec<String>,
@@ -20,9 +20,9 @@ pub(crate) struct Taken {
 pub(super) struct Adopted<'a>(HashMap<Utf8PathBuf, HashSet<&'a Utf8Path>>);
 
 impl<'a> Adopted<'a> {
-    pub fn of(taken: &'a [Taken]) -> Self {
+    pub fn of(taken: &'a [AdoptedItem]) -> Self {
         let mut places: HashMap<_, HashSet<_>> = HashMap::new();
-        for Taken { from, to, .. } in taken {
+        for AdoptedItem { from, to, .. } in taken {
             for place in [from.clone()].into_iter().chain(paths::resolve(from).ok()) {
                 places.entry(place).or_default().insert(to.as_path());
             }
@@ -31,7 +31,7 @@ impl<'a> Adopted<'a> {
     }
 
     pub fn covers(&self, claim: &Claim) -> bool {
-        if claim.want.is_shared() {
+        if claim.desired.is_shared() {
             let is_copy =
                 |source: &Utf8PathBuf| self.0.get(&claim.path).is_some_and(|to| to.contains(&**source));
             return claim.made_from.iter().any(is_copy);

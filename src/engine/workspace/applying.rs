@@ -182,7 +182,7 @@ impl Session<'_> {
     }
 
     /// Plans all that does not wait for a command that is yet to run.
-    fn next_wave(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Wave), Failure> {
+    fn next_wave(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Stage), Failure> {
         let Planned { plan, declaration, mut due, stamps } = self.workspace.plan_in_full(options)?;
         if let Some(other) = plan.diagnostics.iter().find(|warning| warning.code == OTHER_MANIFEST) {
             return Err(Diagnostic { severity: Severity::Error, ..other.clone() }.into());
@@ -200,7 +200,7 @@ impl Session<'_> {
             return Ok((
                 plan,
                 !is_stopped,
-                Wave { ready: due, whole: None, is_stopped, is_last: true, declaration, stamps },
+                Stage { ready: due, whole: None, is_stopped, is_last: true, declaration, stamps },
             ));
         }
         due.retain(|due| !held.iter().any(|unit| graph.waits_for(due.unit, *unit)));
@@ -209,7 +209,7 @@ impl Session<'_> {
         Ok((
             first,
             true,
-            Wave { ready: due, whole: Some(plan), is_stopped, is_last: false, declaration, stamps },
+            Stage { ready: due, whole: Some(plan), is_stopped, is_last: false, declaration, stamps },
         ))
     }
 
@@ -242,7 +242,7 @@ impl Session<'_> {
 }
 
 /// The part of an apply up to the next commands.
-struct Wave {
+struct Stage {
     /// The commands to run once it is written.
     ready: Vec<DueRun>,
     /// The plan with nothing held back, if anything is.

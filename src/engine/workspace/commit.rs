@@ -7,7 +7,7 @@ use crate::base::diagnostic::Result;
 use crate::base::digest::{Comparison, Digest};
 use crate::base::{git, paths};
 use crate::engine::apply::{Disk, Transaction};
-use crate::engine::model::{Data, Entry, Mode, Snapshot, Write};
+use crate::engine::model::{Data, LedgerEntry, Mode, Snapshot, Write};
 use crate::engine::plan::{Action, Plan};
 use crate::engine::state::Ledger;
 use crate::engine::state::history::{self, Summary};
@@ -42,7 +42,7 @@ impl Workspace {
         let replaced = writes.iter().flat_map(|write| write.before.files(&write.path)).map(|(_, hash)| hash);
         let forgotten =
             plan.moves.iter().filter_map(|step| step.entry.as_deref().filter(|line| line.ends_with('}')));
-        let displaced = forgotten.filter_map(Entry::from_line).flat_map(|entry| entry.objects());
+        let displaced = forgotten.filter_map(LedgerEntry::from_line).flat_map(|entry| entry.objects());
         let dropped = plan.before.ledger.about.dropped().flat_map(|record| record.objects());
         let objects = replaced
             .chain(displaced)

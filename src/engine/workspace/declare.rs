@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Bench;
-use crate::base::conditions::{Answers, Surroundings};
+use super::PlanContext;
+use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::Digest;
 use crate::engine::fanout::{self, Catalogue, screen};
 use crate::engine::manifest::{Facts, Manifest, Mentions};
-use crate::engine::model::{Claim, Want};
+use crate::engine::model::{Claim, Desired};
 use crate::engine::plan::{Graph, Inputs, Unit};
 use crate::engine::resource::{self, Extent, Lowered, Lowering, Outputs, Run, Sources};
-use crate::engine::source::Reader;
+use crate::engine::source::SourceReader;
 use crate::engine::source::git::{self, Request, Resolved};
 use crate::engine::state::{About, Grant, Ledger, Revision};
 use crate::syntax::kdl::{Node, Spec};
@@ -83,7 +83,7 @@ pub(super) fn is_fanout(node: &Node) -> bool {
     fanout::SPECS.iter().any(|spec| spec.name == node.name)
 }
 
-impl Bench<'_> {
+impl PlanContext<'_> {
     /// As [`Self::declare`], with the revisions of git sources that the lock and `request` name.
     pub(super) fn declare_as_asked(
         &self,
@@ -94,11 +94,10 @@ impl Bench<'_> {
         problems: &mut Vec<Diagnostic>,
     ) -> Declaration {
         let scope = &self.workspace.scope;
-        let surroundings = Surroundings::assuming(&self.workspace.machine, assumed);
-        let mut reader = Reader::new(scope, &surroundings, &self.stamps, self.checkout.as_ref());
+        let conditions = Conditions::assuming(&self.workspace.machine, assumed);
+        let mut reader = SourceReader::new(scope, &conditions, &self.stamps, self.checkout.as_ref());
         reader.remotes.request = request;
-        let facts =
-            Facts { scope, surroundings: &surroundings, profile: &about.profile, overrides: &about.vars };
+        let facts = Facts { scope, conditions: &conditions, profile: &about.profile, overrides: &about.vars };
         let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs());
         problems.append(&mut manifest.problems);
 
@@ -151,13 +150,13 @@ impl Bench<'_> {
             empty_files: manifest.empty_files,
             digest: manifest.digest,
             mentions: manifest.mentions,
-            answers: surroundings.answers(),
+            answers: conditions.answers(),
             ..declaration
         }
     }
 
     /// A fresh clone lacks what git ignores, so that may feed only what git ignores.
-    fn keep_private(&self, unit: &Unit, reader: &Reader) -> Result<(), Diagnostic> {
+    fn keep_private(&self, unit: &Unit, reader: &SourceReader) -> Result<(), Diagnostic> {
         let Some(checkout) = &self.checkout else { return Ok(()) };
         let mut files = unit.nodes.iter().map(|node| &node.origin.file.path);
         let in_ignored_module =
@@ -165,11 +164,12 @@ impl Bench<'_> {
         let Some(source) = in_ignored_module.or(unit.lowered.reads.git_ignored.as_ref()) else {
             return Ok(());
         };
-        let claims = || unit.lowered.claims.iter().filter(|claim| !matches!(claim.want, Want::Exact(_)));
+        let claims =
+            || unit.lowered.claims.iter().filter(|claim| !matches!(claim.desired, Desired::Exact(_)));
         let ignored = checkout.ignored_among(claims().map(|claim| claim.path.as_path()))?;
         let ignored: std::collections::HashSet<_> = ignored.into_iter().collect();
         let Some(claim) = claims().find(|claim| !ignored.contains(&claim.path)) else { return Ok(()) };
-        let [source, path] = [source, &claim.path].map(|path| reader.spell(path));
+        let [source, path] = [source, &claim.path].map(|path| reader.display_path(path));
         let problem = Diagnostic::error(
             "ctrl::project::ignored_source",
             format!("git ignores {source}, but not {path}, which is made from it"),
@@ -182,7 +182,7 @@ fn lower_all(
     declaration: &mut Declaration,
     manifest: &Manifest,
     facts: &Facts,
-    reader: &Reader,
+    reader: &SourceReader,
     outputs: &dyn Outputs,
 ) {
     let Declaration { units, order, catalogue, .. } = declaration;

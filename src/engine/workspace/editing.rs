@@ -3,7 +3,7 @@
 use super::planning::INTERRUPTED;
 use super::{Session, Workspace};
 use crate::base::diagnostic::{Failure, Result};
-use crate::engine::model::{Spot, Write};
+use crate::engine::model::{Slot, Write};
 use crate::engine::plan::{Action, Change, Plan, State};
 use crate::engine::state::Ledger;
 
@@ -28,7 +28,7 @@ impl Session<'_> {
         }
         let change = |write: &Write| {
             let action = if write.before.is_absent() { Action::Create } else { Action::Update };
-            Change::new(scope.spell(&write.path), Spot::Whole, State::Stale, action)
+            Change::new(scope.display_path(&write.path), Slot::Whole, State::Stale, action)
         };
         plan.changes = plan.writes.iter().filter(|write| !write.after.is_folder()).map(change).collect();
         self.workspace.transaction(&mut plan, &self.command, false, self.disk)?.commit(|| {

@@ -35,7 +35,8 @@ impl Workspace {
             Some(followed) => {
                 about = About::default();
                 if !options.switch {
-                    let message = format!("this home follows {}", self.scope.spell(&followed.manifest));
+                    let message =
+                        format!("this home follows {}", self.scope.display_path(&followed.manifest));
                     let hint = "`ctrl apply --switch` follows this one instead, and removes what only the other declares";
                     warnings.push(Diagnostic::warning(OTHER_MANIFEST, message).hint(hint));
                 }
@@ -71,8 +72,8 @@ impl Workspace {
             return;
         }
         for entry in &mut ledger.entries {
-            if let Some(rest) = paths::below(&self.scope.unspell(&entry.path), old_root) {
-                entry.path = self.scope.spell(&paths::join(&self.scope.root, rest));
+            if let Some(rest) = paths::below(&self.scope.stored_path(&entry.path), old_root) {
+                entry.path = self.scope.display_path(&paths::join(&self.scope.root, rest));
             }
         }
         ledger.sort();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use camino::Utf8Path;
 
-use super::{Bench, Declaration, Options};
+use super::{Declaration, Options, PlanContext};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::git::{self, Unsettled};
 use crate::base::scope::PROJECT_STATE;
@@ -25,7 +25,7 @@ const MOST_LISTED: usize = 20;
 
 /// What a gap may be the reason for. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Reach {
+enum GapEffect {
     EmptiedFiles,
     Removals,
     /// It is surely no edit, so it excuses no change of what ctrl wrote.
@@ -35,16 +35,16 @@ enum Reach {
 struct Gap {
     message: String,
     remedy: String,
-    reach: Reach,
+    reach: GapEffect,
 }
 
 impl Gap {
     fn doubt(message: String, remedy: impl Into<String>) -> Self {
-        Self { message, remedy: remedy.into(), reach: Reach::Removals }
+        Self { message, remedy: remedy.into(), reach: GapEffect::Removals }
     }
 
     fn accident(message: String, remedy: impl Into<String>) -> Self {
-        Self { reach: Reach::Updates, ..Self::doubt(message, remedy) }
+        Self { reach: GapEffect::Updates, ..Self::doubt(message, remedy) }
     }
 
     fn explains(&self, change: &Change) -> bool {
@@ -56,8 +56,10 @@ impl Gap {
             _ => false,
         };
         match change.state {
-            State::Orphaned => self.reach >= Reach::Removals,
-            State::Stale => change.action != Action::Run && (self.reach == Reach::Updates || is_blanked()),
+            State::Orphaned => self.reach >= GapEffect::Removals,
+            State::Stale => {
+                change.action != Action::Run && (self.reach == GapEffect::Updates || is_blanked())
+            }
             _ => false,
         }
     }
@@ -67,7 +69,7 @@ fn reads(declaration: &Declaration) -> impl Iterator<Item = &Read> {
     declaration.units.iter().flat_map(|unit| &unit.lowered.reads.all)
 }
 
-impl Bench<'_> {
+impl PlanContext<'_> {
     /// An error if a sparse checkout leaves out the project's ledger, which says what is ctrl's.
     pub(super) fn require_ledger(&self) -> Result<()> {
         let ledger = Ledger::committed_path(&self.workspace.scope.root);
@@ -103,7 +105,7 @@ impl Bench<'_> {
             about.gaps.retain(|known| known.starts_with(SUBMODULE) || known.starts_with(SPARSE));
             about
                 .gaps
-                .extend(gaps.into_iter().filter(|gap| gap.reach < Reach::Updates).map(|gap| gap.message));
+                .extend(gaps.into_iter().filter(|gap| gap.reach < GapEffect::Updates).map(|gap| gap.message));
             return Ok(());
         }
         let mut unsettled = match &self.checkout {
@@ -147,13 +149,16 @@ impl Bench<'_> {
         let scope = &self.workspace.scope;
         let read = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty);
         let empty = |path| {
-            Gap::doubt(format!("{} is empty", source::spell(scope, path)), "restore it, from git or a backup")
+            Gap::doubt(
+                format!("{} is empty", source::display_path(scope, path)),
+                "restore it, from git or a backup",
+            )
         };
         let copies = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty_copies);
-        let copies = copies.map(|path| Gap { reach: Reach::EmptiedFiles, ..empty(path) });
+        let copies = copies.map(|path| Gap { reach: GapEffect::EmptiedFiles, ..empty(path) });
         let links = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.dangling).map(|link| {
             Gap::doubt(
-                format!("the link {} leads nowhere", source::spell(scope, link)),
+                format!("the link {} leads nowhere", source::display_path(scope, link)),
                 "bring its target back, or remove it",
             )
         });
@@ -171,7 +176,7 @@ impl Bench<'_> {
     fn lone_instructions(&self, declaration: &Declaration, outcome: &Outcome) -> Option<Gap> {
         let is_removed = |change: &Change| change.path == "AGENTS.md" && change.state == State::Orphaned;
         let is_lone = self.workspace.scope.is_project
-            && !declaration.catalogue.receptions.is_empty()
+            && !declaration.catalogue.views.is_empty()
             && declaration.catalogue.items.iter().all(|item| item.kind != Kind::Instructions)
             && outcome.changes.iter().any(is_removed);
         let message = "there is no CLAUDE.md, and AGENTS.md may be the only copy of its text";
@@ -214,7 +219,7 @@ impl Bench<'_> {
                 })
         };
         let submodules = unsettled.empty_submodules.iter().filter(is_needed).map(|folder| {
-            let message = format!("{SUBMODULE} {} is not checked out", scope.spell_source(folder));
+            let message = format!("{SUBMODULE} {} is not checked out", scope.display_source(folder));
             Gap::accident(message, "run `git submodule update --init --recursive`")
         });
         // A folder's own instructions feed only that folder, which is left out with them.
@@ -230,7 +235,7 @@ impl Bench<'_> {
                 && !is_local(file)
         };
         let left_out = unsettled.left_out.iter().find(is_read).map(|file| {
-            let message = format!("{SPARSE} leaves out the source {}", scope.spell_source(file));
+            let message = format!("{SPARSE} leaves out the source {}", scope.display_source(file));
             Gap::accident(message, source::widen_checkout(file))
         });
         submodules.chain(left_out).collect()
@@ -244,8 +249,9 @@ impl Bench<'_> {
         ledger: &Ledger,
     ) -> Result<()> {
         let scope = &self.workspace.scope;
-        let is_source =
-            |file: &&camino::Utf8PathBuf| declaration.uses(file) && ledger.at(&scope.spell(file)).is_empty();
+        let is_source = |file: &&camino::Utf8PathBuf| {
+            declaration.uses(file) && ledger.at(&scope.display_path(file)).is_empty()
+        };
         for file in unsettled.unmerged.iter().filter(is_source) {
             let bytes = paths::read_limited(file, limits::TEXT_BYTES).ok().flatten().unwrap_or_default();
             let text = String::from_utf8_lossy(&bytes);

@@ -5,7 +5,7 @@ use crate::base::diagnostic::Result;
 use crate::base::paths;
 use crate::base::scope::PROJECT_STATE;
 use crate::engine::apply::Lock;
-use crate::engine::model::{Data, Snapshot, Spot};
+use crate::engine::model::{Data, Slot, Snapshot};
 use crate::engine::plan::{Action, Change, Side, State};
 use crate::engine::state::history::{self, Summary};
 
@@ -33,7 +33,7 @@ impl Workspace {
         let Self { scope, store, .. } = self;
         let mut changes = Vec::new();
         for swap in history::generation(store, number)?.1.swaps {
-            let path = scope.unspell(&swap.path);
+            let path = scope.stored_path(&swap.path);
             let is_state = [store.top.clone(), scope.root.join(PROJECT_STATE)]
                 .iter()
                 .any(|state| paths::is_within(&path, state));
@@ -59,7 +59,7 @@ impl Workspace {
                 )
             };
             let [before, after] = [&swap.before, &swap.after].map(|side| Side::of_snapshot(side, data));
-            changes.push(Change { before, after, ..Change::new(swap.path, Spot::Whole, state, action) });
+            changes.push(Change { before, after, ..Change::new(swap.path, Slot::Whole, state, action) });
         }
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)

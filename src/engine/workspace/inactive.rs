@@ -1,74 +1,74 @@
-//! What is undeclared only because the surroundings changed, and so is kept.
+//! What is undeclared only because the conditions changed, and so is kept.
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Bench, Declaration, Options};
+use super::{Declaration, Options, PlanContext};
 use crate::base::conditions::Answers;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::Scope;
-use crate::engine::model::{Claim, Entry, Spot};
+use crate::engine::model::{Claim, LedgerEntry, Slot};
 use crate::engine::plan::{Action, Change, Outcome, State};
 use crate::engine::resource::Run;
 use crate::engine::source::git::Request;
 use crate::engine::state::{About, Ledger};
 
-type Place = (String, Spot);
+type SlotKey = (String, Slot);
 
-pub(super) fn place(entry: &Entry) -> Place {
-    (entry.path.clone(), entry.spot.clone())
+pub(super) fn place(entry: &LedgerEntry) -> SlotKey {
+    (entry.path.clone(), entry.slot.clone())
 }
 
-pub(super) fn places<'c>(scope: &Scope, claims: impl Iterator<Item = &'c Claim>) -> HashSet<Place> {
-    claims.map(|claim| (scope.spell(&claim.path), claim.want.spot())).collect()
+pub(super) fn places<'c>(scope: &Scope, claims: impl Iterator<Item = &'c Claim>) -> HashSet<SlotKey> {
+    claims.map(|claim| (scope.display_path(&claim.path), claim.desired.slot())).collect()
 }
 
-fn place_of_run(id: &str) -> Place {
-    (Run::place(id), Spot::Whole)
+fn place_of_run(id: &str) -> SlotKey {
+    (Run::place(id), Slot::Whole)
 }
 
-/// For each earlier surroundings that differ from today's, the places that the manifest would still declare
+/// For each earlier conditions that differ from today's, the places that the manifest would still declare
 /// there; `None` if that cannot be told.
 #[derive(Default)]
-pub(super) struct Dormant(BTreeMap<usize, Option<HashSet<Place>>>);
+pub(super) struct InactiveClaims(BTreeMap<usize, Option<HashSet<SlotKey>>>);
 
-impl Dormant {
-    /// Also puts today's surroundings first in `about`.
+impl InactiveClaims {
+    /// Also puts today's conditions first in `about`.
     pub fn find(
-        bench: &Bench,
+        context: &PlanContext,
         ledger: &mut Ledger,
         about: &mut About,
         now: &Declaration,
         options: &Options,
     ) -> Self {
-        if about.surroundings.first() != Some(&now.answers) {
-            about.surroundings.insert(0, now.answers.clone());
-            ledger.entries.iter_mut().for_each(|entry| entry.surroundings += 1);
+        if about.conditions.first() != Some(&now.answers) {
+            about.conditions.insert(0, now.answers.clone());
+            ledger.entries.iter_mut().for_each(|entry| entry.conditions += 1);
         }
-        let earlier = about.surroundings.iter().enumerate();
+        let earlier = about.conditions.iter().enumerate();
         let earlier =
             earlier.filter(|(_, then)| !options.prune && changed(&now.answers, then).next().is_some());
         let declared_then = |(index, then): (usize, &Answers)| {
             let mut problems = Vec::new();
             let offline = Request { offline: true, ..Request::default() };
-            let declaration = bench.declare(ledger, about, then.clone(), offline, &mut problems);
-            let mut places = places(&bench.workspace.scope, declaration.claims());
+            let declaration = context.declare(ledger, about, then.clone(), offline, &mut problems);
+            let mut places = places(&context.workspace.scope, declaration.claims());
             places.extend(declaration.runs().map(|(_, run)| place_of_run(&run.id)));
             (index, Failure::check(problems).ok().map(|_| places))
         };
         Self(earlier.map(declared_then).collect())
     }
 
-    fn declares(&self, surroundings: usize, place: impl FnOnce() -> Place) -> bool {
+    fn declares(&self, conditions: usize, place: impl FnOnce() -> SlotKey) -> bool {
         self.0
-            .get(&surroundings)
+            .get(&conditions)
             .is_some_and(|places| places.as_ref().is_none_or(|places| places.contains(&place())))
     }
 
-    pub fn holds(&self, entry: &Entry) -> bool {
-        self.declares(entry.surroundings, || place(entry))
+    pub fn holds(&self, entry: &LedgerEntry) -> bool {
+        self.declares(entry.conditions, || place(entry))
     }
 
-    /// Lists what is kept, and forgets the commands and surroundings that nothing needs.
+    /// Lists what is kept, and forgets the commands and conditions that nothing needs.
     pub fn settle(&self, now: &Declaration, outcome: &mut Outcome, about: &mut About) {
         let mut in_use = vec![0];
         let mut renumber = |old: usize| {
@@ -78,17 +78,17 @@ impl Dormant {
             })
         };
         let mut questions = std::collections::BTreeSet::new();
-        for entry in outcome.entries.iter_mut().filter(|entry| entry.surroundings != 0) {
-            if !entry.spot.is_content() || !self.holds(entry) {
-                entry.surroundings = 0;
+        for entry in outcome.entries.iter_mut().filter(|entry| entry.conditions != 0) {
+            if !entry.slot.is_content() || !self.holds(entry) {
+                entry.conditions = 0;
                 continue;
             }
-            let kept = Change::new(entry.path.clone(), entry.spot.clone(), State::Kept, Action::None);
+            let kept = Change::new(entry.path.clone(), entry.slot.clone(), State::Kept, Action::None);
             outcome.changes.push(Change { reason: Some("declared in other surroundings"), ..kept });
-            questions.extend(changed(&now.answers, &about.surroundings[entry.surroundings]));
-            entry.surroundings = renumber(entry.surroundings);
+            questions.extend(changed(&now.answers, &about.conditions[entry.conditions]));
+            entry.conditions = renumber(entry.conditions);
         }
-        // A command that comes back with its surroundings must not count as new.
+        // A command that comes back with its conditions must not count as new.
         about.runs.retain(|id, _| {
             let mut earlier =
                 self.0.keys().copied().filter(|&index| self.declares(index, || place_of_run(id)));
@@ -106,8 +106,7 @@ impl Dormant {
                 Diagnostic::note("ctrl::plan::kept", message).hint("`ctrl apply --prune` removes them"),
             );
         }
-        about.surroundings =
-            in_use.iter().filter_map(|index| about.surroundings.get(*index).cloned()).collect();
+        about.conditions = in_use.iter().filter_map(|index| about.conditions.get(*index).cloned()).collect();
     }
 }
 

@@ -26,7 +26,7 @@ use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
 
-pub(crate) use adopted::Taken;
+pub(crate) use adopted::AdoptedItem;
 pub use applying::Applied;
 pub(crate) use applying::Session;
 pub(crate) use declare::Declaration;
@@ -39,7 +39,7 @@ use crate::base::digest::Comparison;
 use crate::base::git::Checkout;
 use crate::base::machine::Machine;
 use crate::base::scope::{PROJECT_STATE, Scope};
-use crate::engine::model::Spot;
+use crate::engine::model::Slot;
 use crate::engine::plan::{Change, Inputs, Plan, Planner, Policy, WriteTimes};
 use crate::engine::state::{Ledger, Stamps, Store};
 
@@ -69,7 +69,7 @@ pub struct Options {
     pub force: bool,
     /// Applies the rest, and leaves conflicts as they are.
     pub skip_conflicts: bool,
-    /// Also removes what is undeclared only because the surroundings changed, or a source is empty or absent.
+    /// Also removes what is undeclared only because the conditions changed, or a source is empty or absent.
     pub prune: bool,
     /// Lets the home follow this manifest instead of another.
     pub switch: bool,
@@ -79,26 +79,26 @@ pub struct Options {
     pub locked: bool,
     /// Forbids fetching.
     pub offline: bool,
-    /// Single conflicts to overwrite, by spelled path and spot.
-    pub(crate) forced: Vec<(String, Spot)>,
+    /// Single conflicts to overwrite, by spelled path and slot.
+    pub(crate) forced: Vec<(String, Slot)>,
     /// Single conflicts to leave as they are.
-    pub(crate) kept: Vec<(String, Spot)>,
+    pub(crate) kept: Vec<(String, Slot)>,
     /// What `adopt` has just copied into the repository, and the apply takes over.
-    pub(crate) adopted: Vec<Taken>,
+    pub(crate) adopted: Vec<AdoptedItem>,
 }
 
 impl Options {
     /// Whether the plan has a conflict that is not to be skipped.
     pub(crate) fn is_stopped_by(&self, plan: &Plan) -> bool {
         let stops = |change: &Change| {
-            change.conflict && !self.kept.contains(&(change.path.clone(), change.spot.clone()))
+            change.conflict && !self.kept.contains(&(change.path.clone(), change.slot.clone()))
         };
         !self.skip_conflicts && plan.changes.iter().any(stops)
     }
 }
 
 /// What every plan of one workspace is made with.
-pub(crate) struct Bench<'a> {
+pub(crate) struct PlanContext<'a> {
     workspace: &'a Workspace,
     stamps: Stamps,
     checkout: Option<Checkout<'a>>,
@@ -108,7 +108,7 @@ pub(crate) struct Bench<'a> {
     write_times: WriteTimes,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> PlanContext<'a> {
     fn new(workspace: &'a Workspace, comparison: Comparison) -> Result<Self> {
         let Workspace { machine, scope, store } = workspace;
         let mut reserved = vec![store.top.clone(), scope.manifest.clone()];

@@ -1,12 +1,12 @@
 //! Makes the plan for a manifest.
 
 use super::adopted::Adopted;
-use super::inactive::{Dormant, place, places};
+use super::inactive::{InactiveClaims, place, places};
 use super::runs::DueRun;
-use super::{Bench, Declaration, Options, Workspace};
+use super::{Declaration, Options, PlanContext, Workspace};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::engine::apply;
-use crate::engine::model::{Claim, Entry};
+use crate::engine::model::{Claim, LedgerEntry};
 use crate::engine::plan::{Plan, Planner, Policy};
 use crate::engine::source::git::Request;
 use crate::engine::state::{Ledger, Loaded, Stamps, history};
@@ -48,49 +48,49 @@ impl Workspace {
     }
 
     fn declare_as(&self, options: &Options, request: Request) -> Result<(Declaration, Vec<Diagnostic>)> {
-        let (mut loaded, bench) = self.prepare()?;
+        let (mut loaded, context) = self.prepare()?;
         let mut problems = Vec::new();
         let about = self.remember(&mut loaded.ledger, options, &mut Vec::new())?;
-        let declaration = bench.declare(&loaded.ledger, &about, Default::default(), request, &mut problems);
+        let declaration = context.declare(&loaded.ledger, &about, Default::default(), request, &mut problems);
         Ok((declaration, problems))
     }
 
     /// The text that a shared file will have, or `None` if there will be no file.
     pub(crate) fn preview(&self, path: &camino::Utf8Path, claims: &[&Claim]) -> Result<Option<String>> {
-        let (loaded, bench) = self.prepare()?;
+        let (loaded, context) = self.prepare()?;
         let policy = Policy { forces: &|_, _| true, ..Policy::default() };
         crate::engine::resource::Outputs::preview(
-            &Planner { policy, ..bench.planner(&loaded.ledger) },
+            &Planner { policy, ..context.planner(&loaded.ledger) },
             path,
             claims,
         )
     }
 
-    fn prepare(&self) -> Result<(Loaded, Bench<'_>)> {
+    fn prepare(&self) -> Result<(Loaded, PlanContext<'_>)> {
         // Git, the stamp cache and the ledger each take a while on a large setup.
-        let (bench, loaded) = rayon::join(
-            || Bench::new(self, self.scope.comparison()),
+        let (context, loaded) = rayon::join(
+            || PlanContext::new(self, self.scope.comparison()),
             || Ledger::load(&self.store, &self.scope),
         );
-        Ok((loaded?, bench?))
+        Ok((loaded?, context?))
     }
 
     /// Leaves the places of the `held` units as they are.
     pub(super) fn plan_without(&self, options: &Options, held: &[usize]) -> Result<Planned, Failure> {
-        let (mut loaded, bench) = self.prepare()?;
-        bench.require_ledger()?;
+        let (mut loaded, context) = self.prepare()?;
+        context.require_ledger()?;
         let mut problems = self.state_warnings(&loaded)?;
         let mut about = self.remember(&mut loaded.ledger, options, &mut problems)?;
         let declaration =
-            bench.declare(&loaded.ledger, &about, Default::default(), options.request(), &mut problems);
+            context.declare(&loaded.ledger, &about, Default::default(), options.request(), &mut problems);
         problems.extend(declaration.mentions.unknown(options.profile.as_deref(), options.vars.keys()));
         if let Some(followed) = &mut about.follows {
             followed.hash = declaration.digest;
         }
         let is_sound = !problems.iter().any(Diagnostic::is_error);
-        let dormant = match is_sound && !self.scope.is_project {
-            true => Dormant::find(&bench, &mut loaded.ledger, &mut about, &declaration, options),
-            false => Dormant::default(),
+        let inactive = match is_sound && !self.scope.is_project {
+            true => InactiveClaims::find(&context, &mut loaded.ledger, &mut about, &declaration, options),
+            false => InactiveClaims::default(),
         };
 
         let (waiting, claims): (Vec<_>, Vec<_>) =
@@ -98,45 +98,45 @@ impl Workspace {
         let waiting = places(&self.scope, waiting.into_iter());
         let adopted = Adopted::of(&options.adopted);
         let policy = Policy {
-            forces: &|path, spot| {
+            forces: &|path, slot| {
                 options.force
-                    || options.forced.iter().any(|place| (place.0.as_str(), &place.1) == (path, spot))
+                    || options.forced.iter().any(|place| (place.0.as_str(), &place.1) == (path, slot))
             },
             // A manifest with errors is planned only to find more of them.
             retains: &|entry| {
                 !is_sound
                     || declaration.is_partial()
-                    || dormant.holds(entry)
+                    || inactive.holds(entry)
                     || (!waiting.is_empty() && waiting.contains(&place(entry)))
             },
             adopts: &|claim| adopted.covers(claim),
             ..Policy::default()
         };
         let mut outcome =
-            Planner { policy, inputs: &declaration.inputs, ..bench.planner(&loaded.ledger) }.plan(&claims);
+            Planner { policy, inputs: &declaration.inputs, ..context.planner(&loaded.ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
-        problems.extend(bench.checkout.as_ref().and_then(|checkout| checkout.check().err()));
+        problems.extend(context.checkout.as_ref().and_then(|checkout| checkout.check().err()));
         outcome.diagnostics = Failure::check(problems)?;
-        bench.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;
+        context.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;
         if !self.scope.is_project {
             about.trusted_at = declaration.trusted_revisions();
             let dropped = loaded.ledger.about.dropped().collect();
-            about.dropped = bench
+            about.dropped = context
                 .planner(&loaded.ledger)
                 .keep_dropped(dropped, &mut outcome)
                 .iter()
-                .map(Entry::to_line)
+                .map(LedgerEntry::to_line)
                 .collect();
         }
-        dormant.settle(&declaration, &mut outcome, &mut about);
+        inactive.settle(&declaration, &mut outcome, &mut about);
         self.plan_sources(&declaration, options, &mut outcome)?;
-        let due = self.due_runs(&bench, &declaration, &about, &mut outcome)?;
-        bench.stamps.save();
+        let due = self.due_runs(&context, &declaration, &about, &mut outcome)?;
+        context.stamps.save();
         let plan = Plan {
             is_interrupted: apply::is_interrupted(&self.store),
             ..Plan::new(&self.scope, loaded, about, outcome)
         };
-        Ok(Planned { plan, declaration, due, stamps: bench.stamps })
+        Ok(Planned { plan, declaration, due, stamps: context.stamps })
     }
 
     pub(super) fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {
@@ -150,7 +150,7 @@ impl Workspace {
         {
             let message = format!(
                 "the ledger {} is gone, so ctrl no longer knows what it wrote",
-                self.scope.spell(&self.store.ledger())
+                self.scope.display_path(&self.store.ledger())
             );
             warnings.push(Diagnostic::warning("ctrl::state::lost", message).hint(
                 "restore it from a backup, undo everything with `ctrl rollback --to 0`, or run `ctrl apply`: it records what is as declared, shows the rest as \

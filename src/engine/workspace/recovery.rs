@@ -1,6 +1,6 @@
 //! What a command does first if the one before it was killed.
 
-use super::{Bench, Session, Workspace};
+use super::{PlanContext, Session, Workspace};
 use crate::base::diagnostic::Failure;
 use crate::engine::apply;
 use crate::engine::model::Snapshot;
@@ -28,7 +28,7 @@ impl Session<'_> {
         let journal = store.unfinished_journal();
         let (loaded, before) = (Ledger::load(store, scope)?, Snapshot::take(&journal)?);
         let moves = if before.is_absent() { Vec::new() } else { history::read(&journal)?.1.moves };
-        let outcome = Bench::new(self.workspace, scope.comparison())?
+        let outcome = PlanContext::new(self.workspace, scope.comparison())?
             .planner(&loaded.ledger)
             .record_what_stands(&moves);
         if !outcome.moves.is_empty() {

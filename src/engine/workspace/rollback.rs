@@ -1,6 +1,6 @@
 //! Going back: to an earlier generation, or to before ctrl. Neither needs the manifest.
 
-use super::{Applied, Bench, Declaration, Options, Session, Workspace};
+use super::{Applied, Declaration, Options, PlanContext, Session, Workspace};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Comparison;
 use crate::engine::plan::undo::Undo;
@@ -65,7 +65,7 @@ impl Workspace {
             }
             about = About {
                 runs: about.runs,
-                surroundings: about.surroundings,
+                conditions: about.conditions,
                 ..std::mem::take(&mut body.about_before)
             };
             undo.add(number, body);
@@ -74,17 +74,17 @@ impl Workspace {
         }
 
         // History holds exact bytes, so here they count in a project too.
-        let (bench, inputs) = (Bench::new(self, Comparison::Bytes)?, &self.last_declared().inputs);
-        bench.require_ledger()?;
-        let mut replayed = undo.replay(&Planner { inputs, ..bench.planner(&loaded.ledger) })?;
+        let (context, inputs) = (PlanContext::new(self, Comparison::Bytes)?, &self.last_declared().inputs);
+        context.require_ledger()?;
+        let mut replayed = undo.replay(&Planner { inputs, ..context.planner(&loaded.ledger) })?;
         let (claims, stand_in) = (undo.claims(scope, store), undo.stand_in(&loaded.ledger));
         let policy = Policy {
             retains: &|entry| !undo.edits_place(entry),
-            undoing: Some(&|path, now| undo.earlier_text(&scope.spell(path), now)),
+            undoing: Some(&|path, now| undo.earlier_text(&scope.display_path(path), now)),
             release: Release::Restore,
             ..Policy::default()
         };
-        let planner = Planner { policy, inputs, ..bench.planner(&stand_in) };
+        let planner = Planner { policy, inputs, ..context.planner(&stand_in) };
         let mut outcome = planner.plan_beside(&Vec::from_iter(&claims), &replayed.writes);
         outcome.diagnostics.append(&mut replayed.diagnostics);
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
@@ -107,11 +107,11 @@ impl Workspace {
 
     /// With `keeps`, every file stays as it is, and only the ledger is emptied.
     pub(crate) fn plan_uninstall(&self, keeps: bool) -> Result<Plan, Failure> {
-        let (loaded, bench) =
-            (Ledger::load(&self.store, &self.scope)?, Bench::new(self, self.scope.comparison())?);
-        bench.require_ledger()?;
+        let (loaded, context) =
+            (Ledger::load(&self.store, &self.scope)?, PlanContext::new(self, self.scope.comparison())?);
+        context.require_ledger()?;
         let policy = Policy { release: Release::Restore, ..Policy::default() };
-        let planner = Planner { policy, ..bench.planner(&loaded.ledger) };
+        let planner = Planner { policy, ..context.planner(&loaded.ledger) };
         let mut outcome = Outcome::default();
         if keeps {
             planner.let_go(&Vec::from_iter(&loaded.ledger.entries), "left as it is", &mut outcome);
@@ -121,7 +121,7 @@ impl Workspace {
             outcome = Planner { policy, ledger, inputs: &declaration.inputs, ..planner }.plan(&[]);
             // The folders that were made for what comes back are the user's.
             outcome.entries.retain(|entry| {
-                entry.spot.is_shared() || entry.spot.is_content() || entry.displaced.is_some()
+                entry.slot.is_shared() || entry.slot.is_content() || entry.displaced.is_some()
             });
         }
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;

@@ -5,12 +5,12 @@ use std::process::Stdio;
 use camino::Utf8Path;
 use walkdir::WalkDir;
 
-use super::{Bench, Declaration, Workspace};
+use super::{Declaration, PlanContext, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::paths;
 use crate::engine::apply::Observer;
-use crate::engine::model::Spot;
+use crate::engine::model::Slot;
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
 use crate::engine::resource::Run;
 use crate::engine::state::{About, Stamps, Trust};
@@ -25,7 +25,7 @@ impl Workspace {
     /// In the graph's order. Adds each to the changes.
     pub(super) fn due_runs(
         &self,
-        bench: &Bench,
+        context: &PlanContext,
         declaration: &Declaration,
         about: &About,
         outcome: &mut Outcome,
@@ -52,14 +52,14 @@ impl Workspace {
                 .any(|write| watched.iter().any(|path| paths::is_within(&write.path, path)));
             let state = match about.runs.get(&run.id) {
                 None => State::Missing,
-                Some(last) if is_written || *last != fingerprint(run, &bench.stamps)? => State::Stale,
+                Some(last) if is_written || *last != fingerprint(run, &context.stamps)? => State::Stale,
                 Some(_) => continue,
             };
             outcome.changes.push(Change {
                 origin: Some(run.origin.clone()),
                 is_drift: !self.scope.is_project,
                 after: Side::Text(run.command_line()),
-                ..Change::new(Run::place(&run.id), Spot::Whole, state, Action::Run)
+                ..Change::new(Run::place(&run.id), Slot::Whole, state, Action::Run)
             });
             due.push(DueRun { unit, run: run.clone() });
         }

@@ -5,7 +5,7 @@ use super::declare::is_fanout;
 use super::{Declaration, Options, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::paths;
-use crate::engine::model::{Mode, Snapshot, Spot, Write};
+use crate::engine::model::{Mode, Slot, Snapshot, Write};
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
 use crate::engine::source::git::{Lock, Request, UNAVAILABLE};
 
@@ -52,7 +52,7 @@ impl Workspace {
         outcome: &mut Outcome,
     ) -> Result<()> {
         for (name, origin) in &declaration.sources.withheld {
-            let change = Change::new(format!("@{name}"), Spot::Whole, State::Missing, Action::None);
+            let change = Change::new(format!("@{name}"), Slot::Whole, State::Missing, Action::None);
             outcome.changes.push(Change {
                 origin: Some(origin.clone()),
                 reason: Some("not read until it is trusted"),
@@ -65,13 +65,13 @@ impl Workspace {
                 false => "its update adds something that waits for `ctrl trust`",
             };
             let origin = declaration.sources.mount(name).map(|mount| mount.origin.clone());
-            let change = Change::new(format!("@{name}"), Spot::Whole, State::Stale, Action::None);
+            let change = Change::new(format!("@{name}"), Slot::Whole, State::Stale, Action::None);
             outcome.changes.push(Change { origin, reason: Some(reason), ..change });
         }
         let Some(lock) = declaration.sources.changed_lock() else { return Ok(()) };
         let path = paths::resolve(&Lock::path(&self.scope))?;
         if options.locked {
-            let message = format!("{} is out of date", self.scope.spell_source(&path));
+            let message = format!("{} is out of date", self.scope.display_source(&path));
             return Err(Diagnostic::error("ctrl::lock::missing", message)
                 .hint("run `ctrl apply` without --locked, and commit the lock"));
         }
@@ -93,7 +93,7 @@ impl Workspace {
             reason: Some("the lock lacks what the manifest uses"),
             before: Side::on_disk(&write.before, &path),
             after: write.data.clone().map_or(Side::Nothing, |data| Side::File { data, mode }),
-            ..Change::new(self.scope.spell(&path), Spot::Whole, state, action)
+            ..Change::new(self.scope.display_path(&path), Slot::Whole, state, action)
         });
         outcome.changes.sort_by(|a, b| a.path.cmp(&b.path));
         outcome.writes.push(write);

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bench, Declaration, UNTRUSTED};
+use super::{Declaration, PlanContext, UNTRUSTED};
 use crate::base::conditions::Answers;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::Digest;
@@ -44,7 +44,7 @@ impl Declaration {
     }
 }
 
-impl Bench<'_> {
+impl PlanContext<'_> {
     /// Goes as far as it can, so that `problems` ends up with all of them. `about` gives profile and variables.
     pub(super) fn declare(
         &self,

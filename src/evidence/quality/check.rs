@@ -14,7 +14,7 @@ use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::{git, paths};
 use crate::services::checks::{Job, Language, Outcome, Role};
 
-pub(crate) enum Reach<'a> {
+pub(crate) enum CheckScope<'a> {
     Everything,
     /// Without a base, the project's or the usual one.
     Since(Option<&'a str>),
@@ -22,7 +22,7 @@ pub(crate) enum Reach<'a> {
 
 pub(crate) struct Request<'a> {
     pub profile: Profile,
-    pub reach: Reach<'a>,
+    pub reach: CheckScope<'a>,
     /// Absolute. Without any, the whole project.
     pub paths: &'a [Utf8PathBuf],
     pub interrupted: &'a AtomicBool,
@@ -73,8 +73,8 @@ impl Project<'_> {
                 && (request.paths.is_empty() || request.paths.iter().any(|path| paths::is_within(file, path)))
         };
         let mut change = match request.reach {
-            Reach::Everything => Change::everything(&self.files),
-            Reach::Since(base) => {
+            CheckScope::Everything => Change::everything(&self.files),
+            CheckScope::Since(base) => {
                 Change::since(self.machine, self.root, base.or(self.policy.base.as_deref()))?
             }
         };

@@ -22,7 +22,7 @@ use crate::base::paths;
 use crate::engine::state::Grant;
 use crate::services::checks::{self, Job, Language, Role, Runner};
 pub(crate) use baseline::BASELINE;
-pub(crate) use check::{Checked, Reach, Request};
+pub(crate) use check::{CheckScope, Checked, Request};
 pub(crate) use policy::{Configured, Policy, Setting};
 pub(crate) use row::{Finding, Row, State, Verdict};
 pub(crate) use rules::Profile;

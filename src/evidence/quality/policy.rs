@@ -13,7 +13,7 @@ use crate::base::scope::PROJECT_MANIFEST;
 use crate::engine::state::Grant;
 use crate::services::checks::project::{self, Globs, bad_value};
 use crate::services::checks::{self, Choices, Format, Job, Role, by_name};
-use crate::syntax::kdl::{self, Entry, MANY, Node, Spec, Type};
+use crate::syntax::kdl::{self, MANY, Node, NodeEntry, Spec, Type};
 
 const USER_FILE: &str = ".config/ctrl/quality.kdl";
 const SHIPPED: &str = "shipped";
@@ -255,8 +255,8 @@ fn rule_index(id: &str) -> Result<usize> {
     })
 }
 
-fn known_tools(entries: &[Entry]) -> Result<Vec<String>> {
-    let known = |entry: &Entry| {
+fn known_tools(entries: &[NodeEntry]) -> Result<Vec<String>> {
+    let known = |entry: &NodeEntry| {
         let name = entry.text();
         checks::tool_names().find(|known| *known == name).map(str::to_owned).ok_or_else(|| {
             let hint = did_you_mean(name, checks::tool_names())

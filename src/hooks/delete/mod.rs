@@ -13,7 +13,7 @@ use super::git::some_of;
 use super::secret::holds_secrets;
 use super::shell::{fits_any, is_pattern, listed};
 use super::state::{self, Change, Entry, is_disposable};
-use super::writes::{self, Manner};
+use super::writes::{self, WriteMode};
 use super::{Event, Verdict};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
@@ -74,7 +74,7 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
 
 fn overwritten(case: &Case) -> Vec<Finding> {
     let replaced =
-        writes::written_by(case.command).into_iter().filter(|(_, manner)| *manner == Manner::Replace);
+        writes::written_by(case.command).into_iter().filter(|(_, mode)| *mode == WriteMode::Replace);
     let finding = |(file, _): (Utf8PathBuf, _)| {
         let is_setup = paths::below(&file, &case.machine.home)
             .is_some_and(|inside| listed(SETUP_FILES, inside))
@@ -83,7 +83,7 @@ fn overwritten(case: &Case) -> Vec<Finding> {
             return Some(("overwrite-disk", file.into_string()));
         }
         (is_setup && !writes::is_provided_for(&file, case.earlier))
-            .then(|| ("overwrite-setup", case.spell(&file)))
+            .then(|| ("overwrite-setup", case.display_path(&file)))
             .or_else(|| Some(("overwrite-unsaved", overwrites::lost_in(case, &file)?)))
     };
     replaced.filter_map(finding).collect()
@@ -101,7 +101,9 @@ fn is_vital(case: &Case, path: &Utf8Path) -> bool {
 
 fn vital_among<'a>(case: &Case, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let mut folders = names.map(|name| case.command.path(name));
-    folders.find(|folder| is_vital(case, without_wildcards(folder).0)).map(|folder| case.spell(&folder))
+    folders
+        .find(|folder| is_vital(case, without_wildcards(folder).0))
+        .map(|folder| case.display_path(&folder))
 }
 
 fn is_made_again(inside: &str) -> bool {
@@ -147,7 +149,7 @@ impl<'a> Removal<'a> {
     }
 
     fn found(&mut self, row: &'static str, path: &Utf8Path) {
-        self.findings.push((row, self.case.spell(path)));
+        self.findings.push((row, self.case.display_path(path)));
     }
 
     fn add(&mut self, target: &Target) {
@@ -168,7 +170,8 @@ impl<'a> Removal<'a> {
             if git::is_checkout(&folder) && !target.path.ends_with("**/*") && !is_vital(self.case, &folder) {
                 // A shell's `*` leaves `.git`.
                 self.findings.extend(
-                    (!self.is_temporary(&folder)).then(|| ("delete-checkout", self.case.spell(&folder))),
+                    (!self.is_temporary(&folder))
+                        .then(|| ("delete-checkout", self.case.display_path(&folder))),
                 );
             } else {
                 self.add_path(&folder, true, false);
@@ -270,7 +273,7 @@ impl<'a> Removal<'a> {
             let Some(entries) = self.case.git.status(root, EVERY_FILE, &pathspecs) else {
                 self.findings.push((
                     "delete-unsaved",
-                    format!("any unsaved work in {}", self.case.spell(&targets[0].0)),
+                    format!("any unsaved work in {}", self.case.display_path(&targets[0].0)),
                 ));
                 continue;
             };

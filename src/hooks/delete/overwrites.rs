@@ -50,7 +50,7 @@ pub(super) fn lost_in(case: &Case, file: &Utf8Path) -> Option<String> {
             entries.iter().filter(|entry| matches!(entry.change, Change::Edited { is_unstaged: true, .. }));
         unstaged.any(|entry| is_loss(entry, root))
     });
-    is_lost.then(|| format!("the uncommitted changes in {}", case.spell(file)))
+    is_lost.then(|| format!("the uncommitted changes in {}", case.display_path(file)))
 }
 
 /// The path in `git show REVISION:PATH`. Taking one side of a conflict, as in `:2:PATH`, is ordinary work.

@@ -9,7 +9,7 @@ use super::{Secret, printers};
 use crate::hooks::Verdict;
 use crate::hooks::case::Case;
 use crate::hooks::shell::{Command, Output, fits, listed};
-use crate::hooks::writes::{self, Manner};
+use crate::hooks::writes::{self, WriteMode};
 
 #[derive(Default)]
 pub(super) struct Copies {
@@ -28,7 +28,8 @@ impl Copies {
             "rm" | "unlink" => command.args("").texts().map(|name| command.path(name)).collect(),
             "mv" => writes::copied_by(command).into_iter().map(|(from, _)| from).collect(),
             _ if printers::blanks_values(command) => {
-                let edited = writes::written_by(command).into_iter().filter(|(_, how)| *how == Manner::Edit);
+                let edited =
+                    writes::written_by(command).into_iter().filter(|(_, how)| *how == WriteMode::Edit);
                 edited.map(|(file, _)| file).collect()
             }
             _ => return,
@@ -85,7 +86,7 @@ impl Copies {
                 secrets_below(from).filter_map(move |file| Some(copy.join(file.strip_prefix(from).ok()?)))
             });
         let mut all = files.map(|(file, _)| file.clone()).chain(in_folders.filter(|file| is_wanted(file)));
-        Some(Verdict::by(row, &case.spell(&all.find(is_taken)?)))
+        Some(Verdict::by(row, &case.display_path(&all.find(is_taken)?)))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::hooks::case::Case;
 use crate::hooks::git::some_of;
 use crate::hooks::shell::{Args, Command, is_pattern};
 use crate::hooks::state::{Change, Git};
-use crate::hooks::writes::{self, Manner};
+use crate::hooks::writes::{self, WriteMode};
 
 /// Whether replacing the file would lose what is kept nowhere else.
 pub(super) fn is_irreplaceable(file: &Utf8Path, git: &Git) -> bool {
@@ -19,15 +19,17 @@ pub(super) fn is_irreplaceable(file: &Utf8Path, git: &Git) -> bool {
 }
 
 pub(super) fn overwritten(case: &Case) -> Option<String> {
-    let loses = |(file, manner): &(camino::Utf8PathBuf, Manner)| match manner {
+    let loses = |(file, mode): &(camino::Utf8PathBuf, WriteMode)| match mode {
         _ if case.command.remote.is_some() || file.starts_with("/dev") => false,
-        Manner::Replace => is_irreplaceable(file, case.git) && !writes::is_provided_for(file, case.earlier),
-        Manner::Edit => {
+        WriteMode::Replace => {
+            is_irreplaceable(file, case.git) && !writes::is_provided_for(file, case.earlier)
+        }
+        WriteMode::Edit => {
             redact::is_credential_file(file) && wipes_secret(case.command, file) && !case.git.tracks(file)
         }
-        Manner::Create | Manner::Append => false,
+        WriteMode::Create | WriteMode::Append => false,
     };
-    writes::written_by(case.command).into_iter().find(loses).map(|(file, _)| case.spell(&file))
+    writes::written_by(case.command).into_iter().find(loses).map(|(file, _)| case.display_path(&file))
 }
 
 /// Whether a `sed -i` would delete a secret's line or replace its value.
@@ -60,7 +62,7 @@ fn named(case: &Case, args: &Args) -> Option<String> {
         .map(|name| case.command.path(name));
     files
         .find(|file| !file.is_dir() && holds_secrets(file) && (file.exists() || !case.git.tracks(file)))
-        .map(|file| case.spell(&file))
+        .map(|file| case.display_path(&file))
 }
 
 fn listed_by_git(

@@ -26,7 +26,7 @@ use crate::base::redact;
 use crate::engine::guard_rules::{Row, Rules};
 use crate::services::secrets;
 use files::Content;
-use search::{Reach, Search};
+use search::{Search, Searched};
 use selection::{Pattern, Selection, Syntax};
 
 pub(super) use files::holds_secrets;
@@ -191,7 +191,11 @@ fn found_by_tool(event: &Event, machine: &Machine) -> Option<Secret> {
     // Gemini CLI and VS Code ignore letter case unless told not to.
     let selection = Selection::Matching(Pattern::new(source.as_slice(), syntax, true, (around, around)));
     let search = Search {
-        reach: if is_set("includeIgnoredFiles no_ignore") { Reach::Everything } else { Reach::NotIgnored },
+        reach: if is_set("includeIgnoredFiles no_ignore") {
+            Searched::Everything
+        } else {
+            Searched::NotIgnored
+        },
         reads_hidden: true,
         globs: event.globs().map(str::to_owned).collect(),
         types: event.argument("type").and_then(Value::as_str).into_iter().collect(),

@@ -12,14 +12,14 @@ use crate::hooks::state::{Git, walk};
 const MOST_FILES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reach {
+pub(super) enum Searched {
     Tracked,
     NotIgnored,
     Everything,
 }
 
 pub(super) struct Search<'a> {
-    pub reach: Reach,
+    pub reach: Searched,
     pub reads_hidden: bool,
     /// Patterns for the files to read, which win over both of the above. With `!`, for those to leave.
     pub globs: Vec<String>,
@@ -32,18 +32,18 @@ impl<'a> Search<'a> {
     pub fn of(program: &str, args: &Args<'a>) -> Option<Self> {
         let unrestricted = args.count("-u --unrestricted") * if program == "ag" { 2 } else { 1 };
         let (reach, reads_hidden) = match program {
-            "git" if args.has("--no-index --no-exclude-standard") => (Reach::Everything, true),
-            "git" if args.has("--untracked") => (Reach::NotIgnored, true),
-            "git" => (Reach::Tracked, true),
+            "git" if args.has("--no-index --no-exclude-standard") => (Searched::Everything, true),
+            "git" if args.has("--untracked") => (Searched::NotIgnored, true),
+            "git" => (Searched::Tracked, true),
             "rg" | "ag" => {
                 let reads_ignored = unrestricted > 0 || args.has("--no-ignore --no-ignore-vcs");
                 (
-                    if reads_ignored { Reach::Everything } else { Reach::NotIgnored },
+                    if reads_ignored { Searched::Everything } else { Searched::NotIgnored },
                     unrestricted > 1 || args.has("--hidden -."),
                 )
             }
             _ if program == "ack" || args.has("-r -R --recursive --dereference-recursive") => {
-                (Reach::Everything, true)
+                (Searched::Everything, true)
             }
             _ => return None,
         };
@@ -92,9 +92,9 @@ impl<'a> Search<'a> {
                 return line.is_certain;
             }
             match self.reach {
-                Reach::Tracked => false,
-                Reach::NotIgnored => *is_asked_for || !git.ignores(path),
-                Reach::Everything => true,
+                Searched::Tracked => false,
+                Searched::NotIgnored => *is_asked_for || !git.ignores(path),
+                Searched::Everything => true,
             }
         };
         read.take(MOST_FILES).find(leaks).map(|(path, _)| path)

@@ -2,21 +2,22 @@
 
 use camino::Utf8Path;
 
-use super::signs::{Sign, upward};
+use super::signs::{Indicator, upward};
 use crate::base::paths;
 
 pub(crate) struct Language {
     pub name: &'static str,
     pub(super) extensions: &'static str,
     /// Makes its folder a component.
-    manifest: Sign,
+    manifest: Indicator,
     /// What silences a tool on a line. With a leading `^` it must start the line.
     pub suppressions: &'static [&'static str],
 }
 
 pub(super) const JAVASCRIPT: &str = "js jsx mjs cjs ts tsx mts cts";
 pub(super) const PYTHON: &str = "py pyi";
-pub(super) const PYTHON_MANIFESTS: Sign = Sign::File("pyproject.toml setup.py setup.cfg requirements.txt");
+pub(super) const PYTHON_MANIFESTS: Indicator =
+    Indicator::File("pyproject.toml setup.py setup.cfg requirements.txt");
 
 const SCRIPT_SUPPRESSIONS: &[&str] = &[
     "//eslint-disable",
@@ -46,7 +47,7 @@ const LANGUAGES: &[Language] = &[
     Language {
         name: "Rust",
         extensions: "rs",
-        manifest: Sign::File("Cargo.toml"),
+        manifest: Indicator::File("Cargo.toml"),
         suppressions: &[
             "^#[allow(",
             "^#![allow(",
@@ -60,13 +61,13 @@ const LANGUAGES: &[Language] = &[
     Language {
         name: "JavaScript",
         extensions: "js jsx mjs cjs",
-        manifest: Sign::File("package.json"),
+        manifest: Indicator::File("package.json"),
         suppressions: SCRIPT_SUPPRESSIONS,
     },
     Language {
         name: "TypeScript",
         extensions: "ts tsx mts cts",
-        manifest: Sign::File("package.json"),
+        manifest: Indicator::File("package.json"),
         suppressions: SCRIPT_SUPPRESSIONS,
     },
     Language {
@@ -90,13 +91,13 @@ const LANGUAGES: &[Language] = &[
     Language {
         name: "Go",
         extensions: "go",
-        manifest: Sign::File("go.mod"),
+        manifest: Indicator::File("go.mod"),
         suppressions: &["//nolint", "//lint:ignore", "#nosec", "^t.skip"],
     },
     Language {
         name: "PHP",
         extensions: "php",
-        manifest: Sign::File("composer.json"),
+        manifest: Indicator::File("composer.json"),
         suppressions: &["@phpstan-ignore", "phpcs:ignore"],
     },
     other("Shell", "sh bash", &["^#shellcheckdisable"]),
@@ -113,7 +114,7 @@ const fn other(
     extensions: &'static str,
     suppressions: &'static [&'static str],
 ) -> Language {
-    Language { name, extensions, manifest: Sign::File(""), suppressions }
+    Language { name, extensions, manifest: Indicator::File(""), suppressions }
 }
 
 pub(super) fn has_extension(file: &Utf8Path, extensions: &str) -> bool {

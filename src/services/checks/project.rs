@@ -12,7 +12,7 @@ use crate::engine::source::git::trust;
 use crate::engine::state::{Grant, Store, Trust};
 use crate::engine::workspace::UNTRUSTED;
 use crate::engine::workspace::edits::Edits;
-use crate::syntax::kdl::{self, Entry, Node, Spec};
+use crate::syntax::kdl::{self, Node, NodeEntry, Spec};
 
 /// The nearest folder with a `ctrl.kdl`, or else the top of the checkout.
 pub(crate) fn root(start: &Utf8Path) -> Result<&Utf8Path> {
@@ -93,7 +93,7 @@ impl Globs {
     }
 
     /// As [`Self::new`], and points at the entry that is wrong.
-    pub fn check(entries: &[Entry]) -> Result<()> {
+    pub fn check(entries: &[NodeEntry]) -> Result<()> {
         entries.iter().try_for_each(|entry| {
             Self::new([entry.text()]).map(drop).map_err(|error| error.at(&entry.origin))
         })

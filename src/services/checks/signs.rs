@@ -8,7 +8,7 @@ use crate::syntax::document::{Document, Format, Value};
 const MAX_CONFIG: u64 = 1024 * 1024;
 
 /// Lists of files are separated by spaces, and any one will do.
-pub(super) enum Sign {
+pub(super) enum Indicator {
     File(&'static str),
     /// Files, and text in them.
     Text(&'static str, &'static str),
@@ -22,7 +22,7 @@ pub(super) enum Sign {
     Target(&'static str),
 }
 
-impl Sign {
+impl Indicator {
     pub fn is_in(&self, folder: &Utf8Path) -> bool {
         let any_text = |names: &str, test: &dyn Fn(&str) -> bool| {
             names.split(' ').filter_map(|name| read_config(&folder.join(name))).any(|text| test(&text))

@@ -5,14 +5,14 @@ use camino::Utf8Path;
 use super::Format as Report;
 use super::Role::{self, *};
 use super::language::{JAVASCRIPT, Language, PYTHON, PYTHON_MANIFESTS, has_extension};
-use super::signs::Sign::{self, *};
+use super::signs::Indicator::{self, *};
 
 pub(super) struct Tool {
     pub name: &'static str,
     /// For each role a file gets the nearest configured tool, and of those the first in the table.
     pub roles: &'static [Role],
     extensions: &'static str,
-    pub signs: &'static [Sign],
+    pub signs: &'static [Indicator],
     /// Split as a shell would. `docs/quality.md` lists the placeholders.
     pub command: &'static str,
     pub format: Report,
@@ -20,7 +20,7 @@ pub(super) struct Tool {
     pub report: Option<&'static str>,
     /// What it prints when it has nothing to do and so writes no report, and the report that this stands for.
     pub when_idle: Option<(&'static str, &'static str)>,
-    pub hollow: Option<Hollow>,
+    pub hollow: Option<EmptyRunCheck>,
     /// A second program that must be installed.
     pub needs: Option<&'static str>,
     pub variable: Option<(&'static str, &'static str)>,
@@ -29,28 +29,29 @@ pub(super) struct Tool {
 }
 
 /// Tells by its output that a tool succeeded without checking anything, and says so.
-pub(super) type Hollow = (fn(&str) -> bool, &'static str);
+pub(super) type EmptyRunCheck = (fn(&str) -> bool, &'static str);
 
 /// A folder named `test` or `lint` is enough for this.
-const NOT_MADE: Hollow = (
+const NOT_MADE: EmptyRunCheck = (
     |output| output.starts_with("make") && output.ends_with("' is up to date.") && !output.contains('\n'),
     "make ran nothing; list the target under .PHONY",
 );
 const NO_TEST: &str = "it found no test";
-const NO_CARGO_TEST: Hollow = (
+const NO_CARGO_TEST: EmptyRunCheck = (
     |output| {
         let mut results = output.lines().filter(|line| line.starts_with("test result: ")).peekable();
         results.peek().is_some() && results.all(|line| line.contains(" 0 passed"))
     },
     NO_TEST,
 );
-const NO_GO_TEST: Hollow = (|output| output.lines().all(|line| line.ends_with("[no test files]")), NO_TEST);
+const NO_GO_TEST: EmptyRunCheck =
+    (|output| output.lines().all(|line| line.ends_with("[no test files]")), NO_TEST);
 
 const fn tool(
     name: &'static str,
     roles: &'static [Role],
     extensions: &'static str,
-    signs: &'static [Sign],
+    signs: &'static [Indicator],
     command: &'static str,
 ) -> Tool {
     let format = Report::ExitCode;
@@ -83,7 +84,7 @@ impl Tool {
         Self { when_idle: Some((phrase, report)), ..self }
     }
 
-    const fn hollow(self, hollow: Hollow) -> Self {
+    const fn hollow(self, hollow: EmptyRunCheck) -> Self {
         Self { hollow: Some(hollow), ..self }
     }
 
@@ -121,22 +122,22 @@ const PRETTIER_FILES: &str =
     "js jsx mjs cjs ts tsx mts cts json jsonc css scss less html vue md mdx yaml yml";
 const REPORT: &str = "{scratch}/report";
 
-const BIOME: &[Sign] = &[File("biome.json biome.jsonc")];
-const PRETTIER: &[Sign] = &[
+const BIOME: &[Indicator] = &[File("biome.json biome.jsonc")];
+const PRETTIER: &[Indicator] = &[
     File(
         ".prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml .prettierrc.toml .prettierrc.js \
          .prettierrc.cjs .prettierrc.mjs prettier.config.js prettier.config.cjs prettier.config.mjs prettier.config.ts",
     ),
     Package("prettier"),
 ];
-const ESLINT: &[Sign] = &[File(
+const ESLINT: &[Indicator] = &[File(
     "eslint.config.js eslint.config.mjs eslint.config.cjs eslint.config.ts .eslintrc .eslintrc.json .eslintrc.js .eslintrc.cjs",
 )];
-const BLACK: &[Sign] = &[Text("pyproject.toml", "[tool.black")];
-const RUFF: &[Sign] = &[File("ruff.toml .ruff.toml"), Text("pyproject.toml", "[tool.ruff")];
-const CARGO: &[Sign] = &[File("Cargo.toml")];
-const GO: &[Sign] = &[File("go.mod")];
-const PINT: &[Sign] = &[File("pint.json"), Text("composer.json", "laravel/pint")];
+const BLACK: &[Indicator] = &[Text("pyproject.toml", "[tool.black")];
+const RUFF: &[Indicator] = &[File("ruff.toml .ruff.toml"), Text("pyproject.toml", "[tool.ruff")];
+const CARGO: &[Indicator] = &[File("Cargo.toml")];
+const GO: &[Indicator] = &[File("go.mod")];
+const PINT: &[Indicator] = &[File("pint.json"), Text("composer.json", "laravel/pint")];
 
 macro_rules! make {
     ($target:literal, $role:ident) => {

@@ -21,7 +21,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LIMIT_BACKOFF: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
+pub(crate) struct Timeouts {
     /// For one request, from connecting to the last byte.
     pub timeout: Duration,
     /// For all the waits between the attempts of one request.
@@ -50,7 +50,7 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub fn new(base: &str, patience: Patience) -> Result<Self> {
+    pub fn new(base: &str, timeouts: Timeouts) -> Result<Self> {
         let is_loopback = is_loopback(&host(base));
         if !is_private_channel(base) {
             return Err(Diagnostic::error(
@@ -63,14 +63,14 @@ impl Api {
             .http_status_as_error(false)
             .https_only(!is_loopback)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .timeout_global(Some(patience.timeout))
+            .timeout_global(Some(timeouts.timeout))
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("ctrl/", env!("CARGO_PKG_VERSION")));
         if is_loopback {
             config = config.proxy(None);
         }
         let base = base.trim_end_matches('/').to_owned();
-        Ok(Self { base, agent: config.build().new_agent(), waiting: patience.waiting })
+        Ok(Self { base, agent: config.build().new_agent(), waiting: timeouts.waiting })
     }
 
     /// The host that clone addresses name.
@@ -227,8 +227,8 @@ mod tests {
 
     #[test]
     fn credentials_travel_in_the_clear_only_on_loopback() {
-        let patience = Patience { timeout: Duration::ZERO, waiting: Duration::ZERO };
-        let is_accepted = |base| Api::new(base, patience).is_ok();
+        let timeouts = Timeouts { timeout: Duration::ZERO, waiting: Duration::ZERO };
+        let is_accepted = |base| Api::new(base, timeouts).is_ok();
         let good =
             ["https://git.example/api/v3/", "http://127.0.0.1:1", "http://[::1]:1", "http://localhost"];
         let bad = ["http://git.example", "http://localhost.example", "git.example", "ftp://localhost", "a b"];

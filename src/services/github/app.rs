@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
-use super::api::{Api, Call, Clock, Patience, Response, unexpected_answer};
+use super::api::{Api, Call, Clock, Response, Timeouts, unexpected_answer};
 use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::services::secrets::Secrets;
@@ -56,7 +56,7 @@ pub(crate) struct App {
 
 impl App {
     /// `None` if no App is set up. Half a setup is an error.
-    pub fn configured(secrets: &Secrets, now: Timestamp, patience: Patience) -> Result<Option<Self>> {
+    pub fn configured(secrets: &Secrets, now: Timestamp, timeouts: Timeouts) -> Result<Option<Self>> {
         let values = secrets.look_up(&[APP_ID, INSTALLATION_ID, PRIVATE_KEY, API_URL])?;
         if values.keys().all(|name| name == API_URL) {
             return Ok(None);
@@ -64,7 +64,7 @@ impl App {
         let required = |name| values.get(name).ok_or_else(|| bad_setting(name, "is not set"));
         let installation = values.get(INSTALLATION_ID).map(|id| id.parse()).transpose();
         let app = Self {
-            api: Api::new(values.get(API_URL).map_or(DEFAULT_API_URL, String::as_str), patience)?,
+            api: Api::new(values.get(API_URL).map_or(DEFAULT_API_URL, String::as_str), timeouts)?,
             id: required(APP_ID)?.clone(),
             installation: installation.map_err(|_| bad_setting(INSTALLATION_ID, "is not a number"))?,
             key: decode_key(required(PRIVATE_KEY)?).ok_or_else(bad_key)?,

@@ -10,13 +10,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Method, StatusCode};
 
-use super::api::{Api, Call, Clock, Patience, Response, unexpected_answer};
+use super::api::{Api, Call, Clock, Response, Timeouts, unexpected_answer};
 use super::app::{API_URL, App, DEFAULT_API_URL, Grant, REPLICATION_WAITS, Token, refusal};
 use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 
-const PATIENCE: Patience = Patience { timeout: Duration::from_secs(30), waiting: Duration::from_secs(20) };
+const PATIENCE: Timeouts = Timeouts { timeout: Duration::from_secs(30), waiting: Duration::from_secs(20) };
 const PAGE: usize = 100;
 const MOST_PAGES: usize = 100;
 /// A token lasts an hour. It is replaced while it can still carry a long push.

@@ -31,7 +31,7 @@ pub(crate) fn emit(machine: &Machine, event: impl FnOnce() -> Event) {
 
 /// As [`emit`], for a producer that wants to know.
 pub(crate) fn try_emit(machine: &Machine, event: impl FnOnce() -> Event) -> std::io::Result<()> {
-    let writer = spool::Writer::open(&Files::of(machine).folder)?;
+    let writer = spool::SpoolWriter::open(&Files::of(machine).folder)?;
     let redactor = Redactor::new(crate::services::secrets::known_values(machine));
     writer.append(&event().sealed(machine.now, &redactor))
 }

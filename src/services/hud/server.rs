@@ -88,7 +88,7 @@ impl Hud {
 
     /// Moves one spool into the database, and says how many of its lines were damaged.
     fn drain(&self, files: &Files) -> Result<usize> {
-        let Some(mut reader) = spool::Reader::take(&files.folder, || self.store().add(&[], 0))? else {
+        let Some(mut reader) = spool::SpoolReader::take(&files.folder, || self.store().add(&[], 0))? else {
             return Ok(0);
         };
         reader.skip_to(self.store().spool_offset()?)?;

@@ -30,12 +30,12 @@ struct Line<E> {
     event: E,
 }
 
-pub(super) struct Writer {
+pub(super) struct SpoolWriter {
     file: File,
     folder: Utf8PathBuf,
 }
 
-impl Writer {
+impl SpoolWriter {
     /// Fails if the folder is missing.
     pub fn open(folder: &Utf8Path) -> io::Result<Self> {
         for _ in 0..ATTEMPTS {
@@ -60,7 +60,7 @@ impl Writer {
 }
 
 /// The events of a spool that no producer can add to any more.
-pub(super) struct Reader {
+pub(super) struct SpoolReader {
     lines: BufReader<File>,
     path: Utf8PathBuf,
     /// How far it has been read.
@@ -68,7 +68,7 @@ pub(super) struct Reader {
     pub damaged_lines: usize,
 }
 
-impl Reader {
+impl SpoolReader {
     /// Takes the oldest spool, unless the last one is unfinished. `rewind` is called before a new one is taken.
     pub fn take(folder: &Utf8Path, rewind: impl FnOnce() -> Result<()>) -> Result<Option<Self>> {
         let path = folder.join(TAKEN);

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::spool::{self, Writer};
+use super::spool::{self, SpoolWriter};
 use super::store::{Filter, MOST_BYTES, Store};
 use super::{Event, Kind};
 
@@ -18,12 +18,12 @@ fn open(folder: &Utf8Path) -> Store {
 }
 
 fn produce(folder: &Utf8Path, message: impl Into<String>) {
-    Writer::open(folder).unwrap().append(&Event::new(Kind::Info, message)).unwrap();
+    SpoolWriter::open(folder).unwrap().append(&Event::new(Kind::Info, message)).unwrap();
 }
 
 /// The messages of one spool.
 fn consume(folder: &Utf8Path) -> Vec<String> {
-    let Some(mut reader) = spool::Reader::take(folder, || Ok(())).unwrap() else { return Vec::new() };
+    let Some(mut reader) = spool::SpoolReader::take(folder, || Ok(())).unwrap() else { return Vec::new() };
     let batches = std::iter::repeat_with(|| reader.batch().unwrap()).take_while(|batch| !batch.is_empty());
     let messages = batches.flatten().map(|event| event.message).collect();
     reader.finish().unwrap();
@@ -47,7 +47,7 @@ fn assert_holds_the_fixture(store: &Store) {
 fn a_first_version_spool_is_read_past_a_torn_line() {
     let (_keep, folder) = scratch();
     std::fs::write(folder.join("spool"), include_str!("fixtures/spool-v1")).unwrap();
-    let mut reader = spool::Reader::take(&folder, || Ok(())).unwrap().unwrap();
+    let mut reader = spool::SpoolReader::take(&folder, || Ok(())).unwrap().unwrap();
     let store = open(&folder);
     store.add(&reader.batch().unwrap(), reader.offset).unwrap();
     assert_eq!(reader.damaged_lines, 1);
@@ -74,7 +74,7 @@ fn newer_formats_are_refused_and_left_alone() {
         .unwrap();
     assert_eq!(Store::open(&folder.join("hud.db"), MOST_BYTES).err().unwrap().code, "ctrl::hud::version");
     std::fs::write(folder.join("spool"), "{\"version\":2,\"other\":[]}\n").unwrap();
-    let mut reader = spool::Reader::take(&folder, || Ok(())).unwrap().unwrap();
+    let mut reader = spool::SpoolReader::take(&folder, || Ok(())).unwrap().unwrap();
     assert_eq!(reader.batch().unwrap_err().code, "ctrl::hud::version");
 }
 
@@ -102,7 +102,7 @@ fn producers_that_race_the_reader_lose_nothing() {
 #[test]
 fn a_producer_in_mid_write_is_waited_for_and_holds_no_other_up() {
     let (_keep, folder) = scratch();
-    let slow = Writer::open(&folder).unwrap();
+    let slow = SpoolWriter::open(&folder).unwrap();
     assert!(consume(&folder).is_empty());
     produce(&folder, "quick");
     slow.append(&Event::new(Kind::Info, "slow")).unwrap();

@@ -28,7 +28,7 @@ const EXTRAS: &[&str] = &[
 const COMMON_FOLDER: &str = "~/.agents";
 
 /// One place that a client reads.
-pub(super) struct Place<'c> {
+pub(super) struct ClientPath<'c> {
     pub client: &'c Client,
     pub kind: Kind,
     pub node: &'c Node,
@@ -68,7 +68,8 @@ impl Adoption<'_> {
                 let ending = written.rsplit_once('*').unwrap_or_default().1;
                 let written = written.split("/*").next().unwrap_or(written);
                 if node.prop("key").is_none() || kind != Kind::Instructions {
-                    let place = Place { client, kind, node, written, ending, path: self.at_home(written) };
+                    let place =
+                        ClientPath { client, kind, node, written, ending, path: self.at_home(written) };
                     places.extend(seen.insert((kind.min(Kind::Hook), written)).then_some(place));
                 }
             }
@@ -90,7 +91,7 @@ impl Adoption<'_> {
             }
         }
 
-        let has_given = |place: &&Place| {
+        let has_given = |place: &&ClientPath| {
             client_folder(place.written) != COMMON_FOLDER
                 && self.taken.iter().any(|taken| paths::is_within(&taken.from, &place.path))
         };
@@ -100,7 +101,7 @@ impl Adoption<'_> {
         if self.taken.iter().any(|taken| paths::is_within(&taken.to, &shared))
             || !self.fanout_children.is_empty()
         {
-            let has_none = names.is_empty() && self.declaration.catalogue.receptions.is_empty();
+            let has_none = names.is_empty() && self.declaration.catalogue.views.is_empty();
             self.declare_fanout(if has_none { &["codex"] } else { &names })?;
         }
         let folders = places.iter().map(|place| self.at_home(client_folder(place.written))).collect();
@@ -112,7 +113,7 @@ impl Adoption<'_> {
     }
 
     /// Takes a file of the client's folder that its instructions or settings name.
-    pub(super) fn companion(&mut self, path: &Utf8Path, place: &Place) -> Result<(), Failure> {
+    pub(super) fn companion(&mut self, path: &Utf8Path, place: &ClientPath) -> Result<(), Failure> {
         let folder = client_folder(place.written);
         let Some(rest) =
             paths::below(path, &self.at_home(folder)).filter(|_| path.is_file() && *path != place.path)
@@ -134,7 +135,7 @@ impl Adoption<'_> {
     }
 
     /// Skills have one format everywhere. Copies that differ are left for the user to choose among.
-    fn skills(&mut self, places: &[Place]) -> Result<()> {
+    fn skills(&mut self, places: &[ClientPath]) -> Result<()> {
         let mut found: BTreeMap<String, Vec<(Utf8PathBuf, Vec<Original>)>> = BTreeMap::new();
         for place in places.iter().filter(|place| place.kind == Kind::Skill) {
             for folder in children(&place.path)? {
@@ -156,8 +157,9 @@ impl Adoption<'_> {
                     .eq(b.iter().map(|file| (&file.name, &file.bytes)))
             };
             if let Some((other, _)) = copies.iter().find(|(_, files)| !is_same(files, &copies[0].1)) {
-                let reason = format!("it differs from {}; adopt one of them by its path", self.spell(other));
-                self.leave(self.spell(&copies[0].0), reason);
+                let reason =
+                    format!("it differs from {}; adopt one of them by its path", self.display_path(other));
+                self.leave(self.display_path(&copies[0].0), reason);
                 continue;
             }
             for (folder, files) in copies {
@@ -174,7 +176,7 @@ impl Adoption<'_> {
     }
 
     /// Claude Code's rules, commands and agents are shared. Another client's stay in its own format.
-    fn texts(&mut self, place: &Place) -> Result<(), Failure> {
+    fn texts(&mut self, place: &ClientPath) -> Result<(), Failure> {
         let is_native = place.client.is_native();
         let from =
             if is_native { format!("{SHARED}/{}", place.kind.node()) } else { self.verbatim(place.written) };

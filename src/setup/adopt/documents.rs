@@ -2,13 +2,13 @@
 
 use camino::Utf8Path;
 
-use super::clients::Place;
+use super::clients::ClientPath;
 use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::paths;
 use crate::base::redact::{self, Role, Suspicion};
 use crate::clients::Kind;
-use crate::engine::model::{Entry, Holds, Spot, Want};
+use crate::engine::model::{Desired, DesiredValue, LedgerEntry, Slot};
 use crate::engine::resource::merge;
 use crate::engine::source::git::trust::words;
 use crate::engine::workspace::edits::read_text;
@@ -56,7 +56,10 @@ fn action_around<'k, 'd>(document: &'d Document, key: &'k [String]) -> Option<(&
 impl Adoption<'_> {
     pub(super) fn document(&self, path: &Utf8Path) -> Result<Option<(Format, Document)>> {
         let (Some(format), Some(text)) = (merge::format_of(path), read_text(path)?) else { return Ok(None) };
-        Ok(Some((format, Document::parse(format, &text).map_err(|error| unusable(self.spell(path), error))?)))
+        Ok(Some((
+            format,
+            Document::parse(format, &text).map_err(|error| unusable(self.display_path(path), error))?,
+        )))
     }
 
     /// Whether a value has one of the user's stored secrets in it.
@@ -79,12 +82,12 @@ impl Adoption<'_> {
     }
 
     /// Whether ctrl wrote this part of a document.
-    pub(super) fn is_recorded(&self, path: &Utf8Path, want: &Want) -> bool {
-        let spot = want.spot();
-        let holds = |entry: &Entry| {
-            entry.spot == spot || matches!(&entry.spot, Spot::Key(key) if spot.key().starts_with(key))
+    pub(super) fn is_recorded(&self, path: &Utf8Path, desired: &Desired) -> bool {
+        let slot = desired.slot();
+        let holds = |entry: &LedgerEntry| {
+            entry.slot == slot || matches!(&entry.slot, Slot::Key(key) if slot.key().starts_with(key))
         };
-        self.ledger.at(&self.spell(path)).iter().any(holds)
+        self.ledger.at(&self.display_path(path)).iter().any(holds)
     }
 
     /// Puts one piece in a document of the repository. False if that has another value there.
@@ -93,18 +96,20 @@ impl Adoption<'_> {
         to: &Utf8Path,
         format: Format,
         key: &[String],
-        holds: &Holds,
+        holds: &DesiredValue,
     ) -> Result<bool> {
-        let failed = |error| unusable(self.workspace.scope.spell_source(to), error);
+        let failed = |error| unusable(self.workspace.scope.display_source(to), error);
         let mut document = Document::parse(format, &self.edits.text(to)?).map_err(failed)?;
         match (holds, document.get(key)) {
-            (Holds::Member(member), _) if !document.members(key).unwrap_or_default().contains(member) => {
+            (DesiredValue::Member(member), _)
+                if !document.members(key).unwrap_or_default().contains(member) =>
+            {
                 document.insert_member(key, None, member).map_err(failed)?;
             }
-            (Holds::Value(value) | Holds::Container(value), None) => {
+            (DesiredValue::Value(value) | DesiredValue::Container(value), None) => {
                 document.set(key, value).map_err(failed)?
             }
-            (Holds::Value(value), Some(other)) => return Ok(value == other),
+            (DesiredValue::Value(value), Some(other)) => return Ok(value == other),
             _ => return Ok(true),
         }
         self.edits.put(to.to_owned(), document.text(), None);
@@ -112,7 +117,7 @@ impl Adoption<'_> {
     }
 
     /// A client's settings. Claude Code's are shared; another's stay its own.
-    pub(super) fn settings(&mut self, place: &Place, places: &[Place]) -> Result<(), Failure> {
+    pub(super) fn settings(&mut self, place: &ClientPath, places: &[ClientPath]) -> Result<(), Failure> {
         let has_server = places.iter().any(|other| other.kind == Kind::Server && other.path == place.path);
         // Files named for ctrl are its output, and one with servers was taken along with those.
         if place.path.file_stem() == Some("ctrl") || has_server {
@@ -127,7 +132,7 @@ impl Adoption<'_> {
     }
 
     /// Takes the files of the client's folder that its settings run.
-    pub(super) fn scripts(&mut self, place: &Place) -> Result<(), Failure> {
+    pub(super) fn scripts(&mut self, place: &ClientPath) -> Result<(), Failure> {
         let Some((_, document)) = self.document(&place.path)? else { return Ok(()) };
         let home = &self.workspace.machine.home;
         let commands = texts("", document.value())
@@ -165,33 +170,36 @@ impl Adoption<'_> {
         let Some((format, document)) = self.document(path)? else { return Ok(false) };
         let (mut has_any, mut withheld) = (false, Vec::<String>::new());
         for (key, holds) in merge::pieces(&[], document.value(), &[]) {
-            let want = Want::part(format, key.clone(), holds.clone());
+            let desired = Desired::part(format, key.clone(), holds.clone());
             let is_state = RUNTIME_STATE.iter().any(|state| key.iter().take(state.len()).eq(state.iter()));
-            let (Holds::Value(value) | Holds::Member(value)) = &holds else { continue };
-            if is_state || apart.iter().any(|other| key.starts_with(other)) || self.is_recorded(path, &want) {
+            let (DesiredValue::Value(value) | DesiredValue::Member(value)) = &holds else { continue };
+            if is_state
+                || apart.iter().any(|other| key.starts_with(other))
+                || self.is_recorded(path, &desired)
+            {
                 continue;
             }
             if let Some((outer, action)) = action_around(&document, &key)
                 && let Some(reason) = self.reason_to_withhold(outer, action, role)
             {
                 if withheld != outer {
-                    self.leave(format!("`{}` of {}", outer.join("."), self.spell(path)), reason);
+                    self.leave(format!("`{}` of {}", outer.join("."), self.display_path(path)), reason);
                     withheld = outer.to_vec();
                 }
                 continue;
             }
-            let name = format!("`{}` of {}", key.join("."), self.spell(path));
+            let name = format!("`{}` of {}", key.join("."), self.display_path(path));
             let rival = self
                 .declaration
                 .claims()
-                .find(|claim| claim.path == path && claim.want.spot() == want.spot());
+                .find(|claim| claim.path == path && claim.desired.slot() == desired.slot());
             // A rule can be a key, and have a secret in it.
             let keys = Value::from_iter(key.iter().map(String::as_str).filter(|name| name.contains(' ')));
             let in_key = || self.reason_to_withhold(&[], &keys, Role::Text);
             if let Some(reason) = self.reason_to_withhold(&key, value, role).or_else(in_key) {
                 self.leave(name, reason);
             } else if let Some(rival) = rival {
-                if rival.want.digest() != want.digest() {
+                if rival.desired.digest() != desired.digest() {
                     self.leave(name, "the manifest declares another value");
                 } else if rival.made_from.iter().any(|source| source == to) {
                     has_any = true;
@@ -203,7 +211,7 @@ impl Adoption<'_> {
                 );
             } else if self.store(to, format, &key, &holds)? {
                 has_any = true;
-                self.parts.insert((self.spell(path), want.spot()));
+                self.parts.insert((self.display_path(path), desired.slot()));
             } else {
                 self.leave(name, "the repository has another value");
             }

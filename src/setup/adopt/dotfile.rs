@@ -15,7 +15,7 @@ impl Adoption<'_> {
     /// Adopts a path from the command line, unless it was part of the agent setup.
     pub(super) fn named_path(&mut self, path: &Utf8Path, searched: &Searched) -> Result<(), Failure> {
         let refused = |reason: &str, hint: &str| {
-            Err(Diagnostic::error("ctrl::adopt::path", format!("{} {reason}", self.spell(path)))
+            Err(Diagnostic::error("ctrl::adopt::path", format!("{} {reason}", self.display_path(path)))
                 .hint(hint)
                 .into())
         };
@@ -44,17 +44,19 @@ impl Adoption<'_> {
             .taken
             .iter()
             .any(|taken| paths::is_within(&taken.from, path) || paths::is_within(path, &taken.from));
-        let has_own_keys = !self.ledger.at(&self.spell(path)).is_empty();
+        let has_own_keys = !self.ledger.at(&self.display_path(path)).is_empty();
         if self.is_managed(path) || (is_setup && has_own_keys && !is_taken) {
-            let note =
-                Diagnostic::note("ctrl::adopt::managed", format!("{} is ctrl's already", self.spell(path)));
+            let note = Diagnostic::note(
+                "ctrl::adopt::managed",
+                format!("{} is ctrl's already", self.display_path(path)),
+            );
             self.remarks.push(note.hint("`ctrl capture` takes an edit back to its source"));
         } else if !is_setup {
             self.dotfile(&self.unmoved(path))?;
         } else if !is_taken {
             let note = Diagnostic::note(
                 "ctrl::adopt::nothing",
-                format!("nothing was taken from {}", self.spell(path)),
+                format!("nothing was taken from {}", self.display_path(path)),
             );
             self.remarks.push(note.hint("a skill, or a folder of hooks, is adopted whole"));
         }
@@ -67,7 +69,7 @@ impl Adoption<'_> {
         let usual = machine::MOVABLE.iter().find_map(|(usual, ..)| {
             Some(paths::join(&Utf8Path::new("~").join(usual), paths::below(path, &machine.in_home(usual))?))
         });
-        usual.map_or_else(|| self.spell(path), Into::into)
+        usual.map_or_else(|| self.display_path(path), Into::into)
     }
 
     pub(super) fn dotfile(&mut self, written: &str) -> Result<(), Failure> {
@@ -80,7 +82,8 @@ impl Adoption<'_> {
             return self.declare("link", written, inside, "");
         }
         // Others write to it too, or some of it must stay behind.
-        let is_shared = self.declaration.claims().any(|claim| claim.path == path && claim.want.is_shared());
+        let is_shared =
+            self.declaration.claims().any(|claim| claim.path == path && claim.desired.is_shared());
         let bytes = if path.is_file() { self.edits.bytes(&path)?.unwrap_or_default() } else { Vec::new() };
         let has_secret = !file_scan::in_content(&path, &bytes, &self.known_secrets).is_empty();
         let is_credentials = file_scan::secret_in(&path, b"", &[]).is_some();
@@ -97,7 +100,8 @@ impl Adoption<'_> {
         if self.copy(&path, &self.root().join(&from), files)? {
             self.declare(if path.is_dir() { "tree" } else { "file" }, written, &from, mode)?;
             if path.is_symlink() {
-                let message = format!("{written} is a link to {}, and becomes a copy", self.spell(&real));
+                let message =
+                    format!("{written} is a link to {}, and becomes a copy", self.display_path(&real));
                 let hint =
                     "the two no longer change together; if they should, undo this and declare a `link`";
                 self.remarks.push(Diagnostic::warning("ctrl::adopt::link", message).hint(hint));

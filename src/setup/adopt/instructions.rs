@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::clients::Place;
+use super::clients::ClientPath;
 use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::plain_text;
@@ -17,9 +17,9 @@ use crate::syntax::markdown::text::mentions;
 
 impl Adoption<'_> {
     /// The first text goes to every client. One that differs from it stays its own client's.
-    pub(super) fn instructions(&mut self, place: &Place, places: &[Place]) -> Result<(), Failure> {
+    pub(super) fn instructions(&mut self, place: &ClientPath, places: &[ClientPath]) -> Result<(), Failure> {
         let Some(file) = self.read(&place.path)?.and_then(|mut files| files.pop()) else { return Ok(()) };
-        let saved = paths::decode(file.bytes, self.spell(&place.path))?;
+        let saved = paths::decode(file.bytes, self.display_path(&place.path))?;
         let (text, to) = (plain_text(&saved), self.root().join(SHARED).join("CLAUDE.md"));
         let in_repository = plain_text(&self.edits.text(&to)?);
         // Other machines have these instructions, so what this one adds to them stays on it.
@@ -61,7 +61,7 @@ impl Adoption<'_> {
         Ok(())
     }
 
-    fn use_overlay(&mut self, place: &Place) {
+    fn use_overlay(&mut self, place: &ClientPath) {
         let mut reads = self.declaration.units.iter().flat_map(|unit| &unit.lowered.reads.all);
         if !reads.any(|read| read.path == self.at_home(OVERLAY)) {
             self.fanout_children.push(line("overlay", [OVERLAY]));
@@ -72,14 +72,14 @@ impl Adoption<'_> {
         self.remarks.push(Diagnostic::note("ctrl::bootstrap::overlay", message).hint(hint));
     }
 
-    fn imported(&self, place: &Place, mention: &str) -> Utf8PathBuf {
+    fn imported(&self, place: &ClientPath, mention: &str) -> Utf8PathBuf {
         paths::normalize(
             &paths::parent(&place.path).join(self.workspace.machine.expand(&import_path(mention))),
         )
     }
 
     /// Whether Claude Code's instructions import this file.
-    fn is_imported(&self, real: &Utf8Path, places: &[Place]) -> Result<bool> {
+    fn is_imported(&self, real: &Utf8Path, places: &[ClientPath]) -> Result<bool> {
         let Some(native) =
             places.iter().find(|place| place.kind == Kind::Instructions && place.client.is_native())
         else {

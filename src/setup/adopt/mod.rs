@@ -19,13 +19,13 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::{git, limits, paths, platform};
 use crate::clients::{Client, Kind};
 use crate::engine::fanout;
-use crate::engine::model::{Mode, Spot};
+use crate::engine::model::{Mode, Slot};
 use crate::engine::plan::Change;
 use crate::engine::source::customer_notes;
 use crate::engine::state::Ledger;
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::manifest_draft::{Draft, line, prop};
-use crate::engine::workspace::{Declaration, Taken, Workspace};
+use crate::engine::workspace::{AdoptedItem, Declaration, Workspace};
 use crate::services::secrets::{self, file_scan};
 
 /// The repository's folder for what every client shares, in Claude Code's layout.
@@ -53,11 +53,11 @@ pub(crate) struct Adoption<'a> {
     /// This machine got the repository from there.
     is_follower: bool,
     /// The places in documents that were copied, by spelled path.
-    parts: HashSet<(String, Spot)>,
+    parts: HashSet<(String, Slot)>,
     pub edits: Edits,
     /// What is written first, and kept out of the history.
     pub unrecorded: Edits,
-    pub taken: Vec<Taken>,
+    pub taken: Vec<AdoptedItem>,
     pub remarks: Vec<Diagnostic>,
 }
 
@@ -127,11 +127,11 @@ impl<'a> Adoption<'a> {
 
     /// Whether a conflict is only between an original and what was made of it.
     pub fn covers(&self, change: &Change) -> bool {
-        if change.spot.is_shared() {
-            return self.parts.contains(&(change.path.clone(), change.spot.clone()));
+        if change.slot.is_shared() {
+            return self.parts.contains(&(change.path.clone(), change.slot.clone()));
         }
-        let path = self.workspace.scope.unspell(&change.path);
-        let is_link_above = |taken: &Taken| path.is_symlink() && paths::is_within(&taken.from, &path);
+        let path = self.workspace.scope.stored_path(&change.path);
+        let is_link_above = |taken: &AdoptedItem| path.is_symlink() && paths::is_within(&taken.from, &path);
         self.taken.iter().any(|taken| paths::is_within(&path, &taken.from) || is_link_above(taken))
     }
 
@@ -139,8 +139,8 @@ impl<'a> Adoption<'a> {
         &self.workspace.scope.root
     }
 
-    fn spell(&self, path: &Utf8Path) -> String {
-        self.workspace.scope.spell(path)
+    fn display_path(&self, path: &Utf8Path) -> String {
+        self.workspace.scope.display_path(path)
     }
 
     fn is_wanted(&self, path: &Utf8Path) -> bool {
@@ -149,7 +149,8 @@ impl<'a> Adoption<'a> {
 
     /// Whether ctrl has written this whole file, or a link above it.
     fn is_managed(&self, path: &Utf8Path) -> bool {
-        let is_whole = |path| self.ledger.at(&self.spell(path)).iter().any(|entry| entry.spot == Spot::Whole);
+        let is_whole =
+            |path| self.ledger.at(&self.display_path(path)).iter().any(|entry| entry.slot == Slot::Whole);
         path.ancestors().any(is_whole)
     }
 
@@ -159,7 +160,7 @@ impl<'a> Adoption<'a> {
     }
 
     fn took(&mut self, from: &Utf8Path, key: &[String], to: &Utf8Path) {
-        self.taken.push(Taken { from: from.to_owned(), key: key.to_vec(), to: to.to_owned() });
+        self.taken.push(AdoptedItem { from: from.to_owned(), key: key.to_vec(), to: to.to_owned() });
     }
 
     /// The files at or below `top` that are not ctrl's, with links followed. `None`, with a remark,
@@ -167,7 +168,10 @@ impl<'a> Adoption<'a> {
     fn read(&mut self, top: &Utf8Path) -> Result<Option<Vec<Original>>> {
         if paths::is_within(&paths::resolve(top)?, self.root()) {
             if !self.is_managed(top) && !self.declaration.uses(&paths::resolve(top)?) {
-                self.leave(self.spell(top), "it leads into the repository already; name it in the manifest");
+                self.leave(
+                    self.display_path(top),
+                    "it leads into the repository already; name it in the manifest",
+                );
             }
             return Ok(None);
         }
@@ -183,7 +187,7 @@ impl<'a> Adoption<'a> {
             {
                 Ok(file) => files.extend(file),
                 Err(reason) => {
-                    self.leave(self.spell(top), reason);
+                    self.leave(self.display_path(top), reason);
                     return Ok(None);
                 }
             }
@@ -195,7 +199,7 @@ impl<'a> Adoption<'a> {
         let (is_file, bits) =
             (entry.file_type().is_file(), entry.path().metadata().map_or(0, |found| platform::mode(&found)));
         let path = paths::utf8(entry.into_path()).map_err(|problem| problem.message)?;
-        let has_own_keys = path != top && !self.ledger.at(&self.spell(&path)).is_empty();
+        let has_own_keys = path != top && !self.ledger.at(&self.display_path(&path)).is_empty();
         if !is_file || has_own_keys || self.is_managed(&path) {
             return Ok(None);
         }
@@ -226,8 +230,8 @@ impl<'a> Adoption<'a> {
                 Some(bytes) if bytes == file.bytes => {}
                 Some(_) => {
                     self.leave(
-                        self.spell(from),
-                        format!("it differs from {}", self.workspace.scope.spell_source(&path)),
+                        self.display_path(from),
+                        format!("it differs from {}", self.workspace.scope.display_source(&path)),
                     );
                     return Ok(false);
                 }
@@ -277,7 +281,7 @@ impl<'a> Adoption<'a> {
         let is_taken =
             self.has_followers && !to.is_some_and(|to| self.edits.occupies(to)) && items.next().is_some();
         if is_taken {
-            let what = format!("the {} `{name}` of {}", kind.noun(), self.spell(from));
+            let what = format!("the {} `{name}` of {}", kind.noun(), self.display_path(from));
             self.leave(what, "the repository has another of that name, which your other machines use");
         }
         is_taken
@@ -294,7 +298,7 @@ impl<'a> Adoption<'a> {
     /// Makes sure of a `fanout` of the shared folder, for these clients.
     fn declare_fanout(&mut self, clients: &[&str]) -> Result<(), Failure> {
         let is_chosen =
-            |name: &&str| self.declaration.catalogue.receptions.iter().any(|got| got.client.name() == *name);
+            |name: &&str| self.declaration.catalogue.views.iter().any(|got| got.client.name() == *name);
         let missing: Vec<_> = clients.iter().copied().filter(|name| !is_chosen(name)).collect();
         if !missing.is_empty() {
             self.draft.append(&line("clients", missing))?;

@@ -1,13 +1,13 @@
 //! MCP servers: kept in Claude Code's dialect, with a reference in the place of each private value.
 
-use super::clients::Place;
+use super::clients::ClientPath;
 use super::dialect::{essence, translate};
 use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Private, Role};
 use crate::clients::Kind;
 use crate::engine::fanout::references::{Piece, pieces};
-use crate::engine::model::{Holds, Want};
+use crate::engine::model::{Desired, DesiredValue};
 use crate::engine::workspace::edits::{PRIVATE, read_text};
 use crate::services::secrets;
 use crate::syntax::document::{Document, Format, Value};
@@ -70,15 +70,15 @@ fn assignment(variable: &str, text: &str) -> Option<String> {
 }
 
 impl Adoption<'_> {
-    pub(super) fn servers(&mut self, place: &Place) -> Result<(), Failure> {
+    pub(super) fn servers(&mut self, place: &ClientPath) -> Result<(), Failure> {
         let Some((format, document)) = self.document(&place.path)? else { return Ok(()) };
         let table = place.node.text("key").unwrap_or(TABLE);
         let to = self.root().join(SHARED).join(".mcp.json");
         let mut shared = Vec::new();
         for (name, entry) in document.value()[table].as_object().into_iter().flatten() {
             let key = vec![table.to_owned(), name.clone()];
-            let want = Want::part(format, key.clone(), Holds::Nothing);
-            if self.is_recorded(&place.path, &want) {
+            let desired = Desired::part(format, key.clone(), DesiredValue::Nothing);
+            if self.is_recorded(&place.path, &desired) {
                 continue;
             }
             let kept = self.edits.text(&to)?;
@@ -92,7 +92,9 @@ impl Adoption<'_> {
                 (Ok((server, found)), Some(earlier)) if essence(&server) == essence(earlier) => Ok(found),
                 (Ok((server, found)), None) => {
                     let key = [TABLE.to_owned(), name.clone()];
-                    self.store(&to, Format::Json, &key, &Holds::Value(server))?.then_some(found).ok_or(TAKEN)
+                    self.store(&to, Format::Json, &key, &DesiredValue::Value(server))?
+                        .then_some(found)
+                        .ok_or(TAKEN)
                 }
                 (Ok(_), Some(_)) => Err(TAKEN),
                 (Err(reason), _) => Err(reason),
@@ -102,7 +104,7 @@ impl Adoption<'_> {
                     self.keep_secrets(name, found)?;
                     self.share(Kind::Server, name);
                     self.took(&place.path, &key, &to);
-                    self.parts.insert((self.spell(&place.path), want.spot()));
+                    self.parts.insert((self.display_path(&place.path), desired.slot()));
                     shared.push(key);
                 }
                 Err(_) if self.is_taken_elsewhere(Kind::Server, name, &place.path, None) => shared.push(key),
@@ -227,7 +229,7 @@ impl Adoption<'_> {
             self.edits.append(&file, &line, Some(PRIVATE))?;
             let message = format!(
                 "the server `{server}` gets {variable} from {}, which git ignores",
-                self.spell(&file)
+                self.display_path(&file)
             );
             let hint = "`ctrl secrets encrypt` takes that file to your other machines";
             self.remarks.push(Diagnostic::note("ctrl::adopt::secret", message).hint(hint));

@@ -1,9 +1,9 @@
 //! Whether the release-age pins have an effect, and leave their tools working.
 
 use super::{Findings, Subject};
-use crate::base::conditions::{Answers, Surroundings};
+use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::resource::pins::{self, Ancestry, Evidence, Fit, Project, Site, TOOLS, Tool};
+use crate::engine::resource::pins::{self, Ancestry, Evidence, Fit, PinTarget, Project, TOOLS, Tool};
 use crate::engine::workspace::{Options, Selection, Workspace};
 
 /// npm has a check and codes of its own.
@@ -28,17 +28,16 @@ const BREAKS: &str = "ctrl::doctor::breaking_pin";
 const OVERRIDE: &str = "ctrl::doctor::pin_override";
 
 fn examine(subject: &Subject, is_chosen: fn(&Tool) -> bool) -> Findings {
-    let shortfalls = shortfalls(subject);
+    let losses = losses(subject);
     let of_tool = |tool: &'static Tool| {
         let in_files = in_files(subject, tool);
-        let is_said = |shortfall: &&Diagnostic| {
+        let is_said = |loss: &&Diagnostic| {
             [pins::TOO_OLD, pins::UNKNOWN_VERSION, pins::IN_WORKSPACE, pins::HIDES_SETTINGS]
-                .contains(&shortfall.code)
-                && in_files.iter().flatten().any(|found| subject_of(found) == subject_of(shortfall))
+                .contains(&loss.code)
+                && in_files.iter().flatten().any(|found| subject_of(found) == subject_of(loss))
         };
-        let own =
-            shortfalls.iter().filter(|shortfall| shortfall.message.split(' ').next() == Some(tool.name));
-        let own: Vec<_> = own.filter(|shortfall| !is_said(shortfall)).cloned().collect();
+        let own = losses.iter().filter(|loss| loss.message.split(' ').next() == Some(tool.name));
+        let own: Vec<_> = own.filter(|loss| !is_said(loss)).cloned().collect();
         (in_files.is_some() || !own.is_empty()).then(|| [in_files.unwrap_or_default(), own].concat())
     };
     TOOLS.iter().filter(|tool| is_chosen(tool)).filter_map(of_tool).reduce(|a, b| [a, b].concat())
@@ -50,7 +49,7 @@ fn subject_of(finding: &Diagnostic) -> Option<&str> {
 }
 
 /// What the manifests ask for and do not get. One that does not load is a finding of the `drift` check.
-fn shortfalls(subject: &Subject) -> Vec<Diagnostic> {
+fn losses(subject: &Subject) -> Vec<Diagnostic> {
     let open = |selection: &Selection| Workspace::open(subject.machine.clone(), selection).ok();
     let selected = open(&subject.selection);
     let is_project = selected.as_ref().is_some_and(|workspace| workspace.scope.is_project);
@@ -59,9 +58,9 @@ fn shortfalls(subject: &Subject) -> Vec<Diagnostic> {
         selected.into_iter().chain(home).filter(|workspace| workspace.scope.is_project || !subject.in_ci);
     let options = Options { offline: true, ..Options::default() };
     let declared = workspaces.filter_map(|workspace| workspace.declare_despite_errors(&options).ok());
-    let mut shortfalls: Vec<_> = declared.flat_map(|(_, problems)| problems).collect();
-    shortfalls.retain(|problem| problem.code.starts_with("ctrl::pins::"));
-    shortfalls.into_iter().map(graded).collect()
+    let mut losses: Vec<_> = declared.flat_map(|(_, problems)| problems).collect();
+    losses.retain(|problem| problem.code.starts_with("ctrl::pins::"));
+    losses.into_iter().map(graded).collect()
 }
 
 /// A pin that is left out, is ignored or takes settings from its tool fails the check.
@@ -73,7 +72,7 @@ fn graded(problem: Diagnostic) -> Diagnostic {
 /// Judges the pins that the tool's files hold, whoever wrote them. `None` if there is no pin, or nothing to read it.
 fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     let (machine, name) = (subject.machine, tool.name);
-    let home = tool.sites_at_home(&Surroundings::assuming(machine, Answers::new()));
+    let home = tool.sites_at_home(&Conditions::assuming(machine, Answers::new()));
     let pinned_at_home = home.iter().find(|site| !subject.in_ci && site.is_pinned());
     let mut below_top = machine.cwd.ancestors().take_while(|folder| *folder != subject.project());
     let nested = below_top.find(|folder| {
@@ -116,7 +115,7 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
         }));
     }
     if let Some(key) =
-        in_project.as_ref().and_then(Site::custom_index).filter(|_| pinned_in_project.is_none())
+        in_project.as_ref().and_then(PinTarget::custom_index).filter(|_| pinned_in_project.is_none())
     {
         let message =
             format!("{name} is pinned at home, and this project's index ({key}) may give no upload times");
@@ -133,7 +132,7 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     (!installed.is_empty() || declared.is_some() || !findings.is_empty()).then_some(findings)
 }
 
-fn judge(subject: &Subject, tool: &Tool, site: &Site, evidence: &Evidence) -> Option<Diagnostic> {
+fn judge(subject: &Subject, tool: &Tool, site: &PinTarget, evidence: &Evidence) -> Option<Diagnostic> {
     let (Tool { name, since, .. }, who) = (tool, &evidence.subject);
     let file = subject.machine.abbreviate(&site.path);
     let Some(versions) = evidence.versions else {
@@ -161,7 +160,7 @@ fn judge(subject: &Subject, tool: &Tool, site: &Site, evidence: &Evidence) -> Op
 }
 
 /// A version that knows pins, but looks for one in a file that has none.
-fn unread(subject: &Subject, tool: &Tool, home: &[Site], evidence: &Evidence) -> Option<Diagnostic> {
+fn unread(subject: &Subject, tool: &Tool, home: &[PinTarget], evidence: &Evidence) -> Option<Diagnostic> {
     let versions = evidence.versions.filter(|versions| versions.least >= tool.since)?;
     let site = home.iter().find(|site| site.is_read_by(versions)).filter(|site| !site.is_pinned())?;
     let message =

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use super::{Findings, Subject};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::{platform, redact};
-use crate::services::github::{App, Patience};
+use crate::services::github::{App, Timeouts};
 use crate::services::secrets::encrypted::{ENCRYPTED_FILE, Encrypted};
 use crate::services::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
 
@@ -102,8 +102,8 @@ pub(super) fn unattended(subject: &Subject) -> Result<Findings> {
     });
     let mut findings: Vec<_> = personal.collect();
     // Nothing is sent: `ctrl verify-token` does that.
-    let patience = Patience { timeout: Duration::ZERO, waiting: Duration::ZERO };
-    match App::configured(&secrets, subject.machine.now, patience) {
+    let timeouts = Timeouts { timeout: Duration::ZERO, waiting: Duration::ZERO };
+    match App::configured(&secrets, subject.machine.now, timeouts) {
         Ok(Some(_)) => {}
         Ok(None) => findings.push(Diagnostic { severity: Severity::Warning, ..App::not_configured() }),
         Err(problem) => findings.push(problem),

@@ -2,7 +2,7 @@
 
 use crate::base::scope::Scope;
 use crate::clients::Kind;
-use crate::engine::fanout::{Catalogue, Loading, Reception};
+use crate::engine::fanout::{Catalogue, ClientView, Loading};
 use crate::engine::source;
 
 /// Tokenisers differ by model. This is the usual figure for English prose.
@@ -21,15 +21,15 @@ pub(crate) fn tokens<'a>(costs: impl IntoIterator<Item = &'a Cost>) -> usize {
 }
 
 /// The largest first.
-pub(crate) fn costs(catalogue: &Catalogue, reception: &Reception, scope: &Scope) -> Vec<Cost> {
-    let texts = reception.always_loaded.iter().map(|loaded| {
+pub(crate) fn costs(catalogue: &Catalogue, view: &ClientView, scope: &Scope) -> Vec<Cost> {
+    let texts = view.always_loaded.iter().map(|loaded| {
         let (kind, name) = match loaded.item {
-            Some(item) => (catalogue.items[item].kind, source::spell(scope, &loaded.source)),
+            Some(item) => (catalogue.items[item].kind, source::display_path(scope, &loaded.source)),
             None => (Kind::Rule, "the index of scoped rules".to_owned()),
         };
         Cost { kind, name, bytes: loaded.text.len(), is_listing: false }
     });
-    let listings = reception.deliveries.iter().filter_map(|delivery| {
+    let listings = view.deliveries.iter().filter_map(|delivery| {
         let Loading::Listed(name) = &delivery.loading else { return None };
         let item = &catalogue.items[delivery.item];
         let bytes = name.len() + item.markdown()?.description().len();

@@ -5,7 +5,7 @@ use crate::clients::Client;
 use crate::engine::fanout::{Body, Catalogue, Delivery, Item};
 use crate::engine::source;
 
-pub(crate) struct Entry<'a> {
+pub(crate) struct IndexEntry<'a> {
     pub item: &'a Item,
     /// Its file, as messages spell it.
     pub source: String,
@@ -13,20 +13,23 @@ pub(crate) struct Entry<'a> {
 }
 
 /// By kind, and then by name.
-pub(crate) fn entries<'a>(catalogue: &'a Catalogue, scope: &Scope) -> Vec<Entry<'a>> {
-    let entry =
-        |item: &'a Item| Entry { item, source: source::spell(scope, &item.source), deliveries: Vec::new() };
+pub(crate) fn entries<'a>(catalogue: &'a Catalogue, scope: &Scope) -> Vec<IndexEntry<'a>> {
+    let entry = |item: &'a Item| IndexEntry {
+        item,
+        source: source::display_path(scope, &item.source),
+        deliveries: Vec::new(),
+    };
     let mut entries: Vec<_> = catalogue.items.iter().map(entry).collect();
-    for reception in &catalogue.receptions {
-        for delivery in &reception.deliveries {
-            entries[delivery.item].deliveries.push((&reception.client, delivery));
+    for view in &catalogue.views {
+        for delivery in &view.deliveries {
+            entries[delivery.item].deliveries.push((&view.client, delivery));
         }
     }
     entries.sort_by_key(|entry| (entry.item.kind, &entry.item.name));
     entries
 }
 
-impl Entry<'_> {
+impl IndexEntry<'_> {
     pub fn clients(&self) -> Vec<&str> {
         let mut names: Vec<_> = self.deliveries.iter().map(|(client, _)| client.name()).collect();
         names.dedup();
@@ -56,7 +59,7 @@ impl Entry<'_> {
 }
 
 /// The entries that hold every word of `query`, best first.
-pub(crate) fn search<'a>(entries: Vec<Entry<'a>>, query: &str) -> Vec<Entry<'a>> {
+pub(crate) fn search<'a>(entries: Vec<IndexEntry<'a>>, query: &str) -> Vec<IndexEntry<'a>> {
     let words: Vec<_> = query.split_whitespace().map(str::to_lowercase).collect();
     let mut scored: Vec<_> =
         entries.into_iter().filter_map(|entry| Some((entry.score(&words)?, entry))).collect();

@@ -12,7 +12,7 @@ use camino::Utf8Path;
 
 use crate::base::paths;
 use crate::base::scope::Scope;
-use crate::engine::model::{Content, Want};
+use crate::engine::model::{Content, Desired};
 use crate::engine::source;
 use crate::engine::workspace::Declaration;
 
@@ -33,13 +33,13 @@ fn is_plain_name(name: &str) -> bool {
 
 /// Whether a source is built in, or in a locked source.
 fn is_borrowed(scope: &Scope, path: &Utf8Path) -> bool {
-    paths::is_builtin(path) || source::spell(scope, path).starts_with('@')
+    paths::is_builtin(path) || source::display_path(scope, path).starts_with('@')
 }
 
 /// The whole files that the manifest writes.
 fn generated(declaration: &Declaration) -> HashMap<&Utf8Path, &Content> {
-    let files = declaration.claims().filter_map(|claim| match &claim.want {
-        Want::File(content) if !claim.once => Some((claim.path.as_path(), content)),
+    let files = declaration.claims().filter_map(|claim| match &claim.desired {
+        Desired::File(content) if !claim.once => Some((claim.path.as_path(), content)),
         _ => None,
     });
     files.collect()

@@ -99,7 +99,7 @@ impl NewItem {
             None => Ok(()),
             Some(item) => {
                 let message =
-                    format!("the {} exists, in {}", item.label(), source::spell(scope, &item.source));
+                    format!("the {} exists, in {}", item.label(), source::display_path(scope, &item.source));
                 Err(Diagnostic::error("ctrl::new::exists", message)
                     .hint("edit that one, or choose another name"))
             }

@@ -24,7 +24,7 @@ use crate::base::machine::{MOVABLE, Machine};
 use crate::base::scope::Scope;
 use crate::base::{git, paths, platform};
 use crate::clients::Kind;
-use crate::engine::fanout::{Catalogue, Loading, Reception};
+use crate::engine::fanout::{Catalogue, ClientView, Loading};
 
 /// What a client needs of the user's environment to start at all.
 const PASSED_ON: &[&str] = &["PATH", "PATHEXT", "SystemRoot", "ComSpec"];
@@ -62,7 +62,7 @@ pub(crate) struct Probe<'a> {
 pub(crate) struct Subject<'a> {
     client: Headless,
     program: Utf8PathBuf,
-    reception: &'a Reception,
+    view: &'a ClientView,
 }
 
 impl Subject<'_> {
@@ -110,8 +110,8 @@ impl<'a> Probe<'a> {
                 subjects.push(self.subject(name)?);
             }
         }
-        for reception in self.catalogue.receptions.iter().filter(|_| named.is_empty()) {
-            match self.subject(reception.client.name()) {
+        for view in self.catalogue.views.iter().filter(|_| named.is_empty()) {
+            match self.subject(view.client.name()) {
                 Ok(subject) => subjects.push(subject),
                 Err(reason) => notes.push(Diagnostic::note("ctrl::probe::skipped", reason.message)),
             }
@@ -133,13 +133,13 @@ impl<'a> Probe<'a> {
             let all = || format!("these can: {}", Headless::names().collect::<Vec<_>>().join(", "));
             refuse("cannot be probed").hint(did_you_mean(name, Headless::names()).unwrap_or_else(all))
         })?;
-        let reception = self.catalogue.receptions.iter().find(|reception| reception.client.name() == name);
-        let reception = reception.ok_or_else(|| {
+        let view = self.catalogue.views.iter().find(|view| view.client.name() == name);
+        let view = view.ok_or_else(|| {
             refuse("receives nothing from the manifest").hint("add it to `clients`, and declare a `fanout`")
         })?;
         let program = self.machine.find_command(&client.program);
         let program = program.ok_or_else(|| refuse("is not installed").hint("it must be on PATH"))?;
-        Ok(Subject { client, program, reception })
+        Ok(Subject { client, program, view })
     }
 
     /// Runs the client with the folder trusted. Where trust may matter, it runs again as the user left it.
@@ -245,7 +245,7 @@ impl<'a> Probe<'a> {
     }
 
     fn observe(&self, subject: &Subject, opening: &str) -> Finding {
-        let Reception { always_loaded, deliveries, .. } = subject.reception;
+        let ClientView { always_loaded, deliveries, .. } = subject.view;
         let tally = Tally::new(opening, always_loaded.iter().map(|loaded| loaded.text.as_str()));
         // A request cannot show a line that should be gone, or the body of a skill.
         let observed = |kind, name, via: &Utf8Path, arrival, detail| {
@@ -266,7 +266,7 @@ impl<'a> Probe<'a> {
                 Some(item) if item.kind == Kind::Rule && item.source == loaded.source => {
                     (Kind::Rule, item.name.clone())
                 }
-                Some(_) => (Kind::Instructions, self.scope.spell_source(&loaded.source)),
+                Some(_) => (Kind::Instructions, self.scope.display_source(&loaded.source)),
                 None => (Kind::Rule, "(index of scoped rules)".to_owned()),
             };
             let copies = usize::from(arrival != Arrival::Missing) + usize::from(arrival == Arrival::Twice);

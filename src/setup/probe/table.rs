@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Arrival, Finding, Observed};
 use crate::base::redact::Redactor;
-use crate::base::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, inert, paint};
+use crate::base::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, paint, strip_control};
 
 /// A row for each item and a column for each client, then what went wrong.
 pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
@@ -68,7 +68,7 @@ fn remarks(findings: &[Finding], redactor: &Redactor) -> String {
             if let Some(detail) = &item.detail {
                 let remark =
                     format!("{client}, {} {}: {}\n", item.kind.noun(), item.name, redactor.text(detail));
-                remarks += &inert(&remark);
+                remarks += &strip_control(&remark);
             }
         }
     }

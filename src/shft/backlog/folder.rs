@@ -6,13 +6,13 @@ use std::time::SystemTime;
 use camino::Utf8Path;
 use jiff::Timestamp;
 
-use super::{Backlog, Remark};
+use super::{Backlog, Reply};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{git, paths};
 use crate::shft::claim::{Claims, Record, State};
 use crate::shft::host_repo::Remote;
 use crate::shft::issue::{Issue, blocker_words, fields};
-use crate::shft::project::{MOST_TEXT_BYTES, Site};
+use crate::shft::project::{MOST_TEXT_BYTES, Project};
 use crate::syntax::markdown::frontmatter;
 
 const FOLDER: &str = ".shft/issues";
@@ -21,7 +21,7 @@ const CLOSED_FOLDER: &str = ".shft/issues/done";
 const CLOSED_WORDS: [&str; 2] = ["closed", "done"];
 const BAD_ISSUE: &str = "ctrl::shft::issue";
 
-pub(in crate::shft) struct Folder<'a>(pub &'a Site<'a>);
+pub(in crate::shft) struct Folder<'a>(pub &'a Project<'a>);
 
 struct File {
     issue: Issue,
@@ -99,7 +99,7 @@ impl Folder<'_> {
     }
 
     fn files(&self, claims: &Claims, base: &str) -> Result<Vec<File>> {
-        let Site { machine, root, .. } = self.0;
+        let Project { machine, root, .. } = self.0;
         if !root.join(FOLDER).is_dir() {
             return Err(Diagnostic::error("ctrl::shft::no_backlog", format!("there is no {FOLDER} folder"))
                 .hint(format!(
@@ -188,7 +188,7 @@ impl Backlog for Folder<'_> {
         Ok(true)
     }
 
-    fn remarks(&self, _: &Issue) -> Result<Vec<Remark>> {
+    fn remarks(&self, _: &Issue) -> Result<Vec<Reply>> {
         Ok(Vec::new())
     }
 

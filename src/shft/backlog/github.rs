@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::{Backlog, Remark};
+use super::{Backlog, Reply};
 use crate::base::diagnostic::Result;
 use crate::base::style::count;
 use crate::services::github::{self, About, Client};
@@ -124,12 +124,12 @@ impl Backlog for GitHub {
         self.may_write(issue.author.as_deref().unwrap_or_default())
     }
 
-    fn remarks(&self, issue: &Issue) -> Result<Vec<Remark>> {
+    fn remarks(&self, issue: &Issue) -> Result<Vec<Reply>> {
         let mut remarks = Vec::new();
         for comment in self.client.comments(number(issue))? {
             let author = comment.user.map(|user| user.login).unwrap_or_default();
             if self.may_write(&author)? {
-                remarks.push(Remark { author, text: comment.body.unwrap_or_default() });
+                remarks.push(Reply { author, text: comment.body.unwrap_or_default() });
             }
         }
         Ok(remarks)

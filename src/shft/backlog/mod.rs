@@ -13,7 +13,7 @@ use super::host_repo::Remote;
 use super::issue::Issue;
 use crate::base::diagnostic::Result;
 
-pub(super) struct Remark {
+pub(super) struct Reply {
     pub author: String,
     pub text: String,
 }
@@ -43,7 +43,7 @@ pub(super) trait Backlog {
     fn has_trusted_author(&self, issue: &Issue) -> Result<bool>;
 
     /// The comments of those with write access.
-    fn remarks(&self, issue: &Issue) -> Result<Vec<Remark>>;
+    fn remarks(&self, issue: &Issue) -> Result<Vec<Reply>>;
 
     /// Adds Markdown to the issue.
     fn note(&self, issue: &Issue, text: &str) -> Result<()>;

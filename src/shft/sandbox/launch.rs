@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use super::view::{Access, View, search_path};
-use super::{Kind, Room, Sandbox};
+use super::{Kind, Sandbox, SandboxDirs};
 use crate::base::diagnostic::Result;
 use crate::base::{paths, platform};
 use crate::services::github;
@@ -19,7 +19,7 @@ const PRIVATE_ELSEWHERE: &str = "/home /root /Users /Volumes /mnt /media /srv /r
 pub(in crate::shft) struct Launch {
     pub command: Command,
     /// A command that clears away what killing the program would leave.
-    pub farewell: Vec<String>,
+    pub cleanup_command: Vec<String>,
     /// On the host, a folder that its environment names, by which all that it starts is known.
     pub mark: Option<Utf8PathBuf>,
     /// To keep until it has ended.
@@ -28,34 +28,34 @@ pub(in crate::shft) struct Launch {
 
 impl From<Command> for Launch {
     fn from(command: Command) -> Self {
-        Self { command, farewell: Vec::new(), mark: None, _scratch: None }
+        Self { command, cleanup_command: Vec::new(), mark: None, _scratch: None }
     }
 }
 
 impl Sandbox<'_> {
-    /// `words`, run in the room's clone with these variables and no others.
-    pub fn launch(&self, room: &Room, variables: &Variables, words: &[String]) -> Result<Launch> {
-        let view = self.view.with_writable(&room.folders());
+    /// `words`, run in the sandbox's clone with these variables and no others.
+    pub fn launch(&self, dirs: &SandboxDirs, variables: &Variables, words: &[String]) -> Result<Launch> {
+        let view = self.view.with_writable(&dirs.folders());
         let mut variables = variables.clone();
-        variables.insert("HOME".into(), room.home.to_string());
+        variables.insert("HOME".into(), dirs.home.to_string());
         // Values go through the environment, since other users can read a command line.
         let mut command = Command::new(&self.program);
         command
-            .current_dir(&room.clone)
+            .current_dir(&dirs.clone)
             .env_clear()
             .envs(&view.variables)
             .envs(&variables)
-            .env("PWD", &room.clone);
+            .env("PWD", &dirs.clone);
         let mut launch = match self.kind {
-            Kind::Bubblewrap => bubblewrap(command, &view, room),
-            Kind::Srt => self.srt(command, &view, room)?,
-            Kind::Docker => self.docker(room, &variables)?,
+            Kind::Bubblewrap => bubblewrap(command, &view, dirs),
+            Kind::Srt => self.srt(command, &view, dirs)?,
+            Kind::Docker => self.docker(dirs, &variables)?,
         };
         launch.command.args(words);
         Ok(launch)
     }
 
-    fn srt(&self, mut command: Command, view: &View, room: &Room) -> Result<Launch> {
+    fn srt(&self, mut command: Command, view: &View, dirs: &SandboxDirs) -> Result<Launch> {
         // Short, for its sockets. It is also the home of srt itself, which runs outside the sandbox.
         let scratch = tempfile::Builder::new().prefix("shft-").tempdir()?;
         let literal = |path: &Utf8Path| json!({"path": path, "literal": true});
@@ -78,27 +78,27 @@ impl Sandbox<'_> {
         fs_err::write(&file, settings.to_string())?;
         let path = std::env::join_paths(search_path(self.machine)).map_err(std::io::Error::other)?;
         command.env("HOME", scratch.path()).env("TMPDIR", scratch.path()).env("PATH", path);
-        command.env("CLAUDE_CODE_TMPDIR", &room.temp).arg("--settings").arg(file).args(["--", "env"]);
+        command.env("CLAUDE_CODE_TMPDIR", &dirs.temp).arg("--settings").arg(file).args(["--", "env"]);
         command
-            .arg(format!("HOME={}", room.home))
+            .arg(format!("HOME={}", dirs.home))
             .args(view.variables.get("PATH").map(|path| format!("PATH={path}")));
         // Its loopback is not the host's, so a model there is reached through its proxy.
         if let Some((host, _)) = self.endpoints.iter().find(|(host, _)| github::is_loopback(host)) {
             let direct = if host == "localhost" { "127.0.0.1" } else { "localhost" };
             command.args(["NO_PROXY", "no_proxy"].map(|name| format!("{name}={direct}")));
         }
-        let farewell = ["rm", "-rf", "--", folder.as_str()].map(str::to_owned).into();
-        Ok(Launch { farewell, _scratch: Some(scratch), ..command.into() })
+        let cleanup_command = ["rm", "-rf", "--", folder.as_str()].map(str::to_owned).into();
+        Ok(Launch { cleanup_command, _scratch: Some(scratch), ..command.into() })
     }
 
-    /// The image brings the toolchains, so nothing of the host's is mounted but the room.
-    fn docker(&self, room: &Room, variables: &Variables) -> Result<Launch> {
+    /// The image brings the toolchains, so nothing of the host's is mounted but the sandbox's folders.
+    fn docker(&self, dirs: &SandboxDirs, variables: &Variables) -> Result<Launch> {
         let name = format!("shft-{}", crate::shft::worker::new_id()?);
         let mut command = self.machine.command(&self.program);
         command.args(["run", "--rm", "--interactive", "--init", "--read-only", "--name", &name]);
         command.args(["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--tmpfs", "/tmp:exec"]);
         command.args(platform::process::owner().into_iter().flat_map(|owner| ["--user".to_owned(), owner]));
-        for folder in room.folders() {
+        for folder in dirs.folders() {
             let quoted = |key| format!("\"{key}={}\"", folder.as_str().replace('"', "\"\""));
             command.arg("--mount").arg(format!("type=bind,{},{}", quoted("source"), quoted("target")));
         }
@@ -109,13 +109,13 @@ impl Sandbox<'_> {
                 _ => command.env(name, value).args(["--env", name]),
             };
         }
-        command.args(["--workdir", room.clone.as_str(), "--entrypoint", "env", "--"]).args(&self.image);
-        Ok(Launch { farewell: vec![self.program.to_string(), "kill".into(), name], ..command.into() })
+        command.args(["--workdir", dirs.clone.as_str(), "--entrypoint", "env", "--"]).args(&self.image);
+        Ok(Launch { cleanup_command: vec![self.program.to_string(), "kill".into(), name], ..command.into() })
     }
 }
 
 /// It shares the host's network, since the model is there.
-fn bubblewrap(mut command: Command, view: &View, room: &Room) -> Launch {
+fn bubblewrap(mut command: Command, view: &View, dirs: &SandboxDirs) -> Launch {
     command.args(["--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
     command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
     let mut blanks = vec![Utf8Path::new("/")];
@@ -132,6 +132,6 @@ fn bubblewrap(mut command: Command, view: &View, room: &Room) -> Launch {
         };
     }
     command.args(blanks.iter().flat_map(|folder| ["--remount-ro", folder.as_str()]));
-    command.args(["--chdir", room.clone.as_str(), "--"]);
+    command.args(["--chdir", dirs.clone.as_str(), "--"]);
     command.into()
 }

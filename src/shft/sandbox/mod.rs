@@ -11,9 +11,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub(super) use launch::Launch;
 use view::View;
 
-use super::dirs::Room;
+use super::dirs::SandboxDirs;
 use super::environment::Environment;
-use super::project::Site;
+use super::project::Project;
 use super::settings::{Settings, USER_FILE};
 use super::supervise::{self, Ending};
 use crate::base::diagnostic::{Diagnostic, Result};
@@ -71,18 +71,18 @@ pub(super) struct Sandbox<'a> {
 impl<'a> Sandbox<'a> {
     /// The first that proves to work, with `needed` inside it. Each that is installed and passed over gets a warning.
     pub fn choose(
-        site: &Site<'a>,
+        project: &Project<'a>,
         settings: &Settings,
         environment: &Environment,
         ctrl: &Utf8Path,
         needed: &[&str],
     ) -> Result<(Self, Vec<Diagnostic>)> {
-        let view = View::of(site, ctrl, &settings.readable);
+        let view = View::of(project, ctrl, &settings.readable);
         let (mut absent, mut broken) = (Vec::new(), Vec::new());
         for (kind, program) in
             Kind::ALL.into_iter().filter(|(kind, _)| settings.sandbox.is_none_or(|own| own == *kind))
         {
-            let Some(program) = site.machine.find_command(program) else {
+            let Some(program) = project.machine.find_command(program) else {
                 absent.push(format!("{} is not installed", kind.name()));
                 continue;
             };
@@ -92,7 +92,7 @@ impl<'a> Sandbox<'a> {
             }
             let sandbox = Self {
                 kind,
-                machine: site.machine,
+                machine: project.machine,
                 program,
                 view: view.clone(),
                 image: settings.image.clone(),
@@ -102,7 +102,7 @@ impl<'a> Sandbox<'a> {
             let warning = |cause| {
                 Diagnostic::warning("ctrl::shft::sandbox", cause).hint(format!("using {}", kind.name()))
             };
-            match sandbox.try_out(site, environment, needed)? {
+            match sandbox.try_out(project, environment, needed)? {
                 None => return Ok((sandbox, broken.into_iter().map(warning).collect())),
                 Some(cause) => broken.push(format!("{} does not work: {cause}", kind.name())),
             }
@@ -113,14 +113,19 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Why it fails, if it does.
-    fn try_out(&self, site: &Site, environment: &Environment, needed: &[&str]) -> Result<Option<String>> {
-        let folder = tempfile::Builder::new().prefix("trial-").tempdir_in(site.state_folder("work")?)?;
-        let room = Room::create(&crate::base::paths::utf8(folder.path().to_owned())?)?;
-        let private = site.root.join(".git");
+    fn try_out(
+        &self,
+        project: &Project,
+        environment: &Environment,
+        needed: &[&str],
+    ) -> Result<Option<String>> {
+        let folder = tempfile::Builder::new().prefix("trial-").tempdir_in(project.state_folder("work")?)?;
+        let dirs = SandboxDirs::create(&crate::base::paths::utf8(folder.path().to_owned())?)?;
+        let private = project.root.join(".git");
         let words = ["sh", "-c", TRIAL, "trial", private.as_str()].into_iter().chain(needed.iter().copied());
         let launch =
-            self.launch(&room, &environment.variables, &words.map(str::to_owned).collect::<Vec<_>>())?;
-        let (ending, tail) = supervise::quietly(launch, site.machine, TRIAL_TIME, &Default::default())?;
+            self.launch(&dirs, &environment.variables, &words.map(str::to_owned).collect::<Vec<_>>())?;
+        let (ending, tail) = supervise::quietly(launch, project.machine, TRIAL_TIME, &Default::default())?;
         Ok((ending != Ending::Exited(0)).then(|| format!("it {ending}: {}", tail.text().replace('\n', " "))))
     }
 }

@@ -8,7 +8,7 @@ use crate::base::machine::Machine;
 use crate::base::paths;
 use crate::services::secrets;
 use crate::shft::environment::Variables;
-use crate::shft::project::Site;
+use crate::shft::project::Project;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store /run/current-system \
     /run/systemd/resolve /home/linuxbrew/.linuxbrew";
@@ -50,16 +50,16 @@ pub(super) struct View {
 
 impl View {
     /// The system and the toolchains, with `ctrl` first on the `PATH`.
-    pub fn of(site: &Site, ctrl: &Utf8Path, readable: &[Utf8PathBuf]) -> Self {
-        let machine = site.machine;
-        let secrets = site.dotfiles.join(secrets::FOLDER);
+    pub fn of(project: &Project, ctrl: &Utf8Path, readable: &[Utf8PathBuf]) -> Self {
+        let machine = project.machine;
+        let secrets = project.dotfiles.join(secrets::FOLDER);
         let closed =
-            [secrets.join(secrets::SECRETS_FILE), secrets, machine.state_folder(), site.root.clone()];
+            [secrets.join(secrets::SECRETS_FILE), secrets, machine.state_folder(), project.root.clone()];
         let closed = closed.into_iter().chain(SYSTEM_SECRETS.split(' ').map(Into::into));
         let mut view = Self {
             places: BTreeMap::new(),
             variables: Variables::new(),
-            private: [&machine.home, &site.dotfiles].into_iter().filter_map(|place| real(place)).collect(),
+            private: [&machine.home, &project.dotfiles].into_iter().filter_map(|place| real(place)).collect(),
             closed: closed.filter_map(|place| real(&place)).collect(),
         };
         for folder in SYSTEM.split_whitespace().map(Utf8Path::new).filter(|folder| folder.exists()) {

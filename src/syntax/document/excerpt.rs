@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::syntax::{New, Place, Spelling};
+use super::syntax::{Insertion, New, Spelling};
 use super::text::{self, Splice};
 use super::value::{self, Change};
 use super::{Document, Error, Value};
@@ -108,9 +108,9 @@ impl Document {
             return Ok(());
         }
         let place = match &excerpt.position {
-            Some(Position::First) => Place::First,
-            Some(Position::After(name)) => Place::After(name),
-            None => Place::Last,
+            Some(Position::First) => Insertion::First,
+            Some(Position::After(name)) => Insertion::After(name),
+            None => Insertion::Last,
         };
         let new = New { value: &excerpt.value, spelling: excerpt.spelling.as_ref() };
         if new.spelling.is_some() && self.put(key, new, place).is_ok() {

@@ -10,7 +10,7 @@ use serde_json::Map;
 
 use super::flow::{Comments, Flow, Style};
 use super::format::MAX_DEPTH;
-use super::syntax::{Edit, Entry, New, Node, Place, Spelling, Syntax, split_key};
+use super::syntax::{Child, Edit, Insertion, New, Node, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
 use super::value::{OneLine, join, quoted};
 use super::{Error, Value};
@@ -69,7 +69,7 @@ fn convert(text: &str, parsed: ast::Value, depth: usize) -> Result<(Value, Node)
             for element in array.elements {
                 let (member, child) = convert(text, element, depth + 1)?;
                 members.push(member);
-                node.entries.push(Entry {
+                node.entries.push(Child {
                     name: String::new(),
                     start: child.range.start,
                     slot: child.range.start,
@@ -84,7 +84,7 @@ fn convert(text: &str, parsed: ast::Value, depth: usize) -> Result<(Value, Node)
                 let (value, child) = convert(text, property.value, depth + 1)?;
                 let name = property.name.into_string();
                 map.insert(name.clone(), value);
-                node.entries.push(Entry {
+                node.entries.push(Child {
                     name,
                     start: property.range.start,
                     slot: child.range.start,
@@ -120,12 +120,12 @@ struct Json {
 }
 
 /// The file's habits, as its first key shows them.
-struct Habits<'t> {
+struct Formatting<'t> {
     step: &'t str,
     one_line: &'static OneLine,
 }
 
-impl Habits<'_> {
+impl Formatting<'_> {
     /// On one line, or unfolded below a line with this indentation.
     fn render(&self, value: &Value, indent: Option<&str>) -> String {
         let Some(outer) = indent else {
@@ -148,14 +148,14 @@ impl Habits<'_> {
 }
 
 impl Json {
-    fn habits<'t>(&self, text: &'t str) -> Habits<'t> {
+    fn habits<'t>(&self, text: &'t str) -> Formatting<'t> {
         let first = self.root.entries.first();
         let indent = first
             .filter(|entry| text::starts_line(text, entry.start))
             .map(|entry| text::indent(text, entry.start));
         let is_minified =
             indent.is_none() && first.is_some_and(|entry| text[..entry.node.range.start].ends_with(':'));
-        Habits { step: indent.unwrap_or("  "), one_line: if is_minified { &MINIFIED } else { &SPACED } }
+        Formatting { step: indent.unwrap_or("  "), one_line: if is_minified { &MINIFIED } else { &SPACED } }
     }
 
     /// Adds an entry to the collection at `key`. A list member has no name.
@@ -180,7 +180,7 @@ impl Json {
         }))
     }
 
-    fn overwrite(&self, text: &str, entry: &Entry, new: New) -> Vec<Splice> {
+    fn overwrite(&self, text: &str, entry: &Child, new: New) -> Vec<Splice> {
         let range = entry.node.range.clone();
         let was_folded = !entry.node.entries.is_empty() && !text[range.clone()].contains('\n');
         let indent =
@@ -193,7 +193,7 @@ impl Json {
 }
 
 impl Syntax for Json {
-    fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit {
+    fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         if self.root.range.is_empty() {
             let root = self.habits(text).render(&super::value::nest(key, new.value), Some(""));
             return Ok(vec![text::insert_lines(text, text::content_end(text), &root)]);

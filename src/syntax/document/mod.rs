@@ -28,7 +28,7 @@ pub(crate) use format::Format;
 pub(crate) use serde_json::Value;
 pub(crate) use value::value_digest;
 
-use syntax::{New, Place, Syntax};
+use syntax::{Insertion, New, Syntax};
 use text::Splice;
 use value::Change;
 
@@ -79,7 +79,7 @@ impl Document {
         if self.get(key) == Some(&value) {
             return Ok(());
         }
-        self.put(key, New::plain(&value), Place::Last)
+        self.put(key, New::plain(&value), Insertion::Last)
     }
 
     /// Comments inside the value go with it; all others stay.
@@ -175,7 +175,7 @@ impl Document {
         Ok(members)
     }
 
-    fn put(&mut self, key: &[String], new: New, place: Place) -> Result<(), Error> {
+    fn put(&mut self, key: &[String], new: New, place: Insertion) -> Result<(), Error> {
         let key = &self.syntax.as_written(key);
         if key.is_empty() {
             return Err(Error::no_key());
@@ -195,12 +195,12 @@ impl Document {
     fn put_elsewhere(&mut self, key: &[String], new: New) -> Result<(), Error> {
         let mut edited = self.clone();
         edited.remove(key)?;
-        edited.put(key, new, Place::Last)?;
+        edited.put(key, new, Insertion::Last)?;
         *self = edited;
         Ok(())
     }
 
-    fn insertion(&self, key: &[String], new: New, place: Place) -> Result<Vec<Splice>, Error> {
+    fn insertion(&self, key: &[String], new: New, place: Insertion) -> Result<Vec<Splice>, Error> {
         let mut parent = &self.value;
         let mut depth = 0;
         while let Some(child) = key.get(depth).and_then(|name| parent.get(name)) {
@@ -215,7 +215,7 @@ impl Document {
             return self.syntax.insert(self.body(), key, new, place);
         }
         let nested = value::nest(missing, new.value);
-        self.syntax.insert(self.body(), outermost, New::plain(&nested), Place::Last)
+        self.syntax.insert(self.body(), outermost, New::plain(&nested), Insertion::Last)
     }
 
     fn commit(&mut self, splices: Vec<Splice>, key: &[String], change: Change) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::syntax::{Node, Place};
+use super::syntax::{Insertion, Node};
 use super::text::{self, Splice};
 
 /// A header or an assignment.
@@ -145,11 +145,11 @@ impl<'a> Sections<'a> {
     }
 
     /// Adds a section among the children of `parent`.
-    pub(super) fn add_section(self, parent: &[String], place: Place, lines: &str) -> Splice {
+    pub(super) fn add_section(self, parent: &[String], place: Insertion, lines: &str) -> Splice {
         let family = self.under(parent);
         let is_subsection =
             |&&index: &&usize| self.statements[index].is_header && self.statements[index].path != parent;
-        if let (Place::First, Some(&first)) = (place, family.iter().find(is_subsection)) {
+        if let (Insertion::First, Some(&first)) = (place, family.iter().find(is_subsection)) {
             return self.section_before(first, lines);
         }
         let last = family.last().copied().filter(|_| !parent.is_empty());
@@ -159,8 +159,8 @@ impl<'a> Sections<'a> {
         }
     }
 
-    fn previous_sibling(self, candidates: &[usize], parent: &[String], place: Place) -> Option<usize> {
-        let Place::After(name) = place else {
+    fn previous_sibling(self, candidates: &[usize], parent: &[String], place: Insertion) -> Option<usize> {
+        let Insertion::After(name) = place else {
             return None;
         };
         let is_named =
@@ -183,12 +183,12 @@ impl<'a> Sections<'a> {
     pub(super) fn add_key(
         self,
         parent: &[String],
-        place: Place,
+        place: Insertion,
         render: impl FnOnce(Option<&'a Statement>) -> String,
     ) -> Option<Splice> {
         let text = self.text;
         let siblings = self.assignments(parent);
-        if let (Place::First, Some(&first)) = (place, siblings.first()) {
+        if let (Insertion::First, Some(&first)) = (place, siblings.first()) {
             let first = &self.statements[first];
             return Some(text::insert_lines(text, text::line_start(text, first.start), &render(Some(first))));
         }

@@ -13,7 +13,7 @@ pub(super) type Edit = Result<Vec<Splice>, Error>;
 /// Callers have checked against the value that keys, parents and indexes exist as each method needs.
 pub(super) trait Syntax: Send + Sync {
     /// Adds `key`, whose parent exists.
-    fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit;
+    fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit;
     /// `None` when the new value cannot stand in the old one's place.
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error>;
     /// Only ever deletes text.
@@ -85,19 +85,19 @@ impl<'a> New<'a> {
 
 /// Where a new key goes among its siblings.
 #[derive(Clone, Copy)]
-pub(super) enum Place<'a> {
+pub(super) enum Insertion<'a> {
     First,
     After(&'a str),
     Last,
 }
 
-impl Place<'_> {
-    pub(super) fn index(self, entries: &[Entry]) -> usize {
+impl Insertion<'_> {
+    pub(super) fn index(self, entries: &[Child]) -> usize {
         let after = |name| entries.iter().rposition(|entry| entry.name == name);
         match self {
-            Place::First => 0,
-            Place::After(name) => after(name).map_or(entries.len(), |index| index + 1),
-            Place::Last => entries.len(),
+            Insertion::First => 0,
+            Insertion::After(name) => after(name).map_or(entries.len(), |index| index + 1),
+            Insertion::Last => entries.len(),
         }
     }
 }
@@ -106,11 +106,11 @@ impl Place<'_> {
 #[derive(Default)]
 pub(super) struct Node {
     pub range: Range<usize>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Child>,
 }
 
 /// A key with its value, or a list member, whose name is empty.
-pub(super) struct Entry {
+pub(super) struct Child {
     pub name: String,
     pub start: usize,
     /// Where the spelling of the value starts. In YAML that takes in the space and anchor before it.
@@ -118,7 +118,7 @@ pub(super) struct Entry {
     pub node: Node,
 }
 
-impl Entry {
+impl Child {
     pub(super) fn range(&self) -> Range<usize> {
         self.start..self.node.range.end
     }

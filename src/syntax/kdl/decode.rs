@@ -7,7 +7,7 @@ use kdl::{KdlDocument, KdlEntry, KdlError, KdlNode, KdlValue};
 use miette::SourceSpan;
 
 use super::check::Checker;
-use super::node::{Entry, Node};
+use super::node::{Node, NodeEntry};
 use super::spec::{Children, Spec};
 use super::{plain, prescan};
 use crate::base::diagnostic::{Diagnostic, Origin, SourceText};
@@ -121,7 +121,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn entry(&self, raw: &KdlEntry) -> Entry {
+    fn entry(&self, raw: &KdlEntry) -> NodeEntry {
         let mut span = range(raw.span());
         span.start = self.scanned.moved.get(&span.start).copied().unwrap_or(span.start);
         let bare = self.scanned.bare_words.binary_search_by_key(&span.end, |(word, _)| word.end);
@@ -133,6 +133,6 @@ impl Decoder<'_> {
             (_, KdlValue::Bool(flag)) => (*flag).into(),
             (_, KdlValue::Null) => Value::Null,
         };
-        Entry { name: raw.name().map(|name| name.value().to_owned()), value, origin: self.origin(span) }
+        NodeEntry { name: raw.name().map(|name| name.value().to_owned()), value, origin: self.origin(span) }
     }
 }

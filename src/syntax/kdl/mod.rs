@@ -9,5 +9,5 @@ mod prescan;
 mod spec;
 
 pub(crate) use decode::{parse, parse_only};
-pub(crate) use node::{Entry, Node};
+pub(crate) use node::{Node, NodeEntry};
 pub(crate) use spec::{MANY, Spec, Type};

@@ -5,13 +5,13 @@ use crate::syntax::document::Value;
 
 /// An argument, or a property if it has a name.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct NodeEntry {
     pub name: Option<String>,
     pub value: Value,
     pub origin: Origin,
 }
 
-impl Entry {
+impl NodeEntry {
     /// The value, if its spec says that it is text.
     pub fn text(&self) -> &str {
         self.value.as_str().unwrap_or_default()
@@ -21,8 +21,8 @@ impl Entry {
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub name: String,
-    pub args: Vec<Entry>,
-    pub props: Vec<Entry>,
+    pub args: Vec<NodeEntry>,
+    pub props: Vec<NodeEntry>,
     pub children: Vec<Node>,
     /// From the name to the last entry, without the children.
     pub origin: Origin,
@@ -33,15 +33,15 @@ pub(crate) struct Node {
 impl Node {
     /// The text of an argument, or "" if there is none.
     pub fn arg(&self, index: usize) -> &str {
-        self.args.get(index).map_or("", Entry::text)
+        self.args.get(index).map_or("", NodeEntry::text)
     }
 
     /// The texts of all arguments.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.args.iter().map(Entry::text)
+        self.args.iter().map(NodeEntry::text)
     }
 
-    pub fn prop(&self, name: &str) -> Option<&Entry> {
+    pub fn prop(&self, name: &str) -> Option<&NodeEntry> {
         self.props.iter().find(|prop| prop.name.as_deref() == Some(name))
     }
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::node::{Entry, Node};
+use super::node::{Node, NodeEntry};
 use crate::base::diagnostic::{Origin, SourceText};
 use crate::base::limits;
 use crate::syntax::document::Value;
@@ -96,13 +96,13 @@ impl<'a> Cursor<'a> {
         (name.starts_with(char::is_alphabetic) && !is_keyword).then_some(name)
     }
 
-    fn entry(&mut self) -> Option<Entry> {
+    fn entry(&mut self) -> Option<NodeEntry> {
         let start = self.at();
         let name = match self.rest.starts_with(char::is_alphabetic) {
             true => Some(self.name().filter(|_| self.skip("="))?.to_owned()),
             false => None,
         };
-        Some(Entry { name, value: self.value()?, origin: self.since(start) })
+        Some(NodeEntry { name, value: self.value()?, origin: self.since(start) })
     }
 
     fn value(&mut self) -> Option<Value> {

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::git;
 use crate::base::redact::Redactor;
-use crate::base::style::{BAD, CHANGED, FAINT, GOOD, inert, paint};
+use crate::base::style::{BAD, CHANGED, FAINT, GOOD, paint, strip_control};
 use crate::cli::common::project::{Consent, quoted, spinner};
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_CHECK_FAILED, EXIT_ERROR, Outcome, Reply};
@@ -87,9 +87,9 @@ fn reply(attempt: Attempt) -> Reply {
         (Some(url), _) => {
             let next =
                 if attempt.is_pushed { "CI looks for it when it next runs." } else { "Now push the commit." };
-            format!("{} {}\n{next}\n", paint(GOOD, "Attested:"), inert(url))
+            format!("{} {}\n{next}\n", paint(GOOD, "Attested:"), strip_control(url))
         }
-        (None, Some(comment)) if exit == 0 => format!("This would be posted:\n\n{}", inert(comment)),
+        (None, Some(comment)) if exit == 0 => format!("This would be posted:\n\n{}", strip_control(comment)),
         _ => String::new(),
     };
     let fields = serde_json::json!(attempt).as_object().cloned().unwrap_or_default();
@@ -110,7 +110,7 @@ impl Progress {
     fn update(&self, change: impl FnOnce(&mut Vec<String>)) {
         let mut running = self.running.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         change(&mut running);
-        self.spinner.set_message(inert(&running.join(", ")));
+        self.spinner.set_message(strip_control(&running.join(", ")));
     }
 }
 
@@ -134,7 +134,7 @@ impl Watcher for Progress {
         let status = paint(style, format!("{:7}", leg.status.name()));
         let text = format!(
             "  {status}  {}\n{}",
-            inert(&format!("{}{detail}", leg.name)),
+            strip_control(&format!("{}{detail}", leg.name)),
             quoted(&self.redactor.text(&leg.output))
         );
         self.spinner.suspend(|| terminal::eprint(&text));

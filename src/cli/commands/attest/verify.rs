@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::base::{limits, paths};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -40,10 +40,12 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         None => Verdict::Doubtful("this run is not for a pull request, and --pr names none".to_owned()),
     };
     let reply = match verdict {
-        Verdict::Verified { author, url } => Reply::report(inert(&format!("Attested by {author}: {url}\n")))
-            .field("author", author)
-            .field("url", url),
-        Verdict::Doubtful(reason) => Reply::report(inert(&format!("CI must run: {reason}.\n")))
+        Verdict::Verified { author, url } => {
+            Reply::report(strip_control(&format!("Attested by {author}: {url}\n")))
+                .field("author", author)
+                .field("url", url)
+        }
+        Verdict::Doubtful(reason) => Reply::report(strip_control(&format!("CI must run: {reason}.\n")))
             .field("reason", reason)
             .failing_if(true),
     };

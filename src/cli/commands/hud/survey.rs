@@ -69,10 +69,10 @@ pub(super) fn document(context: &Context) -> Value {
 
 /// For each item, the file from which each client reads it.
 fn table(catalogue: &Catalogue, context: &Context) -> Value {
-    let Catalogue { items, receptions, .. } = catalogue;
-    let mut files = vec![vec![None; receptions.len()]; items.len()];
-    for (column, reception) in receptions.iter().enumerate() {
-        for delivery in &reception.deliveries {
+    let Catalogue { items, views, .. } = catalogue;
+    let mut files = vec![vec![None; views.len()]; items.len()];
+    for (column, view) in views.iter().enumerate() {
+        for delivery in &view.deliveries {
             files[delivery.item][column] = Some(context.machine.abbreviate(&delivery.via));
         }
     }
@@ -80,7 +80,7 @@ fn table(catalogue: &Catalogue, context: &Context) -> Value {
     rows.sort_by_key(|(item, _)| (item.kind, &item.name));
     let row = |(item, via): (&Item, _)| json!({"kind": item.kind.noun(), "name": item.name, "via": via});
     json!({
-        "clients": receptions.iter().map(|reception| reception.client.name()).collect::<Value>(),
+        "clients": views.iter().map(|view| view.client.name()).collect::<Value>(),
         "items": rows.into_iter().map(row).collect::<Value>(),
     })
 }

@@ -9,7 +9,7 @@ use crate::cli::common::project::Consent;
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
 use crate::cli::signals;
-use crate::evidence::quality::{BASELINE, Profile, Project, Reach, Request, State};
+use crate::evidence::quality::{BASELINE, CheckScope, Profile, Project, Request, State};
 
 /// Accept the findings and figures of today, so that only what is worse fails
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
     args.consent.require(context, root, &project.policy.grants)?;
     let (mut checked, recorded) = project.record_baseline(&Request {
         profile: args.profile,
-        reach: Reach::Everything,
+        reach: CheckScope::Everything,
         paths: &[],
         interrupted: &*signals::interrupted()?,
         starting: &super::progress(context),

@@ -9,7 +9,7 @@ use crate::cli::common::project::Consent;
 use crate::cli::context::Context;
 use crate::cli::reply::Outcome;
 use crate::cli::signals;
-use crate::evidence::quality::{Profile, Project, Reach, Request};
+use crate::evidence::quality::{CheckScope, Profile, Project, Request};
 
 /// Run the project's tools on what has changed, and hold the results to the policy
 ///
@@ -38,7 +38,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
     let profile = args.profile.unwrap_or(project.policy.profile.value);
     let checked = project.check(&Request {
         profile,
-        reach: if args.all { Reach::Everything } else { Reach::Since(args.base.as_deref()) },
+        reach: if args.all { CheckScope::Everything } else { CheckScope::Since(args.base.as_deref()) },
         paths: &paths,
         interrupted: &*signals::interrupted()?,
         starting: &super::progress(context),

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use crate::base::style::{ACCENT, FAINT, STRONG, columns, inert, paint};
+use crate::base::style::{ACCENT, FAINT, STRONG, columns, paint, strip_control};
 use crate::cli::reply::{Outcome, Reply};
 use crate::evidence::quality::{Configured, Project, Setting};
 
@@ -60,9 +60,9 @@ pub(super) fn run(args: &Args, project: &Project) -> Outcome {
     let text = format!(
         "The default profile is {} ({}). A tool may take {} s ({}).\n{}",
         policy.profile.value.name(),
-        inert(&policy.profile.from),
+        strip_control(&policy.profile.from),
         policy.timeout.value,
-        inert(&policy.timeout.from),
+        strip_control(&policy.timeout.from),
         columns("  ", &policy.rules.iter().map(cells).collect::<Vec<_>>()).concat()
     );
     Ok(Reply::report(text)

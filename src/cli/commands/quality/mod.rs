@@ -8,7 +8,7 @@ mod results;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::base::style::inert;
+use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::Outcome;
 use crate::evidence::quality::{Profile, Project};
@@ -40,5 +40,5 @@ fn profiles() -> impl TypedValueParser<Value = Profile> {
 /// Names the running tool on a terminal, until it is dropped.
 fn progress(context: &Context) -> impl Fn(&str, &str) + use<> {
     let spinner = crate::cli::common::project::spinner(context);
-    move |tool, component| spinner.set_message(inert(&results::place(tool, component)))
+    move |tool, component| spinner.set_message(strip_control(&results::place(tool, component)))
 }

@@ -138,7 +138,7 @@ impl World {
         });
         let changed: BTreeSet<_> = changed.map(|path| self.home.path.join(path)).collect();
         let writes = plan.changes.iter().filter(|change| change.action.writes() && !change.conflict);
-        let planned: BTreeSet<_> = writes.map(|change| workspace.scope.unspell(&change.path)).collect();
+        let planned: BTreeSet<_> = writes.map(|change| workspace.scope.stored_path(&change.path)).collect();
         assert!(
             changed.iter().all(|path| planned.iter().any(|top| path.starts_with(top))),
             "{changed:?} {planned:?}\n{log}"

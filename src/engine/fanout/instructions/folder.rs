@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::layout::{Channel, File, Layout, Piece, Reader, State};
+use super::layout::{Channel, File, Layout, LayoutClient, Piece, State};
 use super::{Form, Passage};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, plain_text};
@@ -15,7 +15,7 @@ use crate::engine::fanout::audience::Shaped;
 use crate::engine::fanout::imports::{Chunk, Importer};
 use crate::engine::fanout::item::{Body, Kind};
 use crate::engine::fanout::output::Output;
-use crate::engine::fanout::target::Place;
+use crate::engine::fanout::target::ClientPath;
 use crate::engine::resource::Lowering;
 
 /// Numbers the files whose text is in play. In a project, a link and its target are one file.
@@ -62,11 +62,11 @@ pub(super) struct Folder<'a> {
     pub fanout: &'a Fanout<'a>,
     pub name: &'a str,
     pub files: Files,
-    pub spots: Vec<Utf8PathBuf>,
+    pub slots: Vec<Utf8PathBuf>,
     /// For each target: its places in this folder, which are its channels, and what it wants.
-    pub places: Vec<Vec<&'a Place<'a>>>,
+    pub places: Vec<Vec<&'a ClientPath<'a>>>,
     pub wanted: Vec<Vec<Wanted<'a>>>,
-    pub readers: Vec<Reader>,
+    pub readers: Vec<LayoutClient>,
 }
 
 /// Returns how many bytes each target reads here, in files that count against a total.
@@ -76,8 +76,8 @@ pub(super) fn lay_out<'a>(
     passages: &'a [Vec<Passage>],
     output: &mut Output,
 ) -> Result<Vec<usize>> {
-    let (files, spots, places, wanted, readers) = Default::default();
-    let mut folder = Folder { fanout, name, files, spots, places, wanted, readers };
+    let (files, slots, places, wanted, readers) = Default::default();
+    let mut folder = Folder { fanout, name, files, slots, places, wanted, readers };
     for (target, passages) in passages.iter().enumerate() {
         folder.add_reader(target, passages, output.cx)?;
     }
@@ -98,7 +98,7 @@ pub(super) fn lay_out<'a>(
         };
         let mut personal = files
             .iter()
-            .zip(&folder.spots)
+            .zip(&folder.slots)
             .filter_map(|(file, path)| Some((is_personal(file.as_ref()?)?, path)));
         match personal.find(|(_, path)| output.is_git_ignored(path)) {
             Some(((target, channel), _)) => folder.readers[target].channels[channel].is_writable = false,
@@ -106,21 +106,21 @@ pub(super) fn lay_out<'a>(
         }
     };
     let sizes = (0..files.len())
-        .map(|spot| folder.write(spot, &files, strangers, output))
+        .map(|slot| folder.write(slot, &files, strangers, output))
         .collect::<Result<Vec<_>>>()?;
     let files: Vec<_> = files.iter().map(Option::as_ref).collect();
     Ok((0..passages.len()).map(|target| folder.account(target, &files, &sizes, strangers, output)).collect())
 }
 
 impl<'a> Folder<'a> {
-    fn spot(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
+    fn slot(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
         let path = match paths::below(path, &cx.scope.root).filter(|_| !self.name.is_empty()) {
             Some(rest) => cx.scope.root.join(self.name).join(rest),
             None => path.to_owned(),
         };
-        self.spots.iter().position(|known| *known == path).unwrap_or_else(|| {
-            self.spots.push(path);
-            self.spots.len() - 1
+        self.slots.iter().position(|known| *known == path).unwrap_or_else(|| {
+            self.slots.push(path);
+            self.slots.len() - 1
         })
     }
 
@@ -132,9 +132,9 @@ impl<'a> Folder<'a> {
         for place in &places {
             let hiding = in_scope(words(place.node, "unless"), cx.scope.is_project);
             channels.push(Channel {
-                spot: self.spot(&place.path, cx),
+                slot: self.slot(&place.path, cx),
                 hidden_by: hiding
-                    .map(|written| Ok(self.spot(&cx.place(written)?, cx)))
+                    .map(|written| Ok(self.slot(&cx.place(written)?, cx)))
                     .collect::<Result<_>>()?,
                 is_writable: place.is_own,
                 is_usual: place.node.flag("usual"),
@@ -142,7 +142,7 @@ impl<'a> Folder<'a> {
                 is_merged: place.is_merged,
             });
         }
-        let mut reader = Reader { wants: Vec::new(), own: 0, channels };
+        let mut reader = LayoutClient { wants: Vec::new(), own: 0, channels };
         let mut wanted: Vec<Wanted> = Vec::new();
         // A file that two passages import belongs to the first.
         let mut owners = HashMap::new();
@@ -178,7 +178,7 @@ impl<'a> Folder<'a> {
             }
         }
         let mut found = Vec::new();
-        for path in &self.spots {
+        for path in &self.slots {
             let Some(source) = self.files.find(path, cx).map(|file| self.files.paths[file].clone()) else {
                 found.push(None);
                 continue;
@@ -204,14 +204,14 @@ impl<'a> Folder<'a> {
         if self.readers.iter().all(|reader| reader.wants.is_empty()) {
             return Ok(());
         }
-        for (spot, path) in self.spots.iter().enumerate() {
+        for (slot, path) in self.slots.iter().enumerate() {
             let is_document = self
                 .places
                 .iter()
                 .flatten()
                 .any(|place| place.path == *path && place.node.prop("key").is_some());
             let cx = &mut *output.cx;
-            if is_document || found[spot].is_some() || !cx.sources.discovers(path)? {
+            if is_document || found[slot].is_some() || !cx.sources.discovers(path)? {
                 continue;
             }
             // Read past `sources`, to which it would become a source that must not be claimed.
@@ -225,7 +225,7 @@ impl<'a> Folder<'a> {
                 digest,
                 ..File::default()
             };
-            found[spot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
+            found[slot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
             self.files.paths.push(path.clone());
         }
         Ok(())
@@ -245,7 +245,7 @@ fn warn_if_flattened(path: &Utf8Path, text: &str, cx: &mut Lowering) {
     {
         let message = format!(
             "{} holds only the name {text}, as a link does in a checkout without links",
-            cx.scope.spell(path)
+            cx.scope.display_path(path)
         );
         let hint = "keep the text in a real CLAUDE.md, and let `ctrl apply --force` write the other files";
         cx.report(Diagnostic::warning("ctrl::fanout::flattened_link", message).hint(hint));

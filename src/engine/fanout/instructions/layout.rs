@@ -41,7 +41,7 @@ pub(super) enum State {
 
 /// One file that a client reads.
 pub(super) struct Channel {
-    pub spot: usize,
+    pub slot: usize,
     pub hidden_by: Vec<usize>,
     pub is_writable: bool,
     pub is_usual: bool,
@@ -50,7 +50,7 @@ pub(super) struct Channel {
     pub is_merged: bool,
 }
 
-pub(super) struct Reader {
+pub(super) struct LayoutClient {
     /// In order. Those up to `own` come from instructions, and the rest from rules.
     pub wants: Vec<Piece>,
     pub own: usize,
@@ -58,7 +58,7 @@ pub(super) struct Reader {
 }
 
 pub(super) struct Layout<'a> {
-    pub readers: &'a [Reader],
+    pub readers: &'a [LayoutClient],
     /// How many source files there are, and from which index on they are strangers.
     pub files: usize,
     pub strangers: usize,
@@ -66,13 +66,13 @@ pub(super) struct Layout<'a> {
 
 type Files<'f> = Vec<Option<&'f File>>;
 
-impl Reader {
+impl LayoutClient {
     /// Each piece that the client reads, with the channel that brings it.
     pub fn hears(&self, files: &[Option<&File>]) -> Vec<(Piece, usize)> {
         let (mut heard, mut earlier) = (Vec::new(), Vec::new());
         for (at, channel) in self.channels.iter().enumerate() {
-            let is_hidden = channel.hidden_by.iter().any(|&spot| files[spot].is_some());
-            let Some(file) = files[channel.spot].filter(|_| !is_hidden) else { continue };
+            let is_hidden = channel.hidden_by.iter().any(|&slot| files[slot].is_some());
+            let Some(file) = files[channel.slot].filter(|_| !is_hidden) else { continue };
             let imported = if channel.follows_imports { file.imported.as_slice() } else { &[] };
             // Two sources with one text are a file and a link to it.
             let is_copy = |earlier: &&File| {
@@ -96,21 +96,21 @@ impl Layout<'_> {
         digest: impl Fn(usize, usize, &[Piece]) -> Digest,
     ) -> Vec<Option<File>> {
         let base: Files = found.iter().map(Option::as_ref).collect();
-        let reads = |reader: &&Reader, spot| reader.channels.iter().any(|channel| channel.spot == spot);
+        let reads = |reader: &&LayoutClient, slot| reader.channels.iter().any(|channel| channel.slot == slot);
         let is_shared: Vec<_> = (0..found.len())
-            .map(|spot| self.readers.iter().filter(|reader| reads(reader, spot)).count() > 1)
+            .map(|slot| self.readers.iter().filter(|reader| reads(reader, slot)).count() > 1)
             .collect();
         let mut open: Vec<(usize, Vec<File>)> = Vec::new();
-        for spot in (0..found.len()).filter(|&spot| is_shared[spot]) {
-            open.push((spot, self.candidates(spot, &base, &digest)));
+        for slot in (0..found.len()).filter(|&slot| is_shared[slot]) {
+            open.push((slot, self.candidates(slot, &base, &digest)));
         }
         open.retain(|(_, candidates)| !candidates.is_empty());
 
         let attempt = |picks: Vec<usize>| {
             let (mut files, mut cost) = (base.clone(), 0);
-            for (rank, ((spot, candidates), pick)) in open.iter().zip(picks).enumerate() {
+            for (rank, ((slot, candidates), pick)) in open.iter().zip(picks).enumerate() {
                 match candidates.get(pick) {
-                    Some(file) => files[*spot] = Some(file),
+                    Some(file) => files[*slot] = Some(file),
                     None => cost += USUAL_ABSENT + open.len() - rank,
                 }
             }
@@ -124,8 +124,8 @@ impl Layout<'_> {
             return found.to_vec();
         };
         let mut files: Vec<_> = files.into_iter().map(Option::<&File>::cloned).collect();
-        for (spot, file) in private.into_iter().filter_map(|(_, private)| private) {
-            files[spot] = Some(file);
+        for (slot, file) in private.into_iter().filter_map(|(_, private)| private) {
+            files[slot] = Some(file);
         }
         files
     }
@@ -133,14 +133,14 @@ impl Layout<'_> {
     /// What a shared file could hold: all that an owner lacks, that without rules, or its first text alone.
     fn candidates(
         &self,
-        spot: usize,
+        slot: usize,
         base: &Files,
         digest: &impl Fn(usize, usize, &[Piece]) -> Digest,
     ) -> Vec<File> {
         let mut candidates: Vec<File> = Vec::new();
         for (at, reader) in self.readers.iter().enumerate() {
             let Some(channel) =
-                reader.channels.iter().position(|channel| channel.spot == spot && channel.is_usual)
+                reader.channels.iter().position(|channel| channel.slot == slot && channel.is_usual)
             else {
                 continue;
             };
@@ -164,18 +164,18 @@ impl Layout<'_> {
     /// What a channel must hold to complete the reader's text, if it can be written and is needed.
     fn lacking(&self, reader: usize, channel: usize, files: &Files) -> Option<Vec<Piece>> {
         let (reader, empty) = (&self.readers[reader], File::default());
-        let Channel { spot, is_writable, is_usual, ref hidden_by, .. } = reader.channels[channel];
-        let is_source = files[spot].is_some_and(|file| file.state == State::Source);
-        if !is_writable || is_source || hidden_by.iter().any(|&spot| files[spot].is_some()) {
+        let Channel { slot, is_writable, is_usual, ref hidden_by, .. } = reader.channels[channel];
+        let is_source = files[slot].is_some_and(|file| file.state == State::Source);
+        if !is_writable || is_source || hidden_by.iter().any(|&slot| files[slot].is_some()) {
             return None;
         }
         let mut with = files.clone();
-        with[spot] = Some(&empty);
+        with[slot] = Some(&empty);
         let mut is_heard = vec![false; self.files];
         reader.hears(&with).iter().for_each(|(piece, _)| is_heard[piece.file] = true);
         // A file that hides somebody's own must carry its text.
         let is_carried = |&(piece, from): &(Piece, usize)| {
-            !is_usual && piece.file >= self.strangers && reader.channels[from].spot != spot
+            !is_usual && piece.file >= self.strangers && reader.channels[from].slot != slot
         };
         let carried = reader.hears(files).into_iter().filter(is_carried).map(|(piece, _)| piece);
         let lacking: Vec<_> =
@@ -188,21 +188,21 @@ impl Layout<'_> {
         let reader = &self.readers[at];
         let mut best = (self.faults(reader, files), None);
         for (number, channel) in
-            reader.channels.iter().enumerate().filter(|(_, channel)| !is_shared[channel.spot])
+            reader.channels.iter().enumerate().filter(|(_, channel)| !is_shared[channel.slot])
         {
             let Some(pieces) = self.lacking(at, number, files) else { continue };
             let file = File { pieces, state: State::Written(at, number), ..File::default() };
             let mut with = files.clone();
-            with[channel.spot] = Some(&file);
+            with[channel.slot] = Some(&file);
             let cost = self.faults(reader, &with) + if channel.is_usual { 0 } else { PRIVATE_FILE };
             if cost < best.0 || (cost == best.0 && channel.is_usual) {
-                best = (cost, Some((channel.spot, file)));
+                best = (cost, Some((channel.slot, file)));
             }
         }
         best
     }
 
-    fn faults(&self, reader: &Reader, files: &Files) -> usize {
+    fn faults(&self, reader: &LayoutClient, files: &Files) -> usize {
         let mut pending = vec![None; self.files];
         reader.wants.iter().for_each(|piece| pending[piece.file] = Some(*piece));
         let heard = reader.hears(files).into_iter().filter(|(piece, _)| piece.file < self.strangers);

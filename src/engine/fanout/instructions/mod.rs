@@ -12,7 +12,7 @@ use super::Fanout;
 use super::catalogue::{Loaded, Loading};
 use super::imports::{self, Chunk, Expanded, Importer};
 use super::item::{Body, Kind, Role};
-use super::losses::Shortfall;
+use super::losses::Loss;
 use super::output::{Output, RoutedRule};
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
@@ -74,7 +74,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
     }
     let cx = &output.cx;
     if let Some(kind) = imports::private_kind(&item.source, &cx.sources).filter(|_| !cx.scope.is_project) {
-        output.fall_short(target, at, Shortfall::Dropped(format!("it is left out, since {kind}")));
+        output.fall_short(target, at, Loss::Dropped(format!("it is left out, since {kind}")));
         return Ok(None);
     }
     let destination = if cx.scope.is_project { cx.scope.root.join(folder) } else { cx.place("~/.claude")? };
@@ -102,10 +102,10 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         output.fall_short(
             target,
             at,
-            Shortfall::Dropped(format!("the import of {path}, outside the project, is not followed")),
+            Loss::Dropped(format!("the import of {path}, outside the project, is not followed")),
         );
     }
-    withheld.into_iter().for_each(|reason| output.fall_short(target, at, Shortfall::Dropped(reason)));
+    withheld.into_iter().for_each(|reason| output.fall_short(target, at, Loss::Dropped(reason)));
     Ok(Some(Passage { item: at, chunks, form }))
 }
 
@@ -116,15 +116,11 @@ fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passag
         let source = &fanout.items[item].source;
         let globs = fanout.items[item].markdown().map(|text| text.globs()).unwrap_or_default();
         for reason in rule.expanded.withheld.iter().filter(|_| via.is_none() || rule.lacks_imports) {
-            output.fall_short(target, item, Shortfall::Dropped(reason.clone()));
+            output.fall_short(target, item, Loss::Dropped(reason.clone()));
         }
         match via {
             Some(_) if !globs.is_empty() && rule.lacks_imports => {
-                output.fall_short(
-                    target,
-                    item,
-                    Shortfall::Dropped("its imports are not followed".to_owned()),
-                );
+                output.fall_short(target, item, Loss::Dropped("its imports are not followed".to_owned()));
             }
             Some(_) if !globs.is_empty() => {}
             Some(via) => {
@@ -135,7 +131,7 @@ fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passag
                     .partition(|chunk| rule.lacks_imports && chunk.file != *source);
                 let loaded =
                     Loaded { item: Some(item), source: source.clone(), via, text: imports::join(&arrived) };
-                output.receptions[target].always_loaded.push(loaded);
+                output.views[target].always_loaded.push(loaded);
                 passages[target].push(Passage { item, chunks, form: Form::Rule });
             }
             None if globs.is_empty() => {
@@ -145,7 +141,7 @@ fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passag
                 let pointed = pointed_at(fanout, item, target, &rule.expanded, output);
                 let Some(path) = output.cx.attempt(&fanout.items[item].origin, pointed) else { continue };
                 let (_, index) = indexes.entry(target).or_insert_with(|| (item, INDEX_HEADING.to_owned()));
-                *index += &format!("- `{}`: `{}`\n", globs.join("`, `"), output.cx.scope.spell(&path));
+                *index += &format!("- `{}`: `{}`\n", globs.join("`, `"), output.cx.scope.display_path(&path));
                 output.deliver(target, item, path, Loading::OnDemand);
             }
         }
@@ -199,7 +195,7 @@ fn check_totals(fanout: &Fanout, sizes: &[(&str, Vec<usize>)], output: &mut Outp
                 output.warn(
                     at,
                     subject,
-                    Shortfall::Oversize(format!("they have {total} bytes, and the client reads {limit}")),
+                    Loss::Oversize(format!("they have {total} bytes, and the client reads {limit}")),
                 );
             }
         }

@@ -12,9 +12,9 @@ use crate::base::{limits, paths};
 use crate::clients::number;
 use crate::engine::fanout::catalogue::{Loaded, Loading};
 use crate::engine::fanout::imports::{self, Chunk};
-use crate::engine::fanout::losses::Shortfall;
+use crate::engine::fanout::losses::Loss;
 use crate::engine::fanout::output::Output;
-use crate::engine::model::{Holds, Occasion};
+use crate::engine::model::{DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, generate};
 use crate::syntax::markdown::text::{mentions, with_head};
 
@@ -62,16 +62,16 @@ impl<'a> Folder<'a> {
         Ok(with_head(node.text("header").unwrap_or_default(), &text))
     }
 
-    /// Claims the file at `spot` if it is ctrl's to write, and returns its size in any case.
+    /// Claims the file at `slot` if it is ctrl's to write, and returns its size in any case.
     pub fn write(
         &self,
-        spot: usize,
+        slot: usize,
         files: &[Option<File>],
         strangers: usize,
         output: &mut Output,
     ) -> Result<usize> {
-        let (path, sources) = (&self.spots[spot], &output.cx.sources);
-        let Some(file) = &files[spot] else { return Ok(0) };
+        let (path, sources) = (&self.slots[slot], &output.cx.sources);
+        let Some(file) = &files[slot] else { return Ok(0) };
         let State::Written(target, channel) = file.state else {
             return Ok(sources.reader.bytes(path, limits::TEXT_BYTES)?.map_or(0, |bytes| bytes.len()));
         };
@@ -96,7 +96,7 @@ impl<'a> Folder<'a> {
             .readers
             .iter()
             .flat_map(|reader| &reader.channels)
-            .any(|other| other.spot == spot && other.is_merged);
+            .any(|other| other.slot == slot && other.is_merged);
         let is_original =
             |other: &&File| other.state == State::Source && other.digest == Some(digest_of(&text));
         if is_compared && let Some(original) = files.iter().flatten().find(is_original) {
@@ -105,7 +105,7 @@ impl<'a> Folder<'a> {
 
         let (item, place, size) = (first.passage.item, self.places[target][channel], text.len());
         if let Some(key) = place.node.text("key") {
-            output.part(item, path.clone(), vec![key.to_owned()], Holds::Value(text.into()));
+            output.part(item, path.clone(), vec![key.to_owned()], DesiredValue::Value(text.into()));
         } else {
             let from_files =
                 chosen.filter(|wanted| wanted.passage.form != Form::Index).map(|wanted| wanted.chunk);
@@ -113,7 +113,7 @@ impl<'a> Folder<'a> {
             let hint = keeping_hint(path, output.cx);
             output
                 .file(item, path.clone(), output.cx.content(text), made_from)
-                .remark(Occasion::Unmanaged, hint);
+                .remark(NoticeTrigger::Unmanaged, hint);
         }
         output.companions(item, place.node, Some(path), "");
         Ok(size)
@@ -133,19 +133,20 @@ impl<'a> Folder<'a> {
         let mut used: Vec<_> = heard.iter().map(|(_, channel)| *channel).collect();
         used.dedup();
         heard.retain(|(piece, _)| piece.file < strangers);
-        let spot = |channel: usize| reader.channels[channel].spot;
-        let path = |channel: usize| self.spots[spot(channel)].clone();
+        let slot = |channel: usize| reader.channels[channel].slot;
+        let path = |channel: usize| self.slots[slot(channel)].clone();
         let reader_of_sources = output.cx.sources.reader;
-        let subject =
-            |piece: &Piece| format!("the text of {}", reader_of_sources.spell(&self.files.paths[piece.file]));
+        let subject = |piece: &Piece| {
+            format!("the text of {}", reader_of_sources.display_path(&self.files.paths[piece.file]))
+        };
         let mut first_by = vec![None; strangers];
         for &(piece, channel) in &heard {
             if let Some(first) = first_by[piece.file].replace(channel) {
-                output.warn(target, subject(&piece), Shortfall::Double(path(first), path(channel)));
+                output.warn(target, subject(&piece), Loss::Double(path(first), path(channel)));
             } else if !reader.wants.contains(&piece) {
                 let is_source =
-                    files[spot(channel)].is_some_and(|file| !matches!(file.state, State::Written(..)));
-                output.warn(target, subject(&piece), Shortfall::Leak { via: path(channel), is_source });
+                    files[slot(channel)].is_some_and(|file| !matches!(file.state, State::Written(..)));
+                output.warn(target, subject(&piece), Loss::Leak { via: path(channel), is_source });
             }
         }
         for piece in &reader.wants {
@@ -153,16 +154,16 @@ impl<'a> Folder<'a> {
             let Some(Wanted { passage, chunk, .. }) = chunks.clone().next() else { continue };
             let text = imports::join(chunks.map(|wanted| wanted.chunk));
             let Some(via) = first_by[piece.file].map(path) else {
-                let shortfall = if chunk.file != self.fanout.items[passage.item].source {
-                    Shortfall::Dropped(format!("{} does not arrive", subject(piece)))
+                let loss = if chunk.file != self.fanout.items[passage.item].source {
+                    Loss::Dropped(format!("{} does not arrive", subject(piece)))
                 } else {
-                    Shortfall::Unsupported(format!(
+                    Loss::Unsupported(format!(
                         "ctrl knows no place for it in {} scope",
                         output.cx.scope.name()
                     ))
                 };
                 if !text.is_empty() {
-                    output.fall_short(target, passage.item, shortfall);
+                    output.fall_short(target, passage.item, loss);
                 }
                 continue;
             };
@@ -177,19 +178,19 @@ impl<'a> Folder<'a> {
             }
             if self.name.is_empty() && !text.is_empty() {
                 let source = if item.is_some() { chunk.file.clone() } else { via.clone() };
-                output.receptions[target].always_loaded.push(Loaded { item, source, via, text });
+                output.views[target].always_loaded.push(Loaded { item, source, via, text });
             }
         }
         let mut total = 0;
         for channel in used {
-            let (node, size) = (self.places[target][channel].node, sizes[spot(channel)]);
+            let (node, size) = (self.places[target][channel].node, sizes[slot(channel)]);
             total += node.prop("max-total").map_or(0, |_| size);
             if let Some(limit) = number(node, "max-bytes").filter(|limit| size > *limit) {
-                let subject = output.cx.scope.spell(&path(channel));
+                let subject = output.cx.scope.display_path(&path(channel));
                 output.warn(
                     target,
                     subject,
-                    Shortfall::Oversize(format!("it has {size} bytes, and the client reads {limit}")),
+                    Loss::Oversize(format!("it has {size} bytes, and the client reads {limit}")),
                 );
             }
         }
@@ -198,7 +199,7 @@ impl<'a> Folder<'a> {
 }
 
 fn keeping_hint(path: &Utf8Path, cx: &Lowering) -> Diagnostic {
-    let name = cx.scope.spell(path);
+    let name = cx.scope.display_path(path);
     let hint = if cx.scope.is_project
         && paths::parent(path).join("CLAUDE.md").is_file()
         && !path.ends_with("CLAUDE.md")

@@ -41,8 +41,11 @@ pub(crate) const SETTING_SHAPES: &[(&str, &str, Check)] = &[
 
 impl Reading<'_> {
     fn invalid(&self, path: &Utf8Path, what: &str, must_be: &str) -> Diagnostic {
-        Diagnostic::error("ctrl::fanout::invalid", format!("{}: {what} must be {must_be}", self.spell(path)))
-            .hint("a client would skip it, or discard the whole file")
+        Diagnostic::error(
+            "ctrl::fanout::invalid",
+            format!("{}: {what} must be {must_be}", self.display_path(path)),
+        )
+        .hint("a client would skip it, or discard the whole file")
     }
 
     /// The file's keys, and a warning if Claude Code reads it in place and cannot.
@@ -52,7 +55,7 @@ impl Reading<'_> {
         let document = Document::parse(Format::Json, &text).map_err(|error| {
             Diagnostic::error(
                 "ctrl::source::unparsable",
-                format!("{} cannot be read: {error}", self.spell(path)),
+                format!("{} cannot be read: {error}", self.display_path(path)),
             )
             .hint("mend the file")
         })?;
@@ -63,7 +66,7 @@ impl Reading<'_> {
             && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_err()
         {
             let message =
-                format!("Claude Code ignores all of {}, which is not strict JSON", self.spell(path));
+                format!("Claude Code ignores all of {}, which is not strict JSON", self.display_path(path));
             found.push(Err(Diagnostic::warning("ctrl::fanout::ignored", message)
                 .hint("remove comments and trailing commas")));
         }

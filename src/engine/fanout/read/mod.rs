@@ -18,7 +18,7 @@ use crate::base::paths;
 use crate::base::scope::{PROJECT_MANIFEST, Scope};
 use crate::engine::resource::{Lowering, Sources};
 use crate::engine::source;
-use crate::syntax::kdl::{Entry, Node};
+use crate::syntax::kdl::{Node, NodeEntry};
 
 const INSTRUCTIONS: &str = "CLAUDE.md";
 
@@ -102,8 +102,8 @@ impl Reading<'_> {
         Item { kind, name, source, origin: self.origin.clone(), node: self.node, body }
     }
 
-    fn spell(&self, path: &Utf8Path) -> String {
-        self.sources.reader.spell(path)
+    fn display_path(&self, path: &Utf8Path) -> String {
+        self.sources.reader.display_path(path)
     }
 
     fn or_problem(&self, found: Result<Found>) -> Found {
@@ -141,7 +141,7 @@ impl Reading<'_> {
     }
 
     /// What one argument of a child brings in.
-    fn named(&self, child: &Node, entry: &Entry) -> Result<Found> {
+    fn named(&self, child: &Node, entry: &NodeEntry) -> Result<Found> {
         let whole = |path: &Utf8PathBuf, role| self.instructions(path, "", role).transpose();
         let kind = match child.name.as_str() {
             "refs" => {
@@ -166,12 +166,12 @@ impl Reading<'_> {
         }
     }
 
-    fn matches(&self, kind: Kind, entry: &Entry) -> Result<Found> {
+    fn matches(&self, kind: Kind, entry: &NodeEntry) -> Result<Found> {
         let mut files = self.sources.expand(entry)?;
         if kind == Kind::Skill {
             // A glob may match skills' folders, or their files.
             let inside = format!("{}/{}", entry.text().trim_end_matches('/'), text::SKILL);
-            files.extend(self.sources.expand(&Entry { value: inside.into(), ..entry.clone() })?);
+            files.extend(self.sources.expand(&NodeEntry { value: inside.into(), ..entry.clone() })?);
             files.retain(|file| file.file_name() == Some(text::SKILL));
         }
         Ok(files.iter().flat_map(|file| self.or_problem(self.file(kind, file))).collect())
@@ -203,7 +203,7 @@ impl Reading<'_> {
         match kind {
             Kind::Skill => self.skills(path),
             Kind::Server | Kind::Setting => {
-                let message = format!("{} is a folder", self.spell(path));
+                let message = format!("{} is a folder", self.display_path(path));
                 Err(Diagnostic::error("ctrl::source::kind", message).hint("a JSON file is needed here"))
             }
             _ => self.markdown_items(kind, path),

@@ -27,7 +27,7 @@ impl Reading<'_> {
     /// The one place where a source's Markdown is read.
     fn markdown(&self, path: &Utf8Path) -> Result<Option<Markdown>> {
         let Some(saved) = self.sources.verbatim(path)? else { return Ok(None) };
-        let name = self.spell(path);
+        let name = self.display_path(path);
         let text = Markdown::parse(saved)
             .map_err(|limit| Diagnostic::error("ctrl::limit", format!("{name}: {limit}")))?;
         check_markers(&text.text, &name, self.registry)?;
@@ -35,14 +35,17 @@ impl Reading<'_> {
     }
 
     fn ignored(&self, path: &Utf8Path, reason: &str) -> Diagnostic {
-        Diagnostic::warning("ctrl::fanout::ignored", format!("{} is ignored: {reason}", self.spell(path)))
+        Diagnostic::warning(
+            "ctrl::fanout::ignored",
+            format!("{} is ignored: {reason}", self.display_path(path)),
+        )
     }
 
     /// A name becomes part of paths, so it must not lead anywhere.
     pub(super) fn check_name(&self, name: &str, path: &Utf8Path) -> Result<()> {
         let leads_away = name.contains(['/', '\\']) || name.chars().all(|c| c == '.');
         if leads_away || name.contains(char::is_control) || name.len() > MAX_NAME_BYTES {
-            let message = format!("{}: the name {name:?} cannot be used", self.spell(path));
+            let message = format!("{}: the name {name:?} cannot be used", self.display_path(path));
             let hint = format!(
                 "a name has no slashes, is not just dots, and is at most {MAX_NAME_BYTES} bytes long"
             );
@@ -54,7 +57,7 @@ impl Reading<'_> {
     pub(super) fn instructions(&self, path: &Utf8Path, folder: &str, role: Role) -> Result<Option<Item>> {
         let body =
             self.markdown(path)?.map(|text| Body::Instructions { text, folder: folder.to_owned(), role });
-        Ok(body.map(|body| self.item(Kind::Instructions, &self.spell(path), path, body)))
+        Ok(body.map(|body| self.item(Kind::Instructions, &self.display_path(path), path, body)))
     }
 
     pub(super) fn markdown_items(&self, kind: Kind, folder: &Utf8Path) -> Result<Found> {

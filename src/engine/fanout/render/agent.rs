@@ -3,7 +3,7 @@
 use super::{Job, Rendered, current_tool, mcp_tool, toml_file};
 use crate::clients::words;
 use crate::engine::fanout::item::Kind;
-use crate::engine::fanout::target::{Place, Target};
+use crate::engine::fanout::target::{ClientPath, Target};
 use crate::syntax::markdown::frontmatter::{Value, flow_list, quoted, scalar};
 use crate::syntax::markdown::text::{Markdown, with_head};
 
@@ -11,13 +11,13 @@ const TRANSLATED: [&str; 4] = ["name", "description", "tools", "disallowedTools"
 const EDITING: [&str; 2] = ["Edit", "Write"];
 
 /// The tools that an agent may use, by Claude's names.
-struct Powers {
+struct ToolAccess {
     /// `None` is every tool.
     allowed: Option<Vec<String>>,
     denied: Vec<String>,
 }
 
-impl Powers {
+impl ToolAccess {
     fn of(text: &Markdown) -> Self {
         let current =
             |tools: Vec<String>| tools.iter().map(|tool| current_tool(tool).to_owned()).collect::<Vec<_>>();
@@ -62,14 +62,14 @@ impl Powers {
     }
 }
 
-pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
+pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered {
     let mut rendered = Rendered::named(&job.item.name);
-    let mut powers = Powers::of(text);
+    let mut access = ToolAccess::of(text);
     if place.format() == "claude" {
         let mut changes = Vec::new();
         if matches!(text.head.get("tools"), Some(Value::Nested(_))) {
-            changes.push(("tools", powers.allowed.map_or_else(|| quoted("*"), |tools| flow_list(&tools))));
-            changes.push(("disallowedTools", flow_list(&powers.denied)));
+            changes.push(("tools", access.allowed.map_or_else(|| quoted("*"), |tools| flow_list(&tools))));
+            changes.push(("disallowedTools", flow_list(&access.denied)));
         }
         rendered.files.push(("", text.strictly(&changes)));
         return rendered;
@@ -80,7 +80,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
     }
     let only_plans = text.head.text("permissionMode") == Some("plan");
     if only_plans {
-        powers.denied.extend(["Edit", "Write", "Bash"].map(str::to_owned));
+        access.denied.extend(["Edit", "Write", "Bash"].map(str::to_owned));
     }
 
     let mut fields = Vec::new();
@@ -91,7 +91,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
         let is_sound = |value: &&str| claude != "maxTurns" || value.parse::<std::num::NonZeroU32>().is_ok();
         fields.extend(value.filter(is_sound).map(|value| (own, value.to_owned())));
     }
-    let is_read_only = EDITING.iter().all(|tool| !powers.grants(tool));
+    let is_read_only = EDITING.iter().all(|tool| !access.grants(tool));
     let fixed = words(place.node, "fixed").chain(words(place.node, "read-only").filter(|_| is_read_only));
     let fixed: Vec<_> = fixed.filter_map(|pair| pair.split_once('=')).collect();
     rendered.drop_keys(text, |key| {
@@ -99,7 +99,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
             && keys.iter().all(|(claude, _)| *claude != key)
             && !(only_plans && key == "permissionMode")
     });
-    let limits = tool_limits(job.target, &powers, place, &mut rendered);
+    let limits = tool_limits(job.target, &access, place, &mut rendered);
     if text.head.get("hooks").is_some() {
         rendered.gains = Some("its `hooks` would not run".to_owned());
     }
@@ -131,18 +131,18 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Rendered {
 }
 
 /// The lines of frontmatter that hold the agent to its tools.
-fn tool_limits(target: &Target, powers: &Powers, place: &Place, rendered: &mut Rendered) -> String {
-    if !powers.is_limited() {
+fn tool_limits(target: &Target, access: &ToolAccess, place: &ClientPath, rendered: &mut Rendered) -> String {
+    if !access.is_limited() {
         return String::new();
     }
     let Some(style) = place.node.text("tools") else {
         rendered.gains = Some("its tools cannot be limited".to_owned());
         return String::new();
     };
-    let granted = powers.granted(target);
-    let allowed = powers.allowed.iter().flatten();
+    let granted = access.granted(target);
+    let allowed = access.allowed.iter().flatten();
     let from_server =
-        |tool: &String| mcp_tool(target, tool, "*").filter(|_| style == "list" && powers.grants(tool));
+        |tool: &String| mcp_tool(target, tool, "*").filter(|_| style == "list" && access.grants(tool));
     let is_kept =
         |tool: &&String| target.client.translate("tools", tool).is_some() || from_server(tool).is_some();
     let unknown: Vec<_> = allowed.clone().filter(|tool| !is_kept(tool)).map(String::as_str).collect();
@@ -150,7 +150,7 @@ fn tool_limits(target: &Target, powers: &Powers, place: &Place, rendered: &mut R
         rendered.losses.push(format!("it cannot use `{}`", unknown.join("`, `")));
     }
     if style == "list" {
-        if powers.allowed.is_none() {
+        if access.allowed.is_none() {
             rendered.losses.push("`disallowedTools` becomes a list of the other built-in tools".to_owned());
         }
         let tools: Vec<_> =
@@ -164,8 +164,8 @@ fn tool_limits(target: &Target, powers: &Powers, place: &Place, rendered: &mut R
         .map(|(_, own)| own.to_owned())
         .filter(|own| !granted.contains(&own.as_str()))
         .collect();
-    denied.extend(powers.denied.iter().filter_map(|tool| mcp_tool(target, tool, "*")));
-    denied.extend(powers.allowed.as_ref().and_then(|_| mcp_tool(target, "mcp__*", "*")));
+    denied.extend(access.denied.iter().filter_map(|tool| mcp_tool(target, tool, "*")));
+    denied.extend(access.allowed.as_ref().and_then(|_| mcp_tool(target, "mcp__*", "*")));
     denied.sort();
     denied.dedup();
     if denied.is_empty() {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Job, Rendered, skill, toml_file};
 use crate::engine::fanout::item::Kind;
-use crate::engine::fanout::target::Place;
+use crate::engine::fanout::target::ClientPath;
 use crate::syntax::markdown::frontmatter::scalar;
 use crate::syntax::markdown::text::{self, Markdown, with_head};
 
@@ -16,7 +16,7 @@ enum Token<'a> {
     Shell(&'a str),
 }
 
-pub(super) fn render(job: &Job, text: &Markdown, place: &Place) -> Result<Rendered, String> {
+pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = Rendered::named(&job.item.name);
     let format = if place.kind == Kind::Skill { "skill" } else { place.format() };
     if format == "claude" {
@@ -142,14 +142,15 @@ fn braces(tokens: &[Token], losses: &mut Vec<String>) -> String {
     for token in tokens {
         match token {
             Token::Text(piece) => {
-                let inert = replaced(piece, &[("!{", "! {"), ("@{", "@ {"), ("{{args}}", "{{ args }}")]);
-                if inert != *piece {
+                let strip_control =
+                    replaced(piece, &[("!{", "! {"), ("@{", "@ {"), ("{{args}}", "{{ args }}")]);
+                if strip_control != *piece {
                     losses.push(
                         "a space is put in `!{`, `@{` or `{{args}}`, which the client would act on"
                             .to_owned(),
                     );
                 }
-                text += &inert;
+                text += &strip_control;
             }
             Token::Arguments => text += "{{args}}",
             Token::Argument(index) => text += &format!("(word {} of: {{{{args}}}})", index + 1),

@@ -7,8 +7,8 @@ use super::{Job, Rendered, Write, current_tool, mcp_tool, shell_word};
 use crate::base::paths;
 use crate::clients::words;
 use crate::engine::fanout::item::Hook;
-use crate::engine::fanout::target::Place;
-use crate::engine::model::Holds;
+use crate::engine::fanout::target::ClientPath;
+use crate::engine::model::DesiredValue;
 use crate::syntax::markdown::text::matches_wildcard;
 
 /// A command with this in it speaks each client's own protocol.
@@ -19,7 +19,7 @@ const PLUGIN: &str = include_str!("../scripts/plugin.js");
 /// Longer timeouts were most likely meant as milliseconds.
 const PLAUSIBLE_SECONDS: f64 = 3600.0;
 
-pub(super) fn render(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> {
+pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = translate(job, hook, place)?;
     // Run from Claude's settings, a guard of files would not be told which file, and let everything pass.
     let named = hook.matcher.iter().flat_map(|matcher| choices(matcher));
@@ -43,7 +43,7 @@ fn choices(matcher: &str) -> impl Iterator<Item = &str> {
     matcher.split('|').map(|choice| choice.trim_matches(['^', '$', '(', ')', ' ']).trim_start_matches("?:"))
 }
 
-fn translate(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> {
+fn translate(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = Rendered::default();
     let command = hook.command().map(|command| command.replace(CLIENT, job.target.name()));
     if place.format() == "claude" {
@@ -124,7 +124,7 @@ fn translate(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> 
         let mut handler = handler.clone();
         let holds = if place.format() == "flat" {
             handler.extend(matcher.map(|matcher| ("matcher".to_owned(), matcher.into())));
-            Holds::Member(handler.into())
+            DesiredValue::Member(handler.into())
         } else {
             group(matcher.as_deref(), handler)
         };
@@ -134,15 +134,15 @@ fn translate(job: &Job, hook: &Hook, place: &Place) -> Result<Rendered, String> 
 }
 
 /// One group for each handler, so that each can be taken back alone.
-fn group(matcher: Option<&str>, handler: Map<String, Value>) -> Holds {
-    Holds::Member(match matcher {
+fn group(matcher: Option<&str>, handler: Map<String, Value>) -> DesiredValue {
+    DesiredValue::Member(match matcher {
         Some(matcher) => json!({"matcher": matcher, "hooks": [handler]}),
         None => json!({"hooks": [handler]}),
     })
 }
 
 /// The matcher of each entry to write; `None` matches everything.
-fn matchers(job: &Job, hook: &Hook, place: &Place) -> Result<Vec<Option<String>>, String> {
+fn matchers(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Vec<Option<String>>, String> {
     let Some(matcher) = hook.matcher.as_deref().filter(|matcher| !["", "*", ".*"].contains(matcher)) else {
         return Ok(vec![None]);
     };
@@ -179,7 +179,7 @@ fn fill(script: &str, settings: &str) -> String {
         .collect()
 }
 
-fn adapter(job: &Job, place: &Place) -> String {
+fn adapter(job: &Job, place: &ClientPath) -> String {
     let client = job.target.client;
     let renamed =
         |field: &str, own: &str, claude: &str| format!("rename {field} {} {claude}\n", shell_word(own));
@@ -193,14 +193,14 @@ fn adapter(job: &Job, place: &Place) -> String {
     fill(ADAPTER.1, &settings)
 }
 
-pub(super) fn script_path(place: &Place, name: &str) -> Utf8PathBuf {
+pub(super) fn script_path(place: &ClientPath, name: &str) -> Utf8PathBuf {
     let folder = paths::parent(&place.path);
     let is_for_hooks = place.format() == "plugin" || folder.ends_with("hooks");
     if is_for_hooks { folder.join(name) } else { folder.join("hooks").join(name) }
 }
 
 /// A shell word for `path` that holds wherever the project or home is.
-fn reference(job: &Job, place: &Place, path: &Utf8Path) -> String {
+fn reference(job: &Job, place: &ClientPath, path: &Utf8Path) -> String {
     let top = if job.scope.is_project { project_root(job, place) } else { "${HOME}".to_owned() };
     match paths::below(path, job.scope.base()) {
         Some(rest) if rest.contains(['"', '$', '`', '\\']) => format!("\"{top}\"/{}", shell_word(rest)),
@@ -210,7 +210,7 @@ fn reference(job: &Job, place: &Place, path: &Utf8Path) -> String {
 }
 
 /// Shell text for the project's folder. A client may be started below it, and git may not know it.
-fn project_root(job: &Job, place: &Place) -> String {
+fn project_root(job: &Job, place: &ClientPath) -> String {
     match place.node.text("root") {
         _ if !job.scope.is_project => "$(git rev-parse --show-toplevel 2>/dev/null || pwd)".to_owned(),
         Some(root) => root.to_owned(),

@@ -13,10 +13,10 @@ use camino::Utf8PathBuf;
 use super::imports::Expanded;
 use super::item::{Body, Item, Kind};
 use super::launcher::Launcher;
-use super::target::{Place, Target};
+use super::target::{ClientPath, Target};
 use crate::base::scope::Scope;
 use crate::clients::number;
-use crate::engine::model::Holds;
+use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
 
@@ -65,7 +65,7 @@ pub(super) enum Write {
     Part {
         path: Utf8PathBuf,
         key: Vec<String>,
-        holds: Holds,
+        holds: DesiredValue,
     },
     /// Lines of a file that ctrl owns whole.
     Row {
@@ -76,7 +76,7 @@ pub(super) enum Write {
 }
 
 impl Write {
-    fn part(place: &Place, key: &[&str], holds: Holds) -> Self {
+    fn part(place: &ClientPath, key: &[&str], holds: DesiredValue) -> Self {
         Self::Part {
             path: place.path.clone(),
             key: key.iter().map(|name| (*name).to_owned()).collect(),
@@ -117,7 +117,7 @@ impl Rendered {
 }
 
 /// `Err` says why the client cannot take the item at all.
-pub(super) fn item(job: &Job, place: Option<&Place>) -> Result<Rendered, String> {
+pub(super) fn item(job: &Job, place: Option<&ClientPath>) -> Result<Rendered, String> {
     let place = place.ok_or_else(|| {
         format!("ctrl knows no place for its {}s in {} scope", job.item.kind.noun(), job.scope.name())
     })?;

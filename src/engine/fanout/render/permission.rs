@@ -6,8 +6,8 @@ use serde_json::{Map, json};
 use super::{Job, ROWS, Rendered, Write, current_tool, hook, mcp_tool, shell_word, toml_file};
 use crate::clients::words;
 use crate::engine::fanout::item::{Hook, Kind, Permission};
-use crate::engine::fanout::target::Place;
-use crate::engine::model::Holds;
+use crate::engine::fanout::target::ClientPath;
+use crate::engine::model::DesiredValue;
 use crate::syntax::kdl::Node;
 
 const GUARD: (&str, &str) = ("ctrl-deny.sh", include_str!("../scripts/deny.sh"));
@@ -32,12 +32,12 @@ struct Rule<'a> {
     written: &'a str,
 }
 
-pub(super) fn render(job: &Job, permission: &Permission, place: &Place) -> Result<Rendered, String> {
+pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = Rendered::default();
     let (tool, pattern) = (current_tool(&permission.tool), permission.pattern.as_deref());
     if place.format() == "claude" {
         let member = |rule: String| {
-            Write::part(place, &["permissions", permission.decision], Holds::Member(rule.into()))
+            Write::part(place, &["permissions", permission.decision], DesiredValue::Member(rule.into()))
         };
         rendered.shared.push(member(job.item.name.clone()));
         rendered.shared.extend(effective(permission, job.scope.is_project).map(member));
@@ -97,11 +97,11 @@ fn prefix(glob: &str) -> Option<&str> {
     glob.strip_suffix(" *").filter(|start| !start.contains('*'))
 }
 
-fn row(place: &Place, row: String) -> Vec<Write> {
+fn row(place: &ClientPath, row: String) -> Vec<Write> {
     vec![Write::Row { path: place.path.clone(), frame: format!("{HEADER}{ROWS}\n"), row }]
 }
 
-fn prefix_rule(rule: &Rule, place: &Place, losses: &mut Vec<String>) -> Option<Vec<Write>> {
+fn prefix_rule(rule: &Rule, place: &ClientPath, losses: &mut Vec<String>) -> Option<Vec<Write>> {
     let Subject::Command(glob) = &rule.subject else { return None };
     let words = shlex::split(prefix(glob).unwrap_or(glob)).filter(|words| !words.is_empty())?;
     if words.iter().any(|word| word.contains(['*', '|', '&', ';', '<', '>', '$'])) {
@@ -132,7 +132,7 @@ fn tools(job: &Job, rule: &Rule) -> Vec<String> {
     tools
 }
 
-fn policy(job: &Job, rule: &Rule, place: &Place) -> Option<Vec<Write>> {
+fn policy(job: &Job, rule: &Rule, place: &ClientPath) -> Option<Vec<Write>> {
     let condition = match &rule.subject {
         Subject::Tool => None,
         Subject::Command(glob) => Some(match prefix(glob) {
@@ -156,7 +156,7 @@ fn policy(job: &Job, rule: &Rule, place: &Place) -> Option<Vec<Write>> {
 
 /// The last key that matches wins. Each is `tool*` and not `tool`, which would replace the user's
 /// own setting for that tool, a blanket `deny` included.
-fn patterns(job: &Job, rule: &Rule, place: &Place) -> Option<Vec<Write>> {
+fn patterns(job: &Job, rule: &Rule, place: &ClientPath) -> Option<Vec<Write>> {
     let globs = match &rule.subject {
         Subject::Tool => vec!["*".to_owned()],
         Subject::Command(glob) => vec![glob.clone()],
@@ -180,14 +180,14 @@ fn patterns(job: &Job, rule: &Rule, place: &Place) -> Option<Vec<Write>> {
     let key = |tool: &String| format!("{}*", tool.trim_end_matches('*'));
     let writes = tools.iter().flat_map(|tool| {
         globs.iter().map(move |glob| {
-            Write::part(place, &["permission", &key(tool), glob], Holds::Value(decision.into()))
+            Write::part(place, &["permission", &key(tool), glob], DesiredValue::Value(decision.into()))
         })
     });
     Some(writes.collect::<Vec<_>>()).filter(|writes| !writes.is_empty())
 }
 
 /// Lists like Claude's, with other words for the tools.
-fn listed(rule: &Rule, place: &Place) -> Option<Vec<Write>> {
+fn listed(rule: &Rule, place: &ClientPath) -> Option<Vec<Write>> {
     let argument = match &rule.subject {
         Subject::Tool => "*",
         Subject::Command(glob) => prefix(glob).unwrap_or(glob),
@@ -198,7 +198,7 @@ fn listed(rule: &Rule, place: &Place) -> Option<Vec<Write>> {
     Some(vec![Write::part(
         place,
         &["permissions", list],
-        Holds::Member(format!("{word}({argument})").into()),
+        DesiredValue::Member(format!("{word}({argument})").into()),
     )])
 }
 

@@ -2,14 +2,14 @@
 
 use super::{Job, Rendered};
 use crate::engine::fanout::imports::Expanded;
-use crate::engine::fanout::target::Place;
+use crate::engine::fanout::target::ClientPath;
 use crate::syntax::markdown::frontmatter::{flow_list, quoted, scalar};
 use crate::syntax::markdown::text::{Markdown, with_head};
 
 /// Braces multiply, so their expansion stops here.
 const MOST_GLOBS: usize = 256;
 
-pub(super) fn render(job: &Job, text: &Markdown, expanded: &Expanded, place: &Place) -> Rendered {
+pub(super) fn render(job: &Job, text: &Markdown, expanded: &Expanded, place: &ClientPath) -> Rendered {
     let mut rendered = Rendered::named(&job.item.name);
     let globs = text.globs();
     let template = place.node.text(if globs.is_empty() { "always" } else { "scoped" });

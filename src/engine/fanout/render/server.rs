@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 use super::{Job, Rendered, Write, shell_word};
 use crate::engine::fanout::item::Server;
 use crate::engine::fanout::references::{Piece, is_variable, pieces, variables};
-use crate::engine::fanout::target::Place;
-use crate::engine::model::Holds;
+use crate::engine::fanout::target::ClientPath;
+use crate::engine::model::DesiredValue;
 use crate::syntax::dotenv;
 
 /// Codex gives a server few variables unasked. ctrl needs these to reach a keychain or the network.
@@ -23,7 +23,7 @@ const LAUNCHER_NEEDS: [&str; 8] = [
     "no_proxy",
 ];
 
-pub(super) fn render(job: &Job, server: &Server, place: &Place) -> Result<Rendered, String> {
+pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = Rendered::named(&job.item.name);
     let launched = job.launcher.and_then(|launcher| launcher.around(server));
     let server = launched.as_ref().unwrap_or(server);
@@ -58,7 +58,7 @@ pub(super) fn render(job: &Job, server: &Server, place: &Place) -> Result<Render
         entry.extend(server.others.clone());
     }
     let key = [place.node.text("key").unwrap_or("mcpServers"), &rendered.name];
-    rendered.shared.push(Write::part(place, &key, Holds::Value(entry.into())));
+    rendered.shared.push(Write::part(place, &key, DesiredValue::Value(entry.into())));
     Ok(rendered)
 }
 
@@ -66,7 +66,7 @@ pub(super) fn render(job: &Job, server: &Server, place: &Place) -> Result<Render
 fn inline(
     server: &Server,
     transport: &str,
-    place: &Place,
+    place: &ClientPath,
     entry: &mut Map<String, Value>,
     losses: &mut Vec<String>,
 ) -> Result<(), String> {

@@ -8,11 +8,13 @@ use camino::Utf8Path;
 
 use super::change::{Change, Side};
 use super::draft::{Draft, Holding, Position};
-use super::outcome::{Outcome, Place, Seen};
+use super::outcome::{ClaimAndEntry, Outcome, Sides};
 use super::ownership::{Action, Facts, State, Verdict, decide};
 use super::planner::Planner;
 use crate::base::digest::Digest;
-use crate::engine::model::{Claim, Entry, Held, Holds, Occasion, Part, Spot, Want};
+use crate::engine::model::{
+    Claim, Desired, DesiredValue, LedgerEntry, NoticeTrigger, Part, Slot, StoredValue,
+};
 use crate::engine::state::history::{Edit, Move};
 use crate::syntax::document::{Error, Format, Value};
 
@@ -24,22 +26,22 @@ pub(super) struct Editor<'a> {
     draft: Draft,
     exists: bool,
     /// The file itself, and the maps and lists in it, as far as ctrl made them.
-    parents: BTreeMap<Vec<String>, Entry>,
+    parents: BTreeMap<Vec<String>, LedgerEntry>,
     /// Where members were taken out, so that a changed one keeps its position.
     gaps: HashMap<Vec<String>, Vec<usize>>,
     pub outcome: Outcome,
 }
 
 pub(super) fn part(claim: &Claim) -> Option<&Part> {
-    match &claim.want {
-        Want::Part(part) => Some(part),
+    match &claim.desired {
+        Desired::Part(part) => Some(part),
         _ => None,
     }
 }
 
-fn edit(before: Option<Held>, after: Option<&Held>, format: Option<Format>) -> Edit {
+fn edit(before: Option<StoredValue>, after: Option<&StoredValue>, format: Option<Format>) -> Edit {
     let (after, format) =
-        (after.map_or(Digest::ABSENT, Held::digest), format.map(|format| format.name().to_owned()));
+        (after.map_or(Digest::ABSENT, StoredValue::digest), format.map(|format| format.name().to_owned()));
     Edit { before: before.map(Box::new), after, mode: None, format }
 }
 
@@ -58,25 +60,27 @@ impl<'a> Editor<'a> {
     }
 
     /// Gives the new text, or `None` if there is to be no file.
-    pub fn edit(&mut self, claims: &[&'a Claim], entries: &[&'a Entry]) -> Result<Option<String>> {
-        let mut recorded: BTreeMap<&Spot, &Entry> = BTreeMap::new();
+    pub fn edit(&mut self, claims: &[&'a Claim], entries: &[&'a LedgerEntry]) -> Result<Option<String>> {
+        let mut recorded: BTreeMap<&Slot, &LedgerEntry> = BTreeMap::new();
         for &entry in entries {
-            match &entry.spot {
-                Spot::Parent(key) => drop(self.parents.insert(key.clone(), entry.clone())),
-                spot if spot.is_shared() && spot.is_content() => drop(recorded.insert(spot, entry)),
+            match &entry.slot {
+                Slot::Parent(key) => drop(self.parents.insert(key.clone(), entry.clone())),
+                slot if slot.is_shared() && slot.is_content() => drop(recorded.insert(slot, entry)),
                 _ => {}
             }
         }
         let claimed: Vec<_> =
-            claims.iter().map(|claim| (*claim, recorded.remove(&claim.want.spot()))).collect();
+            claims.iter().map(|claim| (*claim, recorded.remove(&claim.desired.slot()))).collect();
         // Orphans go first, since one may stand where a claim now needs a map.
         self.release_all(recorded.into_values().collect(), claims)?;
         // Or a map that held only orphans may stand where a claim now needs a value.
         self.prune_parents(claims)?;
-        let wanted: HashSet<_> = claims.iter().map(|claim| claim.want.digest()).collect();
+        let wanted: HashSet<_> = claims.iter().map(|claim| claim.desired.digest()).collect();
         for (claim, entry) in claimed {
             match part(claim) {
-                Some(part @ Part { holds: Holds::Container(_), .. }) => self.ensure_container(claim, part)?,
+                Some(part @ Part { holds: DesiredValue::Container(_), .. }) => {
+                    self.ensure_container(claim, part)?
+                }
                 _ => self.claim(claim, entry, &wanted)?,
             }
             self.remark_on_keys(claim)?;
@@ -87,19 +91,24 @@ impl<'a> Editor<'a> {
     }
 
     /// `wanted` holds the hash of every claim on this file.
-    fn claim(&mut self, claim: &'a Claim, entry: Option<&'a Entry>, wanted: &HashSet<Digest>) -> Result<()> {
-        let mut place = Place::new(self.planner, Some(claim), entry);
+    fn claim(
+        &mut self,
+        claim: &'a Claim,
+        entry: Option<&'a LedgerEntry>,
+        wanted: &HashSet<Digest>,
+    ) -> Result<()> {
+        let mut place = ClaimAndEntry::new(self.planner, Some(claim), entry);
         let (format, declared, held) =
-            (part(claim).map(|part| part.format), claim.want.digest(), claim.want.held());
+            (part(claim).map(|part| part.format), claim.desired.digest(), claim.desired.held());
         let is_recorded = |hash| entry.is_some_and(|entry| entry.lists(hash));
         if let Some(format) = format.filter(|_| held.is_some())
-            && let Some(key) = self.draft.obstruction(&place.spot, format)?
+            && let Some(key) = self.draft.obstruction(&place.slot, format)?
             && !self.clear(&place, claim, format, key)?
         {
             self.outcome.entries.extend(entry.cloned());
             return Ok(());
         }
-        let holding = self.draft.read(&place.spot, format, |hash| match hash {
+        let holding = self.draft.read(&place.slot, format, |hash| match hash {
             _ if hash == declared => Some(2),
             _ if is_recorded(hash) => Some(1),
             // It is exactly what another claim wants, so it is that one's.
@@ -107,11 +116,11 @@ impl<'a> Editor<'a> {
         })?;
         let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
         let value = holding.as_ref().and_then(|holding| match &holding.held {
-            Held::Key(excerpt) => Some(&excerpt.value),
+            StoredValue::Key(excerpt) => Some(&excerpt.value),
             _ => None,
         });
         // ctrl's own earlier value follows the manifest, even to a laxer one.
-        let is_own = is_recorded(hash) && entry.is_some_and(Entry::is_own);
+        let is_own = is_recorded(hash) && entry.is_some_and(LedgerEntry::is_own);
         let accepts = part(claim).and_then(|part| part.accepts.as_ref());
         let is_accepted =
             !is_own && hash != declared && accepts.zip(value).is_some_and(|(accepts, value)| accepts(value));
@@ -132,31 +141,31 @@ impl<'a> Editor<'a> {
                 Some(entry.filter(|entry| !entry.found || is_project).map_or(hash, |entry| entry.hash));
         }
         if verdict.writes() && held.is_some() {
-            self.note_new_parents(&place.path, &place.spot, format)?;
+            self.note_new_parents(&place.path, &place.slot, format)?;
         }
         self.carry_out(place, verdict, format, holding, held.as_ref())
     }
 
     fn carry_out(
         &mut self,
-        place: Place,
+        place: ClaimAndEntry,
         verdict: Verdict,
         format: Option<Format>,
         holding: Option<Holding>,
-        next: Option<&Held>,
+        next: Option<&StoredValue>,
     ) -> Result<()> {
         let store = self.planner.store;
         let mut done = None;
         if verdict.writes() {
-            let key = place.spot.key();
+            let key = place.slot.key();
             let before =
-                holding.as_ref().map(|holding| self.draft.keepsake(holding, key, format)).transpose()?;
+                holding.as_ref().map(|holding| self.draft.stored_value(holding, key, format)).transpose()?;
             let position = holding.as_ref().and_then(|holding| holding.at.clone());
             let position = position.unwrap_or_else(|| Position::New(self.take_gap(key)));
-            self.draft.put(&place.spot, format, next, position)?;
+            self.draft.put(&place.slot, format, next, position)?;
             done = Some(edit(before, next, format));
         }
-        self.outcome.settle(place, verdict, || Seen {
+        self.outcome.settle(place, verdict, || Sides {
             before: Side::of_held(holding.as_ref().map(|holding| &holding.held), store),
             after: Side::of_held(next, store),
             edit: done,
@@ -173,19 +182,25 @@ impl<'a> Editor<'a> {
     }
 
     /// Deals with a value that stands where a map or list is needed. True if it is out of the way.
-    fn clear(&mut self, place: &Place, claim: &Claim, format: Format, key: Vec<String>) -> Result<bool> {
-        let spot = Spot::Key(key.clone());
-        let is_forced = (self.planner.policy.forces)(&place.path, &spot);
+    fn clear(
+        &mut self,
+        place: &ClaimAndEntry,
+        claim: &Claim,
+        format: Format,
+        key: Vec<String>,
+    ) -> Result<bool> {
+        let slot = Slot::Key(key.clone());
+        let is_forced = (self.planner.policy.forces)(&place.path, &slot);
         if claim.once
-            || self.outcome.changes.iter().any(|change| change.spot == spot && change.reason.is_some())
+            || self.outcome.changes.iter().any(|change| change.slot == slot && change.reason.is_some())
         {
             return Ok(false);
         }
-        let original = self.draft.document(format)?.excerpt(&key).map(Held::Key);
+        let original = self.draft.document(format)?.excerpt(&key).map(StoredValue::Key);
         let is_undoing = self.planner.policy.undoing.is_some();
         let (state, action) =
             if is_undoing { (State::Kept, Action::None) } else { (State::Unmanaged, Action::Replace) };
-        let is_list = matches!(place.spot, Spot::Member(..)) && place.spot.key() == key;
+        let is_list = matches!(place.slot, Slot::Member(..)) && place.slot.key() == key;
         self.outcome.changes.push(Change {
             conflict: !is_forced && !is_undoing,
             backup: is_forced,
@@ -193,13 +208,13 @@ impl<'a> Editor<'a> {
             reason: Some(if is_list { "a list is needed here" } else { "a map is needed here" }),
             before: Side::of_held(original.as_ref(), self.planner.store),
             after: Side::Value(Box::new(if is_list { serde_json::json!([]) } else { serde_json::json!({}) })),
-            ..Change::new(place.path.clone(), spot.clone(), state, action)
+            ..Change::new(place.path.clone(), slot.clone(), state, action)
         });
         if is_forced {
-            self.draft.put(&spot, Some(format), None, Position::New(None))?;
+            self.draft.put(&slot, Some(format), None, Position::New(None))?;
             self.outcome.moves.push(Move::of(
                 &place.path,
-                spot,
+                slot,
                 Some(edit(original.clone(), None, Some(format))),
             ));
             self.note_parent(&place.path, &key, Some(format)).displaced = original.map(Box::new);
@@ -207,19 +222,21 @@ impl<'a> Editor<'a> {
         Ok(is_forced)
     }
 
-    fn note_parent(&mut self, path: &str, key: &[String], format: Option<Format>) -> &mut Entry {
-        let new =
-            || Entry { format, ..Entry::new(path.to_owned(), Spot::Parent(key.to_vec()), Digest::ABSENT) };
+    fn note_parent(&mut self, path: &str, key: &[String], format: Option<Format>) -> &mut LedgerEntry {
+        let new = || LedgerEntry {
+            format,
+            ..LedgerEntry::new(path.to_owned(), Slot::Parent(key.to_vec()), Digest::ABSENT)
+        };
         self.parents.entry(key.to_vec()).or_insert_with(new)
     }
 
-    fn note_new_parents(&mut self, path: &str, spot: &Spot, format: Option<Format>) -> Result<()> {
+    fn note_new_parents(&mut self, path: &str, slot: &Slot, format: Option<Format>) -> Result<()> {
         if !std::mem::replace(&mut self.exists, true) {
             self.note_parent(path, &[], format);
         }
         let Some(format) = format else { return Ok(()) };
-        let key = spot.key();
-        for length in 1..key.len() + usize::from(!matches!(spot, Spot::Key(_))) {
+        let key = slot.key();
+        for length in 1..key.len() + usize::from(!matches!(slot, Slot::Key(_))) {
             if self.draft.document(format)?.get(&key[..length]).is_none() {
                 self.note_parent(path, &key[..length], Some(format));
             }
@@ -228,46 +245,49 @@ impl<'a> Editor<'a> {
     }
 
     fn ensure_container(&mut self, claim: &Claim, part: &Part) -> Result<()> {
-        let (path, spot, held) =
-            (self.planner.scope.spell(&claim.path), claim.want.spot(), claim.want.held());
+        let (path, slot, held) =
+            (self.planner.scope.display_path(&claim.path), claim.desired.slot(), claim.desired.held());
         let is_there = self.draft.document(part.format)?.get(&part.key).is_some();
-        if is_there || self.draft.obstruction(&spot, part.format)?.is_some() {
+        if is_there || self.draft.obstruction(&slot, part.format)?.is_some() {
             return Ok(());
         }
-        self.note_new_parents(&path, &spot, Some(part.format))?;
-        self.draft.put(&spot, Some(part.format), held.as_ref(), Position::New(None))?;
+        self.note_new_parents(&path, &slot, Some(part.format))?;
+        self.draft.put(&slot, Some(part.format), held.as_ref(), Position::New(None))?;
         let (origin, after) = (claim.by.origin.clone(), Side::of_held(held.as_ref(), self.planner.store));
         self.outcome.changes.push(Change {
             origin,
             after,
-            ..Change::new(path, spot, State::Missing, Action::Create)
+            ..Change::new(path, slot, State::Missing, Action::Create)
         });
         Ok(())
     }
 
     /// An error if the edit of a key has reached into a block.
     fn check_block(&mut self, claim: &Claim) -> Result<()> {
-        let spot @ Spot::Block(_) = claim.want.spot() else { return Ok(()) };
+        let slot @ Slot::Block(_) = claim.desired.slot() else { return Ok(()) };
         let is_left = self
             .outcome
             .changes
             .iter()
-            .any(|change| change.spot == spot && (change.conflict || !change.action.writes()));
+            .any(|change| change.slot == slot && (change.conflict || !change.action.writes()));
         if is_left
-            || self.draft.read(&spot, None, |_| None)?.is_some_and(|block| block.hash == claim.want.digest())
+            || self
+                .draft
+                .read(&slot, None, |_| None)?
+                .is_some_and(|block| block.hash == claim.desired.digest())
         {
             return Ok(());
         }
         let message = format!(
             "a merged key falls inside the block `{}`; put it in the block's text",
-            spot.key().concat()
+            slot.key().concat()
         );
         Err(Error { message, position: None })
     }
 
     fn remark_on_keys(&mut self, claim: &Claim) -> Result<()> {
         for remark in &claim.remarks {
-            if let (Occasion::KeyPresent(key), Some(part)) = (&remark.when, part(claim))
+            if let (NoticeTrigger::KeyPresent(key), Some(part)) = (&remark.when, part(claim))
                 && self.draft.document(part.format)?.get(key).is_some()
             {
                 self.outcome.diagnostics.push(remark.diagnostic.clone());

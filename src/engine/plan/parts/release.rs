@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{Editor, Result, edit};
 use crate::base::digest::Digest;
-use crate::engine::model::{Claim, Entry, Held, Spot};
+use crate::engine::model::{Claim, LedgerEntry, Slot, StoredValue};
 use crate::engine::plan::change::{Change, Side};
 use crate::engine::plan::draft::Position;
-use crate::engine::plan::outcome::Place;
+use crate::engine::plan::outcome::ClaimAndEntry;
 use crate::engine::plan::ownership::{Action, Facts, State, decide};
 use crate::engine::plan::planner::Release;
 use crate::engine::state::history::Move;
@@ -33,7 +33,7 @@ fn carry_edits(original: &Value, written: &Value, now: &Value) -> Value {
 }
 
 impl<'a> Editor<'a> {
-    pub(super) fn release_all(&mut self, mut orphans: Vec<&'a Entry>, claims: &[&Claim]) -> Result<()> {
+    pub(super) fn release_all(&mut self, mut orphans: Vec<&'a LedgerEntry>, claims: &[&Claim]) -> Result<()> {
         let commands = self.commands(orphans.iter().copied())?;
         // What comes back into a list takes the position of what has just left it.
         orphans.sort_by_key(|entry| entry.hash == Digest::ABSENT && entry.adopted);
@@ -41,28 +41,28 @@ impl<'a> Editor<'a> {
             if self.planner.retains(entry) {
                 self.outcome.entries.push(entry.clone());
             } else {
-                self.release(entry, commands.contains_key(&entry.spot.key()[0]))?;
+                self.release(entry, commands.contains_key(&entry.slot.key()[0]))?;
             }
         }
         commands.into_values().try_for_each(|command| self.finish_removing(command, claims))
     }
 
     /// `is_in_command` tells that it is a key of one of the [`Self::commands`].
-    fn release(&mut self, entry: &'a Entry, is_in_command: bool) -> Result<()> {
-        let place = Place::new(self.planner, None, Some(entry));
-        let holding = self.draft.read(&entry.spot, entry.format, |hash| Some(entry.lists(hash).into()))?;
+    fn release(&mut self, entry: &'a LedgerEntry, is_in_command: bool) -> Result<()> {
+        let place = ClaimAndEntry::new(self.planner, None, Some(entry));
+        let holding = self.draft.read(&entry.slot, entry.format, |hash| Some(entry.lists(hash).into()))?;
         let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
         let original = self.planner.original(entry);
         let can_restore = match entry.format.filter(|_| holding.is_none()) {
             Some(format) => {
-                self.exists && original.is_some() && self.draft.obstruction(&entry.spot, format)?.is_none()
+                self.exists && original.is_some() && self.draft.obstruction(&entry.slot, format)?.is_none()
             }
             None => true,
         };
         let is_own =
             entry.lists(hash) || (holding.is_some() && self.planner.is_merge_result(entry, self.path));
         // Keys go in order, so a `command` that is still there by now is the user's, and needs its `type`.
-        let is_needed = match (entry.spot.key(), entry.format) {
+        let is_needed = match (entry.slot.key(), entry.format) {
             (key @ [_, name], Some(format)) if is_in_command && name == "type" && original.is_none() => {
                 self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
             }
@@ -74,15 +74,15 @@ impl<'a> Editor<'a> {
         let verdict = decide(Facts { equals_ledger: is_own && can_restore, ..place.facts() });
         if entry.adopted && verdict.writes() && self.planner.policy.release != Release::Restore {
             // The maps around an adopted key go with it, once they are empty.
-            let key = entry.spot.key();
-            for length in 1..key.len() + usize::from(matches!(entry.spot, Spot::Member(..))) {
+            let key = entry.slot.key();
+            for length in 1..key.len() + usize::from(matches!(entry.slot, Slot::Member(..))) {
                 self.note_parent(&entry.path, &key[..length], entry.format);
             }
         }
         if let (Some(Position::Over(index)), true, None) =
             (holding.as_ref().and_then(|holding| holding.at.clone()), verdict.writes(), original)
         {
-            let gaps = self.gaps.entry(entry.spot.key().to_vec()).or_default();
+            let gaps = self.gaps.entry(entry.slot.key().to_vec()).or_default();
             gaps.iter_mut().filter(|gap| **gap > index).for_each(|gap| *gap -= 1);
             gaps.push(index);
         }
@@ -90,30 +90,34 @@ impl<'a> Editor<'a> {
     }
 
     /// The original of an adopted map, with the fields that were edited since ctrl wrote its own version.
-    fn with_later_edits(&self, entry: &Entry, now: &Held) -> Option<Held> {
-        let (Held::Key(original), Held::Key(now)) =
+    fn with_later_edits(&self, entry: &LedgerEntry, now: &StoredValue) -> Option<StoredValue> {
+        let (StoredValue::Key(original), StoredValue::Key(now)) =
             (self.planner.original(entry).filter(|_| entry.adopted)?, now)
         else {
             return None;
         };
         let is_written = |claim: &&&Claim| {
-            claim.path == self.path && claim.want.spot() == entry.spot && entry.lists(claim.want.digest())
+            claim.path == self.path
+                && claim.desired.slot() == entry.slot
+                && entry.lists(claim.desired.digest())
         };
-        let Held::Key(written) = self.planner.policy.declared.iter().find(is_written)?.want.held()? else {
+        let StoredValue::Key(written) =
+            self.planner.policy.declared.iter().find(is_written)?.desired.held()?
+        else {
             return None;
         };
         let is_all_maps = [&original.value, &written.value, &now.value].iter().all(|value| value.is_object());
-        is_all_maps.then(|| Held::Key(carry_edits(&original.value, &written.value, &now.value).into()))
+        is_all_maps.then(|| StoredValue::Key(carry_edits(&original.value, &written.value, &now.value).into()))
     }
 
     /// Of the orphans, one for each map at the top that is a command, such as Claude Code's `statusLine`.
     fn commands(
         &mut self,
-        orphans: impl Iterator<Item = &'a Entry>,
-    ) -> Result<BTreeMap<&'a String, &'a Entry>> {
+        orphans: impl Iterator<Item = &'a LedgerEntry>,
+    ) -> Result<BTreeMap<&'a String, &'a LedgerEntry>> {
         let mut commands = BTreeMap::new();
         for entry in orphans.filter(|_| self.planner.policy.undoing.is_none()) {
-            if let (Spot::Key(key), Some(format)) = (&entry.spot, entry.format)
+            if let (Slot::Key(key), Some(format)) = (&entry.slot, entry.format)
                 && let [name, _] = &key[..]
                 && self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
             {
@@ -125,36 +129,36 @@ impl<'a> Editor<'a> {
 
     /// Removes what others have added to a command that ctrl has just taken apart. A client that finds half of
     /// one discards its whole settings file.
-    fn finish_removing(&mut self, orphan: &Entry, claims: &[&Claim]) -> Result<()> {
-        let (top, Some(format)) = (&orphan.spot.key()[..1], orphan.format) else { return Ok(()) };
+    fn finish_removing(&mut self, orphan: &LedgerEntry, claims: &[&Claim]) -> Result<()> {
+        let (top, Some(format)) = (&orphan.slot.key()[..1], orphan.format) else { return Ok(()) };
         let rest = self.draft.document(format)?.get(top).filter(|rest| !is_command(rest)).cloned();
         if !self.parents.contains_key(top)
-            || claims.iter().any(|claim| claim.want.spot().key().starts_with(top))
+            || claims.iter().any(|claim| claim.desired.slot().key().starts_with(top))
         {
             return Ok(());
         }
         for name in rest.iter().filter_map(Value::as_object).flat_map(|rest| rest.keys()) {
-            let spot = Spot::Key([top, std::slice::from_ref(name)].concat());
-            let held = self.draft.document(format)?.excerpt(spot.key()).map(Held::Key);
-            self.draft.put(&spot, Some(format), None, Position::New(None))?;
-            self.outcome.changes.retain(|change| change.spot != spot);
+            let slot = Slot::Key([top, std::slice::from_ref(name)].concat());
+            let held = self.draft.document(format)?.excerpt(slot.key()).map(StoredValue::Key);
+            self.draft.put(&slot, Some(format), None, Position::New(None))?;
+            self.outcome.changes.retain(|change| change.slot != slot);
             self.outcome.changes.push(Change {
                 backup: true,
                 reason: Some("the rest of its command is gone"),
                 before: Side::of_held(held.as_ref(), self.planner.store),
-                ..Change::new(orphan.path.clone(), spot.clone(), State::Orphaned, Action::Remove)
+                ..Change::new(orphan.path.clone(), slot.clone(), State::Orphaned, Action::Remove)
             });
-            self.outcome.moves.push(Move::of(&orphan.path, spot, Some(edit(held, None, Some(format)))));
+            self.outcome.moves.push(Move::of(&orphan.path, slot, Some(edit(held, None, Some(format)))));
         }
         Ok(())
     }
 
     /// Innermost first, removes what ctrl made and nothing needs or fills, down to the file itself.
     pub(super) fn prune_parents(&mut self, claims: &[&Claim]) -> Result<()> {
-        let retained = self.outcome.entries.iter().map(|entry| entry.spot.clone());
-        let in_use: Vec<_> = retained.chain(claims.iter().map(|claim| claim.want.spot())).collect();
+        let retained = self.outcome.entries.iter().map(|entry| entry.slot.clone());
+        let in_use: Vec<_> = retained.chain(claims.iter().map(|claim| claim.desired.slot())).collect();
         for (key, parent) in std::mem::take(&mut self.parents).into_iter().rev() {
-            if in_use.iter().any(|spot| spot.key().starts_with(&key) && *spot != Spot::Key(key.clone())) {
+            if in_use.iter().any(|slot| slot.key().starts_with(&key) && *slot != Slot::Key(key.clone())) {
                 self.parents.insert(key, parent);
                 continue;
             }
@@ -173,15 +177,15 @@ impl<'a> Editor<'a> {
             if key.is_empty() {
                 self.exists = false;
             } else {
-                self.draft.put(&parent.spot, parent.format, original, Position::New(None))?;
+                self.draft.put(&parent.slot, parent.format, original, Position::New(None))?;
             }
             if original.is_some() {
                 let edit = Some(edit(None, original, parent.format));
-                self.outcome.moves.push(Move::of(&parent.path, Spot::Key(key), edit));
+                self.outcome.moves.push(Move::of(&parent.path, Slot::Key(key), edit));
             }
             if original.is_some() || !self.outcome.changes.iter().any(|change| change.action.writes()) {
                 let change =
-                    Change::new(parent.path.clone(), parent.spot.clone(), State::Orphaned, Action::Remove);
+                    Change::new(parent.path.clone(), parent.slot.clone(), State::Orphaned, Action::Remove);
                 self.outcome
                     .changes
                     .push(Change { after: Side::of_held(original, self.planner.store), ..change });

@@ -1,12 +1,12 @@
 //! `exempt`: the packages that a pin lets through at any age.
 
 use super::Evidence;
-use super::target::Site;
+use super::target::PinTarget;
 use super::tools::{Registry, Tool};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::engine::model::Holds;
+use crate::engine::model::DesiredValue;
 use crate::syntax::document::Value;
-use crate::syntax::kdl::{Entry, MANY, Node, Spec};
+use crate::syntax::kdl::{MANY, Node, NodeEntry, Spec};
 
 const NOT_EXEMPT: &str = "ctrl::pins::not_exempt";
 
@@ -39,13 +39,13 @@ impl Registry {
     }
 }
 
-fn entries(node: &Node) -> impl Iterator<Item = &Entry> {
+fn entries(node: &Node) -> impl Iterator<Item = &NodeEntry> {
     node.children_named(SPEC.name).flat_map(|child| &child.args)
 }
 
 /// Refuses what can name no package of the tools that it is meant for.
 pub(super) fn check(pins: &Node, tools: &[&Tool]) -> Result<()> {
-    let is_name = |entry: &Entry, registry: Registry| registry.name(entry.text()).is_some();
+    let is_name = |entry: &NodeEntry, registry: Registry| registry.name(entry.text()).is_some();
     let for_all = entries(pins).filter(|entry| !is_name(entry, Registry::Npm));
     let for_one = tools.iter().flat_map(|tool| {
         pins.children_named(tool.name).flat_map(entries).filter(move |entry| !is_name(entry, tool.registry))
@@ -60,7 +60,7 @@ pub(super) fn check(pins: &Node, tools: &[&Tool]) -> Result<()> {
 }
 
 /// The names for this tool, each once. One for all tools, such as `@acme/ui`, may not concern it.
-pub(super) fn names<'n>(pins: &'n Node, tool: &Tool) -> Vec<(String, &'n Entry)> {
+pub(super) fn names<'n>(pins: &'n Node, tool: &Tool) -> Vec<(String, &'n NodeEntry)> {
     let all = entries(pins).chain(pins.children_named(tool.name).flat_map(entries));
     let mut seen = std::collections::HashSet::new();
     all.filter_map(|entry| Some((tool.registry.name(entry.text())?, entry)))
@@ -69,7 +69,7 @@ pub(super) fn names<'n>(pins: &'n Node, tool: &Tool) -> Vec<(String, &'n Entry)>
 }
 
 /// A warning if a file above the project, which ctrl does not write, lacks this exemption.
-pub(super) fn missing(above: &Site, name: &str) -> Option<Diagnostic> {
+pub(super) fn missing(above: &PinTarget, name: &str) -> Option<Diagnostic> {
     let is_name = |written: &str| above.tool.registry.name(written).is_some_and(|written| written == name);
     let is_listed = match above.get(above.file.exemptions_key) {
         Some(Value::Object(table)) => table.keys().any(|written| is_name(written)),
@@ -84,13 +84,17 @@ pub(super) fn missing(above: &Site, name: &str) -> Option<Diagnostic> {
 }
 
 /// The key and value that exempt `name`, or why there are none.
-pub(super) fn part(site: &Site, name: &str, evidence: &Evidence) -> Result<(Vec<String>, Holds)> {
-    let tool = site.tool.name;
+pub(super) fn part(
+    target: &PinTarget,
+    name: &str,
+    evidence: &Evidence,
+) -> Result<(Vec<String>, DesiredValue)> {
+    let tool = target.tool.name;
     let refusal = |subject: &str, hint: String| {
         let message = format!("{subject} cannot exempt {name}, so the pin holds for it too");
         Diagnostic::warning(NOT_EXEMPT, message).hint(hint)
     };
-    let Some(exemptions) = &site.tool.exemptions else {
+    let Some(exemptions) = &target.tool.exemptions else {
         return Err(refusal(
             tool,
             format!("{tool} has no such setting; put `exempt` inside the tools that do"),
@@ -101,18 +105,18 @@ pub(super) fn part(site: &Site, name: &str, evidence: &Evidence) -> Result<(Vec<
     let is_read = match evidence.versions {
         Some(versions) => versions.least >= since,
         // Older versions fail on the table, and pass over a list.
-        None if exemptions.is_table => site
-            .get(site.file.exemptions_key)
+        None if exemptions.is_table => target
+            .get(target.file.exemptions_key)
             .is_some_and(|table| table.get(name) == Some(&Value::Bool(false))),
         None => true,
     };
     if !is_read {
         return Err(refusal(&evidence.subject, format!("that needs {tool} {since} or later")));
     }
-    let mut key = site.key(site.file.exemptions_key);
+    let mut key = target.key(target.file.exemptions_key);
     if exemptions.is_table {
         key.push(name.to_owned());
-        return Ok((key, Holds::Value(false.into())));
+        return Ok((key, DesiredValue::Value(false.into())));
     }
-    Ok((key, Holds::Member(name.into())))
+    Ok((key, DesiredValue::Member(name.into())))
 }

@@ -1,7 +1,7 @@
 //! `pins`: one minimum age for packages, in each tool's own file, key and unit.
 //!
 //! At home the installed version decides what is written, and in a project the declared one. A version is no part
-//! of the [`Surroundings`](crate::base::conditions::Surroundings), whose earlier answers keep things in place: a pin
+//! of the [`Conditions`](crate::base::conditions::Conditions), whose earlier answers keep things in place: a pin
 //! must go once it breaks the tool.
 
 mod declared;
@@ -23,7 +23,7 @@ pub(crate) use installed::doubt_versions;
 pub(crate) use outer::Ancestry;
 use pin::Pin;
 use spelling::DAY;
-pub(crate) use target::{Fit, Site};
+pub(crate) use target::{Fit, PinTarget};
 pub(crate) use tools::{TOOLS, Tool};
 use version::Versions;
 
@@ -75,7 +75,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     if days > MOST_DAYS {
         return Err(Diagnostic::error("ctrl::manifest::value", format!("`days` may be {MOST_DAYS} at most")));
     }
-    let (scope, reader, machine) = (cx.scope, cx.sources.reader, cx.surroundings.machine);
+    let (scope, reader, machine) = (cx.scope, cx.sources.reader, cx.conditions.machine);
     // The listing of the checkout starts at the project, so git is asked about each file above it, once.
     let asked = RefCell::new(HashMap::new());
     let is_private = |file: &Utf8Path| match file.parent().zip(file.file_name()) {
@@ -91,7 +91,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     exempt::check(node, &tools)?;
     // A project's pin does not depend on what is installed, which is worth a word only as the pin is added.
     let matters = |tool: &'static Tool| {
-        !scope.is_project || tool.site_in_project(&scope.root).is_some_and(|site| !site.is_pinned())
+        !scope.is_project || tool.site_in_project(&scope.root).is_some_and(|target| !target.is_pinned())
     };
     let ask = |tool: &'static Tool| if matters(tool) { tool.installed(machine) } else { Vec::new() };
     // Side by side, so that tools which hang share one wait.

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use globset::GlobBuilder;
 
 use super::spelling::Age;
-use super::target::{self, Site, lookup};
-use super::tools::{Place, Search, Tool};
+use super::target::{self, PinTarget, lookup};
+use super::tools::{ConfigLocation, Search, Tool};
 use super::version::Versions;
 use super::{HIDES_SETTINGS, IN_WORKSPACE, Project};
 use crate::base::diagnostic::Diagnostic;
@@ -27,18 +27,18 @@ const UV_PROJECT_KEYS: &[&str] = &[
 ];
 
 /// Why a pin in the project's own file does not do.
-pub(super) struct Outer {
+pub(super) struct Obstacle {
     pub problem: Diagnostic,
     /// The pin does no harm there, and holds for some commands or once the folder is a package.
     pub is_worth_writing: bool,
     /// The file that the tool goes by, if it has one.
-    pub settings: Option<Site>,
+    pub settings: Option<PinTarget>,
 }
 
-impl Outer {
+impl Obstacle {
     /// Whether the file above pins the tool at least this strictly.
     pub fn holds(&self, seconds: u64, now: jiff::Timestamp) -> bool {
-        let age = self.settings.as_ref().and_then(|site| site.age(Versions::NEWEST.least));
+        let age = self.settings.as_ref().and_then(|target| target.age(Versions::NEWEST.least));
         age.is_some_and(|age| age.is_at_least(seconds, now))
     }
 }
@@ -63,17 +63,17 @@ impl<'a> Ancestry<'a> {
         Self { project: Project { root, is_private: &|_| false }, folders: root.ancestors().collect() }
     }
 
-    /// What is wrong with the pin that `site` holds: it hides settings, or is ignored with none as strict in its place.
-    pub fn fault(&self, site: &Site, now: jiff::Timestamp) -> Option<Diagnostic> {
-        let Some(Age::Seconds(seconds)) = site.age(Versions::NEWEST.least) else { return None };
+    /// What is wrong with the pin that `target` holds: it hides settings, or is ignored with none as strict in its place.
+    pub fn fault(&self, target: &PinTarget, now: jiff::Timestamp) -> Option<Diagnostic> {
+        let Some(Age::Seconds(seconds)) = target.age(Versions::NEWEST.least) else { return None };
         let seconds = seconds as u64;
-        let outer = self.outer(site, seconds, now)?;
+        let outer = self.outer(target, seconds, now)?;
         (outer.problem.code == HIDES_SETTINGS || !outer.holds(seconds, now)).then_some(outer.problem)
     }
 
-    /// What stands in the way of a pin of so many seconds in `site`.
-    pub(super) fn outer(&self, site: &Site, seconds: u64, now: jiff::Timestamp) -> Option<Outer> {
-        let tool = site.tool;
+    /// What stands in the way of a pin of so many seconds in `target`.
+    pub(super) fn outer(&self, target: &PinTarget, seconds: u64, now: jiff::Timestamp) -> Option<Obstacle> {
+        let tool = target.tool;
         match tool.search {
             Search::Nowhere => None,
             Search::PackageTop => {
@@ -81,7 +81,7 @@ impl<'a> Ancestry<'a> {
                 let top = self.package_workspace(package).unwrap_or(package);
                 let settings = self.settings_in(top, tool);
                 (top > 0)
-                    .then(|| Outer { is_worth_writing: package > 0, ..self.ignored(tool, top, settings) })
+                    .then(|| Obstacle { is_worth_writing: package > 0, ..self.ignored(tool, top, settings) })
             }
             Search::EveryFolder => {
                 let (package, _) = self.nearest(0, "package.json", Format::Json)?;
@@ -91,58 +91,59 @@ impl<'a> Ancestry<'a> {
                     None => self.package_workspace(level),
                 };
                 let top = std::iter::successors(Some(package), above).last().filter(|top| *top > 0)?;
-                let settings = self.settings_from(top, tool).find(|site| site.get(site.file.key).is_some());
+                let settings =
+                    self.settings_from(top, tool).find(|target| target.get(target.file.key).is_some());
                 let (name, folder) = (tool.name, spell(top));
                 let message =
                     format!("{name} ignores this folder's pin when it is run for the project in {folder}/");
                 let problem = Diagnostic::warning(IN_WORKSPACE, message).hint("pin it there too");
-                Some(Outer { problem, is_worth_writing: true, settings })
+                Some(Obstacle { problem, is_worth_writing: true, settings })
             }
-            Search::NearestFile if !site.has_only_a_pin() => None,
-            Search::NearestFile => Some(self.hidden(site, self.settings_from(1, tool).next()?)),
+            Search::NearestFile if !target.has_only_a_pin() => None,
+            Search::NearestFile => Some(self.hidden(target, self.settings_from(1, tool).next()?)),
             Search::PythonTop => match self.python_top().filter(|top| *top > 0) {
                 Some(top) => Some(self.ignored(tool, top, self.settings_from(top, tool).next())),
-                None if !site.has_only_a_pin() => None,
-                None => self.hidden_beside(site).or_else(|| {
+                None if !target.has_only_a_pin() => None,
+                None => self.hidden_beside(target).or_else(|| {
                     let above = self.settings_from(1, tool).next()?;
                     // A cutoff is no loss if the pin is stricter, or has replaced it already.
                     let is_stricter =
                         above.age(Versions::NEWEST.least).is_some_and(|age| age.is_at_least(seconds, now));
-                    let is_lost = |key: &str| site.file.key != [key] || is_stricter && !site.is_present();
+                    let is_lost = |key: &str| target.file.key != [key] || is_stricter && !target.is_present();
                     let loses_any = inherited_keys(&above).any(is_lost);
-                    loses_any.then(|| self.hidden(site, above))
+                    loses_any.then(|| self.hidden(target, above))
                 }),
             },
         }
     }
 
-    fn ignored(&self, tool: &Tool, top: usize, settings: Option<Site>) -> Outer {
+    fn ignored(&self, tool: &Tool, top: usize, settings: Option<PinTarget>) -> Obstacle {
         let (name, folder) = (tool.name, spell(top));
         let message = format!("{name} ignores a pin in this folder, and goes by the project in {folder}/");
         let problem = Diagnostic::warning(IN_WORKSPACE, message).hint("pin it there");
-        Outer { problem, is_worth_writing: false, settings }
+        Obstacle { problem, is_worth_writing: false, settings }
     }
 
-    fn hidden(&self, site: &Site, above: Site) -> Outer {
+    fn hidden(&self, target: &PinTarget, above: PinTarget) -> Obstacle {
         let level = self.folders.iter().position(|folder| above.path.parent() == Some(folder));
-        let (name, folder) = (site.tool.name, spell(level.unwrap_or_default()));
+        let (name, folder) = (target.tool.name, spell(level.unwrap_or_default()));
         let file = above.path.file_name().unwrap_or_default();
         let message =
             format!("{name} cannot be pinned in this folder without losing the settings in {folder}/{file}");
         let hint = format!("pin it there, or give this folder {name} settings of its own");
         let problem = Diagnostic::warning(HIDES_SETTINGS, message).hint(hint);
-        Outer { problem, is_worth_writing: false, settings: Some(above) }
+        Obstacle { problem, is_worth_writing: false, settings: Some(above) }
     }
 
     /// A uv.toml that was made for the pin hides what `[tool.uv]` has gained since.
-    fn hidden_beside(&self, site: &Site) -> Option<Outer> {
-        let beside = self.sites_in(0, site.tool).find(|other| other.path != site.path)?;
+    fn hidden_beside(&self, target: &PinTarget) -> Option<Obstacle> {
+        let beside = self.sites_in(0, target.tool).find(|other| other.path != target.path)?;
         inherited_keys(&beside).next()?;
         let message =
             "uv ignores the settings in pyproject.toml, because of a uv.toml that holds only the pin";
         let problem =
             Diagnostic::warning(HIDES_SETTINGS, message).hint("delete uv.toml, and run `ctrl apply`");
-        Some(Outer { problem, is_worth_writing: true, settings: None })
+        Some(Obstacle { problem, is_worth_writing: true, settings: None })
     }
 
     /// The level and content of the first file of this name, from a level up. One that cannot be read is `Null`.
@@ -152,18 +153,18 @@ impl<'a> Ancestry<'a> {
         })
     }
 
-    fn sites_in(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = Site> {
+    fn sites_in(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = PinTarget> {
         tool.files.iter().filter_map(move |file| {
-            let Place::Project(name) = file.place else { return None };
-            Some(tool.site(file, self.project.file(self.folders[level], name)?))
+            let ConfigLocation::Project(name) = file.place else { return None };
+            Some(tool.target(file, self.project.file(self.folders[level], name)?))
         })
     }
 
-    fn settings_in(&self, level: usize, tool: &'static Tool) -> Option<Site> {
-        self.sites_in(level, tool).find(Site::is_present)
+    fn settings_in(&self, level: usize, tool: &'static Tool) -> Option<PinTarget> {
+        self.sites_in(level, tool).find(PinTarget::is_present)
     }
 
-    fn settings_from(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = Site> {
+    fn settings_from(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = PinTarget> {
         (level..self.folders.len()).filter_map(move |level| self.settings_in(level, tool))
     }
 
@@ -209,8 +210,8 @@ fn spell(level: usize) -> String {
     vec![".."; level].join("/")
 }
 
-fn inherited_keys(site: &Site) -> impl Iterator<Item = &str> {
-    site.keys().filter(|key| !UV_PROJECT_KEYS.contains(key))
+fn inherited_keys(target: &PinTarget) -> impl Iterator<Item = &str> {
+    target.keys().filter(|key| !UV_PROJECT_KEYS.contains(key))
 }
 
 fn texts(list: &Value) -> impl Iterator<Item = &str> {

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::outer::{Ancestry, Outer};
-use super::target::{self, Fit, Site};
+use super::outer::{Ancestry, Obstacle};
+use super::target::{self, Fit, PinTarget};
 use super::version::Versions;
 use super::{
     CUSTOM_INDEX, Evidence, HIDES_SETTINGS, INDEX_FLAG, Project, TOO_OLD, Tool, UNKNOWN_VERSION, exempt,
     mentions,
 };
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::engine::model::{Holds, Occasion, Want};
+use crate::engine::model::{Desired, DesiredValue, NoticeTrigger};
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
 
@@ -30,16 +30,18 @@ impl Pin<'_, '_> {
     }
 
     pub fn at_home(&mut self, installed: Vec<Evidence>) -> Result<()> {
-        let mut sites = self.tool.sites_at_home(self.cx.surroundings);
-        sites.retain(|site| site.is_read_by(Versions::NEWEST) || !installed.is_empty() || site.is_pinned());
-        for site in sites {
+        let mut targets = self.tool.sites_at_home(self.cx.conditions);
+        targets.retain(|target| {
+            target.is_read_by(Versions::NEWEST) || !installed.is_empty() || target.is_pinned()
+        });
+        for target in targets {
             let risk = |evidence: &&Evidence| {
-                evidence.versions.map_or(Fit::SomeBreak, |versions| site.fit(versions))
+                evidence.versions.map_or(Fit::SomeBreak, |versions| target.fit(versions))
             };
             let newest = self.newest();
             let evidence = installed.iter().min_by_key(risk).unwrap_or(&newest);
-            if self.admits(&site, evidence) {
-                self.claim(&site, evidence, Vec::new())?;
+            if self.admits(&target, evidence) {
+                self.claim(&target, evidence, Vec::new())?;
             }
         }
         Ok(())
@@ -47,21 +49,21 @@ impl Pin<'_, '_> {
 
     pub fn in_project(&mut self, project: &Project, installed: Vec<Evidence>) -> Result<()> {
         let Tool { name, since, follows_project, .. } = self.tool;
-        let Some(site) = self.tool.site_in_project(project.root) else {
+        let Some(target) = self.tool.site_in_project(project.root) else {
             let message = format!("{name} reads no file of a project, so it is not pinned");
             self.warn("ctrl::pins::no_project_file", message, "pin it in a home manifest");
             return Ok(());
         };
-        let (seconds, now) = (self.seconds, self.cx.surroundings.machine.now);
-        let outer = Ancestry::shared(project).outer(&site, seconds, now);
-        if outer.as_ref().is_some_and(|outer| !self.admits_below(outer, &site)) {
+        let (seconds, now) = (self.seconds, self.cx.conditions.machine.now);
+        let outer = Ancestry::shared(project).outer(&target, seconds, now);
+        if outer.as_ref().is_some_and(|outer| !self.admits_below(outer, &target)) {
             return Ok(());
         }
         let declared = project.declares(self.tool);
         // These depend on the machine, so they come with a write and never fail a `drift --strict`.
         let mut remarks = Vec::new();
         if outer.is_none() {
-            let here = Ancestry::on_this_machine(project.root).outer(&site, seconds, now);
+            let here = Ancestry::on_this_machine(project.root).outer(&target, seconds, now);
             let here = here.filter(|here| here.problem.code == HIDES_SETTINGS || !here.holds(seconds, now));
             remarks.extend(here.map(|here| {
                 here.problem.hint("the pin is written all the same: the cause is above the checkout or ignored by git, so other clones lack it")
@@ -69,7 +71,7 @@ impl Pin<'_, '_> {
         }
         let runs_installed = !follows_project || declared.is_none();
         for Evidence { versions, subject } in installed.iter().filter(|_| runs_installed) {
-            let verb = match versions.map(|versions| site.fit(versions)) {
+            let verb = match versions.map(|versions| target.fit(versions)) {
                 Some(Fit::Breaks) => "cannot read the file with",
                 Some(Fit::Ignored) => "ignores",
                 _ => continue,
@@ -77,26 +79,26 @@ impl Pin<'_, '_> {
             let warning = Diagnostic::warning(TOO_OLD, format!("{subject} {verb} this project's pin"));
             remarks.push(warning.hint(format!("upgrade to {name} {since} or later")));
         }
-        if declared.is_none() && site.is_fragile() && remarks.is_empty() {
+        if declared.is_none() && target.is_fragile() && remarks.is_empty() {
             let message =
                 format!("{name} before {since} may fail on the pin, and the project declares no version");
             remarks.push(Diagnostic::note("ctrl::pins::undeclared", message).hint(self.upgrade()));
         }
         let evidence = declared.unwrap_or_else(|| self.newest());
-        if evidence.versions.is_some_and(|versions| site.fit(versions) == Fit::SomeIgnore) {
+        if evidence.versions.is_some_and(|versions| target.fit(versions) == Fit::SomeIgnore) {
             let message = format!("{} includes versions that ignore the pin", evidence.subject);
             remarks.push(Diagnostic::warning(TOO_OLD, message).hint(self.upgrade()));
         }
-        if self.admits(&site, &evidence) {
-            self.claim(&site, &evidence, remarks)?;
+        if self.admits(&target, &evidence) {
+            self.claim(&target, &evidence, remarks)?;
         }
         Ok(())
     }
 
     /// Whether the pin is to be written although the folders above have a say. It warns unless they pin the tool.
-    fn admits_below(&mut self, outer: &Outer, site: &Site) -> bool {
-        let is_hidden = outer.problem.code == HIDES_SETTINGS && site.is_present();
-        if is_hidden || !outer.holds(self.seconds, self.cx.surroundings.machine.now) {
+    fn admits_below(&mut self, outer: &Obstacle, target: &PinTarget) -> bool {
+        let is_hidden = outer.problem.code == HIDES_SETTINGS && target.is_present();
+        if is_hidden || !outer.holds(self.seconds, self.cx.conditions.machine.now) {
             self.warnings.push(outer.problem.clone());
         } else if let Some(above) = outer.settings.as_ref().filter(|_| !outer.is_worth_writing) {
             for (name, entry) in exempt::names(self.node, self.tool) {
@@ -124,14 +126,14 @@ impl Pin<'_, '_> {
     /// Whether the pin is to be in this file. It says why not, and why one that is may not hold.
     ///
     /// Where the pin may or may not break the tool, none is added and none is removed.
-    fn admits(&mut self, site: &Site, Evidence { versions, subject }: &Evidence) -> bool {
+    fn admits(&mut self, target: &PinTarget, Evidence { versions, subject }: &Evidence) -> bool {
         let (name, is_project) = (self.tool.name, self.cx.scope.is_project);
-        let is_pinned = site.is_pinned();
+        let is_pinned = target.is_pinned();
         let outcome = if is_pinned { "its pin is left in place" } else { "it is not pinned" };
-        let now = self.cx.surroundings.machine.now;
+        let now = self.cx.conditions.machine.now;
         let has_own_date = !is_pinned
-            && site.age(Versions::NEWEST.least).is_some_and(|age| age.is_at_least(self.seconds, now));
-        match versions.map(|versions| site.fit(versions)) {
+            && target.age(Versions::NEWEST.least).is_some_and(|age| age.is_at_least(self.seconds, now));
+        match versions.map(|versions| target.fit(versions)) {
             // Whichever version knows the key reads a date.
             Some(Fit::Breaks | Fit::SomeBreak) | None if has_own_date => return false,
             Some(Fit::Breaks) => {
@@ -148,7 +150,7 @@ impl Pin<'_, '_> {
                 return is_pinned;
             }
             None => {
-                let outcome = if site.is_fragile() { outcome } else { "its pin may have no effect" };
+                let outcome = if target.is_fragile() { outcome } else { "its pin may have no effect" };
                 let hint = match is_project {
                     true => "mend that file".to_owned(),
                     false => {
@@ -156,7 +158,7 @@ impl Pin<'_, '_> {
                     }
                 };
                 self.warn(UNKNOWN_VERSION, format!("{subject} tells no version, so {outcome}"), hint);
-                if site.is_fragile() {
+                if target.is_fragile() {
                     return is_pinned;
                 }
             }
@@ -167,13 +169,13 @@ impl Pin<'_, '_> {
                     self.upgrade(),
                 );
                 // It holds from the upgrade on, but is not worth a new file in a repository.
-                if is_project && !site.path.exists() {
+                if is_project && !target.path.exists() {
                     return false;
                 }
             }
             Some(Fit::SomeIgnore | Fit::Holds) => {}
         }
-        let Some(index) = self.custom_index(site).filter(|_| !has_own_date) else { return true };
+        let Some(index) = self.custom_index(target).filter(|_| !has_own_date) else { return true };
         let message = format!("{name} uses an index ({index}) that may give no upload times, so {outcome}");
         let hint = format!(
             "a pinned {name} installs nothing from such an index; if yours gives them, or you exempt its \
@@ -184,19 +186,21 @@ impl Pin<'_, '_> {
     }
 
     /// Where an index other than PyPI is named, unless the manifest accepts that.
-    fn custom_index(&self, site: &Site) -> Option<String> {
+    fn custom_index(&self, target: &PinTarget) -> Option<String> {
         if mentions(self.tool, self.cx).any(|child| child.flag(INDEX_FLAG)) {
             return None;
         }
-        let (scope, machine) = (self.cx.scope, self.cx.surroundings.machine);
-        let merged = self.cx.sources.produced_at(&site.path).into_iter().find_map(|claim| {
-            let Want::Part(part) = &claim.want else { return None };
-            let (Holds::Value(value) | Holds::Member(value)) = &part.holds else { return None };
-            let is_index = self.tool.index_keys.iter().any(|key| site.key(key) == part.key);
+        let (scope, machine) = (self.cx.scope, self.cx.conditions.machine);
+        let merged = self.cx.sources.produced_at(&target.path).into_iter().find_map(|claim| {
+            let Desired::Part(part) = &claim.desired else { return None };
+            let (DesiredValue::Value(value) | DesiredValue::Member(value)) = &part.holds else { return None };
+            let is_index = self.tool.index_keys.iter().any(|key| target.key(key) == part.key);
             (is_index && target::is_custom_index(value)).then(|| part.key.join("."))
         });
-        let in_file =
-            site.custom_index().or(merged).map(|key| format!("{key} in {}", scope.spell(&site.path)));
+        let in_file = target
+            .custom_index()
+            .or(merged)
+            .map(|key| format!("{key} in {}", scope.display_path(&target.path)));
         let is_set =
             |name: &&&str| machine.var(name).is_some_and(|value| target::is_custom_index(&value.into()));
         let in_variable = self.tool.index_variables.iter().find(is_set).filter(|_| !scope.is_project);
@@ -204,27 +208,31 @@ impl Pin<'_, '_> {
     }
 
     /// `remarks` are for when the pin is written.
-    fn claim(&mut self, site: &Site, evidence: &Evidence, remarks: Vec<Diagnostic>) -> Result<()> {
-        let (spelling, seconds, format) = (self.tool.spelling, self.seconds, site.file.format);
-        let mut want =
-            self.cx.part(format, site.key(site.file.key), Holds::Value(spelling.write(seconds)))?;
-        if let Want::Part(part) = &mut want {
+    fn claim(&mut self, target: &PinTarget, evidence: &Evidence, remarks: Vec<Diagnostic>) -> Result<()> {
+        let (spelling, seconds, format) = (self.tool.spelling, self.seconds, target.file.format);
+        let mut desired = self.cx.part(
+            format,
+            target.key(target.file.key),
+            DesiredValue::Value(spelling.write(seconds)),
+        )?;
+        if let Desired::Part(part) = &mut desired {
             let (reader, now) =
-                (evidence.versions.unwrap_or(Versions::NEWEST).least, self.cx.surroundings.machine.now);
+                (evidence.versions.unwrap_or(Versions::NEWEST).least, self.cx.conditions.machine.now);
             part.accepts = Some(Arc::new(move |value| {
                 spelling.read(value, reader).is_some_and(|age| age.is_at_least(seconds, now))
             }));
         }
-        let remarks = remarks.into_iter().map(|remark| (Occasion::Write, remark)).chain(self.remarks(site));
-        let claim = self.cx.claim(self.node, site.path.clone(), want);
+        let remarks =
+            remarks.into_iter().map(|remark| (NoticeTrigger::Write, remark)).chain(self.remarks(target));
+        let claim = self.cx.claim(self.node, target.path.clone(), desired);
         for (when, diagnostic) in remarks {
             claim.remark(when, diagnostic);
         }
         for (name, entry) in exempt::names(self.node, self.tool) {
-            match exempt::part(site, &name, evidence) {
+            match exempt::part(target, &name, evidence) {
                 Ok((key, holds)) => {
-                    let want = self.cx.part(format, key, holds)?;
-                    self.cx.claim_at(self.node, &entry.origin, site.path.clone(), want);
+                    let desired = self.cx.part(format, key, holds)?;
+                    self.cx.claim_at(self.node, &entry.origin, target.path.clone(), desired);
                 }
                 Err(warning) => self.warnings.push(warning.at(&entry.origin)),
             }
@@ -232,10 +240,10 @@ impl Pin<'_, '_> {
         Ok(())
     }
 
-    fn remarks(&self, site: &Site) -> Vec<(Occasion, Diagnostic)> {
-        let (name, file) = (self.tool.name, site.path.file_name().unwrap_or_default());
+    fn remarks(&self, target: &PinTarget) -> Vec<(NoticeTrigger, Diagnostic)> {
+        let (name, file) = (self.tool.name, target.path.file_name().unwrap_or_default());
         let mut remarks = Vec::new();
-        for key in self.tool.rival_keys.iter().map(|key| site.key(key)) {
+        for key in self.tool.rival_keys.iter().map(|key| target.key(key)) {
             let spelled = key.join(".");
             let (code, why) = match name {
                 "npm" => (
@@ -245,11 +253,11 @@ impl Pin<'_, '_> {
                 _ => ("ctrl::pins::rival_key", ""),
             };
             let warning = Diagnostic::warning(code, format!("`{spelled}` in {file} defeats {name}'s pin"));
-            remarks.push((Occasion::KeyPresent(key), warning.hint(format!("remove `{spelled}`{why}"))));
+            remarks.push((NoticeTrigger::KeyPresent(key), warning.hint(format!("remove `{spelled}`{why}"))));
         }
         if name == "uv" {
             let note = Diagnostic::note("ctrl::pins::uv_lock", "uv's pin enters uv.lock files");
-            remarks.push((Occasion::FirstWrite, note.hint(if self.cx.scope.is_project {
+            remarks.push((NoticeTrigger::FirstWrite, note.hint(if self.cx.scope.is_project {
                 "run `uv lock` and commit the result, or `uv lock --locked` will fail"
             } else {
                 "`uv lock --locked` then fails for anyone without the pin; in a shared project, pin it in ctrl.kdl too"

@@ -3,15 +3,15 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::spelling::Age;
-use super::tools::{File, Key, Place, Tool};
+use super::tools::{ConfigLocation, File, Key, Tool};
 use super::version::{Version, Versions};
-use crate::base::conditions::Surroundings;
+use crate::base::conditions::Conditions;
 use crate::base::{limits, paths};
 use crate::syntax::document::{Document, Format, Value};
 
 const PYPI: &str = "https://pypi.org/simple";
 
-pub(crate) struct Site {
+pub(crate) struct PinTarget {
     pub(super) tool: &'static Tool,
     pub(super) file: &'static File,
     pub path: Utf8PathBuf,
@@ -40,33 +40,33 @@ pub(super) fn lookup<'v>(value: &'v Value, key: &[impl AsRef<str>]) -> Option<&'
 }
 
 impl Tool {
-    pub fn sites_at_home(&'static self, around: &Surroundings) -> Vec<Site> {
-        let site = |file: &'static File| {
-            let Place::Home { usual, moved_by } = file.place else { return None };
+    pub fn sites_at_home(&'static self, around: &Conditions) -> Vec<PinTarget> {
+        let target = |file: &'static File| {
+            let ConfigLocation::Home { usual, moved_by } = file.place else { return None };
             let moved = moved_by
                 .iter()
                 .find_map(|(variable, inside)| Some(paths::join(&around.folder_var(variable)?, inside)));
-            Some(self.site(file, moved.unwrap_or_else(|| self.usual_file(usual, around))))
+            Some(self.target(file, moved.unwrap_or_else(|| self.usual_file(usual, around))))
         };
-        self.files.iter().filter_map(site).collect()
+        self.files.iter().filter_map(target).collect()
     }
 
-    pub fn site_in_project(&'static self, root: &Utf8Path) -> Option<Site> {
+    pub fn site_in_project(&'static self, root: &Utf8Path) -> Option<PinTarget> {
         let places = || {
             self.files.iter().filter_map(|file| match file.place {
-                Place::Project(name) => Some((file, root.join(name))),
-                Place::Home { .. } => None,
+                ConfigLocation::Project(name) => Some((file, root.join(name))),
+                ConfigLocation::Home { .. } => None,
             })
         };
         let (file, path) = places().find(|(_, path)| path.exists()).or_else(|| places().next())?;
-        Some(self.site(file, path))
+        Some(self.target(file, path))
     }
 
-    pub(super) fn site(&'static self, file: &'static File, path: Utf8PathBuf) -> Site {
-        Site { tool: self, file, document: read(&path, file.format).unwrap_or_default(), path }
+    pub(super) fn target(&'static self, file: &'static File, path: Utf8PathBuf) -> PinTarget {
+        PinTarget { tool: self, file, document: read(&path, file.format).unwrap_or_default(), path }
     }
 
-    fn usual_file(&self, [linux, macos, windows]: [&str; 3], around: &Surroundings) -> Utf8PathBuf {
+    fn usual_file(&self, [linux, macos, windows]: [&str; 3], around: &Conditions) -> Utf8PathBuf {
         match around.machine.os {
             // There pip prefers a folder in the Library if that exists, and ignores XDG_CONFIG_HOME.
             "macos" if self.name == "pip" => {
@@ -84,7 +84,7 @@ impl Tool {
     }
 }
 
-impl Site {
+impl PinTarget {
     pub(super) fn key(&self, key: Key) -> Vec<String> {
         self.file.table.iter().chain(key).map(ToString::to_string).collect()
     }

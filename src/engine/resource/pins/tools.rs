@@ -57,7 +57,7 @@ pub(super) struct Exemptions {
 }
 
 pub(super) struct File {
-    pub place: Place,
+    pub place: ConfigLocation,
     pub format: Format,
     /// The table that all of the tool's keys are in.
     pub table: Key,
@@ -71,7 +71,7 @@ pub(super) struct File {
     pub readers: Versions,
 }
 
-pub(super) enum Place {
+pub(super) enum ConfigLocation {
     Home {
         /// Under the home, on Linux, macOS and Windows.
         usual: [&'static str; 3],
@@ -83,7 +83,7 @@ pub(super) enum Place {
 
 const fn file(format: Format, key: Key, exemptions_key: Key) -> File {
     File {
-        place: Place::Project(""),
+        place: ConfigLocation::Project(""),
         format,
         table: &[],
         key,
@@ -119,13 +119,13 @@ pub(crate) const TOOLS: &[Tool] = &[
         }),
         files: &[
             File {
-                place: Place::Home {
+                place: ConfigLocation::Home {
                     usual: [".npmrc"; 3],
                     moved_by: &[("NPM_CONFIG_USERCONFIG", ""), ("npm_config_userconfig", "")],
                 },
                 ..NPM
             },
-            File { place: Place::Project(".npmrc"), ..NPM },
+            File { place: ConfigLocation::Project(".npmrc"), ..NPM },
         ],
         search: Search::PackageTop,
         overridden_by: &["npm_config_min_release_age", "NPM_CONFIG_MIN_RELEASE_AGE"],
@@ -143,15 +143,15 @@ pub(crate) const TOOLS: &[Tool] = &[
         exemptions: Some(Exemptions { since: version(0, 9, 25), patterns_since: None, is_table: true }),
         files: &[
             File {
-                place: Place::Home {
+                place: ConfigLocation::Home {
                     usual: [".config/uv/uv.toml", ".config/uv/uv.toml", "AppData/Roaming/uv/uv.toml"],
                     moved_by: &[("UV_CONFIG_FILE", "")],
                 },
                 ..UV
             },
             // A new uv.toml would hide the `[tool.uv]` beside it, and a new pyproject.toml makes `uv init` fail.
-            File { place: Place::Project("uv.toml"), ..UV },
-            File { place: Place::Project("pyproject.toml"), table: &["tool", "uv"], ..UV },
+            File { place: ConfigLocation::Project("uv.toml"), ..UV },
+            File { place: ConfigLocation::Project("pyproject.toml"), table: &["tool", "uv"], ..UV },
         ],
         search: Search::PythonTop,
         overridden_by: &["UV_EXCLUDE_NEWER", "UV_NO_CONFIG"],
@@ -179,7 +179,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         }),
         files: &[
             File {
-                place: Place::Home {
+                place: ConfigLocation::Home {
                     usual: [
                         ".config/pnpm/config.yaml",
                         "Library/Preferences/pnpm/config.yaml",
@@ -192,7 +192,7 @@ pub(crate) const TOOLS: &[Tool] = &[
             },
             // For pnpm 10, which a later one also turns into where `packageManager` says so.
             File {
-                place: Place::Home {
+                place: ConfigLocation::Home {
                     usual: [".config/pnpm/rc", "Library/Preferences/pnpm/rc", "AppData/Local/pnpm/config/rc"],
                     moved_by: &[("XDG_CONFIG_HOME", "pnpm/rc")],
                 },
@@ -200,7 +200,7 @@ pub(crate) const TOOLS: &[Tool] = &[
                 ..file(Format::Ini, &["minimum-release-age"], &["minimum-release-age-exclude"])
             },
             File {
-                place: Place::Project("pnpm-workspace.yaml"),
+                place: ConfigLocation::Project("pnpm-workspace.yaml"),
                 breaks: between(FIRST, version(10, 5, 0)),
                 harmless_with: Some("packages"),
                 ..PNPM
@@ -225,9 +225,9 @@ pub(crate) const TOOLS: &[Tool] = &[
             is_table: false,
         }),
         files: &[
-            File { place: Place::Home { usual: [".yarnrc.yml"; 3], moved_by: &[] }, ..YARN },
+            File { place: ConfigLocation::Home { usual: [".yarnrc.yml"; 3], moved_by: &[] }, ..YARN },
             File {
-                place: Place::Project(".yarnrc.yml"),
+                place: ConfigLocation::Project(".yarnrc.yml"),
                 breaks: between(version(2, 0, 0), version(4, 10, 0)),
                 ..YARN
             },
@@ -248,13 +248,13 @@ pub(crate) const TOOLS: &[Tool] = &[
         exemptions: Some(Exemptions { since: version(1, 3, 0), patterns_since: None, is_table: false }),
         files: &[
             File {
-                place: Place::Home {
+                place: ConfigLocation::Home {
                     usual: [".bunfig.toml"; 3],
                     moved_by: &[("XDG_CONFIG_HOME", ".bunfig.toml")],
                 },
                 ..BUN
             },
-            File { place: Place::Project("bunfig.toml"), ..BUN },
+            File { place: ConfigLocation::Project("bunfig.toml"), ..BUN },
         ],
         search: Search::PackageTop,
         overridden_by: &[],
@@ -271,7 +271,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         follows_project: false,
         exemptions: None,
         files: &[File {
-            place: Place::Home {
+            place: ConfigLocation::Home {
                 usual: [".config/pip/pip.conf", ".config/pip/pip.conf", "AppData/Roaming/pip/pip.ini"],
                 moved_by: &[("PIP_CONFIG_FILE", "")],
             },

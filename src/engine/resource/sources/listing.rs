@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use super::{Extent, Sources};
 use crate::base::diagnostic::Result;
 use crate::base::paths;
-use crate::engine::model::{Content, Want};
+use crate::engine::model::{Content, Desired};
 use crate::engine::source::{self, Filter, Found, Kind, PARALLEL_BATCH, Walk};
-use crate::syntax::kdl::Entry;
+use crate::syntax::kdl::NodeEntry;
 
 impl Sources<'_> {
     /// The files under `folder`, as sorted paths below it; none if it is absent. Links are followed.
@@ -77,9 +77,9 @@ impl Sources<'_> {
     ) -> Result<Vec<(String, Content)>> {
         self.note(folder, Extent::Folder, true);
         let listed = self.list(folder, Walk { keep, with_ignored, with_glimpses: true })?;
-        let read = |Found { name, real, glimpse, .. }| {
-            let content = match (real, glimpse) {
-                (Some(real), Some(glimpse)) => self.reader.content_of(real, glimpse).map(Some),
+        let read = |Found { name, real, file_info, .. }| {
+            let content = match (real, file_info) {
+                (Some(real), Some(file_info)) => self.reader.content_of(real, file_info).map(Some),
                 (Some(real), None) => self.reader.content(&real),
                 (None, _) => self.resolve(&folder.join(&name), |path| self.reader.content(path)),
             };
@@ -98,7 +98,7 @@ impl Sources<'_> {
         for claim in self.produced_within(folder) {
             let name = paths::below(&claim.path, folder).unwrap_or_default();
             let is_folder =
-                matches!(claim.want, Want::Link(_)) && self.kind(&claim.path)? == Some(Kind::Folder);
+                matches!(claim.desired, Desired::Link(_)) && self.kind(&claim.path)? == Some(Kind::Folder);
             let mut parents = name.match_indices('/').map(|(end, _)| &name[..end]);
             if name.is_empty() || !parents.all(|parent| keep(parent, Kind::Folder)) {
                 continue;
@@ -141,7 +141,7 @@ impl Sources<'_> {
     }
 
     /// The files that an argument names: one that must exist, or a glob's matches, sorted.
-    pub fn expand(&self, entry: &Entry) -> Result<Vec<Utf8PathBuf>> {
+    pub fn expand(&self, entry: &NodeEntry) -> Result<Vec<Utf8PathBuf>> {
         let is_glob = |text: &str| text.contains(['*', '?', '[', '{']);
         let written = entry.text();
         if !is_glob(written) || self.kind(&self.locate(entry)?)? == Some(Kind::File) {

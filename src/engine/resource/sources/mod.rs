@@ -11,9 +11,9 @@ use globset::GlobMatcher;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, is_blank, plain_text};
 use crate::base::{git, limits, paths};
-use crate::engine::model::{Claim, Content, Data, Want};
-use crate::engine::source::{self, Kind, Reader};
-use crate::syntax::kdl::Entry;
+use crate::engine::model::{Claim, Content, Data, Desired};
+use crate::engine::source::{self, Kind, SourceReader};
+use crate::syntax::kdl::NodeEntry;
 
 /// What the planner knows and sources depend on.
 pub(crate) trait Outputs: Sync {
@@ -76,7 +76,7 @@ pub(crate) struct Reads {
 
 pub(crate) struct Sources<'a> {
     /// Reads the disk as it is, and leaves no trace in the graph.
-    pub reader: &'a Reader<'a>,
+    pub reader: &'a SourceReader<'a>,
     outputs: &'a dyn Outputs,
     /// The claims of each earlier node, sorted by path.
     produced: Vec<&'a [Claim]>,
@@ -92,7 +92,7 @@ pub(crate) fn claims_within<'c>(claims: &'c [Claim], path: &Utf8Path) -> impl It
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(reader: &'a Reader<'a>, outputs: &'a dyn Outputs, produced: Vec<&'a [Claim]>) -> Self {
+    pub fn new(reader: &'a SourceReader<'a>, outputs: &'a dyn Outputs, produced: Vec<&'a [Claim]>) -> Self {
         Self { reader, outputs, produced, makes_links: OnceLock::new(), reads: Mutex::default() }
     }
 
@@ -132,12 +132,12 @@ impl<'a> Sources<'a> {
 
     fn produced_within(&self, path: &Utf8Path) -> impl Iterator<Item = &'a Claim> {
         let claims = self.produced.iter().flat_map(move |claims| claims_within(claims, path));
-        claims.filter(|claim| !matches!(claim.want, Want::Exact(_)))
+        claims.filter(|claim| !matches!(claim.desired, Desired::Exact(_)))
     }
 
     /// The claims that decide what is at `path`. A file written once is the user's when it exists.
     pub(super) fn produced_at(&self, path: &Utf8Path) -> Vec<&'a Claim> {
-        let decides = |claim: &&Claim| !claim.once || claim.want.is_shared() || !path.exists();
+        let decides = |claim: &&Claim| !claim.once || claim.desired.is_shared() || !path.exists();
         let mut claims: Vec<_> = self
             .produced_within(path)
             .filter(|claim| claim.path.as_str() == path.as_str())
@@ -149,14 +149,14 @@ impl<'a> Sources<'a> {
 
     /// Follows the links that earlier nodes will make.
     fn through_links(&self, path: &Utf8Path) -> Utf8PathBuf {
-        let is_link = |claim: &Claim| matches!(claim.want, Want::Link(_));
+        let is_link = |claim: &Claim| matches!(claim.desired, Desired::Link(_));
         if !self.makes_links.get_or_init(|| self.produced.iter().copied().flatten().any(is_link)) {
             return path.to_owned();
         }
         let linked = std::iter::once(path).chain(paths::folders_above(path)).find_map(|place| {
             self.produced.iter().find_map(|claims| {
                 let at = claims.binary_search_by(|claim| claim.path.as_str().cmp(place.as_str())).ok()?;
-                let Want::Link(target) = &claims[at].want else { return None };
+                let Desired::Link(target) = &claims[at].desired else { return None };
                 Some(paths::join(&paths::parent(place).join(target), paths::below(path, place)?))
             })
         });
@@ -164,12 +164,12 @@ impl<'a> Sources<'a> {
     }
 
     /// The source that an argument or property names, which need not exist.
-    pub fn locate(&self, entry: &Entry) -> Result<Utf8PathBuf> {
+    pub fn locate(&self, entry: &NodeEntry) -> Result<Utf8PathBuf> {
         self.reader.locate(entry)
     }
 
     /// As [`Self::locate`], for a source that must exist.
-    pub fn require(&self, entry: &Entry) -> Result<(Utf8PathBuf, Kind)> {
+    pub fn require(&self, entry: &NodeEntry) -> Result<(Utf8PathBuf, Kind)> {
         let path = self.locate(entry)?;
         match self.kind(&path).map_err(|problem| problem.at(&entry.origin))? {
             Some(kind) => Ok((path, kind)),
@@ -178,7 +178,7 @@ impl<'a> Sources<'a> {
     }
 
     /// As [`Self::require`], for a source of one kind.
-    pub fn require_kind(&self, entry: &Entry, wanted: Kind) -> Result<Utf8PathBuf> {
+    pub fn require_kind(&self, entry: &NodeEntry, wanted: Kind) -> Result<Utf8PathBuf> {
         let (path, kind) = self.require(entry)?;
         if kind == wanted {
             return Ok(path);
@@ -187,7 +187,7 @@ impl<'a> Sources<'a> {
             Kind::File => ("a file", "a folder is needed here"),
             Kind::Folder => ("a folder", "a file is needed here; `tree` copies a folder"),
         };
-        let message = format!("{} is {is}", self.reader.spell(&path));
+        let message = format!("{} is {is}", self.reader.display_path(&path));
         Err(Diagnostic::error("ctrl::source::kind", message).hint(hint).at(&entry.origin))
     }
 
@@ -251,7 +251,7 @@ impl<'a> Sources<'a> {
             None => from_disk,
         };
         self.note_file(path, bytes.is_some())?;
-        let text = bytes.map(|bytes| paths::decode(bytes, self.reader.spell(path))).transpose()?;
+        let text = bytes.map(|bytes| paths::decode(bytes, self.reader.display_path(path))).transpose()?;
         if let Some(text) = text.as_deref().filter(|_| is_users) {
             if let Some(line) = git::conflict_line(text) {
                 return Err(source::conflicted(self.reader.scope, path, line));
@@ -279,8 +279,8 @@ impl<'a> Sources<'a> {
     ) -> Result<Option<Content>> {
         let path = &self.through_links(path);
         let claims = self.produced_at(path);
-        match claims.first().map(|claim| &claim.want) {
-            Some(Want::File(content)) => Ok(Some(content.clone())),
+        match claims.first().map(|claim| &claim.desired) {
+            Some(Desired::File(content)) => Ok(Some(content.clone())),
             None if self.outputs.is_own(path) => Ok(None),
             None if !self.outputs.has_parts(path) => from_disk(path),
             _ => Ok(self.outputs.preview(path, &claims)?.map(|text| Content::of(text, self.reader.scope))),

@@ -69,7 +69,7 @@ impl Lock {
     pub fn load(scope: &Scope) -> Result<Self> {
         let path = Self::path(scope);
         scope.confine(&paths::resolve(&path)?, &path)?;
-        let name = scope.spell_source(&path);
+        let name = scope.display_source(&path);
         let Some(bytes) = paths::read_limited(&path, limits::TEXT_BYTES)? else { return Ok(Self::default()) };
         Self::parse(&paths::decode(bytes, &name)?, &name)
     }

@@ -17,7 +17,7 @@ pub(crate) use address::{Address, SPEC, check_name, is_local};
 pub(crate) use lock::{Lock, Locked};
 pub(crate) use pins::Moved;
 pub(crate) use repository::read_objects;
-pub(crate) use tree::{Tree, spell};
+pub(crate) use tree::{Tree, display_path};
 
 use crate::base::diagnostic::{Diagnostic, Origin, Result, did_you_mean};
 use crate::base::digest::Digest;
@@ -192,7 +192,7 @@ impl<'a> Remotes<'a> {
         let open = || Repository::open(self.machine, self.cache(), name, &url, self.request.offline);
         let is_refreshed = (self.request.refresh.as_ref())
             .is_some_and(|names| names.is_empty() || names.iter().any(|wanted| wanted == name));
-        let lock_name = self.scope.spell_source(&Lock::path(self.scope));
+        let lock_name = self.scope.display_source(&Lock::path(self.scope));
         match self.with_lock(|lock| lock.sources.get(name).cloned())? {
             Some(locked) if !is_refreshed && locked.address() != address => {
                 let message = format!("{lock_name} has `{name}` from {}", locked.address());

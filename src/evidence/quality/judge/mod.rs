@@ -34,14 +34,14 @@ pub(super) struct Evidence<'a> {
 }
 
 /// A run that has not.
-pub(super) struct Trouble<'a> {
+pub(super) struct FailedRun<'a> {
     state: State,
     why: String,
     output: &'a str,
 }
 
-pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'a>, Trouble<'a>> {
-    let unavailable = |why: String, output| Trouble { state: State::Unavailable, why, output };
+pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'a>, FailedRun<'a>> {
+    let unavailable = |why: String, output| FailedRun { state: State::Unavailable, why, output };
     let run = match outcome {
         Outcome::Finished(run) => run,
         Outcome::TimedOut | Outcome::Interrupted => {
@@ -52,7 +52,7 @@ pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'
         }
         Outcome::NotInstalled(program) => return Err(unavailable(format!("{program} is not installed"), "")),
         Outcome::Hollow(why) => {
-            return Err(Trouble { state: State::NotConfigured, why: (*why).to_owned(), output: "" });
+            return Err(FailedRun { state: State::NotConfigured, why: (*why).to_owned(), output: "" });
         }
     };
     if job.format == Format::ExitCode {
@@ -69,9 +69,9 @@ pub(super) fn evidence<'a>(job: &Job, outcome: &'a Outcome) -> Result<Evidence<'
 }
 
 impl Judge<'_> {
-    pub fn row(&self, rule: &Configured, job: &Job, evidence: &Result<Evidence, Trouble>) -> Row {
+    pub fn row(&self, rule: &Configured, job: &Job, evidence: &Result<Evidence, FailedRun>) -> Row {
         let row = match (evidence, rule.rule.measure) {
-            (Err(Trouble { state, why, output }), _) => {
+            (Err(FailedRun { state, why, output }), _) => {
                 Row { output: (*output).to_owned(), ..Row::new(rule, *state).because(why) }
             }
             (Ok(Evidence { run, .. }), _) if job.format == Format::ExitCode => {

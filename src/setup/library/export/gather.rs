@@ -45,12 +45,12 @@ pub(super) fn contents(workspace: &Workspace, declaration: &Declaration) -> Resu
         native: native.map(|client| client.name().to_owned()).unwrap_or_default(),
         contents: Contents::default(),
     };
-    let chosen = catalogue.receptions.iter().find(|reception| reception.client.is_native());
+    let chosen = catalogue.views.iter().find(|view| view.client.is_native());
     // Without that client, the package holds whatever any of the others gets.
-    let receptions = chosen.map_or(&catalogue.receptions[..], std::slice::from_ref);
+    let views = chosen.map_or(&catalogue.views[..], std::slice::from_ref);
     let mut private = HashSet::new();
 
-    for loaded in receptions.iter().take(1).flat_map(|reception| &reception.always_loaded) {
+    for loaded in views.iter().take(1).flat_map(|view| &view.always_loaded) {
         let Some(item) = loaded.item.map(|item| &catalogue.items[item]) else { continue };
         if gathering.is_private_item(item) || gathering.is_private(&loaded.source) {
             private.insert(&loaded.source);
@@ -58,7 +58,7 @@ pub(super) fn contents(workspace: &Workspace, declaration: &Declaration) -> Resu
             generate::append(&mut gathering.contents.instructions, loaded.text.trim_start());
         }
     }
-    let mut deliveries: Vec<_> = receptions.iter().flat_map(|reception| &reception.deliveries).collect();
+    let mut deliveries: Vec<_> = views.iter().flat_map(|view| &view.deliveries).collect();
     deliveries.sort_by_key(|delivery| delivery.item);
     deliveries.dedup_by_key(|delivery| delivery.item);
     let mut lost = Vec::new();
@@ -75,7 +75,7 @@ pub(super) fn contents(workspace: &Workspace, declaration: &Declaration) -> Resu
     let remarks = &mut gathering.contents.remarks;
     remarks.extend(lost.into_iter().map(|loss| Diagnostic::warning(LOSS, loss)));
     if !private.is_empty() {
-        let mut names: Vec<_> = private.iter().map(|path| source::spell(scope, path)).collect();
+        let mut names: Vec<_> = private.iter().map(|path| source::display_path(scope, path)).collect();
         names.sort();
         let message = format!("left out {}: {}", count(names.len(), "private source"), names.join(", "));
         remarks.push(Diagnostic::note("ctrl::export::private", message));

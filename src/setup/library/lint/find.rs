@@ -27,7 +27,7 @@ const LAYOUT_SIGNS: [&str; 5] = ["skills", "module.kdl", ".claude-plugin", HOME_
 const SOURCE_FOLDER: &str = ".claude";
 
 /// The files to check, and what the checks need to know around them.
-pub(crate) struct Survey {
+pub(crate) struct LintInputs {
     pub(super) subjects: Vec<Subject>,
     pub(super) clients: Vec<Arc<Client>>,
     pub(super) home: Utf8PathBuf,
@@ -35,21 +35,21 @@ pub(crate) struct Survey {
     pub(super) promised: HashSet<Utf8PathBuf>,
     /// Files that could not be read.
     pub unreadable: Vec<Diagnostic>,
-    /// Imports are followed, and files mended, only in here.
+    /// Imports are followed, and files fixed, only in here.
     top: Utf8PathBuf,
     seen: HashSet<Utf8PathBuf>,
 }
 
-impl Survey {
+impl LintInputs {
     fn new(top: Utf8PathBuf, home: &Utf8Path, clients: Vec<Arc<Client>>) -> Self {
         let (subjects, promised, unreadable, seen) = Default::default();
         Self { subjects, clients, home: home.to_owned(), promised, unreadable, top, seen }
     }
 
-    /// The user's own sources. What is built in or locked is not theirs to mend.
+    /// The user's own sources. What is built in or locked is not theirs to fix.
     pub fn of_manifest(declaration: &Declaration, scope: &Scope) -> Self {
         let catalogue = &declaration.catalogue;
-        let clients = catalogue.receptions.iter().map(|reception| reception.client.clone()).collect();
+        let clients = catalogue.views.iter().map(|view| view.client.clone()).collect();
         let mut survey = Self::new(scope.root.clone(), &scope.home, clients);
         let generated = generated(declaration);
         survey.promised = generated.keys().map(|path| path.to_path_buf()).collect();
@@ -70,7 +70,7 @@ impl Survey {
             reads.filter_map(|read| Some((read.path.clone(), Some(kind_of(&read.path, &scope.root)?)))),
         );
 
-        let name = |path: &Utf8Path| source::spell(scope, path);
+        let name = |path: &Utf8Path| source::display_path(scope, path);
         let project = scope.is_project.then(|| scope.root.clone());
         for (path, kind) in files.into_iter().filter(|(path, _)| !is_borrowed(scope, path)) {
             let planned =

@@ -85,10 +85,7 @@ fn is_in_place(check: &mut Check, head: &Frontmatter) -> bool {
     if head.body > start {
         if start > 0 {
             let message = "a byte order mark hides the frontmatter from some clients";
-            check
-                .error(FRONTMATTER, check.line_at(0), message)
-                .hint("save it without one")
-                .mend(0..start, "");
+            check.error(FRONTMATTER, check.line_at(0), message).hint("save it without one").fix(0..start, "");
         }
         return true;
     }
@@ -108,7 +105,7 @@ fn is_in_place(check: &mut Check, head: &Frontmatter) -> bool {
                     "frontmatter is read only at the very start of the file",
                 )
                 .hint("move what is above it below")
-                .mend(0..at + late.body, format!("{}\n", moved.trim_end()));
+                .fix(0..at + late.body, format!("{}\n", moved.trim_end()));
         }
         Ok(late) if opens && late.body == 0 => {
             check.error(FRONTMATTER, check.line_at(at), "the frontmatter has no closing `---`");
@@ -126,7 +123,7 @@ fn syntax(check: &mut Check, head: &Frontmatter) {
         check
             .error(FRONTMATTER, check.line_at(field.span.start), message)
             .hint("put the value in quotes")
-            .mend(field.span.clone(), field.to_yaml(text));
+            .fix(field.span.clone(), field.to_yaml(text));
     }
     if !head.strict && !text.starts_with(BOM) && head.fields.iter().all(|field| field.strict) {
         let message = "the frontmatter repeats a key, or has a line that is not `key: value`";
@@ -145,7 +142,7 @@ fn key(check: &mut Check, kind: Kind, head: &Frontmatter, field: &Field) {
     if let Some((_, _, right, effect)) = foreign.filter(|(_, _, right, _)| head.get(right).is_none()) {
         let written = check.text[line.clone()].find(':').unwrap_or_default();
         let finding = check.error(KEY, line.clone(), format!("`{key}` is not read here, so {effect}"));
-        finding.hint(format!("write `{right}`")).mend(line.start..line.start + written, *right);
+        finding.hint(format!("write `{right}`")).fix(line.start..line.start + written, *right);
     } else if let Some(known) = KEYS.into_iter().find(is_meant) {
         check.warn(KEY, line, format!("no client reads `{key}`")).hint(format!("did you mean `{known}`?"));
     } else if kind == Kind::Agent && key == "tools" && matches!(field.value, Value::Nested(_)) {
@@ -163,7 +160,7 @@ fn required(check: &mut Check, kind: Kind, head: &Frontmatter) {
         let finding = check.error(FRONTMATTER, span_of(text, head, key), message);
         finding.hint(format!("put `{key}: …` between two `---` lines at the top"));
         if let (Some(first), "name", None) = (head.fields.first(), key, head.get(key)) {
-            finding.mend(first.span.start..first.span.start, line);
+            finding.fix(first.span.start..first.span.start, line);
         }
     }
     if let Some(name) = head.text("name").filter(|name| !is_plain_name(name)) {

@@ -1,4 +1,4 @@
-//! Finds what would make a client skip, misread or leak a source, and mends what is mechanical.
+//! Finds what would make a client skip, misread or leak a source, and fixes what is mechanical.
 
 mod across;
 mod find;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use rayon::prelude::*;
 
-pub(crate) use find::Survey;
+pub(crate) use find::LintInputs;
 
 use crate::base::diagnostic::{Diagnostic, Origin, Severity, SourceText};
 use crate::clients::{Client, Kind};
@@ -21,7 +21,7 @@ use crate::syntax::markdown::frontmatter::{self, Frontmatter};
 
 /// More findings of one code in one file are only counted.
 const MOST_OF_ONE_CODE: usize = 20;
-/// One mend can uncover another, as when frontmatter moves to the top and is then read.
+/// One fix can uncover another, as when frontmatter moves to the top and is then read.
 const MOST_ROUNDS: usize = 8;
 /// Quoting a line means masking its whole file, once for each finding.
 const LARGEST_QUOTED_BYTES: usize = 128 << 10;
@@ -43,17 +43,17 @@ pub(crate) struct Finding {
     pub diagnostic: Diagnostic,
     pub origin: Origin,
     /// Bytes of the file, and what should stand in their place.
-    mend: Option<(Range<usize>, String)>,
+    fix: Option<(Range<usize>, String)>,
 }
 
 impl Finding {
     fn new(diagnostic: Diagnostic, subject: &Subject, span: Range<usize>) -> Self {
         let origin = Origin { file: subject.file.clone(), span };
-        Self { diagnostic: diagnostic.at(&origin), origin, mend: None }
+        Self { diagnostic: diagnostic.at(&origin), origin, fix: None }
     }
 
     pub fn is_fixable(&self) -> bool {
-        self.mend.is_some()
+        self.fix.is_some()
     }
 
     fn hint(&mut self, hint: impl Into<String>) -> &mut Self {
@@ -61,14 +61,14 @@ impl Finding {
         self
     }
 
-    fn mend(&mut self, span: Range<usize>, text: impl Into<String>) {
-        self.mend = Some((span, text.into()));
+    fn fix(&mut self, span: Range<usize>, text: impl Into<String>) {
+        self.fix = Some((span, text.into()));
     }
 }
 
 /// One file under examination.
 struct Check<'a> {
-    survey: &'a Survey,
+    survey: &'a LintInputs,
     subject: &'a Subject,
     text: &'a str,
     found: Vec<Finding>,
@@ -113,12 +113,12 @@ impl Subject {
 }
 
 /// A file as `--fix` would leave it.
-pub(crate) struct Mended {
+pub(crate) struct FixedFile {
     pub file: Arc<SourceText>,
     pub findings: Vec<Finding>,
 }
 
-impl Survey {
+impl LintInputs {
     pub fn file_count(&self) -> usize {
         self.subjects.len()
     }
@@ -145,50 +145,50 @@ impl Survey {
         let mut allowed = HashMap::new();
         let mut found = check.found;
         found.retain_mut(|finding| {
-            finding.mend.take_if(|_| !subject.is_editable);
+            finding.fix.take_if(|_| !subject.is_editable);
             !*allowed.entry(finding.diagnostic.code).or_insert_with_key(|code| subject.allows(code))
         });
         found
     }
 
-    /// The files in which something can be mended. Nothing is written.
-    pub fn mended(&self) -> Vec<Mended> {
-        let mend = |subject: &Subject| {
+    /// The files in which something can be fixed. Nothing is written.
+    pub fn fixed_file(&self) -> Vec<FixedFile> {
+        let fix = |subject: &Subject| {
             let (mut subject, mut findings) = (subject.clone(), Vec::new());
             for _ in 0..MOST_ROUNDS {
-                let (text, mended) = apply_mends(&subject.file.text, self.examine(&subject));
-                if mended.is_empty() {
+                let (text, fixed_file) = apply_mends(&subject.file.text, self.examine(&subject));
+                if fixed_file.is_empty() {
                     break;
                 }
-                findings.extend(mended);
+                findings.extend(fixed_file);
                 let SourceText { path, name, .. } = &*subject.file;
                 subject.file = Arc::new(SourceText { path: path.clone(), name: name.clone(), text });
             }
-            (!findings.is_empty()).then_some(Mended { file: subject.file, findings })
+            (!findings.is_empty()).then_some(FixedFile { file: subject.file, findings })
         };
-        self.subjects.par_iter().filter_map(mend).collect()
+        self.subjects.par_iter().filter_map(fix).collect()
     }
 }
 
-/// The text with the mends that do not overlap, in its own line endings, and the findings that they settle.
+/// The text with the fixes that do not overlap, in its own line endings, and the findings that they settle.
 fn apply_mends(text: &str, mut findings: Vec<Finding>) -> (String, Vec<Finding>) {
     let line_end = if text.lines().next().is_some_and(|line| text[line.len()..].starts_with('\r')) {
         "\r\n"
     } else {
         "\n"
     };
-    let (mut mended, mut done) = (String::new(), 0);
-    findings.sort_by_key(|finding| finding.mend.as_ref().map(|(span, _)| span.start));
+    let (mut fixed_file, mut done) = (String::new(), 0);
+    findings.sort_by_key(|finding| finding.fix.as_ref().map(|(span, _)| span.start));
     findings.retain(|finding| {
-        let Some((span, new)) = finding.mend.as_ref().filter(|(span, _)| span.start >= done) else {
+        let Some((span, new)) = finding.fix.as_ref().filter(|(span, _)| span.start >= done) else {
             return false;
         };
-        mended += &text[done..span.start];
-        mended += &new.replace("\r\n", "\n").replace('\n', line_end);
+        fixed_file += &text[done..span.start];
+        fixed_file += &new.replace("\r\n", "\n").replace('\n', line_end);
         done = span.end;
         true
     });
-    (mended + &text[done..], findings)
+    (fixed_file + &text[done..], findings)
 }
 
 fn abridge(mut findings: Vec<Finding>) -> Vec<Finding> {

@@ -91,7 +91,7 @@ fn import(check: &mut Check, span: Range<usize>) {
                 format!("{word} would be taken for an import by {clients}"),
             )
             .hint("put it in backticks")
-            .mend(span, format!("`{word}`"));
+            .fix(span, format!("`{word}`"));
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) fn check(check: &mut Check) {
         check
             .error(HIDDEN, at..at + hidden.character.len_utf8(), format!("this line hides {hidden}"))
             .hint("a model reads what a person cannot see here; find out how it got in")
-            .mend(line.clone(), without_hidden(&text[line]));
+            .fix(line.clone(), without_hidden(&text[line]));
     }
     let Some(kind @ (Kind::Skill | Kind::Command | Kind::Agent)) = check.subject.kind else { return };
     let body = check.subject.head().body;

@@ -10,7 +10,7 @@ use dialect::Dialect;
 pub(super) use dialect::as_stored;
 
 use super::sections::{Sections, Statement};
-use super::syntax::{Edit, New, Place, Spelling, Syntax, split_key};
+use super::syntax::{Edit, Insertion, New, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
 use super::value::join;
 use super::{Error, Value};
@@ -28,13 +28,13 @@ struct Ini {
 }
 
 /// How to write a key in one section.
-struct Habits<'t> {
+struct Formatting<'t> {
     dialect: Dialect,
     indent: &'t str,
     assign: &'static str,
 }
 
-impl Habits<'_> {
+impl Formatting<'_> {
     fn scalar(&self, value: &Value) -> String {
         self.dialect.write(value.as_str().unwrap_or_default())
     }
@@ -78,7 +78,7 @@ impl Ini {
     }
 
     /// Taken from the key `beside` which a new one goes, or else from any key in a like place.
-    fn habits<'t>(&self, text: &'t str, section: &[String], beside: Option<&Statement>) -> Habits<'t> {
+    fn habits<'t>(&self, text: &'t str, section: &[String], beside: Option<&Statement>) -> Formatting<'t> {
         let alike =
             self.statements.iter().filter(|other| !other.is_header && other.section_depth == section.len());
         let first = alike.clone().find(|other| other.path.starts_with(section));
@@ -90,7 +90,7 @@ impl Ini {
         let is_allowed = |sign: &&str| dialect == Dialect::Python || sign.contains('=');
         let usual_assign = if section.is_empty() { "=" } else { " = " };
         let assign = models.filter_map(|model| assign(text, model)).find(is_allowed).unwrap_or(usual_assign);
-        Habits { dialect, indent, assign }
+        Formatting { dialect, indent, assign }
     }
 
     fn lines(&self, text: &str, key: &[String], new: New, beside: Option<&Statement>) -> String {
@@ -117,7 +117,7 @@ impl Ini {
 }
 
 impl Syntax for Ini {
-    fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit {
+    fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         let (section, _) = split_key(key)?;
         let sections = self.sections(text);
         if new.value.is_object() {

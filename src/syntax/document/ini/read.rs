@@ -6,7 +6,7 @@ use serde_json::Map;
 
 use super::dialect::Dialect;
 use crate::syntax::document::sections::Statement;
-use crate::syntax::document::syntax::{Entry, Node};
+use crate::syntax::document::syntax::{Child, Node};
 use crate::syntax::document::{Error, Value, text};
 
 /// Sections and their keys ignore letter case. Keys above them and git's subsections do not.
@@ -22,7 +22,7 @@ pub(super) fn folded(key: &[String]) -> Vec<String> {
 pub(super) type Names = HashMap<Vec<String>, Vec<String>>;
 
 pub(super) fn read(text: &str) -> Result<(Value, Vec<Statement>, Names), Error> {
-    let mut reader = Reader { text, ..Reader::default() };
+    let mut reader = IniParser { text, ..IniParser::default() };
     let mut done = 0;
     for (line_start, line) in text::lines(text, 0) {
         let start = text::skip_blanks(text, line_start);
@@ -42,7 +42,7 @@ pub(super) fn read(text: &str) -> Result<(Value, Vec<Statement>, Names), Error> 
 }
 
 #[derive(Default)]
-struct Reader<'t> {
+struct IniParser<'t> {
     text: &'t str,
     root: Map<String, Value>,
     statements: Vec<Statement>,
@@ -52,7 +52,7 @@ struct Reader<'t> {
     dialect: Option<Dialect>,
 }
 
-impl Reader<'_> {
+impl IniParser<'_> {
     fn first_spelling(&mut self, path: Vec<String>) -> Vec<String> {
         self.names.entry(folded(&path)).or_insert(path).clone()
     }
@@ -164,6 +164,6 @@ impl Reader<'_> {
     }
 }
 
-fn line_entry(range: std::ops::Range<usize>) -> Entry {
-    Entry { name: String::new(), start: range.start, slot: range.start, node: Node::leaf(range) }
+fn line_entry(range: std::ops::Range<usize>) -> Child {
+    Child { name: String::new(), start: range.start, slot: range.start, node: Node::leaf(range) }
 }

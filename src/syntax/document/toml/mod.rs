@@ -10,7 +10,7 @@ pub(super) use write::as_stored;
 
 use super::flow::{Comments, Flow};
 use super::sections::{Sections, Statement};
-use super::syntax::{Edit, New, Node, Place, Spelling, Syntax, split_key};
+use super::syntax::{Edit, Insertion, New, Node, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
 use super::{Error, Value};
 
@@ -99,7 +99,7 @@ impl Toml {
 }
 
 impl Syntax for Toml {
-    fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit {
+    fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         if let Some((node, name)) = self.inline_parent(key) {
             let entry = format!("{name} = {}", as_inline(new));
             return Ok(flow(text, node).insert_inline(place.index(&node.entries), &entry));
@@ -117,7 +117,11 @@ impl Syntax for Toml {
             format!("{indent}{}{assign}{}", write::dotted(&key[depth..]), as_inline(new))
         };
         let with_header = || {
-            sections.add_section(parent, Place::Last, &format!("[{}]\n{}", write::dotted(parent), line(None)))
+            sections.add_section(
+                parent,
+                Insertion::Last,
+                &format!("[{}]\n{}", write::dotted(parent), line(None)),
+            )
         };
         Ok(vec![sections.add_key(parent, place, line).unwrap_or_else(with_header)])
     }

@@ -8,7 +8,7 @@ use toml_edit::{Item, Table};
 use super::write;
 use crate::syntax::document::format::MAX_DEPTH;
 use crate::syntax::document::sections::Statement;
-use crate::syntax::document::syntax::{Entry, Node};
+use crate::syntax::document::syntax::{Child, Node};
 use crate::syntax::document::{Error, Value, flow, text};
 
 pub(super) fn read(text: &str) -> Result<(Value, Vec<Statement>), Error> {
@@ -24,7 +24,7 @@ pub(super) fn read(text: &str) -> Result<(Value, Vec<Statement>), Error> {
             None => Error::new(message),
         }
     })?;
-    let mut reader = Reader { text, statements: Vec::new() };
+    let mut reader = TomlParser { text, statements: Vec::new() };
     let value = reader.table(document.as_table(), &Scope::default())?;
     reader.statements.sort_by_key(|statement| statement.start);
     Ok((value, reader.statements))
@@ -38,7 +38,7 @@ struct Scope {
     depth: usize,
 }
 
-struct Reader<'t> {
+struct TomlParser<'t> {
     text: &'t str,
     statements: Vec<Statement>,
 }
@@ -48,7 +48,7 @@ fn known(span: Option<Range<usize>>) -> Range<usize> {
     span.unwrap_or_default()
 }
 
-impl Reader<'_> {
+impl TomlParser<'_> {
     fn table(&mut self, table: &Table, outer: &Scope) -> Result<Value, Error> {
         let mut map = Map::new();
         for (name, item) in table {
@@ -152,7 +152,7 @@ impl Reader<'_> {
         for (name, child) in children {
             let start = flow::next_entry(self.text, previous_end);
             previous_end = child.range.end;
-            node.entries.push(Entry { name, start, slot: child.range.start, node: child });
+            node.entries.push(Child { name, start, slot: child.range.start, node: child });
         }
         node
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use write::{Block, FLOW};
 
 use super::flow::{Comments, Flow};
-use super::syntax::{Edit, Entry, New, Node, OBSTACLE, Place, Spelling, Syntax, split_key};
+use super::syntax::{Child, Edit, Insertion, New, Node, OBSTACLE, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
 use super::{Error, Value, value};
 
@@ -39,12 +39,12 @@ fn has_aliases(text: &str, node: &Node) -> bool {
     starts_with(text, node, &['*']) || node.entries.iter().any(|entry| has_aliases(text, &entry.node))
 }
 
-fn column(text: &str, entry: &Entry) -> usize {
+fn column(text: &str, entry: &Child) -> usize {
     entry.start - text::line_start(text, entry.start)
 }
 
 /// The start of the line after an entry and the comments that are indented below it.
-fn below(text: &str, entry: &Entry) -> usize {
+fn below(text: &str, entry: &Child) -> usize {
     let mut end = text::next_line(text, entry.node.range.end);
     let column = column(text, entry);
     for (start, line) in text::lines(text, end).filter(|(_, line)| !text::is_blank(line)) {
@@ -60,7 +60,7 @@ fn below(text: &str, entry: &Entry) -> usize {
 fn step(text: &str, map: &Node, of_list: bool) -> Option<usize> {
     map.entries.iter().filter(|entry| !is_flow(text, &entry.node)).find_map(|entry| {
         let first = entry.node.entries.first()?;
-        let is_list = |entry: &Entry| entry.name.is_empty();
+        let is_list = |entry: &Child| entry.name.is_empty();
         let own = column(text, first).checked_sub(column(text, entry));
         own.filter(|_| !is_list(entry) && is_list(first) == of_list)
             .or_else(|| step(text, &entry.node, of_list))
@@ -151,7 +151,7 @@ impl Yaml {
 }
 
 impl Syntax for Yaml {
-    fn insert(&self, text: &str, key: &[String], new: New, place: Place) -> Edit {
+    fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         let (parent, name) = split_key(key)?;
         let node = self.collection(text, parent)?;
         let index = place.index(&node.entries);

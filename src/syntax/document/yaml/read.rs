@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{
 };
 
 use crate::syntax::document::format::MAX_DEPTH;
-use crate::syntax::document::syntax::{Entry, Node};
+use crate::syntax::document::syntax::{Child, Node};
 use crate::syntax::document::{Error, Value, flow, text};
 
 /// How many values anchors and aliases may copy. Long strings count for several.
@@ -19,7 +19,7 @@ const MAX_COPIED: usize = 200_000;
 pub(super) fn read(text: &str) -> Result<(Value, Node), Error> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let mut reader = Reader {
+    let mut reader = YamlParser {
         text,
         parser: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
@@ -57,14 +57,14 @@ pub(super) fn read(text: &str) -> Result<(Value, Node), Error> {
 
 type Spanned<'t> = (Event<'t>, Range<usize>);
 
-struct Reader<'t> {
+struct YamlParser<'t> {
     text: &'t str,
     parser: Parser<'t, StrInput<'t>>,
     anchors: HashMap<usize, Value>,
     copied: usize,
 }
 
-impl<'t> Reader<'t> {
+impl<'t> YamlParser<'t> {
     fn next(&mut self) -> Result<Spanned<'t>, Error> {
         let bytes = |span: Span| {
             let range = span.byte_range().unwrap_or_default();
@@ -204,7 +204,7 @@ impl<'t> Reader<'t> {
             let (member, node) = self.node(next, slot, depth + 1)?;
             previous_end = node.range.end;
             members.push(member);
-            entries.push(Entry { name: String::new(), start, slot, node });
+            entries.push(Child { name: String::new(), start, slot, node });
         }
     }
 
@@ -250,12 +250,12 @@ impl<'t> Reader<'t> {
                 map.insert(name.clone(), value);
             }
             previous_end = node.range.end;
-            entries.push(Entry { name, start, slot, node });
+            entries.push(Child { name, start, slot, node });
         }
     }
 }
 
-fn collection(brackets: Option<Range<usize>>, entries: Vec<Entry>) -> Node {
+fn collection(brackets: Option<Range<usize>>, entries: Vec<Child>) -> Node {
     let spanned = entries.first().zip(entries.last()).map(|(first, last)| first.start..last.node.range.end);
     Node { range: brackets.or(spanned).unwrap_or_default(), entries }
 }
