@@ -3,9 +3,10 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "../tests/hud/served.rs"]
+#[path = "../tests/integration/support/served.rs"]
 mod served;
-#[path = "../tests/support/mod.rs"]
+#[path = "../tests/integration/support/sandbox.rs"]
+#[allow(dead_code)]
 mod support;
 
 use std::time::Instant;

@@ -6,6 +6,7 @@
 
 #[path = "../../src/base"]
 mod base {
+    pub mod codes;
     pub mod diagnostic;
     pub mod digest;
     pub mod limits;

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
+use crate::base::codes;
+
 pub(crate) type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// How much a [`Diagnostic`] matters.
@@ -142,7 +144,7 @@ impl std::error::Error for Diagnostic {}
 /// For errors from `fs_err`, which name the path themselves.
 impl From<std::io::Error> for Diagnostic {
     fn from(error: std::io::Error) -> Self {
-        Self::error("ctrl::io", error.to_string())
+        Self::error(codes::IO, error.to_string())
     }
 }
 

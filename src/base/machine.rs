@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::SignedDuration;
 
 use crate::base::diagnostic::{Diagnostic, Failure};
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 
 /// Places under the home that a variable moves: the usual place, the variable, the place inside it.
 pub(crate) const MOVABLE: &[(&str, &str, &str)] = &[
@@ -66,7 +66,7 @@ impl Machine {
         now: std::time::SystemTime,
     ) -> Result<Self, Failure> {
         let cwd = paths::resolve(&paths::utf8(cwd.into())?)?;
-        let now = now.try_into().map_err(|_| Diagnostic::error("ctrl::io", "the clock is out of range"))?;
+        let now = now.try_into().map_err(|_| Diagnostic::error(codes::IO, "the clock is out of range"))?;
         Ok(Self {
             home: paths::resolve(&cwd.join(paths::utf8(home.into())?))?,
             cwd,

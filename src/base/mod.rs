@@ -1,5 +1,6 @@
 //! What every layer needs, and that knows nothing of manifests or clients.
 
+pub(crate) mod codes;
 pub(crate) mod conditions;
 pub(crate) mod diagnostic;
 pub(crate) mod digest;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::platform;
+use crate::base::{codes, platform};
 
 /// Stands before the path of a module that ships inside the binary. No disk has this root.
 pub(crate) const BUILTIN_ROOT: &str = "builtin:";
@@ -80,7 +80,7 @@ pub(crate) fn name(path: &Utf8Path) -> Option<&str> {
 
 pub(crate) fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path).map_err(|path| {
-        Diagnostic::error("ctrl::path::not_utf8", format!("the name of {} is not UTF-8", path.display()))
+        Diagnostic::error(codes::PATH_NOT_UTF8, format!("the name of {} is not UTF-8", path.display()))
             .hint("rename it")
     })
 }
@@ -166,12 +166,12 @@ fn follow(mut real: Utf8PathBuf, path: &Utf8Path, hops: &mut Vec<Utf8PathBuf>) -
 }
 
 pub(crate) fn link_loop(path: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::path::link_loop", format!("the link {path} leads back to itself"))
+    Diagnostic::error(codes::PATH_LINK_LOOP, format!("the link {path} leads back to itself"))
         .hint("remove the link, or point it elsewhere")
 }
 
 pub(crate) fn special_file(path: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::path::special", format!("{path} is a FIFO, socket or device"))
+    Diagnostic::error(codes::PATH_SPECIAL, format!("{path} is a FIFO, socket or device"))
         .hint("ctrl works with files, folders and links only; move it away")
 }
 
@@ -187,7 +187,7 @@ pub(crate) fn read_inspected(path: &Utf8Path, metadata: &Metadata, limit: u64) -
     }
     if metadata.len() > limit {
         let message = format!("{path} is larger than the limit of {} KiB", limit / 1024);
-        return Err(Diagnostic::error("ctrl::limit", message));
+        return Err(Diagnostic::error(codes::LIMIT, message));
     }
     let Some(file) = if_present(fs_err::File::open(path))? else { return Ok(None) };
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
@@ -201,7 +201,7 @@ pub(crate) fn decode(bytes: Vec<u8>, name: impl std::fmt::Display) -> Result<Str
     String::from_utf8(bytes).map_err(|error| {
         let line =
             memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count() + 1;
-        Diagnostic::error("ctrl::encoding", format!("{name} is not UTF-8 text, from line {line}"))
+        Diagnostic::error(codes::ENCODING, format!("{name} is not UTF-8 text, from line {line}"))
             .hint("save it as UTF-8")
     })
 }

@@ -5,13 +5,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Comparison;
 use crate::base::machine::{self, Machine};
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 
 pub(crate) const PROJECT_MANIFEST: &str = "ctrl.kdl";
 pub(crate) const HOME_MANIFEST: &str = "manifest.kdl";
 /// A project's committed state.
 pub(crate) const PROJECT_STATE: &str = ".ctrl";
-pub(crate) const OUTSIDE: &str = "ctrl::project::outside";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
@@ -107,9 +106,11 @@ impl Scope {
             Some(_) => return Ok(()),
         };
         let how = if real == written { "is" } else { "leads through a link to a place" };
-        Err(Diagnostic::error(OUTSIDE, format!("{} {how} {problem}", self.display_path(written))).hint(
-            "a project's manifest reaches only the project's own files; use a home manifest for the rest",
-        ))
+        Err(Diagnostic::error(
+            codes::PROJECT_OUTSIDE,
+            format!("{} {how} {problem}", self.display_path(written)),
+        )
+        .hint("a project's manifest reaches only the project's own files; use a home manifest for the rest"))
     }
 
     /// Refuses in a project what would make its output depend on the machine.
@@ -118,7 +119,7 @@ impl Scope {
             return Ok(());
         }
         Err(Diagnostic::error(
-            "ctrl::project::machine_dependent",
+            codes::PROJECT_MACHINE_DEPENDENT,
             format!("{what} cannot be used in a project"),
         )
         .hint("a project's output must be the same on every machine; move this to a home manifest"))

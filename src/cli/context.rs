@@ -9,7 +9,7 @@ use super::terminal;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::machine::Machine;
 use crate::base::redact::{self, Redactor};
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 use crate::engine::state::{Ledger, Store};
 use crate::engine::workspace::{Declaration, Selection, Workspace};
 use crate::services::secrets;
@@ -60,10 +60,10 @@ impl Context {
         });
         globals.assignments = typed.collect();
         let home = globals.home.clone().or_else(dirs::home_dir).ok_or_else(|| {
-            Diagnostic::error("ctrl::io", "the home folder is unknown").hint("set HOME, or pass --home")
+            Diagnostic::error(codes::IO, "the home folder is unknown").hint("set HOME, or pass --home")
         })?;
         let cwd = std::env::current_dir().map_err(|error| {
-            Diagnostic::error("ctrl::io", format!("the working folder is unusable: {error}"))
+            Diagnostic::error(codes::IO, format!("the working folder is unusable: {error}"))
         })?;
         let mut machine = Machine::new(home, cwd, std::env::vars_os(), std::time::SystemTime::now())?;
         if globals.home.is_some() {

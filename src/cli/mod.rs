@@ -22,6 +22,7 @@ use commands::{Command, hook};
 use context::{Context, Globals};
 use reply::{EXIT_USAGE, Outcome, Reply};
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 
 /// Declare the setup of your AI coding agents, and converge every machine and project on it.
@@ -91,7 +92,7 @@ fn parse<Program: Parser>(args: &[OsString]) -> Result<Program, ExitCode> {
 
 fn usage(error: &clap::Error, json: bool) -> ExitCode {
     if error.use_stderr() && json {
-        let problem = Diagnostic::error("ctrl::usage", error.render().to_string().trim());
+        let problem = Diagnostic::error(codes::USAGE, error.render().to_string().trim());
         let reply = Reply { exit: EXIT_USAGE, ..Reply::default() }.diagnostics([problem]);
         return output::finish(reply, &Globals { json, ..Globals::default() }, Default::default);
     }

@@ -8,8 +8,8 @@ use crate::base::redact::Redactor;
 use crate::base::scope::Scope;
 use crate::base::{paths, style};
 use crate::engine::plan::{Change, Plan};
-use crate::engine::report;
 use crate::engine::report::text::{self, Renderer};
+use crate::engine::report::{self};
 use crate::engine::workspace::Options;
 
 #[derive(clap::Args, Clone, Default)]

@@ -10,7 +10,7 @@ use super::state::Git;
 use super::{Event, Verdict, database, delete, git, infra, secret, writes};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::guard_rules::{Effect, Row, Rules};
 
 /// How far back in a script a guard looks for what a command depends on.
@@ -128,7 +128,7 @@ pub(super) fn judge(
     match Verdict::strongest(verdicts) {
         verdict if matches!(verdict, Verdict::Block(_)) || Instant::now() < deadline => Ok(verdict),
         _ => Err(Diagnostic::error(
-            "ctrl::limit",
+            codes::LIMIT,
             format!("the command took more than {} s to judge", TIME_LIMIT.as_secs()),
         )
         .hint("split it up")),

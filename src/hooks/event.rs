@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::shell::{self, Command, listed};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::engine::guard_rules::{Effect, Rules, Settings};
@@ -66,7 +67,7 @@ fn strings(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 fn unreadable(problem: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::hook::input", format!("its input {problem}"))
+    Diagnostic::error(codes::HOOK_INPUT, format!("its input {problem}"))
 }
 
 impl Event {
@@ -169,7 +170,7 @@ impl Event {
             };
         let dir = self.argument("workdir dir_path Cwd").and_then(Value::as_str).unwrap_or_default();
         shell::commands(&script, &self.path(dir, machine), &machine.home, self.rules()).map_err(|limit| {
-            Diagnostic::error("ctrl::limit", format!("the command was not read, since {limit}"))
+            Diagnostic::error(codes::LIMIT, format!("the command was not read, since {limit}"))
                 .hint("split it up, or write long text with the file tool")
         })
     }

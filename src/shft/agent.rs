@@ -1,5 +1,6 @@
 //! How to start an agent, as data: the shipped description of a client, and then the user's.
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, SourceText, did_you_mean};
 use crate::setup::probe::Headless;
 use crate::syntax::kdl::{self, MANY, Node, Spec, Type};
@@ -52,7 +53,7 @@ impl Agent {
             let known = Headless::names().collect::<Vec<_>>().join(", ");
             let hint = did_you_mean(name, Headless::names())
                 .unwrap_or_else(|| format!("choose one of {known}, or give a command after `--`"));
-            return Err(Diagnostic::error("ctrl::shft::agent", format!("there is no agent `{name}`"))
+            return Err(Diagnostic::error(codes::SHFT_AGENT, format!("there is no agent `{name}`"))
                 .hint(hint)
                 .into());
         }

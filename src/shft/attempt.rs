@@ -18,6 +18,7 @@ use super::runner::{RunMode, Runner};
 use super::settings::Settings;
 use super::supervise::{self, Ending, Io, Tail};
 use super::worker::Current;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::Redactor;
 use crate::base::style::strip_control;
@@ -64,7 +65,7 @@ impl Attempt<'_, '_> {
         if let Some(reason) = self.first_failure(&dirs, &runner.project_backlog.settings.setup)? {
             let message =
                 format!("the setup failed before the agent started: {reason}\n{}", self.report.quote);
-            return Err(Diagnostic::error("ctrl::shft::setup", message.trim_end()).into());
+            return Err(Diagnostic::error(codes::SHFT_SETUP, message.trim_end()).into());
         }
         self.work.is_in_room = true;
         let ending = self.run_agent(&dirs, prompt);
@@ -170,7 +171,7 @@ impl Attempt<'_, '_> {
         lease.keep()?;
         let ending = supervise::run(launch, runner.project_backlog.project.machine, io, time, &mut |line| {
             if journal.must_stop_now() {
-                return Err(Diagnostic::error("ctrl::interrupted", "interrupted"));
+                return Err(Diagnostic::error(codes::INTERRUPTED, "interrupted"));
             }
             if renewed.elapsed() > lease.term / 10 {
                 lease.keep()?;

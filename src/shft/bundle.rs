@@ -9,6 +9,7 @@ use super::gate;
 use super::host_repo::HostRepo;
 use super::runner::Runner;
 use super::supervise::{self, Ending, Io, Tail};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 
 const BUNDLE: &str = "work.bundle";
@@ -118,5 +119,5 @@ fn pack(runner: &Runner, dirs: &SandboxDirs, base: &str, bundle: &Utf8Path) -> R
     if ending == Ending::Exited(0) {
         return Ok(());
     }
-    Err(Diagnostic::error("ctrl::git", format!("git {ending}: {}", tail.text().replace('\n', " "))))
+    Err(Diagnostic::error(codes::GIT, format!("git {ending}: {}", tail.text().replace('\n', " "))))
 }

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::backlog::Backlog;
 use super::host_repo::{HostRepo, Update};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 
 const REFS: &str = "refs/shft/claims/";
 const VERSION: u64 = 1;
 /// Another worker may be in the middle of its own write, or the network may be gone for a moment.
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(4)];
-const LOST: &str = "ctrl::shft::claim_lost";
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,7 +76,7 @@ fn parse(line: &str) -> Result<(String, Claim)> {
     let [id, tip, json] = std::array::from_fn(|_| fields.next().unwrap_or_default());
     let record = serde_json::from_str::<Record>(json).ok().filter(|record| record.version == VERSION);
     let record = record.ok_or_else(|| {
-        Diagnostic::error("ctrl::shft::claim", format!("{REFS}{id} is no claim that this shft can read"))
+        Diagnostic::error(codes::SHFT_CLAIM, format!("{REFS}{id} is no claim that this shft can read"))
             .hint("upgrade shft, or delete that ref")
     })?;
     Ok((id.to_owned(), Claim { tip: Some(tip.to_owned()), record }))
@@ -122,7 +122,10 @@ impl Lease<'_> {
             // It went through, and only its answer was lost.
             Some(found) if found == tip => Ok(()),
             found if found == self.claim.tip => Err(refusal),
-            _ => Err(Diagnostic::error(LOST, format!("another worker has taken #{}", self.id))),
+            _ => Err(Diagnostic::error(
+                codes::SHFT_CLAIM_LOST,
+                format!("another worker has taken #{}", self.id),
+            )),
         }
     }
 
@@ -139,7 +142,7 @@ impl Lease<'_> {
 
 /// Whether a write failed because another worker's came first.
 pub(super) fn is_lost(problem: &Diagnostic) -> bool {
-    problem.code == LOST
+    problem.code == codes::SHFT_CLAIM_LOST
 }
 
 pub(super) fn unless_lost(problem: Diagnostic) -> Result<()> {

@@ -7,7 +7,7 @@ use ureq::http::Uri;
 use super::agent::Agent;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::redact;
+use crate::base::{codes, redact};
 use crate::services::secrets::Secrets;
 use crate::syntax::kdl::Node;
 
@@ -33,7 +33,7 @@ pub(super) fn refuse_personal_token(machine: &Machine) -> Result<()> {
     };
     match machine.env.keys().filter_map(|name| name.to_str()).find(is_personal) {
         Some(name) => Err(Diagnostic::error(
-            "ctrl::shft::personal_token",
+            codes::SHFT_PERSONAL_TOKEN,
             format!("{name} holds a personal GitHub token"),
         )
         .hint(format!("unset {name}; an unattended loop mints a token of its own from a GitHub App"))),
@@ -102,6 +102,6 @@ fn credential(agent: &Agent, secrets: &Secrets) -> Result<Option<(String, String
         }
     }
     let names = node.texts().collect::<Vec<_>>().join(", ");
-    Err(Diagnostic::error("ctrl::shft::credential", format!("{} has no model credential", agent.name))
+    Err(Diagnostic::error(codes::SHFT_CREDENTIAL, format!("{} has no model credential", agent.name))
         .hint(format!("your logins do not reach the sandbox, so in secrets/.env.secrets set one of {names}")))
 }

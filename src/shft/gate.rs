@@ -2,6 +2,7 @@
 
 use super::project::Project;
 use super::settings::Settings;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::PROJECT_MANIFEST;
 use crate::engine::resource::command_line;
@@ -44,7 +45,7 @@ pub(super) fn require_checks(project: &Project, settings: &Settings) -> Result<(
         return Ok(());
     }
     let message = "this project has no check that could tell whether an agent's work is sound";
-    Err(Diagnostic::error("ctrl::shft::no_checks", message)
+    Err(Diagnostic::error(codes::SHFT_NO_CHECKS, message)
         .hint(format!(r#"name one in {PROJECT_MANIFEST}, as in `shft {{ check "make" "test" }}`"#))
         .into())
 }

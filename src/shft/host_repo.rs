@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{git, paths};
+use crate::base::{codes, git, paths};
 
 /// Nothing but the token may sign in, and a stalled transfer ends.
 const SETTINGS: [(&str, &str); 7] = [
@@ -182,7 +182,7 @@ impl<'a> HostRepo<'a> {
             read.stdout.take().and_then(|objects| finder.stream_find_iter(objects).next()).transpose()?;
         let is_whole = [list.wait()?, read.wait()?].iter().all(|status| status.success());
         if found.is_none() && !is_whole {
-            return Err(Diagnostic::error("ctrl::git", "git could not read the agent's commits"));
+            return Err(Diagnostic::error(codes::GIT, "git could not read the agent's commits"));
         }
         Ok(found.is_some())
     }

@@ -4,7 +4,7 @@ use super::runner::Runner;
 use super::supervise::{self, Ending};
 use super::{dirs, gate};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::resource::command_line;
 
 /// Gives the warnings.
@@ -29,7 +29,7 @@ fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diag
             continue;
         }
         let message = format!("with no change at all, `{}` {ending}\n{}", command_line(&words), tail.text());
-        let problem = Diagnostic::error("ctrl::shft::check", message.trim_end());
+        let problem = Diagnostic::error(codes::SHFT_CHECK, message.trim_end());
         let is_old_finding = !settings.setup.contains(&words) && settings.checks.is_empty();
         return Ok(Some(match ending {
             Ending::Exited(1) if is_old_finding => Diagnostic { severity: Severity::Warning, ..problem }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{git, paths, platform};
+use crate::base::{codes, git, paths, platform};
 use crate::engine::state::Store;
 
 pub(crate) const PLAN_FILE: &str = ".shft/plan.md";
@@ -27,7 +27,7 @@ pub(crate) struct Project<'a> {
 impl Project<'_> {
     pub fn root_of(machine: &Machine) -> Result<Utf8PathBuf> {
         git::root_of(&machine.cwd).map(Into::into).ok_or_else(|| {
-            Diagnostic::error("ctrl::git", format!("{} is not in a git repository", machine.cwd))
+            Diagnostic::error(codes::GIT, format!("{} is not in a git repository", machine.cwd))
                 .hint("run shft in a project's checkout")
         })
     }
@@ -37,8 +37,7 @@ impl Project<'_> {
         let name = format!("ctrl{}", std::env::consts::EXE_SUFFIX);
         let beside = self.machine.executable.as_ref().map(|own| own.with_file_name(name));
         let found = beside.filter(|path| path.is_file()).or_else(|| self.machine.find_command("ctrl"));
-        let missing =
-            || Diagnostic::error("ctrl::shft::start", "ctrl is neither beside shft nor on the PATH");
+        let missing = || Diagnostic::error(codes::SHFT_START, "ctrl is neither beside shft nor on the PATH");
         paths::resolve(&found.ok_or_else(missing)?)
     }
 
@@ -69,7 +68,7 @@ impl Project<'_> {
         if paths::is_within(&path, &self.root) && !closed.iter().any(|place| paths::is_within(&path, place)) {
             return Ok(path);
         }
-        Err(Diagnostic::error(crate::base::scope::OUTSIDE, format!("{name} leads out of the project")))
+        Err(Diagnostic::error(codes::PROJECT_OUTSIDE, format!("{name} leads out of the project")))
     }
 
     /// A text file of the checkout.

@@ -14,6 +14,7 @@ use super::prompt::Parts;
 use super::queue::{QueuedIssue, Readiness, Rules};
 use super::settings::{Flags, Settings};
 use super::{gate, worker};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::services::github::{App, Client, Timeouts};
 use crate::services::secrets::Secrets;
@@ -101,7 +102,7 @@ impl<'a> ProjectBacklog<'a> {
         let (remote, base) = (self.backlog.remote()?, self.base()?);
         self.host_repo.fetch_branch(&remote, &base).map_err(|problem| {
             Diagnostic::error(
-                "ctrl::shft::base",
+                codes::SHFT_BASE,
                 format!("cannot fetch the branch {base}: {}", problem.message),
             )
             .hint("pass --base with a branch that has a commit")
@@ -124,7 +125,7 @@ impl<'a> ProjectBacklog<'a> {
         let id = self.backlog.id(typed);
         queue.iter().find(|entry| entry.issue.id == id).ok_or_else(|| {
             Diagnostic::error(
-                "ctrl::shft::no_issue",
+                codes::SHFT_NO_ISSUE,
                 format!("#{id} is not open among {}", self.backlog.name()),
             )
             .hint("`shft issues` lists them")

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::backlog::Backlog;
 use super::claim::{Claim, Claims, State};
 use super::issue::{Issue, UNATTENDED, WATCHED};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::style::count;
 
@@ -45,7 +46,7 @@ impl QueuedIssue {
     pub(super) fn not_ready(&self) -> Diagnostic {
         let Self { issue, standing, detail, .. } = self;
         Diagnostic::error(
-            "ctrl::shft::not_ready",
+            codes::SHFT_NOT_READY,
             format!("#{} is not ready: {} ({detail})", issue.id, standing.name()),
         )
     }

@@ -10,7 +10,7 @@ use super::sandbox::{Launch, Sandbox};
 use super::{gate, settings};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Redactor};
-use crate::base::{git, process};
+use crate::base::{codes, git, process};
 use crate::evidence::quality;
 use crate::services::checks::project;
 use crate::services::github::Client;
@@ -78,7 +78,7 @@ impl<'a> Runner<'a> {
         let ProjectBacklog { project, settings, .. } = self.project_backlog;
         let program = settings.agent.program(true);
         if !program.contains('/') && project.machine.find_command(&program).is_none() {
-            return Err(Diagnostic::error("ctrl::shft::agent", format!("{program} is not on the PATH"))
+            return Err(Diagnostic::error(codes::SHFT_AGENT, format!("{program} is not on the PATH"))
                 .hint("install it, or choose another with --agent")
                 .into());
         }
@@ -107,8 +107,7 @@ impl<'a> Runner<'a> {
         let unknown = limits.into_iter().filter(|(setting, property, _)| !agent.can_limit(setting, property));
         let unknown = unknown.map(|(.., noun)| noun).collect::<Vec<_>>().join(" or ");
         let message = format!("{} does not report its {unknown}, so there is no limit on that", agent.name);
-        self.remarks
-            .extend((!unknown.is_empty()).then(|| Diagnostic::note("ctrl::shft::unmetered", message)));
+        self.remarks.extend((!unknown.is_empty()).then(|| Diagnostic::note(codes::SHFT_UNMETERED, message)));
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::sandbox::Launch;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::platform::process::{ProcessGroup, ask_to_end, end_all_naming};
@@ -75,7 +76,7 @@ pub(super) fn run(
     let child = if let Some(group) = &group { group.spawn(command) } else { command.spawn() };
     let mut child = child.map_err(|error| {
         Diagnostic::error(
-            "ctrl::shft::start",
+            codes::SHFT_START,
             format!("cannot start {}: {error}", command.get_program().display()),
         )
     })?;

@@ -13,6 +13,7 @@ use super::report::{Report, Verdict};
 use super::runner::{RunMode, Runner};
 use super::settings::Flags;
 use super::worker::Worker;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 
 /// More most likely have one cause, such as a spent key, and would use up every issue's attempts.
@@ -146,7 +147,7 @@ impl<'a> Running<'a> {
 
     fn reason_to_stop(&self) -> Result<Option<End>> {
         if self.journal.is_signalled() {
-            return Err(Diagnostic::error("ctrl::interrupted", "interrupted"));
+            return Err(Diagnostic::error(codes::INTERRUPTED, "interrupted"));
         }
         let failures =
             self.reports.iter().rev().take_while(|report| report.result == Verdict::Failed).count();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::project::Project;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 
 const FOLDER: &str = "workers";
 const VERSION: u64 = 1;
@@ -156,7 +156,7 @@ fn recorded(project: &Project) -> Result<Vec<(Utf8PathBuf, Status)>> {
         let status = serde_json::from_slice::<Status>(&bytes).ok().filter(|status| status.version == VERSION);
         let unreadable = || {
             Diagnostic::error(
-                "ctrl::shft::worker",
+                codes::SHFT_WORKER,
                 format!("{folder} is of a worker that this shft cannot read"),
             )
             .hint("upgrade shft, or move that folder away")

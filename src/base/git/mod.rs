@@ -15,7 +15,7 @@ pub(crate) use merge::{conflict_line, conflict_sides};
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 
 /// The top of the checkout that holds `folder`.
 pub(crate) fn root_of(folder: &Utf8Path) -> Option<&Utf8Path> {
@@ -70,7 +70,7 @@ pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
 }
 
 fn failed(what: &str, cause: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::git", format!("git {what} failed: {cause}"))
+    Diagnostic::error(codes::GIT, format!("git {what} failed: {cause}"))
 }
 
 /// What a git command prints, without the final newline.

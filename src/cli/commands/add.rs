@@ -1,6 +1,7 @@
 //! `ctrl add`
 
 use super::update::about_sources;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::is_literal_secret;
 use crate::cli::common::home::listed;
@@ -60,7 +61,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     if draft.all().iter().any(|node| node.name == git::SPEC.name && node.arg(0) == name) {
         let problem =
-            Diagnostic::error("ctrl::source::name", format!("there is a source named `{name}` already"));
+            Diagnostic::error(codes::SOURCE_NAME, format!("there is a source named `{name}` already"));
         return Err(problem
             .hint(format!("choose another with --name, or move it with `ctrl update {name}`"))
             .into());
@@ -101,7 +102,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let check = || about_sources(workspace.declare_with(Request::default())?.1);
     let warnings = edits.commit(&mut session, check).map_err(|mut failure| {
-        let note = Diagnostic::note("ctrl::source::not_added", format!("`{name}` was not added"));
+        let note = Diagnostic::note(codes::SOURCE_NOT_ADDED, format!("`{name}` was not added"));
         failure
             .diagnostics
             .push(note.hint("--skill takes single skills; --dry-run prints the lines, to adjust by hand"));
@@ -117,7 +118,7 @@ fn url(typed: &str, Workspace { machine, scope, .. }: &Workspace) -> Result<Stri
     address.check()?;
     if is_literal_secret("", typed) {
         return Err(Diagnostic::error(
-            "ctrl::source::address",
+            codes::SOURCE_ADDRESS,
             "this URL holds a secret, which the manifest would commit",
         )
         .hint("leave it out, and let git's credential helper supply it"));

@@ -2,7 +2,7 @@
 
 use super::{apply, init};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::cli::common::home::{followed_by, listed};
 use crate::cli::context::Context;
 use crate::cli::progress::Progress;
@@ -79,7 +79,7 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
         .edits
         .commit(&mut workspace.session("adopt", &Progress::new(context)), || workspace.plan_in_full(&options))
         .map_err(|mut failure| {
-            let note = Diagnostic::note("ctrl::adopt::undone", "nothing was adopted");
+            let note = Diagnostic::note(codes::ADOPT_UNDONE, "nothing was adopted");
             failure.diagnostics.push(note.hint("mend the original, or adopt the other paths one by one"));
             failure
         })?;
@@ -102,7 +102,7 @@ fn stray(taken: &AdoptedItem, planned: &Planned, workspace: &Workspace) -> Optio
         workspace.scope.display_path(&taken.from)
     );
     (!is_claimed).then(|| {
-        Diagnostic::warning("ctrl::adopt::stray", message)
+        Diagnostic::warning(codes::ADOPT_STRAY, message)
             .hint("delete the original, so that no client loads a stale copy")
     })
 }

@@ -1,5 +1,6 @@
 //! `ctrl apply`
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::cli::context::Context;
 use crate::cli::planning::{WAYS_OUT, Wording, closing};
@@ -63,7 +64,7 @@ pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context
     if context.globals.quiet {
         let conflicts = plan.changes.iter().filter(|change| change.conflict);
         let conflict = |path| {
-            Diagnostic::error("ctrl::plan::conflict", format!("{path} is in conflict"))
+            Diagnostic::error(codes::PLAN_CONFLICT, format!("{path} is in conflict"))
                 .hint("`ctrl plan` shows it")
         };
         reply = reply.diagnostics(conflicts.map(|change| conflict(&change.path)));

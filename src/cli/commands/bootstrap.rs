@@ -2,6 +2,7 @@
 
 use super::secrets::{KeyArgs, opened_text};
 use super::{adopt, apply, init};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::HOME_MANIFEST;
 use crate::cli::common::home::followed_by;
@@ -99,7 +100,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let applied = keep_instructions(&workspace, &mut options, context)
         .and_then(|remark| Ok(apply::apply(&workspace, options.clone(), context)?.diagnostics(remark)));
     let own_setup = (offers && !adopts).then(|| {
-        Diagnostic::note("ctrl::bootstrap::adopt", "this home has an agent setup of its own")
+        Diagnostic::note(codes::BOOTSTRAP_ADOPT, "this home has an agent setup of its own")
             .hint("`ctrl bootstrap --adopt` brings it into the repository")
     });
     let reply = followed_by(reply, applied).diagnostics(own_setup);
@@ -121,7 +122,7 @@ fn unset_variables(workspace: &Workspace, declaration: &Declaration) -> Vec<Diag
         let message = format!("the {} needs {}, which nothing here sets", item.label(), unset.join(", "));
         let hint = "on a machine that has it, run `ctrl secrets encrypt` and `ctrl sync push`, then `ctrl sync` here; \
                     or add it to secrets/.env.secrets and run `ctrl apply`";
-        (!unset.is_empty()).then(|| Diagnostic::warning("ctrl::bootstrap::unset", message).hint(hint))
+        (!unset.is_empty()).then(|| Diagnostic::warning(codes::BOOTSTRAP_UNSET, message).hint(hint))
     };
     declaration.catalogue.items.iter().filter_map(warning).collect()
 }
@@ -137,7 +138,7 @@ fn no_client(declaration: &Declaration) -> Option<Diagnostic> {
     let mut nodes = declaration.units.iter().flat_map(|unit| &unit.nodes);
     (declaration.catalogue.views.is_empty() && nodes.any(|node| node.flag("installed-only"))).then(|| {
         Diagnostic::note(
-            "ctrl::bootstrap::no_client",
+            codes::BOOTSTRAP_NO_CLIENT,
             "no client is installed, so none got instructions or skills",
         )
         .hint("run `ctrl apply` once one is on PATH")
@@ -170,7 +171,7 @@ fn keep_instructions(
     if !is_in_the_way || is_own_output {
         return Ok(None);
     }
-    let note = |message: String| Diagnostic::note("ctrl::bootstrap::overlay", message);
+    let note = |message: String| Diagnostic::note(codes::BOOTSTRAP_OVERLAY, message);
     if !has_overlay
         || !context.confirm(&format!("Keep the text of {spelled} in {OVERLAY}, after the manifest's?"))
     {

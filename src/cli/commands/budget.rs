@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::style::{FAINT, paint, table};
 use crate::cli::common::library::from_manifest;
@@ -42,7 +43,7 @@ pub(super) fn run(Args { clients, limit, flags }: Args, context: &Context) -> Ou
                 "the manifest writes for no client{}",
                 absent.map(|name| format!(" `{name}`")).unwrap_or_default()
             );
-            return Err(Diagnostic::error("ctrl::budget::no_client", message)
+            return Err(Diagnostic::error(codes::BUDGET_NO_CLIENT, message)
                 .hint("see its `clients` line")
                 .into());
         }
@@ -88,7 +89,7 @@ fn excess(client: &str, costs: &[Cost], limit: usize) -> Option<Diagnostic> {
         costs.iter().take(CULPRITS).map(|cost| format!("{} ({})", label(cost), tokens([cost]))).collect();
     let message = format!("{client} always loads about {total} tokens, and the limit is {limit}");
     Some(
-        Diagnostic::error("ctrl::budget::exceeded", message)
+        Diagnostic::error(codes::BUDGET_EXCEEDED, message)
             .hint(format!("the largest: {}", largest.join(", "))),
     )
 }

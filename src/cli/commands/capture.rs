@@ -1,7 +1,7 @@
 //! `ctrl capture`
 
 use crate::base::diagnostic::{Diagnostic, Failure};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::cli::context::Context;
 use crate::cli::planning::{PlanFlags, Wording};
 use crate::cli::reply::{Outcome, Reply};
@@ -30,7 +30,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let path = context.destination(typed, &workspace, &declaration)?;
         if !declaration.claims().any(|claim| paths::is_within(&claim.path, &path)) {
             let problem =
-                Diagnostic::error("ctrl::plan::undeclared", format!("the manifest does not declare {typed}"));
+                Diagnostic::error(codes::PLAN_UNDECLARED, format!("the manifest does not declare {typed}"));
             return Err(problem.hint("`ctrl adopt` brings a new file into the repository").into());
         }
         chosen.push(path);

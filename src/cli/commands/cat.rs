@@ -1,8 +1,8 @@
 //! `ctrl cat`
 
 use crate::base::diagnostic::Diagnostic;
-use crate::base::limits;
 use crate::base::redact::Redactor;
+use crate::base::{codes, limits};
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
@@ -32,10 +32,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         Some(Desired::Link(target)) => format!("{target}\n").into(),
         Some(desired) if desired.is_shared() => workspace.preview(&path, &claims)?.unwrap_or_default().into(),
         _ => {
-            let problem = Diagnostic::error(
-                "ctrl::plan::undeclared",
-                format!("the manifest declares no file {spelled}"),
-            );
+            let problem =
+                Diagnostic::error(codes::PLAN_UNDECLARED, format!("the manifest declares no file {spelled}"));
             return Ok(Reply::default()
                 .diagnostics([problem.hint("`ctrl explain FOLDER` lists what it declares")])
                 .failing_if(true));

@@ -1,12 +1,11 @@
 //! `ctrl drift`
 
-use crate::base::{git, style};
+use crate::base::{codes, git, style};
 use crate::cli::context::Context;
 use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing, has_warning};
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::plan::Plan;
 use crate::engine::report::ci;
-use crate::engine::workspace::UNTRUSTED;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -32,7 +31,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     if let Ok(plan) = &mut planned {
         // Commands are private to a machine, and CI trusts nothing.
         if plan.scope.is_project {
-            plan.diagnostics.retain(|diagnostic| diagnostic.code != UNTRUSTED);
+            plan.diagnostics.retain(|diagnostic| diagnostic.code != codes::TRUST_NEEDED);
             plan.changes.retain(|change| change.action != crate::engine::plan::Action::Run);
         }
     }

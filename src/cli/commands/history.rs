@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::style::{ACCENT, FAINT, STRONG, paint};
 use crate::cli::context::Context;
@@ -24,7 +25,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     generations.retain(|generation| args.generation.is_none_or(|number| number == generation.number));
     if let (Some(number), true) = (args.generation, generations.is_empty()) {
         let problem =
-            Diagnostic::error("ctrl::history::unavailable", format!("there is no generation {number}"));
+            Diagnostic::error(codes::HISTORY_UNAVAILABLE, format!("there is no generation {number}"));
         return Err(problem.hint("`ctrl history` lists the generations").into());
     }
     let (mut text, mut listed) = (String::new(), Vec::new());

@@ -1,8 +1,8 @@
 //! `ctrl init`
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::git;
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST};
+use crate::base::{codes, git};
 use crate::cli::common::home::listed;
 use crate::cli::context::Context;
 use crate::cli::progress::Progress;
@@ -37,7 +37,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         }
         None if globals.global => context.future_workspace()?,
         None if *here == machine.home => {
-            let problem = Diagnostic::error("ctrl::init::home", "the home is not a project");
+            let problem = Diagnostic::error(codes::INIT_HOME, "the home is not a project");
             return Err(problem.hint("`ctrl init --global` starts a dotfiles repository").into());
         }
         None => Workspace::at(machine.clone(), &here.join(PROJECT_MANIFEST))?,
@@ -60,12 +60,12 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
     }
     let mut start = match (scope.manifest.exists(), scope.is_project) {
         (_, false) if has_extras => {
-            return Err(Diagnostic::error("ctrl::usage", "--ci and --hook are for a project").into());
+            return Err(Diagnostic::error(codes::USAGE, "--ci and --hook are for a project").into());
         }
         (true, _) if has_extras || is_done => Start::default(),
         (true, _) => {
             let problem = Diagnostic::error(
-                "ctrl::init::exists",
+                codes::INIT_EXISTS,
                 format!("{} exists", machine.abbreviate(&scope.manifest)),
             );
             return Err(problem.hint("edit it, or see what it does with `ctrl plan`").into());

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::style::{GOOD, count, paint, strip_control};
 use crate::cli::context::Context;
@@ -92,7 +93,7 @@ fn survey(paths: &[String], options: &Options, context: &Context) -> Result<Surv
     }
     let workspace = context.workspace().map_err(|mut failure| {
         let missing =
-            failure.diagnostics.iter_mut().filter(|problem| problem.code == "ctrl::manifest::not_found");
+            failure.diagnostics.iter_mut().filter(|problem| problem.code == codes::MANIFEST_NOT_FOUND);
         missing.for_each(|problem| {
             problem.hint = Some("`ctrl lint .` checks this folder without one".to_owned())
         });

@@ -4,8 +4,8 @@ use camino::Utf8PathBuf;
 
 use super::new_customer;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::paths;
 use crate::base::style::{GOOD, paint, strip_control};
+use crate::base::{codes, paths};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::Kind;
@@ -81,7 +81,7 @@ fn item(item: &NewItem, folder: Option<&str>, context: &Context) -> Outcome {
             if item.is_private && scope.is_project {
                 let message = "a project's items are the same in every clone, so none is local";
                 let hint = "add --global to keep it in your dotfiles";
-                return Err(Diagnostic::error("ctrl::new::local", message).hint(hint).into());
+                return Err(Diagnostic::error(codes::NEW_LOCAL, message).hint(hint).into());
             }
             scaffold::folder_in_use(item.kind, &declaration, scope).unwrap_or_else(|| {
                 next = "The manifest does not read that folder yet: add the line `fanout` to it.";
@@ -113,7 +113,7 @@ fn create(files: Vec<(Utf8PathBuf, String)>, next: &str, context: &Context) -> O
     for (path, content) in files {
         let shown = context.machine.abbreviate(&path);
         if edits.occupies(&path) {
-            let problem = Diagnostic::error("ctrl::new::exists", format!("{shown} exists"));
+            let problem = Diagnostic::error(codes::NEW_EXISTS, format!("{shown} exists"));
             return Err(problem.hint("edit it, or choose another name").into());
         }
         edits.put(path, content, None);

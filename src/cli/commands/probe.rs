@@ -5,6 +5,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rayon::prelude::*;
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -54,7 +55,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     }
     let has_gap = findings.iter().any(Finding::has_gap);
     if has_gap && !probe.outdated.is_empty() {
-        let note = Diagnostic::note("ctrl::probe::drift", "the files are not as the manifest declares them");
+        let note = Diagnostic::note(codes::PROBE_DRIFT, "the files are not as the manifest declares them");
         diagnostics.push(note.hint("`ctrl plan` shows how they differ, and `ctrl apply` mends them"));
     }
     let redactor = context.redactor();

@@ -2,7 +2,7 @@
 
 use super::update::about_sources;
 use crate::base::diagnostic::{Diagnostic, Failure, did_you_mean};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::cli::common::home::listed;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -53,8 +53,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let files = context.written(&edits);
     if files.is_empty() {
-        let problem =
-            Diagnostic::error("ctrl::source::unknown", format!("there is no source named `{name}`"));
+        let problem = Diagnostic::error(codes::SOURCE_UNKNOWN, format!("there is no source named `{name}`"));
         return Err(Failure::from(Diagnostic {
             hint: did_you_mean(name, declaration.sources.names()),
             ..problem
@@ -70,7 +69,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let check = || {
         let (_, mut problems) = workspace.declare_with(Request { offline: true, ..Request::default() })?;
         // Another source's trouble is no reason to keep this one.
-        problems.retain(|problem| !problem.is_error() || problem.code == "ctrl::source::unknown");
+        problems.retain(|problem| !problem.is_error() || problem.code == codes::SOURCE_UNKNOWN);
         about_sources(problems)
     };
     let warnings = edits.commit(&mut session, check)?;

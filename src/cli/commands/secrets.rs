@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::git;
 use crate::base::redact::Redactor;
 use crate::base::style::count;
+use crate::base::{codes, git};
 use crate::cli::common::exec;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -112,7 +112,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
                     format!("{} does not exist", context.machine.abbreviate(&dotfiles.join(ENCRYPTED_FILE)));
                 let hint =
                     "run `ctrl secrets encrypt` and `ctrl sync push` on a machine that has the secrets";
-                return Err(Diagnostic::error("ctrl::secrets::missing", message).hint(hint).into());
+                return Err(Diagnostic::error(codes::SECRETS_MISSING, message).hint(hint).into());
             }
             let names = encrypted.decrypt(if force { Prefer::Repository } else { Prefer::Neither })?;
             let text = match names.is_empty() {
@@ -146,7 +146,7 @@ fn ignored(dotfiles: &Utf8Path, context: &Context) -> Option<Diagnostic> {
     let names = git::ignored(&context.machine, dotfiles, &[ENCRYPTED_FILE, RECIPIENTS_FILE]).ok()?;
     let message = format!("git ignores {}, which therefore reaches no other machine", names.first()?);
     let hint = format!("run `git add --force {ENCRYPTED_FILE} {RECIPIENTS_FILE}` in the repository");
-    Some(Diagnostic::warning("ctrl::secrets::ignored", message).hint(hint))
+    Some(Diagnostic::warning(codes::SECRETS_IGNORED, message).hint(hint))
 }
 
 fn run_with(only: &[String], words: &[OsString], context: &Context) -> Outcome {
@@ -179,7 +179,7 @@ fn launch(args: &Launch, context: &Context) -> Outcome {
     let headers = headers.map(|(name, text)| (name.to_owned(), fill(text, &values).trim().to_owned()));
     let url = fill(args.url.as_deref().unwrap_or_default(), &values);
     let remote = Remote::new(&url, headers.collect()).ok_or_else(|| {
-        Diagnostic::error("ctrl::secrets::url", "the server's address is not an http or https URL")
+        Diagnostic::error(codes::SECRETS_URL, "the server's address is not an http or https URL")
             .hint("check it in .mcp.json, or in secrets/.env.secrets if it is kept there")
     })?;
     let redactor = Redactor::new(values.into_values());

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use crate::base::diagnostic::Diagnostic;
-use crate::base::platform;
 use crate::base::redact::Redactor;
+use crate::base::{codes, platform};
 use crate::cli::common::exec;
 use crate::cli::context::Context;
 use crate::cli::output;
@@ -55,7 +55,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
 
     if !withheld.is_empty() {
         let note = Diagnostic::note(
-            "ctrl::secrets::withheld",
+            codes::SECRETS_WITHHELD,
             format!("this shell is without {}", withheld.join(", ")),
         );
         output::diagnostics(&[note], &context.globals, &Redactor::default());

@@ -4,6 +4,7 @@ use anstyle::Style;
 use serde_json::{Value, json};
 
 use super::list::{Filter, document};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::base::redact::Redactor;
 use crate::base::scope::Scope;
@@ -33,7 +34,7 @@ pub(super) fn run(Args { name, filter, flags }: Args, context: &Context) -> Outc
         let named: Vec<_> = entries.iter().filter(|entry| fanout::is_named(entry.item, &name)).collect();
         if named.is_empty() {
             let near = did_you_mean(&name, entries.iter().map(|entry| entry.item.name.as_str()));
-            let problem = Diagnostic::error("ctrl::show::unknown_item", format!("nothing is named `{name}`"));
+            let problem = Diagnostic::error(codes::SHOW_UNKNOWN_ITEM, format!("nothing is named `{name}`"));
             return Err(problem
                 .hint(near.unwrap_or_else(|| "`ctrl list` shows the names".to_owned()))
                 .into());

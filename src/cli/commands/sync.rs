@@ -2,6 +2,7 @@
 
 use super::apply;
 use super::secrets::{KeyArgs, opened_text, sealed_text};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::style::count;
 use crate::cli::common::home::{followed_by, listed};
@@ -85,7 +86,7 @@ fn keep_secrets_in_step(workspace: &Workspace, context: &Context, is_push: bool)
     let mut encrypted = KeyArgs::default().encrypted(context, &workspace.scope.root)?;
     let names = match encrypted.decrypt(Prefer::Neither) {
         // A machine may be meant to do without them.
-        Err(problem) if problem.code == "ctrl::secrets::no_key" && !encrypted.was_opened() => {
+        Err(problem) if problem.code == codes::SECRETS_NO_KEY && !encrypted.was_opened() => {
             return Ok(Reply::default().diagnostics([Diagnostic { severity: Severity::Warning, ..problem }]));
         }
         opened => opened?,
@@ -100,11 +101,11 @@ fn keep_secrets_in_step(workspace: &Workspace, context: &Context, is_push: bool)
 fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context: &Context) -> Outcome {
     let machine = &context.machine;
     if repository.root == machine.home {
-        let problem = Diagnostic::error("ctrl::sync::home", "the manifest's folder is the home itself");
+        let problem = Diagnostic::error(codes::SYNC_HOME, "the manifest's folder is the home itself");
         return Err(problem.hint("ctrl will not commit a whole home; use git").into());
     }
     if !repository.git(&["ls-files", "--unmerged"])?.is_empty() {
-        let problem = Diagnostic::error("ctrl::sync::unmerged", "the repository has unresolved conflicts");
+        let problem = Diagnostic::error(codes::SYNC_UNMERGED, "the repository has unresolved conflicts");
         return Err(problem.hint("resolve them with git first").into());
     }
     // A manifest that does not load here would stop every other machine too.

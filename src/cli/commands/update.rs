@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, did_you_mean};
 use crate::base::style::count;
 use crate::cli::context::Context;
@@ -58,8 +59,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let (declaration, mut problems) = workspace.declare_with(request)?;
     let sources = &declaration.sources;
     for name in args.names.iter().filter(|name| sources.names().all(|known| known != *name)) {
-        let problem =
-            Diagnostic::error("ctrl::source::unknown", format!("there is no source named `{name}`"));
+        let problem = Diagnostic::error(codes::SOURCE_UNKNOWN, format!("there is no source named `{name}`"));
         problems.push(Diagnostic { hint: did_you_mean(name, sources.names()), ..problem });
     }
     let mut warnings = about_sources(problems)?;

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use notify::{RecursiveMode, Watcher};
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::cli::context::{Context, Globals};
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{EXIT_USAGE, Outcome, Reply};
@@ -38,7 +38,7 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     if context.globals.json {
         let problem = Diagnostic::error(
-            "ctrl::usage",
+            codes::USAGE,
             "`ctrl watch` never ends, so it has no one JSON document to print",
         );
         return Ok(Reply { exit: EXIT_USAGE, ..Reply::default() }.diagnostics([problem]));
@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             continue;
         }
         let reply = super::apply::apply(&workspace, options.clone(), &context).unwrap_or_else(Reply::from);
-        if reply.diagnostics.iter().any(|problem| problem.code == "ctrl::apply::locked") {
+        if reply.diagnostics.iter().any(|problem| problem.code == codes::APPLY_LOCKED) {
             output::diagnostics(&reply.diagnostics, &context.globals, &context.redactor());
             std::thread::sleep(LOCK_WAIT);
             continue;
@@ -121,9 +121,8 @@ impl Watch {
                 *folders.entry(read.path.clone()).or_default() |= !matches!(read.extent, Extent::Named(_));
             }
         }
-        let failed = |error: notify::Error| {
-            Diagnostic::error("ctrl::io", format!("cannot watch the sources: {error}"))
-        };
+        let failed =
+            |error: notify::Error| Diagnostic::error(codes::IO, format!("cannot watch the sources: {error}"));
         let (sender, events) = mpsc::channel();
         let mut watcher = notify::recommended_watcher(sender).map_err(failed)?;
         for (folder, is_deep) in &folders {

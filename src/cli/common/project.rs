@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use indicatif::ProgressBar;
 
 use crate::base::diagnostic::{Diagnostic, Failure};
-use crate::base::paths;
 use crate::base::scope::PROJECT_MANIFEST;
+use crate::base::{codes, paths};
 use crate::cli::context::Context;
 use crate::engine::state::Grant;
 use crate::services::checks::project;
@@ -48,7 +48,7 @@ pub(in crate::cli) fn root(context: &Context) -> Result<Utf8PathBuf, Failure> {
     let manifest = context.machine.absolute(paths::utf8(manifest)?.as_str());
     if manifest.file_name() != Some(PROJECT_MANIFEST) || !manifest.is_file() {
         return Err(Diagnostic::error(
-            "ctrl::usage",
+            codes::USAGE,
             format!("{manifest} is not a project's {PROJECT_MANIFEST}"),
         )
         .into());

@@ -2,6 +2,7 @@
 
 use super::at_desk;
 use super::flags::Backlog;
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::style::{strip_control, table};
 use crate::cli::context::Context;
@@ -108,7 +109,7 @@ pub(super) fn retry(args: Retry, project: &Project) -> Outcome {
 pub(super) fn prompt(args: Prompt, project: &Project, context: &Context) -> Outcome {
     at_desk(project, args.backlog.flags(), |project_backlog| {
         let queue = project_backlog.queue(false)?;
-        let none = || Diagnostic::error("ctrl::shft::not_ready", NONE_READY).hint(WHY);
+        let none = || Diagnostic::error(codes::SHFT_NOT_READY, NONE_READY).hint(WHY);
         let entry = match &args.issue {
             Some(typed) => project_backlog.find(&queue, typed)?,
             None => first_ready(&queue).ok_or_else(none)?,

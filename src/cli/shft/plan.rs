@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
 use crate::base::style::strip_control;
+use crate::base::{codes, paths};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::cli::terminal;
@@ -75,7 +75,7 @@ pub(super) fn run(args: &Args, project: &Project, context: &Context) -> Outcome 
 fn edit(path: &str, context: &Context) -> Result<()> {
     let machine = &context.machine;
     let refusal = |cause: String| {
-        Diagnostic::error("ctrl::shft::editor", cause).hint(format!("set EDITOR, or open {path}"))
+        Diagnostic::error(codes::SHFT_EDITOR, cause).hint(format!("set EDITOR, or open {path}"))
     };
     let editor =
         machine.var("VISUAL").or(machine.var("EDITOR")).or(terminal::is_interactive().then_some("vi"));

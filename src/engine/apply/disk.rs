@@ -8,8 +8,8 @@ use camino::Utf8Path;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Comparison, Digest};
-use crate::base::paths;
 use crate::base::platform::{self, Rename};
+use crate::base::{codes, paths};
 
 pub(super) const PRIVATE_FILE: u32 = 0o600;
 const PRIVATE_FOLDER: u32 = 0o700;
@@ -173,5 +173,5 @@ impl Disk<'_> {
 }
 
 fn failed(verb: &str, path: &Utf8Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error("ctrl::apply::write", format!("cannot {verb} {path}: {error}"))
+    Diagnostic::error(codes::APPLY_WRITE, format!("cannot {verb} {path}: {error}"))
 }

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::disk::{Disk, PRIVATE_FILE};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 use crate::engine::state::Store;
 
 const PAUSE: Duration = Duration::from_millis(25);
@@ -61,7 +61,7 @@ impl Lock {
             let holder = Self::last_holder(store);
             let message = format!("another ctrl holds the lock: {}", holder.trim());
             return Err(
-                Diagnostic::error("ctrl::apply::locked", message).hint("try again when it has finished")
+                Diagnostic::error(codes::APPLY_LOCKED, message).hint("try again when it has finished")
             );
         }
         // On a full disk the name is lost, and a rollback may be what frees some room.
@@ -91,7 +91,7 @@ impl SharedLock {
         if persist(disk, SHARED_PATIENCE, attempt)? {
             return Ok(Self(path.to_owned()));
         }
-        Err(Diagnostic::error("ctrl::apply::locked", format!("another program holds {path}"))
+        Err(Diagnostic::error(codes::APPLY_LOCKED, format!("another program holds {path}"))
             .hint("try again, or remove that folder if the program is gone"))
     }
 }

@@ -6,9 +6,9 @@ use super::disk::Disk;
 use super::preserve::is_torn;
 use super::stage::{Stager, temporary};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
 use crate::base::platform::{self, Rename};
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 use crate::engine::model::Snapshot;
 use crate::engine::state::Store;
 use crate::engine::state::history::{self, Body, Swap};
@@ -24,7 +24,7 @@ pub(crate) fn recover(scope: &Scope, store: &Store, disk: Disk) -> Result<Vec<Di
         return Ok(Vec::new());
     }
     let mut diagnostics = undo(scope, store, disk, usize::MAX)?;
-    diagnostics.push(Diagnostic::note("ctrl::apply::recovered", "an interrupted run was undone first"));
+    diagnostics.push(Diagnostic::note(codes::APPLY_RECOVERED, "an interrupted run was undone first"));
     Ok(diagnostics)
 }
 
@@ -35,7 +35,7 @@ pub(super) fn undo(scope: &Scope, store: &Store, disk: Disk, reached: usize) -> 
     let (summary, body) = match history::read(&journal) {
         Ok(read) => read,
         // Nothing is staged until the journal is whole.
-        Err(problem) if !has_swapped && problem.code != crate::engine::state::NEWER_VERSION => {
+        Err(problem) if !has_swapped && problem.code != codes::STATE_NEWER_VERSION => {
             return disk.discard(&journal).map(|()| Vec::new());
         }
         Err(problem) => return Err(problem),
@@ -184,7 +184,7 @@ impl Undo<'_> {
         self.stager.back_up(&backup, &swap.before)?;
         let message = format!("{} has changed since the interrupted run, and is left as it is", swap.path);
         Ok(Some(
-            Diagnostic::warning("ctrl::apply::recovered", message)
+            Diagnostic::warning(codes::APPLY_RECOVERED, message)
                 .hint(format!("what it held before is in {backup}")),
         ))
     }

@@ -8,7 +8,7 @@ use super::disk::{Disk, PRIVATE_FILE};
 use super::transaction::race;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::{Data, Snapshot};
 use crate::engine::state::Store;
 
@@ -41,7 +41,7 @@ impl Stager<'_> {
                     return Ok(());
                 }
                 Err(Diagnostic::error(
-                    "ctrl::state::damaged",
+                    codes::STATE_DAMAGED,
                     format!("the stored content {object} is lost or damaged"),
                 )
                 .hint("restore ctrl's state folder from a backup"))

@@ -18,14 +18,13 @@ use super::stage::{Stager, temporary};
 use super::{prune, recover};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Digest;
-use crate::base::paths;
 use crate::base::platform::{self, Rename};
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 use crate::engine::model::{Data, Snapshot, Write};
 use crate::engine::state::history::{self, Body, Move, Summary, Swap};
 use crate::engine::state::{About, Store};
 
-const RACE: &str = "ctrl::apply::race";
 const NOTHING_CHANGED: &str = "nothing was changed";
 /// Beyond this many, one flush of the file system is cheaper than one for each path.
 const MOST_SINGLE_FLUSHES: usize = 24;
@@ -48,18 +47,18 @@ pub(crate) struct Transaction<'a> {
 }
 
 pub(super) fn race(path: &Utf8Path) -> Diagnostic {
-    Diagnostic::error(RACE, format!("another program changed {path} while ctrl was at work"))
+    Diagnostic::error(codes::APPLY_RACE, format!("another program changed {path} while ctrl was at work"))
         .hint("its change is kept; run ctrl again")
 }
 
 /// Whether planning again may succeed.
 pub(crate) fn is_race(failure: &Failure) -> bool {
-    matches!(&failure.diagnostics[..], [only] if only.code == RACE)
+    matches!(&failure.diagnostics[..], [only] if only.code == codes::APPLY_RACE)
 }
 
 pub(super) fn check_cancelled(disk: Disk) -> Result<()> {
     if disk.observer.is_cancelled() {
-        return Err(Diagnostic::error("ctrl::apply::cancelled", "stopped on request"));
+        return Err(Diagnostic::error(codes::APPLY_CANCELLED, "stopped on request"));
     }
     Ok(())
 }
@@ -167,7 +166,7 @@ impl Transaction<'_> {
             let swapped =
                 check_cancelled(disk).and_then(|()| self.swap(&self.writes[*reached], &with_carried[0].path));
             // A swap that lost a race has left its path to the winner.
-            if !swapped.as_ref().is_err_and(|problem| problem.code == RACE) {
+            if !swapped.as_ref().is_err_and(|problem| problem.code == codes::APPLY_RACE) {
                 *reached += with_carried.len();
             }
             swapped?;

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::unclear;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
-use crate::base::{git, limits, paths, redact};
+use crate::base::{codes, git, limits, paths, redact};
 use crate::engine::model::{Data, Mode, Slot, Snapshot, Write};
 use crate::engine::plan::{Action, Change, Side, State};
 use crate::engine::source::SourceReader;
@@ -110,7 +110,7 @@ impl<'a> Edits<'a> {
             "the edit holds a secret, and git would track it in {}",
             self.workspace.scope.display_source(source)
         );
-        Diagnostic::error("ctrl::capture::secret", message).hint(
+        Diagnostic::error(codes::CAPTURE_SECRET, message).hint(
             "keep the value in secrets/.env.secrets, and write a reference such as ${NAME} in its place",
         )
     }

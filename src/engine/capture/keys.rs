@@ -1,6 +1,7 @@
 //! Takes a changed key or list member back to its `from=` file, or to its line in the manifest.
 
 use super::{Capture, template_tags, unclear};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
 use crate::engine::model::{Claim, DesiredValue, Part};
@@ -69,7 +70,7 @@ impl Capture<'_> {
             _ => return Err(translated()),
         };
         edited.map_err(|error| {
-            Diagnostic::error("ctrl::document::value", format!("{spelled} cannot be edited: {error}"))
+            Diagnostic::error(codes::DOCUMENT_VALUE, format!("{spelled} cannot be edited: {error}"))
         })?;
         self.edits.update(target, source.text().into());
         Ok(())

@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Digest;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::engine::model::{Claim, Data, Desired, LedgerEntry, Mode, Slot};
 use crate::engine::plan::{Change, Plan, Side, State};
 use crate::engine::source::{self, SourceReader};
@@ -21,8 +21,7 @@ use edits::Edits;
 use lines::{SourceFile, Unclear};
 
 fn unclear(change: &Change, why: impl std::fmt::Display, hint: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("ctrl::capture::unclear", format!("{} cannot be captured: {why}", change.path))
-        .hint(hint)
+    Diagnostic::error(codes::CAPTURE_UNCLEAR, format!("{} cannot be captured: {why}", change.path)).hint(hint)
 }
 
 fn template_tags(text: &str) -> usize {

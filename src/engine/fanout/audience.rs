@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::item::{Body, Item};
 use super::registry::Registry;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::clients::words;
 use crate::engine::resource::Lowering;
@@ -66,8 +67,7 @@ impl<'a> Audience<'a> {
             }
             if child.name == "substitute" && child.arg(0).is_empty() {
                 cx.report(
-                    Diagnostic::error("ctrl::manifest::value", "there is no text to replace")
-                        .at(&child.origin),
+                    Diagnostic::error(codes::MANIFEST_VALUE, "there is no text to replace").at(&child.origin),
                 );
             }
             for entry in child.args.iter().filter(|_| child.name == "exclude" || child.name == "accept-loss")
@@ -77,7 +77,7 @@ impl<'a> Audience<'a> {
                 if matching().next().is_none() && !pattern.contains('*') {
                     let near = did_you_mean(pattern, items.iter().map(|item| item.name.as_str()));
                     let problem = Diagnostic::warning(
-                        "ctrl::fanout::unknown_item",
+                        codes::FANOUT_UNKNOWN_ITEM,
                         format!("nothing is named `{pattern}`"),
                     );
                     cx.report(Diagnostic { hint: near, ..problem }.at(&entry.origin));
@@ -228,7 +228,7 @@ pub(super) fn with_its_line(text: &str, span: Range<usize>) -> Range<usize> {
 pub(super) fn check_markers(text: &str, name: &str, registry: &Registry) -> Result<(), Diagnostic> {
     let place = |at: usize| format!("{name}:{}", text[..at].matches('\n').count() + 1);
     let sections = sections(text).map_err(|(at, problem)| {
-        Diagnostic::error("ctrl::fanout::marker", format!("{}: {problem}", place(at)))
+        Diagnostic::error(codes::FANOUT_MARKER, format!("{}: {problem}", place(at)))
             .hint("write `<!-- ctrl:only codex gemini -->`, the text, then `<!-- ctrl:end -->`")
     })?;
     let mut named = sections

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::audience::Audience;
 use super::item::{Body, Item, Kind};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::Content;
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
@@ -87,7 +87,7 @@ fn clash(first: &Item, second: &Item) -> Diagnostic {
         crate::engine::source::git::display_path(&item.source).unwrap_or_else(plain)
     };
     Diagnostic::error(
-        "ctrl::fanout::clash",
+        codes::FANOUT_CLASH,
         format!("{} comes from both {} and {}", second.label(), place(first), place(second)),
     )
     .hint("rename one, `exclude` one, or give override=#true to the node that should win")

@@ -9,7 +9,7 @@ use super::item::{Body, Item, Kind};
 use super::registry::Registry;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::{limits, machine, paths, redact};
+use crate::base::{codes, limits, machine, paths, redact};
 use crate::engine::model::Data;
 use crate::engine::resource::{Sources, generate};
 use crate::engine::source::customer_notes;
@@ -142,7 +142,7 @@ impl Importer<'_> {
                         "{} imports {written}, which ctrl itself wrote",
                         self.sources.reader.display_path(file)
                     );
-                    return Err(Diagnostic::error("ctrl::fanout::invalid", message).hint(
+                    return Err(Diagnostic::error(codes::FANOUT_INVALID, message).hint(
                         "to make that file yours, delete its line from .ctrl/ledger; or import a copy of it",
                     ));
                 }

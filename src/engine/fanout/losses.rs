@@ -3,6 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::item::ALLOW_RULES;
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::scope::Scope;
 use crate::base::style::count;
@@ -26,22 +27,17 @@ pub(super) enum Loss {
     Oversize(String),
 }
 
-const LOSS: &str = "ctrl::fanout::loss";
-const LEAK: &str = "ctrl::fanout::leak";
-const DOUBLE: &str = "ctrl::fanout::double";
-const SIZE: &str = "ctrl::fanout::size";
-
 impl Loss {
     pub fn is_loss(&self) -> bool {
-        self.code() == LOSS
+        self.code() == codes::FANOUT_LOSS
     }
 
     fn code(&self) -> &'static str {
         match self {
-            Self::Withheld(_) | Self::Unsupported(_) | Self::Dropped(_) => LOSS,
-            Self::Leak { .. } => LEAK,
-            Self::Double(..) => DOUBLE,
-            Self::Oversize(_) => SIZE,
+            Self::Withheld(_) | Self::Unsupported(_) | Self::Dropped(_) => codes::FANOUT_LOSS,
+            Self::Leak { .. } => codes::FANOUT_LEAK,
+            Self::Double(..) => codes::FANOUT_DOUBLE,
+            Self::Oversize(_) => codes::FANOUT_SIZE,
         }
     }
 
@@ -104,5 +100,8 @@ pub(super) fn report(client: &str, mut losses: Vec<([String; 2], Loss)>, scope: 
         }
         Some(Diagnostic { hint, ..Diagnostic::warning(code, message).details(lines) })
     };
-    [LOSS, LEAK, DOUBLE, SIZE].into_iter().filter_map(warning).collect()
+    [codes::FANOUT_LOSS, codes::FANOUT_LEAK, codes::FANOUT_DOUBLE, codes::FANOUT_SIZE]
+        .into_iter()
+        .filter_map(warning)
+        .collect()
 }

@@ -36,6 +36,7 @@ pub(crate) use registry::{known, named};
 pub(crate) use secret::secret_in;
 pub(crate) use spec::SPECS;
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
@@ -67,7 +68,7 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     items.retain(|item| third_party::is_trusted(item, cx));
     third_party::apply_patches(&mut items, &fanouts, cx);
     if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
-        let problem = Diagnostic::error("ctrl::fanout::no_clients", "`fanout` has no clients to write for");
+        let problem = Diagnostic::error(codes::FANOUT_NO_CLIENTS, "`fanout` has no clients to write for");
         cx.report(problem.hint(r#"add a line such as: clients "claude" "codex""#).at(&first.origin));
     }
 

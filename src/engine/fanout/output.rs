@@ -12,6 +12,7 @@ use super::render::{ROWS, Write};
 use super::route::{Copy, Route, Rule};
 use super::secret::secret_in;
 use super::target::ClientPath;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::{in_scope, words};
 use crate::engine::model::{Claim, Content, Desired, DesiredValue, NoticeTrigger};
@@ -133,7 +134,7 @@ impl<'a, 'l> Output<'a, 'l> {
         if let (Some(notice), Some(claim)) =
             (place.node.text("notice").or(in_project), self.cx.claims().last_mut())
         {
-            claim.remark(NoticeTrigger::Write, Diagnostic::note("ctrl::fanout::review", notice));
+            claim.remark(NoticeTrigger::Write, Diagnostic::note(codes::FANOUT_REVIEW, notice));
         }
     }
 
@@ -203,7 +204,7 @@ impl<'a, 'l> Output<'a, 'l> {
             declared.label()
         );
         let hint = "write a reference such as ${API_TOKEN}, and set that variable where the client runs";
-        self.cx.report(Diagnostic::error("ctrl::fanout::secret", message).hint(hint).at(&declared.origin));
+        self.cx.report(Diagnostic::error(codes::FANOUT_SECRET, message).hint(hint).at(&declared.origin));
     }
 
     pub fn is_git_ignored(&mut self, path: &Utf8Path) -> bool {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::engine::resource::Lowering;
 use crate::engine::source::Kind;
@@ -22,8 +23,6 @@ pub(crate) const SPEC: Spec =
         with_text("insert-after", r#"insert-after "Release" text="Tell the team.""#),
         Spec::new("disable", r#"disable "Announce""#).args(1, MANY),
     ]);
-
-const HEADING: &str = "ctrl::patch::heading";
 
 /// A heading and all below it, up to the next heading of its level or above.
 struct Section<'t> {
@@ -75,13 +74,16 @@ fn find<'s>(all: &'s [Section<'s>], path: &Node, skill: &str) -> Result<&'s Sect
             let hint = did_you_mean(title, all.iter().map(|section| section.title))
                 .unwrap_or_else(|| "upstream may have renamed it; this change is left out".to_owned());
             let message = format!("the skill `{skill}` has no heading {title:?}");
-            return Err(Diagnostic::warning(HEADING, message).hint(hint));
+            return Err(Diagnostic::warning(codes::PATCH_HEADING, message).hint(hint));
         }
     }
     match matches[..] {
         [only] => Ok(only),
-        _ => Err(Diagnostic::error(HEADING, format!("the skill `{skill}` has this heading more than once"))
-            .hint(r#"name the heading above it first, as in: disable "Release" "Checks""#)),
+        _ => Err(Diagnostic::error(
+            codes::PATCH_HEADING,
+            format!("the skill `{skill}` has this heading more than once"),
+        )
+        .hint(r#"name the heading above it first, as in: disable "Release" "Checks""#)),
     }
 }
 
@@ -114,7 +116,7 @@ pub(crate) fn apply(skill: &str, body: &str, patches: &[&Node], cx: &mut Lowerin
     for edit in &edits {
         if let Some(outer) = last.filter(|_| edit.span.start < done) {
             let problem =
-                Diagnostic::error("ctrl::patch::overlap", format!("two patches of `{skill}` overlap"));
+                Diagnostic::error(codes::PATCH_OVERLAP, format!("two patches of `{skill}` overlap"));
             cx.report(
                 problem.label(&outer.origin, "takes the section away").label(&edit.by.origin, "inside it"),
             );
@@ -149,7 +151,7 @@ fn edit<'n>(
     let takes_away = !by.name.starts_with("insert");
     if takes_away && !cx.sources.reader.remotes.pin(skill, &name, body[start..end].trim_end())? {
         let warning = Diagnostic::warning(
-            "ctrl::patch::moved",
+            codes::PATCH_MOVED,
             format!("{name:?} of the skill `{skill}` has changed upstream since it was patched"),
         );
         let hint = "`ctrl update --dry-run` shows how; `ctrl update --accept-patches` ends this warning";

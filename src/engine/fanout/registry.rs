@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::spec;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::clients::{Client, embedded};
 use crate::engine::resource::Lowering;
@@ -20,7 +21,7 @@ impl Registry {
         for &node in nodes.iter().filter(|node| node.name == spec::CLIENT.name) {
             let name = node.arg(0);
             let problem =
-                |what| Diagnostic::error("ctrl::fanout::client", format!("the client {name:?} {what}"));
+                |what| Diagnostic::error(codes::FANOUT_CLIENT, format!("the client {name:?} {what}"));
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
                 cx.report(problem("needs a name of letters, digits, `-` and `_`").at(&node.origin));
             } else if let Some(first) = defined.iter().find(|client| client.name() == name) {
@@ -47,7 +48,7 @@ impl Registry {
             return Ok(());
         }
         let all = || format!("the clients are {}", self.names().collect::<Vec<_>>().join(", "));
-        Err(Diagnostic::error("ctrl::fanout::unknown_client", format!("there is no client `{name}`"))
+        Err(Diagnostic::error(codes::FANOUT_UNKNOWN_CLIENT, format!("there is no client `{name}`"))
             .hint(did_you_mean(name, self.names()).unwrap_or_else(all)))
     }
 

@@ -15,7 +15,7 @@ use super::read::SKILL;
 use super::render::{self, Job, Rendered, Write};
 use super::target::{ClientPath, Target};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::Content;
 use crate::engine::resource::Sources;
 use crate::syntax::markdown::text::Markdown;
@@ -141,10 +141,7 @@ fn offer<'a>(
         shaped.as_ref().filter(|shaped| shaped.is_altered).map(|shaped| shaped.text.to_string());
     let reshaped = match shaped.map(|shaped| shaped.text) {
         Some(Cow::Owned(text)) => Some(Markdown::parse(text).map_err(|limit| {
-            Diagnostic::error(
-                "ctrl::limit",
-                format!("{}: {limit}", sources.reader.display_path(&item.source)),
-            )
+            Diagnostic::error(codes::LIMIT, format!("{}: {limit}", sources.reader.display_path(&item.source)))
         })?),
         _ => None,
     };

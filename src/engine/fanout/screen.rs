@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::engine::fanout;
 use crate::engine::model::{Claim, Data, Desired, DesiredValue, Part};
 use crate::engine::resource::Lowering;
@@ -60,7 +60,7 @@ pub(crate) fn allows(
     if is_allowed {
         return true;
     }
-    let warning = Diagnostic::warning("ctrl::trust::needed", format!("skipped until trusted: {what}"));
+    let warning = Diagnostic::warning(codes::TRUST_NEEDED, format!("skipped until trusted: {what}"));
     cx.report(warning.hint("read it, then run `ctrl trust`").details([definition.to_owned()]).at(origin));
     false
 }
@@ -86,7 +86,7 @@ pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
         if matches!(claim.desired, Desired::Link(_)) {
             let message = "a source lives in the cache, which may be deleted, so nothing can link to it";
             let problem =
-                Diagnostic::error("ctrl::source::kind", message).hint("copy it with `file` or `tree`");
+                Diagnostic::error(codes::SOURCE_KIND, message).hint("copy it with `file` or `tree`");
             return cx.report(problem.at(&node.origin));
         }
         let places = places.get_or_insert_with(|| Places::of_clients(cx));

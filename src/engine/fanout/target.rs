@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::item::Kind;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::clients::{Client, in_scope, words};
 use crate::engine::resource::{Lowering, merge};
 use crate::syntax::document::Document;
@@ -43,7 +43,7 @@ impl<'a> ClientPath<'a> {
         if around_name.is_some() != holds_many || !is_normal {
             let needs = if holds_many { "needs a `*` for the item's name" } else { "cannot hold a `*`" };
             let message = format!("the path {written:?} {needs}, and nothing to tidy after it");
-            return Err(Diagnostic::error("ctrl::fanout::client", message).at(&node.origin));
+            return Err(Diagnostic::error(codes::FANOUT_CLIENT, message).at(&node.origin));
         }
         Ok(Self {
             kind,

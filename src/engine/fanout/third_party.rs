@@ -3,6 +3,7 @@
 use super::duplicates::overrides;
 use super::item::{Body, Item, Kind};
 use super::{patch, screen};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::engine::resource::Lowering;
 use crate::syntax::document::Value;
@@ -75,10 +76,8 @@ pub(super) fn apply_patches(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowe
     skills.retain(|&at| !is_patched(&items[at]) || !is_overridden(&items[at]));
     let names = || skills.iter().map(|&at| items[at].name.as_str());
     for patch in patches.iter().filter(|patch| names().all(|name| name != patch.arg(0))) {
-        let warning = Diagnostic::warning(
-            "ctrl::patch::skill",
-            format!("there is no skill `{}` to patch", patch.arg(0)),
-        );
+        let warning =
+            Diagnostic::warning(codes::PATCH_SKILL, format!("there is no skill `{}` to patch", patch.arg(0)));
         cx.report(Diagnostic { hint: did_you_mean(patch.arg(0), names()), ..warning }.at(&patch.origin));
     }
     for &at in &skills {
@@ -93,7 +92,7 @@ pub(super) fn apply_patches(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowe
                 .any(|place| folder.starts_with(cx.scope.base().join(place)))
         };
         let refused = |reason: String| {
-            Diagnostic::error("ctrl::patch::skill", format!("the skill `{name}` {reason}")).at(&first.origin)
+            Diagnostic::error(codes::PATCH_SKILL, format!("the skill `{name}` {reason}")).at(&first.origin)
         };
         if is_in_place(source) || is_in_place(real) {
             cx.report(

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{CUSTOM_GUARD, DEFAULT_GUARDS, Row};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 
 /// Below the home, beside the script that the hooks call. Clients drop variables, and none moves this folder.
 pub(crate) const SETTINGS_FILE: &str = ".local/libexec/ctrl-guards.json";
@@ -33,7 +33,7 @@ impl Settings {
             return Ok(Self::usual());
         };
         let damaged = |cause: String| {
-            Diagnostic::error("ctrl::state::damaged", format!("~/{SETTINGS_FILE} cannot be used: {cause}"))
+            Diagnostic::error(codes::STATE_DAMAGED, format!("~/{SETTINGS_FILE} cannot be used: {cause}"))
                 .hint("delete it and run `ctrl apply`")
         };
         let settings: Self = serde_json::from_str(&paths::decode(bytes, &path)?)

@@ -1,6 +1,7 @@
 //! `when` and `unless`.
 
 use super::load::Facts;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
 
@@ -21,8 +22,7 @@ pub(super) const UNLESS: Spec =
 /// Whether the children of a `when` or `unless` apply.
 pub(super) fn applies(node: &Node, facts: &Facts) -> Result<bool> {
     if node.props.is_empty() {
-        let problem =
-            Diagnostic::error("ctrl::manifest::arguments", format!("`{}` tests nothing", node.name));
+        let problem = Diagnostic::error(codes::MANIFEST_ARGUMENTS, format!("`{}` tests nothing", node.name));
         return Err(problem.hint(format!("for example: {}", WHEN.example)).at(&node.origin));
     }
     // Every test is asked, so that every answer is on record.

@@ -10,7 +10,7 @@ use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{Digest, is_blank};
 use crate::base::scope::Scope;
-use crate::base::{git, limits, paths};
+use crate::base::{codes, git, limits, paths};
 use crate::engine::source::{self, Kind, SourceReader};
 use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
 
@@ -112,11 +112,11 @@ impl Loader<'_> {
             let chain: Vec<_> =
                 self.using[start..].iter().map(|open| self.reader.display_path(open)).collect();
             let message = format!("modules use each other in a cycle: {} → {name}", chain.join(" → "));
-            return Err(Diagnostic::error("ctrl::manifest::cycle", message).hint("remove one `use`"));
+            return Err(Diagnostic::error(codes::MANIFEST_CYCLE, message).hint("remove one `use`"));
         }
         if self.using.len() > limits::USE_DEPTH {
             let message = format!("`use` nests more than {} deep", limits::USE_DEPTH);
-            return Err(Diagnostic::error("ctrl::limit", message));
+            return Err(Diagnostic::error(codes::LIMIT, message));
         }
         if self.manifest.files.iter().any(|loaded| loaded == path) {
             return Ok(());
@@ -182,7 +182,7 @@ impl Loader<'_> {
         let name = node.arg(0);
         if name.is_empty() || self.facts.get(name).is_some() {
             let message = format!("{} cannot be the name of a variable", node.args[0].value);
-            return Err(Diagnostic::error("ctrl::manifest::value", message)
+            return Err(Diagnostic::error(codes::MANIFEST_VALUE, message)
                 .hint("use a name that is not one of ctrl's facts, such as `os` or `home`"));
         }
         let depth = self.using.len();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::syntax::kdl::Node;
 
@@ -50,7 +51,7 @@ impl Mentions {
             let message = format!("the manifest does not mention the {what} `{name}`");
             let hint = did_you_mean(name, known.iter().copied()).unwrap_or_else(|| remedy.to_owned());
             (!known.contains(&name))
-                .then(|| Diagnostic::warning("ctrl::manifest::unmentioned", message).hint(hint))
+                .then(|| Diagnostic::warning(codes::MANIFEST_UNMENTIONED, message).hint(hint))
         };
         let profile = profile.filter(|name| self.is_unknown_profile(name));
         let profiles = || self.profiles.iter().map(String::as_str).collect();

@@ -6,8 +6,8 @@ use camino::Utf8PathBuf;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::paths;
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -67,7 +67,7 @@ impl Data {
         match self {
             Self::Memory(bytes) => Ok(bytes.to_vec()),
             Self::Disk(path) => paths::read_limited(path, limit)?
-                .ok_or_else(|| Diagnostic::error("ctrl::io", format!("{path} has vanished"))),
+                .ok_or_else(|| Diagnostic::error(codes::IO, format!("{path} has vanished"))),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Several claims on one file: those that agree count once, and those that do not are an error.
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::scope::Scope;
 use crate::engine::model::{Claim, Desired, Slot};
@@ -72,7 +73,7 @@ pub(super) fn error(scope: &Scope, first: &Claim, second: &Claim) -> Diagnostic 
     } else {
         "remove one, or add override=#true to the one that should win"
     };
-    label_both(Diagnostic::error("ctrl::plan::clash", message).hint(hint), first, second)
+    label_both(Diagnostic::error(codes::PLAN_CLASH, message).hint(hint), first, second)
 }
 
 pub(super) fn label_both(mut problem: Diagnostic, first: &Claim, second: &Claim) -> Diagnostic {

@@ -10,8 +10,7 @@ use super::clash;
 use super::folders::{Folder, Folders};
 use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::scope::OUTSIDE;
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 use crate::engine::model::{Claim, Desired, LedgerEntry};
 
 /// One real path, with all that is wanted of it and recorded for it.
@@ -88,7 +87,7 @@ impl<'a> Destinations<'a> {
                 scope.display_path(reserved)
             );
             return Err(
-                Diagnostic::error("ctrl::manifest::destination", message).hint("choose another destination")
+                Diagnostic::error(codes::MANIFEST_DESTINATION, message).hint("choose another destination")
             );
         }
         if let Some(link) = &folder.via
@@ -121,7 +120,7 @@ impl<'a> Destinations<'a> {
         }
         let path = planner.scope.stored_path(&entries[0].path);
         let (real, folder) = match locate(planner, &path, is_shared, folders) {
-            Err(problem) if problem.code == OUTSIDE => {
+            Err(problem) if problem.code == codes::PROJECT_OUTSIDE => {
                 self.redirected.extend(entries);
                 return Ok(());
             }
@@ -230,7 +229,7 @@ fn locate<'p>(
     }
     if is_foreign {
         return Err(Diagnostic::error(
-            OUTSIDE,
+            codes::PROJECT_OUTSIDE,
             format!("{} is in a nested checkout", planner.scope.display_path(path)),
         )
         .hint("give that checkout a ctrl.kdl of its own"));
@@ -252,10 +251,8 @@ fn below_a_file(
         Some(sorted[at]).filter(|outer| !matches!(outer.desired, Desired::Absent))
     })?;
     let [inner, outer_path] = [claim, outer].map(|claim| planner.scope.display_path(&claim.path));
-    let problem = Diagnostic::error(
-        "ctrl::plan::clash",
-        format!("{inner} lies inside {outer_path}, which is no folder"),
-    )
-    .hint("to share a folder, fill it with `tree` or `link each=#true`");
+    let problem =
+        Diagnostic::error(codes::PLAN_CLASH, format!("{inner} lies inside {outer_path}, which is no folder"))
+            .hint("to share a folder, fill it with `tree` or `link each=#true`");
     Some(clash::label_both(problem, outer, claim))
 }

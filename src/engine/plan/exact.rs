@@ -10,7 +10,7 @@ use super::folders::Folders;
 use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::{Claim, Desired, Slot};
 
 impl Planner<'_> {
@@ -57,7 +57,7 @@ fn files(top: &Utf8Path, ignored: &GlobSet, claimed: &HashSet<&str>) -> Result<V
     };
     let mut names = Vec::new();
     for entry in WalkDir::new(top).into_iter().filter_entry(is_looked_at) {
-        let entry = entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?;
+        let entry = entry.map_err(|error| Diagnostic::error(codes::IO, error.to_string()))?;
         if !entry.file_type().is_dir() {
             let path = paths::utf8(entry.into_path())?;
             names.extend(paths::below(&path, top).filter(|name| !claimed.contains(name)).map(str::to_owned));

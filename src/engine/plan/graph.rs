@@ -9,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::{Claim, Desired};
 use crate::engine::resource::{self, Lowered, Read, claims_within};
 use crate::syntax::kdl::Node;
@@ -166,7 +166,7 @@ fn explicit(units: &[Unit], problems: &mut Vec<Diagnostic>) -> Vec<(usize, usize
                 ids.insert(id, (unit, node)).filter(|(_, first)| !std::ptr::eq(*first, node))
             {
                 problems.push(
-                    Diagnostic::error("ctrl::manifest::repeated_id", format!("two nodes have the id {id:?}"))
+                    Diagnostic::error(codes::MANIFEST_REPEATED_ID, format!("two nodes have the id {id:?}"))
                         .hint("rename one of them")
                         .label(&first.origin, "first")
                         .label(&node.origin, "again"),
@@ -185,7 +185,7 @@ fn explicit(units: &[Unit], problems: &mut Vec<Diagnostic>) -> Vec<(usize, usize
                 let hint = did_you_mean(after.text(), ids.keys().copied());
                 problems.push(
                     Diagnostic::error(
-                        "ctrl::manifest::unknown_id",
+                        codes::MANIFEST_UNKNOWN_ID,
                         format!("no node has the id {}", after.value),
                     )
                     .hint(hint.unwrap_or_else(|| "give the node that comes first an id=\"…\"".to_owned()))
@@ -202,7 +202,7 @@ fn cycle(units: &[Unit], mut knot: Vec<NodeIndex>) -> Diagnostic {
     let members: Vec<_> = knot.iter().map(|at| &units[at.index()]).collect();
     let labels: Vec<_> = members.iter().map(|unit| unit.label()).collect();
     let problem =
-        Diagnostic::error("ctrl::manifest::cycle", format!("nodes wait in a cycle: {}", labels.join(", ")))
+        Diagnostic::error(codes::MANIFEST_CYCLE, format!("nodes wait in a cycle: {}", labels.join(", ")))
             .hint("a node waits for what it reads, watches or names in `after=`; remove one such tie");
     members.iter().fold(problem, |problem, unit| problem.label(&unit.head().origin, ""))
 }

@@ -8,7 +8,7 @@ use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::{Planner, Policy, Release};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{git, limits, paths};
+use crate::base::{codes, git, limits, paths};
 use crate::engine::model::{Claim, LedgerEntry, Slot, Snapshot};
 use crate::engine::source;
 use crate::engine::state::Ledger;
@@ -112,7 +112,7 @@ impl Planner<'_> {
                 self.scope.display_path(&destination.real)
             );
             return Err(
-                Diagnostic::error(source::GAP, message).hint(source::widen_checkout(&destination.real))
+                Diagnostic::error(codes::SOURCE_GAP, message).hint(source::widen_checkout(&destination.real))
             );
         }
         outcome.entries.extend(destination.entries.iter().copied().cloned());

@@ -11,11 +11,9 @@ use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 use crate::engine::model::{Claim, Desired, LedgerEntry, Snapshot, Write};
 use crate::engine::resource::Outputs;
-
-const OWN_SOURCE: &str = "ctrl::plan::own_source";
 
 /// How much an outcome held before one destination was decided.
 pub(super) struct OutcomeCounts {
@@ -56,7 +54,7 @@ impl Planner<'_> {
 
     pub(super) fn source_in_the_way(&self, spelled: &str) -> Diagnostic {
         Diagnostic::error(
-            OWN_SOURCE,
+            codes::PLAN_OWN_SOURCE,
             format!("{spelled} is a source, or leads to one, so ctrl does not write to it"),
         )
         .hint("put a copy in the place of the link between the two, or declare that link with a `link` node")
@@ -136,7 +134,7 @@ impl Planner<'_> {
         if let Some(claim) = destination.claims.iter().find(is_own_source) {
             let message = format!("{} is its own source", self.scope.display_path(&claim.path));
             let hint = "it is a file that the same node reads, perhaps by way of a link; use another source";
-            return Err(claim.blame(Diagnostic::error(OWN_SOURCE, message).hint(hint)));
+            return Err(claim.blame(Diagnostic::error(codes::PLAN_OWN_SOURCE, message).hint(hint)));
         }
         if destination.claims.is_empty()
             && let Some(reason) = writes.iter().find_map(|write| self.reason_to_leave(destination, write))

@@ -10,7 +10,7 @@ use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::Planner;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::{Data, Slot, Snapshot, Write};
 use crate::engine::state::history::Swap;
 
@@ -91,7 +91,7 @@ impl<'a> Replay<'a> {
             let hint = format!("`ctrl history {number}` shows what to take back by hand or with git");
             self.outcome
                 .diagnostics
-                .push(Diagnostic::warning("ctrl::history::source_changed", message).hint(hint));
+                .push(Diagnostic::warning(codes::HISTORY_SOURCE_CHANGED, message).hint(hint));
         }
         for swap in swaps.iter().rev().filter(|swap| !swap.is_source || edited.is_none()) {
             let path = scope.stored_path(&swap.path);

@@ -15,7 +15,7 @@ use super::planner::{Planner, Policy, Release};
 use super::text;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, is_binary};
-use crate::base::{limits, paths, platform};
+use crate::base::{codes, limits, paths, platform};
 use crate::engine::model::{Claim, Data, LedgerEntry, Mode, Slot, Snapshot, StoredValue, Write};
 use crate::syntax::document::{Document, Format};
 
@@ -173,7 +173,7 @@ impl Planner<'_> {
         let mut editor = Editor::new(self, text, path);
         let new = editor.edit(claims, entries).map_err(|error| {
             Diagnostic::error(
-                "ctrl::document::unparsable",
+                codes::DOCUMENT_UNPARSABLE,
                 format!("{} cannot be edited: {error}", self.scope.display_path(path)),
             )
             .hint("mend the file; ctrl never overwrites what it cannot read")
@@ -259,7 +259,7 @@ fn digest_of(text: &str) -> Digest {
 pub(super) fn read(real: &Utf8Path, spelled: &str) -> Result<(Snapshot, Option<String>)> {
     let Some(metadata) = paths::inspect(real)? else { return Ok((Snapshot::Absent, None)) };
     if metadata.is_dir() {
-        let problem = Diagnostic::error("ctrl::document::unparsable", format!("{spelled} is a folder"));
+        let problem = Diagnostic::error(codes::DOCUMENT_UNPARSABLE, format!("{spelled} is a folder"));
         return Err(problem.hint("a file is needed here; move the folder away"));
     }
     let Some(bytes) = paths::read_inspected(real, &metadata, limits::TEXT_BYTES)? else {

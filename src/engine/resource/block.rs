@@ -1,6 +1,7 @@
 //! `block`: marked lines in a file that is otherwise the user's.
 
 use super::Lowering;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::plain_text;
 use crate::engine::model::Desired;
@@ -17,7 +18,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let name = node.text("name").unwrap_or_default();
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
         return Err(Diagnostic::error(
-            "ctrl::manifest::value",
+            codes::MANIFEST_VALUE,
             format!("{name:?} cannot be the name of a block"),
         )
         .hint("use letters, digits, dots, dashes and underscores"));

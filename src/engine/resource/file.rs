@@ -1,6 +1,7 @@
 //! `file`: one whole file, copied, written out or rendered.
 
 use super::Lowering;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::model::{Desired, Mode};
 use crate::engine::source::Kind;
@@ -41,7 +42,7 @@ pub(super) fn mode(node: &Node, cx: &Lowering) -> Result<Option<Mode>> {
         // ctrl must be able to read the file again.
         Ok(bits) if bits <= 0o777 && bits & 0o400 != 0 => Ok(Some(Mode::Exact(bits))),
         _ => Err(Diagnostic::error(
-            "ctrl::manifest::value",
+            codes::MANIFEST_VALUE,
             "`mode` must be three octal digits that let the owner read",
         )
         .hint(r#"for example: mode="600""#)

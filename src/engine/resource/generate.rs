@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::{Desired, Mode};
 use crate::syntax::document::block::{self, Comment};
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
@@ -93,7 +93,7 @@ pub(crate) fn reference(cx: &Lowering, file: &Utf8Path, from: &Utf8Path) -> Resu
     if paths::is_builtin(file) || file.as_str().contains(char::is_control) {
         let message =
             format!("an agent could not follow a reference to {:?}", cx.sources.reader.display_path(file));
-        return Err(Diagnostic::error("ctrl::source::kind", message).hint("include its text with `part`"));
+        return Err(Diagnostic::error(codes::SOURCE_KIND, message).hint("include its text with `part`"));
     }
     cx.sources.depends_on(file)?;
     let spelled = match pathdiff::diff_paths(file, paths::parent(from)).filter(|_| cx.scope.is_project) {
@@ -108,7 +108,7 @@ pub(crate) fn with_overlay(mut text: String, overlay: &str, path: &Utf8Path) -> 
     if !overlay.trim().is_empty() {
         let comment = Comment::for_file_name(path.file_name().unwrap_or_default());
         let marked = block::set("", comment, OVERLAY.name, overlay).map_err(|error| {
-            Diagnostic::error("ctrl::document::value", format!("the overlay cannot be added: {error}"))
+            Diagnostic::error(codes::DOCUMENT_VALUE, format!("the overlay cannot be added: {error}"))
         })?;
         append(&mut text, &marked);
     }

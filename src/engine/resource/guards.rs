@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::engine::guard_rules::{
     self, CLAUSE_SEPARATOR, CUSTOM_GUARD, DEFAULT_GUARDS, Effect, OPTIONAL_GUARDS, Row, SETTINGS_FILE,
 };
@@ -47,7 +47,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let path = cx.place(&format!("~/{SETTINGS_FILE}"))?;
     if !cx.manifest.files.iter().any(|file| file.file_name() == Some(HOOK_MODULE)) {
         return Err(Diagnostic::error(
-            "ctrl::manifest::value",
+            codes::MANIFEST_VALUE,
             "no hook is installed that would read `guards`",
         )
         .hint(r#"add `use "builtin:guards"`"#));
@@ -78,7 +78,7 @@ fn members(child: &Node) -> Result<(&str, Vec<Value>)> {
             let hint = did_you_mean(unknown.text(), known())
                 .unwrap_or_else(|| "`ctrl guards` lists them".to_owned());
             let message = format!("there is no guard or row named {:?}", unknown.text());
-            return Err(Diagnostic::error("ctrl::manifest::value", message).hint(hint).at(&unknown.origin));
+            return Err(Diagnostic::error(codes::MANIFEST_VALUE, message).hint(hint).at(&unknown.origin));
         }
         return Ok((&child.name, child.texts().map(Value::from).collect()));
     };
@@ -94,7 +94,7 @@ fn row(child: &Node, effect: Effect) -> Result<Row> {
         || !is_program
         || props().any(|prop| prop.text().contains(';') || prop.text().trim().is_empty())
     {
-        return Err(Diagnostic::error("ctrl::manifest::value", "this row could fit no command")
+        return Err(Diagnostic::error(codes::MANIFEST_VALUE, "this row could fit no command")
             .hint("name the program without its folder, and give each property words with no `;`"));
     }
     let clauses: Vec<_> =

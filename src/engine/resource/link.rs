@@ -5,7 +5,7 @@ use walkdir::WalkDir;
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::Desired;
 use crate::engine::source::Kind;
 use crate::syntax::kdl::{Node, Spec, Type};
@@ -21,7 +21,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let Some(from) = node.prop("from") else { return Ok(()) };
     if paths::is_builtin(&cx.sources.locate(from)?) {
         return Err(Diagnostic::error(
-            "ctrl::source::kind",
+            codes::SOURCE_KIND,
             "a built-in module is not on disk, so nothing can link to it",
         )
         .hint("copy it with `file` or `tree`"));
@@ -55,7 +55,7 @@ fn link(node: &Node, cx: &mut Lowering, path: Utf8PathBuf, source: &Utf8Path) ->
         let message =
             format!("{} is a link, which this machine does not allow", cx.scope.display_path(&path));
         let hint = "turn on Developer Mode and git's core.symlinks, or declare it with `file` or `tree`";
-        cx.report(Diagnostic::warning("ctrl::link::not_allowed", message).hint(hint).at(&node.origin));
+        cx.report(Diagnostic::warning(codes::LINK_NOT_ALLOWED, message).hint(hint).at(&node.origin));
     }
     cx.claim(node, path, Desired::Link(target));
     Ok(())
@@ -95,6 +95,6 @@ fn keep_out_of_loops(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> Resul
     };
     let message =
         format!("{} leads back to {}", cx.sources.reader.display_path(&back), cx.scope.display_path(path));
-    Err(Diagnostic::error("ctrl::plan::own_source", message)
+    Err(Diagnostic::error(codes::PLAN_OWN_SOURCE, message)
         .hint("move the real files into the repository first"))
 }

@@ -10,7 +10,7 @@ use super::sources::{Reads, Sources};
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
-use crate::base::{machine, paths};
+use crate::base::{codes, machine, paths};
 use crate::engine::manifest::{Facts, Manifest};
 use crate::engine::model::{Claim, Content, Declared, Desired, DesiredValue, OnEdit};
 use crate::engine::state::Grant;
@@ -80,7 +80,7 @@ impl<'a> Lowering<'a> {
     /// Where a destination such as `~/.codex/AGENTS.md` is, once config-home variables have moved it.
     pub fn place(&self, written: &str) -> Result<Utf8PathBuf> {
         let invalid = |problem: &str, hint: &str| {
-            Diagnostic::error("ctrl::manifest::destination", format!("the destination {written:?} {problem}"))
+            Diagnostic::error(codes::MANIFEST_DESTINATION, format!("the destination {written:?} {problem}"))
                 .hint(hint)
         };
         if written.is_empty() || written.contains('\0') {
@@ -158,10 +158,7 @@ impl<'a> Lowering<'a> {
             other => Ok(other),
         };
         let holds = stored.map_err(|error| {
-            Diagnostic::error(
-                "ctrl::document::value",
-                format!("{} cannot be written: {error}", key.join(".")),
-            )
+            Diagnostic::error(codes::DOCUMENT_VALUE, format!("{} cannot be written: {error}", key.join(".")))
         })?;
         Ok(Desired::part(format, key, holds))
     }

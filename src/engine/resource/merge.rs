@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Lowering;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::model::DesiredValue;
 use crate::syntax::document::{Document, Format, Value, value_digest};
@@ -40,7 +41,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         None => (vec![cx.destination(&node.args[0])?], format_of(written.into())),
     };
     let format = node.text("format").and_then(Format::from_name).or(guess).ok_or_else(|| {
-        Diagnostic::error("ctrl::manifest::format", format!("the name {written:?} does not tell its format"))
+        Diagnostic::error(codes::MANIFEST_FORMAT, format!("the name {written:?} does not tell its format"))
             .hint(r#"add format="json", "toml", "yaml" or "ini""#)
     })?;
 
@@ -83,14 +84,14 @@ fn from_file(node: &Node, format: Format, cx: &Lowering) -> Result<(Option<Utf8P
     // No editor saves JSON so; a crash or a bad redirection does, and every key would be released.
     if text.is_empty() && format == Format::Json && !node.flag("template") {
         let problem = Diagnostic::error(
-            "ctrl::source::unparsable",
+            codes::SOURCE_UNPARSABLE,
             format!("{} is empty", cx.sources.reader.display_path(&source)),
         );
         return Err(problem.hint("write {} in it if it is meant to declare nothing").at(&from.origin));
     }
     let document = Document::parse(format, &text).map_err(|error| {
         let message = format!("{} cannot be read: {error}", cx.sources.reader.display_path(&source));
-        Diagnostic::error("ctrl::source::unparsable", message).hint("mend the file").at(&from.origin)
+        Diagnostic::error(codes::SOURCE_UNPARSABLE, message).hint("mend the file").at(&from.origin)
     })?;
     let whole: Vec<Vec<String>> =
         node.children_named("whole").map(|child| child.texts().map(str::to_owned).collect()).collect();
@@ -130,7 +131,7 @@ fn repeats(items: &[Value]) -> bool {
 
 fn edit(child: &Node) -> Result<(Vec<String>, DesiredValue)> {
     let misused = |message: &str| {
-        Diagnostic::error("ctrl::manifest::arguments", message).hint(format!(
+        Diagnostic::error(codes::MANIFEST_ARGUMENTS, message).hint(format!(
             r#"give the keys, outermost first, then the value or json=…: {} "a" "b" "value""#,
             child.name
         ))
@@ -139,7 +140,7 @@ fn edit(child: &Node) -> Result<(Vec<String>, DesiredValue)> {
         _ if child.name == "unset" => (&child.args[..], None),
         (Some(json), _) => {
             let value = json.text().parse().map_err(|error| {
-                Diagnostic::error("ctrl::manifest::value", format!("`json` is not JSON: {error}"))
+                Diagnostic::error(codes::MANIFEST_VALUE, format!("`json` is not JSON: {error}"))
                     .hint(r##"for example: json=#"{"a": [1, 2]}"#"##)
                     .at(&json.origin)
             })?;

@@ -5,7 +5,7 @@ use camino::Utf8PathBuf;
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::digest::Digest;
-use crate::base::{machine, paths};
+use crate::base::{codes, machine, paths};
 use crate::engine::source::Kind;
 use crate::engine::source::git::trust;
 use crate::engine::state::Grant;
@@ -34,7 +34,7 @@ pub(crate) struct Run {
 
 pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let [command] = node.children_named("command").collect::<Vec<_>>()[..] else {
-        return Err(Diagnostic::error("ctrl::manifest::arguments", "`run` needs exactly one `command`")
+        return Err(Diagnostic::error(codes::MANIFEST_ARGUMENTS, "`run` needs exactly one `command`")
             .hint(format!("for example: {}", SPEC.example)));
     };
     let folder = paths::parent(&node.origin.file.path);

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
-use crate::base::limits;
+use crate::base::{codes, limits};
 use crate::engine::source::Kind;
 use crate::syntax::document::Value;
 use crate::syntax::kdl::Node;
@@ -80,13 +80,13 @@ impl Lowering<'_> {
         if error.kind() == ErrorKind::UndefinedError {
             let hint = did_you_mean(culprit, self.manifest.vars.keys().map(String::as_str));
             return Diagnostic::error(
-                "ctrl::template::undefined",
+                codes::TEMPLATE_UNDEFINED,
                 format!("{place}: `{culprit}` is not defined"),
             )
             .hint(hint.unwrap_or_else(|| "declare it with `var`, or pass it with --var".to_owned()));
         }
         let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
-        Diagnostic::error("ctrl::template::invalid", format!("{place}: {}{detail}", error.kind()))
+        Diagnostic::error(codes::TEMPLATE_INVALID, format!("{place}: {}{detail}", error.kind()))
             .hint("put literal {{, {% and {# between {% raw %} and {% endraw %}")
     }
 }

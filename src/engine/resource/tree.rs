@@ -7,7 +7,7 @@ use globset::{GlobSet, GlobSetBuilder};
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::Desired;
 use crate::engine::source::{self, Kind};
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
@@ -48,7 +48,7 @@ fn ignored(node: &Node) -> Result<GlobSet> {
         let glob = source::glob(&[anywhere, pattern.trim_start_matches('/')].concat());
         set.add(glob.map_err(|problem| problem.at(&entry.origin))?);
     }
-    set.build().map_err(|error| Diagnostic::error("ctrl::manifest::value", error.to_string()))
+    set.build().map_err(|error| Diagnostic::error(codes::MANIFEST_VALUE, error.to_string()))
 }
 
 /// Refuses a destination that holds its own source, or lies inside it.
@@ -61,5 +61,5 @@ pub(super) fn keep_apart(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> R
         cx.scope.display_path(path),
         cx.sources.reader.display_path(source)
     );
-    Err(Diagnostic::error("ctrl::plan::own_source", message).hint("keep the source in a folder of its own"))
+    Err(Diagnostic::error(codes::PLAN_OWN_SOURCE, message).hint("keep the source in a folder of its own"))
 }

@@ -3,6 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::Lowering;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 
 const FILES: &[&str] = &["settings", "mcp"];
@@ -20,7 +21,7 @@ const SELF_CONTAINED: &[(&str, &str)] = &[
 pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> {
     cx.scope.require_home("`vscode:`")?;
     if !FILES.contains(&name) {
-        return Err(Diagnostic::error("ctrl::manifest::destination", format!("there is no `vscode:{name}`"))
+        return Err(Diagnostic::error(codes::MANIFEST_DESTINATION, format!("there is no `vscode:{name}`"))
             .hint(format!("use vscode:{}", FILES.join(" or vscode:"))));
     }
     let around = cx.conditions;

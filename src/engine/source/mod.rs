@@ -15,7 +15,7 @@ use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::git::Checkout;
 use crate::base::scope::Scope;
-use crate::base::{machine, paths, platform};
+use crate::base::{codes, machine, paths, platform};
 use crate::engine::model::{Content, Data, Mode};
 use crate::engine::state::Stamps;
 use crate::syntax::kdl::NodeEntry;
@@ -48,7 +48,7 @@ pub(crate) enum Kind {
 /// A glob in which `*` stays within one folder.
 pub(crate) fn glob(pattern: &str) -> Result<globset::Glob> {
     let built = globset::GlobBuilder::new(pattern).literal_separator(true).build();
-    built.map_err(|error| Diagnostic::error("ctrl::manifest::value", error.to_string()))
+    built.map_err(|error| Diagnostic::error(codes::MANIFEST_VALUE, error.to_string()))
 }
 
 /// A source's path as messages spell it.
@@ -57,9 +57,6 @@ pub(crate) fn display_path(scope: &Scope, path: &Utf8Path) -> String {
         .or_else(|| git::display_path(path))
         .unwrap_or_else(|| scope.display_source(path))
 }
-
-/// The code for a source that is empty or not checked out, and so says nothing of what the user wants.
-pub(crate) const GAP: &str = "ctrl::source::gap";
 
 /// How to get a file that a sparse checkout leaves out.
 pub(crate) fn widen_checkout(file: &Utf8Path) -> String {
@@ -73,7 +70,7 @@ pub(crate) fn widen_checkout(file: &Utf8Path) -> String {
 /// The error for a file in which a merge is not finished.
 pub(crate) fn conflicted(scope: &Scope, path: &Utf8Path, line: usize) -> Diagnostic {
     let message = format!("{} holds a merge conflict, from line {line}", display_path(scope, path));
-    Diagnostic::error("ctrl::source::conflict", message)
+    Diagnostic::error(codes::SOURCE_CONFLICT, message)
         .hint("keep the lines that you want, and delete the markers; if they are an example, indent them")
 }
 
@@ -82,7 +79,7 @@ fn names_source(written: &str) -> bool {
 }
 
 fn leaves(what: String) -> Diagnostic {
-    Diagnostic::error("ctrl::source::outside", format!("{what} leads out of its source"))
+    Diagnostic::error(codes::SOURCE_OUTSIDE, format!("{what} leads out of its source"))
         .hint("a source reads only its own files and the built-in modules")
 }
 
@@ -128,7 +125,7 @@ impl<'a> SourceReader<'a> {
             self.scope.require_home("a path under `~`")?;
             self.conditions.in_home(rest)
         } else if written.is_empty() {
-            return Err(Diagnostic::error("ctrl::manifest::value", "this path is empty"));
+            return Err(Diagnostic::error(codes::MANIFEST_VALUE, "this path is empty"));
         } else {
             folder.join(written)
         };
@@ -159,7 +156,7 @@ impl<'a> SourceReader<'a> {
         let siblings = self.children(paths::parent(path)).unwrap_or_default();
         if siblings.iter().any(|name| path.file_name() == Some(name)) && path.exists() {
             return Diagnostic::error(
-                "ctrl::source::missing",
+                codes::SOURCE_MISSING,
                 format!(
                     "the source {} is ctrl's own output, and nothing declares it now",
                     self.display_path(path)
@@ -169,7 +166,7 @@ impl<'a> SourceReader<'a> {
         }
         let near = did_you_mean(path.file_name().unwrap_or_default(), siblings.iter().map(String::as_str));
         Diagnostic::error(
-            "ctrl::source::missing",
+            codes::SOURCE_MISSING,
             format!("the source {} does not exist", self.display_path(path)),
         )
         .hint(near.unwrap_or_else(|| "source paths are relative to the file that names them".to_owned()))
@@ -253,7 +250,7 @@ impl<'a> SourceReader<'a> {
         let Some((real, found)) = self.inspect(path)? else { return Ok(None) };
         if found.is_dir() {
             return Err(Diagnostic::error(
-                "ctrl::source::kind",
+                codes::SOURCE_KIND,
                 format!("{} is a folder", self.display_path(&real)),
             )
             .hint("a file is needed here; `tree` copies a folder"));

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{FileInfo, Kind, PARALLEL_BATCH, SourceReader};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{git, limits, paths};
+use crate::base::{codes, git, limits, paths};
 
 /// Says whether to keep a file, or enter a folder, by its path below the top.
 pub(crate) type Filter<'a> = &'a (dyn Fn(&str, Kind) -> bool + Sync);
@@ -99,7 +99,7 @@ impl Walker<'_> {
             if depth > limits::FOLDER_DEPTH {
                 let top = self.entered.last().unwrap_or(&real);
                 let message = format!("{top} nests more than {} folders deep", limits::FOLDER_DEPTH);
-                return Err(Diagnostic::error("ctrl::limit", message));
+                return Err(Diagnostic::error(codes::LIMIT, message));
             } else if file_type.is_dir() || file_type.is_symlink() {
                 deeper.push((path, name, file_type.is_symlink()));
             } else {
@@ -155,7 +155,7 @@ impl Walker<'_> {
             }
             None => {
                 let message = format!("the link {} leads nowhere", self.reader.display_path(path));
-                Err(Diagnostic::error("ctrl::source::missing", message).hint("mend or remove it"))
+                Err(Diagnostic::error(codes::SOURCE_MISSING, message).hint("mend or remove it"))
             }
         }
     }

@@ -12,8 +12,8 @@ use super::store::{Store, newer_version};
 use crate::base::conditions::Answers;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Comparison, Digest};
-use crate::base::paths;
 use crate::base::scope::{PROJECT_STATE, Scope};
+use crate::base::{codes, paths};
 use crate::engine::model::{LedgerEntry, Slot, line};
 
 const PRIVATE_VERSION: u64 = 2;
@@ -241,7 +241,7 @@ fn version_in(name: impl std::fmt::Display, line: &str, known: u64) -> Result<Op
 }
 
 fn damaged_private(path: &Utf8Path, line: usize) -> Diagnostic {
-    Diagnostic::error("ctrl::state::damaged", format!("the ledger {path} is damaged at line {line}")).hint(
+    Diagnostic::error(codes::STATE_DAMAGED, format!("the ledger {path} is damaged at line {line}")).hint(
         "restore it from a backup, or move it away and run `ctrl apply`: ctrl then records what is as declared, \
          shows the rest as conflicts, and removes nothing",
     )
@@ -274,7 +274,7 @@ fn read_private(path: &Utf8Path, bytes: &[u8]) -> Result<(u64, Ledger)> {
 
 fn read_committed(name: &str, bytes: &[u8]) -> Result<Vec<LedgerEntry>> {
     let damaged = |line: usize, problem: &str| {
-        Diagnostic::error("ctrl::state::damaged", format!("{name}, line {line}: {problem}")).hint(format!(
+        Diagnostic::error(codes::STATE_DAMAGED, format!("{name}, line {line}: {problem}")).hint(format!(
             "restore it with `git checkout -- {name}`, or delete it and run `ctrl apply`, which removes nothing then"
         ))
     };

@@ -11,7 +11,7 @@ use super::identity::{self, Identity};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 
 /// The private state of the home, or of one project checkout.
 #[derive(Clone, Debug)]
@@ -151,16 +151,14 @@ impl Store {
     }
 }
 
-pub(crate) const NEWER_VERSION: &str = "ctrl::state::newer_version";
-
 pub(super) fn newer_version(path: impl Display, found: u64, known: u64) -> Diagnostic {
     let message = format!("{path} has format version {found}, and this ctrl reads versions up to {known}");
-    Diagnostic::error(NEWER_VERSION, message).hint("a newer ctrl wrote it; upgrade this one")
+    Diagnostic::error(codes::STATE_NEWER_VERSION, message).hint("a newer ctrl wrote it; upgrade this one")
 }
 
 pub(super) fn unreadable(path: &Utf8Path, error: &serde_json::Error) -> Diagnostic {
     let place = format!("line {}, column {}", error.line(), error.column());
-    Diagnostic::error("ctrl::state::damaged", format!("{path} is damaged at {place}"))
+    Diagnostic::error(codes::STATE_DAMAGED, format!("{path} is damaged at {place}"))
         .hint("restore it from a backup, or move it away; no file of yours is removed on its account")
 }
 

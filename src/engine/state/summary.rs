@@ -13,8 +13,8 @@ use super::{Ledger, Stamps, Store};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::machine::Machine;
-use crate::base::paths;
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 use crate::engine::model::{Claim, Content, Data, Desired, OnEdit};
 
 const VERSION: u64 = 1;
@@ -110,7 +110,7 @@ impl Summary {
         match text.lines().next().and_then(|line| line.strip_prefix(HEADING)?.parse().ok()) {
             Some(VERSION) => Ok(Self(text)),
             Some(newer) if newer > VERSION => Err(newer_version(path, newer, VERSION)),
-            _ => Err(Diagnostic::error("ctrl::state::damaged", format!("{path} is damaged"))
+            _ => Err(Diagnostic::error(codes::STATE_DAMAGED, format!("{path} is damaged"))
                 .hint("run `ctrl apply`")),
         }
     }

@@ -1,12 +1,11 @@
 //! Plans and commits until the disk is as declared, and runs the commands that are due.
 
-use super::following::OTHER_MANIFEST;
 use super::planning::Planned;
 use super::runs::DueRun;
 use super::{Declaration, Options, Workspace};
 use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::digest::Digest;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::apply::{self, Disk, Lock, Observer, Unobserved};
 use crate::engine::plan::{Action, Change, Plan};
 use crate::engine::resource::Run;
@@ -184,7 +183,9 @@ impl Session<'_> {
     /// Plans all that does not wait for a command that is yet to run.
     fn next_wave(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Stage), Failure> {
         let Planned { plan, declaration, mut due, stamps } = self.workspace.plan_in_full(options)?;
-        if let Some(other) = plan.diagnostics.iter().find(|warning| warning.code == OTHER_MANIFEST) {
+        if let Some(other) =
+            plan.diagnostics.iter().find(|warning| warning.code == codes::PLAN_OTHER_MANIFEST)
+        {
             return Err(Diagnostic { severity: Severity::Error, ..other.clone() }.into());
         }
         let has_warning = plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning);

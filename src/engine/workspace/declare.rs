@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::PlanContext;
+use crate::base::codes;
 use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::Digest;
@@ -14,7 +15,7 @@ use crate::engine::model::{Claim, Desired};
 use crate::engine::plan::{Graph, Inputs, Unit};
 use crate::engine::resource::{self, Extent, Lowered, Lowering, Outputs, Run, Sources};
 use crate::engine::source::SourceReader;
-use crate::engine::source::git::{self, Request, Resolved};
+use crate::engine::source::git::{Request, Resolved};
 use crate::engine::state::{About, Grant, Ledger, Revision};
 use crate::syntax::kdl::{Node, Spec};
 
@@ -138,7 +139,7 @@ impl PlanContext<'_> {
         problems.extend(
             declaration.units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.lowered.diagnostics)),
         );
-        problems.retain(|problem| problem.code != git::UNAVAILABLE);
+        problems.retain(|problem| problem.code != codes::SOURCE_UNAVAILABLE);
         problems.extend(graph_problems.into_iter().filter(|_| !declaration.is_partial()));
         for unit in &declaration.units {
             problems.extend(self.keep_private(unit, &reader).err());
@@ -171,7 +172,7 @@ impl PlanContext<'_> {
         let Some(claim) = claims().find(|claim| !ignored.contains(&claim.path)) else { return Ok(()) };
         let [source, path] = [source, &claim.path].map(|path| reader.display_path(path));
         let problem = Diagnostic::error(
-            "ctrl::project::ignored_source",
+            codes::PROJECT_IGNORED_SOURCE,
             format!("git ignores {source}, but not {path}, which is made from it"),
         );
         Err(claim.blame(problem.hint("ignore the destination too, or commit the source")))

@@ -1,7 +1,7 @@
 //! Edits of the user's repository, as generations.
 
-use super::planning::INTERRUPTED;
 use super::{Session, Workspace};
+use crate::base::codes;
 use crate::base::diagnostic::{Failure, Result};
 use crate::engine::model::{Slot, Write};
 use crate::engine::plan::{Action, Change, Plan, State};
@@ -34,7 +34,7 @@ impl Session<'_> {
         self.workspace.transaction(&mut plan, &self.command, false, self.disk)?.commit(|| {
             // The check sees this very run at work.
             check().map_err(|mut failure| {
-                failure.diagnostics.retain(|problem| problem.code != INTERRUPTED);
+                failure.diagnostics.retain(|problem| problem.code != codes::APPLY_INTERRUPTED);
                 failure
             })
         })

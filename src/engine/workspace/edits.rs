@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Session;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Digest;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::engine::apply::Transaction;
 use crate::engine::model::{Mode, Snapshot, Write};
 use crate::syntax::kdl::edit;
@@ -83,13 +83,13 @@ impl Edits {
             let is_as_seen = |seen: &Option<Digest>| seen.unwrap_or(Digest::ABSENT) == before.digest();
             if !self.seen.borrow().get(named).is_none_or(is_as_seen) {
                 let problem = Diagnostic::error(
-                    "ctrl::apply::race",
+                    codes::APPLY_RACE,
                     format!("{named} was changed while ctrl was at work"),
                 );
                 return Err(problem.hint("nothing was written; run the command again"));
             } else if before.is_folder() {
                 return Err(Diagnostic::error(
-                    "ctrl::apply::write",
+                    codes::APPLY_WRITE,
                     format!("cannot write {named}: it is a folder"),
                 ));
             }

@@ -5,10 +5,8 @@ use camino::Utf8Path;
 use super::{Options, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::{git, limits, paths};
+use crate::base::{codes, git, limits, paths};
 use crate::engine::state::{About, Followed, Ledger};
-
-pub(super) const OTHER_MANIFEST: &str = "ctrl::plan::other_manifest";
 
 impl Workspace {
     /// What is remembered once these options are applied. Warns if the home follows another manifest.
@@ -38,7 +36,7 @@ impl Workspace {
                     let message =
                         format!("this home follows {}", self.scope.display_path(&followed.manifest));
                     let hint = "`ctrl apply --switch` follows this one instead, and removes what only the other declares";
-                    warnings.push(Diagnostic::warning(OTHER_MANIFEST, message).hint(hint));
+                    warnings.push(Diagnostic::warning(codes::PLAN_OTHER_MANIFEST, message).hint(hint));
                 }
             }
             None => {}

@@ -10,12 +10,12 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::git::{self, Unsettled};
 use crate::base::scope::PROJECT_STATE;
 use crate::base::style::count;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::clients::Kind;
 use crate::engine::model::Data;
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
 use crate::engine::resource::{Extent, Outputs, Read};
-use crate::engine::source::{self, GAP};
+use crate::engine::source;
 use crate::engine::state::{About, Ledger, Trust};
 
 /// How the messages of the gaps start that only git can tell.
@@ -76,7 +76,7 @@ impl PlanContext<'_> {
         if self.checkout.as_ref().is_some_and(|checkout| checkout.unsettled.left_out.contains(&ledger)) {
             let message =
                 format!("this sparse checkout leaves out {PROJECT_STATE}, where ctrl keeps its ledger");
-            return Err(Diagnostic::error(GAP, message).hint(source::widen_checkout(&ledger)));
+            return Err(Diagnostic::error(codes::SOURCE_GAP, message).hint(source::widen_checkout(&ledger)));
         }
         Ok(())
     }
@@ -115,8 +115,10 @@ impl PlanContext<'_> {
         unsettled.look_into_submodules(&workspace.machine);
         self.refuse_unmerged(declaration, &unsettled, ledger)?;
         let absent = self.absent_sources(declaration, &unsettled, ledger);
-        let warnings: Vec<_> =
-            absent.iter().map(|gap| Diagnostic::warning(GAP, &gap.message).hint(&gap.remedy)).collect();
+        let warnings: Vec<_> = absent
+            .iter()
+            .map(|gap| Diagnostic::warning(codes::SOURCE_GAP, &gap.message).hint(&gap.remedy))
+            .collect();
         gaps.splice(0..0, absent);
 
         for gap in gaps.iter().filter(|gap| !options.prune && !about.gaps.contains(&gap.message)) {
@@ -135,7 +137,7 @@ impl PlanContext<'_> {
                 let message = format!("{}, so ctrl takes nothing out of {first}{more}", gap.message);
                 let listed = if affected.len() > 1 { MOST_LISTED } else { 0 };
                 let hint = format!("{} If this is what you want, add --prune.", sentence(&gap.remedy));
-                return Err(Diagnostic::error(GAP, message)
+                return Err(Diagnostic::error(codes::SOURCE_GAP, message)
                     .hint(hint)
                     .details(affected.iter().take(listed).map(ToString::to_string)));
             }

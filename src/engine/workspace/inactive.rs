@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Declaration, Options, PlanContext};
+use crate::base::codes;
 use crate::base::conditions::Answers;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::Scope;
@@ -102,9 +103,9 @@ impl InactiveClaims {
                 "some things are undeclared only because the surroundings changed ({}), and are kept",
                 Vec::from_iter(questions).join(", ")
             );
-            outcome.diagnostics.push(
-                Diagnostic::note("ctrl::plan::kept", message).hint("`ctrl apply --prune` removes them"),
-            );
+            outcome
+                .diagnostics
+                .push(Diagnostic::note(codes::PLAN_KEPT, message).hint("`ctrl apply --prune` removes them"));
         }
         about.conditions = in_use.iter().filter_map(|index| about.conditions.get(*index).cloned()).collect();
     }

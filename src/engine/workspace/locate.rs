@@ -8,7 +8,7 @@ use super::Workspace;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST, Scope};
-use crate::base::{git, paths, platform};
+use crate::base::{codes, git, paths, platform};
 use crate::engine::state::{Ledger, Store};
 
 /// Which manifest is meant, as `--manifest` and `--global` say it.
@@ -36,7 +36,7 @@ impl Workspace {
         };
         let hint = "start one with `ctrl init` in a project, or `ctrl adopt` or `ctrl bootstrap` in a home; \
                     or pass --manifest FILE";
-        Err(Diagnostic::error("ctrl::manifest::not_found", message).hint(hint).into())
+        Err(Diagnostic::error(codes::MANIFEST_NOT_FOUND, message).hint(hint).into())
     }
 
     /// As [`Self::open`], for work on state alone: the manifest may be gone.

@@ -32,7 +32,6 @@ pub(crate) use applying::Session;
 pub(crate) use declare::Declaration;
 pub use locate::Selection;
 pub(crate) use planning::Planned;
-pub(crate) use runs::UNTRUSTED;
 
 use crate::base::diagnostic::Result;
 use crate::base::digest::Comparison;

@@ -4,14 +4,13 @@ use super::adopted::Adopted;
 use super::inactive::{InactiveClaims, place, places};
 use super::runs::DueRun;
 use super::{Declaration, Options, PlanContext, Workspace};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::engine::apply;
 use crate::engine::model::{Claim, LedgerEntry};
 use crate::engine::plan::{Plan, Planner, Policy};
 use crate::engine::source::git::Request;
 use crate::engine::state::{Ledger, Loaded, Stamps, history};
-
-pub(super) const INTERRUPTED: &str = "ctrl::apply::interrupted";
 
 /// A plan, with what it was made from.
 pub(crate) struct Planned {
@@ -142,7 +141,8 @@ impl Workspace {
     pub(super) fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {
         let mut warnings = Vec::new();
         if apply::is_interrupted(&self.store) {
-            let warning = Diagnostic::warning(INTERRUPTED, "a run was interrupted, or is still at work");
+            let warning =
+                Diagnostic::warning(codes::APPLY_INTERRUPTED, "a run was interrupted, or is still at work");
             warnings.push(warning.hint("the next `ctrl apply` or `ctrl rollback` undoes it first"));
         } else if !self.scope.is_project
             && loaded.private_file.is_none()
@@ -152,7 +152,7 @@ impl Workspace {
                 "the ledger {} is gone, so ctrl no longer knows what it wrote",
                 self.scope.display_path(&self.store.ledger())
             );
-            warnings.push(Diagnostic::warning("ctrl::state::lost", message).hint(
+            warnings.push(Diagnostic::warning(codes::STATE_LOST, message).hint(
                 "restore it from a backup, undo everything with `ctrl rollback --to 0`, or run `ctrl apply`: it records what is as declared, shows the rest as \
                  conflicts, and removes nothing",
             ));

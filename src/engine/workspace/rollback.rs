@@ -1,6 +1,7 @@
 //! Going back: to an earlier generation, or to before ctrl. Neither needs the manifest.
 
 use super::{Applied, Declaration, Options, PlanContext, Session, Workspace};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Comparison;
 use crate::engine::plan::undo::Undo;
@@ -8,7 +9,7 @@ use crate::engine::plan::{Outcome, Plan, Planner, Policy, Release, Side, State};
 use crate::engine::state::{About, Ledger, Summary, history, migrate};
 
 fn refused(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("ctrl::history::unavailable", message).hint("`ctrl history` lists the generations")
+    Diagnostic::error(codes::HISTORY_UNAVAILABLE, message).hint("`ctrl history` lists the generations")
 }
 
 impl Workspace {
@@ -61,7 +62,7 @@ impl Workspace {
             if summary.ledger_after != std::mem::replace(&mut expected, summary.ledger_before) {
                 let message = format!("the project's ledger is not as generation {number} left it");
                 let hint = "a branch switch, merge or pull has changed it; go back to that commit, or undo the change with git";
-                return Err(Diagnostic::error("ctrl::history::diverged", message).hint(hint).into());
+                return Err(Diagnostic::error(codes::HISTORY_DIVERGED, message).hint(hint).into());
             }
             about = About {
                 runs: about.runs,

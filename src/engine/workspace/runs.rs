@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::{Declaration, PlanContext, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::apply::Observer;
 use crate::engine::model::Slot;
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
@@ -42,7 +42,9 @@ impl Workspace {
             {
                 let (message, hint) =
                     (format!("skipped until trusted: {}", grant.what), "read it, then run `ctrl trust`");
-                outcome.diagnostics.push(Diagnostic::warning(UNTRUSTED, message).hint(hint).at(&run.origin));
+                outcome
+                    .diagnostics
+                    .push(Diagnostic::warning(codes::TRUST_NEEDED, message).hint(hint).at(&run.origin));
                 continue;
             }
             let watched = run.watched.iter().map(|path| paths::resolve(path)).collect::<Result<Vec<_>>>()?;
@@ -69,7 +71,7 @@ impl Workspace {
     /// Runs a command, and gives what to remember of it.
     pub(super) fn execute(&self, run: &Run, observer: &dyn Observer) -> Result<Digest> {
         let failed = |cause: String| {
-            Diagnostic::error("ctrl::run::failed", format!("run {:?} failed: {cause}", run.id))
+            Diagnostic::error(codes::RUN_FAILED, format!("run {:?} failed: {cause}", run.id))
                 .hint("what was written before it stays; the next `ctrl apply` runs it again")
                 .at(&run.origin)
         };
@@ -87,8 +89,6 @@ impl Workspace {
     }
 }
 
-pub(crate) const UNTRUSTED: &str = "ctrl::trust::needed";
-
 /// A hash of the command, and of all that it watches as that is on disk.
 fn fingerprint(run: &Run, stamps: &Stamps) -> Result<Digest> {
     let mut parts = run.command.clone();
@@ -105,9 +105,8 @@ fn listing(top: &Utf8Path, stamps: &Stamps) -> Result<Vec<String>> {
     for entry in
         WalkDir::new(&real).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git")
     {
-        let path = paths::utf8(
-            entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?.into_path(),
-        )?;
+        let path =
+            paths::utf8(entry.map_err(|error| Diagnostic::error(codes::IO, error.to_string()))?.into_path())?;
         if let Some(metadata) = path.metadata().ok().filter(|found| found.is_file()) {
             parts.extend([
                 paths::below(&path, &real).unwrap_or_default().to_owned(),

@@ -4,10 +4,10 @@ use super::commit::replace;
 use super::declare::is_fanout;
 use super::{Declaration, Options, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::model::{Mode, Slot, Snapshot, Write};
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
-use crate::engine::source::git::{Lock, Request, UNAVAILABLE};
+use crate::engine::source::git::{Lock, Request};
 
 impl Options {
     pub(super) fn request(&self) -> Request {
@@ -28,14 +28,14 @@ impl Declaration {
         problems.extend(self.sources.mounts.iter().filter_map(|mount| mount.hidden_text(is_used)));
         for (name, origin) in &self.sources.withheld {
             let message = format!("skipped until trusted: the local source `{name}`, and all that needs it");
-            let warning = Diagnostic::warning("ctrl::source::untrusted", message);
+            let warning = Diagnostic::warning(codes::SOURCE_UNTRUSTED, message);
             problems.push(warning.hint("run `ctrl trust` to let this project read it").at(origin));
         }
         let is_partial = self.is_partial();
         for unit in self.units.iter_mut().filter(|_| is_partial) {
             // Fan-out joins all its sources in the same files.
             if unit.nodes.iter().any(is_fanout)
-                || unit.lowered.diagnostics.iter().any(|problem| problem.code == UNAVAILABLE)
+                || unit.lowered.diagnostics.iter().any(|problem| problem.code == codes::SOURCE_UNAVAILABLE)
             {
                 unit.lowered = Default::default();
             }
@@ -72,7 +72,7 @@ impl Workspace {
         let path = paths::resolve(&Lock::path(&self.scope))?;
         if options.locked {
             let message = format!("{} is out of date", self.scope.display_source(&path));
-            return Err(Diagnostic::error("ctrl::lock::missing", message)
+            return Err(Diagnostic::error(codes::LOCK_MISSING, message)
                 .hint("run `ctrl apply` without --locked, and commit the lock"));
         }
         let umask = self.machine.umask;

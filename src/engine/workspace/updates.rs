@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Declaration, PlanContext, UNTRUSTED};
+use super::{Declaration, PlanContext};
+use crate::base::codes;
 use crate::base::conditions::Answers;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::Digest;
@@ -81,11 +82,13 @@ impl PlanContext<'_> {
         if !held.is_empty() {
             let removals: Vec<_> = held.keys().flat_map(|name| removals(name)).collect();
             let (declaration, mut others) = declare(held.clone());
-            others.retain(|problem| problem.code != UNTRUSTED);
-            found.retain(|problem| problem.code == UNTRUSTED);
+            others.retain(|problem| problem.code != codes::TRUST_NEEDED);
+            found.retain(|problem| problem.code == codes::TRUST_NEEDED);
             found.extend(removals.iter().map(|grant| {
-                let warning =
-                    Diagnostic::warning(UNTRUSTED, format!("skipped until trusted: {}", grant.what));
+                let warning = Diagnostic::warning(
+                    codes::TRUST_NEEDED,
+                    format!("skipped until trusted: {}", grant.what),
+                );
                 warning.hint("if the hook is meant to go, run `ctrl trust`")
             }));
             found.append(&mut others);

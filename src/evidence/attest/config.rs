@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use super::toolchain;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{self, Digest};
 use crate::base::machine::Machine;
@@ -112,7 +113,7 @@ impl Config {
     /// One error for each `todo`.
     pub(super) fn unfinished(&self) -> Vec<Diagnostic> {
         let problem = |node: &Node| {
-            Diagnostic::error("ctrl::attest::draft", "the draft is unfinished")
+            Diagnostic::error(codes::ATTEST_DRAFT, "the draft is unfinished")
                 .hint("do here what CI does, then remove the `todo`")
                 .at(&node.origin)
         };

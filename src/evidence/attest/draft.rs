@@ -7,8 +7,8 @@ use camino::Utf8Path;
 use super::{Config, toolchain};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
-use crate::base::paths;
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST};
+use crate::base::{codes, paths};
 use crate::services::checks::project::{self, bad_value};
 use crate::syntax::document::{Document, Format, Value};
 use crate::syntax::kdl::edit::{self, quote};
@@ -81,7 +81,7 @@ impl Draft {
     /// Adds it to the project's manifest.
     pub fn save(&self, machine: &Machine, root: &Utf8Path) -> Result<(), Failure> {
         let manifest = project::read(&root.join(PROJECT_MANIFEST), PROJECT_MANIFEST)?;
-        let refusal = |message, hint| Err(Diagnostic::error("ctrl::attest::init", message).hint(hint).into());
+        let refusal = |message, hint| Err(Diagnostic::error(codes::ATTEST_INIT, message).hint(hint).into());
         if !Config::load(root)?.is_empty() {
             return refusal(
                 "ctrl.kdl has an `attest` node already",

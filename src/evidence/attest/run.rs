@@ -12,8 +12,8 @@ use super::comment::{self, Attested, Payload};
 use super::lanes::{Lanes, Mode, Ran, Status, Watcher};
 use super::{Config, toolchain};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::base::git;
 use crate::base::machine::Machine;
+use crate::base::{codes, git};
 use crate::engine::apply::{Disk, Unobserved};
 use crate::engine::state::Store;
 use crate::services::checks::{self, project};
@@ -108,7 +108,7 @@ impl Attester<'_> {
         Failure::check(config.unfinished())?;
         if config.legs().next().is_none() {
             let problem =
-                Diagnostic::error("ctrl::manifest::value", "ctrl.kdl has no `attest` node with a leg");
+                Diagnostic::error(codes::MANIFEST_VALUE, "ctrl.kdl has no `attest` node with a leg");
             return Err(problem.hint("`ctrl attest --init` drafts one from the workflows").into());
         }
         self.require_clean("has uncommitted changes")?;
@@ -122,7 +122,7 @@ impl Attester<'_> {
         let changed = &self.changed_since(fork.as_deref());
         if let Some(file) = config.governed(changed)? {
             let message = format!("this branch changes {file}, so `ctrl attest verify` will leave it to CI");
-            attempt.diagnostics.push(Diagnostic::note("ctrl::attest::governed", message));
+            attempt.diagnostics.push(Diagnostic::note(codes::ATTEST_GOVERNED, message));
         }
         attempt.legs = Lanes {
             config,
@@ -135,7 +135,7 @@ impl Attester<'_> {
         .run();
         require_passed(&attempt.legs)?;
         if git::head(machine, root).as_ref() != Some(&head) {
-            return Err(Diagnostic::error("ctrl::attest::head_moved", "HEAD moved while the legs ran").into());
+            return Err(Diagnostic::error(codes::ATTEST_HEAD_MOVED, "HEAD moved while the legs ran").into());
         }
         self.require_clean("changed while the legs ran")?;
 
@@ -176,7 +176,7 @@ impl Attester<'_> {
             files.iter().filter_map(|file| crate::base::paths::below(file, self.root)).collect();
         let Some(first) = names.first() else { return Ok(()) };
         let more = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
-        Err(Diagnostic::error("ctrl::attest::dirty", format!("the working tree {how}: {first}{more}"))
+        Err(Diagnostic::error(codes::ATTEST_DIRTY, format!("the working tree {how}: {first}{more}"))
             .hint("an attestation is about one commit; commit, remove or ignore these files")
             .details(names.iter().map(|name| (*name).to_owned())))
     }
@@ -203,7 +203,7 @@ impl Attester<'_> {
             }
             Some(pull) => return Ok((github, pull)),
         };
-        Err(Diagnostic::error("ctrl::github::no_pull_request", message)
+        Err(Diagnostic::error(codes::GITHUB_NO_PULL_REQUEST, message)
             .hint("open one, name one with --pr, or pass --dry-run"))
     }
 
@@ -236,15 +236,15 @@ impl Attester<'_> {
 fn require_passed(legs: &[Ran]) -> Result<()> {
     let first = |status| legs.iter().find(|leg| leg.status == status);
     if let Some(leg) = first(Status::Fail) {
-        Err(Diagnostic::error("ctrl::attest::hard_fail", format!("the leg {:?} failed", leg.name)))
+        Err(Diagnostic::error(codes::ATTEST_HARD_FAIL, format!("the leg {:?} failed", leg.name)))
     } else if let Some(leg) = first(Status::NotRun) {
         Err(Diagnostic::error(
-            "ctrl::attest::not_run",
+            codes::ATTEST_NOT_RUN,
             format!("the leg {:?} did not run: {}", leg.name, leg.detail),
         ))
     } else if !legs.iter().any(|leg| leg.mode == Mode::Hard && leg.status == Status::Pass) {
         Err(Diagnostic::error(
-            "ctrl::attest::nothing_ran",
+            codes::ATTEST_NOTHING_RAN,
             "every leg was skipped or only advises, so there is nothing to attest",
         ))
     } else {

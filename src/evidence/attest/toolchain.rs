@@ -7,6 +7,7 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use super::Config;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::process::{self, Ending};
@@ -54,7 +55,7 @@ pub(super) fn check(
                 found.as_deref().unwrap_or("none")
             );
             return Err(
-                Diagnostic::error("ctrl::attest::toolchain", message).hint("put that version first on PATH")
+                Diagnostic::error(codes::ATTEST_TOOLCHAIN, message).hint("put that version first on PATH")
             );
         };
         versions.insert(name.to_owned(), version);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::policy::Policy;
 use super::row::{Finding, Row};
 use super::rules::{Measure, Profile};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::engine::state::read_versioned;
@@ -44,7 +45,7 @@ impl Baseline {
     pub(super) fn load(root: &Utf8Path) -> Result<Self> {
         let loaded = read_versioned(&root.join(BASELINE), VERSION);
         let mend = |problem: Diagnostic| match problem.code {
-            crate::engine::state::NEWER_VERSION => problem,
+            codes::STATE_NEWER_VERSION => problem,
             _ => problem.hint("restore it with git, or remove it and run `ctrl quality baseline`"),
         };
         Ok(loaded.map_err(mend)?.unwrap_or_default())

@@ -11,7 +11,7 @@ use super::rules::Level;
 use super::{Configured, Gap, Profile, Project, Row, State, Verdict, policy, source};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::scope::PROJECT_MANIFEST;
-use crate::base::{git, paths};
+use crate::base::{codes, git, paths};
 use crate::services::checks::{Job, Language, Outcome, Role};
 
 pub(crate) enum CheckScope<'a> {
@@ -149,7 +149,7 @@ impl Project<'_> {
             let run = |job: &Job| {
                 (request.starting)(&job.name, &source::name(&job.folder, self.root));
                 match runner.run(job, self.policy.time_for(job))? {
-                    Outcome::Interrupted => Err(Diagnostic::error("ctrl::interrupted", "interrupted")),
+                    Outcome::Interrupted => Err(Diagnostic::error(codes::INTERRUPTED, "interrupted")),
                     outcome => Ok(outcome),
                 }
             };

@@ -7,17 +7,16 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{self, Comparison, Digest};
 use crate::base::machine::Machine;
 use crate::base::scope::PROJECT_MANIFEST;
-use crate::base::{git, limits, paths};
+use crate::base::{codes, git, limits, paths};
 use crate::engine::source::git::trust;
 use crate::engine::state::{Grant, Store, Trust};
-use crate::engine::workspace::UNTRUSTED;
 use crate::engine::workspace::edits::Edits;
 use crate::syntax::kdl::{self, Node, NodeEntry, Spec};
 
 /// The nearest folder with a `ctrl.kdl`, or else the top of the checkout.
 pub(crate) fn root(start: &Utf8Path) -> Result<&Utf8Path> {
     let top = git::root_of(start).ok_or_else(|| {
-        Diagnostic::error("ctrl::git", format!("{start} is not in a git repository"))
+        Diagnostic::error(codes::GIT, format!("{start} is not in a git repository"))
             .hint("run this in a project's checkout")
     })?;
     Ok(super::signs::upward(start, top).find(|folder| folder.join(PROJECT_MANIFEST).exists()).unwrap_or(top))
@@ -35,7 +34,7 @@ pub(crate) fn fork<'a>(
         Some((name, git::output(machine, root, &["merge-base", "--end-of-options", name, "HEAD"]).ok()?))
     };
     names.iter().copied().find_map(fork).ok_or_else(|| {
-        Diagnostic::error("ctrl::quality::base", format!("HEAD shares no commit with {}", names.join(", ")))
+        Diagnostic::error(codes::QUALITY_BASE, format!("HEAD shares no commit with {}", names.join(", ")))
             .hint("pass --base REF or --all; in a shallow clone, fetch the history first")
     })
 }
@@ -57,7 +56,7 @@ pub(crate) fn settings(manifest: Option<SourceText>, spec: Spec) -> Result<Vec<N
 }
 
 pub(crate) fn bad_value(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("ctrl::manifest::value", message)
+    Diagnostic::error(codes::MANIFEST_VALUE, message)
 }
 
 /// The folder that a node's `in=` names.
@@ -151,7 +150,7 @@ pub(crate) fn require_trust(machine: &Machine, root: &Utf8Path, grants: &[Grant]
             None => return Ok(()),
         },
     };
-    Err(Diagnostic::error(UNTRUSTED, message)
+    Err(Diagnostic::error(codes::TRUST_NEEDED, message)
         .hint("run `ctrl trust`, or pass --allow-project-commands for one run"))
 }
 
@@ -159,11 +158,9 @@ pub(crate) fn require_trust(machine: &Machine, root: &Utf8Path, grants: &[Grant]
 pub(crate) fn replace(machine: &Machine, root: &Utf8Path, name: &str, text: &str) -> Result<(), Failure> {
     let path = paths::resolve(&root.join(name))?;
     if !paths::is_within(&path, root) {
-        return Err(Diagnostic::error(
-            crate::base::scope::OUTSIDE,
-            format!("{name} leads out of the project"),
-        )
-        .into());
+        return Err(
+            Diagnostic::error(codes::PROJECT_OUTSIDE, format!("{name} leads out of the project")).into()
+        );
     }
     let mut edits = Edits::default();
     edits.put(path, text, None);

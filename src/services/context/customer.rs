@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{is_slug, names_in, or_warn, read_text, worktree};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::source::customer_notes::{FOLDERS, INSTRUCTION_FILES, PROJECT_LIST};
 
 pub(crate) struct Customer {
@@ -52,7 +52,7 @@ impl Customer {
             format!("two customers list {}, so the notes of neither are loaded", machine.abbreviate(&path));
         let lists = [&first, &other].map(|customer| machine.abbreviate(&customer.folder.join(PROJECT_LIST)));
         let hint = format!("take it out of {} or {}", lists[0], lists[1]);
-        problems.push(Diagnostic::warning("ctrl::context::projects", message).hint(hint));
+        problems.push(Diagnostic::warning(codes::CONTEXT_PROJECTS, message).hint(hint));
         None
     }
 
@@ -91,7 +91,7 @@ fn listed(
         } else {
             let message = format!("{}, line {} is ignored", machine.abbreviate(list), index + 1);
             let hint = "write `PATH` or `PATH = project-slug`, with a path that starts at ~ or /";
-            problems.push(Diagnostic::warning("ctrl::context::projects", message).hint(hint));
+            problems.push(Diagnostic::warning(codes::CONTEXT_PROJECTS, message).hint(hint));
         }
     }
     entries

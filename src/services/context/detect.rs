@@ -9,7 +9,7 @@ use super::table::{self, Definition};
 use super::{names_in, or_warn, read_text};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{git, paths};
+use crate::base::{codes, git, paths};
 
 const DEPENDENCY_KEYS: [&str; 4] =
     ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
@@ -84,7 +84,7 @@ fn packages_in(machine: &Machine, folder: &Utf8Path) -> Result<BTreeSet<String>>
     };
     let package: Value = serde_json::from_str(&text).map_err(|error| {
         Diagnostic::error(
-            "ctrl::context::package",
+            codes::CONTEXT_PACKAGE,
             format!("{} is not JSON: {error}", machine.abbreviate(&path)),
         )
         .hint("until it is, its dependencies select no context")

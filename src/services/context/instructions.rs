@@ -3,6 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::{Active, Customer, installed, names_in, or_warn, read_text};
+use crate::base::codes;
 use crate::base::machine::Machine;
 use crate::engine::source::customer_notes::PROJECT_LIST;
 use crate::syntax::markdown::frontmatter;
@@ -53,7 +54,7 @@ impl Active {
             ));
         }
         // A stranger's package.json must not put words into the conversation.
-        let own_problems = problems.iter().filter(|problem| problem.code != "ctrl::context::package");
+        let own_problems = problems.iter().filter(|problem| problem.code != codes::CONTEXT_PACKAGE);
         let notices = own_problems.take(MOST_PROBLEMS);
         sections.extend(notices.map(|problem| {
             match problem.message.contains(PROJECT_LIST) {

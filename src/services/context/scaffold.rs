@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::customer::{parse_line, project_instructions};
 use super::is_slug;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::engine::source::customer_notes::{FOLDERS, INSTRUCTION_FILES, PROJECT_LIST};
@@ -27,7 +28,7 @@ impl NewCustomer {
     pub fn create(&self, machine: &Machine, dotfiles: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
         if !is_slug(&self.slug) {
             return Err(Diagnostic::error(
-                "ctrl::context::slug",
+                codes::CONTEXT_SLUG,
                 format!("{:?} cannot name a customer", self.slug),
             )
             .hint("use letters, digits, dashes and underscores, as in acme-corp"));
@@ -35,7 +36,7 @@ impl NewCustomer {
         let homes = FOLDERS.map(|parent| dotfiles.join(parent).join(&self.slug));
         if let Some(taken) = homes.iter().find(|home| home.symlink_metadata().is_ok()) {
             return Err(Diagnostic::error(
-                "ctrl::context::exists",
+                codes::CONTEXT_EXISTS,
                 format!("{} exists", machine.abbreviate(taken)),
             )
             .hint(format!("to add a folder to this customer, list it in its {PROJECT_LIST}")));
@@ -83,7 +84,7 @@ fn list_line(path: &str, project: &str) -> Result<String> {
     let reads_back =
         |line: &String| !path.contains('\n') && parse_line(line) == Some((path.to_owned(), Some(project)));
     spellings.into_iter().find(reads_back).ok_or_else(|| {
-        Diagnostic::error("ctrl::context::projects", format!("{path:?} cannot be listed in {PROJECT_LIST}"))
+        Diagnostic::error(codes::CONTEXT_PROJECTS, format!("{path:?} cannot be listed in {PROJECT_LIST}"))
             .hint("list a link to the folder, with a plainer name")
     })
 }

@@ -4,6 +4,7 @@ use camino::Utf8Path;
 use serde::Deserialize;
 
 use super::{installed, is_slug, names_in, or_warn, read_text};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::syntax::document::{Document, Format};
@@ -55,7 +56,7 @@ pub(super) fn load(machine: &Machine, problems: &mut Vec<Diagnostic>) -> Vec<Def
 
 fn read(machine: &Machine, path: &Utf8Path, format: Format) -> Result<Vec<Definition>> {
     let invalid = |cause: &dyn std::fmt::Display| {
-        Diagnostic::error("ctrl::context::table", format!("{} is ignored: {cause}", machine.abbreviate(path)))
+        Diagnostic::error(codes::CONTEXT_TABLE, format!("{} is ignored: {cause}", machine.abbreviate(path)))
             .hint(r#"for example: {"version": 1, "contexts": [{"name": "terraform", "files": ["*.tf"]}]}"#)
     };
     let text = read_text(machine, path)?.unwrap_or_default();

@@ -11,6 +11,7 @@ use ureq::config::RedirectAuthHeaders;
 use ureq::http::{HeaderMap, Method, Request, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 
 const API_VERSION: &str = "2022-11-28";
@@ -54,7 +55,7 @@ impl Api {
         let is_loopback = is_loopback(&host(base));
         if !is_private_channel(base) {
             return Err(Diagnostic::error(
-                "ctrl::github::settings",
+                codes::GITHUB_SETTINGS,
                 "GITHUB_API_URL is not an https:// address",
             )
             .hint("for example https://github.example.com/api/v3; http:// is for loopback only"));
@@ -101,7 +102,7 @@ impl Api {
                 }
                 (None, Some(limit)) => {
                     return Err(Diagnostic::error(
-                        "ctrl::github::rate_limit",
+                        codes::GITHUB_RATE_LIMIT,
                         "GitHub's rate limit is used up",
                     )
                     .hint(format!("try again in {} seconds", limit.as_secs())));
@@ -131,7 +132,7 @@ impl Api {
             Ok(Response { status: head.status, headers: head.headers, body })
         };
         exchange().map_err(|error| {
-            Diagnostic::error("ctrl::github::unreachable", format!("no answer from {}: {error}", self.base))
+            Diagnostic::error(codes::GITHUB_UNREACHABLE, format!("no answer from {}: {error}", self.base))
                 .hint("check the network, the proxy variables and GITHUB_API_URL")
         })
     }
@@ -200,7 +201,7 @@ pub(super) fn is_private_channel(url: &str) -> bool {
 }
 
 pub(super) fn unexpected_answer() -> Diagnostic {
-    Diagnostic::error("ctrl::github::answer", "the answer is not what GitHub's API sends")
+    Diagnostic::error(codes::GITHUB_ANSWER, "the answer is not what GitHub's API sends")
         .hint("check GITHUB_API_URL; on Enterprise Server it ends in /api/v3")
 }
 

@@ -13,6 +13,7 @@ use ureq::http::{Method, StatusCode};
 
 use super::api::{Api, Call, Clock, Response, Timeouts, unexpected_answer};
 use super::repository::Repository;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::services::secrets::Secrets;
 
@@ -76,11 +77,8 @@ impl App {
     }
 
     pub fn not_configured() -> Diagnostic {
-        Diagnostic::error(
-            "ctrl::github::no_app",
-            "no GitHub App is set up, and a personal token is never used",
-        )
-        .hint(format!("in secrets/.env.secrets, set {APP_ID}, {INSTALLATION_ID} and {PRIVATE_KEY}"))
+        Diagnostic::error(codes::GITHUB_NO_APP, "no GitHub App is set up, and a personal token is never used")
+            .hint(format!("in secrets/.env.secrets, set {APP_ID}, {INSTALLATION_ID} and {PRIVATE_KEY}"))
     }
 
     pub fn mint(&self, grant: &Grant) -> Result<Token> {
@@ -172,11 +170,11 @@ fn decode_key(encoded: &str) -> Option<EncodingKey> {
 
 pub(super) fn refusal(what: &str, response: &Response) -> Diagnostic {
     let message = format!("GitHub refused {what} ({}): {}", response.status.as_u16(), response.message());
-    Diagnostic::error("ctrl::github::refused", message)
+    Diagnostic::error(codes::GITHUB_REFUSED, message)
 }
 
 fn bad_setting(name: &str, complaint: &str) -> Diagnostic {
-    Diagnostic::error("ctrl::github::settings", format!("{name} {complaint}"))
+    Diagnostic::error(codes::GITHUB_SETTINGS, format!("{name} {complaint}"))
         .hint("set it in secrets/.env.secrets, from the App's settings page")
 }
 

@@ -13,6 +13,7 @@ use ureq::http::{Method, StatusCode};
 use super::api::{Api, Call, Clock, Response, Timeouts, unexpected_answer};
 use super::app::{API_URL, App, DEFAULT_API_URL, Grant, REPLICATION_WAITS, Token, refusal};
 use super::repository::Repository;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 
@@ -53,7 +54,7 @@ impl Client {
         let token =
             given.or_else(stored).map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         let token = token.ok_or_else(|| {
-            Diagnostic::error("ctrl::github::settings", "there is no GitHub token")
+            Diagnostic::error(codes::GITHUB_SETTINGS, "there is no GitHub token")
                 .hint("set GH_TOKEN, or run `gh auth login`")
         })?;
         Ok(Self {
@@ -161,7 +162,7 @@ impl Client {
             // The token goes nowhere else.
             page = self.api.path_of(next).ok_or_else(unexpected_answer)?.to_owned();
         }
-        Err(Diagnostic::error("ctrl::limit", format!("it takes more than {MOST_PAGES} pages {what}")))
+        Err(Diagnostic::error(codes::LIMIT, format!("it takes more than {MOST_PAGES} pages {what}")))
     }
 }
 

@@ -7,8 +7,8 @@ use camino::Utf8Path;
 
 use super::app::API_URL;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::git;
 use crate::base::machine::Machine;
+use crate::base::{codes, git};
 
 #[derive(Clone)]
 pub(crate) struct Repository {
@@ -56,7 +56,7 @@ impl Repository {
                 .map(|(_, repository)| repository)
         };
         named.or_else(|| machine.var("GITHUB_REPOSITORY")?.parse().ok()).or_else(origin).ok_or_else(|| {
-            Diagnostic::error("ctrl::github::settings", format!("`origin` is not a repository on {host}"))
+            Diagnostic::error(codes::GITHUB_SETTINGS, format!("`origin` is not a repository on {host}"))
                 .hint(format!("pass --repo OWNER/NAME, or set {API_URL}"))
         })
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 use crate::engine::state::read_versioned;
 
 const VERSION: u64 = 1;
@@ -48,7 +48,7 @@ impl Files {
                 platform::create_folder(folder, 0o700)
                     .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
                     .map_err(|error| {
-                        Diagnostic::error("ctrl::io", format!("cannot create {folder}: {error}"))
+                        Diagnostic::error(codes::IO, format!("cannot create {folder}: {error}"))
                     })?;
             }
         }
@@ -80,7 +80,7 @@ impl Files {
         }
         let mut bytes = [0; TOKEN_BYTES];
         getrandom::fill(&mut bytes).map_err(|error| {
-            Diagnostic::error("ctrl::io", format!("no random token could be made: {error}"))
+            Diagnostic::error(codes::IO, format!("no random token could be made: {error}"))
         })?;
         let token: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
         paths::write_private(&path, &token)?;
@@ -118,7 +118,7 @@ impl Files {
             }
             std::thread::sleep(GLANCE);
         }
-        Err(Diagnostic::error("ctrl::hud::running", "the HUD is running already")
+        Err(Diagnostic::error(codes::HUD_RUNNING, "the HUD is running already")
             .hint("`ctrl hud stop` stops it"))
     }
 

@@ -4,13 +4,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Event, Kind, MAX_BYTES};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 
 const LEGACY_RESULT: &str = "compliance-result";
 
 fn refusal(problem: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::hud::event", format!("the event {problem}"))
+    Diagnostic::error(codes::HUD_EVENT, format!("the event {problem}"))
 }
 
 pub(crate) fn parse(bytes: &[u8], machine: &Machine) -> Result<Event> {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::store::{self, Store};
 use super::{Files, Running, api, spool};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 
@@ -113,7 +114,7 @@ pub(crate) struct Server {
 }
 
 fn socket_problem(error: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::hud::port", format!("the HUD cannot listen: {error}"))
+    Diagnostic::error(codes::HUD_PORT, format!("the HUD cannot listen: {error}"))
 }
 
 impl Server {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Event;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 
 const VERSION: u32 = 1;
 const CURRENT: &str = "spool";
@@ -117,7 +117,7 @@ impl SpoolReader {
         }
         if serde_json::from_slice(line).is_ok_and(|line: Line<Option<IgnoredAny>>| line.version > VERSION) {
             let message = format!("{} holds events from a newer ctrl", self.path);
-            return Err(Diagnostic::error("ctrl::hud::version", message)
+            return Err(Diagnostic::error(codes::HUD_VERSION, message)
                 .hint("run `ctrl hud restart` with that ctrl, or delete the file"));
         }
         self.damaged_lines += 1;

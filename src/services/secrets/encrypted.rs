@@ -13,7 +13,7 @@ use super::{EnvFile, FOLDER, SECRETS_FILE};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, plain_text};
 use crate::base::machine::Machine;
-use crate::base::{limits, paths, platform};
+use crate::base::{codes, limits, paths, platform};
 
 /// Both are beside the manifest, since git ignores `secrets/`.
 pub(crate) const ENCRYPTED_FILE: &str = "secrets.age";
@@ -115,7 +115,7 @@ impl<'a> Encrypted<'a> {
 
     fn sealed(&self) -> Result<Option<String>> {
         let text = self.read(&self.dotfiles.join(ENCRYPTED_FILE)).map_err(|problem| match problem.code {
-            "ctrl::encoding" => problem.hint("restore it with git; if you made it with `age`, pass --armor"),
+            codes::ENCODING => problem.hint("restore it with git; if you made it with `age`, pass --armor"),
             _ => problem,
         });
         Ok(text?.map(|text| format!("{}\n", text.trim())))
@@ -202,12 +202,12 @@ impl<'a> Encrypted<'a> {
             }
         }
         if recipients.is_empty() {
-            return Err(Diagnostic::error("ctrl::secrets::no_key", "there is no key to encrypt to").hint(
+            return Err(Diagnostic::error(codes::SECRETS_NO_KEY, "there is no key to encrypt to").hint(
                 "make one with `ssh-keygen -t ed25519` or `age-keygen`, or name a public key with --to",
             ));
         }
         let is_readable = match self.decrypt(if force { Prefer::Local } else { Prefer::Neither }) {
-            Err(problem) if !force || problem.code == "ctrl::io" => return Err(problem),
+            Err(problem) if !force || problem.code == codes::IO => return Err(problem),
             opened => opened.is_ok(),
         };
         let local = self.local()?;
@@ -215,7 +215,7 @@ impl<'a> Encrypted<'a> {
         EnvFile::parse(&name, &local).syntax_errors().next().map_or(Ok(()), Err)?;
         let secrets = merge::fingerprints(&local).len();
         if secrets == 0 {
-            return Err(Diagnostic::error("ctrl::secrets::missing", format!("{name} holds no secrets"))
+            return Err(Diagnostic::error(codes::SECRETS_MISSING, format!("{name} holds no secrets"))
                 .hint("put NAME=value lines in it, or run `ctrl adopt`"));
         }
         let is_same = self.record.text == Some(Digest::of(&local)) && self.record.recipients == recipients;
@@ -247,14 +247,14 @@ fn without_header(plain: &str) -> Result<(Vec<String>, &str)> {
     let mut words = header.split_whitespace().map(str::to_owned);
     if words.next() != Some(VERSION.to_string()) {
         let message = format!("{ENCRYPTED_FILE} was written by a newer ctrl");
-        return Err(Diagnostic::error("ctrl::secrets::damaged", message).hint("upgrade ctrl"));
+        return Err(Diagnostic::error(codes::SECRETS_DAMAGED, message).hint("upgrade ctrl"));
     }
     Ok((words.collect(), rest))
 }
 
 fn conflict(names: Vec<String>) -> Diagnostic {
     let message = format!("this machine and {ENCRYPTED_FILE} have different values for {}", names.join(", "));
-    Diagnostic::error("ctrl::secrets::conflict", message).hint(
+    Diagnostic::error(codes::SECRETS_CONFLICT, message).hint(
         "nothing was changed; `ctrl secrets decrypt --force` takes the repository's, \
          and `ctrl secrets encrypt --force` keeps this machine's",
     )

@@ -9,7 +9,7 @@ use camino::Utf8Path;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::syntax::dotenv::{self, Assignment, Flaw, Parsed, Piece, Value};
 
 /// For a file, and for all its values once expanded. Systems refuse environments not much larger.
@@ -107,11 +107,8 @@ impl EnvFile {
             let value = match value {
                 Value::Pieces(pieces) => scope.expand(pieces).ok_or_else(|| self.error(*line, TOO_LONG))?,
                 Value::Command(words) => scope.output_of(words).map_err(|cause| {
-                    Diagnostic::error(
-                        "ctrl::secrets::command",
-                        format!("{}, line {line}: {cause}", self.name),
-                    )
-                    .hint("run the command by hand to see why")
+                    Diagnostic::error(codes::SECRETS_COMMAND, format!("{}, line {line}: {cause}", self.name))
+                        .hint("run the command by hand to see why")
                 })?,
                 Value::Unusable(flaw) => return Err(self.error(*line, *flaw)),
             };
@@ -137,7 +134,7 @@ impl EnvFile {
     }
 
     fn error(&self, line: usize, flaw: Flaw) -> Diagnostic {
-        Diagnostic::error("ctrl::secrets::syntax", format!("{}, line {line}: {}", self.name, flaw.what))
+        Diagnostic::error(codes::SECRETS_SYNTAX, format!("{}, line {line}: {}", self.name, flaw.what))
             .hint(flaw.fix)
     }
 }

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::plain_text;
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 
 /// Under the home: where age's users, sops and chezmoi keep a key. SSH's are `~/.ssh/id_*`.
 const AGE_KEYS: [&str; 4] =
@@ -28,7 +28,7 @@ pub(crate) struct Keys<'a> {
 }
 
 fn bad_key(message: String) -> Diagnostic {
-    Diagnostic::error("ctrl::secrets::key", message)
+    Diagnostic::error(codes::SECRETS_KEY, message)
         .hint("ctrl takes age keys, and SSH keys of the types ed25519 and RSA")
 }
 
@@ -167,7 +167,7 @@ impl<'a> Keys<'a> {
                 Ok(text) => return Ok((text, file)),
                 Err(Refusal::Key(why)) => tried.push(format!("{}: {why}", self.machine.abbreviate(file))),
                 Err(Refusal::Damage) => {
-                    return Err(Diagnostic::error("ctrl::secrets::damaged", format!("{name} is damaged"))
+                    return Err(Diagnostic::error(codes::SECRETS_DAMAGED, format!("{name} is damaged"))
                         .hint("restore it with git; or run `ctrl secrets encrypt --force` on a machine that has the secrets"));
                 }
             }
@@ -176,7 +176,7 @@ impl<'a> Keys<'a> {
             tried.push(format!("there is no key in ~/{} or ~/.ssh/id_*", AGE_KEYS[0]));
         }
         let message = format!("no key on this machine opens {name}, so the secrets here are as they were");
-        Err(Diagnostic::error("ctrl::secrets::no_key", message).details(tried).hint(
+        Err(Diagnostic::error(codes::SECRETS_NO_KEY, message).details(tried).hint(
             "run `ctrl secrets decrypt --identity FILE` with a key that fits; or, on a machine that has \
              the secrets, `ctrl secrets encrypt --to KEY` with this one's public key, and push",
         ))

@@ -23,7 +23,7 @@ pub(crate) use location::{dotfiles, typed_dotfiles};
 
 use crate::base::diagnostic::{Diagnostic, Result, Severity, did_you_mean};
 use crate::base::machine::Machine;
-use crate::base::platform;
+use crate::base::{codes, platform};
 pub(crate) use crate::engine::model::secret_files::{FOLDER, SECRETS_FILE, SETTINGS_FILE};
 use crate::syntax::dotenv;
 
@@ -65,7 +65,7 @@ pub(crate) fn loose_mode(machine: &Machine, path: &Utf8Path) -> Option<Diagnosti
         let mode = platform::mode(&found);
         let message = format!("{} is open to other users (mode {mode:o})", machine.abbreviate(path));
         let quoted = shlex::try_quote(path.as_str()).unwrap_or_default();
-        Diagnostic::warning("ctrl::secrets::loose_mode", message).hint(format!("run `chmod go= {quoted}`"))
+        Diagnostic::warning(codes::SECRETS_LOOSE_MODE, message).hint(format!("run `chmod go= {quoted}`"))
     })
 }
 
@@ -104,7 +104,7 @@ impl<'a> Secrets<'a> {
         let names: HashSet<_> = self.file.names().collect();
         if names.is_empty() {
             let state = if self.file.exists { "holds no secrets" } else { "does not exist" };
-            return Err(Diagnostic::error("ctrl::secrets::missing", format!("{} {state}", self.file.name))
+            return Err(Diagnostic::error(codes::SECRETS_MISSING, format!("{} {state}", self.file.name))
                 .hint(
                     "put NAME=value lines in it; `use \"builtin:secrets\"` and `ctrl apply` create the file",
                 ));
@@ -113,7 +113,7 @@ impl<'a> Secrets<'a> {
             let message = format!("{} does not set {unknown}", self.file.name);
             let hint =
                 did_you_mean(unknown, names).unwrap_or_else(|| "add it, or drop it from --only".to_owned());
-            return Err(Diagnostic::error("ctrl::secrets::unknown", message).hint(hint));
+            return Err(Diagnostic::error(codes::SECRETS_UNKNOWN, message).hint(hint));
         }
         let wanted = if only.is_empty() { names } else { only.iter().map(String::as_str).collect() };
         self.file.resolve(self.machine, &self.missing_settings, &wanted)
@@ -142,7 +142,7 @@ impl<'a> Secrets<'a> {
         let found = self.file.resolve(self.machine, &self.missing_settings, &wanted)?;
         let Some(missing) = names.iter().find(|name| !found.contains_key(*name)) else { return Ok(found) };
         self.require_sound()?;
-        Err(Diagnostic::error("ctrl::secrets::unknown", format!("{} does not set {missing}", self.file.name))
+        Err(Diagnostic::error(codes::SECRETS_UNKNOWN, format!("{} does not set {missing}", self.file.name))
             .hint("add it; or run `ctrl apply`, and the server takes it from the environment"))
     }
 

@@ -5,8 +5,8 @@ use camino::Utf8Path;
 use super::clients::ClientPath;
 use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::base::paths;
 use crate::base::redact::{self, Role, Suspicion};
+use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::model::{Desired, DesiredValue, LedgerEntry, Slot};
 use crate::engine::resource::merge;
@@ -28,7 +28,7 @@ const RUNTIME_STATE: &[&[&str]] = &[
 ];
 
 fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("ctrl::adopt::unparsable", format!("{name} cannot be read: {error}"))
+    Diagnostic::error(codes::ADOPT_UNPARSABLE, format!("{name} cannot be read: {error}"))
         .hint("mend the file")
 }
 
@@ -147,7 +147,7 @@ impl Adoption<'_> {
             }
             if command.contains(home.as_str()) && self.taken.iter().any(|taken| taken.from == place.path) {
                 let message = format!("a command in {} names this home by its full path", place.written);
-                let note = Diagnostic::note("ctrl::adopt::absolute", message).details([command.to_owned()]);
+                let note = Diagnostic::note(codes::ADOPT_ABSOLUTE, message).details([command.to_owned()]);
                 self.remarks.push(
                     note.hint("write $HOME in the repository's copy, so that it works on other machines"),
                 );

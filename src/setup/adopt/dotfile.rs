@@ -6,7 +6,7 @@ use super::Adoption;
 use super::clients::Searched;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::redact::Role;
-use crate::base::{machine, paths};
+use crate::base::{codes, machine, paths};
 use crate::engine::model::Mode;
 use crate::engine::resource::merge;
 use crate::services::secrets::file_scan;
@@ -15,7 +15,7 @@ impl Adoption<'_> {
     /// Adopts a path from the command line, unless it was part of the agent setup.
     pub(super) fn named_path(&mut self, path: &Utf8Path, searched: &Searched) -> Result<(), Failure> {
         let refused = |reason: &str, hint: &str| {
-            Err(Diagnostic::error("ctrl::adopt::path", format!("{} {reason}", self.display_path(path)))
+            Err(Diagnostic::error(codes::ADOPT_PATH, format!("{} {reason}", self.display_path(path)))
                 .hint(hint)
                 .into())
         };
@@ -47,7 +47,7 @@ impl Adoption<'_> {
         let has_own_keys = !self.ledger.at(&self.display_path(path)).is_empty();
         if self.is_managed(path) || (is_setup && has_own_keys && !is_taken) {
             let note = Diagnostic::note(
-                "ctrl::adopt::managed",
+                codes::ADOPT_MANAGED,
                 format!("{} is ctrl's already", self.display_path(path)),
             );
             self.remarks.push(note.hint("`ctrl capture` takes an edit back to its source"));
@@ -55,7 +55,7 @@ impl Adoption<'_> {
             self.dotfile(&self.unmoved(path))?;
         } else if !is_taken {
             let note = Diagnostic::note(
-                "ctrl::adopt::nothing",
+                codes::ADOPT_NOTHING,
                 format!("nothing was taken from {}", self.display_path(path)),
             );
             self.remarks.push(note.hint("a skill, or a folder of hooks, is adopted whole"));
@@ -104,7 +104,7 @@ impl Adoption<'_> {
                     format!("{written} is a link to {}, and becomes a copy", self.display_path(&real));
                 let hint =
                     "the two no longer change together; if they should, undo this and declare a `link`";
-                self.remarks.push(Diagnostic::warning("ctrl::adopt::link", message).hint(hint));
+                self.remarks.push(Diagnostic::warning(codes::ADOPT_LINK, message).hint(hint));
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use super::clients::ClientPath;
 use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::plain_text;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::fanout::only_for;
 use crate::engine::workspace::edits::read_text;
@@ -69,7 +69,7 @@ impl Adoption<'_> {
         let message =
             format!("what {} adds to the repository's instructions stays on this machine", place.written);
         let hint = format!("it is in {OVERLAY}; move it to {SHARED}/CLAUDE.md to give it to every machine");
-        self.remarks.push(Diagnostic::note("ctrl::bootstrap::overlay", message).hint(hint));
+        self.remarks.push(Diagnostic::note(codes::BOOTSTRAP_OVERLAY, message).hint(hint));
     }
 
     fn imported(&self, place: &ClientPath, mention: &str) -> Utf8PathBuf {

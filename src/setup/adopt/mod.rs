@@ -16,7 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::base::{git, limits, paths, platform};
+use crate::base::{codes, git, limits, paths, platform};
 use crate::clients::{Client, Kind};
 use crate::engine::fanout;
 use crate::engine::model::{Mode, Slot};
@@ -156,7 +156,7 @@ impl<'a> Adoption<'a> {
 
     fn leave(&mut self, what: impl std::fmt::Display, reason: impl std::fmt::Display) {
         self.remarks
-            .push(Diagnostic::warning("ctrl::adopt::left", format!("{what} is left where it is: {reason}")));
+            .push(Diagnostic::warning(codes::ADOPT_LEFT, format!("{what} is left where it is: {reason}")));
     }
 
     fn took(&mut self, from: &Utf8Path, key: &[String], to: &Utf8Path) {

@@ -3,6 +3,7 @@
 use super::clients::ClientPath;
 use super::dialect::{essence, translate};
 use super::{Adoption, SHARED};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Private, Role};
 use crate::clients::Kind;
@@ -232,7 +233,7 @@ impl Adoption<'_> {
                 self.display_path(&file)
             );
             let hint = "`ctrl secrets encrypt` takes that file to your other machines";
-            self.remarks.push(Diagnostic::note("ctrl::adopt::secret", message).hint(hint));
+            self.remarks.push(Diagnostic::note(codes::ADOPT_SECRET, message).hint(hint));
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use camino::Utf8Path;
 
 use super::shapes::{self, Fault};
 use super::{Findings, Subject};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::syntax::document::{Document, Format, Value};
 
@@ -119,10 +120,10 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
             let faults = settings.faults_in(subject, &path).into_iter().map(|fault| match fault {
                 Fault::Invalid { what, fix } => {
                     let message = format!("{name}: {what}, so {}", settings.consequence);
-                    Diagnostic::error("ctrl::doctor::discarded_settings", message).hint(fix)
+                    Diagnostic::error(codes::DOCTOR_DISCARDED_SETTINGS, message).hint(fix)
                 }
                 Fault::Ignored { what, fix } => {
-                    Diagnostic::warning("ctrl::doctor::ignored_setting", format!("{name}: {what}")).hint(fix)
+                    Diagnostic::warning(codes::DOCTOR_IGNORED_SETTING, format!("{name}: {what}")).hint(fix)
                 }
             });
             findings.get_or_insert_default().extend(faults);
@@ -180,7 +181,7 @@ fn unreviewed_codex_hooks(subject: &Subject) -> Option<Diagnostic> {
         subject.machine.abbreviate(&path)
     );
     Some(
-        Diagnostic::warning("ctrl::doctor::unreviewed_hooks", message)
+        Diagnostic::warning(codes::DOCTOR_UNREVIEWED_HOOKS, message)
             .hint("start `codex`, which asks about them"),
     )
 }

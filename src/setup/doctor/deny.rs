@@ -1,6 +1,7 @@
 //! Whether each client in use has anything that keeps it from reading the secrets.
 
 use super::{Findings, Subject};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::guard_rules::Settings;
 use crate::services::secrets::{FOLDER, SECRETS_FILE};
@@ -55,7 +56,7 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
     let open = in_use.iter().filter(|client| !client.is_kept_out(subject)).map(|client| {
         let message =
             format!("nothing in {} tells {} to keep out of {SECRETS_FILE}", client.folder, client.title);
-        Diagnostic::warning("ctrl::doctor::no_deny_rule", message).hint(
+        Diagnostic::warning(codes::DOCTOR_NO_DENY_RULE, message).hint(
             "add `use \"builtin:guards\"` to the home's manifest, list this client in `clients`, and apply",
         )
     });

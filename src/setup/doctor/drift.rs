@@ -1,6 +1,7 @@
 //! Whether the project and the home are as their manifests declare.
 
 use super::{Findings, Subject};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::style::count;
 use crate::engine::workspace::{Options, Selection, Workspace};
@@ -12,7 +13,7 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
     let selected = match open(&subject.selection) {
         Ok(workspace) => workspace,
         Err(Failure { mut diagnostics }) => {
-            let absent = diagnostics.iter_mut().filter(|problem| problem.code == "ctrl::manifest::not_found");
+            let absent = diagnostics.iter_mut().filter(|problem| problem.code == codes::MANIFEST_NOT_FOUND);
             absent.for_each(|problem| problem.severity = Severity::Warning);
             return Ok(Some(diagnostics));
         }
@@ -50,15 +51,14 @@ fn examine(subject: &Subject, workspace: &Workspace) -> Result<Vec<Diagnostic>, 
             }
         };
         let hint = format!("`ctrl plan{flag}` shows the differences, and `ctrl apply{flag}` settles them");
-        findings.push(Diagnostic::error("ctrl::doctor::drift", message).hint(hint));
+        findings.push(Diagnostic::error(codes::DOCTOR_DRIFT, message).hint(hint));
     }
     let link = store.executable();
     if !scope.is_project && link.is_symlink() && !link.exists() {
         let message =
             format!("{} leads nowhere, so hooks and shells may not find ctrl", machine.abbreviate(&link));
-        findings.push(
-            Diagnostic::warning("ctrl::doctor::lost_program", message).hint("run `ctrl apply --global`"),
-        );
+        findings
+            .push(Diagnostic::warning(codes::DOCTOR_LOST_PROGRAM, message).hint("run `ctrl apply --global`"));
     }
     Ok(findings)
 }

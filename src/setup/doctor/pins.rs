@@ -1,9 +1,10 @@
 //! Whether the release-age pins have an effect, and leave their tools working.
 
 use super::{Findings, Subject};
+use crate::base::codes;
 use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::resource::pins::{self, Ancestry, Evidence, Fit, PinTarget, Project, TOOLS, Tool};
+use crate::engine::resource::pins::{Ancestry, Evidence, Fit, PinTarget, Project, TOOLS, Tool};
 use crate::engine::workspace::{Options, Selection, Workspace};
 
 /// npm has a check and codes of its own.
@@ -11,8 +12,10 @@ pub(super) fn npm(subject: &Subject) -> Result<Findings> {
     let mut findings = examine(subject, |tool| tool.name == "npm");
     for finding in findings.iter_mut().flatten() {
         finding.code = match finding.code {
-            VOID | pins::TOO_OLD | pins::UNKNOWN_VERSION => "ctrl::doctor::old_npm",
-            OVERRIDE => "ctrl::doctor::npm_override",
+            codes::DOCTOR_VOID_PIN | codes::PINS_TOO_OLD | codes::PINS_UNKNOWN_VERSION => {
+                codes::DOCTOR_OLD_NPM
+            }
+            codes::DOCTOR_PIN_OVERRIDE => codes::DOCTOR_NPM_OVERRIDE,
             other => other,
         };
     }
@@ -23,17 +26,18 @@ pub(super) fn others(subject: &Subject) -> Result<Findings> {
     Ok(examine(subject, |tool| tool.name != "npm"))
 }
 
-const VOID: &str = "ctrl::doctor::void_pin";
-const BREAKS: &str = "ctrl::doctor::breaking_pin";
-const OVERRIDE: &str = "ctrl::doctor::pin_override";
-
 fn examine(subject: &Subject, is_chosen: fn(&Tool) -> bool) -> Findings {
     let losses = losses(subject);
     let of_tool = |tool: &'static Tool| {
         let in_files = in_files(subject, tool);
         let is_said = |loss: &&Diagnostic| {
-            [pins::TOO_OLD, pins::UNKNOWN_VERSION, pins::IN_WORKSPACE, pins::HIDES_SETTINGS]
-                .contains(&loss.code)
+            [
+                codes::PINS_TOO_OLD,
+                codes::PINS_UNKNOWN_VERSION,
+                codes::PINS_IN_WORKSPACE,
+                codes::PINS_HIDES_SETTINGS,
+            ]
+            .contains(&loss.code)
                 && in_files.iter().flatten().any(|found| subject_of(found) == subject_of(loss))
         };
         let own = losses.iter().filter(|loss| loss.message.split(' ').next() == Some(tool.name));
@@ -65,7 +69,8 @@ fn losses(subject: &Subject) -> Vec<Diagnostic> {
 
 /// A pin that is left out, is ignored or takes settings from its tool fails the check.
 fn graded(problem: Diagnostic) -> Diagnostic {
-    let fails = [pins::TOO_OLD, pins::IN_WORKSPACE, pins::HIDES_SETTINGS].contains(&problem.code);
+    let fails =
+        [codes::PINS_TOO_OLD, codes::PINS_IN_WORKSPACE, codes::PINS_HIDES_SETTINGS].contains(&problem.code);
     Diagnostic { severity: if fails { Severity::Error } else { problem.severity }, ..problem }
 }
 
@@ -101,7 +106,9 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
         findings.extend(unread(subject, tool, &home, declared).filter(|_| pinned_in_project.is_none()));
     }
     // A tool that is too old for both pins is one finding.
-    findings.dedup_by(|a, b| a.code == b.code && a.code != BREAKS && subject_of(a) == subject_of(b));
+    findings.dedup_by(|a, b| {
+        a.code == b.code && a.code != codes::DOCTOR_BREAKING_PIN && subject_of(a) == subject_of(b)
+    });
     let ancestry = Ancestry::on_this_machine(project.root);
     findings.extend(pinned_in_project.and_then(|site| ancestry.fault(site, machine.now)).map(graded));
     if let Some(site) = pinned_at_home.filter(|site| site.is_fragile()) {
@@ -121,12 +128,13 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
             format!("{name} is pinned at home, and this project's index ({key}) may give no upload times");
         let hint =
             "if nothing installs from it, give that index `exclude-newer = false`, or exempt its packages";
-        findings.push(Diagnostic::warning(pins::CUSTOM_INDEX, message).hint(hint));
+        findings.push(Diagnostic::warning(codes::PINS_CUSTOM_INDEX, message).hint(hint));
     }
     findings.extend(tool.overridden_by.iter().filter(|variable| machine.var(variable).is_some()).map(
         |variable| {
             let file = nearest.path.file_name().unwrap_or_default();
-            Diagnostic::warning(OVERRIDE, format!("{variable} overrides the pin in {file}")).hint("unset it")
+            Diagnostic::warning(codes::DOCTOR_PIN_OVERRIDE, format!("{variable} overrides the pin in {file}"))
+                .hint("unset it")
         },
     ));
     (!installed.is_empty() || declared.is_some() || !findings.is_empty()).then_some(findings)
@@ -136,22 +144,26 @@ fn judge(subject: &Subject, tool: &Tool, site: &PinTarget, evidence: &Evidence) 
     let (Tool { name, since, .. }, who) = (tool, &evidence.subject);
     let file = subject.machine.abbreviate(&site.path);
     let Some(versions) = evidence.versions else {
-        let warning = Diagnostic::warning(pins::UNKNOWN_VERSION, format!("{who} tells no version"));
+        let warning = Diagnostic::warning(codes::PINS_UNKNOWN_VERSION, format!("{who} tells no version"));
         return Some(
             warning.hint(format!("check that `{name} --version` works and prints {since} or later")),
         );
     };
     let finding = match site.fit(versions) {
-        Fit::Breaks => Diagnostic::error(BREAKS, format!("{who} fails on the pin in {file}")),
-        Fit::SomeBreak => {
-            Diagnostic::warning(BREAKS, format!("{who} includes versions that fail on the pin in {file}"))
+        Fit::Breaks => {
+            Diagnostic::error(codes::DOCTOR_BREAKING_PIN, format!("{who} fails on the pin in {file}"))
         }
-        Fit::Ignored => {
-            Diagnostic::error(VOID, format!("{who} ignores the pin in {file}, and installs new releases"))
-        }
+        Fit::SomeBreak => Diagnostic::warning(
+            codes::DOCTOR_BREAKING_PIN,
+            format!("{who} includes versions that fail on the pin in {file}"),
+        ),
+        Fit::Ignored => Diagnostic::error(
+            codes::DOCTOR_VOID_PIN,
+            format!("{who} ignores the pin in {file}, and installs new releases"),
+        ),
         Fit::SomeIgnore | Fit::Holds => return None,
     };
-    let removal = if finding.code == BREAKS {
+    let removal = if finding.code == codes::DOCTOR_BREAKING_PIN {
         ", or remove the pin; `ctrl apply` takes out what it knows to fail"
     } else {
         ""
@@ -166,7 +178,7 @@ fn unread(subject: &Subject, tool: &Tool, home: &[PinTarget], evidence: &Evidenc
     let message =
         format!("{} reads {}, which has no pin", evidence.subject, subject.machine.abbreviate(&site.path));
     Some(
-        Diagnostic::error(VOID, message)
+        Diagnostic::error(codes::DOCTOR_VOID_PIN, message)
             .hint(format!("name `{}` in `pins` at home, and apply that", tool.name)),
     )
 }

@@ -6,7 +6,7 @@ use camino::Utf8Path;
 
 use super::{Findings, Subject};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
-use crate::base::{platform, redact};
+use crate::base::{codes, platform, redact};
 use crate::services::github::{App, Timeouts};
 use crate::services::secrets::encrypted::{ENCRYPTED_FILE, Encrypted};
 use crate::services::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
@@ -35,7 +35,7 @@ pub(super) fn files(subject: &Subject) -> Result<Findings> {
     findings.extend(secrets::settings(subject.machine, &subject.dotfiles).1);
     findings.extend(secrets.misplaced().iter().map(|name| {
         Diagnostic::error(
-            "ctrl::doctor::misplaced_secret",
+            codes::DOCTOR_MISPLACED_SECRET,
             format!("{SETTINGS_FILE} shows {name} to every agent"),
         )
         .hint(format!("move it to {SECRETS_FILE}"))
@@ -44,7 +44,7 @@ pub(super) fn files(subject: &Subject) -> Result<Findings> {
     if legacy.is_file() {
         let message = format!("{} is not read", subject.machine.abbreviate(&legacy));
         let hint = format!("move its credentials to {SECRETS_FILE} and the rest to {SETTINGS_FILE}");
-        findings.push(Diagnostic::warning("ctrl::doctor::legacy_env", message).hint(hint));
+        findings.push(Diagnostic::warning(codes::DOCTOR_LEGACY_ENV, message).hint(hint));
     }
     Ok(Some(findings))
 }
@@ -53,7 +53,7 @@ fn unopened(subject: &Subject) -> Result<Option<Diagnostic>> {
     let encrypted = Encrypted::new(subject.machine, &subject.dotfiles, &[], None)?;
     let message = format!("this machine has not opened {ENCRYPTED_FILE}, and may lack the secrets in it");
     let finding =
-        Diagnostic::warning("ctrl::doctor::unopened_secrets", message).hint("run `ctrl secrets decrypt`");
+        Diagnostic::warning(codes::DOCTOR_UNOPENED_SECRETS, message).hint("run `ctrl secrets decrypt`");
     Ok((encrypted.exists() && !encrypted.was_opened()).then_some(finding))
 }
 
@@ -64,7 +64,7 @@ pub(super) fn exported(subject: &Subject) -> Result<Findings> {
         let message = format!("{name} is exported, so any agent started from this shell can read it");
         let hint =
             format!("stop exporting it: keep it in {FOLDER}/{SECRETS_FILE} and use `ctrl secrets run`");
-        Diagnostic { severity, ..Diagnostic::error("ctrl::doctor::exported_secret", message).hint(hint) }
+        Diagnostic { severity, ..Diagnostic::error(codes::DOCTOR_EXPORTED_SECRET, message).hint(hint) }
     };
     Ok(Some(subject.secrets()?.exported().iter().map(finding).collect()))
 }
@@ -95,7 +95,7 @@ pub(super) fn unattended(subject: &Subject) -> Result<Findings> {
     let secrets = subject.secrets()?;
     let personal = secrets.personal_tokens().into_iter().map(|(name, place)| {
         Diagnostic::error(
-            "ctrl::doctor::personal_token",
+            codes::DOCTOR_PERSONAL_TOKEN,
             format!("{name} in {place} is a personal GitHub token"),
         )
         .hint("remove it; an unattended agent works with a GitHub App's short-lived tokens only")

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Findings, Subject};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::redact::{self, Suspicion};
-use crate::base::{git, paths};
+use crate::base::{codes, git, paths};
 use crate::engine::fanout;
 use crate::engine::fanout::screen::client_folder;
 use crate::services::secrets::{self, SECRETS_FILE, file_scan};
@@ -109,7 +109,7 @@ fn check_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>> {
             false => "put a reference such as ${NAME} in its place".to_owned(),
         };
         let finding =
-            Diagnostic::error("ctrl::doctor::tracked_secret", format!("git tracks {}{why}", spell(name)));
+            Diagnostic::error(codes::DOCTOR_TRACKED_SECRET, format!("git tracks {}{why}", spell(name)));
         Some(Diagnostic {
             severity,
             ..finding.hint(format!("{remedy}; if it was pushed, replace its secrets"))
@@ -118,7 +118,7 @@ fn check_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>> {
     let mut findings: Vec<_> = list(&[])?.par_iter().filter_map(finding).collect();
     let untracked = list(&["--others", "--exclude-standard"])?;
     findings.extend(untracked.iter().filter(|name| is_secret_by_name(name.as_ref())).map(|name| {
-        Diagnostic::error("ctrl::doctor::unignored_secret", format!("git does not ignore {}", spell(name)))
+        Diagnostic::error(codes::DOCTOR_UNIGNORED_SECRET, format!("git does not ignore {}", spell(name)))
             .hint("add it to .gitignore before `git add` finds it")
     }));
     Ok(findings)

@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{PRIVATE_FOLDER, is_plain_name};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::fanout::SKILL;
 use crate::engine::source;
@@ -41,7 +41,7 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     if is_plain_name(name) && name.len() <= LONGEST_NAME {
         return Ok(());
     }
-    Err(Diagnostic::error("ctrl::new::name", format!("{name:?} cannot be used as a name")).hint(format!(
+    Err(Diagnostic::error(codes::NEW_NAME, format!("{name:?} cannot be used as a name")).hint(format!(
         "use at most {LONGEST_NAME} lower-case letters, digits and single dashes, as in release-notes"
     )))
 }
@@ -100,7 +100,7 @@ impl NewItem {
             Some(item) => {
                 let message =
                     format!("the {} exists, in {}", item.label(), source::display_path(scope, &item.source));
-                Err(Diagnostic::error("ctrl::new::exists", message)
+                Err(Diagnostic::error(codes::NEW_EXISTS, message)
                     .hint("edit that one, or choose another name"))
             }
         }

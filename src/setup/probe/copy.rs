@@ -11,7 +11,7 @@ use super::turn::arguments;
 use super::{Started, settings};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::{Machine, below_tilde};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::engine::source;
 use crate::setup::library::import_path;
 use crate::syntax::markdown::text;
@@ -109,7 +109,7 @@ impl Copier<'_> {
         if is_credential(&real) {
             let message =
                 format!("{} may hold a credential, so it was not copied", self.machine.abbreviate(&real));
-            self.warnings.push(Diagnostic::warning("ctrl::probe::credential", message));
+            self.warnings.push(Diagnostic::warning(codes::PROBE_CREDENTIAL, message));
             return Ok(None);
         }
         if self.files.contains_key(&real) {
@@ -119,7 +119,7 @@ impl Copier<'_> {
             Ok(bytes) => Ok(bytes.map(|bytes| (real, bytes))),
             // The client could not load it either, which the table will show.
             Err(problem) => {
-                self.warnings.push(Diagnostic::warning("ctrl::probe::unreadable", problem.message));
+                self.warnings.push(Diagnostic::warning(codes::PROBE_UNREADABLE, problem.message));
                 Ok(None)
             }
         }
@@ -131,7 +131,7 @@ impl Copier<'_> {
         let filtered = settings::filter(path, &String::from_utf8_lossy(&bytes), rules, started);
         let filtered = filtered.unwrap_or_else(|error| {
             let message = format!("{} cannot be parsed: {error}", self.machine.abbreviate(path));
-            let warning = Diagnostic::warning("ctrl::probe::unparsable", message);
+            let warning = Diagnostic::warning(codes::PROBE_UNPARSABLE, message);
             self.warnings.push(warning.hint("the client was given a broken file with none of its content"));
             settings::Filtered::broken()
         });
@@ -182,7 +182,7 @@ impl Copier<'_> {
             if self.entries > MOST_ENTRIES {
                 let message =
                     format!("the configuration holds more than {MOST_ENTRIES} files; the last was in {path}");
-                return Err(Diagnostic::error("ctrl::limit", message));
+                return Err(Diagnostic::error(codes::LIMIT, message));
             }
             let child = entry.path();
             let is_wanted = if child.is_dir() {

@@ -22,7 +22,7 @@ use turn::{Ending, Mode, Turn};
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::machine::{MOVABLE, Machine};
 use crate::base::scope::Scope;
-use crate::base::{git, paths, platform};
+use crate::base::{codes, git, paths, platform};
 use crate::clients::Kind;
 use crate::engine::fanout::{Catalogue, ClientView, Loading};
 
@@ -113,7 +113,7 @@ impl<'a> Probe<'a> {
         for view in self.catalogue.views.iter().filter(|_| named.is_empty()) {
             match self.subject(view.client.name()) {
                 Ok(subject) => subjects.push(subject),
-                Err(reason) => notes.push(Diagnostic::note("ctrl::probe::skipped", reason.message)),
+                Err(reason) => notes.push(Diagnostic::note(codes::PROBE_SKIPPED, reason.message)),
             }
         }
         if subjects.is_empty() {
@@ -122,13 +122,13 @@ impl<'a> Probe<'a> {
             } else {
                 notes.iter().map(|note| note.message.as_str()).collect::<Vec<_>>().join("; ")
             };
-            return Err(Diagnostic::error("ctrl::probe::no_client", "there is no client to probe").hint(hint));
+            return Err(Diagnostic::error(codes::PROBE_NO_CLIENT, "there is no client to probe").hint(hint));
         }
         Ok((subjects, notes))
     }
 
     fn subject(&self, name: &str) -> Result<Subject<'a>> {
-        let refuse = |why: &str| Diagnostic::error("ctrl::probe::client", format!("`{name}` {why}"));
+        let refuse = |why: &str| Diagnostic::error(codes::PROBE_CLIENT, format!("`{name}` {why}"));
         let client = Headless::named(name).ok_or_else(|| {
             let all = || format!("these can: {}", Headless::names().collect::<Vec<_>>().join(", "));
             refuse("cannot be probed").hint(did_you_mean(name, Headless::names()).unwrap_or_else(all))
@@ -193,7 +193,7 @@ impl<'a> Probe<'a> {
             interrupted: self.interrupted,
         };
         let capture = turn.run().map_err(|error| {
-            Diagnostic::error("ctrl::probe::client", format!("{} cannot be run: {error}", subject.program))
+            Diagnostic::error(codes::PROBE_CLIENT, format!("{} cannot be run: {error}", subject.program))
         })?;
         let opening = mirror.unmirror(&capture.opening());
         let last_words = if capture.stderr.trim().is_empty() { &capture.stdout } else { &capture.stderr };
@@ -232,15 +232,12 @@ impl<'a> Probe<'a> {
             Ending::Exited(code) => format!("exited with status {code}"),
             Ending::Signalled => "was killed".to_owned(),
             Ending::TimedOut => format!("was stopped at the `--timeout` of {} s", self.timeout.as_secs()),
-            Ending::Interrupted => return Err(Diagnostic::error("ctrl::probe::interrupted", "interrupted")),
+            Ending::Interrupted => return Err(Diagnostic::error(codes::PROBE_INTERRUPTED, "interrupted")),
         };
         Ok(Some(if reached_model {
-            Diagnostic::warning(
-                "ctrl::probe::unfinished",
-                format!("{client} called its model, but then {how}"),
-            )
+            Diagnostic::warning(codes::PROBE_UNFINISHED, format!("{client} called its model, but then {how}"))
         } else {
-            Diagnostic::error("ctrl::probe::no_request", format!("{client} {how} before it called its model"))
+            Diagnostic::error(codes::PROBE_NO_REQUEST, format!("{client} {how} before it called its model"))
         }))
     }
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Suspicion;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::engine::source::git::read_objects;
 use crate::services::secrets::file_scan;
 
@@ -24,7 +24,7 @@ pub(crate) fn secrets(
             .filter(|_| allowed.iter().all(|path| path != name));
         found.extend(reason.map(|reason| {
             let hint = format!("{remedy}; if it is no secret, pass --allow {name}");
-            Diagnostic::error("ctrl::sync::secret", format!("{name}{place} {reason}")).hint(hint)
+            Diagnostic::error(codes::SYNC_SECRET, format!("{name}{place} {reason}")).hint(hint)
         }));
         Ok(())
     };

@@ -6,8 +6,8 @@ use camino::Utf8Path;
 
 use super::reports::FOLDER;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::git;
 use crate::base::machine::Machine;
+use crate::base::{codes, git};
 use crate::engine::source::git::Address;
 
 pub(crate) struct Repository<'a> {
@@ -42,7 +42,7 @@ pub(crate) fn clone(
             return check_out_a_branch(machine, reference, folder).map(|()| false);
         }
         let message = format!("{} exists, and is not a clone of {url}", machine.abbreviate(folder));
-        return Err(Diagnostic::error("ctrl::bootstrap::occupied", message)
+        return Err(Diagnostic::error(codes::BOOTSTRAP_OCCUPIED, message)
             .hint("move it away, or choose another with --dir"));
     }
     let branch = reference.map(|name| format!("--branch={name}"));
@@ -76,7 +76,7 @@ pub(crate) fn check_out_a_branch(
                 "the remote's default branch does not exist, and it has several others: {}",
                 branches.join(", ")
             );
-            return Err(Diagnostic::error("ctrl::bootstrap::branch", message)
+            return Err(Diagnostic::error(codes::BOOTSTRAP_BRANCH, message)
                 .hint("run the command again with --branch NAME"));
         }
     };
@@ -86,7 +86,7 @@ pub(crate) fn check_out_a_branch(
 
 fn unreachable(problem: Diagnostic) -> Diagnostic {
     let cause = problem.message.lines().next().unwrap_or_default();
-    Diagnostic::error("ctrl::sync::unreachable", cause)
+    Diagnostic::error(codes::SYNC_UNREACHABLE, cause)
         .hint("ctrl uses your own git: check the URL, the network and your credentials")
 }
 
@@ -94,7 +94,7 @@ impl<'a> Repository<'a> {
     pub fn open(machine: &'a Machine, root: &'a Utf8Path) -> Result<Self> {
         if git::root_of(root).is_none() {
             let message = format!("{} is not a git repository", machine.abbreviate(root));
-            return Err(Diagnostic::error("ctrl::sync::no_repository", message)
+            return Err(Diagnostic::error(codes::SYNC_NO_REPOSITORY, message)
                 .hint("run `git init` and `git remote add origin URL` there"));
         }
         Ok(Self { machine, root })
@@ -115,11 +115,8 @@ impl<'a> Repository<'a> {
     /// As git has it on record; `origin` for a branch that has never been pushed.
     pub fn upstream(&self) -> Result<Upstream> {
         let lacks = |what: &str, hint: &str| {
-            Diagnostic::error(
-                "ctrl::sync::no_remote",
-                format!("{} {what}", self.machine.abbreviate(self.root)),
-            )
-            .hint(hint)
+            Diagnostic::error(codes::SYNC_NO_REMOTE, format!("{} {what}", self.machine.abbreviate(self.root)))
+                .hint(hint)
         };
         let own = self
             .git(&["symbolic-ref", "--quiet", "--short", "HEAD"])
@@ -155,7 +152,7 @@ impl<'a> Repository<'a> {
                 format!("this checkout and {upstream} have diverged, by {ours} and {theirs} commits");
             let hint =
                 format!("run `git pull --rebase` in {}, then try again", self.machine.abbreviate(self.root));
-            return Err(Diagnostic::error("ctrl::sync::diverged", message).hint(hint));
+            return Err(Diagnostic::error(codes::SYNC_DIVERGED, message).hint(hint));
         }
         Ok(theirs)
     }
@@ -167,7 +164,7 @@ impl<'a> Repository<'a> {
             // An automatic stash could leave conflict markers in the manifest.
             self.git(&["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", tip])
                 .map_err(|problem| {
-                    Diagnostic::error("ctrl::sync::in_the_way", problem.message)
+                    Diagnostic::error(codes::SYNC_IN_THE_WAY, problem.message)
                         .hint("commit or move your changes, then run `git pull --rebase`")
                 })?;
         }
@@ -239,7 +236,7 @@ impl Upstream {
     /// An error unless the remote has the branch.
     pub fn require(&self) -> Result<&Self> {
         let gone = || {
-            Diagnostic::error("ctrl::sync::vanished", format!("the remote has no branch {self}"))
+            Diagnostic::error(codes::SYNC_VANISHED, format!("the remote has no branch {self}"))
                 .hint("`ctrl sync push` creates it; or switch to another branch with git")
         };
         self.tip.as_ref().map(|_| self).ok_or_else(gone)

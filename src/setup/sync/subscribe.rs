@@ -1,5 +1,6 @@
 //! The manifest's lines for a source: what `ctrl add` writes and `ctrl remove` takes out.
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::engine::source::git::{Address, Tree};
 use crate::engine::workspace::manifest_draft::{Draft, block, line, prop};
@@ -74,7 +75,7 @@ pub(crate) fn usage(name: &str, tree: &Tree, wanted: &[String]) -> Result<String
     let names: Vec<_> = skills.iter().map(skill_name).collect();
     let folder_of = |wanted: &String| match names.iter().position(|name| name == wanted) {
         Some(at) => Ok(skills[at].to_owned()),
-        None => Err(Diagnostic::error("ctrl::source::missing", format!("`{name}` has no skill `{wanted}`"))
+        None => Err(Diagnostic::error(codes::SOURCE_MISSING, format!("`{name}` has no skill `{wanted}`"))
             .hint(
                 did_you_mean(wanted, names.iter().map(String::as_str))
                     .unwrap_or_else(|| format!("it has: {}", names.join(", "))),
@@ -90,7 +91,7 @@ pub(crate) fn usage(name: &str, tree: &Tree, wanted: &[String]) -> Result<String
         Ok(block(&format!("fanout from=\"@{name}\""), off.as_slice()))
     } else if skills.is_empty() {
         Err(Diagnostic::error(
-            "ctrl::source::content",
+            codes::SOURCE_CONTENT,
             format!("`{name}` has no module.kdl, and no skills, rules, commands or agents"),
         )
         .hint("choose a folder with --path, or write `source` and the nodes that read it by hand"))

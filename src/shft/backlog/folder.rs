@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{Backlog, Reply};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{git, paths};
+use crate::base::{codes, git, paths};
 use crate::shft::claim::{Claims, Record, State};
 use crate::shft::host_repo::Remote;
 use crate::shft::issue::{Issue, blocker_words, fields};
@@ -19,7 +19,6 @@ const FOLDER: &str = ".shft/issues";
 /// Moving a file here closes its issue.
 const CLOSED_FOLDER: &str = ".shft/issues/done";
 const CLOSED_WORDS: [&str; 2] = ["closed", "done"];
-const BAD_ISSUE: &str = "ctrl::shft::issue";
 
 pub(in crate::shft) struct Folder<'a>(pub &'a Project<'a>);
 
@@ -50,7 +49,8 @@ fn id(name: &str) -> String {
 }
 
 fn parse(name: &str, text: &str) -> Result<File> {
-    let refuse = |cause: &dyn std::fmt::Display| Diagnostic::error(BAD_ISSUE, format!("{name}: {cause}"));
+    let refuse =
+        |cause: &dyn std::fmt::Display| Diagnostic::error(codes::SHFT_ISSUE, format!("{name}: {cause}"));
     let mut head = frontmatter::parse(text).map_err(|cause| refuse(&cause))?;
     head.fields.iter_mut().for_each(|field| field.key = field.key.to_lowercase().replace(['_', ' '], "-"));
     let body = text[head.body..].trim();
@@ -101,7 +101,7 @@ impl Folder<'_> {
     fn files(&self, claims: &Claims, base: &str) -> Result<Vec<File>> {
         let Project { machine, root, .. } = self.0;
         if !root.join(FOLDER).is_dir() {
-            return Err(Diagnostic::error("ctrl::shft::no_backlog", format!("there is no {FOLDER} folder"))
+            return Err(Diagnostic::error(codes::SHFT_NO_BACKLOG, format!("there is no {FOLDER} folder"))
                 .hint(format!(
                     "write {FOLDER}/1-first-task.md with the line `Labels: afk`, or pass --backlog github"
                 )));
@@ -111,7 +111,9 @@ impl Folder<'_> {
             let mut file = parse(&name, &self.0.read(&name)?.unwrap_or_default())?;
             if let Some(twin) = files.iter().find(|other| other.issue.id == file.issue.id) {
                 let message = format!("{} and {name} are both issue {}", twin.issue.place, file.issue.id);
-                return Err(Diagnostic::error(BAD_ISSUE, message).hint("give one of them another number"));
+                return Err(
+                    Diagnostic::error(codes::SHFT_ISSUE, message).hint("give one of them another number")
+                );
             }
             let claim = claims.get(&file.issue.id).map(|claim| &claim.record);
             // A number may be used again.
@@ -162,7 +164,7 @@ impl Backlog for Folder<'_> {
     fn default_base(&self) -> Result<String> {
         git::output(self.0.machine, &self.0.root, &["symbolic-ref", "--quiet", "--short", "HEAD"]).map_err(
             |_| {
-                Diagnostic::error("ctrl::shft::base", "no branch is checked out")
+                Diagnostic::error(codes::SHFT_BASE, "no branch is checked out")
                     .hint("check one out, or pass --base")
             },
         )

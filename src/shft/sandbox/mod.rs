@@ -16,6 +16,7 @@ use super::environment::Environment;
 use super::project::Project;
 use super::settings::{Settings, USER_FILE};
 use super::supervise::{self, Ending};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 
@@ -100,7 +101,7 @@ impl<'a> Sandbox<'a> {
                 endpoints: environment.endpoints.clone(),
             };
             let warning = |cause| {
-                Diagnostic::warning("ctrl::shft::sandbox", cause).hint(format!("using {}", kind.name()))
+                Diagnostic::warning(codes::SHFT_SANDBOX, cause).hint(format!("using {}", kind.name()))
             };
             match sandbox.try_out(project, environment, needed)? {
                 None => return Ok((sandbox, broken.into_iter().map(warning).collect())),
@@ -108,7 +109,7 @@ impl<'a> Sandbox<'a> {
             }
         }
         let message = format!("there is no sandbox: {}", [broken, absent].concat().join("; "));
-        Err(Diagnostic::error("ctrl::shft::sandbox", message)
+        Err(Diagnostic::error(codes::SHFT_SANDBOX, message)
             .hint("install bubblewrap or srt; without a sandbox, `shft run` works one issue while you watch"))
     }
 

@@ -2,6 +2,7 @@
 
 use super::node::Node;
 use super::spec::{Children, Spec};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, did_you_mean};
 
 pub(crate) struct Checker<'a> {
@@ -25,7 +26,7 @@ impl Checker<'_> {
         let Some(spec) = specs.iter().find(|spec| spec.name == name) else {
             let names = || specs.iter().map(|spec| spec.name);
             let hint = did_you_mean(name, names()).unwrap_or_else(|| takes(parent, "nodes", names()));
-            let problem = Diagnostic::error("ctrl::manifest::unknown_node", format!("unknown node `{name}`"));
+            let problem = Diagnostic::error(codes::MANIFEST_UNKNOWN_NODE, format!("unknown node `{name}`"));
             if node.written().starts_with(name) {
                 node.origin.span.end = node.origin.span.start + name.len();
             }
@@ -55,13 +56,13 @@ fn check(node: &Node, spec: &Spec) -> Vec<Diagnostic> {
     };
     if node.args.len() < spec.least_args {
         let message = format!("`{name}` is missing an argument");
-        problems.push(misused("ctrl::manifest::arguments", message, &node.origin));
+        problems.push(misused(codes::MANIFEST_ARGUMENTS, message, &node.origin));
     } else if let Some(extra) = node.args.get(spec.most_args) {
         let message = format!("`{name}` has too many arguments");
-        problems.push(misused("ctrl::manifest::arguments", message, &extra.origin));
+        problems.push(misused(codes::MANIFEST_ARGUMENTS, message, &extra.origin));
     } else if let Some(arg) = node.args.iter().find(|arg| !spec.arg_type.admits(&arg.value)) {
         let message = format!("this argument must be {}", spec.arg_type.describe());
-        problems.push(misused("ctrl::manifest::value", message, &arg.origin));
+        problems.push(misused(codes::MANIFEST_VALUE, message, &arg.origin));
     }
 
     let mut meant = Vec::new();
@@ -74,20 +75,20 @@ fn check(node: &Node, spec: &Spec) -> Vec<Diagnostic> {
             let hint = suggestion.unwrap_or_else(|| takes(&format!("`{name}`"), "properties", names()));
             let message = format!("`{name}` has no property `{key}`");
             problems.push(
-                Diagnostic::error("ctrl::manifest::unknown_property", message).hint(hint).at(&prop.origin),
+                Diagnostic::error(codes::MANIFEST_UNKNOWN_PROPERTY, message).hint(hint).at(&prop.origin),
             );
             continue;
         };
         if let Some(first) = node.prop(key).filter(|first| first.origin.span != prop.origin.span) {
             problems.push(
-                Diagnostic::error("ctrl::manifest::repeated_property", format!("`{key}` is given twice"))
+                Diagnostic::error(codes::MANIFEST_REPEATED_PROPERTY, format!("`{key}` is given twice"))
                     .hint("keep one of them")
                     .label(&first.origin, "first")
                     .label(&prop.origin, "again"),
             );
         } else if !wanted.admits(&prop.value) {
             let message = format!("`{key}` must be {}", wanted.describe());
-            let problem = misused("ctrl::manifest::value", message, &prop.origin);
+            let problem = misused(codes::MANIFEST_VALUE, message, &prop.origin);
             let quoted = prop.value.to_string();
             let is_unquoted = wanted.admits(&quoted.as_str().into());
             problems.push(if is_unquoted {
@@ -105,7 +106,7 @@ fn check(node: &Node, spec: &Spec) -> Vec<Diagnostic> {
         if given != 1 && !misspelt {
             let only = if given > 1 { "only one of " } else { "" };
             let message = format!("`{name}` needs {only}`{}=`", group.join("=` or `"));
-            problems.push(misused("ctrl::manifest::arguments", message, &node.origin));
+            problems.push(misused(codes::MANIFEST_ARGUMENTS, message, &node.origin));
         }
     }
     problems

@@ -10,6 +10,7 @@ use super::check::Checker;
 use super::node::{Node, NodeEntry};
 use super::spec::{Children, Spec};
 use super::{plain, prescan};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, SourceText};
 use crate::syntax::document::Value;
 
@@ -41,8 +42,7 @@ pub(crate) fn read_any(file: &Arc<SourceText>, problems: &mut Vec<Diagnostic>) -
     let scanned =
         prescan::scan(&file.text).map_err(|refusal| problems.push(at(refusal.0, refusal.1))).ok()?;
     for (span, value) in &scanned.bare_words {
-        let problem =
-            Diagnostic::error("ctrl::manifest::bare_word", format!("a bare `{value}` is not KDL 2"));
+        let problem = Diagnostic::error(codes::MANIFEST_BARE_WORD, format!("a bare `{value}` is not KDL 2"));
         problems.push(at(problem.hint(format!("write `#{value}`")), span.clone()));
     }
     let mut decoder = Decoder { file, scanned: &scanned, problems };
@@ -97,7 +97,7 @@ impl Decoder<'_> {
             }
             let message = problem.message.unwrap_or_else(|| "this is not KDL".to_owned());
             let hint = syntax_hint(self.file.text.lines().nth(last_line - 1).unwrap_or_default());
-            self.problems.push(Diagnostic::error("ctrl::manifest::syntax", message).hint(hint).at(&origin));
+            self.problems.push(Diagnostic::error(codes::MANIFEST_SYNTAX, message).hint(hint).at(&origin));
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::base::diagnostic::Diagnostic;
-use crate::base::limits;
+use crate::base::{codes, limits};
 use crate::syntax::document::Value;
 
 #[derive(Default)]
@@ -40,12 +40,12 @@ fn refuse(code: &'static str, message: impl Into<String>, hint: &str, at: usize)
 }
 
 fn syntax(message: &str, hint: &str, at: usize) -> Refusal {
-    refuse("ctrl::manifest::syntax", message, hint, at)
+    refuse(codes::MANIFEST_SYNTAX, message, hint, at)
 }
 
 fn too_deep(what: &str, limit: usize, at: usize) -> Refusal {
     refuse(
-        "ctrl::limit",
+        codes::LIMIT,
         format!("{what} nest more than {limit} deep"),
         "flatten them, or move some to a module",
         at,

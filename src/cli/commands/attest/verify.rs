@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::style::strip_control;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::evidence::attest::{self, Verdict};
@@ -58,7 +58,7 @@ fn from_event(machine: &Machine) -> Result<Option<(u64, String)>> {
     let Some(path) = machine.var("GITHUB_EVENT_PATH") else { return Ok(None) };
     let bytes = paths::read_limited(&machine.absolute(path), limits::TEXT_BYTES)?.unwrap_or_default();
     let event: Value = serde_json::from_slice(&bytes).map_err(|_| {
-        Diagnostic::error("ctrl::github::settings", "GITHUB_EVENT_PATH does not name a JSON file")
+        Diagnostic::error(codes::GITHUB_SETTINGS, "GITHUB_EVENT_PATH does not name a JSON file")
     })?;
     let pull = &event["pull_request"];
     Ok(pull["number"].as_u64().zip(pull["head"]["sha"].as_str().map(str::to_owned)))

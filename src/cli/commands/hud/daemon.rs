@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::platform;
+use crate::base::{codes, platform};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::services::hud::{Files, Running};
@@ -73,8 +73,7 @@ pub(super) fn spawn(port: u16, context: &Context) -> Result<Running> {
     let mut said = String::new();
     complaints.rewind()?;
     complaints.read_to_string(&mut said)?;
-    Err(Diagnostic::error("ctrl::hud::start", "the HUD did not start")
-        .details(said.lines().map(str::to_owned)))
+    Err(Diagnostic::error(codes::HUD_START, "the HUD did not start").details(said.lines().map(str::to_owned)))
 }
 
 pub(super) fn stop(context: &Context) -> Outcome {
@@ -84,7 +83,7 @@ pub(super) fn stop(context: &Context) -> Outcome {
     // One that is only just starting puts its notice up later.
     if !wait_until(|| files.dismiss().map(|()| !files.is_claimed()))? {
         let process = running.map_or("its process".to_owned(), |running| format!("process {}", running.pid));
-        let problem = Diagnostic::error("ctrl::hud::stop", "the HUD was asked to stop, and has not");
+        let problem = Diagnostic::error(codes::HUD_STOP, "the HUD was asked to stop, and has not");
         return Err(problem.hint(format!("end {process}; no event is lost")).into());
     }
     Ok(Reply::report(text).field("running", false))

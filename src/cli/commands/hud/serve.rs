@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use jiff::Timestamp;
 
 use super::{logs, survey};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -17,7 +18,7 @@ const DEFAULT_PORT: u16 = 7823;
 pub(super) fn port(context: &Context, in_use: Option<u16>) -> Result<u16> {
     let Some(text) = context.machine.var("HUD_PORT") else { return Ok(in_use.unwrap_or(DEFAULT_PORT)) };
     text.trim().parse().map_err(|_| {
-        Diagnostic::error("ctrl::hud::port", format!("HUD_PORT is `{text}`, which is not a port"))
+        Diagnostic::error(codes::HUD_PORT, format!("HUD_PORT is `{text}`, which is not a port"))
             .hint("give a number up to 65535, or 0 for any free port")
     })
 }

@@ -3,6 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{daemon, serve};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -10,7 +11,7 @@ use crate::services::hud::{Files, Running};
 
 fn required(context: &Context) -> Result<Running> {
     daemon::running(context)?.ok_or_else(|| {
-        Diagnostic::error("ctrl::hud::stopped", "the HUD is not running").hint("`ctrl hud` starts it")
+        Diagnostic::error(codes::HUD_STOPPED, "the HUD is not running").hint("`ctrl hud` starts it")
     })
 }
 
@@ -26,7 +27,7 @@ pub(super) fn open(context: &Context) -> Outcome {
     };
     let by_hand = "`ctrl hud url` prints the address to paste into a browser";
     open::that_detached(Files::of(&context.machine).doorway(&running)?).map_err(|error| {
-        Diagnostic::error("ctrl::hud::browser", format!("the HUD is running, but no browser opened: {error}"))
+        Diagnostic::error(codes::HUD_BROWSER, format!("the HUD is running, but no browser opened: {error}"))
             .hint(by_hand)
     })?;
     let address = running.address();
@@ -53,5 +54,5 @@ pub(super) fn clear(project: &str, context: &Context) -> Outcome {
         Err(ureq::Error::StatusCode(404)) => format!("the HUD has no project `{project}`"),
         Err(error) => format!("the HUD did not answer: {error}"),
     };
-    Err(Diagnostic::error("ctrl::hud::clear", problem).into())
+    Err(Diagnostic::error(codes::HUD_CLEAR, problem).into())
 }

@@ -3,6 +3,7 @@
 use camino::Utf8Path;
 
 use super::results;
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::style::count;
 use crate::cli::common::project::Consent;
@@ -33,7 +34,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
     let Some((findings, figures)) = recorded else {
         checked.rows.retain(|row| row.state == State::Unavailable);
         let problem = Diagnostic::error(
-            "ctrl::quality::unavailable",
+            codes::QUALITY_UNAVAILABLE,
             "a tool gave no result, so the baseline is unchanged",
         );
         return Ok(Reply { exit: EXIT_ERROR, ..results::reply(checked, args.profile, context) }

@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::results;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::cli::common::project::Consent;
 use crate::cli::context::Context;
 use crate::cli::reply::Outcome;
@@ -51,7 +51,7 @@ fn inside(typed: &str, root: &Utf8Path, context: &Context) -> Result<Utf8PathBuf
     let path = paths::resolve(&context.machine.absolute(typed))?;
     if !path.exists() || !paths::is_within(&path, root) {
         return Err(Diagnostic::error(
-            "ctrl::quality::path",
+            codes::QUALITY_PATH,
             format!("{typed} is not a file or folder of this project"),
         ));
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::Style;
 
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, paint};
 use crate::cli::common::project::quoted;
@@ -26,14 +27,14 @@ pub(super) fn reply(mut checked: Checked, profile: Profile, context: &Context) -
     };
     let blind = checked.is_blind.then(|| {
         Diagnostic::error(
-            "ctrl::quality::no_tools",
+            codes::QUALITY_NO_TOOLS,
             "this project has no tool that ctrl knows, so no tool was run",
         )
         .hint("add a Make target such as `lint`, or a `tool` to the `quality` node of ctrl.kdl")
     });
     let moved_floor = checked.moved_floor.iter().map(|file| {
         let message = format!("this change edits {file}, and so the floor that it is held to");
-        Diagnostic::warning("ctrl::quality::floor_moved", message).hint("have a person review that edit")
+        Diagnostic::warning(codes::QUALITY_FLOOR_MOVED, message).hint("have a person review that edit")
     });
     Reply { exit, ..Reply::report(text(&checked, profile, context.globals.verbose)) }
         .field("profile", profile)

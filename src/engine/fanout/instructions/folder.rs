@@ -8,7 +8,7 @@ use super::layout::{Channel, File, Layout, LayoutClient, Piece, State};
 use super::{Form, Passage};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, plain_text};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::clients::{in_scope, words};
 use crate::engine::fanout::Fanout;
 use crate::engine::fanout::audience::Shaped;
@@ -248,6 +248,6 @@ fn warn_if_flattened(path: &Utf8Path, text: &str, cx: &mut Lowering) {
             cx.scope.display_path(path)
         );
         let hint = "keep the text in a real CLAUDE.md, and let `ctrl apply --force` write the other files";
-        cx.report(Diagnostic::warning("ctrl::fanout::flattened_link", message).hint(hint));
+        cx.report(Diagnostic::warning(codes::FANOUT_FLATTENED_LINK, message).hint(hint));
     }
 }

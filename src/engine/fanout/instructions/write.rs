@@ -8,7 +8,7 @@ use super::Form;
 use super::folder::{Folder, Wanted, digest_of};
 use super::layout::{File, Piece, State};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::clients::number;
 use crate::engine::fanout::catalogue::{Loaded, Loading};
 use crate::engine::fanout::imports::{self, Chunk};
@@ -211,6 +211,6 @@ fn keeping_hint(path: &Utf8Path, cx: &Lowering) -> Diagnostic {
     } else {
         r#"to keep its text, move it into a source, or name it in `fanout`: instructions "CLAUDE.md" "mine.md""#.to_owned()
     };
-    Diagnostic::note("ctrl::fanout::hand_written", format!("{name} holds text that is not in the sources"))
+    Diagnostic::note(codes::FANOUT_HAND_WRITTEN, format!("{name} holds text that is not in the sources"))
         .hint(hint)
 }

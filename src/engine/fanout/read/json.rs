@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Found, Reading};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::fanout::item::{Body, Hook, Item, Kind, Permission, Server};
 use crate::syntax::document::{Document, Format};
@@ -42,7 +43,7 @@ pub(crate) const SETTING_SHAPES: &[(&str, &str, Check)] = &[
 impl Reading<'_> {
     fn invalid(&self, path: &Utf8Path, what: &str, must_be: &str) -> Diagnostic {
         Diagnostic::error(
-            "ctrl::fanout::invalid",
+            codes::FANOUT_INVALID,
             format!("{}: {what} must be {must_be}", self.display_path(path)),
         )
         .hint("a client would skip it, or discard the whole file")
@@ -54,7 +55,7 @@ impl Reading<'_> {
         let mut found = Vec::new();
         let document = Document::parse(Format::Json, &text).map_err(|error| {
             Diagnostic::error(
-                "ctrl::source::unparsable",
+                codes::SOURCE_UNPARSABLE,
                 format!("{} cannot be read: {error}", self.display_path(path)),
             )
             .hint("mend the file")
@@ -67,7 +68,7 @@ impl Reading<'_> {
         {
             let message =
                 format!("Claude Code ignores all of {}, which is not strict JSON", self.display_path(path));
-            found.push(Err(Diagnostic::warning("ctrl::fanout::ignored", message)
+            found.push(Err(Diagnostic::warning(codes::FANOUT_IGNORED, message)
                 .hint("remove comments and trailing commas")));
         }
         Ok((document.value().as_object().cloned().unwrap_or_default(), found))

@@ -14,8 +14,8 @@ use super::imports;
 use super::item::{Body, Item, Kind, Role};
 use super::registry::Registry;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
-use crate::base::paths;
 use crate::base::scope::{PROJECT_MANIFEST, Scope};
+use crate::base::{codes, paths};
 use crate::engine::resource::{Lowering, Sources};
 use crate::engine::source;
 use crate::syntax::kdl::{Node, NodeEntry};
@@ -74,7 +74,7 @@ fn leave_out_customers(items: &mut Vec<Item>, registry: &Registry, cx: &mut Lowe
     });
     for reason in reasons {
         let hint = "remove its link to, or import of, the customer's file";
-        cx.report(Diagnostic::warning("ctrl::fanout::customer", reason).hint(hint));
+        cx.report(Diagnostic::warning(codes::FANOUT_CUSTOMER, reason).hint(hint));
     }
 }
 
@@ -86,13 +86,13 @@ fn note_passed_over(found_nothing: bool, cx: &mut Lowering) {
         if matches!(cx.sources.kind(&path), Ok(Some(_))) && matches!(cx.sources.discovers(&path), Ok(false)) {
             let message = format!("`fanout` passes over {name}, because git ignores it");
             let hint = "to give it to every client, take it out of .gitignore and commit it";
-            cx.report(Diagnostic::note("ctrl::project::ignored_source", message).hint(hint));
+            cx.report(Diagnostic::note(codes::PROJECT_IGNORED_SOURCE, message).hint(hint));
         }
     }
     if found_nothing && cx.sources.discovers(&root.join("AGENTS.md")).unwrap_or_default() {
         let message = "`fanout` found no source, and AGENTS.md is not one";
         let hint = "to give its text to every client, add a CLAUDE.md with the line `@AGENTS.md`";
-        cx.report(Diagnostic::note("ctrl::fanout::hand_written", message).hint(hint));
+        cx.report(Diagnostic::note(codes::FANOUT_HAND_WRITTEN, message).hint(hint));
     }
 }
 
@@ -204,7 +204,7 @@ impl Reading<'_> {
             Kind::Skill => self.skills(path),
             Kind::Server | Kind::Setting => {
                 let message = format!("{} is a folder", self.display_path(path));
-                Err(Diagnostic::error("ctrl::source::kind", message).hint("a JSON file is needed here"))
+                Err(Diagnostic::error(codes::SOURCE_KIND, message).hint("a JSON file is needed here"))
             }
             _ => self.markdown_items(kind, path),
         }

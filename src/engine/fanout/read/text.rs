@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{Found, Reading};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::engine::fanout::audience::check_markers;
 use crate::engine::fanout::item::{Body, Item, Kind, Role};
 use crate::engine::model::Content;
@@ -29,14 +29,14 @@ impl Reading<'_> {
         let Some(saved) = self.sources.verbatim(path)? else { return Ok(None) };
         let name = self.display_path(path);
         let text = Markdown::parse(saved)
-            .map_err(|limit| Diagnostic::error("ctrl::limit", format!("{name}: {limit}")))?;
+            .map_err(|limit| Diagnostic::error(codes::LIMIT, format!("{name}: {limit}")))?;
         check_markers(&text.text, &name, self.registry)?;
         Ok(Some(text))
     }
 
     fn ignored(&self, path: &Utf8Path, reason: &str) -> Diagnostic {
         Diagnostic::warning(
-            "ctrl::fanout::ignored",
+            codes::FANOUT_IGNORED,
             format!("{} is ignored: {reason}", self.display_path(path)),
         )
     }
@@ -49,7 +49,7 @@ impl Reading<'_> {
             let hint = format!(
                 "a name has no slashes, is not just dots, and is at most {MAX_NAME_BYTES} bytes long"
             );
-            return Err(Diagnostic::error("ctrl::fanout::name", message).hint(hint));
+            return Err(Diagnostic::error(codes::FANOUT_NAME, message).hint(hint));
         }
         Ok(())
     }

@@ -3,12 +3,11 @@
 use super::Evidence;
 use super::target::PinTarget;
 use super::tools::{Registry, Tool};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::model::DesiredValue;
 use crate::syntax::document::Value;
 use crate::syntax::kdl::{MANY, Node, NodeEntry, Spec};
-
-const NOT_EXEMPT: &str = "ctrl::pins::not_exempt";
 
 pub(super) const SPEC: Spec = Spec::new("exempt", r#"exempt "@acme/*" "left-pad""#).args(1, MANY);
 
@@ -52,7 +51,7 @@ pub(super) fn check(pins: &Node, tools: &[&Tool]) -> Result<()> {
     });
     for_all.chain(for_one).next().map_or(Ok(()), |entry| {
         let problem = Diagnostic::error(
-            "ctrl::manifest::value",
+            codes::MANIFEST_VALUE,
             format!("{:?} is not the name of a package", entry.text()),
         );
         Err(problem.hint(r#"give a name with no version, or a pattern such as "@acme/*""#).at(&entry.origin))
@@ -80,7 +79,7 @@ pub(super) fn missing(above: &PinTarget, name: &str) -> Option<Diagnostic> {
     let (tool, file) = (above.tool.name, above.path.file_name().unwrap_or_default());
     let message =
         format!("{tool} takes its pin from the {file} above this folder, which does not exempt {name}");
-    (!is_listed).then(|| Diagnostic::warning(NOT_EXEMPT, message).hint("exempt it there"))
+    (!is_listed).then(|| Diagnostic::warning(codes::PINS_NOT_EXEMPT, message).hint("exempt it there"))
 }
 
 /// The key and value that exempt `name`, or why there are none.
@@ -92,7 +91,7 @@ pub(super) fn part(
     let tool = target.tool.name;
     let refusal = |subject: &str, hint: String| {
         let message = format!("{subject} cannot exempt {name}, so the pin holds for it too");
-        Diagnostic::warning(NOT_EXEMPT, message).hint(hint)
+        Diagnostic::warning(codes::PINS_NOT_EXEMPT, message).hint(hint)
     };
     let Some(exemptions) = &target.tool.exemptions else {
         return Err(refusal(

@@ -29,14 +29,8 @@ use version::Versions;
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::git;
+use crate::base::{codes, git};
 use crate::syntax::kdl::{Node, Spec, Type};
-
-pub(crate) const TOO_OLD: &str = "ctrl::pins::too_old";
-pub(crate) const UNKNOWN_VERSION: &str = "ctrl::pins::unknown_version";
-pub(crate) const CUSTOM_INDEX: &str = "ctrl::pins::custom_index";
-pub(crate) const IN_WORKSPACE: &str = "ctrl::pins::in_workspace";
-pub(crate) const HIDES_SETTINGS: &str = "ctrl::pins::hides_settings";
 
 const MOST_DAYS: f64 = 3650.0;
 const EXAMPLE: &str = r#"pins days=7 { npm; uv; exempt "@acme/*" }"#;
@@ -73,7 +67,7 @@ pub(crate) struct Evidence {
 pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let days = node.prop("days").and_then(|days| days.value.as_f64()).unwrap_or_default();
     if days > MOST_DAYS {
-        return Err(Diagnostic::error("ctrl::manifest::value", format!("`days` may be {MOST_DAYS} at most")));
+        return Err(Diagnostic::error(codes::MANIFEST_VALUE, format!("`days` may be {MOST_DAYS} at most")));
     }
     let (scope, reader, machine) = (cx.scope, cx.sources.reader, cx.conditions.machine);
     // The listing of the checkout starts at the project, so git is asked about each file above it, once.
@@ -148,7 +142,7 @@ fn choose(node: &Node, project: Option<&Project>, cx: &mut Lowering) -> Vec<&'st
         && tools.iter().any(|tool| tool.registry == *registry)
     {
         let message = format!("{name} installs this project's packages (package.json), and is not pinned");
-        let warning = Diagnostic::warning("ctrl::pins::other_manager", message);
+        let warning = Diagnostic::warning(codes::PINS_OTHER_MANAGER, message);
         cx.report(warning.hint(format!("add `{name}` to `pins`")).at(&node.origin));
     }
     tools

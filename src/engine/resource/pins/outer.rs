@@ -3,11 +3,12 @@
 use camino::Utf8Path;
 use globset::GlobBuilder;
 
+use super::Project;
 use super::spelling::Age;
 use super::target::{self, PinTarget, lookup};
 use super::tools::{ConfigLocation, Search, Tool};
 use super::version::Versions;
-use super::{HIDES_SETTINGS, IN_WORKSPACE, Project};
+use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::syntax::document::{Format, Value};
 
@@ -68,7 +69,8 @@ impl<'a> Ancestry<'a> {
         let Some(Age::Seconds(seconds)) = target.age(Versions::NEWEST.least) else { return None };
         let seconds = seconds as u64;
         let outer = self.outer(target, seconds, now)?;
-        (outer.problem.code == HIDES_SETTINGS || !outer.holds(seconds, now)).then_some(outer.problem)
+        (outer.problem.code == codes::PINS_HIDES_SETTINGS || !outer.holds(seconds, now))
+            .then_some(outer.problem)
     }
 
     /// What stands in the way of a pin of so many seconds in `target`.
@@ -96,7 +98,7 @@ impl<'a> Ancestry<'a> {
                 let (name, folder) = (tool.name, spell(top));
                 let message =
                     format!("{name} ignores this folder's pin when it is run for the project in {folder}/");
-                let problem = Diagnostic::warning(IN_WORKSPACE, message).hint("pin it there too");
+                let problem = Diagnostic::warning(codes::PINS_IN_WORKSPACE, message).hint("pin it there too");
                 Some(Obstacle { problem, is_worth_writing: true, settings })
             }
             Search::NearestFile if !target.has_only_a_pin() => None,
@@ -120,7 +122,7 @@ impl<'a> Ancestry<'a> {
     fn ignored(&self, tool: &Tool, top: usize, settings: Option<PinTarget>) -> Obstacle {
         let (name, folder) = (tool.name, spell(top));
         let message = format!("{name} ignores a pin in this folder, and goes by the project in {folder}/");
-        let problem = Diagnostic::warning(IN_WORKSPACE, message).hint("pin it there");
+        let problem = Diagnostic::warning(codes::PINS_IN_WORKSPACE, message).hint("pin it there");
         Obstacle { problem, is_worth_writing: false, settings }
     }
 
@@ -131,7 +133,7 @@ impl<'a> Ancestry<'a> {
         let message =
             format!("{name} cannot be pinned in this folder without losing the settings in {folder}/{file}");
         let hint = format!("pin it there, or give this folder {name} settings of its own");
-        let problem = Diagnostic::warning(HIDES_SETTINGS, message).hint(hint);
+        let problem = Diagnostic::warning(codes::PINS_HIDES_SETTINGS, message).hint(hint);
         Obstacle { problem, is_worth_writing: false, settings: Some(above) }
     }
 
@@ -141,8 +143,8 @@ impl<'a> Ancestry<'a> {
         inherited_keys(&beside).next()?;
         let message =
             "uv ignores the settings in pyproject.toml, because of a uv.toml that holds only the pin";
-        let problem =
-            Diagnostic::warning(HIDES_SETTINGS, message).hint("delete uv.toml, and run `ctrl apply`");
+        let problem = Diagnostic::warning(codes::PINS_HIDES_SETTINGS, message)
+            .hint("delete uv.toml, and run `ctrl apply`");
         Some(Obstacle { problem, is_worth_writing: true, settings: None })
     }
 

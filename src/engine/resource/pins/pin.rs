@@ -5,10 +5,8 @@ use std::sync::Arc;
 use super::outer::{Ancestry, Obstacle};
 use super::target::{self, Fit, PinTarget};
 use super::version::Versions;
-use super::{
-    CUSTOM_INDEX, Evidence, HIDES_SETTINGS, INDEX_FLAG, Project, TOO_OLD, Tool, UNKNOWN_VERSION, exempt,
-    mentions,
-};
+use super::{Evidence, INDEX_FLAG, Project, Tool, exempt, mentions};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::model::{Desired, DesiredValue, NoticeTrigger};
 use crate::engine::resource::Lowering;
@@ -51,7 +49,7 @@ impl Pin<'_, '_> {
         let Tool { name, since, follows_project, .. } = self.tool;
         let Some(target) = self.tool.site_in_project(project.root) else {
             let message = format!("{name} reads no file of a project, so it is not pinned");
-            self.warn("ctrl::pins::no_project_file", message, "pin it in a home manifest");
+            self.warn(codes::PINS_NO_PROJECT_FILE, message, "pin it in a home manifest");
             return Ok(());
         };
         let (seconds, now) = (self.seconds, self.cx.conditions.machine.now);
@@ -64,7 +62,8 @@ impl Pin<'_, '_> {
         let mut remarks = Vec::new();
         if outer.is_none() {
             let here = Ancestry::on_this_machine(project.root).outer(&target, seconds, now);
-            let here = here.filter(|here| here.problem.code == HIDES_SETTINGS || !here.holds(seconds, now));
+            let here = here
+                .filter(|here| here.problem.code == codes::PINS_HIDES_SETTINGS || !here.holds(seconds, now));
             remarks.extend(here.map(|here| {
                 here.problem.hint("the pin is written all the same: the cause is above the checkout or ignored by git, so other clones lack it")
             }));
@@ -76,18 +75,19 @@ impl Pin<'_, '_> {
                 Some(Fit::Ignored) => "ignores",
                 _ => continue,
             };
-            let warning = Diagnostic::warning(TOO_OLD, format!("{subject} {verb} this project's pin"));
+            let warning =
+                Diagnostic::warning(codes::PINS_TOO_OLD, format!("{subject} {verb} this project's pin"));
             remarks.push(warning.hint(format!("upgrade to {name} {since} or later")));
         }
         if declared.is_none() && target.is_fragile() && remarks.is_empty() {
             let message =
                 format!("{name} before {since} may fail on the pin, and the project declares no version");
-            remarks.push(Diagnostic::note("ctrl::pins::undeclared", message).hint(self.upgrade()));
+            remarks.push(Diagnostic::note(codes::PINS_UNDECLARED, message).hint(self.upgrade()));
         }
         let evidence = declared.unwrap_or_else(|| self.newest());
         if evidence.versions.is_some_and(|versions| target.fit(versions) == Fit::SomeIgnore) {
             let message = format!("{} includes versions that ignore the pin", evidence.subject);
-            remarks.push(Diagnostic::warning(TOO_OLD, message).hint(self.upgrade()));
+            remarks.push(Diagnostic::warning(codes::PINS_TOO_OLD, message).hint(self.upgrade()));
         }
         if self.admits(&target, &evidence) {
             self.claim(&target, &evidence, remarks)?;
@@ -97,7 +97,7 @@ impl Pin<'_, '_> {
 
     /// Whether the pin is to be written although the folders above have a say. It warns unless they pin the tool.
     fn admits_below(&mut self, outer: &Obstacle, target: &PinTarget) -> bool {
-        let is_hidden = outer.problem.code == HIDES_SETTINGS && target.is_present();
+        let is_hidden = outer.problem.code == codes::PINS_HIDES_SETTINGS && target.is_present();
         if is_hidden || !outer.holds(self.seconds, self.cx.conditions.machine.now) {
             self.warnings.push(outer.problem.clone());
         } else if let Some(above) = outer.settings.as_ref().filter(|_| !outer.is_worth_writing) {
@@ -138,7 +138,7 @@ impl Pin<'_, '_> {
             Some(Fit::Breaks | Fit::SomeBreak) | None if has_own_date => return false,
             Some(Fit::Breaks) => {
                 self.warn(
-                    TOO_OLD,
+                    codes::PINS_TOO_OLD,
                     format!("{subject} would fail on a pin, so it is not pinned"),
                     self.upgrade(),
                 );
@@ -146,7 +146,7 @@ impl Pin<'_, '_> {
             }
             Some(Fit::SomeBreak) => {
                 let message = format!("{subject} includes versions that fail on a pin, so {outcome}");
-                self.warn(TOO_OLD, message, self.upgrade());
+                self.warn(codes::PINS_TOO_OLD, message, self.upgrade());
                 return is_pinned;
             }
             None => {
@@ -157,14 +157,18 @@ impl Pin<'_, '_> {
                         format!("make `{name} --version` work in your home folder, and run `ctrl apply`")
                     }
                 };
-                self.warn(UNKNOWN_VERSION, format!("{subject} tells no version, so {outcome}"), hint);
+                self.warn(
+                    codes::PINS_UNKNOWN_VERSION,
+                    format!("{subject} tells no version, so {outcome}"),
+                    hint,
+                );
                 if target.is_fragile() {
                     return is_pinned;
                 }
             }
             Some(Fit::Ignored) => {
                 self.warn(
-                    TOO_OLD,
+                    codes::PINS_TOO_OLD,
                     format!("{subject} ignores pins, and installs new releases"),
                     self.upgrade(),
                 );
@@ -181,7 +185,7 @@ impl Pin<'_, '_> {
             "a pinned {name} installs nothing from such an index; if yours gives them, or you exempt its \
              packages, write `{name} {INDEX_FLAG}=#true` in `pins`"
         );
-        self.warn(CUSTOM_INDEX, message, hint);
+        self.warn(codes::PINS_CUSTOM_INDEX, message, hint);
         is_pinned
     }
 
@@ -247,16 +251,16 @@ impl Pin<'_, '_> {
             let spelled = key.join(".");
             let (code, why) = match name {
                 "npm" => (
-                    "ctrl::pins::npm_before",
+                    codes::PINS_NPM_BEFORE,
                     ": some versions of npm let it win, and others refuse to run with both",
                 ),
-                _ => ("ctrl::pins::rival_key", ""),
+                _ => (codes::PINS_RIVAL_KEY, ""),
             };
             let warning = Diagnostic::warning(code, format!("`{spelled}` in {file} defeats {name}'s pin"));
             remarks.push((NoticeTrigger::KeyPresent(key), warning.hint(format!("remove `{spelled}`{why}"))));
         }
         if name == "uv" {
-            let note = Diagnostic::note("ctrl::pins::uv_lock", "uv's pin enters uv.lock files");
+            let note = Diagnostic::note(codes::PINS_UV_LOCK, "uv's pin enters uv.lock files");
             remarks.push((NoticeTrigger::FirstWrite, note.hint(if self.cx.scope.is_project {
                 "run `uv lock` and commit the result, or `uv lock --locked` will fail"
             } else {

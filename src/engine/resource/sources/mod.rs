@@ -10,7 +10,7 @@ use globset::GlobMatcher;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, is_blank, plain_text};
-use crate::base::{git, limits, paths};
+use crate::base::{codes, git, limits, paths};
 use crate::engine::model::{Claim, Content, Data, Desired};
 use crate::engine::source::{self, Kind, SourceReader};
 use crate::syntax::kdl::NodeEntry;
@@ -188,7 +188,7 @@ impl<'a> Sources<'a> {
             Kind::Folder => ("a folder", "a file is needed here; `tree` copies a folder"),
         };
         let message = format!("{} is {is}", self.reader.display_path(&path));
-        Err(Diagnostic::error("ctrl::source::kind", message).hint(hint).at(&entry.origin))
+        Err(Diagnostic::error(codes::SOURCE_KIND, message).hint(hint).at(&entry.origin))
     }
 
     pub fn kind(&self, path: &Utf8Path) -> Result<Option<Kind>> {

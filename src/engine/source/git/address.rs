@@ -6,7 +6,7 @@ use camino::{Utf8Component, Utf8Path};
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::syntax::kdl::{Node, Spec, Type};
 
 pub(crate) const SPEC: Spec =
@@ -39,7 +39,7 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     if is_plain && name != "root" && name.len() <= LONGEST_NAME {
         return Ok(());
     }
-    Err(Diagnostic::error("ctrl::source::name", format!("{name:?} cannot be the name of a source"))
+    Err(Diagnostic::error(codes::SOURCE_NAME, format!("{name:?} cannot be the name of a source"))
         .hint(format!("use up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`; `root` is taken")))
 }
 
@@ -65,7 +65,7 @@ impl Address {
     /// Refuses what git would take for an option, a pattern or a command.
     pub fn check(&self) -> Result<()> {
         let refused = |what: &str, text: &str, hint: &str| {
-            Err(Diagnostic::error("ctrl::source::address", format!("{text:?} is not {what}")).hint(hint))
+            Err(Diagnostic::error(codes::SOURCE_ADDRESS, format!("{text:?} is not {what}")).hint(hint))
         };
         let is_odd = |text: &str| text.is_empty() || text.starts_with('-') || text.contains(char::is_control);
         let host = self.git.split_once("://").map_or(&*self.git, |(_, rest)| rest);

@@ -11,8 +11,8 @@ use super::Address;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::scope::{PROJECT_STATE, Scope};
-use crate::base::{limits, paths};
-use crate::engine::state::{NEWER_VERSION, Revision};
+use crate::base::{codes, limits, paths};
+use crate::engine::state::Revision;
 use crate::syntax::document::{Document, Format};
 
 const VERSION: u64 = 1;
@@ -76,7 +76,7 @@ impl Lock {
 
     fn parse(text: &str, name: &str) -> Result<Self> {
         let unreadable = |cause: String| {
-            Diagnostic::error("ctrl::lock::unreadable", format!("{name} cannot be read: {cause}"))
+            Diagnostic::error(codes::LOCK_UNREADABLE, format!("{name} cannot be read: {cause}"))
                 .hint("mend it, or restore it from git; nothing is resolved again on its account")
         };
         if let Some(at) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
@@ -89,7 +89,7 @@ impl Lock {
             Some(found) if found > VERSION => {
                 let message =
                     format!("{name} has format version {found}, and this ctrl reads up to {VERSION}");
-                return Err(Diagnostic::error(NEWER_VERSION, message).hint("upgrade ctrl"));
+                return Err(Diagnostic::error(codes::STATE_NEWER_VERSION, message).hint("upgrade ctrl"));
             }
             Some(_) => {}
         }

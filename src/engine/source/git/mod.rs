@@ -22,14 +22,11 @@ pub(crate) use tree::{Tree, display_path};
 use crate::base::diagnostic::{Diagnostic, Origin, Result, did_you_mean};
 use crate::base::digest::Digest;
 use crate::base::machine::Machine;
-use crate::base::paths;
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 use crate::engine::state::{Grant, Revision, Trust};
 use crate::syntax::kdl::Node;
 use repository::Repository;
-
-/// Follows from a source that is reported already, and is not shown.
-pub(crate) const UNAVAILABLE: &str = "ctrl::source::unavailable";
 
 /// What a command allows and asks of the sources.
 #[derive(Clone, Default)]
@@ -65,7 +62,7 @@ impl Mount {
         let found: Vec<_> = found.map(|(file, place)| format!("@{}/{file}:{place}", self.name)).collect();
         let more = if found.len() > 1 { format!(", and {} more", found.len() - 1) } else { String::new() };
         let warning = Diagnostic::warning(
-            "ctrl::source::hidden_unicode",
+            codes::SOURCE_HIDDEN_UNICODE,
             format!("a model reads what you cannot see in {}{more}", found.first()?),
         );
         let hint = "look at the bytes; if they are harmless, give the source accept-hidden=#true";
@@ -151,7 +148,7 @@ impl<'a> Remotes<'a> {
         let name = node.arg(0);
         check_name(name)?;
         if self.top_of(&node.origin.file.path).is_some() {
-            return Err(Diagnostic::error("ctrl::source::nested", "a source cannot declare sources")
+            return Err(Diagnostic::error(codes::SOURCE_NESTED, "a source cannot declare sources")
                 .hint("copy this line to your own manifest, and use only the other modules of the source"));
         }
         let address = Address::of(node);
@@ -161,7 +158,7 @@ impl<'a> Remotes<'a> {
             Some((same, _)) if same == address => return Ok(()),
             Some((_, first)) => {
                 let message = format!("the source `{name}` is declared twice");
-                let problem = Diagnostic::error("ctrl::source::name", message).hint("rename one");
+                let problem = Diagnostic::error(codes::SOURCE_NAME, message).hint("rename one");
                 return Err(problem.label(&first, "first").label(&node.origin, "again"));
             }
             None => address.check()?,
@@ -196,7 +193,7 @@ impl<'a> Remotes<'a> {
         match self.with_lock(|lock| lock.sources.get(name).cloned())? {
             Some(locked) if !is_refreshed && locked.address() != address => {
                 let message = format!("{lock_name} has `{name}` from {}", locked.address());
-                Err(Diagnostic::error("ctrl::lock::mismatch", message)
+                Err(Diagnostic::error(codes::LOCK_MISMATCH, message)
                     .hint(format!("`ctrl update {name}` moves the lock to what the manifest says now")))
             }
             Some(locked) if !is_refreshed => {
@@ -205,7 +202,7 @@ impl<'a> Remotes<'a> {
             }
             None if self.request.locked || self.request.offline => {
                 let message = format!("the source `{name}` is not in {lock_name}");
-                Err(Diagnostic::error("ctrl::lock::missing", message)
+                Err(Diagnostic::error(codes::LOCK_MISSING, message)
                     .hint("run `ctrl apply` without --locked and --offline, and commit the lock"))
             }
             earlier => {
@@ -239,7 +236,7 @@ impl<'a> Remotes<'a> {
         let tree = Tree::extract(&repository, &locked.commit, &locked.address(), self.cache(), name)?;
         if tree.hash != locked.hash {
             let message = format!("commit {:.12} of `{name}` does not have the locked hash", locked.commit);
-            return Err(Diagnostic::error("ctrl::lock::hash", message)
+            return Err(Diagnostic::error(codes::LOCK_HASH, message)
                 .hint(format!("restore the lock from git, or read what `ctrl update {name}` brings")));
         }
         Ok(tree)
@@ -264,10 +261,13 @@ impl<'a> Remotes<'a> {
             return Ok(mount.tree.top.clone());
         }
         if resolved.declared.contains_key(name) {
-            return Err(Diagnostic::error(UNAVAILABLE, format!("the source `{name}` is not available")));
+            return Err(Diagnostic::error(
+                codes::SOURCE_UNAVAILABLE,
+                format!("the source `{name}` is not available"),
+            ));
         }
         let usual = "declare it with `source`; write `./@…` for a file whose name starts with @";
-        Err(Diagnostic::error("ctrl::source::unknown", format!("there is no source named `{name}`"))
+        Err(Diagnostic::error(codes::SOURCE_UNKNOWN, format!("there is no source named `{name}`"))
             .hint(did_you_mean(name, resolved.names().chain(["root"])).unwrap_or_else(|| usual.to_owned())))
     }
 

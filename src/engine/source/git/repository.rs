@@ -9,8 +9,8 @@ use super::Address;
 use super::lock::is_commit;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
-use crate::base::git;
 use crate::base::machine::Machine;
+use crate::base::{codes, git};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 
@@ -72,18 +72,16 @@ impl<'a> Repository<'a> {
     fn contact(&self, args: &[&str], refs: &[&str]) -> Result<Vec<u8>> {
         if self.is_offline {
             let message = format!("the source `{}` is not in the cache", self.name);
-            return Err(
-                Diagnostic::error("ctrl::source::offline", message).hint("run once without --offline")
-            );
+            return Err(Diagnostic::error(codes::SOURCE_OFFLINE, message).hint("run once without --offline"));
         }
         self.git(&[args, &["--", &self.url], refs].concat()).map_err(|cause| {
-            Diagnostic::error("ctrl::source::unreachable", format!("cannot reach `{}`: {cause}", self.name))
+            Diagnostic::error(codes::SOURCE_UNREACHABLE, format!("cannot reach `{}`: {cause}", self.name))
                 .hint("ctrl uses your own git: check the URL, the network and your credentials")
         })
     }
 
     fn vanished(&self, what: &str) -> Diagnostic {
-        Diagnostic::error("ctrl::source::vanished", format!("the remote of `{}` has no {what}", self.name))
+        Diagnostic::error(codes::SOURCE_VANISHED, format!("the remote of `{}` has no {what}", self.name))
     }
 
     /// Fetches a commit, unless it is here. Gives its full hash.
@@ -144,8 +142,7 @@ impl<'a> Repository<'a> {
             (None, Some(current)) => Ok(current.to_owned()),
             (None, None) => {
                 let message = format!("`{}` has no commit at {reference} that is {days} days old", self.name);
-                Err(Diagnostic::error("ctrl::source::too_young", message)
-                    .hint("wait, or lower `min-age-days`"))
+                Err(Diagnostic::error(codes::SOURCE_TOO_YOUNG, message).hint("wait, or lower `min-age-days`"))
             }
         }
     }
@@ -157,7 +154,7 @@ pub(crate) fn read_objects<'o>(
     objects: impl Iterator<Item = &'o str>,
     mut sink: impl FnMut(usize, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
-    let damaged = || Diagnostic::error("ctrl::git", "git cannot read an object of the repository");
+    let damaged = || Diagnostic::error(codes::GIT, "git cannot read an object of the repository");
     let objects: Vec<_> = objects.collect();
     let mut list = tempfile::tempfile()?;
     list.write_all(objects.iter().flat_map(|object| [object, "\n"]).collect::<String>().as_bytes())?;

@@ -10,7 +10,7 @@ use super::Address;
 use super::repository::{Repository, read_objects};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Comparison, Digest, is_binary};
-use crate::base::{limits, paths, platform, unicode};
+use crate::base::{codes, limits, paths, platform, unicode};
 use crate::engine::model::Snapshot;
 use crate::engine::state::Stamps;
 
@@ -61,7 +61,7 @@ impl Tree {
         let tree = Self::read(top, &stamps)?;
         if tree.hash != hash {
             let message = format!("the cached copy of `{name}` does not have the locked hash");
-            return Err(Diagnostic::error("ctrl::source::tampered", message)
+            return Err(Diagnostic::error(codes::SOURCE_TAMPERED, message)
                 .hint(format!("something has changed it; delete {} to fetch it again", tree.top)));
         }
         stamps.save();
@@ -71,7 +71,7 @@ impl Tree {
     fn read(top: Utf8PathBuf, stamps: &Stamps) -> Result<Self> {
         let mut files = BTreeMap::new();
         for entry in WalkDir::new(&top).follow_root_links(false) {
-            let entry = entry.map_err(|error| Diagnostic::error("ctrl::io", error.to_string()))?;
+            let entry = entry.map_err(|error| Diagnostic::error(codes::IO, error.to_string()))?;
             let (kind, path) = (entry.file_type(), paths::utf8(entry.into_path())?);
             let found = if kind.is_dir() {
                 continue;
@@ -111,7 +111,7 @@ impl Tree {
         read_objects(repository.command(), blobs.iter().map(|blob| &*blob.object), |index, content| {
             write(&top, &blobs[index], content).map_err(|error| {
                 let message = format!("cannot unpack @{name}/{}: {error}", blobs[index].path);
-                Diagnostic::error("ctrl::source::content", message)
+                Diagnostic::error(codes::SOURCE_CONTENT, message)
             })
         })?;
 
@@ -157,7 +157,7 @@ struct Blob {
 
 /// A commit's files and links. Submodules are left out.
 fn list(repository: &Repository, commit: &str, address: &Address, name: &str) -> Result<Vec<Blob>> {
-    let unusable = |what: String| Diagnostic::error("ctrl::source::content", format!("`{name}` {what}"));
+    let unusable = |what: String| Diagnostic::error(codes::SOURCE_CONTENT, format!("`{name}` {what}"));
     let folder = paths::normalize(address.path.as_deref().unwrap_or_default().as_ref());
     let folder = folder.iter().collect::<Vec<_>>().join("/");
     let listing = repository
@@ -176,7 +176,7 @@ fn list(repository: &Repository, commit: &str, address: &Address, name: &str) ->
     }
     if blobs.len() > MOST_FILES || bytes > MOST_BYTES {
         let message = format!("`{name}` has more than {MOST_FILES} files or {} GiB", MOST_BYTES >> 30);
-        return Err(Diagnostic::error("ctrl::limit", message).hint("take one folder of it with `path=`"));
+        return Err(Diagnostic::error(codes::LIMIT, message).hint("take one folder of it with `path=`"));
     }
     Ok(blobs)
 }

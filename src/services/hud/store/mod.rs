@@ -6,6 +6,7 @@ use camino::Utf8Path;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{Event, Kind, skills};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 
 pub(super) use read::Filter;
@@ -19,7 +20,7 @@ const MOST_ROWS: [(&str, u32, &str); 3] =
 
 impl From<rusqlite::Error> for Diagnostic {
     fn from(error: rusqlite::Error) -> Self {
-        Self::error("ctrl::hud::database", format!("the HUD's database failed: {error}"))
+        Self::error(codes::HUD_DATABASE, format!("the HUD's database failed: {error}"))
     }
 }
 
@@ -139,7 +140,7 @@ fn connect(path: &Utf8Path) -> Result<Connection> {
     if version > VERSION {
         let message =
             format!("{path} is from a newer ctrl: its format is {version}, and this one knows {VERSION}");
-        return Err(Diagnostic::error("ctrl::hud::version", message));
+        return Err(Diagnostic::error(codes::HUD_VERSION, message));
     }
     database.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304;

@@ -6,6 +6,7 @@ use camino::Utf8Path;
 use serde_json::json;
 
 use super::{Start, ranked_clients, read_json};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{line, prop};
@@ -48,10 +49,7 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<(Vec<
         config.as_ref().and_then(|config| config[SOURCES[0].0].as_str()).unwrap_or(SOURCES[0].2).to_owned();
     let path = crate::base::paths::resolve(&root.join(&source))?;
     if !crate::base::paths::is_within(&path, root) {
-        return Err(Diagnostic::error(
-            crate::base::scope::OUTSIDE,
-            format!("{source} is outside the project"),
-        ));
+        return Err(Diagnostic::error(codes::PROJECT_OUTSIDE, format!("{source} is outside the project")));
     }
     let text = start.edits.text(&path)?;
     let known: Vec<_> = ranked_clients().iter().map(|client| client.name().to_owned()).collect();
@@ -216,6 +214,6 @@ fn markers(text: &str, name: &str, known: &[String]) -> Result<String> {
 }
 
 fn unbalanced(place: &str) -> Diagnostic {
-    Diagnostic::error("ctrl::init::marker", format!("{place}: dotbabel's markers are nested or not closed"))
+    Diagnostic::error(codes::INIT_MARKER, format!("{place}: dotbabel's markers are nested or not closed"))
         .hint("mend them first")
 }

@@ -6,7 +6,7 @@ use super::Start;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::scope::Scope;
-use crate::base::{git, paths};
+use crate::base::{codes, git, paths};
 use crate::engine::model::Mode;
 
 const WORKFLOW: &str = ".github/workflows/ctrl.yml";
@@ -15,7 +15,7 @@ impl Start {
     /// The top of the checkout, and the command that checks the project from there.
     fn drift_command<'s>(scope: &'s Scope, flags: &str) -> Result<(&'s Utf8Path, String)> {
         let top = git::root_of(&scope.root).ok_or_else(|| {
-            Diagnostic::error("ctrl::init::no_repository", "a workflow or a hook needs a git repository")
+            Diagnostic::error(codes::INIT_NO_REPOSITORY, "a workflow or a hook needs a git repository")
                 .hint("run `git init` first")
         })?;
         let manifest = format!("./{}", paths::below(&scope.manifest, top).unwrap_or_default());

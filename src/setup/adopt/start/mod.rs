@@ -11,8 +11,8 @@ use camino::Utf8Path;
 
 use super::{SHARED, ranked_clients};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::paths;
 use crate::base::scope::Scope;
+use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::fanout::screen::client_folder;
 use crate::engine::workspace::edits::{Edits, read_text};
@@ -67,7 +67,7 @@ fn clients_in(root: &Utf8Path) -> Vec<String> {
 fn read_json(root: &Utf8Path, name: &str) -> Result<Option<Value>> {
     let parse = |text: String| {
         Document::parse(Format::Json, &text).map(|document| document.value().clone()).map_err(|error| {
-            Diagnostic::error("ctrl::init::unparsable", format!("{name} cannot be read: {error}"))
+            Diagnostic::error(codes::INIT_UNPARSABLE, format!("{name} cannot be read: {error}"))
                 .hint("mend it, or move it away")
         })
     };
@@ -76,12 +76,12 @@ fn read_json(root: &Utf8Path, name: &str) -> Result<Option<Value>> {
 
 impl Start {
     fn lose(&mut self, what: impl std::fmt::Display, hint: &str) {
-        let warning = Diagnostic::warning("ctrl::init::not_carried", format!("not carried over: {what}"));
+        let warning = Diagnostic::warning(codes::INIT_NOT_CARRIED, format!("not carried over: {what}"));
         self.remarks.push(warning.hint(hint));
     }
 
     fn note(&mut self, message: impl Into<String>, hint: impl Into<String>) {
-        self.remarks.push(Diagnostic::note("ctrl::init::next", message).hint(hint));
+        self.remarks.push(Diagnostic::note(codes::INIT_NEXT, message).hint(hint));
     }
 
     /// A home manifest; with `defaults`, on the built-in modules.

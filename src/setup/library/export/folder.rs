@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Files;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Comparison;
-use crate::base::{limits, paths, platform};
+use crate::base::{codes, limits, paths, platform};
 use crate::engine::workspace::Declaration;
 use crate::engine::workspace::edits::Edits;
 
@@ -56,7 +56,7 @@ pub(crate) fn write(
         let is_same = found == Some(hash(&file.bytes));
         if !is_same && !is_ours {
             let message = format!("{name} was edited or not exported by ctrl, so nothing is written");
-            let problem = Diagnostic::error("ctrl::export::conflict", message);
+            let problem = Diagnostic::error(codes::EXPORT_CONFLICT, message);
             written.conflicts.push(problem.hint("take the change to its source, and remove the file"));
         } else if !is_same || !file.mode.admits(platform::mode(&fs_err::metadata(&path)?)) {
             edits.put(path, file.bytes.clone(), Some(file.mode));
@@ -89,7 +89,7 @@ fn refuse_sources(folder: &Utf8Path, declaration: &Declaration) -> Result<()> {
     match sources.find(|path| paths::is_within(path, folder) || paths::is_within(folder, path)) {
         None => Ok(()),
         Some(_) => Err(Diagnostic::error(
-            "ctrl::export::folder",
+            codes::EXPORT_FOLDER,
             format!("{folder} holds or lies among the manifest's sources"),
         )
         .hint("export into a folder of its own")),
@@ -103,7 +103,7 @@ fn inside(folder: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
     if is_plain && paths::resolve(&path)? == path {
         return Ok(path);
     }
-    Err(Diagnostic::error("ctrl::export::folder", format!("{name} is a link, or leads out of {folder}"))
+    Err(Diagnostic::error(codes::EXPORT_FOLDER, format!("{name} is a link, or leads out of {folder}"))
         .hint("export into an empty folder"))
 }
 
@@ -113,7 +113,7 @@ fn read_record(folder: &Utf8Path) -> Result<Record> {
     let record =
         serde_json::from_slice::<Record>(&bytes).ok().filter(|record| record.version == RECORD_VERSION);
     record.ok_or_else(|| {
-        Diagnostic::error("ctrl::export::folder", format!("{path} is damaged, or from a newer ctrl"))
+        Diagnostic::error(codes::EXPORT_FOLDER, format!("{path} is damaged, or from a newer ctrl"))
             .hint("remove it, or export into an empty folder")
     })
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{About, Contents, File, Files, Format, LOSS, PACKAGE_ROOT, Text};
+use super::{About, Contents, File, Files, Format, PACKAGE_ROOT, Text};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::Kind;
 use crate::engine::fanout::{Hook, SKILL};
@@ -25,7 +26,7 @@ pub(super) fn lay_out(format: Format, about: &About, contents: &mut Contents) ->
     for (path, file) in listed {
         if files.insert(path.clone(), file).is_some() {
             let message = format!("two items would both be the package's {path}");
-            return Err(Diagnostic::error("ctrl::export::clash", message).hint("rename one"));
+            return Err(Diagnostic::error(codes::EXPORT_CLASH, message).hint("rename one"));
         }
     }
     Ok(files)
@@ -78,7 +79,9 @@ fn plugin(about: &About, contents: &mut Contents) -> Listed {
         let message = format!(
             "a plugin can load only {LONGEST_HOOK_OUTPUT} characters of instructions, and these are longer"
         );
-        contents.remarks.push(Diagnostic::warning(LOSS, message).hint("move some of them into skills"));
+        contents
+            .remarks
+            .push(Diagnostic::warning(codes::EXPORT_LOSS, message).hint("move some of them into skills"));
     }
     files.extend(hooks("hooks/hooks.json", &contents.hooks));
     if !contents.servers.is_empty() {
@@ -135,7 +138,7 @@ fn apm_manifest(about: &About, servers: &Map<String, Value>) -> Result<String> {
         Ok(manifest.text().to_owned())
     });
     written.map_err(|error| {
-        Diagnostic::error("ctrl::document::value", format!("apm.yml cannot be written: {error}"))
+        Diagnostic::error(codes::DOCUMENT_VALUE, format!("apm.yml cannot be written: {error}"))
     })
 }
 

@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::{Contents, File, Files, LOSS, PACKAGE_ROOT, Text, secret};
+use super::{Contents, File, Files, PACKAGE_ROOT, Text, secret};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::git::Checkout;
 use crate::base::scope::Scope;
 use crate::base::style::count;
-use crate::base::{limits, paths, platform};
+use crate::base::{codes, limits, paths, platform};
 use crate::clients::Kind;
 use crate::engine::fanout::{self, Body, Delivery, Item, Loading, Role, Server};
 use crate::engine::model::{Content, Mode};
@@ -73,12 +73,12 @@ pub(super) fn contents(workspace: &Workspace, declaration: &Declaration) -> Resu
 
     gathering.checkout.iter().try_for_each(Checkout::check)?;
     let remarks = &mut gathering.contents.remarks;
-    remarks.extend(lost.into_iter().map(|loss| Diagnostic::warning(LOSS, loss)));
+    remarks.extend(lost.into_iter().map(|loss| Diagnostic::warning(codes::EXPORT_LOSS, loss)));
     if !private.is_empty() {
         let mut names: Vec<_> = private.iter().map(|path| source::display_path(scope, path)).collect();
         names.sort();
         let message = format!("left out {}: {}", count(names.len(), "private source"), names.join(", "));
-        remarks.push(Diagnostic::note("ctrl::export::private", message));
+        remarks.push(Diagnostic::note(codes::EXPORT_PRIVATE, message));
     }
     Ok(gathering.contents)
 }
@@ -157,7 +157,7 @@ impl Gathering<'_> {
             _ => {}
         }
         let markdown = Markdown::parse(fanout::only_for(&text, &self.native))
-            .map_err(|limit| Diagnostic::error("ctrl::limit", format!("{}: {limit}", item.label())))?;
+            .map_err(|limit| Diagnostic::error(codes::LIMIT, format!("{}: {limit}", item.label())))?;
         Ok(Text { kind, name, markdown, extras })
     }
 

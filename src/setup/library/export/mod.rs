@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 pub(crate) use folder::write;
 
 use super::scaffold::check_name;
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::clients::Kind;
 use crate::engine::fanout::Hook;
@@ -21,7 +22,6 @@ use crate::engine::workspace::{Declaration, Workspace};
 use crate::services::secrets::{self, file_scan};
 use crate::syntax::markdown::text::Markdown;
 
-const LOSS: &str = "ctrl::export::loss";
 /// Both formats put the package's folder here in a hook or server's command.
 const PACKAGE_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
 
@@ -83,12 +83,12 @@ pub(crate) fn package(
     workspace: &Workspace,
     declaration: &Declaration,
 ) -> Result<(Files, Vec<Diagnostic>), Failure> {
-    check_name(&about.name).map_err(|problem| Diagnostic { code: "ctrl::export::name", ..problem })?;
+    check_name(&about.name).map_err(|problem| Diagnostic { code: codes::EXPORT_NAME, ..problem })?;
     let mut contents = gather::contents(workspace, declaration)?;
     let Contents { instructions, texts, servers, hooks, .. } = &contents;
     if instructions.is_empty() && texts.is_empty() && servers.is_empty() && hooks.is_empty() {
         let problem =
-            Diagnostic::error("ctrl::export::empty", "the manifest has nothing that a package can hold");
+            Diagnostic::error(codes::EXPORT_EMPTY, "the manifest has nothing that a package can hold");
         contents.remarks.push(problem.hint("`ctrl list` shows its items"));
     }
     let files = formats::lay_out(format, about, &mut contents)?;
@@ -101,6 +101,6 @@ pub(crate) fn package(
 }
 
 fn secret(finding: &str) -> Diagnostic {
-    Diagnostic::error("ctrl::export::secret", format!("{finding}, so nothing is exported"))
+    Diagnostic::error(codes::EXPORT_SECRET, format!("{finding}, so nothing is exported"))
         .hint("write a reference such as ${NAME} in its source")
 }

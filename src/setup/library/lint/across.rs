@@ -10,11 +10,9 @@ use super::find::NOT_SOURCES;
 use super::head::{name_by_path, span_of};
 use super::{Finding, Subject};
 use crate::base::diagnostic::{Diagnostic, Origin};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::source;
-
-const UNMATCHED: &str = "ctrl::lint::unmatched";
 
 /// Within one folder of items. Fan-out itself reports names that meet from different folders.
 pub(super) fn duplicates(subjects: &[Subject]) -> Vec<Finding> {
@@ -28,7 +26,7 @@ pub(super) fn duplicates(subjects: &[Subject]) -> Vec<Finding> {
         let first = firsts.entry((kind, folder, name.to_lowercase())).or_insert_with(|| origin.clone());
         if first.file.path != file.path {
             let message = format!("the {} `{name}` is also in {}", kind.noun(), first.file.name);
-            let problem = Diagnostic::error("ctrl::lint::duplicate", message).hint("rename one");
+            let problem = Diagnostic::error(codes::LINT_DUPLICATE, message).hint("rename one");
             found.push(Finding::new(problem, subject, origin.span));
         }
     }
@@ -37,8 +35,9 @@ pub(super) fn duplicates(subjects: &[Subject]) -> Vec<Finding> {
 
 pub(super) fn unmatched_rules(subjects: &[Subject]) -> Vec<Finding> {
     let mut by_project: BTreeMap<&Utf8Path, Vec<_>> = BTreeMap::new();
-    for rule in
-        subjects.iter().filter(|subject| subject.kind == Some(Kind::Rule) && !subject.allows(UNMATCHED))
+    for rule in subjects
+        .iter()
+        .filter(|subject| subject.kind == Some(Kind::Rule) && !subject.allows(codes::LINT_UNMATCHED))
     {
         if let (Some(project), Some(globs)) = (&rule.project, matcher(rule)) {
             by_project.entry(project).or_default().push((rule, globs));
@@ -57,9 +56,11 @@ pub(super) fn unmatched_rules(subjects: &[Subject]) -> Vec<Finding> {
             }
         }
         found.extend(rules.into_iter().map(|(rule, _)| {
-            let problem =
-                Diagnostic::warning(UNMATCHED, "no file matches this rule's paths, so it is never loaded")
-                    .hint("globs start from the project's root");
+            let problem = Diagnostic::warning(
+                codes::LINT_UNMATCHED,
+                "no file matches this rule's paths, so it is never loaded",
+            )
+            .hint("globs start from the project's root");
             Finding::new(problem, rule, span_of(&rule.file.text, &rule.head(), "paths"))
         }));
     }

@@ -10,7 +10,7 @@ use super::{Subject, references};
 use crate::base::diagnostic::{Diagnostic, Result, SourceText};
 use crate::base::machine::Machine;
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST, Scope};
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
 use crate::clients::{Client, Kind};
 use crate::engine::fanout::{self, Body, SKILL};
 use crate::engine::resource::Extent;
@@ -82,8 +82,7 @@ impl LintInputs {
 
     /// One file, or whatever is laid out as items below a folder, for every known client.
     pub fn of_path(path: &Utf8Path, machine: &Machine) -> Result<Self> {
-        let missing =
-            || Diagnostic::error("ctrl::io", format!("{} does not exist", machine.abbreviate(path)));
+        let missing = || Diagnostic::error(codes::IO, format!("{} does not exist", machine.abbreviate(path)));
         let is_folder = paths::if_present(fs_err::metadata(path))?.ok_or_else(missing)?.is_dir();
         let top = if is_folder { path } else { paths::parent(path) };
         let mut survey = Self::new(paths::resolve(top)?, &machine.home, fanout::known(&[]));
@@ -136,7 +135,7 @@ impl LintInputs {
                 Ok(text) => text,
                 Err(problem) => {
                     self.unreadable
-                        .extend(kind.map(|_| Diagnostic { code: "ctrl::lint::unreadable", ..problem }));
+                        .extend(kind.map(|_| Diagnostic { code: codes::LINT_UNREADABLE, ..problem }));
                     continue;
                 }
             };
@@ -157,7 +156,7 @@ impl LintInputs {
 fn read(path: &Utf8Path, kind: Option<Kind>) -> Result<Vec<u8>> {
     let limit = if kind.is_some() { limits::TEXT_BYTES } else { LARGEST_EXTRA_BYTES };
     paths::read_limited(path, limit)?
-        .ok_or_else(|| Diagnostic::error("ctrl::io", format!("the link {path} leads nowhere")))
+        .ok_or_else(|| Diagnostic::error(codes::IO, format!("the link {path} leads nowhere")))
 }
 
 pub(super) fn is_markdown(path: &Utf8Path) -> bool {

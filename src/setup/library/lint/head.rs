@@ -3,17 +3,13 @@
 use std::ops::Range;
 
 use super::{Check, Subject};
-use crate::base::paths;
+use crate::base::{codes, paths};
 use crate::clients::{Kind, number};
 use crate::engine::fanout::SKILL;
 use crate::engine::source;
 use crate::setup::library::is_plain_name;
 use crate::syntax::markdown::frontmatter::{self, Field, Frontmatter, Value, scalar};
 
-const FRONTMATTER: &str = "ctrl::lint::frontmatter";
-const KEY: &str = "ctrl::lint::key";
-const NAME: &str = "ctrl::lint::name";
-const LENGTH: &str = "ctrl::lint::length";
 const BOM: char = '\u{feff}';
 /// What the Agent Skills format advises.
 const MOST_SKILL_LINES: usize = 500;
@@ -44,7 +40,7 @@ pub(super) fn check(check: &mut Check) {
     let head = match frontmatter::parse(check.text) {
         Ok(head) => head,
         Err(limit) => {
-            check.error(LENGTH, check.line_at(0), limit.to_string());
+            check.error(codes::LINT_LENGTH, check.line_at(0), limit.to_string());
             return;
         }
     };
@@ -85,7 +81,10 @@ fn is_in_place(check: &mut Check, head: &Frontmatter) -> bool {
     if head.body > start {
         if start > 0 {
             let message = "a byte order mark hides the frontmatter from some clients";
-            check.error(FRONTMATTER, check.line_at(0), message).hint("save it without one").fix(0..start, "");
+            check
+                .error(codes::LINT_FRONTMATTER, check.line_at(0), message)
+                .hint("save it without one")
+                .fix(0..start, "");
         }
         return true;
     }
@@ -100,7 +99,7 @@ fn is_in_place(check: &mut Check, head: &Frontmatter) -> bool {
             let moved = [rest[..late.body].trim_end(), text[start..at].trim()].join("\n");
             check
                 .error(
-                    FRONTMATTER,
+                    codes::LINT_FRONTMATTER,
                     check.line_at(at),
                     "frontmatter is read only at the very start of the file",
                 )
@@ -108,7 +107,7 @@ fn is_in_place(check: &mut Check, head: &Frontmatter) -> bool {
                 .fix(0..at + late.body, format!("{}\n", moved.trim_end()));
         }
         Ok(late) if opens && late.body == 0 => {
-            check.error(FRONTMATTER, check.line_at(at), "the frontmatter has no closing `---`");
+            check.error(codes::LINT_FRONTMATTER, check.line_at(at), "the frontmatter has no closing `---`");
         }
         _ => return true,
     }
@@ -121,13 +120,13 @@ fn syntax(check: &mut Check, head: &Frontmatter) {
         let message =
             format!("strict YAML rejects or misreads `{}`, so some clients skip the file", field.key);
         check
-            .error(FRONTMATTER, check.line_at(field.span.start), message)
+            .error(codes::LINT_FRONTMATTER, check.line_at(field.span.start), message)
             .hint("put the value in quotes")
             .fix(field.span.clone(), field.to_yaml(text));
     }
     if !head.strict && !text.starts_with(BOM) && head.fields.iter().all(|field| field.strict) {
         let message = "the frontmatter repeats a key, or has a line that is not `key: value`";
-        check.error(FRONTMATTER, check.line_at(0), message);
+        check.error(codes::LINT_FRONTMATTER, check.line_at(0), message);
     }
 }
 
@@ -141,13 +140,16 @@ fn key(check: &mut Check, kind: Kind, head: &Frontmatter, field: &Field) {
     };
     if let Some((_, _, right, effect)) = foreign.filter(|(_, _, right, _)| head.get(right).is_none()) {
         let written = check.text[line.clone()].find(':').unwrap_or_default();
-        let finding = check.error(KEY, line.clone(), format!("`{key}` is not read here, so {effect}"));
+        let finding =
+            check.error(codes::LINT_KEY, line.clone(), format!("`{key}` is not read here, so {effect}"));
         finding.hint(format!("write `{right}`")).fix(line.start..line.start + written, *right);
     } else if let Some(known) = KEYS.into_iter().find(is_meant) {
-        check.warn(KEY, line, format!("no client reads `{key}`")).hint(format!("did you mean `{known}`?"));
+        check
+            .warn(codes::LINT_KEY, line, format!("no client reads `{key}`"))
+            .hint(format!("did you mean `{known}`?"));
     } else if kind == Kind::Agent && key == "tools" && matches!(field.value, Value::Nested(_)) {
         check
-            .error(KEY, line, "`tools` as a map gives the agent every tool")
+            .error(codes::LINT_KEY, line, "`tools` as a map gives the agent every tool")
             .hint("list the tools: Read, Grep");
     }
 }
@@ -157,7 +159,7 @@ fn required(check: &mut Check, kind: Kind, head: &Frontmatter) {
     for key in ["name", "description"].into_iter().filter(|key| head.text(key).is_none()) {
         let message = format!("the {} has no `{key}`, so some clients skip it", kind.noun());
         let line = format!("name: {}\n", scalar(name_by_path(check.subject)));
-        let finding = check.error(FRONTMATTER, span_of(text, head, key), message);
+        let finding = check.error(codes::LINT_FRONTMATTER, span_of(text, head, key), message);
         finding.hint(format!("put `{key}: …` between two `---` lines at the top"));
         if let (Some(first), "name", None) = (head.fields.first(), key, head.get(key)) {
             finding.fix(first.span.start..first.span.start, line);
@@ -166,7 +168,7 @@ fn required(check: &mut Check, kind: Kind, head: &Frontmatter) {
     if let Some(name) = head.text("name").filter(|name| !is_plain_name(name)) {
         let message = format!("some clients refuse or change the name {name:?}");
         check
-            .warn(NAME, span_of(text, head, "name"), message)
+            .warn(codes::LINT_NAME, span_of(text, head, "name"), message)
             .hint("use lower-case letters, digits and dashes");
     }
 }
@@ -175,13 +177,13 @@ fn skill(check: &mut Check, head: &Frontmatter) {
     let (text, folder) = (check.text, name_by_path(check.subject));
     if check.subject.file.path.file_name() != Some(SKILL) {
         check
-            .error(NAME, check.line_at(0), format!("clients read only the spelling {SKILL}"))
+            .error(codes::LINT_NAME, check.line_at(0), format!("clients read only the spelling {SKILL}"))
             .hint("rename the file");
     }
     if let Some(name) = head.text("name").filter(|name| *name != folder) {
         let message =
             format!("the skill is `{name}` to some clients, and `{folder}`, after its folder, to others");
-        check.warn(NAME, span_of(text, head, "name"), message).hint("give both the same name");
+        check.warn(codes::LINT_NAME, span_of(text, head, "name"), message).hint("give both the same name");
     }
     let limits = [("name", &["max-name"][..]), ("description", &["max-description", "shown-description"])];
     for (key, props) in limits {
@@ -194,14 +196,14 @@ fn skill(check: &mut Check, head: &Frontmatter) {
         });
         if let Some((limit, client)) = of_clients.min().filter(|(limit, _)| length > *limit) {
             let message = format!("the {key} has {length} characters, and {client} takes {limit}");
-            check.error(LENGTH, span_of(text, head, key), message);
+            check.error(codes::LINT_LENGTH, span_of(text, head, key), message);
         }
     }
     let lines = text[head.body..].lines().count();
     if lines > MOST_SKILL_LINES {
         check
             .warn(
-                LENGTH,
+                codes::LINT_LENGTH,
                 check.line_at(0),
                 format!("the skill has {lines} lines, which are all loaded at once"),
             )
@@ -211,6 +213,6 @@ fn skill(check: &mut Check, head: &Frontmatter) {
 
 fn globs(check: &mut Check, head: &Frontmatter) {
     for problem in head.list("paths").into_iter().flatten().filter_map(|glob| source::glob(&glob).err()) {
-        check.error("ctrl::lint::glob", span_of(check.text, head, "paths"), problem.message);
+        check.error(codes::LINT_GLOB, span_of(check.text, head, "paths"), problem.message);
     }
 }

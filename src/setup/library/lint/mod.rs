@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 pub(crate) use find::LintInputs;
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, Severity, SourceText};
 use crate::clients::{Client, Kind};
 use crate::syntax::markdown::frontmatter::{self, Frontmatter};
@@ -108,7 +109,7 @@ impl Subject {
         let markers = self.file.text.split("<!-- ctrl:allow ").skip(1);
         let mut named =
             markers.filter_map(|rest| rest.split_once("-->")).flat_map(|(codes, _)| codes.split(' '));
-        code != text::HIDDEN && named.any(|name| code.strip_prefix(PREFIX) == Some(name))
+        code != codes::LINT_HIDDEN_UNICODE && named.any(|name| code.strip_prefix(PREFIX) == Some(name))
     }
 }
 

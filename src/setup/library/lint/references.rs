@@ -7,13 +7,11 @@ use percent_encoding::percent_decode_str;
 
 use super::find::is_markdown;
 use super::{Check, Subject};
-use crate::base::{machine, paths};
+use crate::base::{codes, machine, paths};
 use crate::clients::Kind;
 use crate::setup::library::import_path;
 use crate::syntax::markdown::text::{mentions, prose};
 
-const REFERENCE: &str = "ctrl::lint::reference";
-const IMPORT: &str = "ctrl::lint::import";
 /// A path with one of these is a pattern or a placeholder.
 const NOT_LITERAL: [char; 9] = ['*', '{', '}', '<', '>', '$', '(', '[', '…'];
 const SENTENCE_ENDS: [char; 9] = ['.', ',', ';', ':', '!', '?', ')', '"', '\''];
@@ -78,15 +76,17 @@ fn import(check: &mut Check, span: Range<usize>) {
     if is_found(word) {
         let message =
             format!("{word} is not imported, since the punctuation after it counts as part of the path");
-        check.error(IMPORT, span, message).hint("put a space after the path");
+        check.error(codes::LINT_IMPORT, span, message).hint("put a space after the path");
     } else if is_path {
         let message = format!("there is no file {} to import", &word[1..]);
-        check.error(IMPORT, span, message).hint("an import starts from the file that it stands in");
+        check
+            .error(codes::LINT_IMPORT, span, message)
+            .hint("an import starts from the file that it stands in");
     } else if let Some(clients) = check.clients_that(is_greedy) {
         let span = span.start..span.start + word.len();
         check
             .warn(
-                "ctrl::lint::mention",
+                codes::LINT_MENTION,
                 span.clone(),
                 format!("{word} would be taken for an import by {clients}"),
             )
@@ -111,7 +111,7 @@ fn links(check: &mut Check, body: usize) {
             if !bases.any(|base| exists(check, &base.join(&*path))) && (!is_roaming || path.starts_with("./"))
             {
                 let span = start..start + piece.find(')').unwrap_or_default();
-                check.error(REFERENCE, span, format!("the link to {written} leads nowhere"));
+                check.error(codes::LINT_REFERENCE, span, format!("the link to {written} leads nowhere"));
             }
         }
     }
@@ -148,7 +148,11 @@ fn bundled_paths(check: &mut Check, body: usize) {
         let path = path.split(['#', ':']).next().unwrap_or(path);
         let mut bases = [folder].into_iter().chain(subject.project.as_deref());
         if Utf8Path::new(path).extension().is_some() && !bases.any(|base| exists(check, &base.join(path))) {
-            check.error(REFERENCE, start..start + word.len(), format!("the skill has no file {path}"));
+            check.error(
+                codes::LINT_REFERENCE,
+                start..start + word.len(),
+                format!("the skill has no file {path}"),
+            );
         }
     }
 }

@@ -3,13 +3,10 @@
 use std::cell::LazyCell;
 
 use super::Check;
-use crate::base::{redact, unicode};
+use crate::base::{codes, redact, unicode};
 use crate::clients::{Client, Kind};
 use crate::services::secrets::file_scan;
 use crate::syntax::kdl::Node;
-
-pub(super) const HIDDEN: &str = "ctrl::lint::hidden_unicode";
-const EXECUTES: &str = "ctrl::lint::executes";
 
 /// Text that a client acts on: in which kind, the text, what it becomes, and at which of a client's places.
 type Trigger = (Kind, &'static str, &'static str, fn(&Node) -> bool);
@@ -27,14 +24,18 @@ pub(super) fn check(check: &mut Check) {
     let found = file_scan::in_content(&check.subject.file.path, text.as_bytes(), &[]);
     for (line, _) in found.into_iter().filter(|(_, suspicion)| *suspicion == redact::Suspicion::Sure) {
         check
-            .error("ctrl::lint::secret", check.line_at(starts[line - 1]), "this line holds a secret")
+            .error(codes::LINT_SECRET, check.line_at(starts[line - 1]), "this line holds a secret")
             .hint("name a variable instead, and replace the secret if it was ever committed");
     }
     for hidden in unicode::hidden(text) {
         let line = check.line_at(starts[hidden.line - 1]);
         let at = line.start + text[line.clone()].find(hidden.character).unwrap_or_default();
         check
-            .error(HIDDEN, at..at + hidden.character.len_utf8(), format!("this line hides {hidden}"))
+            .error(
+                codes::LINT_HIDDEN_UNICODE,
+                at..at + hidden.character.len_utf8(),
+                format!("this line hides {hidden}"),
+            )
             .hint("a model reads what a person cannot see here; find out how it got in")
             .fix(line.clone(), without_hidden(&text[line]));
     }
@@ -48,7 +49,7 @@ pub(super) fn check(check: &mut Check) {
         for (at, _) in text[body..].match_indices(needle) {
             check
                 .warn(
-                    EXECUTES,
+                    codes::LINT_EXECUTES,
                     body + at..body + at + needle.len(),
                     format!("`{needle}` is {meaning} to {clients}"),
                 )
@@ -83,7 +84,7 @@ fn inline_shell(check: &mut Check, body: usize) {
         let stands_alone = text[..at].chars().next_back().is_none_or(char::is_whitespace);
         if stands_alone && !is_declared {
             check
-                .warn(EXECUTES, at..at + length + 3, "this is run as a shell command when the text is loaded")
+                .warn(codes::LINT_EXECUTES, at..at + length + 3, "this is run as a shell command when the text is loaded")
                 .hint("if that is meant, name the command in `allowed-tools`; if not, put a space after the `!`");
         } else if !stands_alone
             && check.subject.kind == Some(Kind::Skill)
@@ -91,7 +92,9 @@ fn inline_shell(check: &mut Check, body: usize) {
         {
             let message =
                 format!("what follows this `!`, up to the next backtick, is run as a command by {clients}");
-            check.warn(EXECUTES, at..at + 2, message).hint("put a space or brackets after the `!`");
+            check
+                .warn(codes::LINT_EXECUTES, at..at + 2, message)
+                .hint("put a space or brackets after the `!`");
         }
     }
 }

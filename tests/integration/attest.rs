@@ -1,0 +1,392 @@
+//! `ctrl attest` and `ctrl attest verify`, with real git and a stand-in for GitHub on loopback.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+
+use crate::support;
+use crate::support::Sandbox;
+use crate::support::fake_github::pulls::Pull;
+use crate::support::fake_github::{Answer, GitHub};
+
+/// `~/extra` is what a test wants the first leg to do.
+const PROJECT: &str = r#"
+-- p/ctrl.kdl --
+attest {
+    label "verified"
+    govern "tools"
+    toolchain "node" from=".nvmrc"
+    lane "code" {
+        paths "src/**"
+        env "WHO" "lane"
+        leg "build" run="sh ./build.sh && . \"$HOME/extra\"" timeout=60 { env "WHO" "leg" }
+        leg "style | @all" run="exit 3" advisory=#true
+        leg "test" run="test -e \"$HOME/built\" # make test" in="src"
+    }
+    lane "manual" {
+        leg "links" run="exit 1" { paths "docs/*" }
+    }
+}
+-- p/build.sh --
+test "$WHO,$CI,$GH_TOKEN" = leg,true, && touch "$HOME/built"
+-- p/.nvmrc --
+v22
+-- p/src/a --
+-- extra --
+-- bin/node --
+#!/bin/sh
+echo "v${NODE:-22.3.0}"
+-- bin/gh --
+#!/bin/sh
+test "$*" = "auth token --hostname 127.0.0.1" && cat "$HOME/login"
+"#;
+
+/// A branch with one commit, and its pull request.
+struct Scene {
+    sandbox: Sandbox,
+    github: GitHub,
+}
+
+impl Scene {
+    fn new() -> Self {
+        Self::with(PROJECT)
+    }
+
+    fn with(archive: &str) -> Self {
+        let mut sandbox = Sandbox::with(archive);
+        sandbox.cwd = sandbox.home.join("p");
+        sandbox
+            .ok("git init -q && git add -A && git commit -qm base && git checkout -qb fix/it && ctrl trust");
+        sandbox.ok(
+            "git remote add origin git@127.0.0.1:acme/shop.git && echo new >src/a && git commit -qam work",
+        );
+        let scene = Self { sandbox, github: GitHub::start() };
+        let base = scene.commit("main");
+        scene.github.state().pull = Pull {
+            summary: json!({
+                "number": 12, "state": "open", "changed_files": 1,
+                "head": {"ref": "fix/it", "sha": scene.commit("HEAD")}, "base": {"ref": "main", "sha": base},
+            }),
+            files: vec![json!({"filename": "src/a"})],
+            contents: [((base, "ctrl.kdl".to_owned()), scene.sandbox.read("p/ctrl.kdl"))].into(),
+            ..Pull::default()
+        };
+        scene
+    }
+
+    fn commit(&self, name: &str) -> String {
+        self.sandbox.ok(&format!("git rev-parse {name}")).trim().to_owned()
+    }
+
+    fn sh(&self, line: &str) -> support::Ran {
+        let url = self.github.url();
+        self.sandbox.sh(&format!(
+            "export GITHUB_API_URL={url} GH_TOKEN=token-maintainer PATH=$HOME/bin:$PATH; {line}"
+        ))
+    }
+
+    #[track_caller]
+    fn expect(&self, line: &str, code: i32, text: &str) {
+        let ran = self.sh(line);
+        assert!(
+            ran.code == code && ran.text.contains(text),
+            "{line}: wanted {code}, {text:?}, and got {}:\n{}",
+            ran.code,
+            ran.text
+        );
+    }
+
+    /// As a workflow runs it: outside the checkout, for the head that its event names.
+    #[track_caller]
+    fn expect_verify(&self, code: i32, text: &str) {
+        self.sandbox.write(
+            "event",
+            json!({"pull_request": {"number": 12, "head": {"sha": self.commit("HEAD")}}}).to_string(),
+        );
+        let line = "cd && GH_TOKEN=token-workflow GITHUB_EVENT_PATH=event GITHUB_REPOSITORY=acme/shop ctrl attest verify";
+        self.expect(line, code, text);
+    }
+
+    fn audit(&self) -> Vec<Value> {
+        let log = self.sandbox.ok("cat ~/.local/state/ctrl/projects/*/attest.jsonl");
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+fn body(pull: &Pull) -> String {
+    pull.comments[0]["body"].as_str().unwrap().to_owned()
+}
+
+fn encoded_payload(body: &str) -> &str {
+    body.lines()
+        .nth(1)
+        .unwrap()
+        .strip_prefix("<!-- local-attest-payload ")
+        .unwrap()
+        .strip_suffix(" -->")
+        .unwrap()
+}
+
+fn payload(body: &str) -> Value {
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(encoded_payload(body)).unwrap()).unwrap()
+}
+
+fn forge(pull: &mut Pull, pointer: &str, value: Value) {
+    let (body, mut payload) = (body(pull), payload(&body(pull)));
+    *payload.pointer_mut(pointer).unwrap() = value;
+    pull.comments[0]["body"] =
+        body.replace(encoded_payload(&body), &URL_SAFE_NO_PAD.encode(payload.to_string())).into();
+}
+
+#[test]
+fn drafts() {
+    let github = GitHub::start();
+    // The case runs ctrl through a wrapper, so that nothing in it can reach the default host.
+    let folder = std::path::Path::new(support::REPOSITORY).join("tests/fixtures/attest");
+    let archive = std::fs::read_to_string(folder.join("init.txtar")).unwrap();
+    let wrapper = format!("-- ctrl --\n#!/bin/sh\nGITHUB_API_URL={} exec ctrl \"$@\"\n", github.url());
+    insta::with_settings!({snapshot_path => &folder, prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!("init", support::transcript(&(archive + &wrapper)));
+    });
+    assert!(github.state().requests.is_empty());
+}
+
+#[test]
+fn a_clean_pass_is_posted_recorded_and_verified() {
+    let scene = Scene::new();
+    scene.expect_verify(1, "no comment attests this commit");
+    scene.expect("ctrl attest", 0, "Attested: https://github.example/comments/0");
+    let (head, body) = (scene.commit("HEAD"), body(&scene.github.state().pull));
+    assert_eq!(body.lines().next().unwrap(), format!("<!-- local-attest verified-sha={head} -->"));
+    assert!(body.contains("| `style \\| @all` | advisory | advisory-fail |"), "{body}");
+    let payload = payload(&body);
+    for (key, expected) in [
+        ("schema_version", json!(1)),
+        ("head_sha", json!(head)),
+        ("merge_base", json!(scene.commit("main"))),
+        ("verdict", json!("pass")),
+        ("toolchain", json!({"node": "22.3.0"})),
+    ] {
+        assert_eq!(payload[key], expected);
+    }
+    let statuses: Vec<_> = payload["legs"].as_array().unwrap().iter().map(|leg| &leg["status"]).collect();
+    assert_eq!(statuses, ["pass", "advisory-fail", "pass", "skipped"]);
+    assert_eq!(scene.github.state().pull.labels, ["verified"]);
+    let [line] = &scene.audit()[..] else { panic!("one attempt, one line") };
+    assert_eq!(
+        json!([line["version"], line["result"], line["pr"], line["sha"]]),
+        json!([1, "attested", 12, head])
+    );
+    scene.expect_verify(0, "Attested by maintainer");
+}
+
+#[test]
+fn a_commit_is_attested_before_it_is_pushed_with_the_login_of_gh() {
+    let scene = Scene::new();
+    scene.expect("ctrl attest", 0, "Attested");
+    scene.sandbox.ok("git commit -q --allow-empty -m more && echo token-maintainer >~/login");
+    scene
+        .github
+        .state()
+        .mishaps
+        .push_back(("POST /repos/acme/shop/issues/12/labels", Answer::refusal(403, "no")));
+    scene.expect("GH_TOKEN= ctrl attest --pr 12", 0, "Now push the commit.");
+    scene.expect_verify(1, "the pull request's head is");
+    scene.github.state().pull.summary["head"]["sha"] = scene.commit("HEAD").into();
+    scene.expect_verify(0, "comments/1");
+}
+
+#[test]
+fn a_dry_run_contacts_nobody() {
+    let scene = Scene::new();
+    scene.expect(
+        "ctrl attest --dry-run",
+        0,
+        &format!("<!-- local-attest verified-sha={} -->", scene.commit("HEAD")),
+    );
+    assert!(scene.github.state().requests.is_empty());
+    assert_eq!(scene.audit()[0]["result"], "dry-run");
+}
+
+#[test]
+fn lanes_run_side_by_side() {
+    // Opening a FIFO waits for its other end.
+    let lanes = r#"attest {
+        lane "a" { leg "write" run="echo >~/fifo" timeout=60 }
+        lane "b" { leg "read" run="cat ~/fifo" timeout=60 }
+    }"#;
+    Scene::with(&format!("-- p/ctrl.kdl --\n{lanes}\n-- p/src/a --\n")).expect(
+        "mkfifo ~/fifo && ctrl attest",
+        0,
+        "Attested",
+    );
+}
+
+#[test]
+fn each_refusal_posts_nothing_and_is_recorded() {
+    let edit = |script: &str| {
+        format!(
+            "sed '{script}' ctrl.kdl >~/new && cp ~/new ctrl.kdl && git commit -qam edit && ctrl trust -q"
+        )
+    };
+    let table: &[(&str, i32, &str, &str)] = &[
+        ("echo more >>src/a", 1, "dirty", "uncommitted changes: src/a"),
+        ("touch untracked", 1, "dirty", "untracked"),
+        ("git update-index --assume-unchanged src/a && echo more >>src/a", 1, "dirty", "src/a"),
+        ("echo 'touch left' >~/extra", 1, "dirty", "changed while the legs ran: left"),
+        ("echo 'git commit -q --allow-empty -m moved' >~/extra", 1, "head-moved", "HEAD moved"),
+        ("export NODE=220.1.0", 1, "toolchain", "CI uses node 22, and this machine has 220.1.0"),
+        (&edit(r#"s/env "WHO" "lane"/todo "a database"/"#), 1, "draft", "unfinished"),
+        (
+            "echo 'echo broken; false; true' >~/extra",
+            1,
+            "hard-fail",
+            "not-run  test (an earlier leg did not pass)",
+        ),
+        (
+            &(edit("s/timeout=60/timeout=0.1/") + " && echo 'sleep 600' >~/extra"),
+            1,
+            "hard-fail",
+            "time limit",
+        ),
+        (&edit(r#"s/in="src"/in="gone"/"#), 1, "not-run", "could not start"),
+        ("echo 'kill -INT $PPID; sleep 600' >~/extra", 1, "not-run", "interrupted"),
+        (
+            "git reset -q --hard main && mkdir -p docs/deep && touch docs/deep/a && git add -A && git commit -qm docs",
+            1,
+            "nothing-ran",
+            "nothing to attest",
+        ),
+        ("git checkout -qb other", 2, "error", "no open pull request"),
+        ("git checkout -qb other main && set -- --pr 12", 2, "error", "of another branch"),
+        (
+            "git remote set-url origin https://example.com/acme/shop",
+            2,
+            "error",
+            "not a repository on 127.0.0.1",
+        ),
+        ("export GH_TOKEN=", 2, "error", "no GitHub token"),
+        ("export GH_TOKEN=wrong", 2, "error", "Bad credentials"),
+    ];
+    for (before, code, result, text) in table {
+        let scene = Scene::new();
+        scene.expect(&format!("{before} && ctrl attest \"$@\""), *code, text);
+        assert!(scene.github.state().pull.comments.is_empty(), "{before}");
+        assert_eq!(scene.audit()[0]["result"], *result, "{before}");
+    }
+}
+
+#[test]
+fn github_may_refuse() {
+    let scene = Scene::new();
+    scene.github.state().mishaps.push_back(("POST", Answer::refusal(502, "Bad gateway")));
+    scene.expect("ctrl attest", 2, "Bad gateway");
+    assert_eq!(scene.audit()[0]["result"], "post-fail");
+    scene.github.state().pull.summary["state"] = "closed".into();
+    scene.expect("ctrl attest --pr 12", 2, "is closed");
+    assert!(scene.github.state().pull.comments.is_empty());
+}
+
+#[test]
+fn an_unknown_base_runs_every_leg() {
+    let scene = Scene::new();
+    scene.github.state().pull.summary["base"]["sha"] = "0".repeat(40).into();
+    scene.expect("ctrl attest", 1, "the leg \"links\" failed");
+}
+
+#[test]
+fn trust_lapses_with_a_command_its_script_or_its_variables() {
+    for change in [
+        "echo : >>build.sh",
+        "sed 's/exit 3/exit 4/' ctrl.kdl >~/new && cp ~/new ctrl.kdl",
+        "sed 's/\"lane\"/\"x\"/' ctrl.kdl >~/new && cp ~/new ctrl.kdl",
+    ] {
+        let scene = Scene::new();
+        scene.expect(
+            &format!("{change} && git commit -qam change && ctrl attest"),
+            2,
+            "has changed since it was trusted",
+        );
+        assert!(!scene.sandbox.home.join("built").exists());
+        scene.expect("ctrl attest --allow-project-commands", 0, "will leave it to CI");
+    }
+}
+
+#[test]
+fn any_doubt_runs_ci() {
+    fn touch(pull: &mut Pull, name: &str) {
+        pull.files[0] = json!({"filename": name});
+    }
+    fn rewrite(pull: &mut Pull, from: &str, to: &str) {
+        pull.comments[0]["body"] = body(pull).replacen(from, to, 1).into();
+    }
+    fn on_base(pull: &mut Pull, from: &str, to: &str) {
+        pull.contents.values_mut().for_each(|text| *text = text.replace(from, to));
+    }
+    type Tamper = fn(&mut Pull);
+    let table: &[(Tamper, i32, &str)] = &[
+        (|pull| pull.comments[0]["updated_at"] = "2026-01-01T00:00:01Z".into(), 1, "was edited"),
+        (|pull| pull.comments[0]["user"]["login"] = "reader".into(), 1, "reader has no write access"),
+        (|pull| pull.comments[0]["user"]["login"] = "app[bot]".into(), 1, "has no write access"),
+        (|pull| pull.comments[0]["user"] = Value::Null, 1, "no comment attests"),
+        (|pull| rewrite(pull, "<!--", "> <!--"), 1, "no comment attests"),
+        (|pull| rewrite(pull, "sha=", "sha=0"), 1, "no comment attests"),
+        (|pull| rewrite(pull, "payload ", "payload !"), 1, "no payload"),
+        (|pull| forge(pull, "/head_sha", "0".repeat(40).into()), 1, "does not say that this commit passed"),
+        (|pull| forge(pull, "/verdict", "fail".into()), 1, "does not say that this commit passed"),
+        (|pull| forge(pull, "/schema_version", 2.into()), 1, "does not say that this commit passed"),
+        (|pull| forge(pull, "/legs/2/status", "skipped".into()), 1, "no pass for the leg \"test\""),
+        (|pull| touch(pull, "docs/a"), 1, "no pass for the leg \"links\""),
+        (|pull| touch(pull, "elsewhere"), 1, "no leg for this change"),
+        (|pull| touch(pull, "ctrl.kdl"), 1, "touches ctrl.kdl"),
+        (|pull| touch(pull, ".github/workflows/ci.yml"), 1, "touches .github"),
+        (|pull| touch(pull, "build.sh"), 1, "touches build.sh"),
+        (|pull| touch(pull, ".nvmrc"), 1, "touches .nvmrc"),
+        (|pull| touch(pull, "src/Makefile"), 1, "touches src/Makefile"),
+        (|pull| touch(pull, "web/rules.mk"), 1, "touches web/rules.mk"),
+        (|pull| touch(pull, "tools/deep/x"), 1, "touches tools"),
+        (|pull| pull.files[0]["previous_filename"] = "ctrl.kdl".into(), 1, "touches ctrl.kdl"),
+        (|pull| pull.summary["changed_files"] = 3001.into(), 1, "does not list all"),
+        (|pull| pull.contents.clear(), 1, "no finished `attest` node"),
+        (|pull| on_base(pull, "exit 3", "exit 4"), 1, "another `attest` node"),
+        (|pull| on_base(pull, "label", "lable"), 2, "unknown node"),
+        // What is no cause for doubt.
+        (|pull| on_base(pull, "\n", "\r\n"), 0, "Attested"),
+        (|pull| drop(pull.comment("reader", &body(pull))), 0, "Attested by maintainer"),
+        (
+            |pull| {
+                (0..250).for_each(|_| drop(pull.comment("reader", "looks good")));
+                pull.comments.reverse();
+                pull.files = vec![json!({"filename": "src/a"}); 200];
+                pull.summary["changed_files"] = 200.into();
+            },
+            0,
+            "Attested",
+        ),
+    ];
+    let scene = Scene::new();
+    scene.expect("ctrl attest", 0, "Attested");
+    let sound = scene.github.state().pull.clone();
+    for (tamper, code, text) in table {
+        tamper(&mut scene.github.state().pull);
+        scene.expect_verify(*code, text);
+        scene.github.state().pull = sound.clone();
+    }
+
+    let mut moved = sound.summary.clone();
+    moved["head"]["sha"] = "0".repeat(40).into();
+    let reread = [
+        ("GET /repos/acme/shop/collaborators", Answer::new(200, json!({"permission": "admin"}))),
+        ("GET", Answer::new(200, moved)),
+    ];
+    scene.github.state().mishaps.extend(reread);
+    scene.expect_verify(1, "changed while it was being read");
+    scene
+        .github
+        .state()
+        .mishaps
+        .push_back(("GET /repos/acme/shop/collaborators", Answer::refusal(403, "Forbidden")));
+    scene.expect_verify(2, "Forbidden");
+    scene.expect("ctrl attest verify", 1, "not for a pull request");
+    scene.expect("ctrl attest verify --pr 12 --sha $(git rev-parse HEAD)", 0, "Attested");
+}

@@ -1,0 +1,24 @@
+//! Every test that runs the programs or reads the repository, as one binary, since each binary takes long to link.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod attest;
+mod attributes;
+mod cases;
+mod context;
+mod doctor;
+mod examples;
+mod fanout;
+mod github;
+mod hud;
+mod interruption;
+mod layers;
+mod library;
+mod model;
+mod probe;
+mod real_programs;
+mod secrets;
+mod servers;
+mod shft;
+pub mod support;

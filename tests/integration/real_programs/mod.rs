@@ -1,0 +1,14 @@
+//! Tests with real clients, package managers, shells and a browser. `.ci/run` installs those, and runs these.
+
+mod ansible;
+mod clients;
+mod context;
+mod guards;
+mod hud;
+mod library;
+mod pins;
+mod probe;
+mod quality;
+mod servers;
+mod shells;
+mod shipping;

@@ -1,0 +1,7 @@
+//! `shft`, with real git, real sandboxes and real agents. Only the model and GitHub are stand-ins, on loopback.
+
+mod agents;
+mod confinement;
+mod github;
+mod scene;
+mod workers;
