@@ -14,7 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#![warn(missing_docs, unnameable_types, clippy::cognitive_complexity)]
+#![warn(missing_docs, unnameable_types)]
 
 mod base;
 #[doc(hidden)]

@@ -1,4 +1,4 @@
-//! The reconciler. `tests/layers.rs` holds the order in which its parts may use each other.
+//! The reconciler. `tests/integration/layers.rs` holds the order in which its parts may use each other.
 
 pub(crate) mod apply;
 pub(crate) mod capture;

@@ -36,18 +36,11 @@ fn part_of(path: &str) -> Option<(usize, &'static str)> {
 
 /// Every path that the text of `module` starts with `crate::` or `super::`, from the crate's root.
 fn paths_in(module: &str, text: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut module = module.to_owned();
-    for piece in text.split("\nmod tests {") {
-        let code: Vec<_> = piece.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-        let code = code.join(" ").replace("pub(in crate::", "");
-        let starts = code.match_indices("crate::").chain(code.match_indices("super::"));
-        for (at, _) in starts.filter(|(at, _)| !code[..*at].ends_with("::")) {
-            found.extend(spread(&code[at..]).iter().map(|path| from_root(&module, path)));
-        }
-        module += "::tests";
-    }
-    found
+    let code: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let code = code.join(" ").replace("pub(in crate::", "");
+    let starts = code.match_indices("crate::").chain(code.match_indices("super::"));
+    let starts = starts.filter(|(at, _)| !code[..*at].ends_with("::"));
+    starts.flat_map(|(at, _)| spread(&code[at..])).map(|path| from_root(module, &path)).collect()
 }
 
 /// The paths at the start of `code`: one, or those of a list such as `crate::base::{git, paths}`.
@@ -84,14 +77,16 @@ fn breaches(module: &str, text: &str) -> Vec<String> {
     paths.map(|path| format!("{module} uses {path}")).collect()
 }
 
-/// Each module of the library, with its text.
-fn modules() -> Vec<(String, String)> {
+/// Each module of the library, with its text. Unit tests are left out, since they may drive a part from above.
+pub fn modules() -> Vec<(String, String)> {
     let top = Path::new(REPOSITORY).join("src");
     let module = |file: walkdir::DirEntry| {
         let name = file.path().strip_prefix(&top).unwrap().to_str()?.strip_suffix(".rs")?;
         let name = name.trim_end_matches("/mod").replace('/', "::");
-        let is_part = name != "lib" && name != "engine" && !name.starts_with("bin::");
-        is_part.then(|| (name, std::fs::read_to_string(file.path()).unwrap()))
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        let is_part =
+            name != "lib" && name != "engine" && !name.starts_with("bin::") && !name.contains("::tests");
+        is_part.then(|| (name, text.split("\nmod tests {").next().unwrap().to_owned()))
     };
     walkdir::WalkDir::new(&top).into_iter().flatten().filter_map(module).collect()
 }
@@ -108,7 +103,6 @@ fn a_breach_is_found_however_it_is_written() {
         ("engine::plan::undo", "use crate::engine::model::Claim; use super::Plan;", 0),
         ("engine::plan::undo", "use crate::engine::{\n    apply,\n    model,\n};", 1),
         ("engine::plan::undo", "fn f() { super::super::apply::run() }", 1),
-        ("engine::plan", "\nmod tests { use super::*; }", 0),
         ("hooks::git", "use crate::setup::adopt;", 1),
         ("base::paths", "use crate::Workspace;", 1),
         ("extra", "", 1),
@@ -119,12 +113,11 @@ fn a_breach_is_found_however_it_is_written() {
 
 #[test]
 fn diagnostic_codes_are_written_in_one_place() {
-    let has_code = |text: &str| {
-        let code = text.split("\nmod tests {").next().unwrap();
+    let has_code = |code: &str| {
         let strings = ["\"ctrl::", "\"shft::"].into_iter().flat_map(|start| code.split(start).skip(1));
         strings.filter_map(|rest| rest.split('"').next()).any(|rest| rest.ends_with(char::is_alphanumeric))
     };
     let mut found = modules();
-    found.retain(|(module, text)| !module.contains("::tests") && has_code(text));
+    found.retain(|(_, text)| has_code(text));
     assert_eq!(Vec::from_iter(found.into_iter().map(|(module, _)| module)), ["base::codes"]);
 }
