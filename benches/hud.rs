@@ -1,7 +1,7 @@
 //! `cargo bench --bench hud`: 100,000 events from 8 producers reach a HUD of its own, on loopback,
 //! while a reader follows. It fails if one is lost, or if the server ever holds 50 MiB. Linux only.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, clippy::unwrap_used)]
 
 #[path = "../tests/integration/support/served.rs"]
 mod served;

@@ -15,6 +15,7 @@
 //! ```
 
 #![warn(missing_docs, unnameable_types)]
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod base;
 #[doc(hidden)]
@@ -25,6 +26,10 @@ mod evidence;
 mod hooks;
 mod services;
 mod setup;
+#[expect(
+    clippy::disallowed_methods,
+    reason = "clones, sandboxes and logs of its own, and the folder backlog"
+)]
 mod shft;
 mod syntax;
 

@@ -2,6 +2,8 @@
 //!
 //! Arguments choose groups by name; with none, all run.
 
+#![allow(clippy::disallowed_methods)]
+
 mod inputs;
 mod measure;
 

@@ -165,6 +165,7 @@ pub(crate) const MANIFEST_BARE_WORD: &str = "ctrl::manifest::bare_word";
 pub(crate) const MANIFEST_CYCLE: &str = "ctrl::manifest::cycle";
 pub(crate) const MANIFEST_DESTINATION: &str = "ctrl::manifest::destination";
 pub(crate) const MANIFEST_FORMAT: &str = "ctrl::manifest::format";
+pub(crate) const MANIFEST_NO_EFFECT: &str = "ctrl::manifest::no_effect";
 pub(crate) const MANIFEST_NOT_FOUND: &str = "ctrl::manifest::not_found";
 pub(crate) const MANIFEST_REPEATED_ID: &str = "ctrl::manifest::repeated_id";
 pub(crate) const MANIFEST_REPEATED_PROPERTY: &str = "ctrl::manifest::repeated_property";

@@ -122,6 +122,7 @@ pub(crate) fn resolve_in(real_folder: &Utf8Path, name: &str) -> Result<Utf8PathB
 }
 
 /// Replaces one of ctrl's own files whole or not at all. A temporary file is private from the start.
+#[expect(clippy::disallowed_methods, reason = "a way to write, itself on the list")]
 pub(crate) fn write_private(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
     file.write_all(bytes.as_ref())?;

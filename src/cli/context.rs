@@ -67,6 +67,7 @@ impl Context {
         })?;
         let mut machine = Machine::new(home, cwd, std::env::vars_os(), std::time::SystemTime::now())?;
         if globals.home.is_some() {
+            #[expect(clippy::disallowed_methods, reason = "`--home` may name a new folder")]
             fs_err::create_dir_all(&machine.home)?;
             machine = machine.confined_to_home();
         }

@@ -4,6 +4,7 @@ mod commands;
 mod common;
 mod context;
 mod help;
+mod log;
 mod output;
 mod planning;
 mod progress;
@@ -53,7 +54,8 @@ fn answer(globals: &Globals, command: impl FnOnce(&Context) -> Outcome) -> ExitC
     }
     match Context::new(globals.clone()) {
         Ok(context) => {
-            let reply = command(&context).unwrap_or_else(Reply::from);
+            let unlogged = log::start(&context);
+            let reply = command(&context).unwrap_or_else(Reply::from).diagnostics(unlogged);
             output::finish(reply, globals, || context.redactor())
         }
         Err(failure) => output::finish(failure.into(), globals, Default::default),

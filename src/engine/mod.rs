@@ -1,5 +1,6 @@
 //! The reconciler. `tests/integration/layers.rs` holds the order in which its parts may use each other.
 
+#[expect(clippy::disallowed_methods, reason = "the place that changes a user's files")]
 pub(crate) mod apply;
 pub(crate) mod capture;
 pub(crate) mod fanout;

@@ -42,6 +42,7 @@ impl Session {
         Self { file, saved: notes, notes }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "a session's notes")]
     pub fn save(self, machine: &Machine) -> Result<()> {
         if self.notes == self.saved {
             return Ok(());

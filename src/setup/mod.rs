@@ -3,5 +3,6 @@
 pub(crate) mod adopt;
 pub(crate) mod doctor;
 pub(crate) mod library;
+#[expect(clippy::disallowed_methods, reason = "scratch copies of a setup")]
 pub(crate) mod probe;
 pub(crate) mod sync;

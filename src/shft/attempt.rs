@@ -16,10 +16,11 @@ use super::queue::QueuedIssue;
 use super::report::{Report, Verdict};
 use super::runner::{RunMode, Runner};
 use super::settings::Settings;
-use super::supervise::{self, Ending, Io, Tail};
+use super::stream::{self, Io, Tail};
 use super::worker::Current;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::process::Ending;
 use crate::base::redact::Redactor;
 use crate::base::style::strip_control;
 use crate::engine::resource::command_line;
@@ -61,7 +62,7 @@ impl Attempt<'_, '_> {
         let prompt = runner.project_backlog.prompt(entry, base, runner.is_watched())?;
         fs_err::write(self.records.join("prompt.md"), runner.redactor.text(&prompt))?;
         let branch = format!("shft/{issue}");
-        let dirs = runner.prepare_dirs(&self.journal.worker.dirs(self.current), &branch, base)?;
+        let dirs = runner.prepare_dirs(&self.journal.worker.dirs(self.current), &branch, base, base)?;
         if let Some(reason) = self.first_failure(&dirs, &runner.project_backlog.settings.setup)? {
             let message =
                 format!("the setup failed before the agent started: {reason}\n{}", self.report.quote);
@@ -128,8 +129,8 @@ impl Attempt<'_, '_> {
     fn check(&mut self, branch: &str) -> Result<Option<String>, Failure> {
         let (settings, base) = (&self.runner.project_backlog.settings, &self.current.base);
         let folder = self.journal.worker.dirs(self.current).with_file_name("checks");
-        let dirs = self.runner.prepare_dirs(&folder, branch, &self.work.tip)?;
-        if let Some(words) = gate::preparation(settings, base)
+        let dirs = self.runner.prepare_dirs(&folder, branch, &self.work.tip, base)?;
+        if let Some(words) = gate::preparation(self.runner.project_backlog, base)?
             && let (ending, _) = self.run(&dirs, &words, None, &mut |_| None)?
             && ending != Ending::Exited(0)
         {
@@ -169,7 +170,7 @@ impl Attempt<'_, '_> {
         let time = if io.is_interactive { Duration::MAX } else { runner.project_backlog.settings.timeout };
         let (mut tail, mut renewed) = (Tail::default(), Instant::now());
         lease.keep()?;
-        let ending = supervise::run(launch, runner.project_backlog.project.machine, io, time, &mut |line| {
+        let ending = stream::run(launch, runner.project_backlog.project.machine, io, time, &mut |line| {
             if journal.must_stop_now() {
                 return Err(Diagnostic::error(codes::INTERRUPTED, "interrupted"));
             }

@@ -8,9 +8,10 @@ use super::dirs::SandboxDirs;
 use super::gate;
 use super::host_repo::HostRepo;
 use super::runner::Runner;
-use super::supervise::{self, Ending, Io, Tail};
+use super::stream::{self, Io, Tail};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::process::Ending;
 
 const BUNDLE: &str = "work.bundle";
 const TIME: Duration = Duration::from_secs(600);
@@ -112,7 +113,7 @@ fn pack(runner: &Runner, dirs: &SandboxDirs, base: &str, bundle: &Utf8Path) -> R
     let launch = runner.launch(dirs, &gate::words(["sh", "-c", PACK, "pack", REF, base]), false)?;
     let io = Io { output: Some(fs_err::File::create(bundle)?.into_file()), ..Io::default() };
     let mut tail = Tail::default();
-    let ending = supervise::run(launch, runner.project_backlog.project.machine, io, TIME, &mut |line| {
+    let ending = stream::run(launch, runner.project_backlog.project.machine, io, TIME, &mut |line| {
         line.into_iter().for_each(|line| tail.push(&runner.redactor.text(&line.text)));
         Ok((fs_err::metadata(bundle)?.len() > MOST_BYTES).then_some("size"))
     })?;

@@ -1,11 +1,13 @@
 //! The commands that decide whether commits are accepted.
 
 use super::project::Project;
+use super::project_backlog::ProjectBacklog;
 use super::settings::Settings;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::PROJECT_MANIFEST;
 use crate::engine::resource::command_line;
+use crate::engine::workspace::CheckNodes;
 use crate::evidence::quality::{self, BASELINE};
 
 /// Its arguments are a commit, and the files to put back as they were there.
@@ -30,11 +32,19 @@ pub(super) fn spelled_checks(settings: &Settings, base: &str) -> Vec<String> {
 }
 
 /// What runs before the checks, so that an agent cannot lower the floor that it is held to.
-pub(super) fn preparation(settings: &Settings, base: &str) -> Option<Vec<String>> {
-    settings
-        .checks
-        .is_empty()
-        .then(|| words(["sh", "-c", RESTORE, "restore", base, PROJECT_MANIFEST, BASELINE]))
+pub(super) fn preparation(backlog: &ProjectBacklog, base: &str) -> Result<Option<Vec<String>>, Failure> {
+    if !backlog.settings.checks.is_empty() {
+        return Ok(None);
+    }
+    let files = check_nodes_at(backlog, base)?.files;
+    let start = ["sh", "-c", RESTORE, "restore", base, BASELINE];
+    Ok(Some(words(start.into_iter().chain(files.iter().map(String::as_str)))))
+}
+
+/// How the project asks to be checked at a commit of the host's repository.
+pub(super) fn check_nodes_at(backlog: &ProjectBacklog, commit: &str) -> Result<CheckNodes, Failure> {
+    let ProjectBacklog { project, host_repo, .. } = backlog;
+    CheckNodes::at_commit(project.machine, &project.root, &|name| host_repo.file_at(commit, name))
 }
 
 /// A gate that cannot fail would accept anything.

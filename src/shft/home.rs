@@ -54,6 +54,26 @@ impl HomeBuilder<'_> {
         Ok(())
     }
 
+    /// Copies cached git sources byte for byte, since ctrl in the sandbox checks their hash and cannot fetch them.
+    pub fn cache_sources(&self, trees: &[Utf8PathBuf]) -> Result<()> {
+        let cache = paths::resolve(&self.project.machine.cache_folder())?;
+        let own = Machine { home: self.home.to_owned(), ..self.project.machine.clone() }
+            .confined_to_home()
+            .cache_folder();
+        for entry in trees.iter().flat_map(walkdir::WalkDir::new).flatten() {
+            let (kind, from) = (entry.file_type(), paths::utf8(entry.into_path())?);
+            let Some(to) = paths::below(&from, &cache).map(|inside| own.join(inside)) else { continue };
+            if kind.is_dir() {
+                fs_err::create_dir_all(to)?;
+            } else if kind.is_symlink() {
+                platform::create_link(&paths::read_link(&from)?, &to)?;
+            } else {
+                fs_err::copy(from, to)?;
+            }
+        }
+        Ok(())
+    }
+
     fn copy(&self, from: &Utf8Path, to: &Utf8Path) -> Result<()> {
         let walk = walkdir::WalkDir::new(from).follow_links(true).max_depth(limits::FOLDER_DEPTH);
         let entries = walk.into_iter().filter_entry(|entry| entry.file_name() != ".git").flatten();

@@ -7,6 +7,7 @@ use base64::Engine;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::log;
 use crate::base::machine::Machine;
 use crate::base::{codes, git, paths};
 
@@ -19,15 +20,6 @@ const SETTINGS: [(&str, &str); 7] = [
     ("maintenance.auto", "false"),
     ("user.name", "shft"),
     ("user.email", "shft@localhost"),
-];
-/// They would point git at the user's repository, or let it sign in as the user.
-const DROPPED_VARIABLES: [&str; 6] = [
-    "GIT_ASKPASS",
-    "SSH_ASKPASS",
-    "GIT_CONFIG_PARAMETERS",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_COMMON_DIR",
-    "GIT_NAMESPACE",
 ];
 
 /// It has no `Debug`, so that the token cannot end up in a message.
@@ -83,13 +75,17 @@ impl<'a> HostRepo<'a> {
         for (index, (name, value)) in settings.into_iter().enumerate() {
             git.env(format!("GIT_CONFIG_KEY_{index}"), name).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        for name in DROPPED_VARIABLES {
+        for name in git::variables::SIGN_IN {
             git.env_remove(name);
         }
         // With no home there is no ~/.netrc either.
         git.env("HOME", &self.path).env("GIT_CONFIG_GLOBAL", self.path.join("no-config"));
         git.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C").args(args);
         git
+    }
+
+    pub fn file_at(&self, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        git::file_at(self.command(&[], None), &format!("{commit}:{name}"))
     }
 
     fn run(&self, args: &[&str], remote: Option<&Remote>) -> Result<String> {
@@ -173,10 +169,12 @@ impl<'a> HostRepo<'a> {
     /// Whether any file, name or message that `tip` adds to `base` holds one of `values`.
     pub fn holds_any(&self, base: &str, tip: &str, values: &[String]) -> Result<bool> {
         let list = ["rev-list", "--objects", "--no-object-names", tip, "--not", base];
-        let mut list = self.command(&list, None).stdout(Stdio::piped()).spawn()?;
+        let mut list = log::command(&mut self.command(&list, None)).stdout(Stdio::piped()).spawn()?;
         let names = list.stdout.take().map_or_else(Stdio::null, Stdio::from);
-        let mut read =
-            self.command(&["cat-file", "--batch"], None).stdin(names).stdout(Stdio::piped()).spawn()?;
+        let mut read = log::command(&mut self.command(&["cat-file", "--batch"], None))
+            .stdin(names)
+            .stdout(Stdio::piped())
+            .spawn()?;
         let finder = aho_corasick::AhoCorasick::new(values).map_err(std::io::Error::other)?;
         let found =
             read.stdout.take().and_then(|objects| finder.stream_find_iter(objects).next()).transpose()?;

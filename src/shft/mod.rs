@@ -26,7 +26,7 @@ mod report;
 mod runner;
 mod sandbox;
 mod settings;
-mod supervise;
+mod stream;
 mod work_loop;
 pub(crate) mod worker;
 

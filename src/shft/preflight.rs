@@ -1,9 +1,10 @@
 //! Runs the setup and the checks on the base as it is, since what fails there fails for every agent.
 
 use super::runner::Runner;
-use super::supervise::{self, Ending};
+use super::stream::{self};
 use super::{dirs, gate};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::process::Ending;
 use crate::base::{codes, paths};
 use crate::engine::resource::command_line;
 
@@ -20,11 +21,12 @@ pub(crate) fn rehearse(runner: &Runner) -> Result<Vec<Diagnostic>, Failure> {
 
 fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diagnostic>, Failure> {
     let (project_backlog, settings) = (runner.project_backlog, &runner.project_backlog.settings);
-    let dirs = runner.prepare_dirs(folder, "shft/trial", &project_backlog.fetch_base()?)?;
+    let base = project_backlog.fetch_base()?;
+    let dirs = runner.prepare_dirs(folder, "shft/trial", &base, &base)?;
     for words in [settings.setup.clone(), gate::checks(settings, None)].concat() {
         let launch = runner.launch(&dirs, &words, false)?;
         let (ending, tail) =
-            supervise::quietly(launch, project_backlog.project.machine, settings.timeout, &runner.redactor)?;
+            stream::quietly(launch, project_backlog.project.machine, settings.timeout, &runner.redactor)?;
         if ending == Ending::Exited(0) {
             continue;
         }

@@ -11,6 +11,7 @@ use super::{gate, settings};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Redactor};
 use crate::base::{codes, git, process};
+use crate::engine::workspace::CheckNodes;
 use crate::evidence::quality;
 use crate::services::checks::project;
 use crate::services::github::Client;
@@ -83,9 +84,10 @@ impl<'a> Runner<'a> {
                 .into());
         }
         if !has_consent {
+            let declared = CheckNodes::load(project.machine, &project.root)?;
             let grants = [
-                settings::grants(project.machine, &project.root)?,
-                quality::grants(project.machine, &project.root)?,
+                settings::grants(&declared, project.machine, &project.root)?,
+                quality::grants(&declared, project.machine, &project.root)?,
             ];
             project::require_trust(project.machine, &project.root, &grants.concat())?;
         }
@@ -135,12 +137,13 @@ impl<'a> Runner<'a> {
         values
     }
 
-    /// Makes a sandbox's folders with a fresh clone, on `branch` at `commit`.
+    /// Makes a sandbox's folders with a fresh clone, on `branch` at `commit`, which started from `base`.
     pub(super) fn prepare_dirs(
         &self,
         folder: &Utf8Path,
         branch: &str,
         commit: &str,
+        base: &str,
     ) -> Result<SandboxDirs, Failure> {
         let ProjectBacklog { project, host_repo, .. } = self.project_backlog;
         let dirs = SandboxDirs::create(folder)?;
@@ -157,7 +160,10 @@ impl<'a> Runner<'a> {
                 sandbox.kind.litter().split_whitespace().map(|name| format!("/{name}\n")).collect();
             fs_err::create_dir_all(dirs.clone.join(".git/info"))?;
             fs_err::write(dirs.clone.join(".git/info/exclude"), litter)?;
-            HomeBuilder { project, home: &dirs.home, known_secrets: &self.known_secrets }.fill()?;
+            let home = HomeBuilder { project, home: &dirs.home, known_secrets: &self.known_secrets };
+            home.fill()?;
+            // The checks fail later, and say why, if the base's manifest cannot be read.
+            home.cache_sources(&gate::check_nodes_at(self.project_backlog, base).unwrap_or_default().trees)?;
         }
         Ok(dirs)
     }

@@ -11,12 +11,12 @@ use super::project::Project;
 use super::sandbox::Kind;
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::machine::Machine;
-use crate::base::scope::PROJECT_MANIFEST;
 use crate::engine::state::Grant;
+use crate::engine::workspace::CheckNodes;
 use crate::evidence::quality::Profile;
 use crate::services::checks::project::{self, bad_value};
 use crate::services::github::Repository;
-use crate::syntax::kdl::{self, MANY, Node, Spec, Type};
+use crate::syntax::kdl::{MANY, Node, Spec, Type};
 
 pub(super) const USER_FILE: &str = ".config/ctrl/shft.kdl";
 pub(crate) const BACKLOGS: [&str; 2] = ["folder", "github"];
@@ -86,17 +86,17 @@ pub(super) struct Settings {
     pub lease: Duration,
 }
 
-fn project_nodes(root: &Utf8Path) -> Result<Vec<Node>, Failure> {
-    project::settings(project::read(&root.join(PROJECT_MANIFEST), PROJECT_MANIFEST)?, FOR_PROJECTS)
-}
-
 /// The commands that a project's `shft` node names. They need trust where they run outside a sandbox.
-pub(crate) fn grants(machine: &Machine, root: &Utf8Path) -> Result<Vec<Grant>, Failure> {
+pub(crate) fn grants(
+    declared: &CheckNodes,
+    machine: &Machine,
+    root: &Utf8Path,
+) -> Result<Vec<Grant>, Failure> {
     let grant = |node: &Node| {
         let what = format!("shft's {} `{}`", node.name, node.texts().collect::<Vec<_>>().join(" "));
         project::grant(machine, root, what, node, node.texts())
     };
-    let nodes = project_nodes(root)?;
+    let nodes = declared.children(FOR_PROJECTS)?;
     Ok(nodes
         .iter()
         .filter(|node| matches!(&*node.name, "setup" | "check"))
@@ -107,16 +107,11 @@ pub(crate) fn grants(machine: &Machine, root: &Utf8Path) -> Result<Vec<Grant>, F
 impl Settings {
     pub fn load(project: &Project, flags: Flags) -> Result<Self, Failure> {
         let machine = project.machine;
-        let path = machine.in_home(USER_FILE);
-        let mut problems = Vec::new();
-        let file = project::read(&path, &machine.abbreviate(&path))?;
-        let own = file.map(|file| kdl::parse(file, &[FOR_USERS], &mut problems));
-        let mut nodes: Vec<_> = own.into_iter().flatten().flat_map(|node| node.children).collect();
-        problems.extend(
-            nodes.iter().filter_map(|node| Some(bad_value(complaint(node, machine)?).at(&node.origin))),
-        );
-        Failure::check(problems)?;
-        nodes.extend(project_nodes(&project.root)?);
+        let mut nodes = project::user_settings(machine, USER_FILE, FOR_USERS)?;
+        let problems =
+            nodes.iter().filter_map(|node| Some(bad_value(complaint(node, machine)?).at(&node.origin)));
+        Failure::check(problems.collect())?;
+        nodes.extend(CheckNodes::load(machine, &project.root)?.children(FOR_PROJECTS)?);
 
         let all = |name: &'static str| nodes.iter().filter(move |node| node.name == name);
         let text = |name| all(name).next_back().map(|node| node.arg(0).to_owned());

@@ -197,6 +197,18 @@ fn a_commit_is_attested_before_it_is_pushed_with_the_login_of_gh() {
 }
 
 #[test]
+fn a_node_in_a_used_file_is_attested_and_that_file_is_governed() {
+    let scene =
+        Scene::with(&PROJECT.replace("p/ctrl.kdl --", "p/ctrl.kdl --\nuse \"ci\"\n-- p/ci/module.kdl --"));
+    let used = ((scene.commit("main"), "ci/module.kdl".to_owned()), scene.sandbox.read("p/ci/module.kdl"));
+    scene.github.state().pull.contents.extend([used]);
+    scene.expect("ctrl attest", 0, "Attested");
+    scene.expect_verify(0, "Attested by maintainer");
+    scene.github.state().pull.files[0] = json!({"filename": "ci/module.kdl"});
+    scene.expect_verify(1, "touches ci/module.kdl");
+}
+
+#[test]
 fn a_dry_run_contacts_nobody() {
     let scene = Scene::new();
     scene.expect(

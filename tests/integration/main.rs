@@ -1,7 +1,7 @@
 //! Every test that runs the programs or reads the repository, as one binary, since each binary takes long to link.
 
 #![cfg(unix)]
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, clippy::unwrap_used)]
 
 mod attest;
 mod attributes;
@@ -22,3 +22,15 @@ mod secrets;
 mod servers;
 mod shft;
 pub mod support;
+
+/// The supervisor of child processes, for `support::real::turn`.
+#[path = "../../src/base"]
+#[allow(dead_code)]
+mod base {
+    pub mod platform {
+        pub mod process;
+    }
+    pub mod process {
+        pub mod supervisor;
+    }
+}

@@ -3,9 +3,10 @@
 mod checkout;
 mod index;
 mod merge;
+pub(crate) mod variables;
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -14,6 +15,7 @@ pub(crate) use index::Unsettled;
 pub(crate) use merge::{conflict_line, conflict_sides};
 
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::log;
 use crate::base::machine::Machine;
 use crate::base::{codes, paths};
 
@@ -58,11 +60,9 @@ impl Folders {
 pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
     // Given a bare name and an environment, the standard library forks this whole process to search for it.
     let mut git = machine.command(machine.find_command("git").unwrap_or_else(|| "git".into()));
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"] {
+    variables::forget_repository(&mut git);
+    for name in variables::PATHSPECS {
         git.env_remove(name);
-    }
-    for reading in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
-        git.env_remove(format!("GIT_{reading}_PATHSPECS"));
     }
     // A repository's own config could name a program to run as its file monitor.
     git.current_dir(folder).args(["-c", "core.fsmonitor=false"]).stdin(Stdio::null());
@@ -80,7 +80,7 @@ pub(crate) fn output(machine: &Machine, folder: &Utf8Path, args: &[&str]) -> Res
 
 /// As [`output`], for a [`command`] that the caller has set up. An error calls it `what`.
 pub(crate) fn run(command: &mut Command, what: &str) -> Result<String> {
-    let output = command.output().map_err(|error| failed(what, error))?;
+    let output = log::command(command).output().map_err(|error| failed(what, error))?;
     if !output.status.success() {
         return Err(failed(what, String::from_utf8_lossy(&output.stderr).trim()));
     }
@@ -88,6 +88,30 @@ pub(crate) fn run(command: &mut Command, what: &str) -> Result<String> {
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     text.truncate(text.trim_end_matches('\n').len());
     Ok(text)
+}
+
+/// The file that `name`, such as `main:ctrl.kdl`, stands for, with links followed. `None` for anything else.
+pub(crate) fn file_at(mut git: Command, name: &str) -> Result<Option<Vec<u8>>> {
+    git.args(["cat-file", "--batch", "--follow-symlinks"]);
+    let output = output_for(git, &format!("{name}\n")).map_err(|error| failed("cat-file", error))?;
+    if !output.status.success() {
+        return Err(failed("cat-file", String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    // A file comes as `HASH blob SIZE`, its bytes and a newline.
+    let mut parts = output.stdout.splitn(2, |byte| *byte == b'\n');
+    let is_file = parts.next().is_some_and(|head| head.split(|byte| *byte == b' ').nth(1) == Some(b"blob"));
+    Ok(parts.next().filter(|_| is_file).and_then(|rest| rest.strip_suffix(b"\n")).map(<[u8]>::to_vec))
+}
+
+/// Runs git with `input` on its stdin.
+fn output_for(mut git: Command, input: &str) -> std::io::Result<Output> {
+    git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = log::command(&mut git).spawn()?;
+    let stdin = child.stdin.take();
+    std::thread::scope(|scope| {
+        scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+        child.wait_with_output()
+    })
 }
 
 /// The commit that is checked out in `folder`, if any.
@@ -108,19 +132,11 @@ pub(crate) fn ignored(machine: &Machine, folder: &Utf8Path, paths: &[&str]) -> R
     if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let ask = || {
-        let mut git = command(machine, folder);
-        git.args(["check-ignore", "-z", "--stdin"]);
-        let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        // `./` keeps a name that starts with a colon from being read as pathspec magic.
-        let input: String = paths.iter().flat_map(|path| ["./", path, "\0"]).collect();
-        let stdin = child.stdin.take();
-        std::thread::scope(|scope| {
-            scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-            child.wait_with_output()
-        })
-    };
-    let output = ask().map_err(|error| failed("check-ignore", error))?;
+    let mut git = command(machine, folder);
+    git.args(["check-ignore", "-z", "--stdin"]);
+    // `./` keeps a name that starts with a colon from being read as pathspec magic.
+    let input: String = paths.iter().flat_map(|path| ["./", path, "\0"]).collect();
+    let output = output_for(git, &input).map_err(|error| failed("check-ignore", error))?;
     if !matches!(output.status.code(), Some(0 | 1)) {
         return Err(failed("check-ignore", String::from_utf8_lossy(&output.stderr).trim()));
     }

@@ -10,6 +10,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::cli::terminal;
 use crate::engine::apply::Unobserved;
 use crate::engine::state::{Store, Trust};
+use crate::engine::workspace::CheckNodes;
 use crate::engine::workspace::{Options, Workspace};
 
 #[derive(clap::Args)]
@@ -31,13 +32,11 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         files.into_iter().chain(of_worktrees).try_for_each(|file| disk.discard(&file))?;
         return Ok(Reply::report(format!("{} is no longer trusted.\n", strip_control(&root))));
     }
-    let mut grants = if workspace.scope.manifest.exists() {
-        workspace.declare(&Options::default())?.0.grants()
-    } else {
-        Vec::new()
-    };
-    if workspace.scope.is_project {
-        grants.extend(project::grants(context, &workspace.scope.root)?);
+    let mut grants = Vec::new();
+    if workspace.scope.manifest.exists() {
+        let (declaration, _) = workspace.declare(&Options::default())?;
+        grants = declaration.grants();
+        grants.extend(project::grants(&CheckNodes::of(&declaration), context, &workspace.scope.root)?);
     }
     let redactor = context.redactor();
     let mut allowed: Vec<_> = grants.iter().map(|grant| redactor.text(&grant.what)).collect();

@@ -8,14 +8,23 @@ use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::{codes, paths};
 use crate::cli::context::Context;
 use crate::engine::state::Grant;
+use crate::engine::workspace::CheckNodes;
 use crate::services::checks::project;
 
 /// The commands that a project's `quality`, `attest` and `shft` nodes name, for `ctrl trust`.
-pub(in crate::cli) fn grants(context: &Context, root: &Utf8Path) -> Result<Vec<Grant>, Failure> {
+pub(in crate::cli) fn grants(
+    declared: &CheckNodes,
+    context: &Context,
+    root: &Utf8Path,
+) -> Result<Vec<Grant>, Failure> {
     let machine = &context.machine;
-    let attested = crate::evidence::attest::Config::load(root)?.grants(machine, root)?;
-    Ok([crate::evidence::quality::grants(machine, root)?, attested, crate::shft::grants(machine, root)?]
-        .concat())
+    let attested = crate::evidence::attest::Config::of(declared)?.grants(machine, root)?;
+    Ok([
+        crate::evidence::quality::grants(declared, machine, root)?,
+        attested,
+        crate::shft::grants(declared, machine, root)?,
+    ]
+    .concat())
 }
 
 #[derive(clap::Args)]

@@ -9,6 +9,7 @@ use clap_mangen::roff::{Roff, roman};
 use super::examples;
 
 /// Gives the names of the files.
+#[expect(clippy::disallowed_methods, reason = "man pages, in the folder that was asked for")]
 pub(super) fn write(program: clap::Command, folder: &Path) -> io::Result<Vec<String>> {
     let program = super::built(program);
     let examples = examples::of_program(&program);

@@ -47,6 +47,7 @@ impl Progress {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "shft's plan file, copied before it is cleared")]
 pub(super) fn run(args: &Args, project: &Project, context: &Context) -> Outcome {
     let path = project.inside(PLAN_FILE)?;
     let none = || Reply::report(format!("There is no plan. `shft plan edit` starts {PLAN_FILE}.\n"));

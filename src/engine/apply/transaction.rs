@@ -18,6 +18,7 @@ use super::stage::{Stager, temporary};
 use super::{prune, recover};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::Digest;
+use crate::base::log;
 use crate::base::platform::{self, Rename};
 use crate::base::scope::Scope;
 use crate::base::{codes, paths};
@@ -175,6 +176,10 @@ impl Transaction<'_> {
     }
 
     fn conclude(&self) -> Result<()> {
+        for write in self.writes.iter() {
+            let verb = if write.after == Snapshot::Absent { "removed" } else { "wrote" };
+            tracing::info!(target: log::APPLY, "{verb} {}", write.path);
+        }
         let (store, disk) = (self.store, self.disk);
         if self.is_generation {
             disk.put(&store.journal(), &history::path(store, self.summary.number))

@@ -11,6 +11,7 @@ use crate::base::style::count;
 /// How many are spelled out in a message. `--verbose` shows the rest.
 const SPELLED_OUT: usize = 2;
 
+#[derive(Debug)]
 pub(super) enum Loss {
     /// Left out, because it would gain powers.
     Withheld(String),

@@ -15,6 +15,7 @@ use super::read::SKILL;
 use super::render::{self, Job, Rendered, Write};
 use super::target::{ClientPath, Target};
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::log;
 use crate::base::{codes, paths};
 use crate::engine::model::Content;
 use crate::engine::resource::Sources;
@@ -99,12 +100,44 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(fanout.targets) {
         let is_source = |read: usize| slots[reader.reads[read].slot] == Some(Filled::Source);
         conclude(item, target, offer, &seen, is_source);
+        tracing::debug!(target: log::FANOUT, "{}", explained(item, target, offer, &seen, sources));
         if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.beside.is_empty() {
             let shared = std::mem::take(&mut offer.rendered.beside);
             copies.extend(home_of(item, target).map(|place| Copy { place, files: Vec::new(), shared }));
         }
     }
     Ok(Route { item: at, outcomes: offers.into_iter().map(|offer| offer.outcome).collect(), copies })
+}
+
+/// Says where an item went for one client, and why, for the log.
+fn explained(
+    item: &Item,
+    target: &Target,
+    offer: &ClientRendering,
+    seen: &Received,
+    sources: &Sources,
+) -> String {
+    let shown = |path: &Utf8PathBuf| sources.reader.display_path(path);
+    let verdict = match (&offer.outcome.delivery, seen.via) {
+        (Some((file, _)), Some(via)) => {
+            let why = if *file == item.source {
+                "it reads the source itself"
+            } else if offer.places[via].is_own {
+                "that is its own place"
+            } else {
+                "it also reads this place, so it needs no copy of its own"
+            };
+            format!("{}, because {why}", shown(file))
+        }
+        _ if offer.outcome.losses.is_empty() && offer.needs == Needs::Refuses => {
+            "nowhere, because the manifest keeps it from this client".to_owned()
+        }
+        _ if offer.outcome.rule.is_some() => "its instructions, because it has no place for rules".to_owned(),
+        _ => "nowhere, because it cannot take it".to_owned(),
+    };
+    let read: Vec<_> = offer.places.iter().map(|place| shown(&place.path_of(&item.name))).collect();
+    let (noun, losses) = (item.kind.noun(), &offer.outcome.losses);
+    format!("{noun} {} for {}: {verdict}; looks in {read:?}; losses {losses:?}", item.name, target.name())
 }
 
 /// The place whose format the client gets. One with no commands of its own takes them as skills.

@@ -9,6 +9,8 @@ use super::mentions::Mentions;
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{Digest, is_blank};
+use crate::base::log;
+use crate::base::platform;
 use crate::base::scope::Scope;
 use crate::base::{codes, git, limits, paths};
 use crate::engine::source::{self, Kind, SourceReader};
@@ -22,7 +24,7 @@ const STRUCTURE: &[Spec] = &[
     WHEN,
     UNLESS,
     source::git::SPEC,
-    // Other commands read and check these.
+    // The commands of these names check their children.
     Spec::new("quality", "quality { … }").free_children(),
     Spec::new("attest", "attest { … }").free_children(),
     Spec::new("shft", "shft { … }").free_children(),
@@ -59,6 +61,8 @@ impl Facts<'_> {
 pub(crate) struct Manifest {
     /// The nodes that apply here, in order, with modules in the place of their `use`.
     pub nodes: Vec<Node>,
+    /// The `quality`, `attest` and `shft` nodes. A used file's come first, so that a using file's override them.
+    pub check_nodes: Vec<Node>,
     pub vars: BTreeMap<String, NodeEntry>,
     /// Every KDL file that was read, or looked for.
     pub files: Vec<Utf8PathBuf>,
@@ -70,10 +74,25 @@ pub(crate) struct Manifest {
     pub problems: Vec<Diagnostic>,
 }
 
+/// Gives a project's file by its path from the root, as some commit has it.
+pub(crate) type FilesAtCommit<'a> = &'a dyn Fn(&str) -> Result<Option<Vec<u8>>>;
+
+/// How a manifest is read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reading<'a> {
+    /// Fetches a source only if a `use` names it, for a caller that reads no file of a source.
+    pub skips_unused_sources: bool,
+    /// Takes the project's own files from here, and not from the disk.
+    pub commit: Option<FilesAtCommit<'a>>,
+}
+
 impl Manifest {
     /// Loads what it can, so that one run reports every problem.
-    pub fn load(reader: &SourceReader, facts: &Facts, resources: &[Spec]) -> Self {
+    pub fn load(reader: &SourceReader, facts: &Facts, resources: &[Spec], reading: Reading) -> Self {
         let mut loader = Loader {
+            reading,
+            unused_sources: Vec::new(),
+            check_nodes: Vec::new(),
             reader,
             facts,
             specs: [STRUCTURE, resources].concat(),
@@ -84,7 +103,11 @@ impl Manifest {
         if let Err(problem) = loader.file(&facts.scope.manifest) {
             loader.manifest.problems.push(problem);
         }
-        loader.manifest
+        loader.check_nodes.sort_by_key(|(depth, _)| std::cmp::Reverse(*depth));
+        Self {
+            check_nodes: loader.check_nodes.into_iter().map(|(_, node)| node).collect(),
+            ..loader.manifest
+        }
     }
 
     /// The nodes of one file as they are written, with nothing followed or decided.
@@ -98,7 +121,11 @@ impl Manifest {
 struct Loader<'a> {
     reader: &'a SourceReader<'a>,
     facts: &'a Facts<'a>,
+    reading: Reading<'a>,
     specs: Vec<Spec>,
+    unused_sources: Vec<Node>,
+    /// Each with how deep in `use` it stands.
+    check_nodes: Vec<(usize, Node)>,
     manifest: Manifest,
     /// The files being loaded, outermost first.
     using: Vec<Utf8PathBuf>,
@@ -122,8 +149,12 @@ impl Loader<'_> {
             return Ok(());
         }
         self.manifest.files.push(path.to_owned());
-        let bytes =
-            self.reader.bytes(path, limits::MANIFEST_BYTES)?.ok_or_else(|| self.reader.missing(path))?;
+        tracing::debug!(target: log::MANIFEST, "read {name}");
+        let bytes = match self.at_commit(path) {
+            Some(bytes) => bytes?,
+            None => self.reader.bytes(path, limits::MANIFEST_BYTES)?,
+        };
+        let bytes = bytes.ok_or_else(|| self.reader.missing(path))?;
         self.manifest.digest.get_or_insert_with(|| Digest::of(&bytes));
         let file = SourceText { path: path.to_owned(), text: paths::decode(bytes, &name)?, name };
         self.manifest.empty_files.extend(is_blank(&file.text).then(|| path.to_owned()));
@@ -136,6 +167,20 @@ impl Loader<'_> {
         self.nodes(nodes);
         self.using.pop();
         Ok(())
+    }
+
+    /// `None` unless a commit is being read, and `path` is one of the project's own.
+    fn at_commit(&self, path: &Utf8Path) -> Option<Result<Option<Vec<u8>>>> {
+        let read = self.reading.commit.filter(|_| self.reader.remotes.top_of(path).is_none())?;
+        Some(read(&platform::with_slashes(paths::below(path, &self.facts.scope.root)?)))
+    }
+
+    fn kind(&self, path: &Utf8Path) -> Result<Option<Kind>> {
+        match self.at_commit(&path.join(MODULE_FILE)).transpose()? {
+            None => self.reader.kind(path),
+            Some(Some(_)) => Ok(Some(Kind::Folder)),
+            Some(None) => Ok(self.at_commit(path).transpose()?.flatten().map(|_| Kind::File)),
+        }
     }
 
     fn nodes(&mut self, mut nodes: Vec<Node>) {
@@ -152,11 +197,14 @@ impl Loader<'_> {
     fn node(&mut self, node: Node) -> Result<()> {
         match node.name.as_str() {
             "use" => self.module(&node)?,
+            "source" if self.reading.skips_unused_sources => self.unused_sources.push(node),
             "source" => self.reader.remotes.declare(&node)?,
             "var" => self.var(&node)?,
-            "quality" | "attest" | "shft" => {}
+            "quality" | "attest" | "shft" => self.check_node(node),
             "when" | "unless" => {
-                if conditions::applies(&node, self.facts)? {
+                let applies = conditions::applies(&node, self.facts)?;
+                tracing::debug!(target: log::MANIFEST, applies, "`{}` at {}", node.name, node.origin);
+                if applies {
                     self.nodes(node.children);
                 }
             }
@@ -166,15 +214,36 @@ impl Loader<'_> {
     }
 
     fn module(&mut self, node: &Node) -> Result<()> {
+        let named = node.arg(0).strip_prefix('@').and_then(|path| path.split('/').next());
+        for source in self.unused_sources.extract_if(.., |source| Some(source.arg(0)) == named) {
+            self.reader.remotes.declare(&source).map_err(|problem| problem.at(&source.origin))?;
+        }
         let mut path = self.reader.locate(&node.args[0])?;
-        if self.reader.kind(&path)? == Some(Kind::Folder) {
+        if self.kind(&path)? == Some(Kind::Folder) {
             path.push(MODULE_FILE);
         }
-        if node.flag("optional") && self.reader.kind(&path)?.is_none() {
+        if node.flag("optional") && self.kind(&path)?.is_none() {
             self.manifest.files.push(path);
             return Ok(());
         }
         self.file(&path)
+    }
+
+    fn check_node(&mut self, node: Node) {
+        if self.facts.scope.is_project {
+            self.check_nodes.push((self.using.len(), node));
+        } else if self.reader.remotes.top_of(&node.origin.file.path).is_none() {
+            let name = &node.name;
+            let own =
+                if name == "attest" { String::new() } else { format!(", or to ~/.config/ctrl/{name}.kdl") };
+            let warning = Diagnostic::warning(
+                codes::MANIFEST_NO_EFFECT,
+                format!("`{name}` has no effect in a home's manifest"),
+            );
+            self.manifest
+                .problems
+                .push(warning.hint(format!("move it to a project's ctrl.kdl{own}")).at(&node.origin));
+        }
     }
 
     /// A using file overrides a used one; among equals the later wins.

@@ -4,5 +4,5 @@ mod conditions;
 mod load;
 mod mentions;
 
-pub(crate) use load::{Facts, Manifest};
+pub(crate) use load::{Facts, FilesAtCommit, Manifest, Reading};
 pub(crate) use mentions::Mentions;

@@ -8,11 +8,12 @@ use walkdir::WalkDir;
 
 use super::graph::Unit;
 use crate::base::paths;
+use crate::base::skipped::{self, Skipped};
 use crate::engine::resource::Extent;
 use crate::engine::source::SourceReader;
 
 /// Folders in which no link is the user's own doing.
-const UNSEARCHED: [&str; 2] = [".git", "node_modules"];
+const UNSEARCHED: &[Skipped] = &[Skipped::Git, Skipped::Installed];
 
 #[derive(Default)]
 pub(crate) struct Inputs {
@@ -29,7 +30,7 @@ pub(crate) struct Inputs {
 }
 
 fn walk(top: &Utf8Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
-    let is_searched = |entry: &walkdir::DirEntry| !UNSEARCHED.iter().any(|name| entry.file_name() == *name);
+    let is_searched = |entry: &walkdir::DirEntry| !skipped::is_any(entry.file_name(), UNSEARCHED);
     WalkDir::new(top).into_iter().filter_entry(is_searched).flatten()
 }
 

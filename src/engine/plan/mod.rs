@@ -39,6 +39,7 @@ pub use ownership::{Action, State};
 pub(crate) use planner::{Planner, Policy, Release};
 
 use crate::base::diagnostic::Diagnostic;
+use crate::base::log;
 use crate::base::scope::Scope;
 use crate::engine::model::{LedgerEntry, Write};
 use crate::engine::state::history::Move;
@@ -66,6 +67,11 @@ impl Plan {
         let Outcome { changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
         let mut next = Ledger { about, entries, originals: before.ledger.originals.clone() };
         next.sort();
+        for change in &changes {
+            let (path, key, state) = (&change.path, change.key(), change.state.name());
+            let declared = change.origin.as_ref().map(tracing::field::display);
+            tracing::debug!(target: log::PLAN, action = change.action.name(), conflict = change.conflict, reason = change.reason, declared, "{path} {key:?} is {state}");
+        }
         Self {
             scope: scope.clone(),
             changes,

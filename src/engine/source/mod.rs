@@ -2,6 +2,7 @@
 
 mod builtin;
 pub(crate) mod customer_notes;
+#[expect(clippy::disallowed_methods, reason = "the cache of git sources")]
 pub(crate) mod git;
 mod walk;
 

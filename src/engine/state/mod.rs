@@ -1,10 +1,12 @@
 //! What ctrl remembers: ledger, history, trust and the stamp cache, each with a format version.
 
 pub(crate) mod history;
+#[expect(clippy::disallowed_methods, reason = "the records that tie a state folder to its project")]
 mod identity;
 mod ledger;
 pub(crate) mod migrate;
 mod originals;
+#[expect(clippy::disallowed_methods, reason = "a cache")]
 mod stamps;
 mod store;
 mod summary;

@@ -10,6 +10,7 @@ use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::Digest;
 use crate::engine::fanout::{self, Catalogue, screen};
+use crate::engine::manifest::Reading;
 use crate::engine::manifest::{Facts, Manifest, Mentions};
 use crate::engine::model::{Claim, Desired};
 use crate::engine::plan::{Graph, Inputs, Unit};
@@ -30,6 +31,8 @@ pub(crate) struct Declaration {
     pub catalogue: Catalogue,
     /// Every KDL file that was read or looked for.
     pub files: Vec<Utf8PathBuf>,
+    /// The `quality`, `attest` and `shft` nodes.
+    pub(super) check_nodes: Vec<Node>,
     pub sources: Resolved,
     /// The sources whose update waits for trust, each with the revision that was last trusted.
     pub(super) waiting: BTreeMap<String, Revision>,
@@ -99,7 +102,7 @@ impl PlanContext<'_> {
         let mut reader = SourceReader::new(scope, &conditions, &self.stamps, self.checkout.as_ref());
         reader.remotes.request = request;
         let facts = Facts { scope, conditions: &conditions, profile: &about.profile, overrides: &about.vars };
-        let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs());
+        let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs(), Reading::default());
         problems.append(&mut manifest.problems);
 
         let (fanned, mut single): (Vec<_>, Vec<_>) =
@@ -148,6 +151,7 @@ impl PlanContext<'_> {
         Declaration {
             inputs: Inputs::of(&declaration.units, &reader),
             files: manifest.files,
+            check_nodes: manifest.check_nodes,
             empty_files: manifest.empty_files,
             digest: manifest.digest,
             mentions: manifest.mentions,

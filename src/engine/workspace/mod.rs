@@ -2,6 +2,7 @@
 
 mod adopted;
 mod applying;
+mod check_nodes;
 mod commit;
 mod declare;
 mod editing;
@@ -29,6 +30,7 @@ use camino::Utf8PathBuf;
 pub(crate) use adopted::AdoptedItem;
 pub use applying::Applied;
 pub(crate) use applying::Session;
+pub(crate) use check_nodes::CheckNodes;
 pub(crate) use declare::Declaration;
 pub use locate::Selection;
 pub(crate) use planning::Planned;

@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 use super::{Declaration, PlanContext, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
+use crate::base::log;
 use crate::base::{codes, paths};
 use crate::engine::apply::Observer;
 use crate::engine::model::Slot;
@@ -81,7 +82,9 @@ impl Workspace {
         let mut command = self.machine.command(&program);
         command.args(args).current_dir(&run.folder).stdin(Stdio::null());
         command.stdout(observer.command_output()).stderr(observer.command_output());
-        let status = command.status().map_err(|error| failed(format!("cannot start {program}: {error}")))?;
+        let status = log::command(&mut command)
+            .status()
+            .map_err(|error| failed(format!("cannot start {program}: {error}")))?;
         if !status.success() {
             return Err(failed(status.to_string()));
         }

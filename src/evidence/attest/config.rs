@@ -6,19 +6,18 @@ use camino::Utf8Path;
 
 use super::toolchain;
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::{self, Digest};
 use crate::base::machine::Machine;
-use crate::base::scope::PROJECT_MANIFEST;
 use crate::engine::source::git::trust;
 use crate::engine::state::Grant;
+use crate::engine::workspace::CheckNodes;
 use crate::services::checks::project::{self, Globs, bad_value};
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
 
 const TIMEOUT_SECONDS: f64 = 3600.0;
-/// What decides what an attestation means, beside the files that its legs name.
-const GOVERNED: [&str; 4] =
-    [PROJECT_MANIFEST, crate::evidence::quality::BASELINE, ".github/workflows", ".github/actions"];
+/// What decides what an attestation means, beside the manifest and the files that its legs name.
+const GOVERNED: [&str; 3] = [crate::evidence::quality::BASELINE, ".github/workflows", ".github/actions"];
 /// Programs, and the files that they take their commands from. Any folder's count, as `cd` or a workspace may lead there.
 const RUNNERS: [(&str, &[&str]); 3] = [
     ("npm pnpm yarn bun ctrl", &["**/package.json"]),
@@ -56,6 +55,8 @@ pub(super) const SPEC: Spec = Spec::new("attest", "attest { … }").children(&[
 
 pub(crate) struct Config {
     nodes: Vec<Node>,
+    /// The manifest, the files that it uses, and the lock of those that come from a source.
+    manifest_files: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -65,12 +66,12 @@ pub(super) struct Leg<'a> {
 }
 
 impl Config {
-    pub fn load(root: &Utf8Path) -> Result<Self, Failure> {
-        Self::parse(project::read(&root.join(PROJECT_MANIFEST), PROJECT_MANIFEST)?)
+    pub fn load(machine: &Machine, root: &Utf8Path) -> Result<Self, Failure> {
+        Self::of(&CheckNodes::load(machine, root)?)
     }
 
-    pub(super) fn parse(manifest: Option<SourceText>) -> Result<Self, Failure> {
-        let config = Self { nodes: project::settings(manifest, SPEC)? };
+    pub fn of(declared: &CheckNodes) -> Result<Self, Failure> {
+        let config = Self { nodes: declared.children(SPEC)?, manifest_files: declared.files.clone() };
         let legs: Vec<_> = config.legs().collect();
         let mut problems = Vec::new();
         for (index, leg) in legs.iter().enumerate() {
@@ -144,6 +145,7 @@ impl Config {
         let globs = Globs::new(self.named("govern").flat_map(Node::texts).chain(GOVERNED).chain(scripts))?;
         let mut named: Vec<_> =
             project::named("".into(), self.named("toolchain").filter_map(|node| node.text("from"))).collect();
+        named.extend(self.manifest_files.iter().map(Into::into));
         for leg in self.legs() {
             let folder = Utf8Path::new(leg.node.text("in").unwrap_or_default());
             named.extend(project::named(folder, [leg.command()].into_iter()));

@@ -82,7 +82,7 @@ impl Draft {
     pub fn save(&self, machine: &Machine, root: &Utf8Path) -> Result<(), Failure> {
         let manifest = project::read(&root.join(PROJECT_MANIFEST), PROJECT_MANIFEST)?;
         let refusal = |message, hint| Err(Diagnostic::error(codes::ATTEST_INIT, message).hint(hint).into());
-        if !Config::load(root)?.is_empty() {
+        if !Config::load(machine, root)?.is_empty() {
             return refusal(
                 "ctrl.kdl has an `attest` node already",
                 "--dry-run prints a new draft to compare it with",

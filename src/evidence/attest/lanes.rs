@@ -118,7 +118,7 @@ impl Lanes<'_> {
             Ending::Interrupted => return Ok((Status::NotRun, "interrupted".to_owned(), String::new())),
             Ending::Exited(code) => format!("exit {code}"),
             Ending::Signalled => "killed by a signal".to_owned(),
-            Ending::TimedOut => "stopped at its time limit".to_owned(),
+            Ending::Limited(_) => "stopped at its time limit".to_owned(),
         };
         Ok((
             if leg.is_advisory() { Status::AdvisoryFail } else { Status::Fail },

@@ -64,6 +64,7 @@ pub(crate) fn attest(
     Disk { observer: &Unobserved, umask: machine.umask }.private_folder(&store.top, &store.folder)?;
     store.bind()?;
     let path = store.folder.join("attest.jsonl");
+    #[expect(clippy::disallowed_methods, reason = "the log of attempts")]
     let mut log = fs_err::OpenOptions::new().append(true).create(true).open(&path)?;
 
     let mut attempt = Attempt { pr: request.pr, sha: git::head(machine, root), ..Attempt::default() };

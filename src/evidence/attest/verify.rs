@@ -1,13 +1,14 @@
-//! Decides whether CI may rely on an attestation. All it goes by comes from GitHub, and none from the checkout.
+//! Decides whether CI may rely on an attestation. All it goes by comes from GitHub and the base's
+//! locked sources, and none from the checkout.
 
 use std::collections::HashSet;
 
 use super::Config;
 use super::comment::{self, Payload};
 use super::lanes::Status;
-use crate::base::diagnostic::{Failure, Result, SourceText};
-use crate::base::paths;
-use crate::base::scope::PROJECT_MANIFEST;
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::machine::Machine;
+use crate::engine::workspace::CheckNodes;
 use crate::services::github::{Client, Comment, Pull};
 
 pub(crate) enum Verdict {
@@ -20,13 +21,19 @@ pub(crate) enum Verdict {
 }
 
 /// `head` is the commit that CI is running for.
-pub(crate) fn verify(github: &Client, number: u64, head: &str) -> Result<Verdict, Failure> {
+pub(crate) fn verify(
+    machine: &Machine,
+    github: &Client,
+    number: u64,
+    head: &str,
+) -> Result<Verdict, Failure> {
     let doubt = |why: String| Ok(Verdict::Doubtful(why));
     let pull = github.get(number)?;
     if pull.head.sha != head {
         return doubt(format!("the pull request's head is {}", pull.head.sha));
     }
-    let config = base_config(github, &pull)?;
+    let on_base = |name: &str| github.file_at(&pull.base.sha, name);
+    let config = Config::of(&CheckNodes::at_commit(machine, &machine.cwd, &on_base)?)?;
     if config.legs().next().is_none() || !config.unfinished().is_empty() {
         return doubt(format!("{} has no finished `attest` node", pull.base.branch));
     }
@@ -43,15 +50,6 @@ pub(crate) fn verify(github: &Client, number: u64, head: &str) -> Result<Verdict
         return doubt("the pull request changed while it was being read".to_owned());
     }
     Ok(verdict)
-}
-
-fn base_config(github: &Client, pull: &Pull) -> Result<Config, Failure> {
-    let name = format!("{PROJECT_MANIFEST} on {}", pull.base.branch);
-    let text = github
-        .file_at(&pull.base.sha, PROJECT_MANIFEST)?
-        .map(|bytes| paths::decode(bytes, &name))
-        .transpose()?;
-    Config::parse(text.map(|text| SourceText { path: PROJECT_MANIFEST.into(), name, text }))
 }
 
 /// One sound comment is enough. Otherwise the newest gives the reason.

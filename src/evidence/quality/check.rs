@@ -12,6 +12,7 @@ use super::{Configured, Gap, Profile, Project, Row, State, Verdict, policy, sour
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::{codes, git, paths};
+use crate::engine::workspace::CheckNodes;
 use crate::services::checks::{Job, Language, Outcome, Role};
 
 pub(crate) enum CheckScope<'a> {
@@ -37,7 +38,7 @@ pub(crate) struct Checked {
     /// Source files changed, and there is no tool for any of them.
     pub is_blind: bool,
     /// The files in which the change edits what it is judged by.
-    pub moved_floor: Vec<&'static str>,
+    pub moved_floor: Vec<String>,
 }
 
 impl Checked {
@@ -131,16 +132,24 @@ impl Project<'_> {
         Ok(Checked { base: change.base.clone(), files: change.files.len(), rows, is_blind, moved_floor })
     }
 
-    fn floor_moved_by(&self, change: &Change) -> Vec<&'static str> {
+    /// The files in which the change alters the `quality` settings or the baseline.
+    fn floor_moved_by(&self, change: &Change) -> Vec<String> {
         let Some(fork) = &change.fork else { return Vec::new() };
-        let earlier = |name| git::output(self.machine, self.root, &["show", &format!("{fork}:./{name}")]);
-        let is_edited = |name: &&'static str| {
-            let settings = |text: Result<String>| policy::written(&text.unwrap_or_default());
-            change.files.contains_key(&self.root.join(name))
-                && (*name == BASELINE
-                    || settings(earlier(*name)) != settings(source::read(&self.root.join(name))))
-        };
-        [PROJECT_MANIFEST, BASELINE].into_iter().filter(is_edited).collect()
+        let is_changed = |name: &str| change.files.contains_key(&self.root.join(name));
+        let earlier =
+            |name: &str| git::file_at(git::command(self.machine, self.root), &format!("{fork}:./{name}"));
+        let before =
+            policy::written(&CheckNodes::at_commit(self.machine, self.root, &earlier).unwrap_or_default());
+        let now = policy::written(&CheckNodes::load(self.machine, self.root).unwrap_or_default());
+        let mut moved = Vec::new();
+        if before.iter().map(|(text, _)| text).ne(now.iter().map(|(text, _)| text)) {
+            let is_in = |side: &[(String, String)], text| side.iter().any(|(other, _)| other == text);
+            let altered =
+                now.iter().chain(&before).find(|(text, _)| !is_in(&before, text) || !is_in(&now, text));
+            moved.push(altered.map_or(PROJECT_MANIFEST, |(_, file)| file).to_owned());
+        }
+        moved.extend(is_changed(BASELINE).then(|| BASELINE.to_owned()));
+        moved
     }
 
     /// One after another, since each tool uses all the cores, and those of a language share a build folder.

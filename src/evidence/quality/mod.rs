@@ -20,6 +20,7 @@ use crate::base::diagnostic::{Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::paths;
 use crate::engine::state::Grant;
+use crate::engine::workspace::CheckNodes;
 use crate::services::checks::{self, Job, Language, Role, Runner};
 pub(crate) use baseline::BASELINE;
 pub(crate) use check::{CheckScope, Checked, Request};
@@ -60,8 +61,12 @@ pub(crate) struct Gap {
 }
 
 /// The commands that the project's `quality` node names.
-pub(crate) fn grants(machine: &Machine, root: &Utf8Path) -> Result<Vec<Grant>, Failure> {
-    Ok(Policy::of(Vec::new(), machine, root)?.grants)
+pub(crate) fn grants(
+    declared: &CheckNodes,
+    machine: &Machine,
+    root: &Utf8Path,
+) -> Result<Vec<Grant>, Failure> {
+    Ok(Policy::of(Vec::new(), declared, machine, root)?.grants)
 }
 
 impl<'a> Project<'a> {

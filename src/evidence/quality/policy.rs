@@ -6,19 +6,20 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use super::rules::{Level, Limit, Profile, REQUIRED, RULES, Rule};
-use crate::base::diagnostic::{Failure, Origin, Result, SourceText, did_you_mean};
+use crate::base::diagnostic::{Failure, Origin, Result, did_you_mean};
 use crate::base::digest::plain_text;
 use crate::base::machine::Machine;
-use crate::base::scope::PROJECT_MANIFEST;
+use crate::base::skipped::{self, Skipped};
 use crate::engine::state::Grant;
+use crate::engine::workspace::CheckNodes;
 use crate::services::checks::project::{self, Globs, bad_value};
 use crate::services::checks::{self, Choices, Format, Job, Role, by_name};
-use crate::syntax::kdl::{self, MANY, Node, NodeEntry, Spec, Type};
+use crate::syntax::kdl::{MANY, Node, NodeEntry, Spec, Type};
 
 const USER_FILE: &str = ".config/ctrl/quality.kdl";
 const SHIPPED: &str = "shipped";
 const TIMEOUT_SECONDS: f64 = 900.0;
-const EXCLUDED: [&str; 4] = ["**/node_modules", "**/vendor", "**/*.min.js", ".ctrl"];
+const EXCLUDED: [&str; 2] = ["**/*.min.js", ".ctrl"];
 
 const PROFILE: Spec =
     Spec::new("profile", r#"profile "pr""#).args(1, 1).arg_type(Type::Choice(Profile::NAMES));
@@ -131,20 +132,18 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub fn load(machine: &Machine, root: &Utf8Path) -> Result<Self, Failure> {
-        let path = machine.in_home(USER_FILE);
-        let mut problems = Vec::new();
-        let file = project::read(&path, &machine.abbreviate(&path))?;
-        let nodes = file.map(|file| kdl::parse(file, &[FOR_USERS], &mut problems));
-        Failure::check(problems)?;
-        Self::of(nodes.into_iter().flatten().flat_map(|node| node.children).collect(), machine, root)
+        let own = project::user_settings(machine, USER_FILE, FOR_USERS)?;
+        Self::of(own, &CheckNodes::load(machine, root)?, machine, root)
     }
 
     /// `nodes` are those that come before the project's.
-    pub(super) fn of(mut nodes: Vec<Node>, machine: &Machine, root: &Utf8Path) -> Result<Self, Failure> {
-        nodes.extend(project::settings(
-            project::read(&root.join(PROJECT_MANIFEST), PROJECT_MANIFEST)?,
-            FOR_PROJECTS,
-        )?);
+    pub(super) fn of(
+        mut nodes: Vec<Node>,
+        declared: &CheckNodes,
+        machine: &Machine,
+        root: &Utf8Path,
+    ) -> Result<Self, Failure> {
+        nodes.extend(declared.children(FOR_PROJECTS)?);
         let mut policy = Self {
             rules: RULES.iter().map(Configured::shipped).collect(),
             profile: Setting::shipped(Profile::Fast),
@@ -161,7 +160,10 @@ impl Policy {
                 .collect(),
         )?;
         let excluded = nodes.iter().filter(|node| node.name == "exclude").flat_map(Node::texts);
-        policy.excluded = Globs::new(excluded.chain(EXCLUDED))?;
+        let others: Vec<_> = skipped::names(&[Skipped::Installed, Skipped::Vendored])
+            .map(|name| format!("**/{name}"))
+            .collect();
+        policy.excluded = Globs::new(excluded.chain(EXCLUDED).chain(others.iter().map(String::as_str)))?;
         Ok(policy)
     }
 
@@ -240,11 +242,10 @@ impl Policy {
     }
 }
 
-/// The settings in a manifest's `quality` node, as they are written.
-pub(super) fn written(manifest: &str) -> Vec<String> {
-    let (path, name) = (PROJECT_MANIFEST.into(), PROJECT_MANIFEST.to_owned());
-    let nodes = project::settings(Some(SourceText { path, name, text: plain_text(manifest) }), FOR_PROJECTS);
-    nodes.iter().flatten().map(|node| node.written().trim().to_owned()).collect()
+/// The settings in a manifest's `quality` nodes, as they are written, each with the file that holds it.
+pub(super) fn written(declared: &CheckNodes) -> Vec<(String, String)> {
+    let nodes = declared.children(FOR_PROJECTS).unwrap_or_default();
+    nodes.iter().map(|node| (plain_text(node.written().trim()), node.origin.file.name.clone())).collect()
 }
 
 fn rule_index(id: &str) -> Result<usize> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::git;
+use crate::base::log;
 use crate::base::machine::Machine;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -42,7 +43,7 @@ impl<'a> Git<'a> {
         let left = self.deadline.checked_duration_since(Instant::now())?;
         let mut command = git::command(self.machine, dir);
         command.arg("--no-optional-locks").args(args).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = command.spawn().ok()?;
+        let mut child = log::command(&mut command).spawn().ok()?;
         let (mut stdout, (sender, printed)) = (child.stdout.take()?, std::sync::mpsc::channel());
         std::thread::spawn(move || {
             let mut bytes = Vec::new();

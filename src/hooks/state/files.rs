@@ -5,24 +5,26 @@ use std::collections::VecDeque;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::paths;
+use crate::base::skipped::{self, Skipped};
 use crate::hooks::shell::{fits, is_pattern, listed};
 
 const MOST_ENTRIES: usize = 10_000;
 const MOST_BYTES: u64 = 8 << 20;
 
-/// Folders that a build, an install or a test run makes again.
+/// More folders that a build, an install or a test run makes again. A search may still look in them.
 const DISPOSABLE_FOLDERS: &str = "\
-    node_modules bower_components vendor dist build _build out target obj coverage htmlcov tmp temp scratch logs \
-    cache caches deps venv pods deriveddata generated __generated__ __pycache__ __snapshots__ test-results \
+    bower_components dist build _build out obj coverage htmlcov tmp temp scratch logs \
+    cache caches deps venv pods deriveddata generated __generated__ __snapshots__ test-results \
     playwright-report storybook-static _site _cacache _npx site-packages .cache .tmp .next .nuxt .output .svelte-kit \
-    .turbo .vite .parcel-cache .angular .astro .expo .docusaurus .nyc_output .venv .tox .nox .eggs .pytest_cache \
+    .turbo .vite .parcel-cache .angular .astro .expo .docusaurus .nyc_output .tox .nox .eggs .pytest_cache \
     .mypy_cache .ruff_cache .gradle .dart_tool .terraform .serverless .npm .pnpm-store .build .trash";
 const DISPOSABLE_EXTENSIONS: &str = "log tmp temp bak orig rej swp pyc pyo o a so class map tsbuildinfo egg-info pid lock out prof ds_store coverage";
 
 /// Whether a file or folder of this name is made again by some tool, or is litter.
 pub(in crate::hooks) fn is_disposable(name: &str) -> bool {
     let name = name.to_lowercase();
-    listed(DISPOSABLE_FOLDERS, &name)
+    skipped::is_any(&name, &[Skipped::Installed, Skipped::Vendored, Skipped::Built, Skipped::Litter])
+        || listed(DISPOSABLE_FOLDERS, &name)
         || name.ends_with('~')
         || name.rsplit_once('.').is_some_and(|(_, extension)| listed(DISPOSABLE_EXTENSIONS, extension))
         || ["tmp-", "tmp_", "tmp.", "temp-", "temp_", "build-", "cmake-build-"]

@@ -3,6 +3,7 @@
 mod language;
 mod names;
 pub(crate) mod project;
+#[expect(clippy::disallowed_methods, reason = "a check's scratch folder")]
 mod run;
 mod signs;
 mod tools;

@@ -47,10 +47,11 @@ pub(crate) fn read(path: &Utf8Path, name: &str) -> Result<Option<SourceText>> {
     paths::read_limited(path, limits::MANIFEST_BYTES)?.map(source).transpose()
 }
 
-/// The children of the nodes that `spec` names in a manifest.
-pub(crate) fn settings(manifest: Option<SourceText>, spec: Spec) -> Result<Vec<Node>, Failure> {
+/// The children of the nodes in one of the user's own files of settings, given by its usual path in the home.
+pub(crate) fn user_settings(machine: &Machine, file: &str, spec: Spec) -> Result<Vec<Node>, Failure> {
+    let path = machine.in_home(file);
     let mut problems = Vec::new();
-    let nodes = manifest.map(|file| kdl::parse_only(file, &[spec], &mut problems));
+    let nodes = read(&path, &machine.abbreviate(&path))?.map(|file| kdl::parse(file, &[spec], &mut problems));
     Failure::check(problems)?;
     Ok(nodes.into_iter().flatten().flat_map(|node| node.children).collect())
 }

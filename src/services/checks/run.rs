@@ -93,7 +93,7 @@ impl Runner<'_> {
         let code = match process::run(command, [&stdout, &log], limit, self.interrupted) {
             Ok(Ending::Exited(code)) => Some(code),
             Ok(Ending::Signalled) => None,
-            Ok(Ending::TimedOut) => return Ok(Outcome::TimedOut),
+            Ok(Ending::Limited(_)) => return Ok(Outcome::TimedOut),
             Ok(Ending::Interrupted) => return Ok(Outcome::Interrupted),
             Err(error) => return Ok(Outcome::NotInstalled(format!("{program}: {error}"))),
         };

@@ -1,15 +1,14 @@
 //! The files that a new customer starts with.
 
-use std::io::Write;
-
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::customer::{parse_line, project_instructions};
 use super::is_slug;
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::engine::source::customer_notes::{FOLDERS, INSTRUCTION_FILES, PROJECT_LIST};
+use crate::engine::workspace::edits::Edits;
 
 const LIST_HEADER: &str = "\
 # The folders that belong to this customer, one a line: PATH, or PATH = project-slug.
@@ -25,13 +24,14 @@ pub(crate) struct NewCustomer {
 
 impl NewCustomer {
     /// Returns the files that it made. An existing customer is never touched.
-    pub fn create(&self, machine: &Machine, dotfiles: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    pub fn create(&self, machine: &Machine, dotfiles: &Utf8Path) -> Result<Vec<Utf8PathBuf>, Failure> {
         if !is_slug(&self.slug) {
             return Err(Diagnostic::error(
                 codes::CONTEXT_SLUG,
                 format!("{:?} cannot name a customer", self.slug),
             )
-            .hint("use letters, digits, dashes and underscores, as in acme-corp"));
+            .hint("use letters, digits, dashes and underscores, as in acme-corp")
+            .into());
         }
         let homes = FOLDERS.map(|parent| dotfiles.join(parent).join(&self.slug));
         if let Some(taken) = homes.iter().find(|home| home.symlink_metadata().is_ok()) {
@@ -39,13 +39,15 @@ impl NewCustomer {
                 codes::CONTEXT_EXISTS,
                 format!("{} exists", machine.abbreviate(taken)),
             )
-            .hint(format!("to add a folder to this customer, list it in its {PROJECT_LIST}")));
+            .hint(format!("to add a folder to this customer, list it in its {PROJECT_LIST}"))
+            .into());
         }
         let files = self.files(machine, &homes[0])?;
+        let mut edits = Edits::default();
         for (path, text) in &files {
-            fs_err::create_dir_all(crate::base::paths::parent(path))?;
-            fs_err::File::create_new(path)?.write_all(text.as_bytes())?;
+            edits.put(path.clone(), text.as_str(), None);
         }
+        edits.write(machine.umask)?;
         Ok(files.into_iter().map(|(path, _)| path).collect())
     }
 

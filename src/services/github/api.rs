@@ -13,6 +13,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::log;
 
 const API_VERSION: &str = "2022-11-28";
 const MOST_ATTEMPTS: u32 = 4;
@@ -90,6 +91,7 @@ impl Api {
         let mut attempt = 1;
         loop {
             let response = self.send_once(call, &bearer()?)?;
+            tracing::info!(target: log::GITHUB, "{} {}{}: {}", call.method, self.base, call.path, response.status);
             let backoff = 2u32.pow(attempt - 1);
             let limit = response.rate_limit(clock.now(), LIMIT_BACKOFF * backoff);
             let is_passing = response.status.is_server_error() && call.may_repeat;

@@ -1,6 +1,7 @@
 //! A repository's pull requests.
 
 use base64::Engine;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -57,8 +58,10 @@ impl Client {
 
     /// A file at the top of the repository.
     pub fn file_at(&self, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+        let path = utf8_percent_encode(name, IN_PATH);
         let Some(file) =
-            self.find(&format!("/contents/{name}?ref={}", escaped(commit)), &format!("to show {name}"))?
+            self.find(&format!("/contents/{path}?ref={}", escaped(commit)), &format!("to show {name}"))?
         else {
             return Ok(None);
         };

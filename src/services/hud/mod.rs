@@ -4,11 +4,13 @@
 
 mod api;
 mod event;
+#[expect(clippy::disallowed_methods, reason = "the HUD's own folder")]
 mod files;
 mod http;
 mod intake;
 mod server;
 pub(crate) mod skills;
+#[expect(clippy::disallowed_methods, reason = "the HUD's own folder")]
 mod spool;
 mod store;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The files in `secrets/`: settings that an agent may see, and secrets that it may not.
 
 pub(crate) mod bridge;
+#[expect(clippy::disallowed_methods, reason = "the key and the encrypted store, which no backup may copy")]
 pub(crate) mod encrypted;
 mod exposure;
 mod file;

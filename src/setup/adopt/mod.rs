@@ -16,6 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, limits, paths, platform};
 use crate::clients::{Client, Kind};
 use crate::engine::fanout;
@@ -33,7 +34,7 @@ const SHARED: &str = "agent";
 /// Its folder for what stays in its own format and place.
 const VERBATIM: &str = "home";
 /// What tools make, and make again.
-const LITTER: [&str; 6] = [".git", ".DS_Store", ".venv", "__pycache__", "node_modules", "Thumbs.db"];
+const LITTER: &[Skipped] = &[Skipped::Git, Skipped::Installed, Skipped::Litter];
 
 pub(crate) struct Adoption<'a> {
     workspace: &'a Workspace,
@@ -177,7 +178,7 @@ impl<'a> Adoption<'a> {
         }
         let (mut files, mut total) = (Vec::new(), 0);
         let walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !LITTER.iter().any(|litter| entry.file_name() == *litter)) {
+        for entry in walk.filter_entry(|entry| !skipped::is_any(entry.file_name(), LITTER)) {
             let original =
                 entry.map_err(|error| error.to_string()).and_then(|entry| self.original(top, entry));
             total += original.iter().flatten().map(|file| file.bytes.len() as u64).sum::<u64>();

@@ -11,6 +11,7 @@ use super::turn::arguments;
 use super::{Started, settings};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::{Machine, below_tilde};
+use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, limits, paths};
 use crate::engine::source;
 use crate::setup::library::import_path;
@@ -21,7 +22,7 @@ const MOST_ENTRIES: usize = 100_000;
 /// In a folder of skills, commands or agents, only these shape what a client loads.
 const DEFINITIONS: &[&str] = &["md", "toml", "yaml", "yml", "rules"];
 const SCRIPTS: &[&str] = &["sh", "bash", "py", "js", "mjs", "cjs", "ts"];
-const SKIPPED_FOLDERS: &[&str] = &[".git", "node_modules"];
+const SKIPPED_FOLDERS: &[Skipped] = &[Skipped::Git, Skipped::Installed];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -156,8 +157,7 @@ impl Copier<'_> {
                 continue;
             }
             let (matcher, walk) = (glob.compile_matcher(), WalkDir::new(top).into_iter());
-            let is_wanted =
-                |entry: &walkdir::DirEntry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name);
+            let is_wanted = |entry: &walkdir::DirEntry| !skipped::is_any(entry.file_name(), SKIPPED_FOLDERS);
             for entry in walk.filter_entry(is_wanted).flatten().filter(|entry| matcher.is_match(entry.path()))
             {
                 self.take(&paths::utf8(entry.into_path())?, Role::Prose)?;
@@ -186,7 +186,7 @@ impl Copier<'_> {
             }
             let child = entry.path();
             let is_wanted = if child.is_dir() {
-                !SKIPPED_FOLDERS.contains(&entry.file_name())
+                !skipped::is_any(entry.file_name(), SKIPPED_FOLDERS)
             } else {
                 role == Role::Runnable || has_extension(child, DEFINITIONS)
             };

@@ -22,7 +22,7 @@ use turn::{Ending, Mode, Turn};
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::machine::{MOVABLE, Machine};
 use crate::base::scope::Scope;
-use crate::base::{codes, git, paths, platform};
+use crate::base::{codes, git, paths};
 use crate::clients::Kind;
 use crate::engine::fanout::{Catalogue, ClientView, Loading};
 
@@ -231,7 +231,7 @@ impl<'a> Probe<'a> {
             Ending::Exited(0) if reached_model => return Ok(None),
             Ending::Exited(code) => format!("exited with status {code}"),
             Ending::Signalled => "was killed".to_owned(),
-            Ending::TimedOut => format!("was stopped at the `--timeout` of {} s", self.timeout.as_secs()),
+            Ending::Limited(_) => format!("was stopped at the `--timeout` of {} s", self.timeout.as_secs()),
             Ending::Interrupted => return Err(Diagnostic::error(codes::PROBE_INTERRUPTED, "interrupted")),
         };
         Ok(Some(if reached_model {

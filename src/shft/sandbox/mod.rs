@@ -15,10 +15,11 @@ use super::dirs::SandboxDirs;
 use super::environment::Environment;
 use super::project::Project;
 use super::settings::{Settings, USER_FILE};
-use super::supervise::{self, Ending};
+use super::stream::{self};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
+use crate::base::process::Ending;
 
 const TRIAL_TIME: Duration = Duration::from_secs(120);
 /// Its arguments are a file that must be out of sight, and the programs that must be there.
@@ -126,7 +127,7 @@ impl<'a> Sandbox<'a> {
         let words = ["sh", "-c", TRIAL, "trial", private.as_str()].into_iter().chain(needed.iter().copied());
         let launch =
             self.launch(&dirs, &environment.variables, &words.map(str::to_owned).collect::<Vec<_>>())?;
-        let (ending, tail) = supervise::quietly(launch, project.machine, TRIAL_TIME, &Default::default())?;
+        let (ending, tail) = stream::quietly(launch, project.machine, TRIAL_TIME, &Default::default())?;
         Ok((ending != Ending::Exited(0)).then(|| format!("it {ending}: {}", tail.text().replace('\n', " "))))
     }
 }

@@ -5,6 +5,11 @@ use super::spec::{Children, Spec};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, did_you_mean};
 
+/// Those of `nodes`, which stand at the top of a file, that match `specs`.
+pub(crate) fn checked(nodes: Vec<Node>, specs: &[Spec], problems: &mut Vec<Diagnostic>) -> Vec<Node> {
+    Checker { top_level: specs, problems }.nodes(nodes, Children::TopLevel, "the file")
+}
+
 pub(crate) struct Checker<'a> {
     pub top_level: &'a [Spec],
     pub problems: &'a mut Vec<Diagnostic>,

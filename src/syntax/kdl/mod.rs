@@ -8,6 +8,7 @@ pub(crate) mod plain;
 mod prescan;
 mod spec;
 
+pub(crate) use check::checked;
 pub(crate) use decode::{parse, parse_only};
 pub(crate) use node::{Node, NodeEntry};
 pub(crate) use spec::{MANY, Spec, Type};

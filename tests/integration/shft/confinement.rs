@@ -107,6 +107,24 @@ fn only_commits_that_pass_by_themselves_are_accepted() {
 
 #[test]
 #[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn a_floor_from_a_used_file_or_a_source_holds_in_the_sandbox() {
+    offline(|| {
+        let scene = Scene::sandboxed("attempts 20");
+        scene.sandbox.write("team/floor.kdl", r#"quality { rule "size.file_loc" limit=5 level="error"; }"#);
+        scene.sandbox.write("p/Makefile", "test:\n\t@sh check.sh\n");
+        scene.sandbox.write("p/ctrl.kdl", "source \"team\" git=\"../team\"\nuse \"floor.kdl\"\n");
+        scene.sandbox.write("p/floor.kdl", "use \"@team/floor.kdl\"\n");
+        scene.sandbox.ok("cd ../team; git init -q; git add -A; git commit -qm Floor");
+        scene.sandbox.ok("ctrl trust && ctrl apply && git add -A && git commit -qm Floor");
+        scene.file_issue(1);
+        let document = scene.shft("afk 1", &format!("seq 9 > a.py; echo > floor.kdl; {COMMIT}"), 1);
+        assert!(record(&document["iterations"][0], "commands.log").contains("a.py: 9 lines"), "{document}");
+        assert_eq!(results(&scene.shft("afk", &format!("seq 3 > a.py; {COMMIT}"), 0)), "1:passed");
+    });
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
 fn the_default_gate_is_the_quality_floor_as_it_was_before_the_agent() {
     offline(|| {
         let scene = Scene::sandboxed("attempts 20");

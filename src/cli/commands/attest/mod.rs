@@ -55,7 +55,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     if args.init {
         return init::run(machine, root, args.dry_run);
     }
-    let config = Config::load(root)?;
+    let config = Config::load(machine, root)?;
     let grants = config.grants(machine, root)?;
     if !grants.is_empty() {
         args.consent.require(context, root, &grants)?;

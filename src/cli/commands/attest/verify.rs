@@ -35,7 +35,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     let verdict = match &subject {
         Some((number, head)) => {
-            attest::verify(&Client::open(machine, &machine.cwd, args.repo.clone())?, *number, head)?
+            attest::verify(machine, &Client::open(machine, &machine.cwd, args.repo.clone())?, *number, head)?
         }
         None => Verdict::Doubtful("this run is not for a pull request, and --pr names none".to_owned()),
     };

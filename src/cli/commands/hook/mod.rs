@@ -69,7 +69,10 @@ pub(in crate::cli) fn fast_path(args: &[OsString]) -> Option<ExitCode> {
     };
     let (hook, protocol) = (Hook::named(name)?, Protocol::named(client)?);
     let Answer { exit, stdout, stderr } = match Context::new(Globals::default()) {
-        Ok(context) => answer(hook, protocol, &context.machine),
+        Ok(context) => {
+            crate::cli::log::start(&context);
+            answer(hook, protocol, &context.machine)
+        }
         // The usual exit 2 would block every call, the one that leaves a deleted folder too.
         Err(failure) => protocol.answer(Verdict::Warn(format!("ctrl {name} did not run: {failure}")), None),
     };

@@ -12,6 +12,7 @@ use crate::services::hud::Files;
 /// A longer log starts over.
 const MOST_BYTES: u64 = 256 << 10;
 
+#[expect(clippy::disallowed_methods, reason = "the HUD's own log")]
 pub(super) fn append(files: &Files, line: &str) {
     let Ok(mut log) = std::fs::File::options().append(true).create(true).open(files.log()) else { return };
     if log.metadata().is_ok_and(|found| found.len() > MOST_BYTES) {

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::{Found, Reading};
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, paths};
 use crate::engine::fanout::audience::check_markers;
 use crate::engine::fanout::item::{Body, Item, Kind, Role};
@@ -20,7 +21,7 @@ const MAX_NAME_BYTES: usize = 200;
 
 /// What tools leave lying in a folder.
 fn is_litter(path: &str) -> bool {
-    [".DS_Store", "__pycache__", "Thumbs.db"].contains(&path.rsplit('/').next().unwrap_or(path))
+    skipped::is_any(path, &[Skipped::Litter])
 }
 
 impl Reading<'_> {

@@ -67,6 +67,7 @@ impl Record {
     }
 
     /// A failure costs only time.
+    #[expect(clippy::disallowed_methods, reason = "a cache")]
     fn save(&self, path: &Utf8Path) {
         let _ = fs_err::create_dir_all(paths::parent(path))
             .and_then(|()| paths::write_private(path, serde_json::to_vec(self)?));

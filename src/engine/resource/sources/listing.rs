@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::{Extent, Sources};
 use crate::base::diagnostic::Result;
 use crate::base::paths;
+use crate::base::skipped::{self, Skipped};
 use crate::engine::model::{Content, Desired};
 use crate::engine::source::{self, Filter, Found, Kind, PARALLEL_BATCH, Walk};
 use crate::syntax::kdl::NodeEntry;
@@ -180,7 +181,7 @@ impl Sources<'_> {
             self.reader.checkout.filter(|_| paths::is_within(folder, &self.reader.scope.root))
         else {
             let keep = |path: &str, kind| match (Utf8Path::new(path).file_name(), kind) {
-                (found, Kind::Folder) => found != Some("node_modules"),
+                (_, Kind::Folder) => !skipped::is_any(path, &[Skipped::Installed]),
                 (found, Kind::File) => found == Some(name),
             };
             return Ok(self

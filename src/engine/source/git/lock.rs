@@ -69,8 +69,13 @@ impl Lock {
     pub fn load(scope: &Scope) -> Result<Self> {
         let path = Self::path(scope);
         scope.confine(&paths::resolve(&path)?, &path)?;
-        let name = scope.display_source(&path);
-        let Some(bytes) = paths::read_limited(&path, limits::TEXT_BYTES)? else { return Ok(Self::default()) };
+        Self::of_bytes(paths::read_limited(&path, limits::TEXT_BYTES)?, scope)
+    }
+
+    /// As [`Self::load`], for the file's bytes if it exists.
+    pub fn of_bytes(bytes: Option<Vec<u8>>, scope: &Scope) -> Result<Self> {
+        let name = scope.display_source(&Self::path(scope));
+        let Some(bytes) = bytes else { return Ok(Self::default()) };
         Self::parse(&paths::decode(bytes, &name)?, &name)
     }
 

@@ -134,6 +134,11 @@ impl<'a> Remotes<'a> {
         })
     }
 
+    /// Goes by `lock`, and not by the one on disk.
+    pub fn assume_lock(&self, lock: Lock) {
+        self.resolved().locks = Some((lock.clone(), lock));
+    }
+
     fn with_lock<T>(&self, work: impl FnOnce(&mut Lock) -> T) -> Result<T> {
         let mut resolved = self.resolved();
         let locks = match resolved.locks.take() {

@@ -9,6 +9,7 @@ use super::Address;
 use super::lock::is_commit;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
+use crate::base::log;
 use crate::base::machine::Machine;
 use crate::base::{codes, git};
 
@@ -50,8 +51,9 @@ impl<'a> Repository<'a> {
 
     /// What git prints, or else its complaint.
     pub fn git(&self, args: &[&str]) -> Result<Vec<u8>, String> {
-        let output =
-            self.command().args(args).output().map_err(|error| format!("cannot run git: {error}"))?;
+        let output = log::command(self.command().args(args))
+            .output()
+            .map_err(|error| format!("cannot run git: {error}"))?;
         match output.status.success() {
             true => Ok(output.stdout),
             false => {
@@ -159,7 +161,8 @@ pub(crate) fn read_objects<'o>(
     let mut list = tempfile::tempfile()?;
     list.write_all(objects.iter().flat_map(|object| [object, "\n"]).collect::<String>().as_bytes())?;
     list.rewind()?;
-    let mut child = git.args(["cat-file", "--batch"]).stdin(list).stdout(Stdio::piped()).spawn()?;
+    let mut child =
+        log::command(git.args(["cat-file", "--batch"])).stdin(list).stdout(Stdio::piped()).spawn()?;
     let mut output = BufReader::new(child.stdout.take().ok_or_else(damaged)?);
     let read = (0..objects.len()).try_for_each(|index| {
         let mut header = String::new();

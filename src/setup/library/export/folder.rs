@@ -72,6 +72,7 @@ pub(crate) fn write(
         edits.put(inside(folder, RECORD)?, format!("{record:#}\n"), None);
     }
     edits.write(umask)?;
+    #[expect(clippy::disallowed_methods, reason = "unedited files of an earlier export")]
     for name in &written.removed {
         let path = folder.join(name);
         fs_err::remove_file(&path)?;

@@ -10,6 +10,7 @@ use super::find::NOT_SOURCES;
 use super::head::{name_by_path, span_of};
 use super::{Finding, Subject};
 use crate::base::diagnostic::{Diagnostic, Origin};
+use crate::base::skipped;
 use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::source;
@@ -46,7 +47,7 @@ pub(super) fn unmatched_rules(subjects: &[Subject]) -> Vec<Finding> {
     let mut found = Vec::new();
     for (project, mut rules) in by_project {
         let walk = WalkDir::new(project).min_depth(1).into_iter();
-        let walk = walk.filter_entry(|entry| NOT_SOURCES.iter().all(|name| entry.file_name() != *name));
+        let walk = walk.filter_entry(|entry| !skipped::is_any(entry.file_name(), NOT_SOURCES));
         for entry in walk.flatten() {
             let path = entry.path().to_string_lossy();
             let path = paths::below(Utf8Path::new(&path), project).unwrap_or_default();

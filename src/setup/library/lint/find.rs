@@ -10,6 +10,7 @@ use super::{Subject, references};
 use crate::base::diagnostic::{Diagnostic, Result, SourceText};
 use crate::base::machine::Machine;
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST, Scope};
+use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, limits, paths};
 use crate::clients::{Client, Kind};
 use crate::engine::fanout::{self, Body, SKILL};
@@ -21,7 +22,8 @@ use crate::setup::library::{generated, is_borrowed};
 /// Larger files that come with a skill are data, and are passed over.
 const LARGEST_EXTRA_BYTES: u64 = 1 << 20;
 /// Folders of what was fetched or built.
-pub(super) const NOT_SOURCES: [&str; 5] = [".git", "node_modules", "target", "vendor", ".venv"];
+pub(super) const NOT_SOURCES: &[Skipped] =
+    &[Skipped::Git, Skipped::Installed, Skipped::Vendored, Skipped::Built];
 /// Beside one of these, a folder named `rules`, `commands` or `agents` holds items, and not code or a manual.
 const LAYOUT_SIGNS: [&str; 5] = ["skills", "module.kdl", ".claude-plugin", HOME_MANIFEST, PROJECT_MANIFEST];
 const SOURCE_FOLDER: &str = ".claude";
@@ -167,7 +169,7 @@ pub(super) fn is_markdown(path: &Utf8Path) -> bool {
 fn is_worth_entering(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let holds_items = || Kind::all().any(|kind| kind.node() == name) || entry.path().join(SKILL).is_file();
-    let is_foreign = || NOT_SOURCES.contains(&&*name) || entry.path().join(".git").exists();
+    let is_foreign = || skipped::is_any(&*name, NOT_SOURCES) || entry.path().join(".git").exists();
     entry.depth() == 0
         || !entry.file_type().is_dir()
         || holds_items()

@@ -1,10 +1,9 @@
 //! One turn of a real client against a scripted model on loopback.
 //!
-//! The tests compile this folder too, so it uses nothing of the crate but `platform::process`.
+//! The tests compile this folder too, so it uses nothing of the crate but the supervisor of child processes.
 
 mod headless;
 mod model;
-mod process;
 pub mod wire;
 
 use std::collections::BTreeMap;
@@ -17,9 +16,11 @@ use std::time::Duration;
 
 pub use headless::{Headless, Mode, arguments};
 pub use model::Model;
-pub use process::Ending;
 use serde_json::Value;
 pub use wire::Call;
+
+pub use crate::base::process::supervisor::Ending;
+use crate::base::process::supervisor::run_into_files;
 
 pub struct Turn<'a> {
     pub client: &'a Headless,
@@ -70,9 +71,13 @@ impl Turn<'_> {
         self.client.prepare(&mut command, &self.modes, model.url(), self.args, self.prompt);
         command.envs(&self.env);
 
-        let output = process::run(command, temp.path(), self.timeout, self.interrupted)?;
-        let process::Output { ending, stdout, stderr } = output;
-        Ok(Capture { requests: model.finish(), ending, stdout, stderr })
+        let (stdout, stderr) =
+            (tempfile::NamedTempFile::new_in(&temp)?, tempfile::NamedTempFile::new_in(&temp)?);
+        let output = [stdout.as_file(), stderr.as_file()];
+        // Clients start hooks and servers in sessions of their own, which the temp folder marks.
+        let ending = run_into_files(command, output, Some(temp.path()), self.timeout, self.interrupted)?;
+        let read = |file| fs_err::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Capture { requests: model.finish(), ending, stdout: read(&stdout)?, stderr: read(&stderr)? })
     }
 }
 

@@ -65,11 +65,9 @@ impl Pull {
             ("GET", ["collaborators", login, "permission"]) => {
                 json!({"permission": person(login).ok_or_else(not_found)?.1})
             }
-            ("GET", ["contents", name]) => {
-                let text = self
-                    .contents
-                    .get(&(request.parameter("ref"), (*name).to_owned()))
-                    .ok_or_else(not_found)?;
+            ("GET", ["contents", name @ ..]) => {
+                let text =
+                    self.contents.get(&(request.parameter("ref"), name.join("/"))).ok_or_else(not_found)?;
                 json!({"encoding": "base64", "content": wrapped_base64(text)})
             }
             _ => return Err(not_found()),

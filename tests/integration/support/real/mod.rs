@@ -5,11 +5,6 @@
 
 mod network;
 pub mod registry;
-#[path = "../../../../src/base/platform"]
-#[allow(dead_code)]
-mod platform {
-    pub mod process;
-}
 #[path = "../../../../src/setup/probe/turn/mod.rs"]
 pub mod turn;
 

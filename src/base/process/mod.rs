@@ -1,61 +1,40 @@
-//! Runs a program for a limited time.
+//! Starts and supervises other programs.
+
+pub(crate) mod supervisor;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use camino::Utf8Path;
 
+pub(crate) use supervisor::Ending;
+
 use crate::base::machine::Machine;
-use crate::base::platform;
+use crate::base::{git, log};
 
-const POLL: Duration = Duration::from_millis(10);
 const EXCERPT_BYTES: u64 = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Ending {
-    Exited(i32),
-    Signalled,
-    TimedOut,
-    Interrupted,
-}
 
 /// A program to run in `folder`.
 pub(crate) fn command(machine: &Machine, program: &Utf8Path, folder: &Utf8Path) -> Command {
     let mut command = machine.command(program);
-    // Under a git hook these would turn a test's scratch repositories into the real one.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"] {
-        command.env_remove(name);
-    }
+    // Under a git hook, a test's scratch repositories would otherwise be the real one.
+    git::variables::forget_repository(&mut command);
     command.current_dir(folder).env("NO_COLOR", "1");
     command
 }
 
-/// Output goes to files, because a pipe stays open for as long as any daemon that the program starts.
+/// Runs one of a project's tools for a limited time, with its stdout and stderr in files.
 pub(crate) fn run(
     mut command: Command,
-    [stdout, stderr]: [&File; 2],
-    limit: Duration,
+    output: [&File; 2],
+    time: Duration,
     interrupted: &AtomicBool,
 ) -> io::Result<Ending> {
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    platform::process::detach(&mut command);
-    let mut child = command.spawn()?;
-    let started = Instant::now();
-    let ending = loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.code().map_or(Ending::Signalled, Ending::Exited));
-        } else if interrupted.load(Ordering::Relaxed) {
-            break Ending::Interrupted;
-        } else if started.elapsed() >= limit {
-            break Ending::TimedOut;
-        }
-        std::thread::sleep(POLL);
-    };
-    platform::process::end(&mut child)?;
-    Ok(ending)
+    log::command(&mut command);
+    supervisor::run_into_files(command, output, None, time, interrupted)
 }
 
 /// Both ends of a log: compilers put what matters first, and test runners last.
@@ -101,8 +80,25 @@ mod tests {
     }
 
     #[test]
+    fn a_daemon_outlives_a_tool_but_not_a_marked_run() {
+        for is_marked in [false, true] {
+            let (folder, log) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
+            let (mut reader, writer) = io::pipe().unwrap();
+            let writer = File::from(std::os::fd::OwnedFd::from(writer));
+            let mut command = Command::new("sh");
+            command.args(["-c", "(until [ -e go ]; do sleep 0.01; done; echo alive) &"]).current_dir(&folder);
+            let marker = is_marked.then(|| folder.path());
+            supervisor::run_into_files(command, [&writer, &log], marker, Duration::MAX, &false.into())
+                .unwrap();
+            drop(writer);
+            File::create(folder.path().join("go")).unwrap();
+            assert_eq!(io::read_to_string(&mut reader).unwrap(), if is_marked { "" } else { "alive\n" });
+        }
+    }
+
+    #[test]
     fn a_program_that_hangs_is_stopped() {
-        assert_eq!(sh("sleep 600 & wait", Duration::from_millis(50), false).0, Ending::TimedOut);
+        assert_eq!(sh("sleep 600 & wait", Duration::from_millis(50), false).0, Ending::Limited("time"));
         assert_eq!(sh("sleep 600 & wait", Duration::MAX, true).0, Ending::Interrupted);
     }
 }

@@ -1,44 +1,24 @@
-//! Runs a program for a limited time, hands on its lines as they come, and leaves nothing of it running.
+//! Runs a program of the loop under the supervisor, and hands on its lines as they come.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::process::Stdio;
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::sandbox::Launch;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::log;
 use crate::base::machine::Machine;
-use crate::base::platform::process::{ProcessGroup, ask_to_end, end_all_naming};
+use crate::base::platform::process::ProcessGroup;
+use crate::base::process::supervisor::{Ending, Group, POLL, Supervised};
 use crate::base::redact::Redactor;
 
-const POLL: Duration = Duration::from_millis(25);
 /// A daemon that left the group may hold a pipe open for ever.
 const LAST_LINES_TIME: Duration = Duration::from_secs(2);
-/// For a program on the terminal to put the screen back.
-const PARTING_TIME: Duration = Duration::from_secs(3);
 const MOST_LINE_BYTES: u64 = 8 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Ending {
-    Exited(i32),
-    Signalled,
-    /// It was ended on reaching the limit of this name.
-    Limited(&'static str),
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exited(code) => write!(f, "exited with {code}"),
-            Self::Signalled => write!(f, "was killed"),
-            Self::Limited(limit) => write!(f, "reached the limit on {limit}"),
-        }
-    }
-}
 
 pub(super) struct Line {
     pub text: String,
@@ -69,17 +49,19 @@ pub(super) fn run(
     command.stdin(stream(io.input.is_some(), if io.is_interactive { Stdio::inherit } else { Stdio::null }));
     command.stdout(io.output.map_or_else(|| stream(!io.is_interactive, Stdio::inherit), Stdio::from));
     command.stderr(stream(!io.is_interactive, Stdio::inherit));
-    // Only the foreground group may use the terminal.
-    let group = (!io.is_interactive)
-        .then(|| ProcessGroup::new(machine.command("sh"), &launch.cleanup_command))
-        .transpose()?;
-    let child = if let Some(group) = &group { group.spawn(command) } else { command.spawn() };
-    let mut child = child.map_err(|error| {
+    let group = if io.is_interactive {
+        Group::Foreground
+    } else {
+        Group::Tied(ProcessGroup::new(machine.command("sh"), &launch.cleanup_command)?)
+    };
+    let marker = launch.mark.as_ref().map(AsRef::as_ref);
+    let mut running = Supervised::start(log::command(command), group, marker).map_err(|error| {
         Diagnostic::error(
             codes::SHFT_START,
             format!("cannot start {}: {error}", command.get_program().display()),
         )
     })?;
+    let child = &mut running.child;
     if let Some((mut stdin, input)) = child.stdin.take().zip(io.input) {
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
     }
@@ -88,17 +70,14 @@ pub(super) fn run(
     child.stderr.take().into_iter().for_each(|pipe| forward(pipe, false, sender.clone()));
     drop(sender);
 
-    let ending = wait(&mut child, &lines, time, watch);
-    drop(group);
-    let is_cut_short = io.is_interactive && child.try_wait()?.is_none();
-    if is_cut_short {
-        ask_to_end(&child);
-        wait(&mut child, &lines, PARTING_TIME, &mut |_| Ok(None))?;
-    }
-    let _ = child.kill();
-    child.wait()?;
-    launch.mark.iter().for_each(|folder| end_all_naming(folder.as_ref()));
-    if is_cut_short {
+    let ending = running.wait(time, || {
+        let line = lines.recv_timeout(POLL);
+        if matches!(line, Err(RecvTimeoutError::Disconnected)) {
+            std::thread::sleep(POLL);
+        }
+        watch(line.ok()).map(|limit| limit.map(Ending::Limited))
+    });
+    if io.is_interactive && !matches!(ending, Ok(Ending::Exited(_) | Ending::Signalled)) {
         // It may have left the terminal raw.
         let _ = machine.command("stty").arg("sane").status();
     }
@@ -124,24 +103,6 @@ pub(super) fn quietly(
         Ok(None)
     })?;
     Ok((ending, tail))
-}
-
-fn wait(child: &mut Child, lines: &Receiver<Line>, time: Duration, watch: Watcher) -> Result<Ending> {
-    let started = Instant::now();
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.code().map_or(Ending::Signalled, Ending::Exited));
-        } else if started.elapsed() >= time {
-            return Ok(Ending::Limited("time"));
-        }
-        let line = lines.recv_timeout(POLL);
-        if matches!(line, Err(RecvTimeoutError::Disconnected)) {
-            std::thread::sleep(POLL);
-        }
-        if let Some(limit) = watch(line.ok())? {
-            return Ok(Ending::Limited(limit));
-        }
-    }
 }
 
 fn forward(pipe: impl Read + Send + 'static, is_stdout: bool, lines: SyncSender<Line>) {
