@@ -1,4 +1,14 @@
-fn main() {
+use std::error::Error;
+use std::path::Path;
+
+use kdl::{KdlDocument, KdlEntry, KdlNode, KdlValue};
+use walkdir::WalkDir;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+#[allow(clippy::disallowed_methods, reason = "this writes to Cargo's own folder")]
+fn main() -> Result<()> {
+    std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("builtin_kdl.rs"), builtin_kdl()?)?;
     // include_dir does not notice files that are added or removed.
     println!("cargo::rerun-if-changed=modules");
     println!("cargo::rerun-if-changed=clients");
@@ -11,4 +21,53 @@ fn main() {
     if has("TARGET", "linux-gnu") && !has("CARGO_CFG_TARGET_FEATURE", "crt-static") {
         println!("cargo::rustc-link-arg-bin=ctrl=-no-pie");
     }
+    Ok(())
+}
+
+/// Parses the KDL files that ship in the binary, and gives the Rust source of the table in
+/// `src/syntax/kdl/builtin.rs`.
+fn builtin_kdl() -> Result<String> {
+    let mut files = Vec::new();
+    for found in ["clients", "modules"].into_iter().flat_map(|top| WalkDir::new(top).sort_by_file_name()) {
+        let path = found?.path().to_string_lossy().replace('\\', "/");
+        if path.ends_with(".kdl") {
+            let text = std::fs::read_to_string(&path)?;
+            let document = KdlDocument::parse_v2(&text).map_err(|error| {
+                let at = error.diagnostics.first().map_or(0, |first| first.span.offset());
+                format!("{path}:{}: this is not KDL", text[..at].matches('\n').count() + 1)
+            })?;
+            let nodes = list(document.nodes().iter().map(node));
+            files.push(format!("File {{ path: {path:?}, text: {text:?}, nodes: {nodes} }}"));
+        }
+    }
+    Ok(list(files.into_iter()))
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    format!("&[{}]", items.collect::<Vec<_>>().join(",\n"))
+}
+
+fn node(raw: &KdlNode) -> String {
+    let name = raw.name();
+    format!(
+        "StaticNode {{ name: {:?}, name_span: {:?}, end: {}, entries: {}, children: {} }}",
+        name.value(),
+        name.span().offset()..name.span().offset() + name.span().len(),
+        raw.span().offset() + raw.span().len(),
+        list(raw.entries().iter().map(entry)),
+        list(raw.iter_children().map(node)),
+    )
+}
+
+fn entry(raw: &KdlEntry) -> String {
+    let value = match raw.value() {
+        KdlValue::String(text) => format!("Literal::Text({text:?})"),
+        KdlValue::Integer(number) => format!("Literal::Json(\"{number}\")"),
+        KdlValue::Float(number) => format!("Literal::Json(\"{number:?}\")"),
+        KdlValue::Bool(flag) => format!("Literal::Json(\"{flag}\")"),
+        KdlValue::Null => "Literal::Json(\"null\")".to_owned(),
+    };
+    let name = raw.name().map(|name| name.value());
+    let span = raw.span().offset()..raw.span().offset() + raw.span().len();
+    format!("StaticEntry {{ name: {name:?}, value: {value}, span: {span:?} }}")
 }

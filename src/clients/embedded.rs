@@ -1,31 +1,34 @@
-//! The built-in clients' files.
+//! The built-in clients: one for each `clients/NAME.kdl`.
 
-use std::sync::Arc;
+use crate::syntax::kdl::Node;
+use crate::syntax::kdl::builtin::{FILES, File};
 
-use crate::base::diagnostic::SourceText;
-use crate::syntax::kdl::{Node, plain};
-
-macro_rules! embedded {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../clients/", $name, ".kdl")))),*] };
+fn files() -> impl Iterator<Item = (&'static str, &'static File)> {
+    let name = |file: &File| file.path.strip_prefix("clients/")?.strip_suffix(".kdl");
+    FILES.iter().filter_map(move |file| Some((name(file).filter(|name| !name.contains('/'))?, file)))
 }
 
-/// Where two clients would write the same file, the earlier one decides its form.
-const FILES: &[(&str, &str)] =
-    embedded!("claude" "codex" "gemini" "copilot" "opencode" "cursor" "antigravity" "windsurf" "cline");
+fn file(name: &str) -> Option<&'static File> {
+    files().find(|(builtin, _)| *builtin == name).map(|(_, file)| file)
+}
 
+/// In the order of their `rank`. Where two clients would write the same file, the earlier one decides its form.
 pub(crate) fn names<'a>() -> impl Iterator<Item = &'a str> {
-    FILES.iter().map(|(name, _)| *name)
+    static NAMES: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| {
+        let mut names: Vec<_> = files().map(|(name, _)| name).collect();
+        names.sort_by_cached_key(|name| rank(name).unwrap_or(u64::MAX));
+        names
+    });
+    NAMES.iter().map(|name| -> &'a str { name })
+}
+
+pub(crate) fn rank(name: &str) -> Option<u64> {
+    file(name)?.property("rank")?.as_u64()
 }
 
 /// The `client` node of the built-in client `name`.
 pub(crate) fn node(name: &str) -> Option<Node> {
-    plain::read(&Arc::new(file(name)?))?.pop()
-}
-
-fn file(name: &str) -> Option<SourceText> {
-    let (_, text) = FILES.iter().find(|(builtin, _)| *builtin == name)?;
-    let name = format!("clients/{name}.kdl");
-    Some(SourceText { path: name.as_str().into(), name, text: text.replace('\r', "") })
+    file(name)?.nodes().pop()
 }
 
 #[cfg(test)]
@@ -34,15 +37,17 @@ mod tests {
 
     #[test]
     fn each_file_is_a_valid_client() {
-        for name in names() {
+        for (name, file) in files() {
             let mut problems = Vec::new();
-            crate::syntax::kdl::parse(
-                file(name).expect("listed"),
-                crate::engine::fanout::SPECS,
-                &mut problems,
-            );
+            crate::syntax::kdl::parse(file.source(), crate::engine::fanout::SPECS, &mut problems);
             assert!(problems.is_empty(), "{problems:?}");
-            assert_eq!(node(name).expect("plain").arg(0), name);
+            assert_eq!(node(name).expect("listed").arg(0), name);
         }
+    }
+
+    #[test]
+    fn each_client_has_a_rank_of_its_own() {
+        let ranks: Vec<_> = names().map(|name| rank(name).expect(name)).collect();
+        assert!(ranks.len() > 1 && ranks.is_sorted_by(|a, b| a < b), "{ranks:?}");
     }
 }

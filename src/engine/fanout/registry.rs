@@ -40,7 +40,16 @@ impl Registry {
     fn names(&self) -> impl Iterator<Item = &str> {
         let added = self.defined.iter().map(|client| client.name());
         let added = added.filter(|name| embedded::names().all(|builtin| builtin != *name));
-        embedded::names().chain(added)
+        let mut names: Vec<_> = embedded::names().chain(added).collect();
+        names.sort_by_cached_key(|name| self.rank(name).unwrap_or(u64::MAX));
+        names.into_iter()
+    }
+
+    /// A client that replaces a built-in one keeps its rank, unless it gives its own.
+    fn rank(&self, name: &str) -> Option<u64> {
+        let defined = self.defined.iter().find(|client| client.name() == name);
+        let own = defined.and_then(|client| client.node.prop("rank")?.value.as_f64());
+        own.map(|rank| rank as u64).or_else(|| embedded::rank(name))
     }
 
     pub fn check(&self, name: &str) -> Result<()> {

@@ -62,7 +62,7 @@ macro_rules! names {
 
 pub(super) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instructions "CONVENTIONS.md" }"#)
     .args(1, 1)
-    .props(&[("title", Text), ("command", Text), ("checked", Text), ("native", Flag)])
+    .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag)])
     .children(&[
         place!("instructions", r#"instructions "AGENTS.md" "~/.tool/AGENTS.md" usual=#true"#,
             "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "key": Text, "header": Text,

@@ -3,20 +3,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kdl::{KdlDocument, KdlEntry, KdlError, KdlNode, KdlValue};
+use kdl::{KdlEntry, KdlError, KdlNode, KdlValue};
 use miette::SourceSpan;
 
 use super::check::Checker;
 use super::node::{Node, NodeEntry};
 use super::spec::{Children, Spec};
-use super::{plain, prescan};
+use super::{builtin, split};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, SourceText};
 use crate::syntax::document::Value;
 
-/// The parser recurses once for each error that it recovers from.
-const PARSER_STACK_PER_BYTE: usize = 16 * 1024;
-const PARSED_IN_PLACE: usize = 64;
+/// Reading stops after this many syntax errors.
+const MOST_ERRORS: usize = 20;
 
 /// The nodes of `file` that match `specs`. Every problem goes to `problems`, and its node is left out.
 pub(crate) fn parse(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnostic>) -> Vec<Node> {
@@ -33,26 +32,45 @@ pub(crate) fn parse_only(file: SourceText, specs: &[Spec], problems: &mut Vec<Di
 
 fn read(file: SourceText, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
     let file = Arc::new(file);
-    plain::read(&file).or_else(|| read_any(&file, problems)).unwrap_or_default()
+    builtin::nodes(&file).or_else(|| read_text(&file, problems)).unwrap_or_default()
 }
 
-/// The nodes of any KDL, unchecked. `None` if it has errors that hide them.
-pub(crate) fn read_any(file: &Arc<SourceText>, problems: &mut Vec<Diagnostic>) -> Option<Vec<Node>> {
-    let at = |problem: Diagnostic, span| problem.at(&Origin { file: file.clone(), span });
-    let scanned =
-        prescan::scan(&file.text).map_err(|refusal| problems.push(at(refusal.0, refusal.1))).ok()?;
-    for (span, value) in &scanned.bare_words {
-        let problem = Diagnostic::error(codes::MANIFEST_BARE_WORD, format!("a bare `{value}` is not KDL 2"));
-        problems.push(at(problem.hint(format!("write `#{value}`")), span.clone()));
+/// The nodes of `file`, unchecked. `None` if it has syntax errors, which may hide what the others need.
+pub(super) fn read_text(file: &Arc<SourceText>, problems: &mut Vec<Diagnostic>) -> Option<Vec<Node>> {
+    let whole = Decoder { file, offset: 0 };
+    let split = split::split(&file.text)
+        .map_err(|refusal| problems.push(refusal.0.at(&whole.origin(refusal.1))))
+        .ok()?;
+    let (mut nodes, mut errors, mut is_kdl) = (Vec::new(), Vec::new(), true);
+    for node in split.nodes {
+        let decoder = Decoder { file, offset: node.span.start };
+        if node.bare_words.is_empty() {
+            match KdlNode::parse(&split.text[node.span]) {
+                Ok(_) if node.is_commented_out => {}
+                Ok(parsed) => nodes.push(decoder.node(&parsed)),
+                Err(error) => {
+                    errors.extend(decoder.syntax_errors(error));
+                    is_kdl = false;
+                }
+            }
+        }
+        errors
+            .extend(node.bare_words.into_iter().take(MOST_ERRORS).map(|word| bare_word(&whole.origin(word))));
+        if errors.len() >= MOST_ERRORS {
+            errors.truncate(MOST_ERRORS);
+            is_kdl = false;
+            break;
+        }
     }
-    let mut decoder = Decoder { file, scanned: &scanned, problems };
-    let document = parse_kdl(&scanned.text).map_err(|error| decoder.syntax_errors(error)).ok()?;
-    Some(decoder.nodes(&document))
+    problems.extend(errors);
+    is_kdl.then_some(nodes)
 }
 
-fn parse_kdl(text: &str) -> Result<KdlDocument, KdlError> {
-    let stack = text.len().max(PARSED_IN_PLACE) * PARSER_STACK_PER_BYTE;
-    stacker::maybe_grow(stack, stack, || KdlDocument::parse_v2(text))
+fn bare_word(origin: &Origin) -> Diagnostic {
+    let word = &origin.file.text[origin.span.clone()];
+    Diagnostic::error(codes::MANIFEST_BARE_WORD, format!("a bare `{word}` is not KDL 2"))
+        .hint(format!("write `#{word}`"))
+        .at(origin)
 }
 
 /// The likeliest remedy for a line that is not KDL.
@@ -73,66 +91,65 @@ fn range(span: SourceSpan) -> Range<usize> {
     span.offset()..span.offset() + span.len()
 }
 
+/// Converts what the parser made of one top-level node.
 struct Decoder<'a> {
     file: &'a Arc<SourceText>,
-    scanned: &'a prescan::Scanned,
-    problems: &'a mut Vec<Diagnostic>,
+    /// Where that node starts in the file. The parser's spans count from there.
+    offset: usize,
 }
 
 impl Decoder<'_> {
     fn origin(&self, span: Range<usize>) -> Origin {
         let text = &self.file.text;
-        let start = text.floor_char_boundary(span.start);
-        Origin { file: self.file.clone(), span: start..text.ceil_char_boundary(span.end.max(start)) }
+        let start = text.floor_char_boundary(self.offset + span.start);
+        let end = text.ceil_char_boundary(start.max(self.offset + span.end));
+        Origin { file: self.file.clone(), span: start..end }
     }
 
-    /// Reports the first error of each line; the parser's later ones on a line follow from it.
-    fn syntax_errors(&mut self, error: KdlError) {
-        const MOST_SHOWN: usize = 20;
-        let mut last_line = 0;
-        for problem in error.diagnostics.into_iter().take(MOST_SHOWN) {
-            let origin = self.origin(range(problem.span));
+    /// The first error of each line. The parser's later ones on a line follow from it.
+    fn syntax_errors(&self, error: KdlError) -> Vec<Diagnostic> {
+        let mut found = error.diagnostics;
+        // The braces are known to balance. The parser blames them when it gives up inside a block.
+        found.sort_by_key(|problem| problem.label.as_deref() == Some("not closed"));
+        let causes = found.partition_point(|problem| problem.label.as_deref() != Some("not closed"));
+        found.truncate(causes.clamp(1, MOST_ERRORS));
+        let (mut errors, mut last_line) = (Vec::new(), 0);
+        for problem in found {
+            let mut origin = self.origin(range(problem.span));
             if std::mem::replace(&mut last_line, origin.line()) == last_line {
                 continue;
             }
-            let message = problem.message.unwrap_or_else(|| "this is not KDL".to_owned());
+            // Where it gave up, it has no message and marks all that is left of the node.
+            let message = problem.message.unwrap_or_else(|| {
+                let left = self.file.text[origin.span.clone()].lines().next().unwrap_or_default();
+                origin.span.end = origin.span.start + left.len();
+                "this is not KDL".to_owned()
+            });
             let hint = syntax_hint(self.file.text.lines().nth(last_line - 1).unwrap_or_default());
-            self.problems.push(Diagnostic::error(codes::MANIFEST_SYNTAX, message).hint(hint).at(&origin));
+            errors.push(Diagnostic::error(codes::MANIFEST_SYNTAX, message).hint(hint).at(&origin));
         }
-    }
-
-    fn nodes(&self, document: &KdlDocument) -> Vec<Node> {
-        document.nodes().iter().map(|node| self.node(node)).collect()
+        errors
     }
 
     fn node(&self, raw: &KdlNode) -> Node {
-        let name = range(raw.name().span());
-        let (props, args): (Vec<_>, Vec<_>) =
-            raw.entries().iter().map(|entry| self.entry(entry)).partition(|entry| entry.name.is_some());
-        let head_end = args.iter().chain(&props).map(|entry| entry.origin.span.end).max();
-        let written = self.file.text.get(..range(raw.span()).end).unwrap_or_default();
-        Node {
-            name: raw.name().value().to_owned(),
-            args,
-            props,
-            children: raw.children().map(|children| self.nodes(children)).unwrap_or_default(),
-            origin: self.origin(name.start..head_end.unwrap_or(name.end)),
-            end: written.trim_end().len(),
-        }
+        Node::new(
+            raw.name().value(),
+            self.origin(range(raw.name().span())),
+            raw.entries().iter().map(|entry| self.entry(entry)),
+            raw.iter_children().map(|child| self.node(child)).collect(),
+            self.origin(range(raw.span())).span.end,
+        )
     }
 
     fn entry(&self, raw: &KdlEntry) -> NodeEntry {
-        let mut span = range(raw.span());
-        span.start = self.scanned.moved.get(&span.start).copied().unwrap_or(span.start);
-        let bare = self.scanned.bare_words.binary_search_by_key(&span.end, |(word, _)| word.end);
-        let value = match (bare, raw.value()) {
-            (Ok(index), _) => self.scanned.bare_words[index].1.clone(),
-            (_, KdlValue::String(text)) => text.as_str().into(),
-            (_, KdlValue::Integer(number)) => number.to_string().parse().unwrap_or_default(),
-            (_, KdlValue::Float(number)) => (*number).into(),
-            (_, KdlValue::Bool(flag)) => (*flag).into(),
-            (_, KdlValue::Null) => Value::Null,
+        let value = match raw.value() {
+            KdlValue::String(text) => text.as_str().into(),
+            KdlValue::Integer(number) => number.to_string().parse().unwrap_or_default(),
+            KdlValue::Float(number) => (*number).into(),
+            KdlValue::Bool(flag) => (*flag).into(),
+            KdlValue::Null => Value::Null,
         };
-        NodeEntry { name: raw.name().map(|name| name.value().to_owned()), value, origin: self.origin(span) }
+        let name = raw.name().map(|name| name.value().to_owned());
+        NodeEntry { name, value, origin: self.origin(range(raw.span())) }
     }
 }

@@ -1,12 +1,14 @@
 //! KDL text to checked nodes with spans, and edits of that text.
 
+pub(crate) mod builtin;
 mod check;
 mod decode;
 pub(crate) mod edit;
 mod node;
-pub(crate) mod plain;
-mod prescan;
 mod spec;
+mod split;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use check::checked;
 pub(crate) use decode::{parse, parse_only};

@@ -31,6 +31,20 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    /// `origin` is that of the name. `end` may lie after the node's trailing whitespace.
+    pub(super) fn new(
+        name: &str,
+        mut origin: Origin,
+        entries: impl Iterator<Item = NodeEntry>,
+        children: Vec<Node>,
+        end: usize,
+    ) -> Self {
+        let entries = entries.inspect(|entry| origin.span.end = entry.origin.span.end);
+        let (props, args) = entries.partition(|entry| entry.name.is_some());
+        let end = origin.file.text[..end].trim_end().len();
+        Self { name: name.to_owned(), args, props, children, origin, end }
+    }
+
     /// The text of an argument, or "" if there is none.
     pub fn arg(&self, index: usize) -> &str {
         self.args.get(index).map_or("", NodeEntry::text)
