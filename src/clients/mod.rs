@@ -6,4 +6,4 @@ mod kind;
 pub(crate) mod support;
 
 pub(crate) use client::{Client, in_scope, number, words};
-pub(crate) use kind::Kind;
+pub(crate) use kind::{Kind, NeedsTrust, Storage};

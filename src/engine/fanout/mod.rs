@@ -21,6 +21,7 @@ mod registry;
 mod render;
 mod route;
 pub(crate) mod screen;
+mod search;
 mod secret;
 mod spec;
 mod target;

@@ -1,6 +1,7 @@
 //! Takes one item to every client: renders it for each, then asks `placement` which copies to write.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use camino::Utf8PathBuf;
 
@@ -68,14 +69,13 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
         fanout.targets.iter().map(|target| offer(fanout, item, target, sources, may_reshape, &mut variants));
     let mut offers = offers.collect::<Result<Vec<_>>>()?;
 
-    let mut identities: Vec<&str> = Vec::new();
+    let mut slot_of = HashMap::new();
     let mut slots = Vec::new();
     let mut readers = Vec::new();
     for (offer, target) in offers.iter().zip(fanout.targets) {
         let mut reads = Vec::new();
         for place in &offer.places {
-            let slot = identities.iter().position(|known| *known == place.identity()).unwrap_or_else(|| {
-                identities.push(place.identity());
+            let slot = *slot_of.entry(place.identity()).or_insert_with(|| {
                 slots.push(None);
                 slots.len() - 1
             });

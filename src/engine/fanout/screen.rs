@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::base::{codes, limits, paths};
+use crate::clients::NeedsTrust;
 use crate::engine::fanout;
 use crate::engine::model::{Claim, Data, Desired, DesiredValue, Part};
 use crate::engine::resource::Lowering;
@@ -111,7 +112,7 @@ impl Places {
         for client in fanout::known(&[]) {
             for kind in fanout::Kind::all() {
                 for (_, written) in client.paths(kind.node(), cx.scope.is_project) {
-                    if kind >= fanout::Kind::Server {
+                    if kind.needs_trust() == NeedsTrust::Always {
                         places.settings.extend(cx.place(written).ok());
                     } else {
                         places.folders.extend(cx.place(client_folder(written)).ok());

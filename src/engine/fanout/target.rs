@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::item::Kind;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, limits, paths};
-use crate::clients::{Client, in_scope, words};
+use crate::clients::{Client, Storage, in_scope, words};
 use crate::engine::resource::{Lowering, merge};
 use crate::syntax::document::Document;
 use crate::syntax::kdl::Node;
@@ -37,7 +37,7 @@ impl<'a> ClientPath<'a> {
         let around_name = from_stars
             .filter(|tail| path.as_str().len() > tail.len())
             .map(|tail| (path.as_str().len() - tail.len(), tail.trim_start_matches('*').len()));
-        let holds_many = matches!(kind, Kind::Rule | Kind::Skill | Kind::Command | Kind::Agent);
+        let holds_many = kind.storage() == Storage::Named;
         let is_normal =
             from_stars.is_none_or(|tail| paths::normalize(tail.into()).as_str().len() == tail.len());
         if around_name.is_some() != holds_many || !is_normal {

@@ -5,6 +5,7 @@ use super::item::{Body, Item, Kind};
 use super::{patch, screen};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
+use crate::clients::NeedsTrust;
 use crate::engine::resource::Lowering;
 use crate::syntax::document::Value;
 use crate::syntax::kdl::Node;
@@ -35,7 +36,8 @@ pub(super) fn is_trusted(item: &Item, cx: &mut Lowering) -> bool {
         .is_none_or(|(what, definition)| screen::allows(&mount, &what, &definition, &item.origin, cx))
 }
 
-/// What is to be trusted about an item, in short and in full.
+/// What is to be trusted about an item, in short and in full. `None` only where the item is known to be harmless.
+#[deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 fn concern(item: &Item) -> Option<(String, String)> {
     let definition = match &item.body {
         Body::Hook(hook) => {
@@ -53,9 +55,16 @@ fn concern(item: &Item) -> Option<(String, String)> {
         Body::Permission(rule) if rule.decision == "allow" => {
             return Some((format!("allow {}", item.name), item.name.clone()));
         }
-        Body::Setting(value) if !screen::is_harmless(&[&item.name]) => value.to_string(),
-        Body::Text(text) | Body::Skill { text, .. } => screen::active_frontmatter(&text.text)?,
-        _ => return None,
+        Body::Permission(_) => return None,
+        Body::Setting(_) if screen::is_harmless(&[&item.name]) => return None,
+        Body::Setting(value) => value.to_string(),
+        Body::Instructions { text, .. } | Body::Text(text) | Body::Skill { text, .. } => {
+            match item.kind.needs_trust() {
+                NeedsTrust::Always => text.text.clone(),
+                NeedsTrust::ForFrontmatter => screen::active_frontmatter(&text.text)?,
+                NeedsTrust::Never => return None,
+            }
+        }
     };
     Some((format!("{}: {definition}", item.label()), definition))
 }
@@ -106,5 +115,25 @@ pub(super) fn apply_patches(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowe
             Ok(patched) => *text = patched,
             Err(limit) => cx.report(refused(format!("cannot be patched: {limit}"))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::base::diagnostic::{Origin, SourceText};
+
+    #[test]
+    fn plain_text_needs_trust_unless_the_row_of_its_kind_says_otherwise() {
+        let file = Arc::new(SourceText { path: "x".into(), name: "x".into(), text: String::new() });
+        let passes = |&kind: &Kind| {
+            let body = Body::Text(Markdown::parse("Some text.\n".to_owned()).ok().unwrap());
+            let origin = Origin { file: file.clone(), span: 0..0 };
+            concern(&Item { kind, name: "x".into(), source: "x".into(), origin, node: 0, body }).is_none()
+        };
+        let passing: Vec<_> = Kind::all().filter(passes).collect();
+        assert_eq!(passing, [Kind::Instructions, Kind::Rule, Kind::Skill, Kind::Command, Kind::Agent]);
     }
 }

@@ -18,16 +18,25 @@ pub(crate) fn of(key: &[String], member: &Value) -> Digest {
 
 /// Every identity that a member on disk answers to: a group of hooks has one for each.
 pub(crate) fn all(key: &[String], member: &Value) -> Vec<Digest> {
-    let found: Vec<_> = hooks(key, member).collect();
-    if found.is_empty() { vec![value_digest(member)] } else { found }
+    // A ledger may know a hook by its value, from before its list was taken for one of hooks.
+    hooks(key, member).chain([value_digest(member)]).collect()
+}
+
+/// Whether `member` is a hook, or a group of them, in the list of an event.
+///
+/// Most clients keep their events under `hooks`. A client's file may name any other key, so there the shape decides.
+fn is_hook(key: &[String], member: &Value) -> bool {
+    let runs_command = |handler: &Value| handler["type"] == "command" && handler["command"].is_string();
+    let [top, _event] = key else { return false };
+    top == "hooks" || handlers(member).iter().any(runs_command)
+}
+
+fn handlers(member: &Value) -> &[Value] {
+    member["hooks"].as_array().map_or(std::slice::from_ref(member), Vec::as_slice)
 }
 
 fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> + 'a {
-    let handlers = match (key, member.get("hooks")) {
-        ([hooks, _event], Some(Value::Array(group))) if hooks == "hooks" => group.as_slice(),
-        ([hooks, _event], _) if hooks == "hooks" => std::slice::from_ref(member),
-        _ => &[],
-    };
+    let handlers = if is_hook(key, member) { handlers(member) } else { &[] };
     let matcher = member.get("matcher").and_then(Value::as_str).unwrap_or_default();
     handlers.iter().filter_map(move |handler| {
         let action: Vec<_> =
@@ -41,8 +50,7 @@ fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> 
 /// to whichever group has its matcher, so ctrl's may be one of these.
 pub(crate) fn shares(key: &[String], member: &Value) -> Vec<(Range<usize>, Value)> {
     const MOST_HOOKS: usize = 16;
-    let is_group =
-        |hooks: &&Vec<Value>| matches!(key, [top, _] if top == "hooks") && hooks.len() <= MOST_HOOKS;
+    let is_group = |hooks: &&Vec<Value>| is_hook(key, member) && hooks.len() <= MOST_HOOKS;
     let Some(hooks) = member.get("hooks").and_then(Value::as_array).filter(is_group) else {
         return Vec::new();
     };

@@ -9,7 +9,7 @@ use super::{Adoption, Original, SHARED, ranked_clients};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::digest::plain_text;
 use crate::base::paths;
-use crate::clients::{Client, Kind};
+use crate::clients::{Client, Kind, Storage};
 use crate::engine::fanout::screen::client_folder;
 use crate::syntax::kdl::Node;
 
@@ -125,7 +125,7 @@ impl Adoption<'_> {
         let extra = EXTRAS.iter().find(|extra| paths::is_within(written.as_ref(), extra.as_ref()));
         let is_taken = self.taken.iter().any(|taken| paths::is_within(path, &taken.from));
         if !is_taken
-            && Kind::all().all(|kind| kind.node() != top || kind >= Kind::Server)
+            && Kind::all().all(|kind| kind.node() != top || kind.storage() == Storage::Document)
             && top != "plugins"
             && extra.is_none_or(|extra| !self.is_wanted(&self.at_home(extra)))
         {

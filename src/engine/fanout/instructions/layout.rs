@@ -4,13 +4,11 @@
 //! What a client then lacks goes through a channel that it alone reads.
 
 use crate::base::digest::Digest;
-use crate::engine::fanout::placement::combinations;
+use crate::engine::fanout::search::{self, Cost, MISSING, WRONG};
 
-const MISSING: usize = 100_000;
-const WRONG: usize = 1000;
 /// People expect the usual files, so one is worth several private ones.
-const USUAL_ABSENT: usize = 20;
-const PRIVATE_FILE: usize = 1;
+const USUAL_ABSENT: Cost = 20;
+const PRIVATE_FILE: Cost = 1;
 
 /// The text of one source file, as some client should get it.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,33 +94,42 @@ impl Layout<'_> {
         digest: impl Fn(usize, usize, &[Piece]) -> Digest,
     ) -> Vec<Option<File>> {
         let base: Files = found.iter().map(Option::as_ref).collect();
-        let reads = |reader: &&LayoutClient, slot| reader.channels.iter().any(|channel| channel.slot == slot);
-        let is_shared: Vec<_> = (0..found.len())
-            .map(|slot| self.readers.iter().filter(|reader| reads(reader, slot)).count() > 1)
-            .collect();
+        let mut readers_of = vec![Vec::new(); found.len()];
+        for (at, reader) in self.readers.iter().enumerate() {
+            reader.channels.iter().for_each(|channel| readers_of[channel.slot].push(at));
+        }
+        readers_of.iter_mut().for_each(Vec::dedup);
+        let is_shared: Vec<_> = readers_of.iter().map(|readers| readers.len() > 1).collect();
         let mut open: Vec<(usize, Vec<File>)> = Vec::new();
         for slot in (0..found.len()).filter(|&slot| is_shared[slot]) {
-            open.push((slot, self.candidates(slot, &base, &digest)));
+            open.push((slot, self.candidates(slot, &readers_of[slot], &base, &is_shared, &digest)));
         }
         open.retain(|(_, candidates)| !candidates.is_empty());
 
-        let attempt = |picks: Vec<usize>| {
-            let (mut files, mut cost) = (base.clone(), 0);
-            for (rank, ((slot, candidates), pick)) in open.iter().zip(picks).enumerate() {
-                match candidates.get(pick) {
-                    Some(file) => files[*slot] = Some(file),
-                    None => cost += USUAL_ABSENT + open.len() - rank,
-                }
+        // The last option leaves a file as it was found.
+        let options: Vec<_> = open.iter().map(|(_, candidates)| candidates.len() + 1).collect();
+        let picked = |choice: usize, pick: usize| open[choice].1.get(pick).or(base[open[choice].0]);
+        // One term for what each reader gets, then one for each shared file.
+        let choices_of = |reader: &LayoutClient| {
+            let slots =
+                reader.channels.iter().flat_map(|channel| channel.hidden_by.iter().chain([&channel.slot]));
+            slots.filter_map(|slot| open.binary_search_by_key(slot, |(slot, _)| *slot).ok()).collect()
+        };
+        let terms: Vec<Vec<_>> =
+            self.readers.iter().map(choices_of).chain((0..open.len()).map(|choice| vec![choice])).collect();
+        let mut files = base.clone();
+        let picks = search::cheapest(&options, &terms, |term, picks| {
+            if let Some(choice) = term.checked_sub(self.readers.len()) {
+                let is_absent = picks[choice] + 1 == options[choice];
+                return if is_absent { USUAL_ABSENT + (open.len() - choice) as Cost } else { 0 };
             }
-            let private: Vec<_> =
-                (0..self.readers.len()).map(|reader| self.top_up(reader, &files, &is_shared)).collect();
-            (cost + private.iter().map(|(cost, _)| cost).sum::<usize>(), files, private)
-        };
-        let counts = open.iter().map(|(_, candidates)| candidates.len() + 1).collect();
-        let Some((_, files, private)) = combinations(counts).map(attempt).min_by_key(|(cost, ..)| *cost)
-        else {
-            return found.to_vec();
-        };
+            terms[term].iter().for_each(|&choice| files[open[choice].0] = picked(choice, picks[choice]));
+            self.top_up(term, &files, &is_shared).0
+        });
+
+        picks.into_iter().enumerate().for_each(|(choice, pick)| files[open[choice].0] = picked(choice, pick));
+        let private: Vec<_> =
+            (0..self.readers.len()).map(|reader| self.top_up(reader, &files, &is_shared)).collect();
         let mut files: Vec<_> = files.into_iter().map(Option::<&File>::cloned).collect();
         for (slot, file) in private.into_iter().filter_map(|(_, private)| private) {
             files[slot] = Some(file);
@@ -134,16 +141,21 @@ impl Layout<'_> {
     fn candidates(
         &self,
         slot: usize,
+        readers: &[usize],
         base: &Files,
+        is_shared: &[bool],
         digest: &impl Fn(usize, usize, &[Piece]) -> Digest,
     ) -> Vec<File> {
         let mut candidates: Vec<File> = Vec::new();
-        for (at, reader) in self.readers.iter().enumerate() {
-            let Some(channel) =
-                reader.channels.iter().position(|channel| channel.slot == slot && channel.is_usual)
-            else {
-                continue;
-            };
+        for &at in readers {
+            let reader = &self.readers[at];
+            // A file that is not usual is written too, for a client that has no other way to get its text.
+            let has_other_way = reader
+                .channels
+                .iter()
+                .any(|channel| channel.is_writable && (channel.is_usual || !is_shared[channel.slot]));
+            let is_wanted = |channel: &Channel| channel.slot == slot && (channel.is_usual || !has_other_way);
+            let Some(channel) = reader.channels.iter().position(is_wanted) else { continue };
             let Some(all) = self.lacking(at, channel, base) else { continue };
             let own = all.iter().take_while(|piece| reader.wants[..reader.own].contains(piece)).count();
             for pieces in [&all[..], &all[..own], &all[..own.min(1)]] {
@@ -184,7 +196,7 @@ impl Layout<'_> {
     }
 
     /// The best private file for a reader, if any helps, and what the reader costs then.
-    fn top_up(&self, at: usize, files: &Files, is_shared: &[bool]) -> (usize, Option<(usize, File)>) {
+    fn top_up(&self, at: usize, files: &Files, is_shared: &[bool]) -> (Cost, Option<(usize, File)>) {
         let reader = &self.readers[at];
         let mut best = (self.faults(reader, files), None);
         for (number, channel) in
@@ -202,11 +214,11 @@ impl Layout<'_> {
         best
     }
 
-    fn faults(&self, reader: &LayoutClient, files: &Files) -> usize {
+    fn faults(&self, reader: &LayoutClient, files: &Files) -> Cost {
         let mut pending = vec![None; self.files];
         reader.wants.iter().for_each(|piece| pending[piece.file] = Some(*piece));
         let heard = reader.hears(files).into_iter().filter(|(piece, _)| piece.file < self.strangers);
         let wrong = heard.filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
-        wrong * WRONG + pending.iter().flatten().count() * MISSING
+        wrong as Cost * WRONG + pending.iter().flatten().count() as Cost * MISSING
     }
 }

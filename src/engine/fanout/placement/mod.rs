@@ -1,17 +1,17 @@
 //! Chooses where to write one item, so that each client that should have it reads it once.
 //!
-//! Clients read each other's folders. Only the few places that several of them read can interact,
-//! so every way of filling those is tried, and each client then makes up what it lacks in a place of its own.
+//! Clients read each other's folders. Only the places that several of them read can interact, so the best
+//! way to fill those is searched for, and each client then makes up what it lacks in a place of its own.
 
-/// No built-in choice of clients comes near this.
-const MOST_COMBINATIONS: usize = 4096;
+#[cfg(test)]
+mod tests;
 
-const MISSING: usize = 1000;
-const WRONG: usize = 100;
-const SECOND_BEST: usize = 10;
+use super::search::{self, Cost, MISSING, WRONG};
+
+const SECOND_BEST: Cost = 10;
 /// A place that several clients read is the one that people expect.
-const SHARED_FILE: usize = 2;
-const PRIVATE_FILE: usize = 3;
+const SHARED_FILE: Cost = 2;
+const PRIVATE_FILE: Cost = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Needs {
@@ -72,53 +72,51 @@ pub(super) struct Received {
     pub via: Option<usize>,
     pub again: Option<usize>,
     pub wrong: Option<usize>,
-    cost: usize,
+    cost: Cost,
 }
 
-/// Each way to pick one of `count` options for every count, the first options first.
-pub(super) fn combinations(counts: Vec<usize>) -> impl Iterator<Item = Vec<usize>> {
-    let total = counts.iter().fold(1_usize, |total, count| total.saturating_mul(*count));
-    (0..total.min(MOST_COMBINATIONS)).map(move |mut rest| {
-        let digit = |count: &usize| {
-            let digit = rest % count;
-            rest /= count;
-            digit
-        };
-        counts.iter().map(digit).collect()
-    })
-}
-
-/// Fills `slots`, which so far hold only the source.
-pub(super) fn solve(readers: &[PlacedClient], slots: &mut Vec<Option<Filled>>) -> Vec<Received> {
-    let reading = |slot| {
-        let cares = readers.iter().enumerate().filter(|(_, reader)| reader.needs != Needs::Indifferent);
-        cares.filter_map(move |(at, reader)| Some((at, reader.reads.iter().find(|read| read.slot == slot)?)))
-    };
-    let is_shared: Vec<_> = (0..slots.len()).map(|slot| reading(slot).nth(1).is_some()).collect();
-    let writers = |slot| {
-        let mut writers: Vec<usize> = Vec::new();
-        for (at, _) in reading(slot).filter(|&(at, read)| read.is_own && variant(&readers[at]).is_some()) {
-            if writers.iter().all(|&other| variant(&readers[other]) != variant(&readers[at])) {
-                writers.push(at);
+/// Fills `slots`, which so far hold only the source, and says what each reader then gets.
+pub(super) fn solve(readers: &[PlacedClient], slots: &mut [Option<Filled>]) -> Vec<Received> {
+    // For each slot: the first reader of it, whether it has another, and one owner for each variant.
+    let mut first_reader = vec![None; slots.len()];
+    let mut is_shared = vec![false; slots.len()];
+    let mut writers: Vec<Vec<usize>> = vec![Vec::new(); slots.len()];
+    for (at, reader) in readers.iter().enumerate().filter(|(_, reader)| reader.needs != Needs::Indifferent) {
+        for read in &reader.reads {
+            is_shared[read.slot] |= *first_reader[read.slot].get_or_insert(at) != at;
+            let is_new = writers[read.slot].iter().all(|&other| variant(&readers[other]) != variant(reader));
+            if read.is_own && variant(reader).is_some() && is_new {
+                writers[read.slot].push(at);
             }
         }
-        (slot, writers)
+    }
+    let is_open = |&slot: &usize| is_shared[slot] && slots[slot].is_none() && !writers[slot].is_empty();
+    let open: Vec<_> = (0..slots.len()).filter(is_open).collect();
+    // The first option leaves a slot empty.
+    let options: Vec<_> = open.iter().map(|&slot| writers[slot].len() + 1).collect();
+    let fill = |slots: &mut [Option<Filled>], choice: usize, pick: usize| {
+        slots[open[choice]] = pick.checked_sub(1).map(|pick| Filled::By(writers[open[choice]][pick]));
     };
-    let open: Vec<_> =
-        (0..slots.len()).filter(|&slot| is_shared[slot] && slots[slot].is_none()).map(writers).collect();
 
-    let fill = |picks: Vec<usize>| {
-        let mut filled = slots.clone();
-        for ((slot, writers), pick) in open.iter().zip(&picks) {
-            filled[*slot] = pick.checked_sub(1).map(|pick| Filled::By(writers[pick]));
-        }
-        let files = picks.iter().filter(|pick| **pick > 0).count() * SHARED_FILE;
-        let cost: usize = (0..readers.len()).map(|at| top_up(readers, at, &is_shared, &mut filled)).sum();
-        (files + cost, filled)
+    // One term for what each reader gets, then one for each shared file.
+    let choices_of = |reader: &PlacedClient| {
+        reader.reads.iter().filter_map(|read| open.binary_search(&read.slot).ok()).collect()
     };
-    let counts = open.iter().map(|(_, writers)| writers.len() + 1).collect();
-    if let Some((_, best)) = combinations(counts).map(fill).min_by_key(|(cost, _)| *cost) {
-        *slots = best;
+    let terms: Vec<Vec<_>> =
+        readers.iter().map(choices_of).chain((0..open.len()).map(|choice| vec![choice])).collect();
+    let picks = search::cheapest(&options, &terms, |term, picks| {
+        if let Some(choice) = term.checked_sub(readers.len()) {
+            return if picks[choice] > 0 { SHARED_FILE } else { 0 };
+        }
+        terms[term].iter().for_each(|&choice| fill(slots, choice, picks[choice]));
+        top_up(readers, term, &is_shared, slots).0
+    });
+
+    picks.into_iter().enumerate().for_each(|(choice, pick)| fill(slots, choice, pick));
+    for at in 0..readers.len() {
+        if let (_, Some(private)) = top_up(readers, at, &is_shared, slots) {
+            slots[private] = Some(Filled::By(at));
+        }
     }
     readers.iter().map(|reader| look(readers, reader, slots)).collect()
 }
@@ -130,24 +128,28 @@ fn variant(reader: &PlacedClient) -> Option<usize> {
     }
 }
 
-/// Writes to the reader's first private place if that helps it, and returns what it costs then.
-fn top_up(readers: &[PlacedClient], at: usize, is_shared: &[bool], slots: &mut [Option<Filled>]) -> usize {
+/// What a reader costs at best, and its first private place if a copy there helps. `slots` end up unchanged.
+fn top_up(
+    readers: &[PlacedClient],
+    at: usize,
+    is_shared: &[bool],
+    slots: &mut [Option<Filled>],
+) -> (Cost, Option<usize>) {
     let reader = &readers[at];
     let without = look(readers, reader, slots).cost;
     let is_free = |read: &&Read| read.is_own && !is_shared[read.slot] && slots[read.slot].is_none();
     let Some(private) =
         reader.reads.iter().find(is_free).filter(|_| without > 0 && variant(reader).is_some())
     else {
-        return without;
+        return (without, None);
     };
     slots[private.slot] = Some(Filled::By(at));
     let with = look(readers, reader, slots).cost + PRIVATE_FILE;
-    if without <= with {
-        slots[private.slot] = None;
-    }
-    without.min(with)
+    slots[private.slot] = None;
+    (without.min(with), (with < without).then_some(private.slot))
 }
 
+/// What `reader` gets from `slots` as they are.
 fn look(readers: &[PlacedClient], reader: &PlacedClient, slots: &[Option<Filled>]) -> Received {
     let mut seen = Received::default();
     for (at, read) in reader.reads.iter().enumerate() {
