@@ -50,10 +50,10 @@ fn the_manifest_converges_an_empty_home_and_allows_nothing() {
     sandbox.ok("ctrl apply --strict && ctrl drift --strict");
     let settings: Value = serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
     assert_eq!(settings["permissions"].as_object().unwrap().keys().collect::<Vec<_>>(), ["deny"]);
-    let skills = names(&sandbox, "--type skill");
+    let skills = names(&sandbox, "--kind skill");
     assert_eq!(skills.len(), texts("").iter().filter(|(path, _)| path.ends_with("SKILL.md")).count());
     for client in ["claude", "codex", "gemini", "copilot", "opencode"] {
-        assert_eq!(names(&sandbox, &format!("--type skill --client {client}")), skills, "{client}");
+        assert_eq!(names(&sandbox, &format!("--kind skill --client {client}")), skills, "{client}");
     }
 }
 
@@ -108,7 +108,7 @@ fn each_module_works_alone_and_has_the_skills_that_it_names() {
         }
         sandbox.write("app/ctrl.kdl", &manifest);
         sandbox.ok("cd app && ctrl apply --strict && ctrl drift --strict");
-        let skills = names(&sandbox, "--type skill");
+        let skills = names(&sandbox, "--kind skill");
         for (path, text) in texts(module) {
             for (name, _) in code_spans(&text).iter().filter(|(_, after)| after.starts_with("skill")) {
                 assert!(skills.contains(name), "{} names the skill {name}", path.display());

@@ -1,6 +1,6 @@
 //! `ctrl list`
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
 use crate::base::diagnostic::Result;
@@ -30,7 +30,7 @@ pub(in crate::cli) struct Args {
 #[derive(clap::Args)]
 pub(super) struct Filter {
     /// Only items of this kind; may be repeated
-    #[arg(long = "kind", visible_alias = "type", value_name = "KIND")]
+    #[arg(long = "kind", value_name = "KIND")]
     #[arg(value_delimiter = ',', value_parser = kind_parser())]
     kinds: Vec<Kind>,
     /// Only items that this client gets
@@ -39,11 +39,8 @@ pub(super) struct Filter {
 }
 
 fn kind_parser() -> impl TypedValueParser<Value = Kind> {
-    let words =
-        PossibleValuesParser::new(Kind::all().map(|kind| PossibleValue::new(kind.noun()).alias(kind.node())));
-    words.try_map(|word| {
-        Kind::all().find(|kind| kind.noun() == word || kind.node() == word).ok_or("no such kind")
-    })
+    let words = PossibleValuesParser::new(Kind::all().map(|kind| kind.noun()));
+    words.try_map(|word| Kind::all().find(|kind| kind.noun() == word).ok_or("no such kind"))
 }
 
 impl Filter {

@@ -59,7 +59,6 @@ pub(super) enum Command {
     /// Write a manifest for this project, or with --global for the home
     Init(init::Args),
     /// Clone or start a dotfiles repository, and apply it
-    #[command(alias = "boot")]
     Bootstrap(bootstrap::Args),
     /// Bring this home's agent setup, or any dotfile, into the repository
     Adopt(adopt::Args),
@@ -78,13 +77,7 @@ pub(super) enum Command {
     Migrate,
     /// The same as `ctrl apply --global`
     #[command(hide = true)]
-    SyncSettings {
-        #[command(flatten)]
-        apply: apply::Args,
-        /// Changes nothing: every installed flavour of VS Code is written
-        #[arg(long)]
-        stable: bool,
-    },
+    SyncSettings(apply::Args),
     List(list::Args),
     Search(search::Args),
     Show(show::Args),
@@ -101,11 +94,10 @@ pub(super) enum Command {
     Secrets(secrets::Command),
     Shell(shell::Args),
     VerifyToken(verify_token::Args),
-    #[command(visible_alias = "ctx")]
     Context(context::Args),
     ShellInit(shell_init::Args),
     // ctrl+shft's name for `ctrl new customer`. Here a client is an agent's program.
-    #[command(hide = true, alias = "client")]
+    #[command(hide = true)]
     NewClient(new_customer::Args),
     #[command(visible_alias = "check")]
     Doctor(doctor::Args),
@@ -163,7 +155,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::Sync(args) => sync::run(&args, context),
         Command::Status(args) => status::run(&args, context),
         Command::Migrate => adopt::run(&adopt::Args { dry_run: true, ..Default::default() }, context),
-        Command::SyncSettings { apply, .. } => apply::run(&apply, &context.on(&context.home_workspace()?)),
+        Command::SyncSettings(apply) => apply::run(&apply, &context.on(&context.home_workspace()?)),
         Command::List(args) => list::run(args, context),
         Command::Search(args) => search::run(args, context),
         Command::Show(args) => show::run(args, context),

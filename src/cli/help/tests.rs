@@ -67,3 +67,13 @@ fn the_reference_is_current() {
     }
     assert!(found == current, "docs/commands.md is stale. {MARKER}");
 }
+
+#[test]
+fn commands_and_flags_have_one_spelling_but_for_check() {
+    fn aliases(command: &Command) -> Vec<&str> {
+        let of_flags = command.get_arguments().flat_map(|flag| flag.get_all_aliases().unwrap_or_default());
+        command.get_all_aliases().chain(of_flags).chain(command.get_subcommands().flat_map(aliases)).collect()
+    }
+    let [ctrl, shft] = programs();
+    assert_eq!([aliases(&ctrl), aliases(&shft)], [vec!["check"], vec![]]);
+}

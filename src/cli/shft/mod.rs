@@ -35,7 +35,6 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[command(visible_aliases = ["hitl", "once"])]
     Run(work::Run),
     Afk(work::Afk),
     /// Show the loops that are running here, the backlog's size and the plan's progress
@@ -43,16 +42,13 @@ enum Command {
     Stop(status::Stop),
     Log(log::Args),
     /// List the open issues in working order, and why each is or is not ready
-    #[command(visible_alias = "queue")]
     Issues(flags::Backlog),
     /// Show the issue that `shft afk` would take
     Next(flags::Backlog),
-    #[command(visible_alias = "recent")]
     Done(issues::Done),
     Retry(issues::Retry),
     Plan(plan::Args),
     Prompt(issues::Prompt),
-    #[command(visible_alias = "check")]
     Validate(validate::Args),
     Mint(validate::Mint),
     #[command(flatten)]

@@ -40,7 +40,7 @@ impl Machine {
     }
 
     fn skills(&self) -> Vec<String> {
-        let listed = self.ctrl(&["list", "--type", "skill"]);
+        let listed = self.ctrl(&["list", "--kind", "skill"]);
         let skills: Vec<_> =
             members(&listed["items"]).filter_map(|item| Some(item["name"].as_str()?.to_owned())).collect();
         assert!(skills.contains(&"tdd".to_owned()), "{listed}");

@@ -13,7 +13,6 @@ use crate::cli::reply::Outcome;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Serve a live local page of what agents do, and of this machine's drift
-    #[command(aliases = ["dashboard", "dash"])]
     Hud {
         #[command(subcommand)]
         action: Option<Action>,
@@ -25,7 +24,7 @@ pub(crate) enum Command {
 #[derive(clap::Args)]
 pub(crate) struct Launch {
     /// Stay in the foreground
-    #[arg(long, visible_alias = "fg")]
+    #[arg(long = "fg")]
     foreground: bool,
 }
 

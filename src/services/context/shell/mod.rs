@@ -7,14 +7,17 @@ pub(crate) enum Shell {
     Bash,
     Zsh,
     Fish,
-    #[value(alias = "pwsh")]
     Powershell,
 }
 
 impl Shell {
     /// By the name of its program.
     pub fn of_program(program: &Utf8Path) -> Option<Self> {
-        clap::ValueEnum::from_str(program.file_stem()?, true).ok()
+        let name = program.file_stem()?;
+        if name.eq_ignore_ascii_case("pwsh") {
+            return Some(Self::Powershell);
+        }
+        clap::ValueEnum::from_str(name, true).ok()
     }
 
     /// The arguments that keep it from reading the user's start-up files.
