@@ -60,7 +60,7 @@ impl<'a> ClaimAndEntry<'a> {
         let Planner { scope, policy, .. } = self.planner;
         let is_handed_over = |entry: &LedgerEntry| entry.adopted && (entry.found || self.claim.is_none());
         Facts {
-            is_precious: !scope.is_project
+            needs_backup: !scope.is_project
                 && policy.release == Release::Drop
                 && self.entry.is_some_and(is_handed_over),
             is_declared: self.claim.is_some(),

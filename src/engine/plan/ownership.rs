@@ -92,13 +92,13 @@ pub(super) struct Facts {
     /// The ledger says that it was there first.
     pub was_found: bool,
     /// It is the user's own, handed over by `adopt`, so it gets a backup before ctrl changes it.
-    pub is_precious: bool,
+    pub needs_backup: bool,
     /// Git has left conflict markers in it, which are nobody's work.
-    pub is_half_merged: bool,
+    pub has_conflict_markers: bool,
     /// Written once: as declared, or for what is no longer declared, as recorded.
     pub is_once: bool,
     /// What is in the way is replaced without asking, and remembered.
-    pub gives_way: bool,
+    pub is_replaceable: bool,
     pub on_edit: OnEdit,
     pub is_forced: bool,
     /// A rollback, which keeps whatever others have done since.
@@ -147,13 +147,13 @@ pub(super) fn decide(facts: Facts) -> Verdict {
     match state {
         State::Missing if facts.is_undoing && facts.is_recorded && !facts.equals_ledger => kept,
         State::Missing => plain(Action::Create),
-        State::Stale => Verdict { backup: facts.is_precious, ..plain(Action::Update) },
-        State::Orphaned => Verdict { backup: facts.is_precious, ..plain(Action::Remove) },
+        State::Stale => Verdict { backup: facts.needs_backup, ..plain(Action::Update) },
+        State::Orphaned => Verdict { backup: facts.needs_backup, ..plain(Action::Remove) },
         State::Released => plain(Action::Forget),
         State::Modified | State::Unmanaged if facts.is_undoing || facts.on_edit == OnEdit::Keep => kept,
-        State::Unmanaged if facts.gives_way => plain(Action::Replace),
+        State::Unmanaged if facts.is_replaceable => plain(Action::Replace),
         State::Modified | State::Unmanaged => {
-            let is_expendable = facts.on_edit == OnEdit::Overwrite || facts.is_half_merged;
+            let is_expendable = facts.on_edit == OnEdit::Overwrite || facts.has_conflict_markers;
             let overwrites = facts.is_forced || (state == State::Modified && is_expendable);
             Verdict { state, action: Action::Replace, conflict: !overwrites, backup: overwrites }
         }
@@ -178,23 +178,87 @@ mod tests {
         }
     }
 
+    /// Sets the fact that a word of the table names.
+    fn with(facts: Facts, word: &str) -> Facts {
+        match word {
+            "found" => Facts { was_found: true, ..facts },
+            "adopted" => Facts { needs_backup: true, ..facts },
+            "markers" => Facts { has_conflict_markers: true, ..facts },
+            "once" => Facts { is_once: true, ..facts },
+            "replaceable" => Facts { is_replaceable: true, ..facts },
+            "keep" => Facts { on_edit: OnEdit::Keep, ..facts },
+            "overwrite" => Facts { on_edit: OnEdit::Overwrite, ..facts },
+            "force" => Facts { is_forced: true, ..facts },
+            "rollback" => Facts { is_undoing: true, ..facts },
+            _ => panic!("no fact is called {word}"),
+        }
+    }
+
+    /// Ledger, disk and manifest; further facts; and the verdict.
+    const TABLE: &str = "
+        -aa |                       | clean none
+        baa |                       | clean none
+        --a |                       | missing create
+        a-a |                       | missing create
+        bba |                       | stale update
+        aba |                       | modified replace conflict
+        -ba |                       | unmanaged replace conflict
+        aa- |                       | orphaned remove
+        ab- |                       | released forget
+        a-- |                       | released forget
+        aa- | found                 | released forget
+        bba | adopted               | stale update backup
+        aa- | adopted               | orphaned remove backup
+        aba | force                 | modified replace backup
+        -ba | force                 | unmanaged replace backup
+        ab- | force                 | released forget
+        aba | overwrite             | modified replace backup
+        -ba | overwrite             | unmanaged replace conflict
+        aba | markers               | modified replace backup
+        -ba | markers               | unmanaged replace conflict
+        aba | keep                  | kept none
+        -ba | keep                  | kept none
+        aba | keep force            | kept none
+        bba | keep                  | stale update
+        a-a | keep                  | missing create
+        -ba | replaceable           | unmanaged replace
+        aba | replaceable           | modified replace conflict
+        -ba | replaceable keep      | kept none
+        --a | once                  | missing create
+        a-a | once                  | clean none
+        -ba | once force            | clean none
+        aa- | once                  | released forget
+        bba | rollback              | stale update
+        --a | rollback              | missing create
+        b-a | rollback              | kept none
+        bca | rollback force        | kept none
+        -ba | rollback replaceable  | kept none
+    ";
+
     #[test]
     fn follows_the_table() {
-        let conflict = |state| Verdict { conflict: true, ..Verdict::plain(state, Action::Replace) };
-        let table = [
-            ("-aa", Verdict::plain(State::Clean, Action::None)),
-            ("baa", Verdict::plain(State::Clean, Action::None)),
-            ("--a", Verdict::plain(State::Missing, Action::Create)),
-            ("a-a", Verdict::plain(State::Missing, Action::Create)),
-            ("bba", Verdict::plain(State::Stale, Action::Update)),
-            ("aba", conflict(State::Modified)),
-            ("-ba", conflict(State::Unmanaged)),
-            ("aa-", Verdict::plain(State::Orphaned, Action::Remove)),
-            ("ab-", Verdict::plain(State::Released, Action::Forget)),
-            ("a--", Verdict::plain(State::Released, Action::Forget)),
-        ];
-        for (row, expected) in table {
-            assert_eq!(decide(facts(row)), expected, "{row}");
+        for row in TABLE.trim().lines() {
+            let [letters, words, expected] =
+                Vec::from_iter(row.split('|').map(str::trim)).try_into().unwrap();
+            let verdict = decide(words.split_whitespace().fold(facts(letters), with));
+            let conflict = if verdict.conflict { " conflict" } else { "" };
+            let backup = if verdict.backup { " backup" } else { "" };
+            let found = format!("{} {}{conflict}{backup}", verdict.state.name(), verdict.action.name());
+            assert_eq!(found, expected, "{row}");
+        }
+    }
+
+    #[test]
+    fn no_mix_of_facts_overwrites_an_edit_without_a_backup() {
+        let words =
+            ["found", "adopted", "markers", "once", "replaceable", "keep", "overwrite", "force", "rollback"];
+        for mix in 0..1 << words.len() {
+            let chosen: Vec<_> =
+                (0..words.len()).filter(|at| mix >> at & 1 == 1).map(|at| words[at]).collect();
+            for letters in ["aba", "abc", "ab-"] {
+                let verdict = decide(chosen.iter().copied().fold(facts(letters), with));
+                assert!(!verdict.writes() || verdict.backup, "{letters} {chosen:?}");
+            }
         }
     }
 

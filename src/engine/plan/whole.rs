@@ -137,8 +137,8 @@ impl Planner<'_> {
                 is_present,
                 equals_declared,
                 equals_ledger: is_listed || is_merged,
-                is_precious: facts.is_precious || is_merged,
-                is_half_merged: is_unexplained && merged::conflict_in(real).is_some(),
+                needs_backup: facts.needs_backup || is_merged,
+                has_conflict_markers: is_unexplained && merged::conflict_in(real).is_some(),
                 ..facts
             })
         };

@@ -11,6 +11,9 @@ pub(crate) mod pins;
 mod run;
 mod sources;
 mod template;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 mod tree;
 mod vscode;
 

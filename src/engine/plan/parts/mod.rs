@@ -133,7 +133,7 @@ impl<'a> Editor<'a> {
             is_present: holding.is_some(),
             equals_declared: hash == declared || is_accepted,
             equals_ledger: is_recorded(hash) || is_merged,
-            gives_way: held.is_none() || (!is_project && value.is_some_and(is_scalar)),
+            is_replaceable: held.is_none() || (!is_project && value.is_some_and(is_scalar)),
             ..place.facts()
         });
         if is_accepted {
