@@ -1,11 +1,11 @@
 //! Turns generations into claims and a ledger, so that rollback is an ordinary plan.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::change::Change;
+use super::change::{Change, Side};
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
 use super::planner::Planner;
@@ -15,9 +15,9 @@ use crate::base::digest::Digest;
 use crate::base::paths;
 use crate::base::scope::Scope;
 use crate::engine::model::{
-    Claim, Content, Data, Desired, DesiredValue, LedgerEntry, Mode, Slot, Snapshot, StoredValue,
+    Claim, Content, Data, Desired, DesiredValue, LedgerEntry, Mode, Slot, Snapshot, StoredValue, Write,
 };
-use crate::engine::state::history::{Body, Edit, Swap};
+use crate::engine::state::history::{Body, Edit, Move, Swap};
 use crate::engine::state::{Ledger, Store};
 use crate::syntax::document::Format;
 
@@ -135,6 +135,42 @@ impl Undo {
         let history =
             self.files.get(spelled).filter(|history| !history.is_broken && history.edit.after == now)?;
         history.edit.before.as_ref().map(|held| held.digest())
+    }
+
+    /// Plans the earlier text of each shared file that `planned` leaves alone, if only ctrl has written to it since.
+    /// Keys that were removed and added again equal the earlier ones, but their order and whitespace may not.
+    pub fn earlier_layouts(&self, planner: &Planner, planned: &Outcome) -> Result<Outcome> {
+        let shared =
+            self.entries.keys().filter(|(path, slot)| slot.is_shared() && !self.set_aside.contains(path));
+        let mut written: HashSet<_> = planned.writes.iter().map(|write| write.path.clone()).collect();
+        let mut outcome = Outcome::default();
+        for path in shared.map(|(path, _)| path).collect::<BTreeSet<_>>() {
+            let named = planner.scope.stored_path(path);
+            let Ok(real) = paths::resolve(&named) else { continue };
+            if !real.is_file() || !written.insert(real.clone()) {
+                continue;
+            }
+            let now = Snapshot::take(&real)?;
+            let earlier = self.earlier_text(&planner.scope.display_path(&real), now.digest());
+            let (Some(hash), Some(mode)) = (earlier, now.file_mode()) else { continue };
+            let stored = planner.store.object(hash);
+            if hash == now.digest() || !stored.is_file() || planner.is_source(&real) {
+                continue;
+            }
+            outcome.changes.push(Change {
+                reason: Some("its earlier layout is put back"),
+                before: Side::on_disk(&now, &real),
+                after: Side::File { data: Data::Disk(stored), mode },
+                ..Change::new(path.clone(), Slot::Whole, State::Stale, Action::Update)
+            });
+            // This move lets a later rollback find the file, although none of its keys changed.
+            outcome.moves.push(Move::of(path, Slot::Layout, None));
+            outcome.writes.push(Write {
+                lock: planner.locked.contains(&named).then(|| named.with_added_extension("lock")),
+                ..Write::new(real, now, Snapshot::File { hash, mode }, None)
+            });
+        }
+        Ok(outcome)
     }
 
     pub fn edits_place(&self, entry: &LedgerEntry) -> bool {

@@ -86,7 +86,16 @@ impl Workspace {
             ..Policy::default()
         };
         let planner = Planner { policy, inputs, ..context.planner(&stand_in) };
-        let mut outcome = planner.plan_beside(&Vec::from_iter(&claims), &replayed.writes);
+        let claims = Vec::from_iter(&claims);
+        let mut outcome = planner.plan_beside(&claims, &replayed.writes);
+        let mut layouts = undo.earlier_layouts(&planner, &outcome)?;
+        if !layouts.writes.is_empty() {
+            // Plan again with these writes, since the planner decides how a file with hard links is written.
+            replayed.writes.append(&mut layouts.writes);
+            outcome = planner.plan_beside(&claims, &replayed.writes);
+            outcome.changes.append(&mut layouts.changes);
+            outcome.moves.append(&mut layouts.moves);
+        }
         outcome.diagnostics.append(&mut replayed.diagnostics);
         outcome.diagnostics = Failure::check(outcome.diagnostics)?;
         outcome.changes.append(&mut replayed.changes);
