@@ -23,7 +23,8 @@ fn files(folder: &str, ending: &str) -> Vec<String> {
 }
 
 fn pages() -> Vec<String> {
-    [files("docs", ".md"), vec!["README.md".to_owned()]].concat()
+    let top = ["README.md", "CONTRIBUTING.md", "SECURITY.md", "AGENTS.md"];
+    [files("docs", ".md"), top.map(String::from).into()].concat()
 }
 
 #[track_caller]
@@ -35,7 +36,7 @@ fn assert_none(what: &str, found: impl IntoIterator<Item = String>) {
 #[test]
 fn the_repository_converges_an_empty_home_and_leaves_it_empty_again() {
     let sandbox = Sandbox::new();
-    copy(&sandbox, "manifest.kdl modules", "checkout");
+    copy(&sandbox, "manifest.kdl modules AGENTS.md", "checkout");
     sandbox.ok("cd checkout; ctrl apply --strict --home ../demo && ctrl drift --home ../demo");
     for file in [
         ".claude/CLAUDE.md",
@@ -46,6 +47,9 @@ fn the_repository_converges_an_empty_home_and_leaves_it_empty_again() {
     ] {
         assert!(!sandbox.read(&format!("demo/{file}")).is_empty(), "{file}");
     }
+    // The instructions for contributors are neither a source nor an output.
+    assert_eq!(sandbox.read("checkout/AGENTS.md"), read("AGENTS.md"));
+    assert_eq!(sandbox.sh("grep -r 'Working on ctrl' demo").code, 1);
     assert!(sandbox.ok("ctrl apply --home demo").contains("Nothing to do"));
     sandbox.ok("ctrl uninstall --home demo");
     // A `default` is the user's once it is written.
