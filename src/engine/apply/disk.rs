@@ -17,7 +17,7 @@ const IN_USE: [io::ErrorKind; 2] = [io::ErrorKind::DirectoryNotEmpty, io::ErrorK
 
 /// Watches a transaction: to show progress, to stop it, or in tests to fail each step in turn.
 pub(crate) trait Observer: Sync {
-    /// An error fails the step.
+    /// Called before each step. An error fails that step.
     fn before_step(&self) -> io::Result<()> {
         Ok(())
     }
@@ -27,7 +27,7 @@ pub(crate) trait Observer: Sync {
         false
     }
 
-    /// `writes` paths are about to be prepared, or with `None`, the transaction has ended.
+    /// Called with the number of paths that are about to be prepared, and with `None` when the transaction ends.
     fn transaction(&self, _writes: Option<usize>) {}
 
     fn prepared_one(&self) {}
@@ -86,7 +86,7 @@ impl Disk<'_> {
         self.settle_mode(path, mode)
     }
 
-    /// Adds the bits that creation leaves out.
+    /// Sets `mode` in full, since creating a file leaves some bits out.
     fn settle_mode(&self, path: &Utf8Path, mode: u32) -> Result<()> {
         if mode & (self.umask | !0o777) == 0 {
             return Ok(());
@@ -98,7 +98,7 @@ impl Disk<'_> {
         self.step("create", path, || platform::create_link(target, path))
     }
 
-    /// False if the other side was not as `how` needs it, because someone else came first.
+    /// Renames as `how` says. False if another program came first, so that the paths are not as `how` needs.
     pub(super) fn rename(&self, from: &Utf8Path, to: &Utf8Path, how: Rename) -> Result<bool> {
         match self.try_step(|| platform::rename(from, to, how)) {
             Ok(()) => Ok(true),

@@ -17,7 +17,7 @@ const OWN_PATIENCE: Duration = Duration::from_secs(3);
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 const SHARED_PATIENCE: Duration = Duration::from_secs(12);
 
-/// Tries until `attempt` succeeds, or patience or the user's will runs out.
+/// Retries until `attempt` succeeds, the time is up or the user cancels.
 fn persist(disk: Disk, timeouts: Duration, mut attempt: impl FnMut() -> Result<bool>) -> Result<bool> {
     for _ in 0..timeouts.as_millis() / PAUSE.as_millis() {
         if attempt()? {
@@ -42,7 +42,7 @@ impl Drop for Lock {
 }
 
 impl Lock {
-    /// `holder` is what the next ctrl is told if it has to wait.
+    /// Takes the lock. `holder` describes this run to any ctrl that has to wait for it.
     pub fn take(store: &Store, disk: Disk, holder: &str) -> Result<Self> {
         let path = &store.lock();
         disk.private_folder(&store.top, &store.folder)?;
@@ -69,7 +69,7 @@ impl Lock {
         Ok(Self { file })
     }
 
-    /// What a holder said of itself, if it is still at work or was killed.
+    /// The description of the run that holds the lock, or that was killed while it did.
     pub fn last_holder(store: &Store) -> String {
         fs_err::read_to_string(store.lock()).unwrap_or_default()
     }

@@ -77,7 +77,7 @@ struct Undo<'a> {
     generation: u64,
 }
 
-/// `None` for what cannot be read, which is then nothing that ctrl wrote.
+/// Takes a snapshot of `path`. `None` if it cannot be read, in which case ctrl did not write it.
 fn look(path: &Utf8Path) -> Option<Snapshot> {
     Snapshot::take(path).ok()
 }
@@ -86,8 +86,8 @@ fn has_content(seen: Option<&Snapshot>, of: &Snapshot) -> bool {
     seen.is_some_and(|seen| seen.digest() == of.digest())
 }
 
-/// A journalled path has no link in it. If it has one now, the folder that was to replace that link
-/// never did, and what the link leads to is not ctrl's.
+/// Whether a folder above `path` is a link. Journalled paths have none, so the folder that was to replace it
+/// was never made, and what the link leads to is not ctrl's.
 fn is_below_link(path: &Utf8Path) -> bool {
     let folder = paths::parent(path);
     !paths::resolve(folder).is_ok_and(|real| real == folder)
@@ -172,7 +172,7 @@ impl Undo<'_> {
         Ok(None)
     }
 
-    /// Another program has written here since. Its version stays, and the one before gets a backup.
+    /// Leaves a path that another program has written since, and backs up the version from before the run.
     fn set_aside(&self, swap: &Swap, seen: Option<&Snapshot>) -> Result<Option<Diagnostic>> {
         if swap.before.files("".into()).is_empty() || has_content(seen, &swap.before) {
             return Ok(None);

@@ -27,7 +27,7 @@ use crate::engine::state::history::{self, Body, Move, Summary, Swap};
 use crate::engine::state::{About, Store};
 
 const NOTHING_CHANGED: &str = "nothing was changed";
-/// Beyond this many, one flush of the file system is cheaper than one for each path.
+/// The most paths to flush one by one. For more, one flush of the file system is cheaper.
 const MOST_SINGLE_FLUSHES: usize = 24;
 
 pub(crate) struct Transaction<'a> {
@@ -39,7 +39,7 @@ pub(crate) struct Transaction<'a> {
     pub summary: Summary,
     pub about_before: About,
     pub moves: Vec<Move>,
-    /// Those of the generation that it joins.
+    /// The swaps of the generation that this transaction joins.
     pub earlier_swaps: Vec<Swap>,
     /// False if only bookkeeping changes, which leaves no generation.
     pub is_generation: bool,
@@ -52,7 +52,7 @@ pub(super) fn race(path: &Utf8Path) -> Diagnostic {
         .hint("its change is kept; run ctrl again")
 }
 
-/// Whether planning again may succeed.
+/// Whether another program's write caused the failure, so that planning again may succeed.
 pub(crate) fn is_race(failure: &Failure) -> bool {
     matches!(&failure.diagnostics[..], [only] if only.code == codes::APPLY_RACE)
 }
@@ -109,7 +109,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// The caller holds the lock, and has recovered. On failure everything is as it was, or a diagnostic says what is not.
+    /// Makes every write, or restores everything and reports what it could not. The caller has locked and recovered.
     /// `check` runs once every path is written, and an error from it undoes them all.
     pub fn commit<T>(mut self, check: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
         self.disk.observer.transaction(Some(self.writes.len()));
@@ -140,7 +140,7 @@ impl Transaction<'_> {
         outcome
     }
 
-    /// Counts in `reached` the writes that may have taken effect.
+    /// Stages and swaps in every write, and counts in `reached` those that may have taken effect.
     fn write_all(&mut self, reached: &mut usize) -> Result<()> {
         let (store, disk) = (self.store, self.disk);
         for folder in [store.objects(), store.history()] {
@@ -230,7 +230,7 @@ impl Transaction<'_> {
         self.store.backup(self.summary.number, &self.scope.display_path(&write.path))
     }
 
-    /// Gives the objects that it stored.
+    /// Stores what will be replaced and builds what replaces it. Returns the objects that it stored.
     fn prepare(&self, staged: &[Staged]) -> Result<Vec<Utf8PathBuf>> {
         let stager = Stager { disk: self.disk, store: self.store };
         let replaced = self.writes.iter().flat_map(|write| write.before.files(&write.path));
@@ -298,8 +298,8 @@ impl Transaction<'_> {
         paths.iter().try_for_each(|path| self.disk.flush(path))
     }
 
-    /// The old thing ends up under the temporary name, where it is checked again: an edit that
-    /// slipped in after the first check is swapped back, not lost.
+    /// Swaps a staged write into place. The old content ends up under the temporary name and is checked again,
+    /// so that an edit made after the first check is swapped back and not lost.
     fn swap(&self, write: &Write, temporary: &Utf8Path) -> Result<()> {
         let (disk, path) = (self.disk, &write.path);
         // With no folder yet, there is nobody to lock out.

@@ -34,7 +34,7 @@ pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Cla
     clashes
 }
 
-/// Lower comes first: an override, then a firm wish, then a default, then a mere container.
+/// A claim's sort key. An override comes first, then a set value, then a default, then an empty container.
 fn rank(claim: &Claim, slot: &Slot) -> (bool, bool, bool) {
     (matches!(slot, Slot::Parent(_)), !claim.by.overrides, claim.once)
 }

@@ -99,7 +99,8 @@ impl<'a> Destinations<'a> {
         Ok(())
     }
 
-    /// The first `claimed` destinations are sorted. So is the ledger, so the destination after the last one found is tried first.
+    /// Adds ledger entries to their destination. The first `claimed` are sorted like the ledger, so `next` is
+    /// tried first.
     fn add_entries(
         &mut self,
         planner: &Planner,
@@ -159,7 +160,7 @@ impl<'a> Destinations<'a> {
         Ok(())
     }
 
-    /// Sorts the destinations, and makes one of those that links have made the same.
+    /// Sorts the destinations, and merges those that are one file because of links.
     fn join_aliases(&mut self, planner: &Planner) {
         self.destinations.sort_by(|a, b| a.real.as_str().cmp(b.real.as_str()));
         self.destinations.dedup_by(|later, first| {
@@ -178,7 +179,7 @@ impl<'a> Destinations<'a> {
         });
     }
 
-    /// On a disk that folds case, the old name of a renamed file is the new one too.
+    /// Matches ledger entries to claims that differ only in letter case, where the disk takes them for one file.
     fn fold_case(&mut self, claimed: usize) {
         let (claimed, unclaimed) = self.destinations.split_at_mut(claimed);
         let mut unclaimed: Vec<_> = unclaimed

@@ -15,12 +15,12 @@ struct Indexed {
     hash: Digest,
     identities: Vec<Digest>,
     index: usize,
-    /// For some hooks of a group: which, and they as a group.
+    /// Set if it stands for only some hooks of a group: their range, and a group of just those.
     share: Option<(Range<usize>, Value)>,
 }
 
 pub(crate) struct Draft {
-    /// Current unless there is a document.
+    /// The file's text. It is out of date while there is a parsed document.
     text: String,
     document: Option<(Format, Document)>,
     comment: Comment,
@@ -67,7 +67,7 @@ impl Draft {
         Ok(&mut self.document.insert((format, document)).1)
     }
 
-    /// Of several members with the slot's identity, the best by `rank` is meant; `None` rules one out.
+    /// Reads what a slot holds. If several members match, the best by `rank` wins, and `None` rules one out.
     pub fn read(
         &mut self,
         slot: &Slot,

@@ -16,7 +16,7 @@ use crate::engine::model::{LedgerEntry, Slot, Snapshot, StoredValue};
 use crate::engine::state::Ledger;
 use crate::syntax::document::Value;
 
-/// Whether an entry stands for all that is at its path.
+/// Whether an entry describes its whole path, and not a part of a file.
 fn is_whole_path(entry: &LedgerEntry) -> bool {
     matches!(entry.slot, Slot::Whole | Slot::Folder) || entry.slot == Slot::Parent(Vec::new())
 }
@@ -106,7 +106,8 @@ impl Planner<'_> {
         records
     }
 
-    /// When ctrl leaves: a JSON file's bytes from before keys were dropped from it, if `text` says just the same.
+    /// For uninstall: a JSON file's text from before keys were dropped from it, if that holds the same values
+    /// as `text`.
     pub(super) fn layout_before_dropping(&self, path: &Utf8Path, text: &str) -> Result<Option<String>> {
         let is_leaving = self.policy.release == Release::Restore && self.policy.undoing.is_none();
         let mut records = self.ledger.about.dropped().filter(|_| is_leaving);
@@ -119,7 +120,7 @@ impl Planner<'_> {
         Ok(first.filter(|first| now.is_some() && serde_json::from_str(first).ok() == now))
     }
 
-    /// The ledger with its records among the entries, each as something that is absent and has displaced its original.
+    /// The ledger with an entry added for each dropped original, so that releasing the entry puts the original back.
     pub fn with_dropped(&self) -> Ledger {
         let is_free = |record: &LedgerEntry| {
             let mut at_and_above =

@@ -1,4 +1,4 @@
-//! The strangers in a `tree` that says `exact=#true`.
+//! Finds the undeclared files in a `tree` that says `exact=#true`.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -14,7 +14,7 @@ use crate::base::{codes, paths};
 use crate::engine::model::{Claim, Desired, Slot};
 
 impl Planner<'_> {
-    /// A claim of absence for each file that has no business in an exact tree.
+    /// Claims as absent each file in an exact tree that nothing declares.
     pub(super) fn strangers(&self, claims: &[&Claim], folders: &mut Folders) -> Result<Vec<Claim>> {
         let mut strangers = Vec::new();
         for tree in claims {

@@ -32,7 +32,7 @@ pub(super) struct Obstacle {
 pub(super) struct Folders<'a> {
     planner: &'a Planner<'a>,
     known: HashMap<String, Arc<Folder>, foldhash::fast::RandomState>,
-    /// Links that must not be followed, and why.
+    /// Links that must not be followed, each with the reason.
     severed: BTreeMap<Utf8PathBuf, &'static str>,
     /// By real path.
     pub obstacles: BTreeMap<Utf8PathBuf, Obstacle>,

@@ -34,7 +34,7 @@ fn walk(top: &Utf8Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     WalkDir::new(top).into_iter().filter_entry(is_searched).flatten()
 }
 
-/// Where the links below `top` lead. One to a folder above it, such as the home, does not make a source of all that.
+/// Where the links below `top` lead. A link to a folder above `top` is skipped, or the whole home could be a source.
 fn link_targets(top: &Utf8Path, is_own: &dyn Fn(&Utf8Path) -> bool) -> Vec<Utf8PathBuf> {
     let links = walk(top).filter(walkdir::DirEntry::path_is_symlink);
     let links = links.filter_map(|link| paths::utf8(link.into_path()).ok()).filter(|link| !is_own(link));
@@ -69,7 +69,7 @@ impl Inputs {
         inputs
     }
 
-    /// Counts as a source whatever a link in `folder` leads to. That is for a manifest that cannot say.
+    /// Treats the target of every link in `folder` as a source. Used when the manifest does not load.
     pub fn suspect_links_in(&mut self, folder: &Utf8Path) {
         self.unread.push(folder.to_owned());
     }

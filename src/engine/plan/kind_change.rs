@@ -23,18 +23,18 @@ pub(super) struct KindChange {
     pub original: Snapshot,
     /// The files of `original` that are stored nowhere yet.
     pub contents: Vec<(Digest, Data)>,
-    /// Some of `current` is not ctrl's to take away.
+    /// Whether `current` holds something that ctrl does not own.
     pub is_in_the_way: bool,
     /// All of the original was adopted.
     pub is_adopted: bool,
-    /// What goes, to show.
+    /// The removals to show in the plan.
     pub removals: Vec<Change>,
     /// The old kind's entries, which stay if the path is not taken after all.
     pub entries: Vec<LedgerEntry>,
 }
 
 impl KindChange {
-    /// Has the path's new entry remember the original.
+    /// Records the original in the path's new entry.
     pub fn pass_to(&self, entry: &mut LedgerEntry) {
         entry.displaced =
             (!self.original.is_absent()).then(|| Box::new(StoredValue::Whole(self.original.clone())));
@@ -43,7 +43,7 @@ impl KindChange {
 }
 
 impl Planner<'_> {
-    /// `None` unless the destination is claimed as another kind of thing than the ledger has there.
+    /// The change of kind at a destination. `None` unless its claim is of another kind than its ledger entries.
     pub(super) fn hand_over_to(
         &self,
         destination: &Destination,
@@ -61,7 +61,7 @@ impl Planner<'_> {
         self.hand_over(&destination.real, &[&[destination], inside.unwrap_or_default()].concat()).map(Some)
     }
 
-    /// `destinations` are those at and below `real`, in order.
+    /// Works out what the old kind leaves at `real`. `destinations` are those at and below it, in order.
     pub(super) fn hand_over(&self, real: &Utf8Path, destinations: &[&Destination]) -> Result<KindChange> {
         let current = Snapshot::take(real)?;
         let bare: Vec<_> = destinations

@@ -92,7 +92,7 @@ impl Plan {
         Self::new(scope, before, about, Outcome { writes, entries, ..Outcome::default() })
     }
 
-    /// Adds to the edits each change of the ledger alone, and to all of them the entry before.
+    /// Adds a move for each entry that changes only in the ledger, and gives every move its earlier ledger line.
     pub(crate) fn complete_moves(&mut self) {
         let (before, next) = (&self.before.ledger, &self.next);
         let edited: HashSet<_> = self.moves.iter().map(|step| (step.path.as_str(), &step.slot)).collect();

@@ -17,7 +17,7 @@ const MOST_SECONDS_APART: i64 = 600;
 
 struct Generation {
     number: u64,
-    /// Its file was written before any other, and changed last, by the commit.
+    /// The stamp of its history file, which is written before any destination and changed last by the commit.
     stamp: Stamp,
     written: OnceLock<HashSet<String>>,
 }

@@ -14,7 +14,7 @@ use crate::engine::state::history::{Edit, Move};
 pub(crate) struct Outcome {
     pub changes: Vec<Change>,
     pub writes: Vec<Write>,
-    /// The next ledger's.
+    /// The entries of the next ledger.
     pub entries: Vec<LedgerEntry>,
     pub moves: Vec<Move>,
     pub diagnostics: Vec<Diagnostic>,
@@ -54,7 +54,7 @@ impl<'a> ClaimAndEntry<'a> {
         Self { planner, path, slot, claim, entry, recorded_as: None }
     }
 
-    /// All but what the disk tells.
+    /// The facts that come from the claim, the ledger and the policy. The caller adds those from the disk.
     pub fn facts(&self) -> Facts {
         let is_once = self.claim.map_or(self.entry.is_some_and(|entry| entry.once), |claim| claim.once);
         let Planner { scope, policy, .. } = self.planner;
@@ -106,7 +106,7 @@ impl<'a> ClaimAndEntry<'a> {
         match &claim.desired {
             Desired::File(content) => entry.mode = Some(content.mode.tracked()),
             Desired::Part(part) => entry.format = Some(part.format),
-            // A stranger that has gone leaves nothing to remember.
+            // An undeclared file that is gone from an exact tree needs no entry.
             Desired::Absent if entry.displaced.is_none() => return None,
             _ => {}
         }

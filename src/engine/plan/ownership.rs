@@ -93,7 +93,7 @@ pub(super) struct Facts {
     pub was_found: bool,
     /// It is the user's own, handed over by `adopt`, so it gets a backup before ctrl changes it.
     pub needs_backup: bool,
-    /// Git has left conflict markers in it, which are nobody's work.
+    /// Git has left conflict markers in it, so overwriting it loses nobody's edit.
     pub has_conflict_markers: bool,
     /// Written once: as declared, or for what is no longer declared, as recorded.
     pub is_once: bool,

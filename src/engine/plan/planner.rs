@@ -1,4 +1,4 @@
-//! Claims, ledger and disk in; changes, writes and the next ledger out.
+//! Turns claims, the ledger and the disk into changes, writes and the next ledger.
 
 use std::collections::HashSet;
 
@@ -188,7 +188,7 @@ impl<'a> Planner<'a> {
             .collect())
     }
 
-    /// `inside` is set if a folder of ctrl's is in the claim's place, and holds the destinations in that.
+    /// Decides one destination. If a folder of ctrl's is in the claim's place, `inside` holds the destinations in it.
     pub(super) fn destination(
         &self,
         destination: &Destination,

@@ -163,7 +163,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Has a file with hard links edited in place, unless one of its other names is a source, or a destination
+    /// Marks files with hard links to be edited in place, unless another of their names is a source, or a destination
     /// that is to hold something else.
     pub(super) fn keep_hard_links(&self, destinations: &[Destination], writes: &mut [Write]) {
         let shared_id = |path: &Utf8Path| {

@@ -78,7 +78,7 @@ impl<'a> Replay<'a> {
         self.state(swap).flatten().is_some_and(|state| state.digest() == swap.after.digest())
     }
 
-    /// Goes back over one more generation. Its edits of sources belong together, so all or none are undone.
+    /// Undoes one more generation. Its edits of sources belong together, so all or none are undone.
     pub fn undo(&mut self, number: u64, swaps: &[Swap]) {
         let scope = self.planner.scope;
         let edited =

@@ -202,7 +202,7 @@ impl Planner<'_> {
     }
 }
 
-/// `original`, with what is in `newer` in the place of its own. Its folders keep their modes.
+/// Overlays `newer` on `original`. The folders of `original` keep their modes.
 fn laid_over(original: Snapshot, newer: Snapshot) -> Snapshot {
     match (original, newer) {
         (Snapshot::Folder { mode, mut children }, Snapshot::Folder { children: newer, .. }) => {

@@ -186,8 +186,8 @@ impl Planner<'_> {
         Ok(bytes.filter(|bytes| Digest::of(bytes) == hash).map(text::from_bytes))
     }
 
-    /// Undoing an edit cannot always tell the first bytes: `{}` and `{\n}` look alike once a key is in.
-    /// So the ledger notes what undoing will give, and the first bytes, which then replace exactly that.
+    /// Keeps the file's original formatting, which undoing an edit cannot always recover: `{}` and `{\n}` look alike
+    /// once a key is in. The ledger records the text that undoing will give, and the original bytes to use instead.
     fn keep_layout(
         &self,
         destination: &Destination,

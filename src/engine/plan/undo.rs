@@ -62,7 +62,7 @@ pub(crate) struct Undo {
 }
 
 impl Undo {
-    /// Takes in one more generation. They come newest first.
+    /// Adds one more generation to undo. Call it newest first.
     pub fn add(&mut self, number: u64, generation: Body) {
         for step in generation.moves.into_iter().rev() {
             let place = (step.path, step.slot);
@@ -241,12 +241,12 @@ impl Undo {
     }
 }
 
-/// With links followed up to its last name.
+/// Resolves every link in `path` but its last component.
 fn real_path(path: &Utf8Path) -> Option<Utf8PathBuf> {
     Some(paths::resolve(paths::parent(path)).ok()?.join(path.file_name()?))
 }
 
-/// Where the generations left a file's mode alone, so does rollback.
+/// The mode to restore. If the generations did not change a file's mode, rollback does not either.
 fn mode(edit: &Edit, bits: u32) -> Mode {
     match edit.before.as_deref() {
         Some(StoredValue::Whole(before)) if before.file_mode() != edit.mode => Mode::Exact(bits),

@@ -17,9 +17,9 @@ use crate::engine::state::history::Edit;
 
 /// What is at a path.
 pub(super) struct Found {
-    /// Under the scope's comparison.
+    /// Its hash, under the scope's comparison.
     pub digest: Digest,
-    /// Exact only if it was read.
+    /// Its snapshot, which is exact only if the file was read.
     pub snapshot: Snapshot,
 }
 
@@ -55,7 +55,7 @@ impl Planner<'_> {
         Ok(Found { digest, snapshot: Snapshot::File { hash, mode } })
     }
 
-    /// Under the scope's comparison, and byte for byte, from one read.
+    /// Hashes a file under the scope's comparison and byte for byte, from one read.
     fn hash_both_ways(&self, file: &Utf8Path) -> Result<(Digest, Digest)> {
         let (comparison, mut bytes) = (self.stamps.comparison(), blake3::Hasher::new());
         let digest = comparison.of_stream(fs_err::File::open(file)?, |chunk| {

@@ -33,7 +33,7 @@ pub(crate) struct Summary {
     pub removed: usize,
     /// The stored contents that it needs.
     pub objects: Vec<Digest>,
-    /// Of a project's committed ledger.
+    /// The hash of a project's committed ledger before the generation.
     pub ledger_before: Option<Digest>,
     pub ledger_after: Option<Digest>,
 }
@@ -60,7 +60,7 @@ pub(crate) struct Body {
     /// In the order made. Undoing them in reverse undoes the transaction.
     pub swaps: Vec<Swap>,
     pub moves: Vec<Move>,
-    /// Those of an earlier transaction of the same generation, which has committed.
+    /// The swaps of an earlier, committed transaction of the same generation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_swaps: Vec<Swap>,
 }
@@ -68,7 +68,7 @@ pub(crate) struct Body {
 /// One path going from one thing to another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Swap {
-    /// Spelled, with links resolved.
+    /// The path as the ledger spells it, with links resolved.
     pub path: String,
     #[serde(default, skip_serializing_if = "Snapshot::is_absent")]
     pub before: Snapshot,
@@ -96,7 +96,7 @@ pub(crate) struct Move {
 }
 
 impl Move {
-    /// Its ledger line is filled in when the plan is committed.
+    /// A move without its ledger line, which the plan fills in later.
     pub fn of(path: &str, slot: Slot, edit: Option<Edit>) -> Self {
         Self { path: path.to_owned(), slot, entry: None, edit }
     }

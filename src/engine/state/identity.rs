@@ -17,9 +17,9 @@ use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::{paths, platform};
 
 const VERSION: u64 = 1;
-/// In a git folder.
+/// The name of the mark's file in a git folder.
 const MARK: &str = "ctrl-checkout.json";
-/// In a project's state folder, once the index leads there.
+/// A file that is put in a project's state folder once the index leads there.
 const TAKEN: &str = "taken";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -84,7 +84,7 @@ impl<'a> Identity<'a> {
         self.index(mark).join(Digest::of_parts([&mark.checkout, inside]).short()).with_extension("json")
     }
 
-    /// Those of every project in every worktree of the repository.
+    /// The index entries of every project in every worktree of the repository.
     fn owners(&self, mark: &Mark) -> impl Iterator<Item = (Utf8PathBuf, Owner)> + use<> {
         let files = self.index(mark).read_dir_utf8().into_iter().flatten().flatten();
         files.filter_map(|file| Some((file.path().to_owned(), read_versioned(file.path(), VERSION).ok()??)))

@@ -23,7 +23,7 @@ const HEADING: &str = "# ctrl ledger ";
 const END: &str = "# end";
 const CONFLICT_MARKERS: &[&str] = &["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 const MOST_BYTES: u64 = 1 << 30;
-/// For fewer, a hook would spend more on starting threads than they save.
+/// The fewest lines to parse in parallel. Below that, starting threads costs a hook more than it saves.
 const PARALLEL_LINES: usize = 2000;
 
 /// What private state remembers beside the entries.
@@ -94,7 +94,7 @@ impl Ledger {
         root.join(PROJECT_STATE).join("ledger")
     }
 
-    /// Reads no more than the top of the private ledger.
+    /// Reads the [`About`] at the top of the private ledger, and none of its entries.
     pub fn about(store: &Store) -> Result<About> {
         use std::io::BufRead;
         let path = store.ledger();
@@ -130,7 +130,7 @@ impl Ledger {
         Ok(loaded)
     }
 
-    /// The committed ledger decides what is owned; the private one adds what git never sees.
+    /// Merges in a project's committed entries. They decide what is owned; private ones add what git never sees.
     fn combine(&mut self, committed: Vec<LedgerEntry>, store: &Store) {
         let (private, records): (Vec<_>, _) =
             std::mem::replace(&mut self.entries, committed).into_iter().partition(|entry| entry.private);
@@ -206,7 +206,7 @@ impl Ledger {
         text + END + "\n"
     }
 
-    /// `None` if there is nothing to commit.
+    /// The text of a project's committed ledger, or `None` if it would have no entries.
     pub fn committed_text(&self) -> Option<String> {
         let mut lines = Vec::new();
         for entry in self.entries.iter().filter(|entry| is_committed(entry)) {
@@ -247,7 +247,7 @@ fn damaged_private(path: &Utf8Path, line: usize) -> Diagnostic {
     )
 }
 
-/// Gives the format version too.
+/// Parses the top of a private ledger into its format version and its [`About`].
 fn read_about<'a>(path: &Utf8Path, lines: &mut impl Iterator<Item = &'a str>) -> Result<(u64, About)> {
     let version = version_in(path, lines.next().unwrap_or_default(), PRIVATE_VERSION)?;
     let version = version.ok_or_else(|| damaged_private(path, 1))?;

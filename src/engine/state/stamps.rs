@@ -42,7 +42,7 @@ fn key(stamp: Stamp) -> Key {
 }
 
 impl Stamps {
-    /// A cache that is missing, damaged or of another version is an empty one.
+    /// Loads the cache. One that is missing, damaged or of another version counts as empty.
     pub fn load(path: Utf8PathBuf, comparison: Comparison) -> Self {
         let stored = read_sound(&path).unwrap_or_default();
         let used = records(&stored).iter().map(|_| AtomicBool::default()).collect();
@@ -119,7 +119,7 @@ fn read_sound(path: &Utf8Path) -> Option<Vec<u8>> {
     (body.starts_with(HEADER) && Digest::of(body).0 == *checksum).then_some(bytes)
 }
 
-/// The checksum is too short to pass for one more.
+/// The records in a stored cache. The checksum at its end is too short to be taken for one.
 fn records(stored: &[u8]) -> &[Record] {
     stored.get(HEADER.len()..).unwrap_or_default().as_chunks().0
 }

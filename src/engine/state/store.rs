@@ -32,7 +32,7 @@ impl Store {
         Self::named(machine, "home")
     }
 
-    /// `root` has its links resolved. A writer calls [`Self::bind`] once the folder exists.
+    /// The state of the project at the resolved path `root`. A writer calls [`Self::bind`] once the folder exists.
     pub fn of_project(machine: &Machine, root: &Utf8Path) -> Self {
         let top = Self::of_home(machine).top;
         let identity = Identity::of(&top, root);

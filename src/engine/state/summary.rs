@@ -31,7 +31,7 @@ const SOURCE: &str = "source";
 /// A project's committed ledger, and its hash.
 const LEDGER: &str = "ledger";
 
-/// More would not help to find the right one.
+/// The most sources to name for one file. More would not help to find the right one.
 const MOST_NAMED: usize = 4;
 
 #[derive(Default)]
@@ -102,7 +102,7 @@ impl Summary {
         text
     }
 
-    /// Empty where nothing has been applied.
+    /// Loads the summary, which is empty if nothing has been applied.
     pub fn load(store: &Store) -> Result<Self> {
         let path = Self::path(store);
         let Some(bytes) = paths::read_limited(&path, u64::MAX)? else { return Ok(Self::default()) };

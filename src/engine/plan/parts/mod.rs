@@ -59,7 +59,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Gives the new text, or `None` if there is to be no file.
+    /// Applies the claims and releases the other entries. Returns the new text, or `None` if the file is to go.
     pub fn edit(&mut self, claims: &[&'a Claim], entries: &[&'a LedgerEntry]) -> Result<Option<String>> {
         let mut recorded: BTreeMap<&Slot, &LedgerEntry> = BTreeMap::new();
         for &entry in entries {
@@ -90,7 +90,7 @@ impl<'a> Editor<'a> {
         Ok(self.exists.then(|| self.draft.text().to_owned()))
     }
 
-    /// `wanted` holds the hash of every claim on this file.
+    /// Decides one claim, and edits the draft for it. `wanted` holds the hash of every claim on this file.
     fn claim(
         &mut self,
         claim: &'a Claim,

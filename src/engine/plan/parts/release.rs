@@ -17,7 +17,7 @@ fn is_command(value: &Value) -> bool {
     value["type"] == "command" && value.get("command").is_some()
 }
 
-/// `original`, changed as `written` was changed to make `now`.
+/// Applies to `original` the edits that turned `written` into `now`.
 fn carry_edits(original: &Value, written: &Value, now: &Value) -> Value {
     let (Value::Object(original), Value::Object(written), Value::Object(now)) = (original, written, now)
     else {
@@ -47,7 +47,7 @@ impl<'a> Editor<'a> {
         commands.into_values().try_for_each(|command| self.finish_removing(command, claims))
     }
 
-    /// `is_in_command` tells that it is a key of one of the [`Self::commands`].
+    /// Releases one entry. `is_in_command` says that it is a key of one of the [`Self::commands`].
     fn release(&mut self, entry: &'a LedgerEntry, is_in_command: bool) -> Result<()> {
         let place = ClaimAndEntry::new(self.planner, None, Some(entry));
         let holding = self.draft.read(&entry.slot, entry.format, |hash| Some(entry.lists(hash).into()))?;
@@ -153,7 +153,7 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
-    /// Innermost first, removes what ctrl made and nothing needs or fills, down to the file itself.
+    /// Removes the maps and lists that ctrl made and that are now empty and unclaimed, innermost first, then the file.
     pub(super) fn prune_parents(&mut self, claims: &[&Claim]) -> Result<()> {
         let retained = self.outcome.entries.iter().map(|entry| entry.slot.clone());
         let in_use: Vec<_> = retained.chain(claims.iter().map(|claim| claim.desired.slot())).collect();
