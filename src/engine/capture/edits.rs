@@ -40,17 +40,17 @@ impl<'a> Edits<'a> {
         Self { workspace, reader, files: BTreeMap::new() }
     }
 
-    /// Built-in modules and fetched sources are not.
+    /// Whether a source is the user's to edit. Built-in modules and fetched sources are not.
     pub fn is_editable(&self, source: &Utf8Path) -> bool {
         !paths::is_builtin(source) && !paths::is_within(source, &self.workspace.machine.cache_folder())
     }
 
-    /// Empty if there is no such file yet.
+    /// A source's bytes on disk, or none if the file does not exist yet.
     pub fn original(&self, source: &Utf8Path) -> Result<Vec<u8>> {
         Ok(self.reader.bytes(source, limits::TEXT_BYTES)?.unwrap_or_default())
     }
 
-    /// With the edits so far.
+    /// A source's text, with the edits so far.
     pub fn text(&self, source: &Utf8Path) -> Result<String> {
         let edited = self.files.get(source).and_then(|edit| edit.content.clone());
         paths::decode(edited.map_or_else(|| self.original(source), Ok)?, source)
@@ -60,12 +60,12 @@ impl<'a> Edits<'a> {
         self.files.entry(source.to_owned()).or_default()
     }
 
-    /// For content made from [`Self::text`].
+    /// Stores content that was made from [`Self::text`], and so includes the earlier edits.
     pub fn update(&mut self, source: &Utf8Path, content: Vec<u8>) {
         self.edit(source).content = Some(content);
     }
 
-    /// For content made from [`Self::original`].
+    /// Stores content that was made from [`Self::original`].
     pub fn replace(
         &mut self,
         change: &Change,

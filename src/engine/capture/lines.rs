@@ -93,7 +93,7 @@ fn origins(sources: &[SourceFile], rendered: &[&str]) -> Vec<Option<At>> {
     origins
 }
 
-/// Frontmatter is written strictly, so a line of it may differ from its source in quotes alone.
+/// Splits a frontmatter line for comparison without quotes, since rendering may change only those.
 fn unquoted(line: &str) -> (&str, &str) {
     line.split_once(": ").map_or((line, ""), |(key, value)| (key, value.trim_matches(['"', '\''])))
 }
@@ -111,7 +111,7 @@ fn insertion_point(sources: &[SourceFile], origins: &[Option<At>], start: usize,
     candidates.clone().find(|(source, _)| sources[*source].is_editable).or(candidates.next())
 }
 
-/// Keeps the source's BOM and line endings.
+/// Applies the edits to `text`, and keeps its BOM and line endings.
 fn rewritten(text: &str, edits: &[(Vec<&str>, bool)]) -> String {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let body = text.trim_start_matches('\u{feff}');

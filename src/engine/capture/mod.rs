@@ -104,7 +104,7 @@ impl<'a> Capture<'a> {
         source::display_path(&self.workspace.scope, source)
     }
 
-    /// Gives the hash of what is on disk, and a file's mode if that is captured too.
+    /// Captures one change. Returns the hash of what is on disk, and a file's mode if that is captured too.
     fn change(&mut self, change: &Change, entry: Option<&LedgerEntry>) -> Result<(Digest, Option<Mode>)> {
         let scope = &self.workspace.scope;
         let by_hand = "change the manifest by hand";

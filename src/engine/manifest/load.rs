@@ -68,7 +68,7 @@ pub(crate) struct Manifest {
     pub files: Vec<Utf8PathBuf>,
     /// Those of them that hold nothing, not even a comment.
     pub empty_files: Vec<Utf8PathBuf>,
-    /// Of the top file's bytes.
+    /// The hash of the top file's bytes.
     pub digest: Option<Digest>,
     pub mentions: Mentions,
     pub problems: Vec<Diagnostic>,
@@ -246,7 +246,7 @@ impl Loader<'_> {
         }
     }
 
-    /// A using file overrides a used one; among equals the later wins.
+    /// Declares a variable. A file overrides those that it uses; at the same depth the later one wins.
     fn var(&mut self, node: &Node) -> Result<()> {
         let name = node.arg(0);
         if name.is_empty() || self.facts.get(name).is_some() {

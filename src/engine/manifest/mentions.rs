@@ -16,7 +16,7 @@ pub(crate) struct Mentions {
 }
 
 impl Mentions {
-    /// Looks into every block, whether it applies or not.
+    /// Records what `nodes` mention, in every block, whether it applies or not.
     pub(super) fn note(&mut self, nodes: &[Node]) {
         for node in nodes {
             if node.name == "var" {

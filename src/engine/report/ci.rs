@@ -21,7 +21,7 @@ pub(crate) struct Finding {
     line: usize,
 }
 
-/// `top` is the folder that a CI system's paths start from.
+/// The findings to report, with paths relative to `top`.
 pub(crate) fn findings(
     scope: Option<&Scope>,
     top: &Utf8Path,

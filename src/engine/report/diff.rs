@@ -10,7 +10,7 @@ use crate::engine::plan::Side;
 
 const CONTEXT_LINES: usize = 3;
 
-/// `None` for what has no text to show.
+/// The text to compare for one side, or `None` if it has none.
 fn text(side: &Side) -> Option<String> {
     match side {
         Side::File { data, .. } => {

@@ -14,11 +14,11 @@ use crate::engine::plan::{Action, Change, Plan, Side, State};
 use crate::syntax::document::Value;
 
 const MOST_DIFF_LINES: usize = 60;
-/// Of a file that is new or going, the start is enough to know it by.
+/// How many lines to show of a file that is created or removed. Its start is enough to know it by.
 const MOST_WHOLE_FILE_LINES: usize = 8;
-/// With more files than this coming or going, their names are enough.
+/// The most created or removed files to show with their text. Beyond that, only names are shown.
 const MOST_WHOLE_FILE_DIFFS: usize = 12;
-/// With more than this alike in a row, their number is enough.
+/// The most alike changes to list in a row. Beyond that, they are counted.
 const MOST_ALIKE: usize = 100;
 const MOST_VALUE_CHARS: usize = 200;
 
@@ -63,7 +63,7 @@ pub(crate) fn key_path(key: &[String]) -> String {
         .join(".")
 }
 
-/// What the sign does not say.
+/// The words after a change, for what its sign does not say.
 pub(crate) fn explanation(change: &Change) -> Option<String> {
     let meaning = match change.state {
         State::Missing | State::Stale if change.reason.is_none() => return None,

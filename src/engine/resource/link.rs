@@ -61,7 +61,7 @@ fn link(node: &Node, cx: &mut Lowering, path: Utf8PathBuf, source: &Utf8Path) ->
     Ok(())
 }
 
-/// What a project commits must be the same on every machine.
+/// Whether a project commits this path. If so it must be the same on every machine, and cannot become a copy.
 fn is_committed(cx: &Lowering, path: &Utf8Path) -> Result<bool> {
     let ignored = cx.sources.reader.checkout.map(|checkout| checkout.ignored_among([path].into_iter()));
     Ok(cx.scope.is_project && ignored.transpose()?.unwrap_or_default().is_empty())

@@ -17,7 +17,7 @@ use crate::engine::state::Grant;
 use crate::syntax::document::Format;
 use crate::syntax::kdl::{Node, NodeEntry};
 
-/// What one node of the graph came to.
+/// The result of lowering one node of the graph.
 #[derive(Default)]
 pub(crate) struct Lowered {
     /// Sorted by path, and otherwise in the order made.
@@ -27,7 +27,7 @@ pub(crate) struct Lowered {
     pub grants: Vec<Grant>,
     pub diagnostics: Vec<Diagnostic>,
     pub reads: Reads,
-    /// Those that its templates read.
+    /// The variables that its templates read.
     pub variables: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Lowering<'a> {
         Lowered { reads: self.sources.into_reads(), variables: self.variables.into_inner(), ..self.lowered }
     }
 
-    /// Adds a diagnostic. An error stops the run once every node has been heard.
+    /// Adds a diagnostic. An error stops the run, but only after every node has been lowered.
     pub fn report(&mut self, diagnostic: Diagnostic) {
         self.lowered.diagnostics.push(diagnostic);
     }
@@ -150,7 +150,7 @@ impl<'a> Lowering<'a> {
         self.lowered.claims.push_mut(Claim::new(path, desired, by))
     }
 
-    /// The wish that a document's `key` holds something, with values as its format will store them.
+    /// The desired state of a document's `key`, with values as its format will store them.
     pub fn part(&self, format: Format, key: Vec<String>, holds: DesiredValue) -> Result<Desired> {
         let stored = match holds {
             DesiredValue::Value(value) => format.as_stored(&key, &value).map(DesiredValue::Value),

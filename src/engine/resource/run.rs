@@ -63,7 +63,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     Ok(())
 }
 
-/// No shell does it, and users expect it.
+/// Expands the path at the start of a word, since no shell is there to do it.
 fn expand(word: &str, cx: &Lowering) -> String {
     match (machine::below_tilde(word), word.strip_prefix("@root/")) {
         (Some(rest), _) => cx.conditions.in_home(rest).into(),
@@ -72,7 +72,7 @@ fn expand(word: &str, cx: &Lowering) -> String {
     }
 }
 
-/// Covers the node and each file that its command names, also inside `sh -c "…"`.
+/// The grant that the command needs. It covers the node and each file that it names, also inside `sh -c "…"`.
 fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
     let mut parts =
         vec![crate::base::digest::plain_text(node.written()), cx.sources.reader.display_path(&run.folder)];
@@ -99,7 +99,7 @@ impl Run {
     }
 }
 
-/// As a shell would take it.
+/// Joins the words into one line, quoted for a shell.
 pub(crate) fn command_line(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
 }

@@ -73,7 +73,7 @@ impl Lowering<'_> {
         }))
     }
 
-    /// Never uses the error's own long form, which lists the values of variables.
+    /// Turns a template error into a diagnostic. It avoids the error's long form, which lists the values of variables.
     fn explain(&self, error: &Error, text: &str, name: &str) -> Diagnostic {
         let place = format!("{name}, line {}", error.line().unwrap_or(1));
         let culprit = error.range().and_then(|range| text.get(range)).unwrap_or_default();

@@ -39,7 +39,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     Ok(())
 }
 
-/// As in `.gitignore`, a pattern with no slash matches at any depth.
+/// The node's `ignore` patterns. As in `.gitignore`, one with no slash matches at any depth.
 fn ignored(node: &Node) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for entry in node.children.iter().flat_map(|child| &child.args) {

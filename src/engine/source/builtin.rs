@@ -20,7 +20,7 @@ pub(super) fn display_path(path: &Utf8Path) -> Option<String> {
     inside(path).map(|inside| format!("{BUILTIN_ROOT}{inside}"))
 }
 
-/// `Dir::get_entry` searches the whole tree; this goes straight down.
+/// Finds an embedded file or folder by descending to it, since `Dir::get_entry` searches the whole tree.
 fn entry(path: &Utf8Path) -> Option<DirEntry<'static>> {
     let top = DirEntry::Dir(MODULES.clone());
     Utf8Path::new(inside(path)?).iter().try_fold(top, |entry, name| {

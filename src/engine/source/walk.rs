@@ -33,7 +33,7 @@ pub(crate) struct Walk<'a> {
     pub keep: Filter<'a>,
     /// Also what git ignores in a project.
     pub with_ignored: bool,
-    /// Looks at each file while its folder is open, which saves the system a search for its path.
+    /// Also takes each file's metadata while its folder is open, which saves the system a search for its path.
     pub with_glimpses: bool,
 }
 

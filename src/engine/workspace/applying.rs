@@ -14,7 +14,7 @@ use crate::engine::state::{Ledger, Stamps, Summary};
 /// How often to plan again because another program wrote meanwhile.
 const ATTEMPTS: usize = 8;
 
-/// What an apply came to.
+/// The result of an apply.
 #[non_exhaustive]
 pub struct Applied {
     /// The plan that was carried out, or that was stopped.
@@ -214,7 +214,7 @@ impl Session<'_> {
         ))
     }
 
-    /// A command that fails is due again, whatever it was before.
+    /// Runs a command, and records the result. One that fails is due again at the next apply.
     fn run(&self, due: &DueRun) -> Result<()> {
         let Workspace { scope, store, .. } = self.workspace;
         let result = self.workspace.execute(&due.run, self.disk.observer);
@@ -228,7 +228,7 @@ impl Session<'_> {
         result.map(drop)
     }
 
-    /// What hooks need, so that they never read a manifest.
+    /// Writes what hooks need, so that they never read a manifest.
     fn leave_notes(&self, declaration: &Declaration, stamps: &Stamps) -> Result<()> {
         let Workspace { machine, scope, store } = self.workspace;
         let summary = Summary::text(declaration.claims(), declaration.input_files(), scope, machine, stamps);

@@ -26,7 +26,7 @@ impl Workspace {
         Ok(differs || plan.before.is_outdated || !self.project_state_writes(plan)?.is_empty())
     }
 
-    /// The caller holds the lock.
+    /// Builds the transaction that carries out a plan. The caller holds the lock.
     pub(super) fn transaction<'a>(
         &'a self,
         plan: &mut Plan,

@@ -160,7 +160,7 @@ impl PlanContext<'_> {
         }
     }
 
-    /// A fresh clone lacks what git ignores, so that may feed only what git ignores.
+    /// Refuses a git-ignored source that feeds a committed output, since a fresh clone would lack it.
     fn keep_private(&self, unit: &Unit, reader: &SourceReader) -> Result<(), Diagnostic> {
         let Some(checkout) = &self.checkout else { return Ok(()) };
         let mut files = unit.nodes.iter().map(|node| &node.origin.file.path);

@@ -27,7 +27,7 @@ pub(crate) fn read_text(path: &Utf8Path) -> Result<Option<String>> {
 }
 
 impl Edits {
-    /// With no mode, a file keeps the one that it has.
+    /// Sets a file's new bytes. With no mode, it keeps the one that it has.
     pub fn put(&mut self, path: Utf8PathBuf, bytes: impl Into<Vec<u8>>, mode: Option<Mode>) {
         self.files.insert(path, (bytes.into(), mode));
     }
@@ -74,7 +74,7 @@ impl Edits {
         self.files.keys().map(AsRef::as_ref)
     }
 
-    /// An error if a file has been saved since it was read.
+    /// The writes that make these edits. It fails if a file has been saved since it was read.
     fn writes(&self, umask: u32) -> Result<Vec<Write>> {
         let mut writes = Vec::new();
         for (named, (bytes, mode)) in &self.files {

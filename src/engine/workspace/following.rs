@@ -64,7 +64,7 @@ impl Workspace {
         Ok(bytes.map(Digest::of) == followed.hash || (followed.first_commit.is_some() && has_same_history()))
     }
 
-    /// Destinations under `@root/` have moved with the checkout.
+    /// Updates the ledger's destinations under `@root/` after the checkout has moved from `old_root`.
     fn rebase(&self, ledger: &mut Ledger, old_root: &Utf8Path) {
         if old_root.exists() {
             return;

@@ -1,5 +1,5 @@
-//! Missing evidence is no decision to remove. Where something that says what the user wants is empty, mistyped or
-//! not checked out, a plan that would take files away stops instead.
+//! Stops a plan that would remove files only because a source is empty, mistyped or not checked out. Each such
+//! cause is a gap: it says nothing of what the user wants.
 
 use std::collections::BTreeSet;
 
@@ -18,17 +18,17 @@ use crate::engine::resource::{Extent, Outputs, Read};
 use crate::engine::source;
 use crate::engine::state::{About, Ledger, Trust};
 
-/// How the messages of the gaps start that only git can tell.
+/// The starts of the messages of those gaps that only git can detect.
 const SUBMODULE: &str = "the submodule";
 const SPARSE: &str = "this sparse checkout";
 const MOST_LISTED: usize = 20;
 
-/// What a gap may be the reason for. Each includes those before it.
+/// Which changes a gap may have caused. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum GapEffect {
     EmptiedFiles,
     Removals,
-    /// It is surely no edit, so it excuses no change of what ctrl wrote.
+    /// Also updates of what ctrl wrote, for a gap that cannot be a deliberate edit.
     Updates,
 }
 

@@ -33,7 +33,7 @@ fn place_of_run(id: &str) -> SlotKey {
 pub(super) struct InactiveClaims(BTreeMap<usize, Option<HashSet<SlotKey>>>);
 
 impl InactiveClaims {
-    /// Also puts today's conditions first in `about`.
+    /// Finds what earlier conditions would still declare, and puts today's conditions first in `about`.
     pub fn find(
         context: &PlanContext,
         ledger: &mut Ledger,

@@ -74,7 +74,7 @@ impl Workspace {
         Ok((loaded?, context?))
     }
 
-    /// Leaves the places of the `held` units as they are.
+    /// Plans everything but the `held` units, whose places stay as they are.
     pub(super) fn plan_without(&self, options: &Options, held: &[usize]) -> Result<Planned, Failure> {
         let (mut loaded, context) = self.prepare()?;
         context.require_ledger()?;

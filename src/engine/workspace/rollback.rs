@@ -115,7 +115,7 @@ impl Workspace {
         Ok(Plan { is_generation, ..Plan::new(scope, loaded, about, outcome) })
     }
 
-    /// With `keeps`, every file stays as it is, and only the ledger is emptied.
+    /// Plans an uninstall. With `keeps`, every file stays as it is, and only the ledger is emptied.
     pub(crate) fn plan_uninstall(&self, keeps: bool) -> Result<Plan, Failure> {
         let (loaded, context) =
             (Ledger::load(&self.store, &self.scope)?, PlanContext::new(self, self.scope.comparison())?);
@@ -149,7 +149,7 @@ impl Workspace {
 }
 
 impl Session<'_> {
-    /// Gives the generation that it went back to as well.
+    /// Rolls back, and also returns the generation that it went back to.
     pub fn rollback(mut self, to: Option<u64>) -> Result<(Applied, u64), Failure> {
         let (plan, target) = self.converge(|session| {
             let target = session.workspace.rollback_target(to)?;

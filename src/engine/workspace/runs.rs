@@ -23,7 +23,7 @@ pub(super) struct DueRun {
 }
 
 impl Workspace {
-    /// In the graph's order. Adds each to the changes.
+    /// The commands that are due, in the graph's order. Each is also added to the changes.
     pub(super) fn due_runs(
         &self,
         context: &PlanContext,

@@ -21,7 +21,7 @@ impl Declaration {
         earlier.collect()
     }
 
-    /// The leave that the latest revision of a source needs to do without hooks that were trusted in `earlier`.
+    /// The grants that a source's latest revision needs in order to drop hooks that were trusted in `earlier`.
     fn hook_removals(&self, earlier: &Self, name: &str) -> Vec<Grant> {
         let Some(mount) = self.sources.mount(name) else { return Vec::new() };
         let is_dropped = |old: &&Grant| {
@@ -36,7 +36,7 @@ impl Declaration {
         earlier.sources.grants.iter().filter(is_dropped).map(removal).collect()
     }
 
-    /// What a home remembers for that.
+    /// The last trusted revision of each source, for a home to remember.
     pub(super) fn trusted_revisions(&self) -> BTreeMap<String, Revision> {
         let trusted =
             self.sources.mounts.iter().filter(|mount| self.sources.allowed.contains_key(&mount.name));
@@ -46,7 +46,7 @@ impl Declaration {
 }
 
 impl PlanContext<'_> {
-    /// Goes as far as it can, so that `problems` ends up with all of them. `about` gives profile and variables.
+    /// Loads and lowers as much as it can, so that `problems` gets every one. `about` gives profile and variables.
     pub(super) fn declare(
         &self,
         ledger: &Ledger,

@@ -11,7 +11,7 @@ use super::version::Versions;
 use crate::base::git;
 use crate::syntax::document::{Format, Value};
 
-/// Enough for a file of versions, and for the heading of a lock file.
+/// How much of a file to read: enough for a file of versions, and for the heading of a lock file.
 const START_BYTES: u64 = 16 * 1024;
 
 const PYTHON_SIGNS: &[&str] =
@@ -91,7 +91,7 @@ impl Project<'_> {
 }
 
 impl Finder {
-    /// `None` if the file cannot be read.
+    /// The range that the file gives for `tool`, if any. The outer `None` means that it cannot be read.
     fn find(&self, path: &Utf8Path, tool: &str) -> Option<Option<String>> {
         Some(match self {
             Self::Key(format, key) => {
@@ -125,7 +125,7 @@ fn package_manager(package: &Value, tool: &str) -> Option<String> {
     managers(package).find(|(name, _)| *name == tool).map(|(_, range)| range.to_owned())
 }
 
-/// As in `.yarn/releases/yarn-4.9.4.cjs`.
+/// The version in Yarn's path, as in `.yarn/releases/yarn-4.9.4.cjs`.
 fn yarn_path(settings: &Value, _: &str) -> Option<String> {
     let (_, name) = settings["yarnPath"].as_str()?.rsplit_once("yarn-")?;
     Some(name.rsplit_once('.')?.0.to_owned())
@@ -141,12 +141,12 @@ fn number_after(text: &str, label: &str) -> Option<f64> {
     value.trim_matches([' ', '\'', '"']).parse().ok()
 }
 
-/// Format 9 came with pnpm 9, and tells nothing of later versions.
+/// The pnpm versions that a lock file implies. Format 9 came with pnpm 9, and tells nothing of later ones.
 fn pnpm_lock(text: &str, _: &str) -> Option<String> {
     (number_after(text, "lockfileVersion:")? < 9.0).then(|| "<9".to_owned())
 }
 
-/// Format 8 came with Yarn 4.
+/// The Yarn versions that a lock file implies. Format 8 came with Yarn 4.
 fn yarn_lock(text: &str, _: &str) -> Option<String> {
     match text.split_once("__metadata:") {
         Some((_, metadata)) => (number_after(metadata, "version:")? < 8.0).then(|| ">=2 <4".to_owned()),

@@ -66,7 +66,7 @@ impl Record {
         serde_json::from_slice(&bytes).ok().filter(|record: &Self| record.version == FORMAT)
     }
 
-    /// A failure costs only time.
+    /// Stores the answer. A failure is ignored, since it only means asking again.
     #[expect(clippy::disallowed_methods, reason = "a cache")]
     fn save(&self, path: &Utf8Path) {
         let _ = fs_err::create_dir_all(paths::parent(path))
@@ -78,7 +78,7 @@ fn folder(machine: &Machine) -> Utf8PathBuf {
     machine.cache_folder().join("versions")
 }
 
-/// Has shims, and tools that gave no answer, asked again: their stamps do not show every change.
+/// Makes the next plan ask shims, and tools that gave no answer, again. Their stamps do not show every change.
 pub(crate) fn doubt_versions(machine: &Machine) {
     for entry in folder(machine).read_dir_utf8().into_iter().flatten().flatten() {
         if let Some(record) = Record::load(entry.path()).filter(|record| !record.is_certain && !record.is_due)
@@ -89,12 +89,12 @@ pub(crate) fn doubt_versions(machine: &Machine) {
 }
 
 impl Tool {
-    /// One for each of its commands that is installed.
+    /// The version of each of the tool's commands that is installed.
     pub fn installed(&self, machine: &Machine) -> Vec<Evidence> {
         self.programs.iter().filter_map(|command| self.remembered(machine, command)).collect()
     }
 
-    /// The copies that another one comes before on PATH. Each is asked now.
+    /// The versions of the copies that an earlier one on PATH hides. These are not cached.
     pub fn shadowed(&self, machine: &Machine) -> Vec<Evidence> {
         let mut seen = std::collections::HashSet::new();
         let copies = self.programs.iter().flat_map(|command| on_path(machine, command).enumerate());
@@ -178,7 +178,7 @@ impl Tool {
     }
 }
 
-/// A relative folder on PATH would let whatever project the user is in supply the program.
+/// Finds `command` in the absolute folders on PATH. A relative one would let any project supply the program.
 fn on_path(machine: &Machine, command: &str) -> impl Iterator<Item = Utf8PathBuf> + use<> {
     let folders = std::env::split_paths(machine.var("PATH").unwrap_or_default());
     find(command, Vec::from_iter(folders.filter(|folder| folder.is_absolute())).into_iter())

@@ -1,4 +1,4 @@
-//! What the folders above a project make of its pin: a workspace whose settings win, or settings that it would hide.
+//! How the folders above a project affect its pin: a workspace's settings may win, or the pin may hide theirs.
 
 use camino::Utf8Path;
 use globset::GlobBuilder;
@@ -27,7 +27,7 @@ const UV_PROJECT_KEYS: &[&str] = &[
     "workspace",
 ];
 
-/// Why a pin in the project's own file does not do.
+/// Why a pin in the project's own file would not work.
 pub(super) struct Obstacle {
     pub problem: Diagnostic,
     /// The pin does no harm there, and holds for some commands or once the folder is a package.
@@ -51,7 +51,7 @@ pub(crate) struct Ancestry<'a> {
 }
 
 impl<'a> Ancestry<'a> {
-    /// What every clone has. A folder in no checkout has no clones, so there all counts.
+    /// The folders and files that every clone has. Outside a checkout, everything counts.
     pub(super) fn shared(project: &Project<'a>) -> Self {
         let top = crate::base::git::root_of(project.root);
         let folders =
@@ -207,7 +207,7 @@ impl<'a> Ancestry<'a> {
     }
 }
 
-/// The folder so many levels up.
+/// The relative path of the folder `level` levels up.
 fn spell(level: usize) -> String {
     vec![".."; level].join("/")
 }
@@ -226,7 +226,7 @@ fn matches(pattern: &str, path: &Utf8Path, star_spans_folders: bool) -> bool {
     glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
 }
 
-/// As npm has it: a pattern with `!` wins, unless a later pattern lies within it.
+/// Whether `workspaces` patterns include `path`. As in npm, `!` wins unless a later pattern lies within it.
 fn is_package_member<'p>(patterns: impl Iterator<Item = &'p str>, path: &Utf8Path) -> bool {
     let (mut is_listed, mut exclusions) = (false, Vec::new());
     for pattern in patterns {

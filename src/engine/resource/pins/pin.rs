@@ -22,7 +22,7 @@ pub(super) struct Pin<'p, 'a> {
 }
 
 impl Pin<'_, '_> {
-    /// A tool that is neither installed nor declared is taken to arrive in its newest version.
+    /// The version to assume for a tool that is neither installed nor declared: the newest.
     fn newest(&self) -> Evidence {
         Evidence { versions: Some(Versions::NEWEST), subject: self.tool.name.to_owned() }
     }
@@ -211,7 +211,7 @@ impl Pin<'_, '_> {
         in_file.or(in_variable.map(ToString::to_string))
     }
 
-    /// `remarks` are for when the pin is written.
+    /// Claims the pin in `target`. `remarks` are shown only when it is written.
     fn claim(&mut self, target: &PinTarget, evidence: &Evidence, remarks: Vec<Diagnostic>) -> Result<()> {
         let (spelling, seconds, format) = (self.tool.spelling, self.seconds, target.file.format);
         let mut desired = self.cx.part(

@@ -28,7 +28,7 @@ pub(super) enum Age {
 }
 
 impl Age {
-    /// A fixed date only grows stricter.
+    /// Whether this age is at least `seconds` now. A fixed date that passes only grows stricter.
     pub fn is_at_least(self, seconds: u64, now: Timestamp) -> bool {
         match self {
             Self::Seconds(age) => age >= seconds as f64,
@@ -38,7 +38,7 @@ impl Age {
 }
 
 impl Spelling {
-    /// Rounds up, so that no tool is laxer than declared.
+    /// The value for an age of `seconds`. It rounds up, so that no tool is laxer than declared.
     pub fn write(self, seconds: u64) -> Value {
         let whole_days = seconds.is_multiple_of(DAY);
         match self {

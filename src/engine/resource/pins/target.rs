@@ -29,7 +29,7 @@ pub(crate) enum Fit {
     Holds,
 }
 
-/// `None` if the file is there and cannot be read; `Null` if it is absent.
+/// Parses a settings file. `Null` if it is absent, and `None` if it cannot be read.
 pub(super) fn read(path: &Utf8Path, format: Format) -> Option<Value> {
     let Some(bytes) = paths::read_limited(path, limits::TEXT_BYTES).ok()? else { return Some(Value::Null) };
     Some(Document::parse(format, &String::from_utf8_lossy(&bytes)).ok()?.value().clone())

@@ -23,7 +23,7 @@ pub(crate) const SPEC: Spec =
 
 const LONGEST_NAME: usize = 64;
 
-/// As the manifest writes it, so that it is the same on every machine.
+/// A source's address as the manifest writes it, so that it is the same on every machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
     pub git: String,
@@ -43,7 +43,8 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
         .hint(format!("use up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`; `root` is taken")))
 }
 
-/// As git decides it: a colon before the first slash makes a URL, unless it follows a drive letter.
+/// Whether `url` is a local path. As in git, a colon before the first slash makes a URL, unless it follows a
+/// drive letter.
 fn is_path(url: &str) -> bool {
     url.find(':').is_none_or(|colon| url[..colon].contains('/') || Utf8Path::new(url).is_absolute())
 }

@@ -65,7 +65,7 @@ impl Lock {
         scope.root.join(if scope.is_project { PROJECT_STATE } else { "state" }).join("sources.lock")
     }
 
-    /// An absent lock is empty. An unreadable one is an error, and never a reason to resolve again.
+    /// Loads the lock. An absent one is empty. An unreadable one is an error, and never a reason to resolve again.
     pub fn load(scope: &Scope) -> Result<Self> {
         let path = Self::path(scope);
         scope.confine(&paths::resolve(&path)?, &path)?;

@@ -7,7 +7,7 @@ use super::tree::{EXTENSION, PARTIAL};
 use crate::base::machine::Machine;
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(60 * 24);
-/// Most runs then write nothing.
+/// How often a tree in use is marked again. It is long, so that most runs write nothing.
 const MARKED_EVERY: SignedDuration = SignedDuration::from_hours(24);
 const MARK: &str = ".used";
 

@@ -68,7 +68,7 @@ impl Remotes<'_> {
         self.cache.get().is_some()
     }
 
-    /// A stranger's project could name any repository on this disk.
+    /// Whether a local source may be read. It needs trust, since a stranger's project could name any repository here.
     pub(super) fn allows_local(&self, name: &str, address: &Address, node: &Node) -> Result<bool> {
         let url = address.url(self.machine, paths::parent(&node.origin.file.path));
         let what = format!("source {name:?}: read the local repository {}", address.git);
