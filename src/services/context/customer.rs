@@ -15,7 +15,7 @@ pub(crate) struct Customer {
 }
 
 impl Customer {
-    /// The longest listed path that holds `folder` decides. A worktree counts as its checkout, unless
+    /// The customer of `folder`, by the longest listed path that holds it. A worktree counts as its checkout, unless
     /// it is listed itself.
     pub(super) fn at(
         machine: &Machine,
@@ -56,7 +56,7 @@ impl Customer {
         None
     }
 
-    /// They need not exist.
+    /// The paths of the customer's instruction files, which need not exist.
     pub(super) fn instruction_files(&self) -> impl Iterator<Item = Utf8PathBuf> {
         let project = self.project.iter().map(|project| project_instructions(&self.folder, project));
         INSTRUCTION_FILES.iter().map(|name| self.folder.join(name)).chain(project)

@@ -23,7 +23,7 @@ pub(crate) struct Detection {
     pub problems: Vec<Diagnostic>,
 }
 
-/// Every folder from `folder` up to the root counts, so a package in a monorepo adds to the root's stack.
+/// Detects the contexts of every folder from `folder` up to the root, so a monorepo's package adds to the root's.
 pub(crate) fn detect(machine: &Machine, folder: &Utf8Path) -> Detection {
     let mut problems = Vec::new();
     let table = table::load(machine, &mut problems);

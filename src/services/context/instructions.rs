@@ -8,12 +8,12 @@ use crate::base::machine::Machine;
 use crate::engine::source::customer_notes::PROJECT_LIST;
 use crate::syntax::markdown::frontmatter;
 
-/// Past 10,000 characters Claude Code shows the model only the start of a hook's output.
+/// The most text to print. Past 10,000 characters Claude Code shows the model only the start of a hook's output.
 const BUDGET_BYTES: usize = 9_000;
 const MOST_PROBLEMS: usize = 3;
 
 impl Active {
-    /// The customer's come first, so that they are the last to be left out for size.
+    /// The instruction files that apply. The customer's come first, so that they are the last to be left out for size.
     pub fn instruction_files(&self, machine: &Machine) -> Vec<Utf8PathBuf> {
         let folder = installed(machine).join("instructions");
         let names = names_in(&folder);
@@ -30,7 +30,7 @@ impl Active {
         files
     }
 
-    /// A file that does not fit is named for the agent to read, since a client would cut it anywhere.
+    /// Joins the instruction files. One that does not fit is only named, since a client would cut it anywhere.
     pub fn text(&self, machine: &Machine) -> String {
         let mut problems = self.problems.clone();
         let mut sections = Vec::new();

@@ -23,7 +23,7 @@ pub(crate) struct NewCustomer {
 }
 
 impl NewCustomer {
-    /// Returns the files that it made. An existing customer is never touched.
+    /// Creates the customer's files, and returns their paths. An existing customer is never touched.
     pub fn create(&self, machine: &Machine, dotfiles: &Utf8Path) -> Result<Vec<Utf8PathBuf>, Failure> {
         if !is_slug(&self.slug) {
             return Err(Diagnostic::error(

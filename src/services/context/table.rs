@@ -36,7 +36,7 @@ struct Table {
     contexts: Vec<Definition>,
 }
 
-/// In the order of `ACTIVE_CONTEXTS`. A name that is defined again gains the new signals.
+/// Loads the definitions, in the order of `ACTIVE_CONTEXTS`. A name that is defined again gains the new signals.
 pub(super) fn load(machine: &Machine, problems: &mut Vec<Diagnostic>) -> Vec<Definition> {
     let builtin: Table =
         serde_json::from_str(include_str!("builtin.json")).expect("the built-in table is valid");

@@ -17,7 +17,7 @@ use crate::base::log;
 
 const API_VERSION: &str = "2022-11-28";
 const MOST_ATTEMPTS: u32 = 4;
-/// Doubled for each further attempt.
+/// The wait before the first retry. It doubles for each further one.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// What GitHub asks for when a limit names no time.
 const LIMIT_BACKOFF: Duration = Duration::from_secs(60);
@@ -85,7 +85,8 @@ impl Api {
         url.strip_prefix(&self.base).filter(|path| path.starts_with('/'))
     }
 
-    /// Any answer but a rate limit is `Ok`. Each attempt asks for `bearer`, as a JWT may expire in a wait.
+    /// Sends a call, with retries. Any answer but a rate limit is `Ok`. `bearer` is asked each time, as a JWT
+    /// may expire.
     pub fn send(&self, call: &Call, bearer: &dyn Fn() -> Result<String>, clock: &Clock) -> Result<Response> {
         let mut waiting = self.waiting;
         let mut attempt = 1;
@@ -141,7 +142,7 @@ impl Api {
 }
 
 impl Response {
-    /// The error never quotes the body, which may hold a token.
+    /// Parses the body. The error never quotes it, since it may hold a token.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.body).map_err(|_| unexpected_answer())
     }
@@ -157,7 +158,7 @@ impl Response {
         jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(self.header("date")?).ok()
     }
 
-    /// From `Link: <URL>; rel="next", …`.
+    /// The next page's address, from `Link: <URL>; rel="next", …`.
     pub fn next_page(&self) -> Option<&str> {
         let links = self.header("link")?.split('<').filter_map(|link| link.split_once('>'));
         links.into_iter().find(|(_, about)| about.contains(r#"rel="next""#)).map(|(url, _)| url)
@@ -207,7 +208,7 @@ pub(super) fn unexpected_answer() -> Diagnostic {
         .hint("check GITHUB_API_URL; on Enterprise Server it ends in /api/v3")
 }
 
-/// A time that was true once, and has run on since.
+/// A clock that was set once, and has run on since.
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     start: Timestamp,

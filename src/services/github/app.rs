@@ -1,4 +1,4 @@
-//! A GitHub App's credentials, and the installation tokens that they buy.
+//! A GitHub App's credentials, and the installation tokens that are minted with them.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -38,7 +38,7 @@ pub(crate) struct Grant {
     pub permissions: BTreeMap<String, String>,
 }
 
-/// It has no `Debug`, so that it cannot end up in a message.
+/// An installation token. It has no `Debug`, so that it cannot end up in a message.
 #[derive(Deserialize)]
 pub(crate) struct Token {
     #[serde(rename = "token")]
@@ -56,7 +56,7 @@ pub(crate) struct App {
 }
 
 impl App {
-    /// `None` if no App is set up. Half a setup is an error.
+    /// The App that the secrets set up, if any. An incomplete setup is an error.
     pub fn configured(secrets: &Secrets, now: Timestamp, timeouts: Timeouts) -> Result<Option<Self>> {
         let values = secrets.look_up(&[APP_ID, INSTALLATION_ID, PRIVATE_KEY, API_URL])?;
         if values.keys().all(|name| name == API_URL) {
@@ -162,7 +162,7 @@ impl App {
     }
 }
 
-/// `base64` wraps its output unless told not to.
+/// Decodes a private key from base64. It ignores whitespace, since `base64` wraps its output by default.
 fn decode_key(encoded: &str) -> Option<EncodingKey> {
     let joined: String = encoded.split_whitespace().collect();
     EncodingKey::from_rsa_pem(&base64::engine::general_purpose::STANDARD.decode(joined).ok()?).ok()

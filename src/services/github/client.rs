@@ -20,7 +20,7 @@ use crate::base::machine::Machine;
 const PATIENCE: Timeouts = Timeouts { timeout: Duration::from_secs(30), waiting: Duration::from_secs(20) };
 const PAGE: usize = 100;
 const MOST_PAGES: usize = 100;
-/// A token lasts an hour. It is replaced while it can still carry a long push.
+/// How long before it expires a token is replaced. That leaves time for a long push.
 const TOKEN_MARGIN: SignedDuration = SignedDuration::from_mins(10);
 
 enum Access {
@@ -31,17 +31,17 @@ enum Access {
 
 pub(crate) struct Client {
     api: Api,
-    /// GitHub's, as of its last answer.
+    /// GitHub's clock, as of its last answer.
     clock: Cell<Clock>,
     access: Access,
     pub repository: Repository,
 }
 
 impl Client {
-    /// No project's command is given these.
+    /// The variables that may hold a person's token. No project's command is given them.
     pub const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 
-    /// With the token of the environment or of `gh`. [`Repository::choose`] says what `repository` defaults to.
+    /// A client with the token of the environment or of `gh`. [`Repository::choose`] gives the default `repository`.
     pub fn open(machine: &Machine, folder: &Utf8Path, repository: Option<Repository>) -> Result<Self> {
         let api = Api::new(machine.var(API_URL).unwrap_or(DEFAULT_API_URL), PATIENCE)?;
         let host = api.web_host();
@@ -65,7 +65,7 @@ impl Client {
         })
     }
 
-    /// With tokens of `app` that reach this repository alone, and have these permissions alone.
+    /// A client with tokens of `app` that reach only this repository, and have only these permissions.
     pub fn of_app(
         app: App,
         permissions: &[(&str, &str)],
@@ -115,7 +115,7 @@ impl Client {
         held.take().map_or(Ok(()), |token| app.revoke(token))
     }
 
-    /// `path` starts at the API's base.
+    /// Sends one request. `path` starts at the API's base.
     fn exchange(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
         let call = Call { may_repeat: method == Method::GET, method, path, body };
         let token = self.token()?;

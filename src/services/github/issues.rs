@@ -26,7 +26,7 @@ pub(crate) struct Issue {
 }
 
 impl Issue {
-    /// GitHub lists pull requests among the issues.
+    /// Whether it is a pull request, which GitHub lists among the issues.
     pub fn is_pull(&self) -> bool {
         self.pull_request.is_some()
     }
@@ -71,12 +71,12 @@ impl Client {
         is_private_channel(&about.clone_url).then_some(about).ok_or_else(unexpected_answer)
     }
 
-    /// Pull requests included.
+    /// The open issues, pull requests included.
     pub fn open_issues(&self) -> Result<Vec<Issue>> {
         self.pages("/issues?state=open", "to list the issues")
     }
 
-    /// Those of the last hundred to change, latest first. Pull requests included.
+    /// The hundred closed issues that changed last, latest first. Pull requests are included.
     pub fn closed_issues(&self) -> Result<Vec<Issue>> {
         self.read("/issues?state=closed&sort=updated&per_page=100", "to list the closed issues")
     }
@@ -94,7 +94,7 @@ impl Client {
             .map(drop)
     }
 
-    /// An `author_association` does not prove this.
+    /// Whether this user may write to the repository. An `author_association` does not prove that.
     pub fn may_write(&self, login: &str) -> Result<bool> {
         let path = format!("/collaborators/{}/permission", escaped(login));
         let found = self.find(&path, "to show a permission")?.unwrap_or_default();

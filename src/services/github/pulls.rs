@@ -70,7 +70,7 @@ impl Client {
         base64::engine::general_purpose::STANDARD.decode(encoded).map(Some).map_err(|_| unexpected_answer())
     }
 
-    /// Gives its address.
+    /// Opens a pull request, and returns its address.
     pub fn open_pull(&self, branch: &str, base: &str, title: &str, text: &str) -> Result<String> {
         let body = json!({"head": branch, "base": base, "title": title, "body": text});
         Ok(self.post::<Pull>("/pulls", &body, "the pull request")?.html_url)

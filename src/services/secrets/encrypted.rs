@@ -60,7 +60,7 @@ fn id_of(sealed: &str) -> String {
 }
 
 impl<'a> Encrypted<'a> {
-    /// `identities` are private keys to try before the usual ones.
+    /// Loads this machine's record of the encrypted copy. `identities` are private keys to try before the usual ones.
     pub fn new(
         machine: &'a Machine,
         dotfiles: &'a Utf8Path,

@@ -7,10 +7,10 @@ use crate::base::redact::{is_literal_secret, is_secret_key};
 const SESSION_PREFIXES: &[&str] = &["OP_SESSION_", "BW_SESSION"];
 /// Named like secrets, and set by common tools.
 const HARMLESS_PREFIXES: &[&str] = &["GIT_CONFIG_KEY_", "GPG_KEY", "STARSHIP_SESSION_KEY"];
-/// A shorter value turns up elsewhere by chance.
+/// The shortest value to search for. A shorter one turns up elsewhere by chance.
 const SHORTEST_TELLING_VALUE: usize = 8;
 
-/// Whatever they hold, git, `gh` and npm would act with it.
+/// Variables whose value git, `gh` or npm would use as a person's token.
 const PERSONAL_NAMES: &[&str] = &[
     "GITHUB_TOKEN",
     "GH_TOKEN",
@@ -79,7 +79,7 @@ pub(crate) fn sets_secret(line: &str) -> bool {
     })
 }
 
-/// Stricter than masking, which may pass over a value that reads like a placeholder.
+/// Whether a variable seems to hold a secret. It is stricter than masking, which may pass over a placeholder.
 fn looks_secret(name: &str, value: &str) -> bool {
     let is_switch = ["0", "1", "true", "false", "yes", "no"].contains(&value.to_lowercase().as_str());
     let is_path =

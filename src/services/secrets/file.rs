@@ -12,7 +12,7 @@ use crate::base::machine::Machine;
 use crate::base::{codes, paths};
 use crate::syntax::dotenv::{self, Assignment, Flaw, Parsed, Piece, Value};
 
-/// For a file, and for all its values once expanded. Systems refuse environments not much larger.
+/// The size limit for a file, and for all its values once expanded. Systems refuse environments not much larger.
 const MOST_BYTES: usize = 1 << 20;
 
 pub(crate) type Variables = BTreeMap<String, String>;
@@ -153,7 +153,7 @@ impl<'a> Scope<'a> {
         Self { machine, base, known: Variables::new(), bytes_left: MOST_BYTES }
     }
 
-    /// `None` past the size limit.
+    /// Expands the references in a value. `None` if that exceeds the size limit.
     fn expand(&mut self, pieces: &[Piece]) -> Option<String> {
         let mut value = String::new();
         for piece in pieces {
@@ -175,7 +175,7 @@ impl<'a> Scope<'a> {
         Some(value)
     }
 
-    /// The error names neither the program nor its output: either may be a secret.
+    /// Runs a `cmd:` value. The error names neither the program nor its output, since either may be a secret.
     fn output_of(&self, words: &[String]) -> Result<String, String> {
         let mut words = words.iter().map(|word| self.machine.expand(word));
         let mut command = self.machine.command(words.next().unwrap_or_default());

@@ -14,11 +14,11 @@ use crate::base::redact::scan::{self, Confidence};
 use crate::base::redact::{announced, shapes};
 use crate::syntax::document::{Document, Format};
 
-/// A shorter value, such as an app's number, turns up by chance.
+/// The shortest stored value to search for. A shorter one, such as an app's number, turns up by chance.
 const SHORTEST_KNOWN_VALUE: usize = 12;
 /// Claude Code's state, which has its servers' tokens and its user's account in it.
 const CLIENT_STATE: &str = ".claude.json";
-/// Prose and tests are full of examples, so there only a sure find counts.
+/// The extensions of prose. It is full of examples, so there only a sure find counts.
 const PROSE: [&str; 4] = ["md", "mdc", "mdx", "rst"];
 /// The keys at the top of a document under which clients keep their servers.
 const SERVER_KEYS: [&str; 6] =
@@ -145,7 +145,7 @@ fn is_test(path: &Utf8Path) -> bool {
             .is_some_and(|folder| ["tests", "fixtures"].contains(&folder))
 }
 
-/// `None` for a binary file. PowerShell saves text as UTF-16.
+/// A file's text, or `None` if it is binary. UTF-16 counts as text, since PowerShell saves that.
 fn text_of(bytes: &[u8]) -> Option<String> {
     let unit = match bytes {
         [0xff, 0xfe, ..] => u16::from_le_bytes,

@@ -7,7 +7,7 @@ use crate::base::paths;
 use crate::base::scope::{HOME_MANIFEST, Scope};
 use crate::engine::state::{Ledger, Store};
 
-/// For what runs unasked. The working folder has no say: a shell that starts in a stranger's
+/// The dotfiles folder for what runs unasked. It ignores the working folder, since a shell that starts in a stranger's
 /// checkout must not load its files.
 pub(crate) fn dotfiles(machine: &Machine) -> Utf8PathBuf {
     chosen(machine)
@@ -15,7 +15,7 @@ pub(crate) fn dotfiles(machine: &Machine) -> Utf8PathBuf {
         .unwrap_or_else(|| machine.home.join("dotfiles"))
 }
 
-/// For a command that the user typed: until the home follows a manifest, the one here counts.
+/// The dotfiles folder for a typed command. Until the home follows a manifest, the one here counts.
 pub(crate) fn typed_dotfiles(machine: &Machine) -> Utf8PathBuf {
     let named = machine.var("CTRL_MANIFEST").and_then(|path| dotfiles_of(machine, &machine.absolute(path)));
     let here = || dotfiles_of(machine, &machine.cwd);

@@ -36,7 +36,7 @@ fn parts(text: &str) -> Vec<Part> {
     parts
 }
 
-/// Quoting and comments do not count, and a blank value is none.
+/// The digest of each name's value. Quoting and comments do not count, and a blank value is left out.
 pub(super) fn fingerprints(text: &str) -> Fingerprints {
     let mut prints = Fingerprints::new();
     for assignment in dotenv::parse(text).assignments.into_iter().filter(|found| !found.is_blank()) {
@@ -52,7 +52,7 @@ pub(super) struct Merged {
     pub displaced: String,
 }
 
-/// `base` is of the version that both descend from. The error names what both sides changed.
+/// Merges the two sides. `base` is of the version that both descend from. The error names what both changed.
 pub(super) fn merge(
     local: &str,
     theirs: &str,

@@ -134,7 +134,7 @@ impl Adoption<'_> {
         Ok(())
     }
 
-    /// Skills have one format everywhere. Copies that differ are left for the user to choose among.
+    /// Adopts the skills in all `places`. Copies that differ are left for the user to choose among.
     fn skills(&mut self, places: &[ClientPath]) -> Result<()> {
         let mut found: BTreeMap<String, Vec<(Utf8PathBuf, Vec<Original>)>> = BTreeMap::new();
         for place in places.iter().filter(|place| place.kind == Kind::Skill) {
@@ -175,7 +175,7 @@ impl Adoption<'_> {
         Ok(())
     }
 
-    /// Claude Code's rules, commands and agents are shared. Another client's stay in its own format.
+    /// Adopts rules, commands and agents. Claude Code's are shared; another client's stay in its own format.
     fn texts(&mut self, place: &ClientPath) -> Result<(), Failure> {
         let is_native = place.client.is_native();
         let from =

@@ -16,7 +16,7 @@ use crate::setup::sync::OVERLAY;
 use crate::syntax::markdown::text::mentions;
 
 impl Adoption<'_> {
-    /// The first text goes to every client. One that differs from it stays its own client's.
+    /// Adopts an instruction file. The first goes to every client; one that differs from it stays its own client's.
     pub(super) fn instructions(&mut self, place: &ClientPath, places: &[ClientPath]) -> Result<(), Failure> {
         let Some(file) = self.read(&place.path)?.and_then(|mut files| files.pop()) else { return Ok(()) };
         let saved = paths::decode(file.bytes, self.display_path(&place.path))?;

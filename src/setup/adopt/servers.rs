@@ -38,7 +38,7 @@ const NEEDS_LOGIN: &str = "a value in it may be a secret, and it needs the clien
 /// A variable, and the line of the secrets file that sets it.
 type Secret = (String, String);
 
-/// A variable is named after its server, so that each server has its own.
+/// The name of the variable for a private value. It includes the server's name, so that each has its own.
 fn variable_name(server: &str, key: &str) -> String {
     let plain = |text: &str| {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -210,7 +210,7 @@ impl Adoption<'_> {
         candidates.find(|(variable, line)| secrets::has_room_for(&text, variable, line))
     }
 
-    /// The history keeps each file as it was before an edit, and must not get the secrets that are stored already.
+    /// Keeps a secrets file that has values already out of the history, which would store it as it was before.
     pub(super) fn keep_secrets_from_history(&mut self) -> Result<()> {
         let file = self.secrets_file();
         let is_edited = self.edits.paths().any(|path| path == file);

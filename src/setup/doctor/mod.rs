@@ -29,7 +29,7 @@ pub(crate) struct Subject<'a> {
     pub is_unattended: bool,
 }
 
-/// `None` if there is nothing here that the check applies to.
+/// What a check found. `None` if there is nothing here that it applies to.
 pub(crate) type Findings = Option<Vec<Diagnostic>>;
 
 pub(crate) struct Examined {
@@ -69,7 +69,7 @@ const CHECKS: &[Check] = &[
     repository("unattended", "no personal GitHub token is in reach", secrets::unattended),
 ];
 
-/// A check that cannot finish has that as its finding.
+/// Runs every check. One that cannot finish reports that as its finding.
 pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {
     crate::engine::resource::pins::doubt_versions(subject.machine);
     CHECKS.iter().map(|check| {
@@ -83,7 +83,7 @@ pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {
 }
 
 impl Examined {
-    /// That of the worst finding. Notes do not count.
+    /// The severity of the worst finding. Notes do not count.
     pub fn severity(&self) -> Option<Severity> {
         self.findings
             .iter()
@@ -127,7 +127,7 @@ impl Subject<'_> {
         paths::decode(bytes.unwrap_or_default(), self.machine.abbreviate(path))
     }
 
-    /// `Null` for a file that cannot be read, which the check of the clients' settings reports.
+    /// Parses a settings file. `Null` if it cannot be read, which the check of the clients' settings reports.
     fn value(&self, path: &Utf8Path) -> Value {
         let format = path.file_name().and_then(Format::from_file_name);
         let document = format.and_then(|format| Document::parse(format, &self.read(path).ok()?).ok());

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::resource::pins::{Ancestry, Evidence, Fit, PinTarget, Project, TOOLS, Tool};
 use crate::engine::workspace::{Options, Selection, Workspace};
 
-/// npm has a check and codes of its own.
+/// Checks npm's pin, which has codes of its own.
 pub(super) fn npm(subject: &Subject) -> Result<Findings> {
     let mut findings = examine(subject, |tool| tool.name == "npm");
     for finding in findings.iter_mut().flatten() {
@@ -67,7 +67,7 @@ fn losses(subject: &Subject) -> Vec<Diagnostic> {
     losses.into_iter().map(graded).collect()
 }
 
-/// A pin that is left out, is ignored or takes settings from its tool fails the check.
+/// Makes an error of a warning that a pin is left out, is ignored or takes settings from its tool.
 fn graded(problem: Diagnostic) -> Diagnostic {
     let fails =
         [codes::PINS_TOO_OLD, codes::PINS_IN_WORKSPACE, codes::PINS_HIDES_SETTINGS].contains(&problem.code);

@@ -11,7 +11,7 @@ use crate::engine::fanout;
 use crate::engine::fanout::screen::client_folder;
 use crate::services::secrets::{self, SECRETS_FILE, file_scan};
 
-/// Larger files are data, and are passed over unless they are part of an agent's setup.
+/// The largest file to scan, unless it is part of an agent's setup. Larger ones are data.
 const MOST_BYTES: u64 = 1 << 20;
 /// Below a folder or in a file named so, made-up tokens are usual.
 const SAMPLE_WORDS: [&str; 14] = [
@@ -124,7 +124,7 @@ fn check_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>> {
     Ok(findings)
 }
 
-/// A password only warns: it is often that of a local test database.
+/// Judges one tracked file. A password only warns, since it is often that of a local test database.
 fn judge(checkout: &Utf8Path, name: &Utf8Path, class: Class, known: &[String]) -> Option<(Severity, String)> {
     if is_secret_by_name(name) {
         return Some((Severity::Error, String::new()));

@@ -5,7 +5,7 @@ use crate::clients::Kind;
 use crate::engine::fanout::{Catalogue, ClientView, Loading};
 use crate::engine::source;
 
-/// Tokenisers differ by model. This is the usual figure for English prose.
+/// Bytes in a token of English prose. It is an estimate, since tokenisers differ by model.
 const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) struct Cost {
@@ -20,7 +20,7 @@ pub(crate) fn tokens<'a>(costs: impl IntoIterator<Item = &'a Cost>) -> usize {
     costs.into_iter().map(|cost| cost.bytes).sum::<usize>().div_ceil(BYTES_PER_TOKEN)
 }
 
-/// The largest first.
+/// What each item costs one client, largest first.
 pub(crate) fn costs(catalogue: &Catalogue, view: &ClientView, scope: &Scope) -> Vec<Cost> {
     let texts = view.always_loaded.iter().map(|loaded| {
         let (kind, name) = match loaded.item {

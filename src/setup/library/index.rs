@@ -12,7 +12,7 @@ pub(crate) struct IndexEntry<'a> {
     pub deliveries: Vec<(&'a Client, &'a Delivery)>,
 }
 
-/// By kind, and then by name.
+/// Lists every item, by kind and then by name.
 pub(crate) fn entries<'a>(catalogue: &'a Catalogue, scope: &Scope) -> Vec<IndexEntry<'a>> {
     let entry = |item: &'a Item| IndexEntry {
         item,
@@ -36,7 +36,7 @@ impl IndexEntry<'_> {
         names
     }
 
-    /// On one line. It may hold a secret.
+    /// Its description on one line. It is not masked, and may hold a secret.
     pub fn description(&self) -> String {
         let text = match &self.item.body {
             Body::Server(server) => server.command.as_deref().or(server.url.as_deref()),

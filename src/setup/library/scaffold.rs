@@ -92,7 +92,7 @@ impl NewItem {
         with_head(&head, &[if head.is_empty() { "" } else { "\n" }, &body].concat())
     }
 
-    /// A second item of its name would stop the next apply.
+    /// Refuses a name that is in use, since a second item of that name would stop the next apply.
     pub fn check_free(&self, declaration: &Declaration, scope: &Scope) -> Result<()> {
         let mut items = declaration.catalogue.items.iter();
         match items.find(|item| item.kind == self.kind && item.name.eq_ignore_ascii_case(&self.name)) {

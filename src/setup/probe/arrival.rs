@@ -103,7 +103,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     pieces.flat_map(str::lines).map(str::trim).filter(|line| line.contains(char::is_alphanumeric))
 }
 
-/// Matches inside a longer word do not count.
+/// Counts `phrase` in `words`. Matches inside a longer word do not count.
 fn occurrences(words: &str, phrase: &str) -> usize {
     let stands_alone = |at: &usize| {
         let (before, after) = (&words[..*at], &words[at + phrase.len()..]);

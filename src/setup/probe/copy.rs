@@ -17,7 +17,7 @@ use crate::engine::source;
 use crate::setup::library::import_path;
 use crate::syntax::markdown::text;
 
-/// A link to a huge folder gets a refusal, not a long wait.
+/// The most entries to copy, so that a link to a huge folder gets a refusal and not a long wait.
 const MOST_ENTRIES: usize = 100_000;
 /// In a folder of skills, commands or agents, only these shape what a client loads.
 const DEFINITIONS: &[&str] = &["md", "toml", "yaml", "yml", "rules"];
@@ -47,7 +47,7 @@ struct Copier<'a> {
     warnings: Vec<Diagnostic>,
 }
 
-/// Returns warnings about what was left behind.
+/// Copies a client's configuration into the mirror. Returns warnings about what was left behind.
 pub(super) fn configuration(
     nodes: &[&KdlNode],
     machine: &Machine,

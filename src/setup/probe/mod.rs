@@ -202,7 +202,7 @@ impl<'a> Probe<'a> {
         Ok(Finding { diagnostics, ..self.observe(subject, &opening) })
     }
 
-    /// Clients read the folders above their own, so a copy under the real home would load the original too.
+    /// The folder for the mirror. It is outside the real home, whose files a client would find by looking upwards.
     fn temp_folder(&self) -> Utf8PathBuf {
         let is_apart = |folder: &Utf8PathBuf| {
             !paths::is_within(folder, &self.machine.home) && !paths::is_within(folder, &self.scope.root)
@@ -214,7 +214,7 @@ impl<'a> Probe<'a> {
             .unwrap_or_else(|| "/tmp".into())
     }
 
-    /// No key or token gets through. A moved config folder stays moved, since that changes what clients read.
+    /// The client's environment, with no key or token. A moved config folder stays moved, since clients read there.
     fn environment(&self, mirror: &Mirror) -> Result<BTreeMap<OsString, OsString>> {
         let passed = PASSED_ON.iter().filter_map(|name| Some((name.into(), self.machine.var(name)?.into())));
         let mut env: BTreeMap<_, _> = passed.collect();

@@ -15,7 +15,7 @@ use crate::engine::workspace::{Options, Workspace};
 pub(crate) const FOLDER: &str = "state/machines";
 const VERSION: u64 = 1;
 
-/// It holds no time, so that a machine with no news makes no commit.
+/// How one machine stands. It holds no time, so that a machine with no news makes no commit.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Report {
     version: u64,

@@ -55,7 +55,7 @@ pub(crate) fn clone(
     check_out_a_branch(machine, reference, folder).map(|()| true)
 }
 
-/// A remote's HEAD may name a branch that it does not have. Git then leaves the clone empty, and it
+/// Checks out a branch if the remote's HEAD names one that it lacks. Git then leaves the clone empty, and it
 /// must not be taken for a new repository.
 pub(crate) fn check_out_a_branch(
     machine: &Machine,
@@ -112,7 +112,7 @@ impl<'a> Repository<'a> {
         self.git(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]).ok()
     }
 
-    /// As git has it on record; `origin` for a branch that has never been pushed.
+    /// The upstream that git has on record, or `origin` for a branch that has never been pushed.
     pub fn upstream(&self) -> Result<Upstream> {
         let lacks = |what: &str, hint: &str| {
             Diagnostic::error(codes::SYNC_NO_REMOTE, format!("{} {what}", self.machine.abbreviate(self.root)))
@@ -200,7 +200,7 @@ impl<'a> Repository<'a> {
         Ok(())
     }
 
-    /// Says whether there was anything to push.
+    /// Pushes, and returns whether there was anything to push.
     pub fn push(&self, upstream: &Upstream) -> Result<bool> {
         if upstream.tip == self.commit_at("HEAD") {
             return Ok(false);

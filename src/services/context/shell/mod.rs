@@ -11,7 +11,7 @@ pub(crate) enum Shell {
 }
 
 impl Shell {
-    /// By the name of its program.
+    /// The shell that a program is, going by its name.
     pub fn of_program(program: &Utf8Path) -> Option<Self> {
         let name = program.file_stem()?;
         if name.eq_ignore_ascii_case("pwsh") {

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-/// Of one message.
+/// The largest size of one message.
 pub(super) const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Default, PartialEq)]

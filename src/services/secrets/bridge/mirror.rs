@@ -20,7 +20,7 @@ impl Mirror {
         }
     }
 
-    /// Nothing for a message of an earlier revision.
+    /// The headers to send with a message. There are none for an earlier revision of MCP.
     pub fn headers(&self, message: &Value) -> Vec<(String, String)> {
         let params = &message["params"];
         let Some(version) = params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str() else {

@@ -17,7 +17,7 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    /// `None` if `url` is none.
+    /// A connection to the server at `url`, or `None` if that is not an HTTP address.
     pub fn new(url: &str, headers: Vec<(String, String)>) -> Option<Self> {
         let url: Uri = url.trim().parse().ok()?;
         let host = url.host().filter(|_| matches!(url.scheme_str(), Some("http" | "https")))?;

@@ -30,7 +30,7 @@ pub(crate) struct Written {
     pub conflicts: Vec<Diagnostic>,
 }
 
-/// Line endings do not count, since the folder is usually a checkout.
+/// Hashes a file without regard to line endings, since the folder is usually a checkout.
 fn hash(bytes: &[u8]) -> String {
     Comparison::Text.of_bytes(bytes).short()
 }
@@ -82,7 +82,7 @@ pub(crate) fn write(
     Ok(written)
 }
 
-/// An export among its own sources would overwrite them, or be read as one.
+/// Refuses a folder among the export's own sources, where it would overwrite them or be read as one.
 fn refuse_sources(folder: &Utf8Path, declaration: &Declaration) -> Result<()> {
     let reads =
         declaration.units.iter().flat_map(|unit| &unit.lowered.reads.all).filter(|read| read.is_source);
@@ -97,7 +97,7 @@ fn refuse_sources(folder: &Utf8Path, declaration: &Declaration) -> Result<()> {
     }
 }
 
-/// The record may come from a stranger, so neither a name in it nor a link leads out of the folder.
+/// The path of `name`, which must stay inside `folder`, also through links. The record may come from a stranger.
 fn inside(folder: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
     let path = paths::normalize(&folder.join(name));
     let is_plain = paths::below(&path, folder) == Some(name) && name.split('/').all(|part| part != ".git");

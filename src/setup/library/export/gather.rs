@@ -101,7 +101,7 @@ impl Gathering<'_> {
         }
     }
 
-    /// `native` is its delivery to the native client. Gives what was lost, if anything.
+    /// Adds an item, and returns what was lost, if anything. `native` is its delivery to the native client.
     fn add(&mut self, item: &Item, native: Option<&Delivery>) -> Result<Option<&'static str>> {
         const TIED: &str = "is left out: it runs a file that is not in the package";
         match &item.body {

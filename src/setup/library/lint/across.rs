@@ -15,7 +15,7 @@ use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::engine::source;
 
-/// Within one folder of items. Fan-out itself reports names that meet from different folders.
+/// Finds names that are used twice in one folder. Fan-out itself reports those from different folders.
 pub(super) fn duplicates(subjects: &[Subject]) -> Vec<Finding> {
     let (mut firsts, mut found) = (HashMap::new(), Vec::new());
     for subject in subjects {
@@ -68,7 +68,7 @@ pub(super) fn unmatched_rules(subjects: &[Subject]) -> Vec<Finding> {
     found
 }
 
-/// As in `.gitignore`, a glob with no slash matches at any depth. None for a rule with no sound globs.
+/// Compiles a rule's valid globs, if it has any. As in `.gitignore`, one with no slash matches at any depth.
 fn matcher(rule: &Subject) -> Option<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for glob in rule.head().list("paths").filter(|globs| !globs.is_empty())? {

@@ -22,9 +22,9 @@ use crate::syntax::markdown::frontmatter::{self, Frontmatter};
 
 /// More findings of one code in one file are only counted.
 const MOST_OF_ONE_CODE: usize = 20;
-/// One fix can uncover another, as when frontmatter moves to the top and is then read.
+/// The most rounds of fixes. One fix can uncover another, as when frontmatter moves to the top and is then read.
 const MOST_ROUNDS: usize = 8;
-/// Quoting a line means masking its whole file, once for each finding.
+/// The largest file whose lines are quoted. Quoting masks the whole file, once for each finding.
 const LARGEST_QUOTED_BYTES: usize = 128 << 10;
 const PREFIX: &str = "ctrl::lint::";
 
@@ -124,7 +124,7 @@ impl LintInputs {
         self.subjects.len()
     }
 
-    /// File by file, and from the top of each.
+    /// Every finding, file by file and from the top of each.
     pub fn findings(&self) -> Vec<Finding> {
         let mut found: Vec<_> =
             self.subjects.par_iter().flat_map(|subject| abridge(self.examine(subject))).collect();
