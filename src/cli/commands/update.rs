@@ -13,7 +13,7 @@ use crate::engine::apply::Unobserved;
 use crate::engine::model::{Data, Slot};
 use crate::engine::plan::{Action, Change, Side, State};
 use crate::engine::report::text::Renderer;
-use crate::engine::source::git::{Lock, Locked, Mount, Moved, Remotes, Request, Tree};
+use crate::engine::source::git::{ChangedSection, Lock, Locked, Mount, Remotes, Request, Tree};
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::{Declaration, Workspace};
 
@@ -157,7 +157,7 @@ fn describe(steps: &[Step], declaration: &Declaration, is_brief: bool, context: 
             text += &(renderer.changes(&step.changes) + "\n");
         }
     }
-    let section = |moved: &Moved| {
+    let section = |moved: &ChangedSection| {
         let side = |text: &String| Side::File {
             data: Data::Memory(format!("{text}\n").into_bytes().into()),
             mode: 0o644,

@@ -18,7 +18,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 const SHARED_PATIENCE: Duration = Duration::from_secs(12);
 
 /// Retries until `attempt` succeeds, the time is up or the user cancels.
-fn persist(disk: Disk, timeouts: Duration, mut attempt: impl FnMut() -> Result<bool>) -> Result<bool> {
+fn retry(disk: Disk, timeouts: Duration, mut attempt: impl FnMut() -> Result<bool>) -> Result<bool> {
     for _ in 0..timeouts.as_millis() / PAUSE.as_millis() {
         if attempt()? {
             return Ok(true);
@@ -57,7 +57,7 @@ impl Lock {
             Err(TryLockError::WouldBlock) => Ok(false),
             other => other.map(|()| true).map_err(|error| io::Error::from(error).into()),
         };
-        if !persist(disk, OWN_PATIENCE, attempt)? {
+        if !retry(disk, OWN_PATIENCE, attempt)? {
             let holder = Self::last_holder(store);
             let message = format!("another ctrl holds the lock: {}", holder.trim());
             return Err(
@@ -88,7 +88,7 @@ impl SharedLock {
                 created => created.map(|()| true),
             })
         };
-        if persist(disk, SHARED_PATIENCE, attempt)? {
+        if retry(disk, SHARED_PATIENCE, attempt)? {
             return Ok(Self(path.to_owned()));
         }
         Err(Diagnostic::error(codes::APPLY_LOCKED, format!("another program holds {path}"))

@@ -32,7 +32,7 @@ pub(super) enum Replaced {
     Exchanged,
     InPlace,
     /// Someone else has removed it.
-    Not,
+    Vanished,
 }
 
 impl Stager<'_> {
@@ -50,7 +50,7 @@ impl Stager<'_> {
             self.disk.step("set the mode of", path, || platform::set_mode(temporary, mode))?;
             let exchange = || match platform::rename(temporary, path, Rename::Exchange) {
                 Ok(()) => Ok(Some(Replaced::Exchanged)),
-                Err(error) if paths::is_absent(&error) => Ok(Some(Replaced::Not)),
+                Err(error) if paths::is_absent(&error) => Ok(Some(Replaced::Vanished)),
                 // A mount cannot be renamed.
                 Err(error) if error.kind() == io::ErrorKind::ResourceBusy => Ok(None),
                 Err(error) => Err(error),

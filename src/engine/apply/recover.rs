@@ -107,7 +107,7 @@ impl Undo<'_> {
         // Neither the old nor the new: another program wrote it just before the swap.
         let held = look(temporary);
         if has_content(held.as_ref(), &swap.after) && swap.before.file_mode().is_some() {
-            return self.mend_torn(swap, path, temporary);
+            return self.restore_torn(swap, path, temporary);
         }
         let is_foreign =
             !has_content(held.as_ref(), &swap.before) && !has_content(held.as_ref(), &swap.after);
@@ -119,7 +119,7 @@ impl Undo<'_> {
     }
 
     /// Puts back the old bytes of a file that the kill caught half edited in place.
-    fn mend_torn(&self, swap: &Swap, path: &Utf8Path, temporary: &Utf8Path) -> Result<()> {
+    fn restore_torn(&self, swap: &Swap, path: &Utf8Path, temporary: &Utf8Path) -> Result<()> {
         let stored = self.stager.store.object(swap.before.digest());
         let read = |file| paths::read_limited(file, u64::MAX).ok().flatten();
         match [path, &stored, temporary].map(read) {

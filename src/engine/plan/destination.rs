@@ -29,7 +29,7 @@ pub(super) struct Destinations<'a> {
     /// Entries whose path now leads somewhere that ctrl must not touch.
     pub redirected: Vec<&'a LedgerEntry>,
     /// Linked folders that must not be followed, and why.
-    pub severed: Vec<(Utf8PathBuf, &'static str)>,
+    pub unfollowed_links: Vec<(Utf8PathBuf, &'static str)>,
     pub problems: Vec<Diagnostic>,
 }
 
@@ -38,34 +38,34 @@ const JOINS_TWO: &str = "this link makes two differing destinations one";
 
 impl<'a> Destinations<'a> {
     pub fn of(planner: &'a Planner<'a>, mut claims: Vec<&'a Claim>, folders: &mut Folders) -> Self {
-        let mut survey = Self { destinations: Vec::with_capacity(claims.len()), ..Self::default() };
+        let mut found = Self { destinations: Vec::with_capacity(claims.len()), ..Self::default() };
         claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
         let mut checked_folder = Utf8Path::new("");
         for same_path in claims.chunk_by(|a, b| a.path.as_str() == b.path.as_str()) {
             let claim = same_path[0];
             let parent = paths::parent(&claim.path);
             if checked_folder.as_str() != parent.as_str() {
-                survey.problems.extend(below_a_file(planner, &claims, claim, checked_folder));
+                found.problems.extend(below_a_file(planner, &claims, claim, checked_folder));
                 checked_folder = parent;
             }
-            if let Err(problem) = survey.add_claims(planner, same_path.to_vec(), folders) {
-                survey.problems.push(claim.blame(problem));
+            if let Err(problem) = found.add_claims(planner, same_path.to_vec(), folders) {
+                found.problems.push(claim.blame(problem));
             }
         }
-        if survey.destinations.iter().any(|destination| matches!(destination.real, Cow::Owned(_))) {
-            survey.join_aliases(planner);
+        if found.destinations.iter().any(|destination| matches!(destination.real, Cow::Owned(_))) {
+            found.join_aliases(planner);
         }
-        let (claimed, mut next) = (survey.destinations.len(), 0);
+        let (claimed, mut next) = (found.destinations.len(), 0);
         for same_path in planner.ledger.entries.chunk_by(|a, b| a.path == b.path) {
-            if let Err(problem) = survey.add_entries(planner, same_path, claimed, &mut next, folders) {
-                survey.problems.push(problem);
+            if let Err(problem) = found.add_entries(planner, same_path, claimed, &mut next, folders) {
+                found.problems.push(problem);
             }
         }
-        if survey.destinations.len() > claimed {
-            survey.fold_case(claimed);
-            survey.join_aliases(planner);
+        if found.destinations.len() > claimed {
+            found.fold_case(claimed);
+            found.join_aliases(planner);
         }
-        survey
+        found
     }
 
     fn add_claims(
@@ -93,7 +93,7 @@ impl<'a> Destinations<'a> {
         if let Some(link) = &folder.via
             && planner.inputs.contains(&paths::join(&folder.real, name(&claim.path)))
         {
-            self.severed.push((link.clone(), INTO_SOURCE));
+            self.unfollowed_links.push((link.clone(), INTO_SOURCE));
         }
         self.destinations.push(Destination { real, folder, claims, entries: Vec::new() });
         Ok(())
@@ -171,7 +171,7 @@ impl<'a> Destinations<'a> {
             first.claims.append(&mut later.claims);
             for (a, b) in clash::settle(&mut first.claims) {
                 match later.folder.via.as_ref().or(first.folder.via.as_ref()) {
-                    Some(link) => self.severed.push((link.clone(), JOINS_TWO)),
+                    Some(link) => self.unfollowed_links.push((link.clone(), JOINS_TWO)),
                     None => self.problems.push(clash::error(planner.scope, a, b)),
                 }
             }
@@ -222,13 +222,13 @@ fn locate<'p>(
     } else {
         Cow::Owned(paths::join(&folder.real, name(path)))
     };
-    let mut is_foreign = folder.is_foreign;
+    let mut is_in_nested_checkout = folder.is_in_nested_checkout;
     if is_shared && folder.exists && real.is_symlink() && !planner.owns_link(path, &real)? {
         real = Cow::Owned(paths::resolve_in(&folder.real, name(path))?);
         planner.scope.confine(&real, path)?;
-        is_foreign |= folders.resolve(paths::parent(&real))?.is_foreign;
+        is_in_nested_checkout |= folders.resolve(paths::parent(&real))?.is_in_nested_checkout;
     }
-    if is_foreign {
+    if is_in_nested_checkout {
         return Err(Diagnostic::error(
             codes::PROJECT_OUTSIDE,
             format!("{} is in a nested checkout", planner.scope.display_path(path)),

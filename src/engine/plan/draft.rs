@@ -11,7 +11,7 @@ use crate::syntax::document::{Document, Error, Format, Value, value_digest};
 type Result<T> = std::result::Result<T, Error>;
 
 /// A member of a list, by its hash and the identities that it answers to.
-struct Indexed {
+struct ListMember {
     hash: Digest,
     identities: Vec<Digest>,
     index: usize,
@@ -25,11 +25,11 @@ pub(crate) struct Draft {
     document: Option<(Format, Document)>,
     comment: Comment,
     /// The lists that have been looked at since the last edit.
-    lists: HashMap<Vec<String>, Vec<Indexed>>,
+    lists: HashMap<Vec<String>, Vec<ListMember>>,
 }
 
 /// What is in a place, and for a member, where in its list.
-pub(crate) struct Holding {
+pub(crate) struct SlotContent {
     pub held: StoredValue,
     pub hash: Digest,
     pub at: Option<Position>,
@@ -73,7 +73,7 @@ impl Draft {
         slot: &Slot,
         format: Option<Format>,
         rank: impl Fn(Digest) -> Option<u8>,
-    ) -> Result<Option<Holding>> {
+    ) -> Result<Option<SlotContent>> {
         let (held, at) = match (slot, format) {
             (Slot::Block(name), _) => (block::get(self.text(), name)?.map(StoredValue::Block), None),
             (Slot::Member(key, wanted), Some(format)) => {
@@ -101,16 +101,16 @@ impl Draft {
             ),
             (_, None) => (None, None),
         };
-        Ok(held.map(|held| Holding { hash: held.digest(), held, at }))
+        Ok(held.map(|held| SlotContent { hash: held.digest(), held, at }))
     }
 
-    fn index(&mut self, key: &[String], format: Format) -> Result<&[Indexed]> {
+    fn index(&mut self, key: &[String], format: Format) -> Result<&[ListMember]> {
         if !self.lists.contains_key(key) {
             let mut members = Vec::new();
             for (index, whole) in self.document(format)?.members(key).unwrap_or_default().iter().enumerate() {
                 for share in identity::shares(key, whole).into_iter().map(Some).chain([None]) {
                     let member = share.as_ref().map_or(whole, |(_, group)| group);
-                    members.push(Indexed {
+                    members.push(ListMember {
                         hash: value_digest(member),
                         identities: identity::all(key, member),
                         index,
@@ -126,13 +126,13 @@ impl Draft {
     /// A key's value together with its spelling and position, so that it can be put back as it was.
     pub fn stored_value(
         &mut self,
-        holding: &Holding,
+        content: &SlotContent,
         key: &[String],
         format: Option<Format>,
     ) -> Result<StoredValue> {
-        Ok(match (&holding.held, format) {
+        Ok(match (&content.held, format) {
             (StoredValue::Key(_), Some(format)) => {
-                self.document(format)?.excerpt(key).map_or(holding.held.clone(), StoredValue::Key)
+                self.document(format)?.excerpt(key).map_or(content.held.clone(), StoredValue::Key)
             }
             (held, _) => held.clone(),
         })

@@ -15,8 +15,8 @@ use crate::engine::model::{Claim, Desired, Slot};
 
 impl Planner<'_> {
     /// Claims as absent each file in an exact tree that nothing declares.
-    pub(super) fn strangers(&self, claims: &[&Claim], folders: &mut Folders) -> Result<Vec<Claim>> {
-        let mut strangers = Vec::new();
+    pub(super) fn undeclared_files(&self, claims: &[&Claim], folders: &mut Folders) -> Result<Vec<Claim>> {
+        let mut undeclared_files = Vec::new();
         for tree in claims {
             let Desired::Exact(ignored) = &tree.desired else { continue };
             let inside = claims.iter().filter_map(|claim| paths::below(&claim.path, &tree.path));
@@ -40,11 +40,11 @@ impl Planner<'_> {
                     names.insert(name);
                 }
             }
-            let is_stranger = |name: &String| !claimed.contains(name.as_str()) && !ignored.is_match(name);
+            let is_undeclared = |name: &String| !claimed.contains(name.as_str()) && !ignored.is_match(name);
             let absent = |name| Claim::new(tree.path.join(name), Desired::Absent, tree.by.clone());
-            strangers.extend(names.into_iter().filter(is_stranger).map(absent));
+            undeclared_files.extend(names.into_iter().filter(is_undeclared).map(absent));
         }
-        Ok(strangers)
+        Ok(undeclared_files)
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Folder {
     /// The obstacle that must go before it can be made.
     pub behind: Option<Utf8PathBuf>,
     /// It lies in a checkout nested in the project.
-    pub is_foreign: bool,
+    pub is_in_nested_checkout: bool,
 }
 
 /// A file or link where a folder is needed.
@@ -33,21 +33,26 @@ pub(super) struct Folders<'a> {
     planner: &'a Planner<'a>,
     known: HashMap<String, Arc<Folder>, foldhash::fast::RandomState>,
     /// Links that must not be followed, each with the reason.
-    severed: BTreeMap<Utf8PathBuf, &'static str>,
+    unfollowed_links: BTreeMap<Utf8PathBuf, &'static str>,
     /// By real path.
     pub obstacles: BTreeMap<Utf8PathBuf, Obstacle>,
 }
 
 impl<'a> Folders<'a> {
     pub fn new(planner: &'a Planner<'a>) -> Self {
-        Self { planner, known: HashMap::default(), severed: BTreeMap::new(), obstacles: BTreeMap::new() }
+        Self {
+            planner,
+            known: HashMap::default(),
+            unfollowed_links: BTreeMap::new(),
+            obstacles: BTreeMap::new(),
+        }
     }
 
     /// Stops following these links. False if that changes nothing.
     pub fn stop_following(&mut self, links: Vec<(Utf8PathBuf, &'static str)>) -> bool {
-        let count = self.severed.len();
-        self.severed.extend(links);
-        if self.severed.len() == count {
+        let count = self.unfollowed_links.len();
+        self.unfollowed_links.extend(links);
+        if self.unfollowed_links.len() == count {
             return false;
         }
         self.known.clear();
@@ -84,21 +89,27 @@ impl<'a> Folders<'a> {
         let reason = match found {
             None => return Ok(folder),
             Some(found) if found.is_dir() => {
-                folder.is_foreign |=
+                folder.is_in_nested_checkout |=
                     scope.is_project && git::is_nested_checkout(&here, self.planner.checkout);
                 return Ok(Folder { exists: true, ..folder });
             }
             Some(found) if found.is_file() => "a folder is needed here",
             Some(found) if !found.is_symlink() => return Err(paths::special_file(scope.display_path(path))),
             Some(_) if self.planner.owns_link(path, &here)? => "a folder takes its place",
-            Some(_) => match (self.severed.get(&here), paths::resolve_in(&parent.real, name)?) {
+            Some(_) => match (self.unfollowed_links.get(&here), paths::resolve_in(&parent.real, name)?) {
                 (Some(reason), _) => reason,
                 (None, real) if real.is_dir() => {
                     scope.confine(&real, path)?;
                     let mut between = real.ancestors().take_while(|folder| *folder != scope.root);
-                    let is_foreign = scope.is_project
+                    let is_in_nested_checkout = scope.is_project
                         && between.any(|folder| git::is_nested_checkout(folder, self.planner.checkout));
-                    return Ok(Folder { real, exists: true, via: Some(here), behind: None, is_foreign });
+                    return Ok(Folder {
+                        real,
+                        exists: true,
+                        via: Some(here),
+                        behind: None,
+                        is_in_nested_checkout,
+                    });
                 }
                 (None, _) => "a folder is needed here, and this link leads to none",
             },

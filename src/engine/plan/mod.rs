@@ -7,11 +7,10 @@ mod draft;
 mod dropped;
 mod exact;
 mod folders;
+mod git_merges;
 mod graph;
 mod inputs;
 mod kind_change;
-mod merged;
-mod moved;
 mod outcome;
 mod outputs;
 mod ownership;
@@ -25,6 +24,7 @@ mod text;
 pub(crate) mod undo;
 mod unfinished;
 mod whole;
+mod write_times;
 
 use std::collections::HashSet;
 
@@ -33,10 +33,10 @@ pub(crate) use change::Side;
 pub(crate) use draft::Draft;
 pub(crate) use graph::{Graph, Unit};
 pub(crate) use inputs::Inputs;
-pub(crate) use moved::WriteTimes;
 pub(crate) use outcome::Outcome;
 pub use ownership::{Action, State};
 pub(crate) use planner::{Planner, Policy, Release};
+pub(crate) use write_times::WriteTimes;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::log;

@@ -9,10 +9,10 @@ use super::change::Change;
 use super::destination::{Destination, Destinations};
 use super::folders::Folders;
 use super::inputs::Inputs;
-use super::moved::WriteTimes;
 use super::outcome::{ClaimAndEntry, Outcome};
 use super::ownership::{Action, State, Verdict};
 use super::protect::OutcomeCounts;
+use super::write_times::WriteTimes;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::git::Checkout;
@@ -95,26 +95,27 @@ impl<'a> Planner<'a> {
         let mut folders = Folders::new(self);
         loop {
             let mut outcome = Outcome { writes: writes.to_vec(), ..Outcome::default() };
-            let strangers = outcome.attempt(self.strangers(claims, &mut folders)).unwrap_or_default();
+            let undeclared_files =
+                outcome.attempt(self.undeclared_files(claims, &mut folders)).unwrap_or_default();
             let is_plain = |claim: &&Claim| !matches!(claim.desired, Desired::Exact(_));
-            let claims = claims.iter().copied().filter(is_plain).chain(&strangers).collect();
-            let mut survey = Destinations::of(self, claims, &mut folders);
-            if folders.stop_following(std::mem::take(&mut survey.severed)) {
+            let claims = claims.iter().copied().filter(is_plain).chain(&undeclared_files).collect();
+            let mut located = Destinations::of(self, claims, &mut folders);
+            if folders.stop_following(std::mem::take(&mut located.unfollowed_links)) {
                 continue;
             }
-            outcome.diagnostics.append(&mut survey.problems);
-            let decided = self.decide(&survey, &folders, &mut outcome);
+            outcome.diagnostics.append(&mut located.problems);
+            let decided = self.decide(&located, &folders, &mut outcome);
             outcome.attempt(decided);
             // On a large tree each of these takes a thirtieth of the time.
-            return rayon::join(|| outcome.sorted(), || drop(survey)).0;
+            return rayon::join(|| outcome.sorted(), || drop(located)).0;
         }
     }
 
-    fn decide(&self, survey: &Destinations, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
-        self.let_go(&survey.redirected, "its path now leads elsewhere", outcome);
-        let cleared = self.clear_obstacles(&survey.destinations, folders, outcome)?;
-        let ignored = self.git_ignored(&survey.destinations)?;
-        let mut destinations: Vec<_> = survey.destinations.iter().collect();
+    fn decide(&self, located: &Destinations, folders: &Folders, outcome: &mut Outcome) -> Result<()> {
+        self.let_go(&located.redirected, "its path now leads elsewhere", outcome);
+        let cleared = self.clear_obstacles(&located.destinations, folders, outcome)?;
+        let ignored = self.git_ignored(&located.destinations)?;
+        let mut destinations: Vec<_> = located.destinations.iter().collect();
         if !cleared.is_empty() {
             destinations.retain(|destination| !cleared.contains(&*destination.real));
         }
@@ -135,7 +136,7 @@ impl<'a> Planner<'a> {
             over_folders.filter(|destination| replaces_own_folder(destination, &destinations)).collect();
         let mut now = destinations.clone();
         for destination in &over_folders {
-            decide(destination, Some(sites_inside(&destinations, &destination.real)), outcome);
+            decide(destination, Some(destinations_inside(&destinations, &destination.real)), outcome);
             now.retain(|other| !paths::is_within(&other.real, &destination.real));
         }
         let batches = now.par_chunks(BATCH).map(|destinations| {
@@ -151,7 +152,7 @@ impl<'a> Planner<'a> {
         let in_use: Vec<_> = over_folders.iter().map(|destination| &*destination.real).collect();
         self.prune_folders(&now, &in_use, outcome)?;
         self.make_folders(&cleared, outcome);
-        self.keep_hard_links(&survey.destinations, &mut outcome.writes);
+        self.keep_hard_links(&located.destinations, &mut outcome.writes);
         Ok(())
     }
 
@@ -199,7 +200,7 @@ impl<'a> Planner<'a> {
         if self.is_left_out(destination, outcome)? {
             return Ok(());
         }
-        let marks = OutcomeCounts::of(outcome);
+        let counts_before = OutcomeCounts::of(outcome);
         let is_shared = match destination.claims.first() {
             Some(claim) => claim.desired.is_shared(),
             None => {
@@ -213,9 +214,9 @@ impl<'a> Planner<'a> {
         } else {
             self.whole_file(destination, kind_change, outcome)?
         }
-        self.protect_sources(destination, is_shared, &marks, outcome)?;
+        self.protect_sources(destination, is_shared, &counts_before, outcome)?;
 
-        let (changed, recorded) = (marks.changes, marks.entries);
+        let (changed, recorded) = (counts_before.changes, counts_before.entries);
         let is_behind_link = self.inputs.is_behind_link(&destination.real)
             && (!destination.real.exists() || self.is_own_behind_link(&destination.real));
         for entry in outcome.entries[recorded..].iter_mut().filter(|_| !destination.claims.is_empty()) {
@@ -284,7 +285,7 @@ impl<'a> Planner<'a> {
 }
 
 /// The destinations below `folder`.
-pub(super) fn sites_inside<'s, 'a>(
+pub(super) fn destinations_inside<'s, 'a>(
     destinations: &'s [&'s Destination<'a>],
     folder: &Utf8Path,
 ) -> &'s [&'s Destination<'a>] {
@@ -300,6 +301,7 @@ fn replaces_own_folder(destination: &Destination, destinations: &[&Destination])
     is_wanted
         && destination.folder.exists
         && destination.entries.iter().all(|entry| entry.slot == Slot::Folder)
-        && (!destination.entries.is_empty() || !sites_inside(destinations, &destination.real).is_empty())
+        && (!destination.entries.is_empty()
+            || !destinations_inside(destinations, &destination.real).is_empty())
         && destination.real.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

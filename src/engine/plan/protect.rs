@@ -118,13 +118,13 @@ impl Planner<'_> {
         &self,
         destination: &Destination,
         is_shared: bool,
-        marks: &OutcomeCounts,
+        counts_before: &OutcomeCounts,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let writes = &outcome.writes[marks.writes..];
+        let writes = &outcome.writes[counts_before.writes..];
         // Others may add to a shared file that a node reads, but nothing in it may be made from it.
-        let is_written =
-            !writes.is_empty() || outcome.changes[marks.changes..].iter().any(|change| change.conflict);
+        let is_written = !writes.is_empty()
+            || outcome.changes[counts_before.changes..].iter().any(|change| change.conflict);
         let is_this =
             |source: &Utf8PathBuf| paths::resolve(source).is_ok_and(|real| real == *destination.real);
         let is_own_source = |claim: &&&Claim| {
@@ -139,14 +139,14 @@ impl Planner<'_> {
         if destination.claims.is_empty()
             && let Some(reason) = writes.iter().find_map(|write| self.reason_to_leave(destination, write))
         {
-            marks.take_back(outcome);
+            counts_before.take_back(outcome);
             self.let_go(&destination.entries, reason, outcome);
             return Ok(());
         }
         if !writes.iter().any(|write| self.changes_source(destination, is_shared, write)) {
             return Ok(());
         }
-        marks.take_back(outcome);
+        counts_before.take_back(outcome);
         match destination.claims.first() {
             None => self.let_go(&destination.entries, "it is a source now", outcome),
             Some(claim) if is_stranger(destination) || self.policy.undoing.is_some() => {

@@ -9,7 +9,7 @@ use super::destination::Destination;
 use super::folders::Folders;
 use super::outcome::Outcome;
 use super::ownership::{Action, State};
-use super::planner::{Planner, Release, sites_inside};
+use super::planner::{Planner, Release, destinations_inside};
 use super::whole::edit;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
@@ -143,7 +143,8 @@ impl Planner<'_> {
             let is_used = |destination: &&Destination| {
                 !destination.claims.is_empty() || destination.entries.iter().any(|entry| self.retains(entry))
             };
-            let is_needed = filled.contains(&real) || sites_inside(destinations, &real).iter().any(is_used);
+            let is_needed =
+                filled.contains(&real) || destinations_inside(destinations, &real).iter().any(is_used);
             let Some(found) = paths::inspect(&real)?.filter(|found| found.is_dir()) else { continue };
             let original = entry.map(|entry| self.original_whole(entry)).unwrap_or_default();
             if gone.contains(real.as_str()) {

@@ -51,12 +51,12 @@ impl Planner<'_> {
     /// The entry for an edit, if the file still holds what it wrote.
     fn standing(&self, step: &Move, edit: &Edit, draft: &mut Draft) -> Option<LedgerEntry> {
         let format = edit.format.as_deref().and_then(Format::from_name);
-        let holding = draft.read(&step.slot, format, |hash| Some((hash == edit.after).into())).ok()?;
+        let content = draft.read(&step.slot, format, |hash| Some((hash == edit.after).into())).ok()?;
         let old = self.ledger.get(&step.path, &step.slot);
         let was_released = |old: &LedgerEntry| {
             old.displaced.as_ref().map_or(Digest::ABSENT, |held| held.digest()) == edit.after
         };
-        if holding.map_or(Digest::ABSENT, |holding| holding.hash) != edit.after
+        if content.map_or(Digest::ABSENT, |content| content.hash) != edit.after
             || old.is_some_and(was_released)
         {
             return None;

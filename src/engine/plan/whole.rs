@@ -4,8 +4,8 @@ use camino::Utf8Path;
 
 use super::change::Side;
 use super::destination::Destination;
+use super::git_merges;
 use super::kind_change::KindChange;
-use super::merged;
 use super::outcome::{ClaimAndEntry, Outcome, Sides};
 use super::ownership::{Action, Facts, State, Verdict, decide};
 use super::planner::Planner;
@@ -33,7 +33,7 @@ impl Found {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Inspection {
     /// Trusts the stamp cache, which is enough to leave a file alone.
-    Glance,
+    Cached,
     /// Reads every byte, as a write demands.
     Read,
 }
@@ -42,14 +42,14 @@ impl Planner<'_> {
     pub(super) fn find(&self, real: &Utf8Path, look: Inspection) -> Result<Found> {
         let Some(metadata) = paths::inspect(real)? else { return Ok(Found::of(Snapshot::Absent)) };
         let mode = platform::mode(&metadata);
-        if metadata.is_dir() && look == Inspection::Glance {
+        if metadata.is_dir() && look == Inspection::Cached {
             return Ok(Found::of(Snapshot::empty_folder(mode)));
         }
         if !metadata.is_file() {
             return Snapshot::take(real).map(Found::of);
         }
         let (digest, hash) = match look {
-            Inspection::Glance => self.stamps.digest(real, &metadata).map(|digest| (digest, digest))?,
+            Inspection::Cached => self.stamps.digest(real, &metadata).map(|digest| (digest, digest))?,
             Inspection::Read => self.hash_both_ways(real)?,
         };
         Ok(Found { digest, snapshot: Snapshot::File { hash, mode } })
@@ -102,7 +102,7 @@ impl Planner<'_> {
         let Some(entry) = destination.entries.iter().find(|entry| entry.slot == Slot::Whole) else {
             return Ok(false);
         };
-        Ok(self.equals_entry(&self.find(&destination.real, Inspection::Glance)?, &destination.real, entry))
+        Ok(self.equals_entry(&self.find(&destination.real, Inspection::Cached)?, &destination.real, entry))
     }
 
     pub(super) fn whole_file(
@@ -123,7 +123,7 @@ impl Planner<'_> {
         // What ctrl itself is about to take away is not in the way.
         let is_vacated = match &kind_change {
             Some(kind_change) => {
-                !kind_change.is_in_the_way || is_declared(&self.find(real, Inspection::Glance)?)
+                !kind_change.is_in_the_way || is_declared(&self.find(real, Inspection::Cached)?)
             }
             None => false,
         };
@@ -138,7 +138,7 @@ impl Planner<'_> {
                 equals_declared,
                 equals_ledger: is_listed || is_merged,
                 needs_backup: facts.needs_backup || is_merged,
-                has_conflict_markers: is_unexplained && merged::conflict_in(real).is_some(),
+                has_conflict_markers: is_unexplained && git_merges::conflict_in(real).is_some(),
                 ..facts
             })
         };
@@ -147,7 +147,7 @@ impl Planner<'_> {
             false => Ok(Found::of(Snapshot::Absent)),
         };
         let mut found =
-            look(if self.policy.undoing.is_some() { Inspection::Read } else { Inspection::Glance })?;
+            look(if self.policy.undoing.is_some() { Inspection::Read } else { Inspection::Cached })?;
         let mut verdict = judge(&found);
         if verdict.writes() && !found.snapshot.is_absent() {
             found = look(Inspection::Read)?;
@@ -183,8 +183,10 @@ impl Planner<'_> {
         });
         match (change, claim.map(|claim| &claim.desired)) {
             (Some(change), Some(Desired::Absent)) => change.reason = Some("a stranger in an exact tree"),
-            (Some(change), _) if change.state == State::Modified && merged::conflict_in(real).is_some() => {
-                change.reason = Some(merged::HAS_MARKERS);
+            (Some(change), _)
+                if change.state == State::Modified && git_merges::conflict_in(real).is_some() =>
+            {
+                change.reason = Some(git_merges::HAS_MARKERS);
             }
             _ => {}
         }

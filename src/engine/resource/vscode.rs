@@ -24,9 +24,9 @@ pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> 
         return Err(Diagnostic::error(codes::MANIFEST_DESTINATION, format!("there is no `vscode:{name}`"))
             .hint(format!("use vscode:{}", FILES.join(" or vscode:"))));
     }
-    let around = cx.conditions;
-    let base = around.folder_var("VSCODE_APPDATA").unwrap_or_else(|| {
-        around.in_home(match around.machine.os {
+    let conditions = cx.conditions;
+    let base = conditions.folder_var("VSCODE_APPDATA").unwrap_or_else(|| {
+        conditions.in_home(match conditions.machine.os {
             "macos" => "Library/Application Support",
             "windows" => "AppData/Roaming",
             _ => ".config",
@@ -35,8 +35,8 @@ pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> 
     let flavours = PRODUCTS
         .iter()
         .map(|product| (base.join(product), "User"))
-        .chain(SELF_CONTAINED.iter().map(|(folder, inside)| (around.in_home(folder), *inside)))
-        .chain(around.folder_var("VSCODE_PORTABLE").map(|folder| (folder, "user-data/User")));
-    let installed = flavours.filter(|(folder, _)| around.has_path(folder));
+        .chain(SELF_CONTAINED.iter().map(|(folder, inside)| (conditions.in_home(folder), *inside)))
+        .chain(conditions.folder_var("VSCODE_PORTABLE").map(|folder| (folder, "user-data/User")));
+    let installed = flavours.filter(|(folder, _)| conditions.has_path(folder));
     Ok(installed.map(|(folder, inside)| folder.join(inside).join(format!("{name}.json"))).collect())
 }

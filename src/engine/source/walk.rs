@@ -34,12 +34,12 @@ pub(crate) struct Walk<'a> {
     /// Also what git ignores in a project.
     pub with_ignored: bool,
     /// Also takes each file's metadata while its folder is open, which saves the system a search for its path.
-    pub with_glimpses: bool,
+    pub with_file_info: bool,
 }
 
 impl<'a> Walk<'a> {
     pub fn of(keep: Filter<'a>) -> Self {
-        Self { keep, with_ignored: false, with_glimpses: false }
+        Self { keep, with_ignored: false, with_file_info: false }
     }
 }
 
@@ -110,7 +110,7 @@ impl Walker<'_> {
             name: name.into(),
             real: Some(path),
             is_linked: self.entered.len() > 1,
-            file_info: self.walk.with_glimpses.then(|| FileInfo::of(&entry.metadata().ok()?)).flatten(),
+            file_info: self.walk.with_file_info.then(|| FileInfo::of(&entry.metadata().ok()?)).flatten(),
         };
         let mut found: Vec<_> = files.into_par_iter().with_min_len(PARALLEL_BATCH).map(file).collect();
         // Closes the folder, so that a deep tree does not use up the open files.

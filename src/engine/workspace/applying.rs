@@ -137,13 +137,13 @@ impl Session<'_> {
 
     pub fn apply(mut self, options: &Options) -> Result<Applied, Failure> {
         if !self.workspace.scope.is_project {
-            crate::engine::resource::pins::doubt_versions(&self.workspace.machine);
+            crate::engine::resource::pins::recheck_versions(&self.workspace.machine);
         }
         self.completes_adopt = !options.adopted.is_empty();
         let mut done: Vec<String> = Vec::new();
         let (mut shown, mut written): (Option<Plan>, Vec<Change>) = (None, Vec::new());
         loop {
-            let (plan, wave) = self.converge(|session| session.next_wave(options, &done))?;
+            let (plan, stage) = self.converge(|session| session.next_stage(options, &done))?;
             // What git ignores is recorded elsewhere, so new rules for that need one more look.
             let changes_ignores = |change: &Change| {
                 change.action.writes() && !change.conflict && change.path.ends_with(".gitignore")
@@ -151,15 +151,15 @@ impl Session<'_> {
             let looks_again = shown.is_none()
                 && self.workspace.scope.is_project
                 && plan.changes.iter().any(changes_ignores);
-            if !wave.ready.is_empty() {
+            if !stage.ready.is_empty() {
                 written.extend(plan.changes.iter().filter(|change| change.action != Action::Run).cloned());
             }
             let report = shown.get_or_insert(plan);
-            if let Some(whole) = wave.whole.filter(|_| done.is_empty()) {
+            if let Some(whole) = stage.whole.filter(|_| done.is_empty()) {
                 *report = whole;
             }
-            let mut is_last = wave.is_stopped || (!looks_again && (wave.ready.is_empty() || wave.is_last));
-            for due in wave.ready.iter().filter(|_| !wave.is_stopped) {
+            let mut is_last = stage.is_stopped || (!looks_again && (stage.ready.is_empty() || stage.is_last));
+            for due in stage.ready.iter().filter(|_| !stage.is_stopped) {
                 if let Err(problem) = self.run(due) {
                     report
                         .changes
@@ -172,16 +172,16 @@ impl Session<'_> {
                 done.push(Run::place(&due.run.id));
             }
             if let Some(plan) = shown.take_if(|_| is_last) {
-                if !wave.is_stopped {
-                    self.leave_notes(&wave.declaration, &wave.stamps)?;
+                if !stage.is_stopped {
+                    self.write_hook_files(&stage.declaration, &stage.stamps)?;
                 }
-                return Ok(self.finish(plan, wave.is_stopped));
+                return Ok(self.finish(plan, stage.is_stopped));
             }
         }
     }
 
     /// Plans all that does not wait for a command that is yet to run.
-    fn next_wave(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Stage), Failure> {
+    fn next_stage(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Stage), Failure> {
         let Planned { plan, declaration, mut due, stamps } = self.workspace.plan_in_full(options)?;
         if let Some(other) =
             plan.diagnostics.iter().find(|warning| warning.code == codes::PLAN_OTHER_MANIFEST)
@@ -229,7 +229,7 @@ impl Session<'_> {
     }
 
     /// Writes what hooks need, so that they never read a manifest.
-    fn leave_notes(&self, declaration: &Declaration, stamps: &Stamps) -> Result<()> {
+    fn write_hook_files(&self, declaration: &Declaration, stamps: &Stamps) -> Result<()> {
         let Workspace { machine, scope, store } = self.workspace;
         let summary = Summary::text(declaration.claims(), declaration.input_files(), scope, machine, stamps);
         self.disk.write_private(&store.top, &Summary::path(store), summary.as_bytes())?;

@@ -39,12 +39,12 @@ struct Gap {
 }
 
 impl Gap {
-    fn doubt(message: String, remedy: impl Into<String>) -> Self {
+    fn causing_removals(message: String, remedy: impl Into<String>) -> Self {
         Self { message, remedy: remedy.into(), reach: GapEffect::Removals }
     }
 
-    fn accident(message: String, remedy: impl Into<String>) -> Self {
-        Self { reach: GapEffect::Updates, ..Self::doubt(message, remedy) }
+    fn causing_updates(message: String, remedy: impl Into<String>) -> Self {
+        Self { reach: GapEffect::Updates, ..Self::causing_removals(message, remedy) }
     }
 
     fn explains(&self, change: &Change) -> bool {
@@ -98,7 +98,7 @@ impl PlanContext<'_> {
         {
             let remedy =
                 declaration.mentions.near_profile(name).unwrap_or_else(|| "check its spelling".to_owned());
-            gaps.push(Gap::accident(format!("the manifest has no profile `{name}`"), remedy));
+            gaps.push(Gap::causing_updates(format!("the manifest has no profile `{name}`"), remedy));
         }
         if outcome.changes.is_empty() {
             // Asking git about a home's repository is not worth it for a plan with nothing to do.
@@ -151,7 +151,7 @@ impl PlanContext<'_> {
         let scope = &self.workspace.scope;
         let read = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty);
         let empty = |path| {
-            Gap::doubt(
+            Gap::causing_removals(
                 format!("{} is empty", source::display_path(scope, path)),
                 "restore it, from git or a backup",
             )
@@ -159,7 +159,7 @@ impl PlanContext<'_> {
         let copies = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.empty_copies);
         let copies = copies.map(|path| Gap { reach: GapEffect::EmptiedFiles, ..empty(path) });
         let links = declaration.units.iter().flat_map(|unit| &unit.lowered.reads.dangling).map(|link| {
-            Gap::doubt(
+            Gap::causing_removals(
                 format!("the link {} leads nowhere", source::display_path(scope, link)),
                 "bring its target back, or remove it",
             )
@@ -183,7 +183,10 @@ impl PlanContext<'_> {
             && outcome.changes.iter().any(is_removed);
         let message = "there is no CLAUDE.md, and AGENTS.md may be the only copy of its text";
         is_lone.then(|| {
-            Gap::doubt(message.to_owned(), "to keep it as the source, run `ln -s AGENTS.md CLAUDE.md`")
+            Gap::causing_removals(
+                message.to_owned(),
+                "to keep it as the source, run `ln -s AGENTS.md CLAUDE.md`",
+            )
         })
     }
 
@@ -201,7 +204,7 @@ impl PlanContext<'_> {
             }
         };
         let message = format!("the source `{name}` has changed since it was trusted");
-        Ok(has_lapsed.then(|| Gap::doubt(message, "read what is new, then run `ctrl trust`")))
+        Ok(has_lapsed.then(|| Gap::causing_removals(message, "read what is new, then run `ctrl trust`")))
     }
 
     fn absent_sources(&self, declaration: &Declaration, unsettled: &Unsettled, ledger: &Ledger) -> Vec<Gap> {
@@ -222,7 +225,7 @@ impl PlanContext<'_> {
         };
         let submodules = unsettled.empty_submodules.iter().filter(is_needed).map(|folder| {
             let message = format!("{SUBMODULE} {} is not checked out", scope.display_source(folder));
-            Gap::accident(message, "run `git submodule update --init --recursive`")
+            Gap::causing_updates(message, "run `git submodule update --init --recursive`")
         });
         // A folder's own instructions feed only that folder, which is left out with them.
         let is_local = |file: &Utf8Path| {
@@ -238,7 +241,7 @@ impl PlanContext<'_> {
         };
         let left_out = unsettled.left_out.iter().find(is_read).map(|file| {
             let message = format!("{SPARSE} leaves out the source {}", scope.display_source(file));
-            Gap::accident(message, source::widen_checkout(file))
+            Gap::causing_updates(message, source::widen_checkout(file))
         });
         submodules.chain(left_out).collect()
     }

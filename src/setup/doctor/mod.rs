@@ -71,7 +71,7 @@ const CHECKS: &[Check] = &[
 
 /// Runs every check. One that cannot finish reports that as its finding.
 pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {
-    crate::engine::resource::pins::doubt_versions(subject.machine);
+    crate::engine::resource::pins::recheck_versions(subject.machine);
     CHECKS.iter().map(|check| {
         let findings = if check.is_about_machine && subject.in_ci { Ok(None) } else { (check.run)(subject) };
         let mut findings = findings.unwrap_or_else(|problem| Some(vec![problem]));

@@ -4,7 +4,7 @@ use super::{Findings, Subject};
 use crate::base::codes;
 use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::resource::pins::{Ancestry, Evidence, Fit, PinTarget, Project, TOOLS, Tool};
+use crate::engine::resource::pins::{Ancestry, Fit, KnownVersion, PinTarget, Project, TOOLS, Tool};
 use crate::engine::workspace::{Options, Selection, Workspace};
 
 /// Checks npm's pin, which has codes of its own.
@@ -47,7 +47,7 @@ fn examine(subject: &Subject, is_chosen: fn(&Tool) -> bool) -> Findings {
     TOOLS.iter().filter(|tool| is_chosen(tool)).filter_map(of_tool).reduce(|a, b| [a, b].concat())
 }
 
-/// The [`Evidence::subject`] that a message starts with.
+/// The [`KnownVersion::subject`] that a message starts with.
 fn subject_of(finding: &Diagnostic) -> Option<&str> {
     finding.message.split(')').next()
 }
@@ -77,25 +77,25 @@ fn graded(problem: Diagnostic) -> Diagnostic {
 /// Judges the pins that the tool's files hold, whoever wrote them. `None` if there is no pin, or nothing to read it.
 fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     let (machine, name) = (subject.machine, tool.name);
-    let home = tool.sites_at_home(&Conditions::assuming(machine, Answers::new()));
-    let pinned_at_home = home.iter().find(|site| !subject.in_ci && site.is_pinned());
+    let home = tool.targets_at_home(&Conditions::assuming(machine, Answers::new()));
+    let pinned_at_home = home.iter().find(|target| !subject.in_ci && target.is_pinned());
     let mut below_top = machine.cwd.ancestors().take_while(|folder| *folder != subject.project());
     let nested = below_top.find(|folder| {
-        *folder != machine.home && tool.site_in_project(folder).is_some_and(|site| site.is_pinned())
+        *folder != machine.home && tool.target_in_project(folder).is_some_and(|target| target.is_pinned())
     });
     let project = Project { root: nested.unwrap_or(subject.project()), is_private: &|_| false };
-    let in_project = tool.site_in_project(project.root).filter(|_| project.root != machine.home);
-    let pinned_in_project = in_project.as_ref().filter(|site| site.is_pinned());
+    let in_project = tool.target_in_project(project.root).filter(|_| project.root != machine.home);
+    let pinned_in_project = in_project.as_ref().filter(|target| target.is_pinned());
     let nearest = pinned_in_project.or(pinned_at_home)?;
 
     let installed = tool.installed(machine);
     let declared = in_project.as_ref().and_then(|_| project.declares(tool));
     let mut findings = Vec::new();
     let runs_installed = !tool.follows_project || declared.is_none();
-    for evidence in &installed {
-        let sites = pinned_in_project.filter(|_| runs_installed).into_iter().chain(pinned_at_home);
-        findings.extend(sites.filter_map(|site| judge(subject, tool, site, evidence)));
-        findings.extend(unread(subject, tool, &home, evidence).filter(|_| pinned_at_home.is_some()));
+    for known in &installed {
+        let targets = pinned_in_project.filter(|_| runs_installed).into_iter().chain(pinned_at_home);
+        findings.extend(targets.filter_map(|target| judge(subject, tool, target, known)));
+        findings.extend(unread(subject, tool, &home, known).filter(|_| pinned_at_home.is_some()));
     }
     if let Some(declared) = &declared {
         // A range that merely allows old versions is no fault of a pin at home.
@@ -110,12 +110,12 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
         a.code == b.code && a.code != codes::DOCTOR_BREAKING_PIN && subject_of(a) == subject_of(b)
     });
     let ancestry = Ancestry::on_this_machine(project.root);
-    findings.extend(pinned_in_project.and_then(|site| ancestry.fault(site, machine.now)).map(graded));
-    if let Some(site) = pinned_at_home.filter(|site| site.is_fragile()) {
+    findings.extend(pinned_in_project.and_then(|target| ancestry.fault(target, machine.now)).map(graded));
+    if let Some(target) = pinned_at_home.filter(|target| target.is_fragile()) {
         let breaks =
-            |copy: &Evidence| copy.versions.is_some_and(|versions| site.fit(versions) == Fit::Breaks);
+            |copy: &KnownVersion| copy.versions.is_some_and(|versions| target.fit(versions) == Fit::Breaks);
         let copies = tool.shadowed(machine).into_iter().filter(breaks);
-        let copies = copies.filter_map(|copy| judge(subject, tool, site, &copy));
+        let copies = copies.filter_map(|copy| judge(subject, tool, target, &copy));
         findings.extend(copies.map(|finding| {
             Diagnostic { severity: Severity::Warning, ..finding }
                 .hint("it comes later on PATH; upgrade or remove it")
@@ -140,16 +140,16 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     (!installed.is_empty() || declared.is_some() || !findings.is_empty()).then_some(findings)
 }
 
-fn judge(subject: &Subject, tool: &Tool, site: &PinTarget, evidence: &Evidence) -> Option<Diagnostic> {
-    let (Tool { name, since, .. }, who) = (tool, &evidence.subject);
-    let file = subject.machine.abbreviate(&site.path);
-    let Some(versions) = evidence.versions else {
+fn judge(subject: &Subject, tool: &Tool, target: &PinTarget, known: &KnownVersion) -> Option<Diagnostic> {
+    let (Tool { name, since, .. }, who) = (tool, &known.subject);
+    let file = subject.machine.abbreviate(&target.path);
+    let Some(versions) = known.versions else {
         let warning = Diagnostic::warning(codes::PINS_UNKNOWN_VERSION, format!("{who} tells no version"));
         return Some(
             warning.hint(format!("check that `{name} --version` works and prints {since} or later")),
         );
     };
-    let finding = match site.fit(versions) {
+    let finding = match target.fit(versions) {
         Fit::Breaks => {
             Diagnostic::error(codes::DOCTOR_BREAKING_PIN, format!("{who} fails on the pin in {file}"))
         }
@@ -172,11 +172,12 @@ fn judge(subject: &Subject, tool: &Tool, site: &PinTarget, evidence: &Evidence) 
 }
 
 /// A version that knows pins, but looks for one in a file that has none.
-fn unread(subject: &Subject, tool: &Tool, home: &[PinTarget], evidence: &Evidence) -> Option<Diagnostic> {
-    let versions = evidence.versions.filter(|versions| versions.least >= tool.since)?;
-    let site = home.iter().find(|site| site.is_read_by(versions)).filter(|site| !site.is_pinned())?;
+fn unread(subject: &Subject, tool: &Tool, home: &[PinTarget], known: &KnownVersion) -> Option<Diagnostic> {
+    let versions = known.versions.filter(|versions| versions.least >= tool.since)?;
+    let target =
+        home.iter().find(|target| target.is_read_by(versions)).filter(|target| !target.is_pinned())?;
     let message =
-        format!("{} reads {}, which has no pin", evidence.subject, subject.machine.abbreviate(&site.path));
+        format!("{} reads {}, which has no pin", known.subject, subject.machine.abbreviate(&target.path));
     Some(
         Diagnostic::error(codes::DOCTOR_VOID_PIN, message)
             .hint(format!("name `{}` in `pins` at home, and apply that", tool.name)),

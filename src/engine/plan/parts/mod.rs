@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use camino::Utf8Path;
 
 use super::change::{Change, Side};
-use super::draft::{Draft, Holding, Position};
+use super::draft::{Draft, Position, SlotContent};
 use super::outcome::{ClaimAndEntry, Outcome, Sides};
 use super::ownership::{Action, Facts, State, Verdict, decide};
 use super::planner::Planner;
@@ -108,14 +108,14 @@ impl<'a> Editor<'a> {
             self.outcome.entries.extend(entry.cloned());
             return Ok(());
         }
-        let holding = self.draft.read(&place.slot, format, |hash| match hash {
+        let content = self.draft.read(&place.slot, format, |hash| match hash {
             _ if hash == declared => Some(2),
             _ if is_recorded(hash) => Some(1),
             // It is exactly what another claim wants, so it is that one's.
             _ => (!wanted.contains(&hash)).then_some(0),
         })?;
-        let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
-        let value = holding.as_ref().and_then(|holding| match &holding.held {
+        let hash = content.as_ref().map_or(Digest::ABSENT, |content| content.hash);
+        let value = content.as_ref().and_then(|content| match &content.held {
             StoredValue::Key(excerpt) => Some(&excerpt.value),
             _ => None,
         });
@@ -125,12 +125,12 @@ impl<'a> Editor<'a> {
         let is_accepted =
             !is_own && hash != declared && accepts.zip(value).is_some_and(|(accepts, value)| accepts(value));
         let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
-        let is_unexplained = holding.is_some() && hash != declared && !is_recorded(hash);
+        let is_unexplained = content.is_some() && hash != declared && !is_recorded(hash);
         let is_merged =
             is_unexplained && entry.is_some_and(|entry| self.planner.is_merge_result(entry, self.path));
         let is_project = self.planner.scope.is_project;
         let verdict = decide(Facts {
-            is_present: holding.is_some(),
+            is_present: content.is_some(),
             equals_declared: hash == declared || is_accepted,
             equals_ledger: is_recorded(hash) || is_merged,
             is_replaceable: held.is_none() || (!is_project && value.is_some_and(is_scalar)),
@@ -143,7 +143,7 @@ impl<'a> Editor<'a> {
         if verdict.writes() && held.is_some() {
             self.note_new_parents(&place.path, &place.slot, format)?;
         }
-        self.carry_out(place, verdict, format, holding, held.as_ref())
+        self.carry_out(place, verdict, format, content, held.as_ref())
     }
 
     fn carry_out(
@@ -151,7 +151,7 @@ impl<'a> Editor<'a> {
         place: ClaimAndEntry,
         verdict: Verdict,
         format: Option<Format>,
-        holding: Option<Holding>,
+        content: Option<SlotContent>,
         next: Option<&StoredValue>,
     ) -> Result<()> {
         let store = self.planner.store;
@@ -159,14 +159,14 @@ impl<'a> Editor<'a> {
         if verdict.writes() {
             let key = place.slot.key();
             let before =
-                holding.as_ref().map(|holding| self.draft.stored_value(holding, key, format)).transpose()?;
-            let position = holding.as_ref().and_then(|holding| holding.at.clone());
+                content.as_ref().map(|content| self.draft.stored_value(content, key, format)).transpose()?;
+            let position = content.as_ref().and_then(|content| content.at.clone());
             let position = position.unwrap_or_else(|| Position::New(self.take_gap(key)));
             self.draft.put(&place.slot, format, next, position)?;
             done = Some(edit(before, next, format));
         }
         self.outcome.settle(place, verdict, || Sides {
-            before: Side::of_held(holding.as_ref().map(|holding| &holding.held), store),
+            before: Side::of_held(content.as_ref().map(|content| &content.held), store),
             after: Side::of_held(next, store),
             edit: done,
         });

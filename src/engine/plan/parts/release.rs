@@ -50,17 +50,17 @@ impl<'a> Editor<'a> {
     /// Releases one entry. `is_in_command` says that it is a key of one of the [`Self::commands`].
     fn release(&mut self, entry: &'a LedgerEntry, is_in_command: bool) -> Result<()> {
         let place = ClaimAndEntry::new(self.planner, None, Some(entry));
-        let holding = self.draft.read(&entry.slot, entry.format, |hash| Some(entry.lists(hash).into()))?;
-        let hash = holding.as_ref().map_or(Digest::ABSENT, |holding| holding.hash);
+        let content = self.draft.read(&entry.slot, entry.format, |hash| Some(entry.lists(hash).into()))?;
+        let hash = content.as_ref().map_or(Digest::ABSENT, |content| content.hash);
         let original = self.planner.original(entry);
-        let can_restore = match entry.format.filter(|_| holding.is_none()) {
+        let can_restore = match entry.format.filter(|_| content.is_none()) {
             Some(format) => {
                 self.exists && original.is_some() && self.draft.obstruction(&entry.slot, format)?.is_none()
             }
             None => true,
         };
         let is_own =
-            entry.lists(hash) || (holding.is_some() && self.planner.is_merge_result(entry, self.path));
+            entry.lists(hash) || (content.is_some() && self.planner.is_merge_result(entry, self.path));
         // Keys go in order, so a `command` that is still there by now is the user's, and needs its `type`.
         let is_needed = match (entry.slot.key(), entry.format) {
             (key @ [_, name], Some(format)) if is_in_command && name == "type" && original.is_none() => {
@@ -69,7 +69,7 @@ impl<'a> Editor<'a> {
             _ => false,
         };
         let merged =
-            holding.as_ref().filter(|_| !is_own).and_then(|now| self.with_later_edits(entry, &now.held));
+            content.as_ref().filter(|_| !is_own).and_then(|now| self.with_later_edits(entry, &now.held));
         let is_own = (is_own || merged.is_some()) && !is_needed;
         let verdict = decide(Facts { equals_ledger: is_own && can_restore, ..place.facts() });
         if entry.adopted && verdict.writes() && self.planner.policy.release != Release::Restore {
@@ -80,13 +80,13 @@ impl<'a> Editor<'a> {
             }
         }
         if let (Some(Position::Over(index)), true, None) =
-            (holding.as_ref().and_then(|holding| holding.at.clone()), verdict.writes(), original)
+            (content.as_ref().and_then(|content| content.at.clone()), verdict.writes(), original)
         {
             let gaps = self.gaps.entry(entry.slot.key().to_vec()).or_default();
             gaps.iter_mut().filter(|gap| **gap > index).for_each(|gap| *gap -= 1);
             gaps.push(index);
         }
-        self.carry_out(place, verdict, entry.format, holding, merged.as_ref().or(original))
+        self.carry_out(place, verdict, entry.format, content, merged.as_ref().or(original))
     }
 
     /// The original of an adopted map, with the fields that were edited since ctrl wrote its own version.

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Evidence;
+use super::KnownVersion;
 use super::target::{self, lookup};
 use super::tools::{TOOLS, Tool};
 use super::version::Versions;
@@ -59,12 +59,12 @@ impl Project<'_> {
     }
 
     /// The versions of a tool that it allows.
-    pub fn declares(&self, tool: &Tool) -> Option<Evidence> {
+    pub fn declares(&self, tool: &Tool) -> Option<KnownVersion> {
         let rows = || DECLARATIONS.iter().filter(|(whose, ..)| ["*", tool.name].contains(whose));
         let mut places = self.folders().flat_map(|folder| rows().map(move |row| (folder, row)));
         places.find_map(|(folder, (_, name, finder))| {
             let Some(range) = finder.find(&self.file(folder, name)?, tool.name) else {
-                return Some(Evidence {
+                return Some(KnownVersion {
                     versions: None,
                     subject: format!("{} ({name} cannot be read)", tool.name),
                 });
@@ -72,7 +72,10 @@ impl Project<'_> {
             // What follows `+` is a checksum.
             let range = range?.split('+').next()?.trim().to_owned();
             let versions = Some(Versions::parse(&range)?);
-            Some(Evidence { versions, subject: format!("{} {} ({name})", tool.name, range.escape_debug()) })
+            Some(KnownVersion {
+                versions,
+                subject: format!("{} {} ({name})", tool.name, range.escape_debug()),
+            })
         })
     }
 

@@ -1,6 +1,6 @@
 //! `exempt`: the packages that a pin lets through at any age.
 
-use super::Evidence;
+use super::KnownVersion;
 use super::target::PinTarget;
 use super::tools::{Registry, Tool};
 use crate::base::codes;
@@ -86,7 +86,7 @@ pub(super) fn missing(above: &PinTarget, name: &str) -> Option<Diagnostic> {
 pub(super) fn part(
     target: &PinTarget,
     name: &str,
-    evidence: &Evidence,
+    known: &KnownVersion,
 ) -> Result<(Vec<String>, DesiredValue)> {
     let tool = target.tool.name;
     let refusal = |subject: &str, hint: String| {
@@ -101,7 +101,7 @@ pub(super) fn part(
     };
     let since = if name.contains('*') { exemptions.patterns_since } else { Some(exemptions.since) };
     let since = since.ok_or_else(|| refusal(tool, format!("{tool} takes no patterns; name each package")))?;
-    let is_read = match evidence.versions {
+    let is_read = match known.versions {
         Some(versions) => versions.least >= since,
         // Older versions fail on the table, and pass over a list.
         None if exemptions.is_table => target
@@ -110,7 +110,7 @@ pub(super) fn part(
         None => true,
     };
     if !is_read {
-        return Err(refusal(&evidence.subject, format!("that needs {tool} {since} or later")));
+        return Err(refusal(&known.subject, format!("that needs {tool} {since} or later")));
     }
     let mut key = target.key(target.file.exemptions_key);
     if exemptions.is_table {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::KnownVersion;
 use super::tools::Tool;
 use super::version::{Version, Versions};
 use crate::base::digest::Digest;
@@ -79,7 +79,7 @@ fn folder(machine: &Machine) -> Utf8PathBuf {
 }
 
 /// Makes the next plan ask shims, and tools that gave no answer, again. Their stamps do not show every change.
-pub(crate) fn doubt_versions(machine: &Machine) {
+pub(crate) fn recheck_versions(machine: &Machine) {
     for entry in folder(machine).read_dir_utf8().into_iter().flatten().flatten() {
         if let Some(record) = Record::load(entry.path()).filter(|record| !record.is_certain && !record.is_due)
         {
@@ -90,21 +90,21 @@ pub(crate) fn doubt_versions(machine: &Machine) {
 
 impl Tool {
     /// The version of each of the tool's commands that is installed.
-    pub fn installed(&self, machine: &Machine) -> Vec<Evidence> {
+    pub fn installed(&self, machine: &Machine) -> Vec<KnownVersion> {
         self.programs.iter().filter_map(|command| self.remembered(machine, command)).collect()
     }
 
     /// The versions of the copies that an earlier one on PATH hides. These are not cached.
-    pub fn shadowed(&self, machine: &Machine) -> Vec<Evidence> {
+    pub fn shadowed(&self, machine: &Machine) -> Vec<KnownVersion> {
         let mut seen = std::collections::HashSet::new();
         let copies = self.programs.iter().flat_map(|command| on_path(machine, command).enumerate());
         copies
             .filter(|(rank, program)| seen.insert(program.canonicalize_utf8().ok()) && *rank > 0)
-            .map(|(_, program)| self.evidence(machine, &program, self.ask(machine, &program)))
+            .map(|(_, program)| self.known_version(machine, &program, self.ask(machine, &program)))
             .collect()
     }
 
-    fn remembered(&self, machine: &Machine, command: &str) -> Option<Evidence> {
+    fn remembered(&self, machine: &Machine, command: &str) -> Option<KnownVersion> {
         let path = folder(machine).join(command);
         let last = Record::load(&path);
         let reachable = on_path(machine, command).next();
@@ -136,16 +136,16 @@ impl Tool {
                 told
             }
         };
-        Some(self.evidence(machine, &program, version))
+        Some(self.known_version(machine, &program, version))
     }
 
-    fn evidence(&self, machine: &Machine, program: &Utf8Path, version: Option<Version>) -> Evidence {
+    fn known_version(&self, machine: &Machine, program: &Utf8Path, version: Option<Version>) -> KnownVersion {
         let (name, program) = (self.name, machine.abbreviate(program));
         let subject = match version {
             Some(version) => format!("{name} {version} ({program})"),
             None => format!("{name} ({program})"),
         };
-        Evidence { versions: version.map(Versions::only), subject }
+        KnownVersion { versions: version.map(Versions::only), subject }
     }
 
     fn stamp(&self, machine: &Machine, program: &Utf8Path, is_shim: bool) -> String {

@@ -19,7 +19,7 @@ use std::collections::HashMap;
 
 use camino::Utf8Path;
 pub(crate) use declared::Project;
-pub(crate) use installed::doubt_versions;
+pub(crate) use installed::recheck_versions;
 pub(crate) use outer::Ancestry;
 use pin::Pin;
 use spelling::DAY;
@@ -57,7 +57,7 @@ pub(crate) const SPEC: Spec = Spec::new("pins", EXAMPLE)
     .resource();
 
 /// What is known of the version of a tool that will read a pin.
-pub(crate) struct Evidence {
+pub(crate) struct KnownVersion {
     /// `None` if a program does not tell, or a project's file cannot be read.
     pub versions: Option<Versions>,
     /// As messages name it: `uv 0.9.16 (~/.local/bin/uv)`. It starts with the tool's name.
@@ -85,11 +85,11 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     exempt::check(node, &tools)?;
     // A project's pin does not depend on what is installed, which is worth a word only as the pin is added.
     let matters = |tool: &'static Tool| {
-        !scope.is_project || tool.site_in_project(&scope.root).is_some_and(|target| !target.is_pinned())
+        !scope.is_project || tool.target_in_project(&scope.root).is_some_and(|target| !target.is_pinned())
     };
     let ask = |tool: &'static Tool| if matters(tool) { tool.installed(machine) } else { Vec::new() };
     // Side by side, so that tools which hang share one wait.
-    let installed: Vec<Vec<Evidence>> = std::thread::scope(|threads| {
+    let installed: Vec<Vec<KnownVersion>> = std::thread::scope(|threads| {
         let asking: Vec<_> = tools.iter().map(|tool| threads.spawn(|| ask(tool))).collect();
         asking.into_iter().map(|thread| thread.join().unwrap_or_default()).collect()
     });

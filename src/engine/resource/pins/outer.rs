@@ -95,7 +95,7 @@ impl<'a> Ancestry<'a> {
                 let top = std::iter::successors(Some(package), above).last().filter(|top| *top > 0)?;
                 let settings =
                     self.settings_from(top, tool).find(|target| target.get(target.file.key).is_some());
-                let (name, folder) = (tool.name, spell(top));
+                let (name, folder) = (tool.name, path_up(top));
                 let message =
                     format!("{name} ignores this folder's pin when it is run for the project in {folder}/");
                 let problem = Diagnostic::warning(codes::PINS_IN_WORKSPACE, message).hint("pin it there too");
@@ -120,7 +120,7 @@ impl<'a> Ancestry<'a> {
     }
 
     fn ignored(&self, tool: &Tool, top: usize, settings: Option<PinTarget>) -> Obstacle {
-        let (name, folder) = (tool.name, spell(top));
+        let (name, folder) = (tool.name, path_up(top));
         let message = format!("{name} ignores a pin in this folder, and goes by the project in {folder}/");
         let problem = Diagnostic::warning(codes::PINS_IN_WORKSPACE, message).hint("pin it there");
         Obstacle { problem, is_worth_writing: false, settings }
@@ -128,7 +128,7 @@ impl<'a> Ancestry<'a> {
 
     fn hidden(&self, target: &PinTarget, above: PinTarget) -> Obstacle {
         let level = self.folders.iter().position(|folder| above.path.parent() == Some(folder));
-        let (name, folder) = (target.tool.name, spell(level.unwrap_or_default()));
+        let (name, folder) = (target.tool.name, path_up(level.unwrap_or_default()));
         let file = above.path.file_name().unwrap_or_default();
         let message =
             format!("{name} cannot be pinned in this folder without losing the settings in {folder}/{file}");
@@ -139,7 +139,7 @@ impl<'a> Ancestry<'a> {
 
     /// A uv.toml that was made for the pin hides what `[tool.uv]` has gained since.
     fn hidden_beside(&self, target: &PinTarget) -> Option<Obstacle> {
-        let beside = self.sites_in(0, target.tool).find(|other| other.path != target.path)?;
+        let beside = self.targets_in(0, target.tool).find(|other| other.path != target.path)?;
         inherited_keys(&beside).next()?;
         let message =
             "uv ignores the settings in pyproject.toml, because of a uv.toml that holds only the pin";
@@ -155,7 +155,7 @@ impl<'a> Ancestry<'a> {
         })
     }
 
-    fn sites_in(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = PinTarget> {
+    fn targets_in(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = PinTarget> {
         tool.files.iter().filter_map(move |file| {
             let ConfigLocation::Project(name) = file.place else { return None };
             Some(tool.target(file, self.project.file(self.folders[level], name)?))
@@ -163,7 +163,7 @@ impl<'a> Ancestry<'a> {
     }
 
     fn settings_in(&self, level: usize, tool: &'static Tool) -> Option<PinTarget> {
-        self.sites_in(level, tool).find(PinTarget::is_present)
+        self.targets_in(level, tool).find(PinTarget::is_present)
     }
 
     fn settings_from(&self, level: usize, tool: &'static Tool) -> impl Iterator<Item = PinTarget> {
@@ -208,7 +208,7 @@ impl<'a> Ancestry<'a> {
 }
 
 /// The relative path of the folder `level` levels up.
-fn spell(level: usize) -> String {
+fn path_up(level: usize) -> String {
     vec![".."; level].join("/")
 }
 

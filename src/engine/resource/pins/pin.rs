@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::outer::{Ancestry, Obstacle};
 use super::target::{self, Fit, PinTarget};
 use super::version::Versions;
-use super::{Evidence, INDEX_FLAG, Project, Tool, exempt, mentions};
+use super::{INDEX_FLAG, KnownVersion, Project, Tool, exempt, mentions};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::model::{Desired, DesiredValue, NoticeTrigger};
@@ -23,31 +23,31 @@ pub(super) struct Pin<'p, 'a> {
 
 impl Pin<'_, '_> {
     /// The version to assume for a tool that is neither installed nor declared: the newest.
-    fn newest(&self) -> Evidence {
-        Evidence { versions: Some(Versions::NEWEST), subject: self.tool.name.to_owned() }
+    fn newest(&self) -> KnownVersion {
+        KnownVersion { versions: Some(Versions::NEWEST), subject: self.tool.name.to_owned() }
     }
 
-    pub fn at_home(&mut self, installed: Vec<Evidence>) -> Result<()> {
-        let mut targets = self.tool.sites_at_home(self.cx.conditions);
+    pub fn at_home(&mut self, installed: Vec<KnownVersion>) -> Result<()> {
+        let mut targets = self.tool.targets_at_home(self.cx.conditions);
         targets.retain(|target| {
             target.is_read_by(Versions::NEWEST) || !installed.is_empty() || target.is_pinned()
         });
         for target in targets {
-            let risk = |evidence: &&Evidence| {
-                evidence.versions.map_or(Fit::SomeBreak, |versions| target.fit(versions))
+            let risk = |known: &&KnownVersion| {
+                known.versions.map_or(Fit::SomeBreak, |versions| target.fit(versions))
             };
             let newest = self.newest();
-            let evidence = installed.iter().min_by_key(risk).unwrap_or(&newest);
-            if self.admits(&target, evidence) {
-                self.claim(&target, evidence, Vec::new())?;
+            let known = installed.iter().min_by_key(risk).unwrap_or(&newest);
+            if self.admits(&target, known) {
+                self.claim(&target, known, Vec::new())?;
             }
         }
         Ok(())
     }
 
-    pub fn in_project(&mut self, project: &Project, installed: Vec<Evidence>) -> Result<()> {
+    pub fn in_project(&mut self, project: &Project, installed: Vec<KnownVersion>) -> Result<()> {
         let Tool { name, since, follows_project, .. } = self.tool;
-        let Some(target) = self.tool.site_in_project(project.root) else {
+        let Some(target) = self.tool.target_in_project(project.root) else {
             let message = format!("{name} reads no file of a project, so it is not pinned");
             self.warn(codes::PINS_NO_PROJECT_FILE, message, "pin it in a home manifest");
             return Ok(());
@@ -69,7 +69,7 @@ impl Pin<'_, '_> {
             }));
         }
         let runs_installed = !follows_project || declared.is_none();
-        for Evidence { versions, subject } in installed.iter().filter(|_| runs_installed) {
+        for KnownVersion { versions, subject } in installed.iter().filter(|_| runs_installed) {
             let verb = match versions.map(|versions| target.fit(versions)) {
                 Some(Fit::Breaks) => "cannot read the file with",
                 Some(Fit::Ignored) => "ignores",
@@ -84,13 +84,13 @@ impl Pin<'_, '_> {
                 format!("{name} before {since} may fail on the pin, and the project declares no version");
             remarks.push(Diagnostic::note(codes::PINS_UNDECLARED, message).hint(self.upgrade()));
         }
-        let evidence = declared.unwrap_or_else(|| self.newest());
-        if evidence.versions.is_some_and(|versions| target.fit(versions) == Fit::SomeIgnore) {
-            let message = format!("{} includes versions that ignore the pin", evidence.subject);
+        let known = declared.unwrap_or_else(|| self.newest());
+        if known.versions.is_some_and(|versions| target.fit(versions) == Fit::SomeIgnore) {
+            let message = format!("{} includes versions that ignore the pin", known.subject);
             remarks.push(Diagnostic::warning(codes::PINS_TOO_OLD, message).hint(self.upgrade()));
         }
-        if self.admits(&target, &evidence) {
-            self.claim(&target, &evidence, remarks)?;
+        if self.admits(&target, &known) {
+            self.claim(&target, &known, remarks)?;
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl Pin<'_, '_> {
     /// Whether the pin is to be in this file. It says why not, and why one that is may not hold.
     ///
     /// Where the pin may or may not break the tool, none is added and none is removed.
-    fn admits(&mut self, target: &PinTarget, Evidence { versions, subject }: &Evidence) -> bool {
+    fn admits(&mut self, target: &PinTarget, KnownVersion { versions, subject }: &KnownVersion) -> bool {
         let (name, is_project) = (self.tool.name, self.cx.scope.is_project);
         let is_pinned = target.is_pinned();
         let outcome = if is_pinned { "its pin is left in place" } else { "it is not pinned" };
@@ -212,7 +212,7 @@ impl Pin<'_, '_> {
     }
 
     /// Claims the pin in `target`. `remarks` are shown only when it is written.
-    fn claim(&mut self, target: &PinTarget, evidence: &Evidence, remarks: Vec<Diagnostic>) -> Result<()> {
+    fn claim(&mut self, target: &PinTarget, known: &KnownVersion, remarks: Vec<Diagnostic>) -> Result<()> {
         let (spelling, seconds, format) = (self.tool.spelling, self.seconds, target.file.format);
         let mut desired = self.cx.part(
             format,
@@ -221,7 +221,7 @@ impl Pin<'_, '_> {
         )?;
         if let Desired::Part(part) = &mut desired {
             let (reader, now) =
-                (evidence.versions.unwrap_or(Versions::NEWEST).least, self.cx.conditions.machine.now);
+                (known.versions.unwrap_or(Versions::NEWEST).least, self.cx.conditions.machine.now);
             part.accepts = Some(Arc::new(move |value| {
                 spelling.read(value, reader).is_some_and(|age| age.is_at_least(seconds, now))
             }));
@@ -233,7 +233,7 @@ impl Pin<'_, '_> {
             claim.remark(when, diagnostic);
         }
         for (name, entry) in exempt::names(self.node, self.tool) {
-            match exempt::part(target, &name, evidence) {
+            match exempt::part(target, &name, known) {
                 Ok((key, holds)) => {
                     let desired = self.cx.part(format, key, holds)?;
                     self.cx.claim_at(self.node, &entry.origin, target.path.clone(), desired);
@@ -247,7 +247,7 @@ impl Pin<'_, '_> {
     fn remarks(&self, target: &PinTarget) -> Vec<(NoticeTrigger, Diagnostic)> {
         let (name, file) = (self.tool.name, target.path.file_name().unwrap_or_default());
         let mut remarks = Vec::new();
-        for key in self.tool.rival_keys.iter().map(|key| target.key(key)) {
+        for key in self.tool.overriding_keys.iter().map(|key| target.key(key)) {
             let spelled = key.join(".");
             let (code, why) = match name {
                 "npm" => (

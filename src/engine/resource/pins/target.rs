@@ -40,18 +40,18 @@ pub(super) fn lookup<'v>(value: &'v Value, key: &[impl AsRef<str>]) -> Option<&'
 }
 
 impl Tool {
-    pub fn sites_at_home(&'static self, around: &Conditions) -> Vec<PinTarget> {
+    pub fn targets_at_home(&'static self, conditions: &Conditions) -> Vec<PinTarget> {
         let target = |file: &'static File| {
             let ConfigLocation::Home { usual, moved_by } = file.place else { return None };
             let moved = moved_by
                 .iter()
-                .find_map(|(variable, inside)| Some(paths::join(&around.folder_var(variable)?, inside)));
-            Some(self.target(file, moved.unwrap_or_else(|| self.usual_file(usual, around))))
+                .find_map(|(variable, inside)| Some(paths::join(&conditions.folder_var(variable)?, inside)));
+            Some(self.target(file, moved.unwrap_or_else(|| self.usual_file(usual, conditions))))
         };
         self.files.iter().filter_map(target).collect()
     }
 
-    pub fn site_in_project(&'static self, root: &Utf8Path) -> Option<PinTarget> {
+    pub fn target_in_project(&'static self, root: &Utf8Path) -> Option<PinTarget> {
         let places = || {
             self.files.iter().filter_map(|file| match file.place {
                 ConfigLocation::Project(name) => Some((file, root.join(name))),
@@ -66,20 +66,20 @@ impl Tool {
         PinTarget { tool: self, file, document: read(&path, file.format).unwrap_or_default(), path }
     }
 
-    fn usual_file(&self, [linux, macos, windows]: [&str; 3], around: &Conditions) -> Utf8PathBuf {
-        match around.machine.os {
+    fn usual_file(&self, [linux, macos, windows]: [&str; 3], conditions: &Conditions) -> Utf8PathBuf {
+        match conditions.machine.os {
             // There pip prefers a folder in the Library if that exists, and ignores XDG_CONFIG_HOME.
             "macos" if self.name == "pip" => {
-                let folder = around.machine.home.join("Library/Application Support/pip");
-                if around.has_path(&folder) {
+                let folder = conditions.machine.home.join("Library/Application Support/pip");
+                if conditions.has_path(&folder) {
                     folder.join("pip.conf")
                 } else {
-                    around.machine.home.join(macos)
+                    conditions.machine.home.join(macos)
                 }
             }
-            "macos" => around.in_home(macos),
-            "windows" => around.in_home(windows),
-            _ => around.in_home(linux),
+            "macos" => conditions.in_home(macos),
+            "windows" => conditions.in_home(windows),
+            _ => conditions.in_home(linux),
         }
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Tool {
     /// Variables that win over its files.
     pub overridden_by: &'static [&'static str],
     /// Keys that win over the pin, from the same file.
-    pub(super) rival_keys: &'static [Key],
+    pub(super) overriding_keys: &'static [Key],
     /// Where another index is named, if the tool installs nothing from one that gives no upload times.
     pub(super) index_keys: &'static [Key],
     pub(super) index_variables: &'static [&'static str],
@@ -129,7 +129,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         ],
         search: Search::PackageTop,
         overridden_by: &["npm_config_min_release_age", "NPM_CONFIG_MIN_RELEASE_AGE"],
-        rival_keys: &[&["before"]],
+        overriding_keys: &[&["before"]],
         index_keys: &[],
         index_variables: &[],
     },
@@ -155,7 +155,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         ],
         search: Search::PythonTop,
         overridden_by: &["UV_EXCLUDE_NEWER", "UV_NO_CONFIG"],
-        rival_keys: &[&["pip", "exclude-newer"]],
+        overriding_keys: &[&["pip", "exclude-newer"]],
         index_keys: &[
             &["index"],
             &["index-url"],
@@ -208,7 +208,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         ],
         search: Search::NearestFile,
         overridden_by: &["pnpm_config_minimum_release_age", "npm_config_minimum_release_age"],
-        rival_keys: &[],
+        overriding_keys: &[],
         index_keys: &[],
         index_variables: &[],
     },
@@ -234,7 +234,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         ],
         search: Search::EveryFolder,
         overridden_by: &["YARN_NPM_MINIMAL_AGE_GATE"],
-        rival_keys: &[],
+        overriding_keys: &[],
         index_keys: &[],
         index_variables: &[],
     },
@@ -258,7 +258,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         ],
         search: Search::PackageTop,
         overridden_by: &[],
-        rival_keys: &[],
+        overriding_keys: &[],
         index_keys: &[],
         index_variables: &[],
     },
@@ -280,7 +280,7 @@ pub(crate) const TOOLS: &[Tool] = &[
         }],
         search: Search::Nowhere,
         overridden_by: &["PIP_UPLOADED_PRIOR_TO"],
-        rival_keys: &[&["install", "uploaded-prior-to"]],
+        overriding_keys: &[&["install", "uploaded-prior-to"]],
         index_keys: &[
             &["global", "index-url"],
             &["global", "extra-index-url"],

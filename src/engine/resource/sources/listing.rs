@@ -77,7 +77,7 @@ impl Sources<'_> {
         with_ignored: bool,
     ) -> Result<Vec<(String, Content)>> {
         self.note(folder, Extent::Folder, true);
-        let listed = self.list(folder, Walk { keep, with_ignored, with_glimpses: true })?;
+        let listed = self.list(folder, Walk { keep, with_ignored, with_file_info: true })?;
         let read = |Found { name, real, file_info, .. }| {
             let content = match (real, file_info) {
                 (Some(real), Some(file_info)) => self.reader.content_of(real, file_info).map(Some),
@@ -106,7 +106,7 @@ impl Sources<'_> {
             }
             if is_folder && keep(name, Kind::Folder) {
                 let keep_inner = |inner: &str, kind| keep(&format!("{name}/{inner}"), kind);
-                let inner = Walk { keep: &keep_inner, with_glimpses: false, ..walk };
+                let inner = Walk { keep: &keep_inner, with_file_info: false, ..walk };
                 let inner = self.reader.walk(&self.through_links(&claim.path), inner)?;
                 listed.extend(inner.into_iter().map(|found| Found::named(format!("{name}/{}", found.name))));
             } else if !is_folder && keep(name, Kind::File) {

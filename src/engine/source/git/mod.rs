@@ -2,7 +2,7 @@
 
 mod address;
 mod lock;
-mod pins;
+mod patched_sections;
 mod repository;
 mod sweep;
 mod tree;
@@ -15,7 +15,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use address::{Address, SPEC, check_name, is_local};
 pub(crate) use lock::{Lock, Locked};
-pub(crate) use pins::Moved;
+pub(crate) use patched_sections::ChangedSection;
 pub(crate) use repository::read_objects;
 pub(crate) use tree::{Tree, display_path};
 
@@ -78,7 +78,7 @@ pub(crate) struct Resolved {
     pub withheld: Vec<(String, Origin)>,
     pub grants: Vec<Grant>,
     /// Sections that have changed under a patch.
-    pub moved: Vec<Moved>,
+    pub moved: Vec<ChangedSection>,
     /// The lock as it is and as it should be, if it was needed.
     locks: Option<(Lock, Lock)>,
     declared: BTreeMap<String, (Address, Origin)>,

@@ -7,7 +7,7 @@ use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 
 /// A section that is no longer as it was when it was patched.
-pub(crate) struct Moved {
+pub(crate) struct ChangedSection {
     pub skill: String,
     pub heading: String,
     /// `None` if this machine has never seen it.
@@ -38,7 +38,7 @@ impl Remotes<'_> {
             let before =
                 fs_err::read_to_string(self.section(pinned)).ok().filter(|old| Digest::of(old) == pinned);
             let (skill, heading, after) = (skill.to_owned(), heading.to_owned(), text.to_owned());
-            moved.push(Moved { skill, heading, before, after });
+            moved.push(ChangedSection { skill, heading, before, after });
         }
         Ok(pinned == hash || self.request.accepts_patches)
     }
