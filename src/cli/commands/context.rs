@@ -3,7 +3,7 @@
 use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::services::context::Active;
+use crate::services::context::FolderContext;
 use crate::services::context::shell::Shell;
 
 /// Show the stack and the customer that the working folder belongs to
@@ -19,7 +19,8 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let active = Active::at(machine, &crate::cli::common::dotfiles::trusted_dotfiles(context)?, &machine.cwd);
+    let active =
+        FolderContext::at(machine, &crate::cli::common::dotfiles::trusted_dotfiles(context)?, &machine.cwd);
     if let Some(shell) = args.export {
         let script = exports(&active, shell);
         return Ok(Reply::data(script.as_str()).field("script", script).diagnostics(active.problems));
@@ -41,6 +42,6 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
         .diagnostics(active.problems))
 }
 
-pub(super) fn exports(active: &Active, shell: Shell) -> String {
+pub(super) fn exports(active: &FolderContext, shell: Shell) -> String {
     active.variables().map(|(name, value)| shell.export(name, value.as_deref())).concat()
 }

@@ -27,21 +27,21 @@ pub(in crate::cli) struct Args {
 }
 
 /// What is to be checked.
-struct Surveyed {
+struct Gathered {
     /// For the closing line.
     what: String,
-    surveys: Vec<LintInputs>,
+    inputs: Vec<LintInputs>,
     /// What fan-out has to say.
     remarks: Vec<Diagnostic>,
 }
 
 pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcome {
     let options = flags.options();
-    let mut surveyed = survey(&paths, &options, context)?;
+    let mut gathered = gather(&paths, &options, context)?;
     let (mut text, mut fixed) = (String::new(), Vec::new());
     if fix {
         let mut edits = Edits::default();
-        for fixed_file in surveyed.surveys.iter().flat_map(LintInputs::fixed_file) {
+        for fixed_file in gathered.inputs.iter().flat_map(LintInputs::fixed_files) {
             edits.put(fixed_file.file.path.clone(), fixed_file.file.text.clone(), None);
             let problems = count(fixed_file.findings.len(), "problem");
             text +=
@@ -49,18 +49,18 @@ pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcom
             fixed.push(json!({"path": fixed_file.file.name, "problems": fixed_file.findings.len()}));
         }
         edits.write(context.machine.umask)?;
-        surveyed = survey(&paths, &options, context)?;
+        gathered = gather(&paths, &options, context)?;
     }
 
-    let Surveyed { what, surveys, remarks } = surveyed;
-    let findings: Vec<_> = surveys.iter().flat_map(LintInputs::findings).collect();
-    let unreadable = surveys.iter().flat_map(|survey| &survey.unreadable);
+    let Gathered { what, inputs, remarks } = gathered;
+    let findings: Vec<_> = inputs.iter().flat_map(LintInputs::findings).collect();
+    let unreadable = inputs.iter().flat_map(|each| &each.unreadable);
     let mut all: Vec<_> =
         findings.iter().map(|finding| &finding.diagnostic).chain(unreadable).cloned().collect();
     all.extend(remarks);
     let [errors, warnings] = [Severity::Error, Severity::Warning]
         .map(|severity| all.iter().filter(|problem| problem.severity == severity).count());
-    let files = surveys.iter().map(LintInputs::file_count).sum();
+    let files = inputs.iter().map(LintInputs::file_count).sum();
     let verdict = match (errors, warnings) {
         (0, 0) => "no problems".to_owned(),
         _ => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
@@ -81,13 +81,13 @@ pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcom
         .failing_if(errors > 0 || (options.strict && warnings > 0)))
 }
 
-fn survey(paths: &[String], options: &Options, context: &Context) -> Result<Surveyed, Failure> {
+fn gather(paths: &[String], options: &Options, context: &Context) -> Result<Gathered, Failure> {
     let machine = &context.machine;
     if !paths.is_empty() {
-        let surveys = paths.iter().map(|path| LintInputs::of_path(&machine.absolute(path), machine));
-        return Ok(Surveyed {
+        let inputs = paths.iter().map(|path| LintInputs::of_path(&machine.absolute(path), machine));
+        return Ok(Gathered {
             what: paths.join(", "),
-            surveys: surveys.collect::<Result<_, _>>()?,
+            inputs: inputs.collect::<Result<_, _>>()?,
             remarks: Vec::new(),
         });
     }
@@ -104,8 +104,8 @@ fn survey(paths: &[String], options: &Options, context: &Context) -> Result<Surv
         problems.into_iter().partition(|problem| problem.code.starts_with("ctrl::fanout::"));
     Failure::check(others)?;
     remarks.retain(|remark| remark.severity != Severity::Note);
-    let surveys = vec![LintInputs::of_manifest(&declaration, &workspace.scope)];
-    Ok(Surveyed { what: machine.abbreviate(&workspace.scope.manifest), surveys, remarks })
+    let inputs = vec![LintInputs::of_manifest(&declaration, &workspace.scope)];
+    Ok(Gathered { what: machine.abbreviate(&workspace.scope.manifest), inputs, remarks })
 }
 
 /// Lines and columns count from 1, in characters, and the end is just past the last one.

@@ -9,7 +9,7 @@ use crate::cli::common::exec;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::reply::Outcome;
-use crate::services::context::Active;
+use crate::services::context::FolderContext;
 use crate::services::context::shell::Shell;
 use crate::services::secrets::Secrets;
 
@@ -37,7 +37,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let program = machine.var("SHELL").unwrap_or(platform::DEFAULT_SHELL);
     let mut command = machine.command(program);
     command.envs(&secrets.missing_settings);
-    for (name, value) in Active::at(machine, &dotfiles, &machine.cwd).variables() {
+    for (name, value) in FolderContext::at(machine, &dotfiles, &machine.cwd).variables() {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),

@@ -7,7 +7,7 @@ use crate::base::paths;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::state::Store;
-use crate::services::context::Active;
+use crate::services::context::FolderContext;
 use crate::services::context::shell::Shell;
 use crate::services::secrets;
 
@@ -25,7 +25,7 @@ pub(super) fn run(Args { shell }: Args, context: &Context) -> Outcome {
     let dotfiles = crate::cli::common::dotfiles::trusted_dotfiles(context)?;
     let (settings, problems) = secrets::settings(machine, &dotfiles);
     let mut script: String = settings.iter().map(|(name, value)| shell.export(name, Some(value))).collect();
-    script += &super::context::exports(&Active::at(machine, &dotfiles, &machine.cwd), shell);
+    script += &super::context::exports(&FolderContext::at(machine, &dotfiles, &machine.cwd), shell);
     script += &shell.directory_hook(&lasting_path(machine));
     Ok(Reply::data(script.as_str()).field("script", script).diagnostics(problems))
 }

@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 
-use super::{Active, Customer, installed, names_in, or_warn, read_text};
+use super::{Customer, FolderContext, installed, names_in, or_warn, read_text};
 use crate::base::codes;
 use crate::base::machine::Machine;
 use crate::engine::source::customer_notes::PROJECT_LIST;
@@ -12,7 +12,7 @@ use crate::syntax::markdown::frontmatter;
 const BUDGET_BYTES: usize = 9_000;
 const MOST_PROBLEMS: usize = 3;
 
-impl Active {
+impl FolderContext {
     /// The instruction files that apply. The customer's come first, so that they are the last to be left out for size.
     pub fn instruction_files(&self, machine: &Machine) -> Vec<Utf8PathBuf> {
         let folder = installed(machine).join("instructions");

@@ -26,13 +26,13 @@ use crate::services::secrets;
 const MOST_FILE_BYTES: u64 = 1 << 20;
 
 /// All that applies in one folder. It is worked out each time, so terminals share nothing.
-pub(crate) struct Active {
+pub(crate) struct FolderContext {
     pub stack: Detection,
     pub customer: Option<Customer>,
     pub problems: Vec<Diagnostic>,
 }
 
-impl Active {
+impl FolderContext {
     pub fn at(machine: &Machine, dotfiles: &Utf8Path, folder: &Utf8Path) -> Self {
         let mut stack = detect(machine, folder);
         let mut problems = std::mem::take(&mut stack.problems);
@@ -56,7 +56,7 @@ impl Active {
 
 /// What the start hook adds to a conversation in `folder`. Empty if nothing applies.
 pub(crate) fn start_text(machine: &Machine, folder: &Utf8Path) -> String {
-    Active::at(machine, &secrets::dotfiles(machine), folder).text(machine)
+    FolderContext::at(machine, &secrets::dotfiles(machine), folder).text(machine)
 }
 
 /// Where modules install their contexts.

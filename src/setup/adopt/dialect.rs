@@ -66,7 +66,7 @@ pub(super) fn translate(entry: &Value, client: &Client) -> Option<Value> {
 }
 
 /// Without the fields that say nothing, so that one server from two clients compares equal.
-pub(super) fn essence(server: &Value) -> Value {
+pub(super) fn without_empty_fields(server: &Value) -> Value {
     let mut server = server.clone();
     if let Some(fields) = server.as_object_mut() {
         fields.retain(|_, value| ![json!("stdio"), json!([]), json!({})].contains(value));

@@ -1,7 +1,7 @@
 //! MCP servers: kept in Claude Code's dialect, with a reference in the place of each private value.
 
 use super::clients::ClientPath;
-use super::dialect::{essence, translate};
+use super::dialect::{translate, without_empty_fields};
 use super::{Adoption, SHARED};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
@@ -90,7 +90,11 @@ impl Adoption<'_> {
             let separated =
                 server.and_then(|server| self.with_references(name, server, earlier, &neighbours));
             let stored = match (separated, earlier) {
-                (Ok((server, found)), Some(earlier)) if essence(&server) == essence(earlier) => Ok(found),
+                (Ok((server, found)), Some(earlier))
+                    if without_empty_fields(&server) == without_empty_fields(earlier) =>
+                {
+                    Ok(found)
+                }
                 (Ok((server, found)), None) => {
                     let key = [TABLE.to_owned(), name.clone()];
                     self.store(&to, Format::Json, &key, &DesiredValue::Value(server))?

@@ -14,7 +14,7 @@ use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::machine::Machine;
 use crate::base::{git, limits, paths};
 use crate::engine::workspace::Selection;
-use crate::services::context::Active;
+use crate::services::context::FolderContext;
 use crate::services::secrets::Secrets;
 use crate::syntax::document::{Document, Format, Value};
 
@@ -136,5 +136,5 @@ impl Subject<'_> {
 }
 
 fn contexts(subject: &Subject) -> Result<Findings> {
-    Ok(Some(Active::at(subject.machine, &subject.dotfiles, &subject.machine.cwd).problems))
+    Ok(Some(FolderContext::at(subject.machine, &subject.dotfiles, &subject.machine.cwd).problems))
 }

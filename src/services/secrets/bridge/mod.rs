@@ -4,7 +4,7 @@
 //! an answer, if only an error. An expired session is opened again, as a client would do itself.
 
 mod events;
-mod mirror;
+mod message_headers;
 mod remote;
 
 use std::collections::HashMap;
@@ -41,7 +41,7 @@ struct State {
     endpoint: Option<Uri>,
     /// The ids of the requests that wait for an answer, by their JSON text.
     waiting: HashMap<String, Value>,
-    mirror: mirror::Mirror,
+    message_headers: message_headers::MessageHeaders,
 }
 
 struct Bridge {
@@ -126,7 +126,7 @@ impl Bridge {
         let answers = message.get("id").filter(|_| message.get("method").is_none());
         {
             let mut state = locked(&self.state);
-            state.mirror.learn(message);
+            state.message_headers.learn(message);
             if let Some(version) = message["result"]["protocolVersion"].as_str() {
                 state.version = Some(version.to_owned());
             }
@@ -155,7 +155,7 @@ impl Bridge {
 
     fn headers(&self, message: &Value) -> Vec<(String, String)> {
         let state = locked(&self.state);
-        let mut headers = state.mirror.headers(message);
+        let mut headers = state.message_headers.headers(message);
         let version = state.version.clone().filter(|_| headers.is_empty());
         let accepted = if message.is_null() {
             EVENT_STREAM.to_owned()
@@ -166,7 +166,7 @@ impl Bridge {
             ("accept", Some(accepted)),
             ("content-type", (!message.is_null()).then(|| "application/json".to_owned())),
             (SESSION, state.session.clone()),
-            (mirror::VERSION, version),
+            (message_headers::VERSION, version),
         ];
         headers.extend(usual.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
         headers

@@ -123,7 +123,7 @@ impl Start {
             start.edits.put(root.join("CLAUDE.md"), format!("@{other}\n"), None);
         }
         if has_source && start.converted.is_empty() {
-            start.rival_instructions(root)?;
+            start.report_existing_instructions(root)?;
         }
         let text = format!(
             "// `ctrl apply` writes each client's files from CLAUDE.md, .claude/ and .mcp.json.\n\
@@ -139,7 +139,7 @@ impl Start {
     }
 
     /// Says what to do about instructions written by hand in a file that `apply` would write.
-    fn rival_instructions(&mut self, root: &Utf8Path) -> Result<()> {
+    fn report_existing_instructions(&mut self, root: &Utf8Path) -> Result<()> {
         let source = read_text(&root.join("CLAUDE.md"))?.unwrap_or_default();
         for name in OTHER_INSTRUCTIONS {
             let text = read_text(&root.join(name))?.unwrap_or_default();

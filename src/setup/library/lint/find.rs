@@ -52,9 +52,9 @@ impl LintInputs {
     pub fn of_manifest(declaration: &Declaration, scope: &Scope) -> Self {
         let catalogue = &declaration.catalogue;
         let clients = catalogue.views.iter().map(|view| view.client.clone()).collect();
-        let mut survey = Self::new(scope.root.clone(), &scope.home, clients);
+        let mut inputs = Self::new(scope.root.clone(), &scope.home, clients);
         let generated = generated(declaration);
-        survey.promised = generated.keys().map(|path| path.to_path_buf()).collect();
+        inputs.promised = generated.keys().map(|path| path.to_path_buf()).collect();
 
         let mut files = Vec::new();
         for item in &catalogue.items {
@@ -77,9 +77,9 @@ impl LintInputs {
         for (path, kind) in files.into_iter().filter(|(path, _)| !is_borrowed(scope, path)) {
             let planned =
                 generated.get(path.as_path()).and_then(|content| content.data.read(limits::TEXT_BYTES).ok());
-            survey.add(&path, kind, project.clone(), planned, &name);
+            inputs.add(&path, kind, project.clone(), planned, &name);
         }
-        survey
+        inputs
     }
 
     /// One file, or whatever is laid out as items below a folder, for every known client.
@@ -87,7 +87,7 @@ impl LintInputs {
         let missing = || Diagnostic::error(codes::IO, format!("{} does not exist", machine.abbreviate(path)));
         let is_folder = paths::if_present(fs_err::metadata(path))?.ok_or_else(missing)?.is_dir();
         let top = if is_folder { path } else { paths::parent(path) };
-        let mut survey = Self::new(paths::resolve(top)?, &machine.home, fanout::known(&[]));
+        let mut inputs = Self::new(paths::resolve(top)?, &machine.home, fanout::known(&[]));
         let name = |path: &Utf8Path| {
             paths::below(path, &machine.cwd).map_or_else(|| machine.abbreviate(path), str::to_owned)
         };
@@ -108,9 +108,9 @@ impl LintInputs {
                 },
             };
             let project = file.ancestors().find(|folder| folder.ends_with(SOURCE_FOLDER)).map(paths::parent);
-            survey.add(file, kind, project.filter(|root| *root != machine.home).map(Into::into), None, &name);
+            inputs.add(file, kind, project.filter(|root| *root != machine.home).map(Into::into), None, &name);
         }
-        Ok(survey)
+        Ok(inputs)
     }
 
     /// Adds a file and those that it imports. `planned` is its content if the manifest generates it.

@@ -189,7 +189,7 @@ fn skill(check: &mut Check, head: &Frontmatter) {
     for (key, props) in limits {
         // Clients count in UTF-16 units, as JavaScript does.
         let length = head.text(key).unwrap_or_default().encode_utf16().count();
-        let of_clients = check.survey.clients.iter().flat_map(|client| {
+        let of_clients = check.inputs.clients.iter().flat_map(|client| {
             let limit =
                 move |prop: &&str| Some((number(client.child("skill-support")?, prop)?, client.title()));
             props.iter().filter_map(limit)

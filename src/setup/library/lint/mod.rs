@@ -69,7 +69,7 @@ impl Finding {
 
 /// One file under examination.
 struct Check<'a> {
-    survey: &'a LintInputs,
+    inputs: &'a LintInputs,
     subject: &'a Subject,
     text: &'a str,
     found: Vec<Finding>,
@@ -89,7 +89,7 @@ impl Check<'_> {
     /// The titles of the clients of which this holds, if any.
     fn clients_that(&self, holds: impl Fn(&Client) -> bool) -> Option<String> {
         let titles: Vec<_> =
-            self.survey.clients.iter().filter(|client| holds(client)).map(|client| client.title()).collect();
+            self.inputs.clients.iter().filter(|client| holds(client)).map(|client| client.title()).collect();
         (!titles.is_empty()).then(|| titles.join(", "))
     }
 
@@ -139,7 +139,7 @@ impl LintInputs {
     }
 
     fn examine(&self, subject: &Subject) -> Vec<Finding> {
-        let mut check = Check { survey: self, subject, text: &subject.file.text, found: Vec::new() };
+        let mut check = Check { inputs: self, subject, text: &subject.file.text, found: Vec::new() };
         text::check(&mut check);
         head::check(&mut check);
         references::check(&mut check);
@@ -153,15 +153,15 @@ impl LintInputs {
     }
 
     /// The files in which something can be fixed. Nothing is written.
-    pub fn fixed_file(&self) -> Vec<FixedFile> {
+    pub fn fixed_files(&self) -> Vec<FixedFile> {
         let fix = |subject: &Subject| {
             let (mut subject, mut findings) = (subject.clone(), Vec::new());
             for _ in 0..MOST_ROUNDS {
-                let (text, fixed_file) = apply_mends(&subject.file.text, self.examine(&subject));
-                if fixed_file.is_empty() {
+                let (text, fixed) = apply_fixes(&subject.file.text, self.examine(&subject));
+                if fixed.is_empty() {
                     break;
                 }
-                findings.extend(fixed_file);
+                findings.extend(fixed);
                 let SourceText { path, name, .. } = &*subject.file;
                 subject.file = Arc::new(SourceText { path: path.clone(), name: name.clone(), text });
             }
@@ -172,24 +172,24 @@ impl LintInputs {
 }
 
 /// The text with the fixes that do not overlap, in its own line endings, and the findings that they settle.
-fn apply_mends(text: &str, mut findings: Vec<Finding>) -> (String, Vec<Finding>) {
+fn apply_fixes(text: &str, mut findings: Vec<Finding>) -> (String, Vec<Finding>) {
     let line_end = if text.lines().next().is_some_and(|line| text[line.len()..].starts_with('\r')) {
         "\r\n"
     } else {
         "\n"
     };
-    let (mut fixed_file, mut done) = (String::new(), 0);
+    let (mut new_text, mut done) = (String::new(), 0);
     findings.sort_by_key(|finding| finding.fix.as_ref().map(|(span, _)| span.start));
     findings.retain(|finding| {
         let Some((span, new)) = finding.fix.as_ref().filter(|(span, _)| span.start >= done) else {
             return false;
         };
-        fixed_file += &text[done..span.start];
-        fixed_file += &new.replace("\r\n", "\n").replace('\n', line_end);
+        new_text += &text[done..span.start];
+        new_text += &new.replace("\r\n", "\n").replace('\n', line_end);
         done = span.end;
         true
     });
-    (fixed_file + &text[done..], findings)
+    (new_text + &text[done..], findings)
 }
 
 fn abridge(mut findings: Vec<Finding>) -> Vec<Finding> {

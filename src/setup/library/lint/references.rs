@@ -54,14 +54,14 @@ pub(super) fn imports(subject: &Subject, home: &Utf8Path) -> Vec<Utf8PathBuf> {
 }
 
 fn exists(check: &Check, path: &Utf8Path) -> bool {
-    path.exists() || check.survey.promised.contains(&paths::normalize(path))
+    path.exists() || check.inputs.promised.contains(&paths::normalize(path))
 }
 
 fn import(check: &mut Check, span: Range<usize>) {
     let mention = &check.text[span.clone()];
     let word = mention.trim_end_matches(SENTENCE_ENDS);
     let is_found = |mention| {
-        let path = target(check.subject, mention, &check.survey.home);
+        let path = target(check.subject, mention, &check.inputs.home);
         let from_root = check.subject.project.as_ref().is_some_and(|root| root.join(&mention[1..]).is_file());
         (exists(check, &path) && !path.is_dir()) || from_root
     };
@@ -98,7 +98,7 @@ fn import(check: &mut Check, span: Range<usize>) {
 fn links(check: &mut Check, body: usize) {
     let (text, subject) = (check.text, check.subject);
     // These are read in whichever project the user is in, and may mean its files.
-    let is_roaming =
+    let is_read_in_any_project =
         subject.project.is_none() && matches!(subject.kind, Some(Kind::Rule | Kind::Command | Kind::Agent));
     for stretch in prose(&text[body..]) {
         let mut at = body + stretch.start;
@@ -108,7 +108,8 @@ fn links(check: &mut Check, body: usize) {
             let Some(written) = link_target(piece).filter(|_| follows_link) else { continue };
             let path = percent_decode_str(written).decode_utf8_lossy();
             let mut bases = [paths::parent(&subject.file.path)].into_iter().chain(subject.project.as_deref());
-            if !bases.any(|base| exists(check, &base.join(&*path))) && (!is_roaming || path.starts_with("./"))
+            if !bases.any(|base| exists(check, &base.join(&*path)))
+                && (!is_read_in_any_project || path.starts_with("./"))
             {
                 let span = start..start + piece.find(')').unwrap_or_default();
                 check.error(codes::LINT_REFERENCE, span, format!("the link to {written} leads nowhere"));

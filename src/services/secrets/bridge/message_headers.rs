@@ -9,9 +9,9 @@ pub(super) const VERSION: &str = "mcp-protocol-version";
 
 /// Each tool's arguments that go in a header too: the header's name, and a pointer to the argument.
 #[derive(Default)]
-pub(super) struct Mirror(HashMap<String, Vec<(String, String)>>);
+pub(super) struct MessageHeaders(HashMap<String, Vec<(String, String)>>);
 
-impl Mirror {
+impl MessageHeaders {
     /// Takes note of the tools in an answer, if it lists any.
     pub fn learn(&mut self, answer: &Value) {
         for tool in answer["result"]["tools"].as_array().into_iter().flatten() {
