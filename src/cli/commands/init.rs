@@ -47,7 +47,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         false => "`ctrl adopt` brings in the setup that you have, and `ctrl plan` previews the rest.\n",
     };
     let mut reply = init(&workspace, args, context)?;
-    reply.text.extend(next.bytes().filter(|_| !args.dry_run));
+    if !args.dry_run {
+        reply.text.extend(next.bytes());
+    }
     Ok(reply)
 }
 

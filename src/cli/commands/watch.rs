@@ -127,8 +127,11 @@ impl Watch {
         let mut watcher = notify::recommended_watcher(sender).map_err(failed)?;
         for (folder, is_deep) in &folders {
             let is_covered = folder.ancestors().skip(1).any(|above| folders.get(above) == Some(&true));
+            if is_covered {
+                continue;
+            }
             let mode = if *is_deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
-            match is_covered.then_some(()).map_or_else(|| watcher.watch(folder.as_std_path(), mode), Ok) {
+            match watcher.watch(folder.as_std_path(), mode) {
                 // It has just gone, which the folder above has seen.
                 Err(_) if !folder.exists() => {}
                 result => result.map_err(failed)?,

@@ -125,8 +125,10 @@ impl Transaction<'_> {
                 let leftovers = undone.unwrap_or_else(|also| {
                     vec![also.hint("the next `ctrl apply` or `ctrl rollback` finishes undoing this one")]
                 });
-                for problem in failure.diagnostics.iter_mut().filter(|_| !leftovers.is_empty()) {
-                    problem.hint.take_if(|hint| hint == NOTHING_CHANGED);
+                if !leftovers.is_empty() {
+                    for problem in &mut failure.diagnostics {
+                        problem.hint.take_if(|hint| hint == NOTHING_CHANGED);
+                    }
                 }
                 failure.diagnostics.extend(leftovers);
                 failure

@@ -53,7 +53,11 @@ impl<'a> Edits<'a> {
     /// A source's text, with the edits so far.
     pub fn text(&self, source: &Utf8Path) -> Result<String> {
         let edited = self.files.get(source).and_then(|edit| edit.content.clone());
-        paths::decode(edited.map_or_else(|| self.original(source), Ok)?, source)
+        let bytes = match edited {
+            Some(bytes) => bytes,
+            None => self.original(source)?,
+        };
+        paths::decode(bytes, source)
     }
 
     fn edit(&mut self, source: &Utf8Path) -> &mut Edit {

@@ -101,7 +101,9 @@ impl Planner<'_> {
         }
         for layout in std::mem::take(&mut outcome.dropped_layouts) {
             let is_first = records.iter().all(|record| record.place() != layout.place());
-            records.extend(is_first.then_some(layout));
+            if is_first {
+                records.push(layout);
+            }
         }
         records
     }
@@ -110,8 +112,13 @@ impl Planner<'_> {
     /// as `text`.
     pub(super) fn layout_before_dropping(&self, path: &Utf8Path, text: &str) -> Result<Option<String>> {
         let is_leaving = self.policy.release == Release::Restore && self.policy.undoing.is_none();
-        let mut records = self.ledger.about.dropped().filter(|_| is_leaving);
-        let record = records
+        if !is_leaving {
+            return Ok(None);
+        }
+        let record = self
+            .ledger
+            .about
+            .dropped()
             .find(|record| record.slot == Slot::Layout && record.path == self.scope.display_path(path));
         let first =
             record.map(|record| self.stored_text(record.displaced_whole().digest())).transpose()?.flatten();

@@ -219,15 +219,17 @@ impl<'a> Planner<'a> {
         let (changed, recorded) = (counts_before.changes, counts_before.entries);
         let is_behind_link = self.inputs.is_behind_link(&destination.real)
             && (!destination.real.exists() || self.is_own_behind_link(&destination.real));
-        for entry in outcome.entries[recorded..].iter_mut().filter(|_| !destination.claims.is_empty()) {
-            if inside.is_some_and(|inside| inside.iter().any(|inner| inner.entries.contains(&&*entry))) {
-                continue;
+        if !destination.claims.is_empty() {
+            for entry in &mut outcome.entries[recorded..] {
+                if inside.is_some_and(|inside| inside.iter().any(|inner| inner.entries.contains(&&*entry))) {
+                    continue;
+                }
+                entry.linked = destination.folder.via.is_some() || is_behind_link;
+                entry.private = is_ignored;
+                entry.target = is_shared
+                    .then(|| self.link_target(&self.scope.stored_path(&entry.path), &destination.real))
+                    .flatten();
             }
-            entry.linked = destination.folder.via.is_some() || is_behind_link;
-            entry.private = is_ignored;
-            entry.target = is_shared
-                .then(|| self.link_target(&self.scope.stored_path(&entry.path), &destination.real))
-                .flatten();
         }
         if is_ignored {
             // A fresh clone has none of these, and CI must pass there.

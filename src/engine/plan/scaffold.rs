@@ -96,9 +96,11 @@ impl Planner<'_> {
         let (mut candidates, base) = (BTreeMap::new(), self.scope.base());
         let is_below_base =
             |folder: &&Utf8Path| paths::below(folder, base).is_some_and(|rest| !rest.is_empty());
-        for path in gone.iter().map(Utf8Path::new).filter(|_| self.scope.is_project) {
-            let inside = paths::folders_above(path).take_while(is_below_base);
-            candidates.extend(inside.map(|folder| (folder.to_string(), None)));
+        if self.scope.is_project {
+            for path in gone.iter().map(Utf8Path::new) {
+                let inside = paths::folders_above(path).take_while(is_below_base);
+                candidates.extend(inside.map(|folder| (folder.to_string(), None)));
+            }
         }
         let is_dropped = |destination: &&&Destination| {
             self.policy.release == Release::Drop
@@ -106,11 +108,13 @@ impl Planner<'_> {
                 && destination.entries.iter().any(|entry| entry.adopted)
                 && gone.contains(destination.real.as_str())
         };
-        for destination in destinations.iter().filter(|_| !gone.is_empty()).filter(is_dropped) {
-            // A client's own folder, at the top of the home, is no part of an item.
-            let inside = paths::folders_above(&destination.real)
-                .take_while(|folder| is_below_base(&paths::parent(folder)));
-            candidates.extend(inside.map(|folder| (folder.to_string(), None)));
+        if !gone.is_empty() {
+            for destination in destinations.iter().filter(is_dropped) {
+                // A client's own folder, at the top of the home, is no part of an item.
+                let inside = paths::folders_above(&destination.real)
+                    .take_while(|folder| is_below_base(&paths::parent(folder)));
+                candidates.extend(inside.map(|folder| (folder.to_string(), None)));
+            }
         }
         for destination in destinations.iter().filter(|destination| destination.folder.exists) {
             if let Some(&entry) = destination.entries.iter().find(|entry| entry.slot == Slot::Folder) {
@@ -154,7 +158,9 @@ impl Planner<'_> {
                 continue;
             } else if is_needed || !is_emptied(&real, &gone)? {
                 // It is remembered while it is in use, or hides an original.
-                outcome.entries.extend(entry.filter(|_| is_needed || !original.is_absent()).cloned());
+                if is_needed || !original.is_absent() {
+                    outcome.entries.extend(entry.cloned());
+                }
                 continue;
             }
             let before = Snapshot::empty_folder(platform::mode(&found));

@@ -202,7 +202,9 @@ impl Planner<'_> {
         };
         let earlier = self.policy.undoing.and_then(|earlier| earlier(&destination.real, before.digest()));
         if let Some(hash) = earlier.or(new.and_then(first_bytes_of).map(|first| first.digest())) {
-            edited.entries.extend(layout.filter(|_| earlier.is_some()).copied().cloned());
+            if earlier.is_some() {
+                edited.entries.extend(layout.copied().cloned());
+            }
             return self.stored_text(hash);
         }
         let (Some(old), Some(new)) = (old, new) else { return Ok(None) };

@@ -82,15 +82,15 @@ fn copy(node: &Node, cx: &mut Lowering, path: &Utf8Path, source: &Utf8Path) -> R
 fn keep_out_of_loops(cx: &Lowering, source: &Utf8Path, path: &Utf8Path) -> Result<()> {
     let place = paths::resolve(paths::parent(path))?.join(path.file_name().unwrap_or_default());
     // A linked parent that leads into the source is a conflict, which the planner reports.
-    let is_linked_parent = paths::is_within(source, &place);
+    if paths::is_within(source, &place) {
+        return Ok(());
+    }
     let is_folder = paths::inspect(&place)?.is_some_and(|found| found.is_dir());
     let inner = is_folder.then(|| WalkDir::new(source)).into_iter().flatten().flatten();
     let links =
         inner.filter(|entry| entry.path_is_symlink()).filter_map(|entry| paths::utf8(entry.into_path()).ok());
     let leads_back = |link: &Utf8PathBuf| paths::leads_through(link, &place).unwrap_or(false);
-    let Some(back) =
-        [source.to_owned()].into_iter().chain(links).find(leads_back).filter(|_| !is_linked_parent)
-    else {
+    let Some(back) = [source.to_owned()].into_iter().chain(links).find(leads_back) else {
         return Ok(());
     };
     let message =

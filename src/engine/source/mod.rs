@@ -197,7 +197,10 @@ impl<'a> SourceReader<'a> {
 
     fn resolve(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
         let known = self.real_paths().get(path.as_str()).cloned();
-        known.map_or_else(|| Ok(self.look(path)?.0), Ok)
+        match known {
+            Some(real) => Ok(real),
+            None => Ok(self.look(path)?.0),
+        }
     }
 
     /// Where `path` leads, and what is there now. Without a link, that takes one call to the system.

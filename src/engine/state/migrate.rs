@@ -35,9 +35,11 @@ pub(crate) fn mark_adopted(entries: &mut [LedgerEntry], about: &About, store: &S
         .follows
         .iter()
         .any(|followed| followed.manifest.with_file_name("agent").join(".mcp.json").exists());
-    for entry in entries.iter_mut().filter(|_| has_servers) {
-        let is_server = matches!(entry.displaced.as_deref(), Some(StoredValue::Key(original)) if original.value.is_object());
-        entry.adopted |= is_server && matches!(entry.slot.key(), [table, _] if table.starts_with("mcp"));
+    if has_servers {
+        for entry in entries.iter_mut() {
+            let is_server = matches!(entry.displaced.as_deref(), Some(StoredValue::Key(original)) if original.value.is_object());
+            entry.adopted |= is_server && matches!(entry.slot.key(), [table, _] if table.starts_with("mcp"));
+        }
     }
     let is_unexplained = |entry: &&mut LedgerEntry| {
         entry.slot.is_content() && !entry.found && entry.is_own() && entry.displaced.is_none()

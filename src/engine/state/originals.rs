@@ -28,7 +28,10 @@ impl Originals {
         let places = by_place(self.0.iter().chain(of_worktrees)).into_iter();
         let places: HashMap<_, _> =
             places.map(|((path, slot), records)| ((path.to_owned(), slot.clone()), records)).collect();
-        for entry in committed.iter_mut().filter(|_| !places.is_empty()) {
+        if places.is_empty() {
+            return;
+        }
+        for entry in committed {
             let Some(records) = places.get(&(entry.path.clone(), entry.slot.clone())) else { continue };
             let record = records.iter().find(|record| record.hash == entry.hash).unwrap_or(&records[0]);
             entry.displaced = record.displaced.clone();

@@ -155,21 +155,25 @@ impl Session<'_> {
                 written.extend(plan.changes.iter().filter(|change| change.action != Action::Run).cloned());
             }
             let report = shown.get_or_insert(plan);
-            if let Some(whole) = stage.whole.filter(|_| done.is_empty()) {
+            if done.is_empty()
+                && let Some(whole) = stage.whole
+            {
                 *report = whole;
             }
             let mut is_last = stage.is_stopped || (!looks_again && (stage.ready.is_empty() || stage.is_last));
-            for due in stage.ready.iter().filter(|_| !stage.is_stopped) {
-                if let Err(problem) = self.run(due) {
-                    report
-                        .changes
-                        .retain(|change| change.action == Action::Run && done.contains(&change.path));
-                    report.changes.splice(0..0, written.drain(..));
-                    report.diagnostics.push(problem);
-                    is_last = true;
-                    break;
+            if !stage.is_stopped {
+                for due in &stage.ready {
+                    if let Err(problem) = self.run(due) {
+                        report
+                            .changes
+                            .retain(|change| change.action == Action::Run && done.contains(&change.path));
+                        report.changes.splice(0..0, written.drain(..));
+                        report.diagnostics.push(problem);
+                        is_last = true;
+                        break;
+                    }
+                    done.push(Run::place(&due.run.id));
                 }
-                done.push(Run::place(&due.run.id));
             }
             if let Some(plan) = shown.take_if(|_| is_last) {
                 if !stage.is_stopped {

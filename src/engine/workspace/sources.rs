@@ -31,13 +31,18 @@ impl Declaration {
             let warning = Diagnostic::warning(codes::SOURCE_UNTRUSTED, message);
             problems.push(warning.hint("run `ctrl trust` to let this project read it").at(origin));
         }
-        let is_partial = self.is_partial();
-        for unit in self.units.iter_mut().filter(|_| is_partial) {
-            // Fan-out joins all its sources in the same files.
-            if unit.nodes.iter().any(is_fanout)
-                || unit.lowered.diagnostics.iter().any(|problem| problem.code == codes::SOURCE_UNAVAILABLE)
-            {
-                unit.lowered = Default::default();
+        if self.is_partial() {
+            for unit in &mut self.units {
+                // Fan-out joins all its sources in the same files.
+                if unit.nodes.iter().any(is_fanout)
+                    || unit
+                        .lowered
+                        .diagnostics
+                        .iter()
+                        .any(|problem| problem.code == codes::SOURCE_UNAVAILABLE)
+                {
+                    unit.lowered = Default::default();
+                }
             }
         }
     }

@@ -42,7 +42,9 @@ impl FolderContext {
             match room.checked_sub(body.len()) {
                 Some(rest) => {
                     room = rest;
-                    sections.extend((!body.is_empty()).then(|| body.to_owned()));
+                    if !body.is_empty() {
+                        sections.push(body.to_owned());
+                    }
                 }
                 None => left_out.push(format!("\n- {file}")),
             }

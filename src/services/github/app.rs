@@ -83,8 +83,9 @@ impl App {
 
     pub fn mint(&self, grant: &Grant) -> Result<Token> {
         // An empty set would mean all that the installation has.
-        let least = grant.permissions.is_empty().then(|| json!({"metadata": "read"}));
-        let mut body = json!({"permissions": least.unwrap_or_else(|| json!(grant.permissions))});
+        let permissions =
+            if grant.permissions.is_empty() { json!({"metadata": "read"}) } else { json!(grant.permissions) };
+        let mut body = json!({"permissions": permissions});
         if let Some(repository) = &grant.repository {
             body["repositories"] = json!([repository.name]);
         }

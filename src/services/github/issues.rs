@@ -68,7 +68,7 @@ impl Client {
     pub fn about(&self) -> Result<About> {
         let about: About = self.read("", "to show the repository")?;
         // Git is given the token too.
-        is_private_channel(&about.clone_url).then_some(about).ok_or_else(unexpected_answer)
+        if is_private_channel(&about.clone_url) { Ok(about) } else { Err(unexpected_answer()) }
     }
 
     /// The open issues, pull requests included.

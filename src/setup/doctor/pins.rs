@@ -95,15 +95,19 @@ fn in_files(subject: &Subject, tool: &'static Tool) -> Findings {
     for known in &installed {
         let targets = pinned_in_project.filter(|_| runs_installed).into_iter().chain(pinned_at_home);
         findings.extend(targets.filter_map(|target| judge(subject, tool, target, known)));
-        findings.extend(unread(subject, tool, &home, known).filter(|_| pinned_at_home.is_some()));
+        if pinned_at_home.is_some() {
+            findings.extend(unread(subject, tool, &home, known));
+        }
     }
     if let Some(declared) = &declared {
         // A range that merely allows old versions is no fault of a pin at home.
         let is_certain = declared.versions.is_some_and(|versions| versions.below <= tool.since);
-        findings.extend(
-            judge(subject, tool, nearest, declared).filter(|_| is_certain || pinned_in_project.is_some()),
-        );
-        findings.extend(unread(subject, tool, &home, declared).filter(|_| pinned_in_project.is_none()));
+        if is_certain || pinned_in_project.is_some() {
+            findings.extend(judge(subject, tool, nearest, declared));
+        }
+        if pinned_in_project.is_none() {
+            findings.extend(unread(subject, tool, &home, declared));
+        }
     }
     // A tool that is too old for both pins is one finding.
     findings.dedup_by(|a, b| {

@@ -116,7 +116,10 @@ impl<'a> Editor<'a> {
         orphans: impl Iterator<Item = &'a LedgerEntry>,
     ) -> Result<BTreeMap<&'a String, &'a LedgerEntry>> {
         let mut commands = BTreeMap::new();
-        for entry in orphans.filter(|_| self.planner.policy.undoing.is_none()) {
+        if self.planner.policy.undoing.is_some() {
+            return Ok(commands);
+        }
+        for entry in orphans {
             if let (Slot::Key(key), Some(format)) = (&entry.slot, entry.format)
                 && let [name, _] = &key[..]
                 && self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)

@@ -69,15 +69,17 @@ impl Pin<'_, '_> {
             }));
         }
         let runs_installed = !follows_project || declared.is_none();
-        for KnownVersion { versions, subject } in installed.iter().filter(|_| runs_installed) {
-            let verb = match versions.map(|versions| target.fit(versions)) {
-                Some(Fit::Breaks) => "cannot read the file with",
-                Some(Fit::Ignored) => "ignores",
-                _ => continue,
-            };
-            let warning =
-                Diagnostic::warning(codes::PINS_TOO_OLD, format!("{subject} {verb} this project's pin"));
-            remarks.push(warning.hint(format!("upgrade to {name} {since} or later")));
+        if runs_installed {
+            for KnownVersion { versions, subject } in &installed {
+                let verb = match versions.map(|versions| target.fit(versions)) {
+                    Some(Fit::Breaks) => "cannot read the file with",
+                    Some(Fit::Ignored) => "ignores",
+                    _ => continue,
+                };
+                let warning =
+                    Diagnostic::warning(codes::PINS_TOO_OLD, format!("{subject} {verb} this project's pin"));
+                remarks.push(warning.hint(format!("upgrade to {name} {since} or later")));
+            }
         }
         if declared.is_none() && target.is_fragile() && remarks.is_empty() {
             let message =

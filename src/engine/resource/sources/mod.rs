@@ -252,11 +252,13 @@ impl<'a> Sources<'a> {
         };
         self.note_file(path, bytes.is_some())?;
         let text = bytes.map(|bytes| paths::decode(bytes, self.reader.display_path(path))).transpose()?;
-        if let Some(text) = text.as_deref().filter(|_| is_users) {
+        if is_users && let Some(text) = &text {
             if let Some(line) = git::conflict_line(text) {
                 return Err(source::conflicted(self.reader.scope, path, line));
             }
-            self.reads().empty.extend(is_blank(text).then(|| path.to_owned()));
+            if is_blank(text) {
+                self.reads().empty.push(path.to_owned());
+            }
         }
         Ok(text)
     }

@@ -42,7 +42,10 @@ pub(super) fn top_of(path: &Utf8Path) -> Option<&Utf8Path> {
 
 /// `@name/path`, for a path in a source.
 pub(crate) fn display_path(path: &Utf8Path) -> Option<String> {
-    let top = path.as_str().contains(".tree").then(|| top_of(path))??;
+    if !path.as_str().contains(".tree") {
+        return None;
+    }
+    let top = top_of(path)?;
     Some(format!("@{}", paths::below(path, paths::parent(top))?))
 }
 

@@ -50,7 +50,9 @@ pub(crate) fn write(
         let found = paths::read_limited(&path, limits::TEXT_BYTES)?.map(|bytes| hash(&bytes));
         let is_ours = found.is_none() || found.as_ref() == earlier.get(name);
         let Some(file) = files.get(name) else {
-            written.removed.extend((is_ours && found.is_some()).then(|| name.clone()));
+            if is_ours && found.is_some() {
+                written.removed.push(name.clone());
+            }
             continue;
         };
         let is_same = found == Some(hash(&file.bytes));
