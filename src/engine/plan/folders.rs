@@ -64,7 +64,7 @@ impl<'a> Folders<'a> {
         if let Some(known) = self.known.get(folder.as_str()) {
             return Ok(known.clone());
         }
-        let resolved = Arc::new(match paths::name(folder) {
+        let resolved = Arc::new(match folder.file_name() {
             Some(name) if folder.as_str() != self.planner.scope.base().as_str() => {
                 let parent = self.resolve(paths::parent(folder))?;
                 self.step(&parent, name, folder)?

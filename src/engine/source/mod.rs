@@ -205,7 +205,7 @@ impl<'a> SourceReader<'a> {
 
     /// Where `path` leads, and what is there now. Without a link, that takes one call to the system.
     fn look(&self, path: &Utf8Path) -> Result<(Utf8PathBuf, Option<Metadata>)> {
-        let mut real = match paths::name(path).filter(|_| path.as_str() != self.scope.root.as_str()) {
+        let mut real = match path.file_name().filter(|_| path.as_str() != self.scope.root.as_str()) {
             Some(name) => paths::join(&self.resolve(paths::parent(path))?, name),
             None => path.to_owned(),
         };

@@ -15,18 +15,9 @@ pub(crate) struct Markdown {
 impl Markdown {
     pub fn parse(saved: String) -> Result<Self, TooLarge> {
         let has_bom = saved.starts_with('\u{feff}');
-        let mut text = if has_bom || memchr::memchr(b'\r', saved.as_bytes()).is_some() {
-            plain_text(&saved)
-        } else {
-            saved
-        };
-        // The first line tells whether lines end in a CR alone, as on old Macs.
-        let has_bare_returns = text.lines().next().is_some_and(|line| line.contains('\r'));
-        if has_bare_returns {
-            text = text.replace('\r', "\n");
-        }
+        let text = if has_bom || saved.contains('\r') { plain_text(&saved) } else { saved };
         let mut head = frontmatter::parse(&text)?;
-        head.strict &= !has_bom && !has_bare_returns;
+        head.strict &= !has_bom;
         Ok(Self { text, head })
     }
 
