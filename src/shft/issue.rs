@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::syntax::markdown::text;
+use crate::syntax::markdown::structure::{fenced_lines, headings};
 
 pub(super) const UNATTENDED: &str = "afk";
 pub(super) const WATCHED: &str = "hitl";
@@ -82,9 +82,8 @@ fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 
 /// The lines that are not blank, and not in a code fence.
 fn prose(body: &str) -> impl Iterator<Item = &str> {
-    let starts = text::prose(body).into_iter().map(|span| span.start);
-    let line_starts = starts.filter(|at| *at == 0 || body[..*at].ends_with('\n'));
-    line_starts.filter_map(|at| body[at..].lines().next()).map(str::trim).filter(|line| !line.is_empty())
+    let unfenced = fenced_lines(body).filter(|(_, is_fenced)| !is_fenced);
+    unfenced.map(|(line, _)| line.trim()).filter(|line| !line.is_empty())
 }
 
 /// The value of each such line, and the list that stands under it.
@@ -92,7 +91,7 @@ pub(super) fn fields<'a>(body: &'a str, name: &str) -> Vec<&'a str> {
     let mut values = Vec::new();
     let (mut is_under, mut is_empty) = (false, false);
     for line in prose(body) {
-        let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+        let is_heading = line.starts_with('#') && !headings(line).is_empty();
         if let Some(value) = field(line, name) {
             values.push(value);
             (is_under, is_empty) = (value.is_empty(), value.is_empty());

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
 use crate::support::manual;
 use crate::support::manual::{follow, read, run_case};
 use crate::support::{REPOSITORY, Sandbox};
@@ -144,13 +146,21 @@ fn every_code_can_be_found_from_the_diagnostics_page() {
     assert_none("codes with no entry", quoted.filter(|code| !index.contains(code) && !linked.contains(code)));
 }
 
-/// GitHub's name for a heading in a link.
-fn anchor(heading: &str) -> String {
-    let mut pieces = heading.trim().split("](");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    let text = pieces.fold(start, |text, piece| text + piece.split_once(')').map_or("", |(_, rest)| rest));
-    let kept = text.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
-    kept.collect::<String>().replace(' ', "-").to_lowercase()
+/// GitHub's name, in a link, for each heading of `page`.
+fn anchors(page: &str) -> Vec<String> {
+    let (mut found, mut title) = (Vec::new(), String::new());
+    for event in Parser::new(page) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => title.clear(),
+            Event::Text(text) | Event::Code(text) => title += &text,
+            Event::End(TagEnd::Heading(_)) => {
+                let kept = title.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+                found.push(kept.collect::<String>().replace(' ', "-").to_lowercase());
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 #[test]
@@ -158,14 +168,14 @@ fn every_link_leads_somewhere() {
     let mut broken = Vec::new();
     for page in pages() {
         let (text, here) = (read(&page), Path::new(REPOSITORY).join(&page));
-        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        let links = Parser::new(&text).filter_map(|event| match event {
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url),
+            _ => None,
+        });
         for link in links.filter(|link| !link.contains("://")) {
-            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let (file, section) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { here.clone() } else { here.with_file_name(file) };
-            let has_section = |text: String| {
-                let mut headings = text.lines().filter(|line| line.starts_with('#'));
-                headings.any(|heading| anchor(heading.trim_start_matches('#')) == section)
-            };
+            let has_section = |text: String| anchors(&text).iter().any(|anchor| anchor == section);
             if !target.exists()
                 || !section.is_empty() && !std::fs::read_to_string(target).is_ok_and(has_section)
             {

@@ -11,7 +11,8 @@ use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::clients::words;
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
-use crate::syntax::markdown::text::{self, matches_wildcard};
+use crate::syntax::markdown::structure::prose;
+use crate::syntax::markdown::text::matches_wildcard;
 
 const MARKER: &str = "<!--";
 
@@ -123,7 +124,7 @@ impl<'a> Audience<'a> {
 
     /// False if [`Self::shape`] leaves the item's own text as it is, for every client.
     pub fn may_reshape(&self, item: &Item) -> bool {
-        item.markdown().is_some_and(|source| has_comment(&source.text))
+        item.markdown().is_some_and(|source| may_have_marker(&source.text))
             || self.substitutes(item).next().is_some()
     }
 
@@ -169,23 +170,29 @@ struct Section<'t> {
     outer: Range<usize>,
 }
 
-fn has_comment(text: &str) -> bool {
-    memchr::memchr_iter(b'<', text.as_bytes()).any(|at| text[at..].starts_with(MARKER))
+/// Whether `text` starts with a comment that is meant for ctrl.
+fn is_marker(text: &str) -> bool {
+    let word = text.strip_prefix(MARKER).and_then(|rest| rest.trim_start().get(.."ctrl:".len()));
+    word.is_some_and(|word| word.eq_ignore_ascii_case("ctrl:"))
+}
+
+/// Most texts have none, and need not be parsed.
+fn may_have_marker(text: &str) -> bool {
+    text.match_indices('<').any(|(at, _)| is_marker(&text[at..]))
 }
 
 /// The marked sections of `text`, or where a marker is out of place and why.
 fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
     let mut found = Vec::new();
-    if !has_comment(text) {
+    if !may_have_marker(text) {
         return Ok(found);
     }
     let mut open: Option<Section> = None;
-    for span in text::prose(text) {
+    for span in prose(text) {
         for (at, _) in text[span.clone()].match_indices(MARKER) {
             let at = span.start + at;
             let rest = &text[at + MARKER.len()..span.end];
-            if !rest.trim_start().get(.."ctrl:".len()).is_some_and(|word| word.eq_ignore_ascii_case("ctrl:"))
-            {
+            if !is_marker(&text[at..span.end]) {
                 continue;
             }
             let Some((inside, _)) = rest.split_once("-->") else { break };

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::engine::resource::Lowering;
 use crate::engine::source::Kind;
 use crate::syntax::kdl::{MANY, Node, Spec, Type};
-use crate::syntax::markdown::text::prose;
+use crate::syntax::markdown::structure::{Heading, headings};
 
 const fn with_text(name: &'static str, example: &'static str) -> Spec {
     Spec::new(name, example)
@@ -33,26 +33,20 @@ struct Section<'t> {
     content: usize,
 }
 
-fn heading(line: &str) -> Option<(usize, &str)> {
-    let title = line.trim_start_matches('#');
-    let level = line.len() - title.len();
-    let open = title.trim_end().trim_end_matches('#');
-    let title = if open.ends_with([' ', '\t']) { open } else { title };
-    ((1..=6).contains(&level) && title.starts_with([' ', '\t'])).then(|| (level, title.trim()))
+/// The heading on the first line of `text`.
+fn first_heading(text: &str) -> Option<Heading<'_>> {
+    headings(text.lines().next()?).pop()
 }
 
 fn sections(body: &str) -> Vec<Section<'_>> {
     let mut found: Vec<Section> = Vec::new();
     let mut open: Vec<usize> = Vec::new();
-    let starts = prose(body).into_iter().map(|span| span.start);
-    for start in starts.filter(|start| *start == 0 || body[..*start].ends_with('\n')) {
-        let line = body[start..].split_inclusive('\n').next().unwrap_or_default();
-        let Some((level, title)) = heading(line) else { continue };
+    for Heading { level, title, span: Range { start, end } } in headings(body) {
         while let Some(ended) = open.pop_if(|at| found[*at].level >= level) {
             found[ended].span.end = start;
         }
         open.push(found.len());
-        found.push(Section { level, title, span: start..body.len(), content: start + line.len() });
+        found.push(Section { level, title, span: start..body.len(), content: end });
     }
     found
 }
@@ -61,7 +55,8 @@ fn sections(body: &str) -> Vec<Section<'_>> {
 fn find<'s>(all: &'s [Section<'s>], path: &Node, skill: &str) -> Result<&'s Section<'s>> {
     let mut matches: Vec<&Section> = Vec::new();
     for (depth, written) in path.texts().enumerate() {
-        let (level, title) = heading(written).map_or((None, written.trim()), |(at, title)| (Some(at), title));
+        let (level, title) =
+            first_heading(written).map_or((None, written.trim()), |found| (Some(found.level), found.title));
         let is_inside = |section: &Section| {
             depth == 0
                 || matches.iter().any(|outer| (outer.content..outer.span.end).contains(&section.span.start))
@@ -140,7 +135,7 @@ fn edit<'n>(
     cx: &mut Lowering,
 ) -> Result<Edit<'n>> {
     let Range { start, end } = section.span;
-    let has_heading = text.trim_start().lines().next().and_then(heading).is_some();
+    let has_heading = first_heading(text.trim_start()).is_some();
     let span = match by.name.as_str() {
         "insert-before" => start..start,
         "insert-after" => end..end,

@@ -13,7 +13,7 @@ use crate::shft::claim::{Claims, Record, State};
 use crate::shft::host_repo::Remote;
 use crate::shft::issue::{Issue, blocker_words, fields};
 use crate::shft::project::{MOST_TEXT_BYTES, Project};
-use crate::syntax::markdown::frontmatter;
+use crate::syntax::markdown::{frontmatter, structure};
 
 const FOLDER: &str = ".shft/issues";
 /// Moving a file here closes its issue.
@@ -54,7 +54,8 @@ fn parse(name: &str, text: &str) -> Result<File> {
     let mut head = frontmatter::parse(text).map_err(|cause| refuse(&cause))?;
     head.fields.iter_mut().for_each(|field| field.key = field.key.to_lowercase().replace(['_', ' '], "-"));
     let body = text[head.body..].trim();
-    let heading = body.lines().find_map(|line| line.strip_prefix("# ")).map(str::trim);
+    let heading =
+        structure::headings(body).iter().find(|heading| heading.level == 1).map(|heading| heading.title);
     let stem = Utf8Path::new(name).file_stem().unwrap_or(name);
     let values = |names: [&str; 2]| {
         let own = |name| {
@@ -240,7 +241,7 @@ mod tests {
             "---\ntitle: Add search\nlabels: [afk, bug]\nblocked-by: [3]\n---\nText\n",
             "\u{feff}---\r\nTitle: Add search\r\nLabels: AFK, Bug\r\nblocked_by: #3\r\n---\r\nText",
             "# Add search\nLabels: [afk bug]\nType safety matters.\n```\nType: hitl\n```\nBlocked by 3",
-            "---\ntype: AFK\n---\n# Add search\nLabels: bug\nBlocked by: 3.md\nStatus: not done",
+            "---\ntype: AFK\n---\n```sh\n# A comment\n```\n# Add search\nLabels: bug\nBlocked by: 3.md\nStatus: not done",
             "---\nlabels:\n  - afk\n  - bug\nblocked-by:\n  - 003-schema.md\n---\n# Add search\n",
             "\u{feff}# Add search\r\n\r\n**Type:** AFK\r\n**Labels:** `bug`\r\n**Blocked by:** #3\r\n> Labels: hitl",
         ] {

@@ -1,4 +1,5 @@
 //! Markdown files: their frontmatter, sections and imports.
 
 pub(crate) mod frontmatter;
+pub(crate) mod structure;
 pub(crate) mod text;

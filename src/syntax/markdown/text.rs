@@ -1,8 +1,9 @@
-//! A Markdown file with optional frontmatter, and where its prose is.
+//! A Markdown file with optional frontmatter, and the imports that it names.
 
 use std::ops::Range;
 
 use super::frontmatter::{self, Frontmatter, TooLarge};
+use super::structure::prose;
 use crate::base::digest::plain_text;
 
 #[derive(Clone)]
@@ -60,47 +61,11 @@ pub(crate) fn with_head(head: &str, body: &str) -> String {
     if head.is_empty() { body.to_owned() } else { ["---\n", head.trim_end(), "\n---\n", body].concat() }
 }
 
-/// The stretches of `text` outside code fences and code spans. None crosses a line end.
-pub(crate) fn prose(text: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    let mut fence: Option<&str> = None;
-    let mut at = 0;
-    for line in text.split_inclusive('\n') {
-        let start = at;
-        at += line.len();
-        let trimmed = line.trim();
-        let mark = ['`', '~'].map(|c| run_of(trimmed, c)).into_iter().find(|mark| mark.len() >= 3);
-        match (fence, mark) {
-            (Some(open), Some(mark)) if mark == trimmed && mark.starts_with(open) => fence = None,
-            (Some(_), _) => {}
-            (None, Some(mark)) if !trimmed[mark.len()..].contains('`') => fence = Some(mark),
-            (None, _) => outside_spans(line, start, &mut found),
-        }
-    }
-    found
-}
-
-fn run_of(text: &str, c: char) -> &str {
-    &text[..text.len() - text.trim_start_matches(c).len()]
-}
-
-fn outside_spans(line: &str, offset: usize, found: &mut Vec<Range<usize>>) {
-    let (mut start, mut at) = (0, 0);
-    while let Some(open) = line[at..].find('`').map(|found| at + found) {
-        let ticks = run_of(&line[open..], '`');
-        at = open + ticks.len();
-        if let Some(close) = line[at..].find(ticks) {
-            found.push(offset + start..offset + open);
-            at += close + ticks.len();
-            start = at;
-        }
-    }
-    found.push(offset + start..offset + line.len());
-}
-
 /// Each `@word` in prose that a client could take for an import.
 pub(crate) fn mentions(text: &str) -> Vec<Range<usize>> {
-    if memchr::memchr(b'@', text.as_bytes()).is_none() {
+    let starts_word = |at: usize| text[..at].chars().next_back().is_none_or(char::is_whitespace);
+    // Most texts have none, and need not be parsed.
+    if !text.match_indices('@').any(|(at, _)| starts_word(at)) {
         return Vec::new();
     }
     let mut found: Vec<Range<usize>> = Vec::new();
@@ -109,7 +74,7 @@ pub(crate) fn mentions(text: &str) -> Vec<Range<usize>> {
             let at = span.start + at;
             let word = &text[at + 1..span.end];
             if found.last().is_some_and(|earlier| at < earlier.end)
-                || !text[..at].chars().next_back().is_none_or(char::is_whitespace)
+                || !starts_word(at)
                 || !word.starts_with(|c: char| c.is_alphanumeric() || "./~_".contains(c))
             {
                 continue;

@@ -5,6 +5,8 @@
 
 use std::path::Path;
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
 use crate::support::{self, REPOSITORY, Sandbox};
 
 /// What a fragment of a manifest may take for granted.
@@ -74,16 +76,16 @@ fn fits(shown: &str, printed: &str) -> bool {
 
 /// The fenced blocks that can be followed, each with what its opening fence says.
 pub fn blocks(page: &str) -> Vec<(&str, String)> {
-    let (mut lines, mut found) = (page.lines(), Vec::new());
-    while let Some(line) = lines.next() {
-        let Some((indent, kind)) = line.split_once("```").filter(|(before, _)| before.trim().is_empty())
-        else {
-            continue;
-        };
-        let inside = lines.by_ref().take_while(|line| line.trim() != "```");
-        let text = inside.map(|line| format!("{}\n", line.strip_prefix(indent).unwrap_or(line))).collect();
-        if ["kdl", "kdl add", "sh", "console"].contains(&kind) {
-            found.push((kind, text));
+    let (mut events, mut found) = (Parser::new(page), Vec::new());
+    while let Some(event) = events.next() {
+        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(said))) = event
+            && let Some(kind) = ["kdl", "kdl add", "sh", "console"].into_iter().find(|kind| *kind == &*said)
+        {
+            let text = events.by_ref().map_while(|event| match event {
+                Event::Text(text) => Some(text.into_string()),
+                _ => None,
+            });
+            found.push((kind, text.collect()));
         }
     }
     found

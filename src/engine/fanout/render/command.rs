@@ -6,7 +6,8 @@ use super::{Job, Rendered, skill, toml_file};
 use crate::engine::fanout::item::Kind;
 use crate::engine::fanout::target::ClientPath;
 use crate::syntax::markdown::frontmatter::scalar;
-use crate::syntax::markdown::text::{self, Markdown, with_head};
+use crate::syntax::markdown::structure;
+use crate::syntax::markdown::text::{Markdown, with_head};
 
 enum Token<'a> {
     Text(&'a str),
@@ -64,7 +65,7 @@ fn tokens(text: &Markdown) -> Vec<Token<'_>> {
         .map(str::to_owned)
         .collect();
     let hinted = text.head.text("argument-hint").map_or(0, |hint| hint.matches(['[', '<']).count().max(1));
-    let prose = std::cell::LazyCell::new(|| text::prose(body));
+    let prose = std::cell::LazyCell::new(|| structure::prose(body));
     let (mut tokens, mut start, mut at) = (Vec::new(), 0, 0);
     while let Some(found) = memchr::memchr2(b'$', b'!', &body.as_bytes()[at..]).map(|found| at + found) {
         let (before, rest) = (&body[..found], &body[found + 1..]);

@@ -11,7 +11,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{line, prop};
 use crate::syntax::document::Value;
-use crate::syntax::markdown::text::prose;
+use crate::syntax::markdown::structure::fenced_lines;
 
 const CONFIG: &str = ".dotbabel.json";
 const NATIVE: &str = "claude";
@@ -164,13 +164,9 @@ fn leftovers(root: &Utf8Path, config: &Value, start: &mut Start) -> Result<()> {
 
 /// `text` with ctrl's markers for dotbabel's. Claude Code read the whole file, and still gets it all.
 fn markers(text: &str, name: &str, known: &[String]) -> Result<String> {
-    let starts: HashSet<_> = prose(text).into_iter().map(|span| span.start).collect();
-    let mut at = 0;
-    let lines: Vec<_> = (text.split_inclusive('\n'))
-        .map(|line| {
-            let is_prose = starts.contains(&at);
-            at += line.len();
-            (line, if is_prose { line.trim_start_matches('\u{feff}').trim_end() } else { "" })
+    let lines: Vec<_> = fenced_lines(text)
+        .map(|(line, is_fenced)| {
+            (line, if is_fenced { "" } else { line.trim_start_matches('\u{feff}').trim_end() })
         })
         .collect();
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };

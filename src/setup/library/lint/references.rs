@@ -10,7 +10,8 @@ use super::{Check, Subject};
 use crate::base::{codes, machine, paths};
 use crate::clients::Kind;
 use crate::setup::library::import_path;
-use crate::syntax::markdown::text::{mentions, prose};
+use crate::syntax::markdown::structure;
+use crate::syntax::markdown::text::mentions;
 
 /// A path with one of these is a pattern or a placeholder.
 const NOT_LITERAL: [char; 9] = ['*', '{', '}', '<', '>', '$', '(', '[', '…'];
@@ -100,31 +101,21 @@ fn links(check: &mut Check, body: usize) {
     // These are read in whichever project the user is in, and may mean its files.
     let is_read_in_any_project =
         subject.project.is_none() && matches!(subject.kind, Some(Kind::Rule | Kind::Command | Kind::Agent));
-    for stretch in prose(&text[body..]) {
-        let mut at = body + stretch.start;
-        for piece in text[at..body + stretch.end].split_inclusive("](") {
-            let (start, follows_link) = (at, text[..at].ends_with("]("));
-            at += piece.len();
-            let Some(written) = link_target(piece).filter(|_| follows_link) else { continue };
-            let path = percent_decode_str(written).decode_utf8_lossy();
-            let mut bases = [paths::parent(&subject.file.path)].into_iter().chain(subject.project.as_deref());
-            if !bases.any(|base| exists(check, &base.join(&*path)))
-                && (!is_read_in_any_project || path.starts_with("./"))
-            {
-                let span = start..start + piece.find(')').unwrap_or_default();
-                check.error(codes::LINT_REFERENCE, span, format!("the link to {written} leads nowhere"));
-            }
+    for (target, span) in structure::links(&text[body..]) {
+        let Some(written) = relative_path(&target) else { continue };
+        let path = percent_decode_str(written).decode_utf8_lossy();
+        let mut bases = [paths::parent(&subject.file.path)].into_iter().chain(subject.project.as_deref());
+        if !bases.any(|base| exists(check, &base.join(&*path)))
+            && (!is_read_in_any_project || path.starts_with("./"))
+        {
+            let span = body + span.start..body + span.end;
+            check.error(codes::LINT_REFERENCE, span, format!("the link to {written} leads nowhere"));
         }
     }
 }
 
-/// The relative path at the start of what follows `](`, without its anchor or title.
-fn link_target(rest: &str) -> Option<&str> {
-    let inside = rest.split_once(')')?.0;
-    let target = match inside.strip_prefix('<') {
-        Some(bracketed) => bracketed.split_once('>')?.0,
-        None => inside.split_whitespace().next()?,
-    };
+/// The file that a link's `target` names, without its anchor, if the path is relative.
+fn relative_path(target: &str) -> Option<&str> {
     let path = target.split(['#', '?']).next()?;
     let is_relative = !path.starts_with(['/', '~']) && !path.contains(':');
     let names_file = path.contains(['.', '/']) && path.contains(char::is_alphanumeric);
