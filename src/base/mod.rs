@@ -5,6 +5,7 @@ pub(crate) mod conditions;
 pub(crate) mod diagnostic;
 pub(crate) mod digest;
 pub(crate) mod git;
+pub(crate) mod http_server;
 pub(crate) mod limits;
 pub(crate) mod log;
 pub(crate) mod machine;

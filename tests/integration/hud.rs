@@ -243,17 +243,44 @@ fn bad_events_are_refused() {
     ] {
         assert_eq!(hud.post(event), status, "{event:.60}");
     }
-    let mut answer = [0; 12];
-    hud.send("POST /api/event", "Host: localhost\r\nContent-Length: 99999999999999999\r\n", "")
-        .read_exact(&mut answer)
-        .unwrap();
-    assert_eq!(&answer, b"HTTP/1.1 413");
+    assert_eq!(hud.post(&of_size(8 << 20)), 413);
 
     let ran = sandbox.sh(r#"printf '{"type": "info"}\r\n\nnonsense' | ctrl hud emit -"#);
     assert!(ran.code == 2 && ran.text.contains("line 3: the event is not JSON"), "{}", ran.text);
     sandbox.write("large.json", of_size(200_000));
     assert!(sandbox.sh("ctrl hud emit - < large.json").text.contains("larger than the limit of 64 KiB"));
     hud.state_after(3);
+}
+
+#[test]
+fn malformed_requests_are_refused_and_the_next_is_served() {
+    let sandbox = Sandbox::new();
+    let hud = Served::start(&sandbox);
+    let post = |rest: &str| format!("POST /api/event HTTP/1.1\r\nHost: localhost\r\n{rest}");
+    let chunked = |body: &str| post(&format!("Transfer-Encoding: chunked\r\n\r\n{body}\r\n0\r\n\r\n"));
+    for (request, status) in [
+        ("nonsense\r\n\r\n".to_owned(), "400"),
+        (post("No colon\r\n\r\n"), "400"),
+        (post("Origin: http://é\r\n\r\n"), "403"),
+        (post("Content-Length: 1\r\nContent-Length: 2\r\n\r\n{}"), "400"),
+        (post("Content-Length: 99\r\n\r\n{\"type\":\"info\"}"), "400"),
+        (post("Content-Length: 99999999999999999\r\n\r\n"), "413"),
+        (post(&format!("Long: {}\r\n\r\n", "x".repeat(1 << 20))), "431"),
+        (chunked("zz\r\n{}"), "400"),
+        (chunked(&format!("10001\r\n{}", " ".repeat(0x10001))), "413"),
+        (chunked("f\r\n{\"type\":\"info\"}"), "200"),
+    ] {
+        let (mut socket, mut answer) = (TcpStream::connect(("127.0.0.1", hud.port)).unwrap(), String::new());
+        socket.write_all(request.as_bytes()).unwrap();
+        socket.shutdown(std::net::Shutdown::Write).unwrap();
+        socket.read_to_string(&mut answer).unwrap();
+        assert_eq!(answer.get(9..12), Some(status), "{request:.120}");
+        assert!(
+            status != "200" || answer.contains("content-security-policy: default-src 'none';"),
+            "{answer}"
+        );
+    }
+    hud.state_after(1);
 }
 
 #[test]

@@ -23,10 +23,11 @@ mod servers;
 mod shft;
 pub mod support;
 
-/// The supervisor of child processes, for `support::real::turn`.
+/// The HTTP server and the supervisor of child processes, for the stand-ins and `support::real::turn`.
 #[path = "../../src/base"]
 #[allow(dead_code)]
 mod base {
+    pub mod http_server;
     pub mod platform {
         pub mod process;
     }

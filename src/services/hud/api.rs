@@ -3,13 +3,13 @@
 use camino::Utf8Path;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tiny_http::{Method, Request};
 
 use super::http::{self, Answer, Target};
 use super::server::Hud;
 use super::store::Filter;
 use super::{intake, skills};
 use crate::base::diagnostic::Result;
+use crate::base::http_server::Request;
 use crate::base::machine::Machine;
 
 const DAY: i64 = 86_400_000;
@@ -37,21 +37,21 @@ const PAGE: &[(&str, &str, &str)] = page![
     "loop.js" "text/javascript",
 ];
 
-pub(super) fn answer(hud: &Hud, request: &mut Request) -> Answer {
+pub(super) fn answer(hud: &Hud, request: &Request) -> Answer {
     if !http::is_local(request) {
         return Answer::refusal(403, "the HUD answers only its own page, on localhost");
     }
-    let target = Target::of(request.url());
+    let target = Target::of(request);
     let segments: Vec<&str> = target.segments.iter().map(String::as_str).collect();
-    let answered = match (request.method().clone(), &segments[..]) {
-        (Method::Get, ["" | "hud"]) => Ok(page("index.html")),
-        (Method::Get, [name]) => Ok(page(name)),
-        (Method::Post, ["api", "event"]) => receive(hud, request),
+    let answered = match (request.method().as_str(), &segments[..]) {
+        ("GET", ["" | "hud"]) => Ok(page("index.html")),
+        ("GET", [name]) => Ok(page(name)),
+        ("POST", ["api", "event"]) => receive(hud, request),
         _ if !http::bears(request, &hud.token) => {
             Ok(Answer::refusal(401, "this needs the token: `ctrl hud url` prints an address with it"))
         }
-        (Method::Get, ["api", route @ ..]) => read(hud, route, &target).map(found),
-        (Method::Delete, ["api", "projects", project]) => {
+        ("GET", ["api", route @ ..]) => read(hud, route, &target).map(found),
+        ("DELETE", ["api", "projects", project]) => {
             hud.hide(project).map(|is_known| found(is_known.then(|| json!({"ok": true}))))
         }
         _ => Ok(found(None)),
@@ -72,11 +72,10 @@ fn page(name: &str) -> Answer {
 }
 
 /// It goes through the spool like any other, so it is masked and kept in the same way.
-fn receive(hud: &Hud, request: &mut Request) -> Result<Answer> {
+fn receive(hud: &Hud, request: &Request) -> Result<Answer> {
     let machine = Machine { now: hud.now(), ..hud.machine.clone() };
-    let parse = |body: Vec<u8>| {
-        intake::parse(&body, &machine).map_err(|problem| Answer::refusal(400, &problem.message))
-    };
+    let parse =
+        |body: &[u8]| intake::parse(body, &machine).map_err(|problem| Answer::refusal(400, &problem.message));
     Ok(match http::body(request).and_then(parse) {
         Ok(event) => {
             super::try_emit(&machine, || event)?;

@@ -1,7 +1,6 @@
 //! The running HUD: one thread drains the spool, and each request has a thread of its own.
 
 use std::fs::File;
-use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,9 +8,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::store::{self, Store};
-use super::{Files, Running, api, spool};
+use super::{Files, MAX_BYTES, Running, api, spool};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::http_server;
 use crate::base::machine::Machine;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -108,13 +108,10 @@ impl Hud {
 pub(crate) struct Server {
     pub running: Running,
     hud: Arc<Hud>,
-    http: tiny_http::Server,
+    /// Stands before the claim, so that the port is free by the time the claim is.
+    _http: http_server::Server,
     files: Files,
     _claim: File,
-}
-
-fn socket_problem(error: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(codes::HUD_PORT, format!("the HUD cannot listen: {error}"))
 }
 
 impl Server {
@@ -122,12 +119,7 @@ impl Server {
     pub fn bind(machine: &Machine, port: u16, services: Services) -> Result<Self> {
         let files = Files::set_up(machine)?;
         let claim = files.claim()?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
-            socket_problem(format_args!("port {port}: {error}"))
-                .hint("set HUD_PORT to a free port, or to 0 for any")
-        })?;
-        let port = listener.local_addr()?.port();
-        let hud = Hud {
+        let hud = Arc::new(Hud {
             machine: machine.clone(),
             services,
             token: files.ensure_token()?,
@@ -136,45 +128,30 @@ impl Server {
             revision: machine.now.as_millisecond().into(),
             changed: Condvar::new(),
             surveyed: Mutex::default(),
-        };
-        let http = tiny_http::Server::from_listener(listener, None).map_err(socket_problem)?;
-        Ok(Self { running: files.announce(port)?, hud: hud.into(), http, files, _claim: claim })
+        });
+        let shared = hud.clone();
+        let answer = move |request| api::answer(&shared, &request).into_response();
+        let http = http_server::Server::start(port, MAX_BYTES, answer).map_err(|error| {
+            Diagnostic::error(codes::HUD_PORT, format!("the HUD cannot listen: port {port}: {error}"))
+                .hint("set HUD_PORT to a free port, or to 0 for any")
+        })?;
+        Ok(Self { running: files.announce(http.address().port())?, hud, _http: http, files, _claim: claim })
     }
 
     /// Until it is dismissed. A signal may end it at any point instead, and loses nothing.
-    pub fn run(self, log: impl Fn(&str)) -> Result<()> {
-        std::thread::scope(|scope| {
-            let accepting = scope.spawn(|| self.accept());
-            let mut last_problem = None;
-            while !self.files.is_dismissed() && !accepting.is_finished() {
-                let problem = match self.hud.drain(&self.files) {
-                    Ok(0) => None,
-                    Ok(damaged) => Some(format!("skipped damaged lines of the spool: {damaged}")),
-                    Err(problem) => Some(
-                        problem.message + &problem.hint.map_or(String::new(), |hint| format!("; {hint}")),
-                    ),
-                };
-                problem.iter().filter(|_| problem != last_problem).for_each(|problem| log(problem));
-                last_problem = problem;
-                std::thread::sleep(TICK);
-            }
-            self.http.unblock();
-            match accepting.join() {
-                Ok(error) if !self.files.is_dismissed() => Err(socket_problem(error)),
-                _ => Ok(()),
-            }
-        })
-    }
-
-    /// Ends with an error, also when it is unblocked.
-    fn accept(&self) -> std::io::Error {
-        loop {
-            let (mut request, hud) = match self.http.recv() {
-                Ok(request) => (request, Arc::clone(&self.hud)),
-                Err(error) => return error,
+    pub fn run(self, log: impl Fn(&str)) {
+        let mut last_problem = None;
+        while !self.files.is_dismissed() {
+            let problem = match self.hud.drain(&self.files) {
+                Ok(0) => None,
+                Ok(damaged) => Some(format!("skipped damaged lines of the spool: {damaged}")),
+                Err(problem) => {
+                    Some(problem.message + &problem.hint.map_or(String::new(), |hint| format!("; {hint}")))
+                }
             };
-            // If no thread can be had, dropping the request answers 500.
-            let _ = std::thread::Builder::new().spawn(move || api::answer(&hud, &mut request).send(request));
+            problem.iter().filter(|_| problem != last_problem).for_each(|problem| log(problem));
+            last_problem = problem;
+            std::thread::sleep(TICK);
         }
     }
 }

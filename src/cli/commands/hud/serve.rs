@@ -37,9 +37,7 @@ pub(super) fn run(port: u16, context: &Context) -> Outcome {
     if std::io::stdout().is_terminal() && !context.globals.json {
         terminal::print(&format!("The HUD is at {}\nCtrl-C stops it.\n", files.url(&server.running)?));
     }
-    server
-        .run(|line| logs::append(&files, line))
-        .inspect_err(|problem| logs::append(&files, &problem.message))?;
+    server.run(|line| logs::append(&files, line));
     logs::append(&files, "stopped");
     Ok(Reply::default())
 }

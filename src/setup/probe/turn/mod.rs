@@ -1,6 +1,6 @@
 //! One turn of a real client against a scripted model on loopback.
 //!
-//! The tests compile this folder too, so it uses nothing of the crate but the supervisor of child processes.
+//! The tests compile this folder too, so it uses nothing of the crate but the HTTP server and the supervisor.
 
 mod headless;
 mod model;

@@ -1,16 +1,19 @@
 //! A stand-in for a model: it records what it is sent and answers from a script.
 
 use std::io;
-use std::sync::{Arc, mpsc};
+use std::sync::{Mutex, PoisonError, mpsc};
 
 use serde_json::Value;
-use tiny_http::{Header, Request, Response, Server};
 
 use super::Headless;
 use super::wire::{self, Call, Protocol};
+use crate::base::http_server::{Request, Server, response};
+
+/// Far more than fits in a model's context.
+const MOST_REQUEST_BYTES: usize = 256 << 20;
 
 pub struct Model {
-    server: Arc<Server>,
+    _server: Server,
     url: String,
     requests: mpsc::Receiver<Value>,
 }
@@ -19,30 +22,22 @@ impl Model {
     /// Listens on a free loopback port until it is dropped. Each turn asks for its calls, and then ends.
     pub fn start(client: &Headless, turns: Vec<Vec<Call>>) -> io::Result<Self> {
         let protocol = client.protocol;
-        let server = Arc::new(Server::http("127.0.0.1:0").map_err(io::Error::other)?);
         let (record, requests) = mpsc::channel();
-        let listener = server.clone();
-        std::thread::spawn(move || {
-            let mut script = turns.iter().flat_map(|calls| calls.iter().map(Some).chain([None]));
-            for (number, mut request) in listener.incoming_requests().enumerate() {
-                let Some(body) = question(protocol, &mut request) else {
-                    let _ = request.respond(Response::empty(404));
-                    continue;
-                };
-                let mut call = None;
-                if wire::is_part_of_turn(&body) {
-                    call = script.next().flatten();
-                    let _ = record.send(body);
-                }
-                let mut response = Response::from_data((protocol.answer)(&format!("call_{number}"), call));
-                if let Ok(header) = Header::from_bytes("Content-Type", "text/event-stream") {
-                    response.add_header(header);
-                }
-                // A client that hung up is judged by its exit status.
-                let _ = request.respond(response);
+        let script = turns.into_iter().flat_map(|calls| calls.into_iter().map(Some).chain([None]));
+        let progress = Mutex::new((script, 0));
+        let server = Server::start(0, MOST_REQUEST_BYTES, move |request| {
+            let Some(body) = question(protocol, &request) else { return response(404, [], []) };
+            let (script, answered) = &mut *progress.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut call = None;
+            if wire::is_part_of_turn(&body) {
+                call = script.next().flatten();
+                let _ = record.send(body);
             }
-        });
-        Ok(Self { url: format!("http://{}", server.server_addr()), server, requests })
+            *answered += 1;
+            let events = (protocol.answer)(&format!("call_{answered}"), call.as_ref());
+            response(200, [("Content-Type", "text/event-stream")], events)
+        })?;
+        Ok(Self { url: format!("http://{}", server.address()), _server: server, requests })
     }
 
     pub fn url(&self) -> &str {
@@ -55,16 +50,10 @@ impl Model {
     }
 }
 
-impl Drop for Model {
-    fn drop(&mut self) {
-        self.server.unblock();
-    }
-}
-
 /// The body of a request for an answer. Anything else, such as a token count, is declined.
-fn question(protocol: &Protocol, request: &mut Request) -> Option<Value> {
-    if !request.url().split('?').next()?.ends_with(protocol.route) {
+fn question(protocol: &Protocol, request: &Request) -> Option<Value> {
+    if !request.uri().path().ends_with(protocol.route) {
         return None;
     }
-    serde_json::from_reader(io::BufReader::new(request.as_reader())).ok()
+    serde_json::from_slice(request.body().as_ref().ok()?).ok()
 }

@@ -1,28 +1,26 @@
 //! Git over HTTP, by the real `git http-backend`.
 
-use std::io::{Read, Seek};
+use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
 use base64::Engine;
-use tiny_http::{Header, Request, Response};
+
+use crate::base::http_server::{self, Request, Response, response};
 
 pub(super) const PATH: &str = "/acme/shop.git";
 
-pub(super) fn serve(repository: &Path, mut request: Request, is_live: impl Fn(&String) -> bool) {
-    let header = |name| {
-        let found = request.headers().iter().find(|header| header.field.equiv(name));
-        found.map_or(String::new(), |header| header.value.to_string())
-    };
+pub(super) fn serve(repository: &Path, request: &Request, is_live: impl Fn(&String) -> bool) -> Response {
+    let header = |name| http_server::header(request, name);
     let login =
         base64::engine::general_purpose::STANDARD.decode(header("Authorization").replace("Basic ", ""));
     let login = String::from_utf8(login.unwrap_or_default()).unwrap_or_default();
     if !login.strip_prefix("x-access-token:").is_some_and(|token| is_live(&token.to_owned())) {
-        let _ = request.respond(Response::empty(401));
-        return;
+        return response(401, [], []);
     }
-    let url = &request.url()[PATH.len()..];
-    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    // A client that was killed sends half.
+    let Ok(sent) = request.body() else { return response(400, [], []) };
+    let (path, query) = (&request.uri().path()[PATH.len()..], request.uri().query().unwrap_or_default());
     let mut backend = Command::new(which::which("git").expect("git is installed"));
     backend.arg("http-backend").env_clear().env("PATH", "/usr/bin:/bin").env("GIT_PROJECT_ROOT", repository);
     backend.envs([
@@ -36,19 +34,13 @@ pub(super) fn serve(repository: &Path, mut request: Request, is_live: impl Fn(&S
         .env("HTTP_CONTENT_ENCODING", header("Content-Encoding"))
         .env("GIT_PROTOCOL", header("Git-Protocol"));
     let mut body = tempfile::tempfile().expect("there is a temp folder");
-    // A client that was killed sends half.
-    let _ = std::io::copy(&mut request.as_reader().take(u64::MAX), &mut body).and_then(|_| body.rewind());
+    body.write_all(sent).and_then(|()| body.rewind()).expect("the temp folder has room");
     let output = backend.stdin(body).output().expect("git runs").stdout;
 
     let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").expect("git answers with headers");
-    let mut response = Response::from_data(&output[end + 4..]);
-    for line in String::from_utf8_lossy(&output[..end]).lines() {
-        match line.strip_prefix("Status: ") {
-            Some(status) => {
-                response = response.with_status_code(status[..3].parse::<u16>().expect("a number"))
-            }
-            None => response.add_header(line.parse::<Header>().expect("a header")),
-        }
-    }
-    let _ = request.respond(response);
+    let head = String::from_utf8_lossy(&output[..end]);
+    let (status, headers): (Vec<_>, Vec<_>) =
+        head.lines().filter_map(|line| line.split_once(": ")).partition(|(name, _)| *name == "Status");
+    let status = status.first().map_or(200, |(_, status)| status[..3].parse().expect("a number"));
+    response(status, headers, &output[end + 4..])
 }

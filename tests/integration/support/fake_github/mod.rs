@@ -18,6 +18,8 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::base::http_server::{self, Response, Server};
+
 pub const APP_ID: &str = "4711";
 pub const INSTALLATION_ID: &str = "99";
 pub const OWNER: &str = "acme";
@@ -136,25 +138,20 @@ pub struct State {
 }
 
 pub struct GitHub {
-    server: Arc<tiny_http::Server>,
+    server: Server,
     state: Arc<Mutex<State>>,
 }
 
 impl GitHub {
     pub fn start() -> Self {
-        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").expect("loopback has a free port"));
         let state = Arc::<Mutex<State>>::default();
-        let github = Self { server: server.clone(), state: state.clone() };
-        std::thread::spawn(move || {
-            server
-                .incoming_requests()
-                .for_each(|request| state.lock().expect("no test panicked").serve(request));
-        });
-        github
+        let shared = state.clone();
+        let serve = move |request| shared.lock().expect("no test panicked").serve(&request);
+        Self { server: Server::start(0, usize::MAX, serve).expect("loopback has a free port"), state }
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}{BASE_PATH}", self.server.server_addr())
+        format!("http://{}{BASE_PATH}", self.server.address())
     }
 
     /// The App's credentials and this server's address.
@@ -172,32 +169,20 @@ impl GitHub {
     }
 }
 
-impl Drop for GitHub {
-    fn drop(&mut self) {
-        self.server.unblock();
-    }
-}
-
 impl State {
     fn now(&self) -> Timestamp {
         Timestamp::now() + self.skew
     }
 
-    fn serve(&mut self, mut incoming: tiny_http::Request) {
-        if let Some(backlog) = self.backlog.as_ref().filter(|_| incoming.url().starts_with(git::PATH)) {
+    fn serve(&mut self, incoming: &http_server::Request) -> Response {
+        let url = incoming.uri().to_string();
+        if let Some(backlog) = self.backlog.as_ref().filter(|_| url.starts_with(git::PATH)) {
             return git::serve(&backlog.repository, incoming, |token| self.require_token(token).is_ok());
         }
-        let body = serde_json::from_reader(incoming.as_reader()).unwrap_or_default();
-        let header = |name| {
-            let found = incoming.headers().iter().find(|header| header.field.equiv(name));
-            found.map_or("", |header| header.value.as_str())
-        };
+        let body = serde_json::from_slice(incoming.body().as_deref().unwrap_or_default()).unwrap_or_default();
+        let header = |name| http_server::header(incoming, name);
         let request = Request {
-            line: format!(
-                "{} {}",
-                incoming.method(),
-                incoming.url().strip_prefix(BASE_PATH).unwrap_or("elsewhere")
-            ),
+            line: format!("{} {}", incoming.method(), url.strip_prefix(BASE_PATH).unwrap_or("elsewhere")),
             bearer: header("Authorization").strip_prefix("Bearer ").unwrap_or_default().to_owned(),
             body,
             base: format!("http://{}{BASE_PATH}", header("Host")),
@@ -215,12 +200,12 @@ impl State {
 
         let date = self.now().strftime("%a, %d %b %Y %H:%M:%S GMT");
         let text = if answer.body.is_null() { String::new() } else { answer.body.to_string() };
-        let mut response = tiny_http::Response::from_string(text).with_status_code(answer.status);
-        for (name, value) in answer.header("Date", date).headers {
-            response.add_header(tiny_http::Header::from_bytes(name, value).expect("the header is ASCII"));
-        }
-        // The client may have given up.
-        let _ = incoming.respond(response);
+        let answer = answer.header("Date", date);
+        http_server::response(
+            answer.status,
+            answer.headers.iter().map(|(name, value)| (&**name, &**value)),
+            text,
+        )
     }
 
     fn route(&mut self, request: &Request) -> Result<Answer, Answer> {

@@ -8,7 +8,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use tiny_http::{Header, Response, Server};
+
+use crate::base::http_server::{Server, header, response};
 
 /// The versions of the one package, and their ages in days. Some tools refuse one of a day unasked.
 pub const RELEASES: [(&str, i64); 4] = [("1.0.0", 60), ("1.1.0", 8), ("1.2.0", 6), ("1.3.0", 2)];
@@ -20,24 +21,16 @@ pub fn requests() -> usize {
     REQUESTS.load(Ordering::Relaxed)
 }
 
-/// Returns its address.
+/// Returns its address. It serves until the process ends.
 pub fn start() -> String {
-    let server = Server::http("127.0.0.1:0").expect("loopback is up");
-    let url = format!("http://{}", server.server_addr());
-    let base = url.clone();
-    std::thread::spawn(move || {
-        for request in server.incoming_requests() {
-            REQUESTS.fetch_add(1, Ordering::Relaxed);
-            let response = match page(&base, request.url()) {
-                Some((media_type, body)) => Response::from_data(body).with_header(
-                    Header::from_bytes("Content-Type", media_type).expect("the header is ASCII"),
-                ),
-                None => Response::from_string("").with_status_code(404),
-            };
-            let _ = request.respond(response);
+    let server = Server::start(0, 1 << 20, |request| {
+        REQUESTS.fetch_add(1, Ordering::Relaxed);
+        match page(&format!("http://{}", header(&request, "Host")), request.uri().path()) {
+            Some((media_type, body)) => response(200, [("Content-Type", media_type)], body),
+            None => response(404, [], []),
         }
     });
-    url
+    format!("http://{}", Box::leak(Box::new(server.expect("loopback is up"))).address())
 }
 
 fn page(base: &str, path: &str) -> Option<(&'static str, Vec<u8>)> {
