@@ -151,7 +151,7 @@ fn shft_reports_its_iteration_and_queue() {
 }
 
 #[test]
-fn older_producers_and_readers_still_work() {
+fn ctrlshfts_producers_are_understood() {
     let sandbox = Sandbox::new();
     let hud = Served::start(&sandbox);
     for mut event in [
@@ -166,19 +166,19 @@ fn older_producers_and_readers_still_work() {
         assert_eq!(hud.post(&event.to_string()), 200, "{event}");
     }
     let state = hud.state_after(6);
-    for key in "startedAt eventCount projects events compliance inventory wsPort uptime db".split(' ') {
+    for key in "startedAt eventCount projects events compliance inventory uptime db".split(' ') {
         assert!(state.get(key).is_some(), "{key}");
     }
     assert_eq!(lines(&state["projects"], "name contexts pass warn fail"), ["my shop general,php 7 2 1"]);
     assert_eq!(
-        lines(&hud.get("violations/my%20shop"), "name data timestamp time"),
-        [r#"style {"title":"Tabs","severity":"medium"} 2020-01-01T12:00:00Z 12:00:00"#]
+        lines(&hud.get("events/my%20shop?types=fail"), "name data at"),
+        [r#"style {"title":"Tabs","severity":"medium"} 1577880000000"#]
     );
     let mut uses = lines(&hud.get("projects/my%20shop")["uses"], "type name");
     uses.sort();
     assert_eq!(uses, ["fail style", "instructions rules/style.md", "skill tdd"]);
     assert_eq!(lines(&hud.get("events/my%20shop?limit=2"), "id"), ["6", "5"]);
-    assert_eq!(lines(&hud.get("compliance-log"), "id"), ["6", "5"]);
+    assert_eq!(lines(&hud.get("events/my%20shop?types=compliance_update"), "id"), ["6", "5"]);
 
     assert_eq!(sandbox.sh("ctrl hud clear other").code, 2);
     sandbox.ok("ctrl hud clear 'my shop'");
@@ -195,7 +195,6 @@ fn only_its_own_page_with_the_token_may_read() {
     let local = "Host: localhost\r\n";
     for (route, headers, status) in [
         ("GET /", local.to_owned(), 200),
-        ("GET /hud", local.to_owned(), 200),
         ("GET /token", local.to_owned(), 404),
         ("GET /api/state", format!("{own}Origin: http://127.0.0.1:{}\r\n", hud.port), 200),
         ("GET /api/state", format!("{local}Authorization: Bearer wrong\r\n"), 401),
@@ -209,7 +208,7 @@ fn only_its_own_page_with_the_token_may_read() {
     ] {
         assert_eq!(hud.ask(route, &headers, "").0, status, "{route}\n{headers}");
     }
-    for route in "state machine changes events/a violations/a projects/a compliance-log".split(' ') {
+    for route in "state machine changes events/a projects/a".split(' ') {
         assert_eq!(hud.ask(&format!("GET /api/{route}"), local, "").0, 401, "{route}");
     }
     let files = support::contents(&sandbox.home.join(".local/state"));

@@ -1,7 +1,6 @@
 //! The routes.
 
 use camino::Utf8Path;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::http::{self, Answer, Target};
@@ -44,7 +43,7 @@ pub(super) fn answer(hud: &Hud, request: &Request) -> Answer {
     let target = Target::of(request);
     let segments: Vec<&str> = target.segments.iter().map(String::as_str).collect();
     let answered = match (request.method().as_str(), &segments[..]) {
-        ("GET", ["" | "hud"]) => Ok(page("index.html")),
+        ("GET", [""]) => Ok(page("index.html")),
         ("GET", [name]) => Ok(page(name)),
         ("POST", ["api", "event"]) => receive(hud, request),
         _ if !http::bears(request, &hud.token) => {
@@ -86,34 +85,20 @@ fn receive(hud: &Hud, request: &Request) -> Result<Answer> {
 }
 
 fn read(hud: &Hud, route: &[&str], target: &Target) -> Result<Option<Value>> {
-    let events = |project, types, usual| {
-        let limit = target.parameter("limit").and_then(|limit| limit.parse().ok()).unwrap_or(usual);
-        let events = hud.store().events(&Filter { project, types, limit: u32::min(limit, MOST_EVENTS) })?;
-        Ok(Some(dated(hud, events).into()))
-    };
     match route {
         ["state"] => state(hud).map(Some),
         ["events", project] => {
-            events(Some(project), target.parameter("types").unwrap_or_default(), USUAL_EVENTS)
+            let limit =
+                target.parameter("limit").and_then(|limit| limit.parse().ok()).unwrap_or(USUAL_EVENTS);
+            let types = target.parameter("types").unwrap_or_default();
+            let filter = Filter { project: Some(project), types, limit: limit.min(MOST_EVENTS) };
+            Ok(Some(hud.store().events(&filter)?.into()))
         }
-        ["violations", project] => events(Some(project), "fail", 100),
-        ["compliance-log"] => events(None, "compliance_update", USUAL_EVENTS),
         ["projects", name] => project(hud, name),
         ["machine"] => Ok(Some(hud.survey())),
         ["changes"] => Ok(Some(json!({"revision": hud.revision_after(target.parameter("after"))}))),
         _ => Ok(None),
     }
-}
-
-/// Adds the two spellings of the time that ctrl+shft's readers expect.
-fn dated(hud: &Hud, mut events: Vec<Value>) -> Vec<Value> {
-    for event in &mut events {
-        let time =
-            event["at"].as_i64().and_then(|at| Timestamp::from_millisecond(at).ok()).unwrap_or_default();
-        event["timestamp"] = time.to_string().into();
-        event["time"] = time.to_zoned_datetime(hud.services.zone.clone()).strftime("%T").to_string().into();
-    }
-    events
 }
 
 fn state(hud: &Hud) -> Result<Value> {
@@ -130,11 +115,10 @@ fn state(hud: &Hud) -> Result<Value> {
         "home": hud.machine.home,
         "eventCount": ever,
         "projects": projects,
-        "events": dated(hud, store.events(&Filter { limit: 20, ..Filter::default() })?),
+        "events": store.events(&Filter { limit: 20, ..Filter::default() })?,
         "compliance": {"pass": pass, "warn": warn, "fail": fail, "rate": (pass * 100).checked_div(pass + warn + fail)},
         "inventory": {"skills": installed, "uses": store.uses(None)?},
         "loops": store.latest(&Filter { project: None, types: "loop", limit: 20 })?,
-        "wsPort": null,
         "db": {"events": kept},
     }))
 }

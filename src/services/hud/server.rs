@@ -24,7 +24,6 @@ const LONGEST_REST: Duration = Duration::from_secs(10);
 /// What the server needs from the command line's side.
 pub(crate) struct Services {
     pub clock: fn() -> Timestamp,
-    pub zone: jiff::tz::TimeZone,
     /// Makes the document of `/api/machine`.
     pub survey: Box<dyn Fn() -> Value + Send + Sync>,
 }
