@@ -23,6 +23,8 @@ pub(crate) enum CheckScope<'a> {
 
 pub(crate) struct Request<'a> {
     pub profile: Profile,
+    /// Without any, all the rules of the profile. With some, one that has nothing to measure is not missed.
+    pub rules: &'a [String],
     pub reach: CheckScope<'a>,
     /// Absolute. Without any, the whole project.
     pub paths: &'a [Utf8PathBuf],
@@ -86,7 +88,9 @@ impl Project<'_> {
             .iter()
             .filter(|file| change.files.contains_key(*file) && Language::of(file).is_some())
             .collect();
-        let roles = self.roles(|rule| rule.applies(request.profile));
+        let is_named = |rule: &Configured| request.rules.iter().any(|name| name == rule.id);
+        let is_asked = |rule: &Configured| request.rules.is_empty() || is_named(rule);
+        let roles = self.roles(|rule| rule.applies(request.profile) && is_asked(rule));
         let jobs = self.jobs(&roles);
         let gaps = self.gaps(&jobs, &roles, sources.iter().copied());
         let jobs: Vec<_> = jobs.into_iter().filter_map(|job| narrowed(job, &change)).collect();
@@ -102,7 +106,12 @@ impl Project<'_> {
             lines: Default::default(),
         };
         let mut rows = Vec::new();
-        for rule in self.policy.rules.iter().filter(|rule| rule.profile.value <= request.profile) {
+        for rule in self.policy.rules.iter().filter(|rule| is_asked(rule)) {
+            if rule.profile.value > request.profile {
+                let why = format!("it is in the {} profile", rule.profile.value.name());
+                rows.extend(is_named(rule).then(|| Row::new(rule, State::Skipped).because(why)));
+                continue;
+            }
             let before = rows.len();
             match rule.rule.measure.role() {
                 _ if rule.level.value == Level::Off => {
@@ -128,7 +137,11 @@ impl Project<'_> {
                 rows.push(Row::new(rule, State::NotTriggered));
             }
         }
-        let is_blind = jobs.is_empty() && !gaps.is_empty() && self.jobs(&roles).is_empty();
+        if !request.rules.is_empty() {
+            rows.iter_mut().for_each(|row| row.missing = row.state == State::Unavailable);
+        }
+        let is_blind =
+            request.rules.is_empty() && jobs.is_empty() && !gaps.is_empty() && self.jobs(&roles).is_empty();
         Ok(Checked { base: change.base.clone(), files: change.files.len(), rows, is_blind, moved_floor })
     }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::policy::Configured;
 use super::rules::Level;
-use crate::services::checks::named;
+use crate::services::checks::{Tally, named};
 
 named! {
     State {
@@ -63,6 +63,8 @@ pub(crate) struct Row {
     pub accepted: usize,
     /// An excerpt of what a tool printed, where that is all there is to go by.
     pub output: String,
+    /// How many tests the tool had, if it says.
+    pub tests: Option<Tally>,
 }
 
 impl Row {
@@ -81,6 +83,7 @@ impl Row {
             findings: Vec::new(),
             accepted: 0,
             output: String::new(),
+            tests: None,
         }
     }
 

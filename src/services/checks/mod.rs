@@ -6,6 +6,8 @@ pub(crate) mod project;
 #[expect(clippy::disallowed_methods, reason = "a check's scratch folder")]
 mod run;
 mod signs;
+mod tally;
+mod test_log;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -19,6 +21,7 @@ use crate::base::{git, paths};
 pub(crate) use language::Language;
 pub(crate) use names::{Format, Role, by_name, named};
 pub(crate) use run::{Finished, Outcome, Runner};
+pub(crate) use tally::Tally;
 use tools::{ROUTES, TOOLS, Tool};
 
 /// One run of one tool.

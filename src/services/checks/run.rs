@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Format, Job, signs};
+use super::{Format, Job, Role, Tally, signs, test_log};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::process::{self, Ending};
@@ -52,6 +52,10 @@ pub(crate) struct Finished {
     pub output: String,
     /// `None` if this run wrote none.
     pub report: Option<String>,
+    /// For a job that runs the tests, if its output says.
+    pub tests: Option<Tally>,
+    /// It had no test to run, or skipped them all, and nothing else went wrong.
+    pub is_testless: bool,
 }
 
 pub(crate) struct Runner<'a> {
@@ -97,7 +101,10 @@ impl Runner<'_> {
             Ok(Ending::Interrupted) => return Ok(Outcome::Interrupted),
             Err(error) => return Ok(Outcome::NotInstalled(format!("{program}: {error}"))),
         };
-        let output = process::excerpt(&log)?;
+        let summary = job.roles.contains(&Role::Tests).then(|| test_log::read(&log, code)).transpose()?;
+        let output = process::excerpt(summary.as_ref().map_or(&log, |summary| &summary.rest))?;
+        let (tests, is_testless) =
+            summary.map_or((None, false), |summary| (summary.tally, summary.is_testless));
         if code == Some(NOT_FOUND) || (code != Some(0) && says_not_found(&output)) {
             return Ok(Outcome::NotInstalled(output));
         }
@@ -112,7 +119,7 @@ impl Runner<'_> {
         let idle = job.tool.and_then(|tool| tool.when_idle).filter(|(phrase, _)| output.contains(phrase));
         let report = (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
             .or(idle.map(|(_, report)| report.to_owned()));
-        Ok(Outcome::Finished(Finished { succeeded: code == Some(0), output, report }))
+        Ok(Outcome::Finished(Finished { succeeded: code == Some(0), output, report, tests, is_testless }))
     }
 
     /// A program that the job needs and that is not there. Runs nothing.

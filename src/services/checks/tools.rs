@@ -36,16 +36,6 @@ const NOT_MADE: EmptyRunCheck = (
     |output| output.starts_with("make") && output.ends_with("' is up to date.") && !output.contains('\n'),
     "make ran nothing; list the target under .PHONY",
 );
-const NO_TEST: &str = "it found no test";
-const NO_CARGO_TEST: EmptyRunCheck = (
-    |output| {
-        let mut results = output.lines().filter(|line| line.starts_with("test result: ")).peekable();
-        results.peek().is_some() && results.all(|line| line.contains(" 0 passed"))
-    },
-    NO_TEST,
-);
-const NO_GO_TEST: EmptyRunCheck =
-    (|output| output.lines().all(|line| line.ends_with("[no test files]")), NO_TEST);
 
 const fn tool(
     name: &'static str,
@@ -254,7 +244,7 @@ pub(super) const TOOLS: &[Tool] = &[
         .prints(Report::Cargo).variable("CLIPPY_CONF_DIR", "{scratch}")
         .settings("clippy.toml",
             "cognitive-complexity-threshold = {complexity.cognitive}\ntoo-many-lines-threshold = {size.function_loc}"),
-    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace").hollow(NO_CARGO_TEST),
+    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace"),
     tool("cargo llvm-cov", &[Coverage], "rs", &[Text("Makefile justfile .cargo/config.toml", "llvm-cov")],
         "cargo llvm-cov --workspace --lcov --output-path {scratch}/report")
         .writes(Report::Lcov, REPORT).needs("cargo-llvm-cov"),
@@ -272,7 +262,7 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("golangci-lint", &[Lint], "go", &[File(".golangci.yml .golangci.yaml .golangci.toml .golangci.json")],
         "golangci-lint run --output.sarif.path {scratch}/report")
         .writes(Report::Sarif, REPORT),
-    tool("go test", &[Tests], "go", GO, "go test ./...").hollow(NO_GO_TEST),
+    tool("go test", &[Tests], "go", GO, "go test -v ./..."),
     tool("go test", &[Coverage], "go", GO, "go test -coverprofile={scratch}/report ./...")
         .writes(Report::GoCover, REPORT),
 

@@ -26,6 +26,7 @@ pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Con
     args.consent.require(context, root, &project.policy.grants)?;
     let (mut checked, recorded) = project.record_baseline(&Request {
         profile: args.profile,
+        rules: &[],
         reach: CheckScope::Everything,
         paths: &[],
         interrupted: &*signals::interrupted()?,

@@ -28,6 +28,9 @@ pub(in crate::cli) struct Args {
     /// Check only this file or folder; may be repeated
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
+    /// Check only this rule, which may then have no tool or no test; may be repeated
+    #[arg(long = "rule", value_name = "NAME")]
+    rules: Vec<String>,
     #[command(flatten)]
     consent: Consent,
 }
@@ -35,9 +38,13 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(args: &Args, project: &Project, root: &Utf8Path, context: &Context) -> Outcome {
     args.consent.require(context, root, &project.policy.grants)?;
     let paths: Vec<_> = args.paths.iter().map(|typed| inside(typed, root, context)).collect::<Result<_>>()?;
-    let profile = args.profile.unwrap_or(project.policy.profile.value);
+    let named: Vec<_> = args.rules.iter().map(|id| project.policy.rule(id)).collect::<Result<_>>()?;
+    let deep_enough =
+        named.iter().map(|rule| rule.profile.value).fold(project.policy.profile.value, Ord::max);
+    let profile = args.profile.unwrap_or(deep_enough);
     let checked = project.check(&Request {
         profile,
+        rules: &args.rules,
         reach: if args.all { CheckScope::Everything } else { CheckScope::Since(args.base.as_deref()) },
         paths: &paths,
         interrupted: &*signals::interrupted()?,

@@ -11,6 +11,7 @@ use crate::cli::common::project::quoted;
 use crate::cli::context::Context;
 use crate::cli::reply::{EXIT_CHECK_FAILED, EXIT_ERROR, Reply};
 use crate::evidence::quality::{Checked, Finding, Profile, Row, State, Verdict};
+use crate::services::checks::Tally;
 
 const MOST_FINDINGS: usize = 10;
 
@@ -73,7 +74,7 @@ fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
         }
         // One run may decide several rules.
         if printed.insert((&row.component, &row.tool, &row.output)) {
-            text += &quoted(&row.output);
+            text += &quoted(&set_off(&row.output));
         }
     }
     let mut unmeasured: BTreeMap<_, Vec<&str>> = BTreeMap::new();
@@ -84,6 +85,12 @@ fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
         text += &format!("  {}\n", paint(FAINT, format!("{}{language}: {}", state.name(), rules.join(", "))));
     }
     text + &closing(checked)
+}
+
+/// Marks a test runner's output as quoted, so that whoever counts tests in this text counts only the rows.
+fn set_off(output: &str) -> String {
+    let margin = if output.lines().any(|line| Tally::of_line(line).is_some()) { "| " } else { "" };
+    output.lines().map(|line| format!("{margin}{line}\n")).collect()
 }
 
 /// The other rows are summed up in a line for each state.
@@ -101,6 +108,7 @@ fn cells(row: &Row) -> [Cell; 4] {
     };
     let limit = row.limit.map(|limit| format!(" (limit {limit}%)")).unwrap_or_default();
     let notes = [
+        row.tests.map(|tests| tests.to_string()),
         row.value.map(|value| format!("{value}%{limit}")),
         Some(row.detail.clone()).filter(|detail| !detail.is_empty()),
         (row.accepted > 0).then(|| format!("{} in the baseline", row.accepted)),

@@ -74,6 +74,9 @@ impl Judge<'_> {
             (Err(FailedRun { state, why, output }), _) => {
                 Row { output: (*output).to_owned(), ..Row::new(rule, *state).because(why) }
             }
+            (Ok(Evidence { run, .. }), _) if run.is_testless => {
+                Row::new(rule, State::NotConfigured).because("it ran no test")
+            }
             (Ok(Evidence { run, .. }), _) if job.format == Format::ExitCode => {
                 let output = if run.succeeded { String::new() } else { run.output.clone() };
                 Row { output, ..Row::judged(rule, run.succeeded, Vec::new()) }
@@ -90,6 +93,7 @@ impl Judge<'_> {
             component: self.name(&job.folder),
             tool: Some(job.name.clone()),
             missing: row.missing || required,
+            tests: evidence.as_ref().ok().and_then(|evidence| evidence.run.tests),
             ..row
         }
     }

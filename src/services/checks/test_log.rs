@@ -1,0 +1,55 @@
+//! What the output of a test job says about the run as a whole.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+
+use super::Tally;
+
+const MOST_LINE_BYTES: u64 = 64 * 1024;
+/// The status of pytest and unittest when there is no test.
+const NO_TEST_STATUS: i32 = 5;
+/// How runners that fail without a test say so, and how make passes that status on.
+const NO_TEST_PHRASES: [&str; 3] = ["No tests found, exiting", "No test files found", "] Error 5"];
+/// How `go test` ends the line of a package without tests.
+const GO_WITHOUT_TESTS: [&str; 2] = ["[no test files]", "[no tests to run]"];
+/// What `go test -v` prints for each test that is fine, which would crowd a failure out of the excerpt.
+const GO_PROGRESS: [&str; 5] = ["=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME ", "--- PASS: "];
+
+pub(super) struct Summary {
+    pub tally: Option<Tally>,
+    pub is_testless: bool,
+    /// The lines that are worth showing.
+    pub rest: File,
+}
+
+pub(super) fn read(mut log: &File, status: Option<i32>) -> io::Result<Summary> {
+    log.rewind()?;
+    let (mut lines, mut rest) = (BufReader::new(log), BufWriter::new(tempfile::tempfile()?));
+    let mut tally: Option<Tally> = None;
+    let (mut says_no_test, mut has_empty_package, mut has_tested_package) = (false, false, false);
+    let mut bytes = Vec::new();
+    while lines.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
+        let line = String::from_utf8_lossy(&bytes);
+        let line = line.trim_end();
+        if let Some((_, more)) = Tally::of_line(line) {
+            *tally.get_or_insert_default() += more;
+        }
+        says_no_test |= NO_TEST_PHRASES.iter().any(|phrase| line.contains(phrase));
+        let is_empty_package = GO_WITHOUT_TESTS.iter().any(|end| line.ends_with(end));
+        has_empty_package |= is_empty_package;
+        has_tested_package |= line.starts_with("ok  \t") && !is_empty_package;
+        if !GO_PROGRESS.iter().any(|start| line.trim_start().starts_with(start)) {
+            rest.write_all(&bytes)?;
+        }
+        bytes.clear();
+    }
+    // Without `-v`, go counts nothing.
+    let tally = match tally {
+        None if has_empty_package && !has_tested_package && status == Some(0) => Some(Tally::default()),
+        Some(Tally { total: 0, .. }) if has_tested_package => None,
+        tally => tally,
+    };
+    let is_sound = matches!(status, Some(0 | NO_TEST_STATUS)) || says_no_test;
+    let is_testless = is_sound && tally.is_some_and(|tally| tally.ran() == 0);
+    Ok(Summary { tally, is_testless, rest: rest.into_inner()? })
+}
