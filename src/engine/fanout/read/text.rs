@@ -31,6 +31,11 @@ impl Reading<'_> {
         let name = self.display_path(path);
         let text = Markdown::parse(saved)
             .map_err(|limit| Diagnostic::error(codes::LIMIT, format!("{name}: {limit}")))?;
+        // Its frontmatter would be taken for text, and what that restricts would be lost.
+        if text.text.starts_with("---\r") {
+            return Err(Diagnostic::error(codes::ENCODING, format!("{name} ends its lines with a CR alone"))
+                .hint("save it with LF or CRLF line ends"));
+        }
         check_markers(&text.text, &name, self.registry)?;
         Ok(Some(text))
     }
