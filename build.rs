@@ -9,6 +9,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 #[allow(clippy::disallowed_methods, reason = "this writes to Cargo's own folder")]
 fn main() -> Result<()> {
     std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("builtin_kdl.rs"), builtin_kdl()?)?;
+    std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("client_files.rs"), client_files()?)?;
     // include_dir does not notice files that are added or removed.
     println!("cargo::rerun-if-changed=modules");
     println!("cargo::rerun-if-changed=clients");
@@ -41,6 +42,41 @@ fn builtin_kdl() -> Result<String> {
         }
     }
     Ok(list(files.into_iter()))
+}
+
+/// The Rust source of the tables in `src/base/client_files.rs`.
+fn client_files() -> Result<String> {
+    let (mut homes, mut variables, mut files) = (Vec::new(), Vec::new(), Vec::new());
+    for found in WalkDir::new("clients").sort_by_file_name() {
+        let path = found?.into_path();
+        if path.extension().is_none_or(|extension| extension != "kdl") {
+            continue;
+        }
+        let document = KdlDocument::parse_v2(&std::fs::read_to_string(path)?)?;
+        for node in document.nodes().iter().flat_map(KdlNode::iter_children) {
+            let text = |name| node.get(name).and_then(KdlValue::as_string).unwrap_or_default();
+            let args = node.entries().iter().filter(|entry| entry.name().is_none());
+            for arg in args.filter_map(|entry| entry.value().as_string()) {
+                match node.name().value() {
+                    "home" => {
+                        let usual = arg.trim_start_matches("~/");
+                        homes.push(format!(
+                            "movable({usual:?}, {:?}, {:?})",
+                            text("variable"),
+                            text("inside")
+                        ));
+                    }
+                    "config-variables" => variables.push(format!("{arg:?}")),
+                    "credentials" => files.push(format!("(Class::Credentials, {arg:?})")),
+                    "private-settings" => files.push(format!("(Class::PrivateSettings, {arg:?})")),
+                    "runtime-state" => files.push(format!("(Class::RuntimeState, {arg:?})")),
+                    _ => {}
+                }
+            }
+        }
+    }
+    let [homes, variables, files] = [homes, variables, files].map(|rows| list(rows.into_iter()));
+    Ok(format!("Shipped {{ homes: {homes}, config_variables: {variables}, files: {files} }}"))
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {

@@ -37,3 +37,5 @@ pub use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 pub use crate::base::machine::Machine;
 pub use crate::engine::plan::{Action, Change, Plan, State};
 pub use crate::engine::workspace::{Applied, Options, Selection, Workspace};
+#[doc(hidden)]
+pub use crate::setup::probe::turn;

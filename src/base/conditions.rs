@@ -4,24 +4,31 @@
 //! a shorter PATH" by lowering the manifest again under the old ones.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::base::machine::{self, Machine};
+use crate::base::machine::{Machine, Movable};
 
 /// Question to answer. The value of a variable that `env=` tests is never among them.
 pub(crate) type Answers = BTreeMap<String, String>;
 
 pub(crate) struct Conditions<'a> {
     pub machine: &'a Machine,
+    /// The machine, once it is known which clients the manifest defines.
+    with_homes: OnceLock<Machine>,
     assumed: Answers,
     asked: Mutex<Answers>,
 }
 
 impl<'a> Conditions<'a> {
     pub fn assuming(machine: &'a Machine, assumed: Answers) -> Self {
-        Self { machine, assumed, asked: Mutex::default() }
+        Self { machine, with_homes: OnceLock::new(), assumed, asked: Mutex::default() }
+    }
+
+    /// Lets the folders of defined clients move from now on.
+    pub fn add_homes(&self, homes: impl IntoIterator<Item = Movable>) {
+        self.with_homes.get_or_init(|| self.machine.with_homes(homes));
     }
 
     pub fn answers(&self) -> Answers {
@@ -62,6 +69,6 @@ impl<'a> Conditions<'a> {
 
     /// Where `~/rest` is, given the variables that move config folders.
     pub fn in_home(&self, rest: &str) -> Utf8PathBuf {
-        machine::relocate(&self.machine.home, rest, |variable| self.folder_var(variable))
+        self.with_homes.get().unwrap_or(self.machine).relocate(rest, |variable| self.folder_var(variable))
     }
 }

@@ -1,5 +1,6 @@
 //! The facts of one machine and user. They are passed in, so nothing below the CLI looks for them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
@@ -8,23 +9,33 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::SignedDuration;
 
+use crate::base::client_files::SHIPPED;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::{codes, paths, platform};
 
-/// Places under the home that a variable moves: the usual place, the variable, the place inside it.
-pub(crate) const MOVABLE: &[(&str, &str, &str)] = &[
-    (".config", "XDG_CONFIG_HOME", ""),
-    (".cache", "XDG_CACHE_HOME", ""),
-    (".local/share", "XDG_DATA_HOME", ""),
-    (".local/state", "XDG_STATE_HOME", ""),
-    (".claude", "CLAUDE_CONFIG_DIR", ""),
-    (".claude.json", "CLAUDE_CONFIG_DIR", ".claude.json"),
-    (".codex", "CODEX_HOME", ""),
-    (".copilot", "COPILOT_HOME", ""),
-    (".gemini", "GEMINI_CLI_HOME", ".gemini"),
-    (".zshrc", "ZDOTDIR", ".zshrc"),
-    ("AppData/Roaming", "APPDATA", ""),
-    ("AppData/Local", "LOCALAPPDATA", ""),
+/// A place under the home that a variable moves.
+#[derive(Clone, Debug)]
+pub(crate) struct Movable {
+    /// Without `~/`.
+    pub usual: Cow<'static, str>,
+    pub variable: Cow<'static, str>,
+    /// Where it then is, inside the folder that the variable names.
+    pub inside: Cow<'static, str>,
+}
+
+pub(crate) const fn movable(usual: &'static str, variable: &'static str, inside: &'static str) -> Movable {
+    Movable { usual: Cow::Borrowed(usual), variable: Cow::Borrowed(variable), inside: Cow::Borrowed(inside) }
+}
+
+/// Those that belong to no client.
+static MOVABLE: &[Movable] = &[
+    movable(".config", "XDG_CONFIG_HOME", ""),
+    movable(".cache", "XDG_CACHE_HOME", ""),
+    movable(".local/share", "XDG_DATA_HOME", ""),
+    movable(".local/state", "XDG_STATE_HOME", ""),
+    movable(".zshrc", "ZDOTDIR", ".zshrc"),
+    movable("AppData/Roaming", "APPDATA", ""),
+    movable("AppData/Local", "LOCALAPPDATA", ""),
 ];
 
 /// Other variables that lead a tool out of the home.
@@ -32,8 +43,6 @@ const OTHER_MOVERS: &[&str] = &[
     "DOTFILES",
     "NPM_CONFIG_USERCONFIG",
     "npm_config_userconfig",
-    "OPENCODE_CONFIG",
-    "OPENCODE_CONFIG_DIR",
     "PIP_CONFIG_FILE",
     "UV_CONFIG_FILE",
     "VSCODE_APPDATA",
@@ -55,6 +64,10 @@ pub struct Machine {
     pub(crate) may_link: fn() -> bool,
     /// The running `ctrl`, for hooks to call.
     pub(crate) executable: Option<Utf8PathBuf>,
+    /// The folders of the clients that a manifest defines.
+    pub(crate) defined_homes: Vec<Movable>,
+    /// Whether no variable may lead out of the home.
+    pub(crate) is_confined: bool,
 }
 
 impl Machine {
@@ -76,18 +89,33 @@ impl Machine {
             os: std::env::consts::OS,
             may_link: platform::may_link,
             executable: None,
+            defined_homes: Vec::new(),
+            is_confined: false,
         })
     }
 
     /// Makes the home the home of everything, child processes included, as `--home` does.
     pub fn confined_to_home(mut self) -> Self {
-        for name in MOVABLE.iter().map(|(_, variable, _)| variable).chain(OTHER_MOVERS) {
+        (self.defined_homes, self.is_confined) = (Vec::new(), true);
+        let movers = SHIPPED.homes.iter().chain(MOVABLE).map(|place| &*place.variable);
+        for name in movers.chain(SHIPPED.config_variables.iter().chain(OTHER_MOVERS).copied()) {
             self.env.remove(OsStr::new(name));
         }
         for name in platform::HOME_VARIABLES {
             self.env.insert(name.into(), self.home.as_str().into());
         }
         self
+    }
+
+    /// This machine, on which the folders of defined clients move too.
+    pub(crate) fn with_homes(&self, homes: impl IntoIterator<Item = Movable>) -> Self {
+        let defined_homes = homes.into_iter().filter(|_| !self.is_confined).collect();
+        Self { defined_homes, ..self.clone() }
+    }
+
+    /// Every place that a variable can move. A client's comes before a more general one.
+    pub(crate) fn movable(&self) -> impl Iterator<Item = &Movable> {
+        self.defined_homes.iter().chain(SHIPPED.homes).chain(MOVABLE)
     }
 
     /// A variable that is set and not empty.
@@ -121,7 +149,21 @@ impl Machine {
 
     /// Where `~/rest` is, given the variables that move config folders.
     pub(crate) fn in_home(&self, rest: &str) -> Utf8PathBuf {
-        relocate(&self.home, rest, |variable| self.folder_var(variable))
+        self.relocate(rest, |variable| self.folder_var(variable))
+    }
+
+    /// As [`Self::in_home`], with the variables as `folder_var` gives them.
+    pub(crate) fn relocate(
+        &self,
+        rest: &str,
+        folder_var: impl Fn(&str) -> Option<Utf8PathBuf>,
+    ) -> Utf8PathBuf {
+        let rest = paths::normalize(rest.into());
+        let moved = self.movable().find_map(|Movable { usual, variable, inside }| {
+            let tail = paths::below(&rest, Utf8Path::new(&platform::with_native_separators(usual)))?;
+            Some(folder_var(variable)?.join(&**inside).join(tail))
+        });
+        paths::normalize(&moved.unwrap_or_else(|| self.home.join(&rest)))
     }
 
     pub(crate) fn state_folder(&self) -> Utf8PathBuf {
@@ -170,17 +212,4 @@ pub(crate) fn abbreviate(path: &Utf8Path, home: &Utf8Path) -> String {
         Some(rest) => ["~/", &platform::with_slashes(rest)].concat(),
         None => path.to_string(),
     }
-}
-
-pub(crate) fn relocate(
-    home: &Utf8Path,
-    rest: &str,
-    folder_var: impl Fn(&str) -> Option<Utf8PathBuf>,
-) -> Utf8PathBuf {
-    let rest = paths::normalize(rest.into());
-    let moved = MOVABLE.iter().find_map(|(usual, variable, inside)| {
-        let tail = paths::below(&rest, Utf8Path::new(&platform::with_native_separators(usual)))?;
-        Some(folder_var(variable)?.join(inside).join(tail))
-    });
-    paths::normalize(&moved.unwrap_or_else(|| home.join(&rest)))
 }

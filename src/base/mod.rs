@@ -1,5 +1,6 @@
 //! What every layer needs, and that knows nothing of manifests or clients.
 
+pub(crate) mod client_files;
 pub(crate) mod codes;
 pub(crate) mod conditions;
 pub(crate) mod diagnostic;

@@ -1,5 +1,8 @@
 //! The built-in clients: one for each `clients/NAME.kdl`.
 
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use super::Client;
 use crate::syntax::kdl::Node;
 use crate::syntax::kdl::builtin::{FILES, File};
 
@@ -14,7 +17,7 @@ fn file(name: &str) -> Option<&'static File> {
 
 /// In the order of their `rank`. Where two clients would write the same file, the earlier one decides its form.
 pub(crate) fn names<'a>() -> impl Iterator<Item = &'a str> {
-    static NAMES: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
         let mut names: Vec<_> = files().map(|(name, _)| name).collect();
         names.sort_by_cached_key(|name| rank(name).unwrap_or(u64::MAX));
         names
@@ -26,9 +29,31 @@ pub(crate) fn rank(name: &str) -> Option<u64> {
     file(name)?.property("rank")?.as_u64()
 }
 
-/// The `client` node of the built-in client `name`.
-pub(crate) fn node(name: &str) -> Option<Node> {
-    file(name)?.nodes().pop()
+/// As [`names`], without the cost of sorting them.
+pub(super) fn unranked_names() -> impl Iterator<Item = &'static str> {
+    files().map(|(name, _)| name)
+}
+
+/// The built-in client `name`, which is read when it is first asked for.
+pub(crate) fn client(name: &str) -> Option<Arc<Client>> {
+    type Cell = OnceLock<Option<Arc<Client>>>;
+    static CLIENTS: LazyLock<Vec<Cell>> = LazyLock::new(|| files().map(|_| Cell::new()).collect());
+    let ((_, file), cell) = files().zip(&*CLIENTS).find(|((builtin, _), _)| *builtin == name)?;
+    cell.get_or_init(|| Client::read(file.nodes().first()?).ok().map(Arc::new)).clone()
+}
+
+pub(crate) fn all() -> impl Iterator<Item = Arc<Client>> {
+    names().filter_map(client)
+}
+
+/// Some children of a built-in client's node, for a caller that has no time to read all of it.
+pub(super) fn children(name: &str, wanted: &[&str]) -> Vec<Node> {
+    file(name).map(|file| file.children(wanted)).unwrap_or_default()
+}
+
+/// One property of one child of a built-in client's node, which costs nothing to read.
+pub(crate) fn child_text(name: &str, child: &str, property: &str) -> Option<&'static str> {
+    file(name)?.child_text(child, property)
 }
 
 #[cfg(test)]
@@ -39,9 +64,9 @@ mod tests {
     fn each_file_is_a_valid_client() {
         for (name, file) in files() {
             let mut problems = Vec::new();
-            crate::syntax::kdl::parse(file.source(), crate::engine::fanout::SPECS, &mut problems);
+            crate::syntax::kdl::parse(file.source(), &[crate::clients::spec::CLIENT], &mut problems);
             assert!(problems.is_empty(), "{problems:?}");
-            assert_eq!(node(name).expect("listed").arg(0), name);
+            assert_eq!(Client::read(&file.nodes()[0]).expect(name).name(), name);
         }
     }
 

@@ -1,9 +1,21 @@
-//! What ctrl knows of each agent client. The facts are the files in `clients/`.
+//! What ctrl knows of each agent client. The facts are the files in `clients/`, and the `client` nodes of a manifest.
+//!
+//! Only `formats/` may name a client.
 
 mod client;
 pub(crate) mod embedded;
+pub(crate) mod formats;
+pub(crate) mod headless;
+pub(crate) mod hook_protocol;
 mod kind;
+pub(crate) mod place;
+mod properties;
+pub(crate) mod spec;
 pub(crate) mod support;
+pub(crate) mod upkeep;
 
-pub(crate) use client::{Client, in_scope, number, words};
+pub(crate) use client::{Client, Manual, homes_of, is_valid_name};
+pub(crate) use formats::Format;
 pub(crate) use kind::{Kind, NeedsTrust, Storage};
+pub(crate) use place::{Companion, Imports, Place, client_folder, in_scope};
+pub(crate) use properties::words;

@@ -1,7 +1,6 @@
 //! What each client supports, from its data, for `ctrl clients` and the manual.
 
-use super::client::Client;
-use super::kind::Kind;
+use super::{Client, Format, Kind};
 
 const NO: &str = "no";
 
@@ -45,7 +44,7 @@ pub(crate) fn of(client: &Client) -> Vec<Support<'_>> {
 }
 
 fn in_scope(client: &Client, kind: Kind, in_project: bool) -> InScope<'_> {
-    let own = |kind: Kind| client.paths(kind.node(), in_project).filter(|(node, _)| !node.flag("foreign"));
+    let own = |kind: Kind| client.paths(kind, in_project).filter(|(place, _)| !place.is_foreign);
     let stand_in = match kind {
         Kind::Rule => Some(("inline", Kind::Instructions)),
         Kind::Command => Some(("as skills", Kind::Skill)),
@@ -53,8 +52,8 @@ fn in_scope(client: &Client, kind: Kind, in_project: bool) -> InScope<'_> {
         _ => None,
     };
     let (how, carrier) = match (own(kind).next(), stand_in) {
-        (Some((node, _)), _) if node.text("format") == Some("plugin") => ("by plugin", kind),
-        (Some((node, _)), _) if node.text("format") == Some("hook") => ("by hook", kind),
+        (Some((place, _)), _) if place.format == Format::Plugin => ("by plugin", kind),
+        (Some((place, _)), _) if place.format == Format::Hook => ("by hook", kind),
         (Some(_), _) => ("yes", kind),
         (None, Some((how, carrier))) if own(carrier).next().is_some() => (how, carrier),
         (None, _) => (NO, kind),

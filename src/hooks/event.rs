@@ -6,9 +6,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::shell::{self, Command, listed};
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
+use crate::base::{client_files, codes};
+use crate::clients::hook_protocol::HookProtocol;
 use crate::engine::guard_rules::{Effect, Rules, Settings};
 
 pub(crate) const MAX_INPUT: usize = 32 * 1024 * 1024;
@@ -92,7 +93,26 @@ impl Event {
         let cwd = machine.absolute(input["cwd"].as_str().unwrap_or_default());
         let (settings, settings_problem) = Settings::load(machine)
             .map_or_else(|problem| (Settings::usual(), Some(problem)), |settings| (settings, None));
+        client_files::add(&settings.private_files);
         Ok(Self { input, cwd, settings, settings_problem, rules: OnceCell::new(), commands: OnceCell::new() })
+    }
+
+    /// With the usual names in place of those that only the client's own file knows.
+    pub fn sent_in(mut self, protocol: &HookProtocol) -> Self {
+        let renamed = self.text("tool_name toolName").and_then(|name| protocol.native_tool(name));
+        if let Some(native) = renamed.filter(|_| self.tool().is_none()) {
+            self.input["tool_name"] = native.into();
+        }
+        for (own, usual) in [(&protocol.command_key, "command"), (&protocol.path_key, "file_path")] {
+            let own = own.as_deref().filter(|own| usual == "command" || !listed(PATH_KEYS, own));
+            let Some(value) = own.and_then(|own| self.argument(own)).cloned() else { continue };
+            let holder = ["tool_input", "toolArgs"].into_iter().find(|key| self.input[key].is_object());
+            match holder {
+                Some(holder) => self.input[holder][usual] = value,
+                None => self.input[usual] = value,
+            }
+        }
+        self
     }
 
     /// The client's own name for the event.

@@ -30,7 +30,7 @@ use crate::base::machine::Machine;
 use crate::engine::guard_rules::{CUSTOM_GUARD, Effect, Row};
 
 pub(crate) use event::{Event, MAX_INPUT};
-pub(crate) use protocol::{Answer, Protocol};
+pub(crate) use protocol::Answer;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {

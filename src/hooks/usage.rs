@@ -3,13 +3,13 @@
 use std::io::{Read, Seek, SeekFrom};
 
 use camino::Utf8Path;
-use serde_json::Value;
 
 use super::session::Session;
 use super::{Event, Verdict};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::paths;
+use crate::clients::formats::transcript::{Count, LARGE_WINDOW};
 
 pub(super) const FILLING: u64 = 40;
 pub(super) const NEARLY_FULL: u64 = 70;
@@ -26,38 +26,10 @@ const WARNINGS: [(u64, &str); 2] = [
 const TAIL_SIZES: [u64; 2] = [128 * 1024, 16 * 1024 * 1024];
 
 const USUAL_WINDOW: u64 = 200_000;
-const LARGE_WINDOW: u64 = 1_000_000;
 
-pub(super) struct Usage {
-    tokens: u64,
-    window: Option<u64>,
-}
+pub(super) struct Usage(Count);
 
 impl Usage {
-    /// From Anthropic's `usage` object, where cached input is counted apart.
-    fn of_anthropic(usage: &Value) -> Option<Self> {
-        let counts = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-        let tokens = counts.iter().filter_map(|count| usage[count].as_u64()).fold(0, u64::saturating_add);
-        // Claude records an API error as a reply without tokens.
-        (tokens > 0).then_some(Self { tokens, window: None })
-    }
-
-    fn of_record(record: &Value) -> Option<Self> {
-        let codex = &record["payload"]["info"];
-        match record["type"].as_str()? {
-            "assistant" if record["isSidechain"] != true => Self::of_anthropic(&record["message"]["usage"]),
-            "system" if record["subtype"] == "compact_boundary" => Some(Self { tokens: 0, window: None }),
-            "event_msg" => Some(Self {
-                tokens: codex["last_token_usage"]["input_tokens"].as_u64()?,
-                window: codex["model_context_window"].as_u64(),
-            }),
-            "gemini" => {
-                Some(Self { tokens: record["tokens"]["input"].as_u64()?, window: Some(LARGE_WINDOW) })
-            }
-            _ => None,
-        }
-    }
-
     fn of_transcript(path: &Utf8Path) -> Result<Option<Self>> {
         if !path.is_file() {
             return Ok(None);
@@ -70,7 +42,7 @@ impl Usage {
             file.read_to_end(&mut tail)?;
             let mut records =
                 tail.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-            let usage = records.find_map(|record| Self::of_record(&record));
+            let usage = records.find_map(|record| Count::of_record(&record)).map(Self);
             if usage.is_some() || size >= length {
                 return Ok(usage);
             }
@@ -80,7 +52,7 @@ impl Usage {
 
     /// `None` before the model's first reply.
     pub fn of(event: &Event, machine: &Machine) -> Result<Option<Self>> {
-        let sent = event.at("/context_window/current_usage").and_then(Self::of_anthropic);
+        let sent = event.at("/context_window/current_usage").and_then(Count::of_usage).map(Self);
         match event.text("transcript_path transcriptPath") {
             Some(path) if sent.is_none() => Self::of_transcript(&event.path(path, machine)),
             _ => Ok(sent),
@@ -88,9 +60,9 @@ impl Usage {
     }
 
     pub fn percent(&self, window: Option<u64>) -> u64 {
-        let assumed = if self.tokens > USUAL_WINDOW { LARGE_WINDOW } else { USUAL_WINDOW };
-        let window = window.or(self.window).filter(|window| *window > 0).unwrap_or(assumed);
-        (self.tokens.saturating_mul(100) / window).min(100)
+        let assumed = if self.0.tokens > USUAL_WINDOW { LARGE_WINDOW } else { USUAL_WINDOW };
+        let window = window.or(self.0.window).filter(|window| *window > 0).unwrap_or(assumed);
+        (self.0.tokens.saturating_mul(100) / window).min(100)
     }
 }
 

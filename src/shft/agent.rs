@@ -1,36 +1,15 @@
 //! How to start an agent, as data: the shipped description of a client, and then the user's.
 
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Failure, SourceText, did_you_mean};
-use crate::setup::probe::Headless;
-use crate::syntax::kdl::{self, MANY, Node, Spec, Type};
+use crate::base::diagnostic::{Diagnostic, Failure, did_you_mean};
+use crate::clients::{Client, embedded, spec};
+use crate::syntax::kdl::{Node, Spec};
+
+pub(super) use spec::{CREDENTIAL, DOMAIN, ENV};
 
 pub(super) const PROMPT: &str = "{prompt}";
 
-pub(super) const ENV: Spec = Spec::new("env", r#"env "NAME" "value""#).args(1, 2);
-pub(super) const DOMAIN: Spec = Spec::new("domain", r#"domain "*.example.com""#).args(1, MANY);
-pub(super) const CREDENTIAL: Spec = Spec::new("credential", r#"credential "MODEL_API_KEY""#).args(1, MANY);
-pub(super) const SPEC: Spec = Spec::new("agent", r#"agent "codex""#).args(1, 1).children(&[
-    Spec::new("unattended", r#"unattended "my-agent" "--yes""#).args(1, MANY),
-    Spec::new("watched", r#"watched "my-agent" "{prompt}""#).args(1, MANY),
-    Spec::new("args", r#"args "--effort" "high""#).args(1, MANY),
-    Spec::new("flags", r#"flags model="--model""#).props(&[
-        ("model", Type::Text),
-        ("max-turns", Type::Text),
-        ("max-cost", Type::Text),
-    ]),
-    Spec::new("endpoint", r#"endpoint "MODEL_BASE_URL""#).args(1, MANY),
-    Spec::new("event", r#"event "result" text="/result""#).args(1, 1).props(&[
-        ("if", Type::Text),
-        ("turn", Type::Flag),
-        ("turns", Type::Text),
-        ("cost", Type::Text),
-        ("text", Type::Text),
-    ]),
-    CREDENTIAL,
-    DOMAIN,
-    ENV,
-]);
+pub(super) const SPEC: Spec = Spec::new("agent", r#"agent "codex""#).args(1, 1).children(spec::AGENT);
 
 pub(super) struct Agent {
     pub name: String,
@@ -40,18 +19,23 @@ pub(super) struct Agent {
     command: Vec<String>,
 }
 
+/// The built-in clients that say how shft starts them.
+fn shipped() -> Vec<&'static str> {
+    let has_agent = |name: &&str| embedded::client(name).is_some_and(|client| !client.shft.is_empty());
+    let mut names: Vec<_> = embedded::names().filter(has_agent).collect();
+    names.sort_unstable();
+    names
+}
+
 impl Agent {
-    /// `declared` are the children of the user's `agent` nodes of this name.
-    pub fn named(name: &str, declared: Vec<Node>) -> Result<Self, Failure> {
-        let file = |text: &str| SourceText { path: name.into(), name: name.into(), text: text.into() };
-        let mut problems = Vec::new();
-        let shipped = Headless::text(name).map(|text| kdl::parse_only(file(text), &[SPEC], &mut problems));
-        Failure::check(problems)?;
-        let nodes = shipped.into_iter().flatten().flat_map(|node| node.children).chain(declared).collect();
+    /// `client` is the one of this name, and `declared` are the children of the user's `agent` nodes for it.
+    pub fn named(name: &str, client: Option<&Client>, declared: Vec<Node>) -> Result<Self, Failure> {
+        let nodes = client.into_iter().flat_map(|client| client.shft.clone()).chain(declared).collect();
         let agent = Self { name: name.to_owned(), nodes, command: Vec::new() };
         if agent.last("unattended").or(agent.last("watched")).is_none() {
-            let known = Headless::names().collect::<Vec<_>>().join(", ");
-            let hint = did_you_mean(name, Headless::names())
+            let names = shipped();
+            let known = names.join(", ");
+            let hint = did_you_mean(name, names)
                 .unwrap_or_else(|| format!("choose one of {known}, or give a command after `--`"));
             return Err(Diagnostic::error(codes::SHFT_AGENT, format!("there is no agent `{name}`"))
                 .hint(hint)
@@ -114,8 +98,8 @@ mod tests {
 
     #[test]
     fn every_shipped_agent_has_both_commands_a_credential_and_a_limit_on_turns() {
-        for name in Headless::names() {
-            let agent = Agent::named(name, Vec::new()).unwrap();
+        for name in shipped() {
+            let agent = Agent::named(name, embedded::client(name).as_deref(), Vec::new()).unwrap();
             assert!(agent.command(true, &[]).contains(&PROMPT.to_owned()), "{name}");
             assert_ne!(agent.command(false, &[]), agent.command(true, &[]), "{name}");
             assert!(agent.last("credential").is_some() && agent.can_limit("max-turns", "turn"), "{name}");

@@ -5,6 +5,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::project::Project;
+use crate::base::client_files::{self, Class};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::redact::{self, Redactor};
@@ -16,10 +17,9 @@ use crate::services::secrets;
 
 /// The user's own settings for ctrl, such as the overlay and the quality policy.
 const OWN_SETTINGS: &str = ".config/ctrl";
-/// Where logins live, even if the manifest declares them.
+/// Where logins live, even if the manifest declares them. A client names its own in its file.
 const LEFT_OUT: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .git-credentials .password-store \
-    .config/gh .config/gcloud .cargo/credentials.toml .claude/.credentials.json .codex/auth.json \
-    .gemini/oauth_creds.json .local/share/opencode/auth.json .config/ctrl/shft.kdl";
+    .config/gh .config/gcloud .cargo/credentials.toml .config/ctrl/shft.kdl";
 
 pub(super) struct HomeBuilder<'a> {
     pub project: &'a Project<'a>,
@@ -88,7 +88,8 @@ impl HomeBuilder<'_> {
 
     fn is_left_out(&self, path: &Utf8Path, data: &Data) -> Result<bool> {
         let is_login = |path: &Utf8Path, home: &Utf8Path| {
-            LEFT_OUT.split_whitespace().any(|place| paths::is_within(path, &home.join(place)))
+            let is_in = |place: &str| paths::is_within(path, &home.join(place.trim_start_matches("~/")));
+            LEFT_OUT.split_whitespace().any(is_in) || client_files::any(Class::Credentials, is_in)
         };
         let secrets: Utf8PathBuf = paths::resolve(&self.project.dotfiles.join(secrets::FOLDER))?;
         let is_secret =

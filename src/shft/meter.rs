@@ -65,7 +65,9 @@ mod tests {
 
     #[test]
     fn only_the_last_words_of_the_agent_can_stop_the_loop() {
-        let gemini = Agent::named("gemini", Vec::new()).unwrap();
+        let gemini =
+            Agent::named("gemini", crate::clients::embedded::client("gemini").as_deref(), Vec::new())
+                .unwrap();
         let said = |role, text| json!({"type": "message", "role": role, "content": text});
         let (start, end) = NO_MORE_TASKS.split_at(12);
         assert!(after(&gemini, &[said("assistant", start), said("assistant", end)]).asks_to_stop());
@@ -78,7 +80,11 @@ mod tests {
     #[test]
     fn steps_add_up() {
         let step = [json!({"type": "step_start"}), json!({"type": "step_finish", "part": {"cost": 0.25}})];
-        let meter = after(&Agent::named("opencode", Vec::new()).unwrap(), &[step.clone(), step].concat());
+        let meter = after(
+            &Agent::named("opencode", crate::clients::embedded::client("opencode").as_deref(), Vec::new())
+                .unwrap(),
+            &[step.clone(), step].concat(),
+        );
         assert_eq!((meter.turns, meter.cost), (Some(2), Some(0.5)));
     }
 }

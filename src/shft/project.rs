@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, git, paths, platform};
+use crate::clients::{Client, embedded};
 use crate::engine::state::Store;
+use crate::engine::workspace::Workspace;
 
 pub(crate) const PLAN_FILE: &str = ".shft/plan.md";
 pub(super) const PROMPT_FILE: &str = ".shft/prompt.md";
@@ -39,6 +41,15 @@ impl Project<'_> {
         let found = beside.filter(|path| path.is_file()).or_else(|| self.machine.find_command("ctrl"));
         let missing = || Diagnostic::error(codes::SHFT_START, "ctrl is neither beside shft nor on the PATH");
         paths::resolve(&found.ok_or_else(missing)?)
+    }
+
+    /// The built-in client of this name, or else the one that the home's manifest defines. A project has no say.
+    pub(super) fn client(&self, name: &str) -> Option<std::sync::Arc<Client>> {
+        embedded::client(name).or_else(|| {
+            let home = Workspace::at(self.machine.clone(), self.manifest.as_ref()?).ok();
+            let defined = home.filter(|home| !home.scope.is_project)?.defined_clients();
+            defined.into_iter().find(|client| client.name() == name)
+        })
     }
 
     pub fn now(&self) -> Timestamp {

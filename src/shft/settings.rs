@@ -11,6 +11,7 @@ use super::project::Project;
 use super::sandbox::Kind;
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::machine::Machine;
+use crate::clients::formats::native;
 use crate::engine::state::Grant;
 use crate::engine::workspace::CheckNodes;
 use crate::evidence::quality::Profile;
@@ -118,10 +119,10 @@ impl Settings {
         let number = |name| all(name).next_back()?.args.first()?.value.as_f64();
         let commands = |name| all(name).map(|node| node.texts().map(str::to_owned).collect()).collect();
         let agent = if flags.command.is_empty() {
-            let name = flags.agent.or(text("agent")).unwrap_or_else(|| "claude".to_owned());
+            let name = flags.agent.or(text("agent")).unwrap_or_else(|| native::CLIENT.to_owned());
             let declared =
                 all("agent").filter(|node| node.arg(0) == name).flat_map(|node| node.children.clone());
-            Agent::named(&name, declared.collect())?
+            Agent::named(&name, project.client(&name).as_deref(), declared.collect())?
         } else {
             Agent::of_command(flags.command)
         };

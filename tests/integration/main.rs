@@ -6,6 +6,8 @@
 mod attest;
 mod attributes;
 mod cases;
+mod client_names;
+mod conformance;
 mod context;
 mod doctor;
 mod examples;
@@ -23,15 +25,9 @@ mod servers;
 mod shft;
 pub mod support;
 
-/// The HTTP server and the supervisor of child processes, for the stand-ins and `support::real::turn`.
+/// The library's HTTP server, for the stand-ins.
 #[path = "../../src/base"]
 #[allow(dead_code)]
 mod base {
     pub mod http_server;
-    pub mod platform {
-        pub mod process;
-    }
-    pub mod process {
-        pub mod supervisor;
-    }
 }

@@ -20,10 +20,13 @@ const PARTING_TIME: Duration = Duration::from_secs(3);
 /// How a child's run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
+    /// With this status.
     Exited(i32),
+    /// By a signal that was not ours.
     Signalled,
     /// It was ended on reaching the limit of this name, such as `time`.
     Limited(&'static str),
+    /// It was stopped because the user interrupted.
     Interrupted,
 }
 

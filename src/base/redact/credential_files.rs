@@ -1,14 +1,15 @@
-//! The one list of files that hold credentials, by their paths alone.
+//! Files that hold credentials, by their paths alone. A client's own are listed in its file.
 
 use camino::Utf8Path;
+
+use crate::base::client_files::{self, Class};
 
 /// Files that exist to hold credentials, by the ends of their paths.
 const CREDENTIALS: &str = "\
     .netrc _netrc .git-credentials .pgpass .pypirc .dev.vars .vault-token .htpasswd .s3cfg .boto .mylogin.cnf \
     .credentials.json oauth_creds.json credentials credentials.toml credentials.tfrc.json \
-    application_default_credentials.json keys.txt@age key.txt@age auth.json@codex auth.json@opencode \
-    auth.json@composer auth.json@containers mcp-auth.json@opencode mcp-oauth-tokens.json@gemini \
-    config.json@docker config@kube hosts.yml@gh hosts.json@github-copilot apps.json@github-copilot \
+    application_default_credentials.json keys.txt@age key.txt@age auth.json@composer \
+    auth.json@containers config.json@docker config@kube hosts.yml@gh \
     credentials.db@gcloud access_tokens.db@gcloud accesstokens.json@azure msal_token_cache.json@azure \
     credentials.json@pulumi rclone.conf@rclone token@huggingface config.yml@glab-cli";
 /// Extensions of private keys and key stores.
@@ -18,13 +19,12 @@ const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 
 /// Files of settings in which people also keep credentials.
 const SETTINGS: &str = "\
-    .envrc .npmrc .yarnrc .yarnrc.yml .bunfig.toml .claude.json .mcp.json mcp.json mcp_config.json \
-    mcp-config.json claude_desktop_config.json settings.local.json local.settings.json auth.json .my.cnf \
+    .envrc .npmrc .yarnrc .yarnrc.yml .bunfig.toml .mcp.json mcp.json mcp_config.json \
+    mcp-config.json settings.local.json local.settings.json auth.json .my.cnf \
     .pg_service.conf .terraformrc .databrickscfg .sentryclirc .flaskenv .gitconfig .curlrc .wgetrc pip.conf \
     nuget.config gradle.properties kubeconfig .bashrc .bash_profile .profile .zshrc .zshenv .zprofile \
     .bash_history .zsh_history .psql_history .mysql_history config@git config@aws config@bundle \
-    settings.xml@m2 settings.json@claude settings.json@gemini config.toml@codex config.json@copilot \
-    opencode.json config.yml@fly config.yaml@doctl config.toml@stripe config.json@netlify";
+    settings.xml@m2 config.yml@fly config.yaml@doctl config.toml@stripe config.json@netlify";
 /// Those of them that are mostly about logging in, where a generated word has no other likely use.
 const LOGIN_SETTINGS: &str = "\
     .curlrc .wgetrc .npmrc .yarnrc .my.cnf .pg_service.conf .terraformrc .databrickscfg .sentryclirc pip.conf \
@@ -68,7 +68,8 @@ pub(crate) fn is_credential_file(path: &Utf8Path) -> bool {
             || (place.folder(0) == ".ssh" && name.starts_with("id_"))
             || (path.starts_with("/proc") && name == "environ")
             || place.is_in_secrets_folder()
-            || place.is_in(CREDENTIALS))
+            || place.is_in(CREDENTIALS)
+            || client_files::has(Class::Credentials, name, place.folder(0)))
 }
 
 /// Whether the file is a credential only when its content holds a secret, as `.npmrc` is.
@@ -77,10 +78,17 @@ pub(crate) fn may_hold_credentials(path: &Utf8Path) -> bool {
     let is_data = listed(DATA_EXTENSIONS, place.extension());
     !place.is_public()
         && (place.is_in(SETTINGS)
+            || client_files::has(Class::PrivateSettings, &place.name, place.folder(0))
             || listed(SETTINGS_EXTENSIONS, place.extension())
             || place.name.starts_with(".envrc.")
             || place.folder(0) == ".ssh"
             || (is_data && SETTINGS_WORDS.iter().any(|word| place.name.contains(word))))
+}
+
+/// Whether a client keeps its own notes in the file, with accounts and tokens among them.
+pub(crate) fn is_runtime_state(path: &Utf8Path) -> bool {
+    let place = PathTail::of(path);
+    client_files::has(Class::RuntimeState, &place.name, place.folder(0))
 }
 
 pub(crate) fn is_about_logins(path: &Utf8Path) -> bool {

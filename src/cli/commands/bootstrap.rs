@@ -8,6 +8,7 @@ use crate::base::scope::HOME_MANIFEST;
 use crate::cli::common::home::followed_by;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
+use crate::clients::formats::native;
 use crate::engine::fanout::{Body, references};
 use crate::engine::model::Slot;
 use crate::engine::plan::State;
@@ -17,7 +18,6 @@ use crate::services::secrets::Secrets;
 use crate::services::secrets::encrypted::Prefer;
 use crate::setup::sync::{OVERLAY, repository, subscribe};
 
-const INSTRUCTIONS: &str = "~/.claude/CLAUDE.md";
 const ADOPT: &str = "This home has an agent setup of its own. Bring it into the repository?";
 
 #[derive(clap::Args)]
@@ -151,8 +151,9 @@ fn keep_instructions(
     options: &mut Options,
     context: &Context,
 ) -> Result<Option<Diagnostic>, Failure> {
+    let instructions = format!("~/{}/{}", native::FOLDER, native::INSTRUCTIONS);
     let [file, overlay] =
-        [INSTRUCTIONS, OVERLAY].map(|written| context.machine.in_home(written.trim_start_matches("~/")));
+        [&instructions, OVERLAY].map(|written| context.machine.in_home(written.trim_start_matches("~/")));
     if !file.is_file() || options.force {
         return Ok(None);
     }

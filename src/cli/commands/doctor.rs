@@ -6,6 +6,7 @@ use crate::base::diagnostic::Severity;
 use crate::base::style::{BAD, CHANGED, FAINT, GOOD, count, paint};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
+use crate::clients::homes_of;
 use crate::engine::workspace::Selection;
 use crate::setup::doctor::{self, Examined, Subject};
 
@@ -26,8 +27,9 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let dotfiles = crate::cli::common::dotfiles::dotfiles(context)?;
     let selection = Selection { manifest: context.globals.manifest.clone(), global: context.globals.global };
-    let subject =
-        Subject { machine: &context.machine, selection, dotfiles, in_ci: args.ci, is_unattended: args.afk };
+    let clients = doctor::clients(&context.machine, &selection, args.ci);
+    let machine = &context.machine.with_homes(homes_of(&clients));
+    let subject = Subject { machine, selection, clients, dotfiles, in_ci: args.ci, is_unattended: args.afk };
     let checks: Vec<_> = doctor::examine(&subject).collect();
 
     let least_failing = if args.strict { Severity::Warning } else { Severity::Error };

@@ -7,6 +7,7 @@ use crate::cli::common::home::listed;
 use crate::cli::context::Context;
 use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
+use crate::clients::formats::other_tools::ctrlshft;
 use crate::engine::apply::Unobserved;
 use crate::engine::workspace::Workspace;
 use crate::setup::adopt::start::Start;
@@ -32,7 +33,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             Workspace::at(machine.clone(), &machine.absolute(&named.to_string_lossy()))?
         }
         Some(_) => context.future_workspace()?,
-        None if here.join("CLAUDE.base.md").exists() => {
+        None if here.join(ctrlshft::INSTRUCTIONS).exists() => {
             Workspace::at(machine.clone(), &here.join(HOME_MANIFEST))?
         }
         None if globals.global => context.future_workspace()?,

@@ -105,7 +105,7 @@ fn module(name: &str, context: &Context) -> Outcome {
     let next = format!(
         "Add `use \"{folder}\"` to the manifest. `ctrl new skill NAME --in {folder}` puts a skill in it."
     );
-    create(vec![(path, scaffold::MODULE.to_owned())], &next, context)
+    create(vec![(path, scaffold::module())], &next, context)
 }
 
 fn create(files: Vec<(Utf8PathBuf, String)>, next: &str, context: &Context) -> Outcome {

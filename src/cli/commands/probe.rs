@@ -10,6 +10,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::cli::signals;
+use crate::clients::homes_of;
 use crate::engine::plan::Action;
 use crate::engine::workspace::{Options, Planned};
 use crate::setup::probe::{Finding, Probe, Started, Subject, table};
@@ -36,7 +37,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let pending = plan.changes().iter().filter(|change| change.is_drift && change.action != Action::None);
     let interrupted = signals::interrupted()?;
     let probe = Probe {
-        machine: &context.machine,
+        machine: &context.machine.with_homes(homes_of(&declaration.catalogue.defined)),
         scope: &workspace.scope,
         catalogue: &declaration.catalogue,
         outdated: pending.map(|change| workspace.scope.stored_path(&change.path)).collect(),
@@ -72,8 +73,8 @@ fn examine(probe: &Probe, subjects: &[Subject], is_silent: bool) -> Result<Vec<F
     let style = ProgressStyle::with_template("{spinner} {prefix:9} {msg}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
     let line = |subject: &Subject| {
-        let line =
-            progress.add(ProgressBar::new_spinner().with_style(style.clone()).with_prefix(subject.name()));
+        let line = progress
+            .add(ProgressBar::new_spinner().with_style(style.clone()).with_prefix(subject.name().to_owned()));
         line.set_message("waiting");
         line
     };

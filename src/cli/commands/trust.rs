@@ -12,6 +12,7 @@ use crate::engine::apply::Unobserved;
 use crate::engine::state::{Store, Trust};
 use crate::engine::workspace::CheckNodes;
 use crate::engine::workspace::{Options, Workspace};
+use crate::setup::probe;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -37,6 +38,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let (declaration, _) = workspace.declare(&Options::default())?;
         grants = declaration.grants();
         grants.extend(project::grants(&CheckNodes::of(&declaration), context, &workspace.scope.root)?);
+        for client in &declaration.catalogue.defined {
+            grants.extend(probe::grant(&context.machine, &workspace.scope, client)?);
+        }
     }
     let redactor = context.redactor();
     let mut allowed: Vec<_> = grants.iter().map(|grant| redactor.text(&grant.what)).collect();

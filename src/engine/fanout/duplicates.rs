@@ -6,6 +6,7 @@ use super::audience::Audience;
 use super::item::{Body, Item, Kind};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{codes, paths};
+use crate::clients::formats::native;
 use crate::engine::model::Content;
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
@@ -27,7 +28,7 @@ pub(super) fn settle(
 ) -> Vec<usize> {
     let overrides = |item| overrides(item, fanouts);
     // Of equal items the one that Claude Code reads in place stays, since ctrl must not write over it.
-    let in_place = [".claude", ".mcp.json"].map(|name| cx.scope.base().join(name));
+    let in_place = [native::FOLDER, native::SERVERS].map(|name| cx.scope.base().join(name));
     let is_in_place = |item: &Item| in_place.iter().any(|place| paths::is_within(&item.source, place));
     let mut by_name: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {

@@ -32,8 +32,8 @@ use rayon::prelude::*;
 pub(crate) use audience::{is_named, only_for};
 pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loading};
 pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
-pub(crate) use read::{SETTING_SHAPES, SKILL};
-pub(crate) use registry::{known, named};
+pub(crate) use read::SKILL;
+pub(crate) use registry::{define, known, named};
 pub(crate) use secret::secret_in;
 pub(crate) use spec::SPECS;
 
@@ -62,7 +62,7 @@ struct Fanout<'a> {
 pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let nodes =
         &nodes.iter().copied().filter(|node| third_party::is_trusted_node(node, cx)).collect::<Vec<_>>();
-    let registry = Registry::new(nodes, cx);
+    let registry = Registry { defined: cx.defined_clients().to_vec() };
     let fanouts: Vec<_> = nodes.iter().copied().filter(|node| node.name == "fanout").collect();
     let clients = registry.choose(nodes, cx);
     let mut items = read::items(&fanouts, &registry, cx);

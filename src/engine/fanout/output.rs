@@ -14,11 +14,10 @@ use super::secret::secret_in;
 use super::target::ClientPath;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::clients::{in_scope, words};
+use crate::clients::{Companion, in_scope};
 use crate::engine::model::{Claim, Content, Desired, DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, merge};
 use crate::syntax::document::Format;
-use crate::syntax::kdl::Node;
 
 /// A rule on its way to one client.
 pub(super) struct RoutedRule {
@@ -74,9 +73,8 @@ impl<'a, 'l> Output<'a, 'l> {
         let mut rules = Vec::new();
         for (target, outcome) in outcomes.into_iter().enumerate() {
             outcome.losses.into_iter().for_each(|loss| self.fall_short(target, item, loss));
-            let support = self.fanout.targets[target].client.child("skill-support");
-            if let (Some(name), Some(support)) = (&outcome.needs_setting, support) {
-                self.companions(item, support, None, name);
+            if let Some(name) = &outcome.needs_setting {
+                self.companions(item, &self.fanout.targets[target].client.skills.companions, None, name);
             }
             let via = outcome.delivery.map(|(via, loading)| self.deliver(target, item, via, loading));
             rules.extend(outcome.rule.map(|rule| RoutedRule { item, target, rule, via }));
@@ -125,14 +123,14 @@ impl<'a, 'l> Output<'a, 'l> {
                 }
             }
         }
-        self.companions(item, place.node, Some(&place.path), "");
+        self.companions(item, &place.about.companions, Some(&place.path), "");
     }
 
     /// Attaches what the user must know about writing at `place` to the last claim.
     fn notify(&mut self, place: &ClientPath) {
-        let in_project = place.node.text("project-notice").filter(|_| self.cx.scope.is_project);
+        let in_project = place.about.project_notice.as_deref().filter(|_| self.cx.scope.is_project);
         if let (Some(notice), Some(claim)) =
-            (place.node.text("notice").or(in_project), self.cx.claims().last_mut())
+            (place.about.notice.as_deref().or(in_project), self.cx.claims().last_mut())
         {
             claim.remark(NoticeTrigger::Write, Diagnostic::note(codes::FANOUT_REVIEW, notice));
         }
@@ -171,18 +169,20 @@ impl<'a, 'l> Output<'a, 'l> {
         }
     }
 
-    /// Claims the `set` and `add` children of a client's node, in `file` unless they name another.
-    pub fn companions(&mut self, item: usize, node: &Node, file: Option<&Utf8Path>, name: &str) {
-        for child in node.children.iter().filter(|child| child.name != "if-listed") {
-            let path = match in_scope(words(child, "in"), self.cx.scope.is_project).next() {
-                Some(written) => self.cx.attempt(&child.origin, self.cx.place(written)),
-                None => file.filter(|_| child.prop("in").is_none()).map(Utf8Path::to_owned),
+    /// Claims a client's `set` and `add` nodes, in `file` unless they name another.
+    pub fn companions(&mut self, item: usize, companions: &[Companion], file: Option<&Utf8Path>, name: &str) {
+        for Companion { origin, key, value, is_member, paths } in companions {
+            let path = match paths {
+                Some(paths) => in_scope(paths, self.cx.scope.is_project)
+                    .next()
+                    .and_then(|written| self.cx.attempt(origin, self.cx.place(written))),
+                None => file.map(Utf8Path::to_owned),
             };
-            let (Some(path), Some((value, key))) = (path, child.args.split_last()) else { continue };
-            let key: Vec<_> = key.iter().map(|entry| entry.text().replace("{name}", name)).collect();
-            if self.companions.insert(format!("{path} {key:?} {}", value.value)) {
-                let holds = if child.name == "add" { DesiredValue::Member } else { DesiredValue::Value };
-                self.part(item, path, key, holds(value.value.clone()));
+            let Some(path) = path else { continue };
+            let key: Vec<_> = key.iter().map(|step| step.replace("{name}", name)).collect();
+            if self.companions.insert(format!("{path} {key:?} {value}")) {
+                let holds = if *is_member { DesiredValue::Member } else { DesiredValue::Value };
+                self.part(item, path, key, holds(value.clone()));
             }
         }
     }
@@ -221,10 +221,13 @@ impl<'a, 'l> Output<'a, 'l> {
             self.file(item, path, content, made_from);
         }
         for (at, target) in self.fanout.targets.iter().enumerate() {
-            for (node, written) in target.client.paths("needs", self.cx.scope.is_project) {
-                let Some(path) = self.cx.attempt(&node.origin, self.cx.place(written)) else { continue };
+            for (paths, companions) in &target.client.needs {
+                let Some(written) = in_scope(paths, self.cx.scope.is_project).next() else { continue };
+                let Some(path) = self.cx.attempt(&target.client.origin, self.cx.place(written)) else {
+                    continue;
+                };
                 if let Some(&item) = self.documents.get(&path) {
-                    self.companions(item, node, Some(&path), "");
+                    self.companions(item, companions, Some(&path), "");
                 }
             }
             let warnings = losses::report(target.name(), std::mem::take(&mut self.losses[at]), self.cx.scope);

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::spec;
-use crate::base::codes;
+use super::third_party;
+use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
-use crate::clients::{Client, embedded};
+use crate::base::{client_files, codes};
+use crate::clients::{Client, embedded, homes_of, spec};
 use crate::engine::resource::Lowering;
+use crate::engine::source::SourceReader;
 use crate::syntax::kdl::Node;
 
 /// The clients that a manifest may name.
@@ -14,29 +16,38 @@ pub(super) struct Registry {
     pub defined: Vec<Arc<Client>>,
 }
 
-impl Registry {
-    /// A `client` node with a built-in client's name replaces it.
-    pub fn new(nodes: &[&Node], cx: &mut Lowering) -> Self {
-        let mut defined: Vec<Arc<Client>> = Vec::new();
-        for &node in nodes.iter().filter(|node| node.name == spec::CLIENT.name) {
-            let name = node.arg(0);
+/// The clients that a manifest's trusted `client` nodes define. One with a built-in client's name replaces it.
+///
+/// This comes before any node is lowered, since a client says where its folder moves to and which files are private.
+pub(crate) fn define(
+    nodes: &[Node],
+    reader: &SourceReader,
+    conditions: &Conditions,
+    problems: &mut Vec<Diagnostic>,
+) -> Vec<Arc<Client>> {
+    let mut defined: Vec<Arc<Client>> = Vec::new();
+    let nodes = nodes.iter().filter(|node| node.name == spec::CLIENT.name);
+    for node in nodes.filter(|node| third_party::is_trusted_client(node, reader)) {
+        let name = node.arg(0);
+        if let Some(first) = defined.iter().find(|client| client.name() == name) {
             let problem =
-                |what| Diagnostic::error(codes::FANOUT_CLIENT, format!("the client {name:?} {what}"));
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-                cx.report(problem("needs a name of letters, digits, `-` and `_`").at(&node.origin));
-            } else if let Some(first) = defined.iter().find(|client| client.name() == name) {
-                cx.report(
-                    problem("is defined twice")
-                        .label(&first.node.origin, "first")
-                        .label(&node.origin, "again"),
-                );
-            } else {
-                defined.push(Arc::new(Client { node: node.clone() }));
-            }
+                Diagnostic::error(codes::FANOUT_CLIENT, format!("the client {name:?} is defined twice"));
+            problems.push(problem.label(&first.origin, "first").label(&node.origin, "again"));
+            continue;
         }
-        Self { defined }
+        match Client::defined(node) {
+            Ok(client) => defined.push(Arc::new(client)),
+            Err(problem) => problems.push(problem),
+        }
     }
+    defined.iter().for_each(|client| client_files::add(&client.private_files));
+    if !defined.is_empty() && !reader.scope.is_project {
+        conditions.add_homes(homes_of(&defined));
+    }
+    defined
+}
 
+impl Registry {
     fn names(&self) -> impl Iterator<Item = &str> {
         let added = self.defined.iter().map(|client| client.name());
         let added = added.filter(|name| embedded::names().all(|builtin| builtin != *name));
@@ -48,8 +59,7 @@ impl Registry {
     /// A client that replaces a built-in one keeps its rank, unless it gives its own.
     fn rank(&self, name: &str) -> Option<u64> {
         let defined = self.defined.iter().find(|client| client.name() == name);
-        let own = defined.and_then(|client| client.node.prop("rank")?.value.as_f64());
-        own.map(|rank| rank as u64).or_else(|| embedded::rank(name))
+        defined.and_then(|client| client.rank).or_else(|| embedded::rank(name))
     }
 
     pub fn check(&self, name: &str) -> Result<()> {
@@ -62,11 +72,10 @@ impl Registry {
     }
 
     pub fn load(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Client>> {
-        let builtin = |name| embedded::node(name).map(|node| Arc::new(Client { node }));
         let defined = |name| self.defined.iter().find(|client| client.name() == name).cloned();
         self.names()
             .filter(|name| wanted(name))
-            .filter_map(|name| defined(name).or_else(|| builtin(name)))
+            .filter_map(|name| defined(name).or_else(|| embedded::client(name)))
             .collect()
     }
 

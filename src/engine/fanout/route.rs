@@ -18,6 +18,7 @@ use super::target::{ClientPath, Target};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::log;
 use crate::base::{codes, paths};
+use crate::clients::{Format, Place};
 use crate::engine::model::Content;
 use crate::engine::resource::Sources;
 use crate::syntax::markdown::text::Markdown;
@@ -246,19 +247,19 @@ fn has_source(item: &Item, place: &ClientPath) -> bool {
 
 fn read(item: &Item, target: &Target, place: &ClientPath, slot: usize) -> Read {
     let is_home = home_of(item, target).is_some_and(|home| home.kind == place.kind);
-    let has = |key| {
+    let has = |key: &String| {
         item.markdown()
             .is_some_and(|text| text.head.get(key).is_some() && text.head.text(key) != Some("inherit"))
     };
-    let fit = if place.misreads.iter().copied().any(has) {
+    let fit = if place.about.agents.misreads.iter().any(has) {
         Fit::Misread
     } else if place.kind != item.kind && !is_home {
         Fit::SecondBest
     } else {
         Fit::Good
     };
-    let ClientPath { is_own, is_shadowed, is_merged, .. } = *place;
-    Read { slot, is_own: is_home && is_own, fit, is_shadowed, is_merged }
+    let Place { is_shadowed, is_merged, .. } = *place.about;
+    Read { slot, is_own: is_home && place.is_own, fit, is_shadowed, is_merged }
 }
 
 /// `hashed` holds the texts already made into content, so that equal copies are hashed once.
@@ -323,7 +324,7 @@ fn conclude(
         outcome.losses.extend(rendered.lost_in_place.take().map(Loss::Dropped));
     }
     if let Some(rule) = &mut outcome.rule {
-        rule.lacks_imports = is_source(via) && !place.node.flag("imports") && rule.expanded.has_imports();
+        rule.lacks_imports = is_source(via) && place.about.imports.is_none() && rule.expanded.has_imports();
     }
     outcome.needs_setting = rendered.needs_setting.take();
     outcome.delivery = Some((file(via), loading(item, target, place, rendered)));
@@ -334,7 +335,7 @@ fn loading(item: &Item, target: &Target, place: &ClientPath, rendered: &Rendered
     match place.kind {
         Kind::Rule if text.globs().is_empty() => Loading::Always,
         Kind::Rule => Loading::OnDemand,
-        Kind::Agent if place.node.flag("plain-names") => Loading::Listed(rendered.name.clone()),
+        Kind::Agent if place.about.has_plain_names => Loading::Listed(rendered.name.clone()),
         Kind::Agent => Loading::Listed(item.name.clone()),
         _ if text.is_manual() && render::hides_manual(target) => Loading::OnDemand,
         Kind::Skill if item.kind == Kind::Command => Loading::Listed(item.name.replace('/', "-")),
@@ -342,7 +343,7 @@ fn loading(item: &Item, target: &Target, place: &ClientPath, rendered: &Rendered
             Loading::Listed(text.head.text("name").unwrap_or(&item.name).to_owned())
         }
         Kind::Skill if !text.globs().is_empty() => Loading::OnDemand,
-        _ if place.format() == "claude" => Loading::Listed(item.name.replace('/', ":")),
+        _ if place.about.format == Format::Native => Loading::Listed(item.name.replace('/', ":")),
         _ => Loading::OnDemand,
     }
 }

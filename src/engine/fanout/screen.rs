@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::base::{codes, limits, paths};
-use crate::clients::NeedsTrust;
+use crate::clients::{NeedsTrust, client_folder, embedded};
 use crate::engine::fanout;
 use crate::engine::model::{Claim, Data, Desired, DesiredValue, Part};
 use crate::engine::resource::Lowering;
@@ -47,6 +47,11 @@ pub(crate) fn active_frontmatter(text: &str) -> Option<String> {
     (!words.is_empty()).then(|| words.join(" "))
 }
 
+/// How `ctrl trust` lists what a source asks to do.
+pub(super) fn request(mount: &Mount, what: &str) -> String {
+    format!("@{}: {what}", mount.name)
+}
+
 /// Whether a source may do `what`, which `definition` spells out in full. If not, it warns.
 pub(crate) fn allows(
     mount: &Mount,
@@ -55,7 +60,7 @@ pub(crate) fn allows(
     origin: &Origin,
     cx: &mut Lowering,
 ) -> bool {
-    let what = format!("@{}: {what}", mount.name);
+    let what = request(mount, what);
     let allowed = cx.sources.reader.remotes.allows(mount, &what, definition);
     let Some(is_allowed) = cx.attempt(origin, allowed) else { return false };
     if is_allowed {
@@ -98,10 +103,13 @@ pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
     }
 }
 
-/// Where the built-in clients keep their files.
+/// Where the clients keep their files.
 #[derive(Default)]
 struct Places {
+    /// A source's own nodes may write text in these without trust.
     folders: Vec<Utf8PathBuf>,
+    /// Those of defined clients, which could be anywhere. They only add to what needs trust.
+    defined_folders: Vec<Utf8PathBuf>,
     /// The documents that hold hooks, servers and permissions.
     settings: Vec<Utf8PathBuf>,
 }
@@ -109,11 +117,13 @@ struct Places {
 impl Places {
     fn of_clients(cx: &Lowering) -> Self {
         let mut places = Self::default();
-        for client in fanout::known(&[]) {
+        for client in embedded::all().chain(cx.defined_clients().iter().cloned()) {
             for kind in fanout::Kind::all() {
-                for (_, written) in client.paths(kind.node(), cx.scope.is_project) {
+                for (_, written) in client.paths(kind, cx.scope.is_project) {
                     if kind.needs_trust() == NeedsTrust::Always {
                         places.settings.extend(cx.place(written).ok());
+                    } else if client.is_defined {
+                        places.defined_folders.extend(cx.place(client_folder(written)).ok());
                     } else {
                         places.folders.extend(cx.place(client_folder(written)).ok());
                     }
@@ -127,14 +137,16 @@ impl Places {
     fn concern(&self, claim: &Claim, is_authored: bool, cx: &Lowering) -> Option<(String, String)> {
         let path = cx.scope.display_path(&claim.path);
         let folded = |path: &Utf8Path| Utf8PathBuf::from(path.as_str().to_lowercase());
-        let inside = self.folders.iter().find_map(|folder| paths::below(&claim.path, folder));
+        let below =
+            |folders: &[Utf8PathBuf]| folders.iter().find_map(|folder| paths::below(&claim.path, folder));
+        let is_outside = is_authored && below(&self.folders).is_none();
+        let inside = below(&self.folders).or_else(|| below(&self.defined_folders));
         let top =
             inside.and_then(|rest| Utf8Path::new(rest).iter().next()).unwrap_or_default().to_lowercase();
         let is_setting = self.settings.iter().any(|file| folded(file) == folded(&claim.path))
             || ACTIVE_FOLDERS.contains(&&*top)
             // Clients read more documents at their top than ctrl writes.
             || [".json", ".jsonc", ".toml", ".env"].iter().any(|ending| top.ends_with(ending));
-        let is_outside = is_authored && inside.is_none();
         match &claim.desired {
             Desired::Part(part) if is_setting && is_harmless(&part.key) && only_adds(part) => None,
             Desired::Part(part) if is_setting || is_outside => {
@@ -173,12 +185,4 @@ fn text_of(desired: &Desired) -> Option<String> {
     Some(crate::base::digest::plain_text(&String::from_utf8_lossy(
         &content.data.read(limits::TEXT_BYTES).ok()?,
     )))
-}
-
-/// The client's own folder on the way to a place, such as `~/.claude`, or else the place itself.
-pub(crate) fn client_folder(written: &str) -> &str {
-    const SHARED: [&str; 4] = ["~", ".config", ".github", "Documents"];
-    let shared: usize =
-        written.split('/').take_while(|part| SHARED.contains(part)).map(|part| part.len() + 1).sum();
-    written[shared..].find('/').map_or(written, |end| &written[..shared + end])
 }

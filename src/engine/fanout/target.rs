@@ -7,32 +7,28 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::item::Kind;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, limits, paths};
-use crate::clients::{Client, Storage, in_scope, words};
+use crate::clients::{Client, Companion, Place, Storage, in_scope};
 use crate::engine::resource::{Lowering, merge};
 use crate::syntax::document::Document;
-use crate::syntax::kdl::Node;
 
 /// Somewhere that a chosen client reads one kind of item from.
 pub(super) struct ClientPath<'a> {
     pub kind: Kind,
-    pub node: &'a Node,
+    pub about: &'a Place,
     pub written: &'a str,
     /// Absolute. A `*` stands for an item's name, and `**` for one that may have folders in it.
     pub path: Utf8PathBuf,
     /// Whether ctrl may write here on this client's behalf.
     pub is_own: bool,
     pub takes_folders: bool,
-    pub is_shadowed: bool,
-    pub is_merged: bool,
-    /// The frontmatter keys that the client loads from here and does not keep to.
-    pub misreads: Vec<&'a str>,
     /// The lengths of what precedes and follows the stars.
     around_name: Option<(usize, usize)>,
 }
 
 impl<'a> ClientPath<'a> {
-    fn new(kind: Kind, node: &'a Node, written: &'a str, cx: &Lowering) -> Result<Self> {
-        let path = cx.place(written).map_err(|problem| problem.at(&node.origin))?;
+    fn new(about: &'a Place, written: &'a str, cx: &Lowering) -> Result<Self> {
+        let kind = about.kind;
+        let path = cx.place(written).map_err(|problem| problem.at(&about.origin))?;
         let from_stars = written.find('*').map(|star| &written[star..]);
         let around_name = from_stars
             .filter(|tail| path.as_str().len() > tail.len())
@@ -43,24 +39,17 @@ impl<'a> ClientPath<'a> {
         if around_name.is_some() != holds_many || !is_normal {
             let needs = if holds_many { "needs a `*` for the item's name" } else { "cannot hold a `*`" };
             let message = format!("the path {written:?} {needs}, and nothing to tidy after it");
-            return Err(Diagnostic::error(codes::FANOUT_CLIENT, message).at(&node.origin));
+            return Err(Diagnostic::error(codes::FANOUT_CLIENT, message).at(&about.origin));
         }
         Ok(Self {
             kind,
-            node,
+            about,
             written,
             path,
-            is_own: !node.flag("foreign"),
+            is_own: !about.is_foreign,
             takes_folders: written.contains("**"),
-            is_shadowed: node.flag("shadowed"),
-            is_merged: node.flag("merged"),
-            misreads: words(node, "misreads").collect(),
             around_name,
         })
-    }
-
-    pub fn format(&self) -> &str {
-        self.node.text("format").unwrap_or("claude")
     }
 
     fn ends(&self) -> Option<(&str, &str)> {
@@ -102,18 +91,14 @@ impl<'a> Target<'a> {
     pub fn new(client: &'a Arc<Client>, cx: &Lowering) -> Result<Self> {
         let mut places = Vec::new();
         for kind in Kind::all() {
-            for (node, written) in client.paths(kind.node(), cx.scope.is_project) {
-                let is_moved = |variable| cx.conditions.folder_var(variable).is_some();
-                if !cx.scope.is_project && words(node, "unless-env").any(is_moved) {
+            for (about, written) in client.paths(kind, cx.scope.is_project) {
+                let is_moved = |variable: &String| cx.conditions.folder_var(variable).is_some();
+                if !cx.scope.is_project && about.unless_env.iter().any(is_moved) {
                     continue;
                 }
-                if !node
-                    .children_named("if-listed")
-                    .all(|condition| is_listed(condition, cx).unwrap_or_default())
-                {
-                    continue;
+                if about.conditions.iter().all(|condition| is_listed(condition, cx).unwrap_or_default()) {
+                    places.push(ClientPath::new(about, written, cx)?);
                 }
-                places.push(ClientPath::new(kind, node, written, cx)?);
             }
         }
         Ok(Self { client, places })
@@ -133,12 +118,11 @@ impl<'a> Target<'a> {
 }
 
 /// Whether the user's settings make a client read one more file. `None` if they are absent or unreadable.
-fn is_listed(condition: &Node, cx: &Lowering) -> Option<bool> {
-    let path = cx.place(in_scope(words(condition, "in"), cx.scope.is_project).next()?).ok()?;
+fn is_listed(condition: &Companion, cx: &Lowering) -> Option<bool> {
+    let path = cx.place(in_scope(condition.paths.as_ref()?, cx.scope.is_project).next()?).ok()?;
     let reader = cx.sources.reader;
     let bytes = reader.bytes(&path, limits::TEXT_BYTES).ok()?.filter(|_| !reader.is_git_ignored(&path))?;
     let document = Document::parse(merge::format_of(&path)?, str::from_utf8(&bytes).ok()?).ok()?;
-    let (wanted, key) = condition.args.split_last()?;
-    let found = document.get(&key.iter().map(|entry| entry.text().to_owned()).collect::<Vec<_>>())?;
-    Some(*found == wanted.value || found.as_array()?.contains(&wanted.value))
+    let found = document.get(&condition.key)?;
+    Some(*found == condition.value || found.as_array()?.contains(&condition.value))
 }

@@ -6,7 +6,10 @@ use super::{patch, screen};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::clients::NeedsTrust;
+use crate::clients::formats::native;
 use crate::engine::resource::Lowering;
+use crate::engine::source::SourceReader;
+use crate::engine::source::git::Mount;
 use crate::syntax::document::Value;
 use crate::syntax::kdl::Node;
 use crate::syntax::markdown::text::Markdown;
@@ -19,13 +22,30 @@ pub(super) fn is_trusted_node(node: &Node, cx: &mut Lowering) -> bool {
     let Some(mount) = cx.sources.reader.remotes.mount_of(&node.origin.file.path) else { return true };
     let reshaping = node.children.iter().filter(|child| RESHAPING.contains(&child.name.as_str()));
     let what = match reshaping.map(|child| child.written().trim()).collect::<Vec<_>>() {
-        _ if node.name == "client" => {
-            format!("define the client {:?}, and the places that ctrl writes for it", node.arg(0))
-        }
+        _ if node.name == "client" => defining(node),
         lines if lines.is_empty() => return true,
         lines => format!("a fanout with {}", lines.join("; ")),
     };
     screen::allows(&mount, &what, node.written(), &node.origin, cx)
+}
+
+/// As [`is_trusted_node`] for a `client` node, and without its warning.
+pub(super) fn is_trusted_client(node: &Node, reader: &SourceReader) -> bool {
+    let is_allowed = |mount: &Mount| {
+        reader.remotes.allows(mount, &screen::request(mount, &defining(node)), node.written())
+    };
+    reader.remotes.mount_of(&node.origin.file.path).is_none_or(|mount| is_allowed(&mount).unwrap_or_default())
+}
+
+fn defining(client: &Node) -> String {
+    let programs: Vec<_> =
+        ["probe", "shft"].into_iter().filter(|name| client.children_named(name).count() > 0).collect();
+    let runs = if programs.is_empty() {
+        String::new()
+    } else {
+        format!(", and what {} runs", programs.join(" and "))
+    };
+    format!("define the client {:?}, and the places that ctrl writes for it{runs}", client.arg(0))
 }
 
 /// Whether an item may take part.
@@ -96,9 +116,7 @@ pub(super) fn apply_patches(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowe
         let own: Vec<_> = patches.iter().copied().filter(|patch| patch.arg(0) == name).collect();
         let Some(first) = own.first() else { continue };
         let is_in_place = |folder: &camino::Utf8Path| {
-            [".claude/skills", ".agents/skills"]
-                .iter()
-                .any(|place| folder.starts_with(cx.scope.base().join(place)))
+            native::SKILL_FOLDERS.iter().any(|place| folder.starts_with(cx.scope.base().join(place)))
         };
         let refused = |reason: String| {
             Diagnostic::error(codes::PATCH_SKILL, format!("the skill `{name}` {reason}")).at(&first.origin)

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{CUSTOM_GUARD, DEFAULT_GUARDS, Row};
+use crate::base::client_files::Class;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, limits, paths};
@@ -19,6 +20,8 @@ pub(crate) struct Settings {
     /// Guards and rows.
     off: Vec<String>,
     pub rows: Vec<Row>,
+    /// Those of the clients that the manifest defines.
+    pub private_files: Vec<(Class, String)>,
 }
 
 impl Settings {

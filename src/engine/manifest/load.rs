@@ -1,6 +1,7 @@
 //! Mounts each `source`, follows `use`, decides `when`, and gathers `var`, leaving a flat list of nodes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -13,6 +14,7 @@ use crate::base::log;
 use crate::base::platform;
 use crate::base::scope::Scope;
 use crate::base::{codes, git, limits, paths};
+use crate::clients::Client;
 use crate::engine::source::{self, Kind, SourceReader};
 use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
 
@@ -64,6 +66,8 @@ pub(crate) struct Manifest {
     /// The `quality`, `attest` and `shft` nodes. A used file's come first, so that a using file's override them.
     pub check_nodes: Vec<Node>,
     pub vars: BTreeMap<String, NodeEntry>,
+    /// The clients that its nodes define. The caller fills this in, once it knows which of them are trusted.
+    pub clients: Vec<Arc<Client>>,
     /// Every KDL file that was read, or looked for.
     pub files: Vec<Utf8PathBuf>,
     /// Those of them that hold nothing, not even a comment.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::{codes, limits, paths};
+use crate::clients::{Client, Kind, embedded};
 use crate::engine::guard_rules::{
     self, CLAUSE_SEPARATOR, CUSTOM_GUARD, DEFAULT_GUARDS, Effect, OPTIONAL_GUARDS, Row, SETTINGS_FILE,
 };
@@ -55,6 +56,14 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let version =
         cx.part(Format::Json, vec!["version".to_owned()], DesiredValue::Value(guard_rules::VERSION.into()))?;
     cx.claim(node, path.clone(), version);
+    for file in cx.defined_clients().iter().flat_map(|client| &client.private_files) {
+        let desired =
+            cx.part(Format::Json, vec!["private_files".to_owned()], DesiredValue::Member(json!(file)))?;
+        cx.claim(node, path.clone(), desired);
+    }
+    let reviewing =
+        embedded::names().filter(|name| embedded::child_text(name, "hook-protocol", "reviewed-in").is_some());
+    let reviewing: Vec<_> = reviewing.filter_map(embedded::client).collect();
     for child in &node.children {
         let Some((key, members)) = cx.attempt(&child.origin, members(child)) else { continue };
         for member in members {
@@ -62,7 +71,9 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
             cx.claim_at(node, &child.origin, path.clone(), desired);
         }
         if key == "on" {
-            child.texts().try_for_each(|guard| keep_reviewed_hook(guard, node, cx))?;
+            for client in &reviewing {
+                child.texts().try_for_each(|guard| keep_reviewed_hook(client, guard, node, cx))?;
+            }
         }
     }
     Ok(())
@@ -113,23 +124,26 @@ fn row(child: &Node, effect: Effect) -> Result<Row> {
     })
 }
 
-/// Codex runs a hook only once the user has reviewed its text and its place in the list. So where it has a reviewed
-/// hook for this guard alone, that stays: taking it away would leave Codex unguarded until the next review.
-fn keep_reviewed_hook(guard: &str, node: &Node, cx: &mut Lowering) -> Result<()> {
+/// Keeps a client's reviewed hook for this guard alone.
+///
+/// Such a client runs a hook only once the user has reviewed its text and its place in the list. Taking it away would
+/// leave the client unguarded until the next review.
+fn keep_reviewed_hook(client: &Client, guard: &str, node: &Node, cx: &mut Lowering) -> Result<()> {
     let read = |written: &str| {
         let path = cx.place(written).ok()?;
         let text = String::from_utf8(paths::read_limited(&path, limits::MANIFEST_BYTES).ok()??).ok()?;
         Some((path, text))
     };
-    let command = format!(r#""$HOME/.local/libexec/ctrl-hook" {guard} --client "codex""#);
+    let command = format!(r#""$HOME/.local/libexec/ctrl-hook" {guard} --client "{}""#, client.name());
     let key = ["hooks", "PreToolUse"].map(str::to_owned).to_vec();
     let reviewed = || {
-        let (path, text) = read("~/.codex/hooks.json").filter(|(_, text)| text.contains(guard))?;
+        let (path, text) =
+            read(client.paths(Kind::Hook, false).next()?.1).filter(|(_, text)| text.contains(guard))?;
         let document = Document::parse(Format::Json, &text).ok()?;
         let mut groups = document.members(&key)?.iter().enumerate();
         let (at, group) = groups.find(|(_, group)| group["hooks"][0]["command"] == *command)?;
         let own = json!({"matcher": group["matcher"], "hooks": [group["hooks"][0]]});
-        read("~/.codex/config.toml")?
+        read(client.hooks_reviewed_in.as_deref()?)?
             .1
             .contains(&format!("hooks.json:pre_tool_use:{at}:0"))
             .then_some((path, own))

@@ -11,6 +11,7 @@ use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
 use crate::base::{codes, machine, paths};
+use crate::clients::Client;
 use crate::engine::manifest::{Facts, Manifest};
 use crate::engine::model::{Claim, Content, Declared, Desired, DesiredValue, OnEdit};
 use crate::engine::state::Grant;
@@ -60,6 +61,11 @@ impl<'a> Lowering<'a> {
     pub fn finish(mut self) -> Lowered {
         self.lowered.claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
         Lowered { reads: self.sources.into_reads(), variables: self.variables.into_inner(), ..self.lowered }
+    }
+
+    /// The clients that the manifest defines.
+    pub fn defined_clients(&self) -> &'a [Arc<Client>] {
+        &self.manifest.clients
     }
 
     /// Adds a diagnostic. An error stops the run, but only after every node has been lowered.

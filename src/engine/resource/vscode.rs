@@ -5,9 +5,11 @@ use camino::Utf8PathBuf;
 use super::Lowering;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::clients::embedded;
 
 const FILES: &[&str] = &["settings", "mcp"];
-const PRODUCTS: &[&str] = &["Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor", "Windsurf"];
+/// A fork that is a client too is named in its own file.
+const PRODUCTS: &[&str] = &["Code", "Code - Insiders", "Code - OSS", "VSCodium"];
 
 /// Installations under the home that keep to a folder of their own: that folder, and the files' place in it.
 const SELF_CONTAINED: &[(&str, &str)] = &[
@@ -32,7 +34,14 @@ pub(super) fn user_files(name: &str, cx: &Lowering) -> Result<Vec<Utf8PathBuf>> 
             _ => ".config",
         })
     });
-    let flavours = PRODUCTS
+    let clients: Vec<_> = embedded::all().chain(cx.defined_clients().iter().cloned()).collect();
+    let mut products = PRODUCTS.to_vec();
+    for fork in clients.iter().flat_map(|client| &client.vscode_forks) {
+        if !products.contains(&fork.as_str()) {
+            products.push(fork);
+        }
+    }
+    let flavours = products
         .iter()
         .map(|product| (base.join(product), "User"))
         .chain(SELF_CONTAINED.iter().map(|(folder, inside)| (conditions.in_home(folder), *inside)))

@@ -104,6 +104,7 @@ impl PlanContext<'_> {
         let facts = Facts { scope, conditions: &conditions, profile: &about.profile, overrides: &about.vars };
         let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs(), Reading::default());
         problems.append(&mut manifest.problems);
+        manifest.clients = fanout::define(&manifest.nodes, &reader, &conditions, problems);
 
         let (fanned, mut single): (Vec<_>, Vec<_>) =
             std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);

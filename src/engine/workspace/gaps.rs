@@ -12,6 +12,7 @@ use crate::base::scope::PROJECT_STATE;
 use crate::base::style::count;
 use crate::base::{codes, limits, paths};
 use crate::clients::Kind;
+use crate::clients::formats::native::{FOLDER, INSTRUCTIONS};
 use crate::engine::model::Data;
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
 use crate::engine::resource::{Extent, Outputs, Read};
@@ -181,11 +182,12 @@ impl PlanContext<'_> {
             && !declaration.catalogue.views.is_empty()
             && declaration.catalogue.items.iter().all(|item| item.kind != Kind::Instructions)
             && outcome.changes.iter().any(is_removed);
-        let message = "there is no CLAUDE.md, and AGENTS.md may be the only copy of its text";
         is_lone.then(|| {
+            let message =
+                format!("there is no {INSTRUCTIONS}, and AGENTS.md may be the only copy of its text");
             Gap::causing_removals(
-                message.to_owned(),
-                "to keep it as the source, run `ln -s AGENTS.md CLAUDE.md`",
+                message,
+                format!("to keep it as the source, run `ln -s AGENTS.md {INSTRUCTIONS}`"),
             )
         })
     }
@@ -231,7 +233,7 @@ impl PlanContext<'_> {
         let is_local = |file: &Utf8Path| {
             let is_found_by_name = |read: &Read| matches!(read.extent, Extent::Named(_)) && read.covers(file);
             !paths::parent(file).exists()
-                && !paths::parent(file).ends_with(".claude")
+                && !paths::parent(file).ends_with(FOLDER)
                 && reads(declaration).any(is_found_by_name)
         };
         let is_read = |file: &&camino::Utf8PathBuf| {

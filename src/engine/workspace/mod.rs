@@ -40,13 +40,10 @@ use crate::base::digest::Comparison;
 use crate::base::git::Checkout;
 use crate::base::machine::Machine;
 use crate::base::scope::{PROJECT_STATE, Scope};
+use crate::clients::formats::native::{LOCKED_AT_HOME, LOCKED_IN_PROJECT};
 use crate::engine::model::Slot;
 use crate::engine::plan::{Change, Inputs, Plan, Planner, Policy, WriteTimes};
 use crate::engine::state::{Ledger, Stamps, Store};
-
-/// The files for which Claude Code takes a lock, under the home and in a project.
-const LOCKED_AT_HOME: &[&str] = &[".claude.json", ".claude/settings.json"];
-const LOCKED_IN_PROJECT: &[&str] = &[".claude/settings.json", ".claude/settings.local.json"];
 
 /// A manifest, its scope, and the state that goes with them.
 #[derive(Clone, Debug)]

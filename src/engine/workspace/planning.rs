@@ -6,6 +6,7 @@ use super::runs::DueRun;
 use super::{Declaration, Options, PlanContext, Workspace};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::clients::Client;
 use crate::engine::apply;
 use crate::engine::model::{Claim, LedgerEntry};
 use crate::engine::plan::{Plan, Planner, Policy};
@@ -34,6 +35,12 @@ impl Workspace {
     pub(crate) fn declare(&self, options: &Options) -> Result<(Declaration, Vec<Diagnostic>), Failure> {
         let (declaration, problems) = self.declare_despite_errors(options)?;
         Ok((declaration, Failure::check(problems)?))
+    }
+
+    /// The clients that the manifest defines, as far as it can be loaded without fetching.
+    pub(crate) fn defined_clients(&self) -> Vec<std::sync::Arc<Client>> {
+        let declared = self.declare_despite_errors(&Options { offline: true, ..Options::default() });
+        declared.map(|(declaration, _)| declaration.catalogue.defined).unwrap_or_default()
     }
 
     /// As [`Self::declare`], with as much as could be loaded if there are errors.

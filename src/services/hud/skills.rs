@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::machine::Machine;
+use crate::clients::formats::native::SKILL_FOLDERS;
 
 const FILE: &str = "SKILL.md";
-/// Between them, fan-out's clients read these in a home and in a project.
-const FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
 
 /// The skill that a client loads by reading this file.
 pub(crate) fn defined_by(file: &str) -> Option<&str> {
@@ -18,8 +17,8 @@ pub(crate) fn defined_by(file: &str) -> Option<&str> {
 
 /// The user's own, and those of the project if there is one.
 pub(crate) fn installed(machine: &Machine, project: Option<&Utf8Path>) -> BTreeSet<String> {
-    let at_home = FOLDERS.map(|folder| machine.in_home(folder));
-    let in_project = project.into_iter().flat_map(|root| FOLDERS.map(|folder| root.join(folder)));
+    let at_home = SKILL_FOLDERS.map(|folder| machine.in_home(folder));
+    let in_project = project.into_iter().flat_map(|root| SKILL_FOLDERS.map(|folder| root.join(folder)));
     let entries = |folder: Utf8PathBuf| folder.read_dir_utf8().into_iter().flatten().flatten();
     let skills = at_home.into_iter().chain(in_project).flat_map(entries);
     skills

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 
 use crate::base::digest::{is_binary, plain_text};
 use crate::base::paths;
-use crate::base::redact::credential_files::{is_about_logins, is_credential_file};
+use crate::base::redact::credential_files::{is_about_logins, is_credential_file, is_runtime_state};
 use crate::base::redact::names::{is_secret_collection, is_secret_parameter};
 use crate::base::redact::private::{Role, Suspicion, private_values};
 use crate::base::redact::scan::{self, Confidence};
@@ -16,8 +16,6 @@ use crate::syntax::document::{Document, Format};
 
 /// The shortest stored value to search for. A shorter one, such as an app's number, turns up by chance.
 const SHORTEST_KNOWN_VALUE: usize = 12;
-/// Claude Code's state, which has its servers' tokens and its user's account in it.
-const CLIENT_STATE: &str = ".claude.json";
 /// The extensions of prose. It is full of examples, so there only a sure find counts.
 const PROSE: [&str; 4] = ["md", "mdc", "mdx", "rst"];
 /// The keys at the top of a document under which clients keep their servers.
@@ -47,7 +45,7 @@ impl fmt::Display for Finding {
 
 /// Judges a file by its name, then by its content. `known` are the user's own secrets.
 pub(crate) fn in_file(path: &Utf8Path, bytes: &[u8], known: &[String], least: Suspicion) -> Option<Finding> {
-    if is_credential_file(path) || path.file_name() == Some(CLIENT_STATE) {
+    if is_credential_file(path) || is_runtime_state(path) {
         return Some(Finding::CredentialFile);
     }
     let found = in_content(path, bytes, known).into_iter().find(|(_, suspicion)| *suspicion >= least);

@@ -1,29 +1,16 @@
 //! Finds a home's agent setup in the places that the clients' descriptions name, so that runtime
 //! state, which is in none of them, is never looked at.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Adoption, Original, SHARED, ranked_clients};
+use super::{Adoption, Original, SHARED};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::digest::plain_text;
 use crate::base::paths;
-use crate::clients::{Client, Kind, Storage};
-use crate::engine::fanout::screen::client_folder;
-use crate::syntax::kdl::Node;
+use crate::clients::{Client, Kind, Place, Storage, client_folder};
 
-/// What people write for one client, and fan-out does not.
-const EXTRAS: &[&str] = &[
-    "~/.claude/hooks",
-    "~/.claude/keybindings.json",
-    "~/.claude/output-styles",
-    "~/.claude/scripts",
-    "~/.codex/prompts",
-    "~/.config/opencode/plugins",
-    "~/.copilot/hooks",
-    "~/.gemini/policies",
-];
 /// Several clients read it, so it is no sign of any one.
 const COMMON_FOLDER: &str = "~/.agents";
 
@@ -31,7 +18,7 @@ const COMMON_FOLDER: &str = "~/.agents";
 pub(super) struct ClientPath<'c> {
     pub client: &'c Client,
     pub kind: Kind,
-    pub node: &'c Node,
+    pub about: &'c Place,
     /// Up to the name of an item.
     pub written: &'c str,
     /// What follows that name, such as `.agent.md`.
@@ -56,20 +43,19 @@ fn children(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
 
 impl Adoption<'_> {
     pub(super) fn at_home(&self, written: &str) -> Utf8PathBuf {
-        self.workspace.machine.in_home(crate::base::machine::below_tilde(written).unwrap_or(written))
+        self.machine.in_home(crate::base::machine::below_tilde(written).unwrap_or(written))
     }
 
     pub(super) fn agent_setup(&mut self) -> Result<Searched, Failure> {
-        let clients = ranked_clients();
+        let clients = self.clients.clone();
         let (mut places, mut seen) = (Vec::new(), HashSet::new());
         for (client, kind) in clients.iter().flat_map(|client| Kind::all().map(move |kind| (client, kind))) {
-            for (node, written) in client.paths(kind.node(), false).filter(|(node, _)| !node.flag("foreign"))
-            {
+            for (about, written) in client.paths(kind, false).filter(|(about, _)| !about.is_foreign) {
                 let ending = written.rsplit_once('*').unwrap_or_default().1;
                 let written = written.split("/*").next().unwrap_or(written);
-                if node.prop("key").is_none() || kind != Kind::Instructions {
+                if about.key.is_none() || kind != Kind::Instructions {
                     let place =
-                        ClientPath { client, kind, node, written, ending, path: self.at_home(written) };
+                        ClientPath { client, kind, about, written, ending, path: self.at_home(written) };
                     places.extend(seen.insert((kind.min(Kind::Hook), written)).then_some(place));
                 }
             }
@@ -85,7 +71,8 @@ impl Adoption<'_> {
                 Kind::Skill => {}
             }
         }
-        for written in EXTRAS {
+        let extras = self.extras();
+        for written in &extras {
             if self.at_home(written).exists() && self.is_wanted(&self.at_home(written)) {
                 self.dotfile(written)?;
             }
@@ -102,14 +89,21 @@ impl Adoption<'_> {
             || !self.fanout_children.is_empty()
         {
             let has_none = names.is_empty() && self.declaration.catalogue.views.is_empty();
-            self.declare_fanout(if has_none { &["codex"] } else { &names })?;
+            let common = places.iter().find(|place| client_folder(place.written) == COMMON_FOLDER);
+            names.extend(common.filter(|_| has_none).map(|place| place.client.name()));
+            self.declare_fanout(&names)?;
         }
         let folders = places.iter().map(|place| self.at_home(client_folder(place.written))).collect();
-        let extras = EXTRAS.iter().map(|written| self.at_home(written));
+        let extras = extras.iter().map(|written| self.at_home(written));
         Ok(Searched {
             folders,
             places: places.iter().map(|place| place.path.clone()).chain(extras).collect(),
         })
+    }
+
+    /// What people write for one client, and fan-out does not.
+    fn extras(&self) -> BTreeSet<String> {
+        self.clients.iter().flat_map(|client| client.adopt.extras.clone()).collect()
     }
 
     /// Takes a file of the client's folder that its instructions or settings name.
@@ -122,12 +116,13 @@ impl Adoption<'_> {
         };
         let written = format!("{folder}/{rest}");
         let top = rest.split('/').next().unwrap_or_default();
-        let extra = EXTRAS.iter().find(|extra| paths::is_within(written.as_ref(), extra.as_ref()));
+        let extra =
+            self.extras().into_iter().find(|extra| paths::is_within(written.as_ref(), extra.as_ref()));
         let is_taken = self.taken.iter().any(|taken| paths::is_within(path, &taken.from));
         if !is_taken
             && Kind::all().all(|kind| kind.node() != top || kind.storage() == Storage::Document)
             && top != "plugins"
-            && extra.is_none_or(|extra| !self.is_wanted(&self.at_home(extra)))
+            && extra.is_none_or(|extra| !self.is_wanted(&self.at_home(&extra)))
         {
             self.dotfile(&written)?;
         }

@@ -7,25 +7,13 @@ use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Role, Suspicion};
 use crate::base::{codes, paths};
-use crate::clients::Kind;
+use crate::clients::{Client, Kind, client_folder};
 use crate::engine::model::{Desired, DesiredValue, LedgerEntry, Slot};
 use crate::engine::resource::merge;
 use crate::engine::source::git::trust::words;
 use crate::engine::workspace::edits::read_text;
 use crate::services::secrets::file_scan;
 use crate::syntax::document::{Document, Format, Value};
-
-/// Keys in which clients note what happened on this machine.
-const RUNTIME_STATE: &[&[&str]] = &[
-    &["authInfo"],
-    &["feedbackSurveyState"],
-    &["hooks", "state"],
-    &["ide", "hasSeenNudge"],
-    &["notice"],
-    &["privacyCache"],
-    &["projects"],
-    &["tui", "model_availability_nux"],
-];
 
 fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(codes::ADOPT_UNPARSABLE, format!("{name} cannot be read: {error}"))
@@ -165,13 +153,28 @@ impl Adoption<'_> {
         Ok(())
     }
 
+    /// The keys of a document in which a client notes what happened on this machine.
+    ///
+    /// A built-in client's count in any file, since its forks use them too. A defined client's count in its own folders.
+    fn runtime_keys(&self, path: &Utf8Path) -> Vec<Vec<String>> {
+        let has_file = |client: &Client| {
+            let places = Kind::all().flat_map(|kind| client.paths(kind, false)).map(|(_, written)| written);
+            let mut places = places.chain(client.adopt.extras.iter().map(String::as_str));
+            places.any(|written| paths::is_within(path, &self.at_home(client_folder(written))))
+        };
+        let clients = self.clients.iter().filter(|client| !client.is_defined || has_file(client));
+        let keys = clients.flat_map(|client| &client.adopt.runtime_keys);
+        keys.map(|dotted| dotted.split('.').map(str::to_owned).collect()).collect()
+    }
+
     /// Copies the keys that are the user's and hold no secret. Says whether there were any.
     fn keys(&mut self, path: &Utf8Path, to: &Utf8Path, apart: &[Vec<String>], role: Role) -> Result<bool> {
         let Some((format, document)) = self.document(path)? else { return Ok(false) };
+        let runtime_keys = self.runtime_keys(path);
         let (mut has_any, mut withheld) = (false, Vec::<String>::new());
         for (key, holds) in merge::pieces(&[], document.value(), &[]) {
             let desired = Desired::part(format, key.clone(), holds.clone());
-            let is_state = RUNTIME_STATE.iter().any(|state| key.iter().take(state.len()).eq(state.iter()));
+            let is_state = runtime_keys.iter().any(|state| key.starts_with(state));
             let (DesiredValue::Value(value) | DesiredValue::Member(value)) = &holds else { continue };
             if is_state
                 || apart.iter().any(|other| key.starts_with(other))

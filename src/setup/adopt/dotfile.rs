@@ -5,8 +5,9 @@ use camino::Utf8Path;
 use super::Adoption;
 use super::clients::Searched;
 use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::machine::Movable;
 use crate::base::redact::Role;
-use crate::base::{codes, machine, paths};
+use crate::base::{codes, paths};
 use crate::engine::model::Mode;
 use crate::engine::resource::merge;
 use crate::services::secrets::file_scan;
@@ -65,9 +66,12 @@ impl Adoption<'_> {
 
     /// How a manifest spells `path`: from its usual place, if a variable has moved that.
     fn unmoved(&self, path: &Utf8Path) -> String {
-        let machine = &self.workspace.machine;
-        let usual = machine::MOVABLE.iter().find_map(|(usual, ..)| {
-            Some(paths::join(&Utf8Path::new("~").join(usual), paths::below(path, &machine.in_home(usual))?))
+        let machine = &self.machine;
+        let usual = machine.movable().find_map(|Movable { usual, .. }| {
+            Some(paths::join(
+                &Utf8Path::new("~").join(&**usual),
+                paths::below(path, &machine.in_home(usual))?,
+            ))
         });
         usual.map_or_else(|| self.display_path(path), Into::into)
     }

@@ -8,6 +8,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::plain_text;
 use crate::base::{codes, paths};
 use crate::clients::Kind;
+use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::fanout::only_for;
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::line;
@@ -20,7 +21,7 @@ impl Adoption<'_> {
     pub(super) fn instructions(&mut self, place: &ClientPath, places: &[ClientPath]) -> Result<(), Failure> {
         let Some(file) = self.read(&place.path)?.and_then(|mut files| files.pop()) else { return Ok(()) };
         let saved = paths::decode(file.bytes, self.display_path(&place.path))?;
-        let (text, to) = (plain_text(&saved), self.root().join(SHARED).join("CLAUDE.md"));
+        let (text, to) = (plain_text(&saved), self.root().join(SHARED).join(INSTRUCTIONS));
         let in_repository = plain_text(&self.edits.text(&to)?);
         // Other machines have these instructions, so what this one adds to them stays on it.
         let is_local = self.has_followers && read_text(&to)?.is_some_and(|text| !text.trim().is_empty());
@@ -68,7 +69,8 @@ impl Adoption<'_> {
         }
         let message =
             format!("what {} adds to the repository's instructions stays on this machine", place.written);
-        let hint = format!("it is in {OVERLAY}; move it to {SHARED}/CLAUDE.md to give it to every machine");
+        let hint =
+            format!("it is in {OVERLAY}; move it to {SHARED}/{INSTRUCTIONS} to give it to every machine");
         self.remarks.push(Diagnostic::note(codes::BOOTSTRAP_OVERLAY, message).hint(hint));
     }
 

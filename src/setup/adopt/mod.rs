@@ -11,14 +11,16 @@ mod servers;
 pub(crate) mod start;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::machine::Machine;
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, limits, paths, platform};
-use crate::clients::{Client, Kind};
+use crate::clients::{Client, Kind, embedded, homes_of};
 use crate::engine::fanout;
 use crate::engine::model::{Mode, Slot};
 use crate::engine::plan::Change;
@@ -39,6 +41,9 @@ const LITTER: &[Skipped] = &[Skipped::Git, Skipped::Installed, Skipped::Litter];
 pub(crate) struct Adoption<'a> {
     workspace: &'a Workspace,
     declaration: &'a Declaration,
+    clients: Vec<Arc<Client>>,
+    /// The workspace's, on which the folders of defined clients move too.
+    machine: Machine,
     ledger: Ledger,
     /// The paths that the user named. None means all of the agent setup.
     wanted: Vec<Utf8PathBuf>,
@@ -69,10 +74,15 @@ struct Original {
     mode: Mode,
 }
 
-/// The built-in clients. Those that ctrl was run against come first, and get the places that several read.
-fn ranked_clients() -> Vec<std::sync::Arc<Client>> {
-    let mut clients = fanout::known(&[]);
-    clients.sort_by_key(|client| (client.checked().is_none(), client.name().to_owned()));
+/// The built-in clients and then the defined ones. Those that ctrl was run against come first, and get the places
+/// that several read.
+fn ranked_clients(defined: &[Arc<Client>]) -> Vec<Arc<Client>> {
+    let mut clients = fanout::known(defined);
+    clients.sort_by_cached_key(|client| {
+        let builtin = embedded::client(client.name());
+        let is_checked = builtin.as_ref().unwrap_or(client).checked().is_some();
+        (builtin.is_none(), !is_checked, client.name().to_owned())
+    });
     clients
 }
 
@@ -100,6 +110,8 @@ impl<'a> Adoption<'a> {
         let mut adoption = Self {
             workspace,
             declaration,
+            clients: ranked_clients(&declaration.catalogue.defined),
+            machine: workspace.machine.with_homes(homes_of(&declaration.catalogue.defined)),
             ledger: Ledger::load(&workspace.store, &workspace.scope)?.ledger,
             wanted,
             known_secrets: secrets::known_values(&workspace.machine),

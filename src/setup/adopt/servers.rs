@@ -15,19 +15,10 @@ use crate::syntax::document::{Document, Format, Value};
 use crate::syntax::dotenv;
 
 const TABLE: &str = "mcpServers";
-/// Claude Code's file of servers is otherwise all runtime state.
-const SERVERS_ONLY: &str = "~/.claude.json";
 /// The fields in which a reference is expanded.
 const EXPANDED: [&str; 5] = ["command", "args", "env", "url", "headers"];
 /// A remote server with one of these needs the client's own connection, and cannot have ctrl's.
 const CLIENT_CONNECTS: [&str; 2] = ["oauth", "headersHelper"];
-/// Where clients that use no keychain note the servers that the user has logged in to.
-const LOGINS: [&str; 4] = [
-    "~/.claude/.credentials.json",
-    "~/.codex/.credentials.json",
-    "~/.gemini/mcp-oauth-tokens.json",
-    "~/.local/share/opencode/mcp-auth.json",
-];
 /// A URL's parameter that ends so picks an account, and the login is most likely a browser's.
 const ACCOUNT_PARAMETERS: [&str; 6] = ["_ref=", "_id=", "project=", "tenant=", "org=", "workspace="];
 
@@ -73,8 +64,9 @@ fn assignment(variable: &str, text: &str) -> Option<String> {
 impl Adoption<'_> {
     pub(super) fn servers(&mut self, place: &ClientPath) -> Result<(), Failure> {
         let Some((format, document)) = self.document(&place.path)? else { return Ok(()) };
-        let table = place.node.text("key").unwrap_or(TABLE);
+        let table = place.about.key.as_deref().unwrap_or(TABLE);
         let to = self.root().join(SHARED).join(".mcp.json");
+        let is_otherwise_state = place.client.is_runtime_state(place.written);
         let mut shared = Vec::new();
         for (name, entry) in document.value()[table].as_object().into_iter().flatten() {
             let key = vec![table.to_owned(), name.clone()];
@@ -115,13 +107,13 @@ impl Adoption<'_> {
                 Err(_) if self.is_taken_elsewhere(Kind::Server, name, &place.path, None) => shared.push(key),
                 Err(reason) => {
                     self.keep_apart(Kind::Server, name, place.client);
-                    if place.written == SERVERS_ONLY {
-                        self.leave(format!("the server `{name}` of {SERVERS_ONLY}"), reason);
+                    if is_otherwise_state {
+                        self.leave(format!("the server `{name}` of {}", place.written), reason);
                     }
                 }
             }
         }
-        if place.written != SERVERS_ONLY {
+        if !is_otherwise_state {
             self.merge(place.written, &shared, Role::Setting)?;
             self.scripts(place)?;
         }
@@ -172,7 +164,7 @@ impl Adoption<'_> {
     /// Whether a remote server would stop working behind ctrl's bridge, which has no browser login.
     fn needs_own_connection(&self, server: &Value, private: &[Private]) -> bool {
         let Some(url) = server["url"].as_str() else { return false };
-        let has_login = |file: &&str| {
+        let has_login = |file: &String| {
             read_text(&self.at_home(file))
                 .ok()
                 .flatten()
@@ -187,7 +179,7 @@ impl Adoption<'_> {
         server["type"] == "ws"
             || CLIENT_CONNECTS.iter().any(|field| server.get(field).is_some())
             || only_picks_account
-            || LOGINS.iter().any(has_login)
+            || self.clients.iter().flat_map(|client| &client.server_logins).any(has_login)
     }
 
     fn is_spoken_for(&self, variable: &str, neighbours: &str) -> bool {

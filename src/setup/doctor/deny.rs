@@ -3,6 +3,7 @@
 use super::{Findings, Subject};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::clients::{Client, client_folder};
 use crate::engine::guard_rules::Settings;
 use crate::services::secrets::{FOLDER, SECRETS_FILE};
 use crate::syntax::document::Value;
@@ -11,72 +12,36 @@ const GUARD: &str = "secret-guard";
 /// The hook that runs every guard that is on.
 const ALL_GUARDS: &str = " guards --client";
 
-/// Stands in place of a JSON pointer for a generated script, which is searched as text.
-const SCRIPT: &str = "";
-
-struct Client {
-    title: &'static str,
-    /// It is in use if this exists.
-    folder: &'static str,
-    /// Files in there, each with the JSON pointer of the part where a deny rule or the guard would be.
-    places: &'static [(&'static str, &'static str)],
-}
-
-const CLIENTS: &[Client] = &[
-    Client { title: "Claude Code", folder: "~/.claude", places: &[("settings.json", "/permissions/deny")] },
-    Client {
-        title: "Codex",
-        folder: "~/.codex",
-        places: &[("hooks.json", "/hooks"), ("config.toml", "/hooks"), ("hooks/ctrl-deny.sh", SCRIPT)],
-    },
-    Client {
-        title: "Gemini CLI",
-        folder: "~/.gemini",
-        places: &[("settings.json", "/hooks/BeforeTool"), ("hooks/ctrl-deny.sh", SCRIPT)],
-    },
-    Client {
-        title: "Copilot CLI",
-        folder: "~/.copilot",
-        places: &[("hooks/*.json", "/hooks"), ("settings.json", "/hooks"), ("hooks/ctrl-deny.sh", SCRIPT)],
-    },
-    Client {
-        title: "OpenCode",
-        folder: "~/.config/opencode",
-        places: &[
-            ("opencode.json", "/permission/read"),
-            ("opencode.jsonc", "/permission/read"),
-            ("plugins/ctrl.js", SCRIPT),
-            ("plugins/ctrl-deny.sh", SCRIPT),
-        ],
-    },
-];
-
 pub(super) fn check(subject: &Subject) -> Result<Findings> {
-    let in_use: Vec<_> = CLIENTS.iter().filter(|client| !subject.locate(client.folder).is_empty()).collect();
-    let open = in_use.iter().filter(|client| !client.is_kept_out(subject)).map(|client| {
-        let message =
-            format!("nothing in {} tells {} to keep out of {SECRETS_FILE}", client.folder, client.title);
-        Diagnostic::warning(codes::DOCTOR_NO_DENY_RULE, message).hint(
-            "add `use \"builtin:guards\"` to the home's manifest, list this client in `clients`, and apply",
-        )
-    });
-    Ok((!in_use.is_empty()).then(|| open.collect()))
+    let mut findings: Findings = None;
+    for client in &subject.clients {
+        // A client is in use if the folder of its settings exists.
+        let folder = client.doctor.denies.first().map(|(written, _)| client_folder(written));
+        let Some(folder) = folder.filter(|folder| !subject.locate(folder).is_empty()) else { continue };
+        let findings = findings.get_or_insert_default();
+        if !is_kept_out(client, subject) {
+            let message =
+                format!("nothing in {folder} tells {} to keep out of {SECRETS_FILE}", client.title());
+            findings.push(Diagnostic::warning(codes::DOCTOR_NO_DENY_RULE, message).hint(
+                "add `use \"builtin:guards\"` to the home's manifest, list this client in `clients`, and apply",
+            ));
+        }
+    }
+    Ok(findings)
 }
 
-impl Client {
-    fn is_kept_out(&self, subject: &Subject) -> bool {
-        let is_on = Settings::load(subject.machine).is_ok_and(|settings| settings.is_on(GUARD));
-        let runs_guard = |text: &str| text.contains(GUARD) || (is_on && text.contains(ALL_GUARDS));
-        self.places.iter().any(|&(inside, pointer)| {
-            subject.locate(&format!("{}/{inside}", self.folder)).iter().any(|path| match pointer {
-                SCRIPT => subject.read(path).is_ok_and(|script| runs_guard(&script) || covers(&script)),
-                _ => subject
-                    .value(path)
-                    .pointer(pointer)
-                    .is_some_and(|value| runs_guard(&value.to_string()) || protects(value)),
-            })
+fn is_kept_out(client: &Client, subject: &Subject) -> bool {
+    let is_on = Settings::load(subject.machine).is_ok_and(|settings| settings.is_on(GUARD));
+    let runs_guard = |text: &str| text.contains(GUARD) || (is_on && text.contains(ALL_GUARDS));
+    client.doctor.denies.iter().any(|(written, pointer)| {
+        subject.locate(written).iter().any(|path| match pointer {
+            None => subject.read(path).is_ok_and(|script| runs_guard(&script) || covers(&script)),
+            Some(pointer) => subject
+                .value(path)
+                .pointer(pointer)
+                .is_some_and(|value| runs_guard(&value.to_string()) || protects(value)),
         })
-    }
+    })
 }
 
 fn covers(pattern: &str) -> bool {

@@ -5,15 +5,18 @@ mod deny;
 mod drift;
 mod pins;
 mod secrets;
-mod shapes;
 mod tracked;
+
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::machine::Machine;
 use crate::base::{git, limits, paths};
-use crate::engine::workspace::Selection;
+use crate::clients::Client;
+use crate::engine::fanout;
+use crate::engine::workspace::{Selection, Workspace};
 use crate::services::context::FolderContext;
 use crate::services::secrets::Secrets;
 use crate::syntax::document::{Document, Format, Value};
@@ -22,6 +25,8 @@ use crate::syntax::document::{Document, Format, Value};
 pub(crate) struct Subject<'a> {
     pub machine: &'a Machine,
     pub selection: Selection,
+    /// The built-in ones, and those that the manifests define.
+    pub clients: Vec<Arc<Client>>,
     pub dotfiles: Utf8PathBuf,
     /// Only the repository counts: a runner's home and environment are nobody's setup.
     pub in_ci: bool,
@@ -68,6 +73,20 @@ const CHECKS: &[Check] = &[
     machine("contexts", "contexts and customers can be read", contexts),
     repository("unattended", "no personal GitHub token is in reach", secrets::unattended),
 ];
+
+/// The clients of the selected manifest, and outside CI those of the home's. A manifest that is broken or absent
+/// adds none, and the check for drift says why.
+pub(crate) fn clients(machine: &Machine, selection: &Selection, in_ci: bool) -> Vec<Arc<Client>> {
+    let open = |selection: &Selection| Workspace::open(machine.clone(), selection).ok();
+    let selected = open(selection);
+    let wants_home = !in_ci && selected.as_ref().is_some_and(|workspace| workspace.scope.is_project);
+    let home = wants_home.then(|| open(&Selection { manifest: None, global: true })).flatten();
+    // Of two with one name the first counts, so a project cannot switch off the checks of the user's own client.
+    let mut defined: Vec<_> = home.iter().chain(&selected).flat_map(Workspace::defined_clients).collect();
+    let mut seen = std::collections::HashSet::new();
+    defined.retain(|client| seen.insert(client.name().to_owned()));
+    fanout::known(&defined)
+}
 
 /// Runs every check. One that cannot finish reports that as its finding.
 pub(crate) fn examine(subject: &Subject) -> impl Iterator<Item = Examined> {

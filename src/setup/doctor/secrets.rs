@@ -11,16 +11,8 @@ use crate::services::github::{App, Timeouts};
 use crate::services::secrets::encrypted::{ENCRYPTED_FILE, Encrypted};
 use crate::services::secrets::{self, FOLDER, SECRETS_FILE, SETTINGS_FILE};
 
-/// Under the home: where clients and package managers keep a login.
-const LOGIN_FILES: &[&str] = &[
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".gemini/oauth_creds.json",
-    ".local/share/opencode/auth.json",
-    ".config/gh/hosts.yml",
-    ".git-credentials",
-    ".netrc",
-];
+/// Under the home: where other tools keep a login. A client names its own in its file.
+const LOGIN_FILES: &[&str] = &[".config/gh/hosts.yml", ".git-credentials", ".netrc"];
 /// These hold settings, and are private only if they also hold a token.
 const MAYBE_LOGIN_FILES: &[&str] = &[".npmrc", ".pypirc"];
 
@@ -75,6 +67,9 @@ pub(super) fn modes(subject: &Subject) -> Result<Findings> {
     let keys = folder.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
     let mut private = vec![folder.join(SECRETS_FILE), machine.state_folder()];
     private.extend(keys.filter(|path| matches!(path.extension(), Some("pem" | "key"))));
+    private.extend(
+        subject.clients.iter().flat_map(|client| &client.logins).flat_map(|file| subject.locate(file)),
+    );
     private.extend(LOGIN_FILES.iter().map(|rest| machine.in_home(rest)));
     private.extend(
         MAYBE_LOGIN_FILES.iter().map(|rest| machine.in_home(rest)).filter(|path| holds_secret(subject, path)),

@@ -7,8 +7,7 @@ use super::{Findings, Subject};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::redact::{self, Suspicion};
 use crate::base::{codes, git, paths};
-use crate::engine::fanout;
-use crate::engine::fanout::screen::client_folder;
+use crate::clients::{Kind, client_folder};
 use crate::services::secrets::{self, SECRETS_FILE, file_scan};
 
 /// The largest file to scan, unless it is part of an agent's setup. Larger ones are data.
@@ -58,11 +57,9 @@ fn is_secret_by_name(path: &Utf8Path) -> bool {
 }
 
 /// The first part of each path that a client reads in a project, such as `.claude` and `AGENTS.md`.
-fn client_places() -> Vec<String> {
-    let clients = fanout::known(&[]);
-    let paths = clients
-        .iter()
-        .flat_map(|client| fanout::Kind::all().flat_map(|kind| client.paths(kind.node(), true)));
+fn client_places(subject: &Subject) -> Vec<String> {
+    let paths =
+        subject.clients.iter().flat_map(|client| Kind::all().flat_map(|kind| client.paths(kind, true)));
     paths.map(|(_, written)| client_folder(written).to_owned()).collect()
 }
 
@@ -96,7 +93,8 @@ fn check_in(subject: &Subject, checkout: &Utf8Path) -> Result<Vec<Diagnostic>> {
         if subject.in_ci { Vec::new() } else { secrets::values_in(subject.machine, &subject.dotfiles) };
     // A user's name or a host may be kept among the secrets, and be in many a project with reason.
     let known: Vec<_> = known.into_iter().filter(|value| redact::is_token_like(value)).collect();
-    let (places, is_dotfiles) = (client_places(), checkout.join(crate::base::scope::HOME_MANIFEST).exists());
+    let (places, is_dotfiles) =
+        (client_places(subject), checkout.join(crate::base::scope::HOME_MANIFEST).exists());
     let finding = |name: &String| {
         let class = match class_of(name.as_ref(), &places) {
             Class::Other if is_dotfiles => Class::Setup,

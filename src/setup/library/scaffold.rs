@@ -7,6 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::scope::Scope;
 use crate::base::{codes, paths};
 use crate::clients::Kind;
+use crate::clients::formats::native;
 use crate::engine::fanout::SKILL;
 use crate::engine::source;
 use crate::engine::workspace::Declaration;
@@ -31,11 +32,15 @@ Name the evidence that ends the work.
 Say what the next person or skill receives.
 ";
 
-pub(crate) const MODULE: &str = "\
-// Reads CLAUDE.md, rules/, skills/, commands/, agents/, .mcp.json and settings.json in this folder.
-// Any of them may be missing.
-fanout from=\".\"
-";
+/// The text of a new `module.kdl`.
+pub(crate) fn module() -> String {
+    format!(
+        "// Reads {}, rules/, skills/, commands/, agents/, .mcp.json and settings.json in this folder.\n\
+         // Any of them may be missing.\n\
+         fanout from=\".\"\n",
+        native::INSTRUCTIONS
+    )
+}
 
 pub(crate) fn check_name(name: &str) -> Result<()> {
     if is_plain_name(name) && name.len() <= LONGEST_NAME {
@@ -109,7 +114,7 @@ impl NewItem {
 
 /// Where a bare `fanout` in the manifest would look for this kind.
 pub(crate) fn usual_folder(kind: Kind, scope: &Scope) -> Utf8PathBuf {
-    paths::join(&scope.root, if scope.is_project { ".claude" } else { "" }).join(kind.node())
+    paths::join(&scope.root, if scope.is_project { native::FOLDER } else { "" }).join(kind.node())
 }
 
 /// The first folder of the user's own from which this kind is read. The manifest's nodes go before a module's.

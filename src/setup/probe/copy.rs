@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use kdl::KdlNode;
 use walkdir::WalkDir;
 
 use super::mirror::Mirror;
-use super::turn::arguments;
 use super::{Started, settings};
+use crate::base::client_files::{self, Class};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::{Machine, below_tilde};
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, limits, paths};
+use crate::clients::headless::{Copied, Part};
 use crate::engine::source;
 use crate::setup::library::import_path;
 use crate::syntax::markdown::text;
@@ -49,7 +49,7 @@ struct Copier<'a> {
 
 /// Copies a client's configuration into the mirror. Returns warnings about what was left behind.
 pub(super) fn configuration(
-    nodes: &[&KdlNode],
+    nodes: &[Copied],
     machine: &Machine,
     folder: &Utf8Path,
     started: Started,
@@ -67,7 +67,7 @@ pub(super) fn configuration(
     };
     // Settings go first, so that no import or link brings one in whole.
     let mut followed = Vec::new();
-    for node in nodes.iter().filter(|node| node.children().is_some()) {
+    for node in nodes.iter().filter(|node| matches!(node.what, Part::Settings | Part::State)) {
         for path in copier.places(node) {
             let names = copier.settings(&path, node, started)?;
             followed.extend(names.into_iter().map(|name| (paths::parent(&path).to_owned(), name)));
@@ -76,10 +76,10 @@ pub(super) fn configuration(
     for (beside, name) in followed {
         copier.follow(&beside, &name)?;
     }
-    for node in nodes.iter().filter(|node| node.children().is_none()) {
-        let role = match node.name().value() {
-            "prose" => Role::Prose,
-            "files" => Role::Definition,
+    for node in nodes {
+        let role = match node.what {
+            Part::Prose => Role::Prose,
+            Part::Files => Role::Definition,
             kind if started.includes(kind) => Role::Runnable,
             _ => continue,
         };
@@ -97,8 +97,8 @@ impl Copier<'_> {
         }
     }
 
-    fn places(&self, node: &KdlNode) -> Vec<Utf8PathBuf> {
-        arguments(node).iter().flat_map(|written| self.candidates(written)).collect()
+    fn places(&self, node: &Copied) -> Vec<Utf8PathBuf> {
+        node.names.iter().flat_map(|written| self.candidates(written)).collect()
     }
 
     /// The real path and bytes of a regular file that is no credential and has not been taken yet.
@@ -127,7 +127,7 @@ impl Copier<'_> {
     }
 
     /// Copies a settings file without its private keys, and returns the paths that it names.
-    fn settings(&mut self, path: &Utf8Path, rules: &KdlNode, started: Started) -> Result<Vec<String>> {
+    fn settings(&mut self, path: &Utf8Path, rules: &Copied, started: Started) -> Result<Vec<String>> {
         let Some((real, bytes)) = self.read(path)? else { return Ok(Vec::new()) };
         let filtered = settings::filter(path, &String::from_utf8_lossy(&bytes), rules, started);
         let filtered = filtered.unwrap_or_else(|error| {
@@ -271,7 +271,9 @@ fn is_credential(path: &Utf8Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_lowercase();
     let is_dotenv = name.starts_with(".env") && !has_extension(path, &["example", "sample", "template"]);
     let is_named_so = name.contains("credentials") && !has_extension(path, &["md"]);
+    let folder = paths::parent(path).file_name().unwrap_or_default();
     is_dotenv
+        || client_files::has(Class::Credentials, &name, folder)
         || is_named_so
         || NAMES.contains(&name.as_str())
         || has_extension(path, &["pem", "key", "p12"])

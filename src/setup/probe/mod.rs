@@ -5,7 +5,8 @@ mod copy;
 mod mirror;
 mod settings;
 pub(crate) mod table;
-mod turn;
+#[allow(missing_docs, reason = "it is exported only for tests")]
+pub mod turn;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,15 +17,17 @@ pub(crate) use arrival::Arrival;
 use arrival::Tally;
 use camino::{Utf8Path, Utf8PathBuf};
 use mirror::Mirror;
-pub(crate) use turn::Headless;
-use turn::{Ending, Mode, Turn};
+use turn::{Ending, Headless, Mode, Turn};
 
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
-use crate::base::machine::{MOVABLE, Machine};
+use crate::base::machine::{Machine, Movable};
 use crate::base::scope::Scope;
 use crate::base::{codes, git, paths};
-use crate::clients::Kind;
-use crate::engine::fanout::{Catalogue, ClientView, Loading};
+use crate::clients::headless::Part;
+use crate::clients::{Client, Kind};
+use crate::engine::fanout::{self, Catalogue, ClientView, Loading};
+use crate::engine::state::{Grant, Store, Trust};
+use crate::services::checks::project;
 
 /// What a client needs of the user's environment to start at all.
 const PASSED_ON: &[&str] = &["PATH", "PATHEXT", "SystemRoot", "ComSpec"];
@@ -40,9 +43,8 @@ pub(crate) struct Started {
 }
 
 impl Started {
-    /// Takes the name of a node in `copy`.
-    fn includes(self, kind: &str) -> bool {
-        (kind == "hooks" && self.hooks) || (kind == "mcp" && self.mcp)
+    fn includes(self, part: Part) -> bool {
+        (part == Part::Hooks && self.hooks) || (part == Part::Mcp && self.mcp)
     }
 }
 
@@ -66,14 +68,14 @@ pub(crate) struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    pub fn name(&self) -> &'static str {
-        self.client.name
+    pub fn name(&self) -> &str {
+        &self.client.name
     }
 }
 
 /// What one client sent to its model.
 pub(crate) struct Finding {
-    pub client: &'static str,
+    pub client: String,
     pub items: Vec<Observed>,
     /// The size of all text in the first request. Zero if the client sent none.
     pub context_bytes: usize,
@@ -113,6 +115,8 @@ impl<'a> Probe<'a> {
         for view in self.catalogue.views.iter().filter(|_| named.is_empty()) {
             match self.subject(view.client.name()) {
                 Ok(subject) => subjects.push(subject),
+                // Passing over it would let the probe succeed with a client unseen.
+                Err(reason) if reason.code == codes::TRUST_NEEDED => return Err(reason),
                 Err(reason) => notes.push(Diagnostic::note(codes::PROBE_SKIPPED, reason.message)),
             }
         }
@@ -129,23 +133,52 @@ impl<'a> Probe<'a> {
 
     fn subject(&self, name: &str) -> Result<Subject<'a>> {
         let refuse = |why: &str| Diagnostic::error(codes::PROBE_CLIENT, format!("`{name}` {why}"));
-        let client = Headless::named(name).ok_or_else(|| {
-            let all = || format!("these can: {}", Headless::names().collect::<Vec<_>>().join(", "));
-            refuse("cannot be probed").hint(did_you_mean(name, Headless::names()).unwrap_or_else(all))
-        })?;
+        let known = fanout::known(&self.catalogue.defined);
+        let found = known.iter().find(|client| client.name() == name);
+        let (described, client) =
+            found.and_then(|found| Some((found, found.probe.clone()?))).ok_or_else(|| {
+                let mut names: Vec<_> = known
+                    .iter()
+                    .filter(|client| client.probe.is_some())
+                    .map(|client| client.name())
+                    .collect();
+                names.sort_unstable();
+                let hint = match found {
+                    Some(client) if client.is_defined => "give its `client` node a `probe`".to_owned(),
+                    _ => did_you_mean(name, names.iter().copied())
+                        .unwrap_or_else(|| format!("these can: {}", names.join(", "))),
+                };
+                refuse("cannot be probed").hint(hint)
+            })?;
         let view = self.catalogue.views.iter().find(|view| view.client.name() == name);
         let view = view.ok_or_else(|| {
             refuse("receives nothing from the manifest").hint("add it to `clients`, and declare a `fanout`")
         })?;
-        let program = self.machine.find_command(&client.program);
+        // A path starts at the manifest, as the files that trust covers do.
+        let by_path =
+            client.program.contains('/').then(|| self.scope.root.join(self.machine.expand(&client.program)));
+        let program =
+            self.machine.find_command(by_path.as_ref().map_or(&client.program, |path| path.as_str()));
         let program = program.ok_or_else(|| refuse("is not installed").hint("it must be on PATH"))?;
+        self.require_trust(described)?;
         Ok(Subject { client, program, view })
+    }
+
+    /// Fails if the client's command is a project's, and `ctrl trust` has not covered it as it now is.
+    fn require_trust(&self, client: &Client) -> Result<()> {
+        let Some(grant) = grant(self.machine, self.scope, client)? else { return Ok(()) };
+        let trust = Trust::load(&Store::of_project(self.machine, &self.scope.root))?;
+        if trust.is_some_and(|trust| trust.covers(&grant)) {
+            return Ok(());
+        }
+        let problem = Diagnostic::error(codes::TRUST_NEEDED, format!("this is not trusted: {}", grant.what));
+        Err(problem.hint("read it, then run `ctrl trust`").at(&client.origin))
     }
 
     /// Runs the client with the folder trusted. Where trust may matter, it runs again as the user left it.
     pub fn examine(&self, subject: &Subject) -> Result<Finding> {
         let mut finding = self.run(subject, true)?;
-        if self.scope.is_project && subject.client.has(Mode::Trusted) && finding.reached_model() {
+        if self.scope.is_project && subject.client.mode(Mode::Trusted).is_some() && finding.reached_model() {
             let untrusted = self.run(subject, false)?;
             for (item, without) in finding.items.iter_mut().zip(untrusted.items) {
                 item.needs_trust = item.arrival != Arrival::Missing && without.arrival == Arrival::Missing;
@@ -164,9 +197,8 @@ impl<'a> Probe<'a> {
             // Clients look for instructions up to the top of the checkout.
             git::output(machine, &mirror.image(top), &["init", "--quiet", "--template="])?;
         }
-        let listed: Vec<_> =
-            subject.client.node("copy").iter().flat_map(|node| node.iter_children()).collect();
-        let mut diagnostics = copy::configuration(&listed, machine, folder, self.started, &mirror)?;
+        let mut diagnostics =
+            copy::configuration(&subject.client.copied, machine, folder, self.started, &mirror)?;
 
         let modes = [
             (Mode::StandIn, true),
@@ -218,9 +250,9 @@ impl<'a> Probe<'a> {
     fn environment(&self, mirror: &Mirror) -> Result<BTreeMap<OsString, OsString>> {
         let passed = PASSED_ON.iter().filter_map(|name| Some((name.into(), self.machine.var(name)?.into())));
         let mut env: BTreeMap<_, _> = passed.collect();
-        for (_, name, _) in MOVABLE.iter().filter(|(usual, ..)| *usual != ".cache") {
+        for Movable { variable: name, .. } in self.machine.movable().filter(|place| place.usual != ".cache") {
             if let Some(folder) = self.machine.folder_var(name) {
-                env.insert(name.into(), mirror.folder(&folder)?.into());
+                env.insert((&**name).into(), mirror.folder(&folder)?.into());
             }
         }
         Ok(env)
@@ -282,9 +314,21 @@ impl<'a> Probe<'a> {
             items.push(observed(item.kind, item.name.clone(), &delivery.via, arrival, None));
         }
         items.sort_by_key(|item| item.kind);
-        let (client, context_bytes) = (subject.name(), opening.len());
+        let (client, context_bytes) = (subject.name().to_owned(), opening.len());
         Finding { client, items, context_bytes, declared_bytes, diagnostics: Vec::new() }
     }
+}
+
+/// What must be trusted before a client is probed: the `probe` node that a project gave it, with the files that it names.
+///
+/// A home's manifest is the user's own, and a source's `client` node counts only once all of it is trusted.
+pub(crate) fn grant(machine: &Machine, scope: &Scope, client: &Client) -> Result<Option<Grant>> {
+    let Some(node) = client.defined_probe.as_ref().filter(|_| scope.is_project) else { return Ok(None) };
+    let command: Vec<_> = node.children_named("command").flat_map(|command| command.texts()).collect();
+    let what = format!("probe the client {:?} with `{}`", client.name(), command.join(" "));
+    let nodes = node.children.iter().filter(|child| child.name != "copy");
+    let words = nodes.flat_map(|child| child.children.iter().chain([child])).flat_map(|child| child.texts());
+    project::grant(machine, &scope.root, what, node, words).map(Some)
 }
 
 /// Adds the end of what a client printed, which usually names the cause.
@@ -298,18 +342,6 @@ fn with_output(trouble: Diagnostic, output: &str) -> Diagnostic {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_headless_file_reads_and_uses_known_nodes() {
-        let known = ["prose", "files", "hooks", "mcp", "settings", "state", "omit", "keep", "follow"];
-        for name in Headless::names() {
-            let client = Headless::named(name).unwrap_or_else(|| panic!("{name}.kdl cannot be read"));
-            for node in client.node("copy").unwrap().iter_children() {
-                let mut names = node.iter_children().chain([node]).map(|node| node.name().value());
-                assert!(names.all(|name| known.contains(&name)), "{name}: {node}");
-            }
-        }
-    }
 
     #[test]
     fn a_skill_counts_only_inside_the_list_of_skills() {

@@ -1,10 +1,9 @@
 //! Takes logins, providers, hooks and MCP servers out of the copy of a settings file.
 
 use camino::Utf8Path;
-use kdl::KdlNode;
 
 use super::Started;
-use super::turn::arguments;
+use crate::clients::headless::{Copied, Part};
 use crate::syntax::document::{Document, Error, Format, Value};
 
 #[derive(Default)]
@@ -28,21 +27,21 @@ impl Filtered {
 pub(super) fn filter(
     path: &Utf8Path,
     text: &str,
-    rules: &KdlNode,
+    rules: &Copied,
     started: Started,
 ) -> Result<Filtered, Error> {
     let format = Format::from_file_name(path.file_name().unwrap_or_default()).unwrap_or(Format::Json);
     let original = Document::parse(format, text)?;
-    let is_state = rules.name().value() == "state";
+    let is_state = rules.what == Part::State;
     let mut copy = if is_state { Document::parse(format, "{}")? } else { original.clone() };
     let mut filtered = Filtered::default();
-    for rule in rules.iter_children() {
-        let kind = rule.name().value();
-        for (key, value) in arguments(rule).iter().flat_map(|pattern| find(original.value(), pattern)) {
-            if kind == "follow" {
+    for rule in &rules.keys {
+        let kind = rule.what;
+        for (key, value) in rule.names.iter().flat_map(|pattern| find(original.value(), pattern)) {
+            if kind == Part::Follow {
                 let names = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
                 filtered.followed.extend(names.iter().filter_map(Value::as_str).map(str::to_owned));
-            } else if kind == "keep" || started.includes(kind) {
+            } else if kind == Part::Keep || started.includes(kind) {
                 copy.set(&key, value)?;
                 filtered.commands += &value.to_string();
             } else {

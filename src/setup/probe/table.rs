@@ -21,7 +21,7 @@ pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
     let row = |label: String, cell: &dyn Fn(&Finding) -> Cell| -> Vec<Cell> {
         [(Style::new(), label)].into_iter().chain(findings.iter().map(cell)).collect()
     };
-    let mut rows = vec![row(String::new(), &|finding| (STRONG, finding.client.to_owned()))];
+    let mut rows = vec![row(String::new(), &|finding| (STRONG, finding.client.clone()))];
     rows.extend(labels.into_iter().map(|(kind, name)| {
         row(format!("{} {name}", kind.noun()), &|finding| {
             let matching = finding.items.iter().filter(|item| item.kind == kind && item.name == *name);
@@ -58,7 +58,7 @@ fn size(finding: &Finding, bytes: usize) -> Cell {
 fn remarks(findings: &[Finding], redactor: &Redactor) -> String {
     let mut remarks = String::new();
     for finding in findings {
-        let client = finding.client;
+        let client = &finding.client;
         if finding.items.iter().any(|item| item.needs_trust) {
             remarks += &format!(
                 "* {client} loads this only in a folder that you trust; the probe trusted its copy.\n"
@@ -77,7 +77,7 @@ fn remarks(findings: &[Finding], redactor: &Redactor) -> String {
 
 fn verdict(findings: &[Finding]) -> String {
     let failed: Vec<_> =
-        findings.iter().filter(|finding| finding.has_gap()).map(|finding| finding.client).collect();
+        findings.iter().filter(|finding| finding.has_gap()).map(|finding| finding.client.as_str()).collect();
     let verdict = if failed.is_empty() {
         paint(GOOD, format!("No gap in {}.", count(findings.len(), "client")))
     } else {

@@ -2,21 +2,13 @@
 
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::clients::Kind;
+use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT};
 use crate::engine::source::git::{Address, Tree};
 use crate::engine::workspace::manifest_draft::{Draft, block, line, prop};
 use crate::syntax::kdl::{Node, edit};
 
 const SKILL: &str = "SKILL.md";
-/// The children of `fanout` that read something, and where each looks by itself.
-const KINDS: [(&str, &str); 7] = [
-    ("instructions", "CLAUDE.md"),
-    ("rules", "rules"),
-    ("skills", "skills"),
-    ("commands", "commands"),
-    ("agents", "agents"),
-    ("mcp", ".mcp.json"),
-    ("settings", "settings.json"),
-];
 /// Repository names that say nothing without their owner's.
 const GENERIC_NAMES: [&str; 4] = ["skills", "agent-skills", "agents", "dotfiles"];
 
@@ -55,9 +47,9 @@ pub(crate) fn source_line(name: &str, address: &Address) -> String {
 /// A `fanout` that reads just these skills of a source.
 fn only_skills(name: &str, folders: &[String], has: impl Fn(&str) -> bool) -> String {
     let folders = folders.iter().map(|folder| format!("@{name}/{folder}").trim_end_matches('/').to_owned());
-    let others = KINDS.iter().filter(|(kind, place)| *kind != "skills" && has(place));
+    let others = LAYOUT.iter().filter(|(kind, place)| *kind != Kind::Skill && has(place));
     let children: Vec<_> =
-        [line("skills", folders)].into_iter().chain(others.map(|(kind, _)| kind.to_string())).collect();
+        [line("skills", folders)].into_iter().chain(others.map(|(kind, _)| kind.node().to_owned())).collect();
     block(&format!("fanout from=\"@{name}\""), &children)
 }
 
@@ -81,13 +73,13 @@ pub(crate) fn usage(name: &str, tree: &Tree, wanted: &[String]) -> Result<String
                     .unwrap_or_else(|| format!("it has: {}", names.join(", "))),
             )),
     };
-    let has_layout = KINDS[1..].iter().any(|(_, place)| has(place));
+    let has_layout = LAYOUT[1..].iter().any(|(_, place)| has(place));
     if wanted.is_empty() && has("module.kdl") {
         Ok(line("use", [format!("@{name}")]))
     } else if wanted.is_empty() && has_layout && !has(SKILL) && (has("skills") || skills.is_empty()) {
-        // A repository's own CLAUDE.md is about working on that repository.
-        let off = has("CLAUDE.md")
-            .then(|| "instructions // off; remove this line to take its CLAUDE.md".to_owned());
+        // A repository's own instructions are about working on that repository.
+        let off = has(INSTRUCTIONS)
+            .then(|| format!("instructions // off; remove this line to take its {INSTRUCTIONS}"));
         Ok(block(&format!("fanout from=\"@{name}\""), off.as_slice()))
     } else if skills.is_empty() {
         Err(Diagnostic::error(
@@ -109,7 +101,7 @@ pub(crate) fn remove(draft: &mut Draft, name: &str) -> Result<Vec<String>, Failu
     let names = |text: &str| text.strip_prefix('@').is_some_and(|rest| rest.split('/').next() == Some(name));
     let reads = |node: &Node| {
         let is_path = ["use", "part", "refs", "overlay", "watch"].contains(&&*node.name)
-            || KINDS.iter().any(|(kind, _)| *kind == node.name);
+            || LAYOUT.iter().any(|(kind, _)| kind.node() == node.name);
         if is_path { node.args.iter().filter(|arg| names(arg.text())).cloned().collect() } else { Vec::new() }
     };
     let is_about = |node: &&Node| {

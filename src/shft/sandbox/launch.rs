@@ -9,6 +9,7 @@ use super::view::{Access, View, search_path};
 use super::{Kind, Sandbox, SandboxDirs};
 use crate::base::diagnostic::Result;
 use crate::base::{paths, platform};
+use crate::clients::formats::other_tools::srt;
 use crate::services::github;
 use crate::shft::environment::Variables;
 
@@ -78,7 +79,7 @@ impl Sandbox<'_> {
         fs_err::write(&file, settings.to_string())?;
         let path = std::env::join_paths(search_path(self.machine)).map_err(std::io::Error::other)?;
         command.env("HOME", scratch.path()).env("TMPDIR", scratch.path()).env("PATH", path);
-        command.env("CLAUDE_CODE_TMPDIR", &dirs.temp).arg("--settings").arg(file).args(["--", "env"]);
+        command.env(srt::TEMP_VARIABLE, &dirs.temp).arg("--settings").arg(file).args(["--", "env"]);
         command
             .arg(format!("HOME={}", dirs.home))
             .args(view.variables.get("PATH").map(|path| format!("PATH={path}")));

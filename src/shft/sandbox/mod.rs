@@ -20,6 +20,7 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::process::Ending;
+use crate::clients::formats::other_tools::srt;
 
 const TRIAL_TIME: Duration = Duration::from_secs(120);
 /// Its arguments are a file that must be out of sight, and the programs that must be there.
@@ -51,10 +52,7 @@ impl Kind {
     /// srt puts placeholders of these names in the working folder, which git cannot add.
     pub(super) fn litter(self) -> &'static str {
         match self {
-            Self::Srt => {
-                ".bashrc .bash_profile .profile .zshrc .zprofile .gitconfig .gitmodules .ripgreprc .mcp.json \
-                 .vscode .idea .claude/commands .claude/agents"
-            }
+            Self::Srt => srt::PLACEHOLDERS,
             _ => "",
         }
     }

@@ -54,6 +54,23 @@ impl File {
         build(self.nodes, &Arc::new(self.source()))
     }
 
+    /// The children of its first node that have one of these names, without the cost of building the others.
+    pub fn children(&self, names: &[&str]) -> Vec<Node> {
+        let source = Arc::new(self.source());
+        let wanted = self.nodes.iter().take(1).flat_map(|node| node.children);
+        let wanted = wanted.filter(|child| names.contains(&child.name));
+        wanted.flat_map(|child| build(std::slice::from_ref(child), &source)).collect()
+    }
+
+    /// The text of a property of a child of its first node. Nothing is built for it.
+    pub fn child_text(&self, child: &str, property: &str) -> Option<&'static str> {
+        let child = self.nodes.first()?.children.iter().find(|node| node.name == child)?;
+        match child.entries.iter().find(|entry| entry.name == Some(property))?.value {
+            Literal::Text(text) => Some(text),
+            Literal::Json(_) => None,
+        }
+    }
+
     /// A property of its first node, without the cost of building the nodes.
     pub fn property(&self, name: &str) -> Option<Value> {
         self.nodes.first()?.entries.iter().find(|entry| entry.name == Some(name)).map(StaticEntry::value)

@@ -23,13 +23,6 @@ pub(crate) fn parse(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnos
     Checker { top_level: specs, problems }.nodes(nodes, Children::TopLevel, "the file")
 }
 
-/// As [`parse`], passing over the top-level nodes that `specs` do not name.
-pub(crate) fn parse_only(file: SourceText, specs: &[Spec], problems: &mut Vec<Diagnostic>) -> Vec<Node> {
-    let mut nodes = read(file, problems);
-    nodes.retain(|node| specs.iter().any(|spec| spec.name == node.name));
-    Checker { top_level: specs, problems }.nodes(nodes, Children::TopLevel, "the file")
-}
-
 fn read(file: SourceText, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
     let file = Arc::new(file);
     builtin::nodes(&file).or_else(|| read_text(&file, problems)).unwrap_or_default()

@@ -11,6 +11,6 @@ mod split;
 mod tests;
 
 pub(crate) use check::checked;
-pub(crate) use decode::{parse, parse_only};
+pub(crate) use decode::parse;
 pub(crate) use node::{Node, NodeEntry};
 pub(crate) use spec::{MANY, Spec, Type};

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::scene::{COMMIT, MODEL_KEY, OTHER_SECRET, Scene, record, results, text, tools};
 use crate::support::fake_github::State;
 use crate::support::fake_github::openapi::Description;
-use crate::support::real::turn::{Headless, Model, arguments, wire};
+use crate::support::real::turn::{Headless, Mode, Model, wire};
 use crate::support::real::{self, offline};
 
 const MANIFEST: &str = r#"
@@ -154,10 +154,11 @@ fn claude_keeps_the_limits_on_turns_and_cost() {
 fn lands_an_issue(client: &str) {
     offline(|| {
         let model = model(client, &[&[COMMIT]]);
-        let file = kdl::KdlDocument::parse_v2(Headless::text(client).unwrap()).unwrap();
-        let stand_in =
-            file.nodes().iter().find(|node| node.name().value() == "mode" && arguments(node) == ["stand-in"]);
-        let children = stand_in.unwrap().children().unwrap().to_string().replace("{url}", model.url());
+        let headless = Headless::named(client).unwrap();
+        let stand_in = headless.mode(Mode::StandIn).unwrap();
+        let args = stand_in.args.iter().map(|word| format!("args {word:?}\n"));
+        let env = stand_in.env.iter().map(|(name, value)| format!("env {name:?} {value:?}\n"));
+        let children = args.chain(env).collect::<String>().replace("{url}", model.url());
         let scene = Scene::sandboxed(&format!("agent {client:?} {{{children}}}"));
         scene.file_issue(1);
         let document = scene.shft("afk", "", 0);

@@ -12,7 +12,9 @@ use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::cli::context::{Context, Globals};
 use crate::cli::reply::{Outcome, Reply};
-use crate::hooks::{Answer, Event, HOOKS, Hook, MAX_INPUT, Protocol, Verdict, observe, statusline};
+use crate::clients::formats::native;
+use crate::clients::hook_protocol::HookProtocol;
+use crate::hooks::{Answer, Event, HOOKS, Hook, MAX_INPUT, Verdict, observe, statusline};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -20,9 +22,9 @@ pub(crate) enum Command {
     Hook {
         #[arg(value_name = "NAME", value_parser = hook_names())]
         hook: &'static Hook,
-        /// Answer in this client's protocol: claude, codex, gemini, copilot, opencode, cursor or antigravity
-        #[arg(long, value_name = "NAME", default_value = "claude", value_parser = protocol)]
-        client: Protocol,
+        /// Answer in this client's protocol. `ctrl clients` lists the names
+        #[arg(long, value_name = "NAME", default_value = native::CLIENT, value_parser = protocol)]
+        client: HookProtocol,
     },
     /// List the guards that are on, and the rows of their tables
     Guards,
@@ -35,8 +37,8 @@ fn hook_names() -> impl TypedValueParser<Value = &'static Hook> {
     PossibleValuesParser::new(names).try_map(|name| Hook::named(&name).ok_or("there is no such hook"))
 }
 
-fn protocol(client: &str) -> Result<Protocol, &'static str> {
-    Protocol::named(client).ok_or("ctrl does not know this client's hook protocol")
+fn protocol(client: &str) -> Result<HookProtocol, &'static str> {
+    HookProtocol::named(client).ok_or("a client's name has only letters, digits, `-` and `_`")
 }
 
 pub(super) fn run(command: Command, context: &Context) -> Outcome {
@@ -67,14 +69,16 @@ pub(in crate::cli) fn fast_path(args: &[OsString]) -> Option<ExitCode> {
         ["hook", name, option] => (name, option.strip_prefix("--client=")?),
         _ => return None,
     };
-    let (hook, protocol) = (Hook::named(name)?, Protocol::named(client)?);
+    let (hook, protocol) = (Hook::named(name)?, HookProtocol::named(client)?);
     let Answer { exit, stdout, stderr } = match Context::new(Globals::default()) {
         Ok(context) => {
             crate::cli::log::start(&context);
             answer(hook, protocol, &context.machine)
         }
         // The usual exit 2 would block every call, the one that leaves a deleted folder too.
-        Err(failure) => protocol.answer(Verdict::Warn(format!("ctrl {name} did not run: {failure}")), None),
+        Err(failure) => {
+            Answer::of(&protocol, Verdict::Warn(format!("ctrl {name} did not run: {failure}")), None)
+        }
     };
     complain(stderr.as_deref());
     if let Some(json) = stdout {
@@ -83,14 +87,14 @@ pub(in crate::cli) fn fast_path(args: &[OsString]) -> Option<ExitCode> {
     Some(ExitCode::from(exit))
 }
 
-fn answer(hook: &'static Hook, protocol: Protocol, machine: &Machine) -> Answer {
-    let event = read_event(machine);
-    let (hook, verdict) = hook.run(&event, machine);
+fn answer(hook: &'static Hook, protocol: HookProtocol, machine: &Machine) -> Answer {
     let protocol = protocol.spoken_on(machine);
+    let event = read_event(machine).map(|event| event.sent_in(&protocol));
+    let (hook, verdict) = hook.run(&event, machine);
     if let Ok(event) = &event {
-        observe::report(hook, &verdict, event, protocol.client, machine);
+        observe::report(hook, &verdict, event, &protocol.client, machine);
     }
-    protocol.answer(verdict, event.as_ref().ok().and_then(Event::name))
+    Answer::of(&protocol, verdict, event.as_ref().ok().and_then(Event::name))
 }
 
 /// A person who tries a hook by hand is not kept waiting for input.

@@ -9,7 +9,8 @@ use super::{Form, Passage};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, plain_text};
 use crate::base::{codes, limits, paths};
-use crate::clients::{in_scope, words};
+use crate::clients::formats::native::INSTRUCTIONS;
+use crate::clients::in_scope;
 use crate::engine::fanout::Fanout;
 use crate::engine::fanout::audience::Shaped;
 use crate::engine::fanout::imports::{Chunk, Importer};
@@ -91,7 +92,9 @@ pub(super) fn lay_out<'a>(
         });
         // A git-ignored path for overrides is where each person keeps their own.
         let is_personal = |file: &File| match file.state {
-            State::Written(target, channel) if folder.places[target][channel].node.flag("personal") => {
+            State::Written(target, channel)
+                if folder.places[target][channel].about.instructions.is_personal =>
+            {
                 Some((target, channel))
             }
             _ => None,
@@ -127,19 +130,19 @@ impl<'a> Folder<'a> {
     fn add_reader(&mut self, target: usize, passages: &'a [Passage], cx: &Lowering) -> Result<()> {
         let places = self.fanout.targets[target].places(Kind::Instructions);
         let places: Vec<_> =
-            places.filter(|place| self.name.is_empty() || !place.node.flag("root-only")).collect();
+            places.filter(|place| self.name.is_empty() || !place.about.instructions.is_root_only).collect();
         let mut channels = Vec::new();
         for place in &places {
-            let hiding = in_scope(words(place.node, "unless"), cx.scope.is_project);
+            let hiding = in_scope(&place.about.instructions.hidden_by, cx.scope.is_project);
             channels.push(Channel {
                 slot: self.slot(&place.path, cx),
                 hidden_by: hiding
                     .map(|written| Ok(self.slot(&cx.place(written)?, cx)))
                     .collect::<Result<_>>()?,
                 is_writable: place.is_own,
-                is_usual: place.node.flag("usual"),
-                follows_imports: place.node.prop("imports").is_some(),
-                is_merged: place.is_merged,
+                is_usual: place.about.instructions.is_usual,
+                follows_imports: place.about.imports.is_some(),
+                is_merged: place.about.is_merged,
             });
         }
         let mut reader = LayoutClient { wants: Vec::new(), own: 0, channels };
@@ -205,11 +208,8 @@ impl<'a> Folder<'a> {
             return Ok(());
         }
         for (slot, path) in self.slots.iter().enumerate() {
-            let is_document = self
-                .places
-                .iter()
-                .flatten()
-                .any(|place| place.path == *path && place.node.prop("key").is_some());
+            let is_document =
+                self.places.iter().flatten().any(|place| place.path == *path && place.about.key.is_some());
             let cx = &mut *output.cx;
             if is_document || found[slot].is_some() || !cx.sources.discovers(path)? {
                 continue;
@@ -247,7 +247,9 @@ fn warn_if_flattened(path: &Utf8Path, text: &str, cx: &mut Lowering) {
             "{} holds only the name {text}, as a link does in a checkout without links",
             cx.scope.display_path(path)
         );
-        let hint = "keep the text in a real CLAUDE.md, and let `ctrl apply --force` write the other files";
+        let hint = format!(
+            "keep the text in a real {INSTRUCTIONS}, and let `ctrl apply --force` write the other files"
+        );
         cx.report(Diagnostic::warning(codes::FANOUT_FLATTENED_LINK, message).hint(hint));
     }
 }

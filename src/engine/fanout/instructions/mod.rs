@@ -17,7 +17,8 @@ use super::output::{Output, RoutedRule};
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::clients::number;
+use crate::clients::Imports;
+use crate::clients::formats::native;
 use crate::engine::resource::generate;
 
 /// Where a scoped rule is copied when the index cannot point at its source.
@@ -77,7 +78,11 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         output.fall_short(target, at, Loss::Dropped(format!("it is left out, since {kind}")));
         return Ok(None);
     }
-    let destination = if cx.scope.is_project { cx.scope.root.join(folder) } else { cx.place("~/.claude")? };
+    let destination = if cx.scope.is_project {
+        cx.scope.root.join(folder)
+    } else {
+        cx.place(&format!("~/{}", native::FOLDER))?
+    };
     let importer = Importer {
         sources: &cx.sources,
         registry: fanout.registry,
@@ -86,7 +91,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
     };
     let Expanded { chunks, unreachable, withheld } = importer.expand(&item.source, text.body())?;
     let imports_any =
-        client.own_place(Kind::Instructions).filter(|place| place.node.text("imports") == Some("any"));
+        client.own_place(Kind::Instructions).filter(|place| place.about.imports == Some(Imports::Any));
     let can_refer = !cx.scope.is_project
         && !paths::is_builtin(&item.source)
         && cx.sources.reader.remotes.top_of(&item.source).is_none()
@@ -179,7 +184,8 @@ fn pointed_at(
 /// Some clients have one budget for all the files from the root down to the working folder.
 fn check_totals(fanout: &Fanout, sizes: &[(&str, Vec<usize>)], output: &mut Output) {
     for (at, target) in fanout.targets.iter().enumerate() {
-        let Some(limit) = target.places(Kind::Instructions).find_map(|place| number(place.node, "max-total"))
+        let Some(limit) =
+            target.places(Kind::Instructions).find_map(|place| place.about.instructions.max_total)
         else {
             continue;
         };

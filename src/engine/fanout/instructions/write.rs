@@ -9,7 +9,8 @@ use super::folder::{Folder, Wanted, digest_of};
 use super::layout::{File, Piece, State};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, limits, paths};
-use crate::clients::number;
+use crate::clients::Imports;
+use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::fanout::catalogue::{Loaded, Loading};
 use crate::engine::fanout::imports::{self, Chunk};
 use crate::engine::fanout::losses::Loss;
@@ -49,8 +50,8 @@ impl<'a> Folder<'a> {
             &overlay,
             "AGENTS.md".into(),
         )?;
-        let node = self.places[target][channel].node;
-        if node.text("imports") == Some("greedy") {
+        let about = self.places[target][channel].about;
+        if about.imports == Some(Imports::Greedy) {
             // The client would put an error in place of each `@word` that is no file.
             for span in mentions(&text).into_iter().rev() {
                 let end = span.start
@@ -59,7 +60,7 @@ impl<'a> Folder<'a> {
                 text.insert(span.start, '`');
             }
         }
-        Ok(with_head(node.text("header").unwrap_or_default(), &text))
+        Ok(with_head(&about.instructions.header, &text))
     }
 
     /// Claims the file at `slot` if it is ctrl's to write, and returns its size in any case.
@@ -104,7 +105,7 @@ impl<'a> Folder<'a> {
         }
 
         let (item, place, size) = (first.passage.item, self.places[target][channel], text.len());
-        if let Some(key) = place.node.text("key") {
+        if let Some(key) = &place.about.key {
             output.part(item, path.clone(), vec![key.to_owned()], DesiredValue::Value(text.into()));
         } else {
             let from_files =
@@ -115,7 +116,7 @@ impl<'a> Folder<'a> {
                 .file(item, path.clone(), output.cx.content(text), made_from)
                 .remark(NoticeTrigger::Unmanaged, hint);
         }
-        output.companions(item, place.node, Some(path), "");
+        output.companions(item, &place.about.companions, Some(path), "");
         Ok(size)
     }
 
@@ -183,9 +184,9 @@ impl<'a> Folder<'a> {
         }
         let mut total = 0;
         for channel in used {
-            let (node, size) = (self.places[target][channel].node, sizes[slot(channel)]);
-            total += node.prop("max-total").map_or(0, |_| size);
-            if let Some(limit) = number(node, "max-bytes").filter(|limit| size > *limit) {
+            let (about, size) = (self.places[target][channel].about, sizes[slot(channel)]);
+            total += about.instructions.max_total.map_or(0, |_| size);
+            if let Some(limit) = about.max_bytes.filter(|limit| size > *limit) {
                 let subject = output.cx.scope.display_path(&path(channel));
                 output.warn(
                     target,
@@ -201,15 +202,17 @@ impl<'a> Folder<'a> {
 fn keeping_hint(path: &Utf8Path, cx: &Lowering) -> Diagnostic {
     let name = cx.scope.display_path(path);
     let hint = if cx.scope.is_project
-        && paths::parent(path).join("CLAUDE.md").is_file()
-        && !path.ends_with("CLAUDE.md")
+        && paths::parent(path).join(INSTRUCTIONS).is_file()
+        && !path.ends_with(INSTRUCTIONS)
     {
         let import = path.file_name().unwrap_or_default();
         format!(
-            "to keep it as a source, add the line `@{import}` to CLAUDE.md; or move its text there and use --force"
+            "to keep it as a source, add the line `@{import}` to {INSTRUCTIONS}; or move its text there and use --force"
         )
     } else {
-        r#"to keep its text, move it into a source, or name it in `fanout`: instructions "CLAUDE.md" "mine.md""#.to_owned()
+        format!(
+            r#"to keep its text, move it into a source, or name it in `fanout`: instructions "{INSTRUCTIONS}" "mine.md""#
+        )
     };
     Diagnostic::note(codes::FANOUT_HAND_WRITTEN, format!("{name} holds text that is not in the sources"))
         .hint(hint)

@@ -7,38 +7,11 @@ use serde_json::{Map, Value};
 use super::{Found, Reading};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::clients::formats::native::{self, SETTING_SHAPES};
 use crate::engine::fanout::item::{Body, Hook, Item, Kind, Permission, Server};
 use crate::syntax::document::{Document, Format};
 
 const TRANSPORTS: [&str; 5] = ["stdio", "http", "streamable-http", "sse", "ws"];
-const MODES: [&str; 6] = ["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
-
-type Check = fn(&Value) -> bool;
-
-/// Settings that people often get wrong, by JSON pointer, with what each must be.
-pub(crate) const SETTING_SHAPES: &[(&str, &str, Check)] = &[
-    ("/hooks", "an object", Value::is_object),
-    ("/permissions", "an object", Value::is_object),
-    ("/permissions/defaultMode", "a mode that Claude Code knows", |mode| {
-        MODES.iter().any(|known| mode == known)
-    }),
-    ("/permissions/additionalDirectories", "a list", Value::is_array),
-    ("/permissions/allow", "a list", Value::is_array),
-    ("/permissions/ask", "a list", Value::is_array),
-    ("/permissions/deny", "a list", Value::is_array),
-    ("/apiKeyHelper", "text", Value::is_string),
-    ("/disableAllHooks", "true or false", Value::is_boolean),
-    ("/env", "an object", Value::is_object),
-    ("/model", "text", Value::is_string),
-    ("/outputStyle", "text", Value::is_string),
-    ("/cleanupPeriodDays", "a number", Value::is_number),
-    ("/includeCoAuthoredBy", "true or false", Value::is_boolean),
-    ("/enableAllProjectMcpServers", "true or false", Value::is_boolean),
-    ("/enabledPlugins", "an object", Value::is_object),
-    ("/statusLine", "an object with `type` and `command`", |line| {
-        line["type"] == "command" && line["command"].is_string()
-    }),
-];
 
 impl Reading<'_> {
     fn invalid(&self, path: &Utf8Path, what: &str, must_be: &str) -> Diagnostic {
@@ -61,13 +34,16 @@ impl Reading<'_> {
             .hint("mend the file")
         })?;
         let is_in_place =
-            [".claude/settings.json", ".mcp.json"].iter().any(|name| path == self.scope.base().join(name));
+            [native::SETTINGS, native::SERVERS].iter().any(|name| path == self.scope.base().join(name));
         if is_in_place
             && !text.trim().is_empty()
             && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_err()
         {
-            let message =
-                format!("Claude Code ignores all of {}, which is not strict JSON", self.display_path(path));
+            let message = format!(
+                "{} ignores all of {}, which is not strict JSON",
+                native::TITLE,
+                self.display_path(path)
+            );
             found.push(Err(Diagnostic::warning(codes::FANOUT_IGNORED, message)
                 .hint("remove comments and trailing commas")));
         }

@@ -3,7 +3,6 @@
 mod json;
 mod text;
 
-pub(crate) use json::SETTING_SHAPES;
 pub(crate) use text::SKILL;
 
 use std::collections::BTreeSet;
@@ -16,22 +15,10 @@ use super::registry::Registry;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::{PROJECT_MANIFEST, Scope};
 use crate::base::{codes, paths};
+use crate::clients::formats::native::{FOLDER, INSTRUCTIONS, LAYOUT, SERVERS};
 use crate::engine::resource::{Lowering, Sources};
 use crate::engine::source;
 use crate::syntax::kdl::{Node, NodeEntry};
-
-const INSTRUCTIONS: &str = "CLAUDE.md";
-
-/// Where each kind is in Claude Code's layout. `settings.json` holds hooks and permissions too.
-const LAYOUT: [(Kind, &str); 7] = [
-    (Kind::Instructions, INSTRUCTIONS),
-    (Kind::Rule, "rules"),
-    (Kind::Skill, "skills"),
-    (Kind::Command, "commands"),
-    (Kind::Agent, "agents"),
-    (Kind::Server, ".mcp.json"),
-    (Kind::Setting, "settings.json"),
-];
 
 /// Reads on behalf of one node, or one child of it.
 #[derive(Clone, Copy)]
@@ -81,7 +68,7 @@ fn leave_out_customers(items: &mut Vec<Item>, registry: &Registry, cx: &mut Lowe
 /// Tells of a project's files that one would take for sources.
 fn note_passed_over(found_nothing: bool, cx: &mut Lowering) {
     let root = &cx.scope.root;
-    for name in [INSTRUCTIONS, ".mcp.json"] {
+    for name in [INSTRUCTIONS, SERVERS] {
         let path = root.join(name);
         if matches!(cx.sources.kind(&path), Ok(Some(_))) && matches!(cx.sources.discovers(&path), Ok(false)) {
             let message = format!("`fanout` passes over {name}, because git ignores it");
@@ -91,7 +78,8 @@ fn note_passed_over(found_nothing: bool, cx: &mut Lowering) {
     }
     if found_nothing && cx.sources.discovers(&root.join("AGENTS.md")).unwrap_or_default() {
         let message = "`fanout` found no source, and AGENTS.md is not one";
-        let hint = "to give its text to every client, add a CLAUDE.md with the line `@AGENTS.md`";
+        let hint =
+            format!("to give its text to every client, add a {INSTRUCTIONS} with the line `@AGENTS.md`");
         cx.report(Diagnostic::note(codes::FANOUT_HAND_WRITTEN, message).hint(hint));
     }
 }
@@ -127,7 +115,7 @@ impl Reading<'_> {
                 (Some(from), _) => self.path(kind, &from.join(name)),
                 (None, Kind::Instructions) => self.project_instructions(fanouts),
                 (None, Kind::Server) => self.path(kind, &root.join(name)),
-                (None, _) => self.path(kind, &root.join(".claude").join(name)),
+                (None, _) => self.path(kind, &root.join(FOLDER).join(name)),
             };
             found.splice(0..0, self.or_problem(usual));
         }
@@ -214,13 +202,13 @@ impl Reading<'_> {
     fn project_instructions(&self, fanouts: &[&Node]) -> Result<Found> {
         let root = &self.scope.root;
         let mut files = self.sources.named(root, INSTRUCTIONS)?;
-        let tucked_away = root.join(".claude").join(INSTRUCTIONS);
+        let tucked_away = root.join(FOLDER).join(INSTRUCTIONS);
         if !files.contains(&tucked_away) && self.sources.discovers(&tucked_away)? {
             files.push(tucked_away);
         }
         let folder_of = |file: &Utf8Path| {
             let folder = paths::parent(file);
-            let folder = if folder.file_name() == Some(".claude") { paths::parent(folder) } else { folder };
+            let folder = if folder.file_name() == Some(FOLDER) { paths::parent(folder) } else { folder };
             paths::below(folder, root).unwrap_or_default().to_owned()
         };
         if files.iter().any(|file| !folder_of(file).is_empty()) {

@@ -1,7 +1,8 @@
 //! Subagents. Only listed keys are written, since a foreign one can stop a client from starting.
 
 use super::{Job, Rendered, current_tool, mcp_tool, toml_file};
-use crate::clients::words;
+use crate::clients::Format;
+use crate::clients::place::ToolLimits;
 use crate::engine::fanout::item::Kind;
 use crate::engine::fanout::target::{ClientPath, Target};
 use crate::syntax::markdown::frontmatter::{Value, flow_list, quoted, scalar};
@@ -54,7 +55,7 @@ impl ToolAccess {
         let tools = || target.client.tools();
         let mut granted: Vec<&str> = Vec::new();
         for (_, own) in tools() {
-            if !granted.contains(&own) && tools().all(|(claude, other)| other != own || self.grants(claude)) {
+            if !granted.contains(&own) && tools().all(|(native, other)| other != own || self.grants(native)) {
                 granted.push(own);
             }
         }
@@ -65,7 +66,7 @@ impl ToolAccess {
 pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered {
     let mut rendered = Rendered::named(&job.item.name);
     let mut access = ToolAccess::of(text);
-    if place.format() == "claude" {
+    if place.about.format == Format::Native {
         let mut changes = Vec::new();
         if matches!(text.head.get("tools"), Some(Value::Nested(_))) {
             changes.push(("tools", access.allowed.map_or_else(|| quoted("*"), |tools| flow_list(&tools))));
@@ -75,7 +76,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
         return rendered;
     }
     rendered.is_mended = job.item.markdown().is_some_and(|source| !source.head.strict);
-    if place.node.flag("plain-names") {
+    if place.about.has_plain_names {
         rendered.name_legally(&job.item.name.to_lowercase());
     }
     let only_plans = text.head.text("permissionMode") == Some("plan");
@@ -84,19 +85,18 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
     }
 
     let mut fields = Vec::new();
-    let keys = place.node.text("keys").unwrap_or("name description").split_whitespace();
-    let keys: Vec<_> = keys.map(|key| key.split_once('=').unwrap_or((key, key))).collect();
-    for &(claude, own) in &keys {
-        let value = if claude == "name" { Some(rendered.name.as_str()) } else { text.head.text(claude) };
-        let is_sound = |value: &&str| claude != "maxTurns" || value.parse::<std::num::NonZeroU32>().is_ok();
-        fields.extend(value.filter(is_sound).map(|value| (own, value.to_owned())));
+    let about = &place.about.agents;
+    for (native, own) in &about.keys {
+        let value = if native == "name" { Some(rendered.name.as_str()) } else { text.head.text(native) };
+        let is_sound = |value: &&str| native != "maxTurns" || value.parse::<std::num::NonZeroU32>().is_ok();
+        fields.extend(value.filter(is_sound).map(|value| (own.as_str(), value.to_owned())));
     }
     let is_read_only = EDITING.iter().all(|tool| !access.grants(tool));
-    let fixed = words(place.node, "fixed").chain(words(place.node, "read-only").filter(|_| is_read_only));
-    let fixed: Vec<_> = fixed.filter_map(|pair| pair.split_once('=')).collect();
+    let fixed = about.fixed.iter().chain(about.read_only.iter().filter(|_| is_read_only));
+    let fixed: Vec<_> = fixed.map(|(key, value)| (key.as_str(), value.as_str())).collect();
     rendered.drop_keys(text, |key| {
         !TRANSLATED.contains(&key)
-            && keys.iter().all(|(claude, _)| *claude != key)
+            && about.keys.iter().all(|(native, _)| native != key)
             && !(only_plans && key == "permissionMode")
     });
     let limits = tool_limits(job.target, &access, place, &mut rendered);
@@ -106,10 +106,10 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
 
     let mut body =
         Some(text.body()).filter(|body| !body.trim().is_empty()).unwrap_or(text.description()).to_owned();
-    if place.node.flag("templated") && body.contains("${") {
+    if about.is_templated && body.contains("${") {
         body = without_variables(&body, &mut rendered.losses);
     }
-    let file = if place.format() == "toml" {
+    let file = if place.about.format == Format::Toml {
         let fields = fields.iter().map(|(key, value)| (*key, value.as_str()));
         toml_file(fields.chain(fixed).chain([("developer_instructions", body.as_str())]))
     } else {
@@ -135,21 +135,21 @@ fn tool_limits(target: &Target, access: &ToolAccess, place: &ClientPath, rendere
     if !access.is_limited() {
         return String::new();
     }
-    let Some(style) = place.node.text("tools") else {
+    let Some(style) = place.about.agents.tools else {
         rendered.gains = Some("its tools cannot be limited".to_owned());
         return String::new();
     };
     let granted = access.granted(target);
     let allowed = access.allowed.iter().flatten();
-    let from_server =
-        |tool: &String| mcp_tool(target, tool, "*").filter(|_| style == "list" && access.grants(tool));
-    let is_kept =
-        |tool: &&String| target.client.translate("tools", tool).is_some() || from_server(tool).is_some();
+    let from_server = |tool: &String| {
+        mcp_tool(target, tool, "*").filter(|_| style == ToolLimits::List && access.grants(tool))
+    };
+    let is_kept = |tool: &&String| target.client.tool(tool).is_some() || from_server(tool).is_some();
     let unknown: Vec<_> = allowed.clone().filter(|tool| !is_kept(tool)).map(String::as_str).collect();
     if !unknown.is_empty() {
         rendered.losses.push(format!("it cannot use `{}`", unknown.join("`, `")));
     }
-    if style == "list" {
+    if style == ToolLimits::List {
         if access.allowed.is_none() {
             rendered.losses.push("`disallowedTools` becomes a list of the other built-in tools".to_owned());
         }

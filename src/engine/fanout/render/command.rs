@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Job, Rendered, skill, toml_file};
+use crate::clients::Format;
 use crate::engine::fanout::item::Kind;
 use crate::engine::fanout::target::ClientPath;
 use crate::syntax::markdown::frontmatter::scalar;
@@ -19,8 +20,9 @@ enum Token<'a> {
 
 pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = Rendered::named(&job.item.name);
-    let format = if place.kind == Kind::Skill { "skill" } else { place.format() };
-    if format == "claude" {
+    // A command that goes to a place for skills has no format of its own.
+    let format = (place.kind != Kind::Skill).then_some(place.about.format);
+    if format == Some(Format::Native) {
         rendered.files.push(("", text.strictly(&[])));
         return Ok(rendered);
     }
@@ -28,11 +30,13 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Result<R
     let tokens = tokens(text);
     let description = text.description();
     let file = match format {
-        "toml" => toml_file([("description", description), ("prompt", &braces(&tokens, &mut losses))]),
-        "markdown" => {
+        Some(Format::Toml) => {
+            toml_file([("description", description), ("prompt", &braces(&tokens, &mut losses))])
+        }
+        Some(Format::Markdown) => {
             with_head(&format!("description: {}", scalar(description)), &dollars(&tokens, &mut losses))
         }
-        "plain" => in_words(&tokens, &mut losses),
+        Some(Format::Plain) => in_words(&tokens, &mut losses),
         _ => {
             let manual = if text.is_manual() { "disable-model-invocation: true" } else { "" };
             let head = format!("description: {}\n{manual}", scalar(description));
@@ -42,7 +46,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Result<R
             String::new()
         }
     };
-    if format != "skill" {
+    if format.is_some() {
         rendered.files.push(("", file));
     }
     losses.dedup();

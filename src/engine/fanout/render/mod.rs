@@ -15,7 +15,6 @@ use super::item::{Body, Item, Kind};
 use super::launcher::Launcher;
 use super::target::{ClientPath, Target};
 use crate::base::scope::Scope;
-use crate::clients::number;
 use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
@@ -138,7 +137,7 @@ pub(super) fn item(job: &Job, place: Option<&ClientPath>) -> Result<Rendered, St
         _ => Rendered::default(),
     };
     let size = rendered.files.first().map_or(0, |(_, text)| text.len());
-    if let Some(limit) = number(place.node, "max-bytes").filter(|limit| size > *limit) {
+    if let Some(limit) = place.about.max_bytes.filter(|limit| size > *limit) {
         rendered.oversize = Some(format!("it has {size} bytes, and the client reads {limit}"));
     }
     Ok(rendered)
@@ -155,10 +154,10 @@ fn shell_word(text: &str) -> String {
 }
 
 /// The client's name for an MCP tool, given as Claude's `mcp__server__tool` or `mcp__server`.
-fn mcp_tool(target: &Target, claude: &str, any: &str) -> Option<String> {
-    let rest = claude.strip_prefix("mcp__")?;
+fn mcp_tool(target: &Target, native: &str, any: &str) -> Option<String> {
+    let rest = native.strip_prefix("mcp__")?;
     let (server, tool) = rest.split_once("__").unwrap_or((rest, any));
-    Some(target.client.translate("tools", "mcp")?.replace("{server}", server).replace("{tool}", tool))
+    Some(target.client.server_tools()?.replace("{server}", server).replace("{tool}", tool))
 }
 
 /// Claude's present name for a tool that has had several.

@@ -4,11 +4,10 @@
 use serde_json::{Map, json};
 
 use super::{Job, ROWS, Rendered, Write, current_tool, hook, mcp_tool, shell_word, toml_file};
-use crate::clients::words;
+use crate::clients::{Format, Place};
 use crate::engine::fanout::item::{Hook, Kind, Permission};
 use crate::engine::fanout::target::ClientPath;
 use crate::engine::model::DesiredValue;
-use crate::syntax::kdl::Node;
 
 const GUARD: (&str, &str) = ("ctrl-deny.sh", include_str!("../scripts/deny.sh"));
 const HEADER: &str = "# Written by ctrl from the permissions in a settings.json. Change them there.\n";
@@ -35,7 +34,7 @@ struct Rule<'a> {
 pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> Result<Rendered, String> {
     let mut rendered = Rendered::default();
     let (tool, pattern) = (current_tool(&permission.tool), permission.pattern.as_deref());
-    if place.format() == "claude" {
+    if place.about.format == Format::Native {
         let member = |rule: String| {
             Write::part(place, &["permissions", permission.decision], DesiredValue::Member(rule.into()))
         };
@@ -62,16 +61,16 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         }
     };
     let rule = Rule { is_deny: permission.decision == "deny", tool, subject, written: &job.item.name };
-    let own = match place.format() {
-        "prefix-rules" => prefix_rule(&rule, place, &mut rendered.losses),
-        "policy" => policy(job, &rule, place),
-        "patterns" => patterns(job, &rule, place),
-        "lists" => listed(&rule, place),
+    let own = match place.about.format {
+        Format::PrefixRules => prefix_rule(&rule, place, &mut rendered.losses),
+        Format::Policy => policy(job, &rule, place),
+        Format::Patterns => patterns(job, &rule, place),
+        Format::Lists => listed(&rule, place),
         _ => None,
     };
     // A client's own rule for a file does not see the shell reach for it.
     let needs_guard =
-        own.is_none() || (matches!(rule.subject, Subject::Path(_)) && place.format() == "patterns");
+        own.is_none() || (matches!(rule.subject, Subject::Path(_)) && place.about.format == Format::Patterns);
     rendered.shared = own.unwrap_or_default();
     if needs_guard {
         rendered.shared.extend(guard(job, &rule).ok_or("the client has no way to enforce it")?);
@@ -124,7 +123,7 @@ fn tools(job: &Job, rule: &Rule) -> Vec<String> {
         .target
         .client
         .tools()
-        .filter(|(claude, _)| *claude == rule.tool || (rule.tool, *claude) == ("Edit", "Write"));
+        .filter(|(native, _)| *native == rule.tool || (rule.tool, *native) == ("Edit", "Write"));
     let mut tools: Vec<_> =
         covered.map(|(_, own)| own.to_owned()).chain(mcp_tool(job.target, rule.tool, "*")).collect();
     tools.sort();
@@ -175,7 +174,7 @@ fn patterns(job: &Job, rule: &Rule, place: &ClientPath) -> Option<Vec<Write>> {
     // Every tool that changes files asks under the name of the one for edits.
     let mut tools = tools(job, rule);
     if ["Edit", "Write"].contains(&rule.tool) {
-        tools = job.target.client.translate("tools", "Edit")?.split(' ').take(1).map(str::to_owned).collect();
+        tools = job.target.client.tool("Edit")?.split(' ').take(1).map(str::to_owned).collect();
     }
     let key = |tool: &String| format!("{}*", tool.trim_end_matches('*'));
     let writes = tools.iter().flat_map(|tool| {
@@ -193,7 +192,9 @@ fn listed(rule: &Rule, place: &ClientPath) -> Option<Vec<Write>> {
         Subject::Command(glob) => prefix(glob).unwrap_or(glob),
         Subject::Path(text) | Subject::Domain(text) | Subject::Other(text) => text,
     };
-    let word = place.node.text(rule.tool).filter(|_| rule.is_deny || place.node.flag("asks"))?;
+    let about = &place.about.permissions;
+    let (_, word) =
+        about.words.iter().find(|(tool, _)| *tool == rule.tool).filter(|_| rule.is_deny || about.can_ask)?;
     let list = if rule.is_deny { "deny" } else { "ask" };
     Some(vec![Write::part(
         place,
@@ -203,14 +204,14 @@ fn listed(rule: &Rule, place: &ClientPath) -> Option<Vec<Write>> {
 }
 
 /// Whether hooks at this place get Claude's protocol, which the guard speaks.
-fn runs_guard(hooks: &Node) -> bool {
-    hooks.text("format") == Some("plugin") || words(hooks, "adapt").any(|event| event == "PreToolUse")
+fn runs_guard(place: &Place) -> bool {
+    place.format == Format::Plugin || place.hooks.adapts("PreToolUse")
 }
 
 /// A line of the generated guard, and the hook that runs it.
 fn guard(job: &Job, rule: &Rule) -> Option<Vec<Write>> {
-    let place = job.target.own_place(Kind::Hook).filter(|place| runs_guard(place.node))?;
-    let known = |tool| job.target.client.translate("tools", tool).map(|_| tool);
+    let place = job.target.own_place(Kind::Hook).filter(|place| runs_guard(place.about))?;
+    let known = |tool| job.target.client.tool(tool).map(|_| tool);
     let (kind, regex) = match &rule.subject {
         Subject::Tool if rule.tool == "Edit" => ("tool", "Edit|Write".to_owned()),
         Subject::Tool => (

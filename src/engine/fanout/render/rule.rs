@@ -12,12 +12,12 @@ const MOST_GLOBS: usize = 256;
 pub(super) fn render(job: &Job, text: &Markdown, expanded: &Expanded, place: &ClientPath) -> Rendered {
     let mut rendered = Rendered::named(&job.item.name);
     let globs = text.globs();
-    let template = place.node.text(if globs.is_empty() { "always" } else { "scoped" });
+    let template = if globs.is_empty() { &place.about.rules.always } else { &place.about.rules.scoped };
     if template.is_none() && !globs.is_empty() {
         rendered.losses.push("it holds for every path".to_owned());
     }
     let mut head = String::new();
-    for (at, piece) in template.unwrap_or_default().split(['{', '}']).enumerate() {
+    for (at, piece) in template.as_deref().unwrap_or_default().split(['{', '}']).enumerate() {
         let commas = || without_braces(&globs).join(",");
         match (at % 2, piece) {
             (1, "list") => head += &flow_list(&globs),

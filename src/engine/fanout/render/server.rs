@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Job, Rendered, Write, shell_word};
+use crate::clients::Format;
+use crate::clients::place::Defaults;
 use crate::engine::fanout::item::Server;
 use crate::engine::fanout::references::{Piece, is_variable, pieces, variables};
 use crate::engine::fanout::target::ClientPath;
@@ -33,17 +35,17 @@ pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<R
         Some(other @ ("sse" | "ws")) => other,
         _ => "http",
     };
-    if place.node.flag("plain-names") {
+    if place.about.has_plain_names {
         rendered.name_legally(&job.item.name);
     }
     if !is_native {
         rendered.drop_fields(server.others.keys().map(String::as_str));
-        if transport == "ws" || (transport == "sse" && place.format() == "codex") {
+        if transport == "ws" || (transport == "sse" && place.about.format == Format::ForwardedVariables) {
             return Err(format!("the client has no `{transport}` transport"));
         }
     }
     let mut entry = Map::new();
-    if place.format() == "codex" {
+    if place.about.format == Format::ForwardedVariables {
         forwarded(server, &mut entry, &mut rendered.losses)?;
         if let Some(Value::Array(names)) = entry.get_mut("env_vars").filter(|_| launched.is_some()) {
             let missing: Vec<_> =
@@ -57,7 +59,7 @@ pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<R
     if is_native {
         entry.extend(server.others.clone());
     }
-    let key = [place.node.text("key").unwrap_or("mcpServers"), &rendered.name];
+    let key = [place.about.key.as_deref().unwrap_or("mcpServers"), &rendered.name];
     rendered.shared.push(Write::part(place, &key, DesiredValue::Value(entry.into())));
     Ok(rendered)
 }
@@ -70,14 +72,16 @@ fn inline(
     entry: &mut Map<String, Value>,
     losses: &mut Vec<String>,
 ) -> Result<(), String> {
-    let node = place.node;
-    let syntax = node.text("reference").unwrap_or("${NAME}");
-    let is_opencode = place.format() == "opencode";
+    let about = &place.about.servers;
+    let syntax = &about.reference;
+    let is_local_or_remote = place.about.format == Format::LocalOrRemote;
     let mut spell = |text: &String, field: &str| {
         let keeps_default =
-            node.text("defaults").is_some_and(|within| within == "anywhere" || within == field);
+            about.defaults.is_some_and(|within| within == Defaults::Anywhere || field == "env");
         let piece = |piece| match piece {
-            Piece::Text(text) if is_opencode && (text.contains("{file:") || text.contains("{env:")) => {
+            Piece::Text(text)
+                if is_local_or_remote && (text.contains("{file:") || text.contains("{env:")) =>
+            {
                 Err("the client would expand its `{file:…}` or `{env:…}`".to_owned())
             }
             Piece::Text(text) => Ok(text.to_owned()),
@@ -111,7 +115,7 @@ fn inline(
             .map(|(key, text)| Ok((key.clone(), spell(text, field)?)))
             .collect::<Result<Value, String>>()
     };
-    let fields = match (url, is_opencode) {
+    let fields = match (url, is_local_or_remote) {
         (None, true) => vec![
             ("type", "local".into()),
             ("command", words.into()),
@@ -123,12 +127,14 @@ fn inline(
             ("env", table(&server.env, "env")?),
         ],
         (Some(url), _) => {
-            let word = if is_opencode { "remote" } else { node.text(transport).unwrap_or(transport) };
+            let word = match transport {
+                _ if is_local_or_remote => "remote",
+                "http" => &about.http,
+                "sse" => &about.sse,
+                other => other,
+            };
             let typed = (!word.is_empty()).then(|| ("type", word.into()));
-            let rest = [
-                (node.text("url-key").unwrap_or("url"), url),
-                ("headers", table(&server.headers, "headers")?),
-            ];
+            let rest = [(about.url_key.as_str(), url), ("headers", table(&server.headers, "headers")?)];
             typed.into_iter().chain(rest).collect()
         }
     };

@@ -2,7 +2,7 @@
 
 use super::{Job, Rendered};
 use crate::base::limits;
-use crate::clients::{number, words};
+use crate::clients::Manual;
 use crate::engine::fanout::item::Body;
 use crate::engine::fanout::target::Target;
 use crate::syntax::document::{Document, Format};
@@ -16,17 +16,18 @@ pub(super) const RESTRICTIONS: [&str; 3] = ["hooks", "disallowed-tools", "disall
 
 /// Whether the client can keep a skill from the model while the user may still invoke it.
 pub(in crate::engine::fanout) fn hides_manual(target: &Target) -> bool {
-    target.client.is_native()
-        || target.client.child("skill-support").is_some_and(|support| support.prop("manual").is_some())
+    target.client.is_native() || target.client.skills.manual.is_some()
 }
 
 pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
     let mut rendered = Rendered::named(&job.item.name.replace('/', "-"));
-    let support = job.target.client.child("skill-support");
-    let limit = |name| support.and_then(|support| number(support, name)).unwrap_or(usize::MAX);
+    let support = &job.target.client.skills;
+    let [max_name, max_description, shown_description] =
+        [support.max_name, support.max_description, support.shown_description]
+            .map(|limit| limit.unwrap_or(usize::MAX));
     let name = text.head.text("name").unwrap_or(&rendered.name).to_owned();
-    if name.chars().count() > limit("max-name") {
-        return Err(format!("its name is longer than {} characters", limit("max-name")));
+    if name.chars().count() > max_name {
+        return Err(format!("its name is longer than {max_name} characters"));
     }
 
     let mut changes = Vec::new();
@@ -34,12 +35,12 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
         changes.push(("name", scalar(&name).into_owned()));
     }
     let description = Some(text.description()).filter(|text| !text.is_empty()).unwrap_or(&name);
-    let fitting = cut(description, limit("max-description"));
+    let fitting = cut(description, max_description);
     rendered.is_cut = fitting.len() < description.len();
     if rendered.is_cut || text.head.text("description").is_none() {
         changes.push(("description", scalar(fitting).into_owned()));
     }
-    let shown = limit("max-description").min(limit("shown-description"));
+    let shown = max_description.min(shown_description);
     if cut(description, shown).len() < description.len() {
         rendered.oversize = Some(format!("its description is cut at {shown} characters"));
     }
@@ -49,21 +50,21 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
         return Ok(rendered);
     }
 
-    let is_kept = |key: &str| support.is_some_and(|support| words(support, "keeps").any(|kept| kept == key));
+    let is_kept = |key: &str| support.keeps.iter().any(|kept| kept == key);
     rendered.drop_keys(text, |key| BEHAVIOUR.contains(&key) && !is_kept(key));
     let restriction = RESTRICTIONS.iter().find(|key| text.head.get(key).is_some() && !is_kept(key));
     rendered.gains = restriction.map(|key| format!("its `{key}` would not hold"));
-    match support.and_then(|support| support.text("manual")) {
+    match support.manual {
         _ if !text.is_manual() => {}
-        Some("openai-yaml") => {
+        Some(Manual::OpenaiYaml) => {
             rendered
                 .files
                 .push((SIDECAR, sidecar(job).ok_or_else(|| format!("its {SIDECAR} cannot be read"))?));
             rendered.lost_in_place =
                 Some(format!("`disable-model-invocation` holds only with an {SIDECAR} that says so"));
         }
-        Some("setting") => rendered.needs_setting = Some(name),
-        Some(_) => {}
+        Some(Manual::Setting) => rendered.needs_setting = Some(name),
+        Some(Manual::Frontmatter) => {}
         None => {
             rendered.gains = Some("the model could invoke it, despite `disable-model-invocation`".to_owned())
         }

@@ -4,10 +4,11 @@ use camino::Utf8Path;
 
 use super::Start;
 use crate::base::diagnostic::Result;
+use crate::clients::formats::native;
+use crate::clients::formats::other_tools::ctrlshft::{CLIENTS, INSTRUCTIONS as BASE};
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{block, line};
 
-const BASE: &str = "CLAUDE.base.md";
 const GLOBAL: &str = "global.instructions.md";
 const HOOKS: &str = "hooks/settings-hooks.json";
 const MODULES: [&str; 4] = ["secrets", "shell", "contexts", "supply-chain"];
@@ -24,7 +25,7 @@ const REPLACED: &[(&str, &str)] = &[
     (
         "instructions",
         "`builtin:contexts` brings its own text for each stack; \
-         yours load only where CLAUDE.base.md imports them, or from instructions/_local/",
+         yours load only where {base} imports them, or from instructions/_local/",
     ),
 ];
 
@@ -44,7 +45,7 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<Strin
     children
         .extend((has("rules/README.md") || has("commands/README.md")).then(|| line("exclude", ["README"])));
 
-    let mut lines = vec![String::new(), line("clients", ["claude", "codex", "copilot"]), String::new()];
+    let mut lines = vec![String::new(), line("clients", CLIENTS), String::new()];
     lines.extend(MODULES.map(|name| line("use", [format!("builtin:{name}")])));
     lines.extend([String::new(), block("fanout from=\".\"", &children)]);
     if has(HOOKS) {
@@ -53,11 +54,11 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<Strin
                 .to_owned(),
         );
         let ignored = [line("ignore", ["settings-hooks.json", "README.md"])];
-        lines.push(block("tree \"~/.claude/hooks\" from=\"hooks\"", &ignored));
+        lines.push(block(&format!("tree \"~/{}/hooks\" from=\"hooks\"", native::FOLDER), &ignored));
     }
     lines.extend(has("settings.json").then(|| "merge \"vscode:settings\" from=\"settings.json\"".to_owned()));
     for (folder, instead) in REPLACED.iter().filter(|(folder, _)| has(folder)) {
-        start.lose(format!("{folder}/"), instead);
+        start.lose(format!("{folder}/"), &instead.replace("{base}", BASE));
     }
     if base.contains("active-client.md") {
         start.note(

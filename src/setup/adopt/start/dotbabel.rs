@@ -8,31 +8,20 @@ use serde_json::json;
 use super::{Start, ranked_clients, read_json};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::clients::formats::native::CLIENT as NATIVE;
+use crate::clients::formats::other_tools::dotbabel::{SOURCES, TARGETS};
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{line, prop};
 use crate::syntax::document::Value;
 use crate::syntax::markdown::structure::fenced_lines;
 
 const CONFIG: &str = ".dotbabel.json";
-const NATIVE: &str = "claude";
 const FLOOR_BEGIN: &str = "<!-- dotbabel:rule-floor:begin -->";
 const FLOOR_END: &str = "<!-- dotbabel:rule-floor:end -->";
 const END: &str = "<!-- ctrl:end -->";
 
-/// Its key for a source, the child of `fanout` for that, and the place that both take for granted.
-const SOURCES: [(&str, &str, &str); 3] = [
-    ("rule_floor_source", "instructions", "CLAUDE.md"),
-    ("commands_dir", "commands", ".claude/commands"),
-    ("skills_dir", "skills", ".claude/skills"),
-];
 const OTHER_KEYS: [&str; 6] =
     ["$schema", "version", "fan_out", "targets", "cli_excluded", "cli_substitutions"];
-/// Its usual outputs, each with its key among the substitutions and the client that ctrl writes it for.
-const TARGETS: [(&str, &str, &str); 3] = [
-    ("AGENTS.md", "agents", "codex"),
-    ("GEMINI.md", "gemini", "gemini"),
-    (".github/copilot-instructions.md", "copilot", "copilot"),
-];
 
 fn texts(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str)
@@ -52,7 +41,7 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<(Vec<
         return Err(Diagnostic::error(codes::PROJECT_OUTSIDE, format!("{source} is outside the project")));
     }
     let text = start.edits.text(&path)?;
-    let known: Vec<_> = ranked_clients().iter().map(|client| client.name().to_owned()).collect();
+    let known: Vec<_> = ranked_clients(&[]).iter().map(|client| client.name().to_owned()).collect();
     let translated = markers(&text, &source, &known)?;
     if config.is_none() && translated == text {
         return Ok(None);

@@ -13,8 +13,8 @@ use super::{SHARED, ranked_clients};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::scope::Scope;
 use crate::base::{codes, paths};
-use crate::clients::Kind;
-use crate::engine::fanout::screen::client_folder;
+use crate::clients::formats::native::{FOLDER, INSTRUCTIONS};
+use crate::clients::{Kind, client_folder};
 use crate::engine::workspace::edits::{Edits, read_text};
 use crate::engine::workspace::manifest_draft::{block, line};
 use crate::syntax::document::{Document, Format, Value};
@@ -25,7 +25,6 @@ const PRIVATE_PATHS: &[&str] =
     &["/local.kdl", "/secrets/", "/working/", "/skills/_local/", "/instructions/_local/"];
 const LOCAL_MODULE: &str =
     "\n// What belongs to one machine only. Git ignores it.\nuse \"local.kdl\" optional=#true\n";
-const OTHER_INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "GEMINI.md"];
 
 /// The files to write, and what the user should know.
 #[derive(Default)]
@@ -38,20 +37,32 @@ pub(crate) struct Start {
 
 /// The clients that ctrl has been run against.
 fn usual_clients() -> Vec<String> {
-    ranked_clients()
+    ranked_clients(&[])
         .iter()
         .filter(|client| client.checked().is_some())
         .map(|client| client.name().to_owned())
         .collect()
 }
 
+/// The files in which a project usually keeps its instructions for the other clients, such as `AGENTS.md`.
+fn other_instructions() -> Vec<String> {
+    let mut names = Vec::new();
+    for client in ranked_clients(&[]).iter().filter(|client| !client.is_native()) {
+        for (place, written) in client.paths(Kind::Instructions, true) {
+            if place.instructions.is_usual && !names.iter().any(|name| name == written) {
+                names.push(written.to_owned());
+            }
+        }
+    }
+    names
+}
+
 /// The clients that have left a file in a project. Claude Code alone leaves nothing to fan out to.
 fn clients_in(root: &Utf8Path) -> Vec<String> {
     let (mut seen, mut found) = (HashSet::new(), Vec::new());
-    for client in ranked_clients() {
-        let places = Kind::all()
-            .flat_map(|kind| client.paths(kind.node(), true))
-            .filter(|(node, _)| !node.flag("foreign"));
+    for client in ranked_clients(&[]) {
+        let places =
+            Kind::all().flat_map(|kind| client.paths(kind, true)).filter(|(place, _)| !place.is_foreign);
         let own = places
             .map(|(_, written)| client_folder(written).to_owned())
             .filter(|sign| seen.insert(sign.clone()));
@@ -93,7 +104,7 @@ impl Start {
         } else if defaults {
             text += &format!(
                 "\n{} installed-only=#true\n\nuse \"builtin:defaults\"\n\n\
-                 // Your own CLAUDE.md, rules/, skills/, commands/, agents/, .mcp.json and settings.json.\n\
+                 // Your own {INSTRUCTIONS}, rules/, skills/, commands/, agents/, .mcp.json and settings.json.\n\
                  fanout from=\"{SHARED}\"\n",
                 line("clients", usual_clients())
             );
@@ -117,16 +128,17 @@ impl Start {
         let (clients, children) =
             dotbabel::convert(root, &mut start)?.unwrap_or_else(|| (clients_in(root), Vec::new()));
         let has = |name: &str| root.join(name).exists();
-        let has_source = has("CLAUDE.md") || has(".claude/CLAUDE.md") || !start.converted.is_empty();
-        if let Some(other) = OTHER_INSTRUCTIONS.into_iter().find(|name| !has_source && has(name)) {
+        let has_source =
+            has(INSTRUCTIONS) || has(&format!("{FOLDER}/{INSTRUCTIONS}")) || !start.converted.is_empty();
+        if let Some(other) = other_instructions().into_iter().find(|name| !has_source && has(name)) {
             // Imported, it is a source and stays as it is.
-            start.edits.put(root.join("CLAUDE.md"), format!("@{other}\n"), None);
+            start.edits.put(root.join(INSTRUCTIONS), format!("@{other}\n"), None);
         }
         if has_source && start.converted.is_empty() {
             start.report_existing_instructions(root)?;
         }
         let text = format!(
-            "// `ctrl apply` writes each client's files from CLAUDE.md, .claude/ and .mcp.json.\n\
+            "// `ctrl apply` writes each client's files from {INSTRUCTIONS}, {FOLDER}/ and .mcp.json.\n\
              // Commit them with .ctrl/, and let `ctrl drift` check them.\n\n{}\n{}\n{}",
             line("clients", clients),
             block("fanout", &children),
@@ -140,13 +152,13 @@ impl Start {
 
     /// Says what to do about instructions written by hand in a file that `apply` would write.
     fn report_existing_instructions(&mut self, root: &Utf8Path) -> Result<()> {
-        let source = read_text(&root.join("CLAUDE.md"))?.unwrap_or_default();
-        for name in OTHER_INSTRUCTIONS {
-            let text = read_text(&root.join(name))?.unwrap_or_default();
+        let source = read_text(&root.join(INSTRUCTIONS))?.unwrap_or_default();
+        for name in other_instructions() {
+            let text = read_text(&root.join(&name))?.unwrap_or_default();
             if !source.contains(&format!("@{name}")) && !source.contains(text.trim()) {
                 self.note(
-                    format!("{name} has text of its own, and ctrl would write it from CLAUDE.md"),
-                    format!("to keep it as it is, add the line @{name} to CLAUDE.md; or move its text there and delete it"),
+                    format!("{name} has text of its own, and ctrl would write it from {INSTRUCTIONS}"),
+                    format!("to keep it as it is, add the line @{name} to {INSTRUCTIONS}; or move its text there and delete it"),
                 );
             }
         }

@@ -4,13 +4,14 @@ use camino::Utf8Path;
 
 use super::{Start, read_json};
 use crate::base::diagnostic::Result;
+use crate::clients::formats::native::SKILLS;
 use crate::engine::source::git::{Address, check_name};
 use crate::engine::workspace::manifest_draft::{block, line};
 use crate::setup::sync::subscribe::{github_url, name_for, source_line};
 use crate::syntax::document::Value;
 
 const LOCK: &str = "skills-lock.json";
-const INSTALLED: [&str; 2] = [".agents/skills", ".claude/skills"];
+const INSTALLED: [&str; 2] = [".agents/skills", SKILLS];
 
 /// The repository of an entry, and the skill's folder in it. Without a recorded folder, a glob finds it.
 fn place(skill: &str, entry: &Value) -> Option<(Address, String)> {
@@ -37,7 +38,7 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<String> {
         let Some((address, folder)) = place(skill, entry).filter(|_| check_name(skill).is_ok()) else {
             start.lose(
                 format!("the skill `{skill}`, which is not from git"),
-                "keep a copy in .claude/skills, or name its folder in a `skills` line",
+                &format!("keep a copy in {SKILLS}, or name its folder in a `skills` line"),
             );
             continue;
         };

@@ -6,6 +6,7 @@ use super::{About, Contents, File, Files, Format, PACKAGE_ROOT, Text};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::Kind;
+use crate::clients::formats::native::PLUGIN_FOLDER;
 use crate::engine::fanout::{Hook, SKILL};
 use crate::syntax::document::{self, Document};
 use crate::syntax::markdown::frontmatter::{flow_list, quoted, scalar};
@@ -44,8 +45,8 @@ fn plugin(about: &About, contents: &mut Contents) -> Listed {
         "plugins": [{"name": name, "source": "./", "description": description}],
     });
     let mut files = vec![
-        json_file(".claude-plugin/plugin.json", &manifest),
-        json_file(".claude-plugin/marketplace.json", &marketplace),
+        json_file(&format!("{PLUGIN_FOLDER}/plugin.json"), &manifest),
+        json_file(&format!("{PLUGIN_FOLDER}/marketplace.json"), &marketplace),
     ];
 
     for text in &contents.texts {

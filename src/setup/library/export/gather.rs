@@ -12,6 +12,7 @@ use crate::base::scope::Scope;
 use crate::base::style::count;
 use crate::base::{codes, limits, paths, platform};
 use crate::clients::Kind;
+use crate::clients::formats::native::PROJECT_VARIABLE;
 use crate::engine::fanout::{self, Body, Delivery, Item, Loading, Role, Server};
 use crate::engine::model::{Content, Mode};
 use crate::engine::resource::generate;
@@ -21,7 +22,6 @@ use crate::setup::library::{PRIVATE_FOLDER, generated, import_path, is_borrowed}
 use crate::syntax::markdown::frontmatter::flow_list;
 use crate::syntax::markdown::text::{Markdown, mentions, with_head};
 
-const PROJECT_VARIABLES: [&str; 2] = ["${CLAUDE_PROJECT_DIR}", "$CLAUDE_PROJECT_DIR"];
 const HOME_SIGNS: [&str; 3] = ["$HOME", "${HOME}", "~/"];
 /// Where a package keeps the project's files that its commands name.
 const SCRIPTS: &str = "files";
@@ -186,7 +186,7 @@ impl Gathering<'_> {
 
     /// A command for another machine, with the project's files that it names packed. None if it needs this one.
     fn portable(&mut self, command: &str) -> Result<Option<String>> {
-        let [braced, bare] = PROJECT_VARIABLES;
+        let (braced, bare) = (&*format!("${{{PROJECT_VARIABLE}}}"), &*format!("${PROJECT_VARIABLE}"));
         let is_end = |c: char| c.is_whitespace() || "\"';&|)".contains(c);
         let is_local = |word: &str| {
             let path = paths::normalize(&self.scope.root.join(word));

@@ -16,6 +16,7 @@ use super::scaffold::check_name;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::clients::Kind;
+use crate::clients::formats::native;
 use crate::engine::fanout::Hook;
 use crate::engine::model::Mode;
 use crate::engine::workspace::{Declaration, Workspace};
@@ -23,7 +24,7 @@ use crate::services::secrets::{self, file_scan};
 use crate::syntax::markdown::text::Markdown;
 
 /// Both formats put the package's folder here in a hook or server's command.
-const PACKAGE_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
+const PACKAGE_ROOT: &str = native::PLUGIN_ROOT;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {

@@ -12,6 +12,8 @@ use crate::base::machine::Machine;
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST, Scope};
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, limits, paths};
+use crate::clients::formats::native;
+use crate::clients::formats::other_tools::ctrlshft;
 use crate::clients::{Client, Kind};
 use crate::engine::fanout::{self, Body, SKILL};
 use crate::engine::resource::Extent;
@@ -25,8 +27,8 @@ const LARGEST_EXTRA_BYTES: u64 = 1 << 20;
 pub(super) const NOT_SOURCES: &[Skipped] =
     &[Skipped::Git, Skipped::Installed, Skipped::Vendored, Skipped::Built];
 /// Beside one of these, a folder named `rules`, `commands` or `agents` holds items, and not code or a manual.
-const LAYOUT_SIGNS: [&str; 5] = ["skills", "module.kdl", ".claude-plugin", HOME_MANIFEST, PROJECT_MANIFEST];
-const SOURCE_FOLDER: &str = ".claude";
+const LAYOUT_SIGNS: [&str; 5] =
+    ["skills", "module.kdl", native::PLUGIN_FOLDER, HOME_MANIFEST, PROJECT_MANIFEST];
 
 /// The files to check, and what the checks need to know around them.
 pub(crate) struct LintInputs {
@@ -107,7 +109,7 @@ impl LintInputs {
                     kind => kind.or(is_markdown(file).then_some(Kind::Instructions)),
                 },
             };
-            let project = file.ancestors().find(|folder| folder.ends_with(SOURCE_FOLDER)).map(paths::parent);
+            let project = file.ancestors().find(|folder| folder.ends_with(native::FOLDER)).map(paths::parent);
             inputs.add(file, kind, project.filter(|root| *root != machine.home).map(Into::into), None, &name);
         }
         Ok(inputs)
@@ -180,7 +182,7 @@ fn is_worth_entering(entry: &DirEntry) -> bool {
 fn kind_of(file: &Utf8Path, top: &Utf8Path) -> Option<Kind> {
     let name = file.file_name()?;
     let is_layout = |folder: &Utf8Path| match folder.file_name() {
-        Some(name) if name.starts_with('.') && folder != top => name == SOURCE_FOLDER,
+        Some(name) if name.starts_with('.') && folder != top => name == native::FOLDER,
         _ => paths::is_within(top, folder) || LAYOUT_SIGNS.iter().any(|sign| folder.join(sign).exists()),
     };
     let by_folder = |folder: &Utf8Path| {
@@ -190,7 +192,9 @@ fn kind_of(file: &Utf8Path, top: &Utf8Path) -> Option<Kind> {
     };
     match name {
         _ if name.eq_ignore_ascii_case(SKILL) => Some(Kind::Skill),
-        "CLAUDE.md" | "CLAUDE.base.md" | "CLAUDE.local.md" | "AGENTS.md" => Some(Kind::Instructions),
+        native::INSTRUCTIONS | native::LOCAL_INSTRUCTIONS | ctrlshft::INSTRUCTIONS | "AGENTS.md" => {
+            Some(Kind::Instructions)
+        }
         ".mcp.json" => Some(Kind::Server),
         "settings.json" => is_layout(paths::parent(file)).then_some(Kind::Setting),
         _ if !is_markdown(file) || name.eq_ignore_ascii_case("readme.md") => None,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Check, Subject};
 use crate::base::{codes, paths};
-use crate::clients::{Kind, number};
+use crate::clients::Kind;
 use crate::engine::fanout::SKILL;
 use crate::engine::source;
 use crate::setup::library::is_plain_name;
@@ -185,14 +185,17 @@ fn skill(check: &mut Check, head: &Frontmatter) {
             format!("the skill is `{name}` to some clients, and `{folder}`, after its folder, to others");
         check.warn(codes::LINT_NAME, span_of(text, head, "name"), message).hint("give both the same name");
     }
-    let limits = [("name", &["max-name"][..]), ("description", &["max-description", "shown-description"])];
-    for (key, props) in limits {
+    for key in ["name", "description"] {
         // Clients count in UTF-16 units, as JavaScript does.
         let length = head.text(key).unwrap_or_default().encode_utf16().count();
         let of_clients = check.inputs.clients.iter().flat_map(|client| {
-            let limit =
-                move |prop: &&str| Some((number(client.child("skill-support")?, prop)?, client.title()));
-            props.iter().filter_map(limit)
+            let skills = &client.skills;
+            let limits = if key == "name" {
+                [skills.max_name, None]
+            } else {
+                [skills.max_description, skills.shown_description]
+            };
+            limits.into_iter().flatten().map(|limit| (limit, client.title()))
         });
         if let Some((limit, client)) = of_clients.min().filter(|(limit, _)| length > *limit) {
             let message = format!("the {key} has {length} characters, and {client} takes {limit}");

@@ -8,7 +8,8 @@ use percent_encoding::percent_decode_str;
 use super::find::is_markdown;
 use super::{Check, Subject};
 use crate::base::{codes, machine, paths};
-use crate::clients::Kind;
+use crate::clients::formats::native;
+use crate::clients::{Imports, Kind};
 use crate::setup::library::import_path;
 use crate::syntax::markdown::structure;
 use crate::syntax::markdown::text::mentions;
@@ -72,7 +73,7 @@ fn import(check: &mut Check, span: Range<usize>) {
     }
     let is_path = word[1..].starts_with(['.', '/']) || is_markdown(word.into());
     let is_greedy = |client: &crate::clients::Client| {
-        client.paths("instructions", true).any(|(place, _)| place.text("imports") == Some("greedy"))
+        client.paths(Kind::Instructions, true).any(|(place, _)| place.imports == Some(Imports::Greedy))
     };
     if is_found(word) {
         let message =
@@ -134,7 +135,7 @@ fn bundled_paths(check: &mut Check, body: usize) {
         let word = piece.trim_end().trim_end_matches('`').trim_end_matches(SENTENCE_ENDS);
         let in_own_folder = |path: &&str| path.split_once('/').is_some_and(|(first, _)| own.contains(&first));
         let path = word
-            .strip_prefix("${CLAUDE_SKILL_DIR}/")
+            .strip_prefix(native::SKILL_ROOT)
             .or(Some(word.trim_start_matches("./")).filter(in_own_folder));
         let Some(path) = path.filter(|path| !path.contains(NOT_LITERAL)) else { continue };
         let path = path.split(['#', ':']).next().unwrap_or(path);

@@ -4,16 +4,15 @@ use std::cell::LazyCell;
 
 use super::Check;
 use crate::base::{codes, redact, unicode};
-use crate::clients::{Client, Kind};
+use crate::clients::{Client, Format, Kind, Place};
 use crate::services::secrets::file_scan;
-use crate::syntax::kdl::Node;
 
 /// Text that a client acts on: in which kind, the text, what it becomes, and at which of a client's places.
-type Trigger = (Kind, &'static str, &'static str, fn(&Node) -> bool);
+type Trigger = (Kind, &'static str, &'static str, fn(&Place) -> bool);
 const TRIGGERS: [Trigger; 3] = [
-    (Kind::Command, "!{", "the start of a shell command", |place| place.text("format") == Some("toml")),
-    (Kind::Command, "@{", "a file to include", |place| place.text("format") == Some("toml")),
-    (Kind::Agent, "${", "a variable that must be set", |place| place.flag("templated")),
+    (Kind::Command, "!{", "the start of a shell command", |place| place.format == Format::Toml),
+    (Kind::Command, "@{", "a file to include", |place| place.format == Format::Toml),
+    (Kind::Agent, "${", "a variable that must be set", |place| place.agents.is_templated),
 ];
 
 pub(super) fn check(check: &mut Check) {
@@ -58,8 +57,8 @@ pub(super) fn check(check: &mut Check) {
     }
 }
 
-fn has_place(client: &Client, kind: Kind, holds: impl Fn(&Node) -> bool) -> bool {
-    client.paths(kind.node(), true).any(|(place, _)| holds(place))
+fn has_place(client: &Client, kind: Kind, holds: impl Fn(&Place) -> bool) -> bool {
+    client.paths(kind, true).any(|(place, _)| holds(place))
 }
 
 fn without_hidden(line: &str) -> String {
@@ -77,7 +76,7 @@ fn inline_shell(check: &mut Check, body: usize) {
     let is_declared =
         check.subject.head().list("allowed-tools").is_some_and(|tools| tools.concat().contains("Bash"));
     let is_eager =
-        |client: &Client| has_place(client, Kind::Command, |place| place.text("format") == Some("markdown"));
+        |client: &Client| has_place(client, Kind::Command, |place| place.format == Format::Markdown);
     for (at, _) in text[body..].match_indices("!`") {
         let at = body + at;
         let Some(length) = text[at + 2..].find('`').filter(|length| *length > 0) else { continue };

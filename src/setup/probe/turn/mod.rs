@@ -1,10 +1,8 @@
 //! One turn of a real client against a scripted model on loopback.
 //!
-//! The tests compile this folder too, so it uses nothing of the crate but the HTTP server and the supervisor.
+//! The library exports this module, hidden, for the tests that run real clients.
 
-mod headless;
 mod model;
-pub mod wire;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,10 +12,12 @@ use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub use headless::{Headless, Mode, arguments};
 pub use model::Model;
 use serde_json::Value;
 pub use wire::Call;
+
+pub use crate::clients::formats::model_api as wire;
+pub use crate::clients::headless::{Headless, Mode, ModeSettings};
 
 pub use crate::base::process::supervisor::Ending;
 use crate::base::process::supervisor::run_into_files;

@@ -5,8 +5,6 @@
 
 mod network;
 pub mod registry;
-#[path = "../../../../src/setup/probe/turn/mod.rs"]
-pub mod turn;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -14,6 +12,7 @@ use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+pub use ctrlshft::turn;
 pub use network::offline;
 use serde_json::Value;
 use turn::wire::{members, text};
@@ -84,8 +83,7 @@ pub fn write(folder: &Path, files: &[(&str, &str)]) {
 
 /// A model's request for a shell command, in the client's own terms.
 pub fn shell_call(client: &Headless, command: &str) -> Call {
-    let shell = turn::arguments(client.node("shell").expect("the client has a shell tool"));
-    Call { tool: shell[0].clone(), input: shell[1].replace("{command}", &Value::from(command).to_string()) }
+    client.shell_call(command).expect("the client has a shell tool")
 }
 
 /// One turn of one client, with the folder trusted, tools approved, and hooks and MCP servers on.
@@ -188,11 +186,11 @@ pub fn tool_results(request: &Value) -> Vec<String> {
     anthropic.chain(chat).chain(responses).chain(gemini).map(text).collect()
 }
 
-impl Capture {
+impl Seen {
     /// The client called the model and exited 0.
     #[track_caller]
     pub fn assert_finished(&self) {
-        let Self { ending, requests, stdout, stderr, .. } = self;
+        let Capture { ending, requests, stdout, stderr, .. } = &self.capture;
         assert!(
             *ending == Ending::Exited(0) && !requests.is_empty(),
             "{ending:?} after {} requests\n--- stdout\n{stdout}\n--- stderr\n{stderr}",

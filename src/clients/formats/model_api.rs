@@ -7,12 +7,13 @@ const LAST_WORD: &str = "Done.";
 /// A use of one of the client's tools.
 #[derive(Clone, Debug)]
 pub struct Call {
+    /// The client's own name for it.
     pub tool: String,
     /// JSON, or the source text for a tool that takes code.
     pub input: String,
 }
 
-pub(super) struct Protocol {
+pub(crate) struct Protocol {
     pub name: &'static str,
     /// How the path of a request for an answer ends.
     pub route: &'static str,
@@ -20,15 +21,18 @@ pub(super) struct Protocol {
     pub answer: fn(&str, Option<&Call>) -> String,
 }
 
-pub(super) const PROTOCOLS: &[Protocol] = &[
+pub(crate) const PROTOCOLS: &[Protocol] = &[
     Protocol { name: "anthropic-messages", route: "/v1/messages", answer: messages_answer },
     Protocol { name: "openai-responses", route: "/responses", answer: responses_answer },
     Protocol { name: "openai-chat", route: "/chat/completions", answer: chat_answer },
     Protocol { name: "gemini", route: ":streamGenerateContent", answer: gemini_answer },
 ];
 
+pub(crate) const PROTOCOL_NAMES: [&str; PROTOCOLS.len()] =
+    [PROTOCOLS[0].name, PROTOCOLS[1].name, PROTOCOLS[2].name, PROTOCOLS[3].name];
+
 /// Requests on the side, for a title or a summary, offer no tools.
-pub(super) fn is_part_of_turn(request: &Value) -> bool {
+pub(crate) fn is_part_of_turn(request: &Value) -> bool {
     let offers_tools = |holder| members(holder, "tools").next().is_some();
     offers_tools(request) || members(request, "input").any(offers_tools)
 }
@@ -43,6 +47,7 @@ pub fn text(value: &Value) -> String {
     }
 }
 
+/// The members of the list at `key`, if there is one.
 pub fn members<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     value[key].as_array().into_iter().flatten()
 }

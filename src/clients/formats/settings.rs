@@ -1,9 +1,9 @@
-//! The mistakes that each client is known to punish. Faults name keys, never values.
+//! The mistakes that each format of settings is known to punish. Faults name keys, never values.
 
-use crate::engine::fanout::SETTING_SHAPES;
+use super::native::{SETTING_SHAPES, Shape};
 use crate::syntax::document::Value;
 
-pub(super) enum Fault {
+pub(crate) enum Fault {
     /// It costs the whole file.
     Invalid { what: String, fix: String },
     /// One setting has no effect.
@@ -20,8 +20,28 @@ impl Fault {
     }
 }
 
-/// A JSON pointer, what the value there must be, and the test of that.
-type Shape = (&'static str, &'static str, fn(&Value) -> bool);
+pub(crate) type Check = fn(&Value) -> Vec<Fault>;
+
+/// By the name that `checks=` gives.
+const CHECKS: [(&str, Check); 8] = [
+    ("claude-settings", claude_settings),
+    ("claude-servers", claude_servers),
+    ("codex-config", codex_config),
+    ("codex-hooks", codex_hooks),
+    ("gemini-settings", gemini_settings),
+    ("gemini-policy", gemini_policy),
+    ("copilot-settings", copilot_settings),
+    ("opencode-config", opencode_config),
+];
+
+pub(crate) const CHECK_NAMES: [&str; CHECKS.len()] = {
+    let (mut names, mut at) = ([""; CHECKS.len()], 0);
+    while at < names.len() {
+        names[at] = CHECKS[at].0;
+        at += 1;
+    }
+    names
+};
 
 const CODEX_SHAPES: &[Shape] = &[
     ("/model", "text", Value::is_string),
@@ -39,11 +59,11 @@ const GEMINI_EVENTS: &[(&str, &str)] = &[
 /// Below this, a timeout in milliseconds was surely meant as seconds.
 const SHORTEST_GEMINI_TIMEOUT: u64 = 121;
 
-pub(super) fn none(_: &Value) -> Vec<Fault> {
-    Vec::new()
+pub(crate) fn check_named(name: &str) -> Option<Check> {
+    CHECKS.into_iter().find(|(known, _)| *known == name).map(|(_, check)| check)
 }
 
-pub(super) fn claude_settings(settings: &Value) -> Vec<Fault> {
+fn claude_settings(settings: &Value) -> Vec<Fault> {
     let mut faults = misshapen(settings, SETTING_SHAPES);
     faults.extend(ungrouped_hooks(settings));
     for (index, rule) in members(&settings["permissions"]["deny"]).enumerate() {
@@ -69,7 +89,7 @@ pub(super) fn claude_settings(settings: &Value) -> Vec<Fault> {
     faults
 }
 
-pub(super) fn claude_servers(file: &Value) -> Vec<Fault> {
+fn claude_servers(file: &Value) -> Vec<Fault> {
     let untyped =
         entries(&file["mcpServers"]).filter(|(_, server)| has(server, "url") && !has(server, "type"));
     let fault =
@@ -77,7 +97,7 @@ pub(super) fn claude_servers(file: &Value) -> Vec<Fault> {
     untyped.map(fault).collect()
 }
 
-pub(super) fn codex_config(config: &Value) -> Vec<Fault> {
+fn codex_config(config: &Value) -> Vec<Fault> {
     let mut faults = misshapen(config, CODEX_SHAPES);
     if has(config, "profile") {
         faults.push(Fault::invalid("`profile` is no longer a key", "remove it, and pass --profile"));
@@ -96,7 +116,7 @@ pub(super) fn codex_config(config: &Value) -> Vec<Fault> {
     faults
 }
 
-pub(super) fn codex_hooks(file: &Value) -> Vec<Fault> {
+fn codex_hooks(file: &Value) -> Vec<Fault> {
     let strangers = entries(file).filter(|(key, _)| !["hooks", "description"].contains(&key.as_str()));
     let fault = |(key, _)| {
         Fault::invalid(format!("`{key}` is not allowed at the top"), "keep only `hooks` and `description`")
@@ -104,7 +124,7 @@ pub(super) fn codex_hooks(file: &Value) -> Vec<Fault> {
     strangers.map(fault).collect()
 }
 
-pub(super) fn gemini_settings(settings: &Value) -> Vec<Fault> {
+fn gemini_settings(settings: &Value) -> Vec<Fault> {
     let foreign = GEMINI_EVENTS.iter().filter(|(claude, _)| has(&settings["hooks"], claude));
     let fault = |(claude, own): &(&str, &str)| {
         Fault::ignored(format!("Gemini CLI has no event `{claude}`"), format!("name it `{own}`"))
@@ -121,7 +141,7 @@ pub(super) fn gemini_settings(settings: &Value) -> Vec<Fault> {
     faults
 }
 
-pub(super) fn gemini_policy(policy: &Value) -> Vec<Fault> {
+fn gemini_policy(policy: &Value) -> Vec<Fault> {
     let unranked = members(&policy["rule"]).enumerate().filter(|(_, rule)| !has(rule, "priority"));
     unranked
         .map(|(index, _)| {
@@ -130,14 +150,14 @@ pub(super) fn gemini_policy(policy: &Value) -> Vec<Fault> {
         .collect()
 }
 
-pub(super) fn copilot_settings(settings: &Value) -> Vec<Fault> {
+fn copilot_settings(settings: &Value) -> Vec<Fault> {
     let fault = |_| {
         Fault::ignored("Copilot CLI ignores `permissions.deny`", "block with a hook, or pass --deny-tool")
     };
     settings.pointer("/permissions/deny").map(fault).into_iter().collect()
 }
 
-pub(super) fn opencode_config(config: &Value) -> Vec<Fault> {
+fn opencode_config(config: &Value) -> Vec<Fault> {
     let is_native = |server: &Value| match server["type"].as_str() {
         Some("local") => server["command"].is_array(),
         Some(kind) => kind == "remote",
@@ -151,7 +171,7 @@ pub(super) fn opencode_config(config: &Value) -> Vec<Fault> {
 }
 
 /// Each hook in `{"hooks": {EVENT: [{"hooks": [HOOK]}]}}`.
-pub(super) fn handlers(file: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn handlers(file: &Value) -> impl Iterator<Item = &Value> {
     entries(&file["hooks"]).flat_map(|(_, groups)| members(groups)).flat_map(|group| members(&group["hooks"]))
 }
 

@@ -1,0 +1,73 @@
+//! The format of the sources, which is Claude Code's: its layout, its variables and its plugins.
+
+use crate::clients::Kind;
+use crate::syntax::document::Value;
+
+/// The client that reads this format. Hooks and shft assume it when none is named.
+pub(crate) const CLIENT: &str = "claude";
+pub(crate) const TITLE: &str = "Claude Code";
+/// How messages speak of [`SETTINGS`] when another client reads it.
+pub(crate) const ITS_SETTINGS: &str = "Claude's settings";
+
+/// In a project, or in the home.
+pub(crate) const FOLDER: &str = ".claude";
+pub(crate) const SETTINGS: &str = ".claude/settings.json";
+pub(crate) const SKILLS: &str = ".claude/skills";
+pub(crate) const INSTRUCTIONS: &str = "CLAUDE.md";
+pub(crate) const LOCAL_INSTRUCTIONS: &str = "CLAUDE.local.md";
+pub(crate) const SERVERS: &str = ".mcp.json";
+/// Between them, the clients read these two folders of skills as they are.
+pub(crate) const SKILL_FOLDERS: [&str; 2] = [SKILLS, ".agents/skills"];
+
+/// Where each kind is in a folder of sources. `settings.json` holds hooks and permissions too.
+pub(crate) const LAYOUT: [(Kind, &str); 7] = [
+    (Kind::Instructions, INSTRUCTIONS),
+    (Kind::Rule, "rules"),
+    (Kind::Skill, "skills"),
+    (Kind::Command, "commands"),
+    (Kind::Agent, "agents"),
+    (Kind::Server, SERVERS),
+    (Kind::Setting, "settings.json"),
+];
+
+/// The files whose writers take a lock beside them, under the home and in a project.
+pub(crate) const LOCKED_AT_HOME: &[&str] = &[".claude.json", SETTINGS];
+pub(crate) const LOCKED_IN_PROJECT: &[&str] = &[SETTINGS, ".claude/settings.local.json"];
+
+/// The variable that gives a hook the project's folder.
+pub(crate) const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+/// How a skill refers to its own folder, and a plugin to its own.
+pub(crate) const SKILL_ROOT: &str = "${CLAUDE_SKILL_DIR}/";
+pub(crate) const PLUGIN_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
+/// The folder of a plugin's manifests.
+pub(crate) const PLUGIN_FOLDER: &str = ".claude-plugin";
+
+const MODES: [&str; 6] = ["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
+
+/// A JSON pointer, what the value there must be, and the test of that.
+pub(crate) type Shape = (&'static str, &'static str, fn(&Value) -> bool);
+
+/// Settings that people often get wrong, by JSON pointer, with what each must be.
+pub(crate) const SETTING_SHAPES: &[Shape] = &[
+    ("/hooks", "an object", Value::is_object),
+    ("/permissions", "an object", Value::is_object),
+    ("/permissions/defaultMode", "a mode that Claude Code knows", |mode| {
+        MODES.iter().any(|known| mode == known)
+    }),
+    ("/permissions/additionalDirectories", "a list", Value::is_array),
+    ("/permissions/allow", "a list", Value::is_array),
+    ("/permissions/ask", "a list", Value::is_array),
+    ("/permissions/deny", "a list", Value::is_array),
+    ("/apiKeyHelper", "text", Value::is_string),
+    ("/disableAllHooks", "true or false", Value::is_boolean),
+    ("/env", "an object", Value::is_object),
+    ("/model", "text", Value::is_string),
+    ("/outputStyle", "text", Value::is_string),
+    ("/cleanupPeriodDays", "a number", Value::is_number),
+    ("/includeCoAuthoredBy", "true or false", Value::is_boolean),
+    ("/enableAllProjectMcpServers", "true or false", Value::is_boolean),
+    ("/enabledPlugins", "an object", Value::is_object),
+    ("/statusLine", "an object with `type` and `command`", |line| {
+        line["type"] == "command" && line["command"].is_string()
+    }),
+];

@@ -1,0 +1,173 @@
+//! How to start a client with no person at it, from its `probe` node.
+
+use std::process::Command;
+
+use super::embedded;
+use super::formats::model_api::{Call, PROTOCOLS, Protocol};
+use super::properties::{arguments, arguments_of, child, text};
+use crate::base::codes;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::syntax::document::Value;
+use crate::syntax::kdl::Node;
+
+/// A way of running a client. One that needs nothing for a mode leaves it out of its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It talks to the scripted model, with a dummy key.
+    StandIn,
+    /// It runs tools without asking.
+    Approved,
+    /// It trusts the folder, and the hooks that it finds.
+    Trusted,
+    /// It runs none of the user's hooks.
+    NoHooks,
+    /// It starts none of the user's servers.
+    NoMcp,
+}
+
+const MODES: [(&str, Mode); 5] = [
+    ("stand-in", Mode::StandIn),
+    ("approved", Mode::Approved),
+    ("trusted", Mode::Trusted),
+    ("no-hooks", Mode::NoHooks),
+    ("no-mcp", Mode::NoMcp),
+];
+
+/// What a mode adds to the command. `{url}` stands for the scripted model's address.
+#[derive(Clone)]
+pub struct ModeSettings {
+    /// They go before the prompt.
+    pub args: Vec<String>,
+    /// Each variable, with its value.
+    pub env: Vec<(String, String)>,
+}
+
+/// How to run one client.
+#[derive(Clone)]
+pub struct Headless {
+    /// The client's name.
+    pub name: String,
+    /// A name on the PATH, or a path from the manifest's folder.
+    pub program: String,
+    pub(crate) protocol: &'static Protocol,
+    args: Vec<String>,
+    prompt: Vec<String>,
+    /// The name of its shell tool, and that tool's input.
+    shell: Vec<String>,
+    modes: Vec<(Mode, ModeSettings)>,
+    /// The ways in which an entry in the list of skills may begin.
+    skill_entries: Vec<String>,
+    /// The words before and after that list.
+    skill_list: [String; 2],
+    pub(crate) copied: Vec<Copied>,
+}
+
+/// Files that the probe copies for the client, or keys in one of them.
+#[derive(Clone)]
+pub(crate) struct Copied {
+    pub what: Part,
+    /// Paths, or patterns of keys.
+    pub names: Vec<String>,
+    pub keys: Vec<Copied>,
+}
+
+/// docs/probe.md says what each means.
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Part {
+    Prose,
+    Files,
+    Hooks,
+    Mcp,
+    Settings,
+    State,
+    Omit,
+    Keep,
+    Follow,
+}
+
+impl Copied {
+    fn all(node: &Node) -> Vec<Self> {
+        let read = |node: &Node| {
+            let what = serde_json::from_value(node.name.as_str().into()).ok()?;
+            Some(Self { what, names: arguments(node), keys: Self::all(node) })
+        };
+        node.children.iter().filter_map(read).collect()
+    }
+}
+
+impl Headless {
+    /// That of a built-in client.
+    pub fn named(name: &str) -> Option<Self> {
+        embedded::client(name)?.probe.clone()
+    }
+
+    pub(super) fn read(name: &str, node: &Node) -> Result<Self> {
+        let lacks = |what: &str| {
+            Diagnostic::error(codes::FANOUT_CLIENT, format!("`probe` needs {what}")).at(&node.origin)
+        };
+        let needed = |name| child(&node.children, name).ok_or_else(|| lacks(&format!("a `{name}`")));
+        let (command, prompt, protocol) = (needed("command")?, needed("prompt")?, needed("protocol")?.arg(0));
+        let skills = needed("lists-skill")?;
+        let mode = |node: &Node| {
+            let env = node.children_named("env").map(|env| (env.arg(0).to_owned(), env.arg(1).to_owned()));
+            let settings = ModeSettings { args: arguments_of(node, "args"), env: env.collect() };
+            Some((MODES.iter().find(|(known, _)| *known == node.arg(0))?.1, settings))
+        };
+        let headless = Self {
+            name: name.to_owned(),
+            program: command.arg(0).to_owned(),
+            protocol: PROTOCOLS
+                .iter()
+                .find(|known| known.name == protocol)
+                .ok_or_else(|| lacks("a `protocol`"))?,
+            args: command.texts().skip(1).map(str::to_owned).collect(),
+            prompt: arguments(prompt),
+            shell: arguments_of(node, "shell"),
+            modes: node.children_named("mode").filter_map(mode).collect(),
+            skill_entries: arguments(skills),
+            skill_list: ["from", "to"].map(|bound| text(skills, bound).unwrap_or_default()),
+            copied: node.children_named("copy").flat_map(Copied::all).collect(),
+        };
+        // Without it, the client would send the user's setup to a real model.
+        headless.mode(Mode::StandIn).ok_or_else(|| lacks(r#"a `mode "stand-in"`"#))?;
+        Ok(headless)
+    }
+
+    /// `None` if the client needs nothing for this mode.
+    pub fn mode(&self, mode: Mode) -> Option<&ModeSettings> {
+        self.modes.iter().find(|(known, _)| *known == mode).map(|(_, settings)| settings)
+    }
+
+    /// A model's request for a shell command, in the client's own terms.
+    pub fn shell_call(&self, command: &str) -> Option<Call> {
+        let [tool, input] = &self.shell[..] else { return None };
+        Some(Call {
+            tool: tool.clone(),
+            input: input.replace("{command}", &Value::from(command).to_string()),
+        })
+    }
+
+    /// How often the text of a request offers a skill. Its name alone proves nothing: Gemini lists folders.
+    pub fn times_listed(&self, skill: &str, text: &str) -> usize {
+        let [from, to] = &self.skill_list;
+        let lists: String = text.split(from).skip(1).filter_map(|rest| rest.split(to).next()).collect();
+        self.skill_entries.iter().map(|entry| lists.matches(&entry.replace("{name}", skill)).count()).sum()
+    }
+
+    pub(crate) fn prepare(
+        &self,
+        command: &mut Command,
+        modes: &[Mode],
+        url: &str,
+        args: &[&str],
+        prompt: &str,
+    ) {
+        command.args(&self.args).args(args);
+        for (_, settings) in self.modes.iter().filter(|(mode, _)| modes.contains(mode)) {
+            command.args(settings.args.iter().map(|word| word.replace("{url}", url)));
+            command.envs(settings.env.iter().map(|(name, value)| (name, value.replace("{url}", url))));
+        }
+        command.args(self.prompt.iter().map(|word| word.replace("{prompt}", prompt)));
+    }
+}

@@ -1,0 +1,107 @@
+//! How a client talks to ctrl's own hooks. The wrong form of answer is no error there: it lets the action through.
+
+use serde::{Deserialize, Serialize};
+
+use super::formats::native;
+use super::properties::{child, choice, names, text};
+use super::{embedded, is_valid_name};
+use crate::base::machine::Machine;
+use crate::syntax::kdl::Node;
+
+/// Holds the protocol of a defined client, as JSON. Its hook sets this, since a hook has no time to read a manifest.
+pub(crate) const VARIABLE: &str = "CTRL_HOOK_PROTOCOL";
+
+const NODE: &str = "hook-protocol";
+/// The tools that guards judge.
+const GUARDED: [&str; 5] = ["Bash", "Read", "Grep", "Edit", "Write"];
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Refusal {
+    /// Exit 2, with the reason on stderr.
+    #[default]
+    Status,
+    /// A `permissionDecision`, both nested and at the top.
+    Permission,
+    /// A `decision`. Any other JSON counts as a refusal too.
+    Decision,
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(crate) struct HookProtocol {
+    pub client: String,
+    pub refusal: Refusal,
+    /// Whether a hook can have the client ask the user. The others let such a call through.
+    pub asks: bool,
+    /// The top-level key for added context, where the nested one is ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_key: Option<String>,
+    /// The arguments of a tool call that hold a shell command and a file's path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path_key: Option<String>,
+    /// The guarded tools that the client renames, each with its own names.
+    tools: Vec<(String, String)>,
+}
+
+impl HookProtocol {
+    /// From the children of a `client` node.
+    pub(super) fn read(client: &str, children: &[Node]) -> Self {
+        let node = child(children, NODE);
+        let mut tools = names(child(children, "tools"));
+        tools.retain(|(native, own)| native != own && GUARDED.contains(&native.as_str()));
+        let mut places = children.iter().filter(|place| place.name == "hooks");
+        Self {
+            client: client.to_owned(),
+            refusal: node.and_then(|node| choice(node, "refusal")).unwrap_or_default(),
+            asks: node.is_some_and(|node| node.flag("asks")),
+            context_key: node.and_then(|node| text(node, "context-key")),
+            command_key: node.and_then(|node| text(node, "command-key")),
+            path_key: places.find_map(|place| text(place, "path-key")),
+            tools,
+        }
+    }
+
+    /// What a client's name alone says: a built-in client's protocol, or else the usual one.
+    ///
+    /// An empty name is the native client's. That is what `${CTRL_CLIENT}` gives in a file that was not fanned out.
+    pub fn named(client: &str) -> Option<Self> {
+        let client = if client.is_empty() { native::CLIENT } else { client };
+        is_valid_name(client).then(|| Self::of_builtin(client))
+    }
+
+    fn of_builtin(client: &str) -> Self {
+        Self::read(client, &embedded::children(client, &[NODE, "tools", "hooks"]))
+    }
+
+    /// The protocol of whoever is calling. Some clients also run the native client's hooks.
+    pub fn spoken_on(self, machine: &Machine) -> Self {
+        let is_set =
+            |client, prop| embedded::child_text(client, NODE, prop).and_then(|name| machine.var(name));
+        let is_calling = |client: &&'static str| {
+            is_set(client, "known-by").is_some() && is_set(client, "unless-env").is_none()
+        };
+        if self.client == native::CLIENT
+            && let Some(caller) = embedded::unranked_names().find(is_calling)
+        {
+            return Self::of_builtin(caller);
+        }
+        let defined = machine.var(VARIABLE).and_then(|json| serde_json::from_str::<Self>(json).ok());
+        defined.filter(|defined| defined.client == self.client).unwrap_or(self)
+    }
+
+    /// The value of [`VARIABLE`], if the client's name alone says something else.
+    pub fn as_variable(&self) -> Option<String> {
+        serde_json::to_string(self).ok().filter(|_| *self != Self::of_builtin(&self.client))
+    }
+
+    /// The source format's name for a guarded tool that the client renames.
+    pub fn native_tool(&self, name: &str) -> Option<&str> {
+        let mut tools = self.tools.iter();
+        tools
+            .find(|(_, own)| own.split_whitespace().any(|own| own == name))
+            .map(|(native, _)| native.as_str())
+    }
+}

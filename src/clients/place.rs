@@ -1,0 +1,230 @@
+//! A place that a client reads one kind of item from, and how it reads there.
+
+use serde::Deserialize;
+
+use super::properties::{arguments, choice, number, text, word_list, words};
+use super::{Format, Kind};
+use crate::base::diagnostic::Origin;
+use crate::base::machine;
+use crate::syntax::document::Value;
+use crate::syntax::kdl::Node;
+
+/// docs/clients.md says what each property means.
+pub(crate) struct Place {
+    pub kind: Kind,
+    /// In a project, under `~`, or both.
+    pub(super) paths: Vec<String>,
+    pub origin: Origin,
+    pub format: Format,
+    pub is_foreign: bool,
+    pub is_shadowed: bool,
+    pub is_merged: bool,
+    pub unless_env: Vec<String>,
+    pub notice: Option<String>,
+    pub project_notice: Option<String>,
+    /// What the user's settings must hold for the client to read here.
+    pub conditions: Vec<Companion>,
+    pub companions: Vec<Companion>,
+    /// Where in a document the items go.
+    pub key: Option<String>,
+    pub imports: Option<Imports>,
+    pub max_bytes: Option<usize>,
+    pub has_plain_names: bool,
+    pub instructions: Instructions,
+    pub rules: Rules,
+    pub agents: Agents,
+    pub servers: Servers,
+    pub hooks: Hooks,
+    pub permissions: Permissions,
+}
+
+/// Which `@` mentions a client follows.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Imports {
+    Any,
+    Relative,
+    /// It takes every `@word` for one.
+    Greedy,
+}
+
+pub(crate) struct Instructions {
+    pub is_usual: bool,
+    pub is_personal: bool,
+    pub is_root_only: bool,
+    pub hidden_by: Vec<String>,
+    pub header: String,
+    pub max_total: Option<usize>,
+}
+
+/// Templates of frontmatter.
+pub(crate) struct Rules {
+    pub always: Option<String>,
+    pub scoped: Option<String>,
+}
+
+pub(crate) struct Agents {
+    /// The source's keys that are carried over, each with the client's name for it.
+    pub keys: Vec<(String, String)>,
+    pub fixed: Vec<(String, String)>,
+    pub read_only: Vec<(String, String)>,
+    pub tools: Option<ToolLimits>,
+    /// The frontmatter keys that the client loads from here and does not keep to.
+    pub misreads: Vec<String>,
+    pub is_templated: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ToolLimits {
+    List,
+    Denials,
+}
+
+pub(crate) struct Servers {
+    /// How a variable `NAME` is referred to; empty if it cannot be.
+    pub reference: String,
+    pub defaults: Option<Defaults>,
+    pub url_key: String,
+    /// The words for `type`; empty if it is left out.
+    pub http: String,
+    pub sse: String,
+}
+
+/// Where a reference may have a default.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Defaults {
+    Anywhere,
+    Env,
+}
+
+pub(crate) struct Hooks {
+    /// The events that need the adapter.
+    pub adapted: Vec<String>,
+    pub replies: Option<String>,
+    pub path_key: Option<String>,
+    pub root: Option<String>,
+    pub sets_project_variable: bool,
+    pub counts_milliseconds: bool,
+    pub splits_matchers: bool,
+}
+
+pub(crate) struct Permissions {
+    pub can_ask: bool,
+    /// The source format's tools, each with the word for it in a rule.
+    pub words: Vec<(&'static str, String)>,
+}
+
+/// A key or list member of a settings file.
+pub(crate) struct Companion {
+    pub origin: Origin,
+    pub key: Vec<String>,
+    pub value: Value,
+    pub is_member: bool,
+    /// The file's paths, unless it is that of the parent node.
+    pub paths: Option<Vec<String>>,
+}
+
+impl Place {
+    pub(super) fn read(kind: Kind, node: &Node) -> Self {
+        let or = |prop, usual: &str| node.text(prop).unwrap_or(usual).to_owned();
+        let pair = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
+        let pairs = |prop| words(node, prop).filter_map(|word| word.split_once('=')).map(pair).collect();
+        let keys = node.text("keys").unwrap_or("name description").split_whitespace();
+        let rule_words = ["Bash", "Read", "Edit", "WebFetch"].into_iter();
+        Self {
+            kind,
+            paths: arguments(node),
+            origin: node.origin.clone(),
+            format: choice(node, "format").unwrap_or_default(),
+            is_foreign: node.flag("foreign"),
+            is_shadowed: node.flag("shadowed"),
+            is_merged: node.flag("merged"),
+            unless_env: word_list(node, "unless-env"),
+            notice: text(node, "notice"),
+            project_notice: text(node, "project-notice"),
+            conditions: node.children_named("if-listed").filter_map(Companion::read).collect(),
+            companions: Companion::all(node),
+            key: text(node, "key"),
+            imports: if node.flag("imports") { Some(Imports::Any) } else { choice(node, "imports") },
+            max_bytes: number(node, "max-bytes"),
+            has_plain_names: node.flag("plain-names"),
+            instructions: Instructions {
+                is_usual: node.flag("usual"),
+                is_personal: node.flag("personal"),
+                is_root_only: node.flag("root-only"),
+                hidden_by: word_list(node, "unless"),
+                header: or("header", ""),
+                max_total: number(node, "max-total"),
+            },
+            rules: Rules { always: text(node, "always"), scoped: text(node, "scoped") },
+            agents: Agents {
+                keys: keys.map(|key| pair(key.split_once('=').unwrap_or((key, key)))).collect(),
+                fixed: pairs("fixed"),
+                read_only: pairs("read-only"),
+                tools: choice(node, "tools"),
+                misreads: word_list(node, "misreads"),
+                is_templated: node.flag("templated"),
+            },
+            servers: Servers {
+                reference: or("reference", "${NAME}"),
+                defaults: choice(node, "defaults"),
+                url_key: or("url-key", "url"),
+                http: or("http", "http"),
+                sse: or("sse", "sse"),
+            },
+            hooks: Hooks {
+                adapted: word_list(node, "adapt"),
+                replies: text(node, "replies"),
+                path_key: text(node, "path-key"),
+                root: text(node, "root"),
+                sets_project_variable: node.prop("project-dir").is_none_or(|prop| prop.value == true),
+                counts_milliseconds: node.flag("milliseconds"),
+                splits_matchers: node.flag("split-matchers"),
+            },
+            permissions: Permissions {
+                can_ask: node.flag("asks"),
+                words: rule_words.filter_map(|tool| Some((tool, text(node, tool)?))).collect(),
+            },
+        }
+    }
+}
+
+impl Hooks {
+    pub fn adapts(&self, event: &str) -> bool {
+        self.adapted.iter().any(|adapted| adapted == event)
+    }
+}
+
+impl Companion {
+    /// The `set` and `add` children of a node.
+    pub(super) fn all(node: &Node) -> Vec<Self> {
+        node.children.iter().filter(|child| child.name != "if-listed").filter_map(Self::read).collect()
+    }
+
+    fn read(node: &Node) -> Option<Self> {
+        let (value, key) = node.args.split_last()?;
+        Some(Self {
+            origin: node.origin.clone(),
+            key: key.iter().map(|entry| entry.text().to_owned()).collect(),
+            value: value.value.clone(),
+            is_member: node.name == "add",
+            paths: node.prop("in").map(|_| word_list(node, "in")),
+        })
+    }
+}
+
+/// Those of `paths` that belong to a project, or else those under `~`.
+pub(crate) fn in_scope(paths: &[String], in_project: bool) -> impl Iterator<Item = &str> {
+    paths.iter().map(String::as_str).filter(move |path| machine::below_tilde(path).is_none() == in_project)
+}
+
+/// The client's own folder on the way to a place, such as `~/.claude`, or else the place itself.
+pub(crate) fn client_folder(written: &str) -> &str {
+    const SHARED: [&str; 4] = ["~", ".config", ".github", "Documents"];
+    let shared: usize =
+        written.split('/').take_while(|part| SHARED.contains(part)).map(|part| part.len() + 1).sum();
+    let end = written.get(shared..).and_then(|rest| rest.find('/'));
+    end.map_or(written, |end| &written[..shared + end])
+}

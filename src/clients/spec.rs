@@ -1,0 +1,177 @@
+//! The shape of a `client` node.
+
+use super::formats::{self, model_api, settings};
+use crate::syntax::kdl::Type::{Any, Choice, Flag, Number, Text};
+use crate::syntax::kdl::{MANY, Spec};
+
+const COMPANIONS: &[Spec] = &[
+    Spec::new("if-listed", r#"if-listed "files" "AGENTS.md" in="tool.json""#)
+        .args(2, MANY)
+        .props(&[("in", Text)])
+        .requires(&[&["in"]]),
+    Spec::new("set", r#"set "version" 1"#).args(2, MANY).arg_type(Any).props(&[("in", Text)]),
+    Spec::new("add", r#"add "instructions" "x.md" in="tool.json""#)
+        .args(2, MANY)
+        .arg_type(Any)
+        .props(&[("in", Text)]),
+];
+
+/// A place that a client reads: its path in a project, under `~`, or both.
+macro_rules! place {
+    ($name:literal, $example:literal $(, $prop:literal: $type:expr)* $(,)?) => {
+        Spec::new($name, $example).args(1, 2).children(COMPANIONS).props(&[
+            ("foreign", Flag), ("shadowed", Flag), ("merged", Flag), ("unless-env", Text),
+            ("notice", Text), ("project-notice", Text), $(($prop, $type)),*
+        ])
+    };
+}
+
+macro_rules! names {
+    ($($name:literal)*) => { &[$(($name, Text)),*] };
+}
+
+pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instructions "CONVENTIONS.md" }"#)
+    .args(1, 1)
+    .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag)])
+    .children(&[
+        place!("instructions", r#"instructions "AGENTS.md" "~/.tool/AGENTS.md" usual=#true"#,
+            "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "key": Text, "header": Text,
+            "imports": Choice(&["any", "relative", "greedy"]), "max-bytes": Number, "max-total": Number),
+        place!("rules", r#"rules ".tool/rules/*.md" scoped="paths: {list}""#,
+            "always": Text, "scoped": Text, "imports": Flag, "max-bytes": Number),
+        place!("skills", r#"skills ".tool/skills/*""#),
+        place!("commands", r#"commands ".tool/commands/*.md" format="plain""#,
+            "format": Choice(formats::OF_COMMANDS)),
+        place!("agents", r#"agents ".tool/agents/*.md" format="markdown""#,
+            "format": Choice(formats::OF_AGENTS), "tools": Choice(&["list", "denials"]),
+            "keys": Text, "fixed": Text, "read-only": Text, "misreads": Text, "templated": Flag, "plain-names": Flag),
+        place!("mcp", r#"mcp ".tool/mcp.json" reference="${env:NAME}""#,
+            "format": Choice(formats::OF_SERVERS), "key": Text, "reference": Text,
+            "defaults": Choice(&["anywhere", "env"]), "url-key": Text, "http": Text, "sse": Text, "plain-names": Flag),
+        place!("hooks", r#"hooks ".tool/hooks.json" format="groups""#,
+            "format": Choice(formats::OF_HOOKS), "key": Text, "adapt": Text, "root": Text,
+            "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,
+            "milliseconds": Flag, "split-matchers": Flag),
+        place!("permissions", r#"permissions ".tool/settings.json" format="lists" Bash="Shell""#,
+            "format": Choice(formats::OF_PERMISSIONS), "asks": Flag,
+            "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text),
+        place!("settings", r#"settings ".tool/settings.json""#),
+        Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),
+        Spec::new("skill-support", r#"skill-support manual="frontmatter""#).children(COMPANIONS).props(&[
+            ("manual", Choice(&["frontmatter", "openai-yaml", "setting"])),
+            ("keeps", Text),
+            ("max-name", Number),
+            ("max-description", Number),
+            ("shown-description", Number),
+        ]),
+        Spec::new("events", r#"events "Stop" PreToolUse="BeforeTool""#).args(0, MANY).props(names!(
+            "SessionStart" "UserPromptSubmit" "PreToolUse" "PostToolUse" "PreCompact" "PostCompact"
+            "Notification" "SubagentStart" "SubagentStop" "Stop" "SessionEnd")),
+        Spec::new("tools", r#"tools "Read" Bash="shell""#).args(0, MANY).props(names!(
+            "Bash" "Read" "Edit" "Write" "Grep" "Glob" "WebFetch" "WebSearch" "Agent" "TodoWrite" "Skill" "mcp")),
+        Spec::new("home", r#"home "~/.tool" variable="TOOL_HOME""#)
+            .args(1, 1)
+            .props(&[("variable", Text), ("inside", Text)])
+            .requires(&[&["variable"]]),
+        list("config-variables", r#"config-variables "TOOL_CONFIG""#),
+        list("credentials", r#"credentials "~/.tool/auth.json" login=#true"#).props(&[("login", Flag), ("servers", Flag)]),
+        list("private-settings", r#"private-settings "~/.tool/settings.json""#),
+        list("runtime-state", r#"runtime-state "~/.tool/state.json""#),
+        list("vscode-fork", r#"vscode-fork "Tool""#),
+        HOOK_PROTOCOL,
+        DOCTOR,
+        ADOPT,
+        PROBE,
+        Spec::new("shft", r#"shft { unattended "tool" "--yes" }"#).children(AGENT),
+    ]);
+
+/// A node that lists paths or words.
+const fn list(name: &'static str, example: &'static str) -> Spec {
+    Spec::new(name, example).args(1, MANY)
+}
+
+const HOOK_PROTOCOL: Spec = Spec::new("hook-protocol", r#"hook-protocol refusal="decision""#).props(&[
+    ("refusal", Choice(&["status", "permission", "decision"])),
+    ("asks", Flag),
+    ("context-key", Text),
+    ("command-key", Text),
+    ("reviewed-in", Text),
+    ("known-by", Text),
+    ("unless-env", Text),
+]);
+
+const DOCTOR: Spec = Spec::new("doctor", r#"doctor { file "~/.tool/settings.json" }"#).children(&[
+    list("file", r#"file "~/.tool/settings.json" syntax="strict-json""#).props(&[
+        ("syntax", Choice(&["lenient", "strict-json", "other"])),
+        ("checks", Choice(&settings::CHECK_NAMES)),
+        ("if-invalid", Text),
+        ("skips-links", Flag),
+    ]),
+    list("denies", r#"denies "~/.tool/hooks.json" at="/hooks""#).props(&[("at", Text)]),
+]);
+
+const ADOPT: Spec = Spec::new("adopt", r#"adopt { also "~/.tool/themes" }"#).children(&[
+    list("also", r#"also "~/.tool/themes""#),
+    list("runtime-keys", r#"runtime-keys "ui.lastSeen""#),
+]);
+
+const COPIED_HOOKS: Spec = list("hooks", r#"hooks "hooks""#);
+const COPIED_SERVERS: Spec = list("mcp", r#"mcp "mcpServers""#);
+const COPIED_KEYS: &[Spec] = &[
+    list("omit", r#"omit "apiKey""#),
+    list("keep", r#"keep "trustedFolders""#),
+    list("follow", r#"follow "instructions""#),
+    COPIED_HOOKS,
+    COPIED_SERVERS,
+];
+
+const PROBE: Spec = Spec::new("probe", r#"probe { command "tool" "--json" }"#).children(&[
+    list("command", r#"command "tool" "--json""#),
+    list("prompt", r#"prompt "-p" "{prompt}""#),
+    Spec::new("protocol", r#"protocol "openai-chat""#)
+        .args(1, 1)
+        .arg_type(Choice(&model_api::PROTOCOL_NAMES)),
+    Spec::new("shell", r#"shell "bash" "{\"command\": {command}}""#).args(2, 2),
+    list("lists-skill", r#"lists-skill "<name>{name}</name>" from="<skills>" to="</skills>""#)
+        .props(&[("from", Text), ("to", Text)])
+        .requires(&[&["from"], &["to"]]),
+    Spec::new("mode", r#"mode "stand-in" { env "TOOL_URL" "{url}" }"#)
+        .args(1, 1)
+        .arg_type(Choice(&["stand-in", "approved", "trusted", "no-hooks", "no-mcp"]))
+        .children(&[list("args", r#"args "--yes""#), ENV.args(2, 2)]),
+    Spec::new("copy", r#"copy { prose "AGENTS.md" }"#).children(&[
+        list("prose", r#"prose "AGENTS.md""#),
+        list("files", r#"files ".tool/skills""#),
+        COPIED_HOOKS,
+        COPIED_SERVERS,
+        list("settings", r#"settings "~/.tool/settings.json" { omit "apiKey" }"#).children(COPIED_KEYS),
+        list("state", r#"state "~/.tool/state.json" { keep "trustedFolders" }"#).children(COPIED_KEYS),
+    ]),
+]);
+
+pub(crate) const ENV: Spec = Spec::new("env", r#"env "NAME" "value""#).args(1, 2);
+pub(crate) const DOMAIN: Spec = list("domain", r#"domain "*.example.com""#);
+pub(crate) const CREDENTIAL: Spec = list("credential", r#"credential "MODEL_API_KEY""#);
+
+/// How shft starts an agent: the children of a client's `shft` node, and of the user's `agent` node.
+pub(crate) const AGENT: &[Spec] = &[
+    list("unattended", r#"unattended "my-agent" "--yes""#),
+    list("watched", r#"watched "my-agent" "{prompt}""#),
+    list("args", r#"args "--effort" "high""#),
+    Spec::new("flags", r#"flags model="--model""#).props(&[
+        ("model", Text),
+        ("max-turns", Text),
+        ("max-cost", Text),
+    ]),
+    list("endpoint", r#"endpoint "MODEL_BASE_URL""#),
+    Spec::new("event", r#"event "result" text="/result""#).args(1, 1).props(&[
+        ("if", Text),
+        ("turn", Flag),
+        ("turns", Text),
+        ("cost", Text),
+        ("text", Text),
+    ]),
+    CREDENTIAL,
+    DOMAIN,
+    ENV,
+];
