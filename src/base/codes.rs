@@ -253,6 +253,7 @@ pub(crate) const SHFT_CLAIM_LOST: &str = "ctrl::shft::claim_lost";
 pub(crate) const SHFT_CREDENTIAL: &str = "ctrl::shft::credential";
 pub(crate) const SHFT_EDITOR: &str = "ctrl::shft::editor";
 pub(crate) const SHFT_ISSUE: &str = "ctrl::shft::issue";
+pub(crate) const SHFT_MODEL: &str = "ctrl::shft::model";
 pub(crate) const SHFT_NO_BACKLOG: &str = "ctrl::shft::no_backlog";
 pub(crate) const SHFT_NO_CHECKS: &str = "ctrl::shft::no_checks";
 pub(crate) const SHFT_NO_ISSUE: &str = "ctrl::shft::no_issue";

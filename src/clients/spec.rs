@@ -153,6 +153,8 @@ pub(crate) const ENV: Spec = Spec::new("env", r#"env "NAME" "value""#).args(1, 2
 pub(crate) const DOMAIN: Spec = list("domain", r#"domain "*.example.com""#);
 pub(crate) const CREDENTIAL: Spec = list("credential", r#"credential "MODEL_API_KEY""#);
 
+/// The limits that an agent may keep by itself.
+pub(crate) const LIMITS: [&str; 2] = ["turns", "cost"];
 /// How shft starts an agent: the children of a client's `shft` node, and of the user's `agent` node.
 pub(crate) const AGENT: &[Spec] = &[
     list("unattended", r#"unattended "my-agent" "--yes""#),
@@ -170,7 +172,15 @@ pub(crate) const AGENT: &[Spec] = &[
         ("turns", Text),
         ("cost", Text),
         ("text", Text),
+        ("reply", Flag),
+        ("last", Flag),
+        ("input", Text),
+        ("cached", Text),
+        ("output", Text),
+        ("error", Text),
+        ("limit", Choice(&LIMITS)),
     ]),
+    Spec::new("price", "price input=5 output=25").props(&[("input", Number), ("output", Number)]),
     CREDENTIAL,
     DOMAIN,
     ENV,

@@ -4,4 +4,5 @@ pub(crate) mod checks;
 pub(crate) mod context;
 pub(crate) mod github;
 pub(crate) mod hud;
+pub(crate) mod proxy;
 pub(crate) mod secrets;

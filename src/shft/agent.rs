@@ -5,7 +5,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, did_you_mean};
 use crate::clients::{Client, embedded, spec};
 use crate::syntax::kdl::{Node, Spec};
 
-pub(super) use spec::{CREDENTIAL, DOMAIN, ENV};
+pub(super) use spec::{CREDENTIAL, DOMAIN, ENV, LIMITS};
 
 pub(super) const PROMPT: &str = "{prompt}";
 
@@ -20,7 +20,7 @@ pub(super) struct Agent {
 }
 
 /// The built-in clients that say how shft starts them.
-fn shipped() -> Vec<&'static str> {
+pub(super) fn shipped() -> Vec<&'static str> {
     let has_agent = |name: &&str| embedded::client(name).is_some_and(|client| !client.shft.is_empty());
     let mut names: Vec<_> = embedded::names().filter(has_agent).collect();
     names.sort_unstable();
@@ -68,8 +68,10 @@ impl Agent {
     }
 
     /// Whether the agent keeps a limit itself, or its events let the host keep it.
-    pub fn can_limit(&self, setting: &str, event_property: &str) -> bool {
-        self.flag(setting).is_some() || self.all("event").any(|event| event.prop(event_property).is_some())
+    pub fn can_limit(&self, limit: &str) -> bool {
+        // A cost can be estimated from turns.
+        let tells = |event: &Node| event.flag("turn") || (limit == "cost" && event.prop(limit).is_some());
+        self.flag(&format!("max-{limit}")).is_some() || self.all("event").any(tells)
     }
 
     pub fn program(&self, is_watched: bool) -> String {
@@ -97,12 +99,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_shipped_agent_has_both_commands_a_credential_and_a_limit_on_turns() {
+    fn every_shipped_agent_has_both_commands_a_credential_and_every_limit() {
         for name in shipped() {
             let agent = Agent::named(name, embedded::client(name).as_deref(), Vec::new()).unwrap();
             assert!(agent.command(true, &[]).contains(&PROMPT.to_owned()), "{name}");
             assert_ne!(agent.command(false, &[]), agent.command(true, &[]), "{name}");
-            assert!(agent.last("credential").is_some() && agent.can_limit("max-turns", "turn"), "{name}");
+            assert!(
+                agent.last("credential").is_some() && LIMITS.iter().all(|limit| agent.can_limit(limit)),
+                "{name}"
+            );
         }
     }
 }

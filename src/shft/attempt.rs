@@ -1,4 +1,4 @@
-//! One attempt at a claimed issue: the agent's work, and then the checks.
+//! One attempt at a claimed issue: the agent's work, and the verdict on how it ended.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -9,23 +9,34 @@ use super::agent::PROMPT;
 use super::bundle::Work;
 use super::claim::Lease;
 use super::dirs::SandboxDirs;
-use super::gate;
 use super::journal::Journal;
+use super::last_words::{self, Outage};
 use super::meter::Meter;
+use super::patience::patiently;
+use super::project_backlog::ProjectBacklog;
 use super::queue::QueuedIssue;
 use super::report::{Report, Verdict};
 use super::runner::{RunMode, Runner};
-use super::settings::Settings;
-use super::stream::{self, Io, Tail};
+use super::stream::{self, Io, Line, Tail};
+use super::weakening::TestChanges;
 use super::worker::Current;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::process::Ending;
 use crate::base::redact::Redactor;
 use crate::base::style::strip_control;
-use crate::engine::resource::command_line;
 
 const MOST_TRANSCRIPT_BYTES: usize = 256 << 20;
+const MOST_ERROR_BYTES: usize = 400;
+
+/// What the loop allows one attempt.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    /// What is left of the whole run's limit, in US dollars.
+    pub budget: f64,
+    /// Whether the user named this issue.
+    pub is_named: bool,
+}
 
 pub(super) struct Attempt<'a, 'j> {
     pub runner: &'a Runner<'a>,
@@ -37,15 +48,11 @@ pub(super) struct Attempt<'a, 'j> {
     pub records: Utf8PathBuf,
     pub work: &'a mut Work,
     pub transcribed: usize,
+    pub terms: Terms,
 }
 
-/// Is given each line of stdout, and may name a limit that the program has passed.
-type LineHandler<'a> = &'a mut dyn FnMut(&str) -> Option<&'static str>;
-
-fn passed_limit(meter: &Meter, settings: &Settings) -> Option<&'static str> {
-    let turns = meter.turns.filter(|turns| *turns > settings.max_turns).map(|_| "turns");
-    turns.or(meter.cost.filter(|cost| *cost > settings.max_cost).map(|_| "cost"))
-}
+/// Is given each line, and may name a limit that the program has passed.
+type LineHandler<'a> = &'a mut dyn FnMut(&Line) -> Option<&'static str>;
 
 /// A line of JSON is masked string by string, so that it stays JSON and no escape hides a secret.
 fn masked(line: &str, redactor: &Redactor) -> String {
@@ -56,49 +63,93 @@ fn masked(line: &str, redactor: &Redactor) -> String {
 }
 
 impl Attempt<'_, '_> {
-    /// An error is no fault of the agent's. Whatever work there is by then is in `self.work`.
+    /// Runs the agent and the checks. An error is no fault of the agent's, and leaves its work in `self.work`.
     pub fn make(&mut self, entry: &QueuedIssue) -> Result<(), Failure> {
         let (runner, Current { issue, base, .. }) = (self.runner, self.current);
-        let prompt = runner.project_backlog.prompt(entry, base, runner.is_watched())?;
+        let ProjectBacklog { host_repo, settings, .. } = runner.project_backlog;
+        if !runner.is_watched() {
+            self.require_sound_base(&entry.issue, self.terms.is_named)?;
+        }
+        let prompt = || runner.project_backlog.prompt(entry, base, runner.is_watched());
+        let prompt = patiently(runner, self.journal, prompt)?;
         fs_err::write(self.records.join("prompt.md"), runner.redactor.text(&prompt))?;
-        let branch = format!("shft/{issue}");
-        let dirs = runner.prepare_dirs(&self.journal.worker.dirs(self.current), &branch, base, base)?;
-        if let Some(reason) = self.first_failure(&dirs, &runner.project_backlog.settings.setup)? {
-            let message =
-                format!("the setup failed before the agent started: {reason}\n{}", self.report.quote);
-            return Err(Diagnostic::error(codes::SHFT_SETUP, message.trim_end()).into());
+        let dirs = runner.prepare_dirs(
+            &self.journal.worker.dirs(self.current),
+            &format!("shft/{issue}"),
+            base,
+            base,
+        )?;
+        if let Some(failure) = self.set_up(&dirs)? {
+            return Err(self.unsound_base(&failure).into());
         }
-        self.work.is_in_room = true;
-        let ending = self.run_agent(&dirs, prompt);
+        self.work.is_in_clone = true;
+        let ran = self.run_agent(&dirs, prompt);
         *self.work = Work::take(runner, &dirs, base, &self.records)?;
-        let ending = ending?;
-        if ending != Ending::Exited(0) {
-            self.report.caveats.push(format!("The agent {ending}, so its work may be unfinished."));
-        }
+        let (ending, meter) = ran?;
         if self.work.has_leftovers || self.work.has_strays {
             self.report
                 .caveats
                 .push("Some of its work was not committed to this branch, and is left out.".to_owned());
         }
-        let reason = match self.work.flaw.clone() {
-            Some(flaw) => Some(format!("the agent {ending}, and {flaw}")),
-            None => self.check(&branch)?,
+        let changes = match &self.work.pushable_commit {
+            Some(_) => TestChanges::between(host_repo, base, &self.work.tip, &settings.checks)?,
+            None => TestChanges::default(),
         };
-        self.report.result = match &reason {
-            None => Verdict::Passed,
-            Some(_) if self.report.asks_to_stop && self.work.tip == *base => Verdict::Declined,
-            Some(_) => Verdict::Failed,
+        self.report.changed_tests = changes.listed.iter().map(|line| runner.redactor.text(line)).collect();
+        let refusal = match self.judge_ending(ending, &meter)? {
+            None => self.check(&entry.issue, &changes)?,
+            refusal => refusal,
         };
-        self.report.reason = reason;
+        (self.report.result, self.report.reason) =
+            refusal.map_or((Verdict::Passed, None), |(verdict, reason)| (verdict, Some(reason)));
         Ok(())
     }
 
-    fn run_agent(&mut self, dirs: &SandboxDirs, prompt: String) -> Result<Ending> {
+    /// Why the work is not even checked, if it is not.
+    fn judge_ending(&mut self, ending: Ending, meter: &Meter) -> Result<Option<(Verdict, String)>> {
+        let settings = &self.runner.project_backlog.settings;
+        let has_work = self.work.kept.is_some();
+        if let Some((outage, error)) = meter.outage(&settings.agent, ending, has_work) {
+            let error = strip_control(&self.runner.redactor.text(&error)).replace('\n', " ");
+            let reason = format!(
+                "the model's service failed: {}",
+                &error[..error.floor_char_boundary(MOST_ERROR_BYTES)]
+            );
+            self.report.is_outage = true;
+            return match outage {
+                Outage::Passing => Ok(Some((Verdict::Interrupted, reason))),
+                Outage::Lasting => Err(Diagnostic::error(codes::SHFT_MODEL, reason)
+                    .hint("check the key, the balance and the model's name; no attempt is counted")),
+            };
+        }
+        let is_unfinished = last_words::admit_unfinished_work(&meter.last_words);
+        let verdict = match ending {
+            Ending::Limited("cost") if self.terms.budget < settings.max_cost => {
+                self.report.has_spent_the_run = true;
+                return Ok(Some((Verdict::Interrupted, "the run reached its limit on cost".to_owned())));
+            }
+            Ending::Limited("time") => Verdict::TimedOut,
+            Ending::Limited(_) => Verdict::OverLimit,
+            _ if ending != Ending::Exited(0) || meter.error.is_some() => Verdict::Crashed,
+            _ if meter.asks_to_stop() && self.work.tip == self.current.base => Verdict::Declined,
+            _ if is_unfinished => Verdict::Unfinished,
+            _ if self.work.flaw.is_some() => Verdict::Failed,
+            _ => return Ok(None),
+        };
+        let how = match verdict {
+            Verdict::Unfinished => "said that it did not finish".to_owned(),
+            Verdict::Crashed if ending == Ending::Exited(0) => "ended with an error".to_owned(),
+            _ => ending.to_string(),
+        };
+        let flaw = self.work.flaw.as_ref().map(|flaw| format!(", and {flaw}")).unwrap_or_default();
+        Ok(Some((verdict, format!("the agent {how}{flaw}"))))
+    }
+
+    fn run_agent(&mut self, dirs: &SandboxDirs, prompt: String) -> Result<(Ending, Meter)> {
         let (runner, settings) = (self.runner, &self.runner.project_backlog.settings);
-        let agent = &settings.agent;
+        let (agent, max_cost) = (&settings.agent, settings.max_cost.min(self.terms.budget));
         self.journal.say(&format!("{} is at work", agent.name))?;
-        let limits =
-            [("max-turns", settings.max_turns.to_string()), ("max-cost", settings.max_cost.to_string())];
+        let limits = [("max-turns", settings.max_turns.to_string()), ("max-cost", max_cost.to_string())];
         let mut flags = vec![("model", settings.model.clone())];
         flags.extend(limits.map(|(name, value)| (name, (!runner.is_watched()).then_some(value))));
         let words = agent.command(runner.is_watched(), &flags);
@@ -109,52 +160,25 @@ impl Attempt<'_, '_> {
         let mut meter = Meter::default();
         let ran = self.run(dirs, &words, Some(io), &mut |line| {
             meter.read(agent, line);
-            passed_limit(&meter, settings)
+            meter.passed_limit(agent, settings.max_turns, max_cost)
         });
-        (self.report.turns, self.report.cost) = (meter.turns, meter.cost);
-        let (ending, tail) = ran?;
+        (self.report.turns, self.report.cost) = (meter.turns, meter.cost());
+        self.report.is_cost_estimated = meter.cost().is_some() && !meter.is_cost_reported();
         self.report.asks_to_stop = meter.asks_to_stop();
-        let (has_events, last_words) = (agent.last("event").is_some(), meter.last_words.trim());
-        self.report.quote = if has_events && !last_words.is_empty() {
-            strip_control(&runner.redactor.text(last_words))
-        } else if has_events && ending == Ending::Exited(0) {
-            String::new()
-        } else {
-            tail.text()
+        self.report.last_words = strip_control(&runner.redactor.text(meter.last_words.trim()));
+        let (ending, tail) = ran?;
+        let is_explained = !self.report.last_words.is_empty() || ending == Ending::Exited(0);
+        self.report.quote = match agent.last("event") {
+            Some(_) if is_explained => self.report.last_words.clone(),
+            _ => tail.text(),
         };
-        Ok(passed_limit(&meter, settings).map_or(ending, Ending::Limited))
-    }
-
-    /// In a clone and a home that the agent never touched. Gives the reason if the commits are not accepted.
-    fn check(&mut self, branch: &str) -> Result<Option<String>, Failure> {
-        let (settings, base) = (&self.runner.project_backlog.settings, &self.current.base);
-        let folder = self.journal.worker.dirs(self.current).with_file_name("checks");
-        let dirs = self.runner.prepare_dirs(&folder, branch, &self.work.tip, base)?;
-        if let Some(words) = gate::preparation(self.runner.project_backlog, base)?
-            && let (ending, _) = self.run(&dirs, &words, None, &mut |_| None)?
-            && ending != Ending::Exited(0)
-        {
-            return Ok(Some(format!("putting back the quality policy {ending}")));
-        }
-        Ok(self
-            .first_failure(&dirs, &[settings.setup.clone(), gate::checks(settings, Some(base))].concat())?)
-    }
-
-    fn first_failure(&mut self, dirs: &SandboxDirs, commands: &[Vec<String>]) -> Result<Option<String>> {
-        for words in commands {
-            let command = command_line(words);
-            self.journal.say(&format!("running `{command}`"))?;
-            let (ending, tail) = self.run(dirs, words, None, &mut |_| None)?;
-            if ending != Ending::Exited(0) {
-                self.report.quote = tail.text();
-                return Ok(Some(self.runner.redactor.text(&format!("`{command}` {ending}"))));
-            }
-        }
-        Ok(None)
+        // It may have ended by itself before it could be stopped.
+        let limit = meter.own_limit.or_else(|| meter.passed_limit(agent, settings.max_turns, max_cost));
+        Ok((limit.map_or(ending, Ending::Limited), meter))
     }
 
     /// Keeps the transcript and the lease meanwhile. `agent` is how the agent is connected, if this is it.
-    fn run(
+    pub fn run(
         &mut self,
         dirs: &SandboxDirs,
         words: &[String],
@@ -184,8 +208,7 @@ impl Attempt<'_, '_> {
             *transcribed += masked.len() + 1;
             tail.push(&masked);
             (journal.listener.line)(&masked);
-            let limit = line.is_stdout.then(|| read(&line.text)).flatten();
-            Ok(limit.or((*transcribed > MOST_TRANSCRIPT_BYTES).then_some("output")))
+            Ok(read(&line).or((*transcribed > MOST_TRANSCRIPT_BYTES).then_some("output")))
         })?;
         Ok((ending, tail))
     }

@@ -36,7 +36,7 @@ pub(super) struct Record {
     pub worker: String,
     /// The issue's address or file, when it was claimed.
     pub place: String,
-    /// In seconds since 1970, on the backlog's clock.
+    /// When the lease ends, in seconds since 1970 on the backlog's clock.
     pub until: i64,
     /// Counted at the start, so that one which kills its worker counts too.
     pub attempts: u32,
@@ -56,12 +56,18 @@ impl Record {
 
 #[derive(Clone, Default)]
 pub(super) struct Claim {
-    /// `None` if the issue was never claimed.
+    /// The commit that its ref names, or `None` if the issue was never claimed.
     tip: Option<String>,
     pub record: Record,
 }
 
-/// By issue.
+impl From<Record> for Claim {
+    fn from(record: Record) -> Self {
+        Self { tip: None, record }
+    }
+}
+
+/// The claims, by issue.
 pub(super) type Claims = BTreeMap<String, Claim>;
 
 pub(super) fn read_all(host_repo: &HostRepo, backlog: &dyn Backlog) -> Result<Claims> {
@@ -101,14 +107,11 @@ impl Lease<'_> {
         let record = Record { version: VERSION, worker: self.worker.clone(), until, ..record };
         let message = serde_json::json!(record).to_string();
         let tip = self.host_repo.git(&["commit-tree", "-m", &message, &self.host_repo.git(&["mktree"])?])?;
-        let claim = Update { name: format!("{REFS}{}", self.id), from: self.claim.tip.as_deref(), to: &tip };
-        let branch = branch.map(|(name, to)| Update { name: format!("refs/heads/{name}"), from: None, to });
-        let updates: Vec<_> = branch.into_iter().chain([claim]).collect();
-        let mut pushed = self.push(&updates, &tip);
+        let mut pushed = self.push(branch, &tip);
         for wait in RETRY_WAITS {
             if pushed.as_ref().is_err_and(|problem| !is_lost(problem)) {
                 std::thread::sleep(wait);
-                pushed = self.push(&updates, &tip);
+                pushed = self.push(branch, &tip);
             }
         }
         pushed?;
@@ -116,16 +119,20 @@ impl Lease<'_> {
         Ok(())
     }
 
-    fn push(&self, updates: &[Update], tip: &str) -> Result<()> {
-        let Err(refusal) = self.host_repo.push(&self.backlog.remote()?, updates) else { return Ok(()) };
-        match read_all(self.host_repo, self.backlog)?.remove(&self.id).and_then(|claim| claim.tip) {
-            // It went through, and only its answer was lost.
-            Some(found) if found == tip => Ok(()),
-            found if found == self.claim.tip => Err(refusal),
-            _ => Err(Diagnostic::error(
-                codes::SHFT_CLAIM_LOST,
-                format!("another worker has taken #{}", self.id),
-            )),
+    fn push(&mut self, branch: Option<(&str, &str)>, tip: &str) -> Result<()> {
+        let claim = Update { name: format!("{REFS}{}", self.id), from: self.claim.tip.as_deref(), to: tip };
+        let branch = branch.map(|(name, to)| Update { name: format!("refs/heads/{name}"), from: None, to });
+        let updates: Vec<_> = branch.into_iter().chain([claim]).collect();
+        let Err(refusal) = self.host_repo.push(&self.backlog.remote()?, &updates) else { return Ok(()) };
+        let found = read_all(self.host_repo, self.backlog)?.remove(&self.id).unwrap_or_default();
+        // This write or an earlier one may have gone through, with only its answer lost.
+        if found.tip.as_deref() == Some(tip) {
+            Ok(())
+        } else if found.tip == self.claim.tip || found.record.worker == self.worker {
+            self.claim.tip = found.tip;
+            Err(refusal)
+        } else {
+            Err(Diagnostic::error(codes::SHFT_CLAIM_LOST, format!("another worker has taken #{}", self.id)))
         }
     }
 

@@ -11,7 +11,7 @@ use crate::base::{codes, redact};
 use crate::services::secrets::Secrets;
 use crate::syntax::kdl::Node;
 
-/// They describe the user's locale, network and toolchains.
+/// The variables that enter the sandbox: the user's locale, network and toolchains.
 const PASSED: &str = "LANG LC_ALL TZ USER LOGNAME HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \
     SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS RUSTUP_TOOLCHAIN JAVA_HOME GOROOT";
 const GITHUB_TOKEN_VARIABLES: &str =
@@ -41,7 +41,7 @@ pub(super) fn refuse_personal_token(machine: &Machine) -> Result<()> {
     }
 }
 
-/// It has no `Debug`, so that the credential cannot end up in a message.
+/// The sandbox's variables. It has no `Debug`, so that the credential cannot end up in a message.
 #[derive(Default)]
 pub(super) struct Environment {
     pub variables: Variables,

@@ -27,6 +27,16 @@ pub(super) fn checks(settings: &Settings, base: Option<&str>) -> Vec<Vec<String>
     vec![words(floor.into_iter().chain(base.map_or(vec!["--all"], |base| vec!["--base", base])))]
 }
 
+/// As [`checks`], but of the floor only the build and the tests, for everything. Old findings then fail nothing.
+pub(super) fn tests(settings: &Settings) -> Vec<Vec<String>> {
+    let mut commands = checks(settings, None);
+    if settings.checks.is_empty() {
+        let rules = ["--rule", "correctness.compile", "--rule", "correctness.tests"];
+        commands.iter_mut().for_each(|floor| floor.extend(words(rules)));
+    }
+    commands
+}
+
 pub(super) fn spelled_checks(settings: &Settings, base: &str) -> Vec<String> {
     checks(settings, Some(base)).iter().map(|words| command_line(words)).collect()
 }

@@ -11,18 +11,31 @@ use crate::base::log;
 use crate::base::machine::Machine;
 use crate::base::{codes, git, paths};
 
-/// Nothing but the token may sign in, and a stalled transfer ends.
-const SETTINGS: [(&str, &str); 7] = [
-    ("credential.helper", ""),
-    ("http.lowSpeedLimit", "100"),
-    ("http.lowSpeedTime", "120"),
-    ("gc.auto", "0"),
-    ("maintenance.auto", "false"),
-    ("user.name", "shft"),
-    ("user.email", "shft@localhost"),
+/// Its git settings: nothing but the token may sign in, and a stalled transfer ends.
+const SETTINGS: &str =
+    "[credential]\nhelper =\n[http]\nlowSpeedLimit = 100\nlowSpeedTime = 120\n[gc]\nauto = 0
+[maintenance]\nauto = false\n[user]\nname = shft\nemail = shft@localhost\n";
+/// The user's settings that are carried over: whose checkouts may be read, and the way through a company's network.
+const CARRIED: &str = r"^(safe\.directory|http\.(.*\.)?(proxy[a-z]*|sslca(info|path)|sslbackend|sslverify))$";
+/// What git prints when the network or the server fails, and not the request.
+const NETWORK_TROUBLE: [&str; 14] = [
+    "returned error: 5",
+    "returned error: 429",
+    "HTTP 5",
+    "response 5",
+    "Could not resolve",
+    "Failed to connect",
+    "Couldn't connect",
+    "Connection reset",
+    "connection refused",
+    "timed out",
+    "Empty reply",
+    "early EOF",
+    "unexpected disconnect",
+    "too slow",
 ];
 
-/// It has no `Debug`, so that the token cannot end up in a message.
+/// A repository to fetch from and push to. It has no `Debug`, so that the token cannot end up in a message.
 pub(super) struct Remote {
     pub url: String,
     pub token: Option<String>,
@@ -35,61 +48,101 @@ pub(super) struct Update<'a> {
     pub to: &'a str,
 }
 
+/// A path in a commit.
+#[derive(Clone)]
+pub(super) struct TreeEntry {
+    pub mode: String,
+    pub hash: String,
+    pub path: String,
+}
+
+impl TreeEntry {
+    pub const SUBMODULE: &str = "160000";
+
+    pub fn is_absent(&self) -> bool {
+        self.mode == "000000"
+    }
+}
+
 pub(super) struct HostRepo<'a> {
     machine: &'a Machine,
     /// Removed with this value.
     _folder: tempfile::TempDir,
-    path: Utf8PathBuf,
+    pub path: Utf8PathBuf,
+    /// The user's.
+    checkout: Utf8PathBuf,
     seeded: Once,
 }
 
 impl<'a> HostRepo<'a> {
-    pub fn create(machine: &'a Machine, parent: &Utf8Path) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("depot-").tempdir_in(parent)?;
-        let host_repo = Self {
-            machine,
-            path: paths::utf8(folder.path().to_owned())?,
-            _folder: folder,
-            seeded: Once::new(),
-        };
-        host_repo.git(&["init", "--quiet", "--bare", "--template="])?;
+    pub fn create(machine: &'a Machine, parent: &Utf8Path, checkout: &Utf8Path) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("host-").tempdir_in(parent)?;
+        let (path, checkout) = (paths::utf8(folder.path().to_owned())?, checkout.to_owned());
+        let host_repo = Self { machine, path, checkout, _folder: folder, seeded: Once::new() };
+        let format = host_repo.in_checkout(&["config", "--local", "extensions.objectFormat"]).ok();
+        let format = format.map(|format| format!("--object-format={format}"));
+        fs_err::write(host_repo.path.join(".gitconfig"), SETTINGS)?;
+        let init = ["init", "--quiet", "--bare", "--template="].into_iter().chain(format.as_deref());
+        host_repo.git(&init.collect::<Vec<_>>())?;
+        // Asked here, where no setting of the checkout's own is in effect.
+        let carried = git::output(machine, &host_repo.path, &["config", "-z", "--get-regexp", CARRIED]);
+        for (name, value) in
+            carried.unwrap_or_default().split('\0').filter_map(|entry| entry.split_once('\n'))
+        {
+            let value = value.strip_prefix("~/").map_or(value.into(), |inside| machine.home.join(inside));
+            host_repo.git(&["config", "--global", "--add", "--", name, value.as_str()])?;
+        }
         Ok(host_repo)
     }
 
-    /// The user's own configuration could rewrite an address to one that their SSH key opens, so it is not read.
+    /// The rest of the user's configuration is not read: it could rewrite an address to one that their SSH key opens.
     fn command(&self, args: &[&str], remote: Option<&Remote>) -> Command {
         let mut git = git::command(self.machine, &self.path);
-        let header = remote.and_then(|remote| {
-            let login = format!("x-access-token:{}", remote.token.as_ref()?);
-            let header =
-                format!("Authorization: Basic {}", base64::engine::general_purpose::STANDARD.encode(login));
-            Some((format!("http.{}.extraHeader", remote.url), header))
-        });
-        // In the environment, since other users can read a command line.
-        let settings: Vec<_> = SETTINGS
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .into_iter()
-            .chain(header)
-            .collect();
-        git.env("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (index, (name, value)) in settings.into_iter().enumerate() {
-            git.env(format!("GIT_CONFIG_KEY_{index}"), name).env(format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
-        for name in git::variables::SIGN_IN {
+        for name in git::variables::SIGN_IN.into_iter().chain(["GIT_CONFIG_COUNT", "XDG_CONFIG_HOME"]) {
             git.env_remove(name);
         }
-        // With no home there is no ~/.netrc either.
-        git.env("HOME", &self.path).env("GIT_CONFIG_GLOBAL", self.path.join("no-config"));
-        git.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C").args(args);
+        if let Some(Remote { url, token: Some(token) }) = remote {
+            let login = base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{token}"));
+            let url = url.replace('\'', "%27");
+            // In the environment, since other users can read a command line.
+            git.env(
+                "GIT_CONFIG_PARAMETERS",
+                format!("'http.{url}.extraHeader=Authorization: Basic {login}'"),
+            );
+        }
+        // With this home there is no ~/.netrc either.
+        git.env("HOME", &self.path).env("GIT_CONFIG_GLOBAL", self.path.join(".gitconfig"));
+        git.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_LFS_SKIP_SMUDGE", "1"), ("LC_ALL", "C")]).args(args);
         git
+    }
+
+    /// Git in the user's checkout, with their configuration.
+    pub fn in_checkout(&self, args: &[&str]) -> Result<String> {
+        git::output(self.machine, &self.checkout, args)
+    }
+
+    /// Git in a clone that no agent has had.
+    pub fn in_clone(&self, clone: &Utf8Path, args: &[&str]) -> Result<String> {
+        git::run(self.command(args, None).current_dir(clone), args.first().copied().unwrap_or_default())
     }
 
     pub fn file_at(&self, commit: &str, name: &str) -> Result<Option<Vec<u8>>> {
         git::file_at(self.command(&[], None), &format!("{commit}:{name}"))
     }
 
-    fn run(&self, args: &[&str], remote: Option<&Remote>) -> Result<String> {
-        git::run(&mut self.command(args, remote), args.first().copied().unwrap_or_default())
+    pub fn run(&self, args: &[&str], remote: Option<&Remote>) -> Result<String> {
+        git::run(&mut self.command(args, remote), args.first().copied().unwrap_or_default()).map_err(
+            |problem| {
+                let is_online = remote.is_some_and(|remote| remote.token.is_some());
+                let is_passing =
+                    is_online && NETWORK_TROUBLE.iter().any(|sign| problem.message.contains(sign));
+                if is_passing {
+                    Diagnostic::error(codes::GITHUB_UNREACHABLE, problem.message)
+                } else {
+                    problem
+                }
+            },
+        )
     }
 
     pub fn git(&self, args: &[&str]) -> Result<String> {
@@ -104,15 +157,64 @@ impl<'a> HostRepo<'a> {
     /// Brings a branch under the same name, with its tags, and gives its tip.
     pub fn fetch_branch(&self, remote: &Remote, branch: &str) -> Result<String> {
         let name = format!("refs/heads/{branch}");
-        self.fetch(remote, &format!("+{name}:{name}"))?;
+        let refspec = format!("+{name}:{name}");
+        if remote.url == self.checkout && self.is_checkout_partial() {
+            // It cannot serve the files of old commits. A diff makes it download those of the tip in one go.
+            let empty = self.git(&["mktree"])?;
+            self.in_checkout(&["diff-tree", "-r", "--shortstat", &empty, &name])?;
+            self.git(&["fetch", "--quiet", "--depth=1", "--", &remote.url, &refspec])?;
+        } else {
+            self.fetch(remote, &refspec)?;
+        }
         self.git(&["rev-parse", "--verify", &name])
     }
 
+    fn is_checkout_partial(&self) -> bool {
+        self.in_checkout(&["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"])
+            .is_ok()
+    }
+
     /// Takes what the checkout has, so that the first fetch need not download it. A shallow one gives nothing.
-    pub fn seed(&self, checkout: &Utf8Path) {
+    pub fn seed(&self) {
         self.seeded.call_once(|| {
-            let _ = self.git(&["fetch", "--quiet", "--no-tags", "--", checkout.as_str(), "HEAD:refs/seed"]);
+            if !self.is_checkout_partial() {
+                let _ = self.git(&[
+                    "fetch",
+                    "--quiet",
+                    "--no-tags",
+                    "--",
+                    self.checkout.as_str(),
+                    "HEAD:refs/seed",
+                ]);
+            }
         });
+    }
+
+    /// Stores a file's text, and gives its hash.
+    pub fn store(&self, text: &str) -> Result<String> {
+        git::run_with(self.command(&["hash-object", "-w", "--stdin"], None), "hash-object", text)
+    }
+
+    /// Makes a commit on top of `parent` that changes these files.
+    pub fn commit_on(&self, parent: &str, files: &[TreeEntry], message: &str) -> Result<String> {
+        self.git(&["read-tree", parent])?;
+        let entry = |TreeEntry { mode, hash, path }: &TreeEntry| format!("{mode} {hash}\t{path}\0");
+        let update = self.command(&["update-index", "-z", "--index-info"], None);
+        git::run_with(update, "update-index", &files.iter().map(entry).collect::<String>())?;
+        self.git(&["commit-tree", "-p", parent, "-m", message, &self.git(&["write-tree"])?])
+    }
+
+    /// Each file that differs between two commits, as it is in the first and in the second.
+    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<[TreeEntry; 2]>> {
+        let listed = self.git(&["diff-tree", "-r", "-z", from, to])?;
+        let fields: Vec<_> = listed.split('\0').collect();
+        let change = |[about, path]: &[&str; 2]| {
+            // `:MODE MODE HASH HASH STATUS`
+            let about: Vec<_> = about.trim_start_matches(':').split(' ').collect();
+            let word = |index: usize| about.get(index).copied().unwrap_or_default().to_owned();
+            [0, 1].map(|side| TreeEntry { mode: word(side), hash: word(side + 2), path: (*path).to_owned() })
+        };
+        Ok(fields.as_chunks().0.iter().map(change).collect())
     }
 
     /// `name`, or else the first of `name-2`, `name-3`… that the remote has no branch of.
@@ -166,8 +268,8 @@ impl<'a> HostRepo<'a> {
         self.git(&["rev-parse", "--verify", "refs/received^{commit}"])
     }
 
-    /// Whether any file, name or message that `tip` adds to `base` holds one of `values`.
-    pub fn holds_any(&self, base: &str, tip: &str, values: &[String]) -> Result<bool> {
+    /// Whether any file, name or message that `tip` adds to `base` holds what `finder` looks for.
+    pub fn holds_any(&self, base: &str, tip: &str, finder: &aho_corasick::AhoCorasick) -> Result<bool> {
         let list = ["rev-list", "--objects", "--no-object-names", tip, "--not", base];
         let mut list = log::command(&mut self.command(&list, None)).stdout(Stdio::piped()).spawn()?;
         let names = list.stdout.take().map_or_else(Stdio::null, Stdio::from);
@@ -175,7 +277,6 @@ impl<'a> HostRepo<'a> {
             .stdin(names)
             .stdout(Stdio::piped())
             .spawn()?;
-        let finder = aho_corasick::AhoCorasick::new(values).map_err(std::io::Error::other)?;
         let found =
             read.stdout.take().and_then(|objects| finder.stream_find_iter(objects).next()).transpose()?;
         let is_whole = [list.wait()?, read.wait()?].iter().all(|status| status.success());

@@ -6,9 +6,11 @@ use crate::syntax::markdown::structure::{fenced_lines, headings};
 
 pub(super) const UNATTENDED: &str = "afk";
 pub(super) const WATCHED: &str = "hitl";
+/// Lets the work on an issue change or remove what the base's tests expect.
+pub(super) const CHANGES_TESTS: &str = "changes-tests";
 const BLOCKED_BY: &str = "blocked by";
 
-/// From first to last, each with the starts of the words that put a label in it.
+/// The priorities from first to last, each with the starts of the words that put a label in it.
 const PRIORITIES: [(&str, &[&str]); 5] = [
     ("bug", &["bug", "critical"]),
     ("infrastructure", &["infra", "dx"]),
@@ -27,7 +29,7 @@ pub(crate) struct Issue {
     pub labels: Vec<String>,
     #[serde(skip)]
     pub body: String,
-    /// `None` in a folder, where whoever wrote it could write to the checkout.
+    /// Who wrote it. `None` in a folder, whose writers could write to the checkout anyway.
     #[serde(skip)]
     pub author: Option<String>,
     #[serde(skip)]
@@ -55,7 +57,7 @@ impl Issue {
         PRIORITIES.get(self.rank()).map_or("other", |(name, _)| name)
     }
 
-    /// By priority, and then oldest first.
+    /// The key that sorts issues by priority, and then oldest first.
     pub(super) fn order(&self) -> (usize, u64, String) {
         (self.rank(), self.id.parse().unwrap_or(u64::MAX), self.id.clone())
     }

@@ -1,12 +1,14 @@
 //! One claimed issue, from the attempt to the end of its claim.
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, Terms};
 use super::bundle::Work;
 use super::claim::{self, Lease};
 use super::delivery::Delivery;
 use super::journal::Journal;
+use super::patience::patiently;
 use super::queue::QueuedIssue;
 use super::report::{Report, Verdict};
+use super::review;
 use super::runner::Runner;
 use super::worker::Current;
 use crate::base::diagnostic::{Diagnostic, Failure};
@@ -17,6 +19,7 @@ pub(super) struct Iteration<'a, 'j> {
     pub entry: &'a QueuedIssue,
     pub lease: Lease<'j>,
     pub report: Report,
+    pub terms: Terms,
 }
 
 type Outcome = Result<(), Failure>;
@@ -30,7 +33,7 @@ fn is_lost(outcome: &Outcome) -> bool {
 }
 
 impl<'j> Iteration<'_, 'j> {
-    /// An error ends the loop.
+    /// Works on the issue and ends its claim. An error ends the loop.
     pub fn run(mut self) -> (Report, Outcome) {
         let issue = &self.entry.issue;
         (self.report.issue, self.report.title) = (issue.id.clone(), self.runner.redactor.text(&issue.title));
@@ -43,13 +46,22 @@ impl<'j> Iteration<'_, 'j> {
         if is_lost(&outcome) {
             self.blame(Verdict::Lost, &outcome);
             outcome = Ok(());
+        } else if self.report.result == Verdict::Passed {
+            // It passed, and could not be delivered.
+            self.blame(Verdict::Interrupted, &outcome);
         }
+        let saved = review::save(&self.report, self.journal.project.now());
         let said = self.journal.say(&self.report.summary());
-        (self.report, outcome.and(said.map_err(Into::into)))
+        (self.report, outcome.and(said.and(saved).map_err(Into::into)))
     }
 
-    fn delivery(&mut self) -> Delivery<'_, 'j> {
-        Delivery { runner: self.runner, lease: &mut self.lease, report: &mut self.report }
+    fn delivery(&mut self) -> Delivery<'_, 'j, 'j> {
+        Delivery {
+            runner: self.runner,
+            journal: self.journal,
+            lease: &mut self.lease,
+            report: &mut self.report,
+        }
     }
 
     fn blame(&mut self, verdict: Verdict, outcome: &Outcome) {
@@ -63,30 +75,35 @@ impl<'j> Iteration<'_, 'j> {
         let made = self.attempt(&mut work);
         self.blame(Verdict::Interrupted, &made);
         let base = self.journal.worker.status.current.as_ref().map(|current| current.base.clone());
+        let base = base.unwrap_or_default();
+        let shown = review::save_diff(self.runner, &self.report, &base, &work).map_err(Into::into);
         let settled = match is_lost(&made) {
             true => made.clone(),
-            false => self.delivery().settle(issue, &work, &base.unwrap_or_default()).map_err(Into::into),
+            false => self.delivery().settle(issue, &work, &base).map_err(Into::into),
         };
         if let Some(kept) = work.kept.as_ref().filter(|_| work.has_strays || self.report.branch.is_none()) {
             self.journal
                 .say(&format!("its work is kept in {}", self.journal.project.machine.abbreviate(kept)))?;
         }
         // Otherwise the next loop finishes this, as it would for a dead worker.
-        if !work.is_in_room && (settled.is_ok() || is_lost(&settled)) {
+        if !work.is_in_clone && (settled.is_ok() || is_lost(&settled)) {
             self.journal.worker.clear()?;
         }
         // The loop tells of a stop by itself.
-        settled.and(made.or_else(|failure| if self.journal.must_stop_now() { Ok(()) } else { Err(failure) }))
+        settled
+            .and(shown)
+            .and(made.or_else(|failure| if self.journal.must_stop_now() { Ok(()) } else { Err(failure) }))
     }
 
     fn attempt(&mut self, work: &mut Work) -> Outcome {
-        let Self { runner, journal, entry, lease, report } = self;
+        let Self { runner, journal, entry, lease, report, terms } = self;
+        let base = patiently(runner, journal, || runner.project_backlog.fetch_base())?;
         let (time, status) = (journal.project.now().strftime("%Y%m%d-%H%M%S"), &mut journal.worker.status);
         let current = Current {
             name: format!("{time}-{}-{}", status.id, status.iteration),
             issue: report.issue.clone(),
             title: report.title.clone(),
-            base: runner.project_backlog.fetch_base()?,
+            base,
         };
         status.current = Some(current.clone());
         let records = current.records(journal.project)?;
@@ -95,7 +112,17 @@ impl<'j> Iteration<'_, 'j> {
             "#{} {} (attempt {})",
             current.issue, current.title, lease.claim.record.attempts
         ))?;
-        Attempt { runner, journal, lease, report, current: &current, records, work, transcribed: 0 }
-            .make(entry)
+        Attempt {
+            runner,
+            journal,
+            lease,
+            report,
+            current: &current,
+            records,
+            work,
+            transcribed: 0,
+            terms: *terms,
+        }
+        .make(entry)
     }
 }

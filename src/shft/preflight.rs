@@ -1,8 +1,7 @@
 //! Runs the setup and the checks on the base as it is, since what fails there fails for every agent.
 
 use super::runner::Runner;
-use super::stream::{self};
-use super::{dirs, gate};
+use super::{dirs, gate, lockfiles, stream};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::process::Ending;
 use crate::base::{codes, paths};
@@ -23,7 +22,9 @@ fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diag
     let (project_backlog, settings) = (runner.project_backlog, &runner.project_backlog.settings);
     let base = project_backlog.fetch_base()?;
     let dirs = runner.prepare_dirs(folder, "shft/trial", &base, &base)?;
-    for words in [settings.setup.clone(), gate::checks(settings, None)].concat() {
+    let needed = [lockfiles::setup(runner, &dirs.clone), gate::tests(settings)].concat();
+    let floor = gate::checks(settings, None).into_iter().filter(|words| !needed.contains(words));
+    for words in needed.iter().cloned().chain(floor) {
         let launch = runner.launch(&dirs, &words, false)?;
         let (ending, tail) =
             stream::quietly(launch, project_backlog.project.machine, settings.timeout, &runner.redactor)?;
@@ -32,13 +33,13 @@ fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diag
         }
         let message = format!("with no change at all, `{}` {ending}\n{}", command_line(&words), tail.text());
         let problem = Diagnostic::error(codes::SHFT_CHECK, message.trim_end());
-        let is_old_finding = !settings.setup.contains(&words) && settings.checks.is_empty();
+        let is_old_finding = !needed.contains(&words);
         return Ok(Some(match ending {
             Ending::Exited(1) if is_old_finding => Diagnostic { severity: Severity::Warning, ..problem }
                 .hint(
                     "an agent's change may be held to these too; mend them, or run `ctrl quality baseline`",
                 ),
-            _ => problem.hint("it ran in a fresh clone, in the sandbox: have `setup` install what it needs"),
+            _ => problem.hint(lockfiles::hint(runner)),
         }));
     }
     Ok(None)

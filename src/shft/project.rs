@@ -12,7 +12,7 @@ use crate::engine::workspace::Workspace;
 
 pub(crate) const PLAN_FILE: &str = ".shft/plan.md";
 pub(super) const PROMPT_FILE: &str = ".shft/prompt.md";
-/// For an issue, the plan and the project's prompt. GitHub allows an issue as much.
+/// The most text in an issue, the plan or the project's prompt. GitHub allows an issue as much.
 pub(super) const MOST_TEXT_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Project<'a> {

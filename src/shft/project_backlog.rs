@@ -6,14 +6,15 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use super::backlog::{Backlog, Folder, GitHub};
-use super::claim::{self, Claim, Lease, Record};
+use super::claim::{self, Claim, Claims, Lease, Record};
 use super::host_repo::HostRepo;
 use super::issue::Issue;
+use super::lfs::Lfs;
 use super::project::{PLAN_FILE, PROMPT_FILE, Project};
 use super::prompt::Parts;
 use super::queue::{QueuedIssue, Readiness, Rules};
 use super::settings::{Flags, Settings};
-use super::{gate, worker};
+use super::{gate, patience, worker};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::services::github::{App, Client, Timeouts};
@@ -22,7 +23,8 @@ use crate::services::secrets::Secrets;
 /// All that an iteration's token may do.
 pub(crate) const PERMISSIONS: [(&str, &str); 3] =
     [("contents", "write"), ("issues", "write"), ("pull_requests", "write")];
-const PATIENCE: Timeouts = Timeouts { timeout: Duration::from_secs(30), waiting: Duration::from_secs(120) };
+/// The loop itself sits out longer waits, since it can be stopped meanwhile.
+const PATIENCE: Timeouts = Timeouts { timeout: Duration::from_secs(30), waiting: Duration::from_secs(5) };
 const COMMITS_SHOWN: &str = "--max-count=5";
 
 pub(crate) struct ProjectBacklog<'a> {
@@ -71,7 +73,7 @@ impl<'a> ProjectBacklog<'a> {
             settings,
             secrets,
             backlog,
-            host_repo: HostRepo::create(machine, folder)?,
+            host_repo: HostRepo::create(machine, folder, root)?,
             base: OnceCell::new(),
         })
     }
@@ -98,26 +100,41 @@ impl<'a> ProjectBacklog<'a> {
 
     /// The base branch's latest commit, now in the host repository.
     pub(super) fn fetch_base(&self) -> Result<String> {
-        self.host_repo.seed(&self.project.root);
+        self.host_repo.seed();
         let (remote, base) = (self.backlog.remote()?, self.base()?);
-        self.host_repo.fetch_branch(&remote, &base).map_err(|problem| {
+        let tip = self.host_repo.fetch_branch(&remote, &base).map_err(|problem| {
+            if patience::is_passing(&problem) {
+                return problem;
+            }
             Diagnostic::error(
                 codes::SHFT_BASE,
                 format!("cannot fetch the branch {base}: {}", problem.message),
             )
             .hint("pass --base with a branch that has a commit")
-        })
+        })?;
+        self.lfs().download(&remote, &tip)?;
+        Ok(tip)
+    }
+
+    pub(super) fn lfs(&self) -> Lfs<'_> {
+        Lfs { host_repo: &self.host_repo, checkout: &self.project.root }
+    }
+
+    fn claims(&self) -> Result<Claims> {
+        let mut claims = self.backlog.implied_claims()?;
+        claims.extend(claim::read_all(&self.host_repo, &*self.backlog)?);
+        Ok(claims)
     }
 
     pub fn queue(&self, is_watched: bool) -> Result<Vec<QueuedIssue>> {
-        let claims = claim::read_all(&self.host_repo, &*self.backlog)?;
+        let claims = self.claims()?;
         let issues = self.backlog.open(&claims, &self.base()?)?;
         Rules { backlog: &*self.backlog, most_attempts: self.settings.attempts, is_watched }
             .queue(issues, claims)
     }
 
     pub fn closed(&self) -> Result<Vec<Issue>> {
-        self.backlog.closed(&claim::read_all(&self.host_repo, &*self.backlog)?, &self.base()?)
+        self.backlog.closed(&self.claims()?, &self.base()?)
     }
 
     /// The open issue that the user named.

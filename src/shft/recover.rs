@@ -5,6 +5,7 @@ use super::claim::{self, Claim, State};
 use super::delivery::Delivery;
 use super::dirs::SandboxDirs;
 use super::journal::Journal;
+use super::patience::patiently;
 use super::report::Report;
 use super::runner::Runner;
 use super::worker::Worker;
@@ -17,7 +18,8 @@ pub(super) fn all(runner: &Runner, journal: &mut Journal) -> Result<()> {
         if dead.status.sandbox.is_some() && dead.status.current.is_some() && runner.is_watched() {
             continue;
         }
-        free(runner, journal, &dead, work_of(runner, &dead)?)?;
+        let work = patiently(runner, journal, || work_of(runner, &dead))?;
+        free(runner, journal, &dead, work)?;
         dead.retire()?;
     }
     Ok(())
@@ -40,14 +42,13 @@ fn free(runner: &Runner, journal: &mut Journal, dead: &Worker, mut work: Work) -
         record.state == State::Held && record.worker == dead.status.id
     };
     let mut report = Report { reason: Some("its worker died".to_owned()), ..Report::default() };
-    if let Some((id, claim)) =
-        claim::read_all(&project_backlog.host_repo, &*project_backlog.backlog)?.into_iter().find(is_its)
-    {
+    let read = || claim::read_all(&project_backlog.host_repo, &*project_backlog.backlog);
+    if let Some((id, claim)) = patiently(runner, journal, read)?.into_iter().find(is_its) {
         // Work that passed is on its branch already.
         work.pushable_commit.take_if(|_| claim.record.commit.is_some());
         let mut lease = project_backlog.lease(&id, claim, &journal.worker.status.id);
         report.issue = id;
-        Delivery { runner, lease: &mut lease, report: &mut report }
+        Delivery { runner, journal, lease: &mut lease, report: &mut report }
             .release(&work)
             .or_else(claim::unless_lost)?;
         journal.say(&report.summary())?;

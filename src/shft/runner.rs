@@ -1,13 +1,18 @@
 //! What it takes to run an agent and its code, proven before any issue is claimed.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::agent::LIMITS;
+use super::checking::CheckRun;
 use super::dirs::SandboxDirs;
 use super::environment::{self, Environment};
 use super::home::HomeBuilder;
 use super::project_backlog::ProjectBacklog;
 use super::sandbox::{Launch, Sandbox};
-use super::{gate, settings};
+use super::{gate, settings, submodules};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Redactor};
 use crate::base::{codes, git, process};
@@ -34,6 +39,8 @@ pub(crate) struct Runner<'a> {
     pub(super) redactor: Redactor,
     /// What is not as it could be, and stops nothing.
     pub remarks: Vec<Diagnostic>,
+    /// What the checks gave on each commit that work has started from.
+    pub(super) base_runs: RefCell<HashMap<String, CheckRun>>,
     ctrl: Utf8PathBuf,
     environment: Environment,
     sandbox: Option<Sandbox<'a>>,
@@ -49,6 +56,7 @@ impl<'a> Runner<'a> {
             mode,
             redactor: Redactor::default(),
             remarks: Vec::new(),
+            base_runs: RefCell::default(),
             ctrl: project.ctrl()?,
             environment: Environment::default(),
             sandbox: None,
@@ -105,9 +113,8 @@ impl<'a> Runner<'a> {
         let (sandbox, passed_over) =
             Sandbox::choose(project, settings, &self.environment, &self.ctrl, &needed)?;
         (self.sandbox, self.remarks) = (Some(sandbox), passed_over);
-        let limits = [("max-turns", "turn", "turns"), ("max-cost", "cost", "cost")];
-        let unknown = limits.into_iter().filter(|(setting, property, _)| !agent.can_limit(setting, property));
-        let unknown = unknown.map(|(.., noun)| noun).collect::<Vec<_>>().join(" or ");
+        let unknown =
+            LIMITS.into_iter().filter(|limit| !agent.can_limit(limit)).collect::<Vec<_>>().join(" or ");
         let message = format!("{} does not report its {unknown}, so there is no limit on that", agent.name);
         self.remarks.extend((!unknown.is_empty()).then(|| Diagnostic::note(codes::SHFT_UNMETERED, message)));
         Ok(())
@@ -129,7 +136,12 @@ impl<'a> Runner<'a> {
         self.mode != RunMode::Unattended
     }
 
-    /// Those that the agent could have read, and so could have committed.
+    /// Whether its commands may reach this host, by name.
+    pub(super) fn may_reach(&self, host: &str) -> bool {
+        self.is_watched() || self.environment.domains(&self.project_backlog.settings.agent).contains(host)
+    }
+
+    /// The secrets that the agent could have read, and so could have committed.
     pub(super) fn exposed_secrets(&self) -> Vec<String> {
         let mut values = if self.is_watched() { self.known_secrets.clone() } else { Vec::new() };
         values.extend(self.environment.secret_values());
@@ -155,6 +167,8 @@ impl<'a> Runner<'a> {
         // A signing key stays outside.
         settings.extend(self.sandbox.as_ref().map(|_| "commit.gpgsign=false".to_owned()));
         host_repo.clone_to(&dirs.clone, branch, commit, &settings)?;
+        self.project_backlog.lfs().fill(&dirs.clone, commit)?;
+        submodules::fill(host_repo, project.machine, &project.root, &dirs.clone)?;
         if let Some(sandbox) = &self.sandbox {
             let litter: String =
                 sandbox.kind.litter().split_whitespace().map(|name| format!("/{name}\n")).collect();
@@ -168,7 +182,7 @@ impl<'a> Runner<'a> {
         Ok(dirs)
     }
 
-    /// Only the agent gets a credential.
+    /// Prepares a command to run in the clone. Only the agent gets a credential.
     pub(super) fn launch(&self, dirs: &SandboxDirs, words: &[String], is_agent: bool) -> Result<Launch> {
         if let Some(sandbox) = &self.sandbox {
             let mut variables = self.environment.variables.clone();

@@ -48,6 +48,8 @@ const FOR_USERS: Spec = FOR_PROJECTS.children(&[
     number("timeout", "timeout 3600"),
     number("max-turns", "max-turns 200"),
     number("max-cost", "max-cost 10"),
+    number("max-total-cost", "max-total-cost 50"),
+    Spec::new("local-ports", "local-ports #false").args(1, 1).arg_type(Type::Flag),
     number("attempts", "attempts 2"),
     number("lease", "lease 600"),
 ]);
@@ -65,6 +67,7 @@ pub(crate) struct Flags {
     pub timeout: Option<f64>,
     pub max_turns: Option<f64>,
     pub max_cost: Option<f64>,
+    pub max_total_cost: Option<f64>,
 }
 
 pub(super) struct Settings {
@@ -79,10 +82,12 @@ pub(super) struct Settings {
     pub sandbox: Option<Kind>,
     pub image: Option<String>,
     pub readable: Vec<Utf8PathBuf>,
-    /// For the agent, and for each command of the setup and the checks.
+    /// The time for the agent, and for each command of the setup and the checks.
     pub timeout: Duration,
     pub max_turns: u64,
     pub max_cost: f64,
+    pub max_total_cost: f64,
+    pub has_local_ports: bool,
     pub attempts: u32,
     pub lease: Duration,
 }
@@ -126,6 +131,7 @@ impl Settings {
         } else {
             Agent::of_command(flags.command)
         };
+        let max_cost = flags.max_cost.or(number("max-cost")).unwrap_or(10.0);
         Ok(Self {
             backlog: flags.backlog.or(flags.repository.as_ref().map(|_| "github".into())).or(text("backlog")),
             repository: flags.repository,
@@ -140,7 +146,12 @@ impl Settings {
             readable: all("read").flat_map(Node::texts).map(|path| machine.absolute(path)).collect(),
             timeout: project::seconds(flags.timeout.or(number("timeout")).unwrap_or(3600.0)),
             max_turns: flags.max_turns.or(number("max-turns")).unwrap_or(200.0).ceil() as u64,
-            max_cost: flags.max_cost.or(number("max-cost")).unwrap_or(10.0),
+            max_cost,
+            max_total_cost: flags.max_total_cost.or(number("max-total-cost")).unwrap_or(max_cost.max(50.0)),
+            has_local_ports: all("local-ports")
+                .next_back()
+                .and_then(|node| node.args.first()?.value.as_bool())
+                .unwrap_or(true),
             attempts: number("attempts").unwrap_or(2.0).ceil() as u32,
             lease: project::seconds(number("lease").unwrap_or(600.0).ceil()),
         })

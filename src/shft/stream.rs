@@ -90,7 +90,7 @@ pub(super) fn run(
     Ok(ending)
 }
 
-/// For a program of which only the end matters.
+/// Runs a program of whose output only the end matters.
 pub(super) fn quietly(
     launch: Launch,
     machine: &Machine,

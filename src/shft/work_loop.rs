@@ -2,21 +2,23 @@
 
 use serde::Serialize;
 
+use super::attempt::Terms;
 use super::claim::{self, Lease, Record, State};
 use super::iteration::Iteration;
 use super::journal::{Journal, Listener};
+use super::patience::{self, patiently};
 use super::project::Project;
 use super::project_backlog::ProjectBacklog;
 use super::queue::{QueuedIssue, Readiness};
 use super::recover;
-use super::report::{Report, Verdict};
+use super::report::Report;
 use super::runner::{RunMode, Runner};
 use super::settings::Flags;
 use super::worker::Worker;
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 
-/// More most likely have one cause, such as a spent key, and would use up every issue's attempts.
+/// The failures that end a loop. More most likely have one cause, and would use up every issue's attempts.
 const MOST_FAILURES_IN_A_ROW: usize = 3;
 
 pub(crate) struct LoopOptions {
@@ -35,6 +37,7 @@ pub(crate) enum End {
     Promise,
     Asked,
     Failures,
+    Cost,
     #[default]
     Error,
 }
@@ -47,6 +50,7 @@ impl End {
             Self::Promise => "the agent says that there are no more tasks",
             Self::Asked => "it was asked to",
             Self::Failures => "three attempts in a row have failed",
+            Self::Cost => "it has spent its `max-total-cost`",
             Self::Error => "it could not go on",
         }
     }
@@ -63,7 +67,7 @@ pub(crate) struct LoopSummary {
 }
 
 impl LoopSummary {
-    /// An error is one from before the loop began.
+    /// Runs a loop. An error is one from before it began; later ones are in the summary.
     pub fn work(
         project: &Project,
         flags: Flags,
@@ -108,8 +112,11 @@ impl LoopSummary {
         }
         let error = summary.errors.iter().find(|problem| problem.is_error());
         let cause = error.and_then(|problem| problem.message.lines().next()).unwrap_or(summary.end.reason());
-        let cleanup_command = running.journal.announce(state, &format!("stopped: {cause}"));
-        summary.errors.extend([cleanup_command, project_backlog.rest()].into_iter().filter_map(Result::err));
+        let announced = running.journal.announce(state, &format!("stopped: {cause}"));
+        // A token that cannot be revoked expires within the hour.
+        let unrevoked =
+            project_backlog.rest().err().map(|problem| Diagnostic { severity: Severity::Warning, ..problem });
+        summary.errors.extend(announced.err().into_iter().chain(unrevoked));
         Ok(Self { reports: running.reports, ..summary })
     }
 }
@@ -135,34 +142,69 @@ impl<'a> Running<'a> {
             if let Some(end) = self.reason_to_stop()? {
                 return Ok(end);
             }
-            let Some((entry, lease)) = self.claim_next()? else { return Ok(End::Empty) };
+            let (entry, lease) = match self.claim_next() {
+                Ok(Some(claimed)) => claimed,
+                Ok(None) => return Ok(End::Empty),
+                Err(_) if self.journal.worker.is_stopping() => return Ok(End::Asked),
+                Err(problem) => return Err(problem.into()),
+            };
+            let terms = Terms { budget: self.budget(), is_named: self.options.issue.is_some() };
             let journal = &mut self.journal;
             let (report, outcome) =
-                Iteration { runner, journal, entry: &entry, lease, report: Report::default() }.run();
+                Iteration { runner, journal, entry: &entry, lease, report: Report::default(), terms }.run();
             self.reports.push(report);
             outcome?;
-            project_backlog.rest()?;
+            if let Err(problem) = project_backlog.rest() {
+                self.journal.say(&problem.message)?;
+            }
+            self.wait_out_outage()?;
         }
+    }
+
+    /// What is left to spend, in US dollars.
+    fn budget(&self) -> f64 {
+        let spent: f64 = self.reports.iter().filter_map(|report| report.cost).sum();
+        self.runner.project_backlog.settings.max_total_cost - spent
+    }
+
+    /// Fails if the model's service is down, and there is no try left.
+    fn wait_out_outage(&mut self) -> Result<()> {
+        let outages = self.reports.iter().rev().take_while(|report| report.is_outage).count();
+        let Some(cause) =
+            self.reports.last().and_then(|report| report.reason.clone()).filter(|_| outages > 0)
+        else {
+            return Ok(());
+        };
+        let has_iterations = self.journal.worker.status.iteration < self.options.iterations;
+        let has_waited = has_iterations
+            && patience::wait(self.runner, &mut self.journal, outages - 1, "the model's service failed")?;
+        if has_waited || self.journal.worker.is_stopping() || self.journal.is_signalled() {
+            return Ok(());
+        }
+        Err(Diagnostic::error(codes::SHFT_MODEL, cause).hint("try again later; no attempt is counted"))
     }
 
     fn reason_to_stop(&self) -> Result<Option<End>> {
         if self.journal.is_signalled() {
             return Err(Diagnostic::error(codes::INTERRUPTED, "interrupted"));
         }
-        let failures =
-            self.reports.iter().rev().take_while(|report| report.result == Verdict::Failed).count();
+        let failures = self.reports.iter().rev().take_while(|report| report.result.is_failure()).count();
         let reasons = [
             (self.journal.worker.is_stopping(), End::Asked),
             (self.reports.last().is_some_and(|report| report.asks_to_stop), End::Promise),
             (self.journal.worker.status.iteration >= self.options.iterations, End::Iterations),
+            (
+                self.budget() <= 0.0 || self.reports.last().is_some_and(|report| report.has_spent_the_run),
+                End::Cost,
+            ),
             (failures >= MOST_FAILURES_IN_A_ROW, End::Failures),
         ];
         Ok(reasons.into_iter().find(|(holds, _)| *holds).map(|(_, end)| end))
     }
 
     fn claim_next(&mut self) -> Result<Option<(QueuedIssue, Lease<'a>)>> {
-        let project_backlog = self.runner.project_backlog;
-        let mut queue = project_backlog.queue(self.runner.is_watched())?;
+        let (runner, project_backlog) = (self.runner, self.runner.project_backlog);
+        let mut queue = patiently(runner, &mut self.journal, || project_backlog.queue(runner.is_watched()))?;
         if let Some(typed) = &self.options.issue {
             let named = project_backlog.find(&queue, typed).and_then(|entry| match entry.standing {
                 Readiness::Ready => Ok(entry.clone()),
@@ -178,9 +220,8 @@ impl<'a> Running<'a> {
             let attempts = old.attempts.saturating_add(old.commit.is_none().into());
             let mut lease =
                 project_backlog.lease(&entry.issue.id, entry.claim.clone(), &self.journal.worker.status.id);
-            match lease
-                .write(Record { state: State::Held, place: entry.issue.place.clone(), attempts, ..old }, None)
-            {
+            let held = Record { state: State::Held, place: entry.issue.place.clone(), attempts, ..old };
+            match patiently(runner, &mut self.journal, || lease.write(held.clone(), None)) {
                 Ok(()) => return Ok(Some((entry, lease))),
                 Err(problem) => claim::unless_lost(problem)?,
             }

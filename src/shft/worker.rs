@@ -19,7 +19,7 @@ pub(super) fn new_id() -> Result<String> {
 /// Enough to keep an iteration's work if its worker dies.
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Current {
-    /// Of its folders.
+    /// The name of its folders.
     pub name: String,
     pub issue: String,
     pub title: String,
@@ -40,7 +40,7 @@ pub(crate) struct Status {
     pub id: String,
     pub pid: u32,
     pub started_at: String,
-    /// `None` for `shft run`.
+    /// The kind of its sandbox, or `None` for `shft run`.
     pub sandbox: Option<String>,
     pub iteration: u32,
     pub iterations: u32,
@@ -92,7 +92,7 @@ impl Worker {
         Ok(recorded(project)?.into_iter().filter_map(adopt).collect())
     }
 
-    /// For its host repository and its sandboxes' folders.
+    /// The folder that holds its host repository and its sandboxes' folders.
     pub fn folder(&self) -> &Utf8Path {
         &self.folder
     }
@@ -109,7 +109,7 @@ impl Worker {
         )?)
     }
 
-    /// Removes the rooms of an iteration whose work is safe.
+    /// Removes the sandbox folders of an iteration whose work is safe.
     pub fn clear(&mut self) -> Result<()> {
         let Some(current) = self.status.current.take() else { return Ok(()) };
         self.save()?;

@@ -19,6 +19,9 @@ use crate::base::log;
 use crate::base::machine::Machine;
 use crate::base::{codes, paths};
 
+/// The length of a hash in a repository that uses SHA-256.
+pub(crate) const SHA_256_DIGITS: usize = 64;
+
 /// The top of the checkout that holds `folder`.
 pub(crate) fn root_of(folder: &Utf8Path) -> Option<&Utf8Path> {
     folder.ancestors().find(|folder| is_checkout(folder))
@@ -80,7 +83,16 @@ pub(crate) fn output(machine: &Machine, folder: &Utf8Path, args: &[&str]) -> Res
 
 /// As [`output`], for a [`command`] that the caller has set up. An error calls it `what`.
 pub(crate) fn run(command: &mut Command, what: &str) -> Result<String> {
-    let output = log::command(command).output().map_err(|error| failed(what, error))?;
+    printed(log::command(command).output(), what)
+}
+
+/// As [`run`], with `input` on its stdin.
+pub(crate) fn run_with(command: Command, what: &str, input: &str) -> Result<String> {
+    printed(output_for(command, input), what)
+}
+
+fn printed(output: std::io::Result<Output>, what: &str) -> Result<String> {
+    let output = output.map_err(|error| failed(what, error))?;
     if !output.status.success() {
         return Err(failed(what, String::from_utf8_lossy(&output.stderr).trim()));
     }

@@ -33,7 +33,8 @@ pub(crate) fn ask_to_end(child: &Child) {
     let _ = child;
 }
 
-/// Kills each process whose environment names `folder`, where there is a `/proc` to tell.
+/// Kills each process that has `folder` as its `TMPDIR` or `SHFT_TMPDIR`, where there is a `/proc` to tell.
+/// No other variable counts: the user's own shell has the folder in `PWD` or `OLDPWD` after a look inside.
 #[cfg(unix)]
 pub(crate) fn end_all_naming(folder: &std::path::Path) {
     use rustix::process::{Pid, Signal, kill_process};
@@ -44,7 +45,11 @@ pub(crate) fn end_all_naming(folder: &std::path::Path) {
     let marked = |entry: std::fs::DirEntry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let environment = std::fs::read(entry.path().join("environ")).ok()?;
-        memchr::memmem::find(&environment, folder.as_os_str().as_encoded_bytes()).map(|_| pid)
+        let is_mark = |entry: &[u8]| {
+            let value = entry.strip_prefix(b"SHFT_").unwrap_or(entry).strip_prefix(b"TMPDIR=");
+            value == Some(folder.as_os_str().as_encoded_bytes())
+        };
+        environment.split(|byte| *byte == 0).any(is_mark).then_some(pid)
     };
     for _ in 0..MOST_SWEEPS {
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();

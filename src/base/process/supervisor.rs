@@ -55,7 +55,7 @@ pub(crate) enum Group {
 pub(crate) struct Supervised<'a> {
     pub child: Child,
     group: Group,
-    /// A folder of this run alone, which one of its variables names. With one, nothing outlives the child,
+    /// A folder of this run alone, which its `TMPDIR` or `SHFT_TMPDIR` names. With one, nothing outlives the child,
     /// not even a process in a session of its own.
     marker: Option<&'a Path>,
 }

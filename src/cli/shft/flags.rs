@@ -47,6 +47,9 @@ pub(super) struct Unattended {
     /// The most that one iteration may cost [default: 10]
     #[arg(long, value_name = "USD", value_parser = positive)]
     max_cost: Option<f64>,
+    /// The most that all iterations together may cost [default: 50]
+    #[arg(long, value_name = "USD", value_parser = positive)]
+    max_total_cost: Option<f64>,
     #[command(flatten)]
     agent: Agent,
 }
@@ -72,7 +75,7 @@ impl Agent {
 
 impl Unattended {
     pub fn flags(self) -> Flags {
-        let Self { backlog, sandbox, timeout, max_turns, max_cost, agent } = self;
-        agent.add_to(Flags { sandbox, timeout, max_turns, max_cost, ..backlog.flags() })
+        let Self { backlog, sandbox, timeout, max_turns, max_cost, max_total_cost, agent } = self;
+        agent.add_to(Flags { sandbox, timeout, max_turns, max_cost, max_total_cost, ..backlog.flags() })
     }
 }

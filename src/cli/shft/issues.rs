@@ -1,7 +1,7 @@
 //! `shft issues`, `next`, `done`, `retry` and `prompt`
 
-use super::at_desk;
 use super::flags::Backlog;
+use super::with_backlog;
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::style::{strip_control, table};
@@ -50,7 +50,7 @@ fn first_ready(queue: &[QueuedIssue]) -> Option<&QueuedIssue> {
 }
 
 pub(super) fn list(backlog: Backlog, project: &Project) -> Outcome {
-    at_desk(project, backlog.flags(), |project_backlog| {
+    with_backlog(project, backlog.flags(), |project_backlog| {
         let mut queue = project_backlog.queue(false)?;
         queue.sort_by_key(|entry| entry.standing);
         let row = |entry: &QueuedIssue| {
@@ -72,7 +72,7 @@ pub(super) fn list(backlog: Backlog, project: &Project) -> Outcome {
 }
 
 pub(super) fn next(backlog: Backlog, project: &Project) -> Outcome {
-    at_desk(project, backlog.flags(), |project_backlog| {
+    with_backlog(project, backlog.flags(), |project_backlog| {
         let queue = project_backlog.queue(false)?;
         let Some(entry @ QueuedIssue { issue, priority, .. }) = first_ready(&queue) else {
             return Ok(Reply::report(format!("There is none: {NONE_READY}, and {WHY}.\n")).field("issue", ()));
@@ -83,7 +83,7 @@ pub(super) fn next(backlog: Backlog, project: &Project) -> Outcome {
 }
 
 pub(super) fn done(args: Done, project: &Project) -> Outcome {
-    at_desk(project, args.backlog.flags(), |project_backlog| {
+    with_backlog(project, args.backlog.flags(), |project_backlog| {
         let mut closed = project_backlog.closed()?;
         closed.truncate(args.most);
         let rows = closed.iter().map(|issue| vec![format!("#{}", issue.id), one_line(&issue.title)]);
@@ -96,7 +96,7 @@ pub(super) fn done(args: Done, project: &Project) -> Outcome {
 }
 
 pub(super) fn retry(args: Retry, project: &Project) -> Outcome {
-    at_desk(project, args.backlog.flags(), |project_backlog| {
+    with_backlog(project, args.backlog.flags(), |project_backlog| {
         let queue = project_backlog.queue(false)?;
         let entry = project_backlog.find(&queue, &args.id)?;
         project_backlog.retry(entry)?;
@@ -107,7 +107,7 @@ pub(super) fn retry(args: Retry, project: &Project) -> Outcome {
 }
 
 pub(super) fn prompt(args: Prompt, project: &Project, context: &Context) -> Outcome {
-    at_desk(project, args.backlog.flags(), |project_backlog| {
+    with_backlog(project, args.backlog.flags(), |project_backlog| {
         let queue = project_backlog.queue(false)?;
         let none = || Diagnostic::error(codes::SHFT_NOT_READY, NONE_READY).hint(WHY);
         let entry = match &args.issue {

@@ -4,6 +4,9 @@ mod flags;
 mod issues;
 mod log;
 mod plan;
+#[cfg(unix)]
+mod relay;
+mod review;
 mod status;
 mod validate;
 mod work;
@@ -46,6 +49,7 @@ enum Command {
     /// Show the issue that `shft afk` would take
     Next(flags::Backlog),
     Done(issues::Done),
+    Review(review::Args),
     Retry(issues::Retry),
     Plan(plan::Args),
     Prompt(issues::Prompt),
@@ -66,6 +70,7 @@ fn dispatch(command: Command, context: &Context) -> Outcome {
         Command::Issues(backlog) => issues::list(backlog, &project()?),
         Command::Next(backlog) => issues::next(backlog, &project()?),
         Command::Done(args) => issues::done(args, &project()?),
+        Command::Review(args) => review::run(&args, &project()?),
         Command::Retry(args) => issues::retry(args, &project()?),
         Command::Plan(args) => plan::run(&args, &project()?, context),
         Command::Prompt(args) => issues::prompt(args, &project()?, context),
@@ -77,7 +82,12 @@ fn dispatch(command: Command, context: &Context) -> Outcome {
 
 /// The `shft` program.
 pub fn main() -> ExitCode {
-    match super::parse(&std::env::args_os().collect::<Vec<_>>()) {
+    let args: Vec<_> = std::env::args_os().collect();
+    #[cfg(unix)]
+    if args.get(1).is_some_and(|name| name == "relay") {
+        return relay::run(&relay::Args::parse_from(&args[1..]));
+    }
+    match super::parse(&args) {
         Ok(Cli { command, globals }) => super::answer(&globals, |context| dispatch(command, context)),
         Err(exit) => exit,
     }
@@ -105,7 +115,7 @@ fn project(context: &Context) -> Result<Project<'_>, Failure> {
 }
 
 /// Opens the backlog for one answer, and revokes any token that this took.
-fn at_desk(project: &Project, flags: Flags, answer: impl FnOnce(&ProjectBacklog) -> Outcome) -> Outcome {
+fn with_backlog(project: &Project, flags: Flags, answer: impl FnOnce(&ProjectBacklog) -> Outcome) -> Outcome {
     let project_backlog = ProjectBacklog::open(project, flags, false)?;
     let reply = answer(&project_backlog).unwrap_or_else(Reply::from);
     Ok(reply.diagnostics(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::flags::Backlog;
-use super::{at_desk, plan};
+use super::{plan, with_backlog};
 use crate::base::style::{count, strip_control};
 use crate::cli::reply::{Outcome, Reply};
 use crate::shft::Project;
@@ -35,7 +35,7 @@ pub(super) fn show(backlog: Backlog, project: &Project) -> Outcome {
     text.extend(
         progress.iter().map(|progress| format!("Plan: {} of {} done.\n", progress.done, progress.steps)),
     );
-    let counted = at_desk(project, backlog.flags(), |project_backlog| {
+    let counted = with_backlog(project, backlog.flags(), |project_backlog| {
         let mut counts = BTreeMap::<_, usize>::new();
         project_backlog
             .queue(false)?

@@ -74,8 +74,8 @@ fn work(flags: Flags, options: &LoopOptions, project: &Project, context: &Contex
     };
     let LoopSummary { reports, end, remarks, errors } =
         LoopSummary::work(project, flags, options, &listener)?;
-    let tally = |verdict| reports.iter().filter(|report| report.result == verdict).count();
-    let (passed, failed) = (tally(Verdict::Passed), tally(Verdict::Failed));
+    let passed = reports.iter().filter(|report| report.result == Verdict::Passed).count();
+    let failed = reports.iter().filter(|report| report.result.is_failure()).count();
     let text = format!("{}: {passed} passed, {failed} failed.\n", count(reports.len(), "iteration"));
     let exit = if errors.iter().any(Diagnostic::is_error) { EXIT_ERROR } else { 0 };
     Ok(Reply { exit, ..Reply::report(text) }

@@ -1,22 +1,27 @@
 //! Requests to the REST API, with the waits and retries that GitHub asks of its clients.
 
-use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::config::RedirectAuthHeaders;
 use ureq::http::{HeaderMap, Method, Request, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::log;
+use crate::base::machine::Machine;
+use crate::services::proxy::{ProxySettings, is_loopback};
 
 const API_VERSION: &str = "2022-11-28";
 const MOST_ATTEMPTS: u32 = 4;
+const MOST_REDIRECTS: usize = 5;
+/// A page holds 100 issues, each of up to 65,536 characters.
+const MOST_BODY_BYTES: u64 = 64 << 20;
 /// The wait before the first retry. It doubles for each further one.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// What GitHub asks for when a limit names no time.
@@ -49,11 +54,12 @@ pub(super) struct Api {
     base: String,
     agent: ureq::Agent,
     waiting: Duration,
+    /// The seconds that the last rate limit asked for, if they were too many to wait here.
+    asked_wait: Arc<AtomicU64>,
 }
 
 impl Api {
-    pub fn new(base: &str, timeouts: Timeouts) -> Result<Self> {
-        let is_loopback = is_loopback(&host(base));
+    pub fn new(machine: &Machine, base: &str, timeouts: Timeouts) -> Result<Self> {
         if !is_private_channel(base) {
             return Err(Diagnostic::error(
                 codes::GITHUB_SETTINGS,
@@ -61,18 +67,25 @@ impl Api {
             )
             .hint("for example https://github.example.com/api/v3; http:// is for loopback only"));
         }
-        let mut config = ureq::Agent::config_builder()
+        let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
-            .https_only(!is_loopback)
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+            .proxy(ProxySettings::of(machine).for_host(&host(base)).cloned())
+            .max_redirects(0)
             .timeout_global(Some(timeouts.timeout))
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("ctrl/", env!("CARGO_PKG_VERSION")));
-        if is_loopback {
-            config = config.proxy(None);
-        }
         let base = base.trim_end_matches('/').to_owned();
-        Ok(Self { base, agent: config.build().new_agent(), waiting: timeouts.waiting })
+        Ok(Self {
+            base,
+            agent: config.build().new_agent(),
+            waiting: timeouts.waiting,
+            asked_wait: Arc::default(),
+        })
+    }
+
+    /// How long GitHub last asked to be left alone. It is told once.
+    pub fn asked_wait(&self) -> Duration {
+        Duration::from_secs(self.asked_wait.swap(0, Ordering::Relaxed))
     }
 
     /// The host that clone addresses name.
@@ -91,8 +104,7 @@ impl Api {
         let mut waiting = self.waiting;
         let mut attempt = 1;
         loop {
-            let response = self.send_once(call, &bearer()?)?;
-            tracing::info!(target: log::GITHUB, "{} {}{}: {}", call.method, self.base, call.path, response.status);
+            let response = self.follow(call, &bearer()?)?;
             let backoff = 2u32.pow(attempt - 1);
             let limit = response.rate_limit(clock.now(), LIMIT_BACKOFF * backoff);
             let is_passing = response.status.is_server_error() && call.may_repeat;
@@ -104,6 +116,7 @@ impl Api {
                     attempt += 1;
                 }
                 (None, Some(limit)) => {
+                    self.asked_wait.store(limit.as_secs(), Ordering::Relaxed);
                     return Err(Diagnostic::error(
                         codes::GITHUB_RATE_LIMIT,
                         "GitHub's rate limit is used up",
@@ -113,6 +126,21 @@ impl Api {
                 (None, None) => return Ok(response),
             }
         }
+    }
+
+    /// Sends the same request again wherever in this API it is redirected, as after a repository's rename.
+    fn follow(&self, call: &Call, bearer: &str) -> Result<Response> {
+        let mut path = call.path.to_owned();
+        for _ in 0..MOST_REDIRECTS {
+            let response =
+                self.send_once(&Call { method: call.method.clone(), path: &path, ..*call }, bearer)?;
+            tracing::info!(target: log::GITHUB, "{} {}{path}: {}", call.method, self.base, response.status);
+            match response.header("location").and_then(|url| self.path_of(url)) {
+                Some(next) if response.status.is_redirection() => path = next.to_owned(),
+                _ => return Ok(response),
+            }
+        }
+        Err(unexpected_answer())
     }
 
     fn send_once(&self, call: &Call, bearer: &str) -> Result<Response> {
@@ -131,7 +159,7 @@ impl Api {
             };
             let (head, mut body) = response?.into_parts();
             // A gateway's error page may repeat the request.
-            let body = body.read_to_string()?.replace(bearer, "…");
+            let body = body.with_config().limit(MOST_BODY_BYTES).read_to_string()?.replace(bearer, "…");
             Ok(Response { status: head.status, headers: head.headers, body })
         };
         exchange().map_err(|error| {
@@ -150,7 +178,10 @@ impl Response {
     /// GitHub's own words for a refusal.
     pub fn message(&self) -> String {
         let body: Value = self.json().unwrap_or_default();
-        body["message"].as_str().or(self.status.canonical_reason()).unwrap_or_default().to_owned()
+        let details = body["errors"].as_array().into_iter().flatten();
+        let details = details.filter_map(|error| error["message"].as_str().or(error.as_str()));
+        let message = body["message"].as_str().or(self.status.canonical_reason());
+        message.into_iter().chain(details).collect::<Vec<_>>().join(": ")
     }
 
     /// The time on GitHub's clock.
@@ -190,10 +221,6 @@ fn host(url: &str) -> String {
     url.parse::<Uri>().unwrap_or_default().host().unwrap_or_default().to_owned()
 }
 
-pub(crate) fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-}
-
 /// Whether a credential may be sent to this address.
 pub(super) fn is_private_channel(url: &str) -> bool {
     match url.parse::<Uri>().unwrap_or_default().scheme_str() {
@@ -212,16 +239,17 @@ pub(super) fn unexpected_answer() -> Diagnostic {
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     start: Timestamp,
-    started: Instant,
+    /// Not an `Instant`, which stands still while a laptop sleeps.
+    started: SystemTime,
 }
 
 impl Clock {
     pub fn starting_at(start: Timestamp) -> Self {
-        Self { start, started: Instant::now() }
+        Self { start, started: SystemTime::now() }
     }
 
     pub fn now(&self) -> Timestamp {
-        self.start.checked_add(self.started.elapsed()).unwrap_or(self.start)
+        self.start.checked_add(self.started.elapsed().unwrap_or_default()).unwrap_or(self.start)
     }
 }
 
@@ -232,7 +260,8 @@ mod tests {
     #[test]
     fn credentials_travel_in_the_clear_only_on_loopback() {
         let timeouts = Timeouts { timeout: Duration::ZERO, waiting: Duration::ZERO };
-        let is_accepted = |base| Api::new(base, timeouts).is_ok();
+        let machine = Machine::new("/", "/", [], SystemTime::UNIX_EPOCH).unwrap();
+        let is_accepted = |base| Api::new(&machine, base, timeouts).is_ok();
         let good =
             ["https://git.example/api/v3/", "http://127.0.0.1:1", "http://[::1]:1", "http://localhost"];
         let bad = ["http://git.example", "http://localhost.example", "git.example", "ftp://localhost", "a b"];

@@ -65,7 +65,11 @@ impl App {
         let required = |name| values.get(name).ok_or_else(|| bad_setting(name, "is not set"));
         let installation = values.get(INSTALLATION_ID).map(|id| id.parse()).transpose();
         let app = Self {
-            api: Api::new(values.get(API_URL).map_or(DEFAULT_API_URL, String::as_str), timeouts)?,
+            api: Api::new(
+                secrets.machine,
+                values.get(API_URL).map_or(DEFAULT_API_URL, String::as_str),
+                timeouts,
+            )?,
             id: required(APP_ID)?.clone(),
             installation: installation.map_err(|_| bad_setting(INSTALLATION_ID, "is not a number"))?,
             key: decode_key(required(PRIVATE_KEY)?).ok_or_else(bad_key)?,
@@ -171,7 +175,8 @@ fn decode_key(encoded: &str) -> Option<EncodingKey> {
 
 pub(super) fn refusal(what: &str, response: &Response) -> Diagnostic {
     let message = format!("GitHub refused {what} ({}): {}", response.status.as_u16(), response.message());
-    Diagnostic::error(codes::GITHUB_REFUSED, message)
+    let is_down = response.status.is_server_error();
+    Diagnostic::error(if is_down { codes::GITHUB_UNREACHABLE } else { codes::GITHUB_REFUSED }, message)
 }
 
 fn bad_setting(name: &str, complaint: &str) -> Diagnostic {

@@ -39,18 +39,24 @@ pub(crate) struct Client {
 
 impl Client {
     /// The variables that may hold a person's token. No project's command is given them.
-    pub const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+    /// The first two are for Enterprise Server alone.
+    pub const TOKEN_VARIABLES: [&str; 4] =
+        ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 
     /// A client with the token of the environment or of `gh`. [`Repository::choose`] gives the default `repository`.
     pub fn open(machine: &Machine, folder: &Utf8Path, repository: Option<Repository>) -> Result<Self> {
-        let api = Api::new(machine.var(API_URL).unwrap_or(DEFAULT_API_URL), PATIENCE)?;
+        let api = Api::new(machine, machine.var(API_URL).unwrap_or(DEFAULT_API_URL), PATIENCE)?;
         let host = api.web_host();
         let repository = Repository::choose(repository, machine, folder, &host)?;
         let stored = || {
             let output = machine.command("gh").args(["auth", "token", "--hostname", &host]).output().ok()?;
             output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
         };
-        let given = Self::TOKEN_VARIABLES.iter().find_map(|name| machine.var(name)).map(str::to_owned);
+        let is_cloud = host == "github.com" || host.ends_with(".ghe.com");
+        let given = Self::TOKEN_VARIABLES[if is_cloud { 2 } else { 0 }..]
+            .iter()
+            .find_map(|name| machine.var(name))
+            .map(str::to_owned);
         let token =
             given.or_else(stored).map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         let token = token.ok_or_else(|| {
@@ -84,6 +90,11 @@ impl Client {
     /// The time on GitHub's clock, on which every machine agrees.
     pub fn now(&self) -> Timestamp {
         self.clock.get().now()
+    }
+
+    /// How long GitHub last asked to be left alone. It is told once.
+    pub fn asked_wait(&self) -> Duration {
+        self.api.asked_wait()
     }
 
     pub fn token(&self) -> Result<String> {

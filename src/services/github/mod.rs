@@ -7,7 +7,7 @@ mod issues;
 mod pulls;
 mod repository;
 
-pub(crate) use api::{Timeouts, is_loopback};
+pub(crate) use api::Timeouts;
 pub(crate) use app::{App, Grant};
 pub(crate) use client::Client;
 pub(crate) use issues::{About, Comment, Issue};

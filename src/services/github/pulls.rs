@@ -15,6 +15,7 @@ pub(crate) struct Pull {
     pub state: String,
     #[serde(default)]
     pub html_url: String,
+    pub merged_at: Option<String>,
     pub head: Tip,
     pub base: Tip,
     /// Absent in a list of pull requests.

@@ -72,7 +72,7 @@ pub(crate) fn loose_mode(machine: &Machine, path: &Utf8Path) -> Option<Diagnosti
 
 /// `.env.secrets`, read but not yet resolved. It may be absent.
 pub(crate) struct Secrets<'a> {
-    machine: &'a Machine,
+    pub machine: &'a Machine,
     pub path: Utf8PathBuf,
     file: EnvFile,
     /// Those of `.env.agent` that the environment lacks, as it does under cron.

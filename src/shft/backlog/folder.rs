@@ -1,12 +1,13 @@
 //! A folder of Markdown files in the user's checkout, one for each issue.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::time::SystemTime;
 
 use camino::Utf8Path;
 use jiff::Timestamp;
 
-use super::{Backlog, Reply};
+use super::{Backlog, Reply, merged};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, git, paths};
 use crate::shft::claim::{Claims, Record, State};
@@ -18,6 +19,10 @@ use crate::syntax::markdown::{frontmatter, structure};
 const FOLDER: &str = ".shft/issues";
 /// Moving a file here closes its issue.
 const CLOSED_FOLDER: &str = ".shft/issues/done";
+/// Delivered work adds a file here, named by the issue's id and holding its title. Unlike a claim, a clone has it too.
+const CLOSING_FOLDER: &str = ".shft/done";
+/// A ref for each issue keeps its passed commits, to compare with the base after their branch is deleted.
+const PASSED_REFS: &str = "refs/shft/passed";
 const CLOSED_WORDS: [&str; 2] = ["closed", "done"];
 
 pub(in crate::shft) struct Folder<'a>(pub &'a Project<'a>);
@@ -25,7 +30,7 @@ pub(in crate::shft) struct Folder<'a>(pub &'a Project<'a>);
 struct File {
     issue: Issue,
     is_closed: bool,
-    /// From its frontmatter.
+    /// The blockers that its frontmatter names.
     blocked_by: Vec<String>,
     changed: Option<SystemTime>,
 }
@@ -107,6 +112,25 @@ impl Folder<'_> {
                     "write {FOLDER}/1-first-task.md with the line `Labels: afk`, or pass --backlog github"
                 )));
         }
+        let tip = format!("refs/heads/{base}");
+        // Each line is `TIP:PATH`, a NUL and the text. Git exits 1 if there is none.
+        let closing = git::output(
+            machine,
+            root,
+            &[
+                "grep",
+                "--no-color",
+                "--no-line-number",
+                "--no-column",
+                "-z",
+                "-e",
+                "",
+                &tip,
+                "--",
+                CLOSING_FOLDER,
+            ],
+        );
+        let closing: HashSet<_> = closing.iter().flat_map(|lines| lines.lines()).collect();
         let mut files: Vec<File> = Vec::new();
         for name in [self.names(FOLDER)?, self.names(CLOSED_FOLDER)?].concat() {
             let mut file = parse(&name, &self.0.read(&name)?.unwrap_or_default())?;
@@ -120,12 +144,11 @@ impl Folder<'_> {
             // A number may be used again.
             let is_its_own = |record: &&Record| record.state == State::Done && record.place == name;
             let commit = claim.filter(is_its_own).and_then(|record| record.commit.as_ref());
-            let tip = format!("refs/heads/{base}");
-            let is_merged = |commit: &String| {
-                git::output(machine, root, &["merge-base", "--is-ancestor", "--end-of-options", commit, &tip])
-                    .is_ok()
-            };
-            file.is_closed = file.is_closed || commit.is_some_and(is_merged);
+            let closing_line =
+                self.closing_file(&file.issue).map(|(path, text)| format!("{tip}:{path}\0{text}"));
+            file.is_closed = file.is_closed
+                || closing_line.is_some_and(|line| closing.contains(line.trim_end_matches('\n')))
+                || commit.is_some_and(|commit| merged::is_merged(machine, root, commit, &tip));
             file.changed = root.join(&name).metadata().and_then(|found| found.modified()).ok();
             files.push(file);
         }
@@ -175,6 +198,24 @@ impl Backlog for Folder<'_> {
         self.0.now()
     }
 
+    /// Claims stay in the repository that made them, so a new clone knows passed work by its remote branch.
+    fn implied_claims(&self) -> Result<Claims> {
+        let list = ["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/remotes/*/shft/*"];
+        let branches = git::output(self.0.machine, &self.0.root, &list)?;
+        let claim = |place: String| {
+            let ending = format!("/shft/{}", id(&place));
+            let (commit, branch) = branches.lines().find(|line| line.ends_with(&ending))?.split_once(' ')?;
+            let (commit, note) = (Some(commit.to_owned()), format!("branch {branch}"));
+            Some((id(&place), Record { state: State::Done, place, commit, note, ..Record::default() }.into()))
+        };
+        Ok(self.names(FOLDER)?.into_iter().filter_map(claim).collect())
+    }
+
+    fn closing_file(&self, issue: &Issue) -> Option<(String, String)> {
+        let title = issue.title.split_whitespace().collect::<Vec<_>>().join(" ");
+        Some((format!("{CLOSING_FOLDER}/{}", issue.id), format!("{title}\n")))
+    }
+
     fn open(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>> {
         let files = self.files(claims, base)?;
         let open = files.iter().filter(|file| !file.is_closed);
@@ -195,7 +236,7 @@ impl Backlog for Folder<'_> {
         Ok(Vec::new())
     }
 
-    /// It is appended, so that nothing of the user's is rewritten. Quoted, so that no line of it is read as a field.
+    /// Appends the text, so that nothing of the user's is rewritten, and quotes it, so that no line is read as a field.
     fn note(&self, issue: &Issue, text: &str) -> Result<()> {
         // It may have been renamed or removed meanwhile.
         let Some(name) = self.names(FOLDER)?.into_iter().find(|name| id(name) == issue.id) else {
@@ -215,7 +256,9 @@ impl Backlog for Folder<'_> {
         Ok(())
     }
 
-    fn propose(&self, _: &Issue, branch: &str, _: &str, _: &str) -> Result<String> {
+    fn propose(&self, issue: &Issue, branch: &str, _: &str, _: &str) -> Result<String> {
+        let keep = ["update-ref", &format!("{PASSED_REFS}/{}", issue.id), &format!("refs/heads/{branch}")];
+        git::output(self.0.machine, &self.0.root, &keep)?;
         Ok(format!("branch {branch}"))
     }
 

@@ -9,7 +9,7 @@ use super::{Backlog, Reply};
 use crate::base::diagnostic::Result;
 use crate::base::style::count;
 use crate::services::github::{self, About, Client};
-use crate::shft::claim::Claims;
+use crate::shft::claim::{Claim, Claims, State};
 use crate::shft::host_repo::Remote;
 use crate::shft::issue::{Issue, blocker_words};
 
@@ -40,6 +40,14 @@ impl GitHub {
         let may_write = !login.is_empty() && self.client.may_write(login)?;
         self.writers.borrow_mut().insert(login.to_owned(), may_write);
         Ok(may_write)
+    }
+
+    fn is_merged(&self, claim: Option<&Claim>) -> Result<bool> {
+        let address = claim.filter(|claim| claim.record.state == State::Done).map(|claim| &claim.record.note);
+        match address.and_then(|address| address.rsplit('/').next()?.parse().ok()) {
+            Some(pull) => Ok(self.client.get(pull)?.merged_at.is_some()),
+            None => Ok(false),
+        }
     }
 
     /// The blocker that a word names, unless it is closed. One in another repository cannot be looked up, and holds.
@@ -109,8 +117,22 @@ impl Backlog for GitHub {
         self.client.now()
     }
 
-    fn open(&self, _: &Claims, _: &str) -> Result<Vec<Issue>> {
-        let found = self.client.open_issues()?;
+    fn asked_wait(&self) -> std::time::Duration {
+        self.client.asked_wait()
+    }
+
+    fn open(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>> {
+        let mut found = self.client.open_issues()?;
+        // GitHub closes an issue only when its pull request is merged into the default branch.
+        if base != self.about()?.default_branch {
+            let mut merged = HashSet::new();
+            for issue in &found {
+                if self.is_merged(claims.get(&issue.number.to_string()))? {
+                    merged.insert(issue.number);
+                }
+            }
+            found.retain(|issue| !merged.contains(&issue.number));
+        }
         // An open pull request can block too.
         let open = found.iter().map(|issue| issue.number).collect();
         Ok(self.issues(found, &open))

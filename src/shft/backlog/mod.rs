@@ -2,6 +2,9 @@
 
 mod folder;
 mod github;
+mod merged;
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -19,7 +22,7 @@ pub(super) struct Reply {
 }
 
 pub(super) trait Backlog {
-    /// In words.
+    /// What to call it in a message.
     fn name(&self) -> String;
 
     /// The id that a user means by what they typed.
@@ -33,6 +36,21 @@ pub(super) trait Backlog {
 
     /// The clock that leases are measured on.
     fn now(&self) -> Timestamp;
+
+    /// What is known of issues that have no claim here.
+    fn implied_claims(&self) -> Result<Claims> {
+        Ok(Claims::new())
+    }
+
+    /// The path and text of a file that closes the issue once it is merged, for a backlog that git carries.
+    fn closing_file(&self, _: &Issue) -> Option<(String, String)> {
+        None
+    }
+
+    /// How long its server last asked to be left alone.
+    fn asked_wait(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// Every open issue. A backlog that cannot be read whole is an error.
     fn open(&self, claims: &Claims, base: &str) -> Result<Vec<Issue>>;

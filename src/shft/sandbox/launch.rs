@@ -10,7 +10,7 @@ use super::{Kind, Sandbox, SandboxDirs};
 use crate::base::diagnostic::Result;
 use crate::base::{paths, platform};
 use crate::clients::formats::other_tools::srt;
-use crate::services::github;
+use crate::services::proxy::is_loopback;
 use crate::shft::environment::Variables;
 
 /// srt shows all that it is not told to hide, so these stand in for "everything else".
@@ -23,13 +23,13 @@ pub(in crate::shft) struct Launch {
     pub cleanup_command: Vec<String>,
     /// On the host, a folder that its environment names, by which all that it starts is known.
     pub mark: Option<Utf8PathBuf>,
-    /// To keep until it has ended.
-    pub _scratch: Option<tempfile::TempDir>,
+    /// What must live until the program has ended, such as its proxy.
+    pub _kept: Option<Box<dyn std::any::Any>>,
 }
 
 impl From<Command> for Launch {
     fn from(command: Command) -> Self {
-        Self { command, cleanup_command: Vec::new(), mark: None, _scratch: None }
+        Self { command, cleanup_command: Vec::new(), mark: None, _kept: None }
     }
 }
 
@@ -48,7 +48,10 @@ impl Sandbox<'_> {
             .envs(&variables)
             .env("PWD", &dirs.clone);
         let mut launch = match self.kind {
-            Kind::Bubblewrap => bubblewrap(command, &view, dirs),
+            #[cfg(unix)]
+            Kind::Bubblewrap => super::bubblewrap::launch(self, command, &view, dirs)?,
+            #[cfg(not(unix))]
+            Kind::Bubblewrap => return Err(std::io::Error::other("bubblewrap needs Linux").into()),
             Kind::Srt => self.srt(command, &view, dirs)?,
             Kind::Docker => self.docker(dirs, &variables)?,
         };
@@ -63,11 +66,14 @@ impl Sandbox<'_> {
         let with = |access| {
             view.places.iter().filter(move |(_, own)| **own == access).map(|(path, _)| literal(path))
         };
-        let elsewhere = PRIVATE_ELSEWHERE.split(' ').map(Utf8Path::new).filter(|folder| folder.exists());
+        // On macOS the user's temp folder is in none of the usual places.
+        let temp = self.machine.folder_var("TMPDIR").and_then(|folder| folder.canonicalize_utf8().ok());
+        let elsewhere = PRIVATE_ELSEWHERE.split(' ').map(Utf8Path::new).chain(temp.as_deref());
+        let elsewhere = elsewhere.filter(|folder| folder.exists());
         // Its proxy's sockets are there, and would be hidden with the rest of the temp folder.
-        let folder = paths::utf8(scratch.path().to_owned())?;
+        let folder = paths::utf8(scratch.path().canonicalize()?)?;
         let settings = json!({
-            "network": {"allowedDomains": self.domains, "deniedDomains": [], "allowLocalBinding": false},
+            "network": {"allowedDomains": self.domains, "deniedDomains": [], "allowLocalBinding": self.has_local_ports},
             "filesystem": {
                 "denyRead": elsewhere.map(literal).chain(with(Access::Hidden)).collect::<Vec<_>>(),
                 "allowRead": with(Access::Read).chain(with(Access::Write)).chain([literal(&folder)]).collect::<Vec<_>>(),
@@ -84,12 +90,12 @@ impl Sandbox<'_> {
             .arg(format!("HOME={}", dirs.home))
             .args(view.variables.get("PATH").map(|path| format!("PATH={path}")));
         // Its loopback is not the host's, so a model there is reached through its proxy.
-        if let Some((host, _)) = self.endpoints.iter().find(|(host, _)| github::is_loopback(host)) {
+        if let Some((host, _)) = self.endpoints.iter().find(|(host, _)| is_loopback(host)) {
             let direct = if host == "localhost" { "127.0.0.1" } else { "localhost" };
             command.args(["NO_PROXY", "no_proxy"].map(|name| format!("{name}={direct}")));
         }
         let cleanup_command = ["rm", "-rf", "--", folder.as_str()].map(str::to_owned).into();
-        Ok(Launch { cleanup_command, _scratch: Some(scratch), ..command.into() })
+        Ok(Launch { cleanup_command, _kept: Some(Box::new(scratch)), ..command.into() })
     }
 
     /// The image brings the toolchains, so nothing of the host's is mounted but the sandbox's folders.
@@ -113,26 +119,4 @@ impl Sandbox<'_> {
         command.args(["--workdir", dirs.clone.as_str(), "--entrypoint", "env", "--"]).args(&self.image);
         Ok(Launch { cleanup_command: vec![self.program.to_string(), "kill".into(), name], ..command.into() })
     }
-}
-
-/// It shares the host's network, since the model is there.
-fn bubblewrap(mut command: Command, view: &View, dirs: &SandboxDirs) -> Launch {
-    command.args(["--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
-    command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
-    let mut blanks = vec![Utf8Path::new("/")];
-    for (path, access) in &view.places {
-        match access {
-            Access::Read => command.arg("--ro-bind").args([path, path]),
-            Access::Write => command.arg("--bind").args([path, path]),
-            Access::Hidden if path.is_dir() => {
-                blanks.push(path);
-                command.arg("--tmpfs").arg(path)
-            }
-            Access::Hidden if view.access(paths::parent(path)) == Access::Hidden => continue,
-            Access::Hidden => command.args(["--ro-bind", "/dev/null"]).arg(path),
-        };
-    }
-    command.args(blanks.iter().flat_map(|folder| ["--remount-ro", folder.as_str()]));
-    command.args(["--chdir", dirs.clone.as_str(), "--"]);
-    command.into()
 }

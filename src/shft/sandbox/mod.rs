@@ -1,5 +1,7 @@
 //! Where an unattended agent and its code run.
 
+#[cfg(unix)]
+pub(crate) mod bubblewrap;
 mod launch;
 mod view;
 
@@ -15,7 +17,7 @@ use super::dirs::SandboxDirs;
 use super::environment::Environment;
 use super::project::Project;
 use super::settings::{Settings, USER_FILE};
-use super::stream::{self};
+use super::stream;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
@@ -23,8 +25,9 @@ use crate::base::process::Ending;
 use crate::clients::formats::other_tools::srt;
 
 const TRIAL_TIME: Duration = Duration::from_secs(120);
-/// Its arguments are a file that must be out of sight, and the programs that must be there.
-const TRIAL: &str = r#"test ! -e "$1" || { echo "it does not hide $1"; exit 1; }; shift
+/// Its arguments are a checkout's `.git`, which must be unreadable, and the programs that must be there.
+/// On macOS, srt lets any folder be seen to exist, so it tries to read.
+const TRIAL: &str = r#"{ cat "$1" || cat "$1/HEAD"; } > /dev/null 2>&1 && { echo "it does not hide $1"; exit 1; }; shift
 : > trial || exit
 for name; do command -v "$name" > /dev/null || { echo "$name is not on the PATH inside it"; exit 1; }; done"#;
 
@@ -36,7 +39,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// In the order in which they are tried. srt comes first, since it also limits the network.
+    /// Each kind with its program, in the order in which they are tried.
     const ALL: [(Self, &str); 3] =
         [(Self::Srt, "srt"), (Self::Bubblewrap, "bwrap"), (Self::Docker, "docker")];
     pub const NAMES: [&str; 3] = ["srt", "bubblewrap", "docker"];
@@ -66,6 +69,8 @@ pub(super) struct Sandbox<'a> {
     image: Option<String>,
     domains: BTreeSet<String>,
     endpoints: Vec<(String, Option<u16>)>,
+    /// Whether programs may listen on loopback where that is the host's, as on macOS.
+    has_local_ports: bool,
 }
 
 impl<'a> Sandbox<'a> {
@@ -98,6 +103,7 @@ impl<'a> Sandbox<'a> {
                 image: settings.image.clone(),
                 domains: environment.domains(&settings.agent),
                 endpoints: environment.endpoints.clone(),
+                has_local_ports: settings.has_local_ports,
             };
             let warning = |cause| {
                 Diagnostic::warning(codes::SHFT_SANDBOX, cause).hint(format!("using {}", kind.name()))

@@ -42,9 +42,9 @@ pub(super) struct View {
     pub places: BTreeMap<Utf8PathBuf, Access>,
     /// `PATH`, and where the toolchains are.
     pub variables: Variables,
-    /// Never shown whole, though a toolchain inside may be.
+    /// The folders that are never shown whole, though a toolchain inside may be.
     private: Vec<Utf8PathBuf>,
-    /// Nothing inside these is shown.
+    /// The places of which nothing is shown.
     closed: Vec<Utf8PathBuf>,
 }
 

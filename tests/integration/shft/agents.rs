@@ -1,8 +1,11 @@
 //! The real clients, each against a scripted model.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
 use serde_json::{Value, json};
 
-use super::scene::{COMMIT, MODEL_KEY, OTHER_SECRET, Scene, record, results, text, tools};
+use super::scene::{COMMIT, MODEL_KEY, OTHER_SECRET, Scene, codes, record, results, text, tools};
 use crate::support::fake_github::State;
 use crate::support::fake_github::openapi::Description;
 use crate::support::real::turn::{Headless, Mode, Model, wire};
@@ -146,26 +149,70 @@ fn claude_keeps_the_limits_on_turns_and_cost() {
             let document = scene.shft(&format!("afk 1 {flag}"), "", 1);
             let reason = text(&document["iterations"][0]["reason"]);
             assert_eq!(reason, format!("the agent reached the limit on {limit}, and it committed nothing"));
+            assert_eq!(results(&document), "1:over_limit");
         }
     });
 }
 
-/// The user's own settings point it at the scripted model, as the probe does.
+/// The user's own settings point the client at a model on loopback, as the probe does.
+fn pointed_at(client: &str, url: &str) -> Scene {
+    let headless = Headless::named(client).unwrap();
+    let stand_in = headless.mode(Mode::StandIn).unwrap();
+    let args = stand_in.args.iter().map(|word| format!("args {word:?}\n"));
+    let env = stand_in.env.iter().map(|(name, value)| format!("env {name:?} {value:?}\n"));
+    let children = args.chain(env).collect::<String>().replace("{url}", url);
+    let address = url.trim_start_matches("http://");
+    let scene = Scene::sandboxed(&format!("domain {address:?}\nagent {client:?} {{{children}}}"));
+    scene.file_issue(1);
+    scene
+}
+
+/// A model that answers every request as one does whose account has no money left.
+fn unpaid_model() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": "Your credit balance is too low"}});
+    let answer = format!(
+        "HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.to_string().len()
+    );
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let _ = client.read(&mut [0; 1024]).and_then(|_| client.write_all(answer.as_bytes()));
+            std::thread::spawn(move || std::io::copy(&mut client, &mut std::io::sink()));
+        }
+    });
+    url
+}
+
+fn is_not_blamed_for_an_empty_balance(client: &str) {
+    let scene = pointed_at(client, &unpaid_model());
+    let document = scene.shft("afk", "", 2);
+    assert_eq!((results(&document).as_str(), codes(&document)), ("1:interrupted", vec!["ctrl::shft::model"]));
+    assert!(text(&document["iterations"][0]["reason"]).contains("balance is too low"), "{document}");
+    assert_eq!(scene.shft("next", "", 0)["issue"]["attempts"], 0);
+}
+
 fn lands_an_issue(client: &str) {
     offline(|| {
         let model = model(client, &[&[COMMIT]]);
-        let headless = Headless::named(client).unwrap();
-        let stand_in = headless.mode(Mode::StandIn).unwrap();
-        let args = stand_in.args.iter().map(|word| format!("args {word:?}\n"));
-        let env = stand_in.env.iter().map(|(name, value)| format!("env {name:?} {value:?}\n"));
-        let children = args.chain(env).collect::<String>().replace("{url}", model.url());
-        let scene = Scene::sandboxed(&format!("agent {client:?} {{{children}}}"));
-        scene.file_issue(1);
+        let scene = pointed_at(client, model.url());
         let document = scene.shft("afk", "", 0);
+        let iteration = &document["iterations"][0];
         assert_eq!(results(&document), "1:passed");
-        assert!(document["iterations"][0]["turns"].as_u64() >= Some(1), "{document}");
+        assert!(
+            iteration["turns"].as_u64() >= Some(1) && iteration["cost"].as_f64() > Some(0.0),
+            "{document}"
+        );
         assert!(wire::text(&model.finish()[0]).contains("#1: Task 1"));
+        is_not_blamed_for_an_empty_balance(client);
     });
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn claude_is_not_blamed_for_an_empty_balance() {
+    offline(|| is_not_blamed_for_an_empty_balance("claude"));
 }
 
 #[test]

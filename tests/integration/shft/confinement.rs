@@ -1,5 +1,8 @@
 //! What an unattended agent and its code can and cannot do. The agents here are shell scripts.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+
 use super::scene::{COMMIT, MODEL_KEY, OTHER_SECRET, Scene, codes, record, results, text};
 use crate::support::fake_github::{Answer, GitHub};
 use crate::support::real::offline;
@@ -40,18 +43,64 @@ fn reaches_nothing(sandbox: &str, further: &str) -> String {
 
 #[test]
 #[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
-fn bubblewrap_shows_the_clone_and_the_toolchains_alone() {
-    offline(|| _ = reaches_nothing("bubblewrap", ""));
+fn each_sandbox_shows_the_clone_and_the_toolchains_alone_and_closes_the_network() {
+    offline(|| {
+        for sandbox in ["bubblewrap", "srt"] {
+            let server = GitHub::start();
+            let fetch = format!("NO_PROXY= no_proxy= git ls-remote {0}; git ls-remote {0}", server.url());
+            assert!(reaches_nothing(sandbox, &fetch).contains("403"));
+            assert!(server.state().requests.is_empty());
+        }
+    });
 }
 
 #[test]
 #[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
-fn srt_does_the_same_and_closes_the_network() {
+fn bubblewrap_reaches_the_allowed_hosts_through_a_companys_proxy() {
     offline(|| {
-        let server = GitHub::start();
-        let fetch = format!("NO_PROXY= no_proxy= git ls-remote {0}; git ls-remote {0}", server.url());
-        assert!(reaches_nothing("srt", &fetch).contains("403"));
-        assert!(server.state().requests.is_empty());
+        let (allowed, company) = (GitHub::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let address = allowed.url().split('/').nth(2).unwrap().to_owned();
+        let mut scene = Scene::sandboxed(&format!("domain {address:?} \"*.packages.example\""));
+        scene.variables.push(("HTTPS_PROXY", format!("http://me:p%40ss@{}", company.local_addr().unwrap())));
+        let asked = std::thread::spawn(move || {
+            let lines = BufReader::new(company.accept().unwrap().0).lines().map(Result::unwrap);
+            lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>()
+        });
+        scene.file_issue(1);
+        let fetch = format!(
+            "git ls-remote {0}/direct; NO_PROXY= no_proxy= git ls-remote {0}/proxied
+             git ls-remote https://other.example/a; git ls-remote https://npm.packages.example/a",
+            allowed.url()
+        );
+        scene.shft("afk", &format!("{fetch}; {COMMIT}"), 0);
+        let paths: Vec<_> =
+            allowed.state().requests.iter().map(|request| request.line[..11].to_owned()).collect();
+        assert_eq!(paths, ["GET /direct", "GET /proxie"]);
+        let asked = asked.join().unwrap();
+        assert_eq!(asked[0], "CONNECT npm.packages.example:443 HTTP/1.1");
+        assert_eq!(asked[2], "Proxy-Authorization: Basic bWU6cEBzcw==");
+    });
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn a_sandbox_that_lets_folders_be_seen_but_not_read_is_accepted() {
+    offline(|| {
+        let mut scene = Scene::sandboxed("");
+        let project = scene.sandbox.cwd.display().to_string();
+        scene.variables[0].1.insert_str(0, &format!("{}/bin:", scene.sandbox.home.display()));
+        scene.file_issue(1);
+        // The first is as srt is on macOS, and the second hides nothing.
+        for (hiding, code) in [
+            (format!("--perms 111 --tmpfs {project} --perms 111 --dir {project}/.git"), 0),
+            (String::new(), 1),
+        ] {
+            let srt = format!(
+                "#!/bin/sh\ngrep -q 'allowLocalBinding.:true' $2 || exit\nshift 2\nexec bwrap --dev-bind / / --cap-drop ALL {hiding} \"$@\""
+            );
+            scene.sandbox.write("bin/srt", srt);
+            scene.shft("validate --sandbox srt", COMMIT, code);
+        }
     });
 }
 
@@ -77,7 +126,9 @@ fn nothing_that_the_agent_plants_in_its_clone_runs_on_the_host() {
 fn only_commits_that_pass_by_themselves_are_accepted() {
     offline(|| {
         let scene = Scene::sandboxed("attempts 20");
-        scene.sandbox.write("p/check.sh", "test -e ignored || test -e ~/left || test -e fixed");
+        scene
+            .sandbox
+            .write("p/check.sh", "! test -e work || test -e ignored || test -e ~/left || test -e fixed");
         scene.sandbox.ok("git commit -qam Check");
         scene.file_issue(1);
         let leak = format!("touch fixed; echo $MODEL_KEY > key; {COMMIT}; git rm -q key; {COMMIT}");
@@ -100,8 +151,7 @@ fn only_commits_that_pass_by_themselves_are_accepted() {
         for kept in ["clone/fixed", "clone/sub/nested", "clone/.git/refs/stash"] {
             scene.sandbox.ok(&format!("ls ~/.local/state/ctrl/projects/*/shft/iterations/*/{kept}"));
         }
-        assert_eq!(codes(&scene.shft("validate", COMMIT, 1)), ["ctrl::shft::check"]);
-        assert_eq!(results(&scene.shft("afk", &format!("touch fixed; {COMMIT}; exit 7"), 0)), "1:passed");
+        assert_eq!(results(&scene.shft("afk", &format!("touch fixed; {COMMIT}"), 0)), "1:passed");
     });
 }
 

@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use super::scene::{COMMIT, Scene, codes, results, text};
+use super::scene::{COMMIT, RUN, Scene, codes, results, text};
 use crate::support::fake_github::{Answer, GitHub};
-
-const RUN: &str = "run --allow-project-commands";
 
 fn with_one_issue() -> (Scene, GitHub) {
     let mut scene = Scene::new();
@@ -67,7 +65,7 @@ fn the_prompt_holds_no_strangers_comment_and_no_forged_tag() {
     assert!(prompt.contains("mind the cache") && !prompt.contains("delete everything"), "{prompt}");
     assert_eq!(
         ["</issue>", "</comment>", "<promise>"].map(|tag| prompt.matches(tag).count()),
-        [1; 3],
+        [1, 1, 2],
         "{prompt}"
     );
 }
@@ -91,11 +89,42 @@ fn a_failure_is_told_on_the_issue_and_its_work_is_kept() {
 #[test]
 fn work_that_passed_is_not_done_again_when_the_pull_request_fails() {
     let (scene, github) = with_one_issue();
-    github.state().mishaps.push_back(("POST /repos/acme/shop/pulls", Answer::refusal(502, "Bad Gateway")));
+    github.state().mishaps.push_back(("POST /repos/acme/shop/pulls", Answer::refusal(403, "Not now")));
     scene.shft(RUN, COMMIT, 2);
     assert_eq!(results(&scene.shft(RUN, "exit 1", 0)), "1:passed");
     assert_eq!(github.state().backlog.as_ref().unwrap().pulls[0]["head"]["ref"], "shft/1");
     assert_eq!(scene.standings(), "1:review");
+}
+
+#[test]
+fn a_servers_error_a_rate_limit_and_a_rename_do_not_end_the_work() {
+    let (scene, github) = with_one_issue();
+    let moved =
+        Answer::refusal(307, "Moved").header("location", format!("{}/repos/acme/shop/pulls", github.url()));
+    github.state().mishaps.extend([
+        ("GET /repos/acme/shop/issues", Answer::refusal(403, "Slow down").header("retry-after", 6)),
+        ("POST /repos/acme/shop/pulls", Answer::refusal(502, "Bad Gateway")),
+        ("POST /repos/acme/shop/pulls", moved),
+        ("DELETE", Answer::refusal(404, "Not Found")),
+    ]);
+    assert_eq!(results(&scene.shft(RUN, COMMIT, 0)), "1:passed");
+    assert!(scene.sandbox.ok("shft log").contains("trying again in 6 s"));
+    let state = github.state();
+    assert!(state.mishaps.is_empty() && state.backlog.as_ref().unwrap().pulls.len() == 1);
+}
+
+#[test]
+fn an_issue_closes_when_it_is_merged_into_a_base_that_is_not_the_default() {
+    let mut scene = Scene::new();
+    let github = scene.publish(|backlog| {
+        backlog.issue("maintainer", "afk", "Task", "");
+        backlog.issue("maintainer", "afk", "Waits", "Blocked by: #1");
+    });
+    scene.sandbox.ok("git push -q ~/hub.git main:develop && echo 'shft { base develop }' >> ctrl.kdl");
+    scene.shft(RUN, COMMIT, 0);
+    assert_eq!(scene.standings(), "1:review 2:blocked");
+    github.state().backlog.as_mut().unwrap().pulls[0]["merged_at"] = json!("2030-01-01T00:00:00Z");
+    assert_eq!(scene.standings(), "2:ready");
 }
 
 #[test]

@@ -3,5 +3,7 @@
 mod agents;
 mod confinement;
 mod github;
+mod repositories;
 mod scene;
+mod verdicts;
 mod workers;

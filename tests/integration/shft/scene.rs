@@ -15,6 +15,7 @@ pub const MODEL_KEY: &str = "dummy-model-key-0123456789";
 pub const OTHER_SECRET: &str = "dummy-database-password";
 /// An agent's script that commits a file.
 pub const COMMIT: &str = "echo $$ >> work && git add -A && git commit -qm Work";
+pub const RUN: &str = "run --allow-project-commands";
 const FILES: &str = r#"
 -- p/ctrl.kdl --
 shft { check "sh" "check.sh" }
@@ -78,7 +79,12 @@ impl Scene {
     }
 
     pub fn file_issue(&self, number: u32) {
-        self.sandbox.write(&format!("p/.shft/issues/{number}.md"), format!("# Task {number}\nLabels: afk\n"));
+        self.file_labelled_issue(number, "afk");
+    }
+
+    pub fn file_labelled_issue(&self, number: u32, labels: &str) {
+        self.sandbox
+            .write(&format!("p/.shft/issues/{number}.md"), format!("# Task {number}\nLabels: {labels}\n"));
     }
 
     /// Puts the project on a new stand-in.

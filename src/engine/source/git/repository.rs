@@ -89,6 +89,14 @@ impl<'a> Repository<'a> {
     /// Fetches a commit, unless it is here. Gives its full hash.
     pub fn require(&self, commit: &str) -> Result<String> {
         let fetch = |refs: &[&str]| self.contact(&["fetch", "--quiet", "--no-tags", "--force"], refs);
+        // A repository holds hashes of one kind, and only the remote's answer tells which.
+        if commit.len() == git::SHA_256_DIGITS && self.line(&["config", "extensions.objectFormat"]).is_none()
+        {
+            fs_err::remove_dir_all(&self.folder)?;
+            fs_err::create_dir_all(&self.folder)?;
+            let init = ["init", "--quiet", "--bare", "--template=", "--object-format=sha256"];
+            git::output(self.machine, &self.folder, &init)?;
+        }
         // Not every server hands out a commit by its hash.
         if self.commit(commit).is_none() && fetch(&[&format!("{commit}:refs/ctrl/{commit}")]).is_err() {
             fetch(&["refs/heads/*:refs/ctrl/heads/*", "refs/tags/*:refs/ctrl/tags/*"])?;

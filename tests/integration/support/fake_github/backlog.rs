@@ -95,6 +95,10 @@ impl Backlog {
                     pull["head"]["ref"].as_str() == head.strip_prefix(&format!("{OWNER}:"))
                 })
             }
+            ("GET", ["pulls", number]) => Answer::new(
+                200,
+                self.pulls.iter().find(|pull| pull["number"].as_u64() == number.parse().ok())?.clone(),
+            ),
             ("POST", ["pulls"]) => self.open_pull(&request.body),
             _ => return None,
         })

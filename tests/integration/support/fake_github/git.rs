@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use base64::Engine;
+use serde_json::{Value, json};
 
 use crate::base::http_server::{self, Request, Response, response};
 
@@ -21,6 +22,9 @@ pub(super) fn serve(repository: &Path, request: &Request, is_live: impl Fn(&Stri
     // A client that was killed sends half.
     let Ok(sent) = request.body() else { return response(400, [], []) };
     let (path, query) = (&request.uri().path()[PATH.len()..], request.uri().query().unwrap_or_default());
+    if let Some(rest) = path.strip_prefix("/info/lfs/") {
+        return lfs(repository, request, rest, sent);
+    }
     let mut backend = Command::new(which::which("git").expect("git is installed"));
     backend.arg("http-backend").env_clear().env("PATH", "/usr/bin:/bin").env("GIT_PROJECT_ROOT", repository);
     backend.envs([
@@ -43,4 +47,38 @@ pub(super) fn serve(repository: &Path, request: &Request, is_live: impl Fn(&Stri
         head.lines().filter_map(|line| line.split_once(": ")).partition(|(name, _)| *name == "Status");
     let status = status.first().map_or(200, |(_, status)| status[..3].parse().expect("a number"));
     response(status, headers, &output[end + 4..])
+}
+
+/// Git LFS's batch API with basic transfers. Objects are files in the repository's `lfs` folder.
+fn lfs(repository: &Path, request: &Request, path: &str, sent: &[u8]) -> Response {
+    let file = repository.join("lfs").join(path);
+    match (request.method().as_str(), path) {
+        ("POST", "objects/batch") => {
+            let wish: Value = serde_json::from_slice(sent).expect("a batch is JSON");
+            let header = |name| http_server::header(request, name);
+            let object = |object: &Value| {
+                let href = format!(
+                    "http://{}{PATH}/info/lfs/{}",
+                    header("Host"),
+                    object["oid"].as_str().expect("an id")
+                );
+                let action = json!({"href": href, "header": {"Authorization": header("Authorization")}});
+                let actions = json!({wish["operation"].as_str().expect("an operation"): action});
+                json!({"oid": object["oid"], "size": object["size"], "authenticated": true, "actions": actions})
+            };
+            let objects: Vec<_> = wish["objects"].as_array().into_iter().flatten().map(object).collect();
+            response(
+                200,
+                [("Content-Type", "application/vnd.git-lfs+json")],
+                json!({"objects": objects}).to_string(),
+            )
+        }
+        ("PUT", _) => {
+            std::fs::create_dir_all(repository.join("lfs"))
+                .and_then(|()| std::fs::write(file, sent))
+                .expect("there is room");
+            response(200, [], [])
+        }
+        _ => std::fs::read(file).map_or_else(|_| response(404, [], []), |bytes| response(200, [], bytes)),
+    }
 }
