@@ -141,7 +141,7 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
-/// For errors from `fs_err`, which name the path themselves.
+/// Wraps an error of `fs_err`, which names the path itself.
 impl From<std::io::Error> for Diagnostic {
     fn from(error: std::io::Error) -> Self {
         Self::error(codes::IO, error.to_string())
@@ -152,7 +152,7 @@ impl From<std::io::Error> for Diagnostic {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Failure {
-    /// At least one of these is an error.
+    /// What went wrong. At least one of these is an error.
     pub diagnostics: Vec<Diagnostic>,
 }
 

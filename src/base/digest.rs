@@ -19,7 +19,7 @@ pub(crate) enum Comparison {
 }
 
 const CHUNK: usize = 64 * 1024;
-/// Git takes a file for binary if it has a NUL this early.
+/// How many bytes are searched for a NUL, which is git's test for a binary file.
 const BINARY_PROBE: usize = 8000;
 
 impl Digest {

@@ -16,7 +16,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-/// For the head of a request to arrive, and again for its body.
+/// How long the head of a request may take to arrive, and again its body.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a client may go on sending after the last answer.
 const LINGER: Duration = Duration::from_secs(2);

@@ -3,7 +3,7 @@
 /// The first hidden character of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Hidden {
-    /// From 1.
+    /// The line's number, from 1.
     pub line: usize,
     pub character: char,
 }

@@ -116,7 +116,7 @@ impl Context {
         Redactor::new(self.secret_values())
     }
 
-    /// From the secrets of the manifest that the home follows, of the one at hand, and from secret-like `--var`s.
+    /// The values to mask: the secrets of the followed manifest and of the one at hand, and secret-like `--var`s.
     pub fn secret_values(&self) -> Vec<String> {
         let at_hand =
             self.workspace().map(|workspace| secrets::values_in(&self.machine, &workspace.scope.root));

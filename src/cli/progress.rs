@@ -14,7 +14,7 @@ use super::context::Context;
 use crate::engine::apply::Observer;
 
 const SHOWN_AFTER: Duration = Duration::from_secs(1);
-/// It does not move, so that it cannot draw over a question that git asks.
+/// The line shown while planning. It does not move, so that it cannot draw over a question that git asks.
 const PLANNING: &str = "Comparing the files with the manifest…";
 const WRITING: &str = "Writing {wide_bar} {pos}/{len}";
 
@@ -38,7 +38,7 @@ pub(super) struct Progress {
     bar: ProgressBar,
     /// Dropping it calls off the bar's appearance.
     _timer: mpsc::Sender<()>,
-    /// For the tests that kill a debug build at each step in turn.
+    /// The steps left until a debug build kills itself, for the tests that interrupt each step in turn.
     #[cfg(debug_assertions)]
     steps_to_live: Option<std::sync::atomic::AtomicU64>,
 }

@@ -14,13 +14,13 @@ pub(super) type Outcome = Result<Reply, Failure>;
 #[derive(Default)]
 pub(super) struct Reply {
     pub exit: u8,
-    /// For stdout, unless `--json` is given. Styles are stripped off a terminal. It is not masked again.
+    /// What goes to stdout, unless `--json` is given. Styles are stripped off a terminal. It is not masked again.
     pub text: Vec<u8>,
     /// Whether the text is the command's result, which `--quiet` keeps, and not a report.
     pub is_data: bool,
     /// The document's fields beside `version`, `ok` and `diagnostics`.
     pub fields: Map<String, Value>,
-    /// For stderr, or the document. They are masked on the way out.
+    /// What goes to stderr, or into the document. They are masked on the way out.
     pub diagnostics: Vec<Diagnostic>,
 }
 

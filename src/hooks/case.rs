@@ -32,7 +32,7 @@ pub(super) fn condition(name: &str) -> Option<Condition> {
 #[derive(Clone, Copy)]
 pub(super) struct Case<'a> {
     pub command: &'a Command,
-    /// Those before it in the same tool call.
+    /// The commands before this one in the same tool call.
     pub earlier: &'a [Command],
     pub rules: &'a Rules,
     pub machine: &'a Machine,

@@ -37,7 +37,7 @@ impl Changes {
     }
 }
 
-/// `None` if the file cannot be read.
+/// Whether the file is as the ledger has it. `None` if it cannot be read.
 fn is_as_recorded(path: &Utf8Path, entries: &[&LedgerEntry], stamps: &Stamps) -> Option<bool> {
     if let Some(entry) = entries.iter().find(|entry| entry.slot == Slot::Whole) {
         return Some(entry.lists(match paths::inspect(path).ok()? {

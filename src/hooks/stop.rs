@@ -14,7 +14,7 @@ use crate::engine::state::{Store, Trust};
 use crate::services::checks::{self, Choices, Job, Outcome, Role, Runner};
 use crate::services::secrets;
 
-/// For all of a hook's tools together. The module gives the hooks longer, so that they end the tools themselves.
+/// The time for all of a hook's tools. The module gives the hooks longer, so that they end the tools themselves.
 const TIME_LIMIT: Duration = Duration::from_secs(150);
 
 /// Codex never gives up on a hook that refuses to stop, and not every client marks a retry.

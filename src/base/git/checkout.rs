@@ -20,12 +20,12 @@ pub(crate) struct Checkout<'a> {
     root: &'a Utf8Path,
     /// Each with its execute bit. A submodule is listed, and its files are not.
     tracked: HashMap<String, bool, foldhash::fast::RandomState>,
-    /// Those with tracked files below them.
+    /// The folders with tracked files below them.
     folders: Listing,
-    /// Git has to walk the project for the untracked files, so it does that while ctrl goes on.
+    /// The thread that lists untracked files. Git must walk the project for them, so ctrl goes on meanwhile.
     scan: Mutex<Option<JoinHandle<Result<Listing>>>>,
     untracked: OnceLock<Result<Listing>>,
-    /// Those whose path starts with a dot. The clients' folders are walked only for a file that is not tracked.
+    /// The untracked files whose path starts with a dot. They are listed only once such a file is asked about.
     untracked_hidden: OnceLock<Result<Listing>>,
     tracks_modes: OnceLock<bool>,
     listable: Mutex<Listing>,
@@ -44,7 +44,7 @@ fn places(path: &str) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Checkout<'a> {
-    /// `None` if `root` is in no repository, or in a wholly ignored corner of one.
+    /// Opens the checkout at `root`. `None` if that is in no repository, or in a wholly ignored corner of one.
     pub fn open(machine: &'a Machine, root: &'a Utf8Path) -> Result<Option<Self>> {
         let Some(top) = root_of(root) else { return Ok(None) };
         // Git takes the pattern from the top of the checkout.
@@ -112,7 +112,7 @@ impl<'a> Checkout<'a> {
                 || ignored(self.machine, self.root, &[inside]).is_ok_and(|found| !found.is_empty()))
     }
 
-    /// Git passes over a folder that it may not list, so what is in one is unlisted without being ignored.
+    /// Whether git may list `folder`. What is in one that it may not is unlisted without being ignored.
     fn is_listable(&self, folder: &Utf8Path) -> bool {
         let known = || self.listable.lock().unwrap_or_else(PoisonError::into_inner);
         if !paths::is_within(folder, self.root) || known().contains(folder.as_str()) {

@@ -34,7 +34,7 @@ pub(super) fn records(list: &str) -> impl Iterator<Item = Record<'_>> {
 pub(crate) struct Unsettled {
     /// Submodules that are not checked out.
     pub empty_submodules: BTreeSet<Utf8PathBuf>,
-    /// Those that are, and have submodules of their own.
+    /// The checked-out submodules that have submodules of their own.
     nesting: Vec<Utf8PathBuf>,
     /// Files that a sparse checkout leaves out.
     pub left_out: BTreeSet<Utf8PathBuf>,
@@ -43,7 +43,7 @@ pub(crate) struct Unsettled {
 }
 
 impl Unsettled {
-    /// In the checkout that holds `folder`. Nothing is unsettled where git cannot tell.
+    /// Reads the index of the checkout that holds `folder`. Nothing is unsettled where git cannot tell.
     pub fn around(machine: &Machine, folder: &Utf8Path) -> Self {
         let mut unsettled = Self::default();
         if let Some(top) = root_of(folder) {

@@ -59,7 +59,7 @@ impl Folders {
     }
 }
 
-/// Git in `folder`, whatever repository a calling git hook is about.
+/// A git command in `folder`, whatever repository a calling git hook is about.
 pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
     // Given a bare name and an environment, the standard library forks this whole process to search for it.
     let mut git = machine.command(machine.find_command("git").unwrap_or_else(|| "git".into()));

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-/// These name one repository or a part of it. Git sets them for its hooks.
+/// The variables that name one repository or a part of it. Git sets them for its hooks.
 const REPOSITORY: [&str; 11] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -16,10 +16,10 @@ const REPOSITORY: [&str; 11] = [
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 ];
-/// These change how a path on the command line is read.
+/// The variables that change how a path on the command line is read.
 pub(super) const PATHSPECS: [&str; 4] =
     ["GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS"];
-/// These can let git sign in as the user.
+/// The variables that can let git sign in as the user.
 pub(crate) const SIGN_IN: [&str; 3] = ["GIT_ASKPASS", "GIT_CONFIG_PARAMETERS", "SSH_ASKPASS"];
 
 /// Makes git, in this program or one that it starts, find its repository from the working folder.

@@ -30,7 +30,7 @@ pub(crate) struct Stamp {
 pub(crate) struct Attributes {
     /// User and group.
     pub owner: (u32, u32),
-    /// On Linux these include the ACL.
+    /// The extended attributes. On Linux they include the ACL.
     pub extended: BTreeMap<String, Vec<u8>>,
 }
 

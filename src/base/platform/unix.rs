@@ -17,7 +17,7 @@ pub(crate) const HAS_MODES: bool = true;
 pub(crate) const HAS_DRIVES: bool = false;
 /// Whether a file can be renamed while [`open_to_append`] has it open.
 pub(crate) const RENAMES_OPEN_FILES: bool = true;
-/// For a user whose `SHELL` is unset.
+/// The shell of a user whose `SHELL` is unset.
 pub(crate) const DEFAULT_SHELL: &str = "/bin/sh";
 pub(crate) const HOME_VARIABLES: &[&str] = &["HOME"];
 

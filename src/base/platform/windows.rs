@@ -16,7 +16,7 @@ pub(crate) const HAS_MODES: bool = false;
 pub(crate) const HAS_DRIVES: bool = true;
 pub(crate) const RENAMES_OPEN_FILES: bool = false;
 pub(crate) const DEFAULT_SHELL: &str = "powershell";
-/// Git and its shell prefer `HOME`.
+/// The variables that name the home. Git and its shell prefer `HOME`.
 pub(crate) const HOME_VARIABLES: &[&str] = &["USERPROFILE", "HOME"];
 
 /// Letter case means nothing here, and `PATH` usually arrives as `Path`.
@@ -24,7 +24,7 @@ pub(crate) fn variable_name(name: OsString) -> OsString {
     name.to_ascii_uppercase()
 }
 
-/// It takes Developer Mode or a privilege, and only trying tells.
+/// Whether links can be made. That takes Developer Mode or a privilege, and only trying tells.
 pub(crate) fn may_link() -> bool {
     static MAY_LINK: LazyLock<bool> = LazyLock::new(|| {
         tempfile::tempdir().and_then(|folder| symlink_file("target", folder.path().join("link"))).is_ok()
@@ -36,7 +36,7 @@ pub(crate) fn mode(metadata: &Metadata) -> u32 {
     if metadata.is_dir() { 0o755 } else { 0o644 }
 }
 
-/// Without an inode and a change time no stamp can be trusted, so each is newer than any cache.
+/// A stamp that is newer than any cache, since none can be trusted without an inode and a change time.
 pub(crate) fn stamp(metadata: &Metadata) -> Stamp {
     Stamp { device: 0, inode: 0, size: metadata.file_size(), modified: i64::MAX, changed: i64::MAX }
 }

@@ -111,7 +111,7 @@ impl Redactor {
         [name, host.unwrap_or_default(), MASK].concat()
     }
 
-    /// In a collection of secrets only text is masked: `max_output_tokens` is a count.
+    /// Masks a JSON value. In a collection of secrets only text is masked: `max_output_tokens` is a count.
     fn masked(&self, value: &Value, is_secret: bool, is_collected: bool) -> Value {
         match value {
             Value::String(text) if is_secret || (is_collected && text.parse::<u64>().is_err()) => {

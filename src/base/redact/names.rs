@@ -15,9 +15,9 @@ const ENDINGS: &[&str] = &[
 ];
 const LAST_WORDS: &[&str] =
     &["auth", "authorization", "bearer", "cookie", "credential", "credentials", "jwt"];
-/// These mean a secret only at the end of a variable such as `DB_PASS`.
+/// Words that mean a secret only at the end of a variable such as `DB_PASS`.
 const LAST_WORDS_OF_VARIABLES: &[&str] = &["key", "pass", "pwd", "pw", "pat", "dsn", "creds"];
-/// These mean a secret at the end of a flag, a header, a server's variable or a URL's parameter.
+/// Words that mean a secret at the end of a flag, a header, a server's variable or a URL's parameter.
 const LAST_WORDS_OF_PARAMETERS: &[&str] =
     &["sig", "signature", "pin", "passcode", "salt", "mnemonic", "otp", "tok"];
 /// Fields whose value is the name of another field's value.

@@ -13,7 +13,7 @@ const OPTIONS: &[(&[&str], &[&str], bool)] = &[
     // As in `docker login`.
     (&["login"], &["-p"], false),
 ];
-/// To these, `-p WORD` with a space asks for the password and names a database.
+/// Programs to which `-p WORD`, with a space, asks for the password and names a database.
 const MYSQL: [&str; 4] = ["mysql", "mysqldump", "mysqladmin", "mariadb"];
 /// Settings whose value is `USER:PASSWORD`, as in `.curlrc`.
 const LOGINS: [&str; 7] = ["user", "proxy-user", "u", "login", "userpass", "userpwd", "basic-auth"];

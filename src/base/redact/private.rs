@@ -95,7 +95,7 @@ struct Position<'v> {
 }
 
 impl<'v> Position<'v> {
-    /// `None` for a key that holds no values to judge.
+    /// The place of the values under the key `name`, or `None` if it holds none to judge.
     fn below(&self, name: &'v str) -> Option<Self> {
         let role = match ROLES.iter().find(|(_, keys)| keys.contains(&name)) {
             _ if matches!(self.role, Role::Variable | Role::Header) => self.role,

@@ -21,7 +21,7 @@ pub(crate) enum Confidence {
 }
 
 pub(crate) struct Found {
-    /// Never empty, and within one line.
+    /// Where the secret is. It is never empty, and lies within one line.
     pub range: Range<usize>,
     pub line: usize,
     pub confidence: Confidence,
@@ -59,7 +59,7 @@ enum Naming {
 }
 
 impl Naming {
-    /// `None` for a name that is not secret-like. `is_joined` says that `=` follows it with no space.
+    /// How strongly `name` points to a secret, if at all. `is_joined` says that `=` follows it with no space.
     fn of(name: &str, is_joined: bool) -> Option<Self> {
         match is_secret_key(name) {
             true if is_joined && !name.contains(char::is_lowercase) => Some(Self::Variable),

@@ -133,7 +133,7 @@ fn has_setup(workspace: &Workspace, options: &Options, context: &Context) -> boo
     reply.is_ok_and(|reply| reply.fields.get("adopted").is_some_and(|taken| !taken[0].is_null()))
 }
 
-/// With `installed-only` and nothing installed, an apply succeeds and writes no instructions.
+/// Tells when no client is installed, since with `installed-only` an apply then writes no instructions.
 fn no_client(declaration: &Declaration) -> Option<Diagnostic> {
     let mut nodes = declaration.units.iter().flat_map(|unit| &unit.nodes);
     (declaration.catalogue.views.is_empty() && nodes.any(|node| node.flag("installed-only"))).then(|| {

@@ -28,7 +28,7 @@ pub(in crate::cli) struct Args {
 
 /// What is to be checked.
 struct Gathered {
-    /// For the closing line.
+    /// What was checked, for the closing line.
     what: String,
     inputs: Vec<LintInputs>,
     /// What fan-out has to say.

@@ -13,7 +13,7 @@ use crate::services::context::FolderContext;
 use crate::services::context::shell::Shell;
 use crate::services::secrets::Secrets;
 
-/// They name start-up files, which a shell reads whatever its flags say.
+/// The variables that name start-up files, which a shell reads whatever its flags say.
 const STARTUP_VARIABLES: [&str; 2] = ["ENV", "BASH_ENV"];
 
 /// Open your shell without the secrets in your environment

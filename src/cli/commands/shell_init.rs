@@ -30,7 +30,7 @@ pub(super) fn run(Args { shell }: Args, context: &Context) -> Outcome {
     Ok(Reply::data(script.as_str()).field("script", script).diagnostics(problems))
 }
 
-/// An open terminal outlives an upgrade, and the link that apply keeps up does too.
+/// A path to ctrl that outlives an upgrade, as an open terminal does: the link that apply keeps up.
 fn lasting_path(machine: &Machine) -> Utf8PathBuf {
     let link = Store::of_home(machine).executable();
     match &machine.executable {

@@ -16,7 +16,7 @@ use crate::cli::{output, terminal};
 use crate::engine::resource::{Extent, Read};
 use crate::engine::workspace::{Declaration, Workspace};
 
-/// An editor's save, or a checkout, is many events; this much quiet ends one.
+/// The quiet that ends a burst of events, such as an editor's save or a checkout.
 const QUIET: Duration = Duration::from_millis(150);
 /// A source that never rests, such as a log, must not hold back the others.
 const MOST_QUIET_WAITS: usize = 12;

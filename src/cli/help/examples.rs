@@ -3,7 +3,7 @@
 use clap::Command;
 
 const TABLE: &str = include_str!("examples.txt");
-/// More than this many are no longer read at a glance.
+/// The most examples on a help page. More are no longer read at a glance.
 const MOST_SHOWN: usize = 6;
 
 pub(super) struct Example {

@@ -91,7 +91,7 @@ fn walk(command: &clap::Command, path: Vec<String>) -> Vec<(Vec<String>, &clap::
     [(path.clone(), command)].into_iter().chain(inner).collect()
 }
 
-/// With global flags and full names passed down, and without clap's own `help` command.
+/// The command tree with global flags and full names passed down, and without clap's own `help` command.
 fn built(program: clap::Command) -> clap::Command {
     let mut program = program.disable_help_subcommand(true);
     program.build();

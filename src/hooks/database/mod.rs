@@ -55,7 +55,7 @@ fn statement(case: &Case) -> Option<(&'static str, String)> {
     Some(("production-sql", target.deployed().filter(|_| changes && target == Target::Production)?))
 }
 
-/// Those in the arguments, and those that `< file` or `cat file |` feed it.
+/// The SQL files in the arguments, and those that `< file` or `cat file |` feed it.
 fn sql_files<'a>(case: &'a Case) -> impl Iterator<Item = camino::Utf8PathBuf> + 'a {
     let feeds = |earlier: &&Command| {
         listed("cat zcat gunzip", &earlier.program)

@@ -69,7 +69,7 @@ impl Target {
         }
     }
 
-    /// By the command line alone.
+    /// The database that the command line alone names.
     pub fn named_by(case: &Case) -> Self {
         let command = case.command;
         if command.remote.as_ref().is_some_and(|remote| remote.is_hosted) {
@@ -103,7 +103,7 @@ impl Target {
         Self::by(&signs, &hosts)
     }
 
-    /// By the command line, or else by what a framework would load: the environment, then `.env`.
+    /// The database that the command line names, or else what a framework would load: the environment, then `.env`.
     pub fn configured_for(case: &Case) -> Self {
         let named = Self::named_by(case);
         if named != Self::Unknown || case.command.remote.is_some() {

@@ -47,7 +47,7 @@ const ALSO_FOR_CODE: &str = "build cache caches coverage deps logs obj out targe
 const SOURCE_FOLDERS: &str = "src lib app pkg internal cmd scripts";
 const DISKS: &str =
     "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* /dev/disk* /dev/rdisk* /dev/mapper/*";
-/// With more paths than this, git lists the whole checkout.
+/// The most paths to ask git about. With more, it lists the whole checkout.
 const MOST_PATHSPECS: usize = 100;
 
 /// The name of the row that words it, and what is at stake.

@@ -80,7 +80,7 @@ fn gives_nothing(command: &Command) -> bool {
     }
 }
 
-/// In `sort a > a`, the shell empties the file first.
+/// Whether the shell empties `file` before the command reads it, as in `sort a > a`.
 fn is_emptied_before_read(case: &Case, file: &Utf8Path) -> bool {
     let reads = |command: &Command| {
         command.args.iter().any(|word| command.path(&word.text) == file)

@@ -86,7 +86,7 @@ fn in_inline_script(command: &Command) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `None` if what it names cannot be known, as after `$(mktemp -d)`.
+/// What `name` would delete. `None` if that cannot be known, as after `$(mktemp -d)`.
 fn target(case: &Case, name: &str, is_recursive: bool) -> Option<Target> {
     let text = with_variables(case, name)?;
     let variable =

@@ -9,7 +9,7 @@ use crate::hooks::writes::{TAR_VALUED, tar_words};
 
 #[derive(Clone)]
 pub(super) struct Archive {
-    /// `None` is the command's output.
+    /// The archive's file, or `None` if it is the command's output.
     pub file: Option<Utf8PathBuf>,
     pub members: Vec<Utf8PathBuf>,
     excluded: Vec<String>,

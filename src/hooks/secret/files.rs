@@ -14,7 +14,7 @@ const USUAL_NAMES: [&str; 4] = [".env", ".env.local", ".env.secrets", ".env.prod
 const LIKELY_NAMES: &str =
     "*.tfstate *.tfstate.* *kubeconfig secrets.* *credentials* *service?account* client_secret*";
 
-/// By the name alone, for a file that cannot be read. Its last part may be a pattern.
+/// Judges a file that cannot be read by its name alone, whose last part may be a pattern.
 pub(super) fn is_named_secret(path: &Utf8Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     // A shell's `*` does not match a leading dot.

@@ -5,7 +5,7 @@ use crate::hooks::shell::{Command, listed};
 const INTERPRETERS: &str = "python python2 python3 node bun deno ruby perl php tsx ts-node";
 const PRINT_CALLS: &str =
     "print( pprint( console.log( console.error( console.dir( console.table( stdout.write( print_r( var_dump(";
-/// These take the rest of the statement.
+/// Words that print the rest of their statement.
 const PRINT_WORDS: [&str; 5] = ["puts ", "p ", "pp ", "print ", "echo "];
 const ENVIRONMENTS: &str = "os.environ getenv process.env Deno.env ENV $_ENV dotenv_values .config";
 const FILE_READS: &str = "open( readFileSync( File.read( file_get_contents( Path(";

@@ -6,7 +6,7 @@ use super::selection::Selection;
 use crate::engine::guard_rules::{Effect, Rules};
 use crate::hooks::shell::{Args, Command, Word, fits_any, listed};
 
-/// These print their input, and their operands are not files to read.
+/// Programs that print their input, and whose operands are not files to read.
 const FILTERS: &str = "tee tr";
 /// Searching the environment for one of these is routine, and finds no secret.
 const PLAIN_SETTINGS: &str = "\

@@ -28,7 +28,7 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// `None` unless the program descends into folders.
+    /// Reads a search's arguments. `None` unless the program descends into folders.
     pub fn of(program: &str, args: &Args<'a>) -> Option<Self> {
         let unrestricted = args.count("-u --unrestricted") * if program == "ag" { 2 } else { 1 };
         let (reach, reads_hidden) = match program {

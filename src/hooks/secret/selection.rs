@@ -98,7 +98,7 @@ impl Pattern {
         }
     }
 
-    /// `None` if the pattern is not known, or is in a dialect that this library lacks.
+    /// Compiles the pattern. `None` if it is not known, or is in a dialect that this library lacks.
     fn regex(&self) -> Option<&Regex> {
         let compile = || {
             let syntax = syntax::Config::new().unicode(false).utf8(false).case_insensitive(self.ignores_case);

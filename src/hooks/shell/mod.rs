@@ -29,7 +29,7 @@ pub(super) type Channel = usize;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Word {
-    /// Without quotes. What cannot be known beforehand stays as `${NAME}`.
+    /// The word without its quotes. What cannot be known beforehand stays as `${NAME}`.
     pub text: String,
     /// Variables whose values end up in the word.
     pub variables: Vec<String>,

@@ -4,7 +4,7 @@ use super::pattern::{fits, fits_any};
 use super::{Args, Command, listed};
 use crate::engine::guard_rules::{Effect, Row, Rules};
 
-/// With one of these, no program does anything.
+/// The flags with which no program does anything.
 const LOOKS_ONLY: &str =
     "--help -help --dry-run --dryrun --dry-run=client --dry-run=server --dry-run=true --what-if -WhatIf";
 
@@ -64,7 +64,7 @@ impl Command {
             && row.clauses("says").all(|list| self.says(list))
     }
 
-    /// An entry is an option, `OPTION=PATTERN`, or a pattern for an operand.
+    /// Whether the arguments match `entry`: an option, `OPTION=PATTERN`, or a pattern for an operand.
     fn has(&self, entry: &str, args: &Args) -> bool {
         if !entry.starts_with('-') {
             return args.texts().any(|operand| fits(entry, operand));

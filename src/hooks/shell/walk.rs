@@ -129,7 +129,7 @@ impl<'r> Walker<'r> {
         }
     }
 
-    /// For what is not bash: it may be zsh or fish, and bash too runs the lines before a mistake.
+    /// Reads a script that is not bash. It may be zsh or fish, and bash too runs the lines before a mistake.
     fn roughly(&mut self, script: &str, streams: &Streams) -> Walked {
         for pipeline in script.replace("||", ";").split([';', '&', '\n', '(', ')', '`']) {
             let stages: Vec<&str> = pipeline.split('|').collect();

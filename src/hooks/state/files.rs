@@ -88,7 +88,7 @@ pub(in crate::hooks) fn expand(pattern: &Utf8Path) -> Vec<Utf8PathBuf> {
     found
 }
 
-/// `None` for what is missing, too large, or no regular file.
+/// A file's text, or `None` for what is missing, too large, or no regular file.
 pub(in crate::hooks) fn read_text(file: &Utf8Path) -> Option<String> {
     let bytes = paths::read_limited(file, MOST_BYTES).ok()??;
     Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
