@@ -65,16 +65,19 @@ impl Graph {
         for (earlier, later) in explicit(units, problems) {
             graph.update_edge(vertex(earlier), vertex(later), Reason::After);
         }
-        let pairs =
-            || (0..units.len()).flat_map(|a| (0..units.len()).map(move |b| (a, b))).filter(|(a, b)| a != b);
-        for (writer, reader) in pairs() {
+        // Each unit of which `holds` is true, with each other unit.
+        let pairs = |holds: fn(&Unit) -> bool| {
+            let firsts = (0..units.len()).filter(move |first| holds(&units[*first]));
+            firsts.flat_map(|a| (0..units.len()).map(move |b| (a, b))).filter(|(a, b)| a != b)
+        };
+        for (reader, writer) in pairs(|unit| !unit.lowered.reads.all.is_empty()) {
             let claims = &units[writer].lowered.claims;
             if units[reader].lowered.reads.all.iter().any(|read| feeds(claims, read)) {
                 graph.update_edge(vertex(writer), vertex(reader), Reason::Reads);
             }
         }
         // Folders are made as needed, so this edge gives way to any other.
-        for (outer, inner) in pairs().filter(|(outer, _)| units[*outer].nodes[0].name == "tree") {
+        for (outer, inner) in pairs(|unit| unit.nodes[0].name == "tree") {
             let is_inside = |top| claims_within(&units[inner].lowered.claims, top).next().is_some();
             let (outer, inner) = (vertex(outer), vertex(inner));
             if common_folder(&units[outer.index()].lowered.claims).is_some_and(is_inside)
