@@ -37,7 +37,7 @@ impl<'a> Conditions<'a> {
 
     fn ask(&self, question: String, answer: impl FnOnce() -> String) -> String {
         let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
-        let assumed = self.assumed.get(&question).cloned();
+        let assumed = self.assumed.get(&question).or(self.machine.assumed.get(&question)).cloned();
         asked.entry(question).or_insert_with(|| assumed.unwrap_or_else(answer)).clone()
     }
 

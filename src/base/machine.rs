@@ -56,6 +56,8 @@ pub struct Machine {
     pub(crate) home: Utf8PathBuf,
     pub(crate) cwd: Utf8PathBuf,
     pub(crate) env: BTreeMap<OsString, OsString>,
+    /// Answers to a manifest's conditions that hold whatever `env` says.
+    pub(crate) assumed: crate::base::conditions::Answers,
     pub(crate) now: jiff::Timestamp,
     pub(crate) umask: u32,
     /// As `when os=` spells it.
@@ -84,6 +86,7 @@ impl Machine {
             home: paths::resolve(&cwd.join(paths::utf8(home.into())?))?,
             cwd,
             env: env.into_iter().map(|(name, value)| (platform::variable_name(name), value)).collect(),
+            assumed: BTreeMap::new(),
             now,
             umask: 0o022,
             os: std::env::consts::OS,

@@ -34,6 +34,9 @@ pub(crate) struct HookProtocol {
     pub refusal: Refusal,
     /// Whether a hook can have the client ask the user. The others let such a call through.
     pub asks: bool,
+    /// Whether it loads a skill through a tool. The others read the skill's file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skill_tool: bool,
     /// The top-level key for added context, where the nested one is ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_key: Option<String>,
@@ -57,6 +60,7 @@ impl HookProtocol {
             client: client.to_owned(),
             refusal: node.and_then(|node| choice(node, "refusal")).unwrap_or_default(),
             asks: node.is_some_and(|node| node.flag("asks")),
+            skill_tool: node.is_some_and(|node| node.flag("skill-tool")),
             context_key: node.and_then(|node| text(node, "context-key")),
             command_key: node.and_then(|node| text(node, "command-key")),
             path_key: places.find_map(|place| text(place, "path-key")),

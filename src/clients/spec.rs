@@ -93,6 +93,7 @@ const fn list(name: &'static str, example: &'static str) -> Spec {
 const HOOK_PROTOCOL: Spec = Spec::new("hook-protocol", r#"hook-protocol refusal="decision""#).props(&[
     ("refusal", Choice(&["status", "permission", "decision"])),
     ("asks", Flag),
+    ("skill-tool", Flag),
     ("context-key", Text),
     ("command-key", Text),
     ("reviewed-in", Text),

@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 
 use super::event::Tool;
 use super::session::Session;
-use super::shell::listed;
+use super::shell::{Command, Output, listed};
 use super::usage::{self, Usage};
 use super::{Event, Hook, Verdict};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
-use crate::base::{git, paths};
+use crate::base::paths;
+use crate::clients::hook_protocol::HookProtocol;
 use crate::services::context;
-use crate::services::hud::{self, Kind, skills};
+use crate::services::hud::{self, Kind, projects, skills};
 
 pub(super) const NAME: &str = "hud";
 /// In lower case.
@@ -28,13 +29,19 @@ pub(super) fn judge(_: &Event, machine: &Machine) -> Result<Verdict> {
     hud::Files::set_up(machine).map(|_| Verdict::Pass)
 }
 
-pub(crate) fn report(hook: &Hook, verdict: &Verdict, event: &Event, client: &str, machine: &Machine) {
+pub(crate) fn report(
+    hook: &Hook,
+    verdict: &Verdict,
+    event: &Event,
+    protocol: &HookProtocol,
+    machine: &Machine,
+) {
     let send = |told: hud::Event| {
-        let told = if told.project.is_empty() { told.within(&event.cwd) } else { told };
-        hud::Event { session: event.session().to_owned(), ..told.source(client) }
+        let told = if told.project.is_empty() { told.within(&event.cwd, machine) } else { told };
+        hud::Event { session: event.session().to_owned(), ..told.source(&protocol.client) }
     };
     if hook.name == NAME {
-        for told in activity(event, machine).into_iter().chain(fill(event, machine)) {
+        for told in activity(event, protocol, machine).into_iter().chain(fill(event, machine)) {
             hud::emit(machine, || send(told));
         }
         return;
@@ -53,7 +60,7 @@ pub(crate) fn report(hook: &Hook, verdict: &Verdict, event: &Event, client: &str
     });
 }
 
-fn activity(event: &Event, machine: &Machine) -> Vec<hud::Event> {
+fn activity(event: &Event, protocol: &HookProtocol, machine: &Machine) -> Vec<hud::Event> {
     let skill = |name: &str| hud::Event::new(Kind::Skill, "").name(name);
     match event.name().unwrap_or_default().to_lowercase().as_str() {
         "sessionstart" => {
@@ -91,27 +98,60 @@ fn activity(event: &Event, machine: &Machine) -> Vec<hud::Event> {
             event.argument("skill name").and_then(Value::as_str).map(skill).into_iter().collect()
         }
         _ => {
-            let read = |file: &Utf8PathBuf| {
-                if let Some(name) = skills::defined_by(file.as_str()) {
-                    return skill(name);
+            let (read, edited) = files_touched(event, machine);
+            let edits = edited.iter().filter(|file| skills::loaded_by(file.as_str()).is_some());
+            let edits = edits.map(|file| about(file, Kind::Info, "Edited", event, machine).editing());
+            let reads = read.iter().map(|file| {
+                let told = about(file, Kind::Read, "Read", event, machine);
+                match skills::defined_by(file.as_str()) {
+                    Some(name) if !protocol.skill_tool => hud::Event { kind: Kind::Skill, ..told }.name(name),
+                    _ => told,
                 }
-                let root = git::root_of(paths::parent(file)).unwrap_or(event.project());
-                let name = display_path(file, root, machine);
-                hud::Event::new(Kind::Read, format!("Read {name}")).name(name).within(root)
-            };
-            files_read(event, machine).iter().take(MOST_FILES).map(read).collect()
+            });
+            edits.chain(reads).take(MOST_FILES).collect()
         }
     }
 }
 
-fn files_read(event: &Event, machine: &Machine) -> Vec<Utf8PathBuf> {
-    if event.tool() == Some(Tool::Read) {
-        return event.files(machine);
+/// An event about a file, in the file's project. A skill counts for the conversation's.
+fn about(file: &Utf8Path, kind: Kind, verb: &str, event: &Event, machine: &Machine) -> hud::Event {
+    let owner = projects::owner_of(file, machine).filter(|_| skills::defined_by(file.as_str()).is_none());
+    let root = owner.as_deref().unwrap_or(event.project());
+    // A worktree may lie outside its project's root.
+    let top = if paths::is_within(file, root) { root } else { event.project() };
+    let name = display_path(file, top, machine);
+    hud::Event::new(kind, format!("{verb} {name}")).name(name).within(root, machine)
+}
+
+/// The files that a tool has read, and those that it has changed.
+fn files_touched(event: &Event, machine: &Machine) -> (Vec<Utf8PathBuf>, Vec<Utf8PathBuf>) {
+    match event.tool() {
+        Some(Tool::Read) => return (event.files(machine), Vec::new()),
+        Some(Tool::Edit | Tool::Write) => return (Vec::new(), event.files(machine)),
+        _ => {}
     }
-    let commands = event.commands(machine).unwrap_or_default();
-    let readers = commands.iter().filter(|command| listed(READERS, &command.program));
-    let named = readers.flat_map(|command| command.args.iter().map(|word| command.path(&word.text)));
-    named.filter(|path| path.is_file()).collect()
+    let (mut read, mut edited) = (Vec::new(), Vec::new());
+    for command in event.commands(machine).unwrap_or_default() {
+        let named = command.args.iter().map(|word| command.path(&word.text)).filter(|path| path.is_file());
+        if changes_its_arguments(command) {
+            edited.extend(named);
+        } else if listed(READERS, &command.program) {
+            read.extend(named);
+        }
+        if let Output::File(file) = &command.stdout {
+            edited.push(file.clone());
+        }
+    }
+    (read, edited)
+}
+
+fn changes_its_arguments(command: &Command) -> bool {
+    let is_in_place = |word: &str| match word.strip_prefix("--") {
+        Some(long) => long.starts_with("in-place"),
+        None => word.starts_with('-') && word.contains('i'),
+    };
+    command.program == "tee"
+        || (listed("sed perl", &command.program) && command.args.iter().any(|word| is_in_place(&word.text)))
 }
 
 fn display_path(file: &Utf8Path, root: &Utf8Path, machine: &Machine) -> String {

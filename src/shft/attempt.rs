@@ -25,6 +25,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::process::Ending;
 use crate::base::redact::Redactor;
 use crate::base::style::strip_control;
+use crate::services::hud::Relay;
 
 const MOST_TRANSCRIPT_BYTES: usize = 256 << 20;
 const MOST_ERROR_BYTES: usize = 400;
@@ -48,6 +49,8 @@ pub(super) struct Attempt<'a, 'j> {
     pub records: Utf8PathBuf,
     pub work: &'a mut Work,
     pub transcribed: usize,
+    /// Takes what the hooks in the agent's sandbox report to the HUD.
+    pub relay: Option<Relay>,
     pub terms: Terms,
 }
 
@@ -79,6 +82,10 @@ impl Attempt<'_, '_> {
             base,
             base,
         )?;
+        if !runner.is_watched() {
+            let Journal { project, worker, .. } = &self.journal;
+            self.relay = Relay::open(project.machine, &dirs.home, &project.root, &worker.status.id)?;
+        }
         if let Some(failure) = self.set_up(&dirs)? {
             return Err(self.unsound_base(&failure).into());
         }
@@ -185,7 +192,11 @@ impl Attempt<'_, '_> {
         agent: Option<Io>,
         read: LineHandler,
     ) -> Result<(Ending, Tail)> {
-        let Self { runner, journal, lease, transcribed, .. } = self;
+        let Self { runner, journal, lease, transcribed, relay, .. } = self;
+        let project = journal.project;
+        let mut pass_on = || {
+            relay.iter_mut().for_each(|relay| relay.pass_on(project.machine, &runner.redactor, project.now()))
+        };
         let name = if agent.is_some() { "agent.log" } else { "commands.log" };
         let mut transcript =
             fs_err::OpenOptions::new().create(true).append(true).open(self.records.join(name))?;
@@ -202,6 +213,7 @@ impl Attempt<'_, '_> {
                 lease.keep()?;
                 renewed = Instant::now();
             }
+            pass_on();
             let Some(line) = line else { return Ok(None) };
             let masked = masked(&line.text, &runner.redactor);
             transcript.write_all(format!("{masked}\n").as_bytes())?;
@@ -209,7 +221,8 @@ impl Attempt<'_, '_> {
             tail.push(&masked);
             (journal.listener.line)(&masked);
             Ok(read(&line).or((*transcribed > MOST_TRANSCRIPT_BYTES).then_some("output")))
-        })?;
-        Ok((ending, tail))
+        });
+        pass_on();
+        Ok((ending?, tail))
     }
 }

@@ -51,7 +51,7 @@ impl<'j> Iteration<'_, 'j> {
             self.blame(Verdict::Interrupted, &outcome);
         }
         let saved = review::save(&self.report, self.journal.project.now());
-        let said = self.journal.say(&self.report.summary());
+        let said = self.journal.conclude(&self.report);
         (self.report, outcome.and(said.and(saved).map_err(Into::into)))
     }
 
@@ -121,6 +121,7 @@ impl<'j> Iteration<'_, 'j> {
             records,
             work,
             transcribed: 0,
+            relay: None,
             terms: *terms,
         }
         .make(entry)

@@ -7,13 +7,16 @@ use serde_json::{Value, json};
 use super::log;
 use super::project::Project;
 use super::queue::QueuedIssue;
+use super::report::Report;
 use super::worker::{Stop, Worker};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
 use crate::base::style::strip_control;
-use crate::services::hud::{self, Event, Kind};
+use crate::services::hud::{self, Event, Kind, Presence};
 
 const MOST_QUEUED: usize = 50;
+const MOST_OUTCOMES: usize = 10;
+const MOST_REASON_BYTES: usize = 500;
 
 /// Whoever started the loop.
 pub(crate) struct Listener<'a> {
@@ -33,9 +36,43 @@ pub(super) struct Journal<'a> {
     pub redactor: &'a Redactor,
     /// The issues that are ready, after the current one.
     pub waiting: Vec<QueuedIssue>,
+    /// What came of its latest iterations, newest first.
+    outcomes: Vec<Value>,
+    presence: Option<Presence>,
 }
 
-impl Journal<'_> {
+impl<'a> Journal<'a> {
+    pub fn new(
+        project: &'a Project<'a>,
+        worker: &'a mut Worker,
+        listener: &'a Listener<'a>,
+        redactor: &'a Redactor,
+    ) -> Self {
+        Self {
+            project,
+            worker,
+            listener,
+            redactor,
+            waiting: Vec::new(),
+            outcomes: Vec::new(),
+            presence: None,
+        }
+    }
+
+    /// Tells what came of an iteration.
+    pub fn conclude(&mut self, report: &Report) -> Result<()> {
+        let reason = strip_control(report.reason.as_deref().unwrap_or_default());
+        let outcome = json!({
+            "id": format!("#{}", report.issue),
+            "title": report.title,
+            "result": report.result.name(),
+            "reason": reason[..reason.floor_char_boundary(MOST_REASON_BYTES)],
+        });
+        self.outcomes.insert(0, outcome);
+        self.outcomes.truncate(MOST_OUTCOMES);
+        self.say(&report.summary())
+    }
+
     pub fn say(&mut self, message: &str) -> Result<()> {
         self.announce("running", message)
     }
@@ -43,8 +80,11 @@ impl Journal<'_> {
     pub fn announce(&mut self, state: &str, message: &str) -> Result<()> {
         let message = strip_control(&self.redactor.text(message)).replace('\n', " ");
         (self.listener.step)(&message);
+        Presence::keep(&mut self.presence, self.project.machine, &self.worker.status.id);
         hud::emit(self.project.machine, || {
-            let event = Event::new(Kind::Loop, &message).within(&self.project.root).source("shft");
+            let event = Event::new(Kind::Loop, &message)
+                .within(&self.project.root, self.project.machine)
+                .source("shft");
             Event { at: Some(self.project.now().as_millisecond()), ..event.data(self.progress(state)) }
         });
         log::append(self.project, &self.worker.status.id, &message)?;
@@ -57,7 +97,9 @@ impl Journal<'_> {
         let task = |id: &str, title: &str| json!({"id": format!("#{id}"), "title": title});
         let ready = self.waiting.iter().take(MOST_QUEUED);
         json!({
+            "worker": status.id,
             "state": state,
+            "outcomes": self.outcomes,
             "iteration": status.iteration,
             "iterations": status.iterations,
             "current": status.current.as_ref().map(|current| task(&current.issue, &current.title)),

@@ -20,7 +20,7 @@ use crate::engine::workspace::CheckNodes;
 use crate::evidence::quality;
 use crate::services::checks::project;
 use crate::services::github::Client;
-use crate::services::secrets;
+use crate::services::{hud, secrets};
 
 /// A shorter value may well be in a commit by chance.
 const SHORTEST_SECRET: usize = 12;
@@ -202,6 +202,7 @@ impl<'a> Runner<'a> {
             command.env_remove("NO_COLOR");
         }
         command.env("SHFT_TMPDIR", &dirs.temp);
+        command.env(hud::projects::VARIABLE, &self.project_backlog.project.root);
         Ok(Launch { mark: Some(dirs.temp.clone()), ..command.into() })
     }
 }

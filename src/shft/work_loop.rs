@@ -94,7 +94,7 @@ impl LoopSummary {
             ProjectBacklog::open_in(worker.folder(), project, flags, options.mode == RunMode::Unattended)?;
         let runner = Runner::assemble(&project_backlog, options.mode)?;
         worker.status.sandbox = runner.sandbox_name().map(str::to_owned);
-        let journal = Journal { project, worker, listener, redactor: &runner.redactor, waiting: Vec::new() };
+        let journal = Journal::new(project, worker, listener, &runner.redactor);
         let mut running = Running { runner: &runner, journal, options, reports: Vec::new() };
         let mut summary = Self { remarks: runner.remarks.clone(), ..Self::default() };
         (listener.remarks)(&summary.remarks);

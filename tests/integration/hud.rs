@@ -144,6 +144,7 @@ fn shft_reports_its_iteration_and_queue() {
     let steps = hud.get("events/shop?types=loop");
     let at_work = steps.as_array().unwrap().iter().find(|step| step["message"] == "sh is at work").unwrap();
     let expected = json!({
+        "worker": state["loops"][0]["data"]["worker"], "outcomes": [],
         "state": "running", "iteration": 1, "iterations": 1,
         "current": {"id": "#1", "title": "Search"}, "queue": [{"id": "#2", "title": "Paging"}],
     });
@@ -208,7 +209,7 @@ fn only_its_own_page_with_the_token_may_read() {
     ] {
         assert_eq!(hud.ask(route, &headers, "").0, status, "{route}\n{headers}");
     }
-    for route in "state machine changes events/a projects/a".split(' ') {
+    for route in "state machine changes events/a projects/a projects/a/setup".split(' ') {
         assert_eq!(hud.ask(&format!("GET /api/{route}"), local, "").0, 401, "{route}");
     }
     let files = support::contents(&sandbox.home.join(".local/state"));
@@ -402,7 +403,7 @@ fn the_machine_view_follows_the_home() {
     assert_eq!(lines(&hud.state_after(1)["events"], "project type"), ["apply"]);
     let machine = eventually(|| Some(hud.get("machine")).filter(|machine| machine["plan"]["fileCount"] == 1));
     assert_eq!(lines(&machine["plan"]["files"], "path state conflict"), ["~/.toolrc modified true"]);
-    assert!(machine["plan"]["files"][0]["diff"].as_str().unwrap().contains("-password = ********"));
+    assert!(machine["plan"]["files"][0]["edits"].as_str().unwrap().contains("+password = ********"));
     assert_eq!(lines(&machine["machines"], "host generation drifted")[1..], ["desk 4 2"]);
     assert_eq!(lines(&machine["generations"], "number command"), ["1 apply"]);
     assert!(lines(&machine["graph"]["edges"], "reason").contains(&"after".to_owned()));

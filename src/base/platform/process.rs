@@ -24,6 +24,16 @@ pub(crate) fn end(child: &mut Child) -> std::io::Result<()> {
     child.wait().map(drop)
 }
 
+/// Whether no process has this id, where the system has a way to tell.
+pub(crate) fn is_gone(id: i32) -> bool {
+    #[cfg(unix)]
+    let answer = rustix::process::Pid::from_raw(id.max(0))
+        .map(|id| rustix::process::test_kill_process(id) == Err(rustix::io::Errno::SRCH));
+    #[cfg(not(unix))]
+    let answer = Some(id).and(None::<bool>);
+    answer == Some(true)
+}
+
 /// Asks a child to end, where the system has a way to ask.
 pub(crate) fn ask_to_end(child: &Child) {
     #[cfg(unix)]

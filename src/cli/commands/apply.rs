@@ -85,12 +85,19 @@ pub(super) fn report(
     if let Some(number) = generation {
         closing += &format!(" This is generation {number}.");
     }
+    if !workspace.scope.is_project {
+        hud::shell::remember(&context.machine);
+    }
     if generation.is_some() {
         hud::emit(&context.machine, || {
             let event =
                 hud::Event::new(hud::Kind::Apply, format!("{}: {closing}", heading.trim_end_matches(':')));
             let event = event.source("ctrl").data(serde_json::json!({"generation": generation}));
-            if workspace.scope.is_project { event.within(&workspace.scope.root) } else { event }
+            if workspace.scope.is_project {
+                event.within(&workspace.scope.root, &context.machine)
+            } else {
+                event
+            }
         });
     }
     let backups =

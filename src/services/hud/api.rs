@@ -1,12 +1,12 @@
 //! The routes.
 
-use camino::Utf8Path;
+use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
 use super::http::{self, Answer, Target};
-use super::server::Hud;
+use super::server::{Hud, Question};
 use super::store::Filter;
-use super::{intake, skills};
+use super::{intake, skills, workers};
 use crate::base::diagnostic::Result;
 use crate::base::http_server::Request;
 use crate::base::machine::Machine;
@@ -14,6 +14,7 @@ use crate::base::machine::Machine;
 const DAY: i64 = 86_400_000;
 const USUAL_EVENTS: u32 = 200;
 const MOST_EVENTS: u32 = 500;
+const MOST_WORKERS: u32 = 500;
 
 macro_rules! page {
     ($($name:literal $content_type:literal,)*) => {
@@ -32,6 +33,9 @@ const PAGE: &[(&str, &str, &str)] = page![
     "timeline.js" "text/javascript",
     "project.js" "text/javascript",
     "machine.js" "text/javascript",
+    "drift.js" "text/javascript",
+    "files.js" "text/javascript",
+    "items.js" "text/javascript",
     "graph.js" "text/javascript",
     "loop.js" "text/javascript",
 ];
@@ -91,14 +95,23 @@ fn read(hud: &Hud, route: &[&str], target: &Target) -> Result<Option<Value>> {
             let limit =
                 target.parameter("limit").and_then(|limit| limit.parse().ok()).unwrap_or(USUAL_EVENTS);
             let types = target.parameter("types").unwrap_or_default();
-            let filter = Filter { project: Some(project), types, limit: limit.min(MOST_EVENTS) };
+            let before = target.parameter("before").and_then(|id| id.parse().ok());
+            let filter = Filter { project: Some(project), types, limit: limit.min(MOST_EVENTS), before };
             Ok(Some(hud.store().events(&filter)?.into()))
         }
         ["projects", name] => project(hud, name),
-        ["machine"] => Ok(Some(hud.survey())),
+        ["machine"] => Ok(Some(hud.survey(question(None, target)))),
+        ["projects", name, "setup"] => {
+            let root = summary(hud, name)?.as_ref().and_then(root_of);
+            Ok(Some(root.map_or(json!({}), |root| hud.survey(question(Some(root), target)))))
+        }
         ["changes"] => Ok(Some(json!({"revision": hud.revision_after(target.parameter("after"))}))),
         _ => Ok(None),
     }
+}
+
+fn question(project: Option<Utf8PathBuf>, target: &Target) -> Question {
+    Question { project, file: target.parameter("explain").map(str::to_owned) }
 }
 
 fn state(hud: &Hud) -> Result<Value> {
@@ -108,6 +121,7 @@ fn state(hud: &Hud) -> Result<Value> {
     let projects = store.projects(now.as_millisecond() - DAY)?;
     let [pass, warn, fail] = ["pass", "warn", "fail"]
         .map(|verdict| projects.iter().filter_map(|project| project[verdict].as_u64()).sum::<u64>());
+    let loops = store.latest(&Filter { types: "loop", limit: MOST_WORKERS, ..Filter::default() })?;
     Ok(json!({
         "version": 1,
         "startedAt": hud.machine.now.to_string(),
@@ -118,21 +132,28 @@ fn state(hud: &Hud) -> Result<Value> {
         "events": store.events(&Filter { limit: 20, ..Filter::default() })?,
         "compliance": {"pass": pass, "warn": warn, "fail": fail, "rate": (pass * 100).checked_div(pass + warn + fail)},
         "inventory": {"skills": installed, "uses": store.uses(None)?},
-        "loops": store.latest(&Filter { project: None, types: "loop", limit: 20 })?,
+        "loops": workers::observed(loops, &hud.machine),
         "db": {"events": kept},
     }))
 }
 
+fn summary(hud: &Hud, name: &str) -> Result<Option<Value>> {
+    let projects = hud.store().projects(hud.now().as_millisecond() - DAY)?;
+    Ok(projects.into_iter().find(|project| project["name"] == name))
+}
+
+fn root_of(project: &Value) -> Option<Utf8PathBuf> {
+    project["path"].as_str().map(Utf8PathBuf::from).filter(|root| root.is_absolute())
+}
+
 fn project(hud: &Hud, name: &str) -> Result<Option<Value>> {
-    let now = hud.now().as_millisecond();
+    let Some(mut project) = summary(hud, name)? else { return Ok(None) };
     let store = hud.store();
-    let mut projects = store.projects(now - DAY)?.into_iter();
-    let Some(mut project) = projects.find(|project| project["name"] == name) else { return Ok(None) };
-    project["hours"] = store.hours(name, now - 31 * DAY)?.into();
+    project["hours"] = store.hours(name, hud.now().as_millisecond() - 31 * DAY)?.into();
     project["uses"] = store.uses(Some(name))?.into();
-    project["fills"] = store.latest(&Filter { project: Some(name), types: "fill", limit: 3 })?.into();
+    project["fills"] =
+        store.latest(&Filter { project: Some(name), types: "fill", limit: 3, before: None })?.into();
     drop(store);
-    let root = project["path"].as_str().map(Utf8Path::new).filter(|root| root.is_absolute());
-    project["skills"] = json!(skills::installed(&hud.machine, root));
+    project["skills"] = json!(skills::installed(&hud.machine, root_of(&project).as_deref()));
     Ok(Some(project))
 }

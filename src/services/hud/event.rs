@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
 
 /// The limit on an event from outside, as JSON.
@@ -77,11 +78,11 @@ impl Event {
         Self { kind, message: message.into(), ..Self::default() }
     }
 
-    /// Puts it in the project of a folder: its git root, or else the folder itself.
-    pub fn within(self, folder: &Utf8Path) -> Self {
-        let root = crate::base::git::root_of(folder).unwrap_or(folder);
+    /// Puts it in the project of a folder. Outside every checkout, that is the folder itself.
+    pub fn within(self, folder: &Utf8Path, machine: &Machine) -> Self {
+        let root = super::projects::root_of(folder, machine).unwrap_or_else(|| folder.to_owned());
         let project = root.file_name().unwrap_or(root.as_str()).to_owned();
-        Self { project, project_path: root.to_string(), ..self }
+        Self { project, project_path: root.into(), ..self }
     }
 
     pub fn name(self, name: impl Into<String>) -> Self {
@@ -94,6 +95,15 @@ impl Event {
 
     pub fn data(self, data: Value) -> Self {
         Self { data, ..self }
+    }
+
+    /// Marks it as part of an edit of the file `name`, and so as no use of a skill or a rule.
+    pub fn editing(self) -> Self {
+        self.data(serde_json::json!({"editing": true}))
+    }
+
+    pub(super) fn is_editing(&self) -> bool {
+        self.data["editing"] == true
     }
 
     /// As it may be stored: dated, masked and of bounded size.

@@ -46,7 +46,7 @@ pub(crate) fn parse(bytes: &[u8], machine: &Machine) -> Result<Event> {
     read_message(&mut event);
     let folder = machine.expand(&event.project_path);
     Ok(match event.project.is_empty() {
-        true if folder.is_absolute() => event.within(&folder),
+        true if folder.is_absolute() => event.within(&folder, machine),
         _ => Event { project_path: folder.into(), ..event },
     })
 }

@@ -8,13 +8,20 @@ mod event;
 mod files;
 mod http;
 mod intake;
+pub(crate) mod projects;
+#[expect(clippy::disallowed_methods, reason = "the HUD's folder in a scratch home")]
+mod relay;
 mod server;
+#[expect(clippy::disallowed_methods, reason = "the HUD's own folder")]
+pub(crate) mod shell;
 pub(crate) mod skills;
 #[expect(clippy::disallowed_methods, reason = "the HUD's own folder")]
 mod spool;
 mod store;
 #[cfg(test)]
 mod tests;
+#[expect(clippy::disallowed_methods, reason = "the HUD's own folder")]
+mod workers;
 
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
@@ -22,7 +29,9 @@ use crate::base::redact::Redactor;
 pub(crate) use event::{Event, Kind, MAX_BYTES};
 pub(crate) use files::{Files, Running};
 pub(crate) use intake::parse;
-pub(crate) use server::{Server, Services};
+pub(crate) use relay::Relay;
+pub(crate) use server::{Question, Server, Services};
+pub(crate) use workers::Presence;
 
 /// Leaves an event for the HUD, running or not. It neither waits nor fails.
 ///

@@ -1,9 +1,11 @@
 //! The running HUD: one thread drains the spool, and each request has a thread of its own.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -21,11 +23,19 @@ const PATIENCE: Duration = Duration::from_secs(25);
 const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(10);
 
+/// What the page asks about a setup.
+#[derive(Eq, Hash, PartialEq)]
+pub(crate) struct Question {
+    /// A project's root; none for the home.
+    pub project: Option<Utf8PathBuf>,
+    /// A file to explain; none for how the whole setup stands.
+    pub file: Option<String>,
+}
+
 /// What the server needs from the command line's side.
 pub(crate) struct Services {
     pub clock: fn() -> Timestamp,
-    /// Makes the document of `/api/machine`.
-    pub survey: Box<dyn Fn() -> Value + Send + Sync>,
+    pub survey: Box<dyn Fn(&Question) -> Value + Send + Sync>,
 }
 
 /// What the requests share.
@@ -38,8 +48,8 @@ pub(super) struct Hud {
     /// Goes up whenever the history changes.
     revision: Mutex<i64>,
     changed: Condvar,
-    /// The last survey, and until when it will do.
-    surveyed: Mutex<Option<(Instant, Value)>>,
+    /// The last answers, and until when each will do.
+    surveyed: Mutex<HashMap<Question, (Instant, Value)>>,
 }
 
 /// A request that panicked must not take the others with it.
@@ -75,15 +85,15 @@ impl Hud {
     }
 
     /// A large setup is surveyed less often, so that an open page does not keep a core busy.
-    pub fn survey(&self) -> Value {
+    pub fn survey(&self, question: Question) -> Value {
         let mut surveyed = hold(&self.surveyed);
         let start = Instant::now();
-        surveyed.take_if(|(until, _)| *until < start);
-        let fresh = || {
-            let document = (self.services.survey)();
+        surveyed.retain(|_, (until, _)| *until >= start);
+        let fresh = |question: &Question| {
+            let document = (self.services.survey)(question);
             (Instant::now() + (start.elapsed() * 10).clamp(SHORTEST_REST, LONGEST_REST), document)
         };
-        surveyed.get_or_insert_with(fresh).1.clone()
+        surveyed.entry(question).or_insert_with_key(fresh).1.clone()
     }
 
     /// Moves one spool into the database, and says how many of its lines were damaged.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Kind;
 use crate::base::machine::Machine;
 use crate::clients::formats::native::SKILL_FOLDERS;
 
@@ -13,6 +14,14 @@ const FILE: &str = "SKILL.md";
 pub(crate) fn defined_by(file: &str) -> Option<&str> {
     let file = Utf8Path::new(file);
     file.parent().filter(|_| file.ends_with(FILE))?.file_name()
+}
+
+/// The skill or rule that a client loads by reading a file, for want of a tool for skills or of scoped rules.
+pub(crate) fn loaded_by(file: &str) -> Option<(Kind, &str)> {
+    defined_by(file).map(|skill| (Kind::Skill, skill)).or_else(|| {
+        let is_rule = Utf8Path::new(file).iter().any(|part| ["rules", "instructions"].contains(&part));
+        (is_rule && file.ends_with(".md")).then_some((Kind::Instructions, file))
+    })
 }
 
 /// The user's own, and those of the project if there is one.

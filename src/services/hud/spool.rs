@@ -15,7 +15,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, paths, platform};
 
 const VERSION: u32 = 1;
-const CURRENT: &str = "spool";
+pub(super) const CURRENT: &str = "spool";
 /// Where a full spool goes while the HUD is down, in place of the one before.
 const OLDER: &str = "spool.older";
 /// The spool that the HUD is reading.
@@ -28,6 +28,14 @@ const BATCH_BYTES: u64 = 256 << 10;
 struct Line<E> {
     version: u32,
     event: E,
+}
+
+/// The event of a line, if that is whole and of this version.
+pub(super) fn event_in(line: &[u8]) -> Option<Event> {
+    serde_json::from_slice::<Line<Event>>(line)
+        .ok()
+        .filter(|line| line.version == VERSION)
+        .map(|line| line.event)
 }
 
 pub(super) struct SpoolWriter {
@@ -112,7 +120,7 @@ impl SpoolReader {
     }
 
     fn parse(&mut self, line: &[u8]) -> Result<Option<Event>> {
-        if let Ok(Line { version: VERSION, event }) = serde_json::from_slice(line) {
+        if let Some(event) = event_in(line) {
             return Ok(Some(event));
         }
         if serde_json::from_slice(line).is_ok_and(|line: Line<Option<IgnoredAny>>| line.version > VERSION) {

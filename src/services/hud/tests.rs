@@ -35,7 +35,7 @@ fn in_project(name: &str, path: &str) -> Event {
 }
 
 fn assert_holds_the_fixture(store: &Store) {
-    let events = store.events(&Filter { project: Some("shop"), types: "", limit: 9 }).unwrap();
+    let events = store.events(&Filter { project: Some("shop"), limit: 9, ..Filter::default() }).unwrap();
     assert_eq!(events.iter().map(|event| &event["type"]).collect::<Vec<_>>(), ["compliance_update", "skill"]);
     let at = 1_767_225_600_000_i64;
     assert_eq!(store.uses(None).unwrap(), [json!({"type": "skill", "name": "review", "count": 1, "at": at})]);

@@ -4,6 +4,6 @@ mod agents;
 mod confinement;
 mod github;
 mod repositories;
-mod scene;
+pub mod scene;
 mod verdicts;
 mod workers;

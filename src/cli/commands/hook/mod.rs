@@ -92,7 +92,7 @@ fn answer(hook: &'static Hook, protocol: HookProtocol, machine: &Machine) -> Ans
     let event = read_event(machine).map(|event| event.sent_in(&protocol));
     let (hook, verdict) = hook.run(&event, machine);
     if let Ok(event) = &event {
-        observe::report(hook, &verdict, event, &protocol.client, machine);
+        observe::report(hook, &verdict, event, &protocol, machine);
     }
     Answer::of(&protocol, verdict, event.as_ref().ok().and_then(Event::name))
 }

@@ -60,5 +60,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
 fn send(json: &[u8], machine: &Machine) -> Result<()> {
     let event: Event = hud::parse(json, machine)?;
     Files::set_up(machine)?;
-    Ok(hud::try_emit(machine, || if event.project.is_empty() { event.within(&machine.cwd) } else { event })?)
+    Ok(hud::try_emit(machine, || {
+        if event.project.is_empty() { event.within(&machine.cwd, machine) } else { event }
+    })?)
 }

@@ -2,6 +2,7 @@
 
 mod daemon;
 mod emit;
+mod items;
 mod logs;
 mod serve;
 mod survey;

@@ -25,7 +25,10 @@ pub(super) fn port(context: &Context, in_use: Option<u16>) -> Result<u16> {
 
 pub(super) fn run(port: u16, context: &Context) -> Outcome {
     let surveyed = survey::home_context(context);
-    let services = Services { clock: Timestamp::now, survey: Box::new(move || survey::document(&surveyed)) };
+    let services = Services {
+        clock: Timestamp::now,
+        survey: Box::new(move |question| survey::answer(&surveyed, question)),
+    };
     let server = Server::bind(&context.machine, port, services)?;
     let files = Files::of(&context.machine);
     logs::append(&files, &format!("listening on {}", server.running.address()));

@@ -7,7 +7,7 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::services::hud::{Files, Running};
+use crate::services::hud::{Files, Running, shell};
 
 fn required(context: &Context) -> Result<Running> {
     daemon::running(context)?.ok_or_else(|| {
@@ -17,6 +17,7 @@ fn required(context: &Context) -> Result<Running> {
 
 pub(super) fn url(context: &Context) -> Outcome {
     let url = Files::of(&context.machine).url(&required(context)?)?;
+    shell::remember(&context.machine);
     Ok(Reply::data(format!("{url}\n")).field("url", url))
 }
 
@@ -25,6 +26,7 @@ pub(super) fn open(context: &Context) -> Outcome {
         Some(running) => running,
         None => daemon::spawn(serve::port(context, None)?, context)?,
     };
+    shell::remember(&context.machine);
     let by_hand = "`ctrl hud url` prints the address to paste into a browser";
     open::that_detached(Files::of(&context.machine).doorway(&running)?).map_err(|error| {
         Diagnostic::error(codes::HUD_BROWSER, format!("the HUD is running, but no browser opened: {error}"))

@@ -55,13 +55,18 @@ function drawing({ nodes, edges }) {
 /** @param {Graph} graph */
 export function graphCard({ nodes, edges }) {
   const joined = new Set(edges.flatMap(({ from, to }) => [from, to]));
-  const alone = nodes.filter(({ id }) => !joined.has(id)).map(({ label, origin }) => row(label, origin));
-  const summary = html("summary", {}, `${count(alone.length, "resource")} with no dependency`);
+  const labels = new Map(nodes.map(({ id, label }) => [id, label]));
+  // The drawing shortens names, so the list has each in full.
+  const listed = nodes.map(({ id, label, origin }) => {
+    const earlier = edges.filter(({ to }) => to === id).map(({ from }) => labels.get(from));
+    return row(label, earlier.length > 0 ? `${origin}, after ${earlier.join(", ")}` : origin);
+  });
+  const summary = html("summary", {}, "All resources, and where they are declared");
   return card(
     "Resource graph",
     html("span.facts", {}, count(nodes.length, "resource")),
     joined.size > 0 && drawing({ nodes: nodes.filter(({ id }) => joined.has(id)), edges }),
-    alone.length > 0 && html("details", { open: joined.size === 0 && "" }, summary, rows("Resources", alone)),
+    nodes.length > 0 && html("details", { open: joined.size === 0 && "" }, summary, rows("Resources", listed)),
     nodes.length === 0 && empty("The manifest declares nothing", "`ctrl adopt` brings in what you have."),
   );
 }

@@ -3,7 +3,7 @@
 import { html, patch } from "./dom.js";
 import { loopView } from "./loop.js";
 import { machineView } from "./machine.js";
-import { empty, place } from "./parts.js";
+import { empty, link, place } from "./parts.js";
 import { projectView } from "./project.js";
 import { shownTypes } from "./timeline.js";
 
@@ -12,6 +12,7 @@ import { shownTypes } from "./timeline.js";
  * @typedef {object} State
  * @property {string} home
  * @property {number} eventCount
+ * @property {{events: number}} db
  * @property {import("./project.js").Summary[]} projects
  * @property {{skills: string[], uses: import("./parts.js").Use[]}} inventory
  * @property {import("./timeline.js").HudEvent[]} loops
@@ -25,8 +26,10 @@ const FRAME_MS = 200;
 
 class Locked extends Error {}
 
-/** @type {import("./machine.js").Survey | undefined} */
-let survey;
+/** @type {Map<string, any>} By route, the answers that take a plan to make. They are renewed at a slower pace. */
+const surveys = new Map();
+/** @type {Set<string>} The routes among them that the shown view needs. */
+let needed = new Set();
 /** @type {{tabs: Child[], view: Child[]}} */
 let shown = { tabs: [], view: [] };
 /** Counts refreshes, so that a slow one does not draw over a later one. */
@@ -51,6 +54,33 @@ async function get(route) {
   if (response.status === 401) throw new Locked();
   if (!response.ok) throw new Error(`${route}: ${response.status}`);
   return response.json();
+}
+
+/** @param {string} route */
+async function surveyed(route) {
+  needed.add(route);
+  if (!surveys.has(route)) surveys.set(route, await get(route));
+  return surveys.get(route);
+}
+
+/**
+ * What `ctrl explain` says of the file that the address names.
+ * @param {string} route That of the home's or a project's setup.
+ * @returns {Promise<string | undefined>}
+ */
+async function explanation(route) {
+  const file = place().get("file");
+  return file ? (await surveyed(`${route}?explain=${encodeURIComponent(file)}`)).text : undefined;
+}
+
+/**
+ * The page of events that the address asks for.
+ * @param {string} route With a query.
+ */
+async function pageOf(route) {
+  const events = await get(`${route}&before=${Number(place().get("before")) || ""}`);
+  const older = events.length > 0 ? await get(`${route}&limit=1&before=${events.at(-1).id}`) : [];
+  return { events, hasOlder: older.length > 0 };
 }
 
 /**
@@ -102,19 +132,25 @@ async function load() {
   const isLoop = !project && place().get("view") === "loops";
   const isLooping = state.loops.some((event) => event.data?.state === "running");
   let view;
+  needed = new Set(["machine"]);
   if (project) {
     const name = encodeURIComponent(project.name);
-    const [details, events] = await Promise.all([get(`projects/${name}`), get(`events/${name}?types=${shownTypes()}`)]);
-    view = projectView(details, events, state);
+    const [details, setup, why, page] = await Promise.all([
+      get(`projects/${name}`),
+      surveyed(`projects/${name}/setup`),
+      explanation(`projects/${name}/setup`),
+      pageOf(`events/${name}?types=${shownTypes()}`),
+    ]);
+    view = projectView(details, setup, why, page, state);
   } else if (isLoop) {
     view = loopView(state.loops);
   } else {
-    const known = survey ?? (await get("machine"));
-    survey = known;
-    view = machineView(known, await get("events/?limit=50"), state);
+    const [survey, why, page] = await Promise.all([surveyed("machine"), explanation("machine"), pageOf("events/?types=")]);
+    view = machineView(survey, why, page, state);
   }
+  const hasDrifted = surveys.get("machine")?.plan?.clean === false;
   const tabs = [
-    tab({ view: "machine" }, "Machine", !project && !isLoop, survey?.plan?.clean === false && dot("warn", "drifted")),
+    tab({ view: "machine" }, "Machine", !project && !isLoop, hasDrifted && dot("warn", "drifted")),
     tab({ view: "loops" }, "Loops", isLoop, isLooping && dot("good", "running")),
     state.projects.length > 0 && html("span.divider", {}),
     ...state.projects.map((each) =>
@@ -169,8 +205,19 @@ async function awaitChange() {
   revision = (await get(`changes?after=${seen}`)).revision;
 }
 
-async function surveyMachine() {
-  survey = await get("machine");
+async function renewSurveys() {
+  const routes = new Set(["machine", ...needed]);
+  for (const route of surveys.keys()) {
+    if (!routes.has(route)) surveys.delete(route);
+  }
+  await Promise.all([...routes].map(async (route) => surveys.set(route, await get(route))));
+}
+
+/** @param {Event} event */
+function search({ target }) {
+  if (!(target instanceof HTMLInputElement)) return;
+  history.replaceState(null, "", link("find", target.value || null));
+  refresh();
 }
 
 /** @param {KeyboardEvent} event */
@@ -184,10 +231,13 @@ function moveAlongLinks(event) {
 
 takeToken();
 addEventListener("keydown", moveAlongLinks);
+addEventListener("input", search);
 addEventListener("resize", revealTab);
 addEventListener("hashchange", () => {
   takeToken();
+  const input = document.querySelector("input");
+  if (input) input.value = place().get("find") ?? "";
   refresh();
 });
 repeat(awaitChange, FRAME_MS);
-repeat(surveyMachine, SURVEY_MS);
+repeat(renewSurveys, SURVEY_MS);

@@ -8,6 +8,7 @@ import { html } from "./dom.js";
 /** @typedef {{pass: number, warn: number, fail: number}} Verdicts */
 
 export const HOUR = 3_600_000;
+const ESCAPE = "\u001b[";
 
 /** @type {[string, number][]} */
 const UNITS = [
@@ -16,9 +17,34 @@ const UNITS = [
   ["min", 60_000],
 ];
 
-/** What the address asks for: `project`, `view`, `show` and `span`. */
+/** What the address asks for: `project`, `view`, `show`, `span`, `before`, `find` and `file`. */
 export function place() {
   return new URLSearchParams(location.hash.slice(1));
+}
+
+/**
+ * The address with one part set, or taken out.
+ * @param {string} parameter
+ * @param {string | null} value
+ */
+export function link(parameter, value) {
+  const target = place();
+  if (value === null) target.delete(parameter);
+  else target.set(parameter, value);
+  return `#${target}`;
+}
+
+/**
+ * Shows text as the terminal gets it. Each colour's number becomes a class.
+ * @param {string} text
+ */
+export function coloured(text) {
+  const [plain, ...pieces] = text.trimEnd().split(ESCAPE);
+  const spans = pieces.map((piece) => {
+    const end = piece.indexOf("m");
+    return html(`span.ansi-${Number(piece.slice(0, end))}`, {}, piece.slice(end + 1));
+  });
+  return html("pre.diff", {}, plain, spans);
 }
 
 /**
@@ -94,6 +120,7 @@ export function switcher(label, parameter, choices) {
     const target = place();
     const isCurrent = (target.get(parameter) ?? choices[0]) === choice;
     target.set(parameter, choice);
+    target.delete("before");
     return html("a", { href: `#${target}`, "aria-current": isCurrent && "true" }, choice);
   });
   return html("nav.switcher", { "aria-label": label }, links);

@@ -1,6 +1,9 @@
 // A project's tab.
 
 import { html, svg } from "./dom.js";
+import { driftCard } from "./drift.js";
+import { filesCard } from "./files.js";
+import { itemsCard } from "./items.js";
 import { loopCard } from "./loop.js";
 import { HOUR, ago, badge, card, columns, count, empty, heading, place, rate } from "./parts.js";
 import { row, rows, skillsCard, switcher, tile, useRow } from "./parts.js";
@@ -16,6 +19,7 @@ import { timeline } from "./timeline.js";
  * @property {HudEvent[]} fills
  * @property {string[]} skills
  */
+/** @typedef {import("./drift.js").Setup & {skills?: import("./items.js").Items}} Setup */
 
 const DAY = { bars: 24, hoursEach: 1 };
 const SPANS = new Map([
@@ -112,14 +116,17 @@ function fillTile(latest) {
 
 /**
  * @param {Summary & Details} project
- * @param {HudEvent[]} events
+ * @param {Setup} setup
+ * @param {string | undefined} explanation
+ * @param {import("./timeline.js").Page} page
  * @param {import("./main.js").State} state
  */
-export function projectView(project, events, state) {
+export function projectView(project, setup, explanation, page, state) {
+  const { managed, fanout, skills } = setup;
   const rules = project.uses.filter((use) => use.type === "instructions");
   const fired = project.uses.filter((use) => use.type === "skill").map((use) => use.name);
   const contexts = project.contexts.split(",").filter(Boolean);
-  const loop = state.loops.find((event) => event.project === project.name);
+  const workers = state.loops.filter((event) => event.project === project.name);
   const verdicts = project.pass + project.warn + project.fail;
   const isAtHome = project.path.startsWith(`${state.home}/`);
   const noRules = "Claude Code reports what it loads. Other clients show here when they read a rule's file.";
@@ -138,9 +145,16 @@ export function projectView(project, events, state) {
       fillTile(project.fills[0]),
     ),
     columns(
-      [compliance(project.hours), timeline(events)],
       [
-        loop && loopCard("Loop", loop),
+        driftCard(setup, "ctrl init"),
+        compliance(project.hours),
+        timeline(page, state),
+        skills && skills.items.length > 0 && itemsCard("Own skills by client", skills),
+        fanout && fanout.items.length > 0 && itemsCard("Items by client", fanout),
+        managed && filesCard(managed, explanation, project.path),
+      ],
+      [
+        workers.length > 0 && loopCard("Loops", workers),
         card("Rules loaded", null, rules.length ? rows("Rules", rules.map(useRow)) : empty("None reported", noRules)),
         guards(project.uses),
         skillsCard(project.skills, project.uses),

@@ -1,7 +1,7 @@
 // A list of events.
 
 import { html } from "./dom.js";
-import { badge, card, empty, place, scroller, switcher, withCode } from "./parts.js";
+import { badge, card, count, empty, link, place, scroller, switcher, withCode } from "./parts.js";
 
 /**
  * @typedef {object} HudEvent
@@ -14,6 +14,8 @@ import { badge, card, empty, place, scroller, switcher, withCode } from "./parts
  * @property {string} [source]
  * @property {any} [data] Whatever the producer sent.
  */
+
+/** @typedef {{events: HudEvent[], hasOlder: boolean}} Page */
 
 /** @type {Record<string, [string, import("./parts.js").Tone]>} */
 const LOOKS = {
@@ -60,23 +62,42 @@ function entry(event) {
     html(
       "span.what",
       {},
-      event.name && html("span.name", {}, event.name),
+      event.name && message !== `Edited ${event.name}` && html("span.name", {}, event.name),
       message !== `Read ${event.name}` && message && html("span.message", {}, withCode(message)),
     ),
     html("span.source", {}, event.source),
   );
 }
 
-/** @param {HudEvent[]} events */
-export function eventList(events) {
-  return scroller("Events, newest first", html("ol.events", {}, events.map(entry)));
+/**
+ * A page of events, and what lies beyond it.
+ * @param {Page} page
+ * @param {import("./main.js").State} state
+ */
+export function eventList({ events, hasOlder }, state) {
+  const before = place().get("before");
+  const list = scroller("Events, newest first", html("ol.events", {}, events.map(entry)));
+  const end = state.db.events < state.eventCount ? "No older ones are kept." : "There are no older ones.";
+  const more = html(
+    "nav.more",
+    { "aria-label": "Pages" },
+    html("span", {}, `${count(events.length, before ? "earlier event" : "event")}. ${hasOlder ? "There are more." : end}`),
+    before && html("a", { href: link("before", null) }, "Newest"),
+    hasOlder && html("a", { href: link("before", String(events.at(-1)?.id)) }, "Older"),
+  );
+  // A new key starts each page at its top.
+  return [html("div", { "data-key": `before ${before}` }, list), more];
 }
 
-/** @param {HudEvent[]} events */
-export function timeline(events) {
+/**
+ * @param {Page} page
+ * @param {import("./main.js").State} state
+ */
+export function timeline(page, state) {
+  const isEmpty = page.events.length === 0 && !place().has("before");
   return card(
     "Timeline",
     switcher("Kinds of event", "show", [...FILTERS.keys()]),
-    events.length > 0 ? eventList(events) : empty("Nothing of this kind yet", "Choose `All` to see every event."),
+    isEmpty ? empty("Nothing of this kind yet", "Choose `All` to see every event.") : eventList(page, state),
   );
 }

@@ -1,5 +1,6 @@
 //! The history, in SQLite.
 
+mod edits;
 mod read;
 
 use camino::Utf8Path;
@@ -77,6 +78,8 @@ impl Store {
                  contexts = iif(?3 = '', contexts, ?3), path = iif(path = '', ?4, path) WHERE id = ?1",
             params![project, at, event.contexts, event.project_path],
         )?;
+        let corrected = self.reconcile_with_edits(project, event)?;
+        let event = corrected.as_ref().unwrap_or(event);
         let body = serde_json::to_string(event).map_err(std::io::Error::from)?;
         self.run(
             "INSERT INTO events (project, kind, body) VALUES (?, ?, ?)",
@@ -158,14 +161,13 @@ fn subject(event: &Event) -> Option<(Kind, &str)> {
     let name = event.name.as_str();
     match event.kind {
         Kind::Fill => Some((Kind::Fill, &event.session)),
-        Kind::Loop => Some((Kind::Loop, "")),
-        _ if name.is_empty() => None,
+        Kind::Loop => Some((Kind::Loop, event.data["worker"].as_str().unwrap_or_default())),
+        _ if name.is_empty() || event.is_editing() => None,
         Kind::Instructions | Kind::Skill | Kind::Pass | Kind::Warn | Kind::Fail => Some((event.kind, name)),
-        // A client without a tool for skills, or without scoped rules, reads their files.
-        Kind::Read => skills::defined_by(name).map(|skill| (Kind::Skill, skill)).or_else(|| {
-            let is_rule = Utf8Path::new(name).iter().any(|part| ["rules", "instructions"].contains(&part));
-            (is_rule && name.ends_with(".md")).then_some((Kind::Instructions, name))
-        }),
+        // The hooks, which name a session, tell for themselves whether a read loads a skill.
+        Kind::Read => {
+            skills::loaded_by(name).filter(|(kind, _)| *kind != Kind::Skill || event.session.is_empty())
+        }
         _ => None,
     }
 }

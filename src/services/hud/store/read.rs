@@ -16,10 +16,12 @@ pub(in crate::services::hud) struct Filter<'a> {
     /// Separated by commas; empty for all.
     pub types: &'a str,
     pub limit: u32,
+    /// Only events with a lower id.
+    pub before: Option<i64>,
 }
 
 impl Store {
-    fn documents(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
+    pub(super) fn documents(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
         let mut statement = self.database.prepare_cached(sql)?;
         let (mut rows, mut documents, mut bytes) = (statement.query(values)?, Vec::new(), 0);
         while let Some(row) = rows.next()?.filter(|_| bytes < MOST_ANSWER_BYTES) {
@@ -45,9 +47,10 @@ impl Store {
         };
         let sql = format!(
             "SELECT json_set(body, '$.id', events.id, '$.project', name) FROM events JOIN {which}
-             AND (?2 = ',,' OR instr(?2, ',' || kind || ',')) ORDER BY events.id DESC LIMIT ?3"
+             AND (?2 = ',,' OR instr(?2, ',' || kind || ',')) AND events.id < ?4 ORDER BY events.id DESC LIMIT ?3"
         );
-        self.documents(&sql, params![filter.project, format!(",{},", filter.types), filter.limit])
+        let before = filter.before.unwrap_or(i64::MAX);
+        self.documents(&sql, params![filter.project, format!(",{},", filter.types), filter.limit, before])
     }
 
     /// By name, with the verdicts since a time.
@@ -82,7 +85,7 @@ impl Store {
         )
     }
 
-    /// The latest event of each project's loop, or of each conversation's fill.
+    /// The latest event of each worker's loop, or of each conversation's fill.
     pub fn latest(&self, filter: &Filter) -> Result<Vec<Value>> {
         self.documents(
             "SELECT json_set(body, '$.id', events.id, '$.project', projects.name)

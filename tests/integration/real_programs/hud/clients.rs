@@ -8,7 +8,7 @@ use crate::support::served::{Served, eventually};
 
 /// The shared part ends inside the manifest.
 const HOME: &str = concat!(
-    include_str!("../../fixtures/hud/home.txtar"),
+    include_str!("../../../fixtures/hud/home.txtar"),
     r#"use "builtin:guards/git.kdl"
 fanout from="agent"
 -- dotfiles/agent/CLAUDE.md --

@@ -1,20 +1,21 @@
-//! The HUD's page in headless Chromium, driven through ChromeDriver, and its hooks in the real clients.
+//! The HUD's page in a real browser, and its hooks in the real clients.
 
 #![cfg(unix)]
 
+mod activity;
+mod browser;
 #[cfg(target_os = "linux")]
-#[path = "hud_clients.rs"]
 mod clients;
+mod setup;
 #[cfg(target_os = "linux")]
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+mod workers;
 
 use serde_json::{Value, json};
 
-/// These keep Chromium to loopback.
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server";
-const NO_NAMES: &str = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+use crate::support::Sandbox;
+use crate::support::served::{Served, eventually};
+use browser::Browser;
+
 const MARKUP: &str = "<img src=x onerror=\"window.ran=1\"><script>window.ran=1</script><b id=bold>";
 
 const HOME: &str = r#"
@@ -28,74 +29,6 @@ file "~/.toolrc" text="colour = on\n"
 -- skill.json --
 {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": "review"}}
 "#;
-
-use crate::support::Sandbox;
-use crate::support::served::{Served, eventually};
-
-struct Browser {
-    driver: Child,
-    agent: ureq::Agent,
-    session: String,
-}
-
-impl Browser {
-    fn start(sandbox: &Sandbox) -> Self {
-        let find = |name| which::which(name).unwrap_or_else(|_| panic!("{name} is not on PATH"));
-        let mut driver =
-            sandbox.command(find("chromedriver")).arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))
-            .unwrap();
-        let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
-        let mut browser = Self { driver, agent, session: format!("http://127.0.0.1:{port}/session") };
-        // Chromium does not start as root with its sandbox on.
-        let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
-        let flags: Vec<_> = FLAGS.split_whitespace().chain([NO_NAMES]).chain(as_root).collect();
-        let options = json!({"goog:chromeOptions": {"binary": find("chromium"), "args": flags}});
-        let started = browser.call("", json!({"capabilities": {"alwaysMatch": options}}));
-        browser.session += &format!("/{}", started["sessionId"].as_str().unwrap());
-        browser
-    }
-
-    #[track_caller]
-    fn call(&self, route: &str, body: Value) -> Value {
-        let mut response = self.agent.post(format!("{}{route}", self.session)).send_json(body).unwrap();
-        let mut answer: Value = response.body_mut().read_json().unwrap();
-        assert_eq!(response.status(), 200, "{route}: {answer}");
-        answer["value"].take()
-    }
-
-    fn visit(&self, url: &str) {
-        self.call("/url", json!({"url": url}));
-    }
-
-    #[track_caller]
-    fn evaluate(&self, expression: &str) -> Value {
-        self.call("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
-    }
-
-    fn press(&self, key: &str) {
-        let strokes = ["keyDown", "keyUp"].map(|stroke| json!({"type": stroke, "value": key}));
-        self.call("/actions", json!({"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]}));
-    }
-
-    /// Waits until the first element that matches holds the words.
-    #[track_caller]
-    fn sees(&self, selector: &str, words: &str) {
-        let holds =
-            format!("document.querySelector({})?.textContent.includes({})", json!(selector), json!(words));
-        eventually(|| (self.evaluate(&holds) == true).then_some(()));
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        let _ = self.agent.delete(&self.session).call();
-        let _ = self.driver.kill();
-        let _ = self.driver.wait();
-    }
-}
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
@@ -138,8 +71,7 @@ fn the_page_is_live_and_text_stays_text() {
     let harm = "[window.ran ?? 0, document.querySelectorAll('#bold, body script, img[src=x]').length]";
     assert_eq!(browser.evaluate(harm), json!([0, 0]));
 
-    let phone = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
-    browser.call("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": phone}));
+    browser.narrow_to_a_phone();
     let fits = "document.documentElement.scrollWidth <= 360";
     assert_eq!(browser.evaluate(fits), true);
     let tab_shows = "document.querySelector('.tabs [aria-current]').getBoundingClientRect().right <= 360";
