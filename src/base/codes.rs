@@ -26,6 +26,7 @@ pub(crate) const APPLY_RACE: &str = "ctrl::apply::race";
 pub(crate) const APPLY_RECOVERED: &str = "ctrl::apply::recovered";
 pub(crate) const APPLY_WRITE: &str = "ctrl::apply::write";
 
+pub(crate) const ATTEST_CONFLICT: &str = "ctrl::attest::conflict";
 pub(crate) const ATTEST_DIRTY: &str = "ctrl::attest::dirty";
 pub(crate) const ATTEST_DRAFT: &str = "ctrl::attest::draft";
 pub(crate) const ATTEST_GOVERNED: &str = "ctrl::attest::governed";

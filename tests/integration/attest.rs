@@ -33,9 +33,14 @@ test "$WHO,$CI,$GH_TOKEN" = leg,true, && touch "$HOME/built"
 v22
 -- p/src/a --
 -- extra --
+-- node-version --
+v22.3.0
 -- bin/node --
 #!/bin/sh
-echo "v${NODE:-22.3.0}"
+cat "$HOME/node-version"
+-- bin/git-ssh --
+#!/bin/sh
+cd && exec sh -c "$2"
 -- bin/gh --
 #!/bin/sh
 test "$*" = "auth token --hostname 127.0.0.1" && cat "$HOME/login"
@@ -74,6 +79,19 @@ impl Scene {
         scene
     }
 
+    /// Adds a commit to the base branch on the server alone, which `git-ssh` serves from `~/acme/shop`.
+    fn move_base(&self, edit: &str) {
+        self.sandbox.ok("test -d ~/acme/shop || git clone -q -b main . ~/acme/shop");
+        self.sandbox.ok("test -e ~/acme/shop.git || ln -s shop ~/acme/shop.git");
+        let tip = self.sandbox.ok(&format!(
+            "cd ~/acme/shop && {edit} && git add -A && git commit -qm more && git rev-parse HEAD"
+        ));
+        let pull = &mut self.github.state().pull;
+        pull.contents =
+            [((tip.trim().to_owned(), "ctrl.kdl".to_owned()), self.sandbox.read("p/ctrl.kdl"))].into();
+        pull.base_tip = Some(tip.trim().to_owned());
+    }
+
     fn commit(&self, name: &str) -> String {
         self.sandbox.ok(&format!("git rev-parse {name}")).trim().to_owned()
     }
@@ -81,7 +99,8 @@ impl Scene {
     fn sh(&self, line: &str) -> support::Ran {
         let url = self.github.url();
         self.sandbox.sh(&format!(
-            "export GITHUB_API_URL={url} GH_TOKEN=token-maintainer PATH=$HOME/bin:$PATH; {line}"
+            "export GITHUB_API_URL={url} GH_TOKEN=token-maintainer PATH=$HOME/bin:$PATH; \
+             export GIT_SSH=$HOME/bin/git-ssh GIT_SSH_VARIANT=simple; {line}"
         ))
     }
 
@@ -164,6 +183,7 @@ fn a_clean_pass_is_posted_recorded_and_verified() {
         ("schema_version", json!(1)),
         ("head_sha", json!(head)),
         ("merge_base", json!(scene.commit("main"))),
+        ("base_sha", json!(scene.commit("main"))),
         ("verdict", json!("pass")),
         ("toolchain", json!({"node": "22.3.0"})),
     ] {
@@ -246,8 +266,13 @@ fn each_refusal_posts_nothing_and_is_recorded() {
         ("touch untracked", 1, "dirty", "untracked"),
         ("git update-index --assume-unchanged src/a && echo more >>src/a", 1, "dirty", "src/a"),
         ("echo 'touch left' >~/extra", 1, "dirty", "changed while the legs ran: left"),
-        ("echo 'git commit -q --allow-empty -m moved' >~/extra", 1, "head-moved", "HEAD moved"),
-        ("export NODE=220.1.0", 1, "toolchain", "CI uses node 22, and this machine has 220.1.0"),
+        (
+            "echo 'git -c user.name=a -c user.email=a commit -q --allow-empty -m moved' >~/extra",
+            1,
+            "head-moved",
+            "HEAD moved",
+        ),
+        ("echo v220.1.0 >~/node-version", 1, "toolchain", "CI uses node 22, and this machine has 220.1.0"),
         (&edit(r#"s/env "WHO" "lane"/todo "a database"/"#), 1, "draft", "unfinished"),
         (
             "echo 'echo broken; false; true' >~/extra",
@@ -277,6 +302,12 @@ fn each_refusal_posts_nothing_and_is_recorded() {
             "error",
             "not a repository on 127.0.0.1",
         ),
+        (
+            "echo 'git -C ~/p -c user.name=a -c user.email=a commit -q --allow-empty -m moved' >~/extra",
+            1,
+            "head-moved",
+            "HEAD moved",
+        ),
         ("export GH_TOKEN=", 2, "error", "no GitHub token"),
         ("export GH_TOKEN=wrong", 2, "error", "Bad credentials"),
     ];
@@ -300,10 +331,82 @@ fn github_may_refuse() {
 }
 
 #[test]
-fn an_unknown_base_runs_every_leg() {
+fn legs_run_on_the_merge_with_the_base_and_the_attestation_lapses_when_it_moves() {
     let scene = Scene::new();
-    scene.github.state().pull.summary["base"]["sha"] = "0".repeat(40).into();
-    scene.expect("ctrl attest", 1, "the leg \"links\" failed");
+    scene.sandbox.write("extra", "test ! -e breaks && grep -q new src/a");
+    scene.expect("ctrl attest", 0, "Attested");
+    scene.move_base("touch harmless");
+    scene.expect_verify(1, "has lapsed, since main has moved");
+    scene.expect("ctrl attest", 0, "Attested");
+    scene.expect_verify(0, "comments/1");
+    scene.move_base("touch breaks");
+    scene.expect("ctrl attest", 1, "the leg \"build\" failed");
+    scene.move_base("git rm -q breaks && echo : >>build.sh");
+    scene.expect("ctrl attest", 2, "merge main or rebase on it, then run `ctrl trust`");
+    scene.move_base("echo other >src/a");
+    scene.expect("ctrl attest", 1, "conflicts with main in src/a");
+    scene.github.state().pull.base_tip = Some("1".repeat(40));
+    scene.expect("ctrl attest", 2, "could not be fetched");
+    assert_eq!(scene.github.state().pull.comments.len(), 2);
+    let left = scene.sandbox.ok("git worktree list | wc -l; git for-each-ref | wc -l; git status -s");
+    assert_eq!(left.split_whitespace().collect::<Vec<_>>(), ["1", "2"]);
+}
+
+#[test]
+fn legs_get_nothing_that_a_runner_lacks() {
+    let lanes = r#"attest {
+        lane "a" { leg "a" run=". ~/extra" { env "ASKED"; env "GH_TOKEN"; }; }
+        lane "b" { leg "b" run="mkdir ignored" }
+    }"#;
+    let project = format!("-- p/ctrl.kdl --\n{lanes}\n-- p/src/a --\n-- p/.gitignore --\nignored\n");
+    let scene = Scene::with(&project);
+    scene
+        .sandbox
+        .ok("mkdir -p ignored .git/hooks && echo 'touch hooked' >ignored/mine && chmod +x ignored/mine");
+    scene.sandbox.ok("cp ignored/mine .git/hooks/post-checkout && git config merge.ff only");
+    for (extra, code) in [
+        ("mkdir ignored && test ! -e hooked && test \"$ASKED,$MINE,$GH_TOKEN\" = 1,,", 0),
+        ("command -v mine", 1),
+        ("echo $PYTHONUSERBASE | grep ctrl-attest-", 0),
+        ("false | cat", 1),
+    ] {
+        scene.sandbox.write("extra", extra);
+        scene.expect("ASKED=1 MINE=1 PATH=$PWD/ignored:$PATH ctrl attest", code, "");
+    }
+    let scene = Scene::with(&project.replace("attest {", "attest {\nshell \"sh\""));
+    scene.expect("echo 'false | cat' >~/extra && ctrl attest", 1, "the leg \"a\" failed");
+}
+
+#[test]
+fn a_comment_that_names_no_base_holds_while_the_head_has_all_of_the_base() {
+    let scene = Scene::new();
+    scene.expect("ctrl attest", 0, "Attested");
+    {
+        let pull = &mut scene.github.state().pull;
+        let (body, mut payload) = (body(pull), payload(&body(pull)));
+        payload.as_object_mut().unwrap().remove("base_sha").unwrap();
+        pull.comments[0]["body"] =
+            body.replace(encoded_payload(&body), &URL_SAFE_NO_PAD.encode(payload.to_string())).into();
+    }
+    scene.expect_verify(0, "Attested");
+    scene.move_base("touch more");
+    scene.expect_verify(1, "has lapsed");
+}
+
+#[test]
+fn a_pull_request_is_found_behind_an_ssh_alias_and_from_a_fork() {
+    let scene = Scene::new();
+    scene.sandbox.write(".ssh/config", "Host work\n  HostName 127.0.0.1\nHost other\n  HostName 127.0.0.2\n");
+    scene.expect("git remote set-url origin git@other:acme/shop && ctrl attest", 2, "not a repository on");
+    scene.expect("git remote set-url origin git@work:acme/shop && ctrl attest", 0, "Attested");
+    scene.github.state().pull.fork = Some("me");
+    scene.expect("ctrl attest", 2, "no open pull request");
+    let fork = "git remote add mine git@work:me/shop && git config branch.fix/it.pushRemote mine";
+    scene.expect(&format!("{fork} && ctrl attest"), 0, "Attested");
+    scene.move_base("touch more");
+    let alone = "git remote remove mine && git remote set-url origin git@work:me/shop";
+    scene.expect(&format!("{alone} && ctrl attest && ctrl attest --pr 12"), 0, "Attested");
+    scene.expect_verify(0, "Attested");
 }
 
 #[test]

@@ -25,6 +25,9 @@ pub(super) struct Payload {
     pub legs: Vec<Attested>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge_base: Option<String>,
+    /// What the head was merged with. Without it the head alone was checked, which holds `merge_base`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_sha: Option<String>,
     #[serde(default)]
     pub config_hash: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -61,8 +64,9 @@ pub(super) fn render(payload: &Payload, legs: &[Ran]) -> String {
         payload.toolchain.iter().map(|(name, version)| format!("{name} {version}")).collect();
     let versions =
         if versions.is_empty() { String::new() } else { format!(", with {}", versions.join(", ")) };
+    let merged = payload.base_sha.as_ref().map(|base| format!(" merged with {base}")).unwrap_or_default();
     format!(
-        "{}\n{PAYLOAD_START}{encoded}{END}\n## Local Attestation\n\n`ctrl attest` ran these checks on {}{versions}.\n\n\
+        "{}\n{PAYLOAD_START}{encoded}{END}\n## Local Attestation\n\n`ctrl attest` ran these checks on {}{merged}{versions}.\n\n\
          | Leg | Mode | Result | Time |\n|---|---|---|---|\n{}",
         marker(&payload.head_sha),
         payload.head_sha,

@@ -13,7 +13,7 @@ use crate::engine::source::git::trust;
 use crate::engine::state::Grant;
 use crate::engine::workspace::CheckNodes;
 use crate::services::checks::project::{self, Globs, bad_value};
-use crate::syntax::kdl::{MANY, Node, Spec, Type};
+use crate::syntax::kdl::{MANY, Node, NodeEntry, Spec, Type};
 
 const TIMEOUT_SECONDS: f64 = 3600.0;
 /// What decides what an attestation means, beside the manifest and the files that its legs name.
@@ -25,7 +25,7 @@ const RUNNERS: [(&str, &[&str]); 3] = [
     ("just", &["**/[Jj]ustfile", "**/.justfile"]),
 ];
 
-const ENV: Spec = Spec::new("env", r#"env "RUST_BACKTRACE" "1""#).args(2, 2);
+const ENV: Spec = Spec::new("env", r#"env "RUST_BACKTRACE" "1""#).args(1, 2);
 const PATHS: Spec = Spec::new("paths", r#"paths "src/**""#).args(1, MANY);
 const PATHS_IGNORE: Spec = Spec::new("paths-ignore", r#"paths-ignore "docs/**""#).args(1, MANY);
 const TODO: Spec = Spec::new("todo", r#"todo "start the database""#).args(1, 1);
@@ -121,10 +121,12 @@ impl Config {
         self.anywhere(TODO.name).map(problem).collect()
     }
 
-    pub(super) fn shell(&self) -> &'static [&'static str] {
+    /// The first that has `pipefail` runs the legs.
+    pub(super) fn shells(&self) -> &'static [&'static str] {
         match self.named("shell").last().map(|node| node.arg(0)) {
-            Some("bash") => &["bash", "-e", "-o", "pipefail", "-c"],
-            _ => &["sh", "-e", "-c"],
+            Some("bash") => &["bash"],
+            Some(_) => &["sh", "bash"],
+            None => &["bash", "sh"],
         }
     }
 
@@ -155,22 +157,22 @@ impl Config {
 
     pub fn grants(&self, machine: &Machine, root: &Utf8Path) -> Result<Vec<Grant>> {
         let variables = self.named("lane").flat_map(|lane| lane.children_named(ENV.name)).map(|node| {
-            project::grant(
-                machine,
-                root,
-                format!("attest env: {}={}", node.arg(0), node.arg(1)),
-                node,
-                node.texts(),
-            )
+            project::grant(machine, root, format!("attest env: {}", assignment(node)), node, node.texts())
         });
         let legs = self.legs().map(|leg| {
-            let own =
-                leg.node.children_named(ENV.name).map(|node| format!("{}={} ", node.arg(0), node.arg(1)));
+            let own = leg.node.children_named(ENV.name).map(|node| assignment(node) + " ");
             let what =
                 format!("attest leg {:?}: {}{}", leg.name(), own.collect::<String>(), leg.command().trim());
             project::grant(machine, root, what, leg.node, [leg.command()].into_iter())
         });
         variables.chain(legs).collect()
+    }
+}
+
+fn assignment(env: &Node) -> String {
+    match env.args.get(1) {
+        Some(value) => format!("{}={}", env.arg(0), value.text()),
+        None => format!("{0}=${0}", env.arg(0)),
     }
 }
 
@@ -191,11 +193,12 @@ impl<'a> Leg<'a> {
         project::seconds(project::number(self.node, "timeout").unwrap_or(TIMEOUT_SECONDS))
     }
 
-    pub fn variables(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+    /// One without a value has the user's.
+    pub fn variables(self) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
         [self.lane, self.node]
             .into_iter()
             .flat_map(|node| node.children_named(ENV.name))
-            .map(|env| (env.arg(0), env.arg(1)))
+            .map(|env| (env.arg(0), env.args.get(1).map(NodeEntry::text)))
     }
 
     /// Whether the path filters of the lane and of the leg both let a change to `files` through.

@@ -19,7 +19,7 @@ const VERIFY: &str = "ctrl attest verify";
 const CHECKOUT: &str = "actions/checkout";
 /// Actions that a local run does not need.
 const NEEDLESS: [&str; 4] = [CHECKOUT, "actions/cache", "actions/upload-artifact", "swatinem/rust-cache"];
-/// Inputs with which a checkout is not simply the pull request's head, at the top of the workspace.
+/// Inputs with which a checkout is not simply the pull request's merge, at the top of the workspace.
 const CHECKOUT_INPUTS: [&str; 4] = ["repository", "ref", "path", "sparse-checkout"];
 /// An action, the toolchain that it sets up, and its input for the version. With `-file`, that names a file.
 const SETUPS: [(&str, &str, &str); 8] = [
@@ -131,7 +131,12 @@ impl Draft {
                 |key: &str| [job, workflow].iter().find_map(|owner| owner["defaults"]["run"][key].as_str());
             for step in steps(job).filter(|step| !verifies(step)) {
                 match step["uses"].as_str() {
-                    Some(action) => self.action(action, step, root),
+                    Some(action) => {
+                        self.action(action, step, root);
+                        if let Some(step) = submodules_step(action, step) {
+                            self.command(id, job, &step, |_| None);
+                        }
+                    }
                     None => self
                         .command(id, job, step, |key| step[key].as_str().or(default(key)).map(str::to_owned)),
                 }
@@ -274,6 +279,17 @@ fn trigger(on: &Value) -> Option<&Value> {
     }
     on.get("pull_request")
         .or(on.get("push").filter(|push| push["branches"].is_null() && push["tags"].is_null()))
+}
+
+/// The step that does what a checkout's `submodules` input does.
+fn submodules_step(uses: &str, step: &Value) -> Option<Value> {
+    let depth = match plain(&step["with"]["submodules"]).as_str() {
+        _ if !uses.to_lowercase().starts_with(CHECKOUT) => return None,
+        "" | "false" => return None,
+        "recursive" => " --recursive",
+        _ => "",
+    };
+    Some(serde_json::json!({"name": "submodules", "run": format!("git submodule update --init{depth}")}))
 }
 
 fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {

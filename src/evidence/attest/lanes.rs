@@ -8,7 +8,9 @@ use std::time::Instant;
 use camino::Utf8Path;
 use serde::Serialize;
 
+use super::checkout::Checkout;
 use super::config::{Config, Leg};
+use super::environment::Environment;
 use crate::base::machine::Machine;
 use crate::base::process::{self, Ending};
 use crate::services::checks::{named, project};
@@ -52,7 +54,9 @@ pub(crate) trait Watcher: Sync {
 pub(super) struct Lanes<'a> {
     pub config: &'a Config,
     pub machine: &'a Machine,
-    pub root: &'a Utf8Path,
+    pub environment: &'a Environment<'a>,
+    /// One for each lane that has a leg to run, as each job of CI has its own.
+    pub checkouts: &'a [Option<Checkout<'a>>],
     /// Empty if they are not known, so that every leg runs.
     pub changed: &'a [String],
     pub interrupted: &'a AtomicBool,
@@ -63,8 +67,11 @@ impl Lanes<'_> {
     /// In the order of the manifest.
     pub fn run(&self) -> Vec<Ran> {
         std::thread::scope(|scope| {
-            let lanes: Vec<_> =
-                self.config.lanes().map(|legs| scope.spawn(move || self.lane(&legs))).collect();
+            let lanes: Vec<_> = (self.config.lanes().zip(self.checkouts))
+                .map(|(legs, checkout)| {
+                    scope.spawn(move || self.lane(&legs, checkout.as_ref().map(|checkout| &*checkout.folder)))
+                })
+                .collect();
             lanes
                 .into_iter()
                 .flat_map(|lane| lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -72,22 +79,22 @@ impl Lanes<'_> {
         })
     }
 
-    fn lane(&self, legs: &[Leg]) -> Vec<Ran> {
+    fn lane(&self, legs: &[Leg], root: Option<&Utf8Path>) -> Vec<Ran> {
         let mut is_broken = false;
         let run = |leg: &Leg| {
             let mode = if leg.is_advisory() { Mode::Advisory } else { Mode::Hard };
             let started = Instant::now();
             let unrun = |status, why: &str| (status, why.to_owned(), String::new());
-            let (status, detail, output) = if !leg.is_needed_for(self.changed) {
-                unrun(Status::Skipped, "no changed file concerns it")
-            } else if self.interrupted.load(Ordering::Relaxed) {
-                unrun(Status::NotRun, "interrupted")
-            } else if is_broken {
-                unrun(Status::NotRun, "an earlier leg did not pass")
-            } else {
-                self.watcher.started(leg.name());
-                self.leg(*leg)
-                    .unwrap_or_else(|error| unrun(Status::NotRun, &format!("it could not start: {error}")))
+            let (status, detail, output) = match root.filter(|_| leg.is_needed_for(self.changed)) {
+                None => unrun(Status::Skipped, "no changed file concerns it"),
+                Some(_) if self.interrupted.load(Ordering::Relaxed) => unrun(Status::NotRun, "interrupted"),
+                Some(_) if is_broken => unrun(Status::NotRun, "an earlier leg did not pass"),
+                Some(root) => {
+                    self.watcher.started(leg.name());
+                    self.leg(*leg, root).unwrap_or_else(|error| {
+                        unrun(Status::NotRun, &format!("it could not start: {error}"))
+                    })
+                }
             };
             is_broken |= matches!(status, Status::Fail | Status::NotRun);
             let ran = Ran {
@@ -104,14 +111,14 @@ impl Lanes<'_> {
         legs.iter().map(run).collect()
     }
 
-    fn leg(&self, leg: Leg) -> io::Result<(Status, String, String)> {
-        let folder = project::folder(leg.node, self.root).map_err(io::Error::other)?;
-        let shell = self.config.shell();
-        let mut command = process::command(self.machine, shell[0].into(), &folder);
-        for name in Client::TOKEN_VARIABLES {
-            command.env_remove(name);
-        }
-        command.args(&shell[1..]).arg(leg.command()).env("CI", "true").envs(leg.variables());
+    fn leg(&self, leg: Leg, root: &Utf8Path) -> io::Result<(Status, String, String)> {
+        let folder = project::folder(leg.node, root).map_err(io::Error::other)?;
+        let shell = (self.environment.shell(self.config.shells(), root))
+            .ok_or_else(|| io::Error::other("bash is not installed"))?;
+        let mut command = self.environment.command(shell, root);
+        let own = |name| self.machine.var(name).filter(|_| !Client::TOKEN_VARIABLES.contains(&name));
+        command.envs(leg.variables().filter_map(|(name, value)| Some((name, value.or_else(|| own(name))?))));
+        command.current_dir(folder).args(["-e", "-o", "pipefail", "-c", leg.command()]);
         let log: File = tempfile::tempfile()?;
         let detail = match process::run(command, [&log; 2], leg.timeout(), self.interrupted)? {
             Ending::Exited(0) => return Ok((Status::Pass, String::new(), String::new())),

@@ -1,8 +1,10 @@
 //! Local attestation of CI's checks.
 
+mod checkout;
 mod comment;
 mod config;
 mod draft;
+mod environment;
 mod lanes;
 mod run;
 mod toolchain;

@@ -1,5 +1,6 @@
 //! One attempt to attest, from the conditions before it to its line in the audit log.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::atomic::AtomicBool;
@@ -8,14 +9,16 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
+use super::checkout::{Base, Checkout};
 use super::comment::{self, Attested, Payload};
+use super::environment::Environment;
 use super::lanes::{Lanes, Mode, Ran, Status, Watcher};
 use super::{Config, toolchain};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, git};
 use crate::engine::apply::{Disk, Unobserved};
-use crate::engine::state::Store;
+use crate::engine::state::{Grant, Store};
 use crate::services::checks::{self, project};
 use crate::services::github::{Client, Pull, Repository};
 
@@ -30,6 +33,8 @@ pub(crate) struct Request<'a> {
     pub dry_run: bool,
     pub interrupted: &'a AtomicBool,
     pub watcher: &'a dyn Watcher,
+    /// Fails unless these commands may run.
+    pub consent: &'a dyn Fn(&[Grant]) -> Result<(), Failure>,
 }
 
 /// Also the shape of `--json` and of a line of the audit log.
@@ -38,6 +43,8 @@ pub(crate) struct Attempt {
     pub result: String,
     pub pr: Option<u64>,
     pub sha: Option<String>,
+    /// The commit that it was merged with.
+    pub base: Option<String>,
     pub toolchain: BTreeMap<String, String>,
     pub legs: Vec<Ran>,
     pub url: Option<String>,
@@ -112,35 +119,27 @@ impl Attester<'_> {
                 Diagnostic::error(codes::MANIFEST_VALUE, "ctrl.kdl has no `attest` node with a leg");
             return Err(problem.hint("`ctrl attest --init` drafts one from the workflows").into());
         }
-        self.require_clean("has uncommitted changes")?;
+        self.require_clean(root, "the working tree has uncommitted changes")?;
         let head = self.git(&["rev-parse", "--verify", "HEAD"])?;
-        attempt.toolchain = toolchain::check(config, machine, root, request.interrupted)?;
         let target = (!request.dry_run).then(|| self.pull_request()).transpose()?;
         attempt.pr = target.as_ref().map(|(_, pull)| pull.number);
-
-        let base = target.as_ref().map(|(_, pull)| pull.base.sha.as_str());
-        let fork = project::fork(machine, root, base).ok().map(|(_, commit)| commit);
+        let base = self.base(target.as_ref())?;
+        attempt.base = base.as_ref().map(|base| base.commit.clone());
+        let merged = match &base {
+            Some(base) => Checkout::of_merge(machine, root, base, &head)?,
+            None => Checkout::of(machine, root, &head)?,
+        };
+        let config = &self.config_in(&merged, base.as_ref())?;
+        let fork = attempt.base.as_ref().and_then(|base| self.git(&["merge-base", base, &head]).ok());
         let changed = &self.changed_since(fork.as_deref());
         if let Some(file) = config.governed(changed)? {
             let message = format!("this branch changes {file}, so `ctrl attest verify` will leave it to CI");
             attempt.diagnostics.push(Diagnostic::note(codes::ATTEST_GOVERNED, message));
         }
-        attempt.legs = Lanes {
-            config,
-            machine,
-            root,
-            changed,
-            interrupted: request.interrupted,
-            watcher: request.watcher,
-        }
-        .run();
-        require_passed(&attempt.legs)?;
-        if git::head(machine, root).as_ref() != Some(&head) {
-            return Err(Diagnostic::error(codes::ATTEST_HEAD_MOVED, "HEAD moved while the legs ran").into());
-        }
-        self.require_clean("changed while the legs ran")?;
+        self.run_legs(config, merged, changed, attempt)?;
+        require_head(machine, root, &head)?;
 
-        let text = comment::render(&self.payload(attempt, head.clone(), fork), &attempt.legs);
+        let text = comment::render(&self.payload(config, attempt, head.clone(), fork), &attempt.legs);
         let text = attempt.comment.insert(text);
         let Some((github, pull)) = target else { return Ok(()) };
         // Always a new comment, since an edited one proves nothing.
@@ -154,58 +153,127 @@ impl Attester<'_> {
         Ok(())
     }
 
+    /// `None` in a dry run that finds no main branch.
+    fn base(&self, target: Option<&(Client, Pull)>) -> Result<Option<Base>> {
+        let Self { machine, root, .. } = *self;
+        let Some((github, pull)) = target else {
+            let Ok((name, _)) = project::fork(machine, root, None) else { return Ok(None) };
+            return Ok(Some(Base {
+                name: name.to_owned(),
+                commit: self.git(&["rev-parse", "--verify", name])?,
+            }));
+        };
+        let base = Base { name: pull.base.branch.clone(), commit: github.base_tip(pull)? };
+        base.fetch(machine, root, || github.fetched_from(machine, root))?;
+        Ok(Some(base))
+    }
+
+    /// The base may have changed the legs or their scripts, and trust in the branch's does not cover those.
+    fn config_in(&self, merged: &Checkout, base: Option<&Base>) -> Result<Config, Failure> {
+        let config = Config::load(self.machine, &merged.folder)?;
+        Failure::check(config.unfinished())?;
+        (self.request.consent)(&config.grants(self.machine, &merged.folder)?).map_err(|mut failure| {
+            let hint = format!(
+                "merge {} or rebase on it, then run `ctrl trust`",
+                base.map_or("the base", |base| &base.name)
+            );
+            failure.diagnostics =
+                failure.diagnostics.into_iter().map(|problem| problem.hint(hint.clone())).collect();
+            failure
+        })?;
+        Ok(config)
+    }
+
+    fn run_legs(
+        &self,
+        config: &Config,
+        merged: Checkout,
+        changed: &[String],
+        attempt: &mut Attempt,
+    ) -> Result<()> {
+        let Self { machine, root, request, .. } = *self;
+        let Request { interrupted, watcher, .. } = *request;
+        let environment = &Environment::new(machine, root);
+        attempt.toolchain = toolchain::check(config, environment, &merged.folder, interrupted)?;
+        let (commit, mut unused) = (merged.commit.clone(), Some(merged));
+        let mut checkouts = Vec::new();
+        for legs in config.lanes() {
+            let checkout = || unused.take().map_or_else(|| Checkout::of(machine, root, &commit), Ok);
+            checkouts.push(legs.iter().any(|leg| leg.is_needed_for(changed)).then(checkout).transpose()?);
+        }
+        attempt.legs =
+            Lanes { config, machine, environment, checkouts: &checkouts, changed, interrupted, watcher }
+                .run();
+        require_passed(&attempt.legs)?;
+        checkouts.iter().flatten().try_for_each(|checkout| {
+            require_head(machine, &checkout.folder, &commit)?;
+            self.require_clean(&checkout.folder, "the checkout changed while the legs ran")
+        })
+    }
+
     fn git(&self, args: &[&str]) -> Result<String> {
         git::output(self.machine, self.root, args)
     }
 
-    fn require_clean(&self, how: &str) -> Result<()> {
-        let mut files = checks::changed_files(self.machine, self.root)?;
+    fn require_clean(&self, root: &Utf8Path, problem: &str) -> Result<()> {
+        let git = |args: &[&str]| git::output(self.machine, root, args);
+        let mut files = checks::changed_files(self.machine, root)?;
         // `git status` does not look at a file that is marked assume-unchanged or skip-worktree.
-        let listing = self.git(&["ls-files", "-v", "-z"])?;
+        let listing = git(&["ls-files", "-v", "-z"])?;
         let unwatched = listing
             .split_terminator('\0')
             .filter_map(|entry| entry.split_once(' '))
             .filter(|(tag, _)| *tag != "H");
-        for (_, name) in unwatched.filter(|(_, name)| self.root.join(name).is_file()) {
-            if self.git(&["hash-object", "--", name])?
-                != self.git(&["rev-parse", &format!(":0:{name}")]).unwrap_or_default()
+        for (_, name) in unwatched.filter(|(_, name)| root.join(name).is_file()) {
+            if git(&["hash-object", "--", name])?
+                != git(&["rev-parse", &format!(":0:{name}")]).unwrap_or_default()
             {
-                files.push(self.root.join(name));
+                files.push(root.join(name));
             }
         }
-        let names: Vec<_> =
-            files.iter().filter_map(|file| crate::base::paths::below(file, self.root)).collect();
+        let names: Vec<_> = files.iter().filter_map(|file| crate::base::paths::below(file, root)).collect();
         let Some(first) = names.first() else { return Ok(()) };
         let more = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
-        Err(Diagnostic::error(codes::ATTEST_DIRTY, format!("the working tree {how}: {first}{more}"))
+        Err(Diagnostic::error(codes::ATTEST_DIRTY, format!("{problem}: {first}{more}"))
             .hint("an attestation is about one commit; commit, remove or ignore these files")
             .details(names.iter().map(|name| (*name).to_owned())))
     }
 
     fn pull_request(&self) -> Result<(Client, Pull)> {
-        let github = Client::open(self.machine, self.root, self.request.repository.clone())?;
+        let Self { machine, root, request, .. } = *self;
+        let mut github = Client::open(machine, root, request.repository.clone())?;
         let branch = self.git(&["branch", "--show-current"])?;
-        let found = match self.request.pr {
-            Some(number) => Some(github.get(number)?),
-            None if branch.is_empty() => None,
-            None => github.of_branch(&branch)?,
-        };
+        let owners = github.owners_of(machine, root, &branch);
         let is_ours = |pull: &Pull| {
             pull.head.branch == branch
                 || self
                     .git(&["merge-base", "--is-ancestor", "--end-of-options", &pull.head.sha, "HEAD"])
                     .is_ok()
         };
-        let message = match found {
-            None => "this branch has no open pull request".to_owned(),
-            Some(pull) if pull.state != "open" => format!("pull request {} is closed", pull.number),
-            Some(pull) if !is_ours(&pull) => {
-                format!("pull request {} is of another branch, {}", pull.number, pull.head.branch)
-            }
-            Some(pull) => return Ok((github, pull)),
+        let message = RefCell::new("this branch has no open pull request".to_owned());
+        let find = |github: &Client| {
+            let found = match request.pr {
+                Some(number) => github.pull_numbered(number)?,
+                None if branch.is_empty() => None,
+                None => github.pull_from(&owners, &branch)?,
+            };
+            message.replace(match found {
+                Some(pull) if pull.state != "open" => format!("pull request {} is closed", pull.number),
+                Some(pull) if !is_ours(&pull) => {
+                    format!("pull request {} is of another branch, {}", pull.number, pull.head.branch)
+                }
+                found => return Ok(found),
+            });
+            Ok(None)
         };
-        Err(Diagnostic::error(codes::GITHUB_NO_PULL_REQUEST, message)
-            .hint("open one, name one with --pr, or pass --dry-run"))
+        let found = match request.repository {
+            Some(_) => find(&github)?,
+            None => github.search_upstream(machine, root, find)?,
+        };
+        found.map(|pull| (github, pull)).ok_or_else(|| {
+            Diagnostic::error(codes::GITHUB_NO_PULL_REQUEST, message.take())
+                .hint("open one, name one with --pr, or pass --dry-run")
+        })
     }
 
     /// Empty if git cannot say.
@@ -216,7 +284,13 @@ impl Attester<'_> {
         listing.unwrap_or_default().split_terminator('\0').map(str::to_owned).collect()
     }
 
-    fn payload(&self, attempt: &Attempt, head_sha: String, merge_base: Option<String>) -> Payload {
+    fn payload(
+        &self,
+        config: &Config,
+        attempt: &Attempt,
+        head_sha: String,
+        merge_base: Option<String>,
+    ) -> Payload {
         let attested = |leg: &Ran| Attested { name: leg.name.clone(), mode: leg.mode, status: leg.status };
         Payload {
             schema_version: comment::SCHEMA_VERSION,
@@ -228,10 +302,18 @@ impl Attester<'_> {
             verdict: comment::PASS.to_owned(),
             legs: attempt.legs.iter().map(attested).collect(),
             merge_base,
-            config_hash: self.config.hash(),
+            base_sha: attempt.base.clone(),
+            config_hash: config.hash(),
             toolchain: attempt.toolchain.clone(),
         }
     }
+}
+
+fn require_head(machine: &Machine, folder: &Utf8Path, commit: &str) -> Result<()> {
+    if git::head(machine, folder).as_deref() == Some(commit) {
+        return Ok(());
+    }
+    Err(Diagnostic::error(codes::ATTEST_HEAD_MOVED, "HEAD moved while the legs ran"))
 }
 
 fn require_passed(legs: &[Ran]) -> Result<()> {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use super::Config;
+use super::environment::Environment;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::machine::Machine;
 use crate::base::process::{self, Ending};
 use crate::services::checks::project::{self, bad_value};
 use crate::syntax::kdl::Node;
@@ -39,14 +39,14 @@ pub(super) const NAMES: [&str; TOOLCHAINS.len()] = {
 /// The version of each pinned toolchain, if all match.
 pub(super) fn check(
     config: &Config,
-    machine: &Machine,
+    environment: &Environment,
     root: &Utf8Path,
     interrupted: &AtomicBool,
 ) -> Result<BTreeMap<String, String>> {
     let mut versions = BTreeMap::new();
     for node in config.named("toolchain") {
         let (name, wanted) = (node.arg(0), wanted(node, root)?);
-        let found = installed(name, machine, root, interrupted)?;
+        let found = installed(name, environment, root, interrupted)?;
         let Some(version) =
             found.clone().filter(|found| format!("{found}.").starts_with(&format!("{wanted}.")))
         else {
@@ -88,14 +88,14 @@ pub(super) fn in_file(text: &str) -> Option<String> {
 
 fn installed(
     name: &str,
-    machine: &Machine,
+    environment: &Environment,
     root: &Utf8Path,
     interrupted: &AtomicBool,
 ) -> Result<Option<String>> {
     let Some((_, program, argument)) = TOOLCHAINS.iter().find(|(known, ..)| *known == name) else {
         return Ok(None);
     };
-    let mut command = process::command(machine, Utf8Path::new(program), root);
+    let mut command = environment.command(program, root);
     command.arg(argument);
     let [printed, noise] = [tempfile::tempfile()?, tempfile::tempfile()?];
     if !matches!(process::run(command, [&printed, &noise], TIME_LIMIT, interrupted), Ok(Ending::Exited(0))) {

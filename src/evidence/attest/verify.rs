@@ -28,7 +28,7 @@ pub(crate) fn verify(
     head: &str,
 ) -> Result<Verdict, Failure> {
     let doubt = |why: String| Ok(Verdict::Doubtful(why));
-    let pull = github.get(number)?;
+    let pull = current(github, number)?;
     if pull.head.sha != head {
         return doubt(format!("the pull request's head is {}", pull.head.sha));
     }
@@ -45,11 +45,18 @@ pub(crate) fn verify(
     }
     let verdict = among_comments(github, &pull, &config, &files)?;
     // The files that were listed must be those of this head.
-    let now = github.get(number)?;
-    if (now.head.sha, now.base.branch) != (pull.head.sha, pull.base.branch) {
+    let now = current(github, number)?;
+    if (now.head.sha, now.base.branch, now.base.sha) != (pull.head.sha, pull.base.branch, pull.base.sha) {
         return doubt("the pull request changed while it was being read".to_owned());
     }
     Ok(verdict)
+}
+
+/// With the commit that its base branch is at now.
+fn current(github: &Client, number: u64) -> Result<Pull> {
+    let mut pull = github.get(number)?;
+    pull.base.sha = github.base_tip(&pull)?;
+    Ok(pull)
 }
 
 /// One sound comment is enough. Otherwise the newest gives the reason.
@@ -65,7 +72,7 @@ fn among_comments(github: &Client, pull: &Pull, config: &Config, files: &[String
         let flaw = match comment::payload(&body) {
             _ if created_at != updated_at => Some("was edited".to_owned()),
             None => Some("has no payload that can be read".to_owned()),
-            Some(payload) => flaw(&payload, head, config, files),
+            Some(payload) => flaw(&payload, pull, config, files),
         };
         if let Some(flaw) = flaw {
             reason = format!("the comment by {author} {flaw}");
@@ -79,12 +86,15 @@ fn among_comments(github: &Client, pull: &Pull, config: &Config, files: &[String
     Ok(Verdict::Doubtful(reason))
 }
 
-fn flaw(payload: &Payload, head: &str, config: &Config, files: &[String]) -> Option<String> {
+fn flaw(payload: &Payload, pull: &Pull, config: &Config, files: &[String]) -> Option<String> {
     if payload.schema_version != comment::SCHEMA_VERSION
-        || payload.head_sha != head
+        || payload.head_sha != pull.head.sha
         || payload.verdict != comment::PASS
     {
         return Some("does not say that this commit passed".to_owned());
+    }
+    if payload.base_sha.as_ref().or(payload.merge_base.as_ref()) != Some(&pull.base.sha) {
+        return Some(format!("has lapsed, since {} has moved", pull.base.branch));
     }
     if payload.config_hash != config.hash() {
         return Some("was made with another `attest` node than the base branch's".to_owned());

@@ -87,6 +87,11 @@ impl Client {
         Ok(Self { api, clock: Clock::starting_at(machine.now).into(), access, repository })
     }
 
+    /// Where its repositories are cloned from.
+    pub(super) fn host(&self) -> String {
+        self.api.web_host()
+    }
+
     /// The time on GitHub's clock, on which every machine agrees.
     pub fn now(&self) -> Timestamp {
         self.clock.get().now()

@@ -3,6 +3,7 @@
 mod api;
 mod app;
 mod client;
+mod forks;
 mod issues;
 mod pulls;
 mod repository;

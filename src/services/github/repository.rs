@@ -8,9 +8,9 @@ use camino::Utf8Path;
 use super::app::API_URL;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{codes, git};
+use crate::base::{codes, git, log};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Repository {
     pub(super) owner: String,
     pub(super) name: String,
@@ -49,17 +49,43 @@ impl Repository {
         folder: &Utf8Path,
         host: &str,
     ) -> Result<Self> {
-        let origin = || {
-            let url = git::output(machine, folder, &["remote", "get-url", "origin"]).ok()?;
-            remote(&url)
-                .filter(|(found, _)| found.eq_ignore_ascii_case(host))
-                .map(|(_, repository)| repository)
-        };
+        let origin = || Self::of_remote(machine, folder, "origin", host);
         named.or_else(|| machine.var("GITHUB_REPOSITORY")?.parse().ok()).or_else(origin).ok_or_else(|| {
             Diagnostic::error(codes::GITHUB_SETTINGS, format!("`origin` is not a repository on {host}"))
                 .hint(format!("pass --repo OWNER/NAME, or set {API_URL}"))
         })
     }
+
+    /// The one on `host` that a remote stands for, given by its name or its address.
+    pub(super) fn of_remote(machine: &Machine, folder: &Utf8Path, name: &str, host: &str) -> Option<Self> {
+        let url = address(machine, folder, name)?;
+        let (found, repository) = remote(&url)?;
+        // GitHub also serves SSH on the port of HTTPS, under this prefix.
+        let is_host = |found: &str| found.to_lowercase().trim_start_matches("ssh.") == host.to_lowercase();
+        let is_ssh = url.split_once("://").is_none_or(|(scheme, _)| scheme.contains("ssh"));
+        (is_host(found) || (is_ssh && ssh_host(machine, found).is_some_and(|real| is_host(&real))))
+            .then_some(repository)
+    }
+}
+
+/// With `insteadOf` applied. This asks no server.
+pub(super) fn address(machine: &Machine, folder: &Utf8Path, remote: &str) -> Option<String> {
+    git::output(machine, folder, &["ls-remote", "--get-url", "--", remote]).ok()
+}
+
+/// The host that an alias in the user's SSH configuration stands for. ssh prints it without connecting.
+fn ssh_host(machine: &Machine, alias: &str) -> Option<String> {
+    let mut ssh = machine.command("ssh");
+    // ssh finds its file by the account, where everything else goes by `HOME`.
+    let config = machine.in_home(".ssh/config");
+    if config.is_file() {
+        ssh.arg("-F").arg(config);
+    }
+    let settings = log::command(ssh.args(["-G", "--", alias])).output().ok()?.stdout;
+    String::from_utf8_lossy(&settings)
+        .lines()
+        .find_map(|line| line.strip_prefix("hostname "))
+        .map(str::to_owned)
 }
 
 /// Reads `scheme://user@host:port/OWNER/NAME.git` and `user@host:OWNER/NAME`.

@@ -33,7 +33,7 @@ pub(in crate::cli) struct Args {
     /// The pull request [default: the open one of this branch]
     #[arg(long, value_name = "N")]
     pr: Option<u64>,
-    /// The repository on GitHub [default: that of `origin`]
+    /// The repository on GitHub [default: the one that has the pull request]
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<Repository>,
     #[command(flatten)]
@@ -72,6 +72,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         dry_run: args.dry_run,
         interrupted: &*signals::interrupted()?,
         watcher: &progress,
+        consent: &|grants| args.consent.require(context, root, grants),
     };
     let (attempt, log) = attest::attest(&config, machine, root, &request)?;
     Ok(reply(attempt).field("log", machine.abbreviate(&log)))

@@ -14,6 +14,10 @@ const PEOPLE: [(&str, &str); 3] = [("maintainer", "write"), ("reader", "read"), 
 pub struct Pull {
     /// As the API shows it.
     pub summary: Value,
+    /// The owner of the fork that it comes from.
+    pub fork: Option<&'static str>,
+    /// Where the base branch is, if it has moved since `summary`.
+    pub base_tip: Option<String>,
     pub files: Vec<Value>,
     pub comments: Vec<Value>,
     pub labels: Vec<Value>,
@@ -36,6 +40,9 @@ impl Pull {
     pub(super) fn route(&mut self, request: &Request) -> Result<Answer, Answer> {
         let not_found = || Answer::refusal(404, "Not Found");
         let line = request.line.split('?').next().unwrap_or_default();
+        if self.fork.is_some_and(|fork| line == format!("GET /repos/{fork}/{REPOSITORY}")) {
+            return Ok(Answer::new(200, json!({"parent": {"full_name": format!("{OWNER}/{REPOSITORY}")}})));
+        }
         let [method, "repos", OWNER, REPOSITORY, ref path @ ..] = line.split('/').collect::<Vec<_>>()[..]
         else {
             return Err(not_found());
@@ -45,9 +52,13 @@ impl Pull {
         let (login, _) = caller.ok_or_else(|| Answer::refusal(401, "Bad credentials"))?;
         let body = match (method.trim(), path) {
             ("GET", ["pulls"]) => {
-                let head = format!("{OWNER}:{}", self.summary["head"]["ref"].as_str().unwrap_or_default());
+                let owner = self.fork.unwrap_or(OWNER);
+                let head = format!("{owner}:{}", self.summary["head"]["ref"].as_str().unwrap_or_default());
                 let is_listed = self.summary["state"] == "open" && request.parameter("head") == head;
                 json!(Vec::from_iter(is_listed.then_some(&self.summary)))
+            }
+            ("GET", ["git", "ref", "heads", "main"]) => {
+                json!({"object": {"sha": self.base_tip.as_deref().or(self.summary["base"]["sha"].as_str())}})
             }
             ("GET", ["pulls", NUMBER]) => self.summary.clone(),
             ("GET", ["pulls", NUMBER, "files"]) => return Ok(request.page(&self.files)),
