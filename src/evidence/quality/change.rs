@@ -19,6 +19,8 @@ pub(super) struct Change {
     /// The commit at which the branch left it.
     pub fork: Option<String>,
     pub files: BTreeMap<Utf8PathBuf, Vec<Range<usize>>>,
+    /// For each file, where lines were only removed: the line before them.
+    cuts: BTreeMap<Utf8PathBuf, Vec<usize>>,
 }
 
 impl Change {
@@ -26,6 +28,7 @@ impl Change {
         Self {
             base: None,
             fork: None,
+            cuts: BTreeMap::new(),
             files: files.iter().map(|file| (file.clone(), vec![EVERY_LINE])).collect(),
         }
     }
@@ -49,7 +52,7 @@ impl Change {
              --output-indicator-new=> --output-indicator-old=<",
         )?;
         let mut added = added_lines(&patch);
-        let mut files = BTreeMap::new();
+        let (mut files, mut cuts) = (BTreeMap::new(), BTreeMap::new());
         let counts = diff("--numstat --no-renames -z")?;
         for (count, name) in counts.split_terminator('\0').filter_map(|entry| entry.split_once('\t')) {
             let name = name.split_once('\t').map_or(name, |(_, name)| name);
@@ -61,10 +64,22 @@ impl Change {
             } else {
                 added.remove(name).unwrap_or_default()
             };
+            let (removed, lines): (Vec<_>, Vec<_>) = lines.into_iter().partition(Range::is_empty);
+            cuts.insert(root.join(name), removed.iter().map(|range| range.start).collect());
             files.insert(root.join(name), lines);
         }
         files.extend(Self::everything(&listed(machine, root, &[])?).files);
-        Ok(Self { base: Some(name.to_owned()), fork: Some(commit), files })
+        Ok(Self { base: Some(name.to_owned()), fork: Some(commit), files, cuts })
+    }
+
+    /// Whether the change has one of `lines` or a line next to them, or removed some there.
+    pub fn borders(&self, file: &Utf8Path, lines: Range<usize>) -> bool {
+        let before = lines.start.saturating_sub(1);
+        (before..=lines.end).any(|line| self.has_line(file, line))
+            || self
+                .cuts
+                .get(file)
+                .is_some_and(|cuts| cuts.iter().any(|cut| (before..lines.end).contains(cut)))
     }
 
     pub fn has_line(&self, file: &Utf8Path, line: usize) -> bool {
@@ -92,7 +107,7 @@ fn added_lines(patch: &str) -> BTreeMap<&str, Vec<Range<usize>>> {
         let new = line.strip_prefix("@@ ")?.split(' ').nth(1)?.strip_prefix('+')?;
         let (start, count) = new.split_once(',').unwrap_or((new, "1"));
         let start: usize = start.parse().ok()?;
-        Some(start..start + count.parse::<usize>().ok()?).filter(|range| !range.is_empty())
+        Some(start..start + count.parse::<usize>().ok()?)
     };
     let mut added: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut file = "";

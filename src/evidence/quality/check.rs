@@ -7,13 +7,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::baseline::{BASELINE, Baseline};
 use super::change::Change;
 use super::judge::{self, Judge};
-use super::rules::Level;
+use super::rules::{Level, TESTS};
 use super::{Configured, Gap, Profile, Project, Row, State, Verdict, policy, source};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::scope::PROJECT_MANIFEST;
+use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, paths};
 use crate::engine::workspace::CheckNodes;
-use crate::services::checks::{Job, Language, Outcome, Role};
+use crate::services::checks::project::Globs;
+use crate::services::checks::{Job, Language, Outcome, Reach, Role};
 
 pub(crate) enum CheckScope<'a> {
     Everything,
@@ -71,10 +73,10 @@ impl Project<'_> {
     }
 
     fn check_against(&self, baseline: &Baseline, request: &Request) -> Result<Checked> {
-        let is_wanted = |file: &Utf8Path| {
-            !self.excludes(file)
-                && (request.paths.is_empty() || request.paths.iter().any(|path| paths::is_within(file, path)))
+        let is_in_paths = |file: &Utf8Path| {
+            request.paths.is_empty() || request.paths.iter().any(|path| paths::is_within(file, path))
         };
+        let is_wanted = |file: &Utf8Path| !self.excludes(file) && is_in_paths(file);
         let mut change = match request.reach {
             CheckScope::Everything => Change::everything(&self.files),
             CheckScope::Since(base) => {
@@ -82,6 +84,11 @@ impl Project<'_> {
             }
         };
         let moved_floor = self.floor_moved_by(&change);
+        // Neither the baseline nor installed packages that git does not ignore are a reason to run the tests.
+        let idle: Vec<_> = skipped::names(&[Skipped::Installed]).map(|name| format!("**/{name}")).collect();
+        let idle = Globs::new(idle.iter().map(String::as_str).chain([".ctrl"]))?;
+        let counts = |file: &&Utf8PathBuf| is_in_paths(file) && !idle.covers(&source::name(file, self.root));
+        let all_changed: Vec<_> = change.files.keys().filter(counts).cloned().collect();
         change.files.retain(|file, _| is_wanted(file));
         let sources: Vec<_> = self
             .files
@@ -93,7 +100,14 @@ impl Project<'_> {
         let roles = self.roles(|rule| rule.applies(request.profile) && is_asked(rule));
         let jobs = self.jobs(&roles);
         let gaps = self.gaps(&jobs, &roles, sources.iter().copied());
-        let jobs: Vec<_> = jobs.into_iter().filter_map(|job| narrowed(job, &change)).collect();
+        let reach = &Reach::of(self.machine, self.root, &jobs, change.files.keys())?;
+        let has_excluded = all_changed.len() > change.files.len();
+        let whole = has_excluded
+            .then(|| Reach::of(self.machine, self.root, &jobs, all_changed.iter()))
+            .transpose()?;
+        let whole = whole.as_ref().unwrap_or(reach);
+        let jobs: Vec<_> =
+            jobs.into_iter().filter_map(|job| narrowed(job, &change, [reach, whole])).collect();
         let outcomes = self.run(&jobs, request)?;
         let runs: Vec<_> =
             jobs.iter().zip(&outcomes).map(|(job, outcome)| (job, judge::evidence(job, outcome))).collect();
@@ -137,6 +151,11 @@ impl Project<'_> {
                 rows.push(Row::new(rule, State::NotTriggered));
             }
         }
+        let users = jobs.iter().filter(|job| !whole.touches(job));
+        excuse_testless(
+            &mut rows,
+            &users.map(|job| source::name(&job.folder, self.root)).collect::<Vec<_>>(),
+        );
         if !request.rules.is_empty() {
             rows.iter_mut().for_each(|row| row.missing = row.state == State::Unavailable);
         }
@@ -181,14 +200,24 @@ impl Project<'_> {
 }
 
 /// The job, if the change calls for it. A tool that looks at one file at a time gets only the changed ones.
-fn narrowed(mut job: Job, change: &Change) -> Option<Job> {
-    let is_local =
-        |role: &Role| matches!(role, Role::Format | Role::Lint | Role::Mutation) || role.is_per_function();
-    if job.takes_files() && job.roles.iter().all(is_local) {
+///
+/// `reach` is that of the change, and `whole_reach` also that of its excluded files, which can break tests too.
+fn narrowed(mut job: Job, change: &Change, [reach, whole_reach]: [&Reach; 2]) -> Option<Job> {
+    if job.is_per_file() {
         job.files.retain(|file| change.files.contains_key(file));
         return Some(job).filter(|job| !job.files.is_empty());
     }
-    change.files.keys().any(|file| job.is_affected_by(file)).then_some(job)
+    if job.roles.contains(&Role::Tests) { whole_reach } else { reach }.affects(&job).then_some(job)
+}
+
+/// Components that only use the changed one need not have tests, as long as some passed.
+fn excuse_testless(rows: &mut [Row], components: &[String]) {
+    if rows.iter().any(|row| row.rule == TESTS && row.verdict == Some(Verdict::Pass)) {
+        let is_testless = |row: &&mut Row| row.tests.is_some() && row.state == State::NotConfigured;
+        rows.iter_mut()
+            .filter(is_testless)
+            .for_each(|row| row.missing &= !components.contains(&row.component));
+    }
 }
 
 fn unmeasured(rule: &Configured, gap: &Gap) -> Row {

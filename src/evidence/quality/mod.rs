@@ -8,6 +8,7 @@ mod policy;
 mod reports;
 mod row;
 mod rules;
+mod runnable;
 mod source;
 
 use std::collections::BTreeMap;

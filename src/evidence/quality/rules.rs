@@ -67,8 +67,9 @@ pub(super) struct Rule {
     pub about: &'static str,
 }
 
+pub(super) const TESTS: &str = "correctness.tests";
 /// A component must be able to measure these.
-pub(super) const REQUIRED: [&str; 1] = ["correctness.tests"];
+pub(super) const REQUIRED: [&str; 1] = [TESTS];
 
 pub(super) const RULES: &[Rule] = &{
     use Level::{Error, Warning};
@@ -107,7 +108,7 @@ pub(super) const RULES: &[Rule] = &{
         rule("size.function_loc", InChange(Role::FunctionSize), Fast, Warning, AtMost(75.0), "Lines in a function."),
         rule("size.file_loc", FileSize, Fast, Warning, AtMost(500.0), "Lines in a source file, apart from blank ones."),
         rule("policy.new_suppression", Suppressions, Fast, Warning, None, "No changed line silences a tool or skips a test."),
-        strict("correctness.tests", Anywhere(Role::Tests), Pr, None, "The tests pass."),
+        strict(TESTS, Anywhere(Role::Tests), Pr, None, "The tests pass."),
         strict("security.high_confidence", Anywhere(Role::Security), Pr, None, "The security scanner finds nothing."),
         strict("coverage.changed_lines", ChangedLines, Pr, AtLeast(90.0), "Percent of the changed lines that tests run."),
         strict("coverage.changed_branches", ChangedBranches, Pr, AtLeast(90.0), "Percent of the branches on changed lines that tests take."),

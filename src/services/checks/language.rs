@@ -105,6 +105,7 @@ const LANGUAGES: &[Language] = &[
     other("C#", "cs", &["^#pragmawarningdisable"]),
     other("Java and Kotlin", "java kt", &["^@suppress"]),
     other("Ruby", "rb", &["#rubocop:disable"]),
+    other("Elixir", "ex exs", &["#credo:disable"]),
     other("Swift", "swift", &["//swiftlint:disable"]),
 ];
 

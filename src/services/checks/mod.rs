@@ -1,11 +1,15 @@
 //! Finds and runs the tools that a project already uses. Nothing is installed, and finding runs nothing.
 
+mod coverage_scope;
 mod language;
 mod names;
 pub(crate) mod project;
+mod reach;
 #[expect(clippy::disallowed_methods, reason = "a check's scratch folder")]
 mod run;
+mod scripts;
 mod signs;
+mod suites;
 mod tally;
 mod test_log;
 mod tools;
@@ -18,8 +22,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::{git, paths};
+pub(crate) use coverage_scope::CoverageScope;
 pub(crate) use language::Language;
 pub(crate) use names::{Format, Role, by_name, named};
+pub(crate) use reach::Reach;
 pub(crate) use run::{Finished, Outcome, Runner};
 pub(crate) use tally::Tally;
 use tools::{ROUTES, TOOLS, Tool};
@@ -48,7 +54,9 @@ impl Job {
     }
 
     fn of(tool: &'static Tool, folder: &Utf8Path) -> Self {
-        let command = shlex::split(tool.command).unwrap_or_default();
+        let scopes = tool.scopes.iter().filter(|(sign, ..)| sign.is_in(folder));
+        let line = scopes.fold(tool.command.to_owned(), |line, (_, part, scoped)| line.replace(part, scoped));
+        let command = shlex::split(&line).unwrap_or_default();
         Self {
             format: tool.format,
             report: tool.report.map(str::to_owned),
@@ -57,11 +65,21 @@ impl Job {
         }
     }
 
-    /// Whether a change to `file` can change what the job finds.
-    pub fn is_affected_by(&self, file: &Utf8Path) -> bool {
+    /// Whether the job could read `file`, wherever that is. Tests may read anything.
+    fn may_read(&self, file: &Utf8Path) -> bool {
         let is_foreign =
             |tool: &Tool| Language::of(file).is_some() && !tool.handles(file) && !tool.is_script();
-        paths::is_within(file, &self.folder) && !self.tool.is_some_and(is_foreign)
+        self.roles.contains(&Role::Tests) || !self.tool.is_some_and(is_foreign)
+    }
+
+    /// Whether what it finds in a file depends on that file alone.
+    pub fn is_per_file(&self) -> bool {
+        let is_local = |role: &Role| match role {
+            Role::Format | Role::Lint | Role::Mutation => true,
+            Role::Compile => self.tool.is_some(),
+            role => role.is_per_function(),
+        };
+        self.takes_files() && self.roles.iter().all(is_local)
     }
 
     /// Whether a finding with this code is about `role`.
@@ -126,7 +144,13 @@ pub(crate) fn jobs(root: &Utf8Path, files: &[Utf8PathBuf], roles: &[Role], choic
             }
         }
     }
-    jobs.into_values().filter(|job| !job.files.is_empty()).collect()
+    jobs.retain(|_, job| !job.files.is_empty());
+    if roles.contains(&Role::Tests) {
+        for (pick, suite) in suites::find(root, files, choices) {
+            jobs.entry(pick).or_insert(suite);
+        }
+    }
+    jobs.into_values().collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -171,9 +195,7 @@ impl<'a> Finder<'a> {
             tool.roles.contains(&role) && tool.handles(file) && !is_among(&choices.disabled, tool)
         };
         let rows: Vec<_> = TOOLS.iter().enumerate().filter(|(_, tool)| fits(tool)).collect();
-        let place = |tool: &Tool, folder: &'a Utf8Path| {
-            if tool.name.starts_with("cargo ") { signs::cargo_workspace(folder, root) } else { folder }
-        };
+        let place = |tool: &Tool, folder: &'a Utf8Path| place(tool, folder, root);
         if let Some((row, tool)) = rows.iter().find(|(_, tool)| is_among(&choices.enabled, tool))
             && let Some(component) = Language::of(file).and_then(|language| language.component(file, root))
         {
@@ -185,6 +207,19 @@ impl<'a> Finder<'a> {
                 Some(Pick::Known(row, (*places.entry((row, folder)).or_insert_with(find))?))
             })
         })
+    }
+}
+
+/// Where a tool runs that is configured in `folder`.
+fn place<'a>(tool: &Tool, folder: &'a Utf8Path, root: &Utf8Path) -> &'a Utf8Path {
+    match tool.name {
+        "mvn test" => signs::upward(folder, root)
+            .take_while(|folder| folder.join("pom.xml").is_file())
+            .last()
+            .unwrap_or(folder),
+        "pytest" => signs::pytest_root(folder, root),
+        name if name.starts_with("cargo ") => signs::cargo_workspace(folder, root),
+        _ => folder,
     }
 }
 
@@ -217,6 +252,37 @@ mod tests {
         for tool in TOOLS {
             assert!(shlex::split(tool.command).is_some_and(|words| !words.is_empty()), "{}", tool.name);
             assert!(tool.roles.iter().all(|role| tool.format.serves(*role)), "{}", tool.name);
+        }
+    }
+
+    #[test]
+    fn every_suite_is_found_and_none_twice() {
+        const NPM: &str = r#"package.json={"scripts": {"test": "node --test"}}"#;
+        let cases: &[(&[&str], &[&str])] = &[
+            (&["+a.js", NPM, "Makefile=test:\n\tpython3 a.py"], &["make test", "npm run test"]),
+            (&["+a.js", NPM, "Makefile=test:\n\tnpm ci && ./unit test"], &["make test", "npm run test"]),
+            (&["+a.js", NPM, "Makefile=test:\n\tcd web && npm test"], &["make test", "npm run test"]),
+            (&["+a.js", NPM, "Makefile=test: js\njs:\n\t@npm run test"], &["make test"]),
+            (&["+a.js", NPM, "Makefile=test:\n\t@echo use npm test"], &["npm run test"]),
+            (
+                &["+a.go", "go.mod", "Makefile=GO ?= go\nT = $(GO) test\ntest:\n\t$(MAKE) u\nu: ; $(T) ."],
+                &["make test"],
+            ),
+            (&["+a.go", "go.mod", "t=#!/bin/sh\ngo test -race", "Makefile=test:\n\t./t"], &["make test"]),
+            (&["+a.go", "go.mod", "Makefile=test:\n\tshellcheck a"], &["make test", "go test"]),
+            (&["+a.lua", "justfile=test:\n  busted"], &["just test"]),
+            (&["+a.c", "Makefile=check:\n\t./unit"], &["make check"]),
+            (&["+a.go", "go.mod", "Makefile=check:\n\tlint"], &["go test"]),
+            (&["+a.vue", NPM], &["npm run test"]),
+            (&["+a.js", r#"package.json={"scripts": {"test": "echo none yet && exit 0"}}"#], &[]),
+            (&["+a.md", "go.mod"], &[]),
+            (&["+a.java", "pom.xml", "+core/b.java", "core/pom.xml"], &["mvn test"]),
+            (&["+a.py", "+tests/conftest.py", "pyproject.toml=[tool.pytest]"], &["pytest"]),
+        ];
+        for (files, expected) in cases {
+            let found = found(files, &[Role::Tests]);
+            let names: Vec<_> = found.iter().filter_map(|job| job.split(" in /").next()).collect();
+            assert_eq!(names, *expected, "{files:?}");
         }
     }
 

@@ -58,6 +58,7 @@ named! {
     Format {
         ExitCode = "exit-code",
         Lines = "lines",
+        Diff = "diff",
         Sarif = "sarif",
         Cargo = "cargo-json",
         Eslint = "eslint-json",
@@ -82,6 +83,7 @@ impl Format {
             Self::Lcov | Self::GoCover | Self::Istanbul | Self::CoveragePy => role == Role::Coverage,
             Self::Stryker | Self::CargoMutants => role == Role::Mutation,
             Self::Jscpd => role == Role::Duplication,
+            Self::Diff => role == Role::Format,
             Self::ExitCode => !matches!(role, Role::Coverage | Role::Mutation),
             _ => !matches!(role, Role::Coverage | Role::Mutation | Role::Duplication),
         }

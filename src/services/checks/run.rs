@@ -131,7 +131,11 @@ impl Runner<'_> {
 
     fn fill(&self, job: &Job, text: &str) -> String {
         let text = self.values.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value));
-        if text == "{edition}" { signs::rust_edition(&job.folder, self.root) } else { text }
+        match text.as_str() {
+            "{edition}" => signs::rust_edition(&job.folder, self.root),
+            "{black-excludes}" => signs::black_excludes(&job.folder),
+            _ => text,
+        }
     }
 
     fn find_local(&self, job: &Job, name: &str) -> Option<Utf8PathBuf> {

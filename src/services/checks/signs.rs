@@ -2,6 +2,8 @@
 
 use camino::Utf8Path;
 
+use super::language::has_extension;
+use super::scripts::Commands;
 use crate::base::{digest, paths};
 use crate::syntax::document::{Document, Format, Value};
 
@@ -18,8 +20,12 @@ pub(super) enum Indicator {
     Script(&'static str),
     /// A Python package that the project depends on or configures.
     Python(&'static str),
-    /// A target of a Makefile.
-    Target(&'static str),
+    /// Makefiles or justfiles, and a target in them.
+    Target(&'static str, &'static str),
+    /// A file that ends in one of these.
+    Extension(&'static str),
+    /// TOML or INI files, the heading of a section, and keys of which it sets one.
+    Setting(&'static str, &'static str, &'static str),
 }
 
 impl Indicator {
@@ -35,10 +41,18 @@ impl Indicator {
                 let package = package();
                 [&package, &package["devDependencies"]].iter().any(|table| table.get(name).is_some())
             }
-            // `npm init` writes a test script that only fails.
-            Self::Script(name) => package()["scripts"][name]
-                .as_str()
-                .is_some_and(|script| !script.contains("no test specified")),
+            Self::Script(_) | Self::Target(..) => {
+                self.commands(folder).is_some_and(|found| !found.are_idle())
+            }
+            Self::Extension(extensions) => folder
+                .read_dir_utf8()
+                .is_ok_and(|entries| entries.flatten().any(|entry| has_extension(entry.path(), extensions))),
+            Self::Setting(names, section, keys) => any_text(names, &|text| {
+                let lines = text.lines().skip_while(|line| line.trim() != section).skip(1);
+                let mut set =
+                    lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+                set.any(|(key, _)| keys.split(' ').any(|wanted| wanted == key.trim()))
+            }),
             Self::Python(name) => {
                 any_text("pyproject.toml setup.cfg requirements-dev.txt requirements.txt", &|text| {
                     uncommented(text)
@@ -46,9 +60,15 @@ impl Indicator {
                         .any(|word| word.eq_ignore_ascii_case(name))
                 })
             }
-            Self::Target(name) => any_text("GNUmakefile makefile Makefile", &|text| {
-                uncommented(text).any(|line| targets(line).any(|target| target == name))
-            }),
+        }
+    }
+
+    /// What it runs, if it is an entry point that `folder` has.
+    pub fn commands(&self, folder: &Utf8Path) -> Option<Commands> {
+        match *self {
+            Self::Script(name) => Commands::of_script(folder, name),
+            Self::Target(files, name) => Commands::of_target(folder, files, name),
+            _ => None,
         }
     }
 }
@@ -61,19 +81,12 @@ fn is_name_break(c: char) -> bool {
     !c.is_alphanumeric() && !matches!(c, '-' | '_')
 }
 
-fn targets(line: &str) -> impl Iterator<Item = &str> {
-    let is_rule = |(left, right): &(&str, &str)| {
-        !left.starts_with('\t') && !left.contains('=') && !right.trim_start_matches(':').starts_with('=')
-    };
-    line.split_once(':').filter(is_rule).map_or("", |(left, _)| left).split_whitespace()
-}
-
-fn read_config(file: &Utf8Path) -> Option<String> {
+pub(super) fn read_config(file: &Utf8Path) -> Option<String> {
     let bytes = paths::read_limited(file, MAX_CONFIG).ok()??;
     Some(digest::plain_text(&String::from_utf8_lossy(&bytes)))
 }
 
-fn read_value(file: &Utf8Path, format: Format) -> Option<Value> {
+pub(super) fn read_value(file: &Utf8Path, format: Format) -> Option<Value> {
     Some(Document::parse(format, &read_config(file)?).ok()?.value().clone())
 }
 
@@ -90,6 +103,24 @@ pub(super) fn rust_edition(folder: &Utf8Path, root: &Utf8Path) -> String {
             .find_map(|table| table["package"]["edition"].as_str().map(str::to_owned))
     };
     upward(folder, root).find_map(edition).unwrap_or_else(|| "2015".to_owned())
+}
+
+/// All that black is set to leave out, as one expression. It applies only `--force-exclude` to a file that is named.
+pub(super) fn black_excludes(folder: &Utf8Path) -> String {
+    let project = read_value(&folder.join("pyproject.toml"), Format::Toml).unwrap_or_default();
+    let keys = ["exclude", "extend-exclude", "force-exclude"];
+    let patterns = keys.into_iter().flat_map(|key| [key.to_owned(), key.replace('-', "_")]);
+    let patterns =
+        patterns.filter_map(|key| Some(format!("(?:{})", project["tool"]["black"][key].as_str()?)));
+    patterns.chain(["^$".to_owned()]).collect::<Vec<_>>().join("|")
+}
+
+/// Where pytest is run for the tests in `folder`, which may have only a `conftest.py`.
+pub(super) fn pytest_root<'a>(folder: &'a Utf8Path, root: &Utf8Path) -> &'a Utf8Path {
+    let settings = Indicator::File(
+        "pytest.ini pyproject.toml tox.ini setup.cfg setup.py requirements.txt requirements-dev.txt",
+    );
+    upward(folder, root).find(|folder| settings.is_in(folder)).unwrap_or(folder)
 }
 
 /// Where cargo checks a package together with those that depend on it.

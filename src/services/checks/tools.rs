@@ -26,6 +26,10 @@ pub(super) struct Tool {
     pub variable: Option<(&'static str, &'static str)>,
     /// A file to put in the scratch folder, and its text.
     pub settings: Option<(&'static str, &'static str)>,
+    /// Where the project has told the tool what to look at, what takes the place of a part of the command.
+    pub scopes: &'static [(Indicator, &'static str, &'static str)],
+    /// For a test runner: the words by which an entry point is known to run it.
+    pub calls: &'static [&'static str],
 }
 
 /// Tells by its output that a tool succeeded without checking anything, and says so.
@@ -58,6 +62,8 @@ const fn tool(
         needs: None,
         variable: None,
         settings: None,
+        scopes: &[],
+        calls: &[],
     }
 }
 
@@ -90,6 +96,14 @@ impl Tool {
         Self { settings: Some((file, text)), ..self }
     }
 
+    const fn scopes(self, scopes: &'static [(Indicator, &'static str, &'static str)]) -> Self {
+        Self { scopes, ..self }
+    }
+
+    const fn called(self, calls: &'static [&'static str]) -> Self {
+        Self { calls, ..self }
+    }
+
     pub fn handles(&self, file: &Utf8Path) -> bool {
         if self.extensions == SOURCE {
             Language::of(file).is_some()
@@ -98,9 +112,14 @@ impl Tool {
         }
     }
 
+    /// Whether it counts in a folder that has no file of its languages.
+    pub fn needs_no_source(&self) -> bool {
+        self.extensions == SOURCE || matches!(self.signs, [Script(_)])
+    }
+
     /// Whether it is the project's own entry point, which may run anything.
     pub fn is_script(&self) -> bool {
-        matches!(self.signs, [Target(_) | Script(_)])
+        matches!(self.signs, [Target(..) | Script(_)])
     }
 }
 
@@ -129,10 +148,35 @@ const CARGO: &[Indicator] = &[File("Cargo.toml")];
 const GO: &[Indicator] = &[File("go.mod")];
 const PINT: &[Indicator] = &[File("pint.json"), Text("composer.json", "laravel/pint")];
 
+const MAKEFILES: &str = "GNUmakefile makefile Makefile";
+
+/// Files that are named beat these tools' own settings.
+const MYPY_SCOPES: &[(Indicator, &str, &str)] = &[
+    (Setting("pyproject.toml", "[tool.mypy]", "files packages modules"), "{files}", ""),
+    (Setting("mypy.ini .mypy.ini setup.cfg", "[mypy]", "files packages modules"), "{files}", ""),
+    (Setting("pyproject.toml", "[tool.mypy]", "exclude"), "{files}", "."),
+    (Setting("mypy.ini .mypy.ini setup.cfg", "[mypy]", "exclude"), "{files}", "."),
+];
+const COVERAGE_SCOPES: &[(Indicator, &str, &str)] = &[
+    (Setting("pyproject.toml", "[tool.coverage.run]", "source source_pkgs include"), "--cov=.", "--cov"),
+    (Setting(".coveragerc", "[run]", "source source_pkgs include"), "--cov=.", "--cov"),
+    (Setting("setup.cfg tox.ini", "[coverage:run]", "source source_pkgs include"), "--cov=.", "--cov"),
+];
+const BANDIT_SCOPES: &[(Indicator, &str, &str)] = &[
+    (File(".bandit"), "{files}", "--ini .bandit {files}"),
+    (Text("pyproject.toml", "[tool.bandit"), "{files}", "--configfile pyproject.toml {files}"),
+];
+
 macro_rules! make {
     ($target:literal, $role:ident) => {
-        tool(concat!("make ", $target), &[$role], SOURCE, &[Target($target)], concat!("make ", $target))
-            .hollow(NOT_MADE)
+        tool(
+            concat!("make ", $target),
+            &[$role],
+            SOURCE,
+            &[Target(MAKEFILES, $target)],
+            concat!("make ", $target),
+        )
+        .hollow(NOT_MADE)
     };
 }
 
@@ -154,7 +198,7 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("biome", &[Rewrite], BIOME_FILES, BIOME, "biome format --write --no-errors-on-unmatched {files}"),
     tool("prettier", &[Rewrite], PRETTIER_FILES, PRETTIER, "prettier --write --log-level warn {files}"),
     tool("eslint", &[Fix], JAVASCRIPT, ESLINT, "eslint --fix {files}"),
-    tool("black", &[Rewrite], PYTHON, BLACK, "black --quiet {files}"),
+    tool("black", &[Rewrite], PYTHON, BLACK, "black --quiet --force-exclude {black-excludes} {files}"),
     tool("ruff", &[Rewrite], PYTHON, RUFF, "ruff format --force-exclude {files}"),
     // `cargo fmt` would rewrite the whole crate.
     tool("rustfmt", &[Rewrite], "rs", CARGO, "rustfmt --edition {edition} --config skip_children=true {files}"),
@@ -168,11 +212,18 @@ pub(super) const TOOLS: &[Tool] = &[
     make!("typecheck", Types),
     make!("lint", Lint),
     make!("test", Tests),
+    // Elsewhere this name often stands for a linter.
+    tool("make check", &[Tests], "c h cc cpp hpp", &[Target(MAKEFILES, "check")], "make check")
+        .hollow(NOT_MADE).called(&["make check"]),
+    tool("just test", &[Tests], SOURCE, &[Target("justfile Justfile .justfile", "test")], "just test")
+        .called(&["just test"]),
     script!("format:check", Format, JAVASCRIPT),
     script!("build", Compile, JAVASCRIPT),
     script!("typecheck", Types, TYPESCRIPT),
+    script!("type-check", Types, TYPESCRIPT),
+    script!("test:types", Types, TYPESCRIPT),
     script!("lint", Lint, JAVASCRIPT),
-    script!("test", Tests, JAVASCRIPT),
+    script!("test", Tests, JAVASCRIPT).called(&["npm test", "npm t", "pnpm test", "yarn test", "bun run test"]),
     script!("coverage", Coverage, JAVASCRIPT).writes(Report::Lcov, "coverage/lcov.info"),
     script!("test:coverage", Coverage, JAVASCRIPT).writes(Report::Lcov, "coverage/lcov.info"),
 
@@ -204,31 +255,33 @@ pub(super) const TOOLS: &[Tool] = &[
         "stryker run --reporters json").writes(Report::Stryker, "reports/mutation/mutation.json"),
 
     // Python
-    tool("black", &[Format], PYTHON, BLACK, "black --check {files}"),
-    tool("ruff", &[Format], PYTHON, RUFF, "ruff format --check --force-exclude {files}"),
+    tool("black", &[Format], PYTHON, BLACK, "black --quiet --check --diff --force-exclude {black-excludes} {files}")
+        .prints(Report::Diff),
+    tool("ruff", &[Format], PYTHON, RUFF, "ruff format --diff --force-exclude {files}").prints(Report::Diff),
     tool("python", &[Compile], PYTHON, &[PYTHON_MANIFESTS],
         r#"python3 -I -c 'import sys; [compile(open(f, "rb").read(), f, "exec") for f in sys.argv[1:]]' {files}"#),
     tool("mypy", &[Types], PYTHON,
         &[File("mypy.ini .mypy.ini"), Text("pyproject.toml", "[tool.mypy"), Text("setup.cfg", "[mypy")],
-        "mypy {files}"),
+        "mypy {files}").scopes(MYPY_SCOPES),
     tool("pyright", &[Types], PYTHON, &[File("pyrightconfig.json"), Text("pyproject.toml", "[tool.pyright")],
-        "pyright {files}"),
+        "pyright"),
     tool("ruff", &[Lint], PYTHON, RUFF, "ruff check --no-fix --force-exclude --output-format json {files}")
         .prints(Report::Ruff),
     tool("ruff", &[Cyclomatic], PYTHON, RUFF,
         "ruff check --no-fix --force-exclude --output-format json --select C901 \
          --config lint.mccabe.max-complexity={complexity.cyclomatic} {files}").prints(Report::Ruff),
     tool("pytest", &[Tests], PYTHON, &[File("pytest.ini conftest.py"), Python("pytest"), Python("pytest-cov")],
-        "pytest -q"),
+        "pytest --verbosity=-1").called(&["pytest", "py.test", "tox", "nox", "unittest"]),
     tool("pytest-cov", &[Coverage], PYTHON, &[Python("pytest-cov")],
         "pytest -q --cov=. --cov-branch --cov-report=lcov:{scratch}/report")
-        .writes(Report::Lcov, REPORT).variable("COVERAGE_FILE", "{scratch}/data"),
-    tool("vulture", &[DeadCode], PYTHON, &[Python("vulture")], "vulture {files}").prints(Report::Lines),
+        .writes(Report::Lcov, REPORT).variable("COVERAGE_FILE", "{scratch}/data").scopes(COVERAGE_SCOPES),
+    tool("vulture", &[DeadCode], PYTHON, &[Python("vulture")], "vulture {files}").prints(Report::Lines)
+        .scopes(&[(Setting("pyproject.toml", "[tool.vulture]", "paths"), "{files}", "")]),
     tool("deptry", &[Dependencies], PYTHON, &[Python("deptry")], "deptry . --json-output {scratch}/report")
         .writes(Report::Deptry, REPORT),
     tool("bandit", &[Security], PYTHON, &[File(".bandit"), Python("bandit")],
         "bandit --quiet --format json --confidence-level high --severity-level medium {files}")
-        .prints(Report::Bandit),
+        .prints(Report::Bandit).scopes(BANDIT_SCOPES),
 
     // Rust
     tool("cargo fmt", &[Format], "rs", CARGO, "cargo fmt --all --check"),
@@ -244,7 +297,8 @@ pub(super) const TOOLS: &[Tool] = &[
         .prints(Report::Cargo).variable("CLIPPY_CONF_DIR", "{scratch}")
         .settings("clippy.toml",
             "cognitive-complexity-threshold = {complexity.cognitive}\ntoo-many-lines-threshold = {size.function_loc}"),
-    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace"),
+    tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace")
+        .called(&["cargo test", "cargo nextest", "cargo llvm-cov"]),
     tool("cargo llvm-cov", &[Coverage], "rs", &[Text("Makefile justfile .cargo/config.toml", "llvm-cov")],
         "cargo llvm-cov --workspace --lcov --output-path {scratch}/report")
         .writes(Report::Lcov, REPORT).needs("cargo-llvm-cov"),
@@ -256,20 +310,30 @@ pub(super) const TOOLS: &[Tool] = &[
         .when_idle("Found 0 mutants", r#"{"outcomes": []}"#),
 
     // Go
-    tool("gofmt", &[Format], "go", GO, "gofmt -l {files}")
-        .prints(Report::Lines),
+    tool("gofmt", &[Format], "go", GO, "gofmt -d {files}").prints(Report::Diff),
     tool("go vet", &[Types, Compile], "go", GO, "go vet ./..."),
     tool("golangci-lint", &[Lint], "go", &[File(".golangci.yml .golangci.yaml .golangci.toml .golangci.json")],
         "golangci-lint run --output.sarif.path {scratch}/report")
         .writes(Report::Sarif, REPORT),
-    tool("go test", &[Tests], "go", GO, "go test -v ./..."),
+    tool("go test", &[Tests], "go", GO, "go test -v ./...").called(&["go test", "gotestsum", "ginkgo"]),
     tool("go test", &[Coverage], "go", GO, "go test -coverprofile={scratch}/report ./...")
         .writes(Report::GoCover, REPORT),
 
     // PHP
     tool("pint", &[Format], "php", PINT, "pint --test {files}"),
-    tool("phpstan", &[Types], "php", &[File("phpstan.neon phpstan.neon.dist")], "phpstan analyse --no-progress {files}"),
-    tool("phpunit", &[Tests], "php", &[File("phpunit.xml phpunit.xml.dist")], "phpunit"),
+    tool("phpstan", &[Types], "php", &[File("phpstan.neon phpstan.neon.dist")], "phpstan analyse --no-progress {files}")
+        .scopes(&[(Text("phpstan.neon phpstan.neon.dist", "paths:"), "{files}", "")]),
+    tool("phpunit", &[Tests], "php", &[File("phpunit.xml phpunit.xml.dist")], "phpunit")
+        .called(&["phpunit", "pest", "artisan test", "composer test"]),
+
+    // The tests of other languages
+    tool("mvn test", &[Tests], "java kt", &[File("pom.xml")], "mvn --batch-mode test").called(&["mvn", "mvnw"]),
+    tool("gradle test", &[Tests], "java kt", &[File("gradlew")], "./gradlew test").called(&["gradle", "gradlew"]),
+    tool("dotnet test", &[Tests], "cs", &[Extension("sln slnx")], "dotnet test").called(&["dotnet test"]),
+    tool("rspec", &[Tests], "rb", &[File(".rspec")], "bundle exec rspec").called(&["rspec", "rake"]),
+    tool("rake test", &[Tests], "rb", &[Text("Rakefile", "TestTask")], "bundle exec rake test").called(&["rake"]),
+    tool("mix test", &[Tests], "ex exs", &[File("mix.exs")], "mix test").called(&["mix test"]),
+    tool("swift test", &[Tests], "swift", &[File("Package.swift")], "swift test").called(&["swift test"]),
 
     // Any language
     tool("jscpd", &[Duplication], SOURCE, &[File(".jscpd.json"), Package("jscpd")],

@@ -102,6 +102,23 @@ fn go() {
 
 #[test]
 #[ignore = "needs .ci/install-quality-tools"]
+fn a_sound_change_passes_and_real_runners_are_counted() {
+    let sandbox = checkout("sound").1;
+    sandbox.ok("git add -A && git commit -qm first && cp -R ../change/. .");
+    let checked = ctrl(&sandbox, "quality check --profile pr");
+    assert_eq!(checked["exit"], 0, "{checked:#}");
+    let counts: Vec<_> = rows(&checked, "correctness.tests")
+        .map(|row| format!("{} {} {}", row["component"], row["tests"]["total"], row["tests"]["skipped"]))
+        .collect();
+    assert_eq!(counts, [r#""api" 2 1"#, r#""go" 2 1"#, r#""old" 2 1"#, r#""web" 2 1"#], "{checked:#}");
+    assert!(rows(&checked, "correctness.types").any(|row| row["tool"] == "mypy" && row["verdict"] == "pass"));
+    assert!(
+        rows(&checked, "correctness.format").any(|row| row["tool"] == "gofmt" && row["verdict"] == "warn")
+    );
+}
+
+#[test]
+#[ignore = "needs .ci/install-quality-tools"]
 fn tools_that_would_succeed_without_checking_do_not_pass() {
     let checked = ctrl(&checkout("hollow").1, "quality check --profile pr --all");
     for (rule, tool, key, expected) in [

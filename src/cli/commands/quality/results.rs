@@ -52,7 +52,7 @@ pub(super) fn place(tool: &str, component: &str) -> String {
 fn text(checked: &Checked, profile: Profile, verbose: bool) -> String {
     let files = count(checked.files, "file");
     let heading = match &checked.base {
-        Some(base) if checked.files == 0 => {
+        Some(base) if checked.files == 0 && checked.rows.iter().all(|row| row.tool.is_none()) => {
             return format!(
                 "Nothing was checked: none of the files has changed since {base}. Pass --all to check them.\n"
             );

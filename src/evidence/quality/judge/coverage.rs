@@ -7,8 +7,8 @@ use camino::Utf8PathBuf;
 use super::{Judge, percent, share};
 use crate::evidence::quality::reports::{Covered, Report};
 use crate::evidence::quality::rules::Measure;
-use crate::evidence::quality::{Configured, Finding, Row, State, source};
-use crate::services::checks::Job;
+use crate::evidence::quality::{Configured, Finding, Row, State, runnable, source};
+use crate::services::checks::{CoverageScope, Job};
 
 impl Judge<'_> {
     pub(super) fn coverage(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
@@ -48,37 +48,44 @@ impl Judge<'_> {
             }));
         }
         if !of_branches {
-            findings.extend(self.unreported(job, &files));
-            if total == 0 && !findings.is_empty() {
-                let row =
-                    Row::new(rule, State::Unsupported).because("its report leaves out the changed files");
-                return Row { findings, ..row };
+            for (file, lines) in self.unloaded(job, &files) {
+                total += lines.len();
+                let message = "no test loads this file".to_owned();
+                findings.push(Finding {
+                    file: Some(self.name(file)),
+                    line: lines.first().copied(),
+                    message,
+                    ..Finding::default()
+                });
             }
         }
         share(rule, (hit, total), if of_branches { "branch arm" } else { "line" }, findings)
     }
 
-    /// A file that no test loads is often left out of a report, and so is one with nothing to run.
-    fn unreported(&self, job: &Job, reported: &BTreeMap<Utf8PathBuf, Vec<&Covered>>) -> Vec<Finding> {
-        let is_left_out = |file: &&Utf8PathBuf| {
-            self.change.files.get(*file).is_some_and(|lines| !lines.is_empty())
-                && !reported.contains_key(*file)
-        };
-        let names = job
-            .files
-            .iter()
-            .filter(is_left_out)
-            .map(|file| self.name(file))
-            .filter(|name| !source::is_test(name));
-        let message = "changed, and not in the coverage report";
-        names
-            .map(|name| Finding {
-                file: Some(name),
-                message: message.to_owned(),
-                advisory: true,
-                ..Finding::default()
-            })
-            .collect()
+    /// The changed lines of code in files that the report leaves out although the tool is set to measure them.
+    fn unloaded<'j>(
+        &self,
+        job: &'j Job,
+        reported: &BTreeMap<Utf8PathBuf, Vec<&Covered>>,
+    ) -> Vec<(&'j Utf8PathBuf, Vec<usize>)> {
+        // A declared tool gets the files of every language, and measures those of some.
+        let measured: BTreeSet<_> = reported.keys().filter_map(|file| runnable::family(file)).collect();
+        let mut scopes = BTreeMap::new();
+        let mut unloaded = Vec::new();
+        for file in job.files.iter().filter(|file| self.change.files.contains_key(*file)) {
+            let family = runnable::family(file);
+            let is_its_kind = measured.is_empty() || family.is_none_or(|family| measured.contains(family));
+            if reported.contains_key(file) || source::is_test(&self.name(file)) || !is_its_kind {
+                continue;
+            }
+            let scope = scopes.entry(family).or_insert_with(|| CoverageScope::of(job, file));
+            let mut lines = runnable::lines(file);
+            lines.retain(|line| self.change.has_line(file, *line));
+            if !lines.is_empty() && scope.has(&source::name(file, &job.folder)) {
+                unloaded.push((file, lines));
+            }
+        }
+        unloaded
     }
 
     fn total_coverage(

@@ -81,6 +81,7 @@ impl Judge<'_> {
                 let output = if run.succeeded { String::new() } else { run.output.clone() };
                 Row { output, ..Row::judged(rule, run.succeeded, Vec::new()) }
             }
+            (Ok(evidence), _) if job.format == Format::Diff => self.rewrites(rule, job, &evidence.report),
             (Ok(evidence), Measure::InChange(role) | Measure::Anywhere(role)) => {
                 self.findings(rule, job, role, &evidence.report)
             }
@@ -172,6 +173,27 @@ impl Judge<'_> {
         } else {
             row.because(format!("it ignores {}", count(unread.len(), "file")))
         }
+    }
+
+    /// What a formatter would rewrite away from the change only warns, so that a change need not reformat a file.
+    fn rewrites(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
+        let mut findings = Vec::new();
+        for (name, lines) in &report.rewrites {
+            let file = self.locate(job, name);
+            if file.as_ref().is_none_or(|file| self.change.files.contains_key(file)) {
+                let advisory = file.as_ref().is_some_and(|file| !self.change.borders(file, lines.clone()));
+                let message = if advisory { "not formatted, away from the change" } else { "not formatted" };
+                let found = Found {
+                    file: name.clone(),
+                    line: lines.start,
+                    message: message.to_owned(),
+                    ..Found::default()
+                };
+                findings.push(Finding { advisory, ..self.finding(rule, &found, file.as_deref()) });
+            }
+        }
+        findings.sort_by_key(|finding| finding.advisory);
+        self.listing(rule, findings)
     }
 
     /// A rule that holds if nothing new is found.

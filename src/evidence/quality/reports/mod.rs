@@ -1,11 +1,13 @@
 //! Reads the tools' reports into one shape. A report that is not in its format is an error, never an empty one.
 
 mod coverage;
+mod diff;
 mod findings;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -20,6 +22,8 @@ pub(super) struct Report {
     pub coverage: Vec<(String, Covered)>,
     /// Each mutant that could be built, and whether the tests caught it.
     pub mutants: Vec<(Found, bool)>,
+    /// What a formatter would rewrite: a file as it spells it, and the lines. They are none where it would only add some.
+    pub rewrites: Vec<(String, Range<usize>)>,
     pub percent: Option<f64>,
 }
 
@@ -61,6 +65,7 @@ impl Report {
         Some(match format {
             Format::ExitCode => Self::default(),
             Format::Lines => found(findings::lines(text)),
+            Format::Diff => Self { rewrites: diff::rewrites(text)?, ..Self::default() },
             Format::Sarif => found(findings::sarif(&json()?)?),
             Format::Cargo => found(findings::cargo(text)?),
             Format::Eslint => findings::eslint(&json()?)?,

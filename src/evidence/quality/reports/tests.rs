@@ -9,7 +9,9 @@ use crate::services::checks::by_name;
 fn what_is_not_a_report_is_never_an_empty_one() {
     for name in Format::NAMES.iter().filter(|name| !matches!(**name, "exit-code" | "lines")) {
         for text in ["", "Traceback (most recent call last):", "null", r#"{"error": 1}"#, "SF:a\nDA:1,1\n"] {
-            assert_eq!(Report::read(by_name(name).unwrap(), text), None, "{name}: {text}");
+            // A formatter that would change nothing prints nothing.
+            let expected = (*name == "diff" && text.is_empty()).then(Report::default);
+            assert_eq!(Report::read(by_name(name).unwrap(), text), expected, "{name}: {text}");
         }
     }
 }

@@ -1,0 +1,53 @@
+//! Finds every test suite of a project, also one that no source file leads to.
+
+use std::collections::BTreeSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::scripts::Commands;
+use super::tools::{TOOLS, Tool};
+use super::{Choices, Job, Pick, Role, language, place, signs};
+use crate::base::paths;
+
+/// A suite is left out if an entry point in its folder runs it, or a declared tool takes its place.
+pub(super) fn find<'a>(root: &Utf8Path, files: &'a [Utf8PathBuf], choices: &Choices) -> Vec<(Pick<'a>, Job)> {
+    let declared =
+        || choices.declared.iter().enumerate().filter(|(_, (job, _))| job.roles.contains(&Role::Tests));
+    let mut suites: Vec<_> = declared()
+        .filter(|(_, (job, _))| !job.takes_files())
+        .map(|(index, (job, _))| (Pick::Declared(index), job.clone()))
+        .collect();
+    let is_on = |tool: &Tool| {
+        tool.roles.contains(&Role::Tests) && !choices.disabled.iter().any(|name| name == tool.name)
+    };
+    let parents: BTreeSet<_> = files.iter().map(|file| paths::parent(file)).collect();
+    let folders: BTreeSet<_> = parents.into_iter().flat_map(|folder| signs::upward(folder, root)).collect();
+    for folder in folders {
+        let mut entry_points: Vec<Commands> = Vec::new();
+        for (row, tool) in TOOLS.iter().enumerate().filter(|(_, tool)| is_on(tool)) {
+            if !tool.signs.iter().any(|sign| sign.is_in(folder))
+                || place(tool, folder, root) != folder
+                || entry_points.iter().any(|commands| commands.include(folder, tool.calls))
+            {
+                continue;
+            }
+            let own: Vec<_> = files
+                .iter()
+                .filter(|file| paths::is_within(file, folder) && tool.handles(file))
+                .cloned()
+                .collect();
+            let is_replaced = declared().any(|(_, (job, extensions))| {
+                let takes = |file: &Utf8PathBuf| language::has_extension(file, extensions);
+                paths::is_within(folder, &job.folder) && (extensions.is_empty() || own.iter().any(takes))
+            });
+            if !is_replaced && (tool.needs_no_source() || !own.is_empty()) {
+                entry_points.extend(tool.signs.iter().filter_map(|sign| sign.commands(folder)));
+                suites.push((
+                    Pick::Known(row, folder),
+                    Job { roles: vec![Role::Tests], ..Job::of(tool, folder) },
+                ));
+            }
+        }
+    }
+    suites
+}
