@@ -5,7 +5,7 @@ use std::sync::{PoisonError, RwLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::machine::{Movable, movable};
+use crate::base::machine::{Machine, Movable, below_tilde, movable};
 
 pub(crate) struct Shipped {
     pub homes: &'static [Movable],
@@ -16,7 +16,7 @@ pub(crate) struct Shipped {
 
 pub(crate) static SHIPPED: Shipped = include!(concat!(env!("OUT_DIR"), "/client_files.rs"));
 
-/// The private files of the clients that manifests define.
+/// The private files of the clients that manifests define, and those that a variable has moved.
 ///
 /// This is global because the question is asked of a bare path, from everywhere. It only ever grows, so one
 /// manifest cannot make another's files less private.
@@ -41,6 +41,22 @@ pub(crate) fn add(files: &[(Class, String)]) {
             defined.push(file.clone());
         }
     }
+}
+
+/// Makes the clients' files private also where this machine's variables have moved them.
+pub(crate) fn add_moved(machine: &Machine) {
+    if machine.movable().all(|home| machine.var(&home.variable).is_none()) {
+        return;
+    }
+    let defined = DEFINED.read().unwrap_or_else(PoisonError::into_inner).clone();
+    let files =
+        SHIPPED.files.iter().copied().chain(defined.iter().map(|(class, written)| (*class, &**written)));
+    let moved = |(class, written)| {
+        let rest = below_tilde(written)?;
+        let path = machine.in_home(rest);
+        (path != machine.home.join(rest)).then(|| (class, path.iter().collect::<Vec<_>>().join("/")))
+    };
+    add(&files.filter_map(moved).collect::<Vec<_>>());
 }
 
 /// Whether `holds` for any file of this class, as a client's file spells it.

@@ -4,6 +4,8 @@
 
 use std::process::Command;
 
+use crate::base::redact::MASK;
+
 pub(crate) const APPLY: &str = "apply";
 pub(crate) const FANOUT: &str = "fanout";
 pub(crate) const GIT: &str = "git";
@@ -25,7 +27,18 @@ pub(crate) fn command(command: &mut Command) -> &mut Command {
 
 fn described(command: &Command) -> String {
     let words = [command.get_program()].into_iter().chain(command.get_args());
-    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+    let words: Vec<_> = words.map(|word| without_login(&word.to_string_lossy())).collect();
     let folder = command.get_current_dir().unwrap_or(".".as_ref()).display();
     format!("in {folder}: {}", shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default())
+}
+
+/// Masks the login of a web address. It may be a token of any shape, with no password after it.
+fn without_login(word: &str) -> String {
+    let login = word.split_once("://").filter(|(scheme, _)| scheme.starts_with("http"));
+    match login.and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@')) {
+        Some((login, _)) if !login.contains(':') => {
+            word.replacen(&format!("{login}@"), &format!("{MASK}@"), 1)
+        }
+        _ => word.to_owned(),
+    }
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::SignedDuration;
 
-use crate::base::client_files::SHIPPED;
+use crate::base::client_files::{self, SHIPPED};
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::{codes, paths, platform};
 
@@ -113,7 +113,9 @@ impl Machine {
     /// This machine, on which the folders of defined clients move too.
     pub(crate) fn with_homes(&self, homes: impl IntoIterator<Item = Movable>) -> Self {
         let defined_homes = homes.into_iter().filter(|_| !self.is_confined).collect();
-        Self { defined_homes, ..self.clone() }
+        let machine = Self { defined_homes, ..self.clone() };
+        client_files::add_moved(&machine);
+        machine
     }
 
     /// Every place that a variable can move. A client's comes before a more general one.

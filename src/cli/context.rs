@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 use clap::Args;
 
 use super::terminal;
+use crate::base::client_files;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::machine::Machine;
 use crate::base::redact::{self, Redactor};
@@ -71,6 +72,7 @@ impl Context {
             fs_err::create_dir_all(&machine.home)?;
             machine = machine.confined_to_home();
         }
+        client_files::add_moved(&machine);
         machine.umask = platform::umask();
         machine.executable = std::env::current_exe().ok().and_then(|path| path.try_into().ok());
         Ok(Self { globals, machine })

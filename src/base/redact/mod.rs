@@ -30,13 +30,26 @@ pub(crate) const MASK: &str = "********";
 /// Shorter values, such as `true` or a port, would mask unrelated text.
 const SHORTEST_KNOWN_VALUE: usize = 6;
 
+/// Where `text` has `value` with other quotes and backslashes, as a shell's quoting leaves it: `'it'"'"'s'`.
+fn requoted(text: &str, value: &str) -> Vec<Range<usize>> {
+    let is_kept = |byte: &u8| !b"'\"\\".contains(byte);
+    let wanted: Vec<u8> = value.bytes().filter(is_kept).collect();
+    if wanted.len() < SHORTEST_KNOWN_VALUE || !value.contains(['\'', '"', '\\', '^', '!', '$', '`']) {
+        return Vec::new();
+    }
+    let (places, bare): (Vec<_>, Vec<_>) = text.bytes().enumerate().filter(|(_, byte)| is_kept(byte)).unzip();
+    memchr::memmem::find_iter(&bare, &wanted)
+        .map(|at| places[at]..places[at + wanted.len() - 1] + 1)
+        .collect()
+}
+
 #[derive(Default, Clone)]
 pub(crate) struct Redactor {
     known: Vec<String>,
 }
 
 impl Redactor {
-    /// `known_values` are masked wherever they appear, also line by line and escaped as in JSON.
+    /// `known_values` are masked wherever they appear, also line by line, escaped as in JSON and quoted for a shell.
     pub(crate) fn new(known_values: impl IntoIterator<Item = String>) -> Self {
         let mut known = Vec::new();
         for value in with_tokens(&Vec::from_iter(known_values)) {
@@ -71,6 +84,7 @@ impl Redactor {
         let mut ranges: Vec<Range<usize>> = found.map(|found| found.range).collect();
         for value in known {
             ranges.extend(text.match_indices(value).map(|(start, _)| start..start + value.len()));
+            ranges.extend(requoted(text, value));
         }
         ranges.sort_by_key(|range| range.start);
         let mut masked = String::with_capacity(text.len());

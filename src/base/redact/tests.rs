@@ -365,3 +365,15 @@ fn secrets_that_read_like_words_or_references_are_private() {
         json!({"args": ["-y", "some-long-package-name", "tool@1.2.3", "serve", "mcp-server-for-notes"]});
     assert_eq!(worst(&plain), Suspicion::Harmless);
 }
+
+#[test]
+fn a_known_value_is_masked_however_a_shell_quotes_it() {
+    for value in ["hunter2-xyz!q^w", "it's-hunter2-é!", r#"hunter2"$HOME\`x"#] {
+        let line = shlex::try_join(["run", value, "after"]).unwrap();
+        let masked = Redactor::new([value.to_owned()]).text(&line);
+        assert!(
+            !masked.contains("hunter2") && masked.starts_with("run ") && masked.ends_with(" after"),
+            "{masked}"
+        );
+    }
+}

@@ -28,7 +28,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let dotfiles = crate::cli::common::dotfiles::dotfiles(context)?;
     let selection = Selection { manifest: context.globals.manifest.clone(), global: context.globals.global };
     let clients = doctor::clients(&context.machine, &selection, args.ci);
-    let machine = &context.machine.with_homes(homes_of(&clients));
+    let machine = &context.machine.with_homes(homes_of(&clients.own));
     let subject = Subject { machine, selection, clients, dotfiles, in_ci: args.ci, is_unattended: args.afk };
     let checks: Vec<_> = doctor::examine(&subject).collect();
 

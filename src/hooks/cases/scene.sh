@@ -20,6 +20,7 @@ echo "{\"mcpServers\": {\"a\": {\"env\": {\"API_KEY\": \"$token\"}}}}" > ~/.clau
 echo 'alias l=ls' | tee ~/.zshrc > ~/.config/tool/rc
 
 mkdir -p ~/dotfiles/secrets
+# shellcheck disable=SC2016
 printf 'CRM_URL=https://crm.example.com/s/%s\nTENANT=acme\nPATH=$PATH:/opt/bin\n' "$token" > ~/dotfiles/secrets/.env.secrets
 
 checkout library

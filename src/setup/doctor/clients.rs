@@ -12,8 +12,10 @@ use crate::syntax::document::{Document, Format, Value};
 
 pub(super) fn check(subject: &Subject) -> Result<Findings> {
     let mut findings: Findings = None;
-    for settings in subject.clients.iter().flat_map(|client| &client.doctor.files) {
-        for path in settings.paths.iter().flat_map(|written| subject.locate(written)) {
+    let files =
+        subject.clients.iter().flat_map(|client| client.doctor.files.iter().map(move |file| (client, file)));
+    for (client, settings) in files {
+        for path in settings.paths.iter().flat_map(|written| subject.locate_for(client, written)) {
             let name = subject.machine.abbreviate(&path);
             let faults = faults_in(settings, subject, &path).into_iter().map(|fault| match fault {
                 Fault::Invalid { what, fix } => {
@@ -67,8 +69,8 @@ fn faults_in(settings: &SettingsFile, subject: &Subject, path: &Utf8Path) -> Vec
 
 /// A client that has hooks reviewed records each reviewed hook under its file, event and position.
 fn unreviewed_hooks(client: &Client, subject: &Subject) -> Option<Diagnostic> {
-    let reviews = subject.locate(client.hooks_reviewed_in.as_deref()?).pop();
-    let path = subject.locate(client.paths(Kind::Hook, false).next()?.1).pop()?;
+    let reviews = subject.locate_for(client, client.hooks_reviewed_in.as_deref()?).pop();
+    let path = subject.locate_for(client, client.paths(Kind::Hook, false).next()?.1).pop()?;
     let config = reviews.map(|file| subject.value(&file)).unwrap_or_default();
     let records = config.pointer("/hooks/state").and_then(Value::as_object);
     let own = records.into_iter().flatten().filter(|(key, _)| key.starts_with(path.as_str()));

@@ -14,10 +14,12 @@ const ALL_GUARDS: &str = " guards --client";
 
 pub(super) fn check(subject: &Subject) -> Result<Findings> {
     let mut findings: Findings = None;
-    for client in &subject.clients {
+    for client in subject.clients.iter() {
         // A client is in use if the folder of its settings exists.
         let folder = client.doctor.denies.first().map(|(written, _)| client_folder(written));
-        let Some(folder) = folder.filter(|folder| !subject.locate(folder).is_empty()) else { continue };
+        let Some(folder) = folder.filter(|folder| !subject.locate_for(client, folder).is_empty()) else {
+            continue;
+        };
         let findings = findings.get_or_insert_default();
         if !is_kept_out(client, subject) {
             let message =
@@ -34,7 +36,7 @@ fn is_kept_out(client: &Client, subject: &Subject) -> bool {
     let is_on = Settings::load(subject.machine).is_ok_and(|settings| settings.is_on(GUARD));
     let runs_guard = |text: &str| text.contains(GUARD) || (is_on && text.contains(ALL_GUARDS));
     client.doctor.denies.iter().any(|(written, pointer)| {
-        subject.locate(written).iter().any(|path| match pointer {
+        subject.locate_for(client, written).iter().any(|path| match pointer {
             None => subject.read(path).is_ok_and(|script| runs_guard(&script) || covers(&script)),
             Some(pointer) => subject
                 .value(path)

@@ -25,13 +25,26 @@ use crate::syntax::document::{Document, Format, Value};
 pub(crate) struct Subject<'a> {
     pub machine: &'a Machine,
     pub selection: Selection,
-    /// The built-in ones, and those that the manifests define.
-    pub clients: Vec<Arc<Client>>,
+    pub clients: Clients,
     pub dotfiles: Utf8PathBuf,
     /// Only the repository counts: a runner's home and environment are nobody's setup.
     pub in_ci: bool,
     /// An agent is about to run with nobody watching.
     pub is_unattended: bool,
+}
+
+/// The clients whose files are examined.
+pub(crate) struct Clients {
+    /// The built-in ones, and those that the home's manifest defines.
+    pub own: Vec<Arc<Client>>,
+    /// Those that a project defines. It may be a stranger's, so they replace none, and name only files inside it.
+    of_project: Vec<Arc<Client>>,
+}
+
+impl Clients {
+    fn iter(&self) -> impl Iterator<Item = &Client> {
+        self.own.iter().chain(&self.of_project).map(|client| &**client)
+    }
 }
 
 /// What a check found. `None` if there is nothing here that it applies to.
@@ -76,16 +89,17 @@ const CHECKS: &[Check] = &[
 
 /// The clients of the selected manifest, and outside CI those of the home's. A manifest that is broken or absent
 /// adds none, and the check for drift says why.
-pub(crate) fn clients(machine: &Machine, selection: &Selection, in_ci: bool) -> Vec<Arc<Client>> {
+pub(crate) fn clients(machine: &Machine, selection: &Selection, in_ci: bool) -> Clients {
     let open = |selection: &Selection| Workspace::open(machine.clone(), selection).ok();
     let selected = open(selection);
     let wants_home = !in_ci && selected.as_ref().is_some_and(|workspace| workspace.scope.is_project);
     let home = wants_home.then(|| open(&Selection { manifest: None, global: true })).flatten();
-    // Of two with one name the first counts, so a project cannot switch off the checks of the user's own client.
-    let mut defined: Vec<_> = home.iter().chain(&selected).flat_map(Workspace::defined_clients).collect();
-    let mut seen = std::collections::HashSet::new();
-    defined.retain(|client| seen.insert(client.name().to_owned()));
-    fanout::known(&defined)
+    let defined = |is_project: bool| -> Vec<_> {
+        let workspaces =
+            home.iter().chain(&selected).filter(|workspace| workspace.scope.is_project == is_project);
+        workspaces.flat_map(Workspace::defined_clients).collect()
+    };
+    Clients { own: fanout::known(&defined(false)), of_project: defined(true) }
 }
 
 /// Runs every check. One that cannot finish reports that as its finding.
@@ -121,6 +135,17 @@ impl Subject<'_> {
     /// The checkout that the user is in, or else the working folder.
     fn project(&self) -> &Utf8Path {
         git::root_of(&self.machine.cwd).unwrap_or(&self.machine.cwd)
+    }
+
+    /// The files that one of a client's paths names.
+    fn locate_for(&self, client: &Client, written: &str) -> Vec<Utf8PathBuf> {
+        let mut found = self.locate(written);
+        if self.clients.of_project.iter().any(|other| std::ptr::eq(&**other, client)) {
+            found.retain(|path| {
+                paths::resolve(path).is_ok_and(|real| paths::is_within(&real, self.project()))
+            });
+        }
+        found
     }
 
     /// The files that `~/x` or a project's `x` names. The last part may be `*.ending`.

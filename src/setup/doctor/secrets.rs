@@ -68,7 +68,10 @@ pub(super) fn modes(subject: &Subject) -> Result<Findings> {
     let mut private = vec![folder.join(SECRETS_FILE), machine.state_folder()];
     private.extend(keys.filter(|path| matches!(path.extension(), Some("pem" | "key"))));
     private.extend(
-        subject.clients.iter().flat_map(|client| &client.logins).flat_map(|file| subject.locate(file)),
+        subject
+            .clients
+            .iter()
+            .flat_map(|client| client.logins.iter().flat_map(|file| subject.locate_for(client, file))),
     );
     private.extend(LOGIN_FILES.iter().map(|rest| machine.in_home(rest)));
     private.extend(

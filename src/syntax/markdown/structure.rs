@@ -18,9 +18,43 @@ fn walk(text: &str, mut visit: impl FnMut(Event, Range<usize>)) {
         }
     }
     let start = text.len() - text.trim_start_matches('\u{feff}').len();
-    for (event, span) in Parser::new_ext(&untagged[start..], Options::ENABLE_TABLES).into_offset_iter() {
+    let flush = with_flush_fences(&untagged[start..]);
+    let is_sloppy = flush != untagged[start..] && has_open_fence(&untagged[start..]);
+    let read = if is_sloppy { &flush } else { &untagged[start..] };
+    for (event, span) in Parser::new_ext(read, Options::ENABLE_TABLES).into_offset_iter() {
         visit(event, start + span.start..start + span.end);
     }
+}
+
+fn is_fence(line: &str) -> bool {
+    line.starts_with("```") || line.starts_with("~~~")
+}
+
+/// Whether CommonMark finds a fence with no closing line, as when its two lines are indented differently.
+fn has_open_fence(text: &str) -> bool {
+    Parser::new(text).into_offset_iter().any(|(event, span)| {
+        matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+            && !text[span]
+                .lines()
+                .skip(1)
+                .last()
+                .is_some_and(|line| is_fence(line.trim_start_matches([' ', '\t', '>'])))
+    })
+}
+
+/// The text with each fence moved to the start of its line, so that fences pair up as their writer
+/// meant, and every other place stays where it is. An open fence would hide each marker and import after it.
+fn with_flush_fences(text: &str) -> String {
+    let mut flush = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let rest = line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t-*+.".contains(c));
+        let fence = rest.trim_end_matches(['\r', '\n']);
+        match is_fence(fence) {
+            true => flush.extend([fence, &" ".repeat(line.len() - rest.len()), &rest[fence.len()..]]),
+            false => flush += line,
+        }
+    }
+    flush
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -152,6 +186,9 @@ mod tests {
             "````\nx\n    ````\nx\n````\nA B",
             "<example>\n```\nx\n```\nA `x`\n</example>\nB",
             "    A `x`\n    ```\n\n      x\n    ```\n    B",
+            "- A\n  ```sh\n  x\n```\n\nB\n```\nx\n```",
+            "- A\n  ```\nx\n  ```\nB",
+            "A\n```\nx\n    ```\nB",
             "` A\n<!-- B -->\n`",
             "| ` | A |\n|-|-|\n| B | ` |",
         ] {
