@@ -10,7 +10,7 @@ use super::bundle::Work;
 use super::claim::Lease;
 use super::dirs::SandboxDirs;
 use super::journal::Journal;
-use super::last_words::{self, Outage};
+use super::last_words::Outage;
 use super::meter::Meter;
 use super::patience::patiently;
 use super::project_backlog::ProjectBacklog;
@@ -69,7 +69,14 @@ impl Attempt<'_, '_> {
     /// Runs the agent and the checks. An error is no fault of the agent's, and leaves its work in `self.work`.
     pub fn make(&mut self, entry: &QueuedIssue) -> Result<(), Failure> {
         let (runner, Current { issue, base, .. }) = (self.runner, self.current);
-        let ProjectBacklog { host_repo, settings, .. } = runner.project_backlog;
+        let ProjectBacklog { host_repo, settings, backlog, .. } = runner.project_backlog;
+        if patiently(runner, self.journal, || host_repo.free_branch(&backlog.remote()?, "shft"))? != "shft" {
+            let problem = Diagnostic::error(
+                codes::SHFT_BASE,
+                "git allows no branch `shft/ID` beside the branch `shft`",
+            );
+            return Err(problem.hint("rename that branch").into());
+        }
         if !runner.is_watched() {
             self.require_sound_base(&entry.issue, self.terms.is_named)?;
         }
@@ -87,7 +94,7 @@ impl Attempt<'_, '_> {
             self.relay = Relay::open(project.machine, &dirs.home, &project.root, &worker.status.id)?;
         }
         if let Some(failure) = self.set_up(&dirs)? {
-            return Err(self.unsound_base(&failure).into());
+            return Err(Self::unsound_base(&failure).into());
         }
         self.work.is_in_clone = true;
         let ran = self.run_agent(&dirs, prompt);
@@ -129,7 +136,6 @@ impl Attempt<'_, '_> {
                     .hint("check the key, the balance and the model's name; no attempt is counted")),
             };
         }
-        let is_unfinished = last_words::admit_unfinished_work(&meter.last_words);
         let verdict = match ending {
             Ending::Limited("cost") if self.terms.budget < settings.max_cost => {
                 self.report.has_spent_the_run = true;
@@ -139,7 +145,7 @@ impl Attempt<'_, '_> {
             Ending::Limited(_) => Verdict::OverLimit,
             _ if ending != Ending::Exited(0) || meter.error.is_some() => Verdict::Crashed,
             _ if meter.asks_to_stop() && self.work.tip == self.current.base => Verdict::Declined,
-            _ if is_unfinished => Verdict::Unfinished,
+            _ if meter.admits_unfinished_work() => Verdict::Unfinished,
             _ if self.work.flaw.is_some() => Verdict::Failed,
             _ => return Ok(None),
         };

@@ -21,6 +21,8 @@ pub(super) struct CheckRun {
     pub failure: Option<FailedCommand>,
     /// The counts, by job of `ctrl quality check`, or under no name for a runner that a `check` starts.
     tests: BTreeMap<String, Tally>,
+    /// How many lines of the runners' summaries tell of failed tests.
+    failure_lines: usize,
 }
 
 #[derive(Clone)]
@@ -28,17 +30,33 @@ pub(super) struct FailedCommand {
     reason: String,
     output: String,
     is_setup: bool,
+    /// The hosts of its packages that the sandbox does not allow.
+    closed_hosts: Vec<&'static str>,
     /// Whether it gave a verdict on the code, so that a change to the code could mend it.
     is_verdict: bool,
 }
 
+/// Whether a line of a test runner's says that tests failed.
+fn tells_of_failure(line: &str, is_summary: bool) -> bool {
+    let words: Vec<_> =
+        line.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let is_some = |word: &str| word.parse::<u64>().is_ok_and(|number| number > 0);
+    let is_counted = |pair: &[&str]| {
+        is_some(pair[0]) && ["failed", "failing", "fail", "failure", "failures"].contains(&pair[1])
+    };
+    ["FAILED (", "--- FAIL: "].iter().any(|start| line.starts_with(start))
+        || matches!(words[..], ["fail", number] if is_some(number))
+        || (is_summary && words.windows(2).any(is_counted))
+}
+
 impl CheckRun {
-    /// How many tests ran on `base` and how many here, if here they are fewer.
-    fn fewer_tests(&self, base: &Self) -> Option<(u64, u64)> {
+    /// Says so if fewer tests ran here than on `base`.
+    fn fewer_tests(&self, base: &Self) -> Option<String> {
         base.tests.iter().find_map(|(job, before)| {
             // The quality floor leaves out a job that the change cannot affect.
             let after = self.tests.get(job).map(|tally| tally.ran()).or(job.is_empty().then_some(0))?;
-            (after < before.ran()).then_some((before.ran(), after))
+            (after < before.ran())
+                .then(|| format!("{after} of the base's {} ran", count(before.ran() as usize, "test")))
         })
     }
 }
@@ -48,18 +66,18 @@ impl Attempt<'_, '_> {
     pub fn require_sound_base(&mut self, issue: &Issue, is_named: bool) -> Result<(), Failure> {
         match self.base_run()?.failure {
             Some(failure) if !(failure.is_verdict && (is_named || issue.priority() == "bug")) => {
-                Err(self.unsound_base(&failure).into())
+                Err(Self::unsound_base(&failure).into())
             }
             _ => Ok(()),
         }
     }
 
-    pub fn unsound_base(&self, failure: &FailedCommand) -> Diagnostic {
+    pub fn unsound_base(failure: &FailedCommand) -> Diagnostic {
         let (code, when) = match failure.is_setup {
             true => (codes::SHFT_SETUP, "the setup failed before the agent started:"),
             false => (codes::SHFT_CHECK, "with no change at all,"),
         };
-        let mut hint = lockfiles::hint(self.runner);
+        let mut hint = lockfiles::hint(&failure.closed_hosts);
         if failure.is_verdict {
             hint += "; or, for an issue that is to mend this, label it `bug` or pass --issue";
         }
@@ -89,15 +107,27 @@ impl Attempt<'_, '_> {
         let run = self.run_on(&self.work.tip.clone(), &gate::checks(settings, Some(base)))?;
         self.report.test_count = run.tests.values().map(|tally| tally.ran()).reduce(|a, b| a + b);
         if let Some(failure) = &run.failure {
+            if failure.is_setup && !failure.closed_hosts.is_empty() && failure.output.contains("403") {
+                let message = format!("the work needs packages: {}\n{}", failure.reason, failure.output);
+                return Err(Diagnostic::error(codes::SHFT_SETUP, message)
+                    .hint(lockfiles::hint(&failure.closed_hosts))
+                    .into());
+            }
             if failure.is_setup {
                 // A registry that has gone down fails the base's setup too.
                 self.runner.base_runs.take();
             }
             if let Some(old) = self.base_run()?.failure {
-                return Err(self.unsound_base(&old).into());
+                return Err(Self::unsound_base(&old).into());
             }
             self.report.quote.clone_from(&failure.output);
             return Ok(Some((Verdict::Failed, failure.reason.clone())));
+        }
+        // No issue calls for checks that cannot fail.
+        let hides_failures = run.failure_lines > 0 && run.failure_lines > self.base_run()?.failure_lines;
+        let hiding = hides_failures.then(|| "the checks exit with 0, although tests fail".to_owned());
+        if let Some(reason) = changes.plain_weakening.clone().or(hiding) {
+            return Ok(Some((Verdict::Weakened, reason)));
         }
         if !issue.has(CHANGES_TESTS)
             && let Some(weakening) = self.weakening(&run, changes)?
@@ -111,25 +141,26 @@ impl Attempt<'_, '_> {
 
     fn weakening(&mut self, run: &CheckRun, changes: &TestChanges) -> Result<Option<String>, Failure> {
         let base = self.base_run()?;
-        if let Some((before, after)) = run.fewer_tests(&base) {
-            return Ok(Some(format!(
-                "the base runs {}, and this only {after}",
-                count(before as usize, "test")
-            )));
+        if let Some(fewer) = run.fewer_tests(&base) {
+            return Ok(Some(fewer));
         }
-        if base.tests.is_empty() && changes.drops_files {
-            return Ok(Some("it deletes a file of tests".to_owned()));
+        if base.tests.is_empty() && changes.drops_tests {
+            return Ok(Some("it deletes tests".to_owned()));
         }
-        let Some(commit) = changes.under_old_tests.as_ref().filter(|_| changes.plain_weakening.is_none())
-        else {
-            return Ok(changes.plain_weakening.clone());
-        };
-        self.journal.say("it changed tests or their scripts, so trying the base's on the new code")?;
+        // A runner may fail for want of any test, and then a first one is the repair.
+        if base.failure.is_some() && base.tests.values().all(|tally| tally.ran() == 0) && changes.only_adds()
+        {
+            return Ok(None);
+        }
+        let Some(commit) = &changes.under_old_tests else { return Ok(None) };
+        self.journal.say("it touched tests or their scripts, so trying the base's on the new code")?;
         let old = self.run_on(commit, &gate::tests(&self.runner.project_backlog.settings))?;
-        Ok(old.failure.map(|failure| {
-            self.report.quote = failure.output;
-            format!("with the base's tests and scripts, {}", failure.reason)
-        }))
+        if let Some(failure) = &old.failure {
+            self.report.quote.clone_from(&failure.output);
+        }
+        let reason = old.fewer_tests(&base);
+        let reason = old.failure.map(|failure| failure.reason).or(reason);
+        Ok(reason.map(|reason| format!("with the base's tests and scripts, {reason}")))
     }
 
     /// Runs the setup and `checks` at a commit, in a clone and a home that the agent never touched.
@@ -166,7 +197,9 @@ impl Attempt<'_, '_> {
             let command = command_line(words);
             self.journal.say(&format!("running `{command}`"))?;
             let (ending, tail) = self.run(dirs, words, None, &mut |line| {
-                if let Some((job, tally)) = Tally::of_line(&line.text) {
+                let summary = Tally::of_line(&line.text);
+                run.failure_lines += usize::from(tells_of_failure(&line.text, summary.is_some()));
+                if let Some((job, tally)) = summary {
                     *run.tests.entry(job).or_default() += tally;
                 }
                 None
@@ -174,11 +207,31 @@ impl Attempt<'_, '_> {
             if ending != Ending::Exited(0) {
                 let reason = self.runner.redactor.text(&format!("`{command}` {ending}"));
                 let is_verdict = matches!(ending, Ending::Exited(code) if !NOT_STARTED.contains(&code));
-                run.failure =
-                    Some(FailedCommand { reason, output: tail.text(), is_setup: false, is_verdict });
+                run.failure = Some(FailedCommand {
+                    reason,
+                    closed_hosts: lockfiles::closed_hosts(self.runner, &dirs.clone),
+                    output: tail.text(),
+                    is_setup: false,
+                    is_verdict,
+                });
                 break;
             }
         }
         Ok(run)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_with_failures_is_told_from_one_without() {
+        let tells = |line| tells_of_failure(line, Tally::of_line(line).is_some());
+        let failing =
+            ["# fail 1", "FAILED (failures=1)", "==== 1 failed, 2 passed in 0.1s ====", "  2 failing"];
+        let sound =
+            ["# fail 0", "test result: ok. 3 passed; 0 failed; 0 ignored;", "retried 2 failed uploads"];
+        assert_eq!((failing.map(tells), sound.map(tells)), ([true; 4], [false; 3]));
     }
 }

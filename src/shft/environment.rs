@@ -8,6 +8,7 @@ use super::agent::Agent;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, redact};
+use crate::services::proxy::is_loopback;
 use crate::services::secrets::Secrets;
 use crate::syntax::kdl::Node;
 
@@ -66,7 +67,9 @@ impl Environment {
         }
         let address = |name: &&str| {
             let uri: Uri = variables.get(*name)?.parse().ok()?;
-            Some((uri.host()?.to_owned(), uri.port_u16()))
+            // A host with no port would allow every local service.
+            let usual = if uri.scheme_str() == Some("http") { 80 } else { 443 };
+            Some((uri.host()?.to_owned(), uri.port_u16().or(is_loopback(uri.host()?).then_some(usual))))
         };
         let endpoints = endpoints.iter().filter_map(address).collect();
         Self { variables, credential: None, endpoints }

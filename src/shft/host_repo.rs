@@ -65,7 +65,7 @@ impl TreeEntry {
 }
 
 pub(super) struct HostRepo<'a> {
-    machine: &'a Machine,
+    pub machine: &'a Machine,
     /// Removed with this value.
     _folder: tempfile::TempDir,
     pub path: Utf8PathBuf,
@@ -117,7 +117,7 @@ impl<'a> HostRepo<'a> {
     }
 
     /// Git in the user's checkout, with their configuration.
-    pub fn in_checkout(&self, args: &[&str]) -> Result<String> {
+    fn in_checkout(&self, args: &[&str]) -> Result<String> {
         git::output(self.machine, &self.checkout, args)
     }
 

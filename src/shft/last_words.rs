@@ -10,17 +10,18 @@ pub(super) const NOT_FINISHED: &str = "<promise>NOT FINISHED</promise>";
 const GAVE_UP: &str = r"(?mx)
     (?: \b (?:i|we) (?:'m|'ve|\ am|\ was|\ were|\ have)? \  | (?:^|[.:!]\ ) (?:sorry,?\ )? )
     (?: (?: could\ ?n[o']t | can(?:\ ?not|'t) | did\ ?n[o']t | (?:n[o']t|wasn't|haven't|unable|failed) (?:\ been)? (?:\ able)? (?:\ to)? )
-        \ (?:(?:fully|quite|yet)\ )? (?: finish | complete\b | completed | (?:resolve|do|implement)\ (?:it|this|the\ (?:issue|task))\b )
+        \ (?:(?:fully|quite|yet)\ )? (?: finish | complete\b | completed | (?:resolve|implement)\ (?:this|the)\ (?:issue|task)\b )
       | (?:gave|give|giving)\ up | ran\ out\ of\ (?:time|turns|budget) )
-    | \b (?:work|task|implementation)\ (?:is|remains)\ (?:still\ )? (?:unfinished|incomplete|not\ (?:finished|complete|done))";
+    | \b (?:work|task|implementation)\ (?:is|remains)\ (?:still\ )? (?:unfinished|incomplete|not\ (?:finished|complete|done))
+    | \b (?:is|was)\ only\ partial(?:ly)?\ (?:implemented|done|complete) | \b i(?:'m|\ am)\ (?:blocked|stuck)\b";
 
 /// A request that is too large is the issue's own trouble.
 const TOO_LARGE: &str = "too long|context (length|window)";
 /// The errors that only a person can put right.
 const REFUSED: &str = r"(?x) credit\ balance | insufficient.(quota|credit|balance|funds) | current\ quota | out\ of\ credit
-    | billing | payment\ required | (invalid|incorrect)\W*(x-)?api.?key | api\ key\ not\ valid | authentication.(error|failed)
-    | /login | selected\ model | model.not.found | (error|status|http|code)\W{0,4}40[12]\b";
-const BUSY: &str = r"(?x) (rate|usage).?limit | hit\ your\ limit | too\ many\ requests | overloaded | resource.?exhausted
+    | billing\ (details|hard\ limit) | payment\ required | (invalid|incorrect)\W*(x-)?api.?key | api\ key\ not\ valid | authentication.(error|failed)
+    | run\ /login | selected\ model | model.not.found | (error|status|http|code)\W{0,4}40[12]\b";
+const BUSY: &str = r"(?x) (rate|usage).?limit(ed\b|.?(error|exceeded|reached)) | your\ usage\ limit | hit\ your\ limit | too\ many\ requests | overloaded | resource.?exhausted
     | api\ error | (error|status|http|code)\W{0,4}(429|5\d\d)\b | service\ unavailable | bad\ gateway | internal\ server\ error
     | connection\ (error|refused|reset) | econn(refused|reset) | enotfound | etimedout | fetch\ failed
     | (unable\ to|cannot)\ connect | stream\ disconnected";
@@ -64,12 +65,14 @@ mod tests {
             "I have not finished the docs",
             "Step 1 is done.\n**Could not finish** step 2.",
             "I ran out of time.",
+            "This is only partially implemented: the export is missing.",
             "The work is incomplete.",
         ] {
             assert!(admit_unfinished_work(words), "{words}");
         }
         for words in [
             "Done. All tests pass.",
+            "I couldn't do it with a regex, so I wrote a small parser.",
             "Fixed the bug where an upload could not finish.",
             "I did not change the public API, and I didn't fix the unrelated typo.",
             "Users were unable to complete checkout; now they can.",
@@ -88,6 +91,8 @@ mod tests {
             ("API Error: 529 Overloaded", Some(Outage::Passing)),
             ("unexpected status 502 Bad Gateway", Some(Outage::Passing)),
             ("API Error: 400 Prompt is too long", None),
+            ("TypeError in src/billing.js:3, at /login", None),
+            ("Added the rate limiter, but its test fails", None),
             ("Segmentation fault after 502 steps", None),
         ] {
             assert_eq!(outage(error), expected, "{error}");

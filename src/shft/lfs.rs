@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::host_repo::{HostRepo, Remote};
 use crate::base::diagnostic::Result;
-use crate::base::paths;
+use crate::base::{git, paths};
 
 const OID: &str = "oid sha256:";
 /// The most files to name on one command line.
@@ -16,6 +16,9 @@ const MOST_ARGUMENTS: usize = 200;
 
 pub(super) struct Lfs<'a> {
     pub host_repo: &'a HostRepo<'a>,
+    /// Where the commits are: the host repository, or a new clone's submodule.
+    pub repository: &'a Utf8Path,
+    /// The user's checkout of the same.
     pub checkout: &'a Utf8Path,
 }
 
@@ -50,8 +53,9 @@ impl Lfs<'_> {
     /// The paths of a commit that are pointers, each with the id of its content.
     fn pointers(&self, commit: &str) -> BTreeMap<String, String> {
         // Git exits 1 if nothing matches.
-        let grep =
-            |args: &[&str]| self.host_repo.git(&[&["grep", "-azn"], args].concat()).unwrap_or_default();
+        let grep = |args: &[&str]| {
+            self.host_repo.in_clone(self.repository, &[&["grep", "-azn"], args].concat()).unwrap_or_default()
+        };
         if grep(&["filter=lfs", commit, "--", "*.gitattributes"]).is_empty() {
             return BTreeMap::new();
         }
@@ -65,8 +69,13 @@ impl Lfs<'_> {
 
     /// The host repository's store, and then the checkout's.
     fn stores(&self) -> Result<[Utf8PathBuf; 2]> {
-        let git_folder = self.checkout.join(self.host_repo.in_checkout(&["rev-parse", "--git-common-dir"])?);
-        let own = self.host_repo.in_checkout(&["config", "--type=path", "lfs.storage"]);
+        let git_folder = self.checkout.join(git::output(
+            self.host_repo.machine,
+            self.checkout,
+            &["rev-parse", "--git-common-dir"],
+        )?);
+        let own =
+            git::output(self.host_repo.machine, self.checkout, &["config", "--type=path", "lfs.storage"]);
         Ok([self.host_repo.path.join("lfs"), git_folder.join(own.as_deref().unwrap_or("lfs"))])
     }
 
@@ -80,7 +89,12 @@ impl Lfs<'_> {
 
     /// The user's settings for the filter. With none, their own checkout has pointers too.
     fn filter(&self) -> String {
-        self.host_repo.in_checkout(&["config", "-z", "--get-regexp", r"^filter\.lfs\."]).unwrap_or_default()
+        git::output(
+            self.host_repo.machine,
+            self.checkout,
+            &["config", "-z", "--get-regexp", r"^filter\.lfs\."],
+        )
+        .unwrap_or_default()
     }
 
     /// Fetches what a commit needs from a server, unless the checkout has it all.

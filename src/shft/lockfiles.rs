@@ -52,12 +52,18 @@ pub(super) fn setup(runner: &Runner, clone: &Utf8Path) -> Vec<Vec<String>> {
     commands.filter(is_installed).map(|command| words(command.split(' '))).collect()
 }
 
-/// What to do about a command that fails with no change at all.
-pub(super) fn hint(runner: &Runner) -> String {
-    let hosts =
-        found(&runner.project_backlog.project.root).into_iter().flat_map(|(_, hosts)| hosts.split(' '));
-    let closed: String =
-        hosts.filter(|host| !runner.may_reach(host)).map(|host| format!(" \"{host}\"")).collect();
+/// The hosts of the packages of a clone that its commands cannot reach.
+pub(super) fn closed_hosts(runner: &Runner, clone: &Utf8Path) -> Vec<&'static str> {
+    found(clone)
+        .into_iter()
+        .flat_map(|(_, hosts)| hosts.split(' '))
+        .filter(|host| !runner.may_reach(host))
+        .collect()
+}
+
+/// What to do about a command that fails through no fault of the code's.
+pub(super) fn hint(closed_hosts: &[&str]) -> String {
+    let closed: String = closed_hosts.iter().map(|host| format!(" \"{host}\"")).collect();
     if closed.is_empty() {
         return "it ran in a fresh clone: have `setup` install what it needs".to_owned();
     }

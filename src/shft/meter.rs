@@ -40,6 +40,8 @@ pub(super) struct Meter {
     sent_bytes: usize,
     has_reply: bool,
     has_ended: bool,
+    /// Whether an agent without events has printed the tag for that on a line of its own, however long ago.
+    has_given_up: bool,
 }
 
 fn price(agent: &Agent, [input, cached, output]: [f64; 3]) -> f64 {
@@ -63,6 +65,7 @@ impl Meter {
             return;
         }
         if !has_events && line.is_stdout {
+            self.has_given_up |= line.text.trim() == last_words::NOT_FINISHED;
             keep_last_lines(&mut self.last_words, &line.text);
         }
         if !has_events || !line.is_stdout || !event.is_object() {
@@ -157,6 +160,10 @@ impl Meter {
             self.error.clone().into_iter().chain(said).filter(|_| !matches!(ending, Ending::Limited(_)));
         let unexplained = errors.clone().next().filter(|_| is_silent).map(|error| (Outage::Lasting, error));
         errors.find_map(|error| Some((last_words::outage(&error)?, error))).or(unexplained)
+    }
+
+    pub fn admits_unfinished_work(&self) -> bool {
+        self.has_given_up || last_words::admit_unfinished_work(&self.last_words)
     }
 
     pub fn asks_to_stop(&self) -> bool {

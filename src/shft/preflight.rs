@@ -39,7 +39,7 @@ fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diag
                 .hint(
                     "an agent's change may be held to these too; mend them, or run `ctrl quality baseline`",
                 ),
-            _ => problem.hint(lockfiles::hint(runner)),
+            _ => problem.hint(lockfiles::hint(&lockfiles::closed_hosts(runner, &dirs.clone))),
         }));
     }
     Ok(None)

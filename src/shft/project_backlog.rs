@@ -117,7 +117,7 @@ impl<'a> ProjectBacklog<'a> {
     }
 
     pub(super) fn lfs(&self) -> Lfs<'_> {
-        Lfs { host_repo: &self.host_repo, checkout: &self.project.root }
+        Lfs { host_repo: &self.host_repo, repository: &self.host_repo.path, checkout: &self.project.root }
     }
 
     fn claims(&self) -> Result<Claims> {

@@ -3,6 +3,7 @@
 use camino::Utf8Path;
 
 use super::host_repo::{HostRepo, TreeEntry};
+use super::lfs::Lfs;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, git};
@@ -46,6 +47,7 @@ pub(super) fn fill(
         )?;
         host_repo.in_clone(&to, &["checkout", "--quiet", "--detach", commit])?;
         host_repo.in_clone(clone, &["--literal-pathspecs", "submodule", "--quiet", "init", "--", path])?;
+        Lfs { host_repo, repository: &to, checkout: &from }.fill(&to, commit)?;
         fill(host_repo, machine, &from, &to)?;
     }
     Ok(())

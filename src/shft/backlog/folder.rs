@@ -204,7 +204,14 @@ impl Backlog for Folder<'_> {
         let branches = git::output(self.0.machine, &self.0.root, &list)?;
         let claim = |place: String| {
             let ending = format!("/shft/{}", id(&place));
-            let (commit, branch) = branches.lines().find(|line| line.ends_with(&ending))?.split_once(' ')?;
+            // A name that was taken has a number.
+            let is_its = |line: &&str| {
+                line.rsplit_once(&ending).is_some_and(|(_, rest)| {
+                    rest.is_empty()
+                        || rest.strip_prefix('-').is_some_and(|number| number.parse::<u32>().is_ok())
+                })
+            };
+            let (commit, branch) = branches.lines().rfind(is_its)?.split_once(' ')?;
             let (commit, note) = (Some(commit.to_owned()), format!("branch {branch}"));
             Some((id(&place), Record { state: State::Done, place, commit, note, ..Record::default() }.into()))
         };

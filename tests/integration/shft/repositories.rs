@@ -137,6 +137,13 @@ fn lfs_content_goes_in_and_comes_out() {
         );
         assert_eq!(scene.sandbox.ok("git merge -q shft/1 && cat new.bin"), "new drawing\n");
         assert!(scene.sandbox.ok("git show main:new.bin").contains("oid sha256:"));
+
+        scene
+            .sandbox
+            .ok("git clone -q . ~/art && git -c protocol.file.allow=always submodule -q add ~/art art");
+        scene.sandbox.ok("git commit -qm Art");
+        scene.file_issue(2);
+        scene.shft("afk", &format!("grep 'old drawing' art/old.bin && {COMMIT}"), 0);
     });
 }
 

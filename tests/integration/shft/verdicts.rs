@@ -26,6 +26,7 @@ fn only_an_agent_that_finished_can_pass() {
         ("exit 7", "1:crashed"),
         ("kill -9 $$", "1:crashed"),
         ("echo '<promise>NOT FINISHED</promise>'", "1:unfinished"),
+        ("echo '<promise>NOT FINISHED</promise>'; seq 9", "1:unfinished"),
         ("echo 'I could not finish.'; echo 'The schema is missing.'", "1:unfinished"),
     ] {
         let document = scene.shft(RUN, &format!("{COMMIT}; {ending}"), 1);
@@ -34,7 +35,16 @@ fn only_an_agent_that_finished_can_pass() {
     }
     let document = scene.shft(RUN, "echo 'API Error: 529 Overloaded' >&2; exit 1", 2);
     assert_eq!((results(&document).as_str(), codes(&document)), ("1:interrupted", vec!["ctrl::shft::model"]));
-    assert_eq!(scene.shft("issues", "", 0)["issues"][0]["attempts"], 4);
+    assert_eq!(scene.shft("issues", "", 0)["issues"][0]["attempts"], 5);
+}
+
+#[test]
+fn a_branch_that_leaves_no_room_for_the_work_stops_the_loop_first() {
+    let scene = Scene::new();
+    scene.file_issue(1);
+    scene.sandbox.ok("git branch shft");
+    assert_eq!(codes(&scene.shft(RUN, "touch ~/started", 2)), ["ctrl::shft::base"]);
+    assert!(!scene.sandbox.home.join("started").exists());
 }
 
 #[test]
@@ -79,6 +89,14 @@ fn gutted_tests_do_not_pass_and_added_ones_do() {
             {
                 scene.shft("afk 1", &format!("echo '// Note' >> cart.js; {trick}; {COMMIT}"), 1);
             }
+            scene.file_labelled_issue(1, "afk changes-tests");
+            let document = scene.shft(
+                "afk 1",
+                &format!("{BREAK}; sed -i 's/--test/--test || :/' package.json; {COMMIT}"),
+                1,
+            );
+            assert_eq!(results(&document), "1:weakened");
+            scene.file_issue(1);
             let add = r#"echo 'exports.tax = 1;' >> cart.js
                 echo 'require("node:test")("taxes", () => require("node:assert").ok(require("../cart").tax));' >> test/cart.test.js"#;
             let document = scene.shft("afk 1", &format!("{add}; {COMMIT}"), 0);
