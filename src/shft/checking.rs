@@ -107,7 +107,8 @@ impl Attempt<'_, '_> {
         let run = self.run_on(&self.work.tip.clone(), &gate::checks(settings, Some(base)))?;
         self.report.test_count = run.tests.values().map(|tally| tally.ran()).reduce(|a, b| a + b);
         if let Some(failure) = &run.failure {
-            if failure.is_setup && !failure.closed_hosts.is_empty() && failure.output.contains("403") {
+            let is_cut_off = ["403", "ECONNREFUSED"].iter().any(|sign| failure.output.contains(sign));
+            if failure.is_setup && is_cut_off && !failure.closed_hosts.is_empty() {
                 let message = format!("the work needs packages: {}\n{}", failure.reason, failure.output);
                 return Err(Diagnostic::error(codes::SHFT_SETUP, message)
                     .hint(lockfiles::hint(&failure.closed_hosts))

@@ -146,8 +146,10 @@ fn the_lockfile_gives_the_setup_and_the_registry_to_allow() {
         scene.sandbox.ok("echo node_modules >> .gitignore; git add -A; git commit -qm Lock");
         assert_eq!(results(&scene.shft("afk", COMMIT, 0)), "1:passed");
 
-        scene.sandbox.ok(r#"sed -i 's/file:pad/2.0.0/' package.json; git commit -qam Remote"#);
+        let remote = "sed -i s/file:pad/2.0.0/ package.json; git commit -qam Remote";
         scene.file_issue(2);
+        assert_eq!(results(&scene.shft("afk", remote, 2)), "2:interrupted");
+        scene.sandbox.ok(remote);
         let document = scene.shft("afk", COMMIT, 2);
         assert_eq!(codes(&document), ["ctrl::shft::setup"]);
         assert!(document.to_string().contains(r#"domain \"registry.npmjs.org\""#), "{document}");
