@@ -159,6 +159,8 @@ fn each_system_has_its_own_places() {
     let pins = |os, existing: &str| {
         let mut home = Home::without_links(&[(MANIFEST, "pins days=7 { uv; pnpm; pip }"), (existing, "")]);
         home.machine.os = os;
+        // The version of this machine's own pip must have no say.
+        home.machine.env.clear();
         home.plan().changes().iter().map(|change| change.path.clone()).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(pins("linux", "a"), "~/.config/pip/pip.conf ~/.config/pnpm/config.yaml ~/.config/uv/uv.toml");
