@@ -15,7 +15,7 @@ use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, paths};
 use crate::engine::workspace::CheckNodes;
 use crate::services::checks::project::Globs;
-use crate::services::checks::{Job, Language, Outcome, Reach, Role};
+use crate::services::checks::{Job, Language, Outcome, Reach, Role, unrun};
 
 pub(crate) enum CheckScope<'a> {
     Everything,
@@ -99,15 +99,17 @@ impl Project<'_> {
         let is_asked = |rule: &Configured| request.rules.is_empty() || is_named(rule);
         let roles = self.roles(|rule| rule.applies(request.profile) && is_asked(rule));
         let jobs = self.jobs(&roles);
-        let gaps = self.gaps(&jobs, &roles, sources.iter().copied());
+        let gaps = self.gaps_in_change(&jobs, &roles, &sources, &all_changed);
         let reach = &Reach::of(self.machine, self.root, &jobs, change.files.keys())?;
         let has_excluded = all_changed.len() > change.files.len();
         let whole = has_excluded
             .then(|| Reach::of(self.machine, self.root, &jobs, all_changed.iter()))
             .transpose()?;
         let whole = whole.as_ref().unwrap_or(reach);
-        let jobs: Vec<_> =
+        let mut jobs: Vec<_> =
             jobs.into_iter().filter_map(|job| narrowed(job, &change, [reach, whole])).collect();
+        jobs.iter_mut().try_for_each(|job| self.spare_unwanted(job, &change, request))?;
+        jobs.retain(|job| !job.is_per_file() || !job.files.is_empty());
         let outcomes = self.run(&jobs, request)?;
         let runs: Vec<_> =
             jobs.iter().zip(&outcomes).map(|(job, outcome)| (job, judge::evidence(job, outcome))).collect();
@@ -139,6 +141,9 @@ impl Project<'_> {
                     rows.extend(
                         gaps.iter().filter(|gap| gap.measures == role).map(|gap| unmeasured(rule, gap)),
                     );
+                    if role == Role::Tests {
+                        self.mark_lost_tests(&mut rows, rule, (&change, &all_changed), &jobs);
+                    }
                 }
                 None if sources.is_empty() => {}
                 None => {
@@ -162,6 +167,23 @@ impl Project<'_> {
         let is_blind =
             request.rules.is_empty() && jobs.is_empty() && !gaps.is_empty() && self.jobs(&roles).is_empty();
         Ok(Checked { base: change.base.clone(), files: change.files.len(), rows, is_blind, moved_floor })
+    }
+
+    /// What no tool measures in the changed `sources`, and the tests that none runs beside any `changed` file.
+    fn gaps_in_change(
+        &self,
+        jobs: &[Job],
+        roles: &[Role],
+        sources: &[&Utf8PathBuf],
+        changed: &[Utf8PathBuf],
+    ) -> Vec<Gap> {
+        let (tests, others): (Vec<Role>, Vec<Role>) = roles.iter().partition(|role| **role == Role::Tests);
+        let mut gaps = self.gaps(jobs, &others, sources.iter().copied());
+        if !tests.is_empty() {
+            let beside = unrun::tests_beside(self.root, &self.files, changed);
+            gaps.extend(self.gaps(jobs, &tests, sources.iter().copied().chain(beside)));
+        }
+        gaps
     }
 
     /// The files in which the change alters the `quality` settings or the baseline.

@@ -3,6 +3,7 @@
 mod baseline;
 mod change;
 mod check;
+mod earlier;
 mod judge;
 mod policy;
 mod reports;

@@ -11,13 +11,6 @@ use crate::base::digest::{self, Digest};
 use crate::base::{limits, paths};
 use crate::services::checks::Language;
 
-const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "__mocks__", "testdata", "benches"];
-const TEST_NAMES: &[&str] =
-    &["/test_", "/test.", "/tests.", "/conftest.", "_test.", ".test.", ".spec.", ".test-d."];
-const SETTINGS_NAMES: &[&str] = &["/.", ".config.", "/setup.py", "/noxfile.py"];
-/// At the top of the project.
-const SAMPLE_FOLDERS: &[&str] = &["docs", "examples"];
-
 /// A path from the root; `.` for the root itself.
 pub(super) fn name(path: &Utf8Path, root: &Utf8Path) -> String {
     match paths::below(path, root) {
@@ -29,15 +22,6 @@ pub(super) fn name(path: &Utf8Path, root: &Utf8Path) -> String {
 pub(super) fn read(file: &Utf8Path) -> Result<String> {
     let bytes = paths::read_limited(file, limits::TEXT_BYTES)?.unwrap_or_default();
     Ok(digest::plain_text(&String::from_utf8_lossy(&bytes)))
-}
-
-/// Tests, samples and the tools' settings, which coverage leaves out.
-pub(super) fn is_test(name: &str) -> bool {
-    let (folders, file) = name.rsplit_once('/').unwrap_or(("", name));
-    let file = format!("/{file}");
-    folders.split('/').any(|folder| TEST_FOLDERS.contains(&folder))
-        || folders.split('/').next().is_some_and(|top| SAMPLE_FOLDERS.contains(&top))
-        || TEST_NAMES.iter().chain(SETTINGS_NAMES).any(|part| file.contains(part))
 }
 
 pub(super) fn fingerprint(rule: &str, file: &str, code: &str, line: &str) -> String {

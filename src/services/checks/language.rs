@@ -16,6 +16,7 @@ pub(crate) struct Language {
 
 pub(super) const JAVASCRIPT: &str = "js jsx mjs cjs ts tsx mts cts";
 pub(super) const PYTHON: &str = "py pyi";
+pub(super) const PROSE: &str = "md rst adoc";
 pub(super) const PYTHON_MANIFESTS: Indicator =
     Indicator::File("pyproject.toml setup.py setup.cfg requirements.txt");
 

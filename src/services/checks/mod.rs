@@ -1,18 +1,24 @@
 //! Finds and runs the tools that a project already uses. Nothing is installed, and finding runs nothing.
 
 mod coverage_scope;
+mod file_kinds;
 mod language;
+mod layout;
 mod names;
 pub(crate) mod project;
+mod python_scope;
 mod reach;
 #[expect(clippy::disallowed_methods, reason = "a check's scratch folder")]
 mod run;
 mod scripts;
+mod shells;
 mod signs;
 mod suites;
 mod tally;
 mod test_log;
 mod tools;
+mod unittest;
+pub(crate) mod unrun;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -23,6 +29,7 @@ use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::{git, paths};
 pub(crate) use coverage_scope::CoverageScope;
+pub(crate) use file_kinds::is_product;
 pub(crate) use language::Language;
 pub(crate) use names::{Format, Role, by_name, named};
 pub(crate) use reach::Reach;
@@ -70,6 +77,11 @@ impl Job {
         let is_foreign =
             |tool: &Tool| Language::of(file).is_some() && !tool.handles(file) && !tool.is_script();
         self.roles.contains(&Role::Tests) || !self.tool.is_some_and(is_foreign)
+    }
+
+    /// Whether the job has no settings of its own, and the project keeps `file` from the tools that have.
+    pub fn is_unwanted_for(&self, file: &Utf8Path, root: &Utf8Path) -> bool {
+        self.tool.is_some_and(|tool| tool.name == "python") && python_scope::excludes(file, root)
     }
 
     /// Whether what it finds in a file depends on that file alone.
@@ -147,7 +159,9 @@ pub(crate) fn jobs(root: &Utf8Path, files: &[Utf8PathBuf], roles: &[Role], choic
     jobs.retain(|_, job| !job.files.is_empty());
     if roles.contains(&Role::Tests) {
         for (pick, suite) in suites::find(root, files, choices) {
-            jobs.entry(pick).or_insert(suite);
+            // A suite knows the folders to search, which a tool that was only enabled does not.
+            let command = suite.command.clone();
+            jobs.entry(pick).or_insert(suite).command = command;
         }
     }
     jobs.into_values().collect()
@@ -258,7 +272,25 @@ mod tests {
     #[test]
     fn every_suite_is_found_and_none_twice() {
         const NPM: &str = r#"package.json={"scripts": {"test": "node --test"}}"#;
+        const CASE: &str = "+tests/test_a.py=class A(unittest.TestCase): pass";
+        const TOOL: &str = "+tools/test_b.py=class B(unittest.TestCase): pass";
         let cases: &[(&[&str], &[&str])] = &[
+            (&[CASE], &["unittest"]),
+            (&[CASE, "pytest.ini"], &["pytest"]),
+            (&[CASE, "+test_b.py=def test_b(): pass"], &[]),
+            (&["+tests/fixtures/test_a.py=unittest.TestCase"], &[]),
+            (&[CASE, "Makefile=test:\n\tpython3 -m unittest discover -s tests"], &["make test"]),
+            (&[CASE, TOOL, "Makefile=test:\n\tpython3 -m unittest tools.test_b"], &["make test", "unittest"]),
+            (&[CASE, "pytest.ini", "Makefile=test:\n\tpython3 -m unittest"], &["make test", "pytest"]),
+            (&[CASE, TOOL, "pytest.ini", "Makefile=test:\n\tpytest tools"], &["make test", "pytest"]),
+            (&[CASE, TOOL, "pytest.ini", "Makefile=test:\n\tpytest tools\n\tpytest tests/"], &["make test"]),
+            (&[CASE, "pytest.ini", "Makefile=test:\n\ttox -e lint"], &["make test", "pytest"]),
+            (&["+a_test.go", "+b/b_test.go", "go.mod", "Makefile=test:\n\tgo test ./..."], &["make test"]),
+            (
+                &["+a_test.go", "+b/b_test.go", "go.mod", "Makefile=test:\n\tgo test ./b/..."],
+                &["make test", "go test"],
+            ),
+            (&["+a.rs", "Cargo.toml", "Makefile=test:\n\tcargo test -p b"], &["make test", "cargo test"]),
             (&["+a.js", NPM, "Makefile=test:\n\tpython3 a.py"], &["make test", "npm run test"]),
             (&["+a.js", NPM, "Makefile=test:\n\tnpm ci && ./unit test"], &["make test", "npm run test"]),
             (&["+a.js", NPM, "Makefile=test:\n\tcd web && npm test"], &["make test", "npm run test"]),

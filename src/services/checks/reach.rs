@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::signs::{read_config, read_value, upward};
-use super::{Job, Role, language};
+use super::{Job, Role, language, layout};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, git, log, paths};
@@ -18,19 +18,6 @@ const MANIFESTS: [(&str, Format, &[&str]); 4] = [
     ("Cargo.toml", Format::Toml, &["/package/name"]),
     ("pyproject.toml", Format::Toml, &["/project/name", "/tool/poetry/name"]),
 ];
-/// Folders whose packages are samples, which need not work or be installed. Only a change in one affects it.
-const SAMPLES: [&str; 9] = [
-    "fixtures",
-    "__fixtures__",
-    "testdata",
-    "examples",
-    "example",
-    "templates",
-    "playground",
-    "third_party",
-    "fuzz",
-];
-const PROSE: &str = "md rst adoc";
 
 pub(crate) struct Reach<'a> {
     root: &'a Utf8Path,
@@ -80,10 +67,10 @@ impl<'a> Reach<'a> {
     }
 
     pub fn affects(&self, job: &Job) -> bool {
-        let name = paths::below(&job.folder, self.root).unwrap_or_default();
-        let follows = follows_others(job) && !name.split('/').any(|folder| SAMPLES.contains(&folder));
+        let follows = follows_others(job) && !layout::is_sample(&job.folder, self.root);
         let matters = |file: &&Utf8Path| {
-            job.may_read(file) && (job.roles.contains(&Role::Tests) || !language::has_extension(file, PROSE))
+            job.may_read(file)
+                && (job.roles.contains(&Role::Tests) || !language::has_extension(file, language::PROSE))
         };
         let is_nested =
             |user: &Utf8PathBuf| paths::is_within(user, &job.folder) || paths::is_within(&job.folder, user);
@@ -113,11 +100,8 @@ struct Components<'a> {
 impl Components<'_> {
     /// The nearest folder with a manifest or a job, or else the root.
     fn owner<'f>(&self, folder: &'f Utf8Path) -> &'f Utf8Path {
-        let has_manifest = |folder: &Utf8Path| {
-            MANIFESTS.iter().map(|(file, ..)| *file).chain(["go.mod"]).any(|file| folder.join(file).is_file())
-        };
         let is_component = |folder: &&Utf8Path| {
-            *folder == self.root || self.followers.contains(folder) || has_manifest(folder)
+            *folder == self.root || self.followers.contains(folder) || layout::is_package(folder)
         };
         upward(folder, self.root).find(is_component).unwrap_or(folder)
     }

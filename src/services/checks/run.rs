@@ -2,16 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::process::Command;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Format, Job, Role, Tally, signs, test_log};
+use super::test_log::{self, Summary};
+use super::tools::{self, JUSTFILES, MAKEFILES};
+use super::{Format, Job, Role, Tally, signs};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::process::{self, Ending};
-use crate::base::{limits, paths, platform};
+use crate::base::{limits, log, paths, platform};
 
 const FILES: &str = "{files}";
 /// Where projects keep their own copies of tools, which beat those on PATH.
@@ -33,6 +36,8 @@ const NOT_FOUND_PHRASES: [&str; 4] = [
     "error: no such command:",
     "is not installed for the toolchain",
 ];
+
+const STATUS_HIDDEN: &str = "it hides the exit status of its tests, and prints no summary of them";
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Outcome {
@@ -56,6 +61,8 @@ pub(crate) struct Finished {
     pub tests: Option<Tally>,
     /// It had no test to run, or skipped them all, and nothing else went wrong.
     pub is_testless: bool,
+    /// It exited with 0, and has not succeeded since its output tells of failed tests.
+    pub hides_failures: bool,
 }
 
 pub(crate) struct Runner<'a> {
@@ -71,7 +78,7 @@ impl Runner<'_> {
         if let Some(missing) = self.missing(job) {
             return Ok(Outcome::NotInstalled(missing));
         }
-        let folder = tempfile::tempdir()?;
+        let (folder, started) = (tempfile::tempdir()?, Instant::now());
         let scratch = paths::utf8(folder.path().to_owned())?;
         let fill = |text: &str| self.fill(job, text).replace("{scratch}", scratch.as_str());
         let words = job.spell(&job.command, fill);
@@ -81,6 +88,7 @@ impl Runner<'_> {
         let program = self.find(job, program).unwrap_or_else(|| program.into());
         let mut command = process::command(self.machine, &program, &job.folder);
         command.args(args).envs(ENVIRONMENT);
+        self.prepare(job, &mut command);
         if let Some(tool) = job.tool {
             command.envs(tool.variable.map(|(name, value)| (name, fill(value))));
             tool.settings.map(|(name, text)| fs_err::write(scratch.join(name), fill(text))).transpose()?;
@@ -101,10 +109,12 @@ impl Runner<'_> {
             Ok(Ending::Interrupted) => return Ok(Outcome::Interrupted),
             Err(error) => return Ok(Outcome::NotInstalled(format!("{program}: {error}"))),
         };
-        let summary = job.roles.contains(&Role::Tests).then(|| test_log::read(&log, code)).transpose()?;
+        let summary =
+            job.roles.contains(&Role::Tests).then(|| test_log::read(&log, code, &job.folder)).transpose()?;
         let output = process::excerpt(summary.as_ref().map_or(&log, |summary| &summary.rest))?;
-        let (tests, is_testless) =
-            summary.map_or((None, false), |summary| (summary.tally, summary.is_testless));
+        let (tests, is_testless, has_failures) = (summary.as_ref()).map_or((None, false, false), |summary| {
+            (summary.tally, summary.is_testless, summary.has_failures)
+        });
         if code == Some(NOT_FOUND) || (code != Some(0) && says_not_found(&output)) {
             return Ok(Outcome::NotInstalled(output));
         }
@@ -119,7 +129,75 @@ impl Runner<'_> {
         let idle = job.tool.and_then(|tool| tool.when_idle).filter(|(phrase, _)| output.contains(phrase));
         let report = (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
             .or(idle.map(|(_, report)| report.to_owned()));
-        Ok(Outcome::Finished(Finished { succeeded: code == Some(0), output, report, tests, is_testless }))
+        let (succeeded, hides_failures) = (code == Some(0) && !has_failures, code == Some(0) && has_failures);
+        let run = Finished { succeeded, output, report, tests, is_testless, hides_failures };
+        match summary {
+            // A module below the job has a job of its own, which counts.
+            Some(Summary { is_uncounted: true, .. }) if succeeded && self.is_in_go_module(job) => {
+                self.counted(job, run, limit.saturating_sub(started.elapsed()))
+            }
+            Some(Summary { tally: None, .. }) if succeeded && job.hides_status() => {
+                Ok(Outcome::Hollow(STATUS_HIDDEN))
+            }
+            _ => Ok(Outcome::Finished(run)),
+        }
+    }
+
+    /// Whether a job that takes files succeeds for a single one, which has these bytes.
+    pub fn accepts(&self, job: &Job, name: &str, bytes: &[u8], limit: Duration) -> Result<bool> {
+        let scratch = tempfile::tempdir()?;
+        let folder = paths::utf8(scratch.path().to_owned())?;
+        fs_err::write(folder.join(name), bytes)?;
+        let mut trial = Job { files: vec![folder.join(name)], folder, ..job.clone() };
+        if let Some(program) = trial.command.first_mut() {
+            *program = self.find(job, program).map_or_else(|| program.clone(), Utf8PathBuf::into_string);
+        }
+        Ok(!matches!(self.run(&trial, limit)?, Outcome::Finished(Finished { succeeded: false, .. })))
+    }
+
+    /// Sets the variables that add to what the user has in them.
+    fn prepare(&self, job: &Job, command: &mut Command) {
+        if let Some(name) = job.tool.and_then(|tool| tool.import_path) {
+            let others = self.machine.var(name).into_iter().flat_map(std::env::split_paths);
+            let folders = std::env::join_paths([job.folder.clone().into()].into_iter().chain(others));
+            command.envs(folders.ok().map(|folders| (name, folders)));
+        }
+        command.envs(self.counting_go_flags(job).map(|flags| ("GOFLAGS", flags)));
+    }
+
+    fn is_in_go_module(&self, job: &Job) -> bool {
+        signs::upward(&job.folder, self.root).any(|folder| folder.join("go.mod").is_file())
+    }
+
+    /// What makes a `go test` inside a script name each test. It would displace a Makefile's own default.
+    fn counting_go_flags(&self, job: &Job) -> Option<String> {
+        let sets_them = |files| signs::Indicator::Text(files, "GOFLAGS").is_in(&job.folder);
+        if !job.roles.contains(&Role::Tests)
+            || job.tool.is_some_and(|tool| !tool.is_script())
+            || !self.is_in_go_module(job)
+            || [MAKEFILES, JUSTFILES].into_iter().any(sets_them)
+        {
+            return None;
+        }
+        let mut ask = process::command(self.machine, &self.find(job, "go")?, &job.folder);
+        let said = log::command(ask.args(["env", "GOFLAGS"]).envs(ENVIRONMENT)).output().ok()?;
+        let flags = String::from_utf8(said.stdout).ok().filter(|_| said.status.success())?;
+        Some(format!("{} -test.v=true", flags.trim()))
+    }
+
+    /// Asks go itself how many tests run, where a script has kept it from saying.
+    fn counted(&self, job: &Job, run: Finished, limit: Duration) -> Result<Outcome> {
+        let Some(go) = tools::suite("go test").filter(|go| job.tool.is_none_or(|tool| tool.name != go.name))
+        else {
+            return Ok(Outcome::Finished(run));
+        };
+        Ok(match self.run(&Job { roles: vec![Role::Tests], ..Job::of(go, &job.folder) }, limit)? {
+            Outcome::Finished(Finished { tests: tests @ Some(_), is_testless, .. }) => {
+                Outcome::Finished(Finished { tests, is_testless, ..run })
+            }
+            stopped @ (Outcome::TimedOut | Outcome::Interrupted) => stopped,
+            _ => Outcome::Hollow("go did not say whether a test ran; pass it -v"),
+        })
     }
 
     /// A program that the job needs and that is not there. Runs nothing.
@@ -175,6 +253,11 @@ impl Job {
             }
         };
         self.command.iter().map(quoted).collect::<Vec<_>>().join(" ")
+    }
+
+    fn hides_status(&self) -> bool {
+        let signs = self.tool.iter().flat_map(|tool| tool.signs);
+        signs.filter_map(|sign| sign.commands(&self.folder)).any(|commands| commands.hide_status())
     }
 
     pub fn takes_files(&self) -> bool {

@@ -65,9 +65,14 @@ impl Indicator {
 
     /// What it runs, if it is an entry point that `folder` has.
     pub fn commands(&self, folder: &Utf8Path) -> Option<Commands> {
+        self.commands_in(&|name| read_config(&folder.join(name)))
+    }
+
+    /// As [`Self::commands`], where `read` gives the text of a file by its name.
+    pub fn commands_in(&self, read: &dyn Fn(&str) -> Option<String>) -> Option<Commands> {
         match *self {
-            Self::Script(name) => Commands::of_script(folder, name),
-            Self::Target(files, name) => Commands::of_target(folder, files, name),
+            Self::Script(name) => Commands::of_script(&read("package.json")?, name),
+            Self::Target(files, name) => Commands::of_target(&files.split(' ').find_map(read)?, name),
             _ => None,
         }
     }

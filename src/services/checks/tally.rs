@@ -15,6 +15,9 @@ pub(crate) struct Tally {
     pub total: u64,
     /// Those whose result does not count: skipped, ignored, still to do, or expected to fail.
     pub skipped: u64,
+    /// Above 0 if a test failed or crashed, or a file of tests could not be loaded. Not every runner says how many.
+    #[serde(skip)]
+    pub failed: u64,
 }
 
 /// The row of `ctrl quality check` for a test job.
@@ -22,16 +25,19 @@ const OWN_ROW: &str =
     r"^  [a-z_]+ +correctness\.tests +(?<job>.+?)  +(?<total>\d+) tests?(, (?<skipped>\d+) skipped)?(,|$)";
 
 /// What pnpm, turbo, Yarn and lerna put before each line of a package's script.
-const PACKAGE: &str = r"(([^ |]+ )?[^ |]*test[^ ]*: |\[[^ ]+\]:? |@[^ ]+: )?";
+pub(super) const PACKAGE: &str = r"(([^ |]+ )?[^ |]*test[^ ]*: |\[[^ ]+\]:? |@[^ ]+: )?";
 
-/// The lines of the runners' summaries. `total` and `skipped` are those numbers, `one` is a single test that ran and
-/// `one_skipped` one that did not, and `list` has numbers that [`RAN`] and [`NOT_RUN`] name. A line with none says
-/// that there is no test.
+/// The lines of the runners' summaries. `total`, `skipped` and `failed` are those numbers, and `more_` adds to one.
+/// `one`, `one_skipped` and `one_failed` are single tests, `unsound` is at least one failure, and `list` has numbers
+/// that [`PASSED`], [`FAILED`] and [`NOT_RUN`] name. A line with none says that there is no test.
 const SUMMARIES: &[&str] = &[
     // node:test, tape
     r"(#|ℹ) tests (?<total>\d+)$",
     r"(#|ℹ) (skipped|skip|todo) +(?<skipped>\d+)$",
+    r"(#|ℹ) (fail|cancelled) +(?<failed>[1-9]\d*)$",
     // jest, Pest, vitest
+    r" *(Test Suites:|Test Files) +(?<failed>\d+) failed",
+    r" +Errors  (?<failed>\d+) errors?$",
     r" *Tests: +(?<list>\d+ [a-z]+(, \d+ [a-z]+)*)( \(\d+ assertions?\))?$",
     r" *Tests  +(?<list>\d+ [a-z ]+( \| \d+ [a-z ]+)*) \(\d+\)$",
     r" *Tests  +no tests$",
@@ -43,32 +49,34 @@ const SUMMARIES: &[&str] = &[
     r"(=+ )?no tests ran in [0-9.]+s( =+)?$",
     // unittest
     r"Ran (?<total>\d+) tests? in [0-9.]+s$",
-    r"(OK|FAILED|NO TESTS RAN) \((.*, )?skipped=(?<skipped>\d+), expected failures=(?<more_skipped>\d+).*\)$",
-    r"(OK|FAILED|NO TESTS RAN) \((.*, )?(skipped|expected failures)=(?<skipped>\d+).*\)$",
+    r"(OK|(?<unsound>FAILED)|NO TESTS RAN) \((.*, )?skipped=(?<skipped>\d+), expected failures=(?<more_skipped>\d+).*\)$",
+    r"(OK|(?<unsound>FAILED)|NO TESTS RAN) \((.*, )?(skipped|expected failures)=(?<skipped>\d+).*\)$",
+    r"(?<unsound>FAILED) \((failures|errors|unexpected successes)=\d+.*\)$",
     // cargo test, nextest, deno
     r"test result: (ok|FAILED)\. (?<list>\d+ passed; \d+ failed; \d+ ignored);",
     r" *Summary \[[ 0-9.]+s\] [0-9/]+ tests? run: (?<list>.*)$",
     r"(ok|FAILED) \| (?<list>\d+ passed.*) \([0-9a-z.]+\)$",
     // go test -v, go test -json
-    r" *--- ((?<one>PASS|FAIL)|(?<one_skipped>SKIP)): [^ ]+ \([0-9.]+s\)$",
-    r#"\{("Time":"[^"]*",)?"Action":"((?<one>pass|fail)|(?<one_skipped>skip))","Package":"[^"]*","Test":"#,
+    r" *--- ((?<one>PASS)|(?<one_failed>FAIL)|(?<one_skipped>SKIP)): [^ ]+ \([0-9.]+s\)$",
+    r#"\{("Time":"[^"]*",)?"Action":"((?<one>pass)|(?<one_failed>fail)|(?<one_skipped>skip))","Package":"[^"]*","Test":"#,
+    // gotestsum
+    r"DONE (?<total>\d+) tests?(, (?<skipped>\d+) skipped)?(, (?<failed>\d+) failures?)?(, (?<more_failed>\d+) errors?)? in ",
     // PHPUnit
     r"OK \((?<total>\d+) tests?, \d+ assertions?\)$",
-    r"Tests: (?<total>\d+), Assertions: \d+(.*?Skipped: (?<skipped>\d+))?",
+    r"Tests: (?<total>\d+), Assertions: \d+(, Errors: (?<more_failed>\d+))?(, Failures: (?<failed>\d+))?(.*?Skipped: (?<skipped>\d+))?",
     r"No tests executed!$",
     // RSpec, minitest
-    r"(?<total>\d+) examples?, \d+ failures?(, (?<skipped>\d+) pending)?",
-    r"(?<total>\d+) runs, \d+ assertions, \d+ failures, \d+ errors, (?<skipped>\d+) skips$",
+    r"(?<total>\d+) examples?, (?<failed>\d+) failures?(, (?<skipped>\d+) pending)?(, (?<more_failed>\d+) errors?)?",
+    r"(?<total>\d+) runs, \d+ assertions, (?<failed>\d+) failures, (?<more_failed>\d+) errors, (?<skipped>\d+) skips$",
     // Maven, dotnet, ctest
-    r"\[[A-Z]+\] Tests run: (?<total>\d+), Failures: \d+, Errors: \d+, Skipped: (?<skipped>\d+)$",
-    r"[A-Za-z]+! +- Failed: +\d+, Passed: +\d+, Skipped: +(?<skipped>\d+), Total: +(?<total>\d+)",
-    r"\d+% tests passed, \d+ tests failed out of (?<total>\d+)$",
+    r"\[[A-Z]+\] Tests run: (?<total>\d+), Failures: (?<failed>\d+), Errors: (?<more_failed>\d+), Skipped: (?<skipped>\d+)$",
+    r"[A-Za-z]+! +- Failed: +(?<failed>\d+), Passed: +\d+, Skipped: +(?<skipped>\d+), Total: +(?<total>\d+)",
+    r"\d+% tests passed, (?<failed>\d+) tests failed out of (?<total>\d+)$",
     r"No tests were found!!!$",
 ];
 
-const RAN: &[&str] = &[
-    "passed", "passing", "pass", "failed", "failing", "fail", "error", "errors", "xpassed", "flaky", "timed",
-];
+const PASSED: &[&str] = &["passed", "passing", "pass", "xpassed", "flaky"];
+const FAILED: &[&str] = &["failed", "failing", "fail", "error", "errors", "timed"];
 const NOT_RUN: &[&str] = &["skipped", "skip", "ignored", "pending", "todo", "xfailed", "expected"];
 
 static LINES: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -93,9 +101,13 @@ impl Tally {
         let number = |name| text(name).and_then(|digits| digits.parse::<u64>().ok()).unwrap_or_default();
         let one = |name| u64::from(text(name).is_some());
         let mut tally = Self::of_list(text("list").unwrap_or_default());
-        tally += Self { total: number("total"), skipped: number("skipped") };
-        tally += Self { total: one("one"), skipped: number("more_skipped") };
-        tally += Self { total: one("one_skipped"), skipped: one("one_skipped") };
+        tally += Self { total: number("total"), skipped: number("skipped"), failed: number("failed") };
+        tally += Self { total: one("one"), skipped: number("more_skipped"), failed: number("more_failed") };
+        tally += Self {
+            total: one("one_skipped") + one("one_failed"),
+            skipped: one("one_skipped"),
+            failed: one("one_failed") + one("unsound"),
+        };
         Some((text("job").unwrap_or_default().to_owned(), tally))
     }
 
@@ -104,13 +116,13 @@ impl Tally {
         let mut tally = Self::default();
         for item in list.split([',', ';', '|']) {
             let mut words = item.split_whitespace().filter(|word| !matches!(*word, "test" | "tests"));
-            match (words.next().and_then(|digits| digits.parse().ok()), words.next()) {
-                (Some(total), Some(word)) if RAN.contains(&word) => tally += Self { total, skipped: 0 },
-                (Some(total), Some(word)) if NOT_RUN.contains(&word) => {
-                    tally += Self { total, skipped: total }
-                }
-                _ => {}
-            }
+            let Some((total, word)) = words.next().and_then(|digits| digits.parse().ok()).zip(words.next())
+            else {
+                continue;
+            };
+            let among = |words: &[&str]| if words.contains(&word) { total } else { 0 };
+            let (skipped, failed) = (among(NOT_RUN), among(FAILED));
+            tally += Self { total: among(PASSED).max(skipped).max(failed), skipped, failed };
         }
         tally
     }
@@ -125,6 +137,7 @@ impl AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.total = self.total.saturating_add(other.total);
         self.skipped = self.skipped.saturating_add(other.skipped);
+        self.failed = self.failed.saturating_add(other.failed);
     }
 }
 
@@ -188,6 +201,36 @@ mod tests {
     }
 
     #[test]
+    fn each_runner_tells_of_its_failures() {
+        let failed = |line: &str| Tally::of_line(line).map_or(0, |(_, tally)| tally.failed);
+        for line in [
+            "# fail 1",
+            "ℹ cancelled 1",
+            "Test Suites: 1 failed, 2 passed, 3 total",
+            " Test Files  1 failed | 1 passed (2)",
+            "     Errors  1 error",
+            "  1 failing",
+            "=== 2 passed, 1 error in 0.12s ===",
+            "FAILED (errors=1)",
+            "FAILED (failures=1, skipped=1)",
+            "test result: FAILED. 0 passed; 1 failed; 0 ignored; 0 measured",
+            "--- FAIL: TestB (0.01s)",
+            "DONE 3 tests, 1 skipped, 1 failure in 0.1s",
+            "Tests: 4, Assertions: 3, Failures: 1, Skipped: 1.",
+            "0 examples, 0 failures, 1 error occurred outside of examples",
+            "4 runs, 9 assertions, 0 failures, 1 errors, 1 skips",
+            "[ERROR] Tests run: 4, Failures: 1, Errors: 0, Skipped: 1",
+            "Failed!  - Failed:     1, Passed:     2, Skipped:     0, Total:     3",
+            "50% tests passed, 1 tests failed out of 2",
+        ] {
+            assert_eq!(failed(line), 1, "{line}");
+        }
+        for line in ["# fail 0", "OK (expected failures=1)", "1 xfailed in 0.1s", "  1 flaky", "  1 error"] {
+            assert_eq!(failed(line), 0, "{line}");
+        }
+    }
+
+    #[test]
     fn no_test_is_a_count_and_other_output_is_none() {
         for output in ["no tests ran in 0.01s", "No tests found, exiting with code 0", "  0 passing (0ms)"] {
             assert_eq!(sum(output), Some((0, 0)), "{output}");
@@ -206,7 +249,7 @@ mod tests {
 
     #[test]
     fn a_row_of_quality_names_its_job() {
-        for tally in [Tally { total: 1, skipped: 0 }, Tally { total: 9, skipped: 2 }] {
+        for tally in [(1, 0), (9, 2)].map(|(total, skipped)| Tally { total, skipped, failed: 0 }) {
             let row = format!("  pass  correctness.tests    npm run test in my web  {tally}");
             assert_eq!(Tally::of_line(&row), Some(("npm run test in my web".to_owned(), tally)));
         }

@@ -30,6 +30,10 @@ pub(super) struct Tool {
     pub scopes: &'static [(Indicator, &'static str, &'static str)],
     /// For a test runner: the words by which an entry point is known to run it.
     pub calls: &'static [&'static str],
+    /// Words with which such a call runs only some of the tests, or none.
+    pub narrowing: &'static str,
+    /// A variable that lists where to import from, and that gets the tool's folder first.
+    pub import_path: Option<&'static str>,
 }
 
 /// Tells by its output that a tool succeeded without checking anything, and says so.
@@ -64,6 +68,8 @@ const fn tool(
         settings: None,
         scopes: &[],
         calls: &[],
+        narrowing: "",
+        import_path: None,
     }
 }
 
@@ -104,6 +110,15 @@ impl Tool {
         Self { calls, ..self }
     }
 
+    const fn narrowed_by(self, narrowing: &'static str) -> Self {
+        Self { narrowing, ..self }
+    }
+
+    /// As `python -m` does, but without a guess at which Python has the tool.
+    const fn imports_from_its_folder(self) -> Self {
+        Self { import_path: Some("PYTHONPATH"), ..self }
+    }
+
     pub fn handles(&self, file: &Utf8Path) -> bool {
         if self.extensions == SOURCE {
             Language::of(file).is_some()
@@ -121,6 +136,11 @@ impl Tool {
     pub fn is_script(&self) -> bool {
         matches!(self.signs, [Target(..) | Script(_)])
     }
+}
+
+/// The test runner of this name.
+pub(super) fn suite(name: &str) -> Option<&'static Tool> {
+    TOOLS.iter().find(|tool| tool.name == name && tool.roles.contains(&Tests))
 }
 
 /// Every language.
@@ -148,7 +168,14 @@ const CARGO: &[Indicator] = &[File("Cargo.toml")];
 const GO: &[Indicator] = &[File("go.mod")];
 const PINT: &[Indicator] = &[File("pint.json"), Text("composer.json", "laravel/pint")];
 
-const MAKEFILES: &str = "GNUmakefile makefile Makefile";
+pub(super) const MAKEFILES: &str = "GNUmakefile makefile Makefile";
+pub(super) const JUSTFILES: &str = "justfile Justfile .justfile";
+/// Sessions of tox and nox that run no tests.
+macro_rules! or_idle_session {
+    ($words:literal) => {
+        concat!($words, " lint style docs typing mypy flake8")
+    };
+}
 
 /// Files that are named beat these tools' own settings.
 const MYPY_SCOPES: &[(Indicator, &str, &str)] = &[
@@ -215,7 +242,7 @@ pub(super) const TOOLS: &[Tool] = &[
     // Elsewhere this name often stands for a linter.
     tool("make check", &[Tests], "c h cc cpp hpp", &[Target(MAKEFILES, "check")], "make check")
         .hollow(NOT_MADE).called(&["make check"]),
-    tool("just test", &[Tests], SOURCE, &[Target("justfile Justfile .justfile", "test")], "just test")
+    tool("just test", &[Tests], SOURCE, &[Target(JUSTFILES, "test")], "just test")
         .called(&["just test"]),
     script!("format:check", Format, JAVASCRIPT),
     script!("build", Compile, JAVASCRIPT),
@@ -271,10 +298,16 @@ pub(super) const TOOLS: &[Tool] = &[
         "ruff check --no-fix --force-exclude --output-format json --select C901 \
          --config lint.mccabe.max-complexity={complexity.cyclomatic} {files}").prints(Report::Ruff),
     tool("pytest", &[Tests], PYTHON, &[File("pytest.ini conftest.py"), Python("pytest"), Python("pytest-cov")],
-        "pytest --verbosity=-1").called(&["pytest", "py.test", "tox", "nox", "unittest"]),
+        "pytest --verbosity=-1").imports_from_its_folder()
+        .called(&["pytest", "py.test", "tox", "nox"]).narrowed_by(or_idle_session!("-k --collect-only --co --version")),
+    // Found by its tests, which also give the folders that follow. One discovery does not leave its packages.
+    tool("unittest", &[Tests], PYTHON, &[],
+        r#"python3 -c 'import subprocess as s, sys; sys.exit(any([s.call([sys.executable, "-m", "unittest", "discover", "-s", d]) not in (0, 5) for d in sys.argv[1:] or ["."]]))'"#)
+        .called(&["unittest", "pytest", "py.test", "nose2", "trial", "tox", "nox"]).narrowed_by(or_idle_session!("-k")),
     tool("pytest-cov", &[Coverage], PYTHON, &[Python("pytest-cov")],
         "pytest -q --cov=. --cov-branch --cov-report=lcov:{scratch}/report")
-        .writes(Report::Lcov, REPORT).variable("COVERAGE_FILE", "{scratch}/data").scopes(COVERAGE_SCOPES),
+        .writes(Report::Lcov, REPORT).variable("COVERAGE_FILE", "{scratch}/data").scopes(COVERAGE_SCOPES)
+        .imports_from_its_folder(),
     tool("vulture", &[DeadCode], PYTHON, &[Python("vulture")], "vulture {files}").prints(Report::Lines)
         .scopes(&[(Setting("pyproject.toml", "[tool.vulture]", "paths"), "{files}", "")]),
     tool("deptry", &[Dependencies], PYTHON, &[Python("deptry")], "deptry . --json-output {scratch}/report")
@@ -298,7 +331,7 @@ pub(super) const TOOLS: &[Tool] = &[
         .settings("clippy.toml",
             "cognitive-complexity-threshold = {complexity.cognitive}\ntoo-many-lines-threshold = {size.function_loc}"),
     tool("cargo test", &[Tests], "rs", CARGO, "cargo test --quiet --workspace")
-        .called(&["cargo test", "cargo nextest", "cargo llvm-cov"]),
+        .called(&["cargo test", "cargo nextest", "cargo llvm-cov"]).narrowed_by("-p --package --no-run --doc --lib --bin --test"),
     tool("cargo llvm-cov", &[Coverage], "rs", &[Text("Makefile justfile .cargo/config.toml", "llvm-cov")],
         "cargo llvm-cov --workspace --lcov --output-path {scratch}/report")
         .writes(Report::Lcov, REPORT).needs("cargo-llvm-cov"),
@@ -315,8 +348,9 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("golangci-lint", &[Lint], "go", &[File(".golangci.yml .golangci.yaml .golangci.toml .golangci.json")],
         "golangci-lint run --output.sarif.path {scratch}/report")
         .writes(Report::Sarif, REPORT),
-    tool("go test", &[Tests], "go", GO, "go test -v ./...").called(&["go test", "gotestsum", "ginkgo"]),
-    tool("go test", &[Coverage], "go", GO, "go test -coverprofile={scratch}/report ./...")
+    tool("go test", &[Tests], "go", GO, "go test -v ./...").called(&["go test", "gotestsum", "ginkgo"])
+        .narrowed_by("-run -list"),
+    tool("go test", &[Coverage], "go", GO, "go test -coverpkg=./... -coverprofile={scratch}/report ./...")
         .writes(Report::GoCover, REPORT),
 
     // PHP
@@ -327,11 +361,13 @@ pub(super) const TOOLS: &[Tool] = &[
         .called(&["phpunit", "pest", "artisan test", "composer test"]),
 
     // The tests of other languages
-    tool("mvn test", &[Tests], "java kt", &[File("pom.xml")], "mvn --batch-mode test").called(&["mvn", "mvnw"]),
-    tool("gradle test", &[Tests], "java kt", &[File("gradlew")], "./gradlew test").called(&["gradle", "gradlew"]),
+    tool("mvn test", &[Tests], "java kt", &[File("pom.xml")], "mvn --batch-mode test").called(&["mvn", "mvnw"])
+        .narrowed_by("-DskipTests -Dmaven.test.skip -Dtest -pl"),
+    tool("gradle test", &[Tests], "java kt", &[File("gradlew")], "./gradlew test").called(&["gradle", "gradlew"])
+        .narrowed_by("-x --tests"),
     tool("dotnet test", &[Tests], "cs", &[Extension("sln slnx")], "dotnet test").called(&["dotnet test"]),
-    tool("rspec", &[Tests], "rb", &[File(".rspec")], "bundle exec rspec").called(&["rspec", "rake"]),
-    tool("rake test", &[Tests], "rb", &[Text("Rakefile", "TestTask")], "bundle exec rake test").called(&["rake"]),
+    tool("rspec", &[Tests], "rb", &[File(".rspec")], "bundle exec rspec").called(&["rspec", "rake spec"]),
+    tool("rake test", &[Tests], "rb", &[Text("Rakefile", "TestTask")], "bundle exec rake test").called(&["rake test"]),
     tool("mix test", &[Tests], "ex exs", &[File("mix.exs")], "mix test").called(&["mix test"]),
     tool("swift test", &[Tests], "swift", &[File("Package.swift")], "swift test").called(&["swift test"]),
 

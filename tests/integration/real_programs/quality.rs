@@ -132,3 +132,25 @@ fn tools_that_would_succeed_without_checking_do_not_pass() {
         assert_eq!(found, [expected], "{tool}: {checked:#}");
     }
 }
+
+/// Each line of the fixture's head is `PROJECT EXIT RESULT EDIT`, where one of the test rows has that result.
+#[test]
+#[ignore = "needs .ci/install-quality-tools"]
+fn the_verdict_follows_what_the_tests_really_did() {
+    let path = format!("{}/tests/fixtures/quality/verdicts.txtar", support::REPOSITORY);
+    let archive = std::fs::read_to_string(path).expect("the fixture is there");
+    let mut sandbox = Sandbox::with(&archive);
+    for line in support::parse(&archive).0 {
+        let [project, exit, result, edit] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+            panic!("{line} has too few words");
+        };
+        sandbox.cwd = sandbox.home.join(project);
+        sandbox.ok("test -d .git || { git init -q && git add -A && git commit -qm sound; }");
+        sandbox.ok(edit);
+        let checked = ctrl(&sandbox, "quality check --profile pr");
+        assert_eq!(checked["exit"].to_string(), exit, "{line}: {checked:#}");
+        let has_result = |row: &Value| row["verdict"] == result || row["state"] == result;
+        assert!(rows(&checked, "correctness.tests").any(has_result), "{line}: {checked:#}");
+        sandbox.ok("git checkout -q . && git clean -qfd");
+    }
+}

@@ -8,7 +8,7 @@ use super::{Judge, percent, share};
 use crate::evidence::quality::reports::{Covered, Report};
 use crate::evidence::quality::rules::Measure;
 use crate::evidence::quality::{Configured, Finding, Row, State, runnable, source};
-use crate::services::checks::{CoverageScope, Job};
+use crate::services::checks::{CoverageScope, Job, is_product};
 
 impl Judge<'_> {
     pub(super) fn coverage(&self, rule: &Configured, job: &Job, report: &Report) -> Row {
@@ -22,7 +22,7 @@ impl Judge<'_> {
             return Row::new(rule, State::Unavailable)
                 .because("its report names none of the project's files");
         }
-        files.retain(|file, _| !source::is_test(&self.name(file)));
+        files.retain(|file, _| is_product(file, self.root));
         if rule.rule.measure == Measure::TotalCoverage {
             return self.total_coverage(rule, job, &files);
         }
@@ -75,7 +75,7 @@ impl Judge<'_> {
         for file in job.files.iter().filter(|file| self.change.files.contains_key(*file)) {
             let family = runnable::family(file);
             let is_its_kind = measured.is_empty() || family.is_none_or(|family| measured.contains(family));
-            if reported.contains_key(file) || source::is_test(&self.name(file)) || !is_its_kind {
+            if reported.contains_key(file) || !is_product(file, self.root) || !is_its_kind {
                 continue;
             }
             let scope = scopes.entry(family).or_insert_with(|| CoverageScope::of(job, file));

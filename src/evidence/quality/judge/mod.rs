@@ -79,7 +79,8 @@ impl Judge<'_> {
             }
             (Ok(Evidence { run, .. }), _) if job.format == Format::ExitCode => {
                 let output = if run.succeeded { String::new() } else { run.output.clone() };
-                Row { output, ..Row::judged(rule, run.succeeded, Vec::new()) }
+                let detail = if run.hides_failures { "it exits 0, but tests failed" } else { "" };
+                Row { output, ..Row::judged(rule, run.succeeded, Vec::new()).because(detail) }
             }
             (Ok(evidence), _) if job.format == Format::Diff => self.rewrites(rule, job, &evidence.report),
             (Ok(evidence), Measure::InChange(role) | Measure::Anywhere(role)) => {
