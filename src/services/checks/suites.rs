@@ -22,7 +22,8 @@ pub(super) fn find<'a>(root: &Utf8Path, files: &'a [Utf8PathBuf], choices: &Choi
     };
     let parents: BTreeSet<_> = files.iter().map(|file| paths::parent(file)).collect();
     let folders: BTreeSet<_> = parents.into_iter().flat_map(|folder| signs::upward(folder, root)).collect();
-    let unittests = unittest::projects(root, files);
+    let unittests =
+        unittest::projects(root, files, &|folder| declared().any(|(_, (job, _))| job.folder == folder));
     for folder in folders {
         let mut entry_points: Vec<Commands> = Vec::new();
         for (row, tool) in TOOLS.iter().enumerate().filter(|(_, tool)| is_on(tool)) {

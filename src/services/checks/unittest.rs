@@ -15,9 +15,12 @@ const FOREIGN: [&str; 5] =
     ["def test_", "async def test_", "import pytest", "from pytest", "from django.test"];
 
 /// The folder of each project, and those below it from which its tests are discovered.
+///
+/// A project starts at a manifest, or where tests have an entry point or a declared tool.
 pub(super) fn projects<'a>(
     root: &Utf8Path,
     files: &'a [Utf8PathBuf],
+    is_declared: &dyn Fn(&Utf8Path) -> bool,
 ) -> BTreeMap<&'a Utf8Path, BTreeSet<String>> {
     let is_discovered = |file: &&Utf8PathBuf| {
         file.extension() == Some("py") && file.file_name().is_some_and(|name| name.starts_with("test"))
@@ -28,11 +31,17 @@ pub(super) fn projects<'a>(
         .filter(is_discovered)
         .for_each(|file| by_folder.entry(paths::parent(file)).or_default().push(file));
     let pytest = tools::suite("pytest").map_or(&[][..], |tool| tool.signs);
+    let entry_points =
+        ["make test", "just test"].into_iter().filter_map(tools::suite).flat_map(|tool| tool.signs);
+    let is_project = |folder: &&Utf8Path| {
+        PYTHON_MANIFESTS.is_in(folder)
+            || is_declared(folder)
+            || entry_points.clone().any(|sign| sign.is_in(folder))
+    };
     let (mut projects, mut foreign) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
     for (folder, tests) in by_folder {
         let above = || upward(folder, root);
-        let Some(project) = above().find(|folder| PYTHON_MANIFESTS.is_in(folder)).or_else(|| above().last())
-        else {
+        let Some(project) = above().find(is_project).or_else(|| above().last()) else {
             continue;
         };
         let has_pytest = || above().any(|folder| pytest.iter().any(|sign| sign.is_in(folder)));
