@@ -13,7 +13,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::process::Ending;
 use crate::base::style::count;
 use crate::engine::resource::command_line;
-use crate::services::checks::Tally;
+use crate::services::checks::{Tally, unrun};
 
 /// What came of running some commands in order.
 #[derive(Clone, Default)]
@@ -23,6 +23,8 @@ pub(super) struct CheckRun {
     tests: BTreeMap<String, Tally>,
     /// How many lines of the runners' summaries tell of failed tests.
     failure_lines: usize,
+    /// Whether the quality floor found that a script no longer runs the tests.
+    stops_tests: bool,
 }
 
 #[derive(Clone)]
@@ -122,7 +124,11 @@ impl Attempt<'_, '_> {
                 return Err(Self::unsound_base(&old).into());
             }
             self.report.quote.clone_from(&failure.output);
-            return Ok(Some((Verdict::Failed, failure.reason.clone())));
+            let stopping = run.stops_tests.then(|| "a script no longer runs the tests".to_owned());
+            return Ok(Some(match changes.plain_weakening.clone().or(stopping) {
+                Some(reason) => (Verdict::Weakened, reason),
+                None => (Verdict::Failed, failure.reason.clone()),
+            }));
         }
         // No issue calls for checks that cannot fail.
         let hides_failures = run.failure_lines > 0 && run.failure_lines > self.base_run()?.failure_lines;
@@ -200,6 +206,7 @@ impl Attempt<'_, '_> {
             let (ending, tail) = self.run(dirs, words, None, &mut |line| {
                 let summary = Tally::of_line(&line.text);
                 run.failure_lines += usize::from(tells_of_failure(&line.text, summary.is_some()));
+                run.stops_tests |= line.text.trim_end().ends_with(unrun::STOPPED);
                 if let Some((job, tally)) = summary {
                     *run.tests.entry(job).or_default() += tally;
                 }

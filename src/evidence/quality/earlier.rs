@@ -56,7 +56,7 @@ impl Project<'_> {
                 component,
                 tool: Some(tool.to_owned()),
                 missing: rule.required.value,
-                ..Row::new(rule, State::NotConfigured).because("the change stops it from running tests")
+                ..Row::new(rule, State::NotConfigured).because(unrun::STOPPED)
             });
         }
     }

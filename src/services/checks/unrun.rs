@@ -9,6 +9,9 @@ use super::tools::{JUSTFILES, MAKEFILES, TOOLS};
 use super::{Choices, Job, Language, Role, file_kinds, language, layout};
 use crate::base::paths;
 
+/// What a row says of one of [`lost_entry_points`].
+pub(crate) const STOPPED: &str = "the change stops it from running tests";
+
 /// The tests among `files` whose component has a changed file that is neither source code nor prose.
 pub(crate) fn tests_beside<'a>(
     root: &Utf8Path,
