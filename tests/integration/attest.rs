@@ -19,6 +19,7 @@ attest {
     lane "code" {
         paths "src/**"
         env "WHO" "lane"
+        env "HOME"
         leg "build" run="sh ./build.sh && . \"$HOME/extra\"" timeout=60 { env "WHO" "leg" }
         leg "style | @all" run="exit 3" advisory=#true
         leg "test" run="test -e \"$HOME/built\" # make test" in="src"
@@ -37,7 +38,7 @@ v22
 v22.3.0
 -- bin/node --
 #!/bin/sh
-cat "$HOME/node-version"
+cat "${0%/*}/../node-version"
 -- bin/git-ssh --
 #!/bin/sh
 cd && exec sh -c "$2"
@@ -244,8 +245,8 @@ fn a_dry_run_contacts_nobody() {
 fn lanes_run_side_by_side() {
     // Opening a FIFO waits for its other end.
     let lanes = r#"attest {
-        lane "a" { leg "write" run="echo >~/fifo" timeout=60 }
-        lane "b" { leg "read" run="cat ~/fifo" timeout=60 }
+        lane "a" { env "HOME"; leg "write" run="echo >~/fifo" timeout=60 }
+        lane "b" { env "HOME"; leg "read" run="cat ~/fifo" timeout=60 }
     }"#;
     Scene::with(&format!("-- p/ctrl.kdl --\n{lanes}\n-- p/src/a --\n")).expect(
         "mkfifo ~/fifo && ctrl attest",
@@ -355,7 +356,7 @@ fn legs_run_on_the_merge_with_the_base_and_the_attestation_lapses_when_it_moves(
 #[test]
 fn legs_get_nothing_that_a_runner_lacks() {
     let lanes = r#"attest {
-        lane "a" { leg "a" run=". ~/extra" { env "ASKED"; env "GH_TOKEN"; }; }
+        lane "a" { leg "a" run=". ~/extra" { env "HOME"; env "ASKED"; env "GH_TOKEN"; }; }
         lane "b" { leg "b" run="mkdir ignored" }
     }"#;
     let project = format!("-- p/ctrl.kdl --\n{lanes}\n-- p/src/a --\n-- p/.gitignore --\nignored\n");
@@ -375,6 +376,154 @@ fn legs_get_nothing_that_a_runner_lacks() {
     }
     let scene = Scene::with(&project.replace("attest {", "attest {\nshell \"sh\""));
     scene.expect("echo 'false | cat' >~/extra && ctrl attest", 1, "the leg \"a\" failed");
+}
+
+/// One leg, which runs what [`leg`] gives it.
+const ONE_LEG: &str = r#"
+-- p/ctrl.kdl --
+attest {
+    lane "a" {
+        leg "a" run="eval \"$DO\"" { env "DO"; }
+    }
+}
+-- p/src/a --
+"#;
+
+/// Runs `script` as that leg, after `before` in the user's shell.
+#[track_caller]
+fn leg(sandbox: &Sandbox, before: &str, script: &str, code: i32) -> String {
+    sandbox.write("script", script);
+    let ran =
+        sandbox.sh(&format!("{before} && DO=$(cat ~/script) ctrl attest --dry-run --allow-project-commands"));
+    assert_eq!(ran.code, code, "{script}:\n{}", ran.text);
+    ran.text
+}
+
+#[test]
+fn a_leg_changes_nothing_of_the_users_repository_or_git_settings() {
+    let Scene { sandbox, .. } = Scene::with(ONE_LEG);
+    sandbox.ok("git tag v1 main && git config --global user.name me");
+    let state = "cat .git/config ~/.gitconfig; git for-each-ref; git count-objects; ls .git .git/hooks";
+    let before = sandbox.ok(state);
+    let script = "git describe --tags | grep ^v1-; git merge-base main HEAD; git remote get-url origin
+        git config user.email ci@example.com; git config --global user.name ci; git tag -d v1; git tag v2
+        git branch -D main; touch .git/hooks/pre-push; echo more >src/a; git stash; git gc -q --prune=now";
+    leg(&sandbox, "true", script, 0);
+    assert_eq!(sandbox.ok(state), before);
+}
+
+#[test]
+fn a_lane_has_the_history_that_its_job_fetches() {
+    for (depth, commits, code) in [(0, 3, 0), (1, 1, 1), (2, 3, 1), (99, 3, 1)] {
+        let Scene { sandbox, .. } =
+            Scene::with(&ONE_LEG.replace("leg ", &format!("fetch-depth {depth}; leg ")));
+        leg(&sandbox, "git tag v1 main", &format!("test $(git rev-list --count HEAD) = {commits}"), 0);
+        leg(&sandbox, "true", "git describe --tags", code);
+    }
+}
+
+#[test]
+fn shallow_partial_and_sha_256_clones_and_worktrees_are_checked_out_with_their_submodules() {
+    for (format, clone) in [("sha1", "--depth=1"), ("sha1", "--filter=blob:none --sparse"), ("sha256", "")] {
+        let sandbox = Sandbox::with(&format!("{ONE_LEG}-- lib/b --\n"));
+        sandbox.ok(&format!(
+            "git config --global protocol.file.allow always && git config --global uploadpack.allowFilter true
+             for name in lib p; do (cd $name && git init -q --object-format={format} && git add -A && git commit -qm a); done
+             cd p && git submodule -q add ../lib && echo far >src/far && git add -A && git commit -qm lib && cd &&
+             git clone -q {clone} file://$HOME/p clone && cd clone && git worktree add -q ../tree &&
+             cd ../tree && git commit -q --allow-empty -m work"
+        ));
+        leg(
+            &sandbox,
+            "cd tree",
+            "grep far src/far; git log >/dev/null; git submodule update --init; test -e lib/b",
+            0,
+        );
+        assert_eq!(sandbox.sh("git -C clone config submodule.lib.url").code, 1);
+    }
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn files_in_lfs_are_checked_out_before_they_are_pushed() {
+    let Scene { sandbox, .. } = Scene::with(ONE_LEG);
+    sandbox.ok("git lfs install --local && git lfs track '*.bin' && echo large >a.bin && git add -A && git commit -qm lfs");
+    leg(&sandbox, "true", "grep -x large a.bin; rm a.bin; git checkout a.bin; grep -x large a.bin", 0);
+}
+
+#[test]
+fn a_leg_has_a_new_home_with_the_users_toolchains_caches_and_git_logins() {
+    let Scene { sandbox, .. } = Scene::with(ONE_LEG);
+    for file in
+        ".npmrc .config/pip/pip.conf .cargo/config.toml .cargo/registry/crate .rustup/a .pyenv/a".split(' ')
+    {
+        sandbox.write(file, "");
+    }
+    sandbox.write(".git-credentials", "https://me:word@git.invalid\n");
+    sandbox.ok("git config --global credential.helper store && git config --global alias.mine status");
+    let script = format!(
+        r#"own={}
+        for file in .npmrc .config/pip/pip.conf .cargo/config.toml; do test ! -e ~/$file; done
+        test -z "$XDG_CONFIG_HOME$CARGO_HOME$(git config alias.mine)"
+        test -e ~/.cargo/registry/crate; test "$GRADLE_USER_HOME" = ~/.gradle
+        test "$RUSTUP_HOME $PYENV_ROOT $npm_config_cache $UV_CACHE_DIR $GOMODCACHE" = \
+            "$own/.rustup $own/.pyenv $own/.npm $own/fast $own/go/pkg/mod"
+        echo url=https://git.invalid | git credential fill | grep password=word
+        touch ~/left"#,
+        sandbox.home.display()
+    );
+    leg(&sandbox, "export XDG_CONFIG_HOME=~/.config CARGO_HOME=~/.cargo UV_CACHE_DIR=~/fast", &script, 0);
+    assert!(!sandbox.home.join("left").exists() && sandbox.home.join(".cargo/registry/crate").exists());
+}
+
+#[test]
+fn a_legs_own_ctrl_is_trusted_as_far_as_the_users() {
+    let Scene { sandbox, .. } = Scene::with(ONE_LEG);
+    let nested = "DO=true ctrl attest --dry-run";
+    leg(&sandbox, "true", nested, 0);
+    let text = leg(&sandbox, "rm ~/.local/state/ctrl/projects/*/trust.json", nested, 1);
+    assert!(text.contains("is not trusted"), "{text}");
+}
+
+#[test]
+fn a_program_that_is_linked_to_the_users_checkout_does_not_run() {
+    let Scene { sandbox, .. } =
+        Scene::with(&format!("{ONE_LEG}-- p/cli --\n#!/bin/sh\n-- tools/other --\n#!/bin/sh\n"));
+    let path = "PATH=~/tools:$PATH";
+    sandbox.ok(&format!("ln -s ~/p/cli ~/tools/shop && {path} shop"));
+    assert!(leg(&sandbox, path, "shop", 1).contains("shop uses your own checkout"));
+    leg(&sandbox, path, "other; mkdir -p ~/.local/bin; cp cli ~/.local/bin/shop; shop", 0);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_python_that_has_the_users_checkout_installed_gives_way_to_a_new_one() {
+    let Scene { sandbox, .. } =
+        Scene::with(&format!("{ONE_LEG}-- p/src/calc.py --\n-- p/.gitignore --\n*.pyc\n"));
+    sandbox.ok("python3 -m venv --without-pip ~/env && ln -s ~/env/lib/*/site-packages ~/site && touch ~/site/other.py");
+    sandbox.write("env/bin/runner", format!("#!{}/env/bin/python3\nimport calc\n", sandbox.home.display()));
+    let path = "PATH=~/env/bin:$PATH";
+    leg(&sandbox, path, "python3 -c 'import other'", 0);
+    for install in [
+        "echo ~/p/src >calc.pth",
+        "ln -s ~/p/src/calc.py",
+        r#"cp ~/p/src/calc.py . && mkdir calc-1.dist-info &&
+           echo "{\"url\": \"file://$HOME/p\"}" >calc-1.dist-info/direct_url.json"#,
+    ] {
+        sandbox.ok(&format!("cd ~/site && rm -rf calc* && {install} && {path} runner"));
+        let text = leg(
+            &sandbox,
+            path,
+            "PYTHONPATH=src python -c 'import calc'; runner || python3 -c 'import calc'",
+            1,
+        );
+        assert!(
+            text.contains("runner uses your own checkout") && text.contains("No module named 'calc'"),
+            "{text}"
+        );
+    }
+    let as_tool = "mkdir ~/tools && ln -s ~/env/bin/runner ~/tools && PATH=~/tools:$PATH";
+    assert!(leg(&sandbox, as_tool, "runner", 1).contains("runner uses your own checkout"));
 }
 
 #[test]

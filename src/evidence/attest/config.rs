@@ -28,6 +28,7 @@ const RUNNERS: [(&str, &[&str]); 3] = [
 const ENV: Spec = Spec::new("env", r#"env "RUST_BACKTRACE" "1""#).args(1, 2);
 const PATHS: Spec = Spec::new("paths", r#"paths "src/**""#).args(1, MANY);
 const PATHS_IGNORE: Spec = Spec::new("paths-ignore", r#"paths-ignore "docs/**""#).args(1, MANY);
+const FETCH_DEPTH: Spec = Spec::new("fetch-depth", "fetch-depth 1").args(1, 1).arg_type(Type::Number);
 const TODO: Spec = Spec::new("todo", r#"todo "start the database""#).args(1, 1);
 const LEG: Spec = Spec::new("leg", r#"leg "test" run="make test""#)
     .args(1, 1)
@@ -48,6 +49,7 @@ pub(super) const SPEC: Spec = Spec::new("attest", "attest { … }").children(&[
         ENV,
         PATHS,
         PATHS_IGNORE,
+        FETCH_DEPTH,
         TODO,
     ]),
     TODO,
@@ -86,6 +88,9 @@ impl Config {
         let patterns =
             ["govern", PATHS.name, PATHS_IGNORE.name].into_iter().flat_map(|name| config.anywhere(name));
         problems.extend(patterns.filter_map(|node| Globs::check(&node.args).err()));
+        let fractions =
+            config.anywhere(FETCH_DEPTH.name).filter(|node| node.args.iter().any(|arg| !arg.value.is_u64()));
+        problems.extend(fractions.map(|node| bad_value("this is no whole number").at(&node.origin)));
         Failure::check(problems)?;
         Ok(config)
     }
@@ -191,6 +196,12 @@ impl<'a> Leg<'a> {
 
     pub fn timeout(self) -> Duration {
         project::seconds(project::number(self.node, "timeout").unwrap_or(TIMEOUT_SECONDS))
+    }
+
+    /// How many commits of history its lane has. `None` for all.
+    pub fn fetch_depth(self) -> Option<usize> {
+        let depth = self.lane.children_named(FETCH_DEPTH.name).last()?.args.first()?.value.as_u64()?;
+        depth.try_into().ok().filter(|depth| *depth > 0)
     }
 
     /// One without a value has the user's.

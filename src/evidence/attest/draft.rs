@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use camino::Utf8Path;
 
+use super::trigger::Trigger;
 use super::{Config, toolchain};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
@@ -108,8 +109,15 @@ impl Draft {
     }
 
     fn workflow(&mut self, file: &str, workflow: &Value, root: &Utf8Path) {
-        let Some(trigger) = trigger(&workflow["on"]) else {
-            return self.line(1, &format!("// {} does not run for pull requests.", quote(file)));
+        let (filters, doubt) = match Trigger::of(&workflow["on"]) {
+            Trigger::Always(filters) => (filters, None),
+            Trigger::Sometimes(filters, when) => (filters, Some(format!("it runs only on {when}"))),
+            Trigger::Related(event) => {
+                return self.todo(1, &format!("{file} runs on {event}, and is not drafted"));
+            }
+            Trigger::Never => {
+                return self.line(1, &format!("// {} does not run for open pull requests.", quote(file)));
+            }
         };
         let jobs = || entries(&workflow["jobs"]);
         let only_verifies = |job: &Value| {
@@ -124,7 +132,11 @@ impl Draft {
                     quote(&format!("{}/{id}", Utf8Path::new(file).file_stem().unwrap_or(file)))
                 ),
             );
-            self.filters(trigger);
+            if let Some(doubt) = &doubt {
+                self.todo(2, doubt);
+            }
+            self.filters(filters);
+            self.history(job);
             self.job_keys(job, &gates);
             self.variables(2, entries(&workflow["env"]).chain(entries(&job["env"])));
             let default =
@@ -156,6 +168,22 @@ impl Draft {
                     patterns.iter().map(|pattern| quote(&pattern.replace("**.", "**/*."))).collect();
                 self.line(2, &format!("{key} {}", globs.join(" ")));
             }
+        }
+    }
+
+    fn history(&mut self, job: &Value) {
+        let is_checkout = |step: &&Value| {
+            plain(&step["uses"]).split('@').next().is_some_and(|action| action.eq_ignore_ascii_case(CHECKOUT))
+        };
+        let Some(inputs) = steps(job).find(is_checkout).map(|step| &step["with"]) else { return };
+        let depth = inputs.get("fetch-depth").map_or("1".to_owned(), plain);
+        match depth.parse::<u32>() {
+            Ok(0) => {}
+            Ok(_) if !matches!(plain(&inputs["fetch-tags"]).as_str(), "" | "false") => {
+                self.todo(2, &format!("fetch-tags with fetch-depth: {depth}"));
+            }
+            Ok(depth) => self.line(2, &format!("fetch-depth {depth}")),
+            Err(_) => self.todo(2, &format!("fetch-depth: {depth}")),
         }
     }
 
@@ -269,18 +297,6 @@ impl Draft {
     }
 }
 
-/// The filters with which a workflow runs for a pull request. One for pushes to some branches may deploy.
-fn trigger(on: &Value) -> Option<&Value> {
-    if !on.is_object() {
-        return list(on)
-            .iter()
-            .any(|event| matches!(event.as_str(), "pull_request" | "push"))
-            .then_some(&Value::Null);
-    }
-    on.get("pull_request")
-        .or(on.get("push").filter(|push| push["branches"].is_null() && push["tags"].is_null()))
-}
-
 /// The step that does what a checkout's `submodules` input does.
 fn submodules_step(uses: &str, step: &Value) -> Option<Value> {
     let depth = match plain(&step["with"]["submodules"]).as_str() {
@@ -315,7 +331,7 @@ fn plain(value: &Value) -> String {
 }
 
 /// A list, or a single value in its place.
-fn list(value: &Value) -> Vec<String> {
+pub(super) fn list(value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),
         Value::Array(items) => items.iter().map(plain).collect(),

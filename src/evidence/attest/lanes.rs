@@ -5,12 +5,11 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use camino::Utf8Path;
 use serde::Serialize;
 
-use super::checkout::Checkout;
 use super::config::{Config, Leg};
 use super::environment::Environment;
+use super::home;
 use crate::base::machine::Machine;
 use crate::base::process::{self, Ending};
 use crate::services::checks::{named, project};
@@ -54,9 +53,8 @@ pub(crate) trait Watcher: Sync {
 pub(super) struct Lanes<'a> {
     pub config: &'a Config,
     pub machine: &'a Machine,
-    pub environment: &'a Environment<'a>,
-    /// One for each lane that has a leg to run, as each job of CI has its own.
-    pub checkouts: &'a [Option<Checkout<'a>>],
+    /// One for each lane that has a leg to run.
+    pub environments: &'a [Option<Environment<'a>>],
     /// Empty if they are not known, so that every leg runs.
     pub changed: &'a [String],
     pub interrupted: &'a AtomicBool,
@@ -67,10 +65,8 @@ impl Lanes<'_> {
     /// In the order of the manifest.
     pub fn run(&self) -> Vec<Ran> {
         std::thread::scope(|scope| {
-            let lanes: Vec<_> = (self.config.lanes().zip(self.checkouts))
-                .map(|(legs, checkout)| {
-                    scope.spawn(move || self.lane(&legs, checkout.as_ref().map(|checkout| &*checkout.folder)))
-                })
+            let lanes: Vec<_> = (self.config.lanes().zip(self.environments))
+                .map(|(legs, environment)| scope.spawn(move || self.lane(&legs, environment.as_ref())))
                 .collect();
             lanes
                 .into_iter()
@@ -79,19 +75,19 @@ impl Lanes<'_> {
         })
     }
 
-    fn lane(&self, legs: &[Leg], root: Option<&Utf8Path>) -> Vec<Ran> {
+    fn lane(&self, legs: &[Leg], environment: Option<&Environment>) -> Vec<Ran> {
         let mut is_broken = false;
         let run = |leg: &Leg| {
             let mode = if leg.is_advisory() { Mode::Advisory } else { Mode::Hard };
             let started = Instant::now();
             let unrun = |status, why: &str| (status, why.to_owned(), String::new());
-            let (status, detail, output) = match root.filter(|_| leg.is_needed_for(self.changed)) {
+            let (status, detail, output) = match environment.filter(|_| leg.is_needed_for(self.changed)) {
                 None => unrun(Status::Skipped, "no changed file concerns it"),
                 Some(_) if self.interrupted.load(Ordering::Relaxed) => unrun(Status::NotRun, "interrupted"),
                 Some(_) if is_broken => unrun(Status::NotRun, "an earlier leg did not pass"),
-                Some(root) => {
+                Some(environment) => {
                     self.watcher.started(leg.name());
-                    self.leg(*leg, root).unwrap_or_else(|error| {
+                    self.leg(*leg, environment).unwrap_or_else(|error| {
                         unrun(Status::NotRun, &format!("it could not start: {error}"))
                     })
                 }
@@ -111,11 +107,15 @@ impl Lanes<'_> {
         legs.iter().map(run).collect()
     }
 
-    fn leg(&self, leg: Leg, root: &Utf8Path) -> io::Result<(Status, String, String)> {
-        let folder = project::folder(leg.node, root).map_err(io::Error::other)?;
-        let shell = (self.environment.shell(self.config.shells(), root))
+    fn leg(&self, leg: Leg, environment: &Environment) -> io::Result<(Status, String, String)> {
+        let folder = project::folder(leg.node, &environment.checkout.folder).map_err(io::Error::other)?;
+        let shell = environment
+            .shell(self.config.shells())
             .ok_or_else(|| io::Error::other("bash is not installed"))?;
-        let mut command = self.environment.command(shell, root);
+        let mut command = environment.command(shell);
+        if leg.variables().all(|(name, _)| name != "HOME") {
+            command.envs(home::for_java(&environment.checkout.home));
+        }
         let own = |name| self.machine.var(name).filter(|_| !Client::TOKEN_VARIABLES.contains(&name));
         command.envs(leg.variables().filter_map(|(name, value)| Some((name, value.or_else(|| own(name))?))));
         command.current_dir(folder).args(["-e", "-o", "pipefail", "-c", leg.command()]);

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::checkout::{Base, Checkout};
 use super::comment::{self, Attested, Payload};
+use super::config::Leg;
 use super::environment::Environment;
 use super::lanes::{Lanes, Mode, Ran, Status, Watcher};
 use super::{Config, toolchain};
@@ -110,7 +111,7 @@ struct Attester<'a> {
     request: &'a Request<'a>,
 }
 
-impl Attester<'_> {
+impl<'a> Attester<'a> {
     fn run(&self, attempt: &mut Attempt) -> Result<(), Failure> {
         let Self { config, machine, root, request } = *self;
         Failure::check(config.unfinished())?;
@@ -125,10 +126,8 @@ impl Attester<'_> {
         attempt.pr = target.as_ref().map(|(_, pull)| pull.number);
         let base = self.base(target.as_ref())?;
         attempt.base = base.as_ref().map(|base| base.commit.clone());
-        let merged = match &base {
-            Some(base) => Checkout::of_merge(machine, root, base, &head)?,
-            None => Checkout::of(machine, root, &head)?,
-        };
+        let check_out = || Checkout::of(machine, root, base.as_ref(), &head);
+        let merged = check_out()?;
         let config = &self.config_in(&merged, base.as_ref())?;
         let fork = attempt.base.as_ref().and_then(|base| self.git(&["merge-base", base, &head]).ok());
         let changed = &self.changed_since(fork.as_deref());
@@ -136,7 +135,7 @@ impl Attester<'_> {
             let message = format!("this branch changes {file}, so `ctrl attest verify` will leave it to CI");
             attempt.diagnostics.push(Diagnostic::note(codes::ATTEST_GOVERNED, message));
         }
-        self.run_legs(config, merged, changed, attempt)?;
+        self.run_legs(config, merged, check_out, changed, attempt)?;
         require_head(machine, root, &head)?;
 
         let text = comment::render(&self.payload(config, attempt, head.clone(), fork), &attempt.legs);
@@ -187,26 +186,31 @@ impl Attester<'_> {
     fn run_legs(
         &self,
         config: &Config,
-        merged: Checkout,
+        merged: Checkout<'a>,
+        check_out: impl Fn() -> Result<Checkout<'a>>,
         changed: &[String],
         attempt: &mut Attempt,
     ) -> Result<()> {
         let Self { machine, root, request, .. } = *self;
         let Request { interrupted, watcher, .. } = *request;
-        let environment = &Environment::new(machine, root);
-        attempt.toolchain = toolchain::check(config, environment, &merged.folder, interrupted)?;
-        let (commit, mut unused) = (merged.commit.clone(), Some(merged));
-        let mut checkouts = Vec::new();
+        let prepare = |checkout| Environment::new(machine, root, checkout, interrupted);
+        let first = prepare(merged)?;
+        attempt.toolchain = toolchain::check(config, &first, interrupted)?;
+        let (mut unused, mut environments) = (Some(first), Vec::new());
         for legs in config.lanes() {
-            let checkout = || unused.take().map_or_else(|| Checkout::of(machine, root, &commit), Ok);
-            checkouts.push(legs.iter().any(|leg| leg.is_needed_for(changed)).then(checkout).transpose()?);
+            let environment = |leg: &Leg| -> Result<_> {
+                let environment = unused.take().map_or_else(|| prepare(check_out()?), Ok)?;
+                leg.fetch_depth().map(|depth| environment.checkout.cut_history(depth)).transpose()?;
+                Ok(environment)
+            };
+            environments
+                .push(legs.iter().find(|leg| leg.is_needed_for(changed)).map(environment).transpose()?);
         }
         attempt.legs =
-            Lanes { config, machine, environment, checkouts: &checkouts, changed, interrupted, watcher }
-                .run();
+            Lanes { config, machine, environments: &environments, changed, interrupted, watcher }.run();
         require_passed(&attempt.legs)?;
-        checkouts.iter().flatten().try_for_each(|checkout| {
-            require_head(machine, &checkout.folder, &commit)?;
+        environments.iter().flatten().try_for_each(|Environment { checkout, .. }| {
+            require_head(machine, &checkout.folder, &checkout.commit)?;
             self.require_clean(&checkout.folder, "the checkout changed while the legs ran")
         })
     }

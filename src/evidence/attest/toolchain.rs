@@ -40,13 +40,12 @@ pub(super) const NAMES: [&str; TOOLCHAINS.len()] = {
 pub(super) fn check(
     config: &Config,
     environment: &Environment,
-    root: &Utf8Path,
     interrupted: &AtomicBool,
 ) -> Result<BTreeMap<String, String>> {
     let mut versions = BTreeMap::new();
     for node in config.named("toolchain") {
-        let (name, wanted) = (node.arg(0), wanted(node, root)?);
-        let found = installed(name, environment, root, interrupted)?;
+        let (name, wanted) = (node.arg(0), wanted(node, &environment.checkout.folder)?);
+        let found = installed(name, environment, interrupted)?;
         let Some(version) =
             found.clone().filter(|found| format!("{found}.").starts_with(&format!("{wanted}.")))
         else {
@@ -86,16 +85,11 @@ pub(super) fn in_file(text: &str) -> Option<String> {
     })
 }
 
-fn installed(
-    name: &str,
-    environment: &Environment,
-    root: &Utf8Path,
-    interrupted: &AtomicBool,
-) -> Result<Option<String>> {
+fn installed(name: &str, environment: &Environment, interrupted: &AtomicBool) -> Result<Option<String>> {
     let Some((_, program, argument)) = TOOLCHAINS.iter().find(|(known, ..)| *known == name) else {
         return Ok(None);
     };
-    let mut command = environment.command(program, root);
+    let mut command = environment.command(program);
     command.arg(argument);
     let [printed, noise] = [tempfile::tempfile()?, tempfile::tempfile()?];
     if !matches!(process::run(command, [&printed, &noise], TIME_LIMIT, interrupted), Ok(Ending::Exited(0))) {
