@@ -73,11 +73,10 @@ impl Context {
     /// The plan for a command that ends with it. Freeing a large one would take a tenth of its time.
     pub(super) fn plan(&self, options: &Options) -> Result<&'static mut Plan, Failure> {
         let _progress = Progress::new(self);
-        let plan = &mut Box::leak(Box::new(self.workspace()?.plan_in_full(options)?)).plan;
-        if !plan.scope.is_project {
-            crate::services::hud::shell::remember(&self.machine);
-        }
-        Ok(plan)
+        let workspace = self.workspace()?;
+        let planned = Box::leak(Box::new(workspace.plan_in_full(options)?));
+        crate::services::hud::shell::remember(&workspace, &planned.declaration.answers);
+        Ok(&mut planned.plan)
     }
 
     pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {

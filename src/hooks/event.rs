@@ -44,7 +44,7 @@ const TOOLS: &[(Tool, &str)] = &[
 const PATH_KEYS: &str = "file_path filePath notebook_path absolute_path path paths dir_path files";
 const GLOB_KEYS: &str = "glob include include_pattern includePattern";
 /// The first two replace or remove a whole file.
-const PATCH_HEADERS: [&str; 4] =
+pub(super) const PATCH_HEADERS: [&str; 4] =
     ["*** Add File: ", "*** Delete File: ", "*** Update File: ", "*** Move to: "];
 
 pub(crate) struct Event {

@@ -5,11 +5,12 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::event::Tool;
+use super::event::{PATCH_HEADERS, Tool};
+use super::secret::inline_code;
 use super::session::Session;
 use super::shell::{Command, Output, listed};
 use super::usage::{self, Usage};
-use super::{Event, Hook, Verdict};
+use super::{Event, Hook, Verdict, writes};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::paths;
@@ -22,6 +23,11 @@ pub(super) const NAME: &str = "hud";
 const SKILL_TOOLS: &str = "skill activate_skill";
 /// Codex has no tool for reading, and runs these.
 const READERS: &str = "cat sed head tail nl bat less";
+/// They change or remove the files that they name.
+const EDITORS: &str = "ed ex vi vim nvim sd patch rm mv unlink truncate";
+/// What stands before a file's name in a unified diff.
+const DIFF_HEADERS: [&str; 2] = ["+++ b/", "+++ "];
+const MOST_PATCH_BYTES: u64 = 1 << 20;
 const MOST_FILES: usize = 20;
 
 /// Whoever installed the hook wants the HUD.
@@ -89,7 +95,7 @@ fn activity(event: &Event, protocol: &HookProtocol, machine: &Machine) -> Vec<hu
                 .text("prompt")
                 .and_then(|text| text.split_whitespace().next()?.strip_prefix(['/', '$']));
             let is_skill = |name: &&str| skills::installed(machine, Some(event.project())).contains(*name);
-            called.filter(is_skill).map(skill).into_iter().collect()
+            called.filter(is_skill).map(|name| skill(name).prompted()).into_iter().collect()
         }
         _ if event
             .text("tool_name toolName")
@@ -131,27 +137,64 @@ fn files_touched(event: &Event, machine: &Machine) -> (Vec<Utf8PathBuf>, Vec<Utf
         _ => {}
     }
     let (mut read, mut edited) = (Vec::new(), Vec::new());
-    for command in event.commands(machine).unwrap_or_default() {
-        let named = command.args.iter().map(|word| command.path(&word.text)).filter(|path| path.is_file());
-        if changes_its_arguments(command) {
-            edited.extend(named);
-        } else if listed(READERS, &command.program) {
-            read.extend(named);
+    let commands = event.commands(machine).unwrap_or_default();
+    for command in commands {
+        let changed = changed_by(command, commands);
+        if listed(READERS, &command.program) {
+            // What goes into a file does not reach the agent.
+            let is_copied = matches!(command.stdout, Output::File(_));
+            let is_read = |file: &Utf8PathBuf| {
+                file.is_file()
+                    && !changed.contains(file)
+                    && !(is_copied && skills::loaded_by(file.as_str()).is_some())
+            };
+            read.extend(command.args.iter().map(|word| command.path(&word.text)).filter(is_read));
         }
-        if let Output::File(file) = &command.stdout {
-            edited.push(file.clone());
-        }
+        edited.extend(changed);
     }
+    edited.dedup();
     (read, edited)
 }
 
-fn changes_its_arguments(command: &Command) -> bool {
-    let is_in_place = |word: &str| match word.strip_prefix("--") {
-        Some(long) => long.starts_with("in-place"),
-        None => word.starts_with('-') && word.contains('i'),
-    };
-    command.program == "tee"
-        || (listed("sed perl", &command.program) && command.args.iter().any(|word| is_in_place(&word.text)))
+/// The files that a command writes, patches or removes. Words that name no file may be among them.
+fn changed_by(command: &Command, script: &[Command]) -> Vec<Utf8PathBuf> {
+    let words = || command.args.iter().map(|word| word.text.as_str());
+    let git = |verbs| command.program == "git" && words().any(|word| listed(verbs, word));
+    let mut changed: Vec<_> = writes::written_by(command).into_iter().map(|(file, _)| file).collect();
+    if listed(EDITORS, &command.program)
+        || git("mv rm restore checkout")
+        || words().any(|word| word == "inplace")
+    {
+        changed.extend(words().map(|word| command.path(word)));
+    }
+    if listed("apply_patch applypatch patch", &command.program) || git("apply am") {
+        let in_file = |word: &str| paths::read_limited(&command.path(word), MOST_PATCH_BYTES).ok()?;
+        let feeds = |other: &&Command| matches!(other.stdout, Output::Channel(channel) if command.stdin == Some(channel));
+        let fed = script.iter().filter(feeds).flat_map(|other| &other.args).map(|word| word.text.as_str());
+        let given: Vec<_> = words().chain(fed).chain(command.input.as_deref()).collect();
+        let files = given.iter().filter_map(|word| String::from_utf8(in_file(word)?).ok());
+        for patch in files.chain(given.iter().map(|text| (*text).to_owned())) {
+            changed.extend(patched_by(&patch).map(|name| command.path(name)));
+        }
+    }
+    let code = inline_code(command);
+    if code.to_lowercase().contains("write") {
+        changed.extend(
+            code.split(['\'', '"'])
+                .chain(words())
+                .map(|name| command.path(name))
+                .filter(|file| file.is_file()),
+        );
+    }
+    changed.dedup();
+    changed
+}
+
+fn patched_by(patch: &str) -> impl Iterator<Item = &str> {
+    let named = patch.lines().filter_map(|line| {
+        PATCH_HEADERS.iter().chain(&DIFF_HEADERS).find_map(|header| line.strip_prefix(header))
+    });
+    named.filter_map(|name| name.split('\t').next()).map(str::trim)
 }
 
 fn display_path(file: &Utf8Path, root: &Utf8Path, machine: &Machine) -> String {

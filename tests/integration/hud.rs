@@ -76,7 +76,7 @@ fn each_clients_hook_input_becomes_events() {
                 "Bash",
                 json!({"command": "sed -n 1,9p ~/.agents/skills/review/SKILL.md; cat main.rs; ls ../Cargo.toml"}),
             ),
-            &["shop skill review", "shop read src/main.rs"],
+            &["shop read ~/.agents/skills/review/SKILL.md {\"repeated\":true}", "shop read src/main.rs"],
         ),
         ("gemini", tool("activate_skill", json!({"name": "review"})), &["shop skill review"]),
         ("gemini", tool("read_file", json!({"file_path": "main.rs"})), &["shop read src/main.rs"]),
@@ -97,9 +97,120 @@ fn each_clients_hook_input_becomes_events() {
     assert_eq!(shop["skills"], json!(["deploy", "review"]));
     assert_eq!(
         lines(&shop["uses"], "type name count"),
-        ["skill review 6", "instructions ~/.claude/rules/a.md 1"]
+        ["skill review 5", "instructions ~/.claude/rules/a.md 1"]
     );
     assert_eq!(shop["fills"][0]["data"]["percent"], 25);
+}
+
+/// Calls the hook as Codex does after a shell command in the project's top folder.
+fn shell(sandbox: &Sandbox, session: &str, command: &str) {
+    let input = json!({"session_id": session, "cwd": "~/shop", "tool_name": "Bash", "tool_input": {"command": command}});
+    assert_eq!(hook(sandbox, "hud --client codex", &input.to_string()).code, 0);
+}
+
+/// The uses in the project, once all that was sent is stored.
+fn uses(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.ok("ctrl hud emit info Done");
+    let hud = Served::start(sandbox);
+    eventually(|| (hud.get("state")["events"][0]["message"] == "Done").then_some(()));
+    let mut uses = lines(&hud.get("projects/shop")["uses"], "name count");
+    uses.sort();
+    uses
+}
+
+#[test]
+fn an_edit_through_the_shell_is_no_use_of_a_skill() {
+    let sandbox = Sandbox::with(HOME);
+    let edits = [
+        "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: FILE\n*** End Patch\nEOF",
+        "apply_patch '*** Begin Patch\n*** Update File: FILE\n*** End Patch'",
+        "sed s/x/y/ FILE > t && mv t FILE",
+        "cp new FILE",
+        "perl -pi -e s/x/y/ FILE",
+        "awk -i inplace 1 FILE",
+        "git apply <<'EOF'\n--- a/FILE\n+++ b/FILE\nEOF",
+        "patch -p1 < fix.diff",
+        "python3 - <<'EOF'\np = Path('FILE')\np.write_text(p.read_text() + 'more')\nEOF",
+        "git rm FILE",
+    ];
+    for (index, command) in edits.into_iter().chain(["wc -l FILE && cp FILE copy"]).enumerate() {
+        let file = format!(".agents/skills/s{index}/SKILL.md");
+        sandbox.write(&format!("shop/{file}"), "x");
+        sandbox.write("shop/fix.diff", format!("+++ b/{file}\t2026-01-01\n"));
+        shell(&sandbox, "a", &format!("cat {file}"));
+        shell(&sandbox, "a", &command.replace("FILE", &file));
+    }
+    shell(&sandbox, "b", "cat .agents/skills/s0/SKILL.md > copy");
+    assert_eq!(uses(&sandbox), ["s10 1"]);
+}
+
+#[test]
+fn one_use_counts_once_however_it_is_read() {
+    let sandbox =
+        Sandbox::with(&format!("{HOME}-- shop/.agents/skills/tdd/SKILL.md --\n-- shop/rules/a.md --\n"));
+    let tell = |client: &str, mut input: Value| {
+        input["session_id"] = client.into();
+        hook(&sandbox, &format!("hud --client {client}"), &input.to_string());
+    };
+    let read = |session| {
+        for part in ["1,200p", "200,400p"] {
+            shell(&sandbox, session, &format!("sed -n {part} .agents/skills/tdd/SKILL.md rules/a.md"));
+        }
+    };
+    tell("codex", json!({"hook_event_name": "UserPromptSubmit", "prompt": "$tdd do it"}));
+    read("codex");
+    tell("codex", json!({"hook_event_name": "Stop"}));
+    read("codex");
+    read("another");
+    tell("claude", json!({"hook_event_name": "UserPromptSubmit", "prompt": "/tdd"}));
+    tell("claude", json!({"tool_name": "Skill", "tool_input": {"skill": "tdd"}}));
+    assert_eq!(uses(&sandbox), ["rules/a.md 3", "tdd 4"]);
+}
+
+#[test]
+fn numbered_workers_each_have_a_row() {
+    let sandbox = Sandbox::new();
+    let hud = Served::start(&sandbox);
+    for data in [
+        json!({"worker": 10, "state": "running"}),
+        json!({"worker": 9, "state": "running"}),
+        json!({"worker": 2, "state": "running"}),
+        json!({"worker": "2", "state": "stopped"}),
+        json!({"worker": 3, "state": "running", "pid": i32::MAX.to_string()}),
+    ] {
+        hud.post(&json!({"type": "loop", "project": "shop", "data": data}).to_string());
+    }
+    let state = hud.state_after(5);
+    let rows: Value = state["loops"].as_array().unwrap().iter().map(|event| event["data"].clone()).collect();
+    assert_eq!(lines(&rows, "worker state"), ["9 running", "10 running", "3 killed", "2 stopped"]);
+}
+
+#[test]
+fn drift_follows_the_variables_of_the_users_shell_and_keeps_no_value() {
+    let sandbox = Sandbox::with(
+        r#"
+-- dotfiles/manifest.kdl --
+when env="TOKEN" { file "~/.token" text=""; }
+when env="PLACE=work" { file "~/.work" text=""; }
+unless env="QUIET" { file "~/.loud" text=""; }
+"#,
+    );
+    sandbox.ok("QUIET=1 ctrl apply");
+    let hud = Served::start(&sandbox);
+    let shows = |expected: &[&str]| {
+        eventually(|| (lines(&hud.get("machine")["plan"]["files"], "path") == expected).then_some(()));
+    };
+    sandbox.ok("QUIET=1 ctrl drift");
+    shows(&[]);
+    assert_eq!(sandbox.sh("QUIET=1 TOKEN=correct-horse ctrl drift").code, 1);
+    shows(&["~/.token"]);
+    assert!(!format!("{:?}", support::contents(&sandbox.home.join(".local"))).contains("correct-horse"));
+    sandbox.ok("QUIET=1 PLACE=work ctrl hud url");
+    shows(&["~/.work"]);
+    sandbox.ok("LATER=1 ctrl hud url");
+    shows(&["~/.loud"]);
+    sandbox.ok(r#"echo 'when env="LATER" { file "~/.later" text=""; }' >dotfiles/manifest.kdl"#);
+    shows(&["~/.later"]);
 }
 
 #[test]

@@ -85,9 +85,7 @@ pub(super) fn report(
     if let Some(number) = generation {
         closing += &format!(" This is generation {number}.");
     }
-    if !workspace.scope.is_project {
-        hud::shell::remember(&context.machine);
-    }
+    hud::shell::remember(workspace, &Default::default());
     if generation.is_some() {
         hud::emit(&context.machine, || {
             let event =

@@ -42,7 +42,7 @@ pub(crate) struct Declaration {
     pub(super) latest_grants: Option<Vec<Grant>>,
     pub(super) empty_files: Vec<Utf8PathBuf>,
     pub(super) digest: Option<Digest>,
-    pub(super) answers: Answers,
+    pub answers: Answers,
     pub(super) inputs: Inputs,
     pub(super) mentions: Mentions,
 }

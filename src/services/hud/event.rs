@@ -10,6 +10,7 @@ use crate::base::redact::Redactor;
 
 /// The limit on an event from outside, as JSON.
 pub(crate) const MAX_BYTES: usize = 64 * 1024;
+const PROMPTED: &str = "called in the prompt";
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -104,6 +105,24 @@ impl Event {
 
     pub(super) fn is_editing(&self) -> bool {
         self.data["editing"] == true
+    }
+
+    /// Marks a skill as called by name in a prompt.
+    pub fn prompted(self) -> Self {
+        Self { message: PROMPTED.to_owned(), ..self }
+    }
+
+    pub(super) fn is_prompted(&self) -> bool {
+        self.message == PROMPTED
+    }
+
+    /// Marks it as part of a use that is counted already.
+    pub(super) fn repeated(self) -> Self {
+        self.data(serde_json::json!({"repeated": true}))
+    }
+
+    pub(super) fn is_repeated(&self) -> bool {
+        self.data["repeated"] == true
     }
 
     /// As it may be stored: dated, masked and of bounded size.

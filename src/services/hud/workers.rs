@@ -1,6 +1,6 @@
 //! Whether a loop that last said `running` still is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 
 use camino::Utf8PathBuf;
@@ -51,6 +51,15 @@ fn has_let_go(path: Utf8PathBuf) -> bool {
     }
 }
 
+/// The worker that a loop's `data` is about. `1` and `"1"` are the same.
+pub(super) fn name(data: &Value) -> String {
+    match &data["worker"] {
+        Value::Null => String::new(),
+        Value::String(name) => name.clone(),
+        other => other.to_string(),
+    }
+}
+
 /// The state of a loop whose latest event says that it is running.
 fn observed_state(event: &Value, machine: &Machine) -> &'static str {
     let data = &event["data"];
@@ -60,20 +69,27 @@ fn observed_state(event: &Value, machine: &Machine) -> &'static str {
         };
         has_let_go(path)
     } else {
-        data["pid"].as_i64().and_then(|id| id.try_into().ok()).is_some_and(platform::process::is_gone)
+        let id = data["pid"].as_i64().or_else(|| data["pid"].as_str()?.parse().ok());
+        id.and_then(|id| id.try_into().ok()).is_some_and(platform::process::is_gone)
     };
     if is_gone { "killed" } else { "running" }
 }
 
 /// From each worker's latest event, newest first: those that run, and then the latest that have ended.
 pub(super) fn observed(mut events: Vec<Value>, machine: &Machine) -> Vec<Value> {
+    // An earlier ctrl kept a numbered worker's event under no name, so it may be here twice.
+    let mut seen = HashSet::new();
+    events.retain(|event| seen.insert((event["project"].to_string(), name(&event["data"]))));
     let is_running = |event: &Value| event["data"]["state"] == "running";
     for event in events.iter_mut().filter(|event| is_running(event)) {
         event["data"]["state"] = observed_state(event, machine).into();
     }
     let (mut listed, ended): (Vec<_>, Vec<_>) = events.into_iter().partition(is_running);
     // Rows must not swap places at each step.
-    listed.sort_by_key(|event| (event["project"].to_string(), event["data"]["worker"].to_string()));
+    listed.sort_by_cached_key(|event| {
+        let name = name(&event["data"]);
+        (event["project"].to_string(), name.parse::<u64>().ok(), name)
+    });
     let mut counts = HashMap::new();
     listed.extend(ended.into_iter().filter(|event| {
         *counts.entry(event["project"].to_string()).and_modify(|count| *count += 1).or_insert(1) <= MOST_ENDED

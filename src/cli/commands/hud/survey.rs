@@ -30,6 +30,14 @@ pub(super) fn home_context(context: &Context) -> Context {
     Context { globals: Globals { manifest, global: true, json: true, ..Globals::default() }, machine }
 }
 
+/// Lets the HUD plan as this shell would.
+pub(super) fn remember_shell(context: &Context) {
+    let Ok(workspace) = home_context(context).workspace() else { return };
+    let declared =
+        workspace.declare_despite_errors(&Options { offline: true, locked: true, ..Options::default() });
+    shell::remember(&workspace, &declared.map(|(declaration, _)| declaration.answers).unwrap_or_default());
+}
+
 pub(super) fn answer(home: &Context, question: &Question) -> Value {
     let mut context = Context { globals: home.globals.clone(), machine: shell::restored(&home.machine) };
     if let Some(root) = &question.project {

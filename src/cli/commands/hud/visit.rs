@@ -2,12 +2,12 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{daemon, serve};
+use super::{daemon, serve, survey};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::services::hud::{Files, Running, shell};
+use crate::services::hud::{Files, Running};
 
 fn required(context: &Context) -> Result<Running> {
     daemon::running(context)?.ok_or_else(|| {
@@ -17,7 +17,7 @@ fn required(context: &Context) -> Result<Running> {
 
 pub(super) fn url(context: &Context) -> Outcome {
     let url = Files::of(&context.machine).url(&required(context)?)?;
-    shell::remember(&context.machine);
+    survey::remember_shell(context);
     Ok(Reply::data(format!("{url}\n")).field("url", url))
 }
 
@@ -26,7 +26,7 @@ pub(super) fn open(context: &Context) -> Outcome {
         Some(running) => running,
         None => daemon::spawn(serve::port(context, None)?, context)?,
     };
-    shell::remember(&context.machine);
+    survey::remember_shell(context);
     let by_hand = "`ctrl hud url` prints the address to paste into a browser";
     open::that_detached(Files::of(&context.machine).doorway(&running)?).map_err(|error| {
         Diagnostic::error(codes::HUD_BROWSER, format!("the HUD is running, but no browser opened: {error}"))

@@ -7,10 +7,10 @@ use super::{Event, Kind, Store, skills, subject};
 use crate::base::diagnostic::Result;
 
 /// How many events back a read and an edit are matched.
-const REACH: i64 = 2000;
+pub(super) const REACH: i64 = 2000;
 
 /// The file whose reading an event takes for a use.
-fn file_read(event: &Event) -> Option<&str> {
+pub(super) fn file_read(event: &Event) -> Option<&str> {
     let file = match event.kind {
         Kind::Read => Some(event.name.as_str()),
         Kind::Skill => event.message.strip_prefix("Read "),

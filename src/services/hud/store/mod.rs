@@ -2,11 +2,12 @@
 
 mod edits;
 mod read;
+mod repeats;
 
 use camino::Utf8Path;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Event, Kind, skills};
+use super::{Event, Kind, skills, workers};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 
@@ -80,12 +81,15 @@ impl Store {
         )?;
         let corrected = self.reconcile_with_edits(project, event)?;
         let event = corrected.as_ref().unwrap_or(event);
+        let repeat = self.as_repeat(project, event)?;
+        let event = repeat.as_ref().unwrap_or(event);
         let body = serde_json::to_string(event).map_err(std::io::Error::from)?;
         self.run(
             "INSERT INTO events (project, kind, body) VALUES (?, ?, ?)",
             params![project, event.kind.name(), body],
         )?;
-        if let Some((kind, name)) = subject(event) {
+        let worker = (event.kind == Kind::Loop).then(|| workers::name(&event.data));
+        if let Some((kind, name)) = worker.as_deref().map(|name| (Kind::Loop, name)).or(subject(event)) {
             self.run(
                 "INSERT INTO uses VALUES (?1, ?2, ?3, 1, ?4, ?5)
                  ON CONFLICT DO UPDATE SET count = count + 1, at = max(at, ?4), latest = ?5",
@@ -161,8 +165,7 @@ fn subject(event: &Event) -> Option<(Kind, &str)> {
     let name = event.name.as_str();
     match event.kind {
         Kind::Fill => Some((Kind::Fill, &event.session)),
-        Kind::Loop => Some((Kind::Loop, event.data["worker"].as_str().unwrap_or_default())),
-        _ if name.is_empty() || event.is_editing() => None,
+        _ if name.is_empty() || event.is_editing() || event.is_repeated() => None,
         Kind::Instructions | Kind::Skill | Kind::Pass | Kind::Warn | Kind::Fail => Some((event.kind, name)),
         // The hooks, which name a session, tell for themselves whether a read loads a skill.
         Kind::Read => {
