@@ -103,8 +103,10 @@ pub(crate) const FANOUT_NO_CLIENTS: &str = "ctrl::fanout::no_clients";
 pub(crate) const FANOUT_REVIEW: &str = "ctrl::fanout::review";
 pub(crate) const FANOUT_SECRET: &str = "ctrl::fanout::secret";
 pub(crate) const FANOUT_SIZE: &str = "ctrl::fanout::size";
+pub(crate) const FANOUT_TWINS: &str = "ctrl::fanout::twins";
 pub(crate) const FANOUT_UNKNOWN_CLIENT: &str = "ctrl::fanout::unknown_client";
 pub(crate) const FANOUT_UNKNOWN_ITEM: &str = "ctrl::fanout::unknown_item";
+pub(crate) const FANOUT_UNREAD: &str = "ctrl::fanout::unread";
 
 pub(crate) const GITHUB_ANSWER: &str = "ctrl::github::answer";
 pub(crate) const GITHUB_NO_APP: &str = "ctrl::github::no_app";
@@ -221,6 +223,7 @@ pub(crate) const PROBE_UNFINISHED: &str = "ctrl::probe::unfinished";
 pub(crate) const PROBE_UNPARSABLE: &str = "ctrl::probe::unparsable";
 pub(crate) const PROBE_UNREADABLE: &str = "ctrl::probe::unreadable";
 
+pub(crate) const PROJECT_IGNORED_OUTPUT: &str = "ctrl::project::ignored_output";
 pub(crate) const PROJECT_IGNORED_SOURCE: &str = "ctrl::project::ignored_source";
 pub(crate) const PROJECT_MACHINE_DEPENDENT: &str = "ctrl::project::machine_dependent";
 pub(crate) const PROJECT_OUTSIDE: &str = "ctrl::project::outside";

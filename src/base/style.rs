@@ -63,3 +63,15 @@ pub(crate) fn table<'a>(
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// The first few of `names` for a message, and all of them as details if those are not all.
+pub(crate) fn some_of(names: &[String]) -> (String, Vec<String>) {
+    const NAMED: usize = 8;
+    match names.split_at_checked(NAMED).filter(|(_, rest)| !rest.is_empty()) {
+        Some((first, rest)) => (
+            format!("{} and {} (--verbose lists all)", first.join(", "), count(rest.len(), "other")),
+            names.to_vec(),
+        ),
+        None => (names.join(", "), Vec::new()),
+    }
+}

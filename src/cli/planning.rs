@@ -10,7 +10,7 @@ use crate::base::{paths, style};
 use crate::engine::plan::{Change, Plan};
 use crate::engine::report::text::{self, Renderer};
 use crate::engine::report::{self};
-use crate::engine::workspace::Options;
+use crate::engine::workspace::{Options, Workspace};
 
 #[derive(clap::Args, Clone, Default)]
 pub(super) struct PlanFlags {
@@ -72,11 +72,27 @@ pub(super) struct Wording<'a> {
 impl Context {
     /// The plan for a command that ends with it. Freeing a large one would take a tenth of its time.
     pub(super) fn plan(&self, options: &Options) -> Result<&'static mut Plan, Failure> {
+        self.plan_of(&self.workspace()?, options)
+    }
+
+    pub(super) fn plan_of<'p>(
+        &self,
+        workspace: &Workspace,
+        options: &Options,
+    ) -> Result<&'p mut Plan, Failure> {
         let _progress = Progress::new(self);
-        let workspace = self.workspace()?;
         let planned = Box::leak(Box::new(workspace.plan_in_full(options)?));
-        crate::services::hud::shell::remember(&workspace, &planned.declaration.answers);
+        crate::services::hud::shell::remember(workspace, &planned.declaration.answers);
         Ok(&mut planned.plan)
+    }
+
+    /// Takes the warnings that would repeat on every run out of a plan, and returns a line to stand for them.
+    pub(super) fn fold_limits(&self, plan: &mut Plan, options: &Options, all: bool) -> String {
+        let wants_all = options.strict || self.globals.verbose || self.globals.json;
+        match if wants_all { 0 } else { plan.drop_standing_limits(all) } {
+            0 => String::new(),
+            _ => "\nSome clients do not get everything as declared; `ctrl plan` says what.".to_owned(),
+        }
     }
 
     pub(super) fn render(&self, scope: &Scope, changes: &[Change], diffs: bool) -> String {

@@ -42,6 +42,23 @@ pub(crate) fn client(name: &str) -> Option<Arc<Client>> {
     cell.get_or_init(|| Client::read(file.nodes().first()?).ok().map(Arc::new)).clone()
 }
 
+fn layout_files() -> impl Iterator<Item = (&'static str, &'static File)> {
+    FILES
+        .iter()
+        .filter_map(|file| Some((file.path.strip_prefix("clients/layouts/")?.strip_suffix(".kdl")?, file)))
+}
+
+/// The layouts that are no one client's: one for each `clients/layouts/NAME.kdl`.
+pub(crate) fn layout_names<'a>() -> impl Iterator<Item = &'a str> {
+    layout_files().map(|(name, _)| -> &'a str { name })
+}
+
+/// A layout is described as a client that reads it would be.
+pub(crate) fn layout(name: &str) -> Option<Arc<Client>> {
+    let (_, file) = layout_files().find(|(builtin, _)| *builtin == name)?;
+    Client::read(file.nodes().first()?).ok().map(Arc::new)
+}
+
 pub(crate) fn all() -> impl Iterator<Item = Arc<Client>> {
     names().filter_map(client)
 }
@@ -62,7 +79,7 @@ mod tests {
 
     #[test]
     fn each_file_is_a_valid_client() {
-        for (name, file) in files() {
+        for (name, file) in files().chain(layout_files()) {
             let mut problems = Vec::new();
             crate::syntax::kdl::parse(file.source(), &[crate::clients::spec::CLIENT], &mut problems);
             assert!(problems.is_empty(), "{problems:?}");

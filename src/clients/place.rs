@@ -52,7 +52,10 @@ pub(crate) struct Instructions {
     pub is_usual: bool,
     pub is_personal: bool,
     pub is_root_only: bool,
+    pub takes_only_imports: bool,
     pub hidden_by: Vec<String>,
+    /// Whether those files hide it from a folder above too.
+    pub is_hidden_from_above: bool,
     pub header: String,
     pub max_total: Option<usize>,
 }
@@ -154,7 +157,9 @@ impl Place {
                 is_usual: node.flag("usual"),
                 is_personal: node.flag("personal"),
                 is_root_only: node.flag("root-only"),
+                takes_only_imports: node.flag("imports-only"),
                 hidden_by: word_list(node, "unless"),
+                is_hidden_from_above: node.flag("or-above"),
                 header: or("header", ""),
                 max_total: number(node, "max-total"),
             },

@@ -35,7 +35,8 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
     .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag)])
     .children(&[
         place!("instructions", r#"instructions "AGENTS.md" "~/.tool/AGENTS.md" usual=#true"#,
-            "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "key": Text, "header": Text,
+            "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "or-above": Flag,
+            "imports-only": Flag, "key": Text, "header": Text,
             "imports": Choice(&["any", "relative", "greedy"]), "max-bytes": Number, "max-total": Number),
         place!("rules", r#"rules ".tool/rules/*.md" scoped="paths: {list}""#,
             "always": Text, "scoped": Text, "imports": Flag, "max-bytes": Number),

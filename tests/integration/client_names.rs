@@ -68,7 +68,11 @@ fn named<'a>(text: &str, names: &'a [String]) -> Vec<&'a str> {
 
 fn clients() -> Vec<String> {
     let files = std::fs::read_dir(Path::new(REPOSITORY).join("clients")).unwrap();
-    files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned()).collect()
+    files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.is_file())
+        .map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]

@@ -40,6 +40,13 @@ struct Trial {
 }
 
 fn conforms(file: &Path) {
+    // These describe only where sources are. Nothing is written for them.
+    if file.parent().is_some_and(|folder| folder.ends_with("layouts")) {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        let sandbox = Sandbox::new();
+        sandbox.write("app/ctrl.kdl", format!("clients \"codex\"\nfanout layout={name:?}\n"));
+        return drop(sandbox.ok("cd app && ctrl plan"));
+    }
     let (name, text) = (file.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(file).unwrap());
     let copy = text.replacen(&format!("client {name:?}"), r#"client "acme""#, 1).replace("~/", "~/.acme/");
     for (name, text, definition) in [(name, &text, ""), ("acme", &copy, copy.as_str())] {

@@ -20,6 +20,7 @@ mod library;
 mod model;
 mod probe;
 mod real_programs;
+mod round_trip;
 mod secrets;
 mod servers;
 mod shft;

@@ -22,6 +22,8 @@ pub(crate) struct Checkout<'a> {
     tracked: HashMap<String, bool, foldhash::fast::RandomState>,
     /// The folders with tracked files below them.
     folders: Listing,
+    /// Each submodule, with what it tracks and the folders above that. They are listed once it is asked about.
+    submodules: HashMap<String, OnceLock<Option<Listing>>>,
     /// The thread that lists untracked files. Git must walk the project for them, so ctrl goes on meanwhile.
     scan: Mutex<Option<JoinHandle<Result<Listing>>>>,
     untracked: OnceLock<Result<Listing>>,
@@ -55,8 +57,10 @@ impl<'a> Checkout<'a> {
         let mut unsettled = Unsettled::default();
         let (mut tracked, mut folders) = (HashMap::default(), Listing::default());
         tracked.reserve(memchr::memchr_iter(0, index.as_bytes()).count());
+        let mut submodules = HashMap::new();
         for record in index::records(&index) {
             let path = record.path;
+            submodules.extend(record.has_mode("160000").then(|| (path.to_owned(), OnceLock::new())));
             tracked.insert(path.to_owned(), record.has_mode("100755"));
             unsettled.note(root, &record);
             let new: Vec<_> = places(path).skip(1).take_while(|folder| !folders.contains(*folder)).collect();
@@ -68,6 +72,7 @@ impl<'a> Checkout<'a> {
             root,
             tracked,
             folders,
+            submodules,
             scan,
             untracked,
             untracked_hidden,
@@ -138,6 +143,33 @@ impl<'a> Checkout<'a> {
             .filter(|path| !path.starts_with('.') && path.rsplit('/').next() == Some(name))
             .map(|path| self.root.join(path))
             .collect())
+    }
+
+    /// Every listed folder with this name, outside the hidden folders at the top.
+    pub fn folders_named(&self, name: &str) -> Result<Vec<Utf8PathBuf>> {
+        let untracked = self.untracked()?.iter().flat_map(|path| places(path).skip(1));
+        let listed = self.folders.iter().map(String::as_str).chain(untracked);
+        let named = listed.filter(|path| !path.starts_with('.') && path.rsplit('/').next() == Some(name));
+        Ok(named.map(|path| self.root.join(path)).collect())
+    }
+
+    /// Every file that git tracks or would track, by its path from the root.
+    pub fn files(&self) -> Result<impl Iterator<Item = &str>> {
+        Ok(self.tracked.keys().chain(self.untracked()?).chain(self.untracked_hidden()?).map(String::as_str))
+    }
+
+    /// For a submodule or a path in one: whether it is part of what the submodule tracks.
+    pub fn is_in_submodule(&self, path: &Utf8Path) -> Option<bool> {
+        let inside = paths::below(path, self.root).filter(|_| !self.submodules.is_empty())?;
+        let (top, listing) = places(inside).find_map(|place| self.submodules.get_key_value(place))?;
+        let list = || {
+            let folder = Some(self.root.join(top)).filter(|folder| is_checkout(folder))?;
+            let files = output(self.machine, &folder, &["ls-files", "-z", "--recurse-submodules"]).ok()?;
+            Some(
+                files.split_terminator('\0').flat_map(places).map(|place| format!("{top}/{place}")).collect(),
+            )
+        };
+        Some(inside == top || listing.get_or_init(list).as_ref().is_none_or(|listed| listed.contains(inside)))
     }
 
     /// Whether `file` is as git left it when `other` last changed: in the same commit, or in a merge under way.

@@ -47,8 +47,9 @@ pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context
         }
     }
     if !applied.is_stopped {
+        let limits = context.fold_limits(&mut applied.plan, &options, false);
         return Ok(
-            report(workspace, &applied, "Applied", "", context).failing_if(applied.plan.has_conflicts())
+            report(workspace, &applied, "Applied", &limits, context).failing_if(applied.plan.has_conflicts())
         );
     }
     let mut plan = applied.plan;

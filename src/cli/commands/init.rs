@@ -2,6 +2,7 @@
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::scope::{HOME_MANIFEST, PROJECT_MANIFEST};
+use crate::base::style::some_of;
 use crate::base::{codes, git};
 use crate::cli::common::home::listed;
 use crate::cli::context::Context;
@@ -10,7 +11,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::clients::formats::other_tools::ctrlshft;
 use crate::engine::apply::Unobserved;
 use crate::engine::workspace::Workspace;
-use crate::setup::adopt::start::Start;
+use crate::setup::adopt::start::{Start, gains};
 
 #[derive(clap::Args, Default)]
 pub(in crate::cli) struct Args {
@@ -44,7 +45,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         None => Workspace::at(machine.clone(), &here.join(PROJECT_MANIFEST))?,
     };
     let next = match workspace.scope.is_project {
-        true => "`ctrl plan` shows what each client gets, and `ctrl apply` writes it.\n",
+        true => "`ctrl plan` shows each file, and `ctrl apply` writes them.\n",
         false => "`ctrl adopt` brings in the setup that you have, and `ctrl plan` previews the rest.\n",
     };
     let mut reply = init(&workspace, args, context)?;
@@ -73,7 +74,7 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
             );
             return Err(problem.hint("edit it, or see what it does with `ctrl plan`").into());
         }
-        (false, true) => Start::project(scope)?,
+        (false, true) => Start::project(workspace)?,
         (false, false) => Start::home(scope, true)?,
     };
     let offers = scope.is_project
@@ -91,18 +92,31 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
         ensure_repository(workspace)?;
         start.edits.commit(&mut workspace.session("init", &Progress::new(context)), || Ok(()))?;
     }
+    let gains = start.gains(workspace, !args.dry_run)?;
     let files = context.written(&start.edits);
     let from = if start.converted.is_empty() {
         String::new()
     } else {
         format!(", from {}", start.converted.join(" and "))
     };
-    let text = match (files.is_empty(), args.dry_run) {
+    let mut text = match (files.is_empty(), args.dry_run) {
         (true, _) => "Nothing to write.\n".to_owned(),
         (_, true) => format!("Would write{from}:\n{}", listed(&files)),
         (_, false) => format!("Wrote{from}:\n{}", listed(&files)),
     };
-    let reply = Reply::report(text).field("manifest", &scope.manifest).field("files", files);
+    let removed: Vec<_> = start.edits.removed().map(|path| scope.display_path(path)).collect();
+    if !removed.is_empty() {
+        let verb = if args.dry_run { "Would remove" } else { "Removed" };
+        let (some, all) = some_of(&removed);
+        let lines = if context.globals.verbose && !all.is_empty() { all } else { vec![some] };
+        text += &format!(
+            "{verb} copies of the sources, which `ctrl apply` writes anew where they are needed:\n{}",
+            listed(&lines)
+        );
+    }
+    let reply =
+        Reply::report(text + &gains::table(&gains)).field("manifest", &scope.manifest).field("files", files);
+    let reply = reply.field("removed", removed).field("clients", &gains);
     Ok(reply.field("converted", start.converted).diagnostics(start.remarks))
 }
 

@@ -33,7 +33,8 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let workspace = context.workspace()?;
-    let Planned { plan, declaration, .. } = workspace.plan_in_full(&Options::default())?;
+    let Planned { plan, declaration, .. } =
+        workspace.plan_in_full(&Options { surveys: true, ..Options::default() })?;
     let pending = plan.changes().iter().filter(|change| change.is_drift && change.action != Action::None);
     let interrupted = signals::interrupted()?;
     let probe = Probe {
@@ -54,6 +55,8 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
             diagnostics.push(diagnostic.clone());
         }
     }
+    diagnostics
+        .extend(plan.diagnostics().iter().filter(|remark| remark.code == codes::FANOUT_UNREAD).cloned());
     let has_gap = findings.iter().any(Finding::has_gap);
     if has_gap && !probe.outdated.is_empty() {
         let note = Diagnostic::note(codes::PROBE_DRIFT, "the files are not as the manifest declares them");
@@ -63,7 +66,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     Ok(Reply::report(table::text(&findings, &redactor))
         .field("clients", table::json(&findings, &redactor))
         .diagnostics(diagnostics)
-        .failing_if(has_gap))
+        .failing_if(has_gap || table::is_empty(&findings)))
 }
 
 /// Runs a client on each core, with a line of progress for each on a terminal.

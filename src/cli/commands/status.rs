@@ -7,6 +7,7 @@ use crate::base::style::{columns, count};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::source::git::Lock;
+use crate::engine::workspace::survey::SURVEY_CODES;
 use crate::setup::sync::reports::Report;
 use crate::setup::sync::repository::Repository;
 
@@ -57,7 +58,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let repository = opened.ok().filter(|_| !scope.is_project);
     let newest = repository.as_ref().and_then(|repository| Some((repository, repository.newest()?)));
-    let (own, _) = Report::of(&workspace, repository.as_ref())?;
+    let (own, mut remarks) = Report::of(&workspace, repository.as_ref())?;
+    remarks.retain(|remark| SURVEY_CODES.contains(&remark.code));
     let (mut others, warnings) = newest
         .as_ref()
         .map(|(repository, commit)| Report::all(repository, commit))
@@ -108,5 +110,6 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         .field("uncommitted", uncommitted)
         .field("sources", sources)
         .field("machines", rows)
+        .diagnostics(remarks)
         .diagnostics(warnings))
 }

@@ -111,7 +111,8 @@ impl<'a> Audience<'a> {
     }
 
     pub fn excludes(&self, item: &Item, client: &str) -> bool {
-        self.selected("exclude", item).any(|child| is_for(child, client))
+        item.found.only_for.as_ref().is_some_and(|clients| clients.iter().all(|named| named != client))
+            || self.selected("exclude", item).any(|child| is_for(child, client))
     }
 
     pub fn accepts_loss(&self, item: &Item, client: &str) -> bool {

@@ -29,6 +29,7 @@ impl Catalogue {
         for view in &mut views {
             view.deliveries.sort_by_key(|delivery| delivery.item);
             view.deliveries.iter_mut().for_each(|delivery| renumber(&mut delivery.item));
+            view.would_gain.iter_mut().for_each(renumber);
             view.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
         }
         let items = items.into_iter().enumerate().filter(|(at, _)| live.binary_search(at).is_ok());
@@ -44,6 +45,8 @@ pub(crate) struct ClientView {
     /// Every text in its context from the first turn, once each: instructions, their imports,
     /// unscoped rules and the index of scoped ones. The listing of skills is not among them.
     pub always_loaded: Vec<Loaded>,
+    /// The items that ctrl would write for it only with `accept-loss`.
+    pub would_gain: Vec<usize>,
 }
 
 pub(crate) struct Delivery {

@@ -27,9 +27,11 @@ pub(super) fn settle(
     cx: &mut Lowering,
 ) -> Vec<usize> {
     let overrides = |item| overrides(item, fanouts);
-    // Of equal items the one that Claude Code reads in place stays, since ctrl must not write over it.
+    // Of equal items the one that a client reads in place stays, since ctrl must not write over it.
     let in_place = [native::FOLDER, native::SERVERS].map(|name| cx.scope.base().join(name));
-    let is_in_place = |item: &Item| in_place.iter().any(|place| paths::is_within(&item.source, place));
+    let is_in_place = |item: &Item| {
+        !item.found.layout.is_empty() || in_place.iter().any(|place| paths::is_within(&item.source, place))
+    };
     let mut by_name: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {
         by_name.entry(identity(item)).or_default().push(at);
@@ -64,10 +66,10 @@ fn identity(item: &Item) -> (Kind, String) {
         Body::Instructions { .. } => item.name.clone(),
         _ => item.name.to_lowercase(),
     };
-    (item.kind, name)
+    (item.kind, format!("{}:{name}", item.found.package))
 }
 
-fn is_same(a: &Item, b: &Item) -> bool {
+pub(super) fn is_same(a: &Item, b: &Item) -> bool {
     let text = |item: &Item| item.markdown().map(|markdown| markdown.text.clone());
     let digests = |files: &[(String, Content)]| -> Vec<_> {
         files.iter().map(|(name, content)| (name.clone(), content.digest)).collect()

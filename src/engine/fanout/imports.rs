@@ -123,6 +123,15 @@ impl Importer<'_> {
         Ok(expanded)
     }
 
+    /// As [`Self::expand`], or with only the `remainder` of `body` if there is one.
+    pub fn expand_part(&self, file: &Utf8Path, body: &str, remainder: Option<&String>) -> Result<Expanded> {
+        let mut expanded = self.expand(file, remainder.map_or(body, String::as_str))?;
+        for chunk in expanded.chunks.iter_mut().filter(|chunk| chunk.file == file) {
+            chunk.variant = chunk.variant.or(remainder.map(Digest::of));
+        }
+        Ok(expanded)
+    }
+
     /// An import alone on its line is replaced by the text. One in a sentence follows the file.
     fn add(&self, file: &Utf8Path, body: &str, hops: usize, all: &mut Expanded) -> Result<()> {
         let Shaped { text, is_altered } = (self.shape)(body);

@@ -22,6 +22,41 @@ pub(crate) struct Item {
     /// Which of the `fanout` nodes that is.
     pub(super) node: usize,
     pub body: Body,
+    pub found: Provenance,
+}
+
+/// What is known of an item that was found in a layout. It is empty for one whose source the manifest names.
+#[derive(Default)]
+pub(crate) struct Provenance {
+    pub layout: String,
+    /// Each path by which a client may find it, or a twin of it.
+    pub paths: Vec<Utf8PathBuf>,
+    /// The clients that have it, or a twin of it, in their own files.
+    pub written_for: Vec<String>,
+    /// The folder of the package that it belongs to. Empty at the project's top.
+    pub package: String,
+    /// What was lost in reading it.
+    pub losses: Vec<String>,
+    /// What was lost for only one client, each after that client's name.
+    pub losses_of: Vec<(String, String)>,
+    /// Why it may not do in another client what it does in its own.
+    pub doubt: Option<String>,
+    /// Whether its file is in another format than the sources'.
+    pub is_translated: bool,
+    /// The only clients that its own file means it for.
+    pub only_for: Option<Vec<String>>,
+    pub twins: Vec<Twin>,
+    /// Exact copies that were kept in step by hand, and that ctrl takes over.
+    pub copies: Vec<Utf8PathBuf>,
+}
+
+/// Another layout's version of an item.
+pub(crate) struct Twin {
+    pub source: Utf8PathBuf,
+    /// Whether it says the same, however it is spelled.
+    pub agrees: bool,
+    /// Whether the two are one file.
+    pub is_link: bool,
 }
 
 pub(crate) enum Body {
@@ -62,6 +97,11 @@ impl Item {
             Body::Permission(rule) if rule.decision == "allow" => ALLOW_RULES.to_owned(),
             _ => format!("{}:{}", self.kind.noun(), self.name),
         }
+    }
+
+    /// Whether the client has it in a file of its own, by someone's hand.
+    pub fn is_written_for(&self, client: &str) -> bool {
+        self.found.written_for.iter().any(|own| own == client)
     }
 
     pub fn markdown(&self) -> Option<&Markdown> {

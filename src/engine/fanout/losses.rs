@@ -78,6 +78,13 @@ impl Loss {
     }
 }
 
+/// The loss of these keys, if there are any.
+pub(super) fn dropped<'k>(keys: impl IntoIterator<Item = &'k str>) -> Option<String> {
+    let keys: Vec<_> = keys.into_iter().collect();
+    let verb = if keys.len() == 1 { "is" } else { "are" };
+    (!keys.is_empty()).then(|| format!("`{}` {verb} dropped", keys.join("`, `")))
+}
+
 /// One warning for each sort of loss that `client` has. Each comes with what it is about, in
 /// words and as a manifest names it.
 pub(super) fn report(client: &str, mut losses: Vec<([String; 2], Loss)>, scope: &Scope) -> Vec<Diagnostic> {

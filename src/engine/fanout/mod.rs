@@ -1,6 +1,6 @@
-//! Reads Claude Code's layout and renders it for each client, as claims.
+//! Reads a setup in any layout and renders it for each client, as claims.
 //!
-//! `read` turns sources into items. `route` renders each item for each client and lets `placement`
+//! `read` turns sources into items, with `parse` for other formats than Claude Code's. `route` renders each item for each client and lets `placement`
 //! choose the fewest files that give it to each once. `instructions` does the same for the text
 //! that is always loaded. `output` makes the claims and reports what was lost.
 
@@ -12,7 +12,10 @@ mod instructions;
 mod item;
 mod launcher;
 mod losses;
+mod marks;
 mod output;
+mod overlap;
+pub(crate) mod parse;
 pub(crate) mod patch;
 mod placement;
 mod read;
@@ -26,14 +29,18 @@ mod secret;
 mod spec;
 mod target;
 mod third_party;
+pub(crate) mod unread;
+
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
 pub(crate) use audience::{is_named, only_for};
-pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loading};
+pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loaded, Loading};
 pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
+pub(crate) use overlap::standing_text;
 pub(crate) use read::SKILL;
-pub(crate) use registry::{define, known, named};
+pub(crate) use registry::{SHARED_LAYOUT, define, known, named};
 pub(crate) use secret::secret_in;
 pub(crate) use spec::SPECS;
 
@@ -53,9 +60,18 @@ struct Fanout<'a> {
     /// Indices of the items that were not overridden.
     live: Vec<usize>,
     targets: &'a [Target<'a>],
+    /// The same clients, with their places in each package that has items of its own.
+    packages: &'a BTreeMap<&'a str, Vec<Target<'a>>>,
+    remainders: overlap::Remainders,
     audience: Audience<'a>,
     registry: &'a Registry,
     launcher: Option<launcher::Launcher>,
+}
+
+impl<'a> Fanout<'a> {
+    fn targets_of(&self, item: &Item) -> &'a [Target<'a>] {
+        self.packages.get(item.found.package.as_str()).map_or(self.targets, Vec::as_slice)
+    }
 }
 
 /// Turns all the nodes of [`SPECS`], in manifest order, into claims.
@@ -83,7 +99,17 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let names: Vec<_> = targets.iter().map(Target::name).collect();
     let live = duplicates::settle(&items, &fanouts, &audience, &names, cx);
     let launcher = launcher::Launcher::new(&items, cx);
+    let mut packages = BTreeMap::new();
+    for package in items.iter().map(|item| item.found.package.as_str()).filter(|name| !name.is_empty()) {
+        let folder = cx.scope.root.join(package);
+        let at = |target: &Target<'_>| clients.iter().find(|client| client.name() == target.name());
+        let in_package =
+            || targets.iter().filter_map(at).map(|client| Target::at(client, &folder, &cx.sources));
+        packages.entry(package).or_insert_with(|| in_package().collect());
+    }
     let fanout = Fanout {
+        remainders: overlap::remainders(&items, &live, &targets, &audience, cx),
+        packages: &packages,
         nodes: &fanouts,
         items: &items,
         live,
@@ -99,6 +125,7 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let rules = routes.into_iter().flat_map(|route| output.take(route)).collect();
     instructions::lay_out(&fanout, rules, &mut output);
     let views = output.finish();
+    marks::list_outputs(&fanout, cx).unwrap_or_else(|problem| cx.report(problem));
 
     let live = fanout.live;
     Catalogue::of(items, &live, views, registry.defined)

@@ -47,11 +47,18 @@ pub(super) struct Output<'a, 'l> {
     /// Keys that many items need and that are claimed once.
     companions: HashSet<String>,
     with_secret: HashSet<usize>,
+    /// The copies that were kept in step by hand.
+    copies: HashSet<&'a Utf8PathBuf>,
 }
 
 impl<'a, 'l> Output<'a, 'l> {
     pub fn new(fanout: &'a Fanout<'a>, cx: &'a mut Lowering<'l>) -> Self {
-        let view = |client| ClientView { client, deliveries: Vec::new(), always_loaded: Vec::new() };
+        let view = |client| ClientView {
+            client,
+            deliveries: Vec::new(),
+            always_loaded: Vec::new(),
+            would_gain: Vec::new(),
+        };
         Self {
             fanout,
             cx,
@@ -61,6 +68,7 @@ impl<'a, 'l> Output<'a, 'l> {
             documents: BTreeMap::new(),
             companions: HashSet::new(),
             with_secret: HashSet::new(),
+            copies: fanout.items.iter().flat_map(|item| &item.found.copies).collect(),
         }
     }
 
@@ -72,6 +80,7 @@ impl<'a, 'l> Output<'a, 'l> {
         copies.into_iter().for_each(|copy| self.copy(item, copy));
         let mut rules = Vec::new();
         for (target, outcome) in outcomes.into_iter().enumerate() {
+            self.views[target].would_gain.extend(outcome.would_gain.then_some(item));
             outcome.losses.into_iter().for_each(|loss| self.fall_short(target, item, loss));
             if let Some(name) = &outcome.needs_setting {
                 self.companions(item, &self.fanout.targets[target].client.skills.companions, None, name);
@@ -151,8 +160,9 @@ impl<'a, 'l> Output<'a, 'l> {
         content: Content,
         made_from: Vec<Utf8PathBuf>,
     ) -> &mut Claim {
+        let replaces = self.copies.contains(&path);
         let claim = self.claim(item, path, Desired::File(content));
-        claim.made_from = made_from;
+        (claim.made_from, claim.replaces) = (made_from, replaces);
         claim
     }
 

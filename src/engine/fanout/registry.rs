@@ -11,6 +11,9 @@ use crate::engine::resource::Lowering;
 use crate::engine::source::SourceReader;
 use crate::syntax::kdl::Node;
 
+/// The layout that a project's `fanout` reads beside that of the sources, without being told.
+pub(crate) const SHARED_LAYOUT: &str = "agents";
+
 /// The clients that a manifest may name.
 pub(super) struct Registry {
     pub defined: Vec<Arc<Client>>,
@@ -77,6 +80,16 @@ impl Registry {
             .filter(|name| wanted(name))
             .filter_map(|name| defined(name).or_else(|| embedded::client(name)))
             .collect()
+    }
+
+    /// The client or other layout that `layout=` names.
+    pub fn layout(&self, name: &str) -> Result<Arc<Client>> {
+        self.load(|known| known == name).pop().or_else(|| embedded::layout(name)).ok_or_else(|| {
+            let names = || self.names().chain(embedded::layout_names());
+            let all = || format!("the layouts are {}", names().collect::<Vec<_>>().join(", "));
+            Diagnostic::error(codes::FANOUT_UNKNOWN_CLIENT, format!("there is no layout `{name}`"))
+                .hint(did_you_mean(name, names()).unwrap_or_else(all))
+        })
     }
 
     /// The clients that the `clients` nodes choose, in an order that does not depend on theirs.

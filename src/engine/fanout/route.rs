@@ -11,6 +11,7 @@ use super::catalogue::Loading;
 use super::imports::{Expanded, Importer};
 use super::item::{Body, Item, Kind};
 use super::losses::Loss;
+use super::marks;
 use super::placement::{self, Filled, Fit, Needs, PlacedClient, Read, Received, SourceUse};
 use super::read::SKILL;
 use super::render::{self, Job, Rendered, Write};
@@ -38,6 +39,8 @@ pub(super) struct Outcome {
     pub rule: Option<Rule>,
     /// Whether the client must be told that only the user may invoke it.
     pub needs_setting: Option<String>,
+    /// Whether ctrl would write it for the client only with `accept-loss`.
+    pub would_gain: bool,
 }
 
 pub(super) struct Rule {
@@ -66,14 +69,28 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
         return Ok(Route { item: at, outcomes: Vec::new(), copies: Vec::new() });
     }
     let (mut variants, may_reshape) = (Vec::new(), fanout.audience.may_reshape(item));
-    let offers =
-        fanout.targets.iter().map(|target| offer(fanout, item, target, sources, may_reshape, &mut variants));
+    let targets = fanout.targets_of(item);
+    let offers = targets.iter().enumerate().map(|(number, target)| {
+        offer(
+            fanout,
+            item,
+            target,
+            sources,
+            (may_reshape, fanout.remainders.get(&(at, number))),
+            &mut variants,
+        )
+    });
     let mut offers = offers.collect::<Result<Vec<_>>>()?;
 
+    // The client that it was written for must not run it twice, or always have its text twice. A rule that
+    // another client does without goes into that one's instructions.
+    let can_do_without = !item.found.written_for.is_empty()
+        && (item.kind == Kind::Hook
+            || (item.kind == Kind::Rule && item.markdown().is_some_and(|text| text.globs().is_empty())));
     let mut slot_of = HashMap::new();
     let mut slots = Vec::new();
     let mut readers = Vec::new();
-    for (offer, target) in offers.iter().zip(fanout.targets) {
+    for (offer, target) in offers.iter().zip(targets) {
         let mut reads = Vec::new();
         for place in &offer.places {
             let slot = *slot_of.entry(place.identity()).or_insert_with(|| {
@@ -85,7 +102,7 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
             }
             reads.push(read(item, target, place, slot));
         }
-        readers.push(PlacedClient { needs: offer.needs, reads });
+        readers.push(PlacedClient { needs: offer.needs, reads, can_do_without });
     }
     let seen = placement::solve(&readers, &mut slots);
 
@@ -98,7 +115,7 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
             copies.push(copy(item, &offers[writer], offers[writer].places[read], sources, &mut hashed));
         }
     }
-    for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(fanout.targets) {
+    for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(targets) {
         let is_source = |read: usize| slots[reader.reads[read].slot] == Some(Filled::Source);
         conclude(item, target, offer, &seen, is_source);
         tracing::debug!(target: log::FANOUT, "{}", explained(item, target, offer, &seen, sources));
@@ -120,7 +137,7 @@ fn explained(
 ) -> String {
     let shown = |path: &Utf8PathBuf| sources.reader.display_path(path);
     let verdict = match (&offer.outcome.delivery, seen.via) {
-        (Some((file, _)), Some(via)) => {
+        (Some((file, _)), Some(via)) if offer.needs != Needs::Refuses => {
             let why = if *file == item.source {
                 "it reads the source itself"
             } else if offer.places[via].is_own {
@@ -130,6 +147,7 @@ fn explained(
             };
             format!("{}, because {why}", shown(file))
         }
+        (Some((file, _)), _) => format!("{}, because that was written for it", shown(file)),
         _ if offer.outcome.losses.is_empty() && offer.needs == Needs::Refuses => {
             "nowhere, because the manifest keeps it from this client".to_owned()
         }
@@ -153,7 +171,16 @@ fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a ClientPath<'a>> {
     // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
     let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
     let in_sight = |place: &&ClientPath| !is_nested || place.is_own || place.takes_folders;
-    as_skill.chain(target.places(item.kind).filter(in_sight)).collect()
+    let mut places: Vec<&ClientPath> = Vec::new();
+    // A link may have made two of them one.
+    for place in as_skill.chain(target.places(item.kind).filter(in_sight)) {
+        match places.iter_mut().find(|earlier| earlier.identity() == place.identity()) {
+            Some(earlier) if !earlier.is_own => *earlier = place,
+            Some(_) => {}
+            None => places.push(place),
+        }
+    }
+    places
 }
 
 fn offer<'a>(
@@ -161,12 +188,18 @@ fn offer<'a>(
     item: &Item,
     target: &'a Target<'a>,
     sources: &Sources,
-    may_reshape: bool,
+    (may_reshape, remainder): (bool, Option<&String>),
     variants: &mut Vec<(Option<String>, bool)>,
 ) -> Result<ClientRendering<'a>> {
     let (needs, rendered, outcome) = (Needs::Refuses, Rendered::default(), Outcome::default());
     let mut offer = ClientRendering { needs, places: places(item, target), rendered, outcome };
-    if fanout.audience.excludes(item, target.name()) {
+    if fanout.audience.excludes(item, target.name()) || remainder.is_some_and(String::is_empty) {
+        return Ok(offer);
+    }
+    let has_own = item.is_written_for(target.name());
+    if has_own && !offer.places.iter().any(|place| has_source(item, place)) {
+        let loading = if item.markdown().is_some() { Loading::OnDemand } else { Loading::Setting };
+        offer.outcome.delivery = Some((item.source.clone(), loading));
         return Ok(offer);
     }
     let shape: &dyn Fn(&str) -> Shaped<'_> = &|text| fanout.audience.shape(text, item, target.name());
@@ -181,7 +214,7 @@ fn offer<'a>(
     };
     if let (Kind::Rule, Some(source)) = (item.kind, item.markdown()) {
         let importer = Importer { sources, registry: fanout.registry, shape, destination: None };
-        let expanded = importer.expand(&item.source, source.body())?;
+        let expanded = importer.expand_part(&item.source, source.body(), remainder)?;
         if expanded.chunks.iter().any(|chunk| chunk.variant.is_some()) {
             own_text = Some(expanded.text());
         }
@@ -202,14 +235,28 @@ fn offer<'a>(
         launcher: fanout.launcher.as_ref(),
     };
     let is_as_skill = place.is_some_and(|place| place.kind != item.kind);
-    let rendered = if is_as_skill && has_skill(fanout, &item.name.replace('/', "-"), target) {
+    let rendered = if is_as_skill && has_skill(fanout, item, target) {
         Err("a skill has the same name".to_owned())
     } else {
-        render::item(&job, place)
+        render::item(&job, place).map(|mut rendered| {
+            let own = item
+                .found
+                .losses_of
+                .iter()
+                .filter(|(client, _)| client == target.name())
+                .map(|(_, loss)| loss);
+            rendered.losses.extend(item.found.losses.iter().chain(own).cloned());
+            Rendered { gains: rendered.gains.or(item.found.doubt.clone()), ..rendered }
+        })
     };
+    offer.outcome.would_gain = rendered.as_ref().is_ok_and(|rendered| rendered.gains.is_some());
+    // It reads its own file as that is, whatever a rendering would be like.
+    let rendered = if has_own && item.kind != Kind::Skill { Ok(Rendered::default()) } else { rendered };
     match rendered {
         Err(reason) => offer.outcome.losses.push(Loss::Unsupported(reason)),
-        Ok(Rendered { gains: Some(reason), .. }) if !fanout.audience.accepts_loss(item, target.name()) => {
+        Ok(Rendered { gains: Some(reason), .. })
+            if !has_own && !fanout.audience.accepts_loss(item, target.name()) =>
+        {
             offer.needs = Needs::Refuses;
             offer.outcome.losses.push(Loss::Withheld(reason));
         }
@@ -231,8 +278,12 @@ fn offer<'a>(
     Ok(offer)
 }
 
-fn has_skill(fanout: &Fanout, name: &str, target: &Target) -> bool {
-    let mut skills = fanout.items.iter().filter(|item| item.kind == Kind::Skill && item.name == name);
+fn has_skill(fanout: &Fanout, command: &Item, target: &Target) -> bool {
+    let name = command.name.replace('/', "-");
+    let is_it = |item: &&Item| {
+        item.kind == Kind::Skill && item.name == name && item.found.package == command.found.package
+    };
+    let mut skills = fanout.items.iter().filter(is_it);
     skills.any(|skill| !fanout.audience.excludes(skill, target.name()))
 }
 
@@ -240,6 +291,7 @@ fn has_skill(fanout: &Fanout, name: &str, target: &Target) -> bool {
 fn has_source(item: &Item, place: &ClientPath) -> bool {
     match &item.body {
         _ if place.kind != item.kind => false,
+        _ if item.found.paths.iter().any(|path| place.finds(path)) => true,
         Body::Skill { real, .. } => place.finds(paths::parent(&item.source)) || place.finds(real),
         _ => place.finds(&item.source),
     }
@@ -274,7 +326,19 @@ fn copy<'a, 'o>(
     let made_from =
         offer.outcome.rule.as_ref().map_or_else(|| vec![item.source.clone()], |rule| rule.expanded.files());
     let mut files = Vec::new();
+    // A skill's copy stays exact, since some clients take one of several at random.
+    let is_marked = sources.reader.scope.is_project && place.kind != Kind::Skill;
     for (inside, text) in &offer.rendered.files {
+        if is_marked {
+            let names: Vec<_> = made_from.iter().map(|file| sources.reader.display_path(file)).collect();
+            let text = marks::with_banner(text, &path, item.kind == Kind::Rule, &names);
+            files.push((
+                paths::join(&path, inside),
+                Content::of(text, sources.reader.scope),
+                made_from.clone(),
+            ));
+            continue;
+        }
         let known = hashed.iter().find(|(known, _)| known == text).map(|(_, content)| content.clone());
         let content = known
             .unwrap_or_else(|| hashed.push_mut((text, Content::of(text, sources.reader.scope))).1.clone());
@@ -301,22 +365,36 @@ fn conclude(
         let place = places[read];
         let name = if place.is_own && !rendered.name.is_empty() { &rendered.name } else { &item.name };
         match place.kind {
-            _ if is_source(read) => item.source.clone(),
+            _ if is_source(read) => {
+                let is_here = |file: &&Utf8PathBuf| place.finds(file) || place.finds(paths::parent(file));
+                let twins = item.found.twins.iter().map(|twin| &twin.source);
+                [&item.source].into_iter().chain(twins).find(is_here).unwrap_or(&item.source).clone()
+            }
             Kind::Skill => paths::join(&place.path_of(name), SKILL),
             _ => place.path_of(name),
         }
     };
-    outcome.losses.extend(seen.wrong.map(|read| Loss::Leak { via: file(read), is_source: is_source(read) }));
+    outcome.losses.extend(seen.wrong.map(|read| match &outcome.delivery {
+        Some((own, _)) => Loss::Double(own.clone(), file(read)),
+        None => Loss::Leak { via: file(read), is_source: is_source(read) },
+    }));
     if !matches!(needs, Needs::Wants { .. }) {
         return;
     }
     let Some(via) = seen.via else {
-        outcome.losses.push(Loss::Unsupported("every place that it reads is taken".to_owned()));
+        let taken = || {
+            Loss::Unsupported(
+                "each place that it reads is taken, or would give another client the item twice".to_owned(),
+            )
+        };
+        outcome.losses.extend(outcome.rule.is_none().then(taken));
         return;
     };
-    outcome.losses.extend(seen.again.map(|again| Loss::Double(file(via), file(again))));
+    // Twins that a client reads both of were there before ctrl, and `status` names them.
+    let again = seen.again.filter(|&again| !(is_source(via) && is_source(again)));
+    outcome.losses.extend(again.map(|again| Loss::Double(file(via), file(again))));
     let place = places[via];
-    if !(is_source(via) && target.client.is_native()) {
+    if !(is_source(via) && (target.client.is_native() || item.is_written_for(target.name()))) {
         outcome.losses.extend(rendered.losses.drain(..).map(Loss::Dropped));
     }
     outcome.losses.extend(rendered.oversize.take().map(Loss::Oversize));

@@ -17,7 +17,7 @@ const fn paths(name: &'static str, example: &'static str) -> Spec {
 const FOR: &[(&str, Type)] = &[("for", Text)];
 
 const FANOUT: Spec = Spec::new("fanout", r#"fanout from="agent""#)
-    .props(&[("from", Text)])
+    .props(&[("from", Text), ("layout", Text), ("committed", Flag)])
     .children(&[
         paths("instructions", r#"instructions "base.md" "topics/*.md""#),
         paths("rules", r#"rules "rules""#),

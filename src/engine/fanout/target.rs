@@ -8,7 +8,7 @@ use super::item::Kind;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, limits, paths};
 use crate::clients::{Client, Companion, Place, Storage, in_scope};
-use crate::engine::resource::{Lowering, merge};
+use crate::engine::resource::{Lowering, Sources, merge};
 use crate::syntax::document::Document;
 
 /// Somewhere that a chosen client reads one kind of item from.
@@ -26,9 +26,8 @@ pub(super) struct ClientPath<'a> {
 }
 
 impl<'a> ClientPath<'a> {
-    fn new(about: &'a Place, written: &'a str, cx: &Lowering) -> Result<Self> {
+    fn new(about: &'a Place, written: &'a str, path: Utf8PathBuf) -> Result<Self> {
         let kind = about.kind;
-        let path = cx.place(written).map_err(|problem| problem.at(&about.origin))?;
         let from_stars = written.find('*').map(|star| &written[star..]);
         let around_name = from_stars
             .filter(|tail| path.as_str().len() > tail.len())
@@ -52,6 +51,35 @@ impl<'a> ClientPath<'a> {
         })
     }
 
+    /// The place that a link of the user's leads to, so that the clients at both ends are seen to share it.
+    fn behind_links(mut self, sources: &Sources) -> Self {
+        if self.kind == Kind::Instructions || !sources.reader.scope.is_project {
+            return self;
+        }
+        let (start, rest) = self.path.as_str().split_at(self.folder().as_str().len());
+        if let Some(real) = sources.followed_link(start.into()) {
+            self.around_name =
+                self.around_name.map(|(before, after)| (before - start.len() + real.as_str().len(), after));
+            self.path = [real.as_str(), rest].concat().into();
+        }
+        self
+    }
+
+    /// The folder that holds the items, or else the one file that does.
+    pub fn folder(&self) -> &Utf8Path {
+        let above = |(before, _): (&'_ str, _)| before.rfind(std::path::is_separator);
+        self.ends().and_then(above).map_or(&self.path, |end| self.path.as_str()[..end].into())
+    }
+
+    /// Whether a package of a project can have such a place too.
+    pub fn nests(&self) -> bool {
+        match self.kind.storage() {
+            Storage::Named => true,
+            Storage::Joined => !self.about.instructions.is_root_only,
+            Storage::Document => false,
+        }
+    }
+
     fn ends(&self) -> Option<(&str, &str)> {
         let (path, (before, after)) = (self.path.as_str(), self.around_name?);
         Some((&path[..before], &path[path.len() - after..]))
@@ -72,11 +100,16 @@ impl<'a> ClientPath<'a> {
         }
     }
 
+    /// What stands for the stars in `path`, at any depth.
+    pub fn name_of<'p>(&self, path: &'p Utf8Path) -> Option<&'p str> {
+        let (before, after) = self.ends()?;
+        path.as_str().strip_prefix(before)?.strip_suffix(after)
+    }
+
     /// Whether the client finds `path` by looking here.
     pub fn finds(&self, path: &Utf8Path) -> bool {
-        let Some((before, after)) = self.ends() else { return self.path == path };
-        let name = path.as_str().strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
-        name.is_some_and(|name| self.takes_folders || !name.contains(std::path::is_separator))
+        let is_in_sight = |name: &str| self.takes_folders || !name.contains(std::path::is_separator);
+        self.name_of(path).map_or(self.around_name.is_none() && self.path == path, is_in_sight)
     }
 }
 
@@ -97,11 +130,25 @@ impl<'a> Target<'a> {
                     continue;
                 }
                 if about.conditions.iter().all(|condition| is_listed(condition, cx).unwrap_or_default()) {
-                    places.push(ClientPath::new(about, written, cx)?);
+                    let path = cx.place(written).map_err(|problem| problem.at(&about.origin))?;
+                    places.push(ClientPath::new(about, written, path)?.behind_links(&cx.sources));
                 }
             }
         }
         Ok(Self { client, places })
+    }
+
+    /// With the places that it would read if `folder` were a project.
+    pub fn at(client: &'a Arc<Client>, folder: &Utf8Path, sources: &Sources) -> Self {
+        let written = Kind::all().flat_map(|kind| client.paths(kind, true));
+        let place =
+            |(about, written)| ClientPath::new(about, written, paths::normalize(&folder.join(written))).ok();
+        let inside = written.filter_map(place).filter(|place| paths::is_within(&place.path, folder));
+        Self { client, places: inside.map(|place| place.behind_links(sources)).collect() }
+    }
+
+    pub fn all_places(&self) -> impl Iterator<Item = &ClientPath<'a>> {
+        self.places.iter()
     }
 
     pub fn name(&self) -> &str {

@@ -149,7 +149,16 @@ mod tests {
         let passes = |&kind: &Kind| {
             let body = Body::Text(Markdown::parse("Some text.\n".to_owned()).ok().unwrap());
             let origin = Origin { file: file.clone(), span: 0..0 };
-            concern(&Item { kind, name: "x".into(), source: "x".into(), origin, node: 0, body }).is_none()
+            concern(&Item {
+                kind,
+                name: "x".into(),
+                source: "x".into(),
+                origin,
+                node: 0,
+                body,
+                found: Default::default(),
+            })
+            .is_none()
         };
         let passing: Vec<_> = Kind::all().filter(passes).collect();
         assert_eq!(passing, [Kind::Instructions, Kind::Rule, Kind::Skill, Kind::Command, Kind::Agent]);

@@ -25,6 +25,8 @@ pub(crate) struct Claim {
     pub once: bool,
     /// Counts as adopted if it was there first, so that it goes with its source.
     pub adopts: bool,
+    /// What is there, if ctrl did not write it, is an exact copy of the source and may be written over.
+    pub replaces: bool,
     pub remarks: Vec<Notice>,
 }
 
@@ -106,7 +108,16 @@ pub(crate) enum NoticeTrigger {
 
 impl Claim {
     pub fn new(path: Utf8PathBuf, desired: Desired, by: Arc<Declared>) -> Self {
-        Self { path, desired, by, made_from: Vec::new(), once: false, adopts: false, remarks: Vec::new() }
+        Self {
+            path,
+            desired,
+            by,
+            made_from: Vec::new(),
+            once: false,
+            adopts: false,
+            replaces: false,
+            remarks: Vec::new(),
+        }
     }
 
     pub fn remark(&mut self, when: NoticeTrigger, diagnostic: Diagnostic) -> &mut Self {

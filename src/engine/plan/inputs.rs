@@ -75,7 +75,7 @@ impl Inputs {
     }
 
     /// Whether a real path is a source, or lies in one.
-    pub(super) fn contains(&self, real: &Utf8Path) -> bool {
+    pub fn contains(&self, real: &Utf8Path) -> bool {
         real.ancestors().any(|path| self.read_by.contains_key(path.as_str()))
     }
 

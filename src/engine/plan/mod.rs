@@ -39,8 +39,9 @@ pub(crate) use planner::{Planner, Policy, Release};
 pub(crate) use write_times::WriteTimes;
 
 use crate::base::diagnostic::Diagnostic;
-use crate::base::log;
+use crate::base::digest::Digest;
 use crate::base::scope::Scope;
+use crate::base::{codes, log};
 use crate::engine::model::{LedgerEntry, Write};
 use crate::engine::state::history::Move;
 use crate::engine::state::{About, Ledger, Loaded};
@@ -112,6 +113,30 @@ impl Plan {
         for step in &mut self.moves {
             step.entry = before.get(&step.path, &step.slot).map(LedgerEntry::to_line);
         }
+    }
+
+    /// The hash of a warning about what a client cannot do, which holds for as long as the sources stay as they are.
+    pub(crate) fn standing_limit(warning: &Diagnostic) -> Option<Digest> {
+        let is_limit = [codes::FANOUT_LOSS, codes::FANOUT_LEAK, codes::FANOUT_DOUBLE, codes::FANOUT_SIZE]
+            .contains(&warning.code);
+        // A size changes with every edit.
+        let words = || {
+            [&warning.message]
+                .into_iter()
+                .chain(&warning.details)
+                .flat_map(|text| text.split(char::is_numeric))
+        };
+        is_limit.then(|| Digest::of(words().collect::<String>()))
+    }
+
+    /// Takes out a project's warnings about limits: all, or those that the last apply gave. Returns how many.
+    pub(crate) fn drop_standing_limits(&mut self, all: bool) -> usize {
+        let (count, told) = (self.diagnostics.len(), &self.before.ledger.about.told);
+        let is_known = |warning: &Diagnostic| {
+            Self::standing_limit(warning).is_some_and(|hash| all || told.contains(&hash))
+        };
+        self.diagnostics.retain(|warning| !(self.scope.is_project && is_known(warning)));
+        count - self.diagnostics.len()
     }
 
     /// Everything that is not clean, sorted by path, and then the commands that are due.

@@ -68,6 +68,7 @@ impl<'a> ClaimAndEntry<'a> {
             is_recorded: self.entry.is_some_and(|entry| is_once || !entry.once),
             was_found: self.entry.is_some_and(|entry| self.planner.leaves(entry)),
             is_once,
+            is_replaceable: self.claim.is_some_and(|claim| claim.replaces),
             on_edit: self.claim.map(|claim| claim.by.on_edit).unwrap_or_default(),
             is_forced: (self.planner.policy.forces)(&self.path, &self.slot),
             is_undoing: self.planner.policy.undoing.is_some(),
@@ -100,7 +101,9 @@ impl<'a> ClaimAndEntry<'a> {
             was_found && self.recorded_as.is_none() && ((claim.adopts && entry.found) || is_given());
         entry.adopted = !claim.once && (is_taken || old.is_some_and(|old| old.adopted));
         entry.displaced = match before {
-            Some(original) if was_found && verdict.writes() => Some(Box::new(original.clone())),
+            Some(original) if was_found && verdict.writes() && !claim.replaces => {
+                Some(Box::new(original.clone()))
+            }
             _ => old.and_then(|old| old.displaced.clone()),
         };
         match &claim.desired {

@@ -11,7 +11,7 @@ use super::ownership::{Action, Facts, State, Verdict, decide};
 use super::planner::Planner;
 use crate::base::diagnostic::Result;
 use crate::base::digest::{Comparison, Digest};
-use crate::base::{paths, platform};
+use crate::base::{limits, paths, platform};
 use crate::engine::model::{Claim, Data, Desired, LedgerEntry, Mode, Slot, Snapshot, StoredValue, Write};
 use crate::engine::state::history::Edit;
 
@@ -85,7 +85,9 @@ impl Planner<'_> {
     fn equals_claim(&self, found: &Found, real: &Utf8Path, claim: &Claim) -> bool {
         match (&claim.desired, &found.snapshot) {
             (Desired::File(content), _) => {
-                found.digest == content.digest && self.has_mode(found, real, Some(content.mode))
+                found.digest == content.digest
+                    && self.has_mode(found, real, Some(content.mode))
+                    && !is_spoilt_script(real, &content.data)
             }
             // The same link may be spelled another way, as GNU Stow does.
             (Desired::Link(wanted), Snapshot::Link(target)) if wanted != target => {
@@ -242,6 +244,15 @@ impl Planner<'_> {
         !self.scope.is_project
             && claim.is_some_and(|claim| claim.made_from.iter().any(|source| paths::is_private(source)))
     }
+}
+
+/// Whether git has given a generated script line ends that a shell cannot read.
+fn is_spoilt_script(file: &Utf8Path, wanted: &Data) -> bool {
+    matches!(wanted, Data::Memory(bytes) if bytes.starts_with(b"#!") && !bytes.contains(&b'\r'))
+        && paths::read_limited(file, limits::TEXT_BYTES)
+            .ok()
+            .flatten()
+            .is_some_and(|found| found.contains(&b'\r'))
 }
 
 pub(super) fn edit(before: &Snapshot, after: &Snapshot) -> Edit {

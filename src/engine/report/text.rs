@@ -72,6 +72,9 @@ pub(crate) fn explanation(change: &Change) -> Option<String> {
         }
         State::Orphaned => "no longer declared",
         State::Modified => "edited since ctrl wrote it",
+        State::Unmanaged if !change.conflict && !change.backup && change.slot == Slot::Whole => {
+            "a copy of its source, which ctrl keeps in step from now on"
+        }
         State::Unmanaged if !change.conflict && !change.backup => "yours is remembered",
         State::Unmanaged => "not written by ctrl",
         State::Released => "no longer declared; left as it is",

@@ -33,13 +33,15 @@ pub(crate) struct Walk<'a> {
     pub keep: Filter<'a>,
     /// Also what git ignores in a project.
     pub with_ignored: bool,
+    /// Also what a project's submodules track.
+    pub with_submodules: bool,
     /// Also takes each file's metadata while its folder is open, which saves the system a search for its path.
     pub with_file_info: bool,
 }
 
 impl<'a> Walk<'a> {
     pub fn of(keep: Filter<'a>) -> Self {
-        Self { keep, with_ignored: false, with_file_info: false }
+        Self { keep, with_ignored: false, with_submodules: false, with_file_info: false }
     }
 }
 
@@ -130,7 +132,9 @@ impl Walker<'_> {
 
     fn wants(&self, path: &Utf8Path, name: &Utf8Path, kind: Kind, is_link: bool) -> bool {
         let SourceReader { scope, checkout, .. } = *self.reader;
+        let in_submodule = || checkout.filter(|_| self.walk.with_submodules)?.is_in_submodule(path);
         let foreign = || match kind {
+            _ if let Some(is_tracked) = in_submodule() => !is_tracked,
             Kind::Folder => scope.is_project && git::is_nested_checkout(path, checkout),
             Kind::File => !self.walk.with_ignored && self.reader.is_git_ignored(path),
         };

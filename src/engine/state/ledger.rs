@@ -42,6 +42,9 @@ pub(crate) struct About {
     /// The empty or absent sources that an apply has gone past, and that so stop no later one.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub gaps: BTreeSet<String>,
+    /// In a project: the hash of each warning about a client's limits that the last apply gave.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub told: BTreeSet<Digest>,
     /// At home: for each git source with trusted parts, the revision that was last applied.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub trusted_at: BTreeMap<String, Revision>,

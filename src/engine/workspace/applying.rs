@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::digest::Digest;
 use crate::base::{codes, paths};
 use crate::engine::apply::{self, Disk, Lock, Observer, Unobserved};
-use crate::engine::plan::{Action, Change, Plan};
+use crate::engine::plan::{Action, Change, Plan, Side, State};
 use crate::engine::resource::Run;
 use crate::engine::state::{Ledger, Stamps, Summary};
 
@@ -148,9 +148,17 @@ impl Session<'_> {
             let changes_ignores = |change: &Change| {
                 change.action.writes() && !change.conflict && change.path.ends_with(".gitignore")
             };
+            // So does a file that ctrl lets go of, since it may be a source from now on.
+            let may_be_source =
+                |change: &Change| change.state == State::Released && !matches!(change.before, Side::Nothing);
             let looks_again = shown.is_none()
                 && self.workspace.scope.is_project
-                && plan.changes.iter().any(changes_ignores);
+                && plan.changes.iter().any(|change| changes_ignores(change) || may_be_source(change));
+            if let Some(report) = shown.as_mut().filter(|_| done.is_empty()) {
+                report.changes.extend(
+                    plan.changes.iter().filter(|change| change.action.writes() && !change.conflict).cloned(),
+                );
+            }
             if !stage.ready.is_empty() {
                 written.extend(plan.changes.iter().filter(|change| change.action != Action::Run).cloned());
             }

@@ -102,7 +102,9 @@ impl PlanContext<'_> {
         let mut reader = SourceReader::new(scope, &conditions, &self.stamps, self.checkout.as_ref());
         reader.remotes.request = request;
         let facts = Facts { scope, conditions: &conditions, profile: &about.profile, overrides: &about.vars };
-        let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs(), Reading::default());
+        let drafted = |_: &str| Ok(self.draft.clone().map(String::into_bytes));
+        let reading = Reading { commit: self.draft.is_some().then_some(&drafted), ..Reading::default() };
+        let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs(), reading);
         problems.append(&mut manifest.problems);
         manifest.clients = fanout::define(&manifest.nodes, &reader, &conditions, problems);
 

@@ -27,7 +27,11 @@ impl Session<'_> {
             return check();
         }
         let change = |write: &Write| {
-            let action = if write.before.is_absent() { Action::Create } else { Action::Update };
+            let action = match (write.before.is_absent(), write.after.is_absent()) {
+                (true, _) => Action::Create,
+                (_, true) => Action::Remove,
+                _ => Action::Update,
+            };
             Change::new(scope.display_path(&write.path), Slot::Whole, State::Stale, action)
         };
         plan.changes = plan.writes.iter().filter(|write| !write.after.is_folder()).map(change).collect();

@@ -1,7 +1,7 @@
 //! Changes to a repository's own files, which are all made or else all taken back.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -18,6 +18,8 @@ pub(crate) const PRIVATE: Mode = Mode::Exact(0o600);
 #[derive(Default)]
 pub(crate) struct Edits {
     files: BTreeMap<Utf8PathBuf, (Vec<u8>, Option<Mode>)>,
+    /// Files and folders that go, with a backup.
+    removed: BTreeSet<Utf8PathBuf>,
     /// What each file held when it was first read. A fetch or a question leaves time to save another version.
     seen: RefCell<BTreeMap<Utf8PathBuf, Option<Digest>>>,
 }
@@ -30,6 +32,14 @@ impl Edits {
     /// Sets a file's new bytes. With no mode, it keeps the one that it has.
     pub fn put(&mut self, path: Utf8PathBuf, bytes: impl Into<Vec<u8>>, mode: Option<Mode>) {
         self.files.insert(path, (bytes.into(), mode));
+    }
+
+    pub fn remove(&mut self, path: Utf8PathBuf) {
+        self.removed.insert(path);
+    }
+
+    pub fn removed(&self) -> impl Iterator<Item = &Utf8Path> {
+        self.removed.iter().map(AsRef::as_ref)
     }
 
     /// A file's bytes as they will be.
@@ -62,7 +72,7 @@ impl Edits {
     /// Takes out the edits of some files, to be written by themselves.
     pub fn split_off(&mut self, paths: &[Utf8PathBuf]) -> Self {
         let files = paths.iter().filter_map(|path| self.files.remove_entry(path)).collect();
-        Self { files, seen: self.seen.clone() }
+        Self { files, removed: BTreeSet::new(), seen: self.seen.clone() }
     }
 
     /// Whether something will be at or below `path`.
@@ -96,6 +106,13 @@ impl Edits {
             let bits = mode.map(|mode| mode.bits(before.file_mode(), umask)).or(before.file_mode());
             let bits = bits.unwrap_or(Mode::PLAIN.bits(None, umask));
             writes.extend(Write::of_source(&path, before, bytes.clone(), bits, umask));
+        }
+        for path in &self.removed {
+            writes.push(Write {
+                is_source: true,
+                backup: true,
+                ..Write::new(path.clone(), Snapshot::take(path)?, Snapshot::Absent, None)
+            });
         }
         writes.retain(|write| write.before != write.after);
         Write::arrange(&mut writes);

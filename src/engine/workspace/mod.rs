@@ -18,6 +18,8 @@ mod recovery;
 mod rollback;
 mod runs;
 mod sources;
+mod staged;
+pub(crate) mod survey;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
@@ -77,6 +79,8 @@ pub struct Options {
     pub locked: bool,
     /// Forbids fetching.
     pub offline: bool,
+    /// Also names a project's agent files that ctrl neither reads nor manages.
+    pub(crate) surveys: bool,
     /// Single conflicts to overwrite, by spelled path and slot.
     pub(crate) forced: Vec<(String, Slot)>,
     /// Single conflicts to leave as they are.
@@ -104,6 +108,8 @@ pub(crate) struct PlanContext<'a> {
     locked: Vec<Utf8PathBuf>,
     no_inputs: Inputs,
     write_times: WriteTimes,
+    /// The text of a manifest that is yet to be written.
+    draft: Option<String>,
 }
 
 impl<'a> PlanContext<'a> {
@@ -133,6 +139,7 @@ impl<'a> PlanContext<'a> {
             locked,
             no_inputs: Inputs::default(),
             write_times: WriteTimes::default(),
+            draft: None,
         })
     }
 

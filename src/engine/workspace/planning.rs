@@ -72,7 +72,7 @@ impl Workspace {
         )
     }
 
-    fn prepare(&self) -> Result<(Loaded, PlanContext<'_>)> {
+    pub(super) fn prepare(&self) -> Result<(Loaded, PlanContext<'_>)> {
         // Git, the stamp cache and the ledger each take a while on a large setup.
         let (context, loaded) = rayon::join(
             || PlanContext::new(self, self.scope.comparison()),
@@ -121,6 +121,10 @@ impl Workspace {
         let mut outcome =
             Planner { policy, inputs: &declaration.inputs, ..context.planner(&loaded.ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
+        if self.scope.is_project && is_sound {
+            problems.extend(context.survey(&declaration, &loaded.ledger, options.surveys)?);
+            about.told = problems.iter().filter_map(Plan::standing_limit).collect();
+        }
         problems.extend(context.checkout.as_ref().and_then(|checkout| checkout.check().err()));
         outcome.diagnostics = Failure::check(problems)?;
         context.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;

@@ -78,7 +78,7 @@ impl Adoption<'_> {
             let parsed = Document::parse(Format::Json, &kept).ok();
             let earlier = parsed.as_ref().and_then(|kept| kept.value()[TABLE].get(name));
             let neighbours = [document.text(), &kept].concat();
-            let server = translate(entry, place.client).ok_or(NOT_SEPARABLE);
+            let server = translate(entry, place).ok_or(NOT_SEPARABLE);
             let separated =
                 server.and_then(|server| self.with_references(name, server, earlier, &neighbours));
             let stored = match (separated, earlier) {

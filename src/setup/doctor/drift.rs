@@ -4,6 +4,7 @@ use super::{Findings, Subject};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::style::count;
+use crate::engine::workspace::survey::SURVEY_CODES;
 use crate::engine::workspace::{Options, Selection, Workspace};
 
 const MOST_PATHS_NAMED: usize = 3;
@@ -30,7 +31,8 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
 
 fn examine(subject: &Subject, workspace: &Workspace) -> Result<Vec<Diagnostic>, Failure> {
     let Workspace { machine, scope, store } = workspace;
-    let options = Options { offline: !subject.in_ci, locked: subject.in_ci, ..Options::default() };
+    let options =
+        Options { offline: !subject.in_ci, locked: subject.in_ci, surveys: true, ..Options::default() };
     if subject.in_ci && !scope.is_project {
         return workspace.declare(&options).map(|_| Vec::new());
     }
@@ -53,6 +55,7 @@ fn examine(subject: &Subject, workspace: &Workspace) -> Result<Vec<Diagnostic>, 
         let hint = format!("`ctrl plan{flag}` shows the differences, and `ctrl apply{flag}` settles them");
         findings.push(Diagnostic::error(codes::DOCTOR_DRIFT, message).hint(hint));
     }
+    findings.extend(plan.diagnostics.into_iter().filter(|remark| SURVEY_CODES.contains(&remark.code)));
     let link = store.executable();
     if !scope.is_project && link.is_symlink() && !link.exists() {
         let message =

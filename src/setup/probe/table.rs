@@ -75,10 +75,17 @@ fn remarks(findings: &[Finding], redactor: &Redactor) -> String {
     if remarks.is_empty() { remarks } else { format!("\n{remarks}") }
 }
 
+/// Whether there was no item to look for.
+pub(crate) fn is_empty(findings: &[Finding]) -> bool {
+    findings.iter().all(|finding| finding.items.is_empty())
+}
+
 fn verdict(findings: &[Finding]) -> String {
     let failed: Vec<_> =
         findings.iter().filter(|finding| finding.has_gap()).map(|finding| finding.client.as_str()).collect();
-    let verdict = if failed.is_empty() {
+    let verdict = if failed.is_empty() && is_empty(findings) {
+        paint(BAD, "Nothing was checked: the manifest gives these clients no instructions, rules or skills.")
+    } else if failed.is_empty() {
         paint(GOOD, format!("No gap in {}.", count(findings.len(), "client")))
     } else {
         paint(BAD, format!("Gaps in {}.", failed.join(", ")))

@@ -36,7 +36,7 @@ impl Report {
         workspace: &Workspace,
         repository: Option<&Repository>,
     ) -> Result<(Self, Vec<Diagnostic>), Failure> {
-        let plan = workspace.plan(&Options::default())?;
+        let plan = workspace.plan(&Options { surveys: true, ..Options::default() })?;
         let last = workspace.generations()?.pop();
         let applied = match &last {
             _ if plan.is_clean() => Some("HEAD"),

@@ -1,11 +1,11 @@
 //! The instruction files of one folder: what each client wants, and what is there already.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout::{Channel, File, Layout, LayoutClient, Piece, State};
-use super::{Form, Passage};
+use super::{Form, Indexes, Passage};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, plain_text};
 use crate::base::{codes, limits, paths};
@@ -59,6 +59,12 @@ pub(super) struct Wanted<'a> {
     pub passage: &'a Passage,
 }
 
+impl Wanted<'_> {
+    pub fn is_first(&self) -> bool {
+        std::ptr::eq(self.chunk, &self.passage.chunks[0])
+    }
+}
+
 pub(super) struct Folder<'a> {
     pub fanout: &'a Fanout<'a>,
     pub name: &'a str,
@@ -67,55 +73,94 @@ pub(super) struct Folder<'a> {
     /// For each target: its places in this folder, which are its channels, and what it wants.
     pub places: Vec<Vec<&'a ClientPath<'a>>>,
     pub wanted: Vec<Vec<Wanted<'a>>>,
+    /// For each target: the items that another item imports, each with the number of its file.
+    pub imported_items: Vec<Vec<(usize, usize)>>,
     pub readers: Vec<LayoutClient>,
-}
-
-/// Returns how many bytes each target reads here, in files that count against a total.
-pub(super) fn lay_out<'a>(
-    fanout: &'a Fanout<'a>,
-    name: &'a str,
-    passages: &'a [Vec<Passage>],
-    output: &mut Output,
-) -> Result<Vec<usize>> {
-    let (files, slots, places, wanted, readers) = Default::default();
-    let mut folder = Folder { fanout, name, files, slots, places, wanted, readers };
-    for (target, passages) in passages.iter().enumerate() {
-        folder.add_reader(target, passages, output.cx)?;
-    }
-    let mut found = folder.sources(output)?;
-    let strangers = folder.files.paths.len();
-    folder.add_strangers(&mut found, output)?;
-    let files = loop {
-        let layout = Layout { readers: &folder.readers, files: folder.files.paths.len(), strangers };
-        let files = layout.solve(&found, |target, channel, pieces| {
-            Digest::of(folder.text(target, channel, pieces, &[]).unwrap_or_default())
-        });
-        // A git-ignored path for overrides is where each person keeps their own.
-        let is_personal = |file: &File| match file.state {
-            State::Written(target, channel)
-                if folder.places[target][channel].about.instructions.is_personal =>
-            {
-                Some((target, channel))
-            }
-            _ => None,
-        };
-        let mut personal = files
-            .iter()
-            .zip(&folder.slots)
-            .filter_map(|(file, path)| Some((is_personal(file.as_ref()?)?, path)));
-        match personal.find(|(_, path)| output.is_git_ignored(path)) {
-            Some(((target, channel), _)) => folder.readers[target].channels[channel].is_writable = false,
-            None => break files,
-        }
-    };
-    let sizes = (0..files.len())
-        .map(|slot| folder.write(slot, &files, strangers, output))
-        .collect::<Result<Vec<_>>>()?;
-    let files: Vec<_> = files.iter().map(Option::as_ref).collect();
-    Ok((0..passages.len()).map(|target| folder.account(target, &files, &sizes, strangers, output)).collect())
+    /// What each slot is to hold.
+    pub laid_out: Vec<Option<File>>,
+    /// The number of the first file that is no source.
+    pub strangers: usize,
 }
 
 impl<'a> Folder<'a> {
+    /// Chooses the files of the folder `name`. `above` holds those that the folders above it will have.
+    pub fn solve(
+        fanout: &'a Fanout<'a>,
+        name: &'a str,
+        passages: &'a [Vec<Passage>],
+        above: &HashSet<Utf8PathBuf>,
+        output: &mut Output,
+    ) -> Result<Self> {
+        let (files, slots, places, wanted, imported_items, readers, laid_out, strangers) = Default::default();
+        let mut folder = Folder {
+            fanout,
+            name,
+            files,
+            slots,
+            places,
+            wanted,
+            imported_items,
+            readers,
+            laid_out,
+            strangers,
+        };
+        for (target, passages) in passages.iter().enumerate() {
+            folder.add_reader(target, passages, above, output.cx)?;
+        }
+        let mut found = folder.sources(output)?;
+        folder.strangers = folder.files.paths.len();
+        folder.add_strangers(&mut found, output)?;
+        // Started in a folder below, a client may not follow an import from here. What it has already must not go.
+        for reader in folder.readers.iter_mut().filter(|_| name.is_empty()) {
+            let had = reader.hears(&Vec::from_iter(found.iter().map(Option::as_ref)));
+            reader.importable.retain(|file| had.iter().all(|(piece, _)| piece.file != *file));
+        }
+        loop {
+            let layout = Layout {
+                readers: &folder.readers,
+                files: folder.files.paths.len(),
+                strangers: folder.strangers,
+            };
+            let files = layout
+                .solve(&found, |target, channel, pieces| folder.compose(target, channel, pieces, output.cx));
+            // A git-ignored path for overrides is where each person keeps their own.
+            let is_personal = |file: &File| match file.state {
+                State::Written(target, channel)
+                    if folder.places[target][channel].about.instructions.is_personal =>
+                {
+                    Some((target, channel))
+                }
+                _ => None,
+            };
+            let mut personal = files
+                .iter()
+                .zip(&folder.slots)
+                .filter_map(|(file, path)| Some((is_personal(file.as_ref()?)?, path)));
+            match personal.find(|(_, path)| output.is_git_ignored(path)) {
+                Some(((target, channel), _)) => folder.readers[target].channels[channel].is_writable = false,
+                None => return Ok(Self { laid_out: files, ..folder }),
+            }
+        }
+    }
+
+    /// The files that the folder will have.
+    pub fn present(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        self.slots.iter().zip(&self.laid_out).filter(|(_, file)| file.is_some()).map(|(path, _)| path.clone())
+    }
+
+    /// Claims the files. Returns how many bytes each target reads here, in files that count against a total.
+    pub fn finish(&self, indexes: &mut Indexes, output: &mut Output) -> Result<Vec<usize>> {
+        for item in self.fanout.items {
+            if let Body::Instructions { text, folder, .. } = &item.body
+                && folder == self.name
+            {
+                warn_if_flattened(&item.source, &text.text, output.cx);
+            }
+        }
+        let sizes = (0..self.slots.len()).map(|slot| self.write(slot, output)).collect::<Result<Vec<_>>>()?;
+        Ok((0..self.readers.len()).map(|target| self.account(target, &sizes, indexes, output)).collect())
+    }
+
     fn slot(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
         let path = match paths::below(path, &cx.scope.root).filter(|_| !self.name.is_empty()) {
             Some(rest) => cx.scope.root.join(self.name).join(rest),
@@ -127,10 +172,24 @@ impl<'a> Folder<'a> {
         })
     }
 
-    fn add_reader(&mut self, target: usize, passages: &'a [Passage], cx: &Lowering) -> Result<()> {
-        let places = self.fanout.targets[target].places(Kind::Instructions);
+    fn add_reader(
+        &mut self,
+        target: usize,
+        passages: &'a [Passage],
+        above: &HashSet<Utf8PathBuf>,
+        cx: &Lowering,
+    ) -> Result<()> {
+        let is_read_here = |place: &&ClientPath| {
+            let about = &place.about.instructions;
+            let hides = |folder: &Utf8Path| {
+                about.hidden_by.iter().any(|name| above.contains(&cx.scope.root.join(folder).join(name)))
+            };
+            let is_hidden =
+                about.is_hidden_from_above && Utf8Path::new(self.name).ancestors().skip(1).any(hides);
+            self.name.is_empty() || !(about.is_root_only || is_hidden)
+        };
         let places: Vec<_> =
-            places.filter(|place| self.name.is_empty() || !place.about.instructions.is_root_only).collect();
+            self.fanout.targets[target].places(Kind::Instructions).filter(is_read_here).collect();
         let mut channels = Vec::new();
         for place in &places {
             let hiding = in_scope(&place.about.instructions.hidden_by, cx.scope.is_project);
@@ -143,20 +202,25 @@ impl<'a> Folder<'a> {
                 is_usual: place.about.instructions.is_usual,
                 follows_imports: place.about.imports.is_some(),
                 is_merged: place.about.is_merged,
+                is_personal: place.about.instructions.is_personal,
+                takes_only_imports: place.about.instructions.takes_only_imports,
             });
         }
-        let mut reader = LayoutClient { wants: Vec::new(), own: 0, channels };
+        let mut reader = LayoutClient { wants: Vec::new(), own: 0, importable: Vec::new(), channels };
         let mut wanted: Vec<Wanted> = Vec::new();
         // A file that two passages import belongs to the first.
-        let mut owners = HashMap::new();
+        let (mut owners, mut imported_items) = (HashMap::new(), Vec::new());
         for (at, passage) in passages.iter().enumerate() {
             for chunk in &passage.chunks {
                 let file = self.files.number(&chunk.file, cx);
                 if !owners.contains_key(&file) {
                     reader.wants.push(Piece { file, variant: chunk.variant });
+                    reader.importable.extend(passage.import.as_ref().map(|_| file));
                 }
                 if *owners.entry(file).or_insert(at) == at {
                     wanted.push(Wanted { file, chunk, passage });
+                } else if (Wanted { file, chunk, passage }).is_first() {
+                    imported_items.push((passage.item, file));
                 }
             }
             if !matches!(passage.form, Form::Rule | Form::Index) {
@@ -166,18 +230,17 @@ impl<'a> Folder<'a> {
         self.readers.push(reader);
         self.places.push(places);
         self.wanted.push(wanted);
+        self.imported_items.push(imported_items);
         Ok(())
     }
 
-    /// The spots that hold a source: an item's file, a file that one imports, or a link to either.
+    /// The spots that hold a source: an item's file or its twin, a file that one imports, or a link to either.
     fn sources(&mut self, output: &mut Output) -> Result<Vec<Option<File>>> {
         let cx = &mut *output.cx;
         for item in self.fanout.items {
-            if let Body::Instructions { text, folder, .. } = &item.body
-                && folder == self.name
-            {
-                self.files.number(&item.source, cx);
-                warn_if_flattened(&item.source, &text.text, cx);
+            if matches!(&item.body, Body::Instructions { folder, .. } if folder == self.name) {
+                let number = self.files.number(&item.source, cx);
+                self.files.numbers.extend(item.found.twins.iter().map(|twin| (twin.source.clone(), number)));
             }
         }
         let mut found = Vec::new();
@@ -186,7 +249,7 @@ impl<'a> Folder<'a> {
                 found.push(None);
                 continue;
             };
-            let text = cx.sources.text(&source)?.unwrap_or_default();
+            let text = cx.sources.text(path)?.unwrap_or_default();
             let importer = Importer {
                 sources: &cx.sources,
                 registry: self.fanout.registry,
@@ -217,7 +280,6 @@ impl<'a> Folder<'a> {
             // Read past `sources`, to which it would become a source that must not be claimed.
             let bytes = cx.sources.reader.bytes(path, limits::TEXT_BYTES)?.unwrap_or_default();
             let text = plain_text(&String::from_utf8_lossy(&bytes));
-            warn_if_flattened(path, &text, cx);
             let digest = Some(digest_of(&text));
             let original = found.iter().flatten().find(|file| file.digest == digest).cloned();
             let own = || File {
@@ -233,7 +295,7 @@ impl<'a> Folder<'a> {
 }
 
 /// The digest of a file's text as ctrl would write it.
-pub(super) fn digest_of(text: &str) -> Digest {
+pub(in crate::engine::fanout) fn digest_of(text: &str) -> Digest {
     Digest::of(format!("{}\n", text.trim_matches('\n')))
 }
 

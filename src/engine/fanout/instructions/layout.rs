@@ -6,9 +6,11 @@
 use crate::base::digest::Digest;
 use crate::engine::fanout::search::{self, Cost, MISSING, WRONG};
 
-/// People expect the usual files, so one is worth several private ones.
+/// People expect the usual files, so one is worth several private ones, and more for each client that reads it.
 const USUAL_ABSENT: Cost = 20;
 const PRIVATE_FILE: Cost = 1;
+/// A file for a client that has all its text, or one that hides a source, is written only to prevent a fault.
+const NEEDLESS: Cost = 1 << 16;
 
 /// The text of one source file, as some client should get it.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,12 +48,17 @@ pub(super) struct Channel {
     pub follows_imports: bool,
     /// A copy of an earlier file is dropped, unless it has imports.
     pub is_merged: bool,
+    /// It is made to hide other files.
+    pub is_personal: bool,
+    pub takes_only_imports: bool,
 }
 
 pub(super) struct LayoutClient {
     /// In order. Those up to `own` come from instructions, and the rest from rules.
     pub wants: Vec<Piece>,
     pub own: usize,
+    /// The files among them that an import line can stand for.
+    pub importable: Vec<usize>,
     pub channels: Vec<Channel>,
 }
 
@@ -87,11 +94,11 @@ impl LayoutClient {
 }
 
 impl Layout<'_> {
-    /// `found` is what is there and not ctrl's. `digest` hashes what a channel would hold.
+    /// `found` is what is there and not ctrl's. `compose` gives the file that brings a channel some pieces.
     pub fn solve(
         &self,
         found: &[Option<File>],
-        digest: impl Fn(usize, usize, &[Piece]) -> Digest,
+        compose: impl Fn(usize, usize, &[Piece]) -> File,
     ) -> Vec<Option<File>> {
         let base: Files = found.iter().map(Option::as_ref).collect();
         let mut readers_of = vec![Vec::new(); found.len()];
@@ -100,9 +107,10 @@ impl Layout<'_> {
         }
         readers_of.iter_mut().for_each(Vec::dedup);
         let is_shared: Vec<_> = readers_of.iter().map(|readers| readers.len() > 1).collect();
+        let is_served: Vec<_> = self.readers.iter().map(|reader| self.is_served(reader, &base)).collect();
         let mut open: Vec<(usize, Vec<File>)> = Vec::new();
         for slot in (0..found.len()).filter(|&slot| is_shared[slot]) {
-            open.push((slot, self.candidates(slot, &readers_of[slot], &base, &is_shared, &digest)));
+            open.push((slot, self.candidates(slot, &readers_of[slot], &base, &is_shared, &compose)));
         }
         open.retain(|(_, candidates)| !candidates.is_empty());
 
@@ -120,19 +128,28 @@ impl Layout<'_> {
         let mut files = base.clone();
         let picks = search::cheapest(&options, &terms, |term, picks| {
             if let Some(choice) = term.checked_sub(self.readers.len()) {
-                let is_absent = picks[choice] + 1 == options[choice];
-                return if is_absent { USUAL_ABSENT + (open.len() - choice) as Cost } else { 0 };
+                let is_needless =
+                    |file: &File| matches!(file.state, State::Written(reader, _) if is_served[reader]);
+                return match open[choice].1.get(picks[choice]) {
+                    Some(file) if is_needless(file) => NEEDLESS,
+                    None if !open[choice].1.iter().all(is_needless) => {
+                        USUAL_ABSENT + (readers_of[open[choice].0].len() * open.len() - choice) as Cost
+                    }
+                    _ => 0,
+                };
             }
             terms[term].iter().for_each(|&choice| files[open[choice].0] = picked(choice, picks[choice]));
-            self.top_up(term, &files, &is_shared).0
+            self.top_up(term, &files, &is_shared, is_served[term]).0
         });
 
         picks.into_iter().enumerate().for_each(|(choice, pick)| files[open[choice].0] = picked(choice, pick));
-        let private: Vec<_> =
-            (0..self.readers.len()).map(|reader| self.top_up(reader, &files, &is_shared)).collect();
+        let private: Vec<_> = (0..self.readers.len())
+            .map(|reader| self.top_up(reader, &files, &is_shared, is_served[reader]))
+            .collect();
         let mut files: Vec<_> = files.into_iter().map(Option::<&File>::cloned).collect();
         for (slot, file) in private.into_iter().filter_map(|(_, private)| private) {
-            files[slot] = Some(file);
+            let State::Written(reader, channel) = file.state else { continue };
+            files[slot] = Some(compose(reader, channel, &file.pieces));
         }
         files
     }
@@ -144,7 +161,7 @@ impl Layout<'_> {
         readers: &[usize],
         base: &Files,
         is_shared: &[bool],
-        digest: &impl Fn(usize, usize, &[Piece]) -> Digest,
+        compose: &impl Fn(usize, usize, &[Piece]) -> File,
     ) -> Vec<File> {
         let mut candidates: Vec<File> = Vec::new();
         for &at in readers {
@@ -159,55 +176,74 @@ impl Layout<'_> {
             let Some(all) = self.lacking(at, channel, base) else { continue };
             let own = all.iter().take_while(|piece| reader.wants[..reader.own].contains(piece)).count();
             for pieces in [&all[..], &all[..own], &all[..own.min(1)]] {
-                if !pieces.is_empty() && candidates.iter().all(|file| file.pieces != pieces) {
-                    let digest = Some(digest(at, channel, pieces));
-                    candidates.push(File {
-                        pieces: pieces.to_vec(),
-                        imported: Vec::new(),
-                        digest,
-                        state: State::Written(at, channel),
-                    });
-                }
+                let is_new = |new: &File| {
+                    candidates
+                        .iter()
+                        .all(|file| (&file.pieces, &file.imported) != (&new.pieces, &new.imported))
+                };
+                let file = (!pieces.is_empty()).then(|| compose(at, channel, pieces)).filter(is_new);
+                candidates.extend(file);
             }
         }
         candidates
     }
 
+    /// Whether the reader gets all its text, and no other, from the files that people wrote.
+    fn is_served(&self, reader: &LayoutClient, found: &Files) -> bool {
+        let is_by_hand = |(_, channel): &(Piece, usize)| {
+            found[reader.channels[*channel].slot].is_some_and(|file| file.state == State::Source)
+        };
+        self.faults(reader, found) == 0 && reader.hears(found).iter().all(is_by_hand)
+    }
+
     /// What a channel must hold to complete the reader's text, if it can be written and is needed.
     fn lacking(&self, reader: usize, channel: usize, files: &Files) -> Option<Vec<Piece>> {
         let (reader, empty) = (&self.readers[reader], File::default());
-        let Channel { slot, is_writable, is_usual, ref hidden_by, .. } = reader.channels[channel];
+        let Channel { slot, is_writable, is_personal, ref hidden_by, .. } = reader.channels[channel];
         let is_source = files[slot].is_some_and(|file| file.state == State::Source);
-        if !is_writable || is_source || hidden_by.iter().any(|&slot| files[slot].is_some()) {
+        let hides_by_hand = |other: &Channel| {
+            other.hidden_by.contains(&slot)
+                && files[other.slot].is_some_and(|file| !matches!(file.state, State::Written(..)))
+        };
+        if !is_writable
+            || is_source
+            || hidden_by.iter().any(|&slot| files[slot].is_some())
+            || (is_personal && reader.channels.iter().any(hides_by_hand))
+        {
             return None;
         }
         let mut with = files.clone();
         with[slot] = Some(&empty);
         let mut is_heard = vec![false; self.files];
         reader.hears(&with).iter().for_each(|(piece, _)| is_heard[piece.file] = true);
-        // A file that hides somebody's own must carry its text.
-        let is_carried = |&(piece, from): &(Piece, usize)| {
-            !is_usual && piece.file >= self.strangers && reader.channels[from].slot != slot
-        };
-        let carried = reader.hears(files).into_iter().filter(is_carried).map(|(piece, _)| piece);
-        let lacking: Vec<_> =
-            carried.chain(reader.wants.iter().copied()).filter(|piece| !is_heard[piece.file]).collect();
-        lacking.iter().any(|piece| piece.file < self.strangers).then_some(lacking)
+        Some(Vec::from_iter(reader.wants.iter().copied().filter(|piece| !is_heard[piece.file])))
+            .filter(|all| !all.is_empty())
     }
 
     /// The best private file for a reader, if any helps, and what the reader costs then.
-    fn top_up(&self, at: usize, files: &Files, is_shared: &[bool]) -> (Cost, Option<(usize, File)>) {
+    fn top_up(
+        &self,
+        at: usize,
+        files: &Files,
+        is_shared: &[bool],
+        is_served: bool,
+    ) -> (Cost, Option<(usize, File)>) {
         let reader = &self.readers[at];
         let mut best = (self.faults(reader, files), None);
         for (number, channel) in
             reader.channels.iter().enumerate().filter(|(_, channel)| !is_shared[channel.slot])
         {
             let Some(pieces) = self.lacking(at, number, files) else { continue };
+            if channel.takes_only_imports
+                && pieces.iter().any(|piece| !reader.importable.contains(&piece.file))
+            {
+                continue;
+            }
             let file = File { pieces, state: State::Written(at, number), ..File::default() };
             let mut with = files.clone();
             with[channel.slot] = Some(&file);
             let cost = self.faults(reader, &with) + if channel.is_usual { 0 } else { PRIVATE_FILE };
-            if cost < best.0 || (cost == best.0 && channel.is_usual) {
+            if cost < best.0 || (cost == best.0 && channel.is_usual && !is_served) {
                 best = (cost, Some((channel.slot, file)));
             }
         }
@@ -219,6 +255,16 @@ impl Layout<'_> {
         reader.wants.iter().for_each(|piece| pending[piece.file] = Some(*piece));
         let heard = reader.hears(files).into_iter().filter(|(piece, _)| piece.file < self.strangers);
         let wrong = heard.filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
-        wrong as Cost * WRONG + pending.iter().flatten().count() as Cost * MISSING
+        let is_written =
+            |slot: &usize| files[*slot].is_some_and(|file| matches!(file.state, State::Written(..)));
+        let hides_source = |channel: &Channel| {
+            let mut hiding = channel.hidden_by.iter().filter(|slot| files[**slot].is_some()).peekable();
+            files[channel.slot].is_some_and(|file| file.state == State::Source)
+                && hiding.peek().is_some()
+                && hiding.all(is_written)
+        };
+        Cost::from(reader.channels.iter().any(hides_source)) * NEEDLESS
+            + wrong as Cost * WRONG
+            + pending.iter().flatten().count() as Cost * MISSING
     }
 }

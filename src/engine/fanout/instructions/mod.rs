@@ -4,9 +4,12 @@ mod folder;
 mod layout;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use camino::Utf8PathBuf;
+
+use folder::Folder;
+pub(super) use folder::digest_of;
 
 use super::Fanout;
 use super::catalogue::{Loaded, Loading};
@@ -14,6 +17,7 @@ use super::imports::{self, Chunk, Expanded, Importer};
 use super::item::{Body, Kind, Role};
 use super::losses::Loss;
 use super::output::{Output, RoutedRule};
+use super::target::Target;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::paths;
@@ -23,6 +27,8 @@ use crate::engine::resource::generate;
 
 /// Where a scoped rule is copied when the index cannot point at its source.
 const INDEXED: &str = ".agents/indexed-rules";
+/// The room that is kept for the index.
+const INDEX_BYTES: usize = 2048;
 const INDEX_HEADING: &str =
     "## Rules for some paths\n\nBefore you work on a file that matches, read the rule for it.\n\n";
 
@@ -31,6 +37,16 @@ struct Passage {
     item: usize,
     chunks: Vec<Chunk>,
     form: Form,
+    /// The file to import in the place of the text, if that says just the same.
+    import: Option<Utf8PathBuf>,
+}
+
+/// The lines of each target's index, with an item that is in it.
+type Indexes = BTreeMap<usize, (usize, String)>;
+
+fn add_to_index(indexes: &mut Indexes, target: usize, item: usize, globs: &[String], file: &str) {
+    let (_, index) = indexes.entry(target).or_insert_with(|| (item, INDEX_HEADING.to_owned()));
+    *index += &format!("- `{}`: `{file}`\n", globs.join("`, `"));
 }
 
 #[derive(PartialEq)]
@@ -54,15 +70,28 @@ pub(super) fn lay_out(fanout: &Fanout, rules: Vec<RoutedRule>, output: &mut Outp
             passages.extend(output.cx.attempt(&fanout.items[at].origin, passage).flatten());
         }
     }
-    if let Some(passages) = folders.get_mut("") {
-        add_rules(fanout, rules, passages, output);
+    let mut top = folders.remove("").unwrap_or_default();
+    let mut indexes = add_rules(fanout, rules, &mut top, output);
+    // The top comes last, since its index names what a client cannot be given in a folder below.
+    let (mut present, mut sizes) = (HashSet::new(), Vec::new());
+    if !folders.is_empty() {
+        let solved = Folder::solve(fanout, "", &top, &present, output);
+        present.extend(solved.iter().flat_map(Folder::present).collect::<Vec<_>>());
     }
-    let mut sizes = Vec::new();
-    for (name, passages) in folders {
-        match folder::lay_out(fanout, name, &passages, output) {
-            Ok(bytes) => sizes.push((name, bytes)),
-            Err(problem) => output.cx.report(problem),
-        }
+    for (name, passages) in &folders {
+        let laid_out = Folder::solve(fanout, name, passages, &present, output).and_then(|folder| {
+            present.extend(folder.present());
+            folder.finish(&mut indexes, output)
+        });
+        sizes.extend(laid_out.map_err(|problem| output.cx.report(problem)).map(|bytes| (*name, bytes)));
+    }
+    for (target, (item, text)) in std::mem::take(&mut indexes) {
+        let chunk = Chunk { file: INDEXED.into(), variant: Some(Digest::of(&text)), text };
+        top[target].push(Passage { item, chunks: vec![chunk], form: Form::Index, import: None });
+    }
+    match Folder::solve(fanout, "", &top, &present, output).and_then(|top| top.finish(&mut indexes, output)) {
+        Ok(bytes) => sizes.insert(0, ("", bytes)),
+        Err(problem) => output.cx.report(problem),
     }
     check_totals(fanout, &sizes, output);
 }
@@ -70,7 +99,8 @@ pub(super) fn lay_out(fanout: &Fanout, rules: Vec<RoutedRule>, output: &mut Outp
 fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Result<Option<Passage>> {
     let (item, client) = (&fanout.items[at], &fanout.targets[target]);
     let Body::Instructions { text, role, folder } = &item.body else { return Ok(None) };
-    if fanout.audience.excludes(item, client.name()) {
+    let remainder = fanout.remainders.get(&(at, target));
+    if fanout.audience.excludes(item, client.name()) || remainder.is_some_and(String::is_empty) {
         return Ok(None);
     }
     let cx = &output.cx;
@@ -89,7 +119,8 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         shape: &|text| fanout.audience.shape(text, item, client.name()),
         destination: Some(destination.as_path()).filter(|folder| *folder != paths::parent(&item.source)),
     };
-    let Expanded { chunks, unreachable, withheld } = importer.expand(&item.source, text.body())?;
+    let Expanded { chunks, unreachable, withheld } =
+        importer.expand_part(&item.source, text.body(), remainder)?;
     let imports_any =
         client.own_place(Kind::Instructions).filter(|place| place.about.imports == Some(Imports::Any));
     let can_refer = !cx.scope.is_project
@@ -103,6 +134,15 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         (Role::Overlay, _) => Form::Overlay,
         _ => Form::Instructions,
     };
+    let is_whole =
+        chunks.iter().all(|chunk| chunk.variant.is_none()) && text.head.body == 0 && unreachable.is_empty();
+    let is_in_place = cx.scope.is_project && !item.found.layout.is_empty() && !item.found.is_translated;
+    let import = cx.sources.reader.real(&item.source).ok().filter(|real| {
+        is_whole
+            && is_in_place
+            && real.extension() == Some("md")
+            && paths::below(real, &cx.scope.root).is_some_and(is_plain)
+    });
     for path in unreachable.into_iter().filter(|_| imports_any.is_none()) {
         output.fall_short(
             target,
@@ -111,17 +151,43 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         );
     }
     withheld.into_iter().for_each(|reason| output.fall_short(target, at, Loss::Dropped(reason)));
-    Ok(Some(Passage { item: at, chunks, form }))
+    Ok(Some(Passage { item: at, chunks, form, import }))
+}
+
+/// Whether every client that follows imports reads this path to its end.
+fn is_plain(path: &str) -> bool {
+    path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
 }
 
 /// Adds each rule that did not reach a client whole, as its text or as a line of the index.
-fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passage>], output: &mut Output) {
-    let mut indexes: BTreeMap<usize, (usize, String)> = BTreeMap::new();
+fn add_rules(
+    fanout: &Fanout,
+    rules: Vec<RoutedRule>,
+    passages: &mut [Vec<Passage>],
+    output: &mut Output,
+) -> Indexes {
+    let mut indexes = Indexes::new();
+    let size = |chunks: &[Chunk]| chunks.iter().map(|chunk| chunk.text.len()).sum::<usize>();
+    let mut totals: Vec<usize> =
+        passages.iter().map(|all| all.iter().map(|passage| size(&passage.chunks)).sum()).collect();
     for RoutedRule { item, target, rule, via } in rules {
         let source = &fanout.items[item].source;
-        let globs = fanout.items[item].markdown().map(|text| text.globs()).unwrap_or_default();
+        let mut globs = fanout.items[item].markdown().map(|text| text.globs()).unwrap_or_default();
         for reason in rule.expanded.withheld.iter().filter(|_| via.is_none() || rule.lacks_imports) {
             output.fall_short(target, item, Loss::Dropped(reason.clone()));
+        }
+        // A client cuts off what is past its limit, so such a rule is better named in the index.
+        if via.is_none()
+            && globs.is_empty()
+            && let Some(limit) = total_limit(&fanout.targets[target])
+        {
+            if totals[target] + size(&rule.expanded.chunks) + INDEX_BYTES > limit {
+                let reason = format!("it is only named in an index, since the client reads {limit} bytes");
+                output.fall_short(target, item, Loss::Oversize(reason));
+                globs.push("**".to_owned());
+            } else {
+                totals[target] += size(&rule.expanded.chunks);
+            }
         }
         match via {
             Some(_) if !globs.is_empty() && rule.lacks_imports => {
@@ -137,24 +203,23 @@ fn add_rules(fanout: &Fanout, rules: Vec<RoutedRule>, passages: &mut [Vec<Passag
                 let loaded =
                     Loaded { item: Some(item), source: source.clone(), via, text: imports::join(&arrived) };
                 output.views[target].always_loaded.push(loaded);
-                passages[target].push(Passage { item, chunks, form: Form::Rule });
+                passages[target].push(Passage { item, chunks, form: Form::Rule, import: None });
             }
-            None if globs.is_empty() => {
-                passages[target].push(Passage { item, chunks: rule.expanded.chunks, form: Form::Rule })
-            }
+            None if globs.is_empty() => passages[target].push(Passage {
+                item,
+                chunks: rule.expanded.chunks,
+                form: Form::Rule,
+                import: None,
+            }),
             None => {
                 let pointed = pointed_at(fanout, item, target, &rule.expanded, output);
                 let Some(path) = output.cx.attempt(&fanout.items[item].origin, pointed) else { continue };
-                let (_, index) = indexes.entry(target).or_insert_with(|| (item, INDEX_HEADING.to_owned()));
-                *index += &format!("- `{}`: `{}`\n", globs.join("`, `"), output.cx.scope.display_path(&path));
+                add_to_index(&mut indexes, target, item, &globs, &output.cx.scope.display_path(&path));
                 output.deliver(target, item, path, Loading::OnDemand);
             }
         }
     }
-    for (target, (item, text)) in indexes {
-        let chunk = Chunk { file: INDEXED.into(), variant: Some(Digest::of(&text)), text };
-        passages[target].push(Passage { item, chunks: vec![chunk], form: Form::Index });
-    }
+    indexes
 }
 
 /// The file that a client's index names for a scoped rule: the source if that will do, or else a copy.
@@ -182,13 +247,13 @@ fn pointed_at(
 }
 
 /// Some clients have one budget for all the files from the root down to the working folder.
+fn total_limit(target: &Target) -> Option<usize> {
+    target.places(Kind::Instructions).find_map(|place| place.about.instructions.max_total)
+}
+
 fn check_totals(fanout: &Fanout, sizes: &[(&str, Vec<usize>)], output: &mut Output) {
     for (at, target) in fanout.targets.iter().enumerate() {
-        let Some(limit) =
-            target.places(Kind::Instructions).find_map(|place| place.about.instructions.max_total)
-        else {
-            continue;
-        };
+        let Some(limit) = total_limit(target) else { continue };
         for (folder, bytes) in sizes {
             let above = sizes.iter().filter(|(other, _)| camino::Utf8Path::new(folder).starts_with(other));
             let total: usize = above.map(|(_, bytes)| bytes[at]).sum();

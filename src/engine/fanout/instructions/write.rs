@@ -4,16 +4,18 @@ use std::borrow::Cow;
 
 use camino::Utf8Path;
 
-use super::Form;
 use super::folder::{Folder, Wanted, digest_of};
 use super::layout::{File, Piece, State};
+use super::{Form, Indexes, Passage, add_to_index};
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::digest::Digest;
 use crate::base::{codes, limits, paths};
 use crate::clients::Imports;
 use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::fanout::catalogue::{Loaded, Loading};
 use crate::engine::fanout::imports::{self, Chunk};
 use crate::engine::fanout::losses::Loss;
+use crate::engine::fanout::marks;
 use crate::engine::fanout::output::Output;
 use crate::engine::model::{DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, generate};
@@ -30,19 +32,52 @@ impl<'a> Folder<'a> {
         self.wanted[target].iter().filter(move |wanted| is_in[wanted.file])
     }
 
-    /// What a channel holds: the text that it hides, then `pieces`, with the overlay last.
-    pub fn text(&self, target: usize, channel: usize, pieces: &[Piece], carried: &[Chunk]) -> Result<String> {
+    /// The file that brings `pieces` through a channel. It imports the sources that it can.
+    pub fn compose(&self, target: usize, channel: usize, pieces: &[Piece], cx: &Lowering) -> File {
+        let imports = self.places[target][channel].about.imports;
+        let can_import = |passage: &Passage| {
+            let mut own = self.chosen(target, pieces).filter(|wanted| std::ptr::eq(wanted.passage, passage));
+            // The client would put an error in place of each `@word` that is no file.
+            let is_safe =
+                |wanted: &Wanted| imports == Some(Imports::Any) || mentions(&wanted.chunk.text).is_empty();
+            own.clone().all(|wanted| self.readers[target].importable.contains(&wanted.file))
+                && matches!(imports, Some(Imports::Any | Imports::Greedy))
+                && own.clone().count() == passage.chunks.len()
+                && own.all(is_safe)
+        };
+        let firsts =
+            self.chosen(target, pieces).filter(|wanted| wanted.is_first() && can_import(wanted.passage));
+        let items: Vec<_> = firsts.map(|wanted| wanted.passage.item).collect();
+        let is_imported = |piece: &Piece| {
+            self.wanted[target]
+                .iter()
+                .any(|wanted| wanted.file == piece.file && items.contains(&wanted.passage.item))
+        };
+        let (imported, pieces) = pieces.iter().partition(|piece| !items.is_empty() && is_imported(piece));
+        let file = File { pieces, imported, digest: None, state: State::Written(target, channel) };
+        File { digest: Some(Digest::of(self.text(target, channel, &file, cx).unwrap_or_default())), ..file }
+    }
+
+    /// What a channel holds, with the overlay last.
+    fn text(&self, target: usize, channel: usize, file: &File, cx: &Lowering) -> Result<String> {
+        let about = self.places[target][channel].about;
+        let path = &self.slots[self.readers[target].channels[channel].slot];
+        let all = [&file.pieces[..], &file.imported].concat();
         let (overlay, main): (Vec<_>, Vec<_>) =
-            self.chosen(target, pieces).partition(|wanted| wanted.passage.form == Form::Overlay);
-        let mut chunks: Vec<Cow<Chunk>> = carried.iter().map(Cow::Borrowed).collect();
-        for Wanted { chunk, passage, .. } in main {
-            match &passage.form {
-                Form::Reference(line) if std::ptr::eq(*chunk, &passage.chunks[0]) => {
-                    chunks.push(Cow::Owned(Chunk { text: line.clone(), ..(*chunk).clone() }));
+            self.chosen(target, &all).partition(|wanted| wanted.passage.form == Form::Overlay);
+        let (mut chunks, mut lines) = (Vec::<Cow<Chunk>>::new(), Vec::new());
+        for wanted @ Wanted { chunk, passage, .. } in main {
+            let line = match (&passage.form, &passage.import) {
+                (Form::Reference(line), _) => line.clone(),
+                (_, Some(source)) if file.imported.iter().any(|piece| piece.file == wanted.file) => {
+                    lines.push_mut(generate::reference(cx, source, path)?).clone()
                 }
-                Form::Reference(_) => {}
-                _ => chunks.push(Cow::Borrowed(chunk)),
-            }
+                _ => {
+                    chunks.push(Cow::Borrowed(chunk));
+                    continue;
+                }
+            };
+            chunks.extend(wanted.is_first().then(|| Cow::Owned(Chunk { text: line, ..(*chunk).clone() })));
         }
         let overlay = imports::join(overlay.iter().map(|wanted| wanted.chunk));
         let mut text = generate::with_overlay(
@@ -50,10 +85,10 @@ impl<'a> Folder<'a> {
             &overlay,
             "AGENTS.md".into(),
         )?;
-        let about = self.places[target][channel].about;
         if about.imports == Some(Imports::Greedy) {
-            // The client would put an error in place of each `@word` that is no file.
-            for span in mentions(&text).into_iter().rev() {
+            let mut strays = mentions(&text);
+            strays.retain(|span| lines.iter().all(|line| line.trim_end() != &text[span.clone()]));
+            for span in strays.into_iter().rev() {
                 let end = span.start
                     + text[span.clone()].trim_end_matches(['.', ',', ';', ':', '!', '?', ')']).len();
                 text.insert(end, '`');
@@ -64,53 +99,51 @@ impl<'a> Folder<'a> {
     }
 
     /// Claims the file at `slot` if it is ctrl's to write, and returns its size in any case.
-    pub fn write(
-        &self,
-        slot: usize,
-        files: &[Option<File>],
-        strangers: usize,
-        output: &mut Output,
-    ) -> Result<usize> {
-        let (path, sources) = (&self.slots[slot], &output.cx.sources);
+    pub fn write(&self, slot: usize, output: &mut Output) -> Result<usize> {
+        let (path, sources, files) = (&self.slots[slot], &output.cx.sources, &self.laid_out);
         let Some(file) = &files[slot] else { return Ok(0) };
         let State::Written(target, channel) = file.state else {
             return Ok(sources.reader.bytes(path, limits::TEXT_BYTES)?.map_or(0, |bytes| bytes.len()));
         };
-        let mut carried = Vec::new();
-        for hidden in file
-            .pieces
-            .iter()
-            .filter(|piece| piece.file >= strangers)
-            .map(|piece| &self.files.paths[piece.file])
-        {
-            carried.push(Chunk {
-                file: hidden.clone(),
-                variant: None,
-                text: sources.text(hidden)?.unwrap_or_default(),
-            });
-        }
-        let mut text = self.text(target, channel, &file.pieces, &carried)?;
-        let chosen = self.chosen(target, &file.pieces);
+        let mut text = self.text(target, channel, file, output.cx)?;
+        let chosen = self.chosen(target, &[&file.pieces[..], &file.imported].concat());
         let Some(first) = chosen.clone().next().filter(|_| !text.is_empty()) else { return Ok(0) };
         // A client drops a copy only if the bytes are the same, line endings included.
-        let is_compared = self
-            .readers
-            .iter()
-            .flat_map(|reader| &reader.channels)
-            .any(|other| other.slot == slot && other.is_merged);
-        let is_original =
-            |other: &&File| other.state == State::Source && other.digest == Some(digest_of(&text));
-        if is_compared && let Some(original) = files.iter().flatten().find(is_original) {
+        let channels = self.readers.iter().flat_map(|reader| &reader.channels);
+        let compared: Vec<_> = channels.filter(|other| other.is_merged).map(|other| other.slot).collect();
+        let digest = Some(digest_of(&text));
+        let equals = || {
+            let others = files
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| *at != slot && (compared.contains(at) || compared.contains(&slot)));
+            others
+                .filter_map(|(_, other)| other.as_ref())
+                .filter(|other| other.digest == digest && file.imported.is_empty())
+        };
+        let is_in_text =
+            |wanted: &&Wanted| wanted.is_first() || file.pieces.iter().any(|piece| piece.file == wanted.file);
+        let from_files = chosen
+            .filter(|wanted| wanted.passage.form != Form::Index)
+            .filter(is_in_text)
+            .map(|wanted| wanted.chunk);
+        let made_from = imports::files(from_files);
+        if let Some(original) = equals().find(|other| other.state == State::Source) {
             text = sources.verbatim(&self.files.paths[original.pieces[0].file])?.unwrap_or(text);
+        } else if output.cx.scope.is_project
+            && equals().next().is_none()
+            && self.places[target][channel].about.key.is_none()
+        {
+            let of_index = made_from.is_empty().then(|| &self.fanout.items[first.passage.item].source);
+            let names: Vec<_> =
+                made_from.iter().chain(of_index).map(|file| sources.reader.display_path(file)).collect();
+            text = marks::with_banner(&text, path, true, &names);
         }
 
         let (item, place, size) = (first.passage.item, self.places[target][channel], text.len());
         if let Some(key) = &place.about.key {
             output.part(item, path.clone(), vec![key.to_owned()], DesiredValue::Value(text.into()));
         } else {
-            let from_files =
-                chosen.filter(|wanted| wanted.passage.form != Form::Index).map(|wanted| wanted.chunk);
-            let made_from = imports::files(carried.iter().chain(from_files));
             let hint = keeping_hint(path, output.cx);
             output
                 .file(item, path.clone(), output.cx.content(text), made_from)
@@ -120,16 +153,27 @@ impl<'a> Folder<'a> {
         Ok(size)
     }
 
+    /// Whether markers or `substitute` make a passage differ from its files.
+    fn is_shaped(&self, passage: &Passage, target: usize) -> bool {
+        let item = &self.fanout.items[passage.item];
+        let is_remainder = |chunk: &Chunk| {
+            chunk.file == item.source
+                && self.fanout.remainders.contains_key(&(passage.item, target))
+                && !self.fanout.audience.may_reshape(item)
+        };
+        passage.chunks.iter().any(|chunk| chunk.variant.is_some() && !is_remainder(chunk))
+    }
+
     /// Records what a target reads, and warns where that is not what it should.
     pub fn account(
         &self,
         target: usize,
-        files: &[Option<&File>],
         sizes: &[usize],
-        strangers: usize,
+        indexes: &mut Indexes,
         output: &mut Output,
     ) -> usize {
-        let reader = &self.readers[target];
+        let (reader, strangers) = (&self.readers[target], self.strangers);
+        let files = &self.laid_out.iter().map(Option::as_ref).collect::<Vec<_>>();
         let mut heard = reader.hears(files);
         let mut used: Vec<_> = heard.iter().map(|(_, channel)| *channel).collect();
         used.dedup();
@@ -155,7 +199,25 @@ impl<'a> Folder<'a> {
             let Some(Wanted { passage, chunk, .. }) = chunks.clone().next() else { continue };
             let text = imports::join(chunks.map(|wanted| wanted.chunk));
             let Some(via) = first_by[piece.file].map(path) else {
-                let loss = if chunk.file != self.fanout.items[passage.item].source {
+                let is_own_text = chunk.file == self.fanout.items[passage.item].source;
+                // The client has no file of its own here that ctrl may write, so its index points the way.
+                if !self.name.is_empty() && !self.is_shaped(passage, target) {
+                    if !text.is_empty() {
+                        let globs = [format!("{}/**", self.name)];
+                        add_to_index(
+                            indexes,
+                            target,
+                            passage.item,
+                            &globs,
+                            &output.cx.scope.display_path(&chunk.file),
+                        );
+                    }
+                    if is_own_text {
+                        output.deliver(target, passage.item, chunk.file.clone(), Loading::OnDemand);
+                    }
+                    continue;
+                }
+                let loss = if !is_own_text {
                     Loss::Dropped(format!("{} does not arrive", subject(piece)))
                 } else {
                     Loss::Unsupported(format!(
@@ -169,13 +231,11 @@ impl<'a> Folder<'a> {
                 continue;
             };
             let item = Some(passage.item).filter(|_| passage.form != Form::Index);
-            if chunk.file == self.fanout.items[passage.item].source {
-                output.deliver(
-                    target,
-                    passage.item,
-                    via.clone(),
-                    if self.name.is_empty() { Loading::Always } else { Loading::OnDemand },
-                );
+            let own = (chunk.file == self.fanout.items[passage.item].source).then_some(passage.item);
+            let imported = self.imported_items[target].iter().filter(|(_, file)| *file == piece.file);
+            for item in own.into_iter().chain(imported.map(|(item, _)| *item)) {
+                let loading = if self.name.is_empty() { Loading::Always } else { Loading::OnDemand };
+                output.deliver(target, item, via.clone(), loading);
             }
             if self.name.is_empty() && !text.is_empty() {
                 let source = if item.is_some() { chunk.file.clone() } else { via.clone() };

@@ -8,6 +8,7 @@ mod tests;
 
 use super::search::{self, Cost, MISSING, WRONG};
 
+const DONE_WITHOUT: Cost = 1 << 10;
 const SECOND_BEST: Cost = 10;
 /// A place that several clients read is the one that people expect.
 const SHARED_FILE: Cost = 2;
@@ -56,6 +57,8 @@ pub(super) struct Read {
 pub(super) struct PlacedClient {
     pub needs: Needs,
     pub reads: Vec<Read>,
+    /// Whether to leave it without the item is better than a fault for another client.
+    pub can_do_without: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -176,7 +179,7 @@ fn look(readers: &[PlacedClient], reader: &PlacedClient, slots: &[Option<Filled>
         }
     }
     if seen.via.is_none() && variant(reader).is_some() {
-        seen.cost += MISSING;
+        seen.cost += if reader.can_do_without { DONE_WITHOUT } else { MISSING };
     }
     seen
 }

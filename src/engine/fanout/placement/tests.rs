@@ -11,7 +11,7 @@ fn foreign(slot: usize) -> Read {
 }
 
 fn client(needs: Needs, reads: impl IntoIterator<Item = Read>) -> PlacedClient {
-    PlacedClient { needs, reads: reads.into_iter().collect() }
+    PlacedClient { needs, reads: reads.into_iter().collect(), can_do_without: false }
 }
 
 /// The slots that are written, once each client that wants the item is seen to get the right one, once.

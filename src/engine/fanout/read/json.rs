@@ -60,7 +60,7 @@ impl Reading<'_> {
         Ok(found)
     }
 
-    fn server(&self, path: &Utf8Path, name: &str, entry: &Value) -> Result<Item> {
+    pub(super) fn server(&self, path: &Utf8Path, name: &str, entry: &Value) -> Result<Item> {
         let invalid = |must_be| self.invalid(path, &format!("the server {name:?}"), must_be);
         name.split('/').try_for_each(|piece| self.check_name(piece, path))?;
         // Serde's own message would quote the value, which may be a secret.
@@ -131,7 +131,7 @@ impl Reading<'_> {
         Ok(found)
     }
 
-    fn hooks(&self, path: &Utf8Path, event: &str, groups: &Value) -> Result<Found> {
+    pub(super) fn hooks(&self, path: &Utf8Path, event: &str, groups: &Value) -> Result<Found> {
         #[derive(Deserialize)]
         struct Group {
             matcher: Option<String>,

@@ -1,21 +1,28 @@
 //! Finds the sources of each `fanout` node and reads them into items.
 
 mod json;
+mod layouts;
+mod project;
 mod text;
+mod twins;
 
+pub(super) use project::SAMPLES;
 pub(crate) use text::SKILL;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::imports;
 use super::item::{Body, Item, Kind, Role};
-use super::registry::Registry;
+use super::registry::{Registry, SHARED_LAYOUT};
+use super::target::Target;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
-use crate::base::scope::{PROJECT_MANIFEST, Scope};
+use crate::base::scope::Scope;
 use crate::base::{codes, paths};
-use crate::clients::formats::native::{FOLDER, INSTRUCTIONS, LAYOUT, SERVERS};
+use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SERVERS};
+use crate::clients::formats::other_tools;
+use crate::clients::words;
 use crate::engine::resource::{Lowering, Sources};
 use crate::engine::source;
 use crate::syntax::kdl::{Node, NodeEntry};
@@ -38,10 +45,10 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
     for (at, node) in fanouts.iter().enumerate() {
         let reading =
             Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
-        found.extend(reading.or_problem(reading.node(node, fanouts)));
+        found.extend(reading.or_problem(reading.node(node, fanouts, cx)));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
-        note_passed_over(found.is_empty(), cx);
+        note_passed_over(cx);
     }
     let mut items: Vec<_> =
         found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect();
@@ -66,7 +73,7 @@ fn leave_out_customers(items: &mut Vec<Item>, registry: &Registry, cx: &mut Lowe
 }
 
 /// Tells of a project's files that one would take for sources.
-fn note_passed_over(found_nothing: bool, cx: &mut Lowering) {
+fn note_passed_over(cx: &mut Lowering) {
     let root = &cx.scope.root;
     for name in [INSTRUCTIONS, SERVERS] {
         let path = root.join(name);
@@ -76,18 +83,20 @@ fn note_passed_over(found_nothing: bool, cx: &mut Lowering) {
             cx.report(Diagnostic::note(codes::PROJECT_IGNORED_SOURCE, message).hint(hint));
         }
     }
-    if found_nothing && cx.sources.discovers(&root.join("AGENTS.md")).unwrap_or_default() {
-        let message = "`fanout` found no source, and AGENTS.md is not one";
-        let hint =
-            format!("to give its text to every client, add a {INSTRUCTIONS} with the line `@AGENTS.md`");
-        cx.report(Diagnostic::note(codes::FANOUT_HAND_WRITTEN, message).hint(hint));
-    }
 }
 
 impl Reading<'_> {
     fn item(&self, kind: Kind, name: &str, source: &Utf8Path, body: Body) -> Item {
         let (name, source) = (name.to_owned(), source.to_owned());
-        Item { kind, name, source, origin: self.origin.clone(), node: self.node, body }
+        Item {
+            kind,
+            name,
+            source,
+            origin: self.origin.clone(),
+            node: self.node,
+            body,
+            found: Default::default(),
+        }
     }
 
     fn display_path(&self, path: &Utf8Path) -> String {
@@ -101,24 +110,44 @@ impl Reading<'_> {
         found.into_iter().map(|result| result.map_err(at_node)).collect()
     }
 
-    fn node(&self, node: &Node, fanouts: &[&Node]) -> Result<Found> {
-        let from = match node.prop("from") {
-            Some(from) => Some(self.sources.require_kind(from, source::Kind::Folder)?),
-            None => (!self.scope.is_project).then(|| paths::parent(&node.origin.file.path).to_owned()),
-        };
+    fn node(&self, node: &Node, fanouts: &[&Node], cx: &Lowering) -> Result<Found> {
+        let named = node.prop("from").map(|from| self.sources.require_kind(from, source::Kind::Folder));
+        let named = named.transpose()?;
+        let of_home = (!self.scope.is_project).then(|| paths::parent(&node.origin.file.path));
+        let from = named.as_deref().or(of_home);
         let mut found = Vec::new();
-        // Instructions are read last, by when git has listed the project, and still come first.
-        for (kind, name) in LAYOUT.into_iter().rev() {
-            let root = &self.scope.root;
-            let usual = match (&from, kind) {
-                _ if node.children_named(kind.node()).next().is_some() => continue,
-                (Some(from), _) => self.path(kind, &from.join(name)),
-                (None, Kind::Instructions) => self.project_instructions(fanouts),
-                (None, Kind::Server) => self.path(kind, &root.join(name)),
-                (None, _) => self.path(kind, &root.join(FOLDER).join(name)),
-            };
-            found.splice(0..0, self.or_problem(usual));
+        for (kind, name) in LAYOUT.into_iter().filter(|(kind, _)| project::is_left_open(node, *kind)) {
+            found
+                .extend(from.into_iter().flat_map(|from| self.or_problem(self.path(kind, &from.join(name)))));
         }
+        if from.is_none() {
+            found = self.native_layout(node, fanouts)?;
+        }
+
+        let shared = from.is_none().then_some(SHARED_LAYOUT);
+        let layouts = shared.into_iter().chain(words(node, "layout")).map(|name| self.registry.layout(name));
+        let layouts = layouts.collect::<Result<Vec<_>>>()?;
+        let mut seen = HashSet::new();
+        for layout in &layouts {
+            let top = match &named {
+                Some(folder) => Target::at(layout, folder, self.sources),
+                None => Target::new(layout, cx)?,
+            };
+            let mut items = self.other_layout(node, &top, from.is_none().then_some(fanouts), &mut seen)?;
+            items
+                .iter_mut()
+                .flatten()
+                .filter(|_| named.is_some())
+                .for_each(|item| item.found.written_for.clear());
+            // What a converter's sources say is what its outputs were made from.
+            let at = if other_tools::CONVERTERS.contains(&layout.name()) { 0 } else { found.len() };
+            found.splice(at..at, items);
+        }
+        let strays = found.extract_if(.., |item| item.as_ref().is_ok_and(|item| self.is_stray_output(item)));
+        let mut outputs: Vec<_> = strays.flatten().map(|item| item.source).collect();
+        let mut found = twins::join(found);
+        outputs.extend(found.iter().flatten().flat_map(|item| item.found.copies.clone()));
+        self.sources.disregard(&outputs.iter().collect());
         for (child, entry) in
             node.children.iter().flat_map(|child| child.args.iter().map(move |entry| (child, entry)))
         {
@@ -196,41 +225,5 @@ impl Reading<'_> {
             }
             _ => self.markdown_items(kind, path),
         }
-    }
-
-    /// The project's `CLAUDE.md` files, but not those of other sources or of projects inside it.
-    fn project_instructions(&self, fanouts: &[&Node]) -> Result<Found> {
-        let root = &self.scope.root;
-        let mut files = self.sources.named(root, INSTRUCTIONS)?;
-        let tucked_away = root.join(FOLDER).join(INSTRUCTIONS);
-        if !files.contains(&tucked_away) && self.sources.discovers(&tucked_away)? {
-            files.push(tucked_away);
-        }
-        let folder_of = |file: &Utf8Path| {
-            let folder = paths::parent(file);
-            let folder = if folder.file_name() == Some(FOLDER) { paths::parent(folder) } else { folder };
-            paths::below(folder, root).unwrap_or_default().to_owned()
-        };
-        if files.iter().any(|file| !folder_of(file).is_empty()) {
-            let named = fanouts
-                .iter()
-                .flat_map(|node| node.children.iter().flat_map(|child| &child.args).chain(node.prop("from")));
-            let mut apart: Vec<_> = named.filter_map(|entry| self.sources.locate(entry).ok()).collect();
-            apart.extend(
-                self.sources.named(root, PROJECT_MANIFEST)?.iter().map(|file| paths::parent(file).to_owned()),
-            );
-            files.retain(|file| {
-                let folder = folder_of(file);
-                let is_hidden = Utf8Path::new(&folder).iter().any(|name| name.starts_with('.'));
-                folder.is_empty()
-                    || !(is_hidden
-                        || apart.iter().any(|other| other != root && paths::is_within(file, other)))
-            });
-        }
-        files.sort_by_cached_key(|file| (folder_of(file), file.as_str().len()));
-        Ok(files
-            .iter()
-            .filter_map(|file| self.instructions(file, &folder_of(file), Role::Main).transpose())
-            .collect())
     }
 }

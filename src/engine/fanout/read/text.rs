@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
 use super::{Found, Reading};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::skipped::{self, Skipped};
-use crate::base::{codes, paths};
+use crate::base::{codes, git, paths};
 use crate::engine::fanout::audience::check_markers;
 use crate::engine::fanout::item::{Body, Item, Kind, Role};
 use crate::engine::model::Content;
@@ -25,9 +25,11 @@ fn is_litter(path: &str) -> bool {
 }
 
 impl Reading<'_> {
-    /// The one place where a source's Markdown is read.
     fn markdown(&self, path: &Utf8Path) -> Result<Option<Markdown>> {
-        let Some(saved) = self.sources.verbatim(path)? else { return Ok(None) };
+        self.sources.verbatim(path)?.map(|saved| self.checked(path, saved)).transpose()
+    }
+
+    pub(super) fn checked(&self, path: &Utf8Path, saved: String) -> Result<Markdown> {
         let name = self.display_path(path);
         let text = Markdown::parse(saved)
             .map_err(|limit| Diagnostic::error(codes::LIMIT, format!("{name}: {limit}")))?;
@@ -37,7 +39,7 @@ impl Reading<'_> {
                 .hint("save it with LF or CRLF line ends"));
         }
         check_markers(&text.text, &name, self.registry)?;
-        Ok(Some(text))
+        Ok(text)
     }
 
     fn ignored(&self, path: &Utf8Path, reason: &str) -> Diagnostic {
@@ -102,7 +104,7 @@ impl Reading<'_> {
 
     /// The skill that `top` is, or those in it at any depth. One inside another is just a file of it.
     pub(super) fn skills(&self, top: &Utf8Path) -> Result<Found> {
-        let files = self.sources.files(top, &|name, _| !is_litter(name))?;
+        let files = self.sources.files_with_submodules(top, &|name, _| !is_litter(name))?;
         let mut skills: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for (name, _) in &files {
             skills.extend(
@@ -121,11 +123,32 @@ impl Reading<'_> {
                 found.push(Err(self.ignored(&top.join(&name), "clients read only the spelling SKILL.md")));
             }
         }
+        found.extend(self.nested_clones(top)?.into_iter().map(Err));
         let skills: Vec<_> = skills.into_iter().filter(|(_, files)| !files.is_empty()).collect();
         found.par_extend(skills.into_par_iter().filter_map(|(folder, files)| {
             self.skill(&paths::join(top, folder.trim_end_matches('/')), files).transpose()
         }));
         Ok(found)
+    }
+
+    /// A warning for each skill that is a checkout of its own, which no clone of the project will have.
+    fn nested_clones(&self, top: &Utf8Path) -> Result<Vec<Diagnostic>> {
+        let reader = self.sources.reader;
+        let Some(checkout) = reader.checkout.filter(|_| paths::is_within(top, &self.scope.root)) else {
+            return Ok(Vec::new());
+        };
+        let is_clone = |folder: &Utf8PathBuf| {
+            git::is_nested_checkout(folder, Some(checkout))
+                && !folder.is_symlink()
+                && checkout.is_in_submodule(folder).is_none()
+                && !reader.is_git_ignored(folder)
+        };
+        let folders = reader.children(top)?.into_iter().map(|name| top.join(name)).filter(is_clone);
+        let warn = |folder: Utf8PathBuf| {
+            self.ignored(&folder, "it is a checkout of its own")
+                .hint("add it with `git submodule add`, or delete its .git")
+        };
+        Ok(folders.map(warn).collect())
     }
 
     fn skill(&self, folder: &Utf8Path, mut files: Vec<(String, Content)>) -> Result<Option<Item>> {

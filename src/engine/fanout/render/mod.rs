@@ -19,7 +19,7 @@ use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
 
-pub(super) use skill::hides_manual;
+pub(super) use skill::{SIDECAR, hides_manual};
 
 /// The line of a frame that its rows replace.
 pub(super) const ROWS: &str = "ctrl:rows";
@@ -97,11 +97,7 @@ impl Rendered {
     }
 
     fn drop_fields<'k>(&mut self, keys: impl Iterator<Item = &'k str>) {
-        let keys: Vec<_> = keys.collect();
-        if !keys.is_empty() {
-            let verb = if keys.len() == 1 { "is" } else { "are" };
-            self.losses.push(format!("`{}` {verb} dropped", keys.join("`, `")));
-        }
+        self.losses.extend(super::losses::dropped(keys));
     }
 
     /// Takes `name` with only the characters that every client allows.

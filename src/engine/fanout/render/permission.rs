@@ -71,6 +71,11 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
     // A client's own rule for a file does not see the shell reach for it.
     let needs_guard =
         own.is_none() || (matches!(rule.subject, Subject::Path(_)) && place.about.format == Format::Patterns);
+    let is_essential =
+        matches!(rule.subject, Subject::Tool) && ["Bash", "Read", "Edit", "Write"].contains(&tool);
+    if own.is_none() && is_essential && !rule.is_deny {
+        rendered.gains = Some("its hooks cannot ask, so it would refuse every use of the tool".to_owned());
+    }
     rendered.shared = own.unwrap_or_default();
     if needs_guard {
         rendered.shared.extend(guard(job, &rule).ok_or("the client has no way to enforce it")?);

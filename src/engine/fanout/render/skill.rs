@@ -4,12 +4,13 @@ use super::{Job, Rendered};
 use crate::base::limits;
 use crate::clients::Manual;
 use crate::engine::fanout::item::Body;
+use crate::engine::fanout::parse;
 use crate::engine::fanout::target::Target;
 use crate::syntax::document::{Document, Format};
 use crate::syntax::markdown::frontmatter::scalar;
 use crate::syntax::markdown::text::Markdown;
 
-const SIDECAR: &str = "agents/openai.yaml";
+pub(in crate::engine::fanout) const SIDECAR: &str = "agents/openai.yaml";
 /// Keys that change what a skill does in Claude Code, and that other clients pass over.
 pub(super) const BEHAVIOUR: [&str; 6] = ["model", "effort", "context", "agent", "paths", "allowed-tools"];
 pub(super) const RESTRICTIONS: [&str; 3] = ["hooks", "disallowed-tools", "disallowedTools"];
@@ -60,8 +61,8 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
             rendered
                 .files
                 .push((SIDECAR, sidecar(job).ok_or_else(|| format!("its {SIDECAR} cannot be read"))?));
-            rendered.lost_in_place =
-                Some(format!("`disable-model-invocation` holds only with an {SIDECAR} that says so"));
+            rendered.lost_in_place = (!parse::is_manual_by_sidecar(&job.item.body))
+                .then(|| format!("`disable-model-invocation` holds only with an {SIDECAR} that says so"));
         }
         Some(Manual::Setting) => rendered.needs_setting = Some(name),
         Some(Manual::Frontmatter) => {}

@@ -54,7 +54,12 @@ impl Sources<'_> {
 
     /// As [`Self::walk`], with each file's content, hashed in parallel.
     pub fn files(&self, folder: &Utf8Path, keep: Filter) -> Result<Vec<(String, Content)>> {
-        self.files_with(folder, keep, false)
+        self.files_with(folder, Walk::of(keep))
+    }
+
+    /// As [`Self::files`], with the files of the project's submodules too.
+    pub fn files_with_submodules(&self, folder: &Utf8Path, keep: Filter) -> Result<Vec<(String, Content)>> {
+        self.files_with(folder, Walk { with_submodules: true, ..Walk::of(keep) })
     }
 
     /// As [`Self::files`], for a folder that the manifest names: if git ignores all of it, it is read anyway.
@@ -63,21 +68,16 @@ impl Sources<'_> {
         if !files.is_empty() || self.reader.checkout.is_none() {
             return Ok(files);
         }
-        let files = self.files_with(folder, keep, true)?;
+        let files = self.files_with(folder, Walk { with_ignored: true, ..Walk::of(keep) })?;
         if let Some((name, _)) = files.first() {
             self.depends_on(&folder.join(name))?;
         }
         Ok(files)
     }
 
-    fn files_with(
-        &self,
-        folder: &Utf8Path,
-        keep: Filter,
-        with_ignored: bool,
-    ) -> Result<Vec<(String, Content)>> {
+    fn files_with(&self, folder: &Utf8Path, walk: Walk) -> Result<Vec<(String, Content)>> {
         self.note(folder, Extent::Folder, true);
-        let listed = self.list(folder, Walk { keep, with_ignored, with_file_info: true })?;
+        let listed = self.list(folder, Walk { with_file_info: true, ..walk })?;
         let read = |Found { name, real, file_info, .. }| {
             let content = match (real, file_info) {
                 (Some(real), Some(file_info)) => self.reader.content_of(real, file_info).map(Some),
@@ -174,9 +174,39 @@ impl Sources<'_> {
         Ok(found.into_iter().map(|found| base.join(found.name)).collect())
     }
 
+    /// Every folder called `name` below the project's top, sorted.
+    pub fn folders_named(&self, name: &str) -> Result<Vec<Utf8PathBuf>> {
+        let root = &self.reader.scope.root;
+        let mut found = match self.reader.checkout {
+            Some(checkout) => checkout.folders_named(name)?,
+            None => {
+                let is_searched = |entry: &walkdir::DirEntry| {
+                    !skipped::is_any(entry.file_name(), &[Skipped::Installed, Skipped::Git])
+                        && (entry.depth() == 0 || !entry.path().join(".git").exists())
+                };
+                let entries = walkdir::WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
+                let named = entries.filter(|entry| entry.file_type().is_dir() && entry.file_name() == name);
+                named.filter_map(|entry| paths::utf8(entry.into_path()).ok()).collect()
+            }
+        };
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// Whether `folder` holds a file that git sees, and that is not ctrl's own or `is_claimed`.
+    pub fn has_others_in(
+        &self,
+        folder: &Utf8Path,
+        is_claimed: &(dyn Fn(&Utf8Path) -> bool + Sync),
+    ) -> Result<bool> {
+        let keep = |name: &str, kind| kind == Kind::Folder || !is_claimed(&paths::join(folder, name));
+        Ok(!self.list(folder, Walk { with_submodules: true, ..Walk::of(&keep) })?.is_empty())
+    }
+
     /// Every file called `name` at or below `folder`, sorted. In a checkout git answers, for all but the hidden folders at the top.
-    pub fn named(&self, folder: &Utf8Path, name: &'static str) -> Result<Vec<Utf8PathBuf>> {
-        self.note(folder, Extent::Named(name), false);
+    pub fn named(&self, folder: &Utf8Path, name: &str) -> Result<Vec<Utf8PathBuf>> {
+        self.note(folder, Extent::Named(name.to_owned()), false);
         let Some(checkout) =
             self.reader.checkout.filter(|_| paths::is_within(folder, &self.reader.scope.root))
         else {

@@ -3,6 +3,7 @@
 
 mod listing;
 
+use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -43,7 +44,7 @@ pub(crate) enum Extent {
     /// What is below the path and matches.
     Glob(GlobMatcher),
     /// Each file below the path with this name.
-    Named(&'static str),
+    Named(String),
 }
 
 impl Read {
@@ -52,7 +53,7 @@ impl Read {
             Extent::File => rest.is_empty(),
             Extent::Folder => true,
             Extent::Glob(glob) => glob.is_match(rest),
-            Extent::Named(name) => path.file_name() == Some(name),
+            Extent::Named(name) => path.file_name() == Some(name.as_str()),
         })
     }
 }
@@ -113,7 +114,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Where a source leads, if it is read through a link that no node makes or replaces.
-    fn followed_link(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+    pub fn followed_link(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
         let path = self.through_links(path);
         let real = self.reader.real(&path).ok().filter(|real| *real != path)?;
         (self.produced_at(&path).is_empty() && !self.outputs.is_own(&path)).then_some(real)
@@ -128,6 +129,20 @@ impl<'a> Sources<'a> {
             self.reads().git_ignored = Some(ignored);
         }
         Ok(())
+    }
+
+    /// Takes back that these files are sources, since they have turned out to be outputs.
+    pub fn disregard(&self, files: &HashSet<&Utf8PathBuf>) {
+        self.reads()
+            .all
+            .iter_mut()
+            .filter(|read| !files.is_empty() && files.contains(&read.path))
+            .for_each(|read| read.is_source = false);
+    }
+
+    /// Whether any file that has been read so far is one that git ignores.
+    pub fn is_private(&self) -> bool {
+        self.reads().git_ignored.is_some()
     }
 
     fn produced_within(&self, path: &Utf8Path) -> impl Iterator<Item = &'a Claim> {

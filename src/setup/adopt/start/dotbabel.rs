@@ -1,6 +1,6 @@
 //! A project that dotbabel keeps in step: `.dotbabel.json`, and the markers in its instructions.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use camino::Utf8Path;
 use serde_json::json;
@@ -10,7 +10,6 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::formats::native::CLIENT as NATIVE;
 use crate::clients::formats::other_tools::dotbabel::{SOURCES, TARGETS};
-use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{line, prop};
 use crate::syntax::document::Value;
 use crate::syntax::markdown::structure::fenced_lines;
@@ -31,8 +30,13 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
 }
 
-/// The clients, and the children of `fanout`, if dotbabel is in use here.
-pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<(Vec<String>, Vec<String>)>> {
+/// The clients, and the children of `fanout`, if dotbabel is in use here. Of `layouts` it then keeps those with text
+/// of their own, since the rest hold dotbabel's outputs.
+pub(super) fn convert(
+    root: &Utf8Path,
+    layouts: &mut BTreeSet<String>,
+    start: &mut Start,
+) -> Result<Option<(Vec<String>, Vec<String>)>> {
     let config = read_json(root, CONFIG)?;
     let source =
         config.as_ref().and_then(|config| config[SOURCES[0].0].as_str()).unwrap_or(SOURCES[0].2).to_owned();
@@ -77,7 +81,8 @@ pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<Option<(Vec<
         children.push(line("exclude", ["instructions:*"]) + &prop("for", &*others.join(" ")));
     }
     children.extend(substitutions(&config, &others, start));
-    leftovers(root, &config, start)?;
+    leftovers(&config, start);
+    *layouts = remove_outputs(root, start)?;
     Ok(Some(([NATIVE].into_iter().chain(others).map(str::to_owned).collect(), children)))
 }
 
@@ -112,7 +117,7 @@ fn substitutions(config: &Value, others: &[&str], start: &mut Start) -> Vec<Stri
     lines
 }
 
-fn leftovers(root: &Utf8Path, config: &Value, start: &mut Start) -> Result<()> {
+fn leftovers(config: &Value, start: &mut Start) {
     for (key, _) in entries(config) {
         if !OTHER_KEYS.contains(&key.as_str()) && SOURCES.iter().all(|(known, ..)| known != key) {
             start.lose(
@@ -134,21 +139,33 @@ fn leftovers(root: &Utf8Path, config: &Value, start: &mut Start) -> Result<()> {
             );
         }
     }
-    for (name, ..) in TARGETS {
-        let text = read_text(&root.join(name))?.unwrap_or_default();
-        let Some((before, rest)) = text.split_once(FLOOR_BEGIN) else { continue };
-        let outside = before.lines().chain(rest.split_once(FLOOR_END).unwrap_or_default().1.lines());
-        if outside.map(str::trim).any(|line| !line.is_empty() && !line.starts_with("<!--")) {
-            start.lose(
-                format!("the text of {name} outside its markers"),
-                "move it to the source, between <!-- ctrl:only CLIENT --> and <!-- ctrl:end -->",
-            );
+    let hint = format!(
+        "if one is in the way, `ctrl apply --force` replaces it; then delete {CONFIG} and the other links"
+    );
+    start.note("the links that dotbabel made stay as they are", hint);
+}
+
+/// Takes dotbabel's copy of the shared text out of each output. Returns the layouts of those that say more.
+fn remove_outputs(root: &Utf8Path, start: &mut Start) -> Result<BTreeSet<String>> {
+    let mut layouts = BTreeSet::new();
+    for (name, layout, _) in TARGETS {
+        let path = root.join(name);
+        let text = if path.is_symlink() { String::new() } else { start.edits.text(&path)? };
+        let Some((before, (_, after))) = text
+            .split_once(FLOOR_BEGIN)
+            .and_then(|(before, rest)| Some((before, rest.split_once(FLOOR_END)?)))
+        else {
+            continue;
+        };
+        let own = [before, after.trim_start_matches(['\r', '\n'])].concat();
+        if own.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("<!--")) {
+            start.edits.remove(path);
+        } else {
+            start.edits.put(path, own, None);
+            layouts.insert(layout.to_owned());
         }
     }
-    let hint =
-        format!("`ctrl apply --force` replaces it and keeps a backup; then delete {CONFIG} and old links");
-    start.note("what dotbabel wrote is in ctrl's way", hint);
-    Ok(())
+    Ok(layouts)
 }
 
 /// `text` with ctrl's markers for dotbabel's. Claude Code read the whole file, and still gets it all.

@@ -3,20 +3,21 @@
 mod ctrlshft;
 mod dotbabel;
 mod drift_check;
+pub(crate) mod gains;
+mod old_outputs;
+mod project;
+mod reconcile;
 mod skills_lock;
-
-use std::collections::HashSet;
 
 use camino::Utf8Path;
 
 use super::{SHARED, ranked_clients};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::scope::Scope;
-use crate::base::{codes, paths};
-use crate::clients::formats::native::{FOLDER, INSTRUCTIONS};
-use crate::clients::{Kind, client_folder};
+use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::workspace::edits::{Edits, read_text};
-use crate::engine::workspace::manifest_draft::{block, line};
+use crate::engine::workspace::manifest_draft::line;
 use crate::syntax::document::{Document, Format, Value};
 
 /// Git keeps no empty folder.
@@ -33,6 +34,10 @@ pub(crate) struct Start {
     /// The other tools whose setup was read.
     pub converted: Vec<&'static str>,
     pub remarks: Vec<Diagnostic>,
+    /// What each client of a project has, and will have.
+    gains: Vec<gains::Gain>,
+    /// The manifest to try out again, if the edits change its sources.
+    retrial: Option<String>,
 }
 
 /// The clients that ctrl has been run against.
@@ -42,36 +47,6 @@ fn usual_clients() -> Vec<String> {
         .filter(|client| client.checked().is_some())
         .map(|client| client.name().to_owned())
         .collect()
-}
-
-/// The files in which a project usually keeps its instructions for the other clients, such as `AGENTS.md`.
-fn other_instructions() -> Vec<String> {
-    let mut names = Vec::new();
-    for client in ranked_clients(&[]).iter().filter(|client| !client.is_native()) {
-        for (place, written) in client.paths(Kind::Instructions, true) {
-            if place.instructions.is_usual && !names.iter().any(|name| name == written) {
-                names.push(written.to_owned());
-            }
-        }
-    }
-    names
-}
-
-/// The clients that have left a file in a project. Claude Code alone leaves nothing to fan out to.
-fn clients_in(root: &Utf8Path) -> Vec<String> {
-    let (mut seen, mut found) = (HashSet::new(), Vec::new());
-    for client in ranked_clients(&[]) {
-        let places =
-            Kind::all().flat_map(|kind| client.paths(kind, true)).filter(|(place, _)| !place.is_foreign);
-        let own = places
-            .map(|(_, written)| client_folder(written).to_owned())
-            .filter(|sign| seen.insert(sign.clone()));
-        // `any` would stop early, and leave this client's other places to count for a later one.
-        if own.filter(|sign| root.join(sign).exists()).count() > 0 || client.is_native() {
-            found.push(client.name().to_owned());
-        }
-    }
-    if found.len() > 1 { found } else { usual_clients() }
 }
 
 /// Another tool's JSON file, if it is there.
@@ -113,7 +88,8 @@ impl Start {
             }
         }
         let is_bare = start.converted.is_empty() && !defaults;
-        let locked = if is_bare { String::new() } else { skills_lock::convert(root, &mut start)? };
+        let locked =
+            if is_bare { String::new() } else { skills_lock::convert(root, &mut start, &|_| false)? };
         start.edits.put(
             scope.manifest.clone(),
             text + &locked + LOCAL_MODULE + if is_bare { "\n" } else { "" },
@@ -121,47 +97,5 @@ impl Start {
         );
         start.edits.ensure_lines(&root.join(".gitignore"), PRIVATE_PATHS)?;
         Ok(start)
-    }
-
-    pub fn project(scope: &Scope) -> Result<Self> {
-        let (mut start, root) = (Self::default(), &scope.root);
-        let (clients, children) =
-            dotbabel::convert(root, &mut start)?.unwrap_or_else(|| (clients_in(root), Vec::new()));
-        let has = |name: &str| root.join(name).exists();
-        let has_source =
-            has(INSTRUCTIONS) || has(&format!("{FOLDER}/{INSTRUCTIONS}")) || !start.converted.is_empty();
-        if let Some(other) = other_instructions().into_iter().find(|name| !has_source && has(name)) {
-            // Imported, it is a source and stays as it is.
-            start.edits.put(root.join(INSTRUCTIONS), format!("@{other}\n"), None);
-        }
-        if has_source && start.converted.is_empty() {
-            start.report_existing_instructions(root)?;
-        }
-        let text = format!(
-            "// `ctrl apply` writes each client's files from {INSTRUCTIONS}, {FOLDER}/ and .mcp.json.\n\
-             // Commit them with .ctrl/, and let `ctrl drift` check them.\n\n{}\n{}\n{}",
-            line("clients", clients),
-            block("fanout", &children),
-            skills_lock::convert(root, &mut start)?
-        );
-        start.edits.put(scope.manifest.clone(), text, None);
-        // A link that leads nowhere yet would be written through.
-        start.edits.paths().try_for_each(|path| scope.confine(&paths::resolve(path)?, path))?;
-        Ok(start)
-    }
-
-    /// Says what to do about instructions written by hand in a file that `apply` would write.
-    fn report_existing_instructions(&mut self, root: &Utf8Path) -> Result<()> {
-        let source = read_text(&root.join(INSTRUCTIONS))?.unwrap_or_default();
-        for name in other_instructions() {
-            let text = read_text(&root.join(&name))?.unwrap_or_default();
-            if !source.contains(&format!("@{name}")) && !source.contains(text.trim()) {
-                self.note(
-                    format!("{name} has text of its own, and ctrl would write it from {INSTRUCTIONS}"),
-                    format!("to keep it as it is, add the line @{name} to {INSTRUCTIONS}; or move its text there and delete it"),
-                );
-            }
-        }
-        Ok(())
     }
 }

@@ -28,13 +28,19 @@ fn place(skill: &str, entry: &Value) -> Option<(Address, String)> {
     address.check().is_ok().then_some((address, folder))
 }
 
-/// The manifest's nodes for the locked skills, if there are any.
-pub(super) fn convert(root: &Utf8Path, start: &mut Start) -> Result<String> {
+/// The manifest's nodes for the locked skills, if there are any. One with a copy that `is_committed` needs none.
+pub(super) fn convert(
+    root: &Utf8Path,
+    start: &mut Start,
+    is_committed: &dyn Fn(&str) -> bool,
+) -> Result<String> {
     let Some(lock) = read_json(root, LOCK)? else { return Ok(String::new()) };
-    start.converted.push(LOCK);
+    let mut skills: Vec<_> = lock["skills"].as_object().into_iter().flatten().collect();
+    skills.retain(|(skill, _)| !INSTALLED.iter().any(|folder| is_committed(&format!("{folder}/{skill}"))));
+    start.converted.extend((!skills.is_empty()).then_some(LOCK));
     let mut sources: Vec<(String, Address, Vec<String>)> = Vec::new();
     let mut copies = Vec::new();
-    for (skill, entry) in lock["skills"].as_object().into_iter().flatten() {
+    for (skill, entry) in skills {
         let Some((address, folder)) = place(skill, entry).filter(|_| check_name(skill).is_ok()) else {
             start.lose(
                 format!("the skill `{skill}`, which is not from git"),

@@ -37,7 +37,10 @@ fn as_sections(key: &[String], new: New) -> Option<String> {
 }
 
 fn as_inline(new: New) -> String {
-    new.spelled_or(|value| INLINE.value(value))
+    // A page of text keeps its lines, so that people can read its diff.
+    let is_page = |text: &&str| text.lines().nth(2).is_some() && !text.contains('\r');
+    let page = |value: &Value| Some(toml_edit::Value::from(value.as_str().filter(is_page)?).to_string());
+    new.spelled_or(|value| page(value).unwrap_or_else(|| INLINE.value(value)))
 }
 
 fn member_section(key: &[String], value: &Value) -> Result<String, Error> {

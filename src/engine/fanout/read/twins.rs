@@ -1,0 +1,99 @@
+//! Joins the versions that several layouts hold of one item. The first goes to the clients that have none, and each
+//! other stays its own client's.
+
+use std::collections::HashMap;
+
+use super::Found;
+use crate::clients::formats::native::{self, PROJECT_VARIABLE};
+use crate::engine::fanout::duplicates::is_same;
+use crate::engine::fanout::instructions::digest_of;
+use crate::engine::fanout::item::{Body, Item, Kind, Twin};
+use crate::engine::fanout::registry::SHARED_LAYOUT;
+use crate::syntax::markdown::overlap::Said;
+
+fn flat_name(item: &Item) -> String {
+    format!("{}:{}", item.found.package, item.name.to_lowercase().replace('/', "-"))
+}
+
+/// What makes two items one: the name, and for a rule also its scope with its text.
+fn identities(item: &Item) -> Vec<(Kind, String)> {
+    let keys = match &item.body {
+        Body::Instructions { text, folder, .. } => vec![format!("{folder}:{}", digest_of(&text.text))],
+        Body::Text(text) if item.kind == Kind::Rule => {
+            vec![flat_name(item), format!("{:?}{}", text.globs(), digest_of(text.body()))]
+        }
+        Body::Hook(hook) => {
+            let spellings =
+                [format!("${{{PROJECT_VARIABLE}}}/"), format!("${PROJECT_VARIABLE}/"), "./".to_owned()];
+            let command = hook.command().unwrap_or(&item.name).replace('"', "");
+            vec![format!(
+                "{} {}",
+                hook.event,
+                spellings.iter().fold(command, |text, start| text.replace(start, ""))
+            )]
+        }
+        Body::Permission(rule) => vec![format!("{} {}", rule.decision, item.name.replace(":*)", " *)"))],
+        Body::Setting(_) => Vec::new(),
+        _ => vec![flat_name(item)],
+    };
+    keys.into_iter().map(|key| (item.kind, key)).collect()
+}
+
+/// Whether two versions say the same, however each is spelled.
+fn agree(first: &Item, other: &Item) -> bool {
+    match (&first.body, &other.body, first.markdown().zip(other.markdown())) {
+        (Body::Skill { files: a, .. }, Body::Skill { files: b, .. }, _)
+            if b.iter().any(|(name, content)| {
+                a.iter().all(|file| (&file.0, file.1.digest) != (name, content.digest))
+            }) =>
+        {
+            false
+        }
+        (.., Some((a, b))) => {
+            let (a, b) = (Said::of(a.body()), Said::of(b.body()));
+            a.covers(&b) && b.covers(&a)
+        }
+        (Body::Server(a), Body::Server(b), _) => {
+            (&a.command, &a.args, &a.url) == (&b.command, &b.args, &b.url)
+        }
+        _ => true,
+    }
+}
+
+/// Whether `other` is just what ctrl would write there, so that ctrl takes it over and keeps it in step.
+fn is_plain_copy(first: &Item, other: &Item) -> bool {
+    let is_link = other.found.paths.iter().any(|path| first.found.paths.contains(path));
+    let is_sound = |text: &crate::syntax::markdown::text::Markdown| {
+        text.head.strict && ["name", "description"].iter().all(|key| text.head.text(key).is_some())
+    };
+    !is_link
+        && first.found.layout == native::CLIENT
+        && other.found.layout == SHARED_LAYOUT
+        && (first.kind == Kind::Instructions
+            || (is_same(first, other) && first.markdown().is_some_and(is_sound)))
+}
+
+pub(super) fn join(found: Found) -> Found {
+    let (mut kept, mut first_with, mut problems) = (Vec::<Item>::new(), HashMap::new(), Vec::new());
+    for item in found.into_iter().filter_map(|item| item.map_err(|problem| problems.push(problem)).ok()) {
+        let keys = if item.found.layout.is_empty() { Vec::new() } else { identities(&item) };
+        let earlier = keys.iter().filter_map(|key| first_with.get(key).copied());
+        let Some(at) = earlier.into_iter().find(|&at: &usize| kept[at].found.layout != item.found.layout)
+        else {
+            keys.into_iter().for_each(|key| _ = first_with.entry(key).or_insert(kept.len()));
+            kept.push(item);
+            continue;
+        };
+        if is_plain_copy(&kept[at], &item) {
+            kept[at].found.copies.push(item.source);
+            continue;
+        }
+        let is_link = item.found.paths.iter().any(|path| kept[at].found.paths.contains(path));
+        let twin = Twin { agrees: agree(&kept[at], &item), is_link, source: item.source };
+        let found = &mut kept[at].found;
+        found.twins.push(twin);
+        found.paths.extend(item.found.paths);
+        found.written_for.extend(item.found.written_for);
+    }
+    kept.into_iter().map(Ok).chain(problems.into_iter().map(Err)).collect()
+}

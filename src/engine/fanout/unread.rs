@@ -1,0 +1,171 @@
+//! Tells which of a project's files are some agent's, and names those that ctrl neither reads nor manages.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::read::{SAMPLES, SKILL};
+use super::registry::{SHARED_LAYOUT, known};
+use crate::base::codes;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::skipped::{self, Skipped};
+use crate::base::style::some_of;
+use crate::clients::formats::other_tools::UNREAD;
+use crate::clients::{Client, Kind, Storage, embedded};
+
+/// A file of this name is one of several that the client reads from its folder.
+pub(super) const OWN_STEM: &str = "ctrl";
+
+/// A file, or a skill's folder, that an agent reads.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct AgentFile {
+    /// From the project's top.
+    pub path: String,
+    /// The layout that reads it, if one does.
+    pub layout: Option<String>,
+}
+
+/// A place of a layout, as its description spells it.
+struct Pattern<'a> {
+    layout: Option<&'a str>,
+    kind: Option<Kind>,
+    written: &'a str,
+    nests: bool,
+}
+
+impl Pattern<'_> {
+    /// The length of the start of `path` that is an item here.
+    fn item_in(&self, path: &str) -> Option<usize> {
+        let own_name = format!("/{OWN_STEM}.");
+        let split = self.written.split_once('*').map(|(start, end)| (start, end.trim_start_matches('*')));
+        let siblings = || {
+            self.written
+                .find(&own_name)
+                .map(|at| (&self.written[..=at], &self.written[at + own_name.len() - 1..]))
+        };
+        let Some((start, end)) = split.or_else(siblings) else {
+            let rest = path.strip_prefix(self.written)?;
+            return match self.kind {
+                _ if rest.is_empty() || (rest == "c" && path.ends_with(".jsonc")) => Some(path.len()),
+                Some(Kind::Instructions) => {
+                    (rest.starts_with('/') && rest.ends_with(".md")).then_some(path.len())
+                }
+                None => rest.starts_with('/').then_some(self.written.len()),
+                Some(_) => None,
+            };
+        };
+        let name = path.strip_prefix(start)?.strip_suffix(end)?;
+        match name.split_once('/').filter(|_| self.kind == Some(Kind::Skill)) {
+            Some((folder, rest)) => rest.ends_with(SKILL).then_some(start.len() + folder.len()),
+            // A link to a skill has no ending, unlike a README.
+            None => (!end.is_empty() || !name.contains('.')).then_some(path.len()),
+        }
+    }
+}
+
+fn first_name(path: &str) -> &str {
+    path.split('/').next().unwrap_or_default()
+}
+
+/// The agents' files among `files`, which are spelled from the project's top. Sorted.
+pub(crate) fn agent_files<'f>(
+    files: impl Iterator<Item = &'f str>,
+    defined: &[Arc<Client>],
+) -> Vec<AgentFile> {
+    let mut layouts: Vec<_> =
+        embedded::layout_names().filter_map(embedded::layout).chain(known(defined)).collect();
+    layouts.sort_by_key(|layout| layout.name() != SHARED_LAYOUT);
+    let mut patterns = Vec::new();
+    for is_foreign in [false, true] {
+        for (layout, kind) in layouts.iter().flat_map(|layout| Kind::all().map(move |kind| (layout, kind))) {
+            for (place, written) in
+                layout.paths(kind, true).filter(|(place, _)| place.is_foreign == is_foreign)
+            {
+                let about = &place.instructions;
+                let nests = kind.storage() != Storage::Document && !about.is_root_only;
+                let pattern = Pattern { layout: Some(layout.name()), kind: Some(kind), written, nests };
+                patterns.extend(
+                    (!about.is_personal && (kind != Kind::Instructions || place.key.is_none()))
+                        .then_some(pattern),
+                );
+            }
+        }
+    }
+    patterns.extend(UNREAD.split(' ').map(|written| Pattern {
+        layout: None,
+        kind: None,
+        written,
+        nests: false,
+    }));
+    let starts: HashSet<_> = patterns.iter().map(|pattern| first_name(pattern.written)).collect();
+    let is_start = |name: &str| {
+        (name.starts_with('.') || name.ends_with(".md") || name.contains(".json"))
+            && (starts.contains(name) || name.strip_suffix('c').is_some_and(|name| starts.contains(name)))
+    };
+    let is_foreign = |name: &str| {
+        SAMPLES.contains(&name) || skipped::is_any(name, &[Skipped::Installed, Skipped::Vendored])
+    };
+
+    let mut found = BTreeSet::new();
+    for path in files.filter(|path| path.split('/').any(is_start) && !path.split('/').any(is_foreign)) {
+        let mut tops = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
+        found.extend(tops.find_map(|top| {
+            let (pattern, length) =
+                patterns.iter().find_map(|pattern| Some((pattern, pattern.item_in(&path[top..])?)))?;
+            let is_read = top == 0 || (pattern.nests && !path.starts_with('.'));
+            let layout = pattern.layout.filter(|_| is_read).map(str::to_owned);
+            Some(AgentFile { path: path[..top + length].to_owned(), layout })
+        }));
+    }
+    found.into_iter().collect()
+}
+
+/// A warning for each layout that would read some of these files, and a note on the rest.
+pub(crate) fn report(unread: &[AgentFile], layouts_read: &[&str]) -> Vec<Diagnostic> {
+    let mut by_layout: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in unread {
+        let layout = file.layout.as_deref().filter(|layout| !layouts_read.contains(layout));
+        by_layout.entry(std::cmp::Reverse(layout)).or_default().push(file.path.clone());
+    }
+    let diagnostic = |(std::cmp::Reverse(layout), paths): (_, Vec<String>)| {
+        let (listed, details) = some_of(&paths);
+        let message = format!("ctrl neither reads nor manages {listed}");
+        let remark = match layout {
+            Some(layout) => Diagnostic::warning(codes::FANOUT_UNREAD, message)
+                .hint(format!("to give that to every client, add `{layout}` to `fanout layout=\"…\"`")),
+            None => Diagnostic::note(codes::FANOUT_UNREAD, message)
+                .hint("only the clients that look there get it; to share it, move it into a source"),
+        };
+        remark.details(details)
+    };
+    by_layout.into_iter().map(diagnostic).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_file_is_traced_to_its_layout() {
+        let rows = [
+            ("api/AGENTS.md", "api/AGENTS.md agents"),
+            (".github/workflows/AGENTS.md", ".github/workflows/AGENTS.md -"),
+            (".agents/skills/a/SKILL.md", ".agents/skills/a agents"),
+            (".agents/skills/README.md", ""),
+            ("web/.cursor/rules/deep/a.mdc", "web/.cursor/rules/deep/a.mdc cursor"),
+            ("web/.claude/settings.json", "web/.claude/settings.json -"),
+            (".github/hooks/mine.json", ".github/hooks/mine.json copilot"),
+            (".github/workflows/ci.yml", ""),
+            (".cursorrules", ".cursorrules cursor"),
+            ("opencode.jsonc", "opencode.jsonc opencode"),
+            (".ruler/prompts/a.md", ".ruler/prompts/a.md ruler"),
+            (".kiro/steering/a.md", ".kiro/steering -"),
+            ("tests/fixtures/CLAUDE.md", ""),
+            ("README.md", ""),
+        ];
+        for (path, expected) in rows {
+            let found = agent_files([path].into_iter(), &[]).pop();
+            let found = found.map(|file| format!("{} {}", file.path, file.layout.as_deref().unwrap_or("-")));
+            assert_eq!(found.unwrap_or_default(), expected, "{path}");
+        }
+    }
+}
