@@ -87,7 +87,7 @@ fn meaning(sandbox: &Sandbox, project: &str) -> Meaning {
     let mut meaning = Meaning::new();
     let mut note =
         |name: &str, field: &str, value: Value| meaning.insert((name.to_owned(), field.to_owned()), value);
-    let files = sandbox.contents().into_iter().map(|(path, _)| path);
+    let files = sandbox.contents().into_keys();
     for path in files.filter(|path| path.starts_with(&format!("{project}/.claude/")) && path.ends_with(".md"))
     {
         let name = path.trim_end_matches("/SKILL.md").trim_end_matches(".md").rsplit('/').next().unwrap();

@@ -114,6 +114,10 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
             listed(&lines)
         );
     }
+    if let Some(last) = workspace.generations()?.pop().filter(|_| !removed.is_empty() && !args.dry_run) {
+        text +=
+            &format!("Their backup is in {}\n", machine.abbreviate(&workspace.store.backup(last.number, "")));
+    }
     let reply =
         Reply::report(text + &gains::table(&gains)).field("manifest", &scope.manifest).field("files", files);
     let reply = reply.field("removed", removed).field("clients", &gains);

@@ -31,6 +31,12 @@ pub(crate) mod rulesync {
     pub(crate) const NAME: &str = "rulesync";
     pub(crate) const FOLDER: &str = ".rulesync";
     pub(crate) const CONFIG: &str = "rulesync.jsonc";
+    /// The folders to which it copies rules, for the clients that it only tells of them.
+    pub(crate) const RULE_COPIES: [&str; 4] =
+        [".agents/memories", ".codex/memories", ".gemini/memories", ".opencode/memories"];
+    /// How the parts start that it puts before the main rule.
+    pub(crate) const PREAMBLES: [&str; 2] =
+        ["Please also reference the following", "# Additional Conventions Beyond"];
     /// The programs that it generates to run hooks.
     pub(crate) const PLUGINS: [&str; 2] =
         [".opencode/plugins/rulesync-hooks.js", ".opencode/plugin/rulesync-hooks.js"];
@@ -64,7 +70,8 @@ pub(crate) mod ruler {
 }
 
 /// The files and folders in which agents keep a setup that no layout of ctrl reads.
-pub(crate) const UNREAD: &str = ".aiassistant/rules .aider.conf.yml .amazonq/rules .augment-guidelines .augment/rules \
+pub(crate) const UNREAD: &str = ".agent/workflows .agents/commands .agents/workflows \
+    .aiassistant/rules .aider.conf.yml .amazonq/rules .augment-guidelines .augment/rules \
     .claude/output-styles .clinerules .codex/prompts .continue/rules .devin .factory .gemini/styleguide.md \
     .github/chatmodes .goosehints .junie/guidelines.md .kilocode .kiro/steering .opencode/agent .opencode/command \
     .opencode/plugin .opencode/plugins .opencode/skill .openhands/microagents .roo .roorules .rules \

@@ -13,6 +13,7 @@ mod item;
 mod launcher;
 mod losses;
 mod marks;
+mod offer;
 mod output;
 mod overlap;
 pub(crate) mod parse;

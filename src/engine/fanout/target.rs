@@ -101,7 +101,7 @@ impl<'a> ClientPath<'a> {
     }
 
     /// What stands for the stars in `path`, at any depth.
-    pub fn name_of<'p>(&self, path: &'p Utf8Path) -> Option<&'p str> {
+    fn name_of<'p>(&self, path: &'p Utf8Path) -> Option<&'p str> {
         let (before, after) = self.ends()?;
         path.as_str().strip_prefix(before)?.strip_suffix(after)
     }
@@ -135,6 +135,17 @@ impl<'a> Target<'a> {
                 }
             }
         }
+        // Where a client takes a file or a folder of one name, the user's file leaves no room for the folder.
+        let is_file = |place: &&ClientPath| {
+            place.kind == Kind::Instructions
+                && !place.is_own
+                && place.path.extension().is_none()
+                && place.path.is_file()
+        };
+        let files: Vec<_> = places.iter().filter(is_file).map(|place| place.path.clone()).collect();
+        places.retain(|place| {
+            files.iter().all(|file| place.path == *file || !paths::is_within(&place.path, file))
+        });
         Ok(Self { client, places })
     }
 

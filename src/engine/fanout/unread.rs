@@ -15,6 +15,15 @@ use crate::clients::{Client, Kind, Storage, embedded};
 /// A file of this name is one of several that the client reads from its folder.
 pub(super) const OWN_STEM: &str = "ctrl";
 
+/// The name of the item in `file`, which is below a place whose files have this `ending`. Where clients have an ending of
+/// their own for rules or agents, they also read plain Markdown.
+pub(super) fn item_name<'f>(file: &'f str, ending: &str) -> Option<&'f str> {
+    let plain = || file.strip_suffix(".md").filter(|_| [".mdc", ".agent.md"].contains(&ending));
+    let name =
+        file.strip_suffix(ending).or_else(plain).filter(|name| !name.eq_ignore_ascii_case("readme"))?;
+    Some(name.strip_suffix("/RULE").unwrap_or(name))
+}
+
 /// A file, or a skill's folder, that an agent reads.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AgentFile {
@@ -53,7 +62,7 @@ impl Pattern<'_> {
                 Some(_) => None,
             };
         };
-        let name = path.strip_prefix(start)?.strip_suffix(end)?;
+        let name = item_name(path.strip_prefix(start)?, end)?;
         match name.split_once('/').filter(|_| self.kind == Some(Kind::Skill)) {
             Some((folder, rest)) => rest.ends_with(SKILL).then_some(start.len() + folder.len()),
             // A link to a skill has no ending, unlike a README.
@@ -155,6 +164,8 @@ mod tests {
             ("web/.claude/settings.json", "web/.claude/settings.json -"),
             (".github/hooks/mine.json", ".github/hooks/mine.json copilot"),
             (".github/workflows/ci.yml", ""),
+            (".cursor/rules/a/RULE.md", ".cursor/rules/a/RULE.md cursor"),
+            (".agent/skills/a/SKILL.md", ".agent/skills/a antigravity"),
             (".cursorrules", ".cursorrules cursor"),
             ("opencode.jsonc", "opencode.jsonc opencode"),
             (".ruler/prompts/a.md", ".ruler/prompts/a.md ruler"),

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::declare::is_fanout;
+use super::edits::read_text;
 use super::{Declaration, Options, PlanContext, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::scope::{PROJECT_MANIFEST, Scope};
@@ -13,7 +14,7 @@ use crate::base::skipped::{self, Skipped};
 use crate::base::style::some_of;
 use crate::base::{codes, paths, platform};
 use crate::clients::formats::native;
-use crate::clients::words;
+use crate::clients::{Kind, in_scope, words};
 use crate::engine::fanout::unread::{self, AgentFile};
 use crate::engine::fanout::{Item, SHARED_LAYOUT};
 use crate::engine::state::Ledger;
@@ -35,6 +36,8 @@ pub(crate) struct Trial {
     pub problems: Vec<Diagnostic>,
     /// A remark on each sort of file that it would not read.
     pub unread: Vec<Diagnostic>,
+    /// A warning for each private file that would hide a source from a client.
+    pub hidden: Vec<Diagnostic>,
     pub ignored_outputs: Vec<Utf8PathBuf>,
 }
 
@@ -58,7 +61,13 @@ impl Unstarted<'_> {
         let declaration =
             context.declare(&self.ledger, &self.ledger.about, Default::default(), request, &mut problems);
         let unread = context.unread(&declaration, &self.ledger, self.agent_files.clone());
-        Ok(Trial { ignored_outputs: context.ignored_outputs(&declaration)?, declaration, problems, unread })
+        Ok(Trial {
+            hidden: context.hidden_here(&declaration),
+            ignored_outputs: context.ignored_outputs(&declaration)?,
+            declaration,
+            problems,
+            unread,
+        })
     }
 
     pub fn is_git_ignored(&self, path: &Utf8Path) -> bool {
@@ -84,6 +93,7 @@ impl PlanContext<'_> {
         let mut remarks = Vec::from_iter(ignored_warning(&self.ignored_outputs(declaration)?, scope));
         if thorough || (items.is_empty() && !declaration.catalogue.views.is_empty()) {
             remarks.extend(self.unread(declaration, ledger, self.agent_files(declaration)?));
+            remarks.extend(self.hidden_here(declaration));
             remarks.extend(twins_note(items.iter(), scope));
         }
         Ok(remarks)
@@ -127,7 +137,12 @@ impl PlanContext<'_> {
         let claimed: HashSet<_> = declaration.claims().flat_map(|claim| claim.path.ancestors()).collect();
         files.retain(|file| {
             let path = root.join(&file.path);
-            let is_read = paths::resolve(&path).is_ok_and(|real| declaration.inputs.contains(&real));
+            let in_real_folder = paths::resolve(paths::parent(&path))
+                .map(|above| above.join(path.file_name().unwrap_or_default()));
+            let is_read = [in_real_folder, paths::resolve(&path)]
+                .iter()
+                .flatten()
+                .any(|real| declaration.inputs.contains(real));
             let is_managed = claimed.contains(path.as_path())
                 || !ledger.at(&file.path).is_empty()
                 || ledger.reaches_into(&file.path);
@@ -137,6 +152,39 @@ impl PlanContext<'_> {
             declaration.units.iter().flat_map(|unit| &unit.nodes).filter(|node| node.name == "fanout");
         let named = nodes.flat_map(|node| words(node, "layout"));
         unread::report(&files, &named.chain([native::CLIENT, SHARED_LAYOUT]).collect::<Vec<_>>())
+    }
+
+    /// Warns of each file that git ignores, and that keeps a client on this machine from the file that it relies on.
+    fn hidden_here(&self, declaration: &Declaration) -> Vec<Diagnostic> {
+        let (root, mut warnings) = (&self.workspace.scope.root, Vec::new());
+        for view in &declaration.catalogue.views {
+            for (place, written) in view.client.paths(Kind::Instructions, true) {
+                let is_relied_on = view.deliveries.iter().any(|delivery| delivery.via == root.join(written));
+                let hides = |name: &&str| {
+                    let text = read_text(&root.join(name)).ok().flatten();
+                    text.is_some_and(|text| !text.contains(&format!("@{written}")))
+                        && self.checkout.as_ref().is_some_and(|checkout| checkout.hides(&root.join(name)))
+                };
+                for name in
+                    in_scope(&place.instructions.hidden_by, true).filter(|_| is_relied_on).filter(hides)
+                {
+                    let message = format!(
+                        "on this machine, {name} keeps {} from reading {written}",
+                        view.client.title()
+                    );
+                    let hint = if place.imports.is_some() {
+                        format!("add the line `@{written}` to it")
+                    } else {
+                        "delete it".to_owned()
+                    };
+                    warnings.push(
+                        Diagnostic::warning(codes::FANOUT_UNREAD, message)
+                            .hint(hint + ", unless you mean it so"),
+                    );
+                }
+            }
+        }
+        warnings
     }
 
     /// The outputs of fan-out that git ignores, unless the project means them to be each person's own.

@@ -1,6 +1,6 @@
 //! Compares texts that began as copies of each other, a line or a code block at a time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::structure::fenced_lines;
 
@@ -107,40 +107,67 @@ pub(crate) fn remainder(text: &str, known: &[&Said]) -> String {
     if has_content { format!("{}\n", kept.trim_end()) } else { String::new() }
 }
 
-/// `base`, with what only `other` says put in at the place where `other` has it.
+fn is_title(unit: &Unit) -> bool {
+    unit.role == Role::Heading(1)
+}
+
+fn starts_section(unit: &Unit) -> bool {
+    matches!(unit.role, Role::Heading(_)) && unit.role != TABLE
+}
+
+/// `base`, with what only `other` says put in at the place, and under the heading, where `other` has it.
 pub(crate) fn merged(base: &str, other: &str) -> String {
     let [base, other] = [base, other].map(|text| format!("{}\n", text.trim_end()));
     let (base, other) = (units(&base), units(&other));
-    let mut places = HashMap::new();
-    for (at, unit) in base.iter().enumerate().rev().filter(|(_, unit)| unit.role != Role::Filler) {
-        places.insert(unit.text.trim(), at);
+    let mut places: HashMap<_, VecDeque<_>> = HashMap::new();
+    for (at, unit) in base.iter().enumerate().filter(|(_, unit)| unit.role != Role::Filler) {
+        places.entry(unit.text.trim()).or_default().push_back(at);
     }
-    let shared: HashSet<_> = other.iter().map(|unit| unit.text.trim()).collect();
-    let is_own = |unit: &Unit| unit.role == Role::Content && !shared.contains(unit.text.trim());
+    let end_of_section =
+        |from: usize| from + base[from..].iter().take_while(|unit| !starts_section(unit)).count();
     // What goes before each unit of `base`, and after the last.
     let mut added = vec![String::new(); base.len() + 1];
-    let (mut next, mut is_after_blank) = (0, false);
-    for (at, unit) in other.iter().enumerate() {
-        let is_blank = unit.text.trim().is_empty();
-        // Each copy has a title of its own, such as its file's name.
-        let is_title = |unit: &Unit| unit.role == Role::Heading(1);
-        if let Some(&place) = places.get(unit.text.trim()) {
-            next = place + 1;
-        } else if at == 0 && is_title(unit) && base.first().is_some_and(is_title) {
-            next = 1;
-        } else if !is_blank {
-            // A new section goes after the lines that only `base` has in the section before it.
-            let belongs_above = |above: &&Unit| is_own(above) || above.text.trim().is_empty();
-            if matches!(unit.role, Role::Heading(_)) && added[next].is_empty() {
-                let above = base[next..].iter().take_while(belongs_above).count();
-                next += base[next..next + above].iter().rposition(is_own).map_or(0, |last| last + 1);
+    // Each copy has a title of its own, such as its file's name.
+    let mut next = usize::from(base.first().is_some_and(is_title));
+    let title = usize::from(next == 1 && other.first().is_some_and(is_title));
+    // The section of `base` that the lines of `other` are in, if it has that section.
+    let mut section = Some(0..end_of_section(next));
+    let (mut headings, mut is_after_blank) = (Vec::<&Unit>::new(), false);
+    for unit in &other[title..] {
+        let unused = places.get_mut(unit.text.trim());
+        let in_section = |places: &VecDeque<usize>| {
+            places.iter().position(|place| section.as_ref().is_some_and(|range| range.contains(place)))
+        };
+        match (unused.and_then(|places| places.remove(in_section(places).unwrap_or_default())), unit.role) {
+            (Some(place), _) if starts_section(unit) => {
+                (next, section) = (place + 1, Some(place..end_of_section(place + 1)));
+                headings.clear();
             }
-            added[next].extend([if is_after_blank { "\n" } else { "" }, unit.text]);
+            (Some(place), _) if section.as_ref().is_some_and(|range| range.contains(&place)) => {
+                next = place + 1
+            }
+            (Some(_), Role::Content) => {}
+            (None, Role::Heading(level)) if starts_section(unit) => {
+                if let Some(range) = section.take() {
+                    next = (range.start..range.end)
+                        .rfind(|&at| !base[at].text.trim().is_empty())
+                        .map_or(next, |last| last + 1);
+                }
+                headings.retain(|open| matches!(open.role, Role::Heading(above) if above < level));
+                headings.push(unit);
+            }
+            _ if unit.text.trim().is_empty() || (unit.role == Role::Filler && !headings.is_empty()) => {}
+            _ => {
+                let gap = if is_after_blank || !headings.is_empty() { "\n" } else { "" };
+                added[next].extend(
+                    headings.drain(..).flat_map(|heading| ["\n", heading.text]).chain([gap, unit.text]),
+                );
+            }
         }
-        is_after_blank = is_blank;
+        is_after_blank = unit.text.trim().is_empty();
     }
     if !added[0].is_empty() {
-        added[0].push('\n');
+        added[0] = format!("{}\n", added[0].trim_start_matches('\n'));
     }
     let texts = base.iter().map(|unit| unit.text).chain([""]);
     added.iter().zip(texts).flat_map(|(added, text)| [added.as_str(), text]).collect()
@@ -172,6 +199,16 @@ mod tests {
                         ## New\n\nMore.\n";
         assert_eq!(merged(FIRST, SECOND), expected);
         assert_eq!(merged(FIRST, FIRST), FIRST);
+    }
+
+    #[test]
+    fn a_merge_keeps_each_line_under_its_heading() {
+        let merge = merged("Top.\n\n## Web\n\n- Lint.\n", "Top.\n\n## Server\n\n- Lint.\n- Use sqlx.\n");
+        assert_eq!(merge, "Top.\n\n## Server\n\n- Use sqlx.\n\n## Web\n\n- Lint.\n");
+        assert_eq!(
+            merged("## Old name\n\n- Lint.\n", "## New name\n\n- Lint.\n"),
+            "## Old name\n\n- Lint.\n"
+        );
     }
 
     #[test]

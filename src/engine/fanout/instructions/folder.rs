@@ -1,4 +1,4 @@
-//! The instruction files of one folder: what each client wants, and what is there already.
+//! The instruction files of one folder: what each client wants, and which files give it that.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,13 +7,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::layout::{Channel, File, Layout, LayoutClient, Piece, State};
 use super::{Form, Indexes, Passage};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::digest::{Digest, plain_text};
-use crate::base::{codes, limits, paths};
+use crate::base::digest::Digest;
+use crate::base::{codes, paths};
 use crate::clients::formats::native::INSTRUCTIONS;
 use crate::clients::in_scope;
 use crate::engine::fanout::Fanout;
-use crate::engine::fanout::audience::Shaped;
-use crate::engine::fanout::imports::{Chunk, Importer};
+use crate::engine::fanout::imports::Chunk;
 use crate::engine::fanout::item::{Body, Kind};
 use crate::engine::fanout::output::Output;
 use crate::engine::fanout::target::ClientPath;
@@ -22,17 +21,17 @@ use crate::engine::resource::Lowering;
 /// Numbers the files whose text is in play. In a project, a link and its target are one file.
 #[derive(Default)]
 pub(super) struct Files {
-    numbers: HashMap<Utf8PathBuf, usize>,
+    pub numbers: HashMap<Utf8PathBuf, usize>,
     pub paths: Vec<Utf8PathBuf>,
 }
 
 impl Files {
-    fn find(&self, path: &Utf8Path, cx: &Lowering) -> Option<usize> {
+    pub fn find(&self, path: &Utf8Path, cx: &Lowering) -> Option<usize> {
         let by_link = || cx.sources.reader.real(path).ok().filter(|_| cx.scope.is_project);
         self.numbers.get(path).or_else(|| self.numbers.get(&by_link()?)).copied()
     }
 
-    fn number(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
+    pub fn number(&mut self, path: &Utf8Path, cx: &Lowering) -> usize {
         if let Some(&known) = self.numbers.get(path) {
             return known;
         }
@@ -172,6 +171,15 @@ impl<'a> Folder<'a> {
         })
     }
 
+    fn has_source_at_or_above(&self, place: &ClientPath, cx: &Lowering) -> bool {
+        let files: Vec<_> = Utf8Path::new(self.name)
+            .ancestors()
+            .map(|above| cx.scope.root.join(above).join(place.written))
+            .collect();
+        let texts = self.fanout.items.iter().filter(|item| item.kind == Kind::Instructions);
+        texts.flat_map(|item| &item.found.paths).any(|path| files.contains(path))
+    }
+
     fn add_reader(
         &mut self,
         target: usize,
@@ -203,7 +211,9 @@ impl<'a> Folder<'a> {
                 follows_imports: place.about.imports.is_some(),
                 is_merged: place.about.is_merged,
                 is_personal: place.about.instructions.is_personal,
-                takes_only_imports: place.about.instructions.takes_only_imports,
+                takes_only_imports: place.about.instructions.takes_only_imports && self.name.is_empty(),
+                is_relied_on: place.about.instructions.is_hidden_from_above
+                    && self.has_source_at_or_above(place, cx),
             });
         }
         let mut reader = LayoutClient { wants: Vec::new(), own: 0, importable: Vec::new(), channels };
@@ -231,65 +241,6 @@ impl<'a> Folder<'a> {
         self.places.push(places);
         self.wanted.push(wanted);
         self.imported_items.push(imported_items);
-        Ok(())
-    }
-
-    /// The spots that hold a source: an item's file or its twin, a file that one imports, or a link to either.
-    fn sources(&mut self, output: &mut Output) -> Result<Vec<Option<File>>> {
-        let cx = &mut *output.cx;
-        for item in self.fanout.items {
-            if matches!(&item.body, Body::Instructions { folder, .. } if folder == self.name) {
-                let number = self.files.number(&item.source, cx);
-                self.files.numbers.extend(item.found.twins.iter().map(|twin| (twin.source.clone(), number)));
-            }
-        }
-        let mut found = Vec::new();
-        for path in &self.slots {
-            let Some(source) = self.files.find(path, cx).map(|file| self.files.paths[file].clone()) else {
-                found.push(None);
-                continue;
-            };
-            let text = cx.sources.text(path)?.unwrap_or_default();
-            let importer = Importer {
-                sources: &cx.sources,
-                registry: self.fanout.registry,
-                shape: &|text| Shaped { text: text.into(), is_altered: false },
-                destination: None,
-            };
-            let files = importer.expand(&source, &text)?.files();
-            let mut pieces: Vec<_> =
-                files.iter().map(|file| Piece { file: self.files.number(file, cx), variant: None }).collect();
-            let imported = pieces.split_off(1);
-            found.push(Some(File { pieces, imported, digest: Some(digest_of(&text)), state: State::Source }));
-        }
-        Ok(found)
-    }
-
-    /// Files that are neither sources nor ctrl's. One with a source's text counts as a copy of it.
-    fn add_strangers(&mut self, found: &mut [Option<File>], output: &mut Output) -> Result<()> {
-        if self.readers.iter().all(|reader| reader.wants.is_empty()) {
-            return Ok(());
-        }
-        for (slot, path) in self.slots.iter().enumerate() {
-            let is_document =
-                self.places.iter().flatten().any(|place| place.path == *path && place.about.key.is_some());
-            let cx = &mut *output.cx;
-            if is_document || found[slot].is_some() || !cx.sources.discovers(path)? {
-                continue;
-            }
-            // Read past `sources`, to which it would become a source that must not be claimed.
-            let bytes = cx.sources.reader.bytes(path, limits::TEXT_BYTES)?.unwrap_or_default();
-            let text = plain_text(&String::from_utf8_lossy(&bytes));
-            let digest = Some(digest_of(&text));
-            let original = found.iter().flatten().find(|file| file.digest == digest).cloned();
-            let own = || File {
-                pieces: vec![Piece { file: self.files.paths.len(), variant: None }],
-                digest,
-                ..File::default()
-            };
-            found[slot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
-            self.files.paths.push(path.clone());
-        }
         Ok(())
     }
 }

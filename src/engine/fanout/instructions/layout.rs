@@ -9,7 +9,7 @@ use crate::engine::fanout::search::{self, Cost, MISSING, WRONG};
 /// People expect the usual files, so one is worth several private ones, and more for each client that reads it.
 const USUAL_ABSENT: Cost = 20;
 const PRIVATE_FILE: Cost = 1;
-/// A file for a client that has all its text, or one that hides a source, is written only to prevent a fault.
+/// A file for a client that has all its text, or one that switches off a fallback in use, is written only to prevent a fault.
 const NEEDLESS: Cost = 1 << 16;
 
 /// The text of one source file, as some client should get it.
@@ -51,6 +51,8 @@ pub(super) struct Channel {
     /// It is made to hide other files.
     pub is_personal: bool,
     pub takes_only_imports: bool,
+    /// It is a fallback that brings a source here or above, and that a file here would switch off for all of them.
+    pub is_relied_on: bool,
 }
 
 pub(super) struct LayoutClient {
@@ -257,13 +259,11 @@ impl Layout<'_> {
         let wrong = heard.filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
         let is_written =
             |slot: &usize| files[*slot].is_some_and(|file| matches!(file.state, State::Written(..)));
-        let hides_source = |channel: &Channel| {
+        let is_switched_off = |channel: &Channel| {
             let mut hiding = channel.hidden_by.iter().filter(|slot| files[**slot].is_some()).peekable();
-            files[channel.slot].is_some_and(|file| file.state == State::Source)
-                && hiding.peek().is_some()
-                && hiding.all(is_written)
+            channel.is_relied_on && hiding.peek().is_some() && hiding.all(is_written)
         };
-        Cost::from(reader.channels.iter().any(hides_source)) * NEEDLESS
+        Cost::from(reader.channels.iter().any(is_switched_off)) * NEEDLESS
             + wrong as Cost * WRONG
             + pending.iter().flatten().count() as Cost * MISSING
     }

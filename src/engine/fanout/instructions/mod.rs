@@ -2,6 +2,7 @@
 
 mod folder;
 mod layout;
+mod present;
 mod write;
 
 use std::collections::{BTreeMap, HashSet};

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Parsed, keys, native_server_tool, native_tools};
 use crate::clients::formats::native::EVENTS;
+use crate::clients::formats::other_tools::rulesync;
 use crate::clients::{Client, Format, Kind, Place};
 
 /// The keys under which clients keep a hook's command, and its timeout.
@@ -62,7 +63,7 @@ fn hook(
     }
 
     let has_own_protocol =
-        place.hooks.adapts(event) || (place.format == Format::Flat && client.tools().count() > 0);
+        place.hooks.adapts(event) || (place.format == Format::Flat && client.name() != rulesync::NAME);
     let doubt = (adapted.is_none() && has_own_protocol)
         .then(|| format!("it was written for the input and replies of {}", client.title()));
     let is_read = |key: &&str| COMMANDS.iter().chain(&TIMEOUTS).chain(&LABELS).any(|known| known == key);

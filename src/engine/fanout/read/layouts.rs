@@ -13,7 +13,7 @@ use crate::clients::{Client, Storage};
 use crate::engine::fanout::item::{Body, Item, Kind, Permission, Provenance, Role};
 use crate::engine::fanout::parse::{self, Parsed};
 use crate::engine::fanout::target::ClientPath;
-use crate::engine::fanout::unread::OWN_STEM;
+use crate::engine::fanout::unread::{OWN_STEM, item_name};
 use crate::engine::resource::merge;
 use crate::engine::source;
 use crate::syntax::document::Document;
@@ -47,7 +47,7 @@ impl Reading<'_> {
                 item.found.paths.push(place.path.clone());
             }
             item.found.layout = client.name().to_owned();
-            if place.is_own && place.kind != Kind::Instructions {
+            if place.kind != Kind::Instructions && (place.is_own || place.kind == Kind::Rule) {
                 item.found.written_for.push(client.name().to_owned());
             }
         }
@@ -67,7 +67,7 @@ impl Reading<'_> {
         let mut files = vec![place.path.clone()];
         if about.key.is_some() || about.instructions.is_personal {
             files.clear();
-        } else if self.sources.kind(&place.path)? == Some(source::Kind::Folder) {
+        } else if place.is_own && self.sources.kind(&place.path)? == Some(source::Kind::Folder) {
             let keep = |name: &str, kind| match kind {
                 source::Kind::Folder => name != Kind::Skill.node(),
                 source::Kind::File => name.ends_with(".md"),
@@ -125,11 +125,11 @@ impl Reading<'_> {
         } else if parse::is_native(at.client, place.about) && place.path.as_str().ends_with("*.md") {
             return self.markdown_items(place.kind, top);
         }
-        let keep =
-            |name: &str, kind| kind == source::Kind::Folder || place.name_of(&top.join(name)).is_some();
+        let ending = place.written.rsplit('*').next().unwrap_or_default();
+        let keep = |name: &str, kind| kind == source::Kind::Folder || item_name(name, ending).is_some();
         let read = |file: &String| {
             let path = paths::join(top, file);
-            let name = place.name_of(&path).filter(|name| !name.eq_ignore_ascii_case("readme"))?;
+            let name = item_name(file, ending)?;
             let text = self.sources.text(&path).transpose()?;
             Some(text.and_then(|text| self.translated(at, name, &path, &text)))
         };

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::Found;
+use super::{Found, SKILL};
 use crate::clients::formats::native::{self, PROJECT_VARIABLE};
 use crate::engine::fanout::duplicates::is_same;
 use crate::engine::fanout::instructions::digest_of;
@@ -36,7 +36,20 @@ fn identities(item: &Item) -> Vec<(Kind, String)> {
         Body::Setting(_) => Vec::new(),
         _ => vec![flat_name(item)],
     };
-    keys.into_iter().map(|key| (item.kind, key)).collect()
+    let mut keys: Vec<_> = keys.into_iter().map(|key| (item.kind, key)).collect();
+    match (item.kind, item.markdown()) {
+        (_, Some(text)) if was_rule(item) => {
+            keys.push((Kind::Rule, flat_name(item)));
+            keys.push((Kind::Instructions, format!("{}:{}", item.found.package, digest_of(text.body()))));
+        }
+        // A copy goes under the name of its file.
+        (Kind::Agent, _) => {
+            let stem = item.source.file_name().and_then(|name| name.split('.').next()).unwrap_or_default();
+            keys.push((Kind::Agent, format!("{}:{}", item.found.package, stem.to_lowercase())));
+        }
+        _ => {}
+    }
+    keys
 }
 
 /// Whether two versions say the same, however each is spelled.
@@ -73,7 +86,13 @@ fn is_plain_copy(first: &Item, other: &Item) -> bool {
             || (is_same(first, other) && first.markdown().is_some_and(is_sound)))
 }
 
-pub(super) fn join(found: Found) -> Found {
+/// A rule that the model must ask for is read as a skill.
+fn was_rule(item: &Item) -> bool {
+    item.kind == Kind::Skill && !item.source.ends_with(SKILL)
+}
+
+pub(super) fn join(mut found: Found) -> Found {
+    found.sort_by_key(|item| item.as_ref().is_ok_and(was_rule));
     let (mut kept, mut first_with, mut problems) = (Vec::<Item>::new(), HashMap::new(), Vec::new());
     for item in found.into_iter().filter_map(|item| item.map_err(|problem| problems.push(problem)).ok()) {
         let keys = if item.found.layout.is_empty() { Vec::new() } else { identities(&item) };

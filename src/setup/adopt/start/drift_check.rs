@@ -66,8 +66,13 @@ impl Start {
                 format!("make sure that it runs `{command}`"),
             );
         } else {
-            let script =
-                format!("#!/bin/sh\n# Refuses a commit while generated files are stale.\nexec {command}\n");
+            let manifest = paths::below(&scope.manifest, top)
+                .and_then(|path| shlex::try_quote(path).ok())
+                .unwrap_or_default();
+            let script = format!(
+                "#!/bin/sh\n# Refuses a commit while generated files are stale. All branches share this hook.\n\
+                 [ -e ./{manifest} ] || exit 0\nexec {command}\n"
+            );
             self.edits.put(path, script, Some(Mode::executable_if(true)));
         }
         Ok(())

@@ -74,7 +74,9 @@ impl Start {
         };
         let ignored = start.stop_ignoring(&scope.root, catalogue, &project, trial.ignored_outputs)?;
         start.remarks.extend(ignored_warning(&ignored, scope).filter(|_| !is_private));
-        start.remarks.extend(trial.unread);
+        start
+            .remarks
+            .extend(trial.unread.into_iter().chain(trial.hidden.into_iter().filter(|_| !is_private)));
         let errors = trial
             .problems
             .into_iter()

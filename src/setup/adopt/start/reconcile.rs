@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashSet};
 use camino::Utf8Path;
 
 use super::Start;
-use super::old_outputs::{is_converters, is_linked, may_go};
+use super::old_outputs::{is_converters, is_linked, may_go, without_converters_words};
 use crate::base::diagnostic::Result;
 use crate::base::scope::Scope;
 use crate::base::style::some_of;
 use crate::base::{paths, platform};
 use crate::clients::Kind;
 use crate::clients::formats::native;
-use crate::clients::formats::other_tools::{CONVERTERS, ruler};
+use crate::clients::formats::other_tools::CONVERTERS;
 use crate::engine::fanout::{Catalogue, Item, SHARED_LAYOUT, standing_text};
 use crate::engine::workspace::manifest_draft::{line, prop};
 use crate::engine::workspace::survey::twins_note;
@@ -67,7 +67,8 @@ impl Start {
         self.converted.extend(CONVERTERS.into_iter().filter(|name| layouts.contains(*name)));
         let mut leftovers = String::new();
         for output in std::mem::take(&mut others) {
-            let near: Vec<_> = sources.iter().filter(|source| source.is_near(&output)).collect();
+            let mut near: Vec<_> = sources.iter().filter(|source| source.is_near(&output)).collect();
+            near.sort_by_key(|source| source.item.kind);
             if near.is_empty()
                 || !may_go(&output.item.source, output.item.kind, kinds_ignored, catalogue)
                 || is_linked(&output.item.source)
@@ -119,9 +120,7 @@ impl Start {
         sources: &[Standing],
         leftovers: &mut String,
     ) -> Result<()> {
-        let lines = output.text.split_inclusive('\n');
-        let text: String =
-            lines.filter(|line| !ruler::COMMENTS.iter().any(|start| line.starts_with(start))).collect();
+        let text = without_converters_words(output.text, near[0].text);
         let earlier = Said::of(leftovers);
         let known: Vec<_> = sources.iter().map(|source| &source.said).chain([&earlier]).collect();
         let own = remainder(&text, &known);
@@ -180,6 +179,9 @@ impl Start {
             whole = Some(self.merge_into(&keeper, copy.text)?);
         }
         let name = |path: &Utf8Path| platform::with_slashes(&scope.display_path(path)).to_string();
+        let mut in_folder =
+            catalogue.items.iter().filter_map(standing_text).filter(|(folder, _)| *folder == first.folder);
+        let has_imports = in_folder.any(|(_, text)| text.lines().any(|line| line.starts_with('@')));
         let (mut nodes, mut merged_names) = (String::new(), Vec::new());
         for file in [first].into_iter().chain(copies).flat_map(Standing::files).filter(|file| *file != keeper)
         {
@@ -191,10 +193,11 @@ impl Start {
                 layout.paths(Kind::Instructions, true).any(|(_, written)| top.join(written) == file)
             });
             let is_kept_by_fanout = is_shared && first.item.found.layout == native::CLIENT;
-            // Programs that ctrl does not write for may read only a client's own file.
+            // Programs that ctrl does not write for may read only a client's own file. Beside imports, a copy would arrive twice.
             let needs_node = !is_kept_by_fanout
                 && own.is_some_and(|(place, _)| !place.instructions.is_usual)
-                && !keeper.starts_with(paths::parent(file));
+                && !keeper.starts_with(paths::parent(file))
+                && !has_imports;
             if needs_node {
                 nodes += &format!("{}{}\n", line("file", [name(file)]), prop("from", name(&keeper).as_str()));
             }

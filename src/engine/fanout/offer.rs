@@ -1,0 +1,165 @@
+//! Works out what one client should get of one item, and the places in which it could find that.
+
+use std::borrow::Cow;
+
+use super::Fanout;
+use super::audience::Shaped;
+use super::catalogue::Loading;
+use super::imports::Importer;
+use super::item::{Body, Item, Kind};
+use super::losses::Loss;
+use super::placement::{Needs, SourceUse};
+use super::render::{self, Job, Rendered};
+use super::route::{Outcome, Rule};
+use super::target::{ClientPath, Target};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::{codes, paths};
+use crate::engine::resource::Sources;
+use crate::syntax::markdown::text::Markdown;
+
+/// The item as one client should get it.
+pub(super) struct ClientRendering<'a> {
+    pub needs: Needs,
+    pub places: Vec<&'a ClientPath<'a>>,
+    pub rendered: Rendered,
+    pub outcome: Outcome,
+}
+
+/// The place whose format the client gets. One with no commands of its own takes them as skills.
+pub(super) fn home_of<'a>(item: &Item, target: &'a Target<'a>) -> Option<&'a ClientPath<'a>> {
+    target
+        .own_place(item.kind)
+        .or_else(|| target.own_place(Kind::Skill).filter(|_| item.kind == Kind::Command))
+}
+
+fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a ClientPath<'a>> {
+    let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
+    // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
+    let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
+    let in_sight = |place: &&ClientPath| !is_nested || place.is_own || place.takes_folders;
+    let mut places: Vec<&ClientPath> = Vec::new();
+    // A link may have made two of them one.
+    for place in as_skill.chain(target.places(item.kind).filter(in_sight)) {
+        match places.iter_mut().find(|earlier| earlier.identity() == place.identity()) {
+            Some(earlier) if !earlier.is_own => *earlier = place,
+            Some(_) => {}
+            None => places.push(place),
+        }
+    }
+    places
+}
+
+pub(super) fn offer<'a>(
+    fanout: &Fanout<'a>,
+    item: &Item,
+    target: &'a Target<'a>,
+    sources: &Sources,
+    may_reshape: bool,
+    remainder: Option<&String>,
+    variants: &mut Vec<(Option<String>, bool)>,
+) -> Result<ClientRendering<'a>> {
+    let (needs, rendered, outcome) = (Needs::Refuses, Rendered::default(), Outcome::default());
+    let mut offer = ClientRendering { needs, places: places(item, target), rendered, outcome };
+    if fanout.audience.excludes(item, target.name()) || remainder.is_some_and(String::is_empty) {
+        return Ok(offer);
+    }
+    let has_own = item.is_written_for(target.name());
+    if has_own && !offer.places.iter().any(|place| has_source(item, place)) {
+        let loading = if item.markdown().is_some() { Loading::OnDemand } else { Loading::Setting };
+        offer.outcome.delivery = Some((item.source.clone(), loading));
+        return Ok(offer);
+    }
+    let shape: &dyn Fn(&str) -> Shaped<'_> = &|text| fanout.audience.shape(text, item, target.name());
+    let shaped = item.markdown().filter(|_| may_reshape).map(|source| shape(&source.text));
+    let mut own_text =
+        shaped.as_ref().filter(|shaped| shaped.is_altered).map(|shaped| shaped.text.to_string());
+    let reshaped = match shaped.map(|shaped| shaped.text) {
+        Some(Cow::Owned(text)) => Some(Markdown::parse(text).map_err(|limit| {
+            Diagnostic::error(codes::LIMIT, format!("{}: {limit}", sources.reader.display_path(&item.source)))
+        })?),
+        _ => None,
+    };
+    if let (Kind::Rule, Some(source)) = (item.kind, item.markdown()) {
+        let importer = Importer { sources, registry: fanout.registry, shape, destination: None };
+        let expanded = importer.expand_part(&item.source, source.body(), remainder)?;
+        if expanded.chunks.iter().any(|chunk| chunk.variant.is_some()) {
+            own_text = Some(expanded.text());
+        }
+        offer.outcome.rule = Some(Rule { expanded, lacks_imports: false });
+    }
+
+    offer.needs = Needs::Indifferent;
+    let place = home_of(item, target);
+    if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
+        return Ok(offer);
+    }
+    let job = Job {
+        item,
+        text: reshaped.as_ref().or(item.markdown()),
+        rule: offer.outcome.rule.as_ref().map(|rule| &rule.expanded),
+        target,
+        scope: sources.reader.scope,
+        launcher: fanout.launcher.as_ref(),
+    };
+    let is_as_skill = place.is_some_and(|place| place.kind != item.kind);
+    let rendered = if is_as_skill && has_skill(fanout, item, target) {
+        Err("a skill has the same name".to_owned())
+    } else {
+        render::item(&job, place).map(|mut rendered| {
+            let own = item
+                .found
+                .losses_of
+                .iter()
+                .filter(|(client, _)| client == target.name())
+                .map(|(_, loss)| loss);
+            rendered.losses.extend(item.found.losses.iter().chain(own).cloned());
+            Rendered { gains: rendered.gains.or(item.found.doubt.clone()), ..rendered }
+        })
+    };
+    offer.outcome.would_gain = rendered.as_ref().is_ok_and(|rendered| rendered.gains.is_some());
+    // It reads its own file as that is, whatever a rendering would be like.
+    let rendered = if has_own && item.kind != Kind::Skill { Ok(Rendered::default()) } else { rendered };
+    match rendered {
+        Err(reason) => offer.outcome.losses.push(Loss::Unsupported(reason)),
+        Ok(Rendered { gains: Some(reason), .. })
+            if !has_own && !fanout.audience.accepts_loss(item, target.name()) =>
+        {
+            offer.needs = Needs::Refuses;
+            offer.outcome.losses.push(Loss::Withheld(reason));
+        }
+        Ok(rendered) => {
+            let source = match own_text {
+                Some(_) => SourceUse::Differs,
+                None if rendered.is_mended && !target.client.is_native() => SourceUse::Skipped,
+                None => SourceUse::Serves,
+            };
+            let key = (own_text, rendered.is_cut);
+            let variant = variants.iter().position(|known| *known == key).unwrap_or_else(|| {
+                variants.push(key);
+                variants.len() - 1
+            });
+            offer.needs = Needs::Wants { variant, source };
+            offer.rendered = rendered;
+        }
+    }
+    Ok(offer)
+}
+
+fn has_skill(fanout: &Fanout, command: &Item, target: &Target) -> bool {
+    let name = command.name.replace('/', "-");
+    let is_it = |item: &&Item| {
+        item.kind == Kind::Skill && item.name == name && item.found.package == command.found.package
+    };
+    let mut skills = fanout.items.iter().filter(is_it);
+    skills.any(|skill| !fanout.audience.excludes(skill, target.name()))
+}
+
+/// Whether the client finds the source itself at `place`.
+pub(super) fn has_source(item: &Item, place: &ClientPath) -> bool {
+    match &item.body {
+        _ if place.kind != item.kind => false,
+        _ if item.found.paths.iter().any(|path| place.finds(path)) => true,
+        Body::Skill { real, .. } => place.finds(paths::parent(&item.source)) || place.finds(real),
+        _ => place.finds(&item.source),
+    }
+}
