@@ -19,7 +19,8 @@ const FRESH_HOME: &str = r#"rm -rf "$HOME"; mkdir "$HOME"; sync"#;
 
 type Group = fn(&Path) -> Result<()>;
 
-const GROUPS: &[(&str, Group)] = &[("tree", tree), ("fanout", fanout), ("start", start), ("scale", scale)];
+const GROUPS: &[(&str, Group)] =
+    &[("tree", tree), ("fanout", fanout), ("start", start), ("scale", scale), ("monorepo", monorepo)];
 
 enum Target {
     /// The other's figure over ctrl's.
@@ -184,6 +185,39 @@ fn scale(top: &Path) -> Result<()> {
         small.peak_mib,
         &Target::Within(1.2),
     );
+    Ok(())
+}
+
+/// A checkout of 100,000 files, with instructions in some of its folders.
+fn monorepo(top: &Path) -> Result<()> {
+    let (project, home) = (&top.join("project"), &top.join("home"));
+    inputs::tree(project, 100_000)?;
+    for folder in std::iter::once(String::new()).chain((0..20).map(|at| format!("d{at:04}"))) {
+        inputs::write(&project.join(&folder).join("AGENTS.md"), &format!("The rules of {folder}/.\n"))?;
+    }
+    inputs::write(
+        &project.join(".agents/skills/tidy/SKILL.md"),
+        "---\nname: tidy\ndescription: Tidies.\n---\n",
+    )?;
+    let commit =
+        "git add -A; git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm all";
+    let status = Job::new(project, home, &["git", "status"]);
+    status.clone().after(&format!("mkdir \"$HOME\"; git init -q; {commit}")).run()?;
+    let init = Job::new(project, home, &[CTRL, "init"]).after("rm -f ctrl.kdl");
+    let drift = Job::new(project, home, &[CTRL, "drift"]);
+    for (work, job) in [("`init`", &init), ("`drift`", &drift)] {
+        let [ours, git] = medians(9, [job, &status])?;
+        let work = format!("a checkout of 100,000 files, {work}");
+        row(
+            &work,
+            "ms",
+            ours.wall_ms,
+            "twice `git status`, plus 50 ms",
+            2.0 * git.wall_ms + 50.0,
+            &Target::Within(1.0),
+        );
+        status.clone().after(&format!("'{CTRL}' apply; {commit} --allow-empty")).run()?;
+    }
     Ok(())
 }
 
