@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Fanout;
 use super::item::Kind;
+use super::read::SKILL;
 use crate::base::diagnostic::Result;
 use crate::base::{limits, paths, platform};
 use crate::clients::Storage;
@@ -77,7 +78,10 @@ impl Outputs {
                 continue;
             };
             if !all_generated.contains_key(place) {
-                let others = cx.sources.has_others_in(place, &|path| self.files.contains(path))?;
+                let is_claimed = |path: &Utf8Path| {
+                    self.files.contains(path) || (*has_folders && self.files.contains(&path.join(SKILL)))
+                };
+                let others = cx.sources.has_others_in(place, &is_claimed)?;
                 all_generated.insert(place, !others);
             }
             let item = paths::below(file, place).and_then(|rest| Utf8Path::new(rest).iter().next());

@@ -194,13 +194,13 @@ impl Sources<'_> {
         Ok(found)
     }
 
-    /// Whether `folder` holds a file that git sees, and that is not ctrl's own or `is_claimed`.
+    /// Whether `folder` holds a file that git sees, and that is not ctrl's own or at or below what `is_claimed`.
     pub fn has_others_in(
         &self,
         folder: &Utf8Path,
         is_claimed: &(dyn Fn(&Utf8Path) -> bool + Sync),
     ) -> Result<bool> {
-        let keep = |name: &str, kind| kind == Kind::Folder || !is_claimed(&paths::join(folder, name));
+        let keep = |name: &str, _| !is_claimed(&paths::join(folder, name));
         Ok(!self.list(folder, Walk { with_submodules: true, ..Walk::of(&keep) })?.is_empty())
     }
 
