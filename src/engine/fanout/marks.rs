@@ -1,17 +1,22 @@
 //! Marks a project's generated files: with a banner for people, and with lists for git and for formatters.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::is_separator;
+use std::sync::LazyLock;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
+use foldhash::fast::RandomState;
+use memchr::memmem::Finder;
 
 use super::Fanout;
 use super::item::Kind;
 use super::read::SKILL;
+use super::target::Target;
 use crate::base::diagnostic::Result;
 use crate::base::{limits, paths, platform};
 use crate::clients::Storage;
 use crate::engine::model::{Data, Desired};
-use crate::engine::resource::Lowering;
+use crate::engine::resource::{Lowering, Sources};
 use crate::syntax::document::block;
 use crate::syntax::markdown::frontmatter;
 
@@ -32,10 +37,12 @@ pub(super) fn with_banner(text: &str, path: &Utf8Path, is_prose: bool, sources: 
     let name = platform::with_slashes(first).replace(|c: char| c.is_control() || "`>".contains(c), "?");
     let others = if sources.len() > 1 { " and other files" } else { "" };
     let words = format!("{BANNER} `{name}`{others}. Edit the source, and run `ctrl apply`.");
-    let body = frontmatter::parse(text).map_or(0, |head| head.body);
     match path.extension() {
         Some("toml") => format!("# {words}\n{text}"),
-        _ if is_prose => format!("{}<!-- {words} -->\n\n{}", &text[..body], &text[body..]),
+        _ if is_prose => {
+            let (head, body) = text.split_at(frontmatter::parse(text).map_or(0, |head| head.body));
+            format!("{head}<!-- {words} -->\n\n{body}")
+        }
         // The body of a command or an agent is its prompt.
         _ => text
             .strip_prefix("---\n")
@@ -49,7 +56,8 @@ fn is_banner(line: &str) -> bool {
 
 /// The file that a text's banner names.
 pub(super) fn source_in_banner(text: &str) -> Option<&str> {
-    memchr::memmem::find(text.as_bytes(), BANNER.as_bytes())?;
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(BANNER));
+    FINDER.find(text.as_bytes())?;
     text.lines().find(|line| is_banner(line))?.split('`').nth(1)
 }
 
@@ -57,42 +65,39 @@ pub(super) fn without_banner(text: &str) -> String {
     text.split_inclusive('\n').filter(|line| !is_banner(line)).collect()
 }
 
-/// The generated files, and the folders that hold items.
-struct Outputs {
-    files: BTreeSet<Utf8PathBuf>,
-    scripts: BTreeSet<Utf8PathBuf>,
-    /// Each with whether its items are folders themselves.
-    places: BTreeMap<Utf8PathBuf, bool>,
-}
-
-impl Outputs {
-    /// The fewest paths that stand for all the files. A whole folder keeps the list the same when an item is added.
-    fn tops(&self, cx: &Lowering) -> Result<BTreeSet<(Utf8PathBuf, bool)>> {
-        let mut all_generated = BTreeMap::new();
-        let mut tops = BTreeSet::new();
-        for file in &self.files {
-            let Some((place, has_folders)) =
-                file.ancestors().find_map(|above| self.places.get_key_value(above))
-            else {
-                tops.insert((file.clone(), false));
-                continue;
+/// The fewest paths that stand for all the generated `files`, each with whether it is a folder. A whole folder keeps the
+/// list the same when an item is added.
+fn tops<'f>(
+    files: &HashSet<&'f str, RandomState>,
+    fanout: &Fanout,
+    sources: &Sources,
+) -> Result<BTreeSet<(&'f str, bool)>> {
+    let targets = fanout.targets.iter().chain(fanout.packages.values().flatten());
+    let places = targets.flat_map(Target::all_places).filter(|place| place.kind.storage() == Storage::Named);
+    let places: HashMap<_, _, RandomState> =
+        places.map(|place| (place.folder().as_str(), place.kind == Kind::Skill)).collect();
+    let (mut all_generated, mut tops) =
+        (HashMap::<_, _, RandomState>::default(), HashSet::<_, RandomState>::default());
+    for &file in files {
+        let mut above = file.rmatch_indices(is_separator).map(|(end, _)| &file[..end]);
+        let Some((place, &has_folders)) = above.find_map(|folder| Some((folder, places.get(folder)?))) else {
+            tops.insert((file, false));
+            continue;
+        };
+        if !all_generated.contains_key(place) {
+            let is_claimed = |path: &Utf8Path| {
+                files.contains(path.as_str())
+                    || (has_folders && files.contains(paths::join(path, SKILL).as_str()))
             };
-            if !all_generated.contains_key(place) {
-                let is_claimed = |path: &Utf8Path| {
-                    self.files.contains(path) || (*has_folders && self.files.contains(&path.join(SKILL)))
-                };
-                let others = cx.sources.has_others_in(place, &is_claimed)?;
-                all_generated.insert(place, !others);
-            }
-            let item = paths::below(file, place).and_then(|rest| Utf8Path::new(rest).iter().next());
-            tops.insert(match item.filter(|_| *has_folders) {
-                _ if all_generated[place] => (place.clone(), true),
-                Some(item) => (place.join(item), true),
-                None => (file.clone(), false),
-            });
+            all_generated.insert(place, !sources.has_others_in(place.into(), &is_claimed)?);
         }
-        Ok(tops)
+        tops.insert(match file[place.len() + 1..].find(is_separator).filter(|_| has_folders) {
+            _ if all_generated[place] => (place, true),
+            Some(length) => (&file[..place.len() + 1 + length], true),
+            None => (file, false),
+        });
     }
+    Ok(tops.into_iter().collect())
 }
 
 /// Claims the lists of generated files.
@@ -104,39 +109,33 @@ pub(super) fn list_outputs(fanout: &Fanout, cx: &mut Lowering) -> Result<()> {
     {
         return Ok(());
     }
-    let mut outputs = Outputs { files: BTreeSet::new(), scripts: BTreeSet::new(), places: BTreeMap::new() };
-    for claim in cx.claims().iter() {
+    let (mut files, mut scripts) = (HashSet::default(), HashSet::new());
+    for claim in cx.claims_so_far() {
         let Desired::File(content) = &claim.desired else { continue };
-        outputs.files.insert(claim.path.clone());
-        if matches!(content.data, Data::Memory(_)) && claim.path.extension() == Some("sh") {
-            outputs.scripts.insert(claim.path.clone());
+        files.insert(claim.path.as_str());
+        if matches!(content.data, Data::Memory(_)) && claim.path.as_str().ends_with(".sh") {
+            scripts.insert(claim.path.as_str());
         }
     }
-    let targets = fanout.targets.iter().chain(fanout.packages.values().flatten());
-    for place in targets.flat_map(|target| target.all_places()) {
-        if place.kind.storage() == Storage::Named {
-            outputs.places.insert(place.folder().to_owned(), place.kind == Kind::Skill);
-        }
-    }
-    let tops = outputs.tops(cx)?;
+    let tops = tops(&files, fanout, &cx.sources)?;
     let root = &cx.scope.root;
-    let pattern = |(path, is_folder): &(Utf8PathBuf, bool)| {
+    let pattern = |(path, is_folder): &(&str, bool)| {
         let escaped = |c: char| match c {
             '*' | '[' | '\\' => format!("\\{c}"),
             // A list of attributes has no plain way to spell a space.
             _ if c.is_whitespace() || c.is_control() => "?".to_owned(),
             _ => c.to_string(),
         };
-        let rest = platform::with_slashes(paths::below(path, root).unwrap_or_default());
+        let rest = platform::with_slashes(paths::below(Utf8Path::new(path), root).unwrap_or_default());
         format!("/{}{}", rest.chars().map(escaped).collect::<String>(), if *is_folder { "/**" } else { "" })
     };
-    let line = |top: &(Utf8PathBuf, bool)| {
+    let line = |top: &(&str, bool)| {
         // With `core.autocrlf`, git would give a script line ends that a shell cannot read.
-        let ends = if outputs.scripts.contains(&top.0) { " text eol=lf" } else { "" };
+        let ends = if scripts.contains(&top.0) { " text eol=lf" } else { "" };
         format!("{} linguist-generated{ends}\n", pattern(top))
     };
     let attributes: String = tops.iter().map(line).collect();
-    let formatted = tops.iter().filter(|(path, _)| !outputs.scripts.contains(path));
+    let formatted = tops.iter().filter(|(path, _)| !scripts.contains(path));
     let skipped = has_formatter(cx)?.then(|| formatted.map(|top| pattern(top) + "\n").collect());
     for (name, text) in [(ATTRIBUTES, Some(attributes)), (FORMATTER_LIST, skipped)] {
         let text = text.map(|text| with_lines_left_out(text, &cx.scope.root.join(name), cx));

@@ -169,6 +169,10 @@ impl<'a> Lowering<'a> {
         Ok(Desired::part(format, key, holds))
     }
 
+    pub fn claims_so_far(&self) -> &[Claim] {
+        &self.lowered.claims
+    }
+
     /// The claims made so far, to adjust those just made.
     pub fn claims(&mut self) -> &mut Vec<Claim> {
         &mut self.lowered.claims

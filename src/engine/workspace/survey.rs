@@ -1,7 +1,7 @@
 //! Looks in a project for what a plan would pass over: agents' files that nothing reads, outputs that git ignores,
 //! and versions of one item that have drifted apart.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -198,7 +198,8 @@ impl PlanContext<'_> {
         if is_private || unit.lowered.reads.git_ignored.is_some() {
             return Ok(Vec::new());
         }
-        let claimed: BTreeSet<_> = unit.lowered.claims.iter().map(|claim| claim.path.as_path()).collect();
+        let mut claimed: Vec<_> = unit.lowered.claims.iter().map(|claim| claim.path.as_path()).collect();
+        claimed.dedup_by(|a, b| a.as_str() == b.as_str());
         // Git refuses to judge a path below a link.
         let is_plain = |path: &&Utf8Path| {
             paths::resolve(paths::parent(path)).is_ok_and(|real| real == paths::parent(path))

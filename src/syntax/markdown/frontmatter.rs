@@ -239,6 +239,11 @@ fn read_value(key: &str, rest: &str) -> (Value, bool) {
             (Value::Text(text), !is_typed(raw))
         }
         Some(value) if !prose => (value, true),
+        // Some clients skip a file in which this is not a map.
+        _ if key == "metadata" => {
+            let pairs = raw.lines().map(|line| line.trim().split_once(": ").unwrap_or(("note", line)));
+            (Value::Nested(pairs.map(|(key, text)| (key, unquoted(text.trim()))).collect()), false)
+        }
         _ => (read_loosely(raw, prose), false),
     }
 }

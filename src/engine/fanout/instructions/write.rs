@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use camino::Utf8Path;
 
 use super::folder::{Folder, Wanted, digest_of};
-use super::layout::{File, Piece, State};
+use super::layout::{File, LayoutClient, Piece, State};
 use super::{Form, Indexes, Passage, add_to_index};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
@@ -55,7 +55,14 @@ impl<'a> Folder<'a> {
         };
         let (imported, pieces) = pieces.iter().partition(|piece| !items.is_empty() && is_imported(piece));
         let file = File { pieces, imported, digest: None, state: State::Written(target, channel) };
-        File { digest: Some(Digest::of(self.text(target, channel, &file, cx).unwrap_or_default())), ..file }
+        let slot = self.readers[target].channels[channel].slot;
+        // Only a client that drops copies compares texts, and only those of the files that it reads.
+        let compares = |reader: &LayoutClient| {
+            reader.channels.iter().any(|other| other.is_merged)
+                && reader.channels.iter().any(|other| other.slot == slot)
+        };
+        let text = || self.text(target, channel, &file, cx).unwrap_or_default();
+        File { digest: self.readers.iter().any(compares).then(|| Digest::of(text())), ..file }
     }
 
     /// What a channel holds, with the overlay last.

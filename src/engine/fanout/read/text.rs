@@ -104,8 +104,9 @@ impl Reading<'_> {
 
     /// The skill that `top` is, or those in it at any depth. One inside another is just a file of it.
     pub(super) fn skills(&self, top: &Utf8Path) -> Result<Found> {
-        let is_output =
-            |folder: &str| !folder.contains('/') && self.sources.is_leftover(&top.join(folder).join(SKILL));
+        let is_output = |folder: &str| {
+            !folder.contains('/') && self.sources.is_leftover(&paths::join(&paths::join(top, folder), SKILL))
+        };
         let keep = |name: &str, kind| !(is_litter(name) || (kind == source::Kind::Folder && is_output(name)));
         let files = self.sources.files_with_submodules(top, &keep)?;
         let mut skills: BTreeMap<String, Vec<_>> = BTreeMap::new();

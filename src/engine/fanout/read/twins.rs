@@ -92,6 +92,10 @@ fn was_rule(item: &Item) -> bool {
 }
 
 pub(super) fn join(mut found: Found) -> Found {
+    let mut layouts = found.iter().flatten().map(|item| &item.found.layout);
+    if layouts.next().is_none_or(|first| layouts.all(|other| other == first)) {
+        return found;
+    }
     found.sort_by_key(|item| item.as_ref().is_ok_and(was_rule));
     let (mut kept, mut first_with, mut problems) = (Vec::<Item>::new(), HashMap::new(), Vec::new());
     for item in found.into_iter().filter_map(|item| item.map_err(|problem| problems.push(problem)).ok()) {

@@ -91,6 +91,12 @@ impl Start {
         let mut nodes = String::new();
         while !others.is_empty() {
             let first = others.remove(0);
+            // A client that reads both a file and an import of it would get each added line twice.
+            let mut texts = catalogue.items.iter().filter_map(standing_text);
+            let import = format!("@{}", first.item.source.file_name().unwrap_or_default());
+            if texts.any(|(folder, text)| folder == first.folder && text.contains(&import)) {
+                continue;
+            }
             let copies: Vec<_> = others
                 .extract_if(.., |other| first.is_near(other) && !is_linked(&other.item.source))
                 .collect();

@@ -123,3 +123,14 @@ fn whatever_is_read_is_written_as_yaml_with_the_same_description() {
         assert_eq!(description, found.text("description").unwrap_or_default(), "{text:?}");
     }
 }
+
+#[test]
+fn broken_metadata_is_mended_as_a_map() {
+    let text = "---\nmetadata:\n  source: here\n  version: \"1.0\". Not for that.\n---\n";
+    let head = parse(text).unwrap();
+    assert!(!head.strict);
+    assert_eq!(
+        head.fields[0].to_yaml(text),
+        "metadata: {\"source\":\"here\",\"version\":\"\\\"1.0\\\". Not for that.\"}\n"
+    );
+}
