@@ -9,7 +9,9 @@ use super::{Adoption, Original, SHARED};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::digest::plain_text;
 use crate::base::paths;
-use crate::clients::{Client, Kind, Place, Storage, client_folder};
+use crate::clients::{Client, Kind, Place, Storage, client_folder, is_valid_name};
+use crate::engine::fanout::parse;
+use crate::syntax::markdown::frontmatter;
 
 /// Several clients read it, so it is no sign of any one.
 const COMMON_FOLDER: &str = "~/.agents";
@@ -39,6 +41,20 @@ fn children(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     found.retain(|path| !path.file_name().unwrap_or_default().starts_with('.'));
     found.sort();
     Ok(found)
+}
+
+/// A client's own file in the sources' format, if other clients would get all that it says.
+fn translation(place: &ClientPath, name: &str, file: &Original) -> Option<Original> {
+    let is_plain = name.split('/').all(is_valid_name);
+    let text = plain_text(str::from_utf8(&file.bytes).ok().filter(|_| is_plain && file.name.is_empty())?);
+    let parsed = parse::file(place.client, place.about, name, &text).ok()?;
+    let head = frontmatter::parse(&parsed.value).ok()?;
+    let is_whole = parsed.kind == place.kind && parsed.losses.is_empty() && parsed.doubt.is_none();
+    (is_whole && head.text("name").is_none_or(|own| own == name)).then(|| Original {
+        name: String::new(),
+        bytes: parsed.value.into(),
+        mode: file.mode,
+    })
 }
 
 impl Adoption<'_> {
@@ -170,7 +186,8 @@ impl Adoption<'_> {
         Ok(())
     }
 
-    /// Adopts rules, commands and agents. Claude Code's are shared; another client's stay in its own format.
+    /// Adopts rules, commands and agents. Claude Code's are shared; another client's stay in its own format, and
+    /// the others get a translation.
     fn texts(&mut self, place: &ClientPath) -> Result<(), Failure> {
         let is_native = place.client.is_native();
         let from =
@@ -185,15 +202,18 @@ impl Adoption<'_> {
                 continue;
             };
             let rest = paths::below(&path, &place.path).unwrap_or_default();
-            let head = files.first().and_then(|file| {
-                crate::syntax::markdown::frontmatter::parse(&plain_text(str::from_utf8(&file.bytes).ok()?))
-                    .ok()
-            });
+            let head = files
+                .first()
+                .and_then(|file| frontmatter::parse(&plain_text(str::from_utf8(&file.bytes).ok()?)).ok());
             let declared =
                 head.as_ref().and_then(|head| head.text("name")).filter(|_| place.kind == Kind::Agent);
             let stem = rest.strip_suffix(place.ending).or(rest.rsplit_once('.').map(|(stem, _)| stem));
             let name = declared.or(stem).unwrap_or(rest).to_owned();
             let to = self.root().join(&from).join(rest);
+            let translation = files
+                .first()
+                .filter(|_| !is_native && rest.ends_with(place.ending))
+                .and_then(|file| translation(place, &name, file));
             if self.is_taken_elsewhere(place.kind, &name, &path, Some(&to))
                 || !self.copy(&path, &to, files)?
             {
@@ -201,6 +221,18 @@ impl Adoption<'_> {
             }
             if !is_native {
                 self.declare("tree", place.written, &from, "")?;
+                let shared = self.root().join(SHARED).join(place.kind.node()).join(format!("{name}.md"));
+                let is_free = |_: &Original| {
+                    !self.edits.occupies(&shared)
+                        && self
+                            .shared
+                            .iter()
+                            .all(|(kind, taken)| *kind != place.kind || !taken.eq_ignore_ascii_case(&name))
+                };
+                if let Some(file) = translation.filter(is_free) {
+                    self.edits.put(shared, file.bytes, Some(file.mode));
+                    self.share(place.kind, &name);
+                }
                 self.keep_apart(place.kind, &name, place.client);
                 continue;
             }

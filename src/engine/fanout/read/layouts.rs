@@ -17,7 +17,6 @@ use crate::engine::fanout::unread::{OWN_STEM, item_name};
 use crate::engine::resource::merge;
 use crate::engine::source;
 use crate::syntax::document::Document;
-use crate::syntax::markdown::text::Markdown;
 
 /// One place of one layout.
 #[derive(Clone, Copy)]
@@ -137,6 +136,7 @@ impl Reading<'_> {
     }
 
     fn translated(&self, at: LayoutPlace, name: &str, path: &Utf8Path, saved: &str) -> Result<Item> {
+        let source = self.checked(path, saved.to_owned())?;
         let parsed = parse::file(at.client, at.place.about, name, saved);
         let Parsed { kind, value, losses, losses_of, doubt } =
             parsed.map_err(|reason| self.cannot_read(path, &reason))?;
@@ -160,8 +160,7 @@ impl Reading<'_> {
         if at.client.name() == rulesync::NAME {
             let top = path.ancestors().find(|above| above.ends_with(rulesync::FOLDER)).map(paths::parent);
             let config = self.parsed(&top.unwrap_or(&self.scope.root).join(rulesync::CONFIG))?.1;
-            let source = Markdown::parse(saved.to_owned()).ok();
-            item.found.only_for = source.and_then(|source| parse::rulesync::audience(&source, &config));
+            item.found.only_for = parse::rulesync::audience(&source, &config);
         }
         Ok(item)
     }
