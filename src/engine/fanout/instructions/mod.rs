@@ -25,6 +25,7 @@ use crate::base::paths;
 use crate::clients::Imports;
 use crate::clients::formats::native;
 use crate::engine::resource::generate;
+use crate::syntax::markdown::text::mentions;
 
 /// Where a scoped rule is copied when the index cannot point at its source.
 const INDEXED: &str = ".agents/indexed-rules";
@@ -144,6 +145,21 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
             && real.extension() == Some("md")
             && paths::below(real, &cx.scope.root).is_some_and(is_plain)
     });
+    // A greedy client puts an import's text in the middle of its sentence, and fences no file of code.
+    let is_greedy = client
+        .own_place(Kind::Instructions)
+        .is_some_and(|place| place.about.imports == Some(Imports::Greedy));
+    let has_plain_imports = |file: &Utf8PathBuf| {
+        let text = cx.sources.text(file).ok().flatten().unwrap_or_default();
+        mentions(&text).into_iter().all(|span| {
+            let path = &text[span.start + 1..span.end];
+            is_plain(path)
+                && path.ends_with(".md")
+                && text.lines().any(|line| line.strip_prefix('@') == Some(path))
+        })
+    };
+    let import = import
+        .filter(|_| !is_greedy || chunks.len() == 1 || imports::files(&chunks).iter().all(has_plain_imports));
     for path in unreachable.into_iter().filter(|_| imports_any.is_none()) {
         output.fall_short(
             target,
