@@ -97,13 +97,11 @@ impl<'a> ClaimAndEntry<'a> {
             LedgerEntry { once: claim.once, ..LedgerEntry::new(self.path.clone(), self.slot.clone(), hash) };
         entry.found = was_found && !verdict.writes();
         let is_given = || (self.planner.policy.adopts)(claim) && (entry.found || before.is_some());
-        let is_taken =
-            was_found && self.recorded_as.is_none() && ((claim.adopts && entry.found) || is_given());
+        let was_there = entry.found || claim.replaces;
+        let is_taken = was_found && self.recorded_as.is_none() && ((claim.adopts && was_there) || is_given());
         entry.adopted = !claim.once && (is_taken || old.is_some_and(|old| old.adopted));
         entry.displaced = match before {
-            Some(original) if was_found && verdict.writes() && !claim.replaces => {
-                Some(Box::new(original.clone()))
-            }
+            Some(original) if was_found && verdict.writes() => Some(Box::new(original.clone())),
             _ => old.and_then(|old| old.displaced.clone()),
         };
         match &claim.desired {
