@@ -1,12 +1,15 @@
 # Prints this Python's folder of programs, if it has anything from inside the folders given as arguments.
+from __future__ import annotations
+
 import json
 import os
 import sys
 import sysconfig
+from collections.abc import Iterator
 from urllib.parse import unquote, urlparse
 
 
-def places():
+def places() -> Iterator[str]:
     for folder in sys.path:
         yield folder
         for entry in os.scandir(folder) if os.path.isdir(folder) else ():
@@ -25,7 +28,7 @@ def places():
             yield from getattr(module, "MAPPING", {}).values()
 
 
-def real(path):
+def real(path: str) -> str:
     return os.path.join(os.path.normcase(os.path.realpath(path)), "")
 
 
