@@ -114,7 +114,10 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
             listed(&lines)
         );
     }
-    if let Some(last) = workspace.generations()?.pop().filter(|_| !removed.is_empty() && !args.dry_run) {
+    if !removed.is_empty()
+        && !args.dry_run
+        && let Some(last) = workspace.generations()?.pop()
+    {
         text +=
             &format!("Their backup is in {}\n", machine.abbreviate(&workspace.store.backup(last.number, "")));
     }

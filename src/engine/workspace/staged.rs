@@ -5,7 +5,7 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Declaration, Options, Planned, Workspace};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::scope::{PROJECT_MANIFEST, PROJECT_STATE};
 use crate::base::{git, paths};
@@ -54,7 +54,7 @@ impl Workspace {
             }
             _ => {}
         }
-        let scratch = tempfile::tempdir().map_err(crate::base::diagnostic::Diagnostic::from)?;
+        let scratch = tempfile::tempdir().map_err(Diagnostic::from)?;
         let top = paths::resolve(&paths::utf8(scratch.path().to_owned())?)?;
         let copy = self.copy_index(&top.join("staged"))?;
         let in_copy = Self::at(self.machine.clone(), &copy.join(PROJECT_MANIFEST))?;
