@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::base::diagnostic::Origin;
 pub(crate) use crate::clients::Kind;
+use crate::clients::formats::native::PROJECT_VARIABLE;
 use crate::engine::model::Content;
 use crate::syntax::markdown::text::Markdown;
 
@@ -138,6 +139,15 @@ pub(crate) struct Server {
     pub others: Map<String, Value>,
 }
 
+impl Server {
+    /// Whether `other` starts the same server, with no variable or header of its own.
+    pub fn covers(&self, other: &Self) -> bool {
+        let pairs = [(&self.env, &other.env), (&self.headers, &other.headers)];
+        (&self.command, &self.args, &self.url) == (&other.command, &other.args, &other.url)
+            && pairs.iter().all(|(own, its)| its.iter().all(|(name, value)| own.get(name) == Some(value)))
+    }
+}
+
 /// One handler of one event.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Hook {
@@ -149,6 +159,12 @@ pub(crate) struct Hook {
 impl Hook {
     pub fn command(&self) -> Option<&str> {
         self.handler.get("command")?.as_str()
+    }
+
+    /// A command without its quotes and its way of naming the project's folder, which differ between clients.
+    pub fn plain(command: &str) -> String {
+        let starts = [format!("${{{PROJECT_VARIABLE}}}/"), format!("${PROJECT_VARIABLE}/"), "./".to_owned()];
+        starts.iter().fold(command.replace('"', ""), |text, start| text.replace(start, ""))
     }
 }
 

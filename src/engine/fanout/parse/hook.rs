@@ -17,7 +17,7 @@ const ADAPTER: &str = "ctrl-hook.sh";
 const GUARD: &str = "ctrl-deny.sh";
 
 /// Each hook of a settings file as its event and a group of one, or else why it cannot be read.
-pub(in crate::engine::fanout) fn hooks(
+pub(crate) fn hooks(
     client: &Client,
     place: &Place,
     file: &Value,

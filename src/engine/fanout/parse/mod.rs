@@ -10,8 +10,9 @@ mod rule;
 pub(crate) mod rulesync;
 mod server;
 
+pub(crate) use hook::hooks;
+pub(super) use permission::permissions;
 pub(crate) use server::{server, server_table};
-pub(super) use {hook::hooks, permission::permissions};
 
 use super::item::Body;
 use super::render::SIDECAR;

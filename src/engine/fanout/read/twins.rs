@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 
 use super::{Found, SKILL};
-use crate::clients::formats::native::{self, PROJECT_VARIABLE};
+use crate::clients::formats::native;
 use crate::engine::fanout::duplicates::is_same;
 use crate::engine::fanout::instructions::digest_of;
-use crate::engine::fanout::item::{Body, Item, Kind, Twin};
+use crate::engine::fanout::item::{Body, Hook, Item, Kind, Twin};
 use crate::engine::fanout::registry::SHARED_LAYOUT;
 use crate::syntax::markdown::overlap::Said;
 
@@ -23,14 +23,7 @@ fn identities(item: &Item) -> Vec<(Kind, String)> {
             vec![flat_name(item), format!("{:?}{}", text.globs(), digest_of(text.body()))]
         }
         Body::Hook(hook) => {
-            let spellings =
-                [format!("${{{PROJECT_VARIABLE}}}/"), format!("${PROJECT_VARIABLE}/"), "./".to_owned()];
-            let command = hook.command().unwrap_or(&item.name).replace('"', "");
-            vec![format!(
-                "{} {}",
-                hook.event,
-                spellings.iter().fold(command, |text, start| text.replace(start, ""))
-            )]
+            vec![format!("{} {}", hook.event, Hook::plain(hook.command().unwrap_or(&item.name)))]
         }
         Body::Permission(rule) => vec![format!("{} {}", rule.decision, item.name.replace(":*)", " *)"))],
         Body::Setting(_) => Vec::new(),
@@ -66,9 +59,7 @@ fn agree(first: &Item, other: &Item) -> bool {
             let (a, b) = (Said::of(a.body()), Said::of(b.body()));
             a.covers(&b) && b.covers(&a)
         }
-        (Body::Server(a), Body::Server(b), _) => {
-            (&a.command, &a.args, &a.url) == (&b.command, &b.args, &b.url)
-        }
+        (Body::Server(a), Body::Server(b), _) => a.covers(b),
         _ => true,
     }
 }

@@ -4,6 +4,7 @@ mod ctrlshft;
 mod dotbabel;
 mod drift_check;
 pub(crate) mod gains;
+mod old_entries;
 mod old_outputs;
 mod project;
 mod reconcile;
@@ -63,7 +64,10 @@ fn read_json(root: &Utf8Path, name: &str) -> Result<Option<Value>> {
 impl Start {
     fn lose(&mut self, what: impl std::fmt::Display, hint: &str) {
         let warning = Diagnostic::warning(codes::INIT_NOT_CARRIED, format!("not carried over: {what}"));
-        self.remarks.push(warning.hint(hint));
+        // Several clients may read one file.
+        if self.remarks.iter().all(|earlier| earlier.message != warning.message) {
+            self.remarks.push(warning.hint(hint));
+        }
     }
 
     fn note(&mut self, message: impl Into<String>, hint: impl Into<String>) {

@@ -7,14 +7,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Start;
 use crate::base::diagnostic::Result;
 use crate::base::paths;
-use crate::clients::formats::native::PROJECT_VARIABLE;
 use crate::clients::formats::other_tools::{CONVERTERS, ruler, rulesync};
-use crate::clients::{Kind, Place, Storage, in_scope};
-use crate::engine::fanout::{Body, Catalogue, ClientView, Item, parse};
-use crate::engine::resource::merge;
+use crate::clients::{Kind, Storage, in_scope};
+use crate::engine::fanout::{Body, Catalogue, ClientView, Item};
+use crate::engine::workspace::edits::PRIVATE;
 use crate::engine::workspace::manifest_draft::{line, prop};
 use crate::engine::workspace::survey::Unstarted;
-use crate::syntax::document::{Document, Format, Value};
+use crate::syntax::document::{Document, Format};
 use crate::syntax::markdown::overlap::{Said, remainder};
 
 pub(super) fn is_linked(path: &Utf8Path) -> bool {
@@ -81,7 +80,7 @@ impl Start {
                     };
                     named.extend(items.iter().filter_map(path_of).map(|path| (path, kind)));
                     if kind.storage() == Storage::Document {
-                        self.remove_entries(&root.join(written), place, &items)?;
+                        self.remove_entries(root, written, &view.client, place, &items)?;
                     }
                 }
             }
@@ -122,7 +121,7 @@ impl Start {
             let copy = Utf8PathBuf::from(format!("{path}.bak"));
             let is_beside = !copy.exists() && project.is_git_ignored(&copy);
             if is_beside {
-                self.edits.put(copy, saved, None);
+                self.edits.put(copy, saved, Some(PRIVATE));
             }
             let place = if is_beside { format!("{name}.bak") } else { "the backup".to_owned() };
             self.lose(
@@ -171,39 +170,6 @@ impl Start {
         Ok(())
     }
 
-    /// Takes the servers or hooks among `items` out of a client's settings.
-    fn remove_entries(&mut self, path: &Utf8Path, place: &Place, items: &[&Item]) -> Result<()> {
-        let siblings = items.iter().flat_map(|item| &item.found.twins).map(|twin| twin.source.as_path());
-        let siblings = siblings.filter(|file| {
-            file.parent() == path.parent()
-                && (file.file_stem() == path.file_stem() || place.kind == Kind::Hook)
-        });
-        for file in std::iter::once(path)
-            .chain(siblings)
-            .filter(|file| !items.is_empty() && file.is_file() && !is_linked(file))
-        {
-            let saved = self.edits.text(file)?;
-            let Some(Ok(mut settings)) = merge::format_of(file).map(|format| Document::parse(format, &saved))
-            else {
-                continue;
-            };
-            let is_done = items.iter().all(|item| match &item.body {
-                Body::Server(_) if item.found.twins.iter().all(|twin| twin.agrees || twin.source != file) => {
-                    let key = [parse::server_table(place).to_owned(), item.name.clone()];
-                    settings.get(&key).is_none() || settings.remove(&key).is_ok()
-                }
-                Body::Hook(hook) => {
-                    remove_hook(&mut settings, place, hook.command().unwrap_or_default()).is_some()
-                }
-                _ => true,
-            });
-            if is_done && settings.text() != saved {
-                self.edits.put(file.to_owned(), settings.text(), None);
-            }
-        }
-        Ok(())
-    }
-
     /// The children of `fanout` that keep for each client what a converter gave it without its limits.
     pub(super) fn losses_accepted_before(catalogue: &Catalogue) -> Vec<String> {
         let accepted = |view: &ClientView| {
@@ -235,28 +201,4 @@ impl Start {
             }
         }
     }
-}
-
-/// Removes each entry that runs `command` and nothing else. `None` if the file cannot be edited so.
-fn remove_hook(settings: &mut Document, place: &Place, command: &str) -> Option<()> {
-    let plain = |command: &str| {
-        let command = command.replace('"', "").replace(&format!("${PROJECT_VARIABLE}/"), "");
-        command.trim_start_matches("./").to_owned()
-    };
-    let runs_it = |handler: &Value| {
-        ["command", "bash"].iter().any(|key| handler[key].as_str().map(plain) == Some(plain(command)))
-    };
-    let table = place.key.clone().unwrap_or_else(|| "hooks".to_owned());
-    for (event, entries) in settings.value()[&table].as_object().cloned().unwrap_or_default() {
-        let key = [table.clone(), event];
-        for (at, entry) in entries.as_array()?.iter().enumerate().rev() {
-            if entry["hooks"].as_array().map_or(runs_it(entry), |handlers| handlers.iter().all(runs_it)) {
-                settings.remove_member(&key, at).ok()?;
-            }
-        }
-        if settings.members(&key).is_some_and(<[_]>::is_empty) {
-            settings.remove(&key).ok()?;
-        }
-    }
-    Some(())
 }
