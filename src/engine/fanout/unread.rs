@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::read::{SAMPLES, SKILL};
+use super::read::{SKILL, is_foreign_folder};
 use super::registry::{SHARED_LAYOUT, known};
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::skipped::{self, Skipped};
 use crate::base::style::some_of;
 use crate::clients::formats::other_tools::UNREAD;
 use crate::clients::{Client, Kind, Storage, embedded};
@@ -110,12 +109,10 @@ pub(crate) fn agent_files<'f>(
         (name.starts_with('.') || name.ends_with(".md") || name.contains(".json"))
             && (starts.contains(name) || name.strip_suffix('c').is_some_and(|name| starts.contains(name)))
     };
-    let is_foreign = |name: &str| {
-        SAMPLES.contains(&name) || skipped::is_any(name, &[Skipped::Installed, Skipped::Vendored])
-    };
 
     let mut found = BTreeSet::new();
-    for path in files.filter(|path| path.split('/').any(is_start) && !path.split('/').any(is_foreign)) {
+    for path in files.filter(|path| path.split('/').any(is_start) && !path.split('/').any(is_foreign_folder))
+    {
         let mut tops = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
         found.extend(tops.find_map(|top| {
             let (pattern, length) =

@@ -6,7 +6,7 @@ mod project;
 mod text;
 mod twins;
 
-pub(super) use project::SAMPLES;
+pub(super) use project::is_foreign_folder;
 pub(crate) use text::SKILL;
 
 use std::collections::{BTreeSet, HashSet};

@@ -20,9 +20,11 @@ use crate::syntax::kdl::Node;
 use crate::syntax::markdown::frontmatter::flow_list;
 use crate::syntax::markdown::text::Markdown;
 
-/// Folders whose agent files are samples or other people's, and no part of the project's setup.
-pub(in crate::engine::fanout) const SAMPLES: [&str; 4] =
-    ["fixtures", "__fixtures__", "testdata", "test-data"];
+/// Whether the agent files in a folder of this name are samples or other people's, and no part of the project's setup.
+pub(in crate::engine::fanout) fn is_foreign_folder(name: &str) -> bool {
+    ["fixtures", "__fixtures__", "testdata", "test-data"].contains(&name)
+        || skipped::is_any(name, &[Skipped::Installed, Skipped::Vendored])
+}
 
 /// Whether a node leaves this kind to be found, and does not name its sources.
 pub(super) fn is_left_open(node: &Node, kind: Kind) -> bool {
@@ -126,13 +128,11 @@ impl Reading<'_> {
         let folder_of =
             |path: &Utf8Path| paths::below(paths::parent(path), root).unwrap_or_default().to_owned();
         self.keep_own(&mut found, folder_of, fanouts)?;
-        let is_foreign = |name: &str| {
-            SAMPLES.contains(&name) || skipped::is_any(name, &[Skipped::Installed, Skipped::Vendored])
-        };
+
         // A skill's own files are for whoever uses the skill.
         let is_own = |folder: &String| {
             !folder.is_empty()
-                && !Utf8Path::new(folder).iter().any(is_foreign)
+                && !Utf8Path::new(folder).iter().any(is_foreign_folder)
                 && !root.join(folder).join(super::SKILL).exists()
         };
         Ok(found.iter().map(|path| folder_of(path)).filter(is_own).collect())

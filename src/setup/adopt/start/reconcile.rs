@@ -188,6 +188,7 @@ impl Start {
         let mut in_folder =
             catalogue.items.iter().filter_map(standing_text).filter(|(folder, _)| *folder == first.folder);
         let has_imports = in_folder.any(|(_, text)| text.lines().any(|line| line.starts_with('@')));
+        let shared = crate::clients::embedded::layout(SHARED_LAYOUT);
         let (mut nodes, mut merged_names) = (String::new(), Vec::new());
         for file in [first].into_iter().chain(copies).flat_map(Standing::files).filter(|file| *file != keeper)
         {
@@ -195,7 +196,7 @@ impl Start {
             let clients = catalogue.views.iter().map(|view| &view.client);
             let mut places = clients.flat_map(|client| client.paths(Kind::Instructions, true));
             let own = places.find(|(place, written)| !place.is_foreign && top.join(written) == file);
-            let is_shared = crate::clients::embedded::layout(SHARED_LAYOUT).is_some_and(|layout| {
+            let is_shared = shared.as_ref().is_some_and(|layout| {
                 layout.paths(Kind::Instructions, true).any(|(_, written)| top.join(written) == file)
             });
             let is_kept_by_fanout = is_shared && first.item.found.layout == native::CLIENT;
