@@ -1,7 +1,7 @@
 //! Joins the versions that several layouts hold of one item. The first goes to the clients that have none, and each
 //! other stays its own client's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Found, SKILL};
 use crate::clients::formats::native;
@@ -43,6 +43,18 @@ fn identities(item: &Item) -> Vec<(Kind, String)> {
         _ => {}
     }
     keys
+}
+
+/// Whether they are hooks that name different tools. Clients punctuate patterns differently, so only letters count.
+fn are_for_other_tools(first: &Item, other: &Item) -> bool {
+    let letters = |tool: &str| tool.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+    let [own, its] = [first, other].map(|item| match &item.body {
+        Body::Hook(Hook { matcher: Some(matcher), .. }) => {
+            matcher.split('|').map(letters).filter(|tool| !tool.is_empty()).collect()
+        }
+        _ => HashSet::new(),
+    });
+    !own.is_empty() && !its.is_empty() && own.is_disjoint(&its)
 }
 
 /// Whether two versions say the same, however each is spelled.
@@ -88,13 +100,16 @@ pub(super) fn join(mut found: Found) -> Found {
         return found;
     }
     found.sort_by_key(|item| item.as_ref().is_ok_and(was_rule));
-    let (mut kept, mut first_with, mut problems) = (Vec::<Item>::new(), HashMap::new(), Vec::new());
+    let (mut kept, mut problems) = (Vec::<Item>::new(), Vec::new());
+    let mut kept_with = HashMap::<_, Vec<usize>>::new();
     for item in found.into_iter().filter_map(|item| item.map_err(|problem| problems.push(problem)).ok()) {
         let keys = if item.found.layout.is_empty() { Vec::new() } else { identities(&item) };
-        let earlier = keys.iter().filter_map(|key| first_with.get(key).copied());
-        let Some(at) = earlier.into_iter().find(|&at: &usize| kept[at].found.layout != item.found.layout)
-        else {
-            keys.into_iter().for_each(|key| _ = first_with.entry(key).or_insert(kept.len()));
+        let mut earlier = keys.iter().filter_map(|key| kept_with.get(key)).flatten().copied();
+        let is_twin = |&at: &usize| {
+            kept[at].found.layout != item.found.layout && !are_for_other_tools(&kept[at], &item)
+        };
+        let Some(at) = earlier.find(is_twin) else {
+            keys.into_iter().for_each(|key| kept_with.entry(key).or_default().push(kept.len()));
             kept.push(item);
             continue;
         };
