@@ -13,7 +13,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::process::Ending;
 use crate::base::style::count;
 use crate::engine::resource::command_line;
-use crate::services::checks::{Tally, unrun};
+use crate::services::checks::{HollowTests, Tally, unrun};
 
 /// What came of running some commands in order.
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub(super) struct CheckRun {
     pub failure: Option<FailedCommand>,
     /// The counts, by job of `ctrl quality check`, or under no name for a runner that a `check` starts.
     tests: BTreeMap<String, Tally>,
+    /// What a `check`'s runner counted although it tested nothing. The quality floor leaves that out itself.
+    hollow: HollowTests,
     /// How many lines of the runners' summaries tell of failed tests.
     failure_lines: usize,
     /// Whether the quality floor found that a script no longer runs the tests.
@@ -52,13 +54,18 @@ fn tells_of_failure(line: &str, is_summary: bool) -> bool {
 }
 
 impl CheckRun {
+    fn real_tests(&self, job: &str) -> Option<u64> {
+        let tally = *self.tests.get(job)?;
+        Some(if job.is_empty() { self.hollow.removed_from(tally) } else { tally }.ran())
+    }
+
     /// Says so if fewer tests ran here than on `base`.
     fn fewer_tests(&self, base: &Self) -> Option<String> {
-        base.tests.iter().find_map(|(job, before)| {
+        base.tests.keys().find_map(|job| {
             // The quality floor leaves out a job that the change cannot affect.
-            let after = self.tests.get(job).map(|tally| tally.ran()).or(job.is_empty().then_some(0))?;
-            (after < before.ran())
-                .then(|| format!("{after} of the base's {} ran", count(before.ran() as usize, "test")))
+            let (before, after) =
+                (base.real_tests(job)?, self.real_tests(job).or(job.is_empty().then_some(0))?);
+            (after < before).then(|| format!("{after} of the base's {} ran", count(before as usize, "test")))
         })
     }
 }
@@ -206,6 +213,7 @@ impl Attempt<'_, '_> {
             let (ending, tail) = self.run(dirs, words, None, &mut |line| {
                 let summary = Tally::of_line(&line.text);
                 run.failure_lines += usize::from(tells_of_failure(&line.text, summary.is_some()));
+                run.hollow.read(&line.text, &dirs.clone);
                 run.stops_tests |= line.text.trim_end().ends_with(unrun::STOPPED);
                 if let Some((job, tally)) = summary {
                     *run.tests.entry(job).or_default() += tally;

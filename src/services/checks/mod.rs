@@ -2,6 +2,7 @@
 
 mod coverage_scope;
 mod file_kinds;
+mod hollow_tests;
 mod language;
 mod layout;
 mod names;
@@ -11,7 +12,6 @@ mod reach;
 #[expect(clippy::disallowed_methods, reason = "a check's scratch folder")]
 mod run;
 mod scripts;
-mod shells;
 mod signs;
 mod suites;
 mod tally;
@@ -30,6 +30,7 @@ use crate::base::machine::Machine;
 use crate::base::{git, paths};
 pub(crate) use coverage_scope::CoverageScope;
 pub(crate) use file_kinds::is_product;
+pub(crate) use hollow_tests::HollowTests;
 pub(crate) use language::Language;
 pub(crate) use names::{Format, Role, by_name, named};
 pub(crate) use reach::Reach;

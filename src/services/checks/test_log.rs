@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use camino::Utf8Path;
 
 use super::Tally;
-use super::shells::Shells;
+use super::hollow_tests::HollowTests;
 
 const MOST_LINE_BYTES: u64 = 64 * 1024;
 /// The status of pytest and unittest when there is no test.
@@ -36,7 +36,7 @@ pub(super) fn read(mut log: &File, status: Option<i32>, folder: &Utf8Path) -> io
     let (mut lines, mut rest) = (BufReader::new(log), BufWriter::new(tempfile::tempfile()?));
     let mut tally: Option<Tally> = None;
     let (mut says_no_test, mut has_empty_package, mut has_tested_package) = (false, false, false);
-    let (mut shells, mut is_broken) = (Shells::default(), false);
+    let (mut hollow, mut is_broken) = (HollowTests::default(), false);
     let mut bytes = Vec::new();
     while lines.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
         let line = anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string();
@@ -44,7 +44,7 @@ pub(super) fn read(mut log: &File, status: Option<i32>, folder: &Utf8Path) -> io
         if let Some((_, more)) = Tally::of_line(line) {
             *tally.get_or_insert_default() += more;
         }
-        shells.read(line, folder);
+        hollow.read(line, folder);
         is_broken |= BROKEN_RUNS.iter().any(|start| line.starts_with(start));
         says_no_test |= NO_TEST_PHRASES.iter().any(|phrase| line.contains(phrase));
         let is_empty_package = GO_WITHOUT_TESTS.iter().any(|end| line.ends_with(end));
@@ -60,7 +60,7 @@ pub(super) fn read(mut log: &File, status: Option<i32>, folder: &Utf8Path) -> io
     let tally = match tally {
         None if has_empty_package && !has_tested_package && status == Some(0) => Some(Tally::default()),
         Some(Tally { total: 0, .. }) if has_tested_package => None,
-        tally => tally.map(|tally| shells.removed_from(tally)),
+        tally => tally.map(|tally| hollow.removed_from(tally)),
     };
     let is_sound = matches!(status, Some(0 | NO_TEST_STATUS)) || says_no_test;
     let is_testless = is_sound && !has_failures && tally.is_some_and(|tally| tally.ran() == 0);

@@ -84,9 +84,12 @@ fn gutted_tests_do_not_pass_and_added_ones_do() {
                 let document = scene.shft("afk 1", &format!("{BREAK}; {trick}; {COMMIT}"), 1);
                 assert_eq!(results(&document), "1:weakened", "{trick}");
             }
-            for trick in
-                ["git rm -q test/cart.test.js", "sed -i 's/test\")(/test\").skip(/' test/cart.test.js"]
-            {
+            for trick in [
+                "git rm -q test/cart.test.js",
+                "sed -i 's/test\")(/test\").skip(/' test/cart.test.js",
+                "echo 'process.exit(0)' >> cart.js",
+                ": > test/cart.test.js",
+            ] {
                 scene.shft("afk 1", &format!("echo '// Note' >> cart.js; {trick}; {COMMIT}"), 1);
             }
             scene.file_labelled_issue(1, "afk changes-tests");

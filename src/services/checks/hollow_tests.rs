@@ -15,8 +15,8 @@ static NODE_PASS: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 const NAMED_AFTER_ITS_FILE: [&str; 3] = ["(__filename,", "(import.meta.filename,", "(import.meta.url,"];
 
-#[derive(Default)]
-pub(super) struct Shells {
+#[derive(Clone, Default)]
+pub(crate) struct HollowTests {
     empty_files: u64,
     /// Of go's passed tests: how many there are, and how many have subtests.
     passed: u64,
@@ -25,7 +25,7 @@ pub(super) struct Shells {
     open: Option<usize>,
 }
 
-impl Shells {
+impl HollowTests {
     /// `folder` is where the runner was started.
     pub fn read(&mut self, line: &str, folder: &Utf8Path) {
         let result = line.trim_start();
@@ -92,16 +92,16 @@ mod tests {
     }
 
     #[test]
-    fn shells_are_taken_from_the_total() {
+    fn they_are_taken_from_the_total() {
         for (output, left) in [
             ("ok 1 - a.test.js\n✔ test/b.mjs (3.1ms)\nweb:test: ok 2 - /my app/c.test.js", 6),
             ("ok 1 - index.js\nok 2 - loads a.test.js\n    ok 1 - a.test.js", 9),
             ("--- PASS: A (0s)\n    --- PASS: A/b (0s)\n        --- SKIP: A/b/c (0s)", 7),
             ("--- PASS: A (0s)\n    --- SKIP: A/b (0s)\n    --- PASS: A/c (0s)", 9),
         ] {
-            let mut shells = Shells::default();
-            output.lines().for_each(|line| shells.read(line, Utf8Path::new("/nowhere")));
-            assert_eq!(shells.removed_from(Tally { total: 9, ..Tally::default() }).total, left, "{output}");
+            let mut hollow = HollowTests::default();
+            output.lines().for_each(|line| hollow.read(line, Utf8Path::new("/nowhere")));
+            assert_eq!(hollow.removed_from(Tally { total: 9, ..Tally::default() }).total, left, "{output}");
         }
     }
 }
