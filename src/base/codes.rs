@@ -96,6 +96,7 @@ pub(crate) const FANOUT_HAND_WRITTEN: &str = "ctrl::fanout::hand_written";
 pub(crate) const FANOUT_IGNORED: &str = "ctrl::fanout::ignored";
 pub(crate) const FANOUT_INVALID: &str = "ctrl::fanout::invalid";
 pub(crate) const FANOUT_LEAK: &str = "ctrl::fanout::leak";
+pub(crate) const FANOUT_LIMIT: &str = "ctrl::fanout::limit";
 pub(crate) const FANOUT_LOSS: &str = "ctrl::fanout::loss";
 pub(crate) const FANOUT_MARKER: &str = "ctrl::fanout::marker";
 pub(crate) const FANOUT_NAME: &str = "ctrl::fanout::name";

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::adapter::Adapter;
 use super::headless::Headless;
 use super::hook_protocol::HookProtocol;
 use super::place::{Companion, Place, in_scope};
@@ -55,6 +56,7 @@ pub(crate) struct Client {
     pub skills: SkillSupport,
     events: Vec<(String, String)>,
     tools: Vec<(String, String)>,
+    pub adapter: Adapter,
 
     pub homes: Vec<Movable>,
     pub private_files: Vec<(Class, String)>,
@@ -144,6 +146,7 @@ impl Client {
             skills: child(children, "skill-support").map(SkillSupport::read).unwrap_or_default(),
             events: names(child(children, "events")),
             tools: names(child(children, "tools")),
+            adapter: Adapter::read(node),
             homes: node.children_named("home").map(home).collect::<Result<_>>()?,
             private_files: private_files.collect(),
             logins: credentials("login"),
@@ -188,7 +191,7 @@ impl Client {
         places.filter_map(move |place| Some((place, in_scope(&place.paths, in_project).next()?)))
     }
 
-    /// Its name for an event of the source format.
+    /// Its names for an event of the source format, apart by spaces.
     pub fn event(&self, native: &str) -> Option<&str> {
         own_name(&self.events, native)
     }

@@ -52,8 +52,8 @@ pub struct Headless {
     pub(crate) protocol: &'static Protocol,
     args: Vec<String>,
     prompt: Vec<String>,
-    /// The name of its shell tool, and that tool's input.
-    shell: Vec<String>,
+    /// Each of the source format's tools that it has, with its own tool and that tool's input.
+    calls: Vec<Vec<String>>,
     modes: Vec<(Mode, ModeSettings)>,
     /// The ways in which an entry in the list of skills may begin.
     skill_entries: Vec<String>,
@@ -114,6 +114,8 @@ impl Headless {
             let settings = ModeSettings { args: arguments_of(node, "args"), env: env.collect() };
             Some((MODES.iter().find(|(known, _)| *known == node.arg(0))?.1, settings))
         };
+        let shell =
+            node.children_named("shell").map(|shell| [vec!["Bash".to_owned()], arguments(shell)].concat());
         let headless = Self {
             name: name.to_owned(),
             program: command.arg(0).to_owned(),
@@ -123,7 +125,7 @@ impl Headless {
                 .ok_or_else(|| lacks("a `protocol`"))?,
             args: command.texts().skip(1).map(str::to_owned).collect(),
             prompt: arguments(prompt),
-            shell: arguments_of(node, "shell"),
+            calls: shell.chain(node.children_named("call").map(arguments)).collect(),
             modes: node.children_named("mode").filter_map(mode).collect(),
             skill_entries: arguments(skills),
             skill_list: ["from", "to"].map(|bound| text(skills, bound).unwrap_or_default()),
@@ -141,10 +143,25 @@ impl Headless {
 
     /// A model's request for a shell command, in the client's own terms.
     pub fn shell_call(&self, command: &str) -> Option<Call> {
-        let [tool, input] = &self.shell[..] else { return None };
+        self.call("Bash", &[("command", command)])
+    }
+
+    /// A model's use of one of the source format's tools, if the client has it. Each value fills its `{name}` as JSON.
+    pub fn call(&self, native: &str, values: &[(&str, &str)]) -> Option<Call> {
+        let [_, tool, input] = &self.calls.iter().find(|call| call[0] == native)?[..] else { return None };
+        let filled = |template: &str, spell: fn(&str) -> String| {
+            let mut pieces = template.split('{');
+            let first = pieces.next().unwrap_or_default().to_owned();
+            pieces.fold(first, |text, piece| {
+                let named = piece.split_once('}').and_then(|(name, rest)| {
+                    Some((values.iter().find(|(known, _)| *known == name)?.1, rest))
+                });
+                text + &named.map_or_else(|| format!("{{{piece}"), |(value, rest)| spell(value) + rest)
+            })
+        };
         Some(Call {
-            tool: tool.clone(),
-            input: input.replace("{command}", &Value::from(command).to_string()),
+            tool: filled(tool, str::to_owned),
+            input: filled(input, |value| Value::from(value).to_string()),
         })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Only `formats/` may name a client.
 
+pub(crate) mod adapter;
 mod client;
 pub(crate) mod embedded;
 pub(crate) mod formats;

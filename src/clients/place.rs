@@ -106,15 +106,38 @@ pub(crate) struct Hooks {
     /// The events that need the adapter.
     pub adapted: Vec<String>,
     pub replies: Option<String>,
-    pub path_key: Option<String>,
     pub root: Option<String>,
     pub sets_project_variable: bool,
     pub counts_milliseconds: bool,
     pub splits_matchers: bool,
+    /// How long the client lets a hook run that does not say.
+    pub usual_seconds: Option<u64>,
+    /// The client's events that take no groups.
+    pub flat: Vec<String>,
+    /// Whether it fills in `$NAME` when it loads the file.
+    pub expands: bool,
+    pub matches_anywhere: bool,
+    /// Whether a dash in the name of a server's tool reaches hooks as an underscore.
+    pub has_underscores: bool,
+    /// In a foreign place: the keys of a handler that it passes over, and the events at which it misses answers.
+    pub misreads: Vec<String>,
+    pub run_again: Vec<String>,
+}
+
+/// How an `allow` rule comes to hold.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(clippy::enum_variant_names)]
+pub(crate) enum Allows {
+    ByRule,
+    ByHook,
+    /// The client asks only where the user has told it to.
+    ByDefault,
 }
 
 pub(crate) struct Permissions {
     pub can_ask: bool,
+    pub allows: Option<Allows>,
     /// The source format's tools, each with the word for it in a rule.
     pub words: Vec<(&'static str, String)>,
 }
@@ -182,14 +205,21 @@ impl Place {
             hooks: Hooks {
                 adapted: word_list(node, "adapt"),
                 replies: text(node, "replies"),
-                path_key: text(node, "path-key"),
                 root: text(node, "root"),
                 sets_project_variable: node.prop("project-dir").is_none_or(|prop| prop.value == true),
                 counts_milliseconds: node.flag("milliseconds"),
                 splits_matchers: node.flag("split-matchers"),
+                usual_seconds: number(node, "timeout").map(|seconds| seconds as u64),
+                flat: word_list(node, "flat"),
+                expands: node.flag("expands"),
+                matches_anywhere: node.flag("matches-anywhere"),
+                has_underscores: node.flag("underscores"),
+                misreads: word_list(node, "misreads"),
+                run_again: word_list(node, "run-again"),
             },
             permissions: Permissions {
                 can_ask: node.flag("asks"),
+                allows: choice(node, "allows"),
                 words: rule_words.filter_map(|tool| Some((tool, text(node, tool)?))).collect(),
             },
         }
@@ -198,7 +228,7 @@ impl Place {
 
 impl Hooks {
     pub fn adapts(&self, event: &str) -> bool {
-        self.adapted.iter().any(|adapted| adapted == event)
+        self.adapted.iter().any(|adapted| adapted == event || adapted == "all")
     }
 }
 

@@ -52,9 +52,10 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
         place!("hooks", r#"hooks ".tool/hooks.json" format="groups""#,
             "format": Choice(formats::OF_HOOKS), "key": Text, "adapt": Text, "root": Text,
             "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,
-            "milliseconds": Flag, "split-matchers": Flag),
+            "milliseconds": Flag, "split-matchers": Flag, "timeout": Number, "flat": Text, "expands": Flag,
+            "matches-anywhere": Flag, "underscores": Flag, "misreads": Text, "run-again": Text),
         place!("permissions", r#"permissions ".tool/settings.json" format="lists" Bash="Shell""#,
-            "format": Choice(formats::OF_PERMISSIONS), "asks": Flag,
+            "format": Choice(formats::OF_PERMISSIONS), "asks": Flag, "allows": Choice(&["by-rule", "by-hook", "by-default"]),
             "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text),
         place!("settings", r#"settings ".tool/settings.json""#),
         Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),
@@ -67,7 +68,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
         ]),
         Spec::new("events", r#"events "Stop" PreToolUse="BeforeTool""#).args(0, MANY).props(names!(
             "SessionStart" "UserPromptSubmit" "PreToolUse" "PostToolUse" "PreCompact" "PostCompact"
-            "Notification" "SubagentStart" "SubagentStop" "Stop" "SessionEnd")),
+            "PermissionRequest" "PostToolUseFailure" "Notification" "SubagentStart" "SubagentStop" "Stop" "SessionEnd")),
         Spec::new("tools", r#"tools "Read" Bash="shell""#).args(0, MANY).props(names!(
             "Bash" "Read" "Edit" "Write" "Grep" "Glob" "WebFetch" "WebSearch" "Agent" "TodoWrite" "Skill" "mcp")),
         Spec::new("home", r#"home "~/.tool" variable="TOOL_HOME""#)
@@ -79,6 +80,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
         list("private-settings", r#"private-settings "~/.tool/settings.json""#),
         list("runtime-state", r#"runtime-state "~/.tool/state.json""#),
         list("vscode-fork", r#"vscode-fork "Tool""#),
+        super::adapter::SPEC,
         HOOK_PROTOCOL,
         DOCTOR,
         ADOPT,
@@ -134,6 +136,7 @@ const PROBE: Spec = Spec::new("probe", r#"probe { command "tool" "--json" }"#).c
         .args(1, 1)
         .arg_type(Choice(&model_api::PROTOCOL_NAMES)),
     Spec::new("shell", r#"shell "bash" "{\"command\": {command}}""#).args(2, 2),
+    Spec::new("call", r#"call "Read" "view" "{\"path\": {path}}""#).args(3, 3),
     list("lists-skill", r#"lists-skill "<name>{name}</name>" from="<skills>" to="</skills>""#)
         .props(&[("from", Text), ("to", Text)])
         .requires(&[&["from"], &["to"]]),

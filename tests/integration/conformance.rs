@@ -112,7 +112,11 @@ impl Trial {
         let listed: Value = self.sandbox.ok(&format!("ctrl clients {} --json", self.name)).parse().unwrap();
         for kind in SOURCES.iter().flat_map(|(kinds, ..)| kinds.split(' ')) {
             let support = listed["clients"][0]["kinds"][kind][self.scope]["support"].as_str().unwrap();
-            let files = self.holding(&format!("MARK_{kind}"));
+            let mut files = self.holding(&format!("MARK_{kind}"));
+            // The generated guard stands behind a client's own rule.
+            if files.len() > 1 {
+                files.retain(|file| !file.ends_with("ctrl-deny.sh"));
+            }
             assert_eq!(files.len(), usize::from(support != "no"), "{kind} ({support}) is in {files:?}");
         }
         self.sandbox.ok("ctrl drift");
@@ -137,7 +141,12 @@ impl Trial {
         for file in self.holding("MARK_hooks").iter().filter(|file| file.ends_with(".json")) {
             let text = self.sandbox.read(file);
             let at = text[..text.find("MARK_hooks").unwrap()].rfind(r#""type""#).unwrap();
-            self.sandbox.write(file, [&text[..at], r#""timeout": 50, "#, &text[at..]].concat());
+            let (before, after) = text.split_at(at);
+            let edited = match after.contains(r#""timeout": 600"#) {
+                true => after.replacen(r#""timeout": 600"#, r#""timeout": 50"#, 1),
+                false => format!(r#""timeout": 50, {after}"#),
+            };
+            self.sandbox.write(file, [before, &edited].concat());
             assert_eq!(self.sandbox.sh("ctrl drift").code, 1, "the edited hook is drift");
             self.sandbox.ok("ctrl apply --force && ctrl drift");
             assert_eq!(self.sandbox.read(file).matches("MARK_hooks").count(), 1);

@@ -12,6 +12,7 @@ mod context;
 mod doctor;
 mod examples;
 mod fanout;
+mod generated_hooks;
 mod github;
 mod hud;
 mod interruption;

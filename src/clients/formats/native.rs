@@ -42,20 +42,6 @@ pub(crate) const PLUGIN_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
 /// The folder of a plugin's manifests.
 pub(crate) const PLUGIN_FOLDER: &str = ".claude-plugin";
 
-pub(crate) const EVENTS: [&str; 11] = [
-    "SessionStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "PreCompact",
-    "PostCompact",
-    "Notification",
-    "SubagentStart",
-    "SubagentStop",
-    "Stop",
-    "SessionEnd",
-];
-
 const MODES: [&str; 6] = ["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
 
 /// A JSON pointer, what the value there must be, and the test of that.

@@ -59,7 +59,7 @@ pub(super) fn settle(
 /// Names differ by more than case, since some disks fold it.
 fn identity(item: &Item) -> (Kind, String) {
     let name = match &item.body {
-        Body::Hook(hook) => format!("{} {:?}", item.name, hook.matcher),
+        Body::Hook(hook) => format!("{} {:?}{}", item.name, hook.matcher, hook.particulars()),
         Body::Permission(rule) => format!("{} {}", item.name, rule.decision),
         // Their keys are claimed one by one, and clash there.
         Body::Setting(_) => format!("{} {}", item.name, item.source),

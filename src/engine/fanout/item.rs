@@ -115,8 +115,8 @@ impl Item {
     /// As messages name it: ``skill `deploy` ``.
     pub fn label(&self) -> String {
         match &self.body {
-            // They share one fate, and there can be hundreds.
-            Body::Permission(rule) if rule.decision == "allow" => "every `allow` rule".to_owned(),
+            // Most share one fate, and there can be hundreds.
+            Body::Permission(rule) if rule.decision == "allow" => "an `allow` rule".to_owned(),
             _ => format!("{} `{}`", self.kind.noun(), self.name),
         }
     }
@@ -161,6 +161,15 @@ impl Hook {
         self.handler.get("command")?.as_str()
     }
 
+    /// What tells it from another hook that starts the same program.
+    pub(super) fn particulars(&self) -> String {
+        ["args", "if"]
+            .iter()
+            .filter_map(|key| self.handler.get(*key))
+            .map(|value| format!(" {value}"))
+            .collect()
+    }
+
     /// A command without its quotes and its way of naming the project's folder, which differ between clients.
     pub fn plain(command: &str) -> String {
         let starts = [format!("${{{PROJECT_VARIABLE}}}/"), format!("${PROJECT_VARIABLE}/"), "./".to_owned()];
@@ -178,7 +187,7 @@ pub(crate) struct Permission {
 }
 
 impl Permission {
-    pub(super) fn parse(decision: &'static str, rule: &str) -> Self {
+    pub fn parse(decision: &'static str, rule: &str) -> Self {
         let bracketed = rule.trim().strip_suffix(')').and_then(|rule| rule.split_once('('));
         let (tool, pattern) = bracketed.unwrap_or((rule.trim(), ""));
         let pattern = Some(pattern.trim()).filter(|pattern| !["", "*"].contains(pattern));

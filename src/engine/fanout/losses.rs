@@ -1,5 +1,7 @@
 //! What a client does not get as declared, gathered into a few warnings.
 
+use std::collections::HashSet;
+
 use camino::Utf8PathBuf;
 
 use super::item::ALLOW_RULES;
@@ -19,6 +21,8 @@ pub(super) enum Loss {
     Unsupported(String),
     /// Delivered, without this.
     Dropped(String),
+    /// Something that the client cannot do, which matters only if the item tries.
+    Limit(String),
     /// The client reads a text that is not meant for it, or that it does not keep to.
     Leak {
         via: Utf8PathBuf,
@@ -30,12 +34,13 @@ pub(super) enum Loss {
 
 impl Loss {
     pub fn is_loss(&self) -> bool {
-        self.code() == codes::FANOUT_LOSS
+        [codes::FANOUT_LOSS, codes::FANOUT_LIMIT].contains(&self.code())
     }
 
     fn code(&self) -> &'static str {
         match self {
             Self::Withheld(_) | Self::Unsupported(_) | Self::Dropped(_) => codes::FANOUT_LOSS,
+            Self::Limit(_) => codes::FANOUT_LIMIT,
             Self::Leak { .. } => codes::FANOUT_LEAK,
             Self::Double(..) => codes::FANOUT_DOUBLE,
             Self::Oversize(_) => codes::FANOUT_SIZE,
@@ -46,6 +51,7 @@ impl Loss {
         match self {
             Self::Withheld(reason) | Self::Unsupported(reason) => format!("{subject} is left out: {reason}"),
             Self::Dropped(what) | Self::Oversize(what) => format!("{subject}: {what}"),
+            Self::Limit(what) => what.clone(),
             Self::Leak { via, .. } => {
                 format!("{subject} is read from {}, which is not meant for it", scope.display_path(via))
             }
@@ -96,7 +102,8 @@ pub(super) fn report(client: &str, mut losses: Vec<([String; 2], Loss)>, scope: 
     let warning = |code| {
         let of_code = || losses.iter().filter(|(_, loss)| loss.code() == code);
         let mut lines: Vec<_> = of_code().map(|([subject, _], loss)| loss.describe(subject, scope)).collect();
-        lines.dedup();
+        let mut seen = HashSet::new();
+        lines.retain(|line| seen.insert(line.clone()));
         lines.first()?;
         let mut message = format!("{client}: {}", lines[..lines.len().min(SPELLED_OUT)].join("; "));
         let hint = of_code()
@@ -106,9 +113,14 @@ pub(super) fn report(client: &str, mut losses: Vec<([String; 2], Loss)>, scope: 
         } else {
             lines.clear();
         }
-        Some(Diagnostic { hint, ..Diagnostic::warning(code, message).details(lines) })
+        let said = if code == codes::FANOUT_LIMIT {
+            Diagnostic::note(code, message)
+        } else {
+            Diagnostic::warning(code, message)
+        };
+        Some(Diagnostic { hint, ..said.details(lines) })
     };
-    [codes::FANOUT_LOSS, codes::FANOUT_LEAK, codes::FANOUT_DOUBLE, codes::FANOUT_SIZE]
+    [codes::FANOUT_LOSS, codes::FANOUT_LEAK, codes::FANOUT_DOUBLE, codes::FANOUT_SIZE, codes::FANOUT_LIMIT]
         .into_iter()
         .filter_map(warning)
         .collect()

@@ -95,6 +95,7 @@ pub(super) fn offer<'a>(
     }
     let job = Job {
         item,
+        items: fanout.items,
         text: reshaped.as_ref().or(item.markdown()),
         rule: offer.outcome.rule.as_ref().map(|rule| &rule.expanded),
         target,

@@ -29,10 +29,12 @@ pub(super) struct RoutedRule {
 }
 
 /// A whole file that many items each add a line to.
+#[derive(Default)]
 struct Table {
     item: usize,
-    frame: String,
+    frame: &'static str,
     rows: String,
+    known_rows: HashSet<String>,
     made_from: Vec<Utf8PathBuf>,
 }
 
@@ -120,10 +122,10 @@ impl<'a, 'l> Output<'a, 'l> {
                     self.notify(place);
                 }
                 Write::Row { path, frame, row } => {
-                    let empty = || Table { item, frame, rows: String::new(), made_from: Vec::new() };
+                    let empty = || Table { item, frame, ..Table::default() };
                     let table = self.tables.entry(path).or_insert_with(empty);
                     let source = &self.fanout.items[item].source;
-                    if !table.rows.split_inclusive('\n').any(|line| line == row) {
+                    if table.known_rows.insert(row.clone()) {
                         table.rows += &row;
                     }
                     if !table.made_from.contains(source) {
@@ -224,7 +226,7 @@ impl<'a, 'l> Output<'a, 'l> {
     }
 
     pub fn finish(mut self) -> Vec<ClientView> {
-        for (path, Table { item, frame, rows, made_from }) in std::mem::take(&mut self.tables) {
+        for (path, Table { item, frame, rows, made_from, .. }) in std::mem::take(&mut self.tables) {
             let lines =
                 frame.split_inclusive('\n').map(|line| if line.contains(ROWS) { &rows } else { line });
             let content = self.cx.content(lines.collect::<String>());

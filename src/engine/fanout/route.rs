@@ -101,8 +101,9 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
         let is_source = |read: usize| slots[reader.reads[read].slot] == Some(Filled::Source);
         conclude(item, target, offer, &seen, is_source);
         tracing::debug!(target: log::FANOUT, "{}", explained(item, target, offer, &seen, sources));
-        if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.beside.is_empty() {
-            let shared = std::mem::take(&mut offer.rendered.beside);
+        if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.in_place.writes.is_empty()
+        {
+            let shared = std::mem::take(&mut offer.rendered.in_place.writes);
             copies.extend(home_of(item, target).map(|place| Copy { place, files: Vec::new(), shared }));
         }
     }
@@ -240,10 +241,13 @@ fn conclude(
     let place = places[via];
     if !(is_source(via) && (target.client.is_native() || item.is_written_for(target.name()))) {
         outcome.losses.extend(rendered.losses.drain(..).map(Loss::Dropped));
+        outcome.losses.extend(rendered.limits.drain(..).map(Loss::Limit));
     }
     outcome.losses.extend(rendered.oversize.take().map(Loss::Oversize));
     if is_source(via) || !place.is_own {
         outcome.losses.extend(rendered.lost_in_place.take().map(Loss::Dropped));
+        outcome.losses.extend(rendered.in_place.losses.drain(..).map(Loss::Dropped));
+        outcome.losses.extend(rendered.in_place.limits.drain(..).map(Loss::Limit));
     }
     if let Some(rule) = &mut outcome.rule {
         rule.lacks_imports = is_source(via) && place.about.imports.is_none() && rule.expanded.has_imports();

@@ -3,6 +3,7 @@
 mod ansible;
 mod clients;
 mod context;
+mod differential;
 mod guards;
 mod hud;
 mod library;

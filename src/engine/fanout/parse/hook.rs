@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Parsed, keys, native_server_tool, native_tools};
-use crate::clients::formats::native::EVENTS;
+use crate::clients::formats::events::{EVENTS, Event};
 use crate::clients::formats::other_tools::rulesync;
 use crate::clients::{Client, Format, Kind, Place};
 
@@ -15,6 +15,8 @@ const LABELS: [&str; 5] = ["type", "matcher", "name", "description", "comment"];
 const ADAPTER: &str = "ctrl-hook.sh";
 /// The generated guard, which stands for permissions.
 const GUARD: &str = "ctrl-deny.sh";
+/// How the generated hook ends that only adds keys to a call.
+const COMPLETION: &str = " -k PreToolUse ''";
 
 /// Each hook of a settings file as its event and a group of one, or else why it cannot be read.
 pub(crate) fn hooks(
@@ -23,12 +25,16 @@ pub(crate) fn hooks(
     file: &Value,
 ) -> Vec<Result<Parsed<(&'static str, Value)>, String>> {
     let mut found = Vec::new();
-    let events = file[place.key.as_deref().unwrap_or("hooks")].as_object();
+    let key = place.key.as_deref().unwrap_or("hooks");
+    let events = if key.is_empty() { file } else { &file[key] }.as_object();
     for (event, entries) in events.into_iter().flatten() {
         for entry in entries.as_array().into_iter().flatten() {
             let handlers = entry["hooks"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice);
-            let is_generated =
-                |handler: &&Value| handler["command"].as_str().is_some_and(|text| text.contains(GUARD));
+            let is_generated = |handler: &&Value| {
+                handler["command"]
+                    .as_str()
+                    .is_some_and(|text| text.contains(GUARD) || text.ends_with(COMPLETION))
+            };
             let read = |handler| hook(client, place, event, entry["matcher"].as_str(), handler);
             found.extend(handlers.iter().filter(|handler| !is_generated(handler)).map(read));
         }
@@ -44,7 +50,8 @@ fn hook(
     handler: &Value,
 ) -> Result<Parsed<(&'static str, Value)>, String> {
     let is_it = |event: &&str| client.event(event).is_some_and(|own| own.eq_ignore_ascii_case(own_event));
-    let event = EVENTS.into_iter().find(is_it).or(EVENTS.into_iter().find(|event| *event == own_event));
+    let names = || EVENTS.iter().map(|event| event.name);
+    let event = names().find(is_it).or(names().find(|event| *event == own_event));
     let event = event.ok_or_else(|| format!("other clients have no `{own_event}` event"))?;
     let command = COMMANDS.iter().find_map(|key| handler[key].as_str());
     let command = command.ok_or_else(|| format!("a `{own_event}` hook has no command"))?;
@@ -62,8 +69,10 @@ fn hook(
             if event.contains("Tool") { tools(client, matcher) } else { matcher.to_owned() }.into();
     }
 
-    let has_own_protocol =
-        place.hooks.adapts(event) || (place.format == Format::Flat && client.name() != rulesync::NAME);
+    // At the other events a hook seldom reads its input, or answers.
+    let talks = Event::named(event).is_some_and(|event| event.is_about_tools() || event.takes_plain_text);
+    let has_own_protocol = (place.hooks.adapts(event) && talks)
+        || (place.format == Format::Flat && client.name() != rulesync::NAME);
     let doubt = (adapted.is_none() && has_own_protocol)
         .then(|| format!("it was written for the input and replies of {}", client.title()));
     let is_read = |key: &&str| COMMANDS.iter().chain(&TIMEOUTS).chain(&LABELS).any(|known| known == key);

@@ -23,7 +23,12 @@ fn identities(item: &Item) -> Vec<(Kind, String)> {
             vec![flat_name(item), format!("{:?}{}", text.globs(), digest_of(text.body()))]
         }
         Body::Hook(hook) => {
-            vec![format!("{} {}", hook.event, Hook::plain(hook.command().unwrap_or(&item.name)))]
+            vec![format!(
+                "{} {}{}",
+                hook.event,
+                Hook::plain(hook.command().unwrap_or(&item.name)),
+                hook.particulars()
+            )]
         }
         Body::Permission(rule) => vec![format!("{} {}", rule.decision, item.name.replace(":*)", " *)"))],
         Body::Setting(_) => Vec::new(),

@@ -27,12 +27,31 @@ pub(super) const ROWS: &str = "ctrl:rows";
 /// One item, bound for one client.
 pub(super) struct Job<'a> {
     pub item: &'a Item,
+    /// All that the manifest fans out.
+    pub items: &'a [Item],
     /// The item's Markdown, shaped for the client.
     pub text: Option<&'a Markdown>,
     pub rule: Option<&'a Expanded>,
     pub target: &'a Target<'a>,
     pub scope: &'a Scope,
     pub launcher: Option<&'a Launcher>,
+}
+
+impl<'a> Job<'a> {
+    /// What the item's own file declares, the item included.
+    fn siblings(&self) -> impl Iterator<Item = &'a Body> + use<'a> {
+        let source = self.item.source.as_str();
+        self.items.iter().filter(move |item| item.source.as_str() == source).map(|item| &item.body)
+    }
+}
+
+/// What holds only if the client runs a hook from a file that was not written for it.
+#[derive(Default)]
+pub(super) struct InPlace {
+    /// What must then be written as well.
+    pub writes: Vec<Write>,
+    pub losses: Vec<String>,
+    pub limits: Vec<String>,
 }
 
 #[derive(Default)]
@@ -45,8 +64,9 @@ pub(super) struct Rendered {
     pub losses: Vec<String>,
     /// What is lost only if the client reads a file that was not written for it.
     pub lost_in_place: Option<String>,
-    /// What must be written as well if the client reads a file that was not written for it.
-    pub beside: Vec<Write>,
+    pub in_place: InPlace,
+    /// What the client cannot do, where that matters only if the item tries. Each is a whole clause.
+    pub limits: Vec<String>,
     /// Why it would be able to do more than in Claude Code.
     pub gains: Option<String>,
     pub oversize: Option<String>,
@@ -69,7 +89,7 @@ pub(super) enum Write {
     /// Lines of a file that ctrl owns whole.
     Row {
         path: Utf8PathBuf,
-        frame: String,
+        frame: &'static str,
         row: String,
     },
 }

@@ -1,81 +1,35 @@
 #!/bin/sh
 # Written by ctrl. Runs a hook that was made for Claude Code in a client whose protocol differs.
-# Usage: ctrl-hook.sh EVENT COMMAND
+# Usage: ctrl-hook.sh [OPTION]... EVENT COMMAND
+#   -m REGEX  only if the tool, or what else the event is about, matches
+#   -i RULE   only if this row of ctrl-deny.sh covers the call
+#   -b        in the background
+#   -p        pass on only plain text, since the client also runs the hook itself
+#   -k        run nothing, and add Claude Code's keys to the tool's input for the hooks that follow
 
-event=$1
-hook=$2
-replies=status
-path_key=
-input=$(cat)
-: "${CLAUDE_PROJECT_DIR:=$(git rev-parse --show-toplevel 2>/dev/null || pwd)}"
-CTRL_HOOKS=${0%/*}
-export CLAUDE_PROJECT_DIR CTRL_HOOKS
-shell=$(command -v bash) || shell='sh'
+CTRL_MATCHER='' CTRL_IF='' CTRL_MODE=''
+while getopts m:i:bpk option; do
+  case $option in m) CTRL_MATCHER=$OPTARG ;; i) CTRL_IF=$OPTARG ;; *) CTRL_MODE=$option ;; esac
+done
+shift $((OPTIND - 1))
 
-# A quote inside a JSON string is escaped, so these patterns match only real keys.
-edit() { input=$(printf '%s\n' "$input" | sed -E "$1"); }
-rename() { case $input in *"\"$2\""*) edit "s/\"$1\": *\"$2\"/\"$1\":\"$3\"/" ;; esac; }
-# The string under a key of the hook's reply, still escaped.
-field() { printf '%s' "$reply" | tr '\n' ' ' | sed -nE "s/.*\"$1\"[[:space:]]*:[[:space:]]*\"(([^\"\\\\]|\\\\.)*)\".*/\\1/p"; }
-escape() { printf '%s\n' "$1" | tr '\t' ' ' | tr -d '\000-\011\013-\037' | sed 's/[\\"]/\\&/g' | awk '{ printf "%s%s", gap, $0; gap = "\\n" }'; }
-
-# ctrl:settings
-edit "s/\"hook_event_name\": *\"[A-Za-z]*\"/\"hook_event_name\":\"$event\"/"
-[ -z "$path_key" ] || edit "s/\"$path_key\": *(\"([^\"\\\\]|\\\\.)*\")/\"file_path\":\\1,&/"
-
-# Takes the decision, and the reason as a JSON string without its quotes.
-refuse() {
-  reason=${2:-Blocked by a hook.}
-  if [ "$replies" = json ] && [ "$event" = PreToolUse ]; then
-    printf '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"%s","permissionDecisionReason":"%s"}}\n' "$1" "$reason"
-    exit 0
-  fi
-  # These clients cannot ask, and let the call through if no reason is given.
-  printf '%b\n' "$(printf '%s' "$reason" | sed 's/\\"/"/g')" >&2
-  exit 2
+CTRL_ROWS=
+row() {
+  for cell; do CTRL_ROWS="$CTRL_ROWS$cell	"; done
+  CTRL_ROWS="$CTRL_ROWS
+"
 }
 
-errors=$(mktemp) || refuse deny 'The hook could not be run.'
-trap 'rm -f "$errors"' EXIT
+# ctrl:rows
 
-run() {
-  reply=$(printf '%s\n' "$1" | "$shell" -c "$hook" 2>"$errors")
-  status=$?
-  [ "$status" -eq 2 ] && refuse deny "$(escape "$(cat "$errors")")"
-  cat "$errors" >&2
-  # In Claude Code a hook that fails blocks nothing.
-  [ "$status" -eq 0 ] || reply=
-  [ -n "$reply" ] || return 0
-  decision=$(field permissionDecision)
-  case $decision in deny | ask) refuse "$decision" "$(field permissionDecisionReason)" ;; esac
-  case $(field decision) in block | deny) refuse deny "$(field reason)" ;; esac
-  case $(printf '%s' "$reply" | tr -d ' \n') in '{'*'"continue":false'*) refuse deny "$(field stopReason)" ;; esac
-}
+case $0 in /*) CTRL_HOOKS=${0%/*} ;; *) CTRL_HOOKS=$PWD/${0%/*} ;; esac
+CTRL_SHELL=$(command -v bash) || CTRL_SHELL='sh'
+CTRL_TEMP=$(mktemp -d) || { echo 'The hook could not be run.' >&2; exit 2; }
+trap 'rm -rf "$CTRL_TEMP"' EXIT
+trap 'exit 1' HUP INT TERM
+export CTRL_MATCHER CTRL_IF CTRL_MODE CTRL_ROWS CTRL_HOOKS CTRL_SHELL CTRL_TEMP
+export CTRL_EVENT="$1" CTRL_COMMAND="$2" CTRL_LOCALE="${LC_ALL-}"
 
-case $input in
-  *'"tool_name":"apply_patch"'*)
-    # A patch has no file_path, so the hook runs once for each file in it.
-    rename tool_name apply_patch Edit
-    files=$(printf '%s\n' "$input" | grep -oE '\*\*\* (Add File|Update File|Delete File|Move to): ([^\\"]|\\[^n])*' | sed 's/^[^:]*: //')
-    while IFS= read -r file; do
-      case $file in /*) ;; *) file=$(escape "$PWD")/$file ;; esac
-      run "${input%%\"tool_input\":\{*}\"tool_input\":{\"file_path\":\"$file\",${input#*\"tool_input\":\{}"
-    done <<FILES
-$files
-FILES
-    ;;
-  *) run "$input" ;;
-esac
-
-case $event/$reply in
-  */'{'*) context=$(field additionalContext) ;;
-  SessionStart/* | UserPromptSubmit/*) context=$(escape "$reply") ;;
-  *) context= ;;
-esac
-if [ -z "$context" ]; then
-  case $reply in '{'*) printf '%s\n' "$reply" ;; esac
-elif [ "$replies" = json ]; then
-  printf '{"additionalContext":"%s"}\n' "$context"
-else
-  printf '{"hookSpecificOutput":{"hookEventName":"%s","additionalContext":"%s"}}\n' "$event" "$context"
-fi
+LC_ALL=C awk '
+# ctrl:program
+'

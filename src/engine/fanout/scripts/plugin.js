@@ -1,145 +1,107 @@
 // Written by ctrl from the hooks in a settings.json. Change them there.
-// Runs hooks that were made for Claude Code, with its input, exit codes and replies.
+// Hands the client's events to ctrl-hook.sh, which runs hooks that were made for Claude Code.
 import { spawn } from "node:child_process";
-import { dirname, isAbsolute, join } from "node:path";
-import process from "node:process";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-/** @typedef {{event: string, matcher?: string, command: string, timeout?: number}} Hook */
+/** @typedef {{event: string, matcher?: string, args: string[], timeout: number}} Hook */
 /** @typedef {Record<string, any>} Json */
+/** @typedef {{deny?: string, context?: string, input?: Json}} Reply */
 
 /** @type {Hook[]} */
 const hooks = [
   // ctrl:rows
 ];
 
-/** @type {Record<string, string>} */
-const claudeTools = {
-  // ctrl:settings
-};
-
-const DEFAULT_SECONDS = 600;
-const thisFile = fileURLToPath(import.meta.url);
+const adapter = join(dirname(fileURLToPath(import.meta.url)), "ctrl-hook.sh");
 
 /**
+ * A hook that fails or runs out of time says nothing, as in Claude Code.
  * @param {Hook} hook
  * @param {Json} input
- * @param {string} project
- * @returns {Promise<{status: number | null, stdout: string, stderr: string}>}
+ * @returns {Promise<Reply>}
  */
-function run(hook, input, project) {
+function run(hook, input) {
   return new Promise((resolve) => {
-    const script = 'command -v bash >/dev/null && exec bash -c "$0"; eval "$0"';
-    const env = { ...process.env, CLAUDE_PROJECT_DIR: project, CTRL_HOOKS: dirname(thisFile) };
-    const child = spawn("sh", ["-c", script, hook.command], { cwd: input.cwd, env });
-    const output = { stdout: "", stderr: "" };
-    /** @param {number | null} status */
-    const finish = (status) => {
-      clearTimeout(timer);
-      resolve({ status, ...output });
-    };
+    const child = spawn("sh", [adapter, ...hook.args], { cwd: input.cwd, stdio: ["pipe", "pipe", "ignore"] });
+    let stdout = "";
     const timer = setTimeout(() => {
-      child.kill("SIGKILL");
-      finish(null);
-    }, (hook.timeout ?? DEFAULT_SECONDS) * 1000);
-    child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
-    child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
-    child.on("error", () => finish(null)).on("close", finish);
-    // A hook need not read its input.
+      child.kill();
+      resolve({});
+    }, hook.timeout * 1000);
+    const finish = () => {
+      clearTimeout(timer);
+      resolve(stdout.endsWith("}\n") ? JSON.parse(stdout) : {});
+    };
+    child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
+    child.on("error", finish).on("close", finish);
     child.stdin.on("error", () => {}).end(JSON.stringify(input));
   });
 }
 
 /**
- * What a hook that succeeded has to say: why it refuses, or text for the model.
+ * Runs the hooks of an event together, and returns their text for the model. A refusal is thrown.
  * @param {string} event
- * @param {string} stdout
- * @returns {{refusal?: string, context?: string}}
+ * @param {Json} input
+ * @returns {Promise<string[]>}
  */
-function readReply(event, stdout) {
-  /** @type {Json} */
-  let reply;
-  try {
-    reply = stdout.trimStart().startsWith("{") ? JSON.parse(stdout) : {};
-  } catch {
-    reply = {};
-  }
-  if (Object.keys(reply).length === 0) return event.endsWith("ToolUse") ? {} : { context: stdout.trim() };
-  const specific = reply.hookSpecificOutput ?? {};
-  // A plugin cannot ask, so `ask` refuses too.
-  if (["deny", "ask"].includes(specific.permissionDecision) || reply.decision === "block" || reply.continue === false) {
-    return { refusal: specific.permissionDecisionReason ?? reply.reason ?? reply.stopReason ?? "" };
-  }
-  return { context: specific.additionalContext };
+async function fire(event, input) {
+  const isDue = (/** @type {Hook} */ hook) =>
+    hook.event === event && (!hook.matcher || new RegExp(`^(?:${hook.matcher})$`).test(input.tool_name));
+  const replies = await Promise.all(hooks.filter(isDue).map((hook) => run(hook, input)));
+  const refusals = replies.flatMap((reply) => reply.deny ?? []);
+  if (refusals.length > 0) throw new Error(refusals.join("\n"));
+  for (const reply of replies) Object.assign(input.tool_input ?? {}, reply.input);
+  return replies.flatMap((reply) => reply.context ?? []);
 }
 
-/**
- * Claude's input for a tool call: one for each file of a patch.
- * @param {string} tool
- * @param {Json} args
- * @param {string} directory
- * @returns {Json[]}
- */
-function toolInputs(tool, args, directory) {
-  const snake = Object.entries(args ?? {}).map(([key, value]) => [key.replace(/[A-Z]/g, "_$&").toLowerCase(), value]);
-  const input = Object.fromEntries(snake);
-  const patched = [...String(input.patch_text).matchAll(/^\*\*\* (?:\w+ File|Move to): (.+)$/gm)];
-  const files = patched.map(([, file]) => ({ ...input, file_path: isAbsolute(file) ? file : join(directory, file) }));
-  return (files.length > 0 ? files : [input]).map((tool_input) => ({ tool_name: claudeTools[tool] ?? tool, tool_input }));
-}
-
-/** @param {{directory: string, worktree: string}} place */
-export const CtrlHooks = async ({ directory, worktree }) => {
-  const [above, below] = thisFile.split(/[\\/]\.opencode[\\/]/);
-  const project = below ? above : worktree === "/" ? directory : worktree;
+/** @param {{directory: string}} place */
+export const CtrlHooks = async ({ directory }) => {
   /** @type {Map<string, string[]>} What hooks have added to each session's context. */
   const contexts = new Map();
-
-  /**
-   * Runs the matching hooks, and returns their text for the model. A refusal is thrown if it can stop anything.
-   * @param {string} event
-   * @param {string} subject
-   * @param {string} session
-   * @param {Json} details
-   */
-  async function fire(event, subject, session, details) {
-    const texts = [];
-    for (const hook of hooks) {
-      if (hook.event !== event || (hook.matcher && !new RegExp(`^(?:${hook.matcher})$`).test(subject))) continue;
-      const input = { hook_event_name: event, session_id: session, cwd: directory, ...details };
-      const { status, stdout, stderr } = await run(hook, input, project);
-      const { refusal, context } = status === 2 ? { refusal: stderr, context: "" } : readReply(event, status === 0 ? stdout : "");
-      if (refusal !== undefined && ["PreToolUse", "UserPromptSubmit"].includes(event)) {
-        throw new Error(refusal.trim() || "Blocked by a hook.");
-      }
-      texts.push(refusal ?? context ?? "");
-    }
-    return texts.filter(Boolean);
-  }
+  /** @type {Map<string, string[]>} What hooks have said before each call that is still running. */
+  const remarks = new Map();
+  /** @type {Set<string>} The sessions of subagents, which neither start a session nor take a user's prompt. */
+  const children = new Set();
+  const about = (/** @type {string} */ session) => ({ session_id: session, cwd: directory });
 
   /** @type {Record<string, (input: Json, output: Json) => Promise<void>>} */
   const handlers = {
-    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
-      for (const input of toolInputs(tool, args, directory)) await fire("PreToolUse", tool, sessionID, input);
-    },
-    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
-      for (const input of toolInputs(tool, args, directory)) {
-        const texts = await fire("PostToolUse", tool, sessionID, { ...input, tool_response: result.output });
-        if (texts.length > 0) result.output = [result.output, ...texts].join("\n\n");
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created" && properties.info.parentID) children.add(properties.info.id);
+      if (type === "session.compacted") {
+        const session = about(properties.sessionID);
+        await fire("PostCompact", { ...session, trigger: "auto" });
+        contexts.set(properties.sessionID, await fire("SessionStart", { ...session, source: "compact" }));
       }
     },
+    "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
+      const texts = await fire("PreToolUse", { ...about(sessionID), tool_name: tool, tool_input: args });
+      if (texts.length > 0) remarks.set(callID, texts);
+    },
+    "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
+      const call = { ...about(sessionID), tool_name: tool, tool_input: args, tool_response: result };
+      const texts = [remarks.get(callID) ?? [], await fire("PostToolUse", call)].flat();
+      remarks.delete(callID);
+      if (texts.length === 0) return;
+      // A server's tool answers with a list of parts.
+      if (Array.isArray(result.content)) result.content.push({ type: "text", text: texts.join("\n\n") });
+      else result.output = [result.output, ...texts].join("\n\n");
+    },
     "chat.message": async ({ sessionID }, { parts }) => {
-      const earlier = contexts.get(sessionID) ?? (await fire("SessionStart", "startup", sessionID, { source: "startup" }));
+      if (children.has(sessionID)) return;
+      const session = about(sessionID);
+      const earlier = contexts.get(sessionID) ?? (await fire("SessionStart", { ...session, source: "startup" }));
       contexts.set(sessionID, earlier);
       const prompt = parts.map((/** @type {Json} */ part) => part.text ?? "").join("\n");
-      const added = await fire("UserPromptSubmit", "", sessionID, { prompt });
+      const added = await fire("UserPromptSubmit", { ...session, prompt });
       contexts.set(sessionID, [...new Set([...earlier, ...added])]);
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       system.push(...(contexts.get(sessionID) ?? []));
     },
     "experimental.session.compacting": async ({ sessionID }, { context }) => {
-      context.push(...(await fire("PreCompact", "auto", sessionID, { trigger: "auto" })));
+      context.push(...(await fire("PreCompact", { ...about(sessionID), trigger: "auto" })));
     },
   };
   return handlers;

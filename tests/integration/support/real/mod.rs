@@ -95,6 +95,7 @@ pub struct Session<'a> {
     prompt: &'a str,
     script: Vec<Call>,
     env: Vec<(OsString, OsString)>,
+    modes: Vec<Mode>,
 }
 
 impl<'a> Session<'a> {
@@ -109,6 +110,7 @@ impl<'a> Session<'a> {
             prompt: "hello",
             script: Vec::new(),
             env: vec![("PATH".into(), path())],
+            modes: vec![Mode::StandIn, Mode::Approved, Mode::Trusted],
         }
     }
 
@@ -118,6 +120,12 @@ impl<'a> Session<'a> {
 
     pub fn prompt(self, prompt: &'a str) -> Self {
         Self { prompt, ..self }
+    }
+
+    /// Leaves the client to ask about tools, which with no person there is a refusal.
+    pub fn unapproved(mut self) -> Self {
+        self.modes.retain(|mode| *mode != Mode::Approved);
+        self
     }
 
     /// Has the model ask for a shell command, after the calls so far.
@@ -147,7 +155,7 @@ impl<'a> Session<'a> {
             cache: &cache(),
             temp: &std::env::temp_dir(),
             env: self.env.into_iter().collect(),
-            modes: vec![Mode::StandIn, Mode::Approved, Mode::Trusted],
+            modes: self.modes,
             args: self.args,
             prompt: self.prompt,
             script: self.script,

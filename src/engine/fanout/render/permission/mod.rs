@@ -1,0 +1,178 @@
+//! Permission rules: by the client's own mechanism where that means no more than the rule, and by a generated hook
+//! for all that the mechanism misses.
+
+mod guard;
+mod lists;
+mod patterns;
+mod policy;
+
+use super::{Job, Rendered, Write, hook};
+use crate::clients::Format;
+use crate::clients::formats::native::TITLE;
+use crate::clients::place::Allows;
+use crate::engine::fanout::item::Permission;
+use crate::engine::fanout::permission_rule::{Anchor, Rule, Subject};
+use crate::engine::fanout::target::ClientPath;
+use crate::engine::model::DesiredValue;
+use crate::syntax::markdown::text::matches_wildcard;
+
+pub(super) use guard::condition;
+
+const TABLE: &str =
+    "# Written by ctrl from the permissions in a settings.json. Change them there.\nctrl:rows\n";
+/// Claude Code asks before these run another program, whatever a rule with a `*` allows.
+const RUNNERS: [&str; 5] = ["find", "watch", "setsid", "ionice", "flock"];
+
+pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> Result<Rendered, String> {
+    let mut rendered = Rendered::default();
+    if place.about.format == Format::Native {
+        let member = |rule: String| {
+            Write::part(place, &["permissions", permission.decision], DesiredValue::Member(rule.into()))
+        };
+        rendered.shared.push(member(job.item.name.clone()));
+        rendered.shared.extend(effective(permission, job.scope.is_project).map(member));
+        return Ok(rendered);
+    }
+    let rule = Rule::new(permission, &job.item.name, job.scope.is_project);
+    if permission.decision == "allow" {
+        rendered.shared = allow(job, &rule, place)?;
+        return Ok(rendered);
+    }
+    let own = own_rule(job, &rule, place, &mut rendered.losses);
+    let is_whole_tool = matches!(rule.subject, Subject::Tool);
+    // A client's own rule sees neither the shell reach for a file, nor a command behind `X=1` or `timeout`.
+    let misses_nothing = own.is_some() && is_whole_tool && !rule.tool.trim_end_matches("__*").contains('*');
+    let is_asked_for = own.is_some() && !rule.is_deny();
+    let guard = (!misses_nothing).then(|| guard::writes(job, &rule, is_asked_for)).flatten();
+    if own.is_none() && guard.is_none() {
+        return Err(match rule.subject {
+            Subject::Unknown => format!("{TITLE} knows no such rule"),
+            _ => "the client has no way to enforce it".to_owned(),
+        });
+    }
+    if guard.is_some() && !rule.is_deny() && !guard::can_ask(job) {
+        match (
+            is_asked_for,
+            is_whole_tool
+                && ["Bash", "Read", "Edit", "Write"].iter().any(|tool| matches_wildcard(&rule.tool, tool)),
+        ) {
+            (false, true) => {
+                rendered.gains =
+                    Some("its hooks cannot ask, so it would refuse every use of the tool".to_owned())
+            }
+            _ => rendered.limits.push("where it cannot ask, an `ask` rule blocks".to_owned()),
+        }
+    }
+    if guard.is_none() && !is_whole_tool {
+        rendered.limits.push(
+            "its rules see neither a file that the shell reaches for, nor a command behind `X=1`".to_owned(),
+        );
+    }
+    match &rule.subject {
+        Subject::Tool if rule.tool == "Edit" => {
+            rendered.limits.push("a rule on all of `Edit` covers `Write` too".to_owned())
+        }
+        Subject::Path(path) if path.has_negated_class() => {
+            rendered.losses.push(format!(
+                "its `[!…]` matches any character, since git and {TITLE} read it in opposite ways"
+            ));
+        }
+        Subject::Argument(name, _) if !has_argument(job, &rule.tool, name) => {
+            rendered.losses.push(format!("it holds only if the client calls that argument `{name}` too"));
+        }
+        _ => {}
+    }
+    rendered.shared = [own, guard].into_iter().flatten().flatten().collect();
+    Ok(rendered)
+}
+
+fn has_argument(job: &Job, tool: &str, name: &str) -> bool {
+    tool.starts_with("mcp__") || job.target.client.adapter.added_arguments(tool).any(|added| added == name)
+}
+
+fn own_rule(job: &Job, rule: &Rule, place: &ClientPath, losses: &mut Vec<String>) -> Option<Vec<Write>> {
+    let writes = match place.about.format {
+        Format::PrefixRules => policy::prefix_rule(rule, place, losses),
+        Format::Policy => policy::entries(job, rule, place),
+        Format::Patterns => patterns::keys(job, rule, place, losses),
+        Format::Lists => lists::members(job, rule, place),
+        _ => None,
+    };
+    writes.filter(|writes| !writes.is_empty())
+}
+
+/// An `allow` rule is carried only where it lets no more through than in Claude Code.
+fn allow(job: &Job, rule: &Rule, place: &ClientPath) -> Result<Vec<Write>, String> {
+    let is_reading = ["Read", "Grep", "Glob"].contains(&rule.tool.as_str());
+    let is_of_one_server = rule
+        .tool
+        .strip_prefix("mcp__")
+        .and_then(|rest| rest.split_once("__"))
+        .is_some_and(|(server, _)| !server.contains('*'));
+    let is_known = is_of_one_server || hook::tools(job).any(|(native, _)| native == rule.tool);
+    let writes = match (place.about.permissions.allows, &rule.subject) {
+        (None, _) if place.about.format == Format::PrefixRules => {
+            return Err("there it would also lift the sandbox".to_owned());
+        }
+        (None, _) => return Err("the client has no way to take one that is no wider".to_owned()),
+        // Every `ask` there is the user's own, and in Claude Code that outranks an `allow`.
+        (Some(Allows::ByDefault), _) => Some(Vec::new()),
+        // These allow nothing in Claude Code, or nothing that the client would ask about.
+        (_, Subject::Unknown) => Some(Vec::new()),
+        _ if !is_known => Some(Vec::new()),
+        (_, Subject::Path(path)) if path.is_exception || !["Read", "Edit"].contains(&rule.tool.as_str()) => {
+            Some(Vec::new())
+        }
+        (_, Subject::Path(path)) if is_reading && path.anchor == Anchor::Project => Some(Vec::new()),
+        (_, Subject::Path(path)) if path.has_negated_class() => None,
+        (_, Subject::Command(glob))
+            if glob.contains('*') && RUNNERS.contains(&glob.split([' ', '*']).next().unwrap_or_default()) =>
+        {
+            None
+        }
+        (Some(Allows::ByHook), _) => guard::writes(job, rule, false),
+        // Claude Code still asks before an edit of its own settings, or of `.git`.
+        (Some(Allows::ByRule), Subject::Tool) if ["Edit", "Write"].contains(&rule.tool.as_str()) => None,
+        (Some(Allows::ByRule), _) => own_rule(job, rule, place, &mut Vec::new()),
+    };
+    writes.ok_or_else(|| format!("the client has no rule as narrow as `{}`", rule.written))
+}
+
+/// The spelling of a file rule that Claude Code enforces, where it would pass over the one written:
+/// it checks paths against `Edit` and not `Write`, and in a home only `//` starts an absolute path.
+fn effective(permission: &Permission, in_project: bool) -> Option<String> {
+    let glob = permission.pattern.as_deref().filter(|_| permission.decision != "allow")?;
+    let tool = match permission.tool.as_str() {
+        "Read" => "Read",
+        "Edit" | "Write" | "MultiEdit" => "Edit",
+        _ => return None,
+    };
+    let slash = if !in_project && glob.starts_with('/') && !glob.starts_with("//") { "/" } else { "" };
+    (tool != permission.tool || !slash.is_empty()).then(|| format!("{tool}({slash}{glob})"))
+}
+
+/// Whether a rule covers one of Claude's built-in tools. What may not be read may not be changed either.
+fn covers(rule: &Rule, tool: &str) -> bool {
+    let is_whole = matches!(rule.subject, Subject::Tool);
+    matches_wildcard(&rule.tool, tool)
+        || (rule.decision != "if" && (rule.tool.as_str(), tool) == ("Edit", "Write"))
+        || (is_whole && rule.is_deny() && rule.tool == "Read" && ["Edit", "Write"].contains(&tool))
+}
+
+/// The client's names for the tools that a rule covers. That of a server's tool may hold a `*`.
+fn own_tools(job: &Job, rule: &Rule) -> Vec<String> {
+    let of_server = || {
+        let (server, tool) =
+            rule.tool.strip_prefix("mcp__")?.split_once("__").filter(|(server, _)| !server.contains('*'))?;
+        Some(job.target.client.server_tools()?.replace("{server}", server).replace("{tool}", tool))
+    };
+    let built_in = hook::tools(job).filter(|(native, _)| covers(rule, native));
+    let mut tools: Vec<_> = built_in.map(|(_, own)| own.to_owned()).chain(of_server()).collect();
+    tools.sort();
+    tools.dedup();
+    tools
+}
+
+fn table_row(place: &ClientPath, row: String) -> Vec<Write> {
+    vec![Write::Row { path: place.path.clone(), frame: TABLE, row }]
+}

@@ -1,0 +1,91 @@
+//! Which differences a plan has owned up to. Each phrase covers only what it says.
+
+use super::observe::Fact;
+use super::setup::{Hook, Setup};
+
+/// For a phrase in a note about an event: the answers of a hook that it covers, and whether the call itself may differ.
+const LIMITS: &[(&str, &str, bool)] = &[
+    ("add context", "context", false),
+    ("ask (it blocks instead)", "ask", false),
+    ("blocks when it fails", "exit-1", true),
+    ("is not heard when it exits with 2", "exit-2", false),
+];
+
+/// `said` is the plan's remarks about one client.
+pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
+    let says = |parts: &[&str]| said.iter().any(|line| parts.iter().all(|part| line.contains(part)));
+    let is_named = |hook: &Hook| {
+        says(&[&format!(
+            "hook `{} {}`",
+            hook.event,
+            hook.group["hooks"][0]["command"].as_str().unwrap_or_default()
+        )])
+    };
+    let has_limit = |hook: &Hook, of_call: bool| {
+        let is_it = |(phrase, answer, may_differ): &&(&str, &str, bool)| {
+            *answer == hook.answer
+                && (*may_differ || !of_call)
+                && says(&[&format!("a {} hook", hook.event), phrase])
+        };
+        LIMITS.iter().any(|limit| is_it(&limit))
+    };
+    let is_unable_to_tell_failure = |hook: &Hook, action: Option<usize>| {
+        action.is_some_and(|at| setup.actions[at].fails)
+            && says(&[&format!("a {} hook", hook.event), "a command that failed"])
+    };
+    let is_changed_by_hook = |at: usize| {
+        let mut before =
+            setup.hooks.iter().filter(|hook| hook.event == "PreToolUse" && hook.action == Some(at));
+        before.any(|hook| is_named(hook) || has_limit(hook, true))
+    };
+    let is_changed_by_rule = |at: usize| {
+        let tool = setup.actions[at].tool;
+        let bears_on = |rule: &str| match tool {
+            "Bash" => {
+                rule.starts_with("Bash")
+                    || (rule.contains('(') && setup.actions[at].subject.contains(['/', '\'']))
+            }
+            "mcp" => rule.starts_with("mcp"),
+            _ => !rule.starts_with("Bash") && !rule.starts_with("mcp"),
+        };
+        let is_listed = |(decision, rule): &(&str, String)| {
+            let is_blind = *decision == "ask"
+                && tool == "Bash"
+                && !rule.starts_with("Bash")
+                && says(&["a file that the shell reaches for"]);
+            bears_on(rule) && (says(&[&format!("permission `{rule}`")]) || is_blind)
+        };
+        setup.rules.iter().any(is_listed)
+    };
+    let is_changed = |at: usize| is_changed_by_hook(at) || is_changed_by_rule(at);
+    match fact {
+        Fact::ReachedModel => setup.hooks.iter().any(|hook| {
+            hook.event == "UserPromptSubmit" && ["exit-2", "block"].contains(&hook.answer) && is_named(hook)
+        }),
+        Fact::Text("tidy-up") => says(&["skill `tidy-up`"]),
+        Fact::Text(_) => says(&["instructions", "twice"]),
+        Fact::Server => says(&["server `"]),
+        Fact::Done(at) => {
+            is_changed(at) || (setup.actions[at].tool == "mcp" && says(&["server `", "left out"]))
+        }
+        Fact::Rewritten => {
+            setup.hooks.iter().any(|hook| hook.answer == "rewrite" && hook.action.is_some_and(is_changed))
+        }
+        Fact::Ran(number, action) => {
+            let hook = &setup.hooks[number];
+            let is_sent_back = hook.event == "Stop"
+                && setup.hooks.iter().any(|other| other.event == "Stop" && is_named(other));
+            is_named(hook)
+                || is_sent_back
+                || action.is_some_and(is_changed)
+                || is_unable_to_tell_failure(hook, action)
+        }
+        Fact::Heard(number) => {
+            let hook = &setup.hooks[number];
+            is_named(hook)
+                || has_limit(hook, false)
+                || hook.action.is_some_and(is_changed)
+                || is_unable_to_tell_failure(hook, hook.action)
+        }
+    }
+}
