@@ -140,7 +140,7 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         (shell("cat .env.example; grep .env notes; echo .env"), ""),
         (shell("cat $HOME/.ssh/id"), "deny"),
         (shell("echo x > dist/a.js"), "deny"),
-        (shell("cat dist/a.js > src/dist/a.js"), ""),
+        (shell("cat dist/a.js > src/dist/a.js; cp .env.example .env"), ""),
         (("Read", json!({"path": "a/b/.env"})), "deny"),
         (("Read", json!({"path": "dist/a.js"})), ""),
         (("Write", json!({"path": sandbox.cwd.join("dist/a.js"), "file_text": "\"path\":\"x\""})), "deny"),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::item::Item;
+use super::wiring::Wiring;
 use crate::clients::Client;
 
 #[derive(Default)]
@@ -29,7 +30,8 @@ impl Catalogue {
         for view in &mut views {
             view.deliveries.sort_by_key(|delivery| delivery.item);
             view.deliveries.iter_mut().for_each(|delivery| renumber(&mut delivery.item));
-            view.would_gain.iter_mut().for_each(renumber);
+            view.would_gain.iter_mut().chain(&mut view.lossy).for_each(renumber);
+            view.wiring.entries.iter_mut().for_each(|entry| renumber(&mut entry.item));
             view.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
         }
         let items = items.into_iter().enumerate().filter(|(at, _)| live.binary_search(at).is_ok());
@@ -47,6 +49,17 @@ pub(crate) struct ClientView {
     pub always_loaded: Vec<Loaded>,
     /// The items that ctrl would write for it only with `accept-loss`.
     pub would_gain: Vec<usize>,
+    /// The items of which the plan says that they lose something, accepted or not.
+    pub lossy: Vec<usize>,
+    pub(super) wiring: Wiring,
+}
+
+impl ClientView {
+    /// Whether this file has a part in running the client's hooks.
+    pub fn is_wired_by(&self, path: &Utf8Path) -> bool {
+        self.wiring.entries.iter().any(|entry| entry.path == path)
+            || self.wiring.scripts.iter().any(|script| script.path == path)
+    }
 }
 
 pub(crate) struct Delivery {

@@ -89,6 +89,8 @@ pub(crate) enum Role {
     Overlay,
 }
 
+/// In the command of a hook, this becomes the name of the client.
+pub(super) const CLIENT: &str = "${CTRL_CLIENT}";
 pub(super) const ALLOW_RULES: &str = "permission:allow";
 
 impl Item {
@@ -159,6 +161,11 @@ pub(crate) struct Hook {
 impl Hook {
     pub fn command(&self) -> Option<&str> {
         self.handler.get("command")?.as_str()
+    }
+
+    /// Whether it knows each client's own protocol, and so needs no adapter.
+    pub fn speaks_for_itself(&self) -> bool {
+        self.command().is_some_and(|command| command.contains(CLIENT))
     }
 
     /// What tells it from another hook that starts the same program.

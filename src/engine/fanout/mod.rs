@@ -33,6 +33,7 @@ mod spec;
 mod target;
 mod third_party;
 pub(crate) mod unread;
+mod wiring;
 
 use std::collections::BTreeMap;
 
@@ -40,10 +41,11 @@ use rayon::prelude::*;
 
 pub(crate) use audience::{is_named, only_for};
 pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loaded, Loading};
-pub(crate) use item::{Body, Hook, Item, Kind, Role, Server};
+pub(crate) use item::{Body, Hook, Item, Kind, Permission, Role, Server};
 pub(crate) use overlap::standing_text;
 pub(crate) use read::SKILL;
 pub(crate) use registry::{SHARED_LAYOUT, define, known, named};
+pub(crate) use render::shell_word;
 pub(crate) use secret::secret_in;
 pub(crate) use spec::SPECS;
 

@@ -8,16 +8,17 @@ use super::Fanout;
 use super::catalogue::{ClientView, Delivery, Loading};
 use super::item::Kind;
 use super::losses::{self, Loss};
-use super::render::{ROWS, Write};
+use super::render::{self, Write};
 use super::route::{Copy, Route, Rule};
 use super::secret::secret_in;
-use super::target::ClientPath;
+use super::target::{ClientPath, Target};
+use super::wiring::{HookEntry, Script, Wiring};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::{Companion, in_scope};
 use crate::engine::model::{Claim, Content, Desired, DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, merge};
-use crate::syntax::document::Format;
+use crate::syntax::document::{Format, Value};
 
 /// A rule on its way to one client.
 pub(super) struct RoutedRule {
@@ -55,8 +56,13 @@ pub(super) struct Output<'a, 'l> {
 
 impl<'a, 'l> Output<'a, 'l> {
     pub fn new(fanout: &'a Fanout<'a>, cx: &'a mut Lowering<'l>) -> Self {
-        let view = |client| ClientView {
-            client,
+        let view = |target: &Target| ClientView {
+            client: target.client.clone(),
+            lossy: Vec::new(),
+            wiring: Wiring {
+                places: target.places(Kind::Hook).map(|place| place.path.clone()).collect(),
+                ..Wiring::default()
+            },
             deliveries: Vec::new(),
             always_loaded: Vec::new(),
             would_gain: Vec::new(),
@@ -64,7 +70,7 @@ impl<'a, 'l> Output<'a, 'l> {
         Self {
             fanout,
             cx,
-            views: fanout.targets.iter().map(|target| view(target.client.clone())).collect(),
+            views: fanout.targets.iter().map(view).collect(),
             losses: fanout.targets.iter().map(|_| Vec::new()).collect(),
             tables: BTreeMap::new(),
             documents: BTreeMap::new(),
@@ -99,6 +105,7 @@ impl<'a, 'l> Output<'a, 'l> {
     }
 
     pub fn fall_short(&mut self, target: usize, item: usize, loss: Loss) {
+        self.views[target].lossy.extend(matches!(loss, Loss::Dropped(_)).then_some(item));
         let item = &self.fanout.items[item];
         if !(loss.is_loss() && self.fanout.audience.accepts_loss(item, self.fanout.targets[target].name())) {
             self.losses[target].push(([item.label(), item.selector()], loss));
@@ -114,6 +121,7 @@ impl<'a, 'l> Output<'a, 'l> {
             self.file(item, path, content, made_from);
             self.notify(place);
         }
+        self.wire(item, &shared);
         for write in shared {
             match write {
                 Write::Part { path, key, holds } => {
@@ -135,6 +143,35 @@ impl<'a, 'l> Output<'a, 'l> {
             }
         }
         self.companions(item, &place.about.companions, Some(&place.path), "");
+    }
+
+    /// Notes the hooks among `writes` for each client that reads them.
+    fn wire(&mut self, item: usize, writes: &[Write]) {
+        let is_adapted =
+            writes.iter().any(|write| matches!(write, Write::Row { frame, .. } if render::is_adapter(frame)));
+        for write in writes {
+            let Write::Part { path, key, holds: DesiredValue::Member(member @ Value::Object(_)) } = write
+            else {
+                continue;
+            };
+            for Wiring { entries, .. } in self
+                .views
+                .iter_mut()
+                .map(|view| &mut view.wiring)
+                .filter(|wiring| wiring.places.contains(path))
+            {
+                // Every rule brings the one hook that runs the guard.
+                if !(is_adapted && entries.iter().any(|entry| entry.member == *member && entry.key == *key)) {
+                    entries.push(HookEntry {
+                        item,
+                        path: path.clone(),
+                        key: key.clone(),
+                        member: member.clone(),
+                        is_adapted,
+                    });
+                }
+            }
+        }
     }
 
     /// Attaches what the user must know about writing at `place` to the last claim.
@@ -227,9 +264,12 @@ impl<'a, 'l> Output<'a, 'l> {
 
     pub fn finish(mut self) -> Vec<ClientView> {
         for (path, Table { item, frame, rows, made_from, .. }) in std::mem::take(&mut self.tables) {
-            let lines =
-                frame.split_inclusive('\n').map(|line| if line.contains(ROWS) { &rows } else { line });
-            let content = self.cx.content(lines.collect::<String>());
+            let content = self.cx.content(render::filled(frame, &rows));
+            for (view, target) in self.views.iter_mut().zip(self.fanout.targets) {
+                if target.places(Kind::Hook).any(|place| render::is_script_of(place, &path)) {
+                    view.wiring.scripts.push(Script { path: path.clone(), frame, rows: rows.clone() });
+                }
+            }
             self.file(item, path, content, made_from);
         }
         for (at, target) in self.fanout.targets.iter().enumerate() {

@@ -49,6 +49,11 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    /// How often one line is in the request.
+    pub fn times(&self, line: &str) -> usize {
+        occurrences(&self.request, &words(line))
+    }
+
     pub fn new<'a>(request: &str, declared: impl Iterator<Item = &'a str>) -> Self {
         let declared = declared.flat_map(lines).map(words).collect::<Vec<_>>().join(" ");
         Self { request: words(request), declared }

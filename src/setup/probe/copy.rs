@@ -47,11 +47,12 @@ struct Copier<'a> {
     warnings: Vec<Diagnostic>,
 }
 
-/// Copies a client's configuration into the mirror. Returns warnings about what was left behind.
+/// Copies a client's configuration into the mirror, with the instructions of the `nested` folders. Returns warnings about what was left behind.
 pub(super) fn configuration(
     nodes: &[Copied],
     machine: &Machine,
     folder: &Utf8Path,
+    nested: &[Utf8PathBuf],
     started: Started,
     mirror: &Mirror,
 ) -> Result<Vec<Diagnostic>> {
@@ -84,6 +85,9 @@ pub(super) fn configuration(
             _ => continue,
         };
         copier.places(node).iter().try_for_each(|path| copier.take(path, role))?;
+        for name in node.names.iter().filter(|name| role == Role::Prose && below_tilde(name).is_none()) {
+            nested.iter().try_for_each(|folder| copier.take(&folder.join(name), role))?;
+        }
     }
     copier.finish()
 }

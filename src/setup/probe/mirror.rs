@@ -31,6 +31,12 @@ impl Mirror {
         image
     }
 
+    /// Whether a path, with its links followed, is in the mirror.
+    pub fn holds(&self, path: &Utf8Path) -> bool {
+        let is_plain = path.components().all(|part| part != Utf8Component::ParentDir);
+        is_plain && paths::resolve(path).is_ok_and(|real| paths::is_within(&real, &self.root))
+    }
+
     /// Makes the image of a folder, whether or not the folder exists.
     pub fn folder(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
         fs_err::create_dir_all(self.image(&self.reach(path)?))?;

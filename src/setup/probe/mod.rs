@@ -1,6 +1,7 @@
 //! Starts real clients on a copy of the configuration, and measures what reaches their model.
 
 mod arrival;
+mod behaviour;
 mod copy;
 mod mirror;
 mod settings;
@@ -15,9 +16,11 @@ use std::time::Duration;
 
 pub(crate) use arrival::Arrival;
 use arrival::Tally;
+use behaviour::{Scene, Trials};
+pub(crate) use behaviour::{Tried, Verdict};
 use camino::{Utf8Path, Utf8PathBuf};
 use mirror::Mirror;
-use turn::{Ending, Headless, Mode, Turn};
+use turn::{Call, Capture, Ending, Headless, Mode, Turn};
 
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::machine::{Machine, Movable};
@@ -73,10 +76,20 @@ impl Subject<'_> {
     }
 }
 
+/// A client's configuration in a mirror, and how to start it there.
+struct ScratchCopy {
+    mirror: Mirror,
+    home: Utf8PathBuf,
+    work: Utf8PathBuf,
+    env: BTreeMap<OsString, OsString>,
+}
+
 /// What one client sent to its model.
 pub(crate) struct Finding {
     pub client: String,
     pub items: Vec<Observed>,
+    /// What a second turn, with calls, has shown.
+    pub tried: Vec<Tried>,
     /// The size of all text in the first request. Zero if the client sent none.
     pub context_bytes: usize,
     /// How much of that is the declared instructions and rules.
@@ -90,7 +103,9 @@ impl Finding {
     }
 
     pub fn has_gap(&self) -> bool {
-        !self.reached_model() || self.items.iter().any(|item| item.arrival.is_gap())
+        !self.reached_model()
+            || self.items.iter().any(|item| item.arrival.is_gap())
+            || self.tried.iter().any(|tried| tried.verdict.is_gap())
     }
 }
 
@@ -184,22 +199,33 @@ impl<'a> Probe<'a> {
                 item.needs_trust = item.arrival != Arrival::Missing && without.arrival == Arrival::Missing;
             }
         }
+        // A project that redefines a client could put any command into the lines that start its hooks.
+        let is_projects_own = self.scope.is_project && subject.view.client.is_defined;
+        let may_wire = !is_projects_own || subject.view.client.defined_probe.is_some() || self.started.hooks;
+        if finding.reached_model()
+            && may_wire
+            && behaviour::due(self.catalogue, subject.view).next().is_some()
+        {
+            self.try_out(subject, &mut finding)?;
+        }
         Ok(finding)
     }
 
-    fn run(&self, subject: &Subject, trusted: bool) -> Result<Finding> {
-        let (machine, temp) = (self.machine, self.temp_folder());
-        let folder = if self.scope.is_project { &self.scope.root } else { Utf8Path::new(EMPTY_FOLDER) };
-        let mirror = Mirror::new(&temp)?;
-        let (home, work) = (mirror.folder(&machine.home)?, mirror.folder(folder)?);
-        let env = self.environment(&mirror)?;
-        if let Some(top) = git::root_of(folder) {
-            // Clients look for instructions up to the top of the checkout.
-            git::output(machine, &mirror.image(top), &["init", "--quiet", "--template="])?;
-        }
-        let mut diagnostics =
-            copy::configuration(&subject.client.copied, machine, folder, self.started, &mirror)?;
+    /// Runs the client once more, with stand-ins for the user's hooks and a model that makes calls.
+    fn try_out(&self, subject: &Subject, finding: &mut Finding) -> Result<()> {
+        let (copy, _) = self.copy(subject, Started::default())?;
+        let mut scene =
+            Scene::new(&subject.client, &copy.mirror, [&copy.home, &copy.work], self.scope.is_project);
+        let trials = Trials::prepare(self.catalogue, subject.view, &mut scene)?;
+        let modes = vec![Mode::StandIn, Mode::Approved, Mode::Trusted, Mode::NoMcp];
+        let (capture, trouble) = self.turn(subject, &copy, modes, scene.calls.clone())?;
+        finding.tried = trials.judge(&scene, &capture, &self.outdated);
+        finding.diagnostics.extend(trouble);
+        Ok(())
+    }
 
+    fn run(&self, subject: &Subject, trusted: bool) -> Result<Finding> {
+        let (copy, mut diagnostics) = self.copy(subject, self.started)?;
         let modes = [
             (Mode::StandIn, true),
             (Mode::Approved, true),
@@ -207,31 +233,63 @@ impl<'a> Probe<'a> {
             (Mode::NoHooks, !self.started.hooks),
             (Mode::NoMcp, !self.started.mcp),
         ];
-        let cache = machine.cache_folder().join("probe");
+        let modes = modes.into_iter().filter_map(|(mode, is_on)| is_on.then_some(mode)).collect();
+        let (capture, trouble) = self.turn(subject, &copy, modes, Vec::new())?;
+        diagnostics.extend(trouble);
+        Ok(Finding { diagnostics, ..self.observe(subject, &copy.mirror.unmirror(&capture.opening())) })
+    }
+
+    /// Also returns warnings about what was left behind.
+    fn copy(&self, subject: &Subject, started: Started) -> Result<(ScratchCopy, Vec<Diagnostic>)> {
+        let machine = self.machine;
+        let folder = if self.scope.is_project { &self.scope.root } else { Utf8Path::new(EMPTY_FOLDER) };
+        let mirror = Mirror::new(&self.temp_folder())?;
+        let (home, work) = (mirror.folder(&machine.home)?, mirror.folder(folder)?);
+        let env = self.environment(&mirror)?;
+        if let Some(top) = git::root_of(folder) {
+            // Clients look for instructions up to the top of the checkout.
+            git::output(machine, &mirror.image(top), &["init", "--quiet", "--template="])?;
+        }
+        let nested: Vec<_> =
+            behaviour::nested_folders(self.catalogue).map(|nested| folder.join(nested)).collect();
+        let warnings =
+            copy::configuration(&subject.client.copied, machine, folder, &nested, started, &mirror)?;
+        Ok((ScratchCopy { mirror, home, work, env }, warnings))
+    }
+
+    /// Also says what went wrong, if the client did not finish.
+    fn turn(
+        &self,
+        subject: &Subject,
+        copy: &ScratchCopy,
+        modes: Vec<Mode>,
+        script: Vec<Call>,
+    ) -> Result<(Capture, Option<Diagnostic>)> {
+        let (cache, temp) = (self.machine.cache_folder().join("probe"), self.temp_folder());
         fs_err::create_dir_all(&cache)?;
         let turn = Turn {
             client: &subject.client,
             program: subject.program.as_ref(),
-            home: home.as_ref(),
-            folder: work.as_ref(),
+            home: copy.home.as_ref(),
+            folder: copy.work.as_ref(),
             cache: cache.as_ref(),
             temp: temp.as_ref(),
-            env,
-            modes: modes.into_iter().filter_map(|(mode, is_on)| is_on.then_some(mode)).collect(),
+            env: copy.env.clone(),
+            is_closed: !script.is_empty() || !(self.started.hooks || self.started.mcp),
+            modes,
             args: &[],
             prompt: "hello",
-            script: Vec::new(),
+            script,
             timeout: self.timeout,
             interrupted: self.interrupted,
         };
         let capture = turn.run().map_err(|error| {
             Diagnostic::error(codes::PROBE_CLIENT, format!("{} cannot be run: {error}", subject.program))
         })?;
-        let opening = mirror.unmirror(&capture.opening());
         let last_words = if capture.stderr.trim().is_empty() { &capture.stdout } else { &capture.stderr };
-        let trouble = self.trouble(subject.name(), capture.ending, !opening.is_empty())?;
-        diagnostics.extend(trouble.map(|trouble| with_output(trouble, &mirror.unmirror(last_words))));
-        Ok(Finding { diagnostics, ..self.observe(subject, &opening) })
+        let trouble = self.trouble(subject.name(), capture.ending, !capture.requests.is_empty())?;
+        let trouble = trouble.map(|trouble| with_output(trouble, &copy.mirror.unmirror(last_words)));
+        Ok((capture, trouble))
     }
 
     /// The folder for the mirror. It is outside the real home, whose files a client would find by looking upwards.
@@ -315,7 +373,7 @@ impl<'a> Probe<'a> {
         }
         items.sort_by_key(|item| item.kind);
         let (client, context_bytes) = (subject.name().to_owned(), opening.len());
-        Finding { client, items, context_bytes, declared_bytes, diagnostics: Vec::new() }
+        Finding { client, items, tried: Vec::new(), context_bytes, declared_bytes, diagnostics: Vec::new() }
     }
 }
 

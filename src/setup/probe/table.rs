@@ -3,9 +3,10 @@
 use anstyle::Style;
 use serde_json::{Value, json};
 
-use super::{Arrival, Finding, Observed};
+use super::{Arrival, Finding, Observed, Tried, Verdict};
 use crate::base::redact::Redactor;
 use crate::base::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, paint, strip_control};
+use crate::clients::Kind;
 
 /// A row for each item and a column for each client, then what went wrong.
 pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
@@ -28,6 +29,20 @@ pub(crate) fn text(findings: &[Finding], redactor: &Redactor) -> String {
             cell(matching.max_by_key(|item| item.arrival.is_gap()))
         })
     }));
+    let all_tried = findings.iter().flat_map(|finding| &finding.tried);
+    let mut tried: Vec<_> = all_tried.map(|tried| (tried.kind, &tried.name)).collect();
+    seen.clear();
+    tried.retain(|label| seen.insert(*label));
+    tried.sort_by_key(|(kind, _)| *kind);
+    if !tried.is_empty() {
+        rows.extend([Vec::new(), vec![(STRONG, "in a turn with calls".to_owned())]]);
+    }
+    rows.extend(tried.into_iter().map(|(kind, name)| {
+        row(label(kind, name, redactor), &|finding| {
+            let matching = finding.tried.iter().filter(|tried| tried.kind == kind && tried.name == *name);
+            verdict_cell(matching.map(|tried| tried.verdict).max())
+        })
+    }));
     rows.push(Vec::new());
     rows.push(row("always loaded".to_owned(), &|finding| size(finding, finding.context_bytes)));
     rows.push(row("  your instructions and rules".to_owned(), &|finding| {
@@ -45,6 +60,24 @@ fn cell(item: Option<&Observed>) -> Cell {
         Arrival::Once => GOOD,
     };
     (style, [item.arrival.name(), if item.needs_trust { "*" } else { "" }].concat())
+}
+
+/// A hook is named by its command, which may be long or hold a secret.
+fn label(kind: Kind, name: &str, redactor: &Redactor) -> String {
+    const WIDTH: usize = 60;
+    let name = redactor.text(name).split_whitespace().collect::<Vec<_>>().join(" ");
+    let cut = name.char_indices().nth(WIDTH).map(|(end, _)| format!("{}…", &name[..end]));
+    format!("{} {}", kind.noun(), strip_control(&cut.unwrap_or(name)))
+}
+
+fn verdict_cell(verdict: Option<Verdict>) -> Cell {
+    let style = match verdict {
+        None | Some(Verdict::Untested | Verdict::Listed) => FAINT,
+        Some(Verdict::Held) => GOOD,
+        Some(Verdict::Differs) => CHANGED,
+        Some(Verdict::Stale | Verdict::Failed) => BAD,
+    };
+    (style, verdict.map_or("-", Verdict::name).to_owned())
 }
 
 fn size(finding: &Finding, bytes: usize) -> Cell {
@@ -71,20 +104,27 @@ fn remarks(findings: &[Finding], redactor: &Redactor) -> String {
                 remarks += &strip_control(&remark);
             }
         }
+        for Tried { kind, name, detail, .. } in &finding.tried {
+            remarks.extend(
+                detail.iter().map(|detail| format!("{client}, {}: {detail}\n", label(*kind, name, redactor))),
+            );
+        }
     }
     if remarks.is_empty() { remarks } else { format!("\n{remarks}") }
 }
 
 /// Whether there was no item to look for.
 pub(crate) fn is_empty(findings: &[Finding]) -> bool {
-    findings.iter().all(|finding| finding.items.is_empty())
+    findings.iter().all(|finding| {
+        finding.items.is_empty() && finding.tried.iter().all(|tried| tried.verdict == Verdict::Untested)
+    })
 }
 
 fn verdict(findings: &[Finding]) -> String {
     let failed: Vec<_> =
         findings.iter().filter(|finding| finding.has_gap()).map(|finding| finding.client.as_str()).collect();
     let verdict = if failed.is_empty() && is_empty(findings) {
-        paint(BAD, "Nothing was checked: the manifest gives these clients no instructions, rules or skills.")
+        paint(BAD, "Nothing was checked: the manifest gives these clients nothing that a probe can see.")
     } else if failed.is_empty() {
         paint(GOOD, format!("No gap in {}.", count(findings.len(), "client")))
     } else {
@@ -103,6 +143,7 @@ pub(crate) fn json(findings: &[Finding], redactor: &Redactor) -> Value {
             "detail": item.detail.as_ref().map(|detail| redactor.text(detail)),
         })
     };
+    let tried = |tried: &Tried| json!({"kind": tried.kind.noun(), "name": redactor.text(&tried.name), "verdict": tried.verdict.name(), "detail": tried.detail});
     let client = |finding: &Finding| {
         json!({
             "name": finding.client,
@@ -110,6 +151,7 @@ pub(crate) fn json(findings: &[Finding], redactor: &Redactor) -> Value {
             "reached_model": finding.reached_model(),
             "context_bytes": finding.context_bytes,
             "declared_bytes": finding.declared_bytes,
+            "tried": finding.tried.iter().map(tried).collect::<Value>(),
             "items": finding.items.iter().map(item).collect::<Value>(),
         })
     };

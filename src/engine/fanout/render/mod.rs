@@ -19,10 +19,14 @@ use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
 
+pub(super) use hook::{is_adapter, is_script_of, text as hook_text};
+pub(super) use permission::GUARD_COMMAND;
 pub(super) use skill::{SIDECAR, hides_manual};
 
-/// The line of a frame that its rows replace.
-pub(super) const ROWS: &str = "ctrl:rows";
+/// A frame with `rows` in place of its line for them.
+pub(super) fn filled(frame: &str, rows: &str) -> String {
+    frame.split_inclusive('\n').map(|line| if line.contains("ctrl:rows") { rows } else { line }).collect()
+}
 
 /// One item, bound for one client.
 pub(super) struct Job<'a> {
@@ -165,7 +169,7 @@ fn toml_file<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String
 }
 
 /// `text` as one word of a POSIX shell command.
-fn shell_word(text: &str) -> String {
+pub(crate) fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 

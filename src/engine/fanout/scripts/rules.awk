@@ -59,20 +59,21 @@ function check_path(kind, path, only,    is_allowed) {
   if (cwd != project && index(cwd, project "/") != 1) check_below(kind, "./", cwd, path, only)
   return check_spelling(kind, real(path), only, real_project) && is_allowed
 }
+# These are the programs that Claude Code knows. Only a deny rule reaches into the shell.
 function check_files(name, first, rest,    i, is_operand, wants_pattern) {
-  if (name == "git" && words[++first] != "diff") return
+  if (name == "git") name = words[++first] ~ /^(diff|grep)$/ ? words[first] : ""
   wants_pattern = name ~ /^(e?grep|rg|sed|awk|jq)$/ && rest !~ / (-[ef]|--regexp|--file|--expression)/
   is_operand = 0
   for (i = first + 1; i <= size; i++) {
     if (!is_operand && words[i] ~ /^-/) { is_operand = words[i] == "--"; continue }
     if (wants_pattern) { wants_pattern = 0; continue }
-    if (name ~ READERS) check_path("read", words[i], "")
-    if (name ~ WRITERS || (name == "cp" && i == size) || (name == "sed" && rest ~ / -(i|-in-place)/)) check_path("edit", words[i], "")
+    if (name ~ READERS && (name !~ /^(cp|mv)$/ || i < size)) check_path("read", words[i], "deny")
+    if (name ~ WRITERS || (name == "sed" && rest ~ / -(i|-in-place)/)) check_path("edit", words[i], "deny")
   }
 }
 function end_word() {
   if (!has_word) return
-  if (redirect != "") check_path(redirect, word, ""); else words[++size] = word
+  if (redirect != "") check_path(redirect, word, "deny"); else words[++size] = word
   word = redirect = ""; has_word = 0
 }
 function end_command(    first, i, name, rest, is_hidden, is_allowed) {
@@ -87,8 +88,8 @@ function end_command(    first, i, name, rest, is_hidden, is_allowed) {
     if (sub(/.*\//, "", name)) check("command", name rest, 1)
     if (name == "command" && words[first + 1] ~ /^-[vV]$/) break
     if (name ~ WRAPPERS) continue
-    if (name == "cd") folder = tidy(first < size ? words[size] : "~")
     check_files(name, first, rest)
+    if (name == "cd") folder = tidy(first < size ? words[size] : "~")
     break
   }
   size = 0
@@ -169,8 +170,8 @@ function decide(decision, row,    reply) {
 }
 { source = source $0 "\n" }
 END {
-  READERS = "^(cat|head|tail|ls|find|stat|file|sort|uniq|wc|cut|paste|column|diff|cmp|comm|awk|sed|e?grep|rg|jq|git|cp|mv|strings|hexdump|od|xxd|base64|nl|tac|rev|fold|(sha1|sha256|md5)sum)$"
-  WRITERS = "^(tee|rm|rmdir|mv|touch|mkdir)$"
+  READERS = "^(cat|head|tail|ls|find|stat|file|sort|uniq|wc|cut|paste|column|diff|cmp|comm|awk|sed|e?grep|rg|jq|cd|cp|mv|tr|strings|hexdump|od|base64|nl|tac|rev|fold|expand|(sha1|sha256|md5)sum)$"
+  WRITERS = "^(tee|rm|rmdir|cp|mv|touch|mkdir)$"
   WRAPPERS = "^(!|[{]|if|then|elif|else|while|until|do|time|command|builtin|noglob|exec|env|nice|nohup|stdbuf|sudo|timeout|xargs|-.*|[0-9.]+[smh]?)$"
   read_rows()
   for (row = 1; row <= rows; row++) kinds[cell[row, 2]] = 1

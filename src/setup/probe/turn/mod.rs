@@ -34,6 +34,8 @@ pub struct Turn<'a> {
     /// The client sees these variables and those of its modes, and inherits none.
     pub env: BTreeMap<OsString, OsString>,
     pub modes: Vec<Mode>,
+    /// Whether none of the user's programs will run, so that nothing has a reason to leave the machine.
+    pub is_closed: bool,
     /// Further arguments, which go before the prompt.
     pub args: &'a [&'a str],
     pub prompt: &'a str,
@@ -64,8 +66,8 @@ impl Turn<'_> {
         command.envs([("HOME", self.home), ("USERPROFILE", self.home), ("XDG_CACHE_HOME", self.cache)]);
         // OpenCode takes its folder from PWD.
         command.envs([("PWD", self.folder), ("TMPDIR", temp.path())]);
-        if self.modes.contains(&Mode::NoHooks) && self.modes.contains(&Mode::NoMcp) {
-            // Nothing then has a reason to leave the machine, and the stand-in forwards nothing.
+        if self.is_closed {
+            // The stand-in forwards nothing.
             command.envs([("HTTPS_PROXY", model.url()), ("NO_PROXY", "127.0.0.1")]);
         }
         self.client.prepare(&mut command, &self.modes, model.url(), self.args, self.prompt);

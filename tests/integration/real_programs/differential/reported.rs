@@ -48,14 +48,7 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             "mcp" => rule.starts_with("mcp"),
             _ => !rule.starts_with("Bash") && !rule.starts_with("mcp"),
         };
-        let is_listed = |(decision, rule): &(&str, String)| {
-            let is_blind = *decision == "ask"
-                && tool == "Bash"
-                && !rule.starts_with("Bash")
-                && says(&["a file that the shell reaches for"]);
-            bears_on(rule) && (says(&[&format!("permission `{rule}`")]) || is_blind)
-        };
-        setup.rules.iter().any(is_listed)
+        setup.rules.iter().any(|(_, rule)| bears_on(rule) && says(&[&format!("permission `{rule}`")]))
     };
     let is_changed = |at: usize| is_changed_by_hook(at) || is_changed_by_rule(at);
     match fact {

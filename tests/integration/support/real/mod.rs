@@ -156,6 +156,7 @@ impl<'a> Session<'a> {
             temp: &std::env::temp_dir(),
             env: self.env.into_iter().collect(),
             modes: self.modes,
+            is_closed: false,
             args: self.args,
             prompt: self.prompt,
             script: self.script,

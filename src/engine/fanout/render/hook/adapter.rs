@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Entry, selection};
 use crate::base::paths;
@@ -27,6 +27,15 @@ pub(in crate::engine::fanout::render) fn script_path(place: &ClientPath, name: &
     let folder = paths::parent(&place.path);
     let is_for_hooks = place.about.format == Format::Plugin || folder.ends_with("hooks");
     if is_for_hooks { folder.join(name) } else { folder.join("hooks").join(name) }
+}
+
+pub(in crate::engine::fanout) fn is_adapter(frame: &str) -> bool {
+    std::ptr::eq(frame, SCRIPT.as_str())
+}
+
+/// Whether a generated file lies where the scripts for this place's hooks do.
+pub(in crate::engine::fanout) fn is_script_of(place: &ClientPath, path: &Utf8Path) -> bool {
+    path == place.path || path.file_name().is_some_and(|name| script_path(place, name) == path)
 }
 
 fn reply<'a>(job: &Job<'a>, place: &ClientPath, event: &Event, effect: Effect) -> Option<&'a str> {

@@ -7,13 +7,11 @@ use super::{Entry, adapter};
 use crate::base::paths;
 use crate::clients::formats::native::PROJECT_VARIABLE as PROJECT;
 use crate::clients::{Client, hook_protocol};
-use crate::engine::fanout::item::{Hook, Permission};
+use crate::engine::fanout::item::{CLIENT, Hook, Permission};
 use crate::engine::fanout::references::is_variable;
 use crate::engine::fanout::render::{Job, Rendered, Write, permission, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
-/// A command with this in it speaks each client's own protocol.
-const CLIENT: &str = "${CTRL_CLIENT}";
 /// Claude Code heeds `once` only in a skill.
 const TRANSLATED: [&str; 11] = [
     "type",
@@ -28,10 +26,6 @@ const TRANSLATED: [&str; 11] = [
     "headers",
     "allowedEnvVars",
 ];
-
-pub(super) fn speaks_for_itself(hook: &Hook) -> bool {
-    hook.command().is_some_and(|command| command.contains(CLIENT))
-}
 
 /// A hook's command with the client's name in it. One that calls ctrl is also told a defined client's protocol.
 pub(super) fn for_client(command: &str, hook: &Hook, client: &Client) -> String {
@@ -48,7 +42,8 @@ pub(super) fn for_client(command: &str, hook: &Hook, client: &Client) -> String 
     named
 }
 
-pub(super) fn of(hook: &Hook, client: &Client) -> Result<String, String> {
+/// The shell text that does what the handler does.
+pub(in crate::engine::fanout) fn text(hook: &Hook, client: &Client) -> Result<String, String> {
     let text = |key| hook.handler.get(key).and_then(Value::as_str);
     if let (Some("http"), Some(url)) = (text("type"), text("url")) {
         return Ok(posting(url, hook));

@@ -16,6 +16,8 @@ use crate::engine::fanout::target::ClientPath;
 use crate::engine::model::DesiredValue;
 
 pub(super) use adapter::{can, script, script_path};
+pub(in crate::engine::fanout) use adapter::{is_adapter, is_script_of};
+pub(in crate::engine::fanout) use command::text;
 pub(super) use selection::{server_names, tools};
 
 const PLUGIN: &str = include_str!("../../scripts/plugin.js");
@@ -63,8 +65,8 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rende
     let matcher = Matcher::parse(texts.map(|text| event.subject.and(text)))?;
 
     let is_adapted = place.about.format == Format::Plugin
-        || (place.about.hooks.adapts(event.name) && !command::speaks_for_itself(hook));
-    let command = command::of(hook, client)?;
+        || (place.about.hooks.adapts(event.name) && !hook.speaks_for_itself());
+    let command = command::text(hook, client)?;
     let mut entry = Entry {
         event,
         matcher: matcher.as_ref(),
@@ -78,7 +80,7 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rende
     if let Some(seconds) = entry.seconds.filter(|seconds| *seconds > PLAUSIBLE_SECONDS) {
         rendered.oversize = Some(format!("its timeout is {seconds} seconds; were milliseconds meant?"));
     }
-    if !command::speaks_for_itself(hook) {
+    if !hook.speaks_for_itself() {
         let is_sooner = place.about.hooks.usual_seconds.is_some_and(|usual| usual < event.seconds);
         entry.seconds = entry.seconds.or(is_sooner.then_some(event.seconds as f64));
         if is_adapted {

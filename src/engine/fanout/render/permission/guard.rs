@@ -12,6 +12,8 @@ use crate::engine::fanout::render::{Job, Write, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
 const NAME: &str = "ctrl-deny.sh";
+/// The adapter sets this variable to its own folder.
+pub(in crate::engine::fanout) const COMMAND: &str = r#"sh "${CTRL_HOOKS}/ctrl-deny.sh""#;
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     hook::script(include_str!("../../scripts/deny.sh"), include_str!("../../scripts/rules.awk"))
 });
@@ -38,8 +40,7 @@ pub(super) fn writes(job: &Job, rule: &Rule, is_asked_for: bool) -> Option<Vec<W
         _ => rule.decision.to_owned(),
     };
     let row = row(job, rule, &decision, rule.written)?;
-    // The adapter sets this variable to its own folder.
-    let (event, command) = (Event::named(BEFORE_TOOL)?, &format!("sh \"${{CTRL_HOOKS}}/{NAME}\""));
+    let (event, command) = (Event::named(BEFORE_TOOL)?, COMMAND);
     let entry = Entry { event, matcher: None, command, options: Vec::new(), seconds: None, is_adapted: true };
     Some([entry.writes(job, place(job)?).ok()?, vec![row]].concat())
 }

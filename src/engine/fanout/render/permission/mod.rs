@@ -6,16 +6,19 @@ mod lists;
 mod patterns;
 mod policy;
 
+use std::collections::HashSet;
+
 use super::{Job, Rendered, Write, hook};
 use crate::clients::Format;
 use crate::clients::formats::native::TITLE;
 use crate::clients::place::Allows;
-use crate::engine::fanout::item::Permission;
+use crate::engine::fanout::item::{Body, Permission};
 use crate::engine::fanout::permission_rule::{Anchor, Rule, Subject};
 use crate::engine::fanout::target::ClientPath;
 use crate::engine::model::DesiredValue;
 use crate::syntax::markdown::text::matches_wildcard;
 
+pub(in crate::engine::fanout) use guard::COMMAND as GUARD_COMMAND;
 pub(super) use guard::condition;
 
 const TABLE: &str =
@@ -38,10 +41,17 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         rendered.shared = allow(job, &rule, place)?;
         return Ok(rendered);
     }
-    let own = own_rule(job, &rule, place, &mut rendered.losses);
+    let mut own = own_rule(job, &rule, place, &mut rendered.losses);
+    if let Some(own) = own.as_mut().filter(|_| !rule.is_deny() && place.about.format == Format::Patterns) {
+        yield_to_denials(job, place, own);
+    }
     let is_whole_tool = matches!(rule.subject, Subject::Tool);
     // A client's own rule sees neither the shell reach for a file, nor a command behind `X=1` or `timeout`.
-    let misses_nothing = own.is_some() && is_whole_tool && !rule.tool.trim_end_matches("__*").contains('*');
+    // Where the last key wins, a later one may undo it.
+    let misses_nothing = own.is_some()
+        && is_whole_tool
+        && place.about.format != Format::Patterns
+        && !rule.tool.trim_end_matches("__*").contains('*');
     let is_asked_for = own.is_some() && !rule.is_deny();
     let guard = (!misses_nothing).then(|| guard::writes(job, &rule, is_asked_for)).flatten();
     if own.is_none() && guard.is_none() {
@@ -63,7 +73,10 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
             _ => rendered.limits.push("where it cannot ask, an `ask` rule blocks".to_owned()),
         }
     }
-    if guard.is_none() && !is_whole_tool {
+    if guard.is_none()
+        && (matches!(rule.subject, Subject::Command(_))
+            || (matches!(rule.subject, Subject::Path(_)) && rule.is_deny()))
+    {
         rendered.limits.push(
             "its rules see neither a file that the shell reaches for, nor a command behind `X=1`".to_owned(),
         );
@@ -84,6 +97,22 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
     }
     rendered.shared = [own, guard].into_iter().flatten().flatten().collect();
     Ok(rendered)
+}
+
+/// Drops the keys of an `ask` rule that a `deny` rule needs too.
+fn yield_to_denials(job: &Job, place: &ClientPath, writes: &mut Vec<Write>) {
+    let key = |write: &Write| match write {
+        Write::Part { key, .. } => Some(key.clone()),
+        Write::Row { .. } => None,
+    };
+    let denials = job.items.iter().filter_map(|item| match &item.body {
+        Body::Permission(other) if other.decision == "deny" => {
+            own_rule(job, &Rule::new(other, &item.name, job.scope.is_project), place, &mut Vec::new())
+        }
+        _ => None,
+    });
+    let taken: HashSet<_> = denials.flatten().filter_map(|write| key(&write)).collect();
+    writes.retain(|write| key(write).is_none_or(|key| !taken.contains(&key)));
 }
 
 fn has_argument(job: &Job, tool: &str, name: &str) -> bool {
