@@ -53,6 +53,7 @@ pub(crate) struct Client {
     /// The paths of a file, and what that must hold whenever ctrl writes to it.
     pub needs: Vec<(Vec<String>, Vec<Companion>)>,
     pub skills: SkillSupport,
+    models: Vec<(String, String)>,
     events: Vec<(String, String)>,
     tools: Vec<(String, String)>,
 
@@ -86,6 +87,10 @@ pub(crate) struct SkillSupport {
     pub max_name: Option<usize>,
     pub max_description: Option<usize>,
     pub shown_description: Option<usize>,
+    /// Whether it skips a skill whose name is not ASCII.
+    pub needs_plain_names: bool,
+    /// Whether a project's skill is listed beside the home's of that name.
+    pub lists_all: bool,
 }
 
 /// How a skill is kept from the model while the user may still invoke it.
@@ -142,6 +147,7 @@ impl Client {
             places: places.collect(),
             needs: node.children_named("needs").map(|file| (arguments(file), Companion::all(file))).collect(),
             skills: child(children, "skill-support").map(SkillSupport::read).unwrap_or_default(),
+            models: names(child(children, "models")),
             events: names(child(children, "events")),
             tools: names(child(children, "tools")),
             homes: node.children_named("home").map(home).collect::<Result<_>>()?,
@@ -209,6 +215,11 @@ impl Client {
         tools.flat_map(|(native, own)| own.split_whitespace().map(move |own| (native.as_str(), own)))
     }
 
+    /// Its model for a tier of the source format.
+    pub fn model(&self, tier: &str) -> Option<&str> {
+        own_name(&self.models, tier)
+    }
+
     /// Whether it keeps its own notes in the file that it spells so.
     pub fn is_runtime_state(&self, written: &str) -> bool {
         self.private_files.iter().any(|(class, path)| *class == Class::RuntimeState && path == written)
@@ -238,6 +249,8 @@ impl SkillSupport {
             max_name: number(node, "max-name"),
             max_description: number(node, "max-description"),
             shown_description: number(node, "shown-description"),
+            needs_plain_names: node.flag("plain-names"),
+            lists_all: node.flag("lists-all"),
         }
     }
 }

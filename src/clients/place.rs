@@ -30,6 +30,8 @@ pub(crate) struct Place {
     pub imports: Option<Imports>,
     pub max_bytes: Option<usize>,
     pub has_plain_names: bool,
+    /// The names of the client's own items, which one written here would displace.
+    pub built_in: Vec<String>,
     pub instructions: Instructions,
     pub rules: Rules,
     pub agents: Agents,
@@ -53,6 +55,8 @@ pub(crate) struct Instructions {
     pub is_personal: bool,
     pub is_root_only: bool,
     pub takes_only_imports: bool,
+    /// Whether an equal copy counts once only at a project's top.
+    pub repeats_nested: bool,
     pub hidden_by: Vec<String>,
     /// Whether those files hide it from a folder above too.
     pub is_hidden_from_above: bool,
@@ -72,6 +76,10 @@ pub(crate) struct Agents {
     pub fixed: Vec<(String, String)>,
     pub read_only: Vec<(String, String)>,
     pub tools: Option<ToolLimits>,
+    /// Patterns for more tools that a hook lets through, each after the source's tool that grants it, or `*`.
+    pub other_tools: Vec<(String, String)>,
+    /// The source's tools that no agent can be kept from.
+    pub unlimited: Vec<String>,
     /// The frontmatter keys that the client loads from here and does not keep to.
     pub misreads: Vec<String>,
     pub is_templated: bool,
@@ -82,6 +90,7 @@ pub(crate) struct Agents {
 pub(crate) enum ToolLimits {
     List,
     Denials,
+    Hook,
 }
 
 pub(crate) struct Servers {
@@ -92,6 +101,34 @@ pub(crate) struct Servers {
     /// The words for `type`; empty if it is left out.
     pub http: String,
     pub sse: String,
+    /// The fields in which no reference is expanded.
+    pub unexpanded: Vec<String>,
+    /// How a `$` is written that must stay one, if a bare `$NAME` is expanded.
+    pub dollar: Option<String>,
+    /// The fields that are expanded once more, and in which a backslash then keeps a `$`.
+    pub expanded_twice: Vec<String>,
+    /// Whether `sh` expands a local server's references, from the client's own variables.
+    pub uses_shell: bool,
+    pub project_dir: String,
+    /// Each property that names the key for an option, with that key.
+    options: Vec<(&'static str, String)>,
+}
+
+const SERVER_OPTIONS: [&str; 8] = [
+    "timeout",
+    "timeout-seconds",
+    "client-id",
+    "callback-port",
+    "redirect-uri",
+    "scope",
+    "scopes",
+    "oauth-switch",
+];
+
+impl Servers {
+    pub fn key_for(&self, option: &str) -> Option<&str> {
+        self.options.iter().find(|(known, _)| *known == option).map(|(_, key)| key.as_str())
+    }
 }
 
 /// Where a reference may have a default.
@@ -153,7 +190,9 @@ impl Place {
             imports: if node.flag("imports") { Some(Imports::Any) } else { choice(node, "imports") },
             max_bytes: number(node, "max-bytes"),
             has_plain_names: node.flag("plain-names"),
+            built_in: word_list(node, "built-in"),
             instructions: Instructions {
+                repeats_nested: node.flag("repeats-nested"),
                 is_usual: node.flag("usual"),
                 is_personal: node.flag("personal"),
                 is_root_only: node.flag("root-only"),
@@ -169,6 +208,8 @@ impl Place {
                 fixed: pairs("fixed"),
                 read_only: pairs("read-only"),
                 tools: choice(node, "tools"),
+                other_tools: pairs("other-tools"),
+                unlimited: word_list(node, "unlimited"),
                 misreads: word_list(node, "misreads"),
                 is_templated: node.flag("templated"),
             },
@@ -178,6 +219,15 @@ impl Place {
                 url_key: or("url-key", "url"),
                 http: or("http", "http"),
                 sse: or("sse", "sse"),
+                unexpanded: word_list(node, "unexpanded"),
+                dollar: text(node, "dollar"),
+                expanded_twice: word_list(node, "expanded-twice"),
+                uses_shell: node.flag("shell"),
+                project_dir: or("project-dir", "."),
+                options: SERVER_OPTIONS
+                    .into_iter()
+                    .filter_map(|name| Some((name, text(node, name)?)))
+                    .collect(),
             },
             hooks: Hooks {
                 adapted: word_list(node, "adapt"),

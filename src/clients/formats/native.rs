@@ -56,18 +56,25 @@ pub(crate) const EVENTS: [&str; 11] = [
     "SessionEnd",
 ];
 
-const MODES: [&str; 6] = ["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
+/// The families of models, by which an agent asks for a cheaper or a stronger one.
+pub(crate) const MODEL_TIERS: [&str; 4] = ["haiku", "sonnet", "opus", "fable"];
+
+const MODES: [&str; 7] = ["default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
 
 /// A JSON pointer, what the value there must be, and the test of that.
 pub(crate) type Shape = (&'static str, &'static str, fn(&Value) -> bool);
+
+/// Settings that take one of some words. A later Claude Code may know more of them.
+pub(crate) const SETTING_CHOICES: &[Shape] =
+    &[("/permissions/defaultMode", "a mode that Claude Code knows", |mode| {
+        !mode.is_string() || MODES.iter().any(|known| mode == known)
+    })];
 
 /// Settings that people often get wrong, by JSON pointer, with what each must be.
 pub(crate) const SETTING_SHAPES: &[Shape] = &[
     ("/hooks", "an object", Value::is_object),
     ("/permissions", "an object", Value::is_object),
-    ("/permissions/defaultMode", "a mode that Claude Code knows", |mode| {
-        MODES.iter().any(|known| mode == known)
-    }),
+    ("/permissions/defaultMode", "text", Value::is_string),
     ("/permissions/additionalDirectories", "a list", Value::is_array),
     ("/permissions/allow", "a list", Value::is_array),
     ("/permissions/ask", "a list", Value::is_array),

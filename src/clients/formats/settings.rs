@@ -1,6 +1,6 @@
 //! The mistakes that each format of settings is known to punish. Faults name keys, never values.
 
-use super::native::{SETTING_SHAPES, Shape};
+use super::native::{SETTING_CHOICES, SETTING_SHAPES, Shape};
 use crate::syntax::document::Value;
 
 pub(crate) enum Fault {
@@ -65,6 +65,7 @@ pub(crate) fn check_named(name: &str) -> Option<Check> {
 
 fn claude_settings(settings: &Value) -> Vec<Fault> {
     let mut faults = misshapen(settings, SETTING_SHAPES);
+    faults.extend(misshapen(settings, SETTING_CHOICES));
     faults.extend(ungrouped_hooks(settings));
     for (index, rule) in members(&settings["permissions"]["deny"]).enumerate() {
         let (rule, number) = (rule.as_str().unwrap_or_default(), index + 1);

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::item::{Body, Item};
+use super::item::{Body, Item, Kind};
 use super::registry::Registry;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
+use crate::clients::Client;
+use crate::clients::formats::native::MODEL_TIERS;
 use crate::clients::words;
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
@@ -44,6 +46,8 @@ fn is_for(child: &Node, client: &str) -> bool {
 pub(super) struct Audience<'a> {
     /// Each with the number of its `fanout` node.
     substitutes: Vec<(usize, &'a Node)>,
+    /// Each with the number of its `fanout` node, and whether it is the user's own and so holds for every node.
+    models: Vec<(usize, &'a Node, bool)>,
     selectors: Vec<Selector<'a>>,
     /// The files that each node reads. An item that two nodes read is both of theirs.
     sources: Vec<HashSet<&'a str>>,
@@ -62,6 +66,9 @@ impl<'a> Audience<'a> {
         let children =
             fanouts.iter().enumerate().flat_map(|(at, node)| node.children.iter().map(move |c| (at, c)));
         let substitutes = children.clone().filter(|(_, child)| child.name == "substitute").collect();
+        let is_own = |child: &Node| cx.sources.reader.remotes.top_of(&child.origin.file.path).is_none();
+        let models = children.clone().filter(|(_, child)| child.name == "models");
+        let models = models.map(|(node, child)| (node, child, is_own(child))).collect();
         for (node, child) in children {
             for name in words(child, "for") {
                 cx.attempt(&child.origin, registry.check(name));
@@ -91,7 +98,7 @@ impl<'a> Audience<'a> {
         for item in items {
             sources[item.node].insert(item.source.as_str());
         }
-        Self { substitutes, selectors, sources }
+        Self { substitutes, models, selectors, sources }
     }
 
     fn reads(&self, node: usize, item: &Item) -> bool {
@@ -117,6 +124,17 @@ impl<'a> Audience<'a> {
 
     pub fn accepts_loss(&self, item: &Item, client: &str) -> bool {
         self.selected("accept-loss", item).any(|child| is_for(child, client))
+    }
+
+    /// The client's model for the tier that an agent names. It is empty if the agent is to keep the session's.
+    pub fn model<'m>(&'m self, item: &Item, client: &'m Client) -> Option<&'m str> {
+        let asked = item.markdown().filter(|_| item.kind == Kind::Agent)?.head.text("model")?.to_lowercase();
+        let tier = MODEL_TIERS.into_iter().find(|tier| asked.contains(tier))?;
+        let tables = self.models.iter().filter(|(node, child, is_own)| {
+            (*is_own || self.reads(*node, item)) && is_for(child, client.name()) && child.prop(tier).is_some()
+        });
+        let nearest = tables.max_by_key(|(node, _, is_own)| (*is_own, self.reads(*node, item)));
+        nearest.map_or_else(|| client.model(tier), |(_, child, _)| child.text(tier))
     }
 
     fn substitutes(&self, item: &Item) -> impl Iterator<Item = &'a Node> {

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::audience::{Shaped, check_markers, with_its_line};
 use super::item::{Body, Item, Kind};
+use super::links;
 use super::registry::Registry;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
@@ -14,7 +15,7 @@ use crate::engine::model::Data;
 use crate::engine::resource::{Sources, generate};
 use crate::engine::source::customer_notes;
 use crate::syntax::markdown::frontmatter;
-use crate::syntax::markdown::text::{Markdown, mentions};
+use crate::syntax::markdown::text::{Markdown, imports, mentions};
 
 const MOST_HOPS: usize = 4;
 
@@ -27,6 +28,16 @@ pub(super) struct Chunk {
     pub text: String,
 }
 
+impl Chunk {
+    /// As it must read in `folder`.
+    pub fn moved(&self, folder: &Utf8Path, sources: &Sources) -> Cow<'_, Self> {
+        match links::moved(&self.text, &self.file, folder, None, sources) {
+            Cow::Owned(text) => Cow::Owned(Self { file: self.file.clone(), variant: self.variant, text }),
+            Cow::Borrowed(_) => Cow::Borrowed(self),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Expanded {
     /// The first is of the importing file itself.
@@ -35,6 +46,8 @@ pub(super) struct Expanded {
     pub unreachable: Vec<String>,
     /// Why each import that must not be in every conversation was left out.
     pub withheld: Vec<String>,
+    /// Files that are named as imports where Claude Code follows none: in a comment, a tag or indented code.
+    pub dormant: Vec<String>,
 }
 
 impl Expanded {
@@ -44,6 +57,12 @@ impl Expanded {
 
     pub fn text(&self) -> String {
         join(&self.chunks)
+    }
+
+    /// As it must read in `folder`.
+    pub fn moved(&self, folder: &Utf8Path, sources: &Sources) -> Self {
+        let chunks = self.chunks.iter().map(|chunk| chunk.moved(folder, sources).into_owned()).collect();
+        Self { chunks, ..Self::default() }
     }
 
     pub fn files(&self) -> Vec<Utf8PathBuf> {
@@ -143,7 +162,14 @@ impl Importer<'_> {
         let push =
             |all: &mut Expanded, piece: &str| all.chunks.last_mut().map(|last| last.text.push_str(piece));
         let (mut at, mut later) = (0, Vec::new());
-        for span in mentions(&text).into_iter().filter(|_| hops < MOST_HOPS) {
+        let imports = imports(&text);
+        for span in mentions(&text).into_iter().filter(|span| !imports.contains(span)) {
+            let written = &text[span.start + 1..span.end];
+            if let Ok(Some(_)) = self.find(file, written, &mut Expanded::default()) {
+                all.dormant.push(written.to_owned());
+            }
+        }
+        for span in imports.into_iter().filter(|_| hops < MOST_HOPS) {
             let written = text[span.start + 1..span.end].replace("\\ ", " ");
             let Some(imported) = self.find(file, written.split('#').next().unwrap_or_default(), all)? else {
                 if self.imports_own_output(file, &text, &text[span.clone()], &written) {

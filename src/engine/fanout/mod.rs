@@ -11,6 +11,7 @@ mod imports;
 mod instructions;
 mod item;
 mod launcher;
+mod links;
 mod losses;
 mod marks;
 mod offer;

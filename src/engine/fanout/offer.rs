@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 
+use camino::Utf8Path;
+
 use super::Fanout;
 use super::audience::Shaped;
 use super::catalogue::Loading;
 use super::imports::Importer;
 use super::item::{Body, Item, Kind};
+use super::links;
 use super::losses::Loss;
 use super::placement::{Needs, SourceUse};
 use super::render::{self, Job, Rendered};
@@ -93,10 +96,20 @@ pub(super) fn offer<'a>(
     if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
         return Ok(offer);
     }
+    let text = reshaped.as_ref().or(item.markdown());
+    let folder = place.filter(|_| text.is_some()).map(|place| match place.path_of(&item.name) {
+        path if place.kind == Kind::Skill => path,
+        path => paths::parent(&path).to_owned(),
+    });
+    let relinked =
+        text.zip(folder.as_deref()).and_then(|(text, folder)| relinked(item, text, folder, sources));
+    let rule = offer.outcome.rule.as_ref().zip(folder.as_deref());
+    let rule = rule.map(|(rule, folder)| rule.expanded.moved(folder, sources));
     let job = Job {
         item,
-        text: reshaped.as_ref().or(item.markdown()),
-        rule: offer.outcome.rule.as_ref().map(|rule| &rule.expanded),
+        text: relinked.as_ref().or(text),
+        rule: rule.as_ref(),
+        model: fanout.audience.model(item, target.client),
         target,
         scope: sources.reader.scope,
         launcher: fanout.launcher.as_ref(),
@@ -138,11 +151,25 @@ pub(super) fn offer<'a>(
                 variants.push(key);
                 variants.len() - 1
             });
-            offer.needs = Needs::Wants { variant, source };
+            offer.needs = Needs::Wants { variant, source, is_worded: rendered.is_worded };
             offer.rendered = rendered;
         }
     }
     Ok(offer)
+}
+
+/// A skill, command or agent as it must read in `folder`, if that differs.
+fn relinked(item: &Item, text: &Markdown, folder: &Utf8Path, sources: &Sources) -> Option<Markdown> {
+    let moves_along = match item.kind {
+        Kind::Rule => return None,
+        // The skills beside it are copied too.
+        Kind::Skill => Some(paths::parent(paths::parent(&item.source))),
+        _ => None,
+    };
+    let Cow::Owned(body) = links::moved(text.body(), &item.source, folder, moves_along, sources) else {
+        return None;
+    };
+    Some(Markdown { text: [&text.text[..text.head.body], &body].concat(), head: text.head.clone() })
 }
 
 fn has_skill(fanout: &Fanout, command: &Item, target: &Target) -> bool {

@@ -36,7 +36,15 @@ pub(super) fn variables(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-impl Piece<'_> {
+impl<'a> Piece<'a> {
+    /// Its name, if it is a variable with no default.
+    pub(super) fn required(self) -> Option<&'a str> {
+        match self {
+            Self::Variable { name, default: None } => Some(name),
+            Self::Variable { .. } | Self::Text(_) => None,
+        }
+    }
+
     /// As a source has it.
     pub(crate) fn written(self) -> String {
         match self {
@@ -54,8 +62,5 @@ pub(super) fn texts(server: &Server) -> impl Iterator<Item = &String> {
 
 /// The variables that a server refers to with no default.
 pub(crate) fn required(server: &Server) -> impl Iterator<Item = &str> {
-    texts(server).flat_map(|text| pieces(text)).filter_map(|piece| match piece {
-        Piece::Variable { name, default: None } => Some(name),
-        Piece::Variable { .. } | Piece::Text(_) => None,
-    })
+    texts(server).flat_map(|text| pieces(text)).filter_map(Piece::required)
 }

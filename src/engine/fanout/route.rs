@@ -17,6 +17,7 @@ use super::render::{self, Rendered, Write};
 use super::target::{ClientPath, Target};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{log, paths};
+use crate::clients::formats::native;
 use crate::clients::{Format, Place};
 use crate::engine::model::Content;
 use crate::engine::resource::Sources;
@@ -99,7 +100,31 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     }
     for (((offer, reader), seen), target) in offers.iter_mut().zip(&readers).zip(seen).zip(targets) {
         let is_source = |read: usize| slots[reader.reads[read].slot] == Some(Filled::Source);
+        let filled = |read: usize| slots[reader.reads[read].slot];
+        let is_natives = |read: usize| match filled(read) {
+            Some(Filled::By(writer)) => targets[writer].client.is_native(),
+            other => other.is_some(),
+        };
+        let may_take =
+            |read: usize| (seen.via == Some(read) || reader.reads[read].is_merged) && is_natives(read);
+        if offer.rendered.is_worded && (0..reader.reads.len()).any(may_take) {
+            offer.rendered.losses.push(format!(
+                "it may take {}'s copy, whose placeholders it does not fill in",
+                native::TITLE
+            ));
+        }
+        if item.kind == Kind::Server && seen.via.is_some_and(is_natives) {
+            offer.rendered.losses.extend(offer.rendered.lost_in_place.take());
+        }
         conclude(item, target, offer, &seen, is_source);
+        if offer.outcome.delivery.is_some() && !offer.rendered.hooks.is_empty() {
+            let shared = std::mem::take(&mut offer.rendered.hooks);
+            copies.extend(target.own_place(Kind::Hook).map(|place| Copy {
+                place,
+                files: Vec::new(),
+                shared,
+            }));
+        }
         tracing::debug!(target: log::FANOUT, "{}", explained(item, target, offer, &seen, sources));
         if seen.via.is_some_and(|via| !offer.places[via].is_own) && !offer.rendered.beside.is_empty() {
             let shared = std::mem::take(&mut offer.rendered.beside);
@@ -183,6 +208,13 @@ fn copy<'a, 'o>(
             ));
             continue;
         }
+        let scope = sources.reader.scope;
+        if let Some(text) =
+            offer.rendered.is_worded.then(|| render::with_folder(text, &path, scope)).flatten()
+        {
+            files.push((paths::join(&path, inside), Content::of(text, scope), made_from.clone()));
+            continue;
+        }
         let known = hashed.iter().find(|(known, _)| known == text).map(|(_, content)| content.clone());
         let content = known
             .unwrap_or_else(|| hashed.push_mut((text, Content::of(text, sources.reader.scope))).1.clone());
@@ -257,9 +289,14 @@ fn loading(item: &Item, target: &Target, place: &ClientPath, rendered: &Rendered
     match place.kind {
         Kind::Rule if text.globs().is_empty() => Loading::Always,
         Kind::Rule => Loading::OnDemand,
-        Kind::Agent if place.about.has_plain_names => Loading::Listed(rendered.name.clone()),
+        Kind::Agent
+            if place.is_own && (place.about.has_plain_names || rendered.name.ends_with(render::GAVE_WAY)) =>
+        {
+            Loading::Listed(rendered.name.clone())
+        }
         Kind::Agent => Loading::Listed(item.name.clone()),
         _ if text.is_manual() && render::hides_manual(target) => Loading::OnDemand,
+        Kind::Skill if rendered.is_cut && !item.name.is_ascii() => Loading::Listed(rendered.name.clone()),
         Kind::Skill if item.kind == Kind::Command => Loading::Listed(item.name.replace('/', "-")),
         Kind::Skill if !target.client.is_native() => {
             Loading::Listed(text.head.text("name").unwrap_or(&item.name).to_owned())

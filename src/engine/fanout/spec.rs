@@ -31,6 +31,9 @@ const FANOUT: Spec = Spec::new("fanout", r#"fanout from="agent""#)
         crate::engine::fanout::patch::SPEC,
         Spec::new("exclude", r#"exclude "deploy" for="codex gemini""#).args(1, MANY).props(FOR),
         Spec::new("substitute", r#"substitute "Claude" "Codex" for="codex""#).args(2, 2).props(FOR),
+        Spec::new("models", r#"models for="codex" haiku="gpt-6-luna""#)
+            .props(&[("for", Text), ("haiku", Text), ("sonnet", Text), ("opus", Text), ("fable", Text)])
+            .requires(&[&["for"]]),
         Spec::new("accept-loss", r#"accept-loss "reviewer" for="codex""#).args(1, MANY).props(FOR),
     ])
     .resource();

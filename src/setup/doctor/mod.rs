@@ -2,6 +2,7 @@
 
 mod clients;
 mod deny;
+mod doubles;
 mod drift;
 mod pins;
 mod secrets;
@@ -81,6 +82,7 @@ const CHECKS: &[Check] = &[
     repository("tracked-secrets", "git tracks no secret file", tracked::check),
     machine("deny-rules", "each client is told to keep out of the secrets", deny::check),
     repository("client-settings", "the clients accept their settings", clients::check),
+    machine("doubles", "nothing arrives from both the home and the project", doubles::check),
     repository("npm", "npm honours its release-age pin", pins::npm),
     repository("pins", "the other package managers honour their pins", pins::others),
     machine("contexts", "contexts and customers can be read", contexts),

@@ -102,7 +102,16 @@ impl Frontmatter {
     }
 
     pub(crate) fn flag(&self, key: &str) -> bool {
-        self.text(key).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+        self.switch(key) == Some(true)
+    }
+
+    /// The boolean under `key`, in any spelling that Claude Code takes.
+    pub(crate) fn switch(&self, key: &str) -> Option<bool> {
+        match self.text(key)?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
     }
 
     /// A YAML list or a comma-separated string. An empty list differs from an absent one.

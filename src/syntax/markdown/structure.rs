@@ -119,6 +119,27 @@ pub(crate) fn prose(text: &str) -> Vec<Range<usize>> {
     found
 }
 
+/// The stretches of `text` that CommonMark reads as plain text, and what follows a comment on its line.
+pub(super) fn plain_runs(text: &str) -> Vec<Range<usize>> {
+    let (mut runs, mut in_code) = (Vec::<Range<usize>>::new(), false);
+    for (event, span) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::End(TagEnd::CodeBlock) => in_code = false,
+            Event::Start(Tag::HtmlBlock) if text[span.clone()].trim_start().starts_with("<!--") => {
+                let end = text[span.clone()].rfind("-->");
+                runs.extend(end.map(|end| span.start + end + "-->".len()..span.end));
+            }
+            Event::Text(_) if !in_code => match runs.last_mut().filter(|last| last.end == span.start) {
+                Some(last) => last.end = span.end,
+                None => runs.push(span),
+            },
+            _ => {}
+        }
+    }
+    runs
+}
+
 /// Each line of `text` with its line ending, and whether it belongs to a code fence.
 pub(crate) fn fenced_lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
     let mut fences = code(text).into_iter().filter(|(kind, _)| *kind == Code::Fenced).peekable();
@@ -168,6 +189,26 @@ pub(crate) fn links(text: &str) -> Vec<(String, Range<usize>)> {
             found.push((dest_url.into_string(), span.start + at + "](".len()..span.end - ")".len()));
         }
     });
+    found
+}
+
+/// The place of the path in each link, image and `[label]: path` line, in order, without a fragment or title.
+pub(crate) fn link_paths(text: &str) -> Vec<Range<usize>> {
+    let parser = Parser::new(text);
+    let defined = parser.reference_definitions().iter().filter_map(|(_, definition)| {
+        let span = definition.span.clone();
+        Some(span.start + text[span.clone()].find("]:")? + "]:".len()..span.end)
+    });
+    let path = |span: Range<usize>| {
+        let rest = text[span.clone()].trim_start();
+        let (rest, ends) = rest.strip_prefix('<').map_or((rest, "#? \t\n"), |rest| (rest, "#?>"));
+        let start = span.end - rest.len();
+        start..start + rest.find(|c| ends.contains(c)).unwrap_or(rest.len())
+    };
+    let mut found: Vec<_> = links(text).into_iter().map(|(_, span)| span).chain(defined).map(path).collect();
+    found.sort_by_key(|span| span.start);
+    found.dedup_by(|later, earlier| later.start < earlier.end);
+    found.retain(|span| !span.is_empty());
     found
 }
 
@@ -241,6 +282,9 @@ mod tests {
             assert!(prose.is_sorted_by(|a, b| a.end <= b.start), "{text:?}");
             let headings = headings(&text).into_iter().map(|heading| heading.span);
             let mut spans = headings.chain(prose).chain(links(&text).into_iter().map(|link| link.1));
+            assert!(
+                link_paths(&text).into_iter().chain(plain_runs(&text)).all(|span| text.get(span).is_some())
+            );
             assert!(spans.all(|span| text.get(span).is_some()), "{text:?}");
         }
     }

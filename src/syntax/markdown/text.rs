@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::frontmatter::{self, Frontmatter, TooLarge};
-use super::structure::prose;
+use super::structure::{plain_runs, prose};
 use crate::base::digest::plain_text;
 
 #[derive(Clone)]
@@ -61,20 +61,43 @@ pub(crate) fn with_head(head: &str, body: &str) -> String {
     if head.is_empty() { body.to_owned() } else { ["---\n", head.trim_end(), "\n---\n", body].concat() }
 }
 
-/// Each `@word` in prose that a client could take for an import.
+/// Each `@word` that some client could take for an import, in order.
 pub(crate) fn mentions(text: &str) -> Vec<Range<usize>> {
+    let mut found = imports(text);
     let starts_word = |at: usize| text[..at].chars().next_back().is_none_or(char::is_whitespace);
     // Most texts have none, and need not be parsed.
-    if !text.match_indices('@').any(|(at, _)| starts_word(at)) {
+    if text.match_indices('@').any(|(at, _)| starts_word(at)) {
+        let mut others = at_words(text, prose(text));
+        others.retain(|word| {
+            starts_word(word.start)
+                && found.iter().all(|import| import.end <= word.start || word.end <= import.start)
+        });
+        found.extend(others);
+        found.sort_by_key(|span| span.start);
+    }
+    found
+}
+
+/// Each `@word` that Claude Code takes for an import: none in code of any kind, a comment or a block of HTML.
+pub(crate) fn imports(text: &str) -> Vec<Range<usize>> {
+    let may_start = |at: usize| !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '`');
+    if !text.match_indices('@').any(|(at, _)| may_start(at)) {
         return Vec::new();
     }
+    let mut found = at_words(text, plain_runs(text));
+    found.retain(|word| !text[..word.start].ends_with('\\'));
+    found
+}
+
+/// The words in `spans` that start with `@` and go on as a path can.
+fn at_words(text: &str, spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
     let mut found: Vec<Range<usize>> = Vec::new();
-    for span in prose(text) {
+    for span in spans {
         for (at, _) in text[span.clone()].match_indices('@') {
             let at = span.start + at;
             let word = &text[at + 1..span.end];
             if found.last().is_some_and(|earlier| at < earlier.end)
-                || !starts_word(at)
+                || text[span.start..at].ends_with(|c: char| !c.is_whitespace())
                 || !word.starts_with(|c: char| c.is_alphanumeric() || "./~_".contains(c))
             {
                 continue;
@@ -115,6 +138,14 @@ mod tests {
             let found: Vec<_> = mentions(text).into_iter().map(|span| &text[span]).collect();
             assert_eq!(found, expected, "{text}");
         }
+    }
+
+    #[test]
+    fn imports_are_read_as_markdown() {
+        let text = "@a\n\n<!-- @no -->\n\n    @no\n\nx <!-- @no --> \\@no\n\n<example>\n@no\n</example>\n\n\
+                    **@b** [@c](x) @d_e.md\n\n- x\n    @f\n\n<!-- x --> @g\n\n<!--\n\n@no\n-->\n";
+        let found: Vec<_> = imports(text).into_iter().map(|span| &text[span]).collect();
+        assert_eq!(found, ["@a", "@b", "@c", "@d_e.md", "@f", "@g"]);
     }
 
     #[test]

@@ -12,3 +12,4 @@ mod quality;
 mod servers;
 mod shells;
 mod shipping;
+mod translation;

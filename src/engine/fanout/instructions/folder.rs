@@ -209,7 +209,8 @@ impl<'a> Folder<'a> {
                 is_writable: place.is_own,
                 is_usual: place.about.instructions.is_usual,
                 follows_imports: place.about.imports.is_some(),
-                is_merged: place.about.is_merged,
+                is_merged: place.about.is_merged
+                    && (self.name.is_empty() || !place.about.instructions.repeats_nested),
                 is_personal: place.about.instructions.is_personal,
                 takes_only_imports: place.about.instructions.takes_only_imports && self.name.is_empty(),
                 is_relied_on: place.about.instructions.is_hidden_from_above

@@ -121,7 +121,7 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
         shape: &|text| fanout.audience.shape(text, item, client.name()),
         destination: Some(destination.as_path()).filter(|folder| *folder != paths::parent(&item.source)),
     };
-    let Expanded { chunks, unreachable, withheld } =
+    let Expanded { chunks, unreachable, withheld, dormant } =
         importer.expand_part(&item.source, text.body(), remainder)?;
     let imports_any =
         client.own_place(Kind::Instructions).filter(|place| place.about.imports == Some(Imports::Any));
@@ -166,6 +166,12 @@ fn passage(fanout: &Fanout, at: usize, target: usize, output: &mut Output) -> Re
             at,
             Loss::Dropped(format!("the import of {path}, outside the project, is not followed")),
         );
+    }
+    let follows_all =
+        client.places(Kind::Instructions).any(|place| place.about.imports == Some(Imports::Relative));
+    for path in dormant.into_iter().filter(|_| follows_all) {
+        let loss = format!("the client imports {path}, though it is named in a comment, a tag or code");
+        output.fall_short(target, at, Loss::Dropped(loss));
     }
     withheld.into_iter().for_each(|reason| output.fall_short(target, at, Loss::Dropped(reason)));
     Ok(Some(Passage { item: at, chunks, form, import }))
@@ -259,7 +265,8 @@ fn pointed_at(
     let folder = output.cx.place(&format!("{}{INDEXED}", if scope.is_project { "" } else { "~/" }))?;
     let own = if is_altered { format!(".{}", fanout.targets[target].name()) } else { String::new() };
     let path = folder.join(format!("{}{own}.md", rule.name));
-    output.file(item, path.clone(), output.cx.content(expanded.text()), expanded.files());
+    let text = expanded.moved(paths::parent(&path), &output.cx.sources).text();
+    output.file(item, path.clone(), output.cx.content(text), expanded.files());
     Ok(path)
 }
 

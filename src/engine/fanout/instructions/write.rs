@@ -72,6 +72,9 @@ impl<'a> Folder<'a> {
         let all = [&file.pieces[..], &file.imported].concat();
         let (overlay, main): (Vec<_>, Vec<_>) =
             self.chosen(target, &all).partition(|wanted| wanted.passage.form == Form::Overlay);
+        // A model works in the folder that the text holds for, wherever a client keeps the file.
+        let folder =
+            if cx.scope.is_project { cx.scope.root.join(self.name) } else { paths::parent(path).to_owned() };
         let (mut chunks, mut lines) = (Vec::<Cow<Chunk>>::new(), Vec::new());
         for wanted @ Wanted { chunk, passage, .. } in main {
             let line = match (&passage.form, &passage.import) {
@@ -80,7 +83,7 @@ impl<'a> Folder<'a> {
                     lines.push_mut(generate::reference(cx, source, path)?).clone()
                 }
                 _ => {
-                    chunks.push(Cow::Borrowed(chunk));
+                    chunks.push(chunk.moved(&folder, &cx.sources));
                     continue;
                 }
             };

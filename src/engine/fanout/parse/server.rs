@@ -80,8 +80,11 @@ fn spelled(place: &Place, text: &str) -> Result<String, String> {
     let text = text.replace("${userHome}", "${HOME}");
     // A client that spells references as the sources do may also take the bare form.
     let bare = text.strip_prefix('$').or(text.strip_prefix("Bearer $")).filter(|name| is_variable(name));
-    Ok(match bare.filter(|_| place.format == Format::Native && place.servers.reference == "${NAME}") {
-        Some(name) => format!("{}{{{name}}}", &text[..text.len() - name.len()]),
-        None => text,
+    let bare = bare.filter(|_| place.format == Format::Native && place.servers.reference == "${NAME}");
+    Ok(match (bare, &place.servers.dollar) {
+        (Some(name), _) => format!("{}{{{name}}}", &text[..text.len() - name.len()]),
+        (None, Some(dollar)) if place.servers.expanded_twice.is_empty() => text.replace(dollar, "$"),
+        (None, Some(dollar)) => text.replace(&format!("\\{dollar}"), "$").replace(dollar, "$"),
+        (None, None) => text,
     })
 }

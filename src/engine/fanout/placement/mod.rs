@@ -9,6 +9,7 @@ mod tests;
 use super::search::{self, Cost, MISSING, WRONG};
 
 const DONE_WITHOUT: Cost = 1 << 10;
+const OTHER_WORDING: Cost = 100;
 const SECOND_BEST: Cost = 10;
 /// A place that several clients read is the one that people expect.
 const SHARED_FILE: Cost = 2;
@@ -20,6 +21,8 @@ pub(super) enum Needs {
     Wants {
         variant: usize,
         source: SourceUse,
+        /// Whether its placeholders are put in words. A copy that differs only in that is second best.
+        is_worded: bool,
     },
     Refuses,
     Indifferent,
@@ -87,7 +90,9 @@ pub(super) fn solve(readers: &[PlacedClient], slots: &mut [Option<Filled>]) -> V
     for (at, reader) in readers.iter().enumerate().filter(|(_, reader)| reader.needs != Needs::Indifferent) {
         for read in &reader.reads {
             is_shared[read.slot] |= *first_reader[read.slot].get_or_insert(at) != at;
-            let is_new = writers[read.slot].iter().all(|&other| variant(&readers[other]) != variant(reader));
+            let is_new = writers[read.slot].iter().all(|&other| {
+                (variant(&readers[other]), is_worded(&readers[other])) != (variant(reader), is_worded(reader))
+            });
             if read.is_own && variant(reader).is_some() && is_new {
                 writers[read.slot].push(at);
             }
@@ -131,6 +136,10 @@ fn variant(reader: &PlacedClient) -> Option<usize> {
     }
 }
 
+fn is_worded(reader: &PlacedClient) -> bool {
+    matches!(reader.needs, Needs::Wants { is_worded: true, .. })
+}
+
 /// What a reader costs at best, and its first private place if a copy there helps. `slots` end up unchanged.
 fn top_up(
     readers: &[PlacedClient],
@@ -172,6 +181,9 @@ fn look(readers: &[PlacedClient], reader: &PlacedClient, slots: &[Option<Filled>
             seen.cost += SECOND_BEST;
         }
         if seen.via.is_none() {
+            let has_words =
+                matches!(slots[read.slot], Some(Filled::By(writer)) if is_worded(&readers[writer]));
+            seen.cost += Cost::from(has_words != is_worded(reader)) * OTHER_WORDING;
             seen.via = Some(at);
         } else if !read.is_merged || seen.wrong.is_some() {
             seen.again = Some(at);

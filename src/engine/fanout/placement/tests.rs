@@ -1,6 +1,6 @@
 use super::*;
 
-const WANTS: Needs = Needs::Wants { variant: 0, source: SourceUse::Serves };
+const WANTS: Needs = Needs::Wants { variant: 0, source: SourceUse::Serves, is_worded: false };
 
 fn own(slot: usize) -> Read {
     Read { slot, is_own: true, fit: Fit::Good, is_shadowed: false, is_merged: false }
@@ -43,7 +43,7 @@ fn nothing_is_written_where_an_excluded_client_looks() {
 
 #[test]
 fn a_private_copy_hides_the_variant_of_another_client() {
-    let other = Needs::Wants { variant: 1, source: SourceUse::Differs };
+    let other = Needs::Wants { variant: 1, source: SourceUse::Differs, is_worded: false };
     let clients =
         [client(WANTS, [own(0)]), client(other, [own(1), Read { is_shadowed: true, ..foreign(0) }])];
     assert_eq!(written(&clients, None), [0, 1]);

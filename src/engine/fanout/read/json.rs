@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{Found, Reading};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::clients::formats::native::{self, SETTING_SHAPES};
+use crate::clients::formats::native::{self, SETTING_CHOICES, SETTING_SHAPES};
 use crate::engine::fanout::item::{Body, Hook, Item, Kind, Permission, Server};
 use crate::syntax::document::{Document, Format};
 
@@ -89,6 +89,17 @@ impl Reading<'_> {
                     &format!("`{}`", pointer[1..].replace('/', ".")),
                     must_be,
                 )));
+            }
+        }
+        for (pointer, must_be, holds) in SETTING_CHOICES {
+            if file.pointer(pointer).is_some_and(|value| !holds(value)) {
+                let (name, key) = (self.display_path(path), pointer[1..].replace('/', "."));
+                let message = format!("{name}: `{key}` is passed on, but may not be {must_be}");
+                let hint = format!(
+                    "check its spelling: {} discards a file with a value that it lacks",
+                    native::TITLE
+                );
+                found.push(Err(Diagnostic::warning(codes::FANOUT_INVALID, message).hint(hint)));
             }
         }
         for decision in ["allow", "ask", "deny"] {

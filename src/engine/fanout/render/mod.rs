@@ -4,6 +4,7 @@ mod agent;
 mod command;
 mod hook;
 mod permission;
+mod prompt;
 mod rule;
 mod server;
 mod skill;
@@ -14,12 +15,13 @@ use super::imports::Expanded;
 use super::item::{Body, Item, Kind};
 use super::launcher::Launcher;
 use super::target::{ClientPath, Target};
+use crate::base::digest::Digest;
 use crate::base::scope::Scope;
 use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
 
-pub(super) use skill::{SIDECAR, hides_manual};
+pub(super) use skill::{SIDECAR, hides_manual, with_folder};
 
 /// The line of a frame that its rows replace.
 pub(super) const ROWS: &str = "ctrl:rows";
@@ -33,6 +35,8 @@ pub(super) struct Job<'a> {
     pub target: &'a Target<'a>,
     pub scope: &'a Scope,
     pub launcher: Option<&'a Launcher>,
+    /// The client's model for the tier that an agent asks for.
+    pub model: Option<&'a str>,
 }
 
 #[derive(Default)]
@@ -42,6 +46,8 @@ pub(super) struct Rendered {
     /// Each text, by its path inside the item's folder; the empty path if the item is one file.
     pub files: Vec<(&'static str, String)>,
     pub shared: Vec<Write>,
+    /// What goes to the client's place for hooks.
+    pub hooks: Vec<Write>,
     pub losses: Vec<String>,
     /// What is lost only if the client reads a file that was not written for it.
     pub lost_in_place: Option<String>,
@@ -52,8 +58,10 @@ pub(super) struct Rendered {
     pub oversize: Option<String>,
     /// Whether a strict client would skip the source.
     pub is_mended: bool,
-    /// Whether it is shorter than other clients' copies.
+    /// Whether it is shorter than other clients' copies, or named otherwise.
     pub is_cut: bool,
+    /// Whether its placeholders are put in words, so that the source and Claude Code's copy serve less well.
+    pub is_worded: bool,
     /// The name under which the client's settings must hide it from the model.
     pub needs_setting: Option<String>,
 }
@@ -102,13 +110,48 @@ impl Rendered {
 
     /// Takes `name` with only the characters that every client allows.
     fn name_legally(&mut self, name: &str) {
-        let legal = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
-        let legal: String = name.chars().map(legal).collect();
-        if legal != self.name {
-            self.losses.push(format!("it is named `{legal}`"));
-        }
-        self.name = legal;
+        self.rename(legal_name(name));
     }
+
+    /// Takes another name if the client has an item of its own by this one, and says whether it did.
+    fn give_way(&mut self, place: &ClientPath) -> bool {
+        let is_taken = place.about.built_in.iter().any(|own| own.eq_ignore_ascii_case(&self.name));
+        if is_taken {
+            self.losses.retain(|loss| !loss.starts_with(RENAMED));
+            self.name += GAVE_WAY;
+            self.losses.push(format!("{RENAMED} `{}`, since the client has its own", self.name));
+        }
+        is_taken
+    }
+
+    fn rename(&mut self, name: String) {
+        if name != self.name {
+            self.losses.push(format!("{RENAMED} `{name}`"));
+        }
+        self.name = name;
+    }
+
+    fn lose_tools<'t>(&mut self, tools: impl Iterator<Item = &'t String>) {
+        let tools: Vec<_> = tools.map(String::as_str).collect();
+        if !tools.is_empty() {
+            self.losses.push(format!("it cannot use `{}`", tools.join("`, `")));
+        }
+    }
+}
+
+/// What is added to a name that the client has taken.
+pub(super) const GAVE_WAY: &str = "-custom";
+const RENAMED: &str = "it is named";
+
+/// A digest stands for the letters that are not ASCII, so that names which differ only in those stay apart.
+fn legal_name(name: &str) -> String {
+    let legal = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
+    let legal: String = name.chars().map(legal).collect();
+    if name.is_ascii() {
+        return legal;
+    }
+    let digest = format!("u{:.6}", Digest::of(name).short());
+    legal.split('-').filter(|word| !word.is_empty()).chain([digest.as_str()]).collect::<Vec<_>>().join("-")
 }
 
 /// `Err` says why the client cannot take the item at all.

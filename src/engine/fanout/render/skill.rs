@@ -1,7 +1,10 @@
-//! Skills. Every client gets the same text unless it must be cut, since some pick a copy at random.
+//! Skills. Copies differ only where they must, since some clients pick one at random.
 
-use super::{Job, Rendered};
-use crate::base::limits;
+use camino::Utf8Path;
+
+use super::{Job, Rendered, prompt};
+use crate::base::scope::Scope;
+use crate::base::{limits, paths};
 use crate::clients::Manual;
 use crate::engine::fanout::item::Body;
 use crate::engine::fanout::parse;
@@ -15,24 +18,63 @@ pub(in crate::engine::fanout) const SIDECAR: &str = "agents/openai.yaml";
 pub(super) const BEHAVIOUR: [&str; 6] = ["model", "effort", "context", "agent", "paths", "allowed-tools"];
 pub(super) const RESTRICTIONS: [&str; 3] = ["hooks", "disallowed-tools", "disallowedTools"];
 
+const FOLDER: &str = "${CLAUDE_SKILL_DIR}";
+/// Keys that Claude Code takes in any spelling of a boolean, and other clients only as `true` or `false`.
+const SWITCHES: [&str; 2] = ["disable-model-invocation", "user-invocable"];
+
 /// Whether the client can keep a skill from the model while the user may still invoke it.
 pub(in crate::engine::fanout) fn hides_manual(target: &Target) -> bool {
     target.client.is_native() || target.client.skills.manual.is_some()
 }
 
 pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
+    if job.target.client.is_native() || job.item.is_written_for(job.target.name()) {
+        return as_it_stands(job, text);
+    }
+    let mut losses = Vec::new();
+    let body = prompt::in_words(&prompt::tokens(text), &mut losses);
+    if body == text.body() && !body.contains(FOLDER) {
+        return as_it_stands(job, text);
+    }
+    let worded = Markdown { text: [&text.text[..text.head.body], &body].concat(), head: text.head.clone() };
+    let mut rendered = as_it_stands(job, &worded)?;
+    // A model makes out `$ARGUMENTS` by itself, so for that alone any copy will do.
+    let is_worded = !losses.is_empty() || body.contains("${CLAUDE_");
+    losses.dedup();
+    rendered.losses.extend(losses);
+    Ok(Rendered { is_worded, ..rendered })
+}
+
+/// A skill's text with the path of `folder`, in which it is written, in place of the variable for that.
+pub(in crate::engine::fanout) fn with_folder(text: &str, folder: &Utf8Path, scope: &Scope) -> Option<String> {
+    text.contains(FOLDER).then(|| match paths::below(folder, &scope.root).filter(|_| scope.is_project) {
+        Some(path) => {
+            let text = text.replace(FOLDER, path);
+            format!("{}\n\nThe path `{path}` starts at the project's top folder.\n", text.trim_end())
+        }
+        None => text.replace(FOLDER, folder.as_str()),
+    })
+}
+
+/// With its body unchanged.
+pub(super) fn as_it_stands(job: &Job, text: &Markdown) -> Result<Rendered, String> {
     let mut rendered = Rendered::named(&job.item.name.replace('/', "-"));
     let support = &job.target.client.skills;
     let [max_name, max_description, shown_description] =
         [support.max_name, support.max_description, support.shown_description]
             .map(|limit| limit.unwrap_or(usize::MAX));
-    let name = text.head.text("name").unwrap_or(&rendered.name).to_owned();
+    let mut name = text.head.text("name").unwrap_or(&rendered.name).to_owned();
+    let is_renamed = support.needs_plain_names && !name.is_ascii();
+    if is_renamed {
+        rendered.name_legally(&name);
+        name.clone_from(&rendered.name);
+    }
     if name.chars().count() > max_name {
         return Err(format!("its name is longer than {max_name} characters"));
     }
 
     let mut changes = Vec::new();
-    if text.head.text("name").is_none() {
+    if is_renamed || text.head.text("name").is_none() {
         changes.push(("name", scalar(&name).into_owned()));
     }
     let description = Some(text.description()).filter(|text| !text.is_empty()).unwrap_or(&name);
@@ -40,6 +82,11 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
     rendered.is_cut = fitting.len() < description.len();
     if rendered.is_cut || text.head.text("description").is_none() {
         changes.push(("description", scalar(fitting).into_owned()));
+    }
+    rendered.is_cut |= is_renamed;
+    for key in SWITCHES {
+        let word = text.head.switch(key).map(|is_on| is_on.to_string());
+        changes.extend(word.filter(|word| text.head.text(key) != Some(word)).map(|word| (key, word)));
     }
     let shown = max_description.min(shown_description);
     if cut(description, shown).len() < description.len() {

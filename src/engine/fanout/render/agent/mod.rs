@@ -1,5 +1,7 @@
 //! Subagents. Only listed keys are written, since a foreign one can stop a client from starting.
 
+mod guard;
+
 use super::{Job, Rendered, current_tool, mcp_tool, toml_file};
 use crate::clients::Format;
 use crate::clients::place::ToolLimits;
@@ -12,6 +14,7 @@ const TRANSLATED: [&str; 4] = ["name", "description", "tools", "disallowedTools"
 const EDITING: [&str; 2] = ["Edit", "Write"];
 
 /// The tools that an agent may use, by Claude's names.
+#[derive(Clone)]
 struct ToolAccess {
     /// `None` is every tool.
     allowed: Option<Vec<String>>,
@@ -79,6 +82,7 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
     if place.about.has_plain_names {
         rendered.name_legally(&job.item.name.to_lowercase());
     }
+    rendered.is_mended |= rendered.give_way(place);
     let only_plans = text.head.text("permissionMode") == Some("plan");
     if only_plans {
         access.denied.extend(["Edit", "Write", "Bash"].map(str::to_owned));
@@ -91,15 +95,17 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
         let is_sound = |value: &&str| native != "maxTurns" || value.parse::<std::num::NonZeroU32>().is_ok();
         fields.extend(value.filter(is_sound).map(|value| (own.as_str(), value.to_owned())));
     }
+    fields.extend(job.model.filter(|model| !model.is_empty()).map(|model| ("model", model.to_owned())));
     let is_read_only = EDITING.iter().all(|tool| !access.grants(tool));
     let fixed = about.fixed.iter().chain(about.read_only.iter().filter(|_| is_read_only));
     let fixed: Vec<_> = fixed.map(|(key, value)| (key.as_str(), value.as_str())).collect();
     rendered.drop_keys(text, |key| {
         !TRANSLATED.contains(&key)
             && about.keys.iter().all(|(native, _)| native != key)
+            && !(job.model.is_some() && key == "model")
             && !(only_plans && key == "permissionMode")
     });
-    let limits = tool_limits(job.target, &access, place, &mut rendered);
+    let limits = tool_limits(job, &access, place, &mut rendered);
     if text.head.get("hooks").is_some() {
         rendered.gains = Some("its `hooks` would not run".to_owned());
     }
@@ -131,13 +137,20 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
 }
 
 /// The lines of frontmatter that hold the agent to its tools.
-fn tool_limits(target: &Target, access: &ToolAccess, place: &ClientPath, rendered: &mut Rendered) -> String {
+fn tool_limits(job: &Job, access: &ToolAccess, place: &ClientPath, rendered: &mut Rendered) -> String {
     if !access.is_limited() {
         return String::new();
     }
-    let Some(style) = place.about.agents.tools else {
-        rendered.gains = Some("its tools cannot be limited".to_owned());
-        return String::new();
+    let target = job.target;
+    let style = match place.about.agents.tools {
+        Some(ToolLimits::Hook) if guard::render(job, access, place, rendered).is_some() => {
+            return String::new();
+        }
+        Some(ToolLimits::Hook) | None => {
+            rendered.gains = Some("its tools cannot be limited".to_owned());
+            return String::new();
+        }
+        Some(style) => style,
     };
     let granted = access.granted(target);
     let allowed = access.allowed.iter().flatten();
@@ -145,10 +158,7 @@ fn tool_limits(target: &Target, access: &ToolAccess, place: &ClientPath, rendere
         mcp_tool(target, tool, "*").filter(|_| style == ToolLimits::List && access.grants(tool))
     };
     let is_kept = |tool: &&String| target.client.tool(tool).is_some() || from_server(tool).is_some();
-    let unknown: Vec<_> = allowed.clone().filter(|tool| !is_kept(tool)).map(String::as_str).collect();
-    if !unknown.is_empty() {
-        rendered.losses.push(format!("it cannot use `{}`", unknown.join("`, `")));
-    }
+    rendered.lose_tools(allowed.clone().filter(|tool| !is_kept(tool)));
     if style == ToolLimits::List {
         if access.allowed.is_none() {
             rendered.losses.push("`disallowedTools` becomes a list of the other built-in tools".to_owned());

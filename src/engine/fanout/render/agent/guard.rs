@@ -1,0 +1,85 @@
+//! Holds an agent to its tools by a hook, for a client that tells a hook which agent calls.
+
+use serde_json::Map;
+
+use super::ToolAccess;
+use crate::engine::fanout::item::{Hook, Kind};
+use crate::engine::fanout::render::{Job, Rendered, Write, hook, mcp_tool, shell_word};
+use crate::engine::fanout::target::ClientPath;
+
+const SCRIPT: (&str, &str) = ("ctrl-agents.sh", include_str!("limits.sh"));
+
+/// The programs that stand in for a tool, in a client that reads only through its shell.
+const READERS: [(&str, &str); 3] =
+    [("Read", "cat head tail nl wc sed"), ("Grep", "grep rg"), ("Glob", "ls find")];
+
+/// `None` if the client cannot be given the hook.
+pub(super) fn render(
+    job: &Job,
+    access: &ToolAccess,
+    place: &ClientPath,
+    rendered: &mut Rendered,
+) -> Option<()> {
+    let (target, about) = (job.target, &place.about.agents);
+    // The script compares names as they stand in JSON.
+    let hooks = target.own_place(Kind::Hook).filter(|_| !rendered.name.contains('"'))?;
+    let readers =
+        READERS.iter().filter(|(tool, _)| access.grants(tool) && target.client.tool(tool).is_none());
+    let from_server = |tool: &String| {
+        mcp_tool(target, tool, "*")
+            .into_iter()
+            .flat_map(|own| [own, server_pattern(tool)])
+            .collect::<Vec<_>>()
+    };
+
+    // Whoever may write a file may also change it.
+    let mut access = access.clone();
+    if access.grants("Write") {
+        access.allowed.iter_mut().for_each(|tools| tools.push("Edit".to_owned()));
+    }
+    let granted = access.granted(target);
+    let built_in = target.client.tools().filter(|(_, own)| granted.contains(own));
+    let mut allowed: Vec<_> = built_in.flat_map(|(native, own)| [native, own]).map(str::to_owned).collect();
+    let others = about.other_tools.iter().filter(|(native, _)| native == "*" || access.grants(native));
+    allowed.extend(others.map(|(_, own)| own.clone()));
+    allowed.extend(access.allowed.as_deref().unwrap_or(&["mcp__*".to_owned()]).iter().flat_map(from_server));
+    let denied = access.denied.iter().flat_map(from_server).collect();
+
+    let is_kept = |tool: &str| {
+        readers.clone().any(|(reader, _)| *reader == tool)
+            || about.unlimited.iter().any(|name| name == tool)
+            || (about.other_tools.iter().any(|(native, _)| native == tool) && access.grants(tool))
+            || tool.starts_with("mcp__")
+            || allowed.iter().any(|name| name == tool)
+    };
+    rendered.lose_tools(access.allowed.iter().flatten().filter(|tool| !is_kept(tool)));
+    let kept = about.unlimited.iter().filter(|tool| !access.grants(tool));
+    rendered
+        .losses
+        .extend(kept.map(|tool| format!("it keeps `{tool}`, which the client cannot take from one agent")));
+
+    let programs = readers.map(|(_, programs)| *programs).collect::<Vec<_>>().join(" ");
+    let row = [&rendered.name, &listed(allowed), &listed(denied), &programs].map(|word| shell_word(word));
+    let command = format!("sh \"${{CTRL_HOOKS}}/{}\"", SCRIPT.0);
+    let handler = Map::from_iter([("command".to_owned(), command.into())]);
+    let before_each_call = Hook { event: "PreToolUse".to_owned(), matcher: None, handler };
+    rendered.hooks = hook::render(job, &before_each_call, hooks).ok()?.shared;
+    rendered.hooks.push(Write::Row {
+        path: hook::script_path(hooks, SCRIPT.0),
+        frame: SCRIPT.1.to_owned(),
+        row: format!("limit {}\n", row.join(" ")),
+    });
+    Some(())
+}
+
+/// `mcp__server` as a pattern for its tools.
+fn server_pattern(tool: &str) -> String {
+    if tool.matches("__").count() == 1 { format!("{tool}__*") } else { tool.to_owned() }
+}
+
+/// A client may spell the `-` in a server's name as `_`.
+fn listed(mut tools: Vec<String>) -> String {
+    tools.sort();
+    tools.dedup();
+    tools.join(" ").replace(char::is_control, "").replace('-', "[-_]")
+}
