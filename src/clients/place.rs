@@ -110,6 +110,8 @@ pub(crate) struct Servers {
     /// Whether `sh` expands a local server's references, from the client's own variables.
     pub uses_shell: bool,
     pub project_dir: String,
+    /// The address that a login comes back to, with `{port}`, if that is not Claude Code's.
+    pub callback: Option<String>,
     /// Each property that names the key for an option, with that key.
     options: Vec<(&'static str, String)>,
 }
@@ -222,6 +224,7 @@ impl Place {
                 unexpanded: word_list(node, "unexpanded"),
                 dollar: text(node, "dollar"),
                 expanded_twice: word_list(node, "expanded-twice"),
+                callback: text(node, "callback"),
                 uses_shell: node.flag("shell"),
                 project_dir: or("project-dir", "."),
                 options: SERVER_OPTIONS

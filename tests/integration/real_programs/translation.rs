@@ -1,10 +1,14 @@
 //! Servers, texts and subagents do in each real client what they do in Claude Code.
 #![cfg(target_os = "linux")]
 
+use std::io::Write;
+use std::net::TcpListener;
 use std::path::PathBuf;
+use std::sync::mpsc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::support::mcp;
 use crate::support::real::{self, Session, succeed, write};
 
 struct Project {
@@ -117,5 +121,61 @@ fn gemini_runs_an_agent_on_the_model_for_its_tier() {
         seen.assert_finished();
         assert!(json!(seen.requests).to_string().contains("AGENT_MARK"), "{:?}", seen.results);
         assert!(seen.stdout.contains("flash-lite"), "{}", seen.stdout);
+    });
+}
+
+/// A model that has Codex start the agent `reader`, and has both run `script`. It sends on what `reader` was told.
+fn delegating_model(script: &'static str) -> (String, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").expect("loopback is up");
+    let (url, (told, results)) =
+        (format!("http://{}", listener.local_addr().expect("it is bound")), mpsc::channel());
+    let call = |name: &str, input: Value| json!({"type": "function_call", "namespace": "collaboration", "name": name, "arguments": input.to_string()});
+    let run = move |who: &str| json!({"type": "custom_tool_call", "name": "exec", "input": script.replace("WHO", who)});
+    let start = json!({"agent_type": "reader", "task_name": "look", "message": "go", "fork_turns": "none"});
+    let parent =
+        [run("parent"), call("spawn_agent", start), call("wait_agent", json!({"timeout_ms": 120_000}))];
+    std::thread::spawn(move || {
+        for mut connection in listener.incoming().flatten() {
+            let Some(mcp::Heard { message, .. }) = mcp::read(&connection) else { continue };
+            let results = real::tool_results(&message);
+            let step = if message.to_string().contains("AGENT_MARK") {
+                results.first().map(|result| told.send(result.clone())).is_none().then(|| run("child"))
+            } else {
+                parent.get(results.len()).cloned()
+            };
+            let mut item = step.unwrap_or(json!({"type": "message", "role": "assistant", "content": []}));
+            item["call_id"] = format!("call_{}", results.len()).into();
+            let done = json!({"type": "response.output_item.done", "item": item});
+            let end = json!({"type": "response.completed", "response": {"id": "one"}});
+            let _ = write!(
+                connection,
+                "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\ndata: {done}\n\ndata: {end}\n\n"
+            );
+        }
+    });
+    (url, results)
+}
+
+#[test]
+#[ignore = "needs the real clients"]
+fn a_codex_agent_that_may_only_read_changes_nothing() {
+    const SCRIPT: &str = r#"for (const step of [
+        () => tools.exec_command({cmd: "grep -n 'MARK' notes.txt | head -1"}),
+        () => tools.exec_command({cmd: "touch WHO-shell"}),
+        () => tools.apply_patch("*** Begin Patch\n*** Add File: WHO-patch\n+x\n*** End Patch"),
+    ]) { try { text(await step()) } catch (error) { text(String(error)) } }"#;
+    real::offline(|| {
+        let agent = "---\nname: reader\ndescription: Reads.\ntools: Read, Grep\n---\nAGENT_MARK\n";
+        let project =
+            Project::applied("fanout", &[(".claude/agents/reader.md", agent), ("notes.txt", "NOTES_MARK\n")]);
+        let (url, told) = delegating_model(SCRIPT);
+        let provider = format!(r#"model_providers.own={{name="own",base_url="{url}/v1"}}"#);
+        let mut codex = real::command("codex", &project.home, &project.root);
+        codex.args(["exec", "--trust", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"]);
+        let printed = succeed(codex.args(["-c", "model_provider=own", "-c", &provider, "hello"]));
+        let told = told.try_recv().unwrap_or_else(|_| panic!("no agent ran: {printed}"));
+        assert!(told.contains("NOTES_MARK") && told.contains("may only read"), "{told}");
+        let made = ["parent-shell", "parent-patch", "child-shell", "child-patch"];
+        assert_eq!(made.map(|name| project.root.join(name).exists()), [true, true, false, false], "{told}");
     });
 }

@@ -60,7 +60,7 @@ impl Remote {
 }
 
 /// The one request of a connection.
-fn read(connection: &TcpStream) -> Option<Heard> {
+pub fn read(connection: &TcpStream) -> Option<Heard> {
     let mut reader = BufReader::new(connection);
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();

@@ -142,6 +142,8 @@ fn tool_limits(job: &Job, access: &ToolAccess, place: &ClientPath, rendered: &mu
         return String::new();
     }
     let target = job.target;
+    let in_part = access.denied.iter().filter_map(|denied| Some(denied.split_once('(')?.0));
+    rendered.losses.extend(in_part.map(|tool| format!("it cannot use `{tool}` at all")));
     let style = match place.about.agents.tools {
         Some(ToolLimits::Hook) if guard::render(job, access, place, rendered).is_some() => {
             return String::new();

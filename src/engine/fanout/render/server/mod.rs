@@ -58,6 +58,7 @@ pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<R
     } else {
         let lost = options::carry(server, &place.about.servers, &mut entry);
         rendered.drop_fields(lost.iter().map(String::as_str));
+        rendered.losses.extend(options::other_callback(server, &place.about.servers));
     }
     rendered.losses.extend(speller.losses);
     rendered.lost_in_place = speller.misread;

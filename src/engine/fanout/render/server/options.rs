@@ -5,20 +5,20 @@ use serde_json::{Map, Value};
 use crate::clients::place::Servers;
 use crate::engine::fanout::item::Server;
 
-type Convert = fn(&Value) -> Option<Value>;
+/// Where Claude Code has a login come back to, which is what a provider has on record.
+const CALLBACK: &str = "http://localhost:{port}/callback";
+
+type Convert = fn(&Value, &Servers) -> Option<Value>;
 
 /// Each property of an `mcp` place, with the source's field and what becomes of its value.
 const OPTIONS: [(&str, &str, Convert); 7] = [
-    ("timeout", "timeout", |value| Some(milliseconds(value)?.into())),
-    ("timeout-seconds", "timeout", |value| Some(milliseconds(value)?.div_ceil(1000).into())),
-    ("client-id", "oauth.clientId", |value| Some(plain(value)?.into())),
-    ("callback-port", "oauth.callbackPort", |value| Some(port(value)?.into())),
-    // The address that a provider has on record for Claude Code.
-    ("redirect-uri", "oauth.callbackPort", |value| {
-        Some(format!("http://localhost:{}/callback", port(value)?).into())
-    }),
-    ("scope", "oauth.scopes", |value| Some(plain(value)?.into())),
-    ("scopes", "oauth.scopes", |value| Some(plain(value)?.split_whitespace().collect())),
+    ("timeout", "timeout", |value, _| Some(milliseconds(value)?.into())),
+    ("timeout-seconds", "timeout", |value, _| Some(milliseconds(value)?.div_ceil(1000).into())),
+    ("client-id", "oauth.clientId", |value, _| Some(plain(value)?.into())),
+    ("callback-port", "oauth.callbackPort", |value, _| Some(port(value)?.into())),
+    ("redirect-uri", "oauth.callbackPort", |value, about| Some(callback(value, about)?.into())),
+    ("scope", "oauth.scopes", |value, _| Some(plain(value)?.into())),
+    ("scopes", "oauth.scopes", |value, _| Some(plain(value)?.split_whitespace().collect())),
 ];
 
 /// Claude Code passes over a timeout below a second. Past a 32-bit count, a JavaScript timer fires at once.
@@ -28,6 +28,17 @@ fn milliseconds(value: &Value) -> Option<u64> {
 
 fn port(value: &Value) -> Option<u16> {
     value.as_u64()?.try_into().ok().filter(|port| *port > 0)
+}
+
+fn callback(value: &Value, about: &Servers) -> Option<String> {
+    Some(about.callback.as_deref().unwrap_or(CALLBACK).replace("{port}", &port(value)?.to_string()))
+}
+
+/// What the user must do if the client comes back from a login to another address.
+pub(super) fn other_callback(server: &Server, about: &Servers) -> Option<String> {
+    about.callback.as_ref().and(server.url.as_ref())?;
+    let address = callback(server.others.get("oauth")?.get("callbackPort")?, about)?;
+    Some(format!("its provider must also allow a redirect to {address}"))
 }
 
 fn plain(value: &Value) -> Option<&str> {
@@ -46,7 +57,7 @@ pub(super) fn carry(server: &Server, about: &Servers, entry: &mut Map<String, Va
     fields.retain(|(field, value)| {
         let mut is_lost = true;
         for (property, _, convert) in OPTIONS.iter().filter(|(_, source, _)| source == field) {
-            if let Some((key, value)) = about.key_for(property).zip(convert(value)) {
+            if let Some((key, value)) = about.key_for(property).zip(convert(value, about)) {
                 put(entry, key, value);
                 is_lost = false;
             }

@@ -39,8 +39,7 @@ impl Speller<'_> {
                 Piece::Text(text) => text.to_owned(),
                 Piece::Variable { name: PROJECT_VARIABLE, .. } => about.project_dir.clone(),
                 Piece::Variable { name, default: Some(default) } if !is_expanded => {
-                    self.losses.push(format!("${name} is always its default"));
-                    self.misread = Some(format!("the client does not expand ${name} in its `{field}`"));
+                    self.losses.push(format!("the client does not read ${name} in its `{field}`"));
                     default.to_owned()
                 }
                 Piece::Variable { name, .. } if about.reference.is_empty() => {
