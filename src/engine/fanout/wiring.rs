@@ -97,7 +97,7 @@ impl Catalogue {
             Some(format!("  {}) set -- \"$1\" {} ;;\n", shell_word(&called), shell_word(&command(hook)?)))
         };
         let cases: String = self.hooks().filter_map(case).collect();
-        let own = format!("\"$1 \" | \"$1 \"{}", shell_word(render::GUARD_COMMAND));
+        let own = format!("\"$1 \" | \"$1 \"{}", shell_word(&render::generated_command(render::GUARD)));
         let swap = format!("case \"$1 $2\" in\n  {own}) ;;\n{cases}  *) exit 0 ;;\nesac\n");
         for Script { path, frame, rows } in &view.wiring.scripts {
             let swap = if render::is_adapter(frame) { &swap } else { "" };

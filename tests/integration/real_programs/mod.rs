@@ -13,3 +13,4 @@ mod quality;
 mod servers;
 mod shells;
 mod shipping;
+mod translation;

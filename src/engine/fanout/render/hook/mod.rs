@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Job, Rendered, Write};
 use crate::clients::Format;
-use crate::clients::formats::events::Event;
+use crate::clients::formats::events::{BEFORE_TOOL, Event};
 use crate::engine::fanout::item::{Body, Hook};
 use crate::engine::fanout::matcher::Matcher;
 use crate::engine::fanout::target::ClientPath;
@@ -27,7 +27,7 @@ const PLAUSIBLE_SECONDS: f64 = 3600.0;
 const MOST_SECONDS: f64 = 2_000_000.0;
 
 /// A hook as it is written into the client's file.
-pub(super) struct Entry<'a> {
+struct Entry<'a> {
     pub event: &'static Event,
     pub matcher: Option<&'a Matcher>,
     /// Shell text that speaks the source format's protocol.
@@ -92,6 +92,19 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rende
     Ok(rendered)
 }
 
+/// The command of a hook that is one of ctrl's own scripts. The adapter sets the variable to its own folder.
+pub(in crate::engine::fanout) fn generated_command(script: &str) -> String {
+    format!("sh \"${{CTRL_HOOKS}}/{script}\"")
+}
+
+/// The hook that runs a generated script before every call.
+pub(super) fn before_each_call(job: &Job, place: &ClientPath, script: &str) -> Option<Vec<Write>> {
+    let (event, command) = (Event::named(BEFORE_TOOL)?, &generated_command(script));
+    Entry { event, matcher: None, command, options: Vec::new(), seconds: None, is_adapted: true }
+        .writes(job, place)
+        .ok()
+}
+
 /// The hooks of the same file that differ from this one at most in their matcher, itself among them.
 fn alike<'a>(job: &Job<'a>, hook: &'a Hook) -> impl Iterator<Item = &'a Hook> {
     job.siblings().filter_map(move |body| match body {
@@ -101,7 +114,7 @@ fn alike<'a>(job: &Job<'a>, hook: &'a Hook) -> impl Iterator<Item = &'a Hook> {
 }
 
 impl Entry<'_> {
-    pub(super) fn writes(&self, job: &Job, place: &ClientPath) -> Result<Vec<Write>, String> {
+    fn writes(&self, job: &Job, place: &ClientPath) -> Result<Vec<Write>, String> {
         let about = &place.about.hooks;
         let matchers = selection::matchers(job, place, self)?;
         let mut writes = if self.is_adapted { adapter::writes(job, place, self.event) } else { Vec::new() };

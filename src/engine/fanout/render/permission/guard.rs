@@ -7,13 +7,11 @@ use crate::clients::Format;
 use crate::clients::formats::events::{BEFORE_TOOL, Effect, Event};
 use crate::engine::fanout::item::{Kind, Permission};
 use crate::engine::fanout::permission_rule::{Anchor, PathPattern, Rule, Subject, Token, tokens};
-use crate::engine::fanout::render::hook::{self, Entry};
+use crate::engine::fanout::render::hook;
 use crate::engine::fanout::render::{Job, Write, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
-const NAME: &str = "ctrl-deny.sh";
-/// The adapter sets this variable to its own folder.
-pub(in crate::engine::fanout) const COMMAND: &str = r#"sh "${CTRL_HOOKS}/ctrl-deny.sh""#;
+pub(in crate::engine::fanout) const NAME: &str = "ctrl-deny.sh";
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     hook::script(include_str!("../../scripts/deny.sh"), include_str!("../../scripts/rules.awk"))
 });
@@ -40,9 +38,7 @@ pub(super) fn writes(job: &Job, rule: &Rule, is_asked_for: bool) -> Option<Vec<W
         _ => rule.decision.to_owned(),
     };
     let row = row(job, rule, &decision, rule.written)?;
-    let (event, command) = (Event::named(BEFORE_TOOL)?, COMMAND);
-    let entry = Entry { event, matcher: None, command, options: Vec::new(), seconds: None, is_adapted: true };
-    Some([entry.writes(job, place(job)?).ok()?, vec![row]].concat())
+    Some([hook::before_each_call(job, place(job)?, NAME)?, vec![row]].concat())
 }
 
 /// The row that the adapter asks about before it runs a hook with this `if`.

@@ -18,7 +18,7 @@ use crate::engine::fanout::target::ClientPath;
 use crate::engine::model::DesiredValue;
 use crate::syntax::markdown::text::matches_wildcard;
 
-pub(in crate::engine::fanout) use guard::COMMAND as GUARD_COMMAND;
+pub(in crate::engine::fanout) use guard::NAME as GUARD;
 pub(super) use guard::condition;
 
 const TABLE: &str =
