@@ -22,6 +22,7 @@ pub(super) const SPEC: Spec =
             .arg_type(Choice(EFFECT_NAMES))
             .props(&[("as", Text), ("on", Text)])
             .requires(&[&["as"]]),
+        Spec::new("voids", r#"voids "matcher" "^$" on="PreToolUse""#).args(2, 2).props(ON),
         Spec::new("limit", r#"limit "runs before every request" on="PreCompact""#).args(1, 1).props(&[
             ("on", Text),
             ("warns", Flag),
@@ -104,7 +105,7 @@ impl Adapter {
 
     /// The rows that the script translates its input by.
     pub fn input_rows(&self) -> impl Iterator<Item = Vec<String>> {
-        self.rows.iter().filter(|row| !["reply", "limit"].contains(&row.name.as_str())).map(|row| {
+        self.rows.iter().filter(|row| !["reply", "limit", "voids"].contains(&row.name.as_str())).map(|row| {
             let name = if row.name == "alias" { "tool" } else { &row.name };
             let on = Some(row.on.join(" ")).filter(|on| !on.is_empty());
             [name.to_owned()].into_iter().chain(row.cells.clone()).chain(on).collect()
@@ -117,6 +118,11 @@ impl Adapter {
         of_tool.filter_map(|row| row.cells[1].strip_prefix("tool_input."))
     }
 
+    /// Whether only a `failure` row tells a failed call of this tool from one that succeeded.
+    pub fn tells_failure(&self, tool: &str) -> bool {
+        self.named("failure").any(|row| row.is_for(tool))
+    }
+
     /// How a hook asks for an effect, if it can. `style` is the place's `replies`, or `plugin`.
     pub fn reply(&self, style: &str, event: &Event, effect: Effect) -> Option<&str> {
         let own = self.named("reply").find(|row| row.cells[0] == effect.name() && row.is_for(event.name));
@@ -125,6 +131,15 @@ impl Adapter {
             ["", style].contains(of_style) && is_for_event && *of_effect == effect
         });
         own.map(|row| row.form.as_str()).or(usual.map(|row| row.3)).filter(|form| !form.is_empty())
+    }
+
+    /// Whether a hook in the source format's settings makes the client pass over that whole file.
+    /// `text` gives the hook's matcher, and the keys of its handler.
+    pub fn is_voided_by<'t>(&self, event: &str, text: impl Fn(&str) -> Option<&'t str>) -> bool {
+        self.named("voids").filter(|row| row.is_for(event)).any(|row| {
+            let found = text(&row.cells[0]).zip(regress::Regex::new(&row.cells[1]).ok());
+            found.is_some_and(|(text, pattern)| pattern.find(text).is_some())
+        })
     }
 
     /// What else differs at an event, and whether that is sure to matter.

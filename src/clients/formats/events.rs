@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 pub(crate) const BEFORE_TOOL: &str = "PreToolUse";
+pub(crate) const AFTER_FAILURE: &str = "PostToolUseFailure";
 
 /// What a hook can ask of its client.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -79,7 +80,7 @@ pub(crate) const EVENTS: &[Event] = &[
     about(TOOL, &[], event(BEFORE_TOOL, &[Deny, Ask, Allow, Input, Context, Stop])),
     about(TOOL, &[], event("PermissionRequest", &[Deny, Allow])),
     about(TOOL, &[], event("PostToolUse", &[Context, Stop])),
-    about(TOOL, &[], event("PostToolUseFailure", &[Context])),
+    about(TOOL, &[], event(AFTER_FAILURE, &[Context])),
     about("trigger", TRIGGERS, with_plain_text(event("PreCompact", &[Deny, Context]))),
     about("trigger", TRIGGERS, event("PostCompact", &[])),
     about("notification_type", &[], event("Notification", &[])),

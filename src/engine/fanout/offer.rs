@@ -63,6 +63,9 @@ pub(super) fn offer<'a>(
 ) -> Result<ClientRendering<'a>> {
     let (needs, rendered, outcome) = (Needs::Refuses, Rendered::default(), Outcome::default());
     let mut offer = ClientRendering { needs, places: places(item, target), rendered, outcome };
+    if item.kind == Kind::Hook {
+        offer.places.retain(|place| place.is_own || !is_voided(fanout, target, place));
+    }
     if fanout.audience.excludes(item, target.name()) || remainder.is_some_and(String::is_empty) {
         return Ok(offer);
     }
@@ -171,6 +174,22 @@ fn relinked(item: &Item, text: &Markdown, folder: &Utf8Path, sources: &Sources) 
         return None;
     };
     Some(Markdown { text: [&text.text[..text.head.body], &body].concat(), head: text.head.clone() })
+}
+
+/// Whether another client's file of hooks holds one for which this client passes over all of it.
+fn is_voided(fanout: &Fanout, target: &Target, place: &ClientPath) -> bool {
+    let writes_here = |other: &&Target| other.own_place(Kind::Hook).is_some_and(|own| own.path == place.path);
+    let writer = fanout.targets.iter().find(writes_here);
+    fanout.live.iter().map(|&at| &fanout.items[at]).any(|item| {
+        let Body::Hook(hook) = &item.body else { return false };
+        let text = |key: &str| {
+            if key == "matcher" { hook.matcher.as_deref() } else { hook.handler.get(key)?.as_str() }
+        };
+        target.client.event(&hook.event).is_some()
+            && target.client.adapter.is_voided_by(&hook.event, text)
+            && (has_source(item, place)
+                || writer.is_some_and(|writer| !fanout.audience.excludes(item, writer.name())))
+    })
 }
 
 fn has_skill(fanout: &Fanout, command: &Item, target: &Target) -> bool {

@@ -84,11 +84,20 @@ impl Catalogue {
         for (at, hook) in self.hooks() {
             let item = &self.items[at];
             if view.wiring.places.contains(&item.source) && !item.found.is_translated {
-                let group =
-                    json!({"matcher": hook.matcher.as_deref().unwrap_or_default(), "hooks": [hook.handler]});
+                let mut group = json!({"hooks": [hook.handler]});
+                hook.matcher.iter().for_each(|matcher| group["matcher"] = matcher.as_str().into());
                 let key = vec!["hooks".to_owned(), hook.event.clone()];
                 result.members.extend(replaced(&group, hook).map(|group| (item.source.clone(), key, group)));
             }
+        }
+
+        // A hook that is no command has no stand-in, and may be why the client passes over a file.
+        if self.hooks().any(|(_, hook)| hook.command().is_none()) {
+            let is_read = |path: &Utf8PathBuf| {
+                view.wiring.places.first() == Some(path)
+                    || view.deliveries.iter().any(|delivery| delivery.via == *path)
+            };
+            result.members.retain(|(path, ..)| is_read(path));
         }
 
         // These lines come before the adapter reads its event and command.

@@ -74,13 +74,25 @@ function is_added(key,    row) {
   for (row = 1; row <= rows; row++) if (is_argument(row) && cell[row, 3] == "tool_input." key) return !find(parse(own_input), key)
   return 0
 }
+function stop_file(call, ending,    name) {
+  name = get(call, "session_id") "-" ending; gsub(/[^-A-Za-z0-9]/, "", name)
+  return either(ENVIRON["XDG_CACHE_HOME"], ENVIRON["HOME"] "/.cache") "/ctrl/stops/" name
+}
 # Claude Code lets hooks refuse a stop eight times in a row. Some clients would go on for ever.
-function may_refuse_stop(call,    folder, file, count) {
-  folder = either(ENVIRON["XDG_CACHE_HOME"], ENVIRON["HOME"] "/.cache") "/ctrl/stops"
-  file = get(call, "session_id") "-" event "-" length(ENVIRON["CTRL_COMMAND"]); gsub(/[^-A-Za-z0-9]/, "", file)
-  count = get(call, "stop_hook_active") == "true" ? read_file(folder "/" file) + 1 : 1
-  system("mkdir -p " word(folder) " && find " word(folder) " -type f -mtime +1 -delete; echo " count " >" word(folder "/" file))
+function may_refuse_stop(call,    file, count, writer) {
+  file = stop_file(call, event length(ENVIRON["CTRL_COMMAND"]))
+  count = get(call, "stop_hook_active") == "true" ? read_file(file) + 1 : 1
+  writer = "umask 077; f=" word(file) "; mkdir -p \"${f%/*}\"; find \"${f%/*}\" -type f -mtime +1 -delete; echo " count " >\"$f\"; "
+  writer = writer "cat >>" word(stop_file(call, "reasons")) " || cat >/dev/null"
+  print either(said["deny"], "Blocked by a hook.") | writer
+  close(writer)
   return count <= 8
+}
+# Some clients hand the reason for a refused stop back as a prompt, though the user has not written it.
+function is_sent_back(call,    reasons, lines, i) {
+  if (event != "UserPromptSubmit" || (reasons = read_file(stop_file(call, "reasons"))) == "") return 0
+  for (i = split(get(call, "prompt"), lines, "\n"); i > 0; i--) if (lines[i] != "" && !index("\n" reasons "\n", "\n" lines[i] "\n")) return 0
+  return 1
 }
 { source = source $0 "\n" }
 END {
@@ -91,7 +103,7 @@ END {
   output = new_node("{", "")
   if (ENVIRON["CTRL_MODE"] == "k") {
     if (call_count && !is_patch && written(find(given, "tool_input")) != own_input) answer("input", find(given, "tool_input"))
-  } else for (turn = 1; turn <= call_count; turn++) run(calls[turn])
+  } else if (!is_sent_back(given)) for (turn = 1; turn <= call_count; turn++) run(calls[turn])
 
   if ("plain" in said && form("plain") != "") note("context", said["plain"])
   if (event ~ /Stop$/ && "context" in said) { note("deny", said["context"]); delete said["context"] }

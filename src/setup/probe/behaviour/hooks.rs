@@ -9,7 +9,7 @@ use super::scene::{Attempt, Scene, Seen};
 use super::{Judge, Verdict, failed, rules};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, paths, platform};
-use crate::clients::formats::events::{BEFORE_TOOL, Event};
+use crate::clients::formats::events::{AFTER_FAILURE, BEFORE_TOOL, Event};
 use crate::engine::fanout::matcher::Matcher;
 use crate::engine::fanout::permission_rule::Rule;
 use crate::engine::fanout::{Catalogue, ClientView, Hook, Item, Permission, shell_word};
@@ -22,7 +22,7 @@ const ANSWERS: [(&str, &str); 7] = [
     ("UserPromptSubmit", "plain"),
     (BEFORE_TOOL, "refuse"),
     ("PostToolUse", "context"),
-    ("PostToolUseFailure", "context"),
+    (AFTER_FAILURE, "context"),
     ("Stop", "refuse"),
     ("SessionEnd", ""),
 ];
@@ -86,12 +86,12 @@ impl<'a> HookTrials<'a> {
         if let Some(condition) = hook.handler.get("if").and_then(Value::as_str) {
             let permission = Permission::parse("if", condition);
             watched = rules::attempts(&Rule::new(&permission, condition, scene.in_project), scene)?;
-            watched.retain(|attempt| covers(attempt.tool) && event.name != "PostToolUseFailure");
+            watched.retain(|attempt| covers(attempt.tool) && event.name != AFTER_FAILURE);
             answered = watched.first().cloned();
-        } else if event.name == "PostToolUseFailure" && covers("Bash") {
+        } else if event.name == AFTER_FAILURE && covers("Bash") {
             answered = scene.attempt("Bash", &scene.fresh_path(), "; exit 3")?;
             watched.extend(answered.clone());
-        } else if event.is_about_tools() && event.name != "PostToolUseFailure" {
+        } else if event.is_about_tools() && event.name != AFTER_FAILURE {
             for tool in rules::TOOLS.into_iter().filter(|tool| covers(tool)) {
                 watched.extend(scene.control(tool)?);
             }

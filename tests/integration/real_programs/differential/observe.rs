@@ -38,11 +38,18 @@ pub fn observe(setup: &Setup, client: &str, home: &Path, project: &Path) -> Fact
         "claude" => session.env("ENABLE_TOOL_SEARCH", "false").args(&["--allowedTools", "mcp__my-db"]),
         // Its approval would cover `ask` rules too. It allows all else by default.
         "opencode" => session.unapproved(),
-        // These make Gemini start sooner.
-        _ => session
-            .env("GEMINI_CLI_NO_RELAUNCH", "true")
-            .env("NODE_COMPILE_CACHE", real::cache().join("node")),
+        _ => session,
     };
+    // These make the clients that are written in JavaScript start sooner.
+    for (name, value) in [
+        ("GEMINI_CLI_NO_RELAUNCH", "true"),
+        ("BUN_JSC_useDFGJIT", "0"),
+        ("BUN_JSC_numberOfGCMarkers", "1"),
+        ("BUN_JSC_useConcurrentGC", "0"),
+    ] {
+        session = session.env(name, value);
+    }
+    session = session.env("NODE_COMPILE_CACHE", real::cache().join("node"));
     let mut tried = Vec::new();
     for (at, action) in setup.actions.iter().enumerate() {
         let path = project.join(&action.subject);

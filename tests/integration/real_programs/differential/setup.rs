@@ -43,11 +43,7 @@ const EVENTS: &[(&str, &[&str], &[&str])] = &[
         &["", "startup", "startup|resume", "compact", "clear, startup", "^res"],
         &["plain", "context", "exit-2"],
     ),
-    (
-        "UserPromptSubmit",
-        &["", "ignored"],
-        &["plain", "context", "exit-1", "plain", "context", "exit-2", "block"],
-    ),
+    ("UserPromptSubmit", &["", "ignored"], &["plain", "context", "exit-1", "context", "exit-2", "block"]),
     ("Stop", &[""], &["exit-2", "block", "exit-1", "plain"]),
 ];
 const TEXTS: &[&str] =
@@ -272,6 +268,9 @@ fn actions(random: &mut Rng) -> Vec<Action> {
 fn hook(random: &mut Rng, number: usize, actions: &[Action]) -> Hook {
     let (event, matchers, answers) = pick(random, EVENTS);
     let (matcher, answer) = (pick(random, matchers), pick(random, answers));
+    // A refused prompt leaves nothing else to compare, so it is kept rare.
+    let is_refused_prompt = event == "UserPromptSubmit" && ["exit-2", "block"].contains(&answer);
+    let answer = if is_refused_prompt && random.u8(..3) > 0 { "plain" } else { answer };
     // Claude Code edits only what it has read, so no hook refuses that file's reading.
     let may_answer =
         |at: &usize| actions[*at].tool != "Edit" && (answer != "rewrite" || actions[*at].tool == "Bash");

@@ -1,7 +1,9 @@
 //! Makes up for a client that runs the hooks in the source format's settings itself, and cannot be told not to.
 
+use serde_json::Value;
+
 use super::{Entry, selection};
-use crate::clients::formats::events::{BEFORE_TOOL, Effect, Event};
+use crate::clients::formats::events::{AFTER_FAILURE, BEFORE_TOOL, Effect, Event};
 use crate::clients::formats::native::ITS_SETTINGS;
 use crate::engine::fanout::item::{Hook, Kind};
 use crate::engine::fanout::matcher::Matcher;
@@ -53,19 +55,29 @@ pub(super) fn beside(
             "it runs a second time with its `args`; write them into `command` to avoid both".to_owned(),
         );
         add(like(entry.matcher, &[]));
+    } else if hook.handler.get("url").and_then(Value::as_str).is_some_and(|url| url.starts_with("http:")) {
+        // The client itself posts only over TLS.
+        add(like(entry.matcher, &[]));
     } else if about.run_again.iter().any(|again| again == event.name) {
         losses.push(format!("it runs twice, since from {ITS_SETTINGS} some of its answers are not heard"));
+        losses.extend(entry.matcher.map(|_| format!("it runs from {ITS_SETTINGS} whatever its matcher")));
         let is_only_context = !event.effects.contains(&Effect::Deny);
         add(like(entry.matcher, if is_only_context { &["-p"] } else { &[] }));
     } else if event.is_about_tools() {
-        // The client takes each matcher for a pattern of whole names, and has its own for servers' tools.
+        // The client takes each matcher for a pattern of whole names with no look-around, and has its own for servers' tools.
         let whole = |hook: &&Hook| {
             hook.matcher.as_ref().map(|text| {
                 if ["", "*"].contains(&text.as_str()) { ".*".into() } else { format!("^({text})$") }
             })
         };
-        let own: Vec<_> =
-            hooks.iter().filter_map(|hook| Matcher::parse([whole(hook).as_deref()]).ok()).collect();
+        let looks_around = |hook: &&&Hook| {
+            ["(?=", "(?!", "(?<"].iter().any(|form| hook.matcher.iter().any(|text| text.contains(form)))
+        };
+        let own: Vec<_> = hooks
+            .iter()
+            .filter(|hook| !looks_around(hook))
+            .filter_map(|hook| Matcher::parse([whole(hook).as_deref()]).ok())
+            .collect();
         let runs =
             |tool: &str| own.iter().filter(|own| own.as_ref().is_none_or(|own| own.matches(tool))).count();
         let covered: Vec<_> = selection::tools(job)
@@ -75,10 +87,15 @@ pub(super) fn beside(
         if covered.iter().any(|tool| runs(tool) > 1) {
             losses.push(format!("it runs from {ITS_SETTINGS} once for each group that matches"));
         }
-        let missed: Vec<_> = covered.iter().copied().filter(|tool| runs(tool) == 0).collect();
-        if let Some(Ok(rest)) = entry.matcher.map(|matcher| matcher.narrowed(&missed)) {
-            add(like(Some(&rest), &[]));
-        }
+        let is_taken_for_success =
+            |tool: &str| event.name == AFTER_FAILURE && job.target.client.adapter.tells_failure(tool);
+        let missed: Vec<_> =
+            covered.iter().copied().filter(|tool| runs(tool) == 0 || is_taken_for_success(tool)).collect();
+        let rest = match entry.matcher {
+            Some(matcher) => matcher.narrowed(&missed).ok(),
+            None => Matcher::parse([Some(missed.join("|").as_str())]).ok().flatten(),
+        };
+        rest.iter().for_each(|rest| add(like(Some(rest), &[])));
         result.writes.extend(completion(job, place, &covered));
     }
     result.losses.extend(losses);
