@@ -166,10 +166,8 @@ pub(crate) struct Hooks {
 /// How an `allow` rule comes to hold.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[allow(clippy::enum_variant_names)]
 pub(crate) enum Allows {
     ByRule,
-    ByHook,
     /// The client asks only where the user has told it to.
     ByDefault,
 }

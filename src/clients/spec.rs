@@ -59,7 +59,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "milliseconds": Flag, "split-matchers": Flag, "timeout": Number, "flat": Text, "expands": Flag,
             "matches-anywhere": Flag, "underscores": Flag, "misreads": Text, "run-again": Text),
         place!("permissions", r#"permissions ".tool/settings.json" format="lists" Bash="Shell""#,
-            "format": Choice(formats::OF_PERMISSIONS), "asks": Flag, "allows": Choice(&["by-rule", "by-hook", "by-default"]),
+            "format": Choice(formats::OF_PERMISSIONS), "asks": Flag, "allows": Choice(&["by-rule", "by-default"]),
             "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text),
         place!("settings", r#"settings ".tool/settings.json""#),
         Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),

@@ -4,6 +4,27 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
+thread_local! {
+    /// The program that the scripts get as `awk`.
+    static AWK: std::cell::Cell<&str> = const { std::cell::Cell::new("awk") };
+}
+
+#[test]
+#[ignore = "needs gawk, mawk, original-awk and busybox"]
+fn the_scripts_work_with_the_awk_of_every_system() {
+    for awk in ["gawk", "mawk", "original-awk", "busybox"] {
+        println!("{awk}");
+        AWK.set(awk);
+        every_way_that_a_hook_blocks_in_claude_code_blocks_through_the_adapter();
+        a_patch_reaches_a_hook_as_one_edit_for_each_file_from_any_folder();
+        the_generated_guard_holds_the_rules_and_nothing_more();
+        odd_text_reaches_a_hook_and_comes_back_unchanged();
+        a_hook_changes_a_call_under_the_clients_own_keys();
+        a_stop_is_refused_at_most_eight_times_in_a_row();
+        a_hook_runs_only_where_its_matcher_and_its_condition_hold();
+    }
+}
+
 /// A project, in a folder with a space in its name, with `settings` applied for `client`.
 fn project_with(client: &str, settings: &Value) -> Sandbox {
     let mut sandbox = Sandbox::new();
@@ -20,7 +41,10 @@ fn run_hook(sandbox: &Sandbox, file: &str, event: &str, mut input: Value) -> (i3
     input["cwd"] = json!(sandbox.cwd);
     sandbox.write("hook", hooks["hooks"][event][0]["hooks"][0]["command"].as_str().expect("a command"));
     sandbox.write("input", input.to_string());
-    let ran = sandbox.sh("sh ~/hook < ~/input");
+    let awk = AWK.get();
+    let ran = sandbox.sh(&format!(
+        "mkdir -p ~/awk && ln -sf \"$(command -v {awk})\" ~/awk/awk && PATH=~/awk:$PATH sh ~/hook < ~/input"
+    ));
     (ran.code, ran.text.trim_end().to_owned())
 }
 
@@ -112,11 +136,7 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         "Agent(Explore)",
         "WebFetch(domain:*.test.*)",
     ];
-    let allow = ["Bash(make *)", "Bash(git status)", "Edit(/lib/**)"];
-    let sandbox = project_with(
-        "copilot",
-        &json!({"permissions": {"deny": deny, "ask": ["Bash(git *)"], "allow": allow}}),
-    );
+    let sandbox = project_with("copilot", &json!({"permissions": {"deny": deny, "ask": ["Bash(git *)"]}}));
     sandbox.ok("echo x > .env && ln -s .env linked");
     let shell = |command: &str| ("Bash", json!({"command": command, "description": "git push"}));
     let calls = [
@@ -163,16 +183,6 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         (("Agent", json!({"agent_type": "Plan"})), ""),
         (("WebFetch", json!({"url": "https://user@A.b.test.org.:8/"})), "deny"),
         (("WebFetch", json!({"url": "https://a.test.evil.org/"})), ""),
-        (shell("make test && make lint"), "allow"),
-        (shell("make test && rm a"), ""),
-        (shell("make $(id)"), ""),
-        (shell("make > Makefile"), ""),
-        (shell("X=1 make"), ""),
-        (shell("./make a"), ""),
-        (shell("git status"), "ask"),
-        (("Edit", json!({"path": "lib/a.rs"})), "allow"),
-        (("Edit", json!({"path": "lib/../a.rs"})), ""),
-        (("Edit", json!({"path": "lib/.git/config"})), ""),
     ];
     for ((tool, input), expected) in calls {
         let call = json!({"tool_name": tool, "tool_input": input});

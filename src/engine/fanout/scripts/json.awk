@@ -7,22 +7,22 @@ function put(parent, key, child) {
   return members[parent, key] = child
 }
 function attach(node) {
-  if (depth == 0) { if (top) is_broken = 1; top = node }
-  else put(open[depth], types[open[depth]] == "[" ? sizes[open[depth]] + 1 : pending, node)
+  if (nesting == 0) { if (root) is_broken = 1; root = node }
+  else put(open[nesting], types[open[nesting]] == "[" ? sizes[open[nesting]] + 1 : pending, node)
   return node
 }
 function parse(source,    pieces, total, i, at, rest, c, node) {
   gsub(/\\\\/, "&\001", source); gsub(/\\"/, "\002", source)
   total = split(source, pieces, "\"")
-  top = depth = is_broken = 0
+  root = nesting = is_broken = 0
   for (i = 1; i <= total && !is_broken; i++) {
     if (i % 2 == 0) {
       if (pieces[i + 1] ~ /^[ \t\r\n]*:/) pending = pieces[i]; else attach(new_node("\"", pieces[i]))
       continue
     }
     for (at = 1; (c = substr(pieces[i], at, 1)) != "" && !is_broken; at++) {
-      if (c == "{" || c == "[") { node = attach(new_node(c, "")); open[++depth] = node }
-      else if (c == "}" || c == "]") is_broken = --depth < 0
+      if (c == "{" || c == "[") { node = attach(new_node(c, "")); open[++nesting] = node }
+      else if (c == "}" || c == "]") is_broken = --nesting < 0
       else if (c !~ /[ \t\r\n,:]/) {
         rest = substr(pieces[i], at, 400)
         if (!match(rest, /^(true|false|null|-?[0-9][-+.0-9eE]*)/)) is_broken = 1
@@ -30,7 +30,7 @@ function parse(source,    pieces, total, i, at, rest, c, node) {
       }
     }
   }
-  return is_broken || depth > 0 || total % 2 == 0 ? 0 : top
+  return is_broken || nesting > 0 || total % 2 == 0 ? 0 : root
 }
 function quoted(text) { gsub(/\001/, "", text); gsub(/\002/, "\\\"", text); return "\"" text "\"" }
 function written(node,    i, text) {

@@ -94,11 +94,11 @@ function is_sent_back(call,    reasons, lines, i) {
   for (i = split(get(call, "prompt"), lines, "\n"); i > 0; i--) if (lines[i] != "" && !index("\n" reasons "\n", "\n" lines[i] "\n")) return 0
   return 1
 }
-{ source = source $0 "\n" }
+{ everything = everything $0 "\n" }
 END {
   read_rows()
   event = ENVIRON["CTRL_EVENT"]
-  if (types[given = parse(source)] != "{") given = new_node("{", "")
+  if (types[given = parse(everything)] != "{") given = new_node("{", "")
   translate(given)
   output = new_node("{", "")
   if (ENVIRON["CTRL_MODE"] == "k") {

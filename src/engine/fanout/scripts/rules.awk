@@ -2,23 +2,18 @@
 function covers(row, kind, text) { return cell[row, 2] == kind && text ~ ("^(" cell[row, 3] ")$") }
 function hit(row) { if (!(cell[row, 1] in hits)) hits[cell[row, 1]] = row; covered[cell[row, 4]] = 1 }
 # The client itself asks about a plain command under an "ask-if-hidden" row.
-function check(kind, text, is_hidden,    row, is_allowed) {
-  is_allowed = 0
-  for (row = 1; row <= rows; row++)
-    if (!covers(row, kind, text)) continue
-    else if (cell[row, 1] == "allow") is_allowed = 1
-    else if (cell[row, 1] != "ask-if-hidden" || is_hidden) hit(row)
-  return is_allowed
+function check(kind, text, is_hidden,    row) {
+  for (row = 1; row <= rows; row++) if (covers(row, kind, text) && (cell[row, 1] != "ask-if-hidden" || is_hidden)) hit(row)
 }
-function tidy(path,    total, i, parts, kept, size) {
+function tidy(path,    total, i, parts, kept, count) {
   if (match(path, /^(~|\$HOME|\$[{]HOME[}])(\/|$)/)) path = ENVIRON["HOME"] "/" substr(path, RLENGTH + 1)
   total = split(path ~ /^\// ? path : folder "/" path, parts, "/")
-  size = 0
+  count = 0
   for (i = 1; i <= total; i++)
-    if (parts[i] == "..") size -= (size > 0)
-    else if (parts[i] != "" && parts[i] != ".") kept[++size] = parts[i]
+    if (parts[i] == "..") count -= (count > 0)
+    else if (parts[i] != "" && parts[i] != ".") kept[++count] = parts[i]
   path = ""
-  for (i = 1; i <= size; i++) path = path "/" kept[i]
+  for (i = 1; i <= count; i++) path = path "/" kept[i]
   return path
 }
 function real(path,    command, target) {
@@ -29,35 +24,32 @@ function real(path,    command, target) {
   return target
 }
 # As in a gitignore file, the last row that matches decides, and nothing comes back out of a folder that is shut.
-function check_below(kind, anchor, base, path, only,    parts, total, i, row, last, decision, is_allowed) {
-  if (index(path "/", base "/") != 1) return 0
+function check_below(kind, anchor, base, path, only,    parts, total, i, row, last, decision) {
+  if (index(path "/", base "/") != 1) return
   total = split(tolower(substr(path, length(base) + 2)), parts, "/")
-  is_allowed = 0
   for (i = 0; i <= total; i++) {
     anchor = anchor (i ? parts[i] "/" : "")
     split("", last)
     for (row = 1; row <= rows; row++) {
       if (!covers(row, kind, anchor)) continue
-      if (cell[row, 1] == "allow") is_allowed = 1
-      else if (cell[row, 1] == "if") hit(row)
+      if (cell[row, 1] == "if") hit(row)
       else if (cell[row, 1] ~ /^not-/) delete last[substr(cell[row, 1], 5)]
       else if (only == "" || cell[row, 1] == only) last[cell[row, 1]] = row
     }
     for (decision in last) hit(last[decision])
   }
-  return is_allowed
 }
 function check_spelling(kind, path, only, top) {
-  return check_below(kind, "/", "", path, only) + check_below(kind, "~/", ENVIRON["HOME"], path, only) + check_below(kind, "./", top, path, only)
+  check_below(kind, "/", "", path, only); check_below(kind, "~/", ENVIRON["HOME"], path, only); check_below(kind, "./", top, path, only)
 }
 # A link is judged with what it leads to.
-function check_path(kind, path, only,    is_allowed) {
-  if (path == "" || !(kind in kinds)) return 0
+function check_path(kind, path, only) {
+  if (path == "" || !(kind in kinds)) return
   path = tidy(path)
   if (real_project == "") real_project = real(project)
-  is_allowed = check_spelling(kind, path, only, project)
-  if (cwd != project && index(cwd, project "/") != 1) check_below(kind, "./", cwd, path, only)
-  return check_spelling(kind, real(path), only, real_project) && is_allowed
+  check_spelling(kind, path, only, project)
+  check_spelling(kind, real(path), only, real_project)
+  if (index(cwd "/", project "/") != 1) check_below(kind, "./", cwd, path, only)
 }
 # These are the programs that Claude Code knows. Only a deny rule reaches into the shell.
 function check_files(name, first, rest,    i, is_operand, wants_pattern) {
@@ -76,14 +68,12 @@ function end_word() {
   if (redirect != "") check_path(redirect, word, "deny"); else words[++size] = word
   word = redirect = ""; has_word = 0
 }
-function end_command(    first, i, name, rest, is_hidden, is_allowed) {
+function end_command(    first, i, name, rest) {
   end_word()
   for (first = 1; first <= size; first++) {
     name = words[first]; rest = ""
     for (i = first + 1; i <= size; i++) rest = rest " " words[i]
-    is_hidden = first > 1 || !is_plain
-    is_allowed = check("command", name rest, is_hidden)
-    if (first == 1 && !is_allowed) is_all_allowed = 0
+    check("command", name rest, first > 1 || !is_plain)
     if (name ~ /^[A-Za-z_][A-Za-z0-9_]*=/) continue
     if (sub(/.*\//, "", name)) check("command", name rest, 1)
     if (name == "command" && words[first + 1] ~ /^-[vV]$/) break
@@ -98,7 +88,6 @@ function add(c) { word = word c; has_word = 1 }
 # Splits at operators outside quotes. A substitution inside double quotes is a command too.
 function check_shell(text,    i, c, quote, outer, level, width) {
   is_plain = text !~ /[<>$`(){}*?\\]/
-  is_all_allowed = is_plain && text ~ /[^ \t\n]/
   check("command", text, !is_plain)
   width = length(text); quote = ""; level = 0
   for (i = 1; i <= width; i++) {
@@ -124,7 +113,6 @@ function check_shell(text,    i, c, quote, outer, level, width) {
     else add(c)
   }
   end_command()
-  return is_all_allowed
 }
 # The lines of a here-document are text, and may hold a lone quote.
 function without_document(text, at, width,    mark, rest, line) {
@@ -134,56 +122,47 @@ function without_document(text, at, width,    mark, rest, line) {
   rest = substr(rest, length(line))
   return substr(text, 1, at - 1) " " line (match(rest, "\n[ \t]*" mark "\n") ? substr(rest, RSTART + RLENGTH) : rest)
 }
-function check_hosts(text,    host, is_allowed, count) {
-  is_allowed = 1
-  for (count = 0; match(text, /:\/\/[^\/" ?#\\]+/); count++) {
+function check_hosts(text,    host) {
+  while (match(text, /:\/\/[^\/" ?#\\]+/)) {
     host = tolower(substr(text, RSTART + 3, RLENGTH - 3)); text = substr(text, RSTART + RLENGTH)
     sub(/.*@/, "", host); sub(/\.?(:[0-9]*)?$/, "", host)
-    if (!check("domain", host, 1)) is_allowed = 0
+    check("domain", host, 1)
   }
-  return count && is_allowed
 }
-# Returns whether an allow rule covers the call.
-function check_call(tool, input,    names, i, is_allowed, path) {
-  is_allowed = check("tool", tool, 1)
+function check_call(tool, input,    names, i, path) {
+  check("tool", tool, 1)
   for (i = split(ENVIRON["CTRL_TOOL_READINGS"], names, "\n"); i > 0; i--) if (names[i] != "") check("tool", names[i], 1)
-  for (i = 1; i <= sizes[input]; i++) check("argument", tool " " keys[input, i] ":" get(input, keys[input, i]), 1)
+  for (i = 1; i <= sizes[input] && "argument" in kinds; i++) check("argument", tool " " keys[input, i] ":" get(input, keys[input, i]), 1)
   path = get(input, find(input, "file_path") ? "file_path" : "path")
-  if (tool == "Bash") is_allowed += check_shell(get(input, "command"))
-  if (tool == "WebFetch") is_allowed += check_hosts(written(input))
-  if (tool ~ /^(Read|Grep|Glob)$/) is_allowed += check_path("read", path, "")
-  if (tool ~ /^(Edit|Write)$/) {
-    check_path("read", path, "deny")
-    # Hidden files hold the settings of git and of the clients, and no rule allows an edit there.
-    is_allowed = check_path("edit", path, "") + is_allowed && substr(tidy(path), length(project) + 1) !~ /\/\./
-  }
+  if (tool == "Bash") check_shell(get(input, "command"))
+  if (tool == "WebFetch") check_hosts(written(input))
+  if (tool ~ /^(Read|Grep|Glob)$/) check_path("read", path, "")
+  if (tool ~ /^(Edit|Write)$/) { check_path("edit", path, ""); check_path("read", path, "deny") }
   check_path(tool, path, "")
-  return is_allowed
 }
 function decide(decision, row,    reply) {
   reply = new_node("{", "")
   set(reply, "hookSpecificOutput.hookEventName", string("PreToolUse"))
   set(reply, "hookSpecificOutput.permissionDecision", string(decision))
-  set(reply, "hookSpecificOutput.permissionDecisionReason", string(row ? "The " decision " rule " cell[row, 4] " covers this." : "An allow rule covers this."))
+  set(reply, "hookSpecificOutput.permissionDecisionReason", string("The " decision " rule " cell[row, 4] " covers this."))
   print written(reply)
   exit
 }
-{ source = source $0 "\n" }
+{ everything = everything $0 "\n" }
 END {
   READERS = "^(cat|head|tail|ls|find|stat|file|sort|uniq|wc|cut|paste|column|diff|cmp|comm|awk|sed|e?grep|rg|jq|cd|cp|mv|tr|strings|hexdump|od|base64|nl|tac|rev|fold|expand|(sha1|sha256|md5)sum)$"
   WRITERS = "^(tee|rm|rmdir|cp|mv|touch|mkdir)$"
   WRAPPERS = "^(!|[{]|if|then|elif|else|while|until|do|time|command|builtin|noglob|exec|env|nice|nohup|stdbuf|sudo|timeout|xargs|-.*|[0-9.]+[smh]?)$"
   read_rows()
-  for (row = 1; row <= rows; row++) kinds[cell[row, 2]] = 1
-  call = parse(source)
+  for (each = 1; each <= rows; each++) kinds[cell[each, 2]] = 1
+  given = parse(everything)
   project = ENVIRON["CLAUDE_PROJECT_DIR"]
-  folder = cwd = find(call, "cwd") ? get(call, "cwd") : project
+  folder = cwd = find(given, "cwd") ? get(given, "cwd") : project
   if (project == "") project = cwd
-  if (get(call, "tool_input.workdir") != "") folder = tidy(get(call, "tool_input.workdir"))
-  allowed = check_call(get(call, "tool_name"), find(call, "tool_input"))
+  if (get(given, "tool_input.workdir") != "") folder = tidy(get(given, "tool_input.workdir"))
+  check_call(get(given, "tool_name"), find(given, "tool_input"))
   if (ENVIRON["CTRL_IF"] != "") exit !(("if " ENVIRON["CTRL_IF"]) in covered)
   if ("deny" in hits) decide("deny", hits["deny"])
   if ("ask" in hits) decide("ask", hits["ask"])
   if ("ask-if-hidden" in hits) decide("ask", hits["ask-if-hidden"])
-  if (allowed) decide("allow", 0)
 }

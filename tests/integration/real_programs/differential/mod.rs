@@ -103,6 +103,10 @@ fn is_comparable(setup: &Setup, expected: &Facts, found: &Facts, fact: Fact) -> 
     let is_tried = |at: usize| found.contains_key(&Fact::Done(at));
     expected.contains_key(&fact)
         && match fact {
+            // Claude Code edits only what it has read.
+            Fact::Done(at) if setup.actions[at].tool == "Edit" && !is_done(at) => {
+                !setup.rules.iter().any(|(decision, rule)| *decision == "ask" && rule.starts_with("Read"))
+            }
             Fact::Ran(_, Some(at)) => is_done(at),
             Fact::Heard(number) => setup.hooks[number].action.is_none_or(|at| {
                 let is_refusal = ["exit-2", "deny", "block"].contains(&setup.hooks[number].answer)

@@ -7,6 +7,7 @@ use super::setup::{Hook, Setup};
 const LIMITS: &[(&str, &str, bool)] = &[
     ("add context", "context", false),
     ("ask (it blocks instead)", "ask", false),
+    ("hides the result if it blocks", "block", true),
     ("blocks when it fails", "exit-1", true),
     ("is not heard when it exits with 2", "exit-2", false),
 ];
@@ -34,9 +35,8 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             && says(&[&format!("a {} hook", hook.event), "a command that failed"])
     };
     let is_changed_by_hook = |at: usize| {
-        let mut before =
-            setup.hooks.iter().filter(|hook| hook.event == "PreToolUse" && hook.action == Some(at));
-        before.any(|hook| is_named(hook) || has_limit(hook, true))
+        let mut answering = setup.hooks.iter().filter(|hook| hook.action == Some(at));
+        answering.any(|hook| (hook.event == "PreToolUse" && is_named(hook)) || has_limit(hook, true))
     };
     let is_changed_by_rule = |at: usize| {
         let tool = setup.actions[at].tool;
@@ -68,7 +68,9 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             let hook = &setup.hooks[number];
             let is_sent_back = hook.event == "Stop"
                 && setup.hooks.iter().any(|other| other.event == "Stop" && is_named(other));
+            let is_of_server = action.is_some_and(|at| setup.actions[at].tool == "mcp");
             is_named(hook)
+                || (is_of_server && says(&[&format!("a {} hook", hook.event), "names for servers' tools"]))
                 || is_sent_back
                 || action.is_some_and(is_changed)
                 || is_unable_to_tell_failure(hook, action)

@@ -96,6 +96,12 @@ pub(super) fn beside(
             None => Matcher::parse([Some(missed.join("|").as_str())]).ok().flatten(),
         };
         rest.iter().for_each(|rest| add(like(Some(rest), &[])));
+        if entry.matcher.is_none() {
+            result.limits.push(format!(
+                "a {} hook that runs from {ITS_SETTINGS} gets this client's names for servers' tools",
+                event.name
+            ));
+        }
         result.writes.extend(completion(job, place, &covered));
     }
     result.losses.extend(losses);

@@ -143,6 +143,9 @@ fn allow(job: &Job, rule: &Rule, place: &ClientPath) -> Result<Vec<Write>, Strin
         (None, _) if place.about.format == Format::PrefixRules => {
             return Err("there it would also lift the sandbox".to_owned());
         }
+        (None, _) if place.about.format == Format::Hook => {
+            return Err("only a hook could allow it, and that would outrank your own denials".to_owned());
+        }
         (None, _) => return Err("the client has no way to take one that is no wider".to_owned()),
         // Every `ask` there is the user's own, and in Claude Code that outranks an `allow`.
         (Some(Allows::ByDefault), _) => Some(Vec::new()),
@@ -153,13 +156,11 @@ fn allow(job: &Job, rule: &Rule, place: &ClientPath) -> Result<Vec<Write>, Strin
             Some(Vec::new())
         }
         (_, Subject::Path(path)) if is_reading && path.anchor == Anchor::Project => Some(Vec::new()),
-        (_, Subject::Path(path)) if path.has_negated_class() => None,
         (_, Subject::Command(glob))
             if glob.contains('*') && RUNNERS.contains(&glob.split([' ', '*']).next().unwrap_or_default()) =>
         {
             None
         }
-        (Some(Allows::ByHook), _) => guard::writes(job, rule, false),
         // Claude Code still asks before an edit of its own settings, or of `.git`.
         (Some(Allows::ByRule), Subject::Tool) if ["Edit", "Write"].contains(&rule.tool.as_str()) => None,
         (Some(Allows::ByRule), _) => own_rule(job, rule, place, &mut Vec::new()),
