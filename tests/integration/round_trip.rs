@@ -156,7 +156,11 @@ fn parsing_a_rendering_gives_the_item_back() {
         apply(&sandbox, "back", &manifest);
 
         let back = meaning(&sandbox, "back");
-        for ((name, field), value) in meaning(&sandbox, "direct") {
+        for ((name, field), mut value) in meaning(&sandbox, "direct") {
+            // Its servers inherit a variable that keeps its name, so nothing is written for that.
+            if let Some(env) = value.as_object_mut().filter(|_| client == "opencode" && field == "env") {
+                env.retain(|name, text| *text != format!("${{{name}}}"));
+            }
             let kinds = [
                 ("rule", "rules"),
                 ("command", "commands"),

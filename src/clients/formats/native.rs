@@ -36,6 +36,15 @@ pub(crate) const LOCKED_IN_PROJECT: &[&str] = &[SETTINGS, ".claude/settings.loca
 
 /// The variable that gives a hook the project's folder.
 pub(crate) const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+/// The variables that Claude Code fills in, each with what a model is told of it and whether it can know the value.
+pub(crate) const PROMPT_VARIABLES: [(&str, &str, bool); 3] = [
+    ("${CLAUDE_PROJECT_DIR}", "the project's top folder; write that path in its place", true),
+    ("${CLAUDE_SESSION_ID}", "an id of this session; choose one, and keep to it", false),
+    ("${CLAUDE_EFFORT}", "your level of effort: low, medium, high, xhigh or max", false),
+];
+pub(crate) const SKILL_FOLDER: &str = "${CLAUDE_SKILL_DIR}";
+/// How the variables that are filled in in a skill or command start.
+pub(crate) const VARIABLE_START: &str = "${CLAUDE_";
 /// How a skill refers to its own folder, and a plugin to its own.
 pub(crate) const SKILL_ROOT: &str = "${CLAUDE_SKILL_DIR}/";
 pub(crate) const PLUGIN_ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";

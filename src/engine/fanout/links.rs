@@ -32,7 +32,7 @@ pub(super) fn moved<'t>(
             || target == paths::normalize(&to.join(&decoded))
             || moves_along.is_some_and(|folder| paths::is_within(&target, folder))
             || !paths::is_within(&target, &reader.scope.root)
-            || reader.kind(&target).ok()?.is_none()
+            || sources.kind(&target).ok()?.is_none()
             || (reader.scope.is_project && reader.is_git_ignored(&target))
         {
             return None;

@@ -109,6 +109,7 @@ pub(super) fn offer<'a>(
         item,
         text: relinked.as_ref().or(text),
         rule: rule.as_ref(),
+        is_accepted: fanout.audience.accepts_loss(item, target.name()),
         model: fanout.audience.model(item, target.client),
         target,
         scope: sources.reader.scope,

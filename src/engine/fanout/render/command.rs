@@ -16,7 +16,10 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Result<R
         rendered.files.push(("", text.strictly(&[])));
         return Ok(rendered);
     }
-    rendered.give_way(place);
+    // A user may well mean to replace a command, and nothing else depends on one.
+    if !job.is_accepted {
+        rendered.give_way(place);
+    }
     let mut losses = Vec::new();
     let tokens = tokens(text);
     let description = text.description();

@@ -37,6 +37,8 @@ pub(super) struct Job<'a> {
     pub launcher: Option<&'a Launcher>,
     /// The client's model for the tier that an agent asks for.
     pub model: Option<&'a str>,
+    /// Whether `accept-loss` names it for the client.
+    pub is_accepted: bool,
 }
 
 #[derive(Default)]

@@ -2,15 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::clients::formats::native::{PROMPT_VARIABLES, VARIABLE_START};
 use crate::syntax::markdown::structure;
 use crate::syntax::markdown::text::Markdown;
-
-/// The variables that Claude Code fills in, each with what a model is told of it and whether it can know the value.
-const VARIABLES: [(&str, &str, bool); 3] = [
-    ("${CLAUDE_PROJECT_DIR}", "the project's top folder; write that path in its place", true),
-    ("${CLAUDE_SESSION_ID}", "an id of this session; choose one, and keep to it", false),
-    ("${CLAUDE_EFFORT}", "your level of effort: low, medium, high, xhigh or max", false),
-];
 
 pub(super) enum Token<'a> {
     Text(&'a str),
@@ -112,7 +106,7 @@ fn ask_to_run(command: &str, losses: &mut Vec<String>) -> String {
 
 /// `text` with a line for each of Claude Code's variables in it.
 fn explained(mut text: String, losses: &mut Vec<String>) -> String {
-    for (variable, meaning, is_known) in VARIABLES {
+    for (variable, meaning, is_known) in PROMPT_VARIABLES {
         if text.contains(variable) {
             text = format!("{}\n\n`{variable}` stands for {meaning}.\n", text.trim_end());
             losses.extend((!is_known).then(|| format!("the model must guess `{variable}`")));
@@ -182,13 +176,12 @@ fn runs_unchanged(command: &str) -> bool {
     let step = |depth: usize, c| depth.checked_add_signed(isize::from(c == '{') - isize::from(c == '}'));
     let is_shells_own = |rest: &str| {
         let name = rest.trim_start_matches('{');
-        name.starts_with(|c: char| c.is_ascii_uppercase())
-            && !name.starts_with("ARGUMENTS")
-            && !name.starts_with("CLAUDE_")
+        name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.starts_with("ARGUMENTS")
     };
     command.chars().try_fold(0, step) == Some(0)
         && !command.contains("{{args}}")
         && !command.contains('`')
+        && !command.contains(VARIABLE_START)
         && command.split('$').skip(1).all(is_shells_own)
 }
 

@@ -6,6 +6,7 @@ use super::{Job, Rendered, prompt};
 use crate::base::scope::Scope;
 use crate::base::{limits, paths};
 use crate::clients::Manual;
+use crate::clients::formats::native::{SKILL_FOLDER, VARIABLE_START};
 use crate::engine::fanout::item::Body;
 use crate::engine::fanout::parse;
 use crate::engine::fanout::target::Target;
@@ -18,7 +19,6 @@ pub(in crate::engine::fanout) const SIDECAR: &str = "agents/openai.yaml";
 pub(super) const BEHAVIOUR: [&str; 6] = ["model", "effort", "context", "agent", "paths", "allowed-tools"];
 pub(super) const RESTRICTIONS: [&str; 3] = ["hooks", "disallowed-tools", "disallowedTools"];
 
-const FOLDER: &str = "${CLAUDE_SKILL_DIR}";
 /// Keys that Claude Code takes in any spelling of a boolean, and other clients only as `true` or `false`.
 const SWITCHES: [&str; 2] = ["disable-model-invocation", "user-invocable"];
 
@@ -33,13 +33,13 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
     }
     let mut losses = Vec::new();
     let body = prompt::in_words(&prompt::tokens(text), &mut losses);
-    if body == text.body() && !body.contains(FOLDER) {
+    if body == text.body() && !body.contains(SKILL_FOLDER) {
         return as_it_stands(job, text);
     }
     let worded = Markdown { text: [&text.text[..text.head.body], &body].concat(), head: text.head.clone() };
     let mut rendered = as_it_stands(job, &worded)?;
     // A model makes out `$ARGUMENTS` by itself, so for that alone any copy will do.
-    let is_worded = !losses.is_empty() || body.contains("${CLAUDE_");
+    let is_worded = !losses.is_empty() || body.contains(VARIABLE_START);
     losses.dedup();
     rendered.losses.extend(losses);
     Ok(Rendered { is_worded, ..rendered })
@@ -47,12 +47,14 @@ pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
 
 /// A skill's text with the path of `folder`, in which it is written, in place of the variable for that.
 pub(in crate::engine::fanout) fn with_folder(text: &str, folder: &Utf8Path, scope: &Scope) -> Option<String> {
-    text.contains(FOLDER).then(|| match paths::below(folder, &scope.root).filter(|_| scope.is_project) {
-        Some(path) => {
-            let text = text.replace(FOLDER, path);
-            format!("{}\n\nThe path `{path}` starts at the project's top folder.\n", text.trim_end())
+    text.contains(SKILL_FOLDER).then(|| {
+        match paths::below(folder, &scope.root).filter(|_| scope.is_project) {
+            Some(path) => {
+                let text = text.replace(SKILL_FOLDER, path);
+                format!("{}\n\nThe path `{path}` starts at the project's top folder.\n", text.trim_end())
+            }
+            None => text.replace(SKILL_FOLDER, folder.as_str()),
         }
-        None => text.replace(FOLDER, folder.as_str()),
     })
 }
 

@@ -99,12 +99,12 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
     let is_read_only = EDITING.iter().all(|tool| !access.grants(tool));
     let fixed = about.fixed.iter().chain(about.read_only.iter().filter(|_| is_read_only));
     let fixed: Vec<_> = fixed.map(|(key, value)| (key.as_str(), value.as_str())).collect();
-    rendered.drop_keys(text, |key| {
-        !TRANSLATED.contains(&key)
-            && about.keys.iter().all(|(native, _)| native != key)
-            && !(job.model.is_some() && key == "model")
-            && !(only_plans && key == "permissionMode")
-    });
+    let is_carried = |key: &str| match key {
+        "model" if job.model.is_some() => true,
+        "permissionMode" if only_plans => true,
+        _ => TRANSLATED.contains(&key) || about.keys.iter().any(|(native, _)| native == key),
+    };
+    rendered.drop_keys(text, |key| !is_carried(key));
     let limits = tool_limits(job, &access, place, &mut rendered);
     if text.head.get("hooks").is_some() {
         rendered.gains = Some("its `hooks` would not run".to_owned());
