@@ -103,6 +103,8 @@ pub(crate) struct Servers {
     pub sse: String,
     /// The fields in which no reference is expanded.
     pub unexpanded: Vec<String>,
+    /// Whether a URL must be valid before its references are expanded.
+    pub checks_url: bool,
     /// How a `$` is written that must stay one, if a bare `$NAME` is expanded.
     pub dollar: Option<String>,
     /// The fields that are expanded once more, and in which a backslash then keeps a `$`.
@@ -225,6 +227,7 @@ impl Place {
                 dollar: text(node, "dollar"),
                 expanded_twice: word_list(node, "expanded-twice"),
                 callback: text(node, "callback"),
+                checks_url: node.flag("checks-url"),
                 uses_shell: node.flag("shell"),
                 project_dir: or("project-dir", "."),
                 options: SERVER_OPTIONS

@@ -52,7 +52,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "defaults": Choice(&["anywhere", "env"]), "url-key": Text, "http": Text, "sse": Text, "plain-names": Flag,
             "unexpanded": Text, "dollar": Text, "expanded-twice": Text, "shell": Flag, "project-dir": Text,
             "timeout": Text, "timeout-seconds": Text, "client-id": Text, "callback-port": Text, "redirect-uri": Text,
-            "scope": Text, "scopes": Text, "oauth-switch": Text, "callback": Text),
+            "scope": Text, "scopes": Text, "oauth-switch": Text, "callback": Text, "checks-url": Flag),
         place!("hooks", r#"hooks ".tool/hooks.json" format="groups""#,
             "format": Choice(formats::OF_HOOKS), "key": Text, "adapt": Text, "root": Text,
             "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,

@@ -34,6 +34,8 @@ impl Speller<'_> {
             about.defaults.is_some_and(|within| within == Defaults::Anywhere || field == "env");
         let mut spelled = String::new();
         for (at, piece) in pieces.iter().enumerate() {
+            let is_expanded =
+                is_expanded && !(about.checks_url && field == "url" && breaks_url(&spelled, *piece));
             spelled += &match *piece {
                 Piece::Text(text) if is_expanded => self.literal(text, field, at + 1 < pieces.len())?,
                 Piece::Text(text) => text.to_owned(),
@@ -46,7 +48,7 @@ impl Speller<'_> {
                     return Err(format!("the client has no known way to refer to ${name}"));
                 }
                 Piece::Variable { name, .. } if !is_expanded => {
-                    return Err(format!("the client cannot put ${name} in its `{field}`"));
+                    return Err(format!("the client cannot put ${name} there in its `{field}`"));
                 }
                 Piece::Variable { name, default: Some(default) } if keeps_default => {
                     about.reference.replace("NAME", &format!("{name}:-{default}"))
@@ -86,4 +88,11 @@ impl Speller<'_> {
         }
         Ok(spelled)
     }
+}
+
+/// Whether a URL that starts with `before` is none once `piece` follows unexpanded: in its scheme, or as a port.
+fn breaks_url(before: &str, piece: Piece) -> bool {
+    let Piece::Variable { default, .. } = piece else { return false };
+    let is_port = |host: &str| !host.contains(['/', '?']) && (host.contains(':') || default.is_some());
+    before.split_once("://").is_none_or(|(_, host)| is_port(host))
 }
