@@ -1,6 +1,7 @@
 //! Tests with real clients, package managers, shells and a browser. `.ci/run` installs those, and runs these.
 
 mod ansible;
+mod behaviour;
 mod clients;
 mod context;
 mod differential;

@@ -13,6 +13,8 @@ function attach(node) {
 }
 function parse(source,    pieces, total, i, at, rest, c, node) {
   gsub(/\\\\/, "&\001", source); gsub(/\\"/, "\002", source)
+  # Some awks split at a newline too, whatever the separator.
+  gsub(/\n/, " ", source)
   total = split(source, pieces, "\"")
   root = nesting = is_broken = 0
   for (i = 1; i <= total && !is_broken; i++) {

@@ -154,7 +154,11 @@ END {
   WRITERS = "^(tee|rm|rmdir|cp|mv|touch|mkdir)$"
   WRAPPERS = "^(!|[{]|if|then|elif|else|while|until|do|time|command|builtin|noglob|exec|env|nice|nohup|stdbuf|sudo|timeout|xargs|-.*|[0-9.]+[smh]?)$"
   read_rows()
-  for (each = 1; each <= rows; each++) kinds[cell[each, 2]] = 1
+  for (each = 1; each <= rows; each++) {
+    kinds[cell[each, 2]] = 1
+    # Not every awk reads these escapes in a pattern that comes from a string.
+    gsub(/\\200-\\277/, "\200-\277", cell[each, 3])
+  }
   given = parse(everything)
   project = ENVIRON["CLAUDE_PROJECT_DIR"]
   folder = cwd = find(given, "cwd") ? get(given, "cwd") : project

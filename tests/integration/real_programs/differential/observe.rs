@@ -32,7 +32,8 @@ pub fn observe(setup: &Setup, client: &str, home: &Path, project: &Path) -> Fact
     let _ = fs_err::remove_dir_all(home.join("seen"));
     real::write(home, &[("seen/.keep", "")]);
     let headless = Headless::named(client).expect("a client that can be run");
-    let mut session = Session::new(client, home, project).env("GIVEN", "a \"given\" $value");
+    let mut session =
+        Session::new(client, home, project).env("GIVEN", r#"a "given" \value"#).env("PRICE", "5 $US");
     session = match client {
         // Its servers' tools are otherwise loaded late, and need approval.
         "claude" => session.env("ENABLE_TOOL_SEARCH", "false").args(&["--allowedTools", "mcp__my-db"]),

@@ -56,8 +56,10 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             hook.event == "UserPromptSubmit" && ["exit-2", "block"].contains(&hook.answer) && is_named(hook)
         }),
         Fact::Text("tidy-up") => says(&["skill `tidy-up`"]),
-        Fact::Text(_) => says(&["instructions", "twice"]),
-        Fact::Server => says(&["server `"]),
+        Fact::Text(text) => text == "imported-text" && says(&["the client imports", "more.md"]),
+        Fact::Server => {
+            says(&["server `"]) || (setup.server_text == "${PRICE}" && says(&["its value has a `$`"]))
+        }
         Fact::Done(at) => {
             is_changed(at) || (setup.actions[at].tool == "mcp" && says(&["server `", "left out"]))
         }

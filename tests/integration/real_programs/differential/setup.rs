@@ -141,7 +141,7 @@ pub struct Setup {
     /// Each decision and rule.
     pub rules: Vec<(&'static str, String)>,
     pub actions: Vec<Action>,
-    server_text: &'static str,
+    pub server_text: &'static str,
     instructions: &'static str,
     is_manual: &'static str,
 }
@@ -172,7 +172,7 @@ impl Setup {
             actions,
             server_text: pick(
                 random,
-                &["plain", "$HOME", "${GIVEN}", "${UNSET:-a b}", "it's \"so\"", r"a\b\\c"],
+                &["plain", "$HOME", "${GIVEN}", "${PRICE}", "${UNSET:-a b}", "it's \"so\"", r"a\b\\c"],
             ),
             instructions: pick(random, &imports),
             is_manual: pick(

@@ -60,6 +60,14 @@ pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<R
         rendered.drop_fields(lost.iter().map(String::as_str));
         rendered.losses.extend(options::other_callback(server, &place.about.servers));
     }
+    for (field, table) in [("env", &server.env), ("headers", &server.headers)] {
+        let has_variable = table.values().any(|text| variables(text).next().is_some());
+        if has_variable && place.about.servers.expanded_twice.iter().any(|name| name == field) {
+            rendered
+                .limits
+                .push(format!("a variable in a server's `{field}` arrives changed if its value has a `$`"));
+        }
+    }
     rendered.losses.extend(speller.losses);
     rendered.lost_in_place = speller.misread;
     let key = [place.about.key.as_deref().unwrap_or("mcpServers"), &rendered.name];
