@@ -117,8 +117,14 @@ impl Plan {
 
     /// The hash of a warning about what a client cannot do, which holds for as long as the sources stay as they are.
     pub(crate) fn standing_limit(warning: &Diagnostic) -> Option<Digest> {
-        let is_limit = [codes::FANOUT_LOSS, codes::FANOUT_LEAK, codes::FANOUT_DOUBLE, codes::FANOUT_SIZE]
-            .contains(&warning.code);
+        let is_limit = [
+            codes::FANOUT_LOSS,
+            codes::FANOUT_LEAK,
+            codes::FANOUT_DOUBLE,
+            codes::FANOUT_SIZE,
+            codes::FANOUT_LIMIT,
+        ]
+        .contains(&warning.code);
         // A size changes with every edit.
         let words = || {
             [&warning.message]

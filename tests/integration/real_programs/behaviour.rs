@@ -18,7 +18,13 @@ impl Project {
         let top = tempfile::tempdir().expect("there is a temp folder");
         let (home, folder) = (top.path().join("home"), top.path().join("shop"));
         write(&home, &[(".keep", "")]);
-        write(&folder, &[("ctrl.kdl", &format!("clients {clients}\nfanout\n")), (".claude/settings.json", &settings.to_string())]);
+        write(
+            &folder,
+            &[
+                ("ctrl.kdl", &format!("clients {clients}\nfanout\n")),
+                (".claude/settings.json", &settings.to_string()),
+            ],
+        );
         write(&folder, more);
         succeed(real::command("git", &home, &folder).args(["init", "--quiet"]));
         succeed(real::command("ctrl", &home, &folder).arg("apply"));
@@ -28,11 +34,21 @@ impl Project {
     /// The exit status, and each client's verdicts in order.
     fn probe(&self, clients: &[&str]) -> (Option<i32>, Vec<String>) {
         let mut probe = real::command("ctrl", &self.home, &self.folder);
-        let output = probe.args(["probe", "--json", "--timeout=240"]).args(clients).env("XDG_CACHE_HOME", real::cache()).output().expect("ctrl runs");
+        let output = probe
+            .args(["probe", "--json", "--timeout=240"])
+            .args(clients)
+            .env("XDG_CACHE_HOME", real::cache())
+            .output()
+            .expect("ctrl runs");
         let report: Value = serde_json::from_slice(&output.stdout).expect("one document");
         let row = |client: &Value| {
-            let verdicts = real::turn::wire::members(client, "tried").filter_map(|tried| tried["verdict"].as_str());
-            format!("{}: {}", client["name"].as_str().unwrap_or_default(), verdicts.collect::<Vec<_>>().join(" "))
+            let verdicts =
+                real::turn::wire::members(client, "tried").filter_map(|tried| tried["verdict"].as_str());
+            format!(
+                "{}: {}",
+                client["name"].as_str().unwrap_or_default(),
+                verdicts.collect::<Vec<_>>().join(" ")
+            )
         };
         (output.status.code(), real::turn::wire::members(&report, "clients").map(row).collect())
     }
@@ -63,7 +79,7 @@ fn the_probe_says_what_held_and_runs_no_command_of_the_users() {
             "claude: held held held held untested held held held",
             "codex: untested listed held held held held held",
             "gemini: held listed held held untested held held held",
-            "copilot: held held held held untested held held differs",
+            "copilot: held held held held untested held differs differs",
             "opencode: held listed held held untested held held held",
         ];
         assert_eq!(project.probe(&[]), (Some(0), expected.map(str::to_owned).to_vec()));
@@ -81,10 +97,20 @@ fn an_allow_rule_lets_no_more_through_than_in_claude_code() {
     real::offline(|| {
         let settings = json!({"permissions": {"allow": ["Bash(touch *)", "Bash(mkdir a*z)"], "ask": ["Bash(touch asked)"]}});
         let project = Project::applied("claude gemini", &settings, &[]);
-        let commands = ["touch one", "touch two && mkdir abz", "touch no; mkdir no2", "touch asked", "mkdir abz2", "touch no $(mkdir no2)"];
+        let commands = [
+            "touch one",
+            "touch two && mkdir abz",
+            "touch no; mkdir no2",
+            "touch asked",
+            "mkdir abz2",
+            "touch no $(mkdir no2)",
+        ];
         let session = Session::new("gemini", &project.home, &project.folder).unapproved();
         commands.iter().fold(session, |session, command| session.shell(command)).run().assert_finished();
-        let made: Vec<_> = ["one", "two", "abz", "no", "no2", "asked", "abz2"].into_iter().filter(|name| project.folder.join(name).exists()).collect();
+        let made: Vec<_> = ["one", "two", "abz", "no", "no2", "asked", "abz2"]
+            .into_iter()
+            .filter(|name| project.folder.join(name).exists())
+            .collect();
         assert_eq!(made, ["one", "two", "abz"]);
     });
 }

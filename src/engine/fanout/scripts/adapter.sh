@@ -4,11 +4,11 @@
 #   -m REGEX  only if the tool, or what else the event is about, matches
 #   -i RULE   only if this row of ctrl-deny.sh covers the call
 #   -b        in the background
-#   -p        pass on only plain text, since the client also runs the hook itself
+#   -s        for a second time, since the client also runs the hook itself
 #   -k        run nothing, and add Claude Code's keys to the tool's input for the hooks that follow
 
 CTRL_MATCHER='' CTRL_IF='' CTRL_MODE=''
-while getopts m:i:bpk option; do
+while getopts m:i:bsk option; do
   case $option in m) CTRL_MATCHER=$OPTARG ;; i) CTRL_IF=$OPTARG ;; *) CTRL_MODE=$option ;; esac
 done
 shift $((OPTIND - 1))

@@ -28,7 +28,6 @@ function run(call,    temp, script, status) {
 # As in Claude Code, JSON counts whatever the status, and no status but 2 blocks.
 function hear(status, out, err,    reply, specific, decision) {
   reply = out ~ /^[{]/ ? parse(out) : 0
-  if (ENVIRON["CTRL_MODE"] == "p" && (reply || status != 0)) return
   specific = find(reply, "hookSpecificOutput")
   decision = either(get(specific, "permissionDecision"), either(get(specific, "decision.behavior"), get(reply, "decision")))
   if (decision == "approve") decision = "allow"
@@ -39,6 +38,9 @@ function hear(status, out, err,    reply, specific, decision) {
   else if (err != "") print err | "cat >&2"
   if (get(reply, "continue") == "false") note("stop", get(reply, "stopReason"))
   if (get(specific, "additionalContext") != "") note("context", get(specific, "additionalContext"))
+  # A hook that sees which client it is in may answer as that one does.
+  else if (ENVIRON["CTRL_MODE"] != "s" && find(reply, "additionalContext")) note("context", get(reply, "additionalContext"))
+  else if (find(reply, "additional_context")) note("context", get(reply, "additional_context"))
   if (get(reply, "systemMessage") != "") note("message", get(reply, "systemMessage"))
   if (!reply && status == 0 && out != "") note("plain", out)
   if (types[find(specific, "updatedInput")] == "{") updated = find(specific, "updatedInput")

@@ -15,12 +15,19 @@ const LIMITS: &[(&str, &str, bool)] = &[
 /// `said` is the plan's remarks about one client.
 pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
     let says = |parts: &[&str]| said.iter().any(|line| parts.iter().all(|part| line.contains(part)));
-    let is_named = |hook: &Hook| {
-        says(&[&format!(
-            "hook `{} {}`",
-            hook.event,
-            hook.group["hooks"][0]["command"].as_str().unwrap_or_default()
-        )])
+    let warns = |hook: &Hook, phrase: &str| {
+        let command = hook.group["hooks"][0]["command"].as_str().unwrap_or_default();
+        says(&[&format!("hook `{} {command}`", hook.event), phrase])
+    };
+    // These leave nothing of what the hook does certain.
+    let is_unsure = |hook: &Hook, action: Option<usize>| {
+        let is_without = |key: &&str| {
+            hook.group["hooks"][0].get(key).is_some() && warns(hook, &format!("without its `{key}`"))
+        };
+        warns(hook, "is left out")
+            || ["args", "if"].iter().any(is_without)
+            || (action.is_some_and(|at| setup.actions[at].tool == "mcp")
+                && warns(hook, "cannot tell one server's tool"))
     };
     let has_limit = |hook: &Hook, of_call: bool| {
         let is_it = |(phrase, answer, may_differ): &&(&str, &str, bool)| {
@@ -36,7 +43,8 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
     };
     let is_changed_by_hook = |at: usize| {
         let mut answering = setup.hooks.iter().filter(|hook| hook.action == Some(at));
-        answering.any(|hook| (hook.event == "PreToolUse" && is_named(hook)) || has_limit(hook, true))
+        answering
+            .any(|hook| (hook.event == "PreToolUse" && is_unsure(hook, Some(at))) || has_limit(hook, true))
     };
     let is_changed_by_rule = |at: usize| {
         let tool = setup.actions[at].tool;
@@ -53,7 +61,9 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
     let is_changed = |at: usize| is_changed_by_hook(at) || is_changed_by_rule(at);
     match fact {
         Fact::ReachedModel => setup.hooks.iter().any(|hook| {
-            hook.event == "UserPromptSubmit" && ["exit-2", "block"].contains(&hook.answer) && is_named(hook)
+            hook.event == "UserPromptSubmit"
+                && ["exit-2", "block"].contains(&hook.answer)
+                && is_unsure(hook, None)
         }),
         Fact::Text("tidy-up") => says(&["skill `tidy-up`"]),
         Fact::Text(text) => text == "imported-text" && says(&["the client imports", "more.md"]),
@@ -69,9 +79,10 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
         Fact::Ran(number, action) => {
             let hook = &setup.hooks[number];
             let is_sent_back = hook.event == "Stop"
-                && setup.hooks.iter().any(|other| other.event == "Stop" && is_named(other));
+                && setup.hooks.iter().any(|other| other.event == "Stop" && is_unsure(other, None));
             let is_of_server = action.is_some_and(|at| setup.actions[at].tool == "mcp");
-            is_named(hook)
+            is_unsure(hook, action)
+                || warns(hook, "it runs twice")
                 || (is_of_server && says(&[&format!("a {} hook", hook.event), "names for servers' tools"]))
                 || is_sent_back
                 || action.is_some_and(is_changed)
@@ -79,7 +90,8 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
         }
         Fact::Heard(number) => {
             let hook = &setup.hooks[number];
-            is_named(hook)
+            is_unsure(hook, hook.action)
+                || warns(hook, "does not reach the model")
                 || has_limit(hook, false)
                 || hook.action.is_some_and(is_changed)
                 || is_unable_to_tell_failure(hook, hook.action)

@@ -8,7 +8,6 @@ use super::{Entry, selection};
 use crate::base::paths;
 use crate::clients::Format;
 use crate::clients::formats::events::{Effect, Event};
-use crate::engine::fanout::item::Body;
 use crate::engine::fanout::render::{Job, Rendered, Write, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
@@ -114,14 +113,9 @@ pub(super) fn writes(job: &Job, place: &ClientPath, event: &Event) -> Vec<Write>
     if let Some((before, between)) = naming {
         add(&["servers", before, between]);
         let is_unclear = |name: &str| before.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric());
-        for item in
-            job.items.iter().filter(|item| matches!(item.body, Body::Server(_)) && is_unclear(&item.name))
-        {
-            let spelled = |dash: char| {
-                item.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != dash, "_")
-            };
-            let own = spelled(if place.about.hooks.has_underscores { '_' } else { '-' });
-            add(&["server", &[before, &own, between].concat(), &spelled('-')]);
+        for (native, own) in selection::servers(job).filter(|(native, _)| is_unclear(native)) {
+            let own = if place.about.hooks.has_underscores { own.replace('-', "_") } else { own };
+            add(&["server", &[before, &own, between].concat(), &native]);
         }
     }
     let (protocol, edits) = (&client.hook_protocol, "Read Edit Write");

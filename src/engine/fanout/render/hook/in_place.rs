@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Entry, selection};
-use crate::clients::formats::events::{AFTER_FAILURE, BEFORE_TOOL, Effect, Event};
+use crate::clients::formats::events::{AFTER_FAILURE, BEFORE_TOOL, Event};
 use crate::clients::formats::native::ITS_SETTINGS;
 use crate::engine::fanout::item::{Hook, Kind};
 use crate::engine::fanout::matcher::Matcher;
@@ -61,8 +61,7 @@ pub(super) fn beside(
     } else if about.run_again.iter().any(|again| again == event.name) {
         losses.push(format!("it runs twice, since from {ITS_SETTINGS} some of its answers are not heard"));
         losses.extend(entry.matcher.map(|_| format!("it runs from {ITS_SETTINGS} whatever its matcher")));
-        let is_only_context = !event.effects.contains(&Effect::Deny);
-        add(like(entry.matcher, if is_only_context { &["-p"] } else { &[] }));
+        add(like(entry.matcher, if entry.options.is_empty() { &["-s"] } else { &[] }));
     } else if event.is_about_tools() {
         // The client takes each matcher for a pattern of whole names with no look-around, and has its own for servers' tools.
         let whole = |hook: &&Hook| {

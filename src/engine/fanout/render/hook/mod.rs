@@ -18,7 +18,7 @@ use crate::engine::model::DesiredValue;
 pub(super) use adapter::{can, script, script_path};
 pub(in crate::engine::fanout) use adapter::{is_adapter, is_script_of};
 pub(in crate::engine::fanout) use command::text;
-pub(super) use selection::{server_names, tools};
+pub(super) use selection::{server_names, servers, tools};
 
 const PLUGIN: &str = include_str!("../../scripts/plugin.js");
 /// Longer timeouts were most likely meant as milliseconds.

@@ -2,7 +2,8 @@
 
 use super::Entry;
 use crate::clients::Format;
-use crate::engine::fanout::render::Job;
+use crate::engine::fanout::item::Kind;
+use crate::engine::fanout::render::{Job, legal_name};
 use crate::engine::fanout::target::ClientPath;
 
 /// The client's built-in tools that hooks and rules know: the source format's name for each, and the client's.
@@ -10,6 +11,17 @@ pub(in crate::engine::fanout::render) fn tools<'a>(
     job: &Job<'a>,
 ) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
     job.target.client.tools().chain(job.target.client.adapter.tools())
+}
+
+/// Each declared server as the source format spells it in the name of a tool, and as the client does.
+pub(in crate::engine::fanout::render) fn servers<'a>(
+    job: &Job<'a>,
+) -> impl Iterator<Item = (String, String)> + use<'a> {
+    let is_renamed = job.target.own_place(Kind::Server).is_some_and(|place| place.about.has_plain_names);
+    job.items.iter().filter(|item| item.kind == Kind::Server).map(move |item| {
+        let native = item.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        (native, if is_renamed { legal_name(&item.name) } else { item.name.clone() })
+    })
 }
 
 /// A regular expression about servers' tools, for a client that may have turned their dashes into underscores.
@@ -44,6 +56,9 @@ pub(super) fn matchers(job: &Job, place: &ClientPath, entry: &Entry) -> Result<V
     let built_in = tools(job).filter(|(native, _)| matcher.matches(native)).map(|(_, own)| own.to_owned());
     let naming = job.target.client.server_tools().into_iter();
     let of_servers = naming.flat_map(|naming| matcher.server_patterns(naming));
+    let renamed: Vec<_> = servers(job).filter(|(native, own)| native != own).collect();
+    let of_servers = of_servers
+        .map(|pattern| renamed.iter().fold(pattern, |pattern, (native, own)| pattern.replace(native, own)));
     let mut choices = Vec::new();
     for choice in built_in.chain(of_servers.map(|pattern| server_names(place, &pattern))) {
         if !choices.contains(&choice) {

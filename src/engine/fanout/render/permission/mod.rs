@@ -183,10 +183,10 @@ fn effective(permission: &Permission, in_project: bool) -> Option<String> {
 
 /// Whether a rule covers one of Claude's built-in tools. What may not be read may not be changed either.
 fn covers(rule: &Rule, tool: &str) -> bool {
-    let is_whole = matches!(rule.subject, Subject::Tool);
+    let is_about_files = matches!(rule.subject, Subject::Tool | Subject::Path(_));
     matches_wildcard(&rule.tool, tool)
         || (rule.decision != "if" && (rule.tool.as_str(), tool) == ("Edit", "Write"))
-        || (is_whole && rule.is_deny() && rule.tool == "Read" && ["Edit", "Write"].contains(&tool))
+        || (is_about_files && rule.is_deny() && rule.tool == "Read" && ["Edit", "Write"].contains(&tool))
 }
 
 /// The client's names for the tools that a rule covers. That of a server's tool may hold a `*`.
@@ -194,7 +194,9 @@ fn own_tools(job: &Job, rule: &Rule) -> Vec<String> {
     let of_server = || {
         let (server, tool) =
             rule.tool.strip_prefix("mcp__")?.split_once("__").filter(|(server, _)| !server.contains('*'))?;
-        Some(job.target.client.server_tools()?.replace("{server}", server).replace("{tool}", tool))
+        let own =
+            hook::servers(job).find(|(native, _)| native == server).map_or(server.to_owned(), |(_, own)| own);
+        Some(job.target.client.server_tools()?.replace("{server}", &own).replace("{tool}", tool))
     };
     let built_in = hook::tools(job).filter(|(native, _)| covers(rule, native));
     let mut tools: Vec<_> = built_in.map(|(_, own)| own.to_owned()).chain(of_server()).collect();

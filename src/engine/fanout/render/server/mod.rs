@@ -68,6 +68,15 @@ pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<R
                 .push(format!("a variable in a server's `{field}` arrives changed if its value has a `$`"));
         }
     }
+    if format == Format::LocalOrRemote
+        && server.url.is_some()
+        && texts(server).any(|text| variables(text).next().is_some())
+    {
+        rendered.limits.push(
+            "it does not start if a variable in a server's URL or headers has a `\"` or `\\` in its value"
+                .to_owned(),
+        );
+    }
     rendered.losses.extend(speller.losses);
     rendered.lost_in_place = speller.misread;
     let key = [place.about.key.as_deref().unwrap_or("mcpServers"), &rendered.name];
