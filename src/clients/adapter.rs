@@ -22,6 +22,7 @@ pub(super) const SPEC: Spec =
             .arg_type(Choice(EFFECT_NAMES))
             .props(&[("as", Text), ("on", Text)])
             .requires(&[&["as"]]),
+        Spec::new("last-wins", r#"last-wins on="UserPromptSubmit""#).props(ON),
         Spec::new("voids", r#"voids "matcher" "^$" on="PreToolUse""#).args(2, 2).props(ON),
         Spec::new("limit", r#"limit "runs before every request" on="PreCompact""#).args(1, 1).props(&[
             ("on", Text),

@@ -311,3 +311,17 @@ fn an_http_hook_posts_its_input_with_only_the_allowed_variables() {
         "{request}"
     );
 }
+
+#[test]
+fn where_only_the_last_hook_is_heard_it_repeats_the_others() {
+    let groups = ["echo first", "echo second", "true"]
+        .map(|command| json!({"hooks": [{"type": "command", "command": command}]}));
+    let sandbox = project_with("copilot", &json!({"hooks": {"UserPromptSubmit": groups}}));
+    let run = |command: &str| {
+        sandbox.ok(&format!(
+            "echo '{{\"session_id\": \"s\"}}' | sh .github/hooks/ctrl-hook.sh UserPromptSubmit '{command}'"
+        ))
+    };
+    let last = ["echo first", "echo second", "true"].map(run)[2].clone();
+    assert!(last.matches("first").count() == 1 && last.matches("second").count() == 1, "{last}");
+}

@@ -1,5 +1,6 @@
 //! Where the code, headings and links of a Markdown text are, as `pulldown-cmark` reads it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
@@ -101,6 +102,28 @@ fn code(text: &str) -> Vec<(Code, Range<usize>)> {
         found.extend(inner.map(|(kind, span)| (kind, in_text(span.start)..in_text(span.end))));
     }
     found
+}
+
+/// `text` with backticks in place of the tildes of each fence that holds an `@`, for a reader that knows no others.
+pub(crate) fn with_backtick_fences(text: &str) -> Cow<'_, str> {
+    let mut result = Cow::Borrowed(text);
+    if !text.contains("~~~") {
+        return result;
+    }
+    for (_, span) in code(text).into_iter().rev() {
+        let fence = &text[span.clone()];
+        if fence.starts_with("~~~") && fence.contains('@') {
+            let longest = fence.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+            let ticks = "`".repeat(longest.max(2) + 1);
+            let inside = fence.trim_start_matches('~');
+            let closed = inside.trim_end().strip_suffix("~~~").map(|rest| rest.trim_end_matches('~'));
+            let rest = closed.map_or(inside.to_owned(), |rest| {
+                [rest, &ticks, &inside[inside.trim_end().len()..]].concat()
+            });
+            result.to_mut().replace_range(span, &(ticks + &rest));
+        }
+    }
+    result
 }
 
 /// Each line with its offset and its line ending.

@@ -19,6 +19,7 @@ use crate::engine::fanout::marks;
 use crate::engine::fanout::output::Output;
 use crate::engine::model::{DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, generate};
+use crate::syntax::markdown::structure::with_backtick_fences;
 use crate::syntax::markdown::text::{mentions, with_head};
 
 impl<'a> Folder<'a> {
@@ -38,8 +39,11 @@ impl<'a> Folder<'a> {
         let can_import = |passage: &Passage| {
             let mut own = self.chosen(target, pieces).filter(|wanted| std::ptr::eq(wanted.passage, passage));
             // The client would put an error in place of each `@word` that is no file.
-            let is_safe =
-                |wanted: &Wanted| imports == Some(Imports::Any) || mentions(&wanted.chunk.text).is_empty();
+            let is_safe = |wanted: &Wanted| {
+                let text = &wanted.chunk.text;
+                imports == Some(Imports::Any)
+                    || (mentions(text).is_empty() && with_backtick_fences(text) == *text)
+            };
             own.clone().all(|wanted| self.readers[target].importable.contains(&wanted.file))
                 && matches!(imports, Some(Imports::Any | Imports::Greedy))
                 && own.clone().count() == passage.chunks.len()
@@ -96,6 +100,7 @@ impl<'a> Folder<'a> {
             "AGENTS.md".into(),
         )?;
         if about.imports == Some(Imports::Greedy) {
+            text = with_backtick_fences(&text).into_owned();
             let mut strays = mentions(&text);
             strays.retain(|span| lines.iter().all(|line| line.trim_end() != &text[span.clone()]));
             for span in strays.into_iter().rev() {

@@ -76,23 +76,42 @@ function is_added(key,    row) {
   for (row = 1; row <= rows; row++) if (is_argument(row) && cell[row, 3] == "tool_input." key) return !find(parse(own_input), key)
   return 0
 }
-function stop_file(call, ending,    name) {
+# What must outlast one run of a hook is kept for a day, by session.
+function kept(call, ending,    name) {
   name = get(call, "session_id") "-" ending; gsub(/[^-A-Za-z0-9]/, "", name)
-  return either(ENVIRON["XDG_CACHE_HOME"], ENVIRON["HOME"] "/.cache") "/ctrl/stops/" name
+  return either(ENVIRON["XDG_CACHE_HOME"], ENVIRON["HOME"] "/.cache") "/ctrl/hooks/" name
+}
+function keep(file, redirection, text,    writer) {
+  writer = "umask 077; f=" word(file) "; mkdir -p \"${f%/*}\"; find \"${f%/*}\" -type f -mtime +0 -delete; cat " redirection "\"$f\" || cat >/dev/null"
+  print text | writer
+  close(writer)
+}
+function own_name(    command, sum) {
+  command = "printf %s \"$CTRL_HOOKS$CTRL_COMMAND\" | cksum"
+  command | getline sum
+  close(command)
+  return event sum
 }
 # Claude Code lets hooks refuse a stop eight times in a row. Some clients would go on for ever.
-function may_refuse_stop(call,    file, count, writer) {
-  file = stop_file(call, event length(ENVIRON["CTRL_COMMAND"]))
+function may_refuse_stop(call,    file, count) {
+  file = kept(call, own_name())
   count = get(call, "stop_hook_active") == "true" ? read_file(file) + 1 : 1
-  writer = "umask 077; f=" word(file) "; mkdir -p \"${f%/*}\"; find \"${f%/*}\" -type f -mtime +1 -delete; echo " count " >\"$f\"; "
-  writer = writer "cat >>" word(stop_file(call, "reasons")) " || cat >/dev/null"
-  print either(said["deny"], "Blocked by a hook.") | writer
-  close(writer)
+  keep(file, ">", count)
+  keep(kept(call, "reasons"), ">>", either(said["deny"], "Blocked by a hook."))
   return count <= 8
+}
+# Where only the last hook is heard, each says what all have said.
+function repeat_context(call,    row, text) {
+  for (row = 1; row <= rows; row++) {
+    if (cell[row, 1] != "last-wins" || !is_for(row, 2)) continue
+    keep(kept(call, own_name()), ">", said_for("context"))
+    system("cat " word(kept(call, event)) "* >\"$CTRL_TEMP/all\"")
+    if ((text = read_file(ENVIRON["CTRL_TEMP"] "/all")) != "") said["context"] = text
+  }
 }
 # Some clients hand the reason for a refused stop back as a prompt, though the user has not written it.
 function is_sent_back(call,    reasons, lines, i) {
-  if (event != "UserPromptSubmit" || (reasons = read_file(stop_file(call, "reasons"))) == "") return 0
+  if (event != "UserPromptSubmit" || (reasons = read_file(kept(call, "reasons"))) == "") return 0
   for (i = split(get(call, "prompt"), lines, "\n"); i > 0; i--) if (lines[i] != "" && !index("\n" reasons "\n", "\n" lines[i] "\n")) return 0
   return 1
 }
@@ -108,6 +127,7 @@ END {
   } else if (!is_sent_back(given)) for (turn = 1; turn <= call_count; turn++) run(calls[turn])
 
   if ("plain" in said && form("plain") != "") note("context", said["plain"])
+  if (call_count) repeat_context(given)
   if (event ~ /Stop$/ && "context" in said) { note("deny", said["context"]); delete said["context"] }
   if (event ~ /Stop$/ && "deny" in said && ("stop" in said || !may_refuse_stop(given))) delete said["deny"]
   if (event ~ /^PostToolUse/ && "deny" in said) { note("context", either(said["deny"], "Blocked by a hook.")); delete said["deny"] }

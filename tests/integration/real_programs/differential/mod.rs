@@ -61,10 +61,13 @@ fn no_client_differs_from_claude_code_in_silence() {
 fn compare(seed: u64, others: &[&str]) -> Tally {
     let (setup, scratch) = (Setup::drawn(seed), tempfile::tempdir().expect("a folder"));
     let (home, project) = (scratch.path().join("home"), scratch.path().join("work"));
-    // Without this, a question that nobody answers ends OpenCode's turn.
+    // Otherwise OpenCode copies the project at each step, and ends its turn at a question that nobody answers.
     real::write(
         &home,
-        &[(".config/opencode/opencode.json", r#"{"experimental": {"continue_loop_on_deny": true}}"#)],
+        &[(
+            ".config/opencode/opencode.json",
+            r#"{"snapshot": false, "experimental": {"continue_loop_on_deny": true}}"#,
+        )],
     );
     setup.write(&home, &project, &[&[ORACLE], others].concat());
     real::succeed(real::command("git", &home, &project).args(["init", "--quiet"]));

@@ -8,6 +8,7 @@ const LIMITS: &[(&str, &str, bool)] = &[
     ("add context", "context", false),
     ("ask (it blocks instead)", "ask", false),
     ("hides the result if it blocks", "block", true),
+    ("as the hooks before it have changed it", "rewrite", true),
     ("blocks when it fails", "exit-1", true),
     ("is not heard when it exits with 2", "exit-2", false),
 ];
@@ -56,7 +57,12 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             "mcp" => rule.starts_with("mcp"),
             _ => !rule.starts_with("Bash") && !rule.starts_with("mcp"),
         };
-        setup.rules.iter().any(|(_, rule)| bears_on(rule) && says(&[&format!("permission `{rule}`")]))
+        let is_other_case =
+            |rule: &str| rule.contains("KEYS.TXT") && setup.actions[at].subject.ends_with("keys.txt");
+        setup.rules.iter().any(|(decision, rule)| {
+            (bears_on(rule) && says(&[&format!("permission `{rule}`")]))
+                || (*decision == "ask" && is_other_case(rule) && says(&["heeds letter case"]))
+        })
     };
     let is_changed = |at: usize| is_changed_by_hook(at) || is_changed_by_rule(at);
     match fact {

@@ -82,6 +82,11 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         );
     }
     match &rule.subject {
+        Subject::Path(_) if guard.is_none() && is_asked_for => {
+            rendered
+                .limits
+                .push("an `ask` rule for a path heeds letter case, and follows no link".to_owned());
+        }
         Subject::Tool if rule.tool == "Edit" => {
             rendered.limits.push("a rule on all of `Edit` covers `Write` too".to_owned())
         }
