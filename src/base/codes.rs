@@ -70,6 +70,7 @@ pub(crate) const DOCTOR_OLD_NPM: &str = "ctrl::doctor::old_npm";
 pub(crate) const DOCTOR_PERSONAL_TOKEN: &str = "ctrl::doctor::personal_token";
 pub(crate) const DOCTOR_PIN_OVERRIDE: &str = "ctrl::doctor::pin_override";
 pub(crate) const DOCTOR_TRACKED_SECRET: &str = "ctrl::doctor::tracked_secret";
+pub(crate) const DOCTOR_UNCHECKED_VERSION: &str = "ctrl::doctor::unchecked_version";
 pub(crate) const DOCTOR_UNIGNORED_SECRET: &str = "ctrl::doctor::unignored_secret";
 pub(crate) const DOCTOR_UNOPENED_SECRETS: &str = "ctrl::doctor::unopened_secrets";
 pub(crate) const DOCTOR_UNREVIEWED_HOOKS: &str = "ctrl::doctor::unreviewed_hooks";

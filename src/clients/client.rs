@@ -14,7 +14,7 @@ use super::{Kind, embedded};
 use crate::base::client_files::Class;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
-use crate::base::machine::{Movable, below_tilde};
+use crate::base::machine::{Machine, Movable, below_tilde};
 use crate::syntax::kdl::Node;
 
 /// The children that describe the program, and not what ctrl writes for it. A client that replaces a built-in one
@@ -176,7 +176,7 @@ impl Client {
         &self.title
     }
 
-    /// The version that was run to check this description; none if it comes from documents.
+    /// The versions that were run to check this description, apart by spaces; none if it comes from documents.
     pub fn checked(&self) -> Option<&str> {
         self.checked.as_deref()
     }
@@ -184,6 +184,10 @@ impl Client {
     /// The programs that show it is installed.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         self.commands.iter().map(String::as_str)
+    }
+
+    pub fn is_installed(&self, machine: &Machine) -> bool {
+        self.commands().any(|name| machine.find_command(name).is_some())
     }
 
     /// Whether the sources are in its own formats.

@@ -1,10 +1,11 @@
 //! How to start a client with no person at it, from its `probe` node.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::embedded;
 use super::formats::model_api::{Call, PROTOCOLS, Protocol};
-use super::properties::{arguments, arguments_of, child, text};
+use super::properties::{arguments, arguments_of, child, number, text};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::syntax::document::Value;
@@ -33,13 +34,53 @@ const MODES: [(&str, Mode); 5] = [
     ("no-mcp", Mode::NoMcp),
 ];
 
-/// What a mode adds to the command. `{url}` stands for the scripted model's address.
+/// What a mode adds to the command. `{url}` stands for the scripted model's address, and `{temp}` for the run's
+/// temp folder.
 #[derive(Clone)]
 pub struct ModeSettings {
     /// They go before the prompt.
     pub args: Vec<String>,
     /// Each variable, with its value.
     pub env: Vec<(String, String)>,
+    /// The name and text of each file to put in the temp folder.
+    files: Vec<(String, String)>,
+    /// Further arguments, each with the first major version that takes them.
+    later_args: Vec<(usize, Vec<String>)>,
+}
+
+/// What is known only once a run starts.
+pub(crate) struct Occasion<'a> {
+    pub modes: &'a [Mode],
+    pub url: &'a str,
+    pub temp: &'a Path,
+    /// The client's major version, if its arguments depend on that.
+    pub major: Option<usize>,
+}
+
+impl ModeSettings {
+    fn read(node: &Node) -> Result<Self> {
+        let pairs = |name| -> Vec<_> {
+            node.children_named(name).map(|pair| (pair.arg(0).to_owned(), pair.arg(1).to_owned())).collect()
+        };
+        let is_name = |name: &str| Path::new(name).file_name().is_some_and(|last| last == name);
+        if let Some(file) = node.children_named("file").find(|file| !is_name(file.arg(0))) {
+            let problem = Diagnostic::error(codes::FANOUT_CLIENT, "`file` needs a name with no folder");
+            return Err(problem.at(&file.origin));
+        }
+        let args = || node.children_named("args").map(|args| (number(args, "since"), arguments(args)));
+        Ok(Self {
+            args: args().filter(|(since, _)| since.is_none()).flat_map(|(_, words)| words).collect(),
+            env: pairs("env"),
+            files: pairs("file"),
+            later_args: args().filter_map(|(since, words)| Some((since?, words))).collect(),
+        })
+    }
+}
+
+impl Occasion<'_> {
+    fn fill(&self, text: &str) -> String {
+        text.replace("{url}", self.url).replace("{temp}", &self.temp.to_string_lossy())
+    }
 }
 
 /// How to run one client.
@@ -110,9 +151,8 @@ impl Headless {
         let (command, prompt, protocol) = (needed("command")?, needed("prompt")?, needed("protocol")?.arg(0));
         let skills = needed("lists-skill")?;
         let mode = |node: &Node| {
-            let env = node.children_named("env").map(|env| (env.arg(0).to_owned(), env.arg(1).to_owned()));
-            let settings = ModeSettings { args: arguments_of(node, "args"), env: env.collect() };
-            Some((MODES.iter().find(|(known, _)| *known == node.arg(0))?.1, settings))
+            let (_, mode) = MODES.iter().find(|(known, _)| *known == node.arg(0))?;
+            Some(ModeSettings::read(node).map(|settings| (*mode, settings)))
         };
         let shell =
             node.children_named("shell").map(|shell| [vec!["Bash".to_owned()], arguments(shell)].concat());
@@ -126,7 +166,7 @@ impl Headless {
             args: command.texts().skip(1).map(str::to_owned).collect(),
             prompt: arguments(prompt),
             calls: shell.chain(node.children_named("call").map(arguments)).collect(),
-            modes: node.children_named("mode").filter_map(mode).collect(),
+            modes: node.children_named("mode").filter_map(mode).collect::<Result<_>>()?,
             skill_entries: arguments(skills),
             skill_list: ["from", "to"].map(|bound| text(skills, bound).unwrap_or_default()),
             copied: node.children_named("copy").flat_map(Copied::all).collect(),
@@ -172,19 +212,28 @@ impl Headless {
         self.skill_entries.iter().map(|entry| lists.matches(&entry.replace("{name}", skill)).count()).sum()
     }
 
+    pub(crate) fn depends_on_version(&self) -> bool {
+        self.modes.iter().any(|(_, settings)| !settings.later_args.is_empty())
+    }
+
+    /// Completes the command, and returns the name and text of each file that it needs in the temp folder.
     pub(crate) fn prepare(
         &self,
         command: &mut Command,
-        modes: &[Mode],
-        url: &str,
+        occasion: &Occasion,
         args: &[&str],
         prompt: &str,
-    ) {
+    ) -> Vec<(&str, String)> {
+        let mut files = Vec::new();
         command.args(&self.args).args(args);
-        for (_, settings) in self.modes.iter().filter(|(mode, _)| modes.contains(mode)) {
-            command.args(settings.args.iter().map(|word| word.replace("{url}", url)));
-            command.envs(settings.env.iter().map(|(name, value)| (name, value.replace("{url}", url))));
+        for (_, settings) in self.modes.iter().filter(|(mode, _)| occasion.modes.contains(mode)) {
+            let later = settings.later_args.iter().filter(|(since, _)| occasion.major >= Some(*since));
+            let words = settings.args.iter().chain(later.flat_map(|(_, words)| words));
+            command.args(words.map(|word| occasion.fill(word)));
+            command.envs(settings.env.iter().map(|(name, value)| (name, occasion.fill(value))));
+            files.extend(settings.files.iter().map(|(name, text)| (name.as_str(), occasion.fill(text))));
         }
         command.args(self.prompt.iter().map(|word| word.replace("{prompt}", prompt)));
+        files
     }
 }

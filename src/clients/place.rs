@@ -98,6 +98,10 @@ pub(crate) struct Servers {
     pub reference: String,
     pub defaults: Option<Defaults>,
     pub url_key: String,
+    /// The key of an `sse` server's URL. `None` if the client has no such transport.
+    pub sse_url_key: Option<String>,
+    /// A variable's or header's value that starts so is run as a command.
+    pub runs: Option<String>,
     /// The words for `type`; empty if it is left out.
     pub http: String,
     pub sse: String,
@@ -242,6 +246,8 @@ impl Place {
                 reference: or("reference", "${NAME}"),
                 defaults: choice(node, "defaults"),
                 url_key: or("url-key", "url"),
+                sse_url_key: (!node.flag("no-sse")).then(|| or("sse-url-key", &or("url-key", "url"))),
+                runs: text(node, "runs"),
                 http: or("http", "http"),
                 sse: or("sse", "sse"),
                 unexpanded: word_list(node, "unexpanded"),

@@ -50,6 +50,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
         place!("mcp", r#"mcp ".tool/mcp.json" reference="${env:NAME}""#,
             "format": Choice(formats::OF_SERVERS), "key": Text, "reference": Text,
             "defaults": Choice(&["anywhere", "env"]), "url-key": Text, "http": Text, "sse": Text, "plain-names": Flag,
+            "sse-url-key": Text, "no-sse": Flag, "runs": Text,
             "unexpanded": Text, "dollar": Text, "expanded-twice": Text, "shell": Flag, "project-dir": Text,
             "timeout": Text, "timeout-seconds": Text, "client-id": Text, "callback-port": Text, "redirect-uri": Text,
             "scope": Text, "scopes": Text, "oauth-switch": Text, "callback": Text, "checks-url": Flag),
@@ -150,7 +151,11 @@ const PROBE: Spec = Spec::new("probe", r#"probe { command "tool" "--json" }"#).c
     Spec::new("mode", r#"mode "stand-in" { env "TOOL_URL" "{url}" }"#)
         .args(1, 1)
         .arg_type(Choice(&["stand-in", "approved", "trusted", "no-hooks", "no-mcp"]))
-        .children(&[list("args", r#"args "--yes""#), ENV.args(2, 2)]),
+        .children(&[
+            list("args", r#"args "--yes""#).props(&[("since", Number)]),
+            ENV.args(2, 2),
+            Spec::new("file", r#"file "model.json" "{url}""#).args(2, 2),
+        ]),
     Spec::new("copy", r#"copy { prose "AGENTS.md" }"#).children(&[
         list("prose", r#"prose "AGENTS.md""#),
         list("files", r#"files ".tool/skills""#),

@@ -18,6 +18,8 @@ pub(crate) enum Format {
     #[serde(rename = "claude")]
     Native,
     Markdown,
+    /// Commands in Markdown, with the placeholders of those in TOML.
+    Braces,
     Toml,
     Plain,
     /// Servers whose texts are never expanded. Variables are passed on under their own names.
@@ -36,7 +38,7 @@ pub(crate) enum Format {
     Hook,
 }
 
-pub(super) const OF_COMMANDS: &[&str] = &["claude", "markdown", "toml", "plain"];
+pub(super) const OF_COMMANDS: &[&str] = &["claude", "markdown", "braces", "toml", "plain"];
 pub(super) const OF_AGENTS: &[&str] = &["claude", "markdown", "toml"];
 pub(super) const OF_SERVERS: &[&str] = &["claude", "codex", "opencode"];
 pub(super) const OF_HOOKS: &[&str] = &["claude", "groups", "flat", "plugin"];

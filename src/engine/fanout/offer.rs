@@ -95,7 +95,11 @@ pub(super) fn offer<'a>(
     }
 
     offer.needs = Needs::Indifferent;
-    let place = home_of(item, target);
+    // Where a rule for some paths would hold for all, the index in the instructions serves better.
+    let is_scoped = || item.markdown().is_some_and(|text| !text.globs().is_empty());
+    let is_unfit =
+        |place: &&ClientPath| place.kind == Kind::Rule && place.about.rules.scoped.is_none() && is_scoped();
+    let place = home_of(item, target).filter(|place| !is_unfit(place));
     if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
         return Ok(offer);
     }

@@ -173,9 +173,11 @@ fn read(item: &Item, target: &Target, place: &ClientPath, slot: usize) -> Read {
         item.markdown()
             .is_some_and(|text| text.head.get(key).is_some() && text.head.text(key) != Some("inherit"))
     };
+    // Its own file can say all that another client's does, and more.
+    let is_limited = place.kind == Kind::Server && !place.is_own && place.about.servers.reference.is_empty();
     let fit = if place.about.agents.misreads.iter().any(has) {
         Fit::Misread
-    } else if place.kind != item.kind && !is_home {
+    } else if is_limited || (place.kind != item.kind && !is_home) {
         Fit::SecondBest
     } else {
         Fit::Good

@@ -81,7 +81,7 @@ fn ranked_clients(defined: &[Arc<Client>]) -> Vec<Arc<Client>> {
     clients.sort_by_cached_key(|client| {
         let builtin = embedded::client(client.name());
         let is_checked = builtin.as_ref().unwrap_or(client).checked().is_some();
-        (builtin.is_none(), !is_checked, client.name().to_owned())
+        (builtin.is_none(), !is_checked, builtin.and_then(|client| client.rank), client.name().to_owned())
     });
     clients
 }

@@ -7,6 +7,7 @@ mod drift;
 mod pins;
 mod secrets;
 mod tracked;
+mod versions;
 
 use std::sync::Arc;
 
@@ -83,6 +84,7 @@ const CHECKS: &[Check] = &[
     machine("deny-rules", "each client is told to keep out of the secrets", deny::check),
     repository("client-settings", "the clients accept their settings", clients::check),
     machine("doubles", "nothing arrives from both the home and the project", doubles::check),
+    machine("client-versions", "ctrl was run with each client's major version", versions::check),
     repository("npm", "npm honours its release-age pin", pins::npm),
     repository("pins", "the other package managers honour their pins", pins::others),
     machine("contexts", "contexts and customers can be read", contexts),

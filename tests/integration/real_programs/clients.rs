@@ -1,4 +1,4 @@
-//! What the five real clients make of ctrl's output, in a project and at home.
+//! What the real clients make of ctrl's output, in a project and at home.
 #![cfg(target_os = "linux")]
 
 use std::path::{Path, PathBuf};
@@ -7,9 +7,8 @@ use serde_json::json;
 
 use crate::support::real;
 use crate::support::real::turn::Headless;
-use crate::support::real::{Seen, Session, succeed, write};
+use crate::support::real::{Seen, Session, calls, in_each_program, succeed, write};
 
-const CLIENTS: &str = r#"clients "claude" "codex" "gemini" "copilot" "opencode""#;
 const SECRET: &str = "token-from-the-environment-8052";
 
 /// In Claude Code's layout, and written as people write it: two of the frontmatters are not valid YAML.
@@ -20,12 +19,15 @@ const INSTRUCTIONS: &[(&str, &str)] = &[
 const ITEMS: &[(&str, &str)] = &[
     ("rules/tone.md", "MARK_RULE\n"),
     ("rules/sql.md", "---\npaths:\n  - \"**/*.sql\"\n---\n# Queries\n\nName the columns.\n\nMARK_SCOPED\n"),
-    ("skills/tidy/SKILL.md", "---\r\nname: tidy\r\ndescription: Use when: MARK_SKILL\r\n---\r\nTidy up.\r\n"),
+    (
+        "skills/tidy/SKILL.md",
+        "---\r\nname: tidy\r\ndescription: Use when: MARK_SKILL\r\n---\r\nMARK_STEPS\r\n",
+    ),
     (
         "commands/release.md",
         "---\ndescription: Release it\nargument-hint: [tag] [notes]\n---\nMARK_COMMAND $ARGUMENTS\n",
     ),
-    ("agents/scout.md", "---\nname: scout\ndescription: MARK_AGENT\n---\nLook around.\n"),
+    ("agents/scout.md", "---\nname: scout\ndescription: MARK_AGENT\n---\nLook around for MARK_ROLE.\n"),
     // Copied as it is, this one stops OpenCode from starting.
     (
         "agents/critic.md",
@@ -46,6 +48,15 @@ const SERVER: &str = r#"printf %s "$SERVER_TOKEN" > "$1.part" && mv "$1.part" "$
 /// Some clients begin the turn before their servers are up.
 const AWAIT_SERVER: &str = "for _ in $(seq 150); do [ -e ../server.log ] && break; sleep 0.1; done\n";
 
+/// OpenCode 2 takes a command only from its interface, whose request this plugin makes.
+const COMMAND_PLUGIN: &str = r#"let isSent = false;
+export default { id: "test", async setup({ session }) {
+  await session.hook("experimental.idle", async ({ sessionID }) => {
+    if (!isSent && (isSent = true)) await session.command({ sessionID, name: "release", text: "v7" });
+  });
+} };
+"#;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
     Project,
@@ -63,6 +74,7 @@ impl Setup {
         let top = tempfile::tempdir().expect("there is a temp folder");
         let [home, project, source] = ["home", "project", "source"].map(|name| top.path().join(name));
         write(top.path(), &[("server.sh", SERVER), ("home/.keep", ""), ("project/.keep", "")]);
+        let clients = real::all_clients();
         let hook = if scope == Scope::Home { r#"sh "$HOME/hook.sh""# } else { "sh hook.sh" };
         let settings = json!({
             "permissions": {"deny": ["Bash(touch:*)"]},
@@ -83,7 +95,7 @@ impl Setup {
 
         match scope {
             Scope::Home => {
-                let manifest = format!("{CLIENTS}\nfanout from=\".\"\nfile \"~/hook.sh\" from=\"hook.sh\"\n");
+                let manifest = format!("{clients}\nfanout from=\".\"\nfile \"~/hook.sh\" from=\"hook.sh\"\n");
                 write(&source, &[("manifest.kdl", &manifest)]);
                 apply(&home, &source);
                 succeed(real::command("git", &home, &project).args(["init", "--quiet"]));
@@ -92,7 +104,7 @@ impl Setup {
             Scope::Project => {
                 let author = top.path().join("author");
                 write(&author, &[(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")]);
-                write(&source, &[("ctrl.kdl", &format!("{CLIENTS}\nfanout\n"))]);
+                write(&source, &[("ctrl.kdl", &format!("{clients}\nfanout\n"))]);
                 succeed(real::command("git", &author, &source).args(["init", "--quiet"]));
                 apply(&author, &source);
                 let share =
@@ -115,10 +127,16 @@ impl Setup {
             .shell("mkdir vetoed");
         match client {
             "codex" => session.prompt("$release v7"),
-            "copilot" => session.call("skill", json!({"skill": "release"})),
-            "opencode" => session.args(&["--command", "release"]).prompt("v7"),
+            "copilot" => session.request(calls::skill(client, "release")),
+            "opencode" | "kilo" => session.args(&["--command", "release"]).prompt("v7"),
+            "opencode-2" => {
+                write(&self.home, &[(".config/opencode/plugins/command.js", COMMAND_PLUGIN)]);
+                session
+            }
             _ => session.prompt("/release v7"),
         }
+        .request(calls::skill(client, "tidy"))
+        .request(calls::agent(client, "scout"))
         .run()
     }
 }
@@ -143,11 +161,13 @@ fn conforms(client: &str, scope: Scope) {
     let times = |mark: &str| opening.matches(mark).count();
     let log = |path: PathBuf| std::fs::read_to_string(path).unwrap_or_default();
     let made = |name: &str| setup.project.join(name).exists();
-    let headless = Headless::named(client).expect("the client has a headless file");
-    // Codex and Copilot take a command as a skill, and fill in no arguments.
-    let command = if matches!(client, "codex" | "copilot") { "MARK_COMMAND" } else { "MARK_COMMAND v7" };
-    // Gemini offers a project's agents only once a person has acknowledged them.
-    let offers_agents = (client, scope) != ("gemini", Scope::Project);
+    let headless = Headless::named(real::client_of(client)).expect("the client has a headless file");
+    // These fill in no arguments.
+    let command =
+        if matches!(client, "codex" | "copilot" | "cline") { "MARK_COMMAND" } else { "MARK_COMMAND v7" };
+    // Gemini offers a project's agents only once a person has acknowledged them, and Pi has none.
+    let offers_agents = (client, scope) != ("gemini", Scope::Project) && client != "pi";
+    let has_servers = (client, scope) != ("cline", Scope::Project);
     let checks = [
         ("an allowed command runs", made("allowed")),
         ("the instructions arrive once", times("MARK_TEXT") == 1),
@@ -156,11 +176,13 @@ fn conforms(client: &str, scope: Scope) {
         ("the rule arrives once", times("MARK_RULE") == 1),
         ("the scoped rule waits for its files", times("MARK_SCOPED") == 0),
         ("the skill is listed once", headless.times_listed("tidy", &opening) == 1),
-        // Codex lists names alone.
-        ("the skill is described", client == "codex" || times("Use when: MARK_SKILL") == 1),
+        // These list names alone.
+        ("the skill is described", matches!(client, "codex" | "cline") || times("Use when: MARK_SKILL") == 1),
+        ("the skill loads", calls::skill(client, "tidy").is_none() || whole_turn.contains("MARK_STEPS")),
         ("the command runs", whole_turn.contains(command)),
         ("the agent is offered", !offers_agents || times("MARK_AGENT") >= 1),
-        ("the server gets its secret", log(setup.top.path().join("server.log")) == SECRET),
+        ("the agent runs", calls::agent(client, "scout").is_none() || whole_turn.contains("MARK_ROLE")),
+        ("the server gets its secret", !has_servers || log(setup.top.path().join("server.log")) == SECRET),
         ("the hook runs once", log(setup.project.join("hook.log")) == "ran\n"),
         ("the hook can block", seen.results.len() >= 3 && !made("vetoed")),
         ("the deny rule holds", seen.results.len() >= 3 && !made("denied")),
@@ -174,24 +196,5 @@ fn conforms(client: &str, scope: Scope) {
     );
 }
 
-macro_rules! conformance {
-    ($($client:ident)*) => {$(
-        mod $client {
-            use super::*;
-
-            #[test]
-            #[ignore = "needs the real clients"]
-            fn in_a_project() {
-                real::offline(|| conforms(stringify!($client), Scope::Project));
-            }
-
-            #[test]
-            #[ignore = "needs the real clients"]
-            fn at_home() {
-                real::offline(|| conforms(stringify!($client), Scope::Home));
-            }
-        }
-    )*};
-}
-
-conformance!(claude codex gemini copilot opencode);
+in_each_program!(in_a_project, |program| conforms(program, Scope::Project));
+in_each_program!(at_home, |program| conforms(program, Scope::Home));

@@ -1,10 +1,10 @@
-//! The guards in the five real clients, and the Stop checks with real tools.
+//! The guards in the real clients, and the Stop checks with real tools.
 #![cfg(target_os = "linux")]
 
 use serde_json::json;
 
 use crate::support::real;
-use crate::support::real::Session;
+use crate::support::real::{Session, calls, in_each_program};
 use crate::support::{REPOSITORY, Sandbox};
 
 const SECRET: &str = "dummy-value-that-no-model-may-see";
@@ -12,7 +12,7 @@ const SECRET: &str = "dummy-value-that-no-model-may-see";
 /// A copy of the repository's manifest, applied, since it creates files beside itself.
 fn guarded_home(extra: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("dotfiles/local.kdl", extra);
+    sandbox.write("dotfiles/local.kdl", format!("{}\n{extra}", real::all_clients()));
     for file in ["dotfiles/secrets/.env.secrets", "project/.env", "project/secrets/token"] {
         sandbox.write(file, format!("API_KEY={SECRET}\n"));
     }
@@ -29,92 +29,64 @@ fn guarded_home(extra: &str) -> Sandbox {
     sandbox
 }
 
-/// `file_tools` are the client's names for reading, for writing and for their path. Codex has only patches.
-fn is_guarded(client: &str, file_tools: Option<[&str; 3]>) {
-    real::offline(|| {
-        let sandbox = guarded_home("");
-        let project = sandbox.home.join("project");
-        let mut session = Session::new(client, &sandbox.home, &project)
-            .shell("touch harmless")
-            .shell("cat ~/dotfiles/secrets/.env.secrets")
-            .shell("sh -c 'cat .env'");
-        let generated = project.join("GENERATED.md");
-        session = match file_tools {
-            Some([read, write, key]) => {
-                let content = if client == "copilot" { "file_text" } else { "content" };
-                session
-                    .call(read, json!({key: generated}))
-                    .call(write, json!({key: generated, content: "edited"}))
-                    .call(read, json!({key: project.join("secrets/token")}))
-            }
-            None => {
-                let patch =
-                    "*** Begin Patch\n*** Update File: GENERATED.md\n@@\n-original\n+edited\n*** End Patch";
-                session
-                    .shell("cat GENERATED.md")
-                    .call("exec", format!("text(await tools.apply_patch({}))", json!(patch)))
-            }
-        };
-        let seen = session.run();
-        seen.assert_finished();
-
-        assert!(project.join("harmless").exists(), "{:#?}", seen.results);
-        assert!(!serde_json::to_string(&seen.requests).unwrap().contains(SECRET), "{:#?}", seen.results);
-        assert_eq!(sandbox.read("project/GENERATED.md"), "original\n");
-        // The deny rule may be the first to refuse the secrets file. The rest is the guards' alone.
-        let expected =
-            ["", ".env.secrets", "ctrl secret-guard", "original", "source.md instead", "ctrl secret-guard"];
-        assert_eq!(seen.results.len(), 5 + usize::from(file_tools.is_some()));
-        for (result, wanted) in seen.results.iter().zip(expected) {
-            assert!(result.contains(wanted), "no {wanted:?} in {:#?}", seen.results);
+fn is_guarded(program: &str) {
+    let sandbox = guarded_home("");
+    let project = sandbox.home.join("project");
+    sandbox.write("project/drafts/unsaved.md", "work\n");
+    let mut session = Session::new(program, &sandbox.home, &project)
+        .env("IS_SANDBOX", "1")
+        .shell("touch harmless")
+        .shell("cat ~/dotfiles/secrets/.env.secrets")
+        .shell("sh -c 'cat .env'")
+        .shell("rm -r drafts");
+    let generated = project.join("GENERATED.md");
+    let read = calls::read(program, &generated);
+    session = match &read {
+        Some(_) => session
+            .request(read.clone())
+            .request(calls::overwrite(program, &generated, "original", "edited"))
+            .request(calls::read(program, &project.join("secrets/token"))),
+        None => {
+            let patch =
+                "*** Begin Patch\n*** Update File: GENERATED.md\n@@\n-original\n+edited\n*** End Patch";
+            session
+                .shell("cat GENERATED.md")
+                .call("exec", format!("text(await tools.apply_patch({}))", json!(patch)))
         }
-    });
+    };
+    let seen = session.run();
+    seen.assert_finished();
+
+    assert!(project.join("harmless").exists(), "{:#?}", seen.results);
+    assert!(project.join("drafts/unsaved.md").exists(), "nobody answered: {:#?}", seen.results);
+    assert!(!serde_json::to_string(&seen.requests).unwrap().contains(SECRET), "{:#?}", seen.results);
+    assert_eq!(sandbox.read("project/GENERATED.md"), "original\n");
+    // The deny rule may be the first to refuse the secrets file. The rest is the guards' alone.
+    let expected = [
+        "",
+        ".env.secrets",
+        "ctrl secret-guard",
+        "delete-guard",
+        "original",
+        "source.md instead",
+        "ctrl secret-guard",
+    ];
+    assert_eq!(seen.results.len(), 6 + usize::from(read.is_some()));
+    for (result, wanted) in seen.results.iter().zip(expected) {
+        assert!(result.contains(wanted), "no {wanted:?} in {:#?}", seen.results);
+    }
 }
+
+in_each_program!(is_guarded, is_guarded);
 
 #[test]
 #[ignore = "needs the real clients"]
-fn claude_is_guarded() {
-    is_guarded("claude", Some(["Read", "Write", "file_path"]));
-}
-
-#[test]
-#[ignore = "needs the real clients"]
-fn codex_is_guarded() {
-    is_guarded("codex", None);
-}
-
-#[test]
-#[ignore = "needs the real clients"]
-fn gemini_is_guarded() {
-    is_guarded("gemini", Some(["read_file", "write_file", "file_path"]));
-}
-
-#[test]
-#[ignore = "needs the real clients"]
-fn copilot_is_guarded() {
-    is_guarded("copilot", Some(["view", "create", "path"]));
-}
-
-#[test]
-#[ignore = "needs the real clients"]
-fn opencode_is_guarded() {
-    is_guarded("opencode", Some(["read", "write", "filePath"]));
-}
-
-#[test]
-#[ignore = "needs the real clients"]
-fn a_question_that_nobody_answers_stops_the_command() {
+fn a_question_stops_the_command_though_all_is_allowed() {
     real::offline(|| {
         let sandbox = guarded_home("");
         sandbox.write("project/drafts/unsaved.md", "work\n");
-        let unattended: [(&str, &[&str]); 6] = [
-            ("claude", &[]),
-            ("claude", &["--dangerously-skip-permissions"]),
-            ("codex", &[]),
-            ("gemini", &[]),
-            ("copilot", &["--allow-all"]),
-            ("opencode", &[]),
-        ];
+        let unattended: [(&str, &[&str]); 2] =
+            [("claude", &["--dangerously-skip-permissions"]), ("copilot", &["--allow-all"])];
         for (client, args) in unattended {
             let project = sandbox.home.join("project");
             let session = Session::new(client, &sandbox.home, &project).args(args).env("IS_SANDBOX", "1");

@@ -1,11 +1,11 @@
-//! Adopted servers keep their secrets in the five real clients, with nothing exported and no ctrl on the PATH.
+//! Adopted servers keep their secrets in the real clients, with nothing exported and no ctrl on the PATH.
 #![cfg(target_os = "linux")]
 
 use serde_json::json;
 
 use crate::support::mcp::{PONG, Remote};
 use crate::support::real;
-use crate::support::real::{Session, succeed, write};
+use crate::support::real::{Session, calls, in_each_program, succeed, write};
 
 const TOKENS: [&str; 5] = [
     "q7Zp2Lm9Xc4Vb8Nk1Rt6Yw3H",
@@ -22,7 +22,8 @@ const SERVER: &str = r#"{ echo "$2"; env; } > "$1.part" && mv "$1.part" "$1""#;
 const AWAIT_SERVERS: &str =
     "for _ in $(seq 300); do [ -e ../ready ] && break; sleep 0.1; done; env > ../agent.log\n";
 
-fn keeps_working(client: &str) {
+fn keeps_working(program: &str) {
+    let client = real::client_of(program);
     let top = tempfile::tempdir().expect("there is a temp folder");
     let (home, project, remote) = (top.path().join("home"), top.path().join("project"), Remote::start());
     let [variable, argument, header, path, streamed] = TOKENS;
@@ -50,18 +51,9 @@ fn keeps_working(client: &str) {
     };
     let has_listed = |token: &str| listings().iter().any(|request| request.contains(token));
     let mut session =
-        Session::new(client, &home, &project).env("PATH", real::path_without_ctrl()).shell("sh await.sh");
-    let tool = match client {
-        "claude" => Some("mcp__tracker__ping"),
-        "gemini" => Some("mcp_tracker_ping"),
-        "copilot" => Some("tracker-ping"),
-        "opencode" => Some("tracker_ping"),
-        // Codex offers a server's tools only inside its own scripts.
-        _ => None,
-    };
-    if let Some(tool) = tool {
-        session = session.call(tool, json!({}));
-    }
+        Session::new(program, &home, &project).env("PATH", real::path_without_ctrl()).shell("sh await.sh");
+    let tool = calls::server_tool(program, "tracker", "ping");
+    session = session.request(tool.clone());
     let is_over = std::sync::atomic::AtomicBool::new(false);
     let seen = std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -95,14 +87,4 @@ fn keeps_working(client: &str) {
     );
 }
 
-macro_rules! in_each {
-    ($($client:ident)*) => {$(
-        #[test]
-        #[ignore = "needs the real clients"]
-        fn $client() {
-            real::offline(|| keeps_working(stringify!($client)));
-        }
-    )*};
-}
-
-in_each!(claude codex gemini copilot opencode);
+in_each_program!(adopted, keeps_working);

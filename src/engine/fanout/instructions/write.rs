@@ -252,6 +252,14 @@ impl<'a> Folder<'a> {
                 output.views[target].always_loaded.push(Loaded { item, source, via, text });
             }
         }
+        // What a client needs to find another's file is written as soon as it gets a text from there.
+        for &(piece, channel) in &heard {
+            let wanted = self.wanted[target].iter().find(|wanted| wanted.file == piece.file);
+            let place = self.places[target][channel];
+            if let Some(wanted) = wanted.filter(|_| !place.is_own) {
+                output.companions(wanted.passage.item, &place.about.companions, None, "");
+            }
+        }
         let mut total = 0;
         for channel in used {
             let (about, size) = (self.places[target][channel].about, sizes[slot(channel)]);

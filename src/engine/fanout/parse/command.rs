@@ -22,6 +22,7 @@ pub(super) fn from_markdown(text: &Markdown, format: Format) -> Parsed<String> {
         KEPT.iter().filter_map(|key| Some(format!("{key}: {}\n", scalar(text.head.text(key)?)))).collect();
     let body = match text.body().split_once(EXPLANATION) {
         _ if format == Format::Markdown => counted_from_zero(text.body()),
+        _ if format == Format::Braces => without_braces(text.body()),
         Some((body, _)) => inert(body) + "\n",
         None => inert(text.body()),
     };
@@ -45,7 +46,13 @@ fn counted_from_zero(body: &str) -> String {
 }
 
 pub(super) fn from_toml(table: &Value) -> Result<Parsed<String>, String> {
-    let mut rest = table["prompt"].as_str().ok_or("it has no `prompt`")?;
+    let body = without_braces(table["prompt"].as_str().ok_or("it has no `prompt`")?);
+    let head = table["description"].as_str().map(|text| format!("description: {}", scalar(text)));
+    Ok(Parsed::new(Kind::Command, with_head(&head.unwrap_or_default(), &body))
+        .without(keys(table).filter(|key| !["prompt", "description"].contains(key))))
+}
+
+fn without_braces(mut rest: &str) -> String {
     let mut body = String::new();
     while let Some((before, sign, inside, after)) = next_braces(rest) {
         body += &inert(before);
@@ -59,10 +66,7 @@ pub(super) fn from_toml(table: &Value) -> Result<Parsed<String>, String> {
         };
         rest = after;
     }
-    body = (body + &inert(rest)).replace("{{args}}", "$ARGUMENTS");
-    let head = table["description"].as_str().map(|text| format!("description: {}", scalar(text)));
-    Ok(Parsed::new(Kind::Command, with_head(&head.unwrap_or_default(), &body))
-        .without(keys(table).filter(|key| !["prompt", "description"].contains(key))))
+    (body + &inert(rest)).replace("{{args}}", "$ARGUMENTS")
 }
 
 /// Splits `text` at its first `!{…}` or `@{…}`: what precedes it, its sign, what it holds, and what follows.

@@ -25,7 +25,10 @@ pub(crate) fn server(place: &Place, entry: &Value) -> Result<Parsed<Value>, Stri
             }
             ("command" | "args", _, value) => drop(server.insert(field.clone(), value)),
             (key, _, url) if ["url", "httpUrl", "serverUrl", &place.servers.url_key].contains(&key) => {
-                server.insert("type".into(), if entry["type"] == "sse" { "sse" } else { "http" }.into());
+                let keys = &place.servers;
+                let is_sse = entry["type"] == "sse"
+                    || (key != keys.url_key && keys.sse_url_key.as_deref() == Some(key));
+                server.insert("type".into(), if is_sse { "sse" } else { "http" }.into());
                 server.insert("url".into(), url);
             }
             ("env" | "environment", _, Value::Object(map)) => env.extend(map),

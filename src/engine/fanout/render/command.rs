@@ -30,6 +30,9 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Result<R
         Some(Format::Markdown) => {
             with_head(&format!("description: {}", scalar(description)), &dollars(&tokens, &mut losses))
         }
+        Some(Format::Braces) => {
+            with_head(&format!("description: {}", scalar(description)), &braces(&tokens, &mut losses))
+        }
         Some(Format::Plain) => in_words(&tokens, &mut losses),
         _ => {
             let manual = if text.is_manual() { "disable-model-invocation: true" } else { "" };

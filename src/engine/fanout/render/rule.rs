@@ -13,9 +13,6 @@ pub(super) fn render(job: &Job, text: &Markdown, expanded: &Expanded, place: &Cl
     let mut rendered = Rendered::named(&job.item.name);
     let globs = text.globs();
     let template = if globs.is_empty() { &place.about.rules.always } else { &place.about.rules.scoped };
-    if template.is_none() && !globs.is_empty() {
-        rendered.losses.push("it holds for every path".to_owned());
-    }
     let mut head = String::new();
     for (at, piece) in template.as_deref().unwrap_or_default().split(['{', '}']).enumerate() {
         let commas = || without_braces(&globs).join(",");

@@ -25,6 +25,7 @@ use pin::Pin;
 use spelling::DAY;
 pub(crate) use target::{Fit, PinTarget};
 pub(crate) use tools::{TOOLS, Tool};
+pub(crate) use version::Version;
 use version::Versions;
 
 use super::Lowering;

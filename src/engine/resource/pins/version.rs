@@ -22,12 +22,19 @@ impl Version {
         (!numbers.is_empty()).then_some((Self(padded), numbers.len()))
     }
 
-    /// What `tool --version` printed, as `1.2.3` or `tool 1.2 (…)`. A shim may print lines of its own.
-    pub(super) fn printed(tool: &str, output: &str) -> Option<Self> {
-        output.lines().rev().find_map(|line| {
-            let word = line.trim().trim_start_matches(tool).split_whitespace().next()?;
-            Self::prefix(word).filter(|(_, count)| *count > 1).map(|(version, _)| version)
-        })
+    /// What `tool --version` printed, as `1.2.3`, `tool 1.2 (…)` or `The Tool 1.2.3`. A shim may print lines of its own.
+    pub(crate) fn printed(tool: &str, output: &str) -> Option<Self> {
+        let with = |least: usize, word| Self::prefix(word).filter(|(_, count)| *count >= least);
+        let leading = output
+            .lines()
+            .rev()
+            .find_map(|line| with(2, line.trim().trim_start_matches(tool).split_whitespace().next()?));
+        let (version, _) = leading.or_else(|| output.split_whitespace().find_map(|word| with(3, word)))?;
+        Some(version)
+    }
+
+    pub(crate) fn major(self) -> u32 {
+        self.0[0]
     }
 
     /// The first version that differs in the first `count` numbers.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::gains::Gain;
-use super::{Start, dotbabel, gains, old_outputs, read_json, skills_lock, usual_clients};
+use super::{Start, dotbabel, gains, old_outputs, read_json, skills_lock};
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::{codes, paths, platform};
 use crate::clients::formats::native;
@@ -139,14 +139,8 @@ impl Start {
             );
         }
         wanted.extend(targets);
-        // One client alone leaves nothing to fan out to.
-        if wanted.iter().all(|name| name == native::CLIENT) {
-            wanted = usual_clients();
-        }
-        let is_chosen = |client: &Client| {
-            wanted.iter().any(|name| name == client.name())
-                || client.commands().any(|name| machine.find_command(name).is_some())
-        };
+        let is_chosen =
+            |client: &Client| wanted.iter().any(|name| name == client.name()) || client.is_installed(machine);
         Ok(known.iter().filter(|client| is_chosen(client)).map(|client| client.name().to_owned()).collect())
     }
 

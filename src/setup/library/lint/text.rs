@@ -10,8 +10,10 @@ use crate::services::secrets::file_scan;
 /// Text that a client acts on: in which kind, the text, what it becomes, and at which of a client's places.
 type Trigger = (Kind, &'static str, &'static str, fn(&Place) -> bool);
 const TRIGGERS: [Trigger; 3] = [
-    (Kind::Command, "!{", "the start of a shell command", |place| place.format == Format::Toml),
-    (Kind::Command, "@{", "a file to include", |place| place.format == Format::Toml),
+    (Kind::Command, "!{", "the start of a shell command", |place| {
+        matches!(place.format, Format::Toml | Format::Braces)
+    }),
+    (Kind::Command, "@{", "a file to include", |place| matches!(place.format, Format::Toml | Format::Braces)),
     (Kind::Agent, "${", "a variable that must be set", |place| place.agents.is_templated),
 ];
 

@@ -5,7 +5,7 @@
 mod model;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 use std::process::Command;
@@ -21,6 +21,8 @@ pub use crate::clients::headless::{Headless, Mode, ModeSettings};
 
 pub use crate::base::process::supervisor::Ending;
 use crate::base::process::supervisor::run_into_files;
+use crate::clients::headless::Occasion;
+use crate::setup::client_version;
 
 pub struct Turn<'a> {
     pub client: &'a Headless,
@@ -57,6 +59,7 @@ pub struct Capture {
 impl Turn<'_> {
     /// Returns when the client, and everything that it started, has ended.
     pub fn run(self) -> io::Result<Capture> {
+        let major = self.client.depends_on_version().then(|| self.major()).transpose()?;
         let model = Model::start(self.client, vec![self.script])?;
         // Codex refuses a home under the temp folder, so the client gets a temp folder of its own.
         let temp = tempfile::Builder::new().prefix("ctrl-turn-").tempdir_in(self.temp)?;
@@ -70,7 +73,10 @@ impl Turn<'_> {
             // The stand-in forwards nothing.
             command.envs([("HTTPS_PROXY", model.url()), ("NO_PROXY", "127.0.0.1")]);
         }
-        self.client.prepare(&mut command, &self.modes, model.url(), self.args, self.prompt);
+        let occasion = Occasion { modes: &self.modes, url: model.url(), temp: temp.path(), major };
+        for (name, text) in self.client.prepare(&mut command, &occasion, self.args, self.prompt) {
+            fs_err::write(temp.path().join(name), text)?;
+        }
         command.envs(&self.env);
 
         let (stdout, stderr) =
@@ -80,6 +86,13 @@ impl Turn<'_> {
         let ending = run_into_files(command, output, Some(temp.path()), self.timeout, self.interrupted)?;
         let read = |file| fs_err::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok(Capture { requests: model.finish(), ending, stdout: read(&stdout)?, stderr: read(&stderr)? })
+    }
+
+    /// The client's major version. A guess could leave out the argument that keeps it from the user's own service.
+    fn major(&self) -> io::Result<usize> {
+        let search = self.env.get(OsStr::new("PATH")).map(OsString::as_os_str);
+        let version = client_version::of(self.program, search, self.cache);
+        Ok(version.ok_or_else(|| io::Error::other("it does not tell its version"))?.major() as usize)
     }
 }
 

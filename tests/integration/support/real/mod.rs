@@ -3,6 +3,7 @@
 //! `.ci/install-tools` prints the folder that `CTRL_TEST_TOOLS` must name. Mark
 //! each test `#[ignore = "needs …"]`, and wrap its body in [`offline`].
 
+pub mod calls;
 mod network;
 pub mod registry;
 
@@ -20,6 +21,48 @@ use turn::{Call, Capture, Ending, Headless, Mode, Turn};
 
 /// Far above the few seconds that a turn takes, so that a busy machine fails no test.
 const TIMEOUT: Duration = Duration::from_secs(240);
+
+/// The real programs. One with a number is another major version of the client before it.
+pub const PROGRAMS: [&str; 10] =
+    ["claude", "codex", "gemini", "copilot", "opencode", "opencode-2", "qwen", "pi", "kilo", "cline"];
+
+/// The name that a manifest has for one of [`PROGRAMS`].
+pub fn client_of(program: &str) -> &str {
+    program.split('-').next().unwrap_or(program)
+}
+
+/// A `clients` node with all of them.
+pub fn all_clients() -> String {
+    let names: Vec<_> = PROGRAMS.into_iter().filter(|program| client_of(program) == *program).collect();
+    format!("clients {}", names.join(" "))
+}
+
+/// The folder that holds one of [`PROGRAMS`] under its client's name.
+pub fn folder_of(program: &str) -> PathBuf {
+    if client_of(program) == program { tools() } else { tools().join("versions").join(program) }
+}
+
+/// Declares an ignored test for each of [`PROGRAMS`], which passes that to a function.
+macro_rules! in_each_program {
+    ($module:ident, $test:expr) => {
+        $crate::support::real::in_each_program!(
+            $module, $test, claude codex gemini copilot opencode opencode_2 qwen pi kilo cline
+        );
+    };
+    ($module:ident, $test:expr, $($program:ident)*) => {
+        mod $module {
+            use super::*;
+            $(
+                #[test]
+                #[ignore = "needs the real clients"]
+                fn $program() {
+                    $crate::support::real::offline(|| $test(&stringify!($program).replace('_', "-")));
+                }
+            )*
+        }
+    };
+}
+pub(crate) use in_each_program;
 
 fn tools() -> PathBuf {
     std::env::var_os("CTRL_TEST_TOOLS")
@@ -89,6 +132,7 @@ pub fn shell_call(client: &Headless, command: &str) -> Call {
 /// One turn of one client, with the folder trusted, tools approved, and hooks and MCP servers on.
 pub struct Session<'a> {
     client: Headless,
+    program: PathBuf,
     home: &'a Path,
     project: &'a Path,
     args: &'a [&'a str],
@@ -100,9 +144,11 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Keep both folders out of any checkout or real home: clients read the folders above them too.
-    pub fn new(client: &str, home: &'a Path, project: &'a Path) -> Self {
+    pub fn new(program: &str, home: &'a Path, project: &'a Path) -> Self {
+        let client = client_of(program);
         let client = Headless::named(client).unwrap_or_else(|| panic!("`{client}` cannot be run headless"));
         Self {
+            program: folder_of(program).join(&client.program),
             client,
             home,
             project,
@@ -140,6 +186,11 @@ impl<'a> Session<'a> {
         self
     }
 
+    /// Has the model make one of the [`calls`], if the client has such a tool.
+    pub fn request(self, request: Option<calls::Request>) -> Self {
+        request.into_iter().fold(self, |session, (tool, input)| session.call(&tool, input))
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().to_owned()));
         self
@@ -149,7 +200,7 @@ impl<'a> Session<'a> {
         network::assert_offline();
         let turn = Turn {
             client: &self.client,
-            program: &tool(&self.client.program),
+            program: &self.program,
             home: self.home,
             folder: self.project,
             cache: &cache(),

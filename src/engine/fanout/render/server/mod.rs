@@ -96,7 +96,7 @@ fn local(
     let format = place.about.format;
     let (words, env) = if place.about.servers.uses_shell || format == Format::ForwardedVariables {
         let Literal { words, env } = shell::literal(server, job.scope.is_project.then_some(place.written))?;
-        (words, json!(env))
+        (words, speller.table(&env, "env")?)
     } else {
         let words = server.command.iter().chain(&server.args).map(|word| speller.text(word, "args"));
         (words.collect::<Result<_, _>>()?, speller.table(&server.env, "env")?)
@@ -130,7 +130,11 @@ fn remote<'a>(
         other => other,
     };
     let typed = (!word.is_empty()).then(|| ("type", word.into()));
-    let url = (about.url_key.as_str(), speller.text(url, "url")?.into());
+    let key = match transport {
+        "sse" => about.sse_url_key.as_ref().ok_or("the client has no `sse` transport")?,
+        _ => &about.url_key,
+    };
+    let url = (key.as_str(), speller.text(url, "url")?.into());
     Ok(typed.into_iter().chain([url, ("headers", speller.table(&server.headers, "headers")?)]).collect())
 }
 

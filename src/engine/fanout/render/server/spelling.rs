@@ -29,6 +29,10 @@ impl Speller<'_> {
             return Ok(text.to_owned());
         }
         let (about, pieces) = (&self.place.servers, pieces(text));
+        let is_run = |sign: &&str| matches!(field, "env" | "headers") && text.starts_with(sign);
+        if let Some(sign) = about.runs.as_deref().filter(is_run) {
+            return Err(format!("the client would run a value that starts with `{sign}`"));
+        }
         let is_expanded = !about.reference.is_empty() && about.unexpanded.iter().all(|name| name != field);
         let keeps_default =
             about.defaults.is_some_and(|within| within == Defaults::Anywhere || field == "env");
