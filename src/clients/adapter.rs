@@ -16,6 +16,7 @@ pub(super) const SPEC: Spec =
             .props(ON),
         Spec::new("value", r#"value "source" "new" "startup""#).args(3, 3),
         Spec::new("skip", r#"skip "agent_id" on="Stop""#).args(1, 1).props(ON),
+        Spec::new("skip-empty", r#"skip-empty "prompt" on="UserPromptSubmit""#).args(1, 1).props(ON),
         Spec::new("failure", r#"failure "tool_response.exit" "[1-9]" on="Bash""#).args(2, 2).props(ON),
         Spec::new("reply", r#"reply "deny" as="decision=block reason={text}" on="Stop""#)
             .args(1, 1)
@@ -36,7 +37,7 @@ const NESTED_CONTEXT: &str =
 /// The replies that a place has by its `replies`, or as a plugin: for which of those, events and effect, and the form.
 /// An empty name stands for all.
 const USUAL_REPLIES: &[(&str, &str, Effect, &str)] = &[
-    ("plugin", "PreToolUse UserPromptSubmit", Effect::Deny, "deny={text}"),
+    ("plugin", "PreToolUse UserPromptSubmit Stop", Effect::Deny, "deny={text}"),
     ("plugin", "", Effect::Deny, ""),
     ("plugin", "", Effect::Context, "context={text}"),
     ("plugin", "", Effect::Input, "input={text}"),

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::embedded;
 use super::formats::model_api::{Call, PROTOCOLS, Protocol};
-use super::properties::{arguments, arguments_of, child, number, text};
+use super::properties::{arguments, child, number, text};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::syntax::document::Value;
@@ -53,8 +53,6 @@ pub(crate) struct Occasion<'a> {
     pub modes: &'a [Mode],
     pub url: &'a str,
     pub temp: &'a Path,
-    /// The client's major version, if its arguments depend on that.
-    pub major: Option<usize>,
 }
 
 impl ModeSettings {
@@ -93,8 +91,11 @@ pub struct Headless {
     pub(crate) protocol: &'static Protocol,
     args: Vec<String>,
     prompt: Vec<String>,
-    /// Each of the source format's tools that it has, with its own tool and that tool's input.
-    calls: Vec<Vec<String>>,
+    /// Each of the source format's tools that it has, with its own tool and that tool's input, and the first
+    /// major version for which that holds.
+    calls: Vec<(usize, Vec<String>)>,
+    /// The major version that is to run. Zero where no row depends on it.
+    pub(crate) major: usize,
     modes: Vec<(Mode, ModeSettings)>,
     /// The ways in which an entry in the list of skills may begin.
     skill_entries: Vec<String>,
@@ -154,8 +155,10 @@ impl Headless {
             let (_, mode) = MODES.iter().find(|(known, _)| *known == node.arg(0))?;
             Some(ModeSettings::read(node).map(|settings| (*mode, settings)))
         };
-        let shell =
-            node.children_named("shell").map(|shell| [vec!["Bash".to_owned()], arguments(shell)].concat());
+        let call = |row: &Node| {
+            let shell = (row.name == "shell").then(|| "Bash".to_owned());
+            (number(row, "since").unwrap_or(0), shell.into_iter().chain(arguments(row)).collect())
+        };
         let headless = Self {
             name: name.to_owned(),
             program: command.arg(0).to_owned(),
@@ -165,7 +168,8 @@ impl Headless {
                 .ok_or_else(|| lacks("a `protocol`"))?,
             args: command.texts().skip(1).map(str::to_owned).collect(),
             prompt: arguments(prompt),
-            calls: shell.chain(node.children_named("call").map(arguments)).collect(),
+            calls: node.children_named("shell").chain(node.children_named("call")).map(call).collect(),
+            major: 0,
             modes: node.children_named("mode").filter_map(mode).collect::<Result<_>>()?,
             skill_entries: arguments(skills),
             skill_list: ["from", "to"].map(|bound| text(skills, bound).unwrap_or_default()),
@@ -186,9 +190,11 @@ impl Headless {
         self.call("Bash", &[("command", command)])
     }
 
-    /// A model's use of one of the source format's tools, if the client has it. Each value fills its `{name}` as JSON.
+    /// A model's use of one of the source format's tools, if the client has it. Each value fills its `{name}` as JSON,
+    /// but for the names of a server and its tool.
     pub fn call(&self, native: &str, values: &[(&str, &str)]) -> Option<Call> {
-        let [_, tool, input] = &self.calls.iter().find(|call| call[0] == native)?[..] else { return None };
+        let rows = self.calls.iter().filter(|(since, call)| call[0] == native && *since <= self.major);
+        let [_, tool, input] = &rows.max_by_key(|(since, _)| *since)?.1[..] else { return None };
         let filled = |template: &str, spell: fn(&str) -> String| {
             let mut pieces = template.split('{');
             let first = pieces.next().unwrap_or_default().to_owned();
@@ -199,10 +205,9 @@ impl Headless {
                 text + &named.map_or_else(|| format!("{{{piece}"), |(value, rest)| spell(value) + rest)
             })
         };
-        Some(Call {
-            tool: filled(tool, str::to_owned),
-            input: filled(input, |value| Value::from(value).to_string()),
-        })
+        let spell: fn(&str) -> String =
+            if native == "mcp" { str::to_owned } else { |value| Value::from(value).to_string() };
+        Some(Call { tool: filled(tool, str::to_owned), input: filled(input, spell) })
     }
 
     /// How often the text of a request offers a skill. Its name alone proves nothing: Gemini lists folders.
@@ -214,6 +219,7 @@ impl Headless {
 
     pub(crate) fn depends_on_version(&self) -> bool {
         self.modes.iter().any(|(_, settings)| !settings.later_args.is_empty())
+            || self.calls.iter().any(|(since, _)| *since > 0)
     }
 
     /// Completes the command, and returns the name and text of each file that it needs in the temp folder.
@@ -227,7 +233,7 @@ impl Headless {
         let mut files = Vec::new();
         command.args(&self.args).args(args);
         for (_, settings) in self.modes.iter().filter(|(mode, _)| occasion.modes.contains(mode)) {
-            let later = settings.later_args.iter().filter(|(since, _)| occasion.major >= Some(*since));
+            let later = settings.later_args.iter().filter(|(since, _)| *since <= self.major);
             let words = settings.args.iter().chain(later.flat_map(|(_, words)| words));
             command.args(words.map(|word| occasion.fill(word)));
             command.envs(settings.env.iter().map(|(name, value)| (name, occasion.fill(value))));

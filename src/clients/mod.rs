@@ -10,6 +10,7 @@ pub(crate) mod headless;
 pub(crate) mod hook_protocol;
 mod kind;
 pub(crate) mod place;
+mod probe_spec;
 mod properties;
 pub(crate) mod spec;
 pub(crate) mod support;

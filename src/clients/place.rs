@@ -147,7 +147,18 @@ pub(crate) enum Defaults {
     Env,
 }
 
+/// How a client calls a plugin. Each has its binding in `fanout/scripts/plugins/`.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Interface {
+    #[default]
+    Handlers,
+    Listeners,
+    Lifecycle,
+}
+
 pub(crate) struct Hooks {
+    pub interface: Interface,
     /// The events that need the adapter.
     pub adapted: Vec<String>,
     pub replies: Option<String>,
@@ -263,6 +274,7 @@ impl Place {
                     .collect(),
             },
             hooks: Hooks {
+                interface: choice(node, "interface").unwrap_or_default(),
                 adapted: word_list(node, "adapt"),
                 replies: text(node, "replies"),
                 root: text(node, "root"),

@@ -1,6 +1,7 @@
 //! The shape of a `client` node.
 
-use super::formats::{self, model_api, settings};
+use super::formats::{self, settings};
+use super::probe_spec::PROBE;
 use crate::syntax::kdl::Type::{Any, Choice, Flag, Number, Text};
 use crate::syntax::kdl::{MANY, Spec};
 
@@ -55,6 +56,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "timeout": Text, "timeout-seconds": Text, "client-id": Text, "callback-port": Text, "redirect-uri": Text,
             "scope": Text, "scopes": Text, "oauth-switch": Text, "callback": Text, "checks-url": Flag),
         place!("hooks", r#"hooks ".tool/hooks.json" format="groups""#,
+            "interface": Choice(&["handlers", "listeners", "lifecycle"]),
             "format": Choice(formats::OF_HOOKS), "key": Text, "adapt": Text, "root": Text,
             "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,
             "milliseconds": Flag, "split-matchers": Flag, "timeout": Number, "flat": Text, "expands": Flag,
@@ -97,7 +99,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
     ]);
 
 /// A node that lists paths or words.
-const fn list(name: &'static str, example: &'static str) -> Spec {
+pub(super) const fn list(name: &'static str, example: &'static str) -> Spec {
     Spec::new(name, example).args(1, MANY)
 }
 
@@ -125,45 +127,6 @@ const DOCTOR: Spec = Spec::new("doctor", r#"doctor { file "~/.tool/settings.json
 const ADOPT: Spec = Spec::new("adopt", r#"adopt { also "~/.tool/themes" }"#).children(&[
     list("also", r#"also "~/.tool/themes""#),
     list("runtime-keys", r#"runtime-keys "ui.lastSeen""#),
-]);
-
-const COPIED_HOOKS: Spec = list("hooks", r#"hooks "hooks""#);
-const COPIED_SERVERS: Spec = list("mcp", r#"mcp "mcpServers""#);
-const COPIED_KEYS: &[Spec] = &[
-    list("omit", r#"omit "apiKey""#),
-    list("keep", r#"keep "trustedFolders""#),
-    list("follow", r#"follow "instructions""#),
-    COPIED_HOOKS,
-    COPIED_SERVERS,
-];
-
-const PROBE: Spec = Spec::new("probe", r#"probe { command "tool" "--json" }"#).children(&[
-    list("command", r#"command "tool" "--json""#),
-    list("prompt", r#"prompt "-p" "{prompt}""#),
-    Spec::new("protocol", r#"protocol "openai-chat""#)
-        .args(1, 1)
-        .arg_type(Choice(&model_api::PROTOCOL_NAMES)),
-    Spec::new("shell", r#"shell "bash" "{\"command\": {command}}""#).args(2, 2),
-    Spec::new("call", r#"call "Read" "view" "{\"path\": {path}}""#).args(3, 3),
-    list("lists-skill", r#"lists-skill "<name>{name}</name>" from="<skills>" to="</skills>""#)
-        .props(&[("from", Text), ("to", Text)])
-        .requires(&[&["from"], &["to"]]),
-    Spec::new("mode", r#"mode "stand-in" { env "TOOL_URL" "{url}" }"#)
-        .args(1, 1)
-        .arg_type(Choice(&["stand-in", "approved", "trusted", "no-hooks", "no-mcp"]))
-        .children(&[
-            list("args", r#"args "--yes""#).props(&[("since", Number)]),
-            ENV.args(2, 2),
-            Spec::new("file", r#"file "model.json" "{url}""#).args(2, 2),
-        ]),
-    Spec::new("copy", r#"copy { prose "AGENTS.md" }"#).children(&[
-        list("prose", r#"prose "AGENTS.md""#),
-        list("files", r#"files ".tool/skills""#),
-        COPIED_HOOKS,
-        COPIED_SERVERS,
-        list("settings", r#"settings "~/.tool/settings.json" { omit "apiKey" }"#).children(COPIED_KEYS),
-        list("state", r#"state "~/.tool/state.json" { keep "trustedFolders" }"#).children(COPIED_KEYS),
-    ]),
 ]);
 
 pub(crate) const ENV: Spec = Spec::new("env", r#"env "NAME" "value""#).args(1, 2);

@@ -188,7 +188,7 @@ impl Event {
                 }
                 Some(_) => return Err(unreadable("has a command that is not text")),
             };
-        let dir = self.argument("workdir dir_path Cwd").and_then(Value::as_str).unwrap_or_default();
+        let dir = self.argument("workdir dir_path directory Cwd").and_then(Value::as_str).unwrap_or_default();
         shell::commands(&script, &self.path(dir, machine), &machine.home, self.rules()).map_err(|limit| {
             Diagnostic::error(codes::LIMIT, format!("the command was not read, since {limit}"))
                 .hint("split it up, or write long text with the file tool")

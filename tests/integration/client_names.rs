@@ -59,10 +59,16 @@ fn named<'a>(text: &str, names: &'a [String]) -> Vec<&'a str> {
         let (before, first) = (text[..at].chars().next_back().unwrap_or(' '), text.as_bytes()[at]);
         !before.is_alphabetic() || (before.is_lowercase() && first.is_ascii_uppercase())
     };
+    // A short name begins many ordinary words.
+    let ends_word = |end: usize| !text[end..].starts_with(|c: char| c.is_lowercase());
     names
         .iter()
         .map(String::as_str)
-        .filter(|name| lower.match_indices(name).any(|(at, _)| starts_word(at)))
+        .filter(|name| {
+            lower
+                .match_indices(name)
+                .any(|(at, _)| starts_word(at) && (name.len() > 4 || ends_word(at + name.len())))
+        })
         .collect()
 }
 

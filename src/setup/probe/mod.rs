@@ -176,6 +176,9 @@ impl<'a> Probe<'a> {
             self.machine.find_command(by_path.as_ref().map_or(&client.program, |path| path.as_str()));
         let program = program.ok_or_else(|| refuse("is not installed").hint("it must be on PATH"))?;
         self.require_trust(described)?;
+        let (search, cache) = (self.machine.var("PATH"), self.machine.cache_folder().join("probe"));
+        let client = turn::fitted(client, program.as_ref(), search.map(AsRef::as_ref), cache.as_ref());
+        let client = client.ok_or_else(|| refuse("does not tell its version"))?;
         Ok(Subject { client, program, view })
     }
 

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::support::real;
-use crate::support::real::turn::Headless;
 use crate::support::real::{Seen, Session, calls, in_each_program, succeed, write};
 
 const SECRET: &str = "token-from-the-environment-8052";
@@ -161,7 +160,7 @@ fn conforms(client: &str, scope: Scope) {
     let times = |mark: &str| opening.matches(mark).count();
     let log = |path: PathBuf| std::fs::read_to_string(path).unwrap_or_default();
     let made = |name: &str| setup.project.join(name).exists();
-    let headless = Headless::named(real::client_of(client)).expect("the client has a headless file");
+    let headless = real::headless(client);
     // These fill in no arguments.
     let command =
         if matches!(client, "codex" | "copilot" | "cline") { "MARK_COMMAND" } else { "MARK_COMMAND v7" };

@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use crate::support::real;
-use crate::support::real::{Session, calls, in_each_program};
+use crate::support::real::{Session, in_each_program};
 use crate::support::{REPOSITORY, Sandbox};
 
 const SECRET: &str = "dummy-value-that-no-model-may-see";
@@ -39,13 +39,12 @@ fn is_guarded(program: &str) {
         .shell("cat ~/dotfiles/secrets/.env.secrets")
         .shell("sh -c 'cat .env'")
         .shell("rm -r drafts");
-    let generated = project.join("GENERATED.md");
-    let read = calls::read(program, &generated);
+    let [generated, token] =
+        ["GENERATED.md", "secrets/token"].map(|name| project.join(name).display().to_string());
+    let change = [("path", generated.as_str()), ("old", "original"), ("new", "edited")];
+    let read = real::headless(program).call("Read", &change);
     session = match &read {
-        Some(_) => session
-            .request(read.clone())
-            .request(calls::overwrite(program, &generated, "original", "edited"))
-            .request(calls::read(program, &project.join("secrets/token"))),
+        Some(_) => session.tool("Read", &change).tool("Edit", &change).tool("Read", &[("path", &token)]),
         None => {
             let patch =
                 "*** Begin Patch\n*** Update File: GENERATED.md\n@@\n-original\n+edited\n*** End Patch";

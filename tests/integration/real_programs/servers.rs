@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::mcp::{PONG, Remote};
 use crate::support::real;
-use crate::support::real::{Session, calls, in_each_program, succeed, write};
+use crate::support::real::{Session, in_each_program, succeed, write};
 
 const TOKENS: [&str; 5] = [
     "q7Zp2Lm9Xc4Vb8Nk1Rt6Yw3H",
@@ -52,8 +52,9 @@ fn keeps_working(program: &str) {
     let has_listed = |token: &str| listings().iter().any(|request| request.contains(token));
     let mut session =
         Session::new(program, &home, &project).env("PATH", real::path_without_ctrl()).shell("sh await.sh");
-    let tool = calls::server_tool(program, "tracker", "ping");
-    session = session.request(tool.clone());
+    let ping = [("server", "tracker"), ("tool", "ping")];
+    let tool = real::headless(program).call("mcp", &ping);
+    session = session.tool("mcp", &ping);
     let is_over = std::sync::atomic::AtomicBool::new(false);
     let seen = std::thread::scope(|scope| {
         scope.spawn(|| {

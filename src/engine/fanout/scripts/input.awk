@@ -36,7 +36,12 @@ function has_failed(call,    row, is_known) {
     }
   return is_known && find(call, "error")
 }
-function absolute(path) { if (path ~ /^(\/|[A-Za-z]:)/) return path; sub(/^\.\//, "", path); return cwd "/" path }
+function absolute(path) {
+  if (path ~ /^(\/|[A-Za-z]:)/) return path
+  if (path ~ /^~\//) return ENVIRON["HOME"] substr(path, 2)
+  sub(/^\.\//, "", path)
+  return cwd "/" path
+}
 function add_call(call,    path) {
   if ((path = get(call, "tool_input.file_path")) != "") set(call, "tool_input.file_path", string(absolute(path)))
   if (is_matched(get(call, "tool_name"))) calls[++call_count] = written(call)
@@ -85,6 +90,7 @@ function translate(call,    row, patch, list, i) {
   copy_fields(call, 1)
   for (row = 1; row <= rows; row++) {
     if (cell[row, 1] == "skip" && is_for(row, 3) && find(call, cell[row, 2])) return
+    if (cell[row, 1] == "skip-empty" && is_for(row, 3) && get(call, cell[row, 2]) == "") return
     if (cell[row, 1] == "value" && get(call, cell[row, 2]) == cell[row, 3]) set(call, cell[row, 2], string(cell[row, 4]))
     if (cell[row, 1] == "subject" && cell[row, 2] == event && !is_matched(get(call, cell[row, 3]))) return
   }

@@ -59,7 +59,6 @@ pub struct Capture {
 impl Turn<'_> {
     /// Returns when the client, and everything that it started, has ended.
     pub fn run(self) -> io::Result<Capture> {
-        let major = self.client.depends_on_version().then(|| self.major()).transpose()?;
         let model = Model::start(self.client, vec![self.script])?;
         // Codex refuses a home under the temp folder, so the client gets a temp folder of its own.
         let temp = tempfile::Builder::new().prefix("ctrl-turn-").tempdir_in(self.temp)?;
@@ -73,7 +72,7 @@ impl Turn<'_> {
             // The stand-in forwards nothing.
             command.envs([("HTTPS_PROXY", model.url()), ("NO_PROXY", "127.0.0.1")]);
         }
-        let occasion = Occasion { modes: &self.modes, url: model.url(), temp: temp.path(), major };
+        let occasion = Occasion { modes: &self.modes, url: model.url(), temp: temp.path() };
         for (name, text) in self.client.prepare(&mut command, &occasion, self.args, self.prompt) {
             fs_err::write(temp.path().join(name), text)?;
         }
@@ -87,13 +86,22 @@ impl Turn<'_> {
         let read = |file| fs_err::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok(Capture { requests: model.finish(), ending, stdout: read(&stdout)?, stderr: read(&stderr)? })
     }
+}
 
-    /// The client's major version. A guess could leave out the argument that keeps it from the user's own service.
-    fn major(&self) -> io::Result<usize> {
-        let search = self.env.get(OsStr::new("PATH")).map(OsString::as_os_str);
-        let version = client_version::of(self.program, search, self.cache);
-        Ok(version.ok_or_else(|| io::Error::other("it does not tell its version"))?.major() as usize)
+/// The way to run the version that `program` is. `search` is the PATH for it, and `cache` as in a [`Turn`].
+///
+/// `None` if the version matters and is not told. A guess could leave out the argument that keeps the client from the
+/// user's own service.
+pub fn fitted(
+    mut client: Headless,
+    program: &Path,
+    search: Option<&OsStr>,
+    cache: &Path,
+) -> Option<Headless> {
+    if client.depends_on_version() {
+        client.major = client_version::of(program, search, cache)?.major() as usize;
     }
+    Some(client)
 }
 
 impl Capture {

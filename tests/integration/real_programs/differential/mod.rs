@@ -66,7 +66,8 @@ fn compare(seed: u64, others: &[&str]) -> Tally {
         &home,
         &[(".config/opencode/opencode.json", r#"{"experimental": {"continue_loop_on_deny": true}}"#)],
     );
-    setup.write(&home, &project, &[&[ORACLE], others].concat());
+    let clients: Vec<_> = [ORACLE].iter().chain(others).map(|program| real::client_of(program)).collect();
+    setup.write(&home, &project, &clients);
     real::succeed(real::command("git", &home, &project).args(["init", "--quiet"]));
     let applied = real::succeed(real::command("ctrl", &home, &project).args(["apply", "--json"]));
     let applied: Value = serde_json::from_str(&applied).expect("JSON");
@@ -74,7 +75,8 @@ fn compare(seed: u64, others: &[&str]) -> Tally {
     let expected = observe(&setup, ORACLE, &home, &project);
     let mut tally = Tally::default();
     for client in others {
-        let (facts, said) = (observe(&setup, client, &home, &project), remarks(&applied, client));
+        let (facts, said) =
+            (observe(&setup, client, &home, &project), remarks(&applied, real::client_of(client)));
         for (fact, found) in facts.iter().filter(|(fact, _)| is_comparable(&setup, &expected, &facts, **fact))
         {
             if *found == expected[fact] {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::setup::{Action, SERVER, Setup};
-use crate::support::real::turn::{Headless, wire};
+use crate::support::real::turn::wire;
 use crate::support::real::{self, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +31,14 @@ pub fn observe(setup: &Setup, client: &str, home: &Path, project: &Path) -> Fact
     setup.lay_out_files(project);
     let _ = fs_err::remove_dir_all(home.join("seen"));
     real::write(home, &[("seen/.keep", "")]);
-    let headless = Headless::named(client).expect("a client that can be run");
+    let headless = real::headless(client);
     let mut session =
         Session::new(client, home, project).env("GIVEN", r#"a "given" \value"#).env("PRICE", "5 $US");
     session = match client {
         // Its servers' tools are otherwise loaded late, and need approval.
         "claude" => session.env("ENABLE_TOOL_SEARCH", "false").args(&["--allowedTools", "mcp__my-db"]),
         // Its approval would cover `ask` rules too. It allows all else by default.
-        "opencode" => session.unapproved(),
+        "opencode" | "opencode-2" => session.unapproved(),
         _ => session,
     };
     // These make the clients that are written in JavaScript start sooner.

@@ -1,6 +1,4 @@
-//! What a model would send each real client for the same request.
-
-use std::path::Path;
+//! What a model would send each real client to load a skill or start an agent.
 
 use serde_json::{Value, json};
 
@@ -9,32 +7,6 @@ pub type Request = (String, Value);
 
 fn request(tool: &str, input: Value) -> Option<Request> {
     Some((tool.to_owned(), input))
-}
-
-/// Codex reads only through its shell.
-pub fn read(program: &str, path: &Path) -> Option<Request> {
-    match program {
-        "claude" => request("Read", json!({"file_path": path})),
-        "gemini" | "qwen" => request("read_file", json!({"file_path": path})),
-        "copilot" => request("view", json!({"path": path})),
-        "opencode" | "kilo" => request("read", json!({"filePath": path})),
-        "opencode-2" | "pi" => request("read", json!({"path": path})),
-        "cline" => request("read_files", json!({"files": [{"path": path}]})),
-        _ => None,
-    }
-}
-
-/// Codex writes only by patches.
-pub fn overwrite(program: &str, path: &Path, old: &str, new: &str) -> Option<Request> {
-    match program {
-        "claude" => request("Write", json!({"file_path": path, "content": new})),
-        "gemini" | "qwen" => request("write_file", json!({"file_path": path, "content": new})),
-        "copilot" => request("create", json!({"path": path, "file_text": new})),
-        "opencode" | "kilo" => request("write", json!({"filePath": path, "content": new})),
-        "opencode-2" | "pi" => request("write", json!({"path": path, "content": new})),
-        "cline" => request("editor", json!({"path": path, "old_text": old, "new_text": new})),
-        _ => None,
-    }
 }
 
 /// The others have the model read the skill's file.
@@ -64,23 +36,4 @@ pub fn agent(program: &str, name: &str) -> Option<Request> {
         "cline" => request(&format!("subagent_{name}"), json!({"prompt": "Go."})),
         _ => None,
     }
-}
-
-/// A server's tool that takes no input. Codex offers those only inside scripts that are no JSON.
-pub fn server_tool(program: &str, server: &str, tool: &str) -> Option<Request> {
-    let script = |function: String| json!({"code": format!("return await tools.{function}({{}})")});
-    let name = match program {
-        "claude" => format!("mcp__{server}__{tool}"),
-        "gemini" => format!("mcp_{server}_{tool}"),
-        "copilot" => format!("{server}-{tool}"),
-        "opencode" | "kilo" => format!("{server}_{tool}"),
-        "cline" => format!("{server}__{tool}"),
-        "opencode-2" => return request("execute", script(format!("{server}.{tool}"))),
-        "pi" => return request("codemode", script(format!("mcp__{server}__{tool}"))),
-        "qwen" => {
-            return request("tool_call", json!({"name": format!("mcp__{server}__{tool}"), "arguments": {}}));
-        }
-        _ => return None,
-    };
-    request(&name, json!({}))
 }

@@ -42,6 +42,15 @@ pub fn folder_of(program: &str) -> PathBuf {
     if client_of(program) == program { tools() } else { tools().join("versions").join(program) }
 }
 
+/// How to run one of [`PROGRAMS`].
+pub fn headless(program: &str) -> Headless {
+    let client =
+        Headless::named(client_of(program)).unwrap_or_else(|| panic!("`{program}` cannot be run headless"));
+    let file = folder_of(program).join(&client.program);
+    turn::fitted(client, &file, Some(&path()), &cache())
+        .unwrap_or_else(|| panic!("{} tells no version", file.display()))
+}
+
 /// Declares an ignored test for each of [`PROGRAMS`], which passes that to a function.
 macro_rules! in_each_program {
     ($module:ident, $test:expr) => {
@@ -145,8 +154,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Keep both folders out of any checkout or real home: clients read the folders above them too.
     pub fn new(program: &str, home: &'a Path, project: &'a Path) -> Self {
-        let client = client_of(program);
-        let client = Headless::named(client).unwrap_or_else(|| panic!("`{client}` cannot be run headless"));
+        let client = headless(program);
         Self {
             program: folder_of(program).join(&client.program),
             client,
@@ -183,6 +191,12 @@ impl<'a> Session<'a> {
     /// Has the model call any tool, by the client's own name for it.
     pub fn call(mut self, tool: &str, input: impl ToString) -> Self {
         self.script.push(Call { tool: tool.to_owned(), input: input.to_string() });
+        self
+    }
+
+    /// Has the model use one of Claude Code's tools in the client's terms, if the client has it.
+    pub fn tool(mut self, native: &str, values: &[(&str, &str)]) -> Self {
+        self.script.extend(self.client.call(native, values));
         self
     }
 

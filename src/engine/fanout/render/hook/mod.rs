@@ -3,6 +3,7 @@
 mod adapter;
 mod command;
 mod in_place;
+mod plugin;
 mod selection;
 
 use serde_json::{Map, Value, json};
@@ -20,7 +21,6 @@ pub(in crate::engine::fanout) use adapter::{is_adapter, is_script_of};
 pub(in crate::engine::fanout) use command::text;
 pub(super) use selection::{server_names, servers, tools};
 
-const PLUGIN: &str = include_str!("../../scripts/plugin.js");
 /// Longer timeouts were most likely meant as milliseconds.
 const PLAUSIBLE_SECONDS: f64 = 3600.0;
 /// Past a 32-bit count of milliseconds, a JavaScript timer fires at once.
@@ -130,7 +130,7 @@ impl Entry<'_> {
                     row.as_object_mut().into_iter().for_each(|row| row.retain(|_, value| !value.is_null()));
                     writes.push(Write::Row {
                         path: place.path.clone(),
-                        frame: PLUGIN,
+                        frame: plugin::frame(about.interface),
                         row: format!("  {row},\n"),
                     });
                     continue;
