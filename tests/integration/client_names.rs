@@ -60,7 +60,10 @@ fn named<'a>(text: &str, names: &'a [String]) -> Vec<&'a str> {
         !before.is_alphabetic() || (before.is_lowercase() && first.is_ascii_uppercase())
     };
     // A short name begins many ordinary words.
-    let ends_word = |end: usize| !text[end..].starts_with(|c: char| c.is_lowercase());
+    let ends_word = |end: usize| {
+        let is_capital = text.as_bytes()[end - 1].is_ascii_uppercase();
+        !text[end..].starts_with(|c: char| c.is_lowercase() || (is_capital && c.is_uppercase()))
+    };
     names
         .iter()
         .map(String::as_str)

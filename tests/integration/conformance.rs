@@ -174,7 +174,8 @@ impl Trial {
         assert_eq!(installed.is_some(), self.client.children().unwrap().get("hooks").is_some());
         let Some(hook) = installed else { return };
         let call = |command: &str| {
-            let tool = self.property("tools", "Bash").unwrap_or("Bash");
+            let tool =
+                self.property("tools", "Bash").and_then(|names| names.split(' ').next()).unwrap_or("Bash");
             let key = self.property("hook-protocol", "command-key").unwrap_or("command");
             self.sandbox.write(
                 ".cache/event.json",

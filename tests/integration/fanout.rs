@@ -32,8 +32,20 @@ fn the_manuals_table_of_clients_is_current() {
 
 #[test]
 fn no_choice_of_clients_gets_a_double_or_a_leak() {
-    let clients =
-        ["claude", "codex", "gemini", "copilot", "opencode", "cursor", "antigravity", "windsurf", "cline"];
+    let clients = [
+        "claude",
+        "codex",
+        "gemini",
+        "copilot",
+        "opencode",
+        "qwen",
+        "pi",
+        "kilo",
+        "cursor",
+        "antigravity",
+        "windsurf",
+        "cline",
+    ];
     let sandbox = Sandbox::new();
     for folder in ["bare/.claude", "from/agent"] {
         let described = "---\nname: x\ndescription: X\n---\nText\n";

@@ -8,8 +8,19 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-const CLIENTS: [&str; 8] =
-    ["codex", "gemini", "copilot", "opencode", "cursor", "antigravity", "windsurf", "cline"];
+const CLIENTS: [&str; 11] = [
+    "codex",
+    "gemini",
+    "copilot",
+    "opencode",
+    "qwen",
+    "pi",
+    "kilo",
+    "cursor",
+    "antigravity",
+    "windsurf",
+    "cline",
+];
 const ITEMS: usize = 12;
 const WORDS: [&str; 16] = [
     "plain",
@@ -158,7 +169,10 @@ fn parsing_a_rendering_gives_the_item_back() {
         let back = meaning(&sandbox, "back");
         for ((name, field), mut value) in meaning(&sandbox, "direct") {
             // Its servers inherit a variable that keeps its name, so nothing is written for that.
-            if let Some(env) = value.as_object_mut().filter(|_| client == "opencode" && field == "env") {
+            if let Some(env) = value
+                .as_object_mut()
+                .filter(|_| ["opencode", "pi", "kilo"].contains(&client) && field == "env")
+            {
                 env.retain(|name, text| *text != format!("${{{name}}}"));
             }
             let kinds = [
@@ -174,9 +188,9 @@ fn parsing_a_rendering_gives_the_item_back() {
             // These have no file of their own to read back: they are in the instructions, or in a generated program.
             let is_merged = matches!(
                 (kind, client),
-                ("hooks", "opencode")
-                    | ("permissions", "copilot")
-                    | ("rules", "codex" | "gemini" | "opencode")
+                ("hooks", "opencode" | "pi" | "kilo" | "cline")
+                    | ("permissions", "copilot" | "qwen" | "pi" | "cline")
+                    | ("rules", "codex" | "gemini" | "opencode" | "pi" | "kilo" | "cline")
             );
             // A plain command has no frontmatter, and is described by its first line.
             let has_no_head =

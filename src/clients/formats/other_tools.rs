@@ -43,7 +43,7 @@ pub(crate) mod rulesync {
     /// The table of frontmatter that is in the sources' own format.
     pub(crate) const NATIVE_TABLE: &str = "claudecode";
     /// Its targets, each with the client that stands for it, if one does.
-    pub(crate) const TARGETS: [(&str, &str); 12] = [
+    pub(crate) const TARGETS: [(&str, &str); 15] = [
         ("claudecode", "claude"),
         ("claudecode-legacy", "claude"),
         ("codexcli", "codex"),
@@ -51,6 +51,9 @@ pub(crate) mod rulesync {
         ("copilot", "copilot"),
         ("copilotcli", "copilot"),
         ("opencode", "opencode"),
+        ("qwencode", "qwen"),
+        ("pi", "pi"),
+        ("kilo", "kilo"),
         ("cursor", "cursor"),
         ("windsurf", "windsurf"),
         ("cline", "cline"),

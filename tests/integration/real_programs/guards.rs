@@ -107,13 +107,15 @@ fn a_conversation_starts_with_the_plan_and_is_sent_back_once_by_type_errors() {
         sandbox.write("project/package.json", r#"{"scripts": {"typecheck": "echo TYPE_FAULT; exit 1"}}"#);
         sandbox.write("project/new.ts", "");
         sandbox.ok("cd project && ctrl trust --yes");
-        for client in ["claude", "codex", "gemini", "copilot"] {
+        for client in ["claude", "codex", "gemini", "copilot", "opencode-2", "qwen", "pi"] {
             let seen = Session::new(client, &sandbox.home, &sandbox.home.join("project")).run();
             seen.assert_finished();
             assert!(seen.opening().contains("working/half-done.md"), "{client}");
             let is_told: Vec<_> =
                 seen.requests.iter().map(|request| request.to_string().contains("TYPE_FAULT")).collect();
-            assert_eq!(is_told, [false, true], "{client}");
+            // Qwen then asks its model for notes to keep.
+            let turn = if client == "qwen" { &is_told[..2] } else { &is_told };
+            assert_eq!(turn, [false, true], "{client}");
         }
     });
 }

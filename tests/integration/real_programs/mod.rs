@@ -9,6 +9,7 @@ mod guards;
 mod hud;
 mod library;
 mod pins;
+mod plugins;
 mod probe;
 mod quality;
 mod servers;

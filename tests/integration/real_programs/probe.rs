@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::real;
-use crate::support::real::{succeed, write};
+use crate::support::real::{in_each_program, succeed, write};
 
 const ALL: [&str; 5] = ["claude", "codex", "gemini", "copilot", "opencode"];
 const SKILL: &str = "---\nname: tidy\ndescription: Tidies up\n---\nTidy up.\n";
@@ -19,6 +19,8 @@ struct Machine {
     _top: tempfile::TempDir,
     home: PathBuf,
     checkout: PathBuf,
+    /// The folder that comes first on PATH.
+    programs: PathBuf,
 }
 
 impl Machine {
@@ -38,7 +40,7 @@ impl Machine {
             &[("rules/tone.md", "Errors name a way out.\n"), ("skills/tidy/SKILL.md", SKILL)],
         );
         write(&checkout, more);
-        let machine = Self { _top: top, home, checkout };
+        let machine = Self { _top: top, home, checkout, programs: real::folder_of(ALL[0]) };
         succeed(machine.command("git").args(["init", "--quiet"]));
         succeed(machine.command("ctrl").arg("apply"));
         machine
@@ -46,7 +48,11 @@ impl Machine {
 
     fn command(&self, program: &str) -> Command {
         let mut command = real::command(program, &self.home, &self.checkout);
-        command.env("XDG_CACHE_HOME", real::cache());
+        let search = std::iter::once(self.programs.clone())
+            .chain(std::env::split_paths(&real::path()).collect::<Vec<_>>());
+        command
+            .env("PATH", std::env::join_paths(search).expect("a PATH"))
+            .env("XDG_CACHE_HOME", real::cache());
         command
     }
 
@@ -202,3 +208,20 @@ fn hooks_and_servers_start_only_on_request() {
         assert_eq!(homes.len(), ALL.len(), "each client has a scratch home of its own: {log}");
     });
 }
+
+/// One client by itself, since some of these are slow to start.
+fn has_no_gap(program: &str) {
+    let handler = json!({"type": "command", "command": "true"});
+    let settings = json!({
+        "permissions": {"deny": ["Bash(git push *)", "Read(.env)"]},
+        "hooks": {"PreToolUse": [{"matcher": "Bash|Edit", "hooks": [handler]}]},
+    });
+    let more = [(".claude/settings.json", &settings.to_string()[..])];
+    let machine = Machine::applied("ctrl.kdl", &[real::client_of(program)], &more);
+    let (exit, report) = Machine { programs: real::folder_of(program), ..machine }.probe(&[]);
+    let found = report["clients"][0].to_string();
+    let counts = [r#""once""#, r#""held""#].map(|verdict| found.matches(verdict).count());
+    assert_eq!((exit, counts), (Some(0), [4, 3]), "{report:#}");
+}
+
+in_each_program!(has_no_gap, has_no_gap, opencode_2 qwen pi kilo cline);
