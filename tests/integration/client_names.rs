@@ -57,7 +57,9 @@ fn named<'a>(text: &str, names: &'a [String]) -> Vec<&'a str> {
     let lower = text.to_ascii_lowercase();
     let starts_word = |at: usize| {
         let (before, first) = (text[..at].chars().next_back().unwrap_or(' '), text.as_bytes()[at]);
-        !before.is_alphabetic() || (before.is_lowercase() && first.is_ascii_uppercase())
+        // As in perl's `-pi`.
+        let is_option = text[..at].ends_with("\"-");
+        (!before.is_alphabetic() && !is_option) || (before.is_lowercase() && first.is_ascii_uppercase())
     };
     // A short name begins many ordinary words.
     let ends_word = |end: usize| {
