@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
-use crate::support::real::{self, Session};
+use crate::support::real::{self, Session, in_each_program};
 
 /// A home whose one hook before each call is `script`, and which denies reading `~/private`.
 fn hooked(client: &str, script: &str) -> Sandbox {
@@ -31,6 +31,20 @@ fn results(client: &str, sandbox: &Sandbox, calls: &[(&str, Value)]) -> Vec<Stri
     assert_eq!(seen.results.len(), calls.len());
     seen.results
 }
+
+fn both_plugins_hold(program: &str) {
+    let sandbox = hooked(real::client_of(program), "");
+    sandbox.write("work/ctrl.kdl", format!("clients {}\nfanout\n", real::client_of(program)));
+    sandbox.write("work/.claude/settings.json", r#"{"permissions": {"deny": ["Bash(mkdir *)"]}}"#);
+    sandbox.ok("cd work && git init -q && ctrl apply");
+    let work = sandbox.home.join("work");
+    // No client's own rule sees these.
+    let seen = Session::new(program, &sandbox.home, &work).shell("X=1 touch a").shell("X=1 mkdir b").run();
+    let refusals = seen.results.iter().filter(|result| result.contains("deny rule"));
+    assert_eq!(refusals.count(), 2, "{:#?}", seen.results);
+}
+
+in_each_program!(of_home_and_project, both_plugins_hold, opencode opencode_2 pi cline);
 
 #[test]
 #[ignore = "needs the real clients"]

@@ -77,9 +77,13 @@ async function setup({ location, session, tool }) {
   const contexts = new Map();
   /** @type {Map<string, {name: string, texts: string[]}>} The running calls. Those that a script makes have its id. */
   const running = new Map();
-  /** @type {Set<string>} The sessions that are being compacted, and those whose last stop was refused. */
-  const [compacting, refused] = [new Set(), new Set()];
+  /** @type {Set<string>} The sessions that are being compacted. */
+  const compacting = new Set();
+  /** @type {Set<string>} Those whose last stop was refused. */
+  const refused = new Set();
   const about = (/** @type {string} */ id) => ({ session_id: id, cwd: location.directory });
+  /** @type {(call: Record<string, any>) => {name: string, texts: string[]}} */
+  const outerOf = (call) => running.get(call.id) ?? { name: call.tool, texts: [] };
   const isChild = async (/** @type {string} */ sessionID) => Boolean((await session.get({ sessionID })).parentID);
   /** @type {(hooks: Record<string, any>, name: string, handler: (event: Record<string, any>) => Promise<void>) => Promise<void>} */
   const on = (hooks, name, handler) => hooks.hook(name, handler);
@@ -88,12 +92,12 @@ async function setup({ location, session, tool }) {
     const input = { ...call.input };
     const texts = await fire("PreToolUse", { ...about(call.sessionID), tool_name: call.tool, tool_input: input });
     call.input = input;
-    const outer = running.get(call.id) ?? { name: call.tool, texts: [] };
+    const outer = outerOf(call);
     outer.texts.push(...texts);
     running.set(call.id, outer);
   });
   await on(tool, "execute.after", async (call) => {
-    const outer = running.get(call.id) ?? { name: call.tool, texts: [] };
+    const outer = outerOf(call);
     const isOuter = outer.name === call.tool;
     if (isOuter) running.delete(call.id);
     if (call.status !== "completed") return;

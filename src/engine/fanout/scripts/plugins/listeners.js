@@ -37,7 +37,7 @@ export default function (client) {
     // The client drops this mark before it opens a file.
     if (["read", "write", "edit", "grep", "find", "ls"].includes(toolName)) input.path &&= input.path.replace(/^@/, "");
     const edits = toolName === "edit" && Array.isArray(input.edits) && input.edits.length > 0 ? input.edits : undefined;
-    return edits?.map((edit) => ({ ...edit, path: input.path })) ?? [input];
+    return edits?.map((/** @type {object} */ edit) => ({ ...edit, path: input.path })) ?? [input];
   }
 
   on("session_start", async ({ reason }, place) => {
