@@ -5,7 +5,7 @@
 mod model;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 use std::process::Command;
@@ -21,6 +21,8 @@ pub use crate::clients::headless::{Headless, Mode, ModeSettings};
 
 pub use crate::base::process::supervisor::Ending;
 use crate::base::process::supervisor::run_into_files;
+use crate::clients::headless::Occasion;
+use crate::setup::client_version;
 
 pub struct Turn<'a> {
     pub client: &'a Headless,
@@ -70,7 +72,10 @@ impl Turn<'_> {
             // The stand-in forwards nothing.
             command.envs([("HTTPS_PROXY", model.url()), ("NO_PROXY", "127.0.0.1")]);
         }
-        self.client.prepare(&mut command, &self.modes, model.url(), self.args, self.prompt);
+        let occasion = Occasion { modes: &self.modes, url: model.url(), temp: temp.path() };
+        for (name, text) in self.client.prepare(&mut command, &occasion, self.args, self.prompt) {
+            fs_err::write(temp.path().join(name), text)?;
+        }
         command.envs(&self.env);
 
         let (stdout, stderr) =
@@ -81,6 +86,22 @@ impl Turn<'_> {
         let read = |file| fs_err::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok(Capture { requests: model.finish(), ending, stdout: read(&stdout)?, stderr: read(&stderr)? })
     }
+}
+
+/// The way to run the version that `program` is. `search` is the PATH for it, and `cache` as in a [`Turn`].
+///
+/// `None` if the version matters and is not told. A guess could leave out the argument that keeps the client from the
+/// user's own service.
+pub fn fitted(
+    mut client: Headless,
+    program: &Path,
+    search: Option<&OsStr>,
+    cache: &Path,
+) -> Option<Headless> {
+    if client.depends_on_version() {
+        client.major = client_version::of(program, search, cache)?.major() as usize;
+    }
+    Some(client)
 }
 
 impl Capture {
