@@ -78,8 +78,9 @@ fn compare(seed: u64, others: &[&str]) -> Tally {
     let expected = observe(&setup, ORACLE, &home, &project);
     let mut tally = Tally::default();
     for client in others {
-        let (facts, said) =
+        let (facts, mut said) =
             (observe(&setup, client, &home, &project), remarks(&applied, real::client_of(client)));
+        said.retain(|line| *client != "opencode-2" || !line.contains(reported::ONLY_IN_SECOND_VERSION));
         for (fact, found) in facts.iter().filter(|(fact, _)| is_comparable(&setup, &expected, &facts, **fact))
         {
             if *found == expected[fact] {

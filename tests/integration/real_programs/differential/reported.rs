@@ -3,6 +3,8 @@
 use super::observe::Fact;
 use super::setup::{Hook, Setup};
 
+pub const ONLY_IN_SECOND_VERSION: &str = "runs only in OpenCode 2";
+
 /// For a phrase in a note about an event: the answers of a hook that it covers, and whether the call itself may differ.
 const LIMITS: &[(&str, &str, bool)] = &[
     ("add context", "context", false),
@@ -26,6 +28,7 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             hook.group["hooks"][0].get(key).is_some() && warns(hook, &format!("without its `{key}`"))
         };
         warns(hook, "is left out")
+            || warns(hook, ONLY_IN_SECOND_VERSION)
             || ["args", "if"].iter().any(is_without)
             || (action.is_some_and(|at| setup.actions[at].tool == "mcp")
                 && warns(hook, "cannot tell one server's tool"))
