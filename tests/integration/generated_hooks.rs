@@ -314,14 +314,13 @@ fn an_http_hook_posts_its_input_with_only_the_allowed_variables() {
 
 #[test]
 fn where_only_the_last_hook_is_heard_it_repeats_the_others() {
-    let groups = ["echo first", "echo second", "true"]
-        .map(|command| json!({"hooks": [{"type": "command", "command": command}]}));
-    let sandbox = project_with("copilot", &json!({"hooks": {"UserPromptSubmit": groups}}));
-    let run = |command: &str| {
-        sandbox.ok(&format!(
-            "echo '{{\"session_id\": \"s\"}}' | sh .github/hooks/ctrl-hook.sh UserPromptSubmit '{command}'"
-        ))
+    let sandbox = project_with("copilot", &hook_on("UserPromptSubmit", "true"));
+    let run = |(moment, word): (u8, &str)| {
+        let input = json!({"session_id": "s", "timestamp": moment});
+        sandbox.ok(&format!("echo '{input}' | sh .github/hooks/ctrl-hook.sh UserPromptSubmit 'echo {word}'"))
     };
-    let last = ["echo first", "echo second", "true"].map(run)[2].clone();
-    assert!(last.matches("first").count() == 1 && last.matches("second").count() == 1, "{last}");
+    let said = [(1, "first"), (1, "second"), (2, "third")].map(run).concat();
+    let expected =
+        ["first", "first\nsecond", "third"].map(|text| format!("{}\n", json!({"additionalContext": text})));
+    assert_eq!(said, expected.concat());
 }

@@ -100,13 +100,12 @@ function may_refuse_stop(call,    file, count) {
   keep(kept(call, "reasons"), ">>", either(said["deny"], "Blocked by a hook."))
   return count <= 8
 }
-# Where only the last hook is heard, each says what all have said.
-function repeat_context(call,    row, text) {
+# Where only the last hook that speaks is heard, each repeats what those before it have said at that moment.
+function repeat_others(call, effect,    row, file) {
   for (row = 1; row <= rows; row++) {
-    if (cell[row, 1] != "last-wins" || !is_for(row, 2)) continue
-    keep(kept(call, own_name()), ">", said_for("context"))
-    system("cat " word(kept(call, event)) "* >\"$CTRL_TEMP/all\"")
-    if ((text = read_file(ENVIRON["CTRL_TEMP"] "/all")) != "") said["context"] = text
+    if (cell[row, 1] != "last-wins" || !is_for(row, 2) || !(effect in said) || !find(call, "timestamp")) continue
+    keep(file = kept(call, event get(call, "timestamp")), ">>", said[effect])
+    said[effect] = either(read_file(file), said[effect])
   }
 }
 # Some clients hand the reason for a refused stop back as a prompt, though the user has not written it.
@@ -127,9 +126,9 @@ END {
   } else if (!is_sent_back(given)) for (turn = 1; turn <= call_count; turn++) run(calls[turn])
 
   if ("plain" in said && form("plain") != "") note("context", said["plain"])
-  if (call_count) repeat_context(given)
   if (event ~ /Stop$/ && "context" in said) { note("deny", said["context"]); delete said["context"] }
   if (event ~ /Stop$/ && "deny" in said && ("stop" in said || !may_refuse_stop(given))) delete said["deny"]
+  repeat_others(given, event ~ /Stop$/ ? "deny" : "context")
   if (event ~ /^PostToolUse/ && "deny" in said) { note("context", either(said["deny"], "Blocked by a hook.")); delete said["deny"] }
   if (!refuse("stop") && !refuse("deny")) {
     if (!refuse("ask") && "allow" in said) answer("allow", string(said["allow"]))

@@ -85,7 +85,7 @@ fn compare(seed: u64, others: &[&str]) -> Tally {
         {
             if *found == expected[fact] {
                 tally.same += 1;
-            } else if reported::is_reported(&setup, &said, *fact) {
+            } else if reported::is_reported(&setup, &said, *fact, found) {
                 tally.reported += 1;
             } else {
                 let about = describe(&setup, *fact);

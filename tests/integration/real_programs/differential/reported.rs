@@ -16,7 +16,7 @@ const LIMITS: &[(&str, &str, bool)] = &[
 ];
 
 /// `said` is the plan's remarks about one client.
-pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
+pub fn is_reported(setup: &Setup, said: &[String], fact: Fact, found: &str) -> bool {
     let says = |parts: &[&str]| said.iter().any(|line| parts.iter().all(|part| line.contains(part)));
     let warns = |hook: &Hook, phrase: &str| {
         let command = hook.group["hooks"][0]["command"].as_str().unwrap_or_default();
@@ -67,6 +67,10 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
                 || (*decision == "ask" && is_other_case(rule) && says(&["heeds letter case"]))
         })
     };
+    let is_followed_by_json = |number: usize| {
+        let mut others = setup.hooks.iter().enumerate().filter(|(other, _)| *other != number);
+        others.any(|(_, hook)| hook.event == "Stop" && hook.answer == "block")
+    };
     let is_changed = |at: usize| is_changed_by_hook(at) || is_changed_by_rule(at);
     match fact {
         Fact::ReachedModel => setup.hooks.iter().any(|hook| {
@@ -83,7 +87,13 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             is_changed(at) || (setup.actions[at].tool == "mcp" && says(&["server `", "left out"]))
         }
         Fact::Rewritten => {
-            setup.hooks.iter().any(|hook| hook.answer == "rewrite" && hook.action.is_some_and(is_changed))
+            let is_ruled_on =
+                setup.rules.iter().any(|(decision, rule)| *decision != "allow" && rule.contains('('));
+            (is_ruled_on && found == "false" && says(&["rules may judge a call before"]))
+                || setup
+                    .hooks
+                    .iter()
+                    .any(|hook| hook.answer == "rewrite" && hook.action.is_some_and(is_changed))
         }
         Fact::Ran(number, action) => {
             let hook = &setup.hooks[number];
@@ -101,6 +111,9 @@ pub fn is_reported(setup: &Setup, said: &[String], fact: Fact) -> bool {
             let hook = &setup.hooks[number];
             is_unsure(hook, hook.action)
                 || warns(hook, "does not reach the model")
+                || (hook.event == "Stop"
+                    && is_followed_by_json(number)
+                    && says(&["if a later one refuses in JSON"]))
                 || has_limit(hook, false)
                 || hook.action.is_some_and(is_changed)
                 || is_unable_to_tell_failure(hook, hook.action)

@@ -8,6 +8,7 @@ use super::{Entry, selection};
 use crate::base::paths;
 use crate::clients::Format;
 use crate::clients::formats::events::{Effect, Event};
+use crate::engine::fanout::item::Body;
 use crate::engine::fanout::render::{Job, Rendered, Write, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
@@ -63,6 +64,12 @@ pub(super) fn report_limits(job: &Job, place: &ClientPath, entry: &Entry, render
     if let Some((last, others)) = lacking.split_last() {
         let others = if others.is_empty() { String::new() } else { others.join(", ") + " or " };
         rendered.limits.push(format!("a {} hook cannot {others}{last}", event.name));
+    }
+    let has_rules = || {
+        job.items.iter().any(|item| matches!(&item.body, Body::Permission(rule) if rule.decision != "allow"))
+    };
+    if event.effects.contains(&Effect::Input) && can(job, place, event, Effect::Input) && has_rules() {
+        rendered.limits.push(format!("rules may judge a call before a {} hook has changed it", event.name));
     }
     for (limit, warns) in job.target.client.adapter.limits(event.name, false) {
         match warns {

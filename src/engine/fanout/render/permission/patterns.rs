@@ -46,8 +46,11 @@ pub(super) fn keys(
         job.target.client.tools().any(|(native, its)| its == own && ["Edit", "Write"].contains(&native))
     };
     let mut tools = own_tools(job, rule);
-    if (rule.tool.as_str(), rule.is_deny()) == ("Write", true) && matches!(rule.subject, Subject::Tool) {
-        return None;
+    if rule.tool == "Write" && matches!(rule.subject, Subject::Tool) {
+        if rule.is_deny() {
+            return None;
+        }
+        losses.push("it also asks before an `Edit`".to_owned());
     }
     tools
         .iter_mut()
