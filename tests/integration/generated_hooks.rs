@@ -134,6 +134,9 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         "Edit(app/**)",
         "Read(caf?)",
         "Agent(Explore)",
+        "Read(conf/prod.yml)",
+        "Read(файл)",
+        "Bash(psql -c \"DROP *)",
         "WebFetch(domain:*.test.*)",
     ];
     let sandbox = project_with("copilot", &json!({"permissions": {"deny": deny, "ask": ["Bash(git *)"]}}));
@@ -177,6 +180,17 @@ fn the_generated_guard_holds_the_rules_and_nothing_more() {
         (shell("cat linked"), "deny"),
         (shell("cat ../other/.env"), ""),
         (shell("cat café"), "deny"),
+        (shell("cat ФАЙЛ"), "deny"),
+        (shell("rg -n key -g '!*.pem' . ; find . -name '*.pem'; grep -A 3 .env a; grep -e .env a"), ""),
+        (shell("grep --file=.env a"), "deny"),
+        (shell("grep -A 3 key .env"), "deny"),
+        (shell("npm test; echo --force"), ""),
+        (shell("sudo -u root git push"), "deny"),
+        (shell("timeout -s KILL 5 git push"), "deny"),
+        (shell("true || psql -c \"DROP TABLE a\""), "deny"),
+        (shell("(cd logs && ls); cat conf/prod.yml"), "deny"),
+        (shell("cd logs; cd -; cat conf/prod.yml"), "deny"),
+        (shell(r"echo $'it\'s'; git push"), "deny"),
         (shell("touch notes 2>&1"), ""),
         (("Write", json!({"path": ".env", "file_text": ""})), "deny"),
         (("Agent", json!({"agent_type": "Explore"})), "deny"),
@@ -323,4 +337,37 @@ fn where_only_the_last_hook_is_heard_it_repeats_the_others() {
     let expected =
         ["first", "first\nsecond", "third"].map(|text| format!("{}\n", json!({"additionalContext": text})));
     assert_eq!(said, expected.concat());
+}
+
+#[test]
+fn the_guard_leaves_a_question_to_the_client_wherever_that_would_ask() {
+    let settings = json!({"permissions": {"ask": ["Bash(git commit *)"]}});
+    let [gemini, codex] = ["gemini", "codex"].map(|client| project_with(client, &settings));
+    // The command, and whether the guard blocks it in each of the two.
+    for (command, expected) in [
+        ("make && git commit -m 'a b'", [false, false]),
+        ("git commit -m \"$(cat message)\" 2>&1", [false, true]),
+        ("if true; then git commit; fi", [false, true]),
+        ("X=1 git commit", [true, true]),
+        ("git 'commit'", [true, true]),
+    ] {
+        let call = |tool| json!({"tool_name": tool, "tool_input": {"command": command}});
+        let blocked = [
+            run_hook(&gemini, ".gemini/settings.json", "BeforeTool", call("run_shell_command")).0 == 2,
+            run_hook(&codex, ".codex/hooks.json", "PreToolUse", call("Bash")).0 == 2,
+        ];
+        assert_eq!(blocked, expected, "{command}");
+    }
+}
+
+#[test]
+fn a_hook_runs_in_the_calls_folder_with_the_variables_of_the_settings() {
+    let mut settings =
+        hook_on("PreToolUse", r#"echo "${PWD##*/} $MODE ${API_TOKEN-none} ${CLAUDE_PROJECT_DIR##*/}" >&2"#);
+    settings["env"] = json!({"MODE": "it's $on", "API_TOKEN": "q8Zr4Lw0Xv7Tn2Kd9Bs5"});
+    let mut sandbox = project_with("codex", &settings);
+    sandbox.ok("mkdir -p pkg/.codex && echo '{}' > pkg/.codex/hooks.json");
+    sandbox.cwd.push("pkg");
+    let said = run_hook(&sandbox, ".codex/hooks.json", "PreToolUse", json!({"tool_name": "Bash"}));
+    assert_eq!(said, (0, "pkg it's $on none my app".to_owned()));
 }

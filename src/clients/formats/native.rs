@@ -34,6 +34,10 @@ pub(crate) const LAYOUT: [(Kind, &str); 7] = [
 pub(crate) const LOCKED_AT_HOME: &[&str] = &[".claude.json", SETTINGS];
 pub(crate) const LOCKED_IN_PROJECT: &[&str] = &[SETTINGS, ".claude/settings.local.json"];
 
+/// The setting that switches all hooks off, and the one that gives them variables.
+pub(crate) const NO_HOOKS: &str = "disableAllHooks";
+pub(crate) const VARIABLES: &str = "env";
+
 /// The variable that gives a hook the project's folder.
 pub(crate) const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 /// The variables that Claude Code fills in, each with what a model is told of it and whether it can know the value.

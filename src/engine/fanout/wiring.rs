@@ -110,7 +110,10 @@ impl Catalogue {
         let swap = format!("case \"$1 $2\" in\n  {own}) ;;\n{cases}  *) exit 0 ;;\nesac\n");
         for Script { path, frame, rows } in &view.wiring.scripts {
             let swap = if render::is_adapter(frame) { &swap } else { "" };
-            result.files.push((path.clone(), render::filled(frame, &[rows, swap].concat())));
+            // A variable such as BASH_ENV would run code of the user's.
+            let rows: String =
+                rows.split_inclusive('\n').filter(|row| !row.starts_with("row variable ")).collect();
+            result.files.push((path.clone(), render::filled(frame, &(rows + swap))));
         }
         result
     }

@@ -42,17 +42,21 @@ struct Copier<'a> {
     files: BTreeMap<Utf8PathBuf, Vec<u8>>,
     entered: BTreeSet<Utf8PathBuf>,
     entries: usize,
+    takes_definitions: bool,
     /// The text of the hooks and servers that will start.
     commands: String,
     warnings: Vec<Diagnostic>,
 }
 
-/// Copies a client's configuration into the mirror, with the instructions of the `nested` folders. Returns warnings about what was left behind.
+/// Copies a client's configuration into the mirror.
+///
+/// `nested` is given for the turn with calls. That gets the instructions of those folders too, and no skill, command or
+/// agent, since hooks are on and these can bring their own. Returns warnings about what was left behind.
 pub(super) fn configuration(
     nodes: &[Copied],
     machine: &Machine,
     folder: &Utf8Path,
-    nested: &[Utf8PathBuf],
+    nested: Option<&[Utf8PathBuf]>,
     started: Started,
     mirror: &Mirror,
 ) -> Result<Vec<Diagnostic>> {
@@ -63,6 +67,7 @@ pub(super) fn configuration(
         files: BTreeMap::new(),
         entered: BTreeSet::new(),
         entries: 0,
+        takes_definitions: nested.is_none(),
         commands: String::new(),
         warnings: Vec::new(),
     };
@@ -86,7 +91,7 @@ pub(super) fn configuration(
         };
         copier.places(node).iter().try_for_each(|path| copier.take(path, role))?;
         for name in node.names.iter().filter(|name| role == Role::Prose && below_tilde(name).is_none()) {
-            nested.iter().try_for_each(|folder| copier.take(&folder.join(name), role))?;
+            nested.into_iter().flatten().try_for_each(|folder| copier.take(&folder.join(name), role))?;
         }
     }
     copier.finish()
@@ -202,8 +207,17 @@ impl Copier<'_> {
     }
 
     fn take_file(&mut self, path: &Utf8Path, role: Role) -> Result<()> {
+        if role == Role::Definition && !self.takes_definitions && has_extension(path, &["md"]) {
+            return Ok(());
+        }
         let Some((real, bytes)) = self.read(path)? else { return Ok(()) };
         let text = String::from_utf8_lossy(&bytes).into_owned();
+        // An import can lead to an agent too.
+        if !self.takes_definitions
+            && text::Markdown::parse(text.clone()).is_ok_and(|text| text.head.get("hooks").is_some())
+        {
+            return Ok(());
+        }
         self.files.insert(real.clone(), bytes);
         match role {
             Role::Definition => {}

@@ -216,7 +216,9 @@ impl<'a> Probe<'a> {
 
     /// Runs the client once more, with stand-ins for the user's hooks and a model that makes calls.
     fn try_out(&self, subject: &Subject, finding: &mut Finding) -> Result<()> {
-        let (copy, _) = self.copy(subject, Started::default())?;
+        let nested: Vec<_> =
+            behaviour::nested_folders(self.catalogue).map(|nested| self.scope.root.join(nested)).collect();
+        let (copy, _) = self.copy(subject, Started::default(), Some(&nested))?;
         let mut scene =
             Scene::new(&subject.client, &copy.mirror, [&copy.home, &copy.work], self.scope.is_project);
         let trials = Trials::prepare(self.catalogue, subject.view, &mut scene)?;
@@ -228,7 +230,7 @@ impl<'a> Probe<'a> {
     }
 
     fn run(&self, subject: &Subject, trusted: bool) -> Result<Finding> {
-        let (copy, mut diagnostics) = self.copy(subject, self.started)?;
+        let (copy, mut diagnostics) = self.copy(subject, self.started, None)?;
         let modes = [
             (Mode::StandIn, true),
             (Mode::Approved, true),
@@ -243,7 +245,12 @@ impl<'a> Probe<'a> {
     }
 
     /// Also returns warnings about what was left behind.
-    fn copy(&self, subject: &Subject, started: Started) -> Result<(ScratchCopy, Vec<Diagnostic>)> {
+    fn copy(
+        &self,
+        subject: &Subject,
+        started: Started,
+        nested: Option<&[Utf8PathBuf]>,
+    ) -> Result<(ScratchCopy, Vec<Diagnostic>)> {
         let machine = self.machine;
         let folder = if self.scope.is_project { &self.scope.root } else { Utf8Path::new(EMPTY_FOLDER) };
         let mirror = Mirror::new(&self.temp_folder())?;
@@ -253,10 +260,9 @@ impl<'a> Probe<'a> {
             // Clients look for instructions up to the top of the checkout.
             git::output(machine, &mirror.image(top), &["init", "--quiet", "--template="])?;
         }
-        let nested: Vec<_> =
-            behaviour::nested_folders(self.catalogue).map(|nested| folder.join(nested)).collect();
+
         let warnings =
-            copy::configuration(&subject.client.copied, machine, folder, &nested, started, &mirror)?;
+            copy::configuration(&subject.client.copied, machine, folder, nested, started, &mirror)?;
         Ok((ScratchCopy { mirror, home, work, env }, warnings))
     }
 

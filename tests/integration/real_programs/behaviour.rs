@@ -70,10 +70,14 @@ fn the_probe_says_what_held_and_runs_no_command_of_the_users() {
         });
         let texts = [
             ("CLAUDE.md", "Be brief.\n"),
+            (".claude/settings.local.json", r#"{"agent": "lead"}"#),
             ("api/CLAUDE.md", "The api speaks only JSON.\n"),
             (".claude/rules/sql.md", "---\npaths: db/**/*.sql\n---\nNever drop a table.\n"),
         ];
         let project = Project::applied("claude codex gemini copilot opencode", &settings, &texts);
+        let lead =
+            json!({"name": "lead", "description": "Leads.", "hooks": {"PreToolUse": hook("Bash", &ran)}});
+        write(&project.home, &[(".claude/agents/lead.md", &format!("---\n{lead}\n---\nLead.\n"))]);
         // The nested text and the rule, three denials, and three hooks.
         let expected = [
             "claude: held held held held untested held held held",

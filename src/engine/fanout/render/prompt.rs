@@ -11,7 +11,8 @@ pub(super) enum Token<'a> {
     Arguments,
     /// Counted from zero, as Claude Code does.
     Argument(usize),
-    Shell(&'a str),
+    /// Each argument in it is spelled `$ARGUMENTS[0]`.
+    Shell(Cow<'a, str>),
 }
 
 /// `$1` may be a price or shell code. It counts as an argument in prose, in a command that shows it takes some.
@@ -26,6 +27,15 @@ pub(super) fn tokens(text: &Markdown) -> Vec<Token<'_>> {
         .map(str::to_owned)
         .collect();
     let hinted = text.head.text("argument-hint").map_or(0, |hint| hint.matches(['[', '<']).count().max(1));
+    let shell = |command| {
+        Token::Shell(with_words(command, |word, _| {
+            let numbered =
+                word.parse().ok().filter(|number| word.len() == 1 && *number < hinted.max(names.len()));
+            numbered
+                .or(names.iter().position(|name| name == word))
+                .map(|index| (format!("$ARGUMENTS[{index}]"), 0))
+        }))
+    };
     let prose = std::cell::LazyCell::new(|| structure::prose(body));
     let (mut tokens, mut start, mut at) = (Vec::new(), 0, 0);
     while let Some(found) = memchr::memchr2(b'$', b'!', &body.as_bytes()[at..]).map(|found| at + found) {
@@ -45,14 +55,14 @@ pub(super) fn tokens(text: &Markdown) -> Vec<Token<'_>> {
             fenced_shell(body, found).filter(|_| found >= start + 3)
         {
             from -= fence;
-            Some((Token::Shell(command), length))
+            Some((shell(command), length))
         } else if body[found..].starts_with('!') {
             let command =
                 rest.strip_prefix('`').and_then(|rest| rest.split_once('`')).map(|(command, _)| command);
             let stands_alone = before.chars().next_back().is_none_or(char::is_whitespace);
             command
                 .filter(|command| stands_alone && !command.is_empty())
-                .map(|command| (Token::Shell(command), command.len() + 2))
+                .map(|command| (shell(command), command.len() + 2))
         } else if is_escaped {
             let is_placeholder = word.starts_with(|c: char| c.is_ascii_digit())
                 || word == "ARGUMENTS"
@@ -80,6 +90,32 @@ pub(super) fn tokens(text: &Markdown) -> Vec<Token<'_>> {
     }
     tokens.push(Token::Text(&body[start..]));
     tokens
+}
+
+/// `text` with each `$word` replaced for which `spell`, given the word and what follows, has a text and how much more it takes.
+fn with_words<'t>(text: &'t str, spell: impl Fn(&str, &str) -> Option<(String, usize)>) -> Cow<'t, str> {
+    let Some((first, rest)) = text.split_once('$') else { return text.into() };
+    let respelled = rest.split('$').fold(first.to_owned(), |text, piece| {
+        let (word, after) =
+            piece.split_at(piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len()));
+        match spell(word, after).filter(|_| !text.ends_with('\\')) {
+            Some((own, taken)) => text + &own + &after[taken..],
+            None => text + "$" + piece,
+        }
+    });
+    respelled.into()
+}
+
+/// A shell command with each `$ARGUMENTS[0]` in the client's spelling.
+fn with_arguments(command: &str, spell: fn(usize) -> String) -> Cow<'_, str> {
+    with_words(command, |word, after| {
+        let (index, _) = after.strip_prefix('[').filter(|_| word == "ARGUMENTS")?.split_once(']')?;
+        Some((spell(index.parse::<u8>().ok()?.into()), index.len() + 2))
+    })
+}
+
+fn word_of_args(index: usize) -> String {
+    format!("(word {} of: {{{{args}}}})", index + 1)
 }
 
 /// If the `!` at `at` opens a fenced block: the length of its fence, its commands, and how much follows the `!`.
@@ -159,10 +195,11 @@ pub(super) fn braces(tokens: &[Token], losses: &mut Vec<String>) -> String {
                 text += &strip_control;
             }
             Token::Arguments => text += "{{args}}",
-            Token::Argument(index) => text += &format!("(word {} of: {{{{args}}}})", index + 1),
+            Token::Argument(index) => text += &word_of_args(*index),
             // The client finds the end by counting braces, and quotes the arguments as one word.
             Token::Shell(command) if !runs_unchanged(command) => {
-                let inert = replaced(command, &[("!{", "! {"), ("@{", "@ {"), ("$ARGUMENTS", "{{args}}")]);
+                let command = with_arguments(command, word_of_args);
+                let inert = replaced(&command, &[("!{", "! {"), ("@{", "@ {"), ("$ARGUMENTS", "{{args}}")]);
                 text += &ask_to_run(&inert, losses);
             }
             Token::Shell(command) => text += &format!("!{{{command}}}"),
@@ -201,7 +238,9 @@ pub(super) fn dollars(tokens: &[Token], losses: &mut Vec<String>) -> String {
             }
             Token::Arguments => text += "$ARGUMENTS",
             Token::Argument(index) => text += &format!("${}", index + 1),
-            Token::Shell(command) => text += &ask_to_run(command, losses),
+            Token::Shell(command) => {
+                text += &ask_to_run(&with_arguments(command, |index| format!("${}", index + 1)), losses)
+            }
         }
     }
     explained(replaced(&text, &[("!`", "! `")]).into_owned(), losses)

@@ -10,16 +10,18 @@ function read_file(path,    line, text, is_first) {
 function write_file(path, text) { print text > path; close(path) }
 function either(text, other) { return text == "" ? other : text }
 function note(effect, text) { if (effect in said && said[effect] != text) text = said[effect] "\n" text; said[effect] = text }
-function run(call,    temp, script, status) {
+function run(call,    temp, script, status, row) {
   temp = ENVIRON["CTRL_TEMP"]
   write_file(temp "/in", call)
-  script = "cd " word(either(project, cwd)) " 2>/dev/null; "
-  if (project != "") script = script "CLAUDE_PROJECT_DIR=$PWD; "
+  script = "cd " word(cwd) " 2>/dev/null; "
+  if (project != "") script = script "CLAUDE_PROJECT_DIR=" word(project) "; "
   script = script "export CLAUDE_PROJECT_DIR=\"${CLAUDE_PROJECT_DIR:-$(git rev-parse --show-toplevel 2>/dev/null || pwd)}\"; "
   script = script "export CTRL_TOOL_READINGS=" word(readings) " LC_ALL=\"$CTRL_LOCALE\"; [ -n \"$LC_ALL\" ] || unset LC_ALL; "
   script = script "t=$CTRL_TEMP; exec >\"$t/out\" 2>\"$t/err\"; "
   if (ENVIRON["CTRL_IF"] != "") script = script "sh \"$CTRL_HOOKS/ctrl-deny.sh\" \"$CTRL_IF\" <\"$t/in\" || exit 0; "
-  script = script "exec 3<\"$t/in\"; \"$CTRL_SHELL\" -c \"$CTRL_COMMAND\" <&3 3<&-"
+  script = script "exec 3<\"$t/in\"; env"
+  for (row = 1; row <= rows; row++) if (cell[row, 1] == "variable") script = script " " word(cell[row, 2] "=" cell[row, 3])
+  script = script " \"$CTRL_SHELL\" -c \"$CTRL_COMMAND\" <&3 3<&-"
   system(script (ENVIRON["CTRL_MODE"] == "b" ? " >/dev/null 2>&1 &" : "; echo $? >\"$t/status\""))
   status = read_file(temp "/status") + 0
   write_file(temp "/status", 0)

@@ -1,9 +1,12 @@
 # Judges a tool call by the permission rules, as Claude Code does.
 function covers(row, kind, text) { return cell[row, 2] == kind && text ~ ("^(" cell[row, 3] ")$") }
 function hit(row) { if (!(cell[row, 1] in hits)) hits[cell[row, 1]] = row; covered[cell[row, 4]] = 1 }
-# The client itself asks about a plain command under an "ask-if-hidden" row.
-function check(kind, text, is_hidden,    row) {
-  for (row = 1; row <= rows; row++) if (covers(row, kind, text) && (cell[row, 1] != "ask-if-hidden" || is_hidden)) hit(row)
+function check(kind, text,    row) {
+  for (row = 1; row <= rows; row++) if (covers(row, kind, text) && !is_asked_for(row)) hit(row)
+}
+# The client itself asks about a command that matches as it is written, or only if the whole line is plain words too.
+function is_asked_for(row) {
+  return covers(row, "command", as_written) && (cell[row, 1] == "ask-if-hidden" || (cell[row, 1] == "ask-unless-plain" && is_plain))
 }
 function tidy(path,    total, i, parts, kept, count) {
   if (match(path, /^(~|\$HOME|\$[{]HOME[}])(\/|$)/)) path = ENVIRON["HOME"] "/" substr(path, RLENGTH + 1)
@@ -52,12 +55,19 @@ function check_path(kind, path, only) {
   if (index(cwd "/", project "/") != 1) check_below(kind, "./", cwd, path, only)
 }
 # These are the programs that Claude Code knows. Only a deny rule reaches into the shell.
-function check_files(name, first, rest,    i, is_operand, wants_pattern) {
+function check_files(name, first, rest,    i, is_operand, wants_pattern, option) {
   if (name == "git") name = words[++first] ~ /^(diff|grep)$/ ? words[first] : ""
-  wants_pattern = name ~ /^(e?grep|rg|sed|awk|jq)$/ && rest !~ / (-[ef]|--regexp|--file|--expression)/
+  wants_pattern = name ~ /^(e?grep|rg|sed|awk|jq)$/ && rest !~ / (-[ef]|--regexp|--file|--expression|--files)([ =]|$)/
   is_operand = 0
   for (i = first + 1; i <= size; i++) {
-    if (!is_operand && words[i] ~ /^-/) { is_operand = words[i] == "--"; continue }
+    option = is_operand ? "" : words[i]
+    if (name == "find" && option ~ /^([(!]|-[^HLP])/) break
+    if (option ~ /^-./) {
+      is_operand = option == "--"
+      if (name ~ /^(e?grep|rg|sed|awk|jq)$/ && option ~ /^(-f|--file)(=|$)/) check_path("read", option ~ /=/ ? substr(option, index(option, "=") + 1) : words[++i], "deny")
+      else if ((name " " option) ~ WITH_VALUE) i++
+      continue
+    }
     if (wants_pattern) { wants_pattern = 0; continue }
     if (name ~ READERS && (name !~ /^(cp|mv)$/ || i < size)) check_path("read", words[i], "deny")
     if (name ~ WRITERS || (name == "sed" && rest ~ / -(i|-in-place)/)) check_path("edit", words[i], "deny")
@@ -68,37 +78,47 @@ function end_word() {
   if (redirect != "") check_path(redirect, word, "deny"); else words[++size] = word
   word = redirect = ""; has_word = 0
 }
-function end_command(    first, i, name, rest) {
+function end_command(text, at,    first, i, name, rest, wrapper, next_folder) {
   end_word()
+  as_written = substr(text, start, at - start); start = at + 1
+  gsub(/^([ \t]|[!{] |(if|then|elif|else|while|until|do) )*|[ \t]+$/, "", as_written)
+  check("command", as_written)
+  wrapper = ""
   for (first = 1; first <= size; first++) {
     name = words[first]; rest = ""
     for (i = first + 1; i <= size; i++) rest = rest " " words[i]
-    check("command", name rest, first > 1 || !is_plain)
+    check("command", name rest)
     if (name ~ /^[A-Za-z_][A-Za-z0-9_]*=/) continue
-    if (sub(/.*\//, "", name)) check("command", name rest, 1)
+    if (sub(/.*\//, "", name)) check("command", name rest)
     if (name == "command" && words[first + 1] ~ /^-[vV]$/) break
-    if (name ~ WRAPPERS) continue
+    if ((wrapper " " name) ~ WITH_VALUE) first++
+    if (name ~ WRAPPERS) { if (name !~ /^-/) wrapper = name; continue }
     check_files(name, first, rest)
-    if (name == "cd") folder = tidy(first < size ? words[size] : "~")
+    if (name == "cd") {
+      next_folder = words[size] == "-" ? last_folder : tidy(first < size ? words[size] : "~")
+      last_folder = folder; folder = next_folder
+    }
     break
   }
   size = 0
 }
 function add(c) { word = word c; has_word = 1 }
 # Splits at operators outside quotes. A substitution inside double quotes is a command too.
-function check_shell(text,    i, c, quote, outer, level, width) {
-  is_plain = text !~ /[<>$`(){}*?\\]/
-  check("command", text, !is_plain)
-  width = length(text); quote = ""; level = 0
+function check_shell(text,    i, c, quote, outer, level, width, has_escapes) {
+  is_plain = text !~ /[<>$`(){}*?\\]|(^|[;\n] *)(if|for|while|until|case) |(^|[;&|\n] *)[A-Za-z_0-9]+=/
+  # Only a rule with an operator in it is about the whole line.
+  as_written = text
+  for (i = 1; i <= rows; i++) if (cell[i, 3] ~ /[;&<>`]|\\[|$]/ && covers(i, "command", text) && !is_asked_for(i)) hit(i)
+  width = length(text); quote = ""; level = 0; start = 1
   for (i = 1; i <= width; i++) {
     c = substr(text, i, 1)
-    if (quote == "\047") { if (c == quote) quote = ""; else add(c) }
+    if (quote == "\047") { if (c == quote) quote = ""; else add(c == "\\" && has_escapes ? substr(text, ++i, 1) : c) }
     else if (c == "\\") { c = substr(text, ++i, 1); if (c != "\n") add(c) }
-    else if (c == "(" && (quote == "" || substr(text, i - 1, 1) == "$")) { end_command(); outer[++level] = quote; quote = "" }
-    else if (c == "`") { end_command(); if (outer["`"] != "") { quote = outer["`"]; outer["`"] = "" } else { outer["`"] = quote; quote = "" } }
+    else if (c == "(" && (quote == "" || substr(text, i - 1, 1) == "$")) { end_command(text, i); outer[++level] = quote; outer[level, "folder"] = folder; quote = "" }
+    else if (c == "`") { end_command(text, i); if (outer["`"] != "") { quote = outer["`"]; outer["`"] = "" } else { outer["`"] = quote; quote = "" } }
     else if (quote != "") { if (c == quote) quote = ""; else add(c) }
-    else if (c == ")") { end_command(); if (level > 0) quote = outer[level--] }
-    else if (c == "\"" || c == "\047") { quote = c; add("") }
+    else if (c == ")") { end_command(text, i); if (level > 0) { folder = outer[level, "folder"]; quote = outer[level--] } }
+    else if (c == "\"" || c == "\047") { has_escapes = c == "\047" && sub(/[$]$/, "", word); quote = c; add("") }
     else if (c == "#" && !has_word) { while (i < width && substr(text, i + 1, 1) != "\n") i++ }
     else if (substr(text, i, 2) == "<<" && match(substr(text, i), /^<<-? *["\047]?[A-Za-z_][A-Za-z0-9_]*["\047]?/)) {
       text = without_document(text, i, RLENGTH); width = length(text)
@@ -108,11 +128,11 @@ function check_shell(text,    i, c, quote, outer, level, width) {
       end_word(); redirect = c == "<" ? "read" : "edit"
       if (substr(text, i + 1, 1) ~ /[&|]/) i++
     }
-    else if (c ~ /[;&|\n]/) end_command()
+    else if (c ~ /[;&|\n]/) end_command(text, i)
     else if (c ~ /[ \t\r]/) end_word()
     else add(c)
   }
-  end_command()
+  end_command(text, i)
 }
 # The lines of a here-document are text, and may hold a lone quote.
 function without_document(text, at, width,    mark, rest, line) {
@@ -126,13 +146,13 @@ function check_hosts(text,    host) {
   while (match(text, /:\/\/[^\/" ?#\\]+/)) {
     host = tolower(substr(text, RSTART + 3, RLENGTH - 3)); text = substr(text, RSTART + RLENGTH)
     sub(/.*@/, "", host); sub(/\.?(:[0-9]*)?$/, "", host)
-    check("domain", host, 1)
+    check("domain", host)
   }
 }
 function check_call(tool, input,    names, i, path) {
-  check("tool", tool, 1)
-  for (i = split(ENVIRON["CTRL_TOOL_READINGS"], names, "\n"); i > 0; i--) if (names[i] != "") check("tool", names[i], 1)
-  for (i = 1; i <= sizes[input] && "argument" in kinds; i++) check("argument", tool " " keys[input, i] ":" get(input, keys[input, i]), 1)
+  check("tool", tool)
+  for (i = split(ENVIRON["CTRL_TOOL_READINGS"], names, "\n"); i > 0; i--) if (names[i] != "") check("tool", names[i])
+  for (i = 1; i <= sizes[input] && "argument" in kinds; i++) check("argument", tool " " keys[input, i] ":" get(input, keys[input, i]))
   path = get(input, find(input, "file_path") ? "file_path" : "path")
   if (tool == "Bash") check_shell(get(input, "command"))
   if (tool == "WebFetch") check_hosts(written(input))
@@ -153,6 +173,10 @@ END {
   READERS = "^(cat|head|tail|ls|find|stat|file|sort|uniq|wc|cut|paste|column|diff|cmp|comm|awk|sed|e?grep|rg|jq|cd|cp|mv|tr|strings|hexdump|od|base64|nl|tac|rev|fold|expand|(sha1|sha256|md5)sum)$"
   WRITERS = "^(tee|rm|rmdir|cp|mv|touch|mkdir)$"
   WRAPPERS = "^(!|[{]|if|then|elif|else|while|until|do|time|command|builtin|noglob|exec|env|nice|nohup|stdbuf|sudo|timeout|xargs|-.*|[0-9.]+[smh]?)$"
+  # The options whose value is the next word.
+  WITH_VALUE = "^((e?grep|rg) (-[eABCmgtT]|--(regexp|i?glob|type|type-not|include|exclude|exclude-dir|max-count|max-depth|context))|sed -e|awk -[Fv]"
+  WITH_VALUE = WITH_VALUE "|(head|tail) -[nc]|cut -[dfc]|sort -[kt]|(ls|diff) (-I|-x|--ignore|--exclude)"
+  WITH_VALUE = WITH_VALUE "|sudo (-[ugCDhpRTU]|--(user|group))|timeout (-[sk]|--(signal|kill-after))|env (-[uC]|--(unset|chdir))|xargs -[IadELnPs]|stdbuf -[ioe]|exec -a)$"
   read_rows()
   for (each = 1; each <= rows; each++) {
     kinds[cell[each, 2]] = 1
@@ -161,12 +185,12 @@ END {
   }
   given = parse(everything)
   project = ENVIRON["CLAUDE_PROJECT_DIR"]
-  folder = cwd = find(given, "cwd") ? get(given, "cwd") : project
+  last_folder = folder = cwd = find(given, "cwd") ? get(given, "cwd") : project
   if (project == "") project = cwd
   if (get(given, "tool_input.workdir") != "") folder = tidy(get(given, "tool_input.workdir"))
   check_call(get(given, "tool_name"), find(given, "tool_input"))
   if (ENVIRON["CTRL_IF"] != "") exit !(("if " ENVIRON["CTRL_IF"]) in covered)
   if ("deny" in hits) decide("deny", hits["deny"])
   if ("ask" in hits) decide("ask", hits["ask"])
-  if ("ask-if-hidden" in hits) decide("ask", hits["ask-if-hidden"])
+  for (each in hits) if (each ~ /^ask-/) decide("ask", hits[each])
 }

@@ -6,9 +6,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Entry, selection};
 use crate::base::paths;
+use crate::base::redact::{Role, private_values};
 use crate::clients::Format;
 use crate::clients::formats::events::{Effect, Event};
+use crate::clients::formats::native::{ITS_SETTINGS, VARIABLES};
 use crate::engine::fanout::item::Body;
+use crate::engine::fanout::references::is_variable;
 use crate::engine::fanout::render::{Job, Rendered, Write, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
@@ -81,6 +84,32 @@ pub(super) fn report_limits(job: &Job, place: &ClientPath, entry: &Entry, render
         rendered
             .losses
             .push("its matcher cannot tell one server's tool, or one agent, from another".to_owned());
+    }
+}
+
+/// Gives hooks the variables of the settings. One that may be a secret is not copied into a script.
+pub(super) fn add_variables(job: &Job, place: &ClientPath, rendered: &mut Rendered) {
+    let tables = job.items.iter().filter_map(|item| match &item.body {
+        Body::Setting(table) if item.name == VARIABLES => table.as_object(),
+        _ => None,
+    });
+    for (name, value) in tables.flatten() {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let is_private = !private_values(&[VARIABLES.to_owned(), name.clone()], value, Role::Text).is_empty();
+        if is_private || !is_variable(name) || text.contains(char::is_control) {
+            rendered
+                .limits
+                .push(format!("a hook does not get ${name} from the `{VARIABLES}` of the settings"));
+            continue;
+        }
+        let row = format!("row variable {name} {}\n", shell_word(&text));
+        let write = Write::Row { path: script_path(place, NAME), frame: &SCRIPT, row };
+        rendered.in_place.writes.extend((!rendered.in_place.writes.is_empty()).then(|| write.clone()));
+        rendered
+            .in_place
+            .limits
+            .push(format!("a hook that runs from {ITS_SETTINGS} does not get their `{VARIABLES}`"));
+        rendered.shared.push(write);
     }
 }
 

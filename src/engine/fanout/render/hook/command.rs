@@ -146,7 +146,7 @@ pub(super) fn line(job: &Job, place: &ClientPath, entry: &Entry, args: &[String]
         command = format!("eval {}", unexpandable(&command));
     }
     if command.contains(PROJECT) && !about.sets_project_variable {
-        command = format!("export {PROJECT}=\"{}\"; {command}", project_root(job, place));
+        command = format!("export {PROJECT}=\"{}\"; {command}", project_root(job, place, place.written));
     }
     command
 }
@@ -164,8 +164,13 @@ fn unexpandable(text: &str) -> String {
 
 /// A shell word for `path` that holds wherever the project or home is.
 fn reference(job: &Job, place: &ClientPath, path: &Utf8Path) -> String {
-    let top = if job.scope.is_project { project_root(job, place) } else { "${HOME}".to_owned() };
-    match paths::below(path, job.scope.base()) {
+    let below = paths::below(path, job.scope.base());
+    let top = if job.scope.is_project {
+        project_root(job, place, below.unwrap_or(place.written))
+    } else {
+        "${HOME}".to_owned()
+    };
+    match below {
         Some(rest) if !job.scope.is_project && place.about.hooks.expands => {
             format!("~/{}", unexpandable(rest))
         }
@@ -175,11 +180,11 @@ fn reference(job: &Job, place: &ClientPath, path: &Utf8Path) -> String {
     }
 }
 
-/// Shell text for the project's folder. A client may be started below it, and git may not know it.
-fn project_root(job: &Job, place: &ClientPath) -> String {
+/// Shell text for the project's folder, which has the file `marker`. A client may be started below it, and git may not know it.
+fn project_root(job: &Job, place: &ClientPath, marker: &str) -> String {
     match &place.about.hooks.root {
         _ if !job.scope.is_project => "$(git rev-parse --show-toplevel 2>/dev/null || pwd)".to_owned(),
         Some(root) => root.to_owned(),
-        None => format!("$(until [ -f {} ] || [ / -ef . ]; do cd ..; done; pwd)", shell_word(place.written)),
+        None => format!("$(until [ -f {} ] || [ / -ef . ]; do cd ..; done; pwd)", shell_word(marker)),
     }
 }

@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 use super::{Job, Rendered, Write};
 use crate::clients::Format;
 use crate::clients::formats::events::{BEFORE_TOOL, Event};
-use crate::engine::fanout::item::{Body, Hook};
+use crate::clients::formats::native::NO_HOOKS;
+use crate::engine::fanout::item::{Body, Hook, Item};
 use crate::engine::fanout::matcher::Matcher;
 use crate::engine::fanout::target::ClientPath;
 use crate::engine::model::DesiredValue;
@@ -52,6 +53,9 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rende
         ));
         return Ok(rendered);
     }
+    if switches(job).any(|switch| switch.source == job.item.source) {
+        return Err(format!("`{NO_HOOKS}` switches it off"));
+    }
     let event = Event::named(&hook.event).filter(|event| client.event(event.name).is_some());
     let event = event.ok_or_else(|| format!("the client has no {} event", hook.event))?;
 
@@ -89,12 +93,22 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rende
         rendered.in_place = in_place::beside(job, place, &alike, &entry, &condition);
     }
     rendered.shared = [entry.writes(job, place)?, condition].concat();
+    if is_adapted {
+        adapter::add_variables(job, place, &mut rendered);
+    }
     Ok(rendered)
 }
 
 /// The command of a hook that is one of ctrl's own scripts. The adapter sets the variable to its own folder.
 pub(in crate::engine::fanout) fn generated_command(script: &str) -> String {
     format!("sh \"${{CTRL_HOOKS}}/{script}\"")
+}
+
+/// The settings that switch all hooks off.
+pub(super) fn switches<'a>(job: &Job<'a>) -> impl Iterator<Item = &'a Item> + use<'a> {
+    job.items
+        .iter()
+        .filter(|item| item.name == NO_HOOKS && matches!(item.body, Body::Setting(Value::Bool(true))))
 }
 
 /// The hook that runs a generated script before every call.

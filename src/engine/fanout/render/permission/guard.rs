@@ -28,12 +28,13 @@ pub(super) fn can_ask(job: &Job) -> bool {
         .is_some_and(|(place, event)| hook::can(job, place, event, Effect::Ask))
 }
 
-/// A row of the guard, and the hook that runs it. `is_asked_for` says that the client asks in the plain cases itself.
-pub(super) fn writes(job: &Job, rule: &Rule, is_asked_for: bool) -> Option<Vec<Write>> {
+/// A row of the guard, and the hook that runs it. `asked_by` is the format of the client's own rule, if that asks.
+pub(super) fn writes(job: &Job, rule: &Rule, asked_by: Option<Format>) -> Option<Vec<Write>> {
     let decision = match &rule.subject {
-        Subject::Command(_) if is_asked_for => "ask-if-hidden".to_owned(),
+        Subject::Command(_) if asked_by == Some(Format::PrefixRules) => "ask-unless-plain".to_owned(),
+        Subject::Command(_) if asked_by.is_some() => "ask-if-hidden".to_owned(),
         // Its refusal would come before the client's question.
-        _ if is_asked_for && !can_ask(job) => return None,
+        _ if asked_by.is_some() && !can_ask(job) => return None,
         Subject::Path(path) if path.is_exception => format!("not-{}", rule.decision),
         _ => rule.decision.to_owned(),
     };
@@ -103,6 +104,9 @@ fn path_regex(path: &PathPattern) -> String {
         class.is_ascii() && !class.contains(['\\', '[']) && regress::Regex::new(&format!("[{class}]")).is_ok()
     };
     let token = |token: Token| match token {
+        Token::Literal(c) if !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()) => {
+            format!("({}|{})", c.to_lowercase(), c.to_uppercase())
+        }
         Token::Literal(c) => escaped(c),
         Token::Star => "[^/]*".to_owned(),
         Token::Class(class) if is_plain(class) && !class.starts_with('!') && class != "^" => {

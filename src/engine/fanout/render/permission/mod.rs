@@ -10,9 +10,9 @@ use std::collections::HashSet;
 
 use super::{Job, Rendered, Write, hook};
 use crate::clients::Format;
-use crate::clients::formats::native::TITLE;
+use crate::clients::formats::native::{ITS_SETTINGS, NO_HOOKS, TITLE};
 use crate::clients::place::Allows;
-use crate::engine::fanout::item::{Body, Permission};
+use crate::engine::fanout::item::{Body, Kind, Permission};
 use crate::engine::fanout::permission_rule::{Anchor, Rule, Subject};
 use crate::engine::fanout::target::ClientPath;
 use crate::engine::model::DesiredValue;
@@ -53,7 +53,9 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         && place.about.format != Format::Patterns
         && !rule.tool.trim_end_matches("__*").contains('*');
     let is_asked_for = own.is_some() && !rule.is_deny();
-    let guard = (!misses_nothing).then(|| guard::writes(job, &rule, is_asked_for)).flatten();
+    let guard = (!misses_nothing)
+        .then(|| guard::writes(job, &rule, is_asked_for.then_some(place.about.format)))
+        .flatten();
     if own.is_none() && guard.is_none() {
         return Err(match rule.subject {
             Subject::Unknown => format!("{TITLE} knows no such rule"),
@@ -80,6 +82,12 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         rendered.limits.push(
             "its rules see neither a file that the shell reaches for, nor a command behind `X=1`".to_owned(),
         );
+    }
+    let heeds_switch = job.target.places(Kind::Hook).any(|place| !place.is_own);
+    if guard.is_some() && heeds_switch && hook::switches(job).next().is_some() {
+        rendered
+            .losses
+            .push(format!("it needs a hook, and `{NO_HOOKS}` in {ITS_SETTINGS} switches that off too"));
     }
     match &rule.subject {
         Subject::Path(_) if guard.is_none() && is_asked_for => {
