@@ -51,6 +51,16 @@ pub const CTRL: Layout = Layout {
     root_rule: ("CLAUDE.md", ""),
 };
 
+/// The names of the built-in clients, in quotes.
+pub fn all_clients() -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/clients"))? {
+        let file = entry?.file_name();
+        names.extend(file.to_string_lossy().strip_suffix(".kdl").map(|name| format!("{name:?}")));
+    }
+    Ok(names)
+}
+
 /// rulesync has no Gemini CLI target, so it serves one client fewer.
 pub const RULESYNC: Layout = Layout {
     config: (

@@ -90,9 +90,9 @@ fn fanout(top: &Path) -> Result<()> {
             format!("find . -mindepth 1 -delete; cp -R ../{name}-clean/. .; git init -q; {FRESH_HOME}");
         Ok((job.clone().after(&fresh), job))
     };
-    let (ours, mut drift) = first("ctrl", &inputs::CTRL, &[CTRL, "apply"])?;
+    let (six, mut drift) = first("ctrl", &inputs::CTRL, &[CTRL, "apply"])?;
     let (peer, mut check) = first("rulesync", &inputs::RULESYNC, &["rulesync", "generate"])?;
-    let [ours, peer] = medians(5, [&ours, &peer])?;
+    let [ours, peer] = medians(5, [&six, &peer])?;
     row(
         "fan-out, first apply",
         "ms",
@@ -101,6 +101,13 @@ fn fanout(top: &Path) -> Result<()> {
         peer.wall_ms,
         &Target::Ahead(15.0),
     );
+
+    let (all, _) = first("all", &inputs::CTRL, &[CTRL, "apply"])?;
+    let names = inputs::all_clients()?;
+    inputs::write(&top.join("all-clean/ctrl.kdl"), &format!("clients {}\nfanout\n", names.join(" ")))?;
+    let [all, six] = medians(5, [&all, &six])?;
+    let work = format!("fan-out to all {} clients, first apply", names.len());
+    row(&work, "ms", all.wall_ms, "to six", six.wall_ms, &Target::Within(5.0));
 
     drift.argv[1] = "drift".to_owned();
     check.argv.push("--check".to_owned());

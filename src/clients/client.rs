@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use camino::Utf8PathBuf;
 use serde::Deserialize;
 
 use super::adapter::Adapter;
 use super::headless::Headless;
 use super::hook_protocol::HookProtocol;
 use super::place::{Companion, Place, in_scope};
-use super::properties::{arguments, arguments_of, child, choice, names, number, text, word_list};
+use super::properties::{arguments, arguments_of, child, choice, names, number, text, word_list, words};
 use super::upkeep::{Adopt, Doctor};
 use super::{Kind, embedded};
 use crate::base::client_files::Class;
@@ -19,7 +20,8 @@ use crate::syntax::kdl::Node;
 
 /// The children that describe the program, and not what ctrl writes for it. A client that replaces a built-in one
 /// keeps those that it leaves out.
-const INHERITED: [&str; 10] = [
+const INHERITED: [&str; 11] = [
+    "installed",
     "home",
     "credentials",
     "private-settings",
@@ -43,6 +45,8 @@ pub(crate) struct Client {
     title: String,
     checked: Option<String>,
     commands: Vec<String>,
+    /// Paths that show it is installed, where no command does.
+    traces: Vec<String>,
     is_native: bool,
     pub rank: Option<u64>,
     pub origin: Origin,
@@ -129,8 +133,12 @@ impl Client {
             let message = format!("the client {name:?} needs a name of letters, digits, `-` and `_`");
             return Err(Diagnostic::error(codes::FANOUT_CLIENT, message).at(&node.origin));
         }
-        let places = Kind::all()
-            .flat_map(|kind| node.children_named(kind.node()).map(move |place| Place::read(kind, place)));
+        let is_for_this_os = |place: &&Node| {
+            place.prop("os").is_none() || words(place, "os").any(|os| os == std::env::consts::OS)
+        };
+        let places = Kind::all().flat_map(|kind| {
+            node.children_named(kind.node()).filter(is_for_this_os).map(move |place| Place::read(kind, place))
+        });
         let credentials = |flag| {
             node.children_named("credentials").filter(|files| files.flag(flag)).flat_map(arguments).collect()
         };
@@ -142,6 +150,7 @@ impl Client {
             title: node.text("title").unwrap_or(name).to_owned(),
             checked: text(node, "checked"),
             commands: node.text("command").unwrap_or(name).split_whitespace().map(str::to_owned).collect(),
+            traces: arguments_of(node, "installed"),
             is_native: node.flag("native"),
             rank: node.prop("rank").and_then(|rank| rank.value.as_f64()).map(|rank| rank as u64),
             origin: node.origin.clone(),
@@ -188,6 +197,14 @@ impl Client {
 
     pub fn is_installed(&self, machine: &Machine) -> bool {
         self.commands().any(|name| machine.find_command(name).is_some())
+            || self.traces(machine).any(|path| path.exists())
+    }
+
+    /// The files and folders that show it is installed.
+    pub fn traces(&self, machine: &Machine) -> impl Iterator<Item = Utf8PathBuf> {
+        self.traces
+            .iter()
+            .map(|written| below_tilde(written).map_or(written.into(), |rest| machine.in_home(rest)))
     }
 
     /// Whether the sources are in its own formats.

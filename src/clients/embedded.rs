@@ -29,6 +29,20 @@ pub(crate) fn rank(name: &str) -> Option<u64> {
     file(name)?.property("rank")?.as_u64()
 }
 
+/// The present name of the built-in client that was once called `name`, or else `name`.
+pub(crate) fn present_name(name: &str) -> &str {
+    static RENAMED: LazyLock<Vec<(String, &str)>> = LazyLock::new(|| {
+        let former = |file: &File| Some(file.property("formerly")?.as_str()?.to_owned());
+        files().filter_map(|(name, file)| Some((former(file)?, name))).collect()
+    });
+    RENAMED.iter().find(|(former, _)| former == name).map_or(name, |(_, present)| present)
+}
+
+/// Whether a user who writes `written` means the client `name`.
+pub(crate) fn means(written: &str, name: &str) -> bool {
+    written == name || present_name(written) == name
+}
+
 /// As [`names`], without the cost of sorting them.
 pub(super) fn unranked_names() -> impl Iterator<Item = &'static str> {
     files().map(|(name, _)| name)

@@ -40,7 +40,10 @@ pub(crate) struct HookProtocol {
     /// The top-level key for added context, where the nested one is ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_key: Option<String>,
-    /// The arguments of a tool call that hold a shell command and a file's path.
+    /// The reply that keeps the agent from stopping, where a refusal does not: `key=word` or `key={text}`, apart by spaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub go_on: Option<String>,
+    /// The arguments of a tool call that hold a shell command and a file's path, each apart by spaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,6 +65,7 @@ impl HookProtocol {
             asks: node.is_some_and(|node| node.flag("asks")),
             skill_tool: node.is_some_and(|node| node.flag("skill-tool")),
             context_key: node.and_then(|node| text(node, "context-key")),
+            go_on: node.and_then(|node| text(node, "go-on")),
             command_key: node.and_then(|node| text(node, "command-key")),
             path_key: places.find_map(|place| text(place, "path-key")),
             tools,

@@ -19,6 +19,8 @@ pub(crate) struct Place {
     pub is_foreign: bool,
     pub is_shadowed: bool,
     pub is_merged: bool,
+    /// Whether only some of its editions, or only some items, can count on it.
+    pub is_partial: bool,
     pub unless_env: Vec<String>,
     pub notice: Option<String>,
     pub project_notice: Option<String>,
@@ -67,6 +69,8 @@ pub(crate) struct Instructions {
 /// Templates of frontmatter.
 pub(crate) struct Rules {
     pub always: Option<String>,
+    /// Whether a rule that has none of the keys of `always` holds always.
+    pub is_always_if_unsaid: bool,
     pub scoped: Option<String>,
 }
 
@@ -103,8 +107,10 @@ pub(crate) struct Servers {
     /// A variable's or header's value that starts so is run as a command.
     pub runs: Option<String>,
     /// The words for `type`; empty if it is left out.
+    pub stdio: String,
     pub http: String,
     pub sse: String,
+    pub takes_remote: bool,
     /// The fields in which no reference is expanded.
     pub unexpanded: Vec<String>,
     /// Whether a URL must be valid before its references are expanded.
@@ -178,6 +184,8 @@ pub(crate) struct Hooks {
     /// In a foreign place: the keys of a handler that it passes over, and the events at which it misses answers.
     pub misreads: Vec<String>,
     pub run_again: Vec<String>,
+    /// In a foreign place: whether matchers are tried on the client's own names for tools, and so match none.
+    pub matches_own_tools: bool,
 }
 
 /// How an `allow` rule comes to hold.
@@ -192,8 +200,38 @@ pub(crate) enum Allows {
 pub(crate) struct Permissions {
     pub can_ask: bool,
     pub allows: Option<Allows>,
-    /// The source format's tools, each with the word for it in a rule.
-    pub words: Vec<(&'static str, String)>,
+    /// The source format's tools, each with what comes before and after the subject of a rule on it.
+    pub forms: Vec<(&'static str, String, String)>,
+    /// A rule on a server's tool, with `{server}` and `{tool}`.
+    pub server_form: Option<String>,
+    /// The subject that stands for every use of a tool; empty if there is none.
+    pub any: String,
+    pub commands: CommandRules,
+    pub paths: PathRules,
+}
+
+/// How a listed rule names commands.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum CommandRules {
+    #[default]
+    Globs,
+    /// By their first words, with no wildcard.
+    Prefixes,
+    /// As a program, or as `program:glob` with a glob for its arguments.
+    Arguments,
+}
+
+/// How a listed rule names files.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum PathRules {
+    #[default]
+    Globs,
+    /// By globs with no `~` and no classes, in which a folder does not stand for its files.
+    Files,
+    /// By an absolute path, with no wildcard.
+    Prefixes,
 }
 
 /// A key or list member of a settings file.
@@ -202,6 +240,8 @@ pub(crate) struct Companion {
     pub key: Vec<String>,
     pub value: Value,
     pub is_member: bool,
+    /// Whether it only has to be there, and `value` is what it is made as.
+    pub is_container: bool,
     /// The file's paths, unless it is that of the parent node.
     pub paths: Option<Vec<String>>,
 }
@@ -212,7 +252,12 @@ impl Place {
         let pair = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
         let pairs = |prop| words(node, prop).filter_map(|word| word.split_once('=')).map(pair).collect();
         let keys = node.text("keys").unwrap_or("name description").split_whitespace();
-        let rule_words = ["Bash", "Read", "Edit", "WebFetch"].into_iter();
+        let rule_form = |tool| {
+            let word = node.text(tool)?;
+            let (before, after) =
+                word.split_once("{}").map_or_else(|| (format!("{word}("), ")".into()), pair);
+            Some((tool, before, after))
+        };
         Self {
             kind,
             paths: arguments(node),
@@ -221,6 +266,7 @@ impl Place {
             is_foreign: node.flag("foreign"),
             is_shadowed: node.flag("shadowed"),
             is_merged: node.flag("merged"),
+            is_partial: node.flag("partly"),
             unless_env: word_list(node, "unless-env"),
             notice: text(node, "notice"),
             project_notice: text(node, "project-notice"),
@@ -242,7 +288,11 @@ impl Place {
                 header: or("header", ""),
                 max_total: number(node, "max-total"),
             },
-            rules: Rules { always: text(node, "always"), scoped: text(node, "scoped") },
+            rules: Rules {
+                is_always_if_unsaid: node.flag("always-if-unsaid"),
+                always: text(node, "always"),
+                scoped: text(node, "scoped"),
+            },
             agents: Agents {
                 keys: keys.map(|key| pair(key.split_once('=').unwrap_or((key, key)))).collect(),
                 fixed: pairs("fixed"),
@@ -259,6 +309,8 @@ impl Place {
                 url_key: or("url-key", "url"),
                 sse_url_key: (!node.flag("no-sse")).then(|| or("sse-url-key", &or("url-key", "url"))),
                 runs: text(node, "runs"),
+                takes_remote: !node.flag("no-remote"),
+                stdio: or("stdio", ""),
                 http: or("http", "http"),
                 sse: or("sse", "sse"),
                 unexpanded: word_list(node, "unexpanded"),
@@ -288,11 +340,16 @@ impl Place {
                 has_underscores: node.flag("underscores"),
                 misreads: word_list(node, "misreads"),
                 run_again: word_list(node, "run-again"),
+                matches_own_tools: node.flag("own-tools"),
             },
             permissions: Permissions {
                 can_ask: node.flag("asks"),
                 allows: choice(node, "allows"),
-                words: rule_words.filter_map(|tool| Some((tool, text(node, tool)?))).collect(),
+                forms: ["Bash", "Read", "Edit", "WebFetch"].into_iter().filter_map(rule_form).collect(),
+                server_form: text(node, "mcp"),
+                any: or("any", "*"),
+                commands: choice(node, "commands").unwrap_or_default(),
+                paths: choice(node, "paths").unwrap_or_default(),
             },
         }
     }
@@ -305,17 +362,22 @@ impl Hooks {
 }
 
 impl Companion {
-    /// The `set` and `add` children of a node.
+    /// The `set`, `add` and `list` children of a node.
     pub(super) fn all(node: &Node) -> Vec<Self> {
         node.children.iter().filter(|child| child.name != "if-listed").filter_map(Self::read).collect()
     }
 
     fn read(node: &Node) -> Option<Self> {
-        let (value, key) = node.args.split_last()?;
+        let is_container = node.name == "list";
+        let (value, key) = match is_container {
+            true => (Value::Array(Vec::new()), &node.args[..]),
+            false => node.args.split_last().map(|(last, key)| (last.value.clone(), key))?,
+        };
         Some(Self {
             origin: node.origin.clone(),
             key: key.iter().map(|entry| entry.text().to_owned()).collect(),
-            value: value.value.clone(),
+            value,
+            is_container,
             is_member: node.name == "add",
             paths: node.prop("in").map(|_| word_list(node, "in")),
         })
@@ -329,7 +391,21 @@ pub(crate) fn in_scope(paths: &[String], in_project: bool) -> impl Iterator<Item
 
 /// The client's own folder on the way to a place, such as `~/.claude`, or else the place itself.
 pub(crate) fn client_folder(written: &str) -> &str {
-    const SHARED: [&str; 4] = ["~", ".config", ".github", "Documents"];
+    /// These hold much that is no agent's.
+    const SHARED: &[&str] = &[
+        "~",
+        ".ai",
+        ".aws",
+        ".config",
+        ".github",
+        ".snowflake",
+        ".vscode",
+        "AppData",
+        "Application Support",
+        "Documents",
+        "Library",
+        "Roaming",
+    ];
     let shared: usize =
         written.split('/').take_while(|part| SHARED.contains(part)).map(|part| part.len() + 1).sum();
     let end = written.get(shared..).and_then(|rest| rest.find('/'));

@@ -11,6 +11,7 @@ const COMPANIONS: &[Spec] = &[
         .props(&[("in", Text)])
         .requires(&[&["in"]]),
     Spec::new("set", r#"set "version" 1"#).args(2, MANY).arg_type(Any).props(&[("in", Text)]),
+    Spec::new("list", r#"list "permissions" "allow""#).args(1, MANY).props(&[("in", Text)]),
     Spec::new("add", r#"add "instructions" "x.md" in="tool.json""#)
         .args(2, MANY)
         .arg_type(Any)
@@ -21,7 +22,7 @@ const COMPANIONS: &[Spec] = &[
 macro_rules! place {
     ($name:literal, $example:literal $(, $prop:literal: $type:expr)* $(,)?) => {
         Spec::new($name, $example).args(1, 2).children(COMPANIONS).props(&[
-            ("foreign", Flag), ("shadowed", Flag), ("merged", Flag), ("unless-env", Text),
+            ("foreign", Flag), ("shadowed", Flag), ("merged", Flag), ("partly", Flag), ("unless-env", Text), ("os", Text),
             ("notice", Text), ("project-notice", Text), $(($prop, $type)),*
         ])
     };
@@ -31,16 +32,16 @@ macro_rules! names {
     ($($name:literal)*) => { &[$(($name, Text)),*] };
 }
 
-pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instructions "CONVENTIONS.md" }"#)
+pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "acme" { instructions "AGENTS.md" }"#)
     .args(1, 1)
-    .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag)])
+    .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag), ("formerly", Text)])
     .children(&[
         place!("instructions", r#"instructions "AGENTS.md" "~/.tool/AGENTS.md" usual=#true"#,
             "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "or-above": Flag,
             "imports-only": Flag, "repeats-nested": Flag, "key": Text, "header": Text,
             "imports": Choice(&["any", "relative", "greedy"]), "max-bytes": Number, "max-total": Number),
         place!("rules", r#"rules ".tool/rules/*.md" scoped="paths: {list}""#,
-            "always": Text, "scoped": Text, "imports": Flag, "max-bytes": Number),
+            "always": Text, "always-if-unsaid": Flag, "scoped": Text, "imports": Flag, "max-bytes": Number),
         place!("skills", r#"skills ".tool/skills/*""#),
         place!("commands", r#"commands ".tool/commands/*.md" format="plain""#,
             "format": Choice(formats::OF_COMMANDS), "built-in": Text),
@@ -51,7 +52,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
         place!("mcp", r#"mcp ".tool/mcp.json" reference="${env:NAME}""#,
             "format": Choice(formats::OF_SERVERS), "key": Text, "reference": Text,
             "defaults": Choice(&["anywhere", "env"]), "url-key": Text, "http": Text, "sse": Text, "plain-names": Flag,
-            "sse-url-key": Text, "no-sse": Flag, "runs": Text,
+            "stdio": Text, "no-remote": Flag, "sse-url-key": Text, "no-sse": Flag, "runs": Text,
             "unexpanded": Text, "dollar": Text, "expanded-twice": Text, "shell": Flag, "project-dir": Text,
             "timeout": Text, "timeout-seconds": Text, "client-id": Text, "callback-port": Text, "redirect-uri": Text,
             "scope": Text, "scopes": Text, "oauth-switch": Text, "callback": Text, "checks-url": Flag),
@@ -60,10 +61,11 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "format": Choice(formats::OF_HOOKS), "key": Text, "adapt": Text, "root": Text,
             "replies": Choice(&["status", "json"]), "path-key": Text, "project-dir": Flag,
             "milliseconds": Flag, "split-matchers": Flag, "timeout": Number, "flat": Text, "expands": Flag,
-            "matches-anywhere": Flag, "underscores": Flag, "misreads": Text, "run-again": Text),
+            "matches-anywhere": Flag, "underscores": Flag, "misreads": Text, "run-again": Text, "own-tools": Flag),
         place!("permissions", r#"permissions ".tool/settings.json" format="lists" Bash="Shell""#,
             "format": Choice(formats::OF_PERMISSIONS), "asks": Flag, "allows": Choice(&["by-rule", "by-default"]),
-            "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text),
+            "commands": Choice(&["globs", "prefixes", "arguments"]), "paths": Choice(&["globs", "files", "prefixes"]),
+            "any": Text, "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text, "mcp": Text),
         place!("settings", r#"settings ".tool/settings.json""#),
         Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),
         Spec::new("skill-support", r#"skill-support manual="frontmatter""#).children(COMPANIONS).props(&[
@@ -85,6 +87,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             .args(1, 1)
             .props(&[("variable", Text), ("inside", Text)])
             .requires(&[&["variable"]]),
+        list("installed", r#"installed "~/.local/share/tool""#),
         list("config-variables", r#"config-variables "TOOL_CONFIG""#),
         list("credentials", r#"credentials "~/.tool/auth.json" login=#true"#).props(&[("login", Flag), ("servers", Flag)]),
         list("private-settings", r#"private-settings "~/.tool/settings.json""#),
@@ -109,6 +112,7 @@ const HOOK_PROTOCOL: Spec = Spec::new("hook-protocol", r#"hook-protocol refusal=
     ("skill-tool", Flag),
     ("context-key", Text),
     ("command-key", Text),
+    ("go-on", Text),
     ("reviewed-in", Text),
     ("known-by", Text),
     ("unless-env", Text),

@@ -42,6 +42,8 @@ const TOOLS: &[(Tool, &str)] = &[
 ];
 
 const PATH_KEYS: &str = "file_path filePath notebook_path absolute_path path paths dir_path files";
+/// Some clients start a hook in the folder of their settings, and name the project only in a list.
+const FOLDER_KEYS: [&str; 4] = ["/cwd", "/working_dir", "/workspace_roots/0", "/workspacePaths/0"];
 const GLOB_KEYS: &str = "glob include include_pattern includePattern";
 /// The first two replace or remove a whole file.
 pub(super) const PATCH_HEADERS: [&str; 4] =
@@ -90,7 +92,12 @@ impl Event {
         if let Some(args) = input["toolArgs"].as_str().and_then(|text| serde_json::from_str(text).ok()) {
             input["toolArgs"] = args;
         }
-        let cwd = machine.absolute(input["cwd"].as_str().unwrap_or_default());
+        let cwd = machine.absolute(
+            FOLDER_KEYS
+                .iter()
+                .find_map(|key| input.pointer(key)?.as_str().filter(|path| !path.is_empty()))
+                .unwrap_or_default(),
+        );
         let (settings, settings_problem) = Settings::load(machine)
             .map_or_else(|problem| (Settings::usual(), Some(problem)), |settings| (settings, None));
         client_files::add(&settings.private_files);
@@ -104,8 +111,9 @@ impl Event {
             self.input["tool_name"] = native.into();
         }
         for (own, usual) in [(&protocol.command_key, "command"), (&protocol.path_key, "file_path")] {
-            let own = own.as_deref().filter(|own| usual == "command" || !listed(PATH_KEYS, own));
-            let Some(value) = own.and_then(|own| self.argument(own)).cloned() else { continue };
+            let own = own.iter().flat_map(|keys| keys.split_whitespace());
+            let mut own = own.filter(|own| usual == "command" || !listed(PATH_KEYS, own));
+            let Some(value) = own.find_map(|own| self.argument(own)).cloned() else { continue };
             let holder = ["tool_input", "toolArgs"].into_iter().find(|key| self.input[key].is_object());
             match holder {
                 Some(holder) => self.input[holder][usual] = value,
@@ -117,7 +125,7 @@ impl Event {
 
     /// The client's own name for the event.
     pub fn name(&self) -> Option<&str> {
-        self.text("hook_event_name")
+        self.text("hook_event_name hookEventName")
     }
 
     pub(super) fn text(&self, keys: &str) -> Option<&str> {
@@ -129,7 +137,8 @@ impl Event {
     }
 
     pub(super) fn session(&self) -> &str {
-        self.text("session_id sessionId conversation_id transcript_path").unwrap_or(self.cwd.as_str())
+        self.text("session_id sessionId conversation_id conversationId transcript_path")
+            .unwrap_or(self.cwd.as_str())
     }
 
     pub(super) fn project(&self) -> &Utf8Path {
@@ -188,7 +197,10 @@ impl Event {
                 }
                 Some(_) => return Err(unreadable("has a command that is not text")),
             };
-        let dir = self.argument("workdir dir_path directory Cwd").and_then(Value::as_str).unwrap_or_default();
+        let dir = self
+            .argument("workdir dir_path directory working_directory Cwd")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         shell::commands(&script, &self.path(dir, machine), &machine.home, self.rules()).map_err(|limit| {
             Diagnostic::error(codes::LIMIT, format!("the command was not read, since {limit}"))
                 .hint("split it up, or write long text with the file tool")

@@ -15,6 +15,11 @@ pub(crate) struct Answer {
 impl Answer {
     pub fn of(protocol: &HookProtocol, verdict: Verdict, event: Option<&str>) -> Self {
         let printing = |json| Answer { stdout: Some(json), ..Answer::default() };
+        let is_stop = event.is_some_and(|name| name.eq_ignore_ascii_case("stop"));
+        if let (Verdict::Block(reason), Some(form), true) = (&verdict, &protocol.go_on, is_stop) {
+            let pairs = form.split_whitespace().filter_map(|pair| pair.split_once('='));
+            return printing(pairs.map(|(key, word)| (key, word.replace("{text}", reason))).collect());
+        }
         match verdict {
             Verdict::Pass | Verdict::Idle => Answer::default(),
             Verdict::Ask(reason) if !protocol.asks => Self::of(
@@ -61,5 +66,18 @@ impl Answer {
                 stderr: Some(message),
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_is_refused_in_the_clients_own_words() {
+        let protocol = HookProtocol::named("antigravity").expect("built in");
+        let said = |event| Answer::of(&protocol, Verdict::Block("Fix it.".into()), event).stdout;
+        assert_eq!(said(Some("Stop")), Some(json!({"decision": "continue", "reason": "Fix it."})));
+        assert_eq!(said(None), Some(json!({"decision": "deny", "reason": "Fix it."})));
     }
 }

@@ -5,6 +5,9 @@ use std::path::Path;
 use crate::layers::modules;
 use crate::support::REPOSITORY;
 
+/// A keyword of Rust and the shell, and the editor whose settings `merge "vscode:…"` reaches.
+const OTHER_MEANINGS: [&str; 2] = ["continue", "vscode"];
+
 /// What precedes a text that is only shown to the user: a hint, or the example of a node.
 fn is_help(code_before: &str) -> bool {
     let code: String = code_before.chars().rev().filter(|c| !c.is_whitespace()).take(20).collect();
@@ -83,6 +86,7 @@ fn clients() -> Vec<String> {
         .map(|file| file.unwrap().path())
         .filter(|path| path.is_file())
         .map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned())
+        .filter(|name| !OTHER_MEANINGS.contains(&name.as_str()))
         .collect()
 }
 

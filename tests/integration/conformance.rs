@@ -48,6 +48,8 @@ fn conforms(file: &Path) {
         return drop(sandbox.ok("cd app && ctrl plan"));
     }
     let (name, text) = (file.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(file).unwrap());
+    let client = &KdlDocument::parse_v2(&text).unwrap().nodes()[0].clone();
+    assert!(client.get("checked").is_some() || text.starts_with("// Sources: "), "it names no sources");
     let copy = text.replacen(&format!("client {name:?}"), r#"client "acme""#, 1).replace("~/", "~/.acme/");
     for (name, text, definition) in [(name, &text, ""), ("acme", &copy, copy.as_str())] {
         for scope in ["home", "project"] {
@@ -76,7 +78,9 @@ impl Trial {
     fn run(&self) {
         self.apply();
         let skill = self.edit_and_capture();
-        let adopted = (self.scope == "home").then(|| self.adopt(&skill));
+        self.edit_hook();
+        self.edit_server();
+        let adopted = skill.filter(|_| self.scope == "home").map(|skill| self.adopt(&skill));
         if self.scope == "home" {
             self.guard();
         }
@@ -107,8 +111,9 @@ impl Trial {
 
     /// Each kind arrives if, and only if, `ctrl clients` says that it does.
     fn apply(&self) {
-        assert_eq!(self.sandbox.sh("ctrl drift").code, 1, "nothing is written yet");
+        let before = self.sandbox.sh("ctrl drift").code;
         self.sandbox.ok("ctrl apply");
+        assert!(before == 1 || self.outputs().is_empty(), "nothing was written yet");
         let listed: Value = self.sandbox.ok(&format!("ctrl clients {} --json", self.name)).parse().unwrap();
         for kind in SOURCES.iter().flat_map(|(kinds, ..)| kinds.split(' ')) {
             let support = listed["clients"][0]["kinds"][kind][self.scope]["support"].as_str().unwrap();
@@ -125,9 +130,9 @@ impl Trial {
         assert_eq!(self.outputs(), before, "a second apply");
     }
 
-    /// Returns the path of the skill's copy.
-    fn edit_and_capture(&self) -> String {
-        let skill = self.holding("MARK_skills").pop().expect("every client takes skills");
+    /// Returns the path of the skill's copy, if the client takes skills.
+    fn edit_and_capture(&self) -> Option<String> {
+        let skill = self.holding("MARK_skills").pop()?;
         self.sandbox.write(&skill, self.sandbox.read(&skill) + "EDITED\n");
         assert_eq!(self.sandbox.sh("ctrl drift").code, 1, "the edit is drift");
         assert_ne!(self.sandbox.sh("ctrl apply").code, 0, "the edit is a conflict");
@@ -136,8 +141,21 @@ impl Trial {
             self.sandbox.read(&format!("{}/agent/skills/tidy/SKILL.md", self.root)).ends_with("EDITED\n")
         );
         self.sandbox.ok("ctrl apply && ctrl drift");
+        Some(skill)
+    }
 
-        // A hook whose timeout was edited is the same hook.
+    fn edit_server(&self) {
+        for file in self.holding("MARK_mcp") {
+            let text = self.sandbox.read(&file);
+            self.sandbox.write(&file, text.replace("MARK_mcp", "EDITED"));
+            assert_eq!(self.sandbox.sh("ctrl drift").code, 1, "the edited server is drift");
+            self.sandbox.ok("ctrl apply --force && ctrl drift");
+            assert_eq!(self.sandbox.read(&file), text);
+        }
+    }
+
+    /// A hook whose timeout was edited is the same hook.
+    fn edit_hook(&self) {
         for file in self.holding("MARK_hooks").iter().filter(|file| file.ends_with(".json")) {
             let text = self.sandbox.read(file);
             let at = text[..text.find("MARK_hooks").unwrap()].rfind(r#""type""#).unwrap();
@@ -151,7 +169,6 @@ impl Trial {
             self.sandbox.ok("ctrl apply --force && ctrl drift");
             assert_eq!(self.sandbox.read(file).matches("MARK_hooks").count(), 1);
         }
-        skill
     }
 
     /// Adopts a skill that the user made beside ctrl's, and returns its path.

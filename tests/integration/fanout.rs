@@ -43,7 +43,7 @@ fn no_choice_of_clients_gets_a_double_or_a_leak() {
         "kilo",
         "cursor",
         "antigravity",
-        "windsurf",
+        "devin",
         "cline",
     ];
     let sandbox = Sandbox::new();
@@ -68,10 +68,10 @@ fn no_choice_of_clients_gets_a_double_or_a_leak() {
             .write(&format!("{project}/ctrl.kdl"), format!("clients {}\nfanout {from}\n", chosen.join(" ")));
         let said = sandbox.ok(&format!("cd {project} && ctrl plan --verbose 2>&1 >/dev/null"));
         // In a sub-folder these read only AGENTS.md, and Copilot reads that beside the source.
-        let needs_copy =
-            ["cursor", "antigravity", "windsurf", "cline"].iter().any(|name| chosen.contains(name));
+        let needs_copy = ["cursor", "antigravity", "devin", "cline"].iter().any(|name| chosen.contains(name));
         let is_fault = |line: &&str| {
-            line.starts_with("warning")
+            // Devin reads a package's CLAUDE.md and its AGENTS.md, which other clients need.
+            line.starts_with("warning") && !line.contains("devin: the text of sub/CLAUDE.md arrives twice")
                 && !line.ends_with("no place for its agents in project scope")
                 && !(needs_copy && line.ends_with("copilot: the text of sub/CLAUDE.md arrives twice, by sub/AGENTS.md and by sub/CLAUDE.md"))
         };

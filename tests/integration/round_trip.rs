@@ -18,7 +18,7 @@ const CLIENTS: [&str; 11] = [
     "kilo",
     "cursor",
     "antigravity",
-    "windsurf",
+    "devin",
     "cline",
 ];
 const ITEMS: usize = 12;
@@ -189,7 +189,7 @@ fn parsing_a_rendering_gives_the_item_back() {
             let is_merged = matches!(
                 (kind, client),
                 ("hooks", "opencode" | "pi" | "kilo" | "cline")
-                    | ("permissions", "copilot" | "qwen" | "pi" | "cline")
+                    | ("permissions", "antigravity" | "copilot" | "qwen" | "pi" | "cline")
                     | ("rules", "codex" | "gemini" | "opencode" | "pi" | "kilo" | "cline")
             );
             // A plain command has no frontmatter, and is described by its first line.

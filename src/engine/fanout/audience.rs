@@ -9,6 +9,7 @@ use super::registry::Registry;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::clients::Client;
+use crate::clients::embedded::means;
 use crate::clients::formats::native::MODEL_TIERS;
 use crate::clients::words;
 use crate::engine::resource::Lowering;
@@ -40,7 +41,8 @@ pub(crate) fn is_named(item: &Item, pattern: &str) -> bool {
 }
 
 fn is_for(child: &Node, client: &str) -> bool {
-    child.prop("for").is_none() || words(child, "for").any(|named| named == client)
+    let names = |prop| words(child, prop).any(|named| means(named, client));
+    (child.prop("for").is_none() || names("for")) && !names("except")
 }
 
 pub(super) struct Audience<'a> {
@@ -70,7 +72,7 @@ impl<'a> Audience<'a> {
         let models = children.clone().filter(|(_, child)| child.name == "models");
         let models = models.map(|(node, child)| (node, child, is_own(child))).collect();
         for (node, child) in children {
-            for name in words(child, "for") {
+            for name in words(child, "for").chain(words(child, "except")) {
                 cx.attempt(&child.origin, registry.check(name));
             }
             if child.name == "substitute" && child.arg(0).is_empty() {
@@ -118,7 +120,7 @@ impl<'a> Audience<'a> {
     }
 
     pub fn excludes(&self, item: &Item, client: &str) -> bool {
-        item.found.only_for.as_ref().is_some_and(|clients| clients.iter().all(|named| named != client))
+        item.found.only_for.as_ref().is_some_and(|clients| !clients.iter().any(|named| means(named, client)))
             || self.selected("exclude", item).any(|child| is_for(child, client))
     }
 
@@ -173,12 +175,12 @@ fn unmarked<'t>(text: &'t str, client: &str) -> Shaped<'t> {
     let (mut kept, mut at) = (String::new(), 0);
     for section in &sections {
         kept.push_str(&text[at..section.outer.start]);
-        if section.clients.contains(&client) {
+        if section.is_for(client) {
             kept.push_str(&text[section.inner.clone()]);
         }
         at = section.outer.end;
     }
-    let is_altered = sections.iter().any(|section| !section.clients.contains(&client));
+    let is_altered = sections.iter().any(|section| !section.is_for(client));
     Shaped { text: (kept + &text[at..]).into(), is_altered }
 }
 
@@ -187,6 +189,12 @@ struct Section<'t> {
     clients: Vec<&'t str>,
     inner: Range<usize>,
     outer: Range<usize>,
+}
+
+impl Section<'_> {
+    fn is_for(&self, client: &str) -> bool {
+        self.clients.iter().any(|named| means(named, client))
+    }
 }
 
 /// Whether `text` starts with a comment that is meant for ctrl.

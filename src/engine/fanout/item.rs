@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::base::diagnostic::Origin;
 pub(crate) use crate::clients::Kind;
+use crate::clients::formats::events::Event;
 use crate::clients::formats::native::PROJECT_VARIABLE;
 use crate::engine::model::Content;
 use crate::syntax::markdown::text::Markdown;
@@ -161,6 +162,12 @@ pub(crate) struct Hook {
 impl Hook {
     pub fn command(&self) -> Option<&str> {
         self.handler.get("command")?.as_str()
+    }
+
+    /// Whether its matcher picks some tools and not others.
+    pub fn names_tools(&self) -> bool {
+        self.matcher.as_deref().is_some_and(|matcher| !["", "*", ".*"].contains(&matcher))
+            && Event::named(&self.event).is_some_and(Event::is_about_tools)
     }
 
     /// Whether it knows each client's own protocol, and so needs no adapter.

@@ -21,7 +21,7 @@ pub(super) fn moved<'t>(
     let mut moved = Cow::Borrowed(text);
     // The files of another repository lie in a cache, which no lasting text may name.
     let is_lasting = !paths::is_builtin(file) && reader.remotes.top_of(file).is_none();
-    if from == to || !is_lasting || !(text.contains("](") || text.contains("]:")) {
+    if from == to || !is_lasting || !text.contains(']') || !(text.contains("](") || text.contains("]:")) {
         return moved;
     }
     let rewritten = |written: &str| {

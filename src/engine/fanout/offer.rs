@@ -39,7 +39,11 @@ fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a ClientPath<'a>> {
     let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
     // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
     let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
-    let in_sight = |place: &&ClientPath| !is_nested || place.is_own || place.takes_folders;
+    let names_tools = matches!(&item.body, Body::Hook(hook) if hook.names_tools());
+    let in_sight = |place: &&ClientPath| {
+        place.is_own
+            || ((!is_nested || place.takes_folders) && !(names_tools && place.about.hooks.matches_own_tools))
+    };
     let mut places: Vec<&ClientPath> = Vec::new();
     // A link may have made two of them one.
     for place in as_skill.chain(target.places(item.kind).filter(in_sight)) {
@@ -100,7 +104,9 @@ pub(super) fn offer<'a>(
     let is_unfit =
         |place: &&ClientPath| place.kind == Kind::Rule && place.about.rules.scoped.is_none() && is_scoped();
     let place = home_of(item, target).filter(|place| !is_unfit(place));
-    if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) {
+    // A client with no rules of its own may still read another's, and must not get them in its instructions too.
+    let only_borrows = item.kind == Kind::Rule && home_of(item, target).is_none() && !offer.places.is_empty();
+    if place.is_none() && matches!(item.kind, Kind::Setting | Kind::Rule) && !only_borrows {
         return Ok(offer);
     }
     let text = reshaped.as_ref().or(item.markdown());
@@ -140,7 +146,11 @@ pub(super) fn offer<'a>(
     };
     offer.outcome.would_gain = rendered.as_ref().is_ok_and(|rendered| rendered.gains.is_some());
     // It reads its own file as that is, whatever a rendering would be like.
-    let rendered = if has_own && item.kind != Kind::Skill { Ok(Rendered::default()) } else { rendered };
+    let rendered = if only_borrows || (has_own && item.kind != Kind::Skill) {
+        Ok(Rendered::default())
+    } else {
+        rendered
+    };
     match rendered {
         Err(reason) => offer.outcome.losses.push(Loss::Unsupported(reason)),
         Ok(Rendered { gains: Some(reason), .. })

@@ -220,7 +220,7 @@ impl<'a, 'l> Output<'a, 'l> {
 
     /// Claims a client's `set` and `add` nodes, in `file` unless they name another.
     pub fn companions(&mut self, item: usize, companions: &[Companion], file: Option<&Utf8Path>, name: &str) {
-        for Companion { origin, key, value, is_member, paths } in companions {
+        for Companion { origin, key, value, is_member, is_container, paths } in companions {
             let path = match paths {
                 Some(paths) => in_scope(paths, self.cx.scope.is_project)
                     .next()
@@ -230,7 +230,11 @@ impl<'a, 'l> Output<'a, 'l> {
             let Some(path) = path else { continue };
             let key: Vec<_> = key.iter().map(|step| step.replace("{name}", name)).collect();
             if self.companions.insert(format!("{path} {key:?} {value}")) {
-                let holds = if *is_member { DesiredValue::Member } else { DesiredValue::Value };
+                let holds = match (is_member, is_container) {
+                    (true, _) => DesiredValue::Member,
+                    (_, true) => DesiredValue::Container,
+                    _ => DesiredValue::Value,
+                };
                 self.part(item, path, key, holds(value.clone()));
             }
         }

@@ -177,7 +177,7 @@ fn read(item: &Item, target: &Target, place: &ClientPath, slot: usize) -> Read {
     let is_limited = place.kind == Kind::Server && !place.is_own && place.about.servers.reference.is_empty();
     let fit = if place.about.agents.misreads.iter().any(has) {
         Fit::Misread
-    } else if is_limited || (place.kind != item.kind && !is_home) {
+    } else if is_limited || place.about.is_partial || (place.kind != item.kind && !is_home) {
         Fit::SecondBest
     } else {
         Fit::Good

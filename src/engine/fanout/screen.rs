@@ -108,6 +108,8 @@ pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
 struct Places {
     /// A source's own nodes may write text in these without trust.
     folders: Vec<Utf8PathBuf>,
+    /// Those of clients that were not run, of which it is not known what else they load. Only Markdown needs no trust.
+    markdown_folders: Vec<Utf8PathBuf>,
     /// Those of defined clients, which could be anywhere. They only add to what needs trust.
     defined_folders: Vec<Utf8PathBuf>,
     /// The documents that hold hooks, servers and permissions.
@@ -124,8 +126,12 @@ impl Places {
                         places.settings.extend(cx.place(written).ok());
                     } else if client.is_defined {
                         places.defined_folders.extend(cx.place(client_folder(written)).ok());
-                    } else {
+                    } else if client.checked().is_some() {
                         places.folders.extend(cx.place(client_folder(written)).ok());
+                    } else {
+                        places.markdown_folders.extend(cx.place(client_folder(written)).ok());
+                        let skills = written.strip_suffix("/*").filter(|_| kind == fanout::Kind::Skill);
+                        places.folders.extend(skills.and_then(|folder| cx.place(folder).ok()));
                     }
                 }
             }
@@ -139,8 +145,10 @@ impl Places {
         let folded = |path: &Utf8Path| Utf8PathBuf::from(path.as_str().to_lowercase());
         let below =
             |folders: &[Utf8PathBuf]| folders.iter().find_map(|folder| paths::below(&claim.path, folder));
-        let is_outside = is_authored && below(&self.folders).is_none();
-        let inside = below(&self.folders).or_else(|| below(&self.defined_folders));
+        let (known, unknown) = (below(&self.folders), below(&self.markdown_folders));
+        let is_markdown = matches!(claim.path.extension(), Some("md" | "mdc"));
+        let is_outside = is_authored && known.is_none() && !(is_markdown && unknown.is_some());
+        let inside = known.or(unknown).or_else(|| below(&self.defined_folders));
         let top =
             inside.and_then(|rest| Utf8Path::new(rest).iter().next()).unwrap_or_default().to_lowercase();
         let is_setting = self.settings.iter().any(|file| folded(file) == folded(&claim.path))

@@ -14,7 +14,7 @@ const fn paths(name: &'static str, example: &'static str) -> Spec {
     Spec::new(name, example).args(0, MANY).props(&[("optional", Flag), ("override", Flag)])
 }
 
-const FOR: &[(&str, Type)] = &[("for", Text)];
+const FOR: &[(&str, Type)] = &[("for", Text), ("except", Text)];
 
 const FANOUT: Spec = Spec::new("fanout", r#"fanout from="agent""#)
     .props(&[("from", Text), ("layout", Text), ("committed", Flag)])

@@ -30,6 +30,8 @@ pub(crate) struct AgentFile {
     pub path: String,
     /// The layout that reads it, if one does.
     pub layout: Option<String>,
+    /// The key that it must have to count, if it is an editor's settings, which are mostly about other things.
+    pub key: Option<String>,
 }
 
 /// A place of a layout, as its description spells it.
@@ -38,6 +40,7 @@ struct Pattern<'a> {
     kind: Option<Kind>,
     written: &'a str,
     nests: bool,
+    key: Option<&'a str>,
 }
 
 impl Pattern<'_> {
@@ -90,10 +93,15 @@ pub(crate) fn agent_files<'f>(
             {
                 let about = &place.instructions;
                 let nests = kind.storage() != Storage::Document && !about.is_root_only;
-                let pattern = Pattern { layout: Some(layout.name()), kind: Some(kind), written, nests };
+                let key = place
+                    .key
+                    .as_deref()
+                    .filter(|_| kind == Kind::Server && written.ends_with("/settings.json"));
+                let pattern = Pattern { layout: Some(layout.name()), kind: Some(kind), written, nests, key };
+                // A file that is read only once settings list it may be there for people alone.
+                let is_sign = !about.is_personal && place.conditions.is_empty();
                 patterns.extend(
-                    (!about.is_personal && (kind != Kind::Instructions || place.key.is_none()))
-                        .then_some(pattern),
+                    (is_sign && (kind != Kind::Instructions || place.key.is_none())).then_some(pattern),
                 );
             }
         }
@@ -103,6 +111,7 @@ pub(crate) fn agent_files<'f>(
         kind: None,
         written,
         nests: false,
+        key: None,
     }));
     let starts: HashSet<_> = patterns.iter().map(|pattern| first_name(pattern.written)).collect();
     let is_start = |name: &str| {
@@ -119,7 +128,11 @@ pub(crate) fn agent_files<'f>(
                 patterns.iter().find_map(|pattern| Some((pattern, pattern.item_in(&path[top..])?)))?;
             let is_read = top == 0 || (pattern.nests && !path.starts_with('.'));
             let layout = pattern.layout.filter(|_| is_read).map(str::to_owned);
-            Some(AgentFile { path: path[..top + length].to_owned(), layout })
+            Some(AgentFile {
+                path: path[..top + length].to_owned(),
+                layout,
+                key: pattern.key.map(str::to_owned),
+            })
         }));
     }
     found.into_iter().collect()
@@ -166,7 +179,10 @@ mod tests {
             (".cursorrules", ".cursorrules cursor"),
             ("opencode.jsonc", "opencode.jsonc opencode"),
             (".ruler/prompts/a.md", ".ruler/prompts/a.md ruler"),
-            (".kiro/steering/a.md", ".kiro/steering -"),
+            (".kiro/steering/a.md", ".kiro/steering/a.md kiro"),
+            (".windsurf/workflows/a.md", ".windsurf/workflows -"),
+            (".vscode/settings.json", ""),
+            ("CONVENTIONS.md", ""),
             ("tests/fixtures/CLAUDE.md", ""),
             ("README.md", ""),
         ];

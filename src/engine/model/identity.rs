@@ -27,8 +27,13 @@ pub(crate) fn all(key: &[String], member: &Value) -> Vec<Digest> {
 /// Most clients keep their events under `hooks`. A client's file may name any other key, so there the shape decides.
 fn is_hook(key: &[String], member: &Value) -> bool {
     let runs_command = |handler: &Value| handler["type"] == "command" && handler["command"].is_string();
-    let [top, _event] = key else { return false };
-    top == "hooks" || handlers(member).iter().any(runs_command)
+    match key {
+        [top, _event] if top == "hooks" => true,
+        [_, _] => handlers(member).iter().any(runs_command),
+        // Some files have the events at their top, in groups.
+        [_event] => member["hooks"].is_array() && handlers(member).iter().any(runs_command),
+        _ => false,
+    }
 }
 
 fn handlers(member: &Value) -> &[Value] {

@@ -14,7 +14,7 @@ use crate::base::skipped::{self, Skipped};
 use crate::base::style::some_of;
 use crate::base::{codes, paths, platform};
 use crate::clients::formats::native;
-use crate::clients::{Kind, in_scope, words};
+use crate::clients::{Kind, embedded, in_scope, words};
 use crate::engine::fanout::unread::{self, AgentFile};
 use crate::engine::fanout::{Item, SHARED_LAYOUT};
 use crate::engine::state::Ledger;
@@ -124,6 +124,10 @@ impl PlanContext<'_> {
             !folder.as_str().is_empty() && root.join(folder).join(PROJECT_MANIFEST).exists()
         };
         found.retain(|file| !Utf8Path::new(&file.path).ancestors().skip(1).any(is_project));
+        let has_key = |file: &AgentFile, key: &str| {
+            read_text(&root.join(&file.path)).ok().flatten().is_some_and(|text| text.contains(key))
+        };
+        found.retain(|file| file.key.as_deref().is_none_or(|key| has_key(file, key)));
         Ok(found)
     }
 
@@ -150,7 +154,7 @@ impl PlanContext<'_> {
         });
         let nodes =
             declaration.units.iter().flat_map(|unit| &unit.nodes).filter(|node| node.name == "fanout");
-        let named = nodes.flat_map(|node| words(node, "layout"));
+        let named = nodes.flat_map(|node| words(node, "layout")).map(embedded::present_name);
         unread::report(&files, &named.chain([native::CLIENT, SHARED_LAYOUT]).collect::<Vec<_>>())
     }
 

@@ -63,7 +63,10 @@ impl Adoption<'_> {
     }
 
     pub(super) fn agent_setup(&mut self) -> Result<Searched, Failure> {
-        let clients = self.clients.clone();
+        let mut clients = self.clients.clone();
+        // A place that several read counts for one that the manifest has chosen already.
+        let views = &self.declaration.catalogue.views;
+        clients.sort_by_key(|client| views.iter().all(|view| view.client.name() != client.name()));
         let (mut places, mut seen) = (Vec::new(), HashSet::new());
         for (client, kind) in clients.iter().flat_map(|client| Kind::all().map(move |kind| (client, kind))) {
             for (about, written) in client.paths(kind, false).filter(|(about, _)| !about.is_foreign) {

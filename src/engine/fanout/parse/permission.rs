@@ -1,6 +1,7 @@
 //! `deny` and `ask` rules. What a client allows stays with it, since elsewhere the same words may allow more.
 
 use super::{Parsed, native_server_tool, native_tools};
+use crate::clients::place::CommandRules;
 use crate::clients::{Client, Format, Kind, Place};
 use crate::syntax::document::Value;
 
@@ -49,19 +50,39 @@ fn native_tool(client: &Client, own: &str) -> Result<String, String> {
         .ok_or_else(|| format!("other clients have no tool `{own}`"))
 }
 
+/// The source format's name for the tool in a rule of this form.
+fn server_tool(form: &str, written: &str) -> Option<String> {
+    let (before, rest) = form.split_once("{server}")?;
+    let (between, after) = rest.split_once("{tool}")?;
+    let (server, tool) = written.strip_prefix(before)?.strip_suffix(after)?.split_once(between)?;
+    Some(format!("mcp__{server}__{tool}"))
+}
+
 fn listed(place: &Place, file: &Value) -> Vec<Rule> {
+    let about = &place.permissions;
     let read = |decision, written: &str| {
-        let unknown = || format!("other clients have no rule like `{written}`");
-        let (word, subject) =
-            written.strip_suffix(')').and_then(|rule| rule.split_once('(')).ok_or_else(unknown)?;
-        let (tool, _) = place.permissions.words.iter().find(|(_, own)| own == word).ok_or_else(unknown)?;
-        match *tool {
-            "Bash" if !subject.ends_with('*') => {
-                rule(decision, tool, &format!("{} *", subject.replacen(':', " ", 1)))
-            }
-            "WebFetch" if subject != "*" => rule(decision, tool, &format!("domain:{subject}")),
-            _ => rule(decision, tool, subject),
+        if let Some(tool) = about.server_form.as_deref().and_then(|form| server_tool(form, written)) {
+            return rule(decision, &tool, "*");
         }
+        let mut forms = about.forms.iter();
+        let known = forms.find_map(|(tool, before, after)| {
+            Some((*tool, written.strip_prefix(before)?.strip_suffix(after)?))
+        });
+        let (tool, subject) = known
+            .filter(|(_, subject)| !subject.starts_with("regex:"))
+            .ok_or_else(|| format!("other clients have no rule like `{written}`"))?;
+        let subject = match tool {
+            _ if subject == "*" => subject.to_owned(),
+            "Bash" => {
+                let has_arguments = about.commands == CommandRules::Arguments;
+                let command = if has_arguments { subject.replacen(':', " ", 1) } else { subject.to_owned() };
+                if command.ends_with('*') { command } else { command + " *" }
+            }
+            "WebFetch" => format!("domain:{subject}"),
+            _ if subject.starts_with('/') && !subject.starts_with("//") => format!("/{subject}"),
+            _ => subject.to_owned(),
+        };
+        rule(decision, tool, &subject)
     };
     let rules = |decision: &'static str| {
         let written =

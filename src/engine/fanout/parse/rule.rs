@@ -23,7 +23,10 @@ pub(super) fn rule(place: &Place, name: &str, text: &Markdown) -> Parsed<String>
 
     let is_scoped = !globs.is_empty()
         && scoped.clone().filter(is_switch).all(|(key, value)| has(key, value) != Some(false));
-    let is_always = always.clone().filter(is_switch).all(|(key, value)| has(key, value) == Some(true));
+    let is_always = always
+        .clone()
+        .filter(is_switch)
+        .all(|(key, value)| has(key, value).unwrap_or(place.rules.is_always_if_unsaid));
     let description = text.head.text("description");
     let (kind, head) = if is_scoped {
         (Kind::Rule, format!("paths: {}", flow_list(&globs)))

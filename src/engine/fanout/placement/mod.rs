@@ -40,7 +40,7 @@ pub(super) enum SourceUse {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fit {
     Good,
-    /// A command that arrives as a skill, at a client that has commands, or a server in a file where it expands nothing.
+    /// A command that arrives as a skill, at a client that has commands, or any item in a place that serves it only partly.
     SecondBest,
     /// The client loads it but does not keep to it.
     Misread,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -12,7 +13,7 @@ use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::skipped::{self, Skipped};
 use crate::base::{limits, paths, platform};
 use crate::clients::formats::native::{self, FOLDER, INSTRUCTIONS, LAYOUT, SERVERS};
-use crate::clients::{Storage, client_folder};
+use crate::clients::{Client, Storage, client_folder, embedded};
 use crate::engine::fanout::item::{Body, Item, Kind, Role};
 use crate::engine::fanout::marks;
 use crate::engine::fanout::target::{ClientPath, Target};
@@ -24,6 +25,19 @@ use crate::syntax::markdown::text::Markdown;
 pub(in crate::engine::fanout) fn is_foreign_folder(name: &str) -> bool {
     ["fixtures", "__fixtures__", "testdata", "test-data"].contains(&name)
         || skipped::is_any(name, &[Skipped::Installed, Skipped::Vendored])
+}
+
+/// Whether a place is in the format of another client than the native one, whose own layout reads it better.
+fn is_borrowed(place: &ClientPath) -> bool {
+    let owns = |client: Arc<Client>| {
+        let mut paths = [true, false].into_iter().flat_map(|in_project| client.paths(place.kind, in_project));
+        paths.any(|(about, written)| {
+            !about.is_foreign && written.split('*').next() == place.written.split('*').next()
+        })
+    };
+    !place.is_own
+        && !matches!(place.kind, Kind::Instructions | Kind::Skill)
+        && embedded::all().filter(|client| !client.is_native()).any(owns)
 }
 
 /// Whether a node leaves this kind to be found, and does not name its sources.
@@ -150,7 +164,8 @@ impl Reading<'_> {
         let mut found = Vec::new();
         // What the sources' own layout holds has been read with it.
         let is_other = |place: &&ClientPath| {
-            in_project.is_none() || ![FOLDER, INSTRUCTIONS, SERVERS].contains(&client_folder(place.written))
+            (in_project.is_none() || ![FOLDER, INSTRUCTIONS, SERVERS].contains(&client_folder(place.written)))
+                && !is_borrowed(place)
         };
         let mut read = |place: &ClientPath, folder: &str| {
             if is_left_open(node, place.kind) && seen.insert((place.kind, place.identity().into())) {

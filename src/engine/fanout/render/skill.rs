@@ -28,7 +28,9 @@ pub(in crate::engine::fanout) fn hides_manual(target: &Target) -> bool {
 }
 
 pub(super) fn render(job: &Job, text: &Markdown) -> Result<Rendered, String> {
-    if job.target.client.is_native() || job.item.is_written_for(job.target.name()) {
+    // Most skills have no placeholder, and each is rendered once for every client.
+    let is_plain = memchr::memchr2(b'$', b'!', text.body().as_bytes()).is_none();
+    if is_plain || job.target.client.is_native() || job.item.is_written_for(job.target.name()) {
         return as_it_stands(job, text);
     }
     let mut losses = Vec::new();

@@ -125,9 +125,20 @@ pub(super) fn arguments(job: &Job, place: &ClientPath, entry: &Entry) -> Vec<Str
             .for_awk()
             .unwrap_or_else(|| format!("^({})$", if names.is_empty() { "-".into() } else { names.join("|") }))
     });
+    // A tool that keeps its name and does another's work too answers to both.
+    let filter = filter.zip(entry.matcher).map(|(regex, matcher)| {
+        let stands_in = |(native, own): &(&str, &str)| {
+            keeps_name(job, own) && matcher.matches(native) && !matcher.matches(own)
+        };
+        selection::tools(job).filter(stands_in).fold(regex, |regex, (_, own)| format!("{regex}|^{own}$"))
+    });
     let filter =
         filter.into_iter().flat_map(|regex| ["-m".to_owned(), selection::server_names(place, &regex)]);
     filter.chain(entry.options.clone()).chain([entry.event.name, entry.command].map(str::to_owned)).collect()
+}
+
+fn keeps_name(job: &Job, own: &str) -> bool {
+    job.target.client.tool(own) == Some(own)
 }
 
 /// The script, with the rows that it needs for this event.
@@ -142,7 +153,7 @@ pub(super) fn writes(job: &Job, place: &ClientPath, event: &Event) -> Vec<Write>
     }
     client
         .tools()
-        .filter(|(native, own)| native != own)
+        .filter(|(native, own)| native != own && !keeps_name(job, own))
         .for_each(|(native, own)| add(&["tool", own, native]));
     let naming =
         client.server_tools().and_then(|naming| naming.strip_suffix("{tool}")?.split_once("{server}"));
@@ -158,7 +169,7 @@ pub(super) fn writes(job: &Job, place: &ClientPath, event: &Event) -> Vec<Write>
     for (own, native, on) in
         [(&protocol.path_key, "file_path", edits), (&protocol.command_key, "command", "Bash")]
     {
-        own.iter().for_each(|own| {
+        own.iter().flat_map(|keys| keys.split_whitespace()).for_each(|own| {
             add(&["field", &format!("tool_input.{own}"), &format!("tool_input.{native}"), on])
         });
     }

@@ -137,7 +137,7 @@ fn own_rule(job: &Job, rule: &Rule, place: &ClientPath, losses: &mut Vec<String>
         Format::PrefixRules => policy::prefix_rule(rule, place, losses),
         Format::Policy => policy::entries(job, rule, place),
         Format::Patterns => patterns::keys(job, rule, place, losses),
-        Format::Lists => lists::members(job, rule, place),
+        Format::Lists => lists::members(rule, place),
         _ => None,
     };
     writes.filter(|writes| !writes.is_empty())

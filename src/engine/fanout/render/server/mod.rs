@@ -45,6 +45,9 @@ pub(super) fn render(job: &Job, server: &Server, place: &ClientPath) -> Result<R
     if !is_native && (transport == "ws" || (transport == "sse" && format == Format::ForwardedVariables)) {
         return Err(format!("the client has no `{transport}` transport"));
     }
+    if server.url.is_some() && !place.about.servers.takes_remote {
+        return Err("the client's file takes only local servers".to_owned());
+    }
     let mut speller = Speller { place: place.about, is_native, losses: Vec::new(), misread: None };
     let fields = match &server.url {
         Some(url) if format == Format::ForwardedVariables => forwarded_remote(server, url, &mut speller)?,
@@ -105,6 +108,8 @@ fn local(
         return Ok(vec![("type", "local".into()), ("command", words.into()), ("environment", env)]);
     }
     let mut fields = vec![("command", json!(words.first())), ("args", json!(words.get(1..))), ("env", env)];
+    let word = &place.about.servers.stdio;
+    fields.splice(..0, (!word.is_empty()).then(|| ("type", word.as_str().into())));
     if format == Format::ForwardedVariables {
         let mut names: Vec<_> = texts(server).flat_map(|text| variables(text)).collect();
         names.retain(|name| *name != PROJECT_VARIABLE);

@@ -74,6 +74,10 @@ impl Speller<'_> {
             return Err("the client would expand its `{file:…}` or `{env:…}`".to_owned());
         }
         let Some(dollar) = &about.dollar else { return Ok(text.to_owned()) };
+        // The client expands the text as a shell does, and would run a command in it.
+        if dollar == "\\$" {
+            return Ok(text.replace('\\', "\\\\").replace('$', dollar).replace('`', "\\`"));
+        }
         let is_twice = about.expanded_twice.iter().any(|name| name == field);
         let mut spelled = String::new();
         for (at, c) in text.char_indices() {
