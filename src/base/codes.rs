@@ -15,6 +15,7 @@ pub(crate) const ADOPT_MANAGED: &str = "ctrl::adopt::managed";
 pub(crate) const ADOPT_NOTHING: &str = "ctrl::adopt::nothing";
 pub(crate) const ADOPT_PATH: &str = "ctrl::adopt::path";
 pub(crate) const ADOPT_SECRET: &str = "ctrl::adopt::secret";
+pub(crate) const ADOPT_PLUGIN: &str = "ctrl::adopt::plugin";
 pub(crate) const ADOPT_STRAY: &str = "ctrl::adopt::stray";
 pub(crate) const ADOPT_UNDONE: &str = "ctrl::adopt::undone";
 pub(crate) const ADOPT_UNPARSABLE: &str = "ctrl::adopt::unparsable";
@@ -36,6 +37,12 @@ pub(crate) const ATTEST_INIT: &str = "ctrl::attest::init";
 pub(crate) const ATTEST_NOT_RUN: &str = "ctrl::attest::not_run";
 pub(crate) const ATTEST_NOTHING_RAN: &str = "ctrl::attest::nothing_ran";
 pub(crate) const ATTEST_TOOLCHAIN: &str = "ctrl::attest::toolchain";
+
+pub(crate) const AUDIT_CREDENTIALS: &str = "ctrl::audit::credentials";
+pub(crate) const AUDIT_HIDDEN: &str = "ctrl::audit::hidden";
+pub(crate) const AUDIT_OVERRIDE: &str = "ctrl::audit::override";
+pub(crate) const AUDIT_UNICODE: &str = "ctrl::audit::unicode";
+pub(crate) const AUDIT_UNREAD: &str = "ctrl::audit::unread";
 
 pub(crate) const BOOTSTRAP_ADOPT: &str = "ctrl::bootstrap::adopt";
 pub(crate) const BOOTSTRAP_BRANCH: &str = "ctrl::bootstrap::branch";
@@ -214,6 +221,11 @@ pub(crate) const PLAN_OTHER_MANIFEST: &str = "ctrl::plan::other_manifest";
 pub(crate) const PLAN_OWN_SOURCE: &str = "ctrl::plan::own_source";
 pub(crate) const PLAN_UNDECLARED: &str = "ctrl::plan::undeclared";
 
+pub(crate) const PLUGIN_CHOICE: &str = "ctrl::plugin::choice";
+pub(crate) const PLUGIN_INVALID: &str = "ctrl::plugin::invalid";
+pub(crate) const PLUGIN_LOSS: &str = "ctrl::plugin::loss";
+pub(crate) const PLUGIN_MISSING: &str = "ctrl::plugin::missing";
+
 pub(crate) const PROBE_CLIENT: &str = "ctrl::probe::client";
 pub(crate) const PROBE_CREDENTIAL: &str = "ctrl::probe::credential";
 pub(crate) const PROBE_DRIFT: &str = "ctrl::probe::drift";
@@ -276,9 +288,12 @@ pub(crate) const SHOW_UNKNOWN_ITEM: &str = "ctrl::show::unknown_item";
 pub(crate) const SOURCE_ADDRESS: &str = "ctrl::source::address";
 pub(crate) const SOURCE_CONFLICT: &str = "ctrl::source::conflict";
 pub(crate) const SOURCE_CONTENT: &str = "ctrl::source::content";
+pub(crate) const SOURCE_DEPENDENCY: &str = "ctrl::source::dependency";
 pub(crate) const SOURCE_GAP: &str = "ctrl::source::gap";
 pub(crate) const SOURCE_HIDDEN_UNICODE: &str = "ctrl::source::hidden_unicode";
 pub(crate) const SOURCE_KIND: &str = "ctrl::source::kind";
+pub(crate) const SOURCE_LEFT_OUT: &str = "ctrl::source::left_out";
+pub(crate) const SOURCE_LINK: &str = "ctrl::source::link";
 pub(crate) const SOURCE_MISSING: &str = "ctrl::source::missing";
 pub(crate) const SOURCE_NAME: &str = "ctrl::source::name";
 pub(crate) const SOURCE_NESTED: &str = "ctrl::source::nested";

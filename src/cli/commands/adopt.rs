@@ -8,6 +8,7 @@ use crate::cli::context::Context;
 use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::apply::Unobserved;
+use crate::engine::state::Trust;
 use crate::engine::workspace::{AdoptedItem, Declaration, Options, Planned, Workspace};
 use crate::setup::adopt::Adoption;
 use crate::setup::adopt::start::Start;
@@ -84,6 +85,16 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
             failure
         })?;
     init::ensure_repository(workspace)?;
+    if !adoption.grants.is_empty() {
+        let store = &workspace.store;
+        let trust =
+            serde_json::to_vec(&Trust::with(store, &adoption.grants)?).map_err(std::io::Error::from)?;
+        workspace.session("adopt", &Unobserved).disk.write_private(
+            &store.top,
+            &Trust::path(store),
+            &trust,
+        )?;
+    }
     let conflicts = planned.plan.changes.iter().filter(|change| change.conflict && adoption.covers(change));
     options.forced.extend(conflicts.map(|change| (change.path.clone(), change.slot.clone())));
     let reply = reply.diagnostics(taken.iter().filter_map(|taken| stray(taken, &planned, workspace)));

@@ -12,6 +12,8 @@ use crate::setup::library::export::{self, About, Format};
 pub(in crate::cli) enum Command {
     /// Write a Claude Code plugin that is its own marketplace
     Plugin(Args),
+    /// Write a plugin of skills and MCP servers, as Agent Plugins 1.0 has it
+    AgentPlugin(Args),
     /// Write a package for the Agent Package Manager
     Apm(Args),
 }
@@ -40,6 +42,7 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(command: Command, context: &Context) -> Outcome {
     let (format, args) = match command {
         Command::Plugin(args) => (Format::Plugin, args),
+        Command::AgentPlugin(args) => (Format::AgentPlugin, args),
         Command::Apm(args) => (Format::Apm, args),
     };
     let Args { folder, name, package_version: version, description, author, flags } = args;

@@ -4,6 +4,7 @@ mod add;
 mod adopt;
 pub(super) mod apply;
 mod attest;
+mod audit;
 mod bootstrap;
 mod budget;
 mod capture;
@@ -62,12 +63,13 @@ pub(super) enum Command {
     Bootstrap(bootstrap::Args),
     /// Bring this home's agent setup, or any dotfile, into the repository
     Adopt(adopt::Args),
-    /// Add a git repository of skills, or a team's pack, as a locked source
+    /// Add a plugin, a skill or a team's pack from a git repository, and lock it
     Add(add::Args),
-    /// Take a source out of the manifest and the lock
+    /// Take a source, a plugin or a skill out of the manifest and the lock
     Remove(remove::Args),
     /// Move the lock of sources, and show what changed
     Update(update::Args),
+    Audit(audit::Args),
     /// Pull the dotfiles repository and apply it, or push it
     Sync(sync::Args),
     /// Show how this machine stands, and which others are behind
@@ -152,6 +154,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::Add(args) => add::run(&args, context),
         Command::Remove(args) => remove::run(&args, context),
         Command::Update(args) => update::run(&args, context),
+        Command::Audit(args) => audit::run(&args, context),
         Command::Sync(args) => sync::run(&args, context),
         Command::Status(args) => status::run(&args, context),
         Command::Migrate => adopt::run(&adopt::Args { dry_run: true, ..Default::default() }, context),

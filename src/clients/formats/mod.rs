@@ -6,6 +6,7 @@ pub(crate) mod events;
 pub mod model_api;
 pub(crate) mod native;
 pub(crate) mod other_tools;
+pub(crate) mod plugins;
 pub(crate) mod settings;
 pub(crate) mod transcript;
 

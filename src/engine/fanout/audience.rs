@@ -34,7 +34,7 @@ pub(crate) fn is_named(item: &Item, pattern: &str) -> bool {
         Body::Instructions { .. } => item.source.file_name(),
         Body::Hook(hook) => Some(hook.event.as_str()),
         Body::Permission(rule) => Some(rule.decision),
-        _ => None,
+        _ => item.found.first_name.as_deref(),
     };
     std::iter::once(item.name.as_str()).chain(other_name).any(|name| matches_wildcard(pattern, name))
 }
@@ -60,8 +60,36 @@ pub(super) struct Shaped<'t> {
     pub is_altered: bool,
 }
 
+/// Whether a child names items.
+fn selects(child: &Node) -> bool {
+    child.name == "exclude" || child.name == "accept-loss"
+}
+
+/// Reports each client and item that the nodes name and that does not exist.
+pub(super) fn check(fanouts: &[&Node], items: &[Item], registry: &Registry, cx: &mut Lowering) {
+    for child in fanouts.iter().flat_map(|node| &node.children) {
+        for name in words(child, "for") {
+            cx.attempt(&child.origin, registry.check(name));
+        }
+        if child.name == "substitute" && child.arg(0).is_empty() {
+            cx.report(
+                Diagnostic::error(codes::MANIFEST_VALUE, "there is no text to replace").at(&child.origin),
+            );
+        }
+        for entry in child.args.iter().filter(|_| selects(child)) {
+            let pattern = entry.text();
+            if !pattern.contains('*') && !items.iter().any(|item| is_named(item, pattern)) {
+                let near = did_you_mean(pattern, items.iter().map(|item| item.name.as_str()));
+                let problem =
+                    Diagnostic::warning(codes::FANOUT_UNKNOWN_ITEM, format!("nothing is named `{pattern}`"));
+                cx.report(Diagnostic { hint: near, ..problem }.at(&entry.origin));
+            }
+        }
+    }
+}
+
 impl<'a> Audience<'a> {
-    pub fn new(fanouts: &'a [&'a Node], items: &'a [Item], registry: &Registry, cx: &mut Lowering) -> Self {
+    pub fn new(fanouts: &'a [&'a Node], items: &'a [Item], cx: &Lowering) -> Self {
         let mut selectors = Vec::new();
         let children =
             fanouts.iter().enumerate().flat_map(|(at, node)| node.children.iter().map(move |c| (at, c)));
@@ -69,29 +97,10 @@ impl<'a> Audience<'a> {
         let is_own = |child: &Node| cx.sources.reader.remotes.top_of(&child.origin.file.path).is_none();
         let models = children.clone().filter(|(_, child)| child.name == "models");
         let models = models.map(|(node, child)| (node, child, is_own(child))).collect();
-        for (node, child) in children {
-            for name in words(child, "for") {
-                cx.attempt(&child.origin, registry.check(name));
-            }
-            if child.name == "substitute" && child.arg(0).is_empty() {
-                cx.report(
-                    Diagnostic::error(codes::MANIFEST_VALUE, "there is no text to replace").at(&child.origin),
-                );
-            }
-            for entry in child.args.iter().filter(|_| child.name == "exclude" || child.name == "accept-loss")
-            {
-                let pattern = entry.text();
-                let matching = || items.iter().filter(|item| is_named(item, pattern));
-                if matching().next().is_none() && !pattern.contains('*') {
-                    let near = did_you_mean(pattern, items.iter().map(|item| item.name.as_str()));
-                    let problem = Diagnostic::warning(
-                        codes::FANOUT_UNKNOWN_ITEM,
-                        format!("nothing is named `{pattern}`"),
-                    );
-                    cx.report(Diagnostic { hint: near, ..problem }.at(&entry.origin));
-                }
-                let only_in = matching().any(|item| item.node == node).then_some(node);
-                selectors.push(Selector { child, pattern, only_in });
+        for (node, child) in children.filter(|(_, child)| selects(child)) {
+            for pattern in child.texts() {
+                let is_own = items.iter().any(|item| item.node == node && is_named(item, pattern));
+                selectors.push(Selector { child, pattern, only_in: is_own.then_some(node) });
             }
         }
         let mut sources = vec![HashSet::new(); fanouts.len()];

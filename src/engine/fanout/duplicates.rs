@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::audience::Audience;
 use super::item::{Body, Item, Kind};
+use super::plugins::is_shipped;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{codes, paths};
 use crate::clients::formats::native;
@@ -17,7 +18,7 @@ pub(super) fn overrides(item: &Item, fanouts: &[&Node]) -> bool {
         || node.children.iter().any(|child| child.origin.span == item.origin.span && child.flag("override"))
 }
 
-/// Equal ones agree, `override=#true` decides, and the rest is an error.
+/// Equal ones agree, `override=#true` decides, a shipped one gives way, and the rest is an error.
 /// Returns the indices of the items that stay.
 pub(super) fn settle(
     items: &[Item],
@@ -38,7 +39,8 @@ pub(super) fn settle(
     }
     let mut live = Vec::new();
     for mut duplicates in by_name.into_values() {
-        duplicates.sort_by_key(|&at| (!overrides(&items[at]), !is_in_place(&items[at])));
+        duplicates
+            .sort_by_key(|&at| (!overrides(&items[at]), is_shipped(&items[at]), !is_in_place(&items[at])));
         let first = live.len();
         for at in duplicates {
             let item = &items[at];
@@ -48,6 +50,7 @@ pub(super) fn settle(
             match winners.find(|winner| clients.iter().any(|client| gets_both(winner, client))) {
                 None => live.push(at),
                 Some(winner) if overrides(winner) != overrides(item) || is_same(winner, item) => {}
+                Some(winner) if is_shipped(item) && !is_shipped(winner) => {}
                 Some(winner) => cx.report(clash(winner, item)),
             }
         }
@@ -93,7 +96,7 @@ fn clash(first: &Item, second: &Item) -> Diagnostic {
         codes::FANOUT_CLASH,
         format!("{} comes from both {} and {}", second.label(), place(first), place(second)),
     )
-    .hint("rename one, `exclude` one, or give override=#true to the node that should win")
+    .hint("rename one with as=, `exclude` one, or give override=#true to the node that should win")
     .label(&first.origin, "one")
     .label(&second.origin, "the other")
 }

@@ -26,7 +26,7 @@ pub(crate) struct Item {
     pub found: Provenance,
 }
 
-/// What is known of an item that was found in a layout. It is empty for one whose source the manifest names.
+/// What is known of an item that was found in a layout or a plugin. It is empty for one whose source the manifest names.
 #[derive(Default)]
 pub(crate) struct Provenance {
     pub layout: String,
@@ -49,6 +49,13 @@ pub(crate) struct Provenance {
     pub twins: Vec<Twin>,
     /// Exact copies that were kept in step by hand, and that ctrl takes over.
     pub copies: Vec<Utf8PathBuf>,
+    pub plugin: Option<std::sync::Arc<super::plugins::Installed>>,
+    /// The name that its source gives it, if it has another here.
+    pub first_name: Option<String>,
+    /// Whether that is because another item has that name too.
+    pub has_prefix: bool,
+    /// Whether it takes the place of an item that came with ctrl.
+    pub replaces_shipped: bool,
 }
 
 /// Another layout's version of an item.

@@ -78,7 +78,12 @@ fn tops<'f>(
         places.map(|place| (place.folder().as_str(), place.kind == Kind::Skill)).collect();
     let (mut all_generated, mut tops) =
         (HashMap::<_, _, RandomState>::default(), HashSet::<_, RandomState>::default());
+    let roots = paths::join(sources.reader.scope.base(), super::plugins::FOLDER);
     for &file in files {
+        if paths::is_within(file.into(), &roots) {
+            tops.insert((&file[..roots.as_str().len()], true));
+            continue;
+        }
         let mut above = file.rmatch_indices(is_separator).map(|(end, _)| &file[..end]);
         let Some((place, &has_folders)) = above.find_map(|folder| Some((folder, places.get(folder)?))) else {
             tops.insert((file, false));

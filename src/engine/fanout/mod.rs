@@ -22,6 +22,7 @@ pub(crate) mod parse;
 pub(crate) mod patch;
 pub(crate) mod permission_rule;
 mod placement;
+pub(crate) mod plugins;
 mod read;
 pub(crate) mod references;
 mod registry;
@@ -80,18 +81,26 @@ impl<'a> Fanout<'a> {
     }
 }
 
+/// Whether it is a `fanout` or a `plugin`. Past reading, the two are alike.
+pub(crate) fn brings_items(node: &Node) -> bool {
+    ["fanout", plugins::NODE].contains(&&*node.name)
+}
+
 /// Turns all the nodes of [`SPECS`], in manifest order, into claims.
 pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let nodes =
         &nodes.iter().copied().filter(|node| third_party::is_trusted_node(node, cx)).collect::<Vec<_>>();
     let registry = Registry { defined: cx.defined_clients().to_vec() };
-    let fanouts: Vec<_> = nodes.iter().copied().filter(|node| node.name == "fanout").collect();
+    let fanouts: Vec<_> = nodes.iter().copied().filter(|node| brings_items(node)).collect();
     let clients = registry.choose(nodes, cx);
     let mut items = read::items(&fanouts, &registry, cx);
     items.retain(|item| third_party::is_trusted(item, cx));
     third_party::apply_patches(&mut items, &fanouts, cx);
     if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
-        let problem = Diagnostic::error(codes::FANOUT_NO_CLIENTS, "`fanout` has no clients to write for");
+        let problem = Diagnostic::error(
+            codes::FANOUT_NO_CLIENTS,
+            format!("`{}` has no clients to write for", first.name),
+        );
         cx.report(problem.hint(r#"add a line such as: clients "claude" "codex""#).at(&first.origin));
     }
 
@@ -101,8 +110,10 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
             .map(|target| targets.push(target))
             .unwrap_or_else(|problem| cx.report(problem));
     }
-    let audience = Audience::new(&fanouts, &items, &registry, cx);
     let names: Vec<_> = targets.iter().map(Target::name).collect();
+    plugins::settle(&mut items, &fanouts, &names, cx);
+    audience::check(&fanouts, &items, &registry, cx);
+    let audience = Audience::new(&fanouts, &items, cx);
     let live = duplicates::settle(&items, &fanouts, &audience, &names, cx);
     let launcher = launcher::Launcher::new(&items, cx);
     let mut packages = BTreeMap::new();

@@ -60,8 +60,20 @@ pub(crate) fn allows(
     origin: &Origin,
     cx: &mut Lowering,
 ) -> bool {
+    allows_in(mount, &mount.tree.top, what, definition, origin, cx)
+}
+
+/// As [`allows`], for something that can name only the files in `folder`.
+pub(super) fn allows_in(
+    mount: &Mount,
+    folder: &Utf8Path,
+    what: &str,
+    definition: &str,
+    origin: &Origin,
+    cx: &mut Lowering,
+) -> bool {
     let what = request(mount, what);
-    let allowed = cx.sources.reader.remotes.allows(mount, &what, definition);
+    let allowed = cx.sources.reader.remotes.allows_in(mount, folder, &what, definition);
     let Some(is_allowed) = cx.attempt(origin, allowed) else { return false };
     if is_allowed {
         return true;

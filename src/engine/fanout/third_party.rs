@@ -52,8 +52,10 @@ fn defining(client: &Node) -> String {
 pub(super) fn is_trusted(item: &Item, cx: &mut Lowering) -> bool {
     let remotes = &cx.sources.reader.remotes;
     let Some(mount) = remotes.mount_of(&item.source) else { return true };
-    concern(item)
-        .is_none_or(|(what, definition)| screen::allows(&mount, &what, &definition, &item.origin, cx))
+    let folder = item.found.plugin.as_ref().map_or(&mount.tree.top, |plugin| &plugin.root);
+    concern(item).is_none_or(|(what, definition)| {
+        screen::allows_in(&mount, folder, &what, &definition, &item.origin, cx)
+    })
 }
 
 /// What is to be trusted about an item, in short and in full. `None` only where the item is known to be harmless.

@@ -156,6 +156,9 @@ impl Loader<'_> {
         tracing::debug!(target: log::MANIFEST, "read {name}");
         let bytes = match self.at_commit(path) {
             Some(bytes) => bytes?,
+            None if let Some(draft) = self.reader.remotes.request.drafts.get(path) => {
+                Some(draft.clone().into())
+            }
             None => self.reader.bytes(path, limits::MANIFEST_BYTES)?,
         };
         let bytes = bytes.ok_or_else(|| self.reader.missing(path))?;

@@ -23,7 +23,7 @@ pub(crate) struct Unit {
 impl Unit {
     /// The node that stands for it in messages.
     pub fn head(&self) -> &Node {
-        self.nodes.iter().find(|node| node.name == "fanout").unwrap_or(&self.nodes[0])
+        self.nodes.iter().find(|node| crate::engine::fanout::brings_items(node)).unwrap_or(&self.nodes[0])
     }
 
     /// `file "~/.gitconfig"`

@@ -21,6 +21,13 @@ pub(crate) struct Finding {
     line: usize,
 }
 
+impl Finding {
+    /// `message` is masked already.
+    pub fn warning(rule: &str, message: String, file: String, line: usize) -> Self {
+        Self { rule: rule.to_owned(), severity: Severity::Warning, message, file: Some(file), line }
+    }
+}
+
 /// The findings to report, with paths relative to `top`.
 pub(crate) fn findings(
     scope: Option<&Scope>,

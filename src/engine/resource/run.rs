@@ -77,7 +77,7 @@ fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
     let mut parts =
         vec![crate::base::digest::plain_text(node.written()), cx.sources.reader.display_path(&run.folder)];
     if let Some(mount) = cx.sources.reader.remotes.mount_of(&run.folder) {
-        parts.extend(mount.named_files(&run.command.join(" ")));
+        parts.extend(mount.named_files(&run.command.join(" "), &mount.tree.top));
     }
     for word in run.command.iter().flat_map(|arg| trust::words(arg).chain([arg.as_str()])) {
         let path = paths::normalize(&run.folder.join(word));

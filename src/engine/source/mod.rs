@@ -4,6 +4,7 @@ mod builtin;
 pub(crate) mod customer_notes;
 #[expect(clippy::disallowed_methods, reason = "the cache of git sources")]
 pub(crate) mod git;
+pub(crate) mod plugin;
 mod walk;
 
 use std::collections::HashMap;

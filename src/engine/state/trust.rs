@@ -45,6 +45,13 @@ impl Trust {
         Self { version: VERSION, grants: grants.iter().map(|grant| grant.digest).collect() }
     }
 
+    /// What is trusted in `store`, and `grants` too.
+    pub fn with(store: &Store, grants: &[Grant]) -> Result<Self> {
+        let mut trust = Self::of(grants);
+        trust.grants.extend(Self::load(store)?.into_iter().flat_map(|earlier| earlier.grants));
+        Ok(trust)
+    }
+
     /// Whether something was trusted that is none of these.
     pub fn exceeds(&self, grants: &[Grant]) -> bool {
         !self.grants.is_subset(&Self::of(grants).grants)

@@ -60,7 +60,7 @@ impl CheckNodes {
             Stamps::load(Store::of_home(machine).stamps.with_file_name("checks"), scope.comparison());
         let mut reader = SourceReader::new(scope, conditions, &stamps, None);
         // A local source needs no trust here: the lock vouches for its content, and nothing of it is written.
-        reader.remotes.request = Request { locked: true, is_typed: true, ..Request::default() };
+        reader.remotes.request = Request { locked: true, reads_local: true, ..Request::default() };
         if let Some(read) = commit {
             reader.remotes.assume_lock(Lock::of_bytes(read(&lock)?, scope)?);
         }

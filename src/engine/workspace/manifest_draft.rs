@@ -5,10 +5,11 @@ use camino::Utf8PathBuf;
 use super::Declaration;
 use crate::base::diagnostic::{Failure, SourceText};
 use crate::engine::manifest::Manifest;
-use crate::syntax::kdl::{Node, edit};
+use crate::syntax::kdl::{Node, NodeEntry, edit};
 
 const INDENT: &str = "    ";
 
+#[derive(Clone)]
 pub(crate) struct Draft {
     path: Utf8PathBuf,
     pub text: String,
@@ -61,6 +62,37 @@ impl Draft {
     pub fn extend(&mut self, node: &Node, entry: &str) -> Result<(), Failure> {
         let (head, rest) = self.text.split_at(node.origin.span.end);
         self.set(format!("{head} {entry}{rest}"))
+    }
+
+    /// Takes out a node of this draft, and the braces that it leaves empty.
+    pub fn remove(&mut self, node: &Node) -> Result<(), Failure> {
+        let start = node.origin.span.start;
+        let text = edit::remove(&self.text, node);
+        let before = self.text[..start].trim_end();
+        let is_only_child = |parent: &&Node| {
+            matches!(&parent.children[..], [child] if child.origin.span.start == start)
+                && self.text[parent.origin.span.end..start].trim() == "{"
+                && !["when", "unless"].contains(&&*parent.name)
+        };
+        let after = text.get(before.len()..).and_then(|rest| rest.trim_start().strip_prefix('}'));
+        match self.all().into_iter().find(is_only_child).zip(after) {
+            Some((parent, after)) => self.set([&text[..parent.origin.span.end], after].concat()),
+            None => self.set(text),
+        }
+    }
+
+    /// Takes out an argument or property of a node of this draft.
+    pub fn remove_entry(&mut self, entry: &NodeEntry) -> Result<(), Failure> {
+        let (before, after) = (&self.text[..entry.origin.span.start], &self.text[entry.origin.span.end..]);
+        self.set([before.trim_end_matches([' ', '\t']), after].concat())
+    }
+
+    /// Gives a property of a node of this draft another value, or with `None` takes it out.
+    pub fn set_prop(&mut self, node: &Node, name: &str, value: Option<&str>) -> Result<(), Failure> {
+        let span =
+            node.prop(name).map_or(node.origin.span.end..node.origin.span.end, |old| old.origin.span.clone());
+        let before = self.text[..span.start].trim_end_matches([' ', '\t']);
+        self.set([before, &prop(name, value), &self.text[span.end..]].concat())
     }
 
     /// Adds a last child to a top-level node of this draft.

@@ -22,10 +22,22 @@ impl Declaration {
         reads.any(|read| read.is_source && read.covers(file))
     }
 
+    /// Whether a node has looked for something at, above or below this path.
+    fn looks_at(&self, path: &camino::Utf8Path) -> bool {
+        let mut reads = self.units.iter().flat_map(|unit| &unit.lowered.reads.all);
+        reads.any(|read| read.covers(path) || paths::is_within(&read.path, path))
+    }
+
+    /// Whether a file of a source is installed, or decides what is.
+    pub fn takes(&self, file: &camino::Utf8Path) -> bool {
+        self.uses(file) || self.files.iter().any(|kdl| kdl == file)
+    }
+
     /// Warns of hidden text and of withheld sources, and empties the nodes that lack a source.
     pub(super) fn review_sources(&mut self, problems: &mut Vec<Diagnostic>) {
-        let is_used = |file: &camino::Utf8Path| self.uses(file) || self.files.iter().any(|kdl| kdl == file);
+        let is_used = |file: &camino::Utf8Path| self.takes(file);
         problems.extend(self.sources.mounts.iter().filter_map(|mount| mount.hidden_text(is_used)));
+        problems.extend(self.sources.mounts.iter().flat_map(|mount| mount.gaps(|path| self.looks_at(path))));
         for (name, origin) in &self.sources.withheld {
             let message = format!("skipped until trusted: the local source `{name}`, and all that needs it");
             let warning = Diagnostic::warning(codes::SOURCE_UNTRUSTED, message);

@@ -15,7 +15,7 @@ use crate::engine::workspace::edits::read_text;
 use crate::services::secrets::file_scan;
 use crate::syntax::document::{Document, Format, Value};
 
-fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diagnostic {
+pub(super) fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(codes::ADOPT_UNPARSABLE, format!("{name} cannot be read: {error}"))
         .hint("mend the file")
 }
@@ -112,7 +112,8 @@ impl Adoption<'_> {
             return Ok(());
         }
         if place.client.is_native() {
-            self.keys(&place.path, &self.root().join(SHARED).join("settings.json"), &[], Role::Setting)?;
+            let apart = self.switched_off.clone();
+            self.keys(&place.path, &self.root().join(SHARED).join("settings.json"), &apart, Role::Setting)?;
         } else {
             self.merge(place.written, &[], Role::Setting)?;
         }

@@ -7,6 +7,7 @@ mod dialect;
 mod documents;
 mod dotfile;
 mod instructions;
+mod plugins;
 mod servers;
 pub(crate) mod start;
 
@@ -25,7 +26,7 @@ use crate::engine::fanout;
 use crate::engine::model::{Mode, Slot};
 use crate::engine::plan::Change;
 use crate::engine::source::customer_notes;
-use crate::engine::state::Ledger;
+use crate::engine::state::{Grant, Ledger};
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::manifest_draft::{Draft, line, prop};
 use crate::engine::workspace::{AdoptedItem, Declaration, Workspace};
@@ -60,6 +61,10 @@ pub(crate) struct Adoption<'a> {
     is_follower: bool,
     /// The places in documents that were copied, by spelled path.
     parts: HashSet<(String, Slot)>,
+    /// The settings of the plugins that have become sources.
+    switched_off: Vec<Vec<String>>,
+    /// What those plugins were running already.
+    pub grants: Vec<Grant>,
     pub edits: Edits,
     /// What is written first, and kept out of the history.
     pub unrecorded: Edits,
@@ -122,13 +127,17 @@ impl<'a> Adoption<'a> {
             has_followers,
             is_follower: has_followers && is_clone(workspace),
             parts: HashSet::new(),
+            switched_off: Vec::new(),
+            grants: Vec::new(),
             edits,
             unrecorded: Edits::default(),
             taken: Vec::new(),
             remarks: Vec::new(),
         };
+        adoption.plugins()?;
         let places = adoption.agent_setup()?;
-        for path in adoption.wanted.clone() {
+        let plugins = adoption.plugins_folder();
+        for path in adoption.wanted.clone().into_iter().filter(|path| *path != plugins) {
             adoption.named_path(&path, &places)?;
         }
         if adoption.draft.text != adoption.edits.text(manifest)? {

@@ -1,5 +1,6 @@
 //! Tools for the items that fan-out delivers: finding, checking, weighing, starting and packaging them.
 
+pub(crate) mod audit;
 pub(crate) mod budget;
 pub(crate) mod export;
 pub(crate) mod index;

@@ -1,5 +1,6 @@
 //! Tests with real clients, package managers, shells and a browser. `.ci/run` installs those, and runs these.
 
+mod added;
 mod ansible;
 mod behaviour;
 mod clients;

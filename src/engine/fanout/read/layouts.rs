@@ -135,7 +135,13 @@ impl Reading<'_> {
         Ok(self.sources.walk(top, &keep)?.par_iter().filter_map(read).collect())
     }
 
-    fn translated(&self, at: LayoutPlace, name: &str, path: &Utf8Path, saved: &str) -> Result<Item> {
+    pub(super) fn translated(
+        &self,
+        at: LayoutPlace,
+        name: &str,
+        path: &Utf8Path,
+        saved: &str,
+    ) -> Result<Item> {
         let source = self.checked(path, saved.to_owned())?;
         let parsed = parse::file(at.client, at.place.about, name, saved);
         let Parsed { kind, value, losses, losses_of, doubt } =
@@ -181,7 +187,7 @@ impl Reading<'_> {
     }
 
     /// A file's text, and its value if it is a document. `Null` if it is absent.
-    fn parsed(&self, path: &Utf8Path) -> Result<(String, Value)> {
+    pub(super) fn parsed(&self, path: &Utf8Path) -> Result<(String, Value)> {
         let text = self.sources.text(path)?.unwrap_or_default();
         let Some(format) = merge::format_of(path) else { return Ok((text, Value::Null)) };
         let document = Document::parse(format, &text).map_err(|error| {

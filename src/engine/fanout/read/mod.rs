@@ -1,7 +1,8 @@
-//! Finds the sources of each `fanout` node and reads them into items.
+//! Finds the sources of each `fanout` and `plugin` node and reads them into items.
 
 mod json;
 mod layouts;
+mod plugin;
 mod project;
 mod text;
 mod twins;
@@ -13,10 +14,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::imports;
 use super::item::{Body, Item, Kind, Role};
 use super::registry::{Registry, SHARED_LAYOUT};
 use super::target::Target;
+use super::{imports, plugins};
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
 use crate::base::{codes, paths};
@@ -45,7 +46,9 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
     for (at, node) in fanouts.iter().enumerate() {
         let reading =
             Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
-        found.extend(reading.or_problem(reading.node(node, fanouts, cx)));
+        let is_plugin = node.name == plugins::NODE;
+        let read = if is_plugin { reading.plugin(node, fanouts) } else { reading.node(node, fanouts, cx) };
+        found.extend(reading.or_problem(read));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(cx);
@@ -152,7 +155,25 @@ impl Reading<'_> {
             node.children.iter().flat_map(|child| child.args.iter().map(move |entry| (child, entry)))
         {
             let reading = Reading { origin: &child.origin, ..*self };
-            found.extend(reading.or_problem(reading.named(child, entry)));
+            found.extend(
+                reading
+                    .or_problem(reading.named(child, entry).and_then(|found| reading.renamed(child, found))),
+            );
+        }
+        Ok(found)
+    }
+
+    /// Gives the one item of a child the name in its `as`.
+    fn renamed(&self, child: &Node, mut found: Found) -> Result<Found> {
+        let Some(name) = child.text("as") else { return Ok(found) };
+        if child.args.len() > 1 || found.iter().flatten().count() > 1 {
+            let problem =
+                Diagnostic::error(codes::MANIFEST_VALUE, "`as` names one item, and this line has several");
+            return Err(problem.hint("give that item a line of its own"));
+        }
+        for item in found.iter_mut().flatten() {
+            self.check_name(name, &item.source)?;
+            plugins::rename(item, name.to_owned());
         }
         Ok(found)
     }

@@ -1,5 +1,6 @@
 //! The `source` node: where a source comes from.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use camino::{Utf8Component, Utf8Path};
@@ -7,7 +8,7 @@ use camino::{Utf8Component, Utf8Path};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, paths};
-use crate::syntax::kdl::{Node, Spec, Type};
+use crate::syntax::kdl::{MANY, Node, Spec, Type};
 
 pub(crate) const SPEC: Spec =
     Spec::new("source", r#"source "team" git="https://example.com/team/agents.git" ref="v2""#)
@@ -15,22 +16,30 @@ pub(crate) const SPEC: Spec =
         .props(&[
             ("git", Type::Text),
             ("ref", Type::Text),
+            ("version", Type::Text),
             ("path", Type::Text),
             ("min-age-days", Type::Number),
             ("accept-hidden", Type::Flag),
         ])
-        .requires(&[&["git"]]);
+        .requires(&[&["git"]])
+        .children(&[ONLY]);
+
+pub(crate) const ONLY: Spec = Spec::new("only", r#"only "skills/tdd" "LICENSE""#).args(1, MANY);
 
 const LONGEST_NAME: usize = 64;
 
 /// A source's address as the manifest writes it, so that it is the same on every machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Address {
     pub git: String,
     /// A branch, tag or commit. Without one, the remote's default branch.
     pub reference: Option<String>,
+    /// A range of versions, in place of a ref. The highest tag in it is taken.
+    pub version: Option<String>,
     /// The folder of the repository that is the source.
     pub path: Option<String>,
+    /// The files and folders of the source that are fetched, sorted. Without any, all are.
+    pub only: Vec<String>,
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {
@@ -56,11 +65,30 @@ pub(crate) fn is_local(url: &str) -> bool {
 impl Address {
     pub fn of(node: &Node) -> Self {
         let text = |name| node.text(name).map(str::to_owned);
-        Self { git: text("git").unwrap_or_default(), reference: text("ref"), path: text("path") }
+        let only: BTreeSet<_> = node.children.iter().flat_map(Node::texts).map(str::to_owned).collect();
+        Self {
+            git: text("git").unwrap_or_default(),
+            reference: text("ref"),
+            version: text("version"),
+            path: text("path"),
+            only: only.into_iter().collect(),
+        }
     }
 
     pub fn of_url(url: &str) -> Self {
-        Self { git: url.to_owned(), reference: None, path: None }
+        Self { git: url.to_owned(), ..Self::default() }
+    }
+
+    /// Whether the two follow the same commits, whichever of their files they take.
+    pub fn follows_as(&self, other: &Self) -> bool {
+        *self == Self { only: self.only.clone(), ..other.clone() }
+    }
+
+    /// Whether the two name one repository, with or without `.git` at the end.
+    pub fn shares_repository(&self, other: &Self) -> bool {
+        let [own, its] =
+            [self, other].map(|address| address.git.trim_end_matches('/').trim_end_matches(".git"));
+        own == its
     }
 
     /// Refuses what git would take for an option, a pattern or a command.
@@ -81,14 +109,22 @@ impl Address {
         {
             return refused("a ref", name, "name a branch, a tag or a commit");
         }
-        let leaves = |part| !matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir);
-        match &self.path {
-            Some(path) if is_odd(path) || Utf8Path::new(path).components().any(leaves) => refused(
+        if let Some(range) = &self.version {
+            if self.reference.is_some() {
+                return refused("a version to follow beside a ref", range, "give `ref` or `version`");
+            } else if super::versions::range(range).is_none() {
+                return refused("a range of versions", range, "write one such as ^6, ~1.2 or >=2 <4");
+            }
+        }
+        let leaves = |part: Utf8Component| !matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir);
+        let is_unusable = |path: &&String| is_odd(path) || Utf8Path::new(path).components().any(leaves);
+        match self.path.iter().chain(&self.only).find(is_unusable) {
+            Some(path) => refused(
                 "a folder of the repository",
                 path,
                 "write it from the repository's top, without `..`",
             ),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 
@@ -104,7 +140,7 @@ impl Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.git)?;
-        self.reference.iter().try_for_each(|name| write!(f, " at {name}"))?;
+        self.reference.iter().chain(&self.version).try_for_each(|name| write!(f, " at {name}"))?;
         self.path.iter().try_for_each(|path| write!(f, ", folder {path}"))
     }
 }

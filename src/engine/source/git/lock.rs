@@ -15,7 +15,8 @@ use crate::base::{codes, limits, paths};
 use crate::engine::state::Revision;
 use crate::syntax::document::{Document, Format};
 
-const VERSION: u64 = 1;
+/// Version 2 adds `version`, `tag`, `only` and `left-out` to a source. A lock without those stays at 1.
+const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub(crate) struct Lock {
@@ -31,7 +32,15 @@ pub(crate) struct Locked {
     pub git: String,
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+    pub version: Option<String>,
+    /// The tag that `version` led to.
+    pub tag: Option<String>,
     pub path: Option<String>,
+    #[serde(default)]
+    pub only: Vec<String>,
+    /// The submodules and LFS files that could not be fetched, and that the hash does not cover.
+    #[serde(default, rename = "left-out")]
+    pub left_out: Vec<String>,
     pub commit: String,
     pub hash: Digest,
     /// In a project, the hooks and servers that someone has trusted. Output must not depend on who applies.
@@ -42,13 +51,31 @@ pub(crate) struct Locked {
     pub trusted_at: Option<Revision>,
 }
 
+/// Where an address has led.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Pin {
+    pub commit: String,
+    pub tag: Option<String>,
+}
+
 pub(super) fn is_commit(text: &str) -> bool {
     [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 impl Locked {
-    pub fn new(Address { git, reference, path }: Address, commit: String, hash: Digest) -> Self {
-        Self { git, reference, path, commit, hash, trusted: BTreeSet::new(), trusted_at: None }
+    pub fn new(address: Address, Pin { commit, tag }: Pin, hash: Digest) -> Self {
+        let Address { git, reference, version, path, only } = address;
+        let (left_out, trusted, trusted_at) = Default::default();
+        Self { git, reference, version, tag, path, only, left_out, commit, hash, trusted, trusted_at }
+    }
+
+    pub fn pin(&self) -> Pin {
+        Pin { commit: self.commit.clone(), tag: self.tag.clone() }
+    }
+
+    /// The tag or ref that it was locked at.
+    pub fn label(&self) -> Option<&str> {
+        self.tag.as_deref().or(self.reference.as_deref())
     }
 
     pub fn revision(&self) -> Revision {
@@ -56,7 +83,8 @@ impl Locked {
     }
 
     pub fn address(&self) -> Address {
-        Address { git: self.git.clone(), reference: self.reference.clone(), path: self.path.clone() }
+        let Self { git, reference, version, path, only, .. } = self.clone();
+        Address { git, reference, version, path, only }
     }
 }
 
@@ -110,21 +138,29 @@ impl Lock {
 
     pub fn text(&self) -> String {
         let line = |key: &str, value: &str| format!("{} = {}\n", Key::new(key), Value::from(value));
+        let list = |key: &str, values: &[String]| {
+            let values: String =
+                values.iter().map(|value| format!("    {},\n", Value::from(value))).collect();
+            (!values.is_empty()).then(|| format!("{key} = [\n{values}]\n"))
+        };
+        let is_plain = |locked: &Locked| {
+            locked.version.is_none() && locked.only.is_empty() && locked.left_out.is_empty()
+        };
+        let version = if self.sources.values().all(is_plain) { 1 } else { VERSION };
         let mut text =
-            format!("# Written by ctrl. Commit it; `ctrl update` moves it.\nversion = {VERSION}\n");
+            format!("# Written by ctrl. Commit it; `ctrl update` moves it.\nversion = {version}\n");
         for (name, locked) in &self.sources {
             text += &format!("\n[source.{}]\n{}", Key::new(name), line("git", &locked.git));
             text.extend(locked.reference.iter().map(|name| line("ref", name)));
+            text.extend(locked.version.iter().map(|range| line("version", range)));
+            text.extend(locked.tag.iter().map(|tag| line("tag", tag)));
             text.extend(locked.path.iter().map(|path| line("path", path)));
+            text.extend(list("only", &locked.only).into_iter().chain(list("left-out", &locked.left_out)));
             text.extend([line("commit", &locked.commit), line("hash", &locked.hash.to_string())]);
             if let Some(Revision { commit, hash }) = &locked.trusted_at {
                 text += &format!("trusted-at = {{ commit = \"{commit}\", hash = \"{hash}\" }}\n");
             }
-            if !locked.trusted.is_empty() {
-                let grants: String =
-                    locked.trusted.iter().map(|grant| format!("    \"{grant}\",\n")).collect();
-                text += &format!("trusted = [\n{grants}]\n");
-            }
+            text.extend(list("trusted", &locked.trusted.iter().map(Digest::to_string).collect::<Vec<_>>()));
         }
         for (skill, sections) in self.patches.iter().filter(|(_, sections)| !sections.is_empty()) {
             text += &format!("\n[patch.{}]\n", Key::new(skill));

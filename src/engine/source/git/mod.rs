@@ -1,21 +1,26 @@
 //! Git sources: resolved once, locked by commit and content hash, and verified at each use.
 
 mod address;
+mod listing;
 mod lock;
+mod obtain;
 mod patched_sections;
+mod preview;
 mod repository;
 mod sweep;
 mod tree;
 pub(crate) mod trust;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub(crate) use address::{Address, SPEC, check_name, is_local};
-pub(crate) use lock::{Lock, Locked};
+pub(crate) use address::{Address, ONLY, SPEC, check_name, is_local};
+pub(crate) use lock::{Lock, Locked, Pin};
 pub(crate) use patched_sections::ChangedSection;
+pub(crate) use preview::Preview;
 pub(crate) use repository::read_objects;
 pub(crate) use tree::{Tree, display_path};
 
@@ -26,7 +31,6 @@ use crate::base::scope::Scope;
 use crate::base::{codes, paths};
 use crate::engine::state::{Grant, Revision, Trust};
 use crate::syntax::kdl::Node;
-use repository::Repository;
 
 /// What a command allows and asks of the sources.
 #[derive(Clone, Default)]
@@ -37,8 +41,12 @@ pub(crate) struct Request {
     pub refresh: Option<Vec<String>>,
     /// Records the text that patches replace as it is now.
     pub accepts_patches: bool,
-    /// The user has just typed the address, so a local one needs no trust.
-    pub is_typed: bool,
+    /// Reads a project's local sources without trust.
+    pub reads_local: bool,
+    /// The sources that the user has just named, and where to lock them if they are new. A local one needs no trust.
+    pub typed: BTreeMap<String, Pin>,
+    /// Texts to read in the place of the manifest's files.
+    pub drafts: BTreeMap<Utf8PathBuf, String>,
     /// Uses these revisions in the place of the locked ones, and leaves the lock as it is.
     pub held: BTreeMap<String, Revision>,
 }
@@ -49,10 +57,24 @@ pub(crate) struct Mount {
     pub origin: Origin,
     pub locked: Locked,
     pub tree: Tree,
-    accepts_hidden: bool,
+    /// Why what is left out could not be fetched, if that was tried in this run.
+    failures: Vec<(String, Diagnostic)>,
+    pub accepts_hidden: bool,
 }
 
 impl Mount {
+    /// Warns of what could not be fetched, where it would have been used.
+    pub fn gaps(&self, is_used: impl Fn(&Utf8Path) -> bool) -> impl Iterator<Item = Diagnostic> {
+        let used = self.locked.left_out.iter().filter(move |path| is_used(&self.tree.top.join(path)));
+        used.map(|path| {
+            let cause = self.failures.iter().find(|(failed, _)| failed == path);
+            let cause = cause.map(|(_, problem)| format!(": {}", problem.message)).unwrap_or_default();
+            let message = format!("the submodule or LFS file @{}/{path} was not fetched{cause}", self.name);
+            let hint = format!("`ctrl update {}` tries again; LFS files need git-lfs", self.name);
+            Diagnostic::warning(codes::SOURCE_LEFT_OUT, message).hint(hint).at(&self.origin)
+        })
+    }
+
     /// Warns of hidden characters in the files that are used.
     pub fn hidden_text(&self, is_used: impl Fn(&Utf8Path) -> bool) -> Option<Diagnostic> {
         if self.accepts_hidden {
@@ -82,6 +104,8 @@ pub(crate) struct Resolved {
     /// The lock as it is and as it should be, if it was needed.
     locks: Option<(Lock, Lock)>,
     declared: BTreeMap<String, (Address, Origin)>,
+    /// For each source, the packs that declare it. `None` stands for the user's own files.
+    needed_by: BTreeMap<String, BTreeSet<Option<String>>>,
     /// For each source, the grants that hold.
     pub allowed: BTreeMap<String, BTreeSet<Digest>>,
     /// The sources with something that is not trusted.
@@ -95,6 +119,23 @@ impl Resolved {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.declared.keys().map(String::as_str)
+    }
+
+    /// The sources that are there only for `name`: those that it depends on, and nothing else does.
+    pub fn only_needed_by(&self, name: &str) -> Vec<String> {
+        let mut gone = vec![name.to_owned()];
+        while let Some((orphan, _)) = self.needed_by.iter().find(|(source, packs)| {
+            !gone.contains(source)
+                && packs.iter().all(|pack| pack.as_ref().is_some_and(|pack| gone.contains(pack)))
+        }) {
+            gone.push(orphan.clone());
+        }
+        gone.split_off(1)
+    }
+
+    /// A pack that depends on this source.
+    pub fn pack_that_needs(&self, name: &str) -> Option<&String> {
+        self.needed_by.get(name)?.iter().flatten().next()
     }
 
     pub fn lock_before(&self) -> Option<&Lock> {
@@ -152,111 +193,75 @@ impl<'a> Remotes<'a> {
     pub fn declare(&self, node: &Node) -> Result<()> {
         let name = node.arg(0);
         check_name(name)?;
-        if self.top_of(&node.origin.file.path).is_some() {
-            return Err(Diagnostic::error(codes::SOURCE_NESTED, "a source cannot declare sources")
-                .hint("copy this line to your own manifest, and use only the other modules of the source"));
-        }
         let address = Address::of(node);
-        let earlier =
-            self.resolved().declared.insert(name.to_owned(), (address.clone(), node.origin.clone()));
-        match earlier {
-            Some((same, _)) if same == address => return Ok(()),
-            Some((_, first)) => {
-                let message = format!("the source `{name}` is declared twice");
-                let problem = Diagnostic::error(codes::SOURCE_NAME, message).hint("rename one");
-                return Err(problem.label(&first, "first").label(&node.origin, "again"));
-            }
-            None => address.check()?,
+        let pack = self.top_of(&node.origin.file.path).and_then(Utf8Path::file_name).map(str::to_owned);
+        if pack.is_some() && is_local(&address.git) {
+            return Err(Diagnostic::error(
+                codes::SOURCE_NESTED,
+                "a pack cannot depend on a local repository",
+            )
+            .hint("copy this line to your own manifest, and use only the other modules of the source"));
         }
-        let needs_trust = self.scope.is_project && !self.request.is_typed && is_local(&address.git);
+        self.resolved().needed_by.entry(name.to_owned()).or_default().insert(pack.clone());
+        let earlier = self.resolved().declared.get(name).cloned();
+        if let Some((first, origin)) = earlier {
+            return self.agree(name, (&first, &origin), (&address, &node.origin));
+        }
+        self.resolved().declared.insert(name.to_owned(), (address.clone(), node.origin.clone()));
+        address.check()?;
+        let is_allowed = self.request.reads_local || self.request.typed.contains_key(name);
+        let needs_trust = self.scope.is_project && !is_allowed && is_local(&address.git);
         if needs_trust && !self.allows_local(name, &address, node)? {
             self.resolved().withheld.push((name.to_owned(), node.origin.clone()));
             return Ok(());
         }
-        let (mut locked, mut tree) = self.obtain(name, address, node)?;
+        let (mut locked, mut tree, failures) = self.obtain(address, node, pack.as_deref())?;
         self.with_lock(|lock| lock.sources.insert(name.to_owned(), locked.clone()))?;
         if let Some(Revision { commit, hash }) = self.request.held.get(name).cloned() {
             locked = Locked { commit, hash, ..locked };
-            let url = locked.address().url(self.machine, paths::parent(&node.origin.file.path));
-            tree = self.tree(name, &locked, || {
-                Repository::open(self.machine, self.cache(), name, &url, self.request.offline)
-            })?;
+            tree = self.tree(name, &locked, || self.open(name, &locked.address(), &node.origin))?;
         }
         sweep::mark(&tree.top, self.machine);
-        let (origin, accepts_hidden) = (node.origin.clone(), node.flag("accept-hidden"));
-        let mount = Mount { name: name.to_owned(), origin, locked, tree, accepts_hidden };
+        let (origin, accepts_hidden) = (node.origin.clone(), node.flag("accept-hidden") && pack.is_none());
+        let mount = Mount { name: name.to_owned(), origin, locked, tree, failures, accepts_hidden };
         self.resolved().mounts.push(Arc::new(mount));
         Ok(())
     }
 
-    fn obtain(&self, name: &str, address: Address, node: &Node) -> Result<(Locked, Tree)> {
-        let url = address.url(self.machine, paths::parent(&node.origin.file.path));
-        let open = || Repository::open(self.machine, self.cache(), name, &url, self.request.offline);
-        let is_refreshed = (self.request.refresh.as_ref())
-            .is_some_and(|names| names.is_empty() || names.iter().any(|wanted| wanted == name));
-        let lock_name = self.scope.display_source(&Lock::path(self.scope));
-        match self.with_lock(|lock| lock.sources.get(name).cloned())? {
-            Some(locked) if !is_refreshed && locked.address() != address => {
-                let message = format!("{lock_name} has `{name}` from {}", locked.address());
-                Err(Diagnostic::error(codes::LOCK_MISMATCH, message)
-                    .hint(format!("`ctrl update {name}` moves the lock to what the manifest says now")))
-            }
-            Some(locked) if !is_refreshed => {
-                let tree = self.tree(name, &locked, open)?;
-                Ok((locked, tree))
-            }
-            None if self.request.locked || self.request.offline => {
-                let message = format!("the source `{name}` is not in {lock_name}");
-                Err(Diagnostic::error(codes::LOCK_MISSING, message)
-                    .hint("run `ctrl apply` without --locked and --offline, and commit the lock"))
-            }
-            earlier => {
-                let repository = open()?;
-                let days = node.prop("min-age-days").and_then(|days| days.value.as_f64());
-                let current = earlier.as_ref().filter(|earlier| earlier.address() == address);
-                let commit = repository.resolve(&address, days, current.map(|locked| &*locked.commit))?;
-                let tree = Tree::extract(&repository, &commit, &address, self.cache(), name)?;
-                let mut locked = Locked::new(address, commit, tree.hash);
-                if let Some(earlier) = earlier.filter(|earlier| !earlier.trusted.is_empty()) {
-                    let revision = earlier.trusted_at.clone().unwrap_or_else(|| earlier.revision());
-                    locked.trusted_at = Some(revision).filter(|revision| revision.hash != locked.hash);
-                    locked.trusted = earlier.trusted;
-                }
-                Ok((locked, tree))
-            }
+    /// Checks that a source, as it was first declared, also serves a second declaration.
+    fn agree(&self, name: &str, first: (&Address, &Origin), second: (&Address, &Origin)) -> Result<()> {
+        let ((has, _), (wants, _)) = (first, second);
+        let label = self.resolved().mount(name).and_then(|mount| mount.locked.label().map(str::to_owned));
+        let is_in_range = match (&wants.version, &label) {
+            (Some(range), Some(tag)) => versions::admits(range, tag),
+            _ => wants.reference.is_some() && wants.reference == label,
+        };
+        let has_files = has.only.is_empty()
+            || (!wants.only.is_empty() && wants.only.iter().all(|path| has.only.contains(path)));
+        let is_same_ref = (&has.reference, &has.version) == (&wants.reference, &wants.version);
+        if has.shares_repository(wants) && has.path == wants.path && has_files && (is_same_ref || is_in_range)
+        {
+            return Ok(());
         }
+        let packs = [first, second].map(|(_, origin)| self.top_of(&origin.file.path)?.file_name());
+        let problem = if packs == [None, None] {
+            Diagnostic::error(codes::SOURCE_NAME, format!("the source `{name}` is declared twice"))
+                .hint("rename one")
+        } else {
+            let [one, other] =
+                packs.map(|pack| pack.map_or("your manifest".to_owned(), |pack| format!("`{pack}`")));
+            let message = format!("{one} needs `{name}` from {has}, and {other} needs it from {wants}");
+            Diagnostic::error(codes::SOURCE_DEPENDENCY, message).hint(format!(
+                "declare `{name}` yourself at a tag that suits both, or move a pack with `ctrl update`"
+            ))
+        };
+        Err(problem.label(first.1, "first").label(second.1, "again"))
     }
 
-    fn tree(
-        &self,
-        name: &str,
-        locked: &Locked,
-        open: impl FnOnce() -> Result<Repository<'a>>,
-    ) -> Result<Tree> {
-        if let Some(tree) = Tree::cached(self.cache(), name, locked.hash)? {
-            return Ok(tree);
-        }
-        let repository = open()?;
-        repository.require(&locked.commit)?;
-        let tree = Tree::extract(&repository, &locked.commit, &locked.address(), self.cache(), name)?;
-        if tree.hash != locked.hash {
-            let message = format!("commit {:.12} of `{name}` does not have the locked hash", locked.commit);
-            return Err(Diagnostic::error(codes::LOCK_HASH, message)
-                .hint(format!("restore the lock from git, or read what `ctrl update {name}` brings")));
-        }
-        Ok(tree)
-    }
-
-    /// The content of an earlier lock entry of a mounted source.
-    pub fn earlier_tree(machine: &Machine, scope: &Scope, mount: &Mount, locked: &Locked) -> Result<Tree> {
-        let remotes = Remotes::new(machine, scope);
-        locked.address().check()?;
-        let url = locked.address().url(machine, paths::parent(&mount.origin.file.path));
-        // An address that only the lock names is not one to contact.
-        let is_offline = locked.git != mount.locked.git;
-        remotes.tree(&mount.name, locked, || {
-            Repository::open(machine, remotes.cache(), &mount.name, &url, is_offline)
-        })
+    /// Whether some source is this folder of this repository, at whichever ref.
+    pub fn declares(&self, address: &Address) -> bool {
+        let mut declared = self.resolved().declared.clone().into_values();
+        declared.any(|(own, _)| own.shares_repository(address) && own.path == address.path)
     }
 
     /// The folder that `@name` stands for.

@@ -6,8 +6,7 @@ use std::io::Read;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use super::Address;
-use super::repository::{Repository, read_objects};
+use super::listing::{Blob, EXECUTABLE_MODE, LINK_MODE, LONGEST_LINK, Listing, too_large};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Comparison, Digest, is_binary};
 use crate::base::{codes, limits, paths, platform, unicode};
@@ -20,11 +19,9 @@ pub(super) const EXTENSION: &str = "tree";
 /// Starts the name of a folder that is being filled or emptied.
 pub(super) const PARTIAL: &str = "partial-";
 
-const MOST_FILES: usize = 100_000;
-const MOST_BYTES: u64 = 1 << 30;
-const LONGEST_LINK: u64 = 4096;
-const LINK_MODE: &str = "120000";
-const EXECUTABLE_MODE: &str = "100755";
+pub(super) const MOST_BYTES: u64 = 1 << 30;
+/// How a file starts that stands for one in Git LFS, and how long it may be.
+const POINTER: (&str, u64) = ("version https://git-lfs.github.com/spec/", 1024);
 
 pub(crate) struct Tree {
     pub top: Utf8PathBuf,
@@ -97,26 +94,37 @@ impl Tree {
         Ok(Self { hash: Digest::of_parts(files.iter().map(part)), top, files })
     }
 
-    /// Puts a commit's content in the cache.
-    pub(super) fn extract(
-        repository: &Repository,
-        commit: &str,
-        address: &Address,
-        cache: &Utf8Path,
-        name: &str,
-    ) -> Result<Self> {
-        let blobs = list(repository, commit, address, name)?;
+    /// Puts the files that `listing` has selected in the cache.
+    pub(super) fn extract(listing: &mut Listing, blobs: &[Blob], cache: &Utf8Path) -> Result<Self> {
+        let name = &*listing.name();
         let scratch = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(cache)?;
         let top = paths::utf8(scratch.path().join(name))?;
         fs_err::create_dir(&top)?;
         // With every folder made before any link, no write can go through a link.
         blobs.iter().try_for_each(|blob| fs_err::create_dir_all(paths::parent(&top.join(&blob.path))))?;
-        read_objects(repository.command(), blobs.iter().map(|blob| &*blob.object), |index, content| {
-            write(&top, &blobs[index], content).map_err(|error| {
-                let message = format!("cannot unpack @{name}/{}: {error}", blobs[index].path);
+        let mut room = MOST_BYTES;
+        listing.read(blobs, |blob, content| {
+            let size = write(&top, blob, &mut content.take(room + 1)).map_err(|error| {
+                let message = format!("cannot unpack @{name}/{}: {error}", blob.path);
                 Diagnostic::error(codes::SOURCE_CONTENT, message)
-            })
+            })?;
+            room = room.checked_sub(size).ok_or_else(|| too_large(name))?;
+            Ok(())
         })?;
+        for blob in blobs {
+            let path = top.join(&blob.path);
+            let Some((pointer, size)) = pointer_at(&path).filter(|_| listing.follows(&blob.path)) else {
+                continue;
+            };
+            room = room.checked_sub(size).ok_or_else(|| too_large(name))?;
+            let fetched = listing
+                .repository_of(blob)
+                .fetch_large_file(&pointer, fs_err::File::create(&path)?.into_file());
+            if let Err(problem) = fetched {
+                fs_err::write(&path, pointer)?;
+                listing.failures.push((blob.path.clone(), problem));
+            }
+        }
 
         let fresh = Self::read(top, &Stamps::load(cache.join("unsaved"), Comparison::Bytes))?;
         let top = place(cache, name, fresh.hash);
@@ -126,6 +134,12 @@ impl Tree {
             fs_err::rename(&fresh.top, &top)?;
         }
         Ok(Self { top, ..fresh })
+    }
+
+    /// Whether it has content at or below `path`, and not just a pointer to some.
+    pub(super) fn has_content_at(&self, path: &str) -> bool {
+        let is_there = |name: &&String| paths::is_within(name.as_ref(), path.as_ref());
+        self.files.keys().filter(is_there).any(|name| pointer_at(&self.top.join(name)).is_none())
     }
 
     /// Each text file that hides something, with the first place. It is worked out once for a tree.
@@ -152,46 +166,23 @@ fn note(top: &Utf8Path, kind: &str) -> Utf8PathBuf {
     top.with_file_name(format!(".{}.{kind}", top.file_name().unwrap_or_default()))
 }
 
-struct Blob {
-    mode: String,
-    object: String,
-    path: String,
+/// The text of the LFS pointer at `path`, if it is one, and the size of the file that it stands for.
+fn pointer_at(path: &Utf8Path) -> Option<(String, u64)> {
+    path.symlink_metadata().ok().filter(|found| found.is_file() && found.len() < POINTER.1)?;
+    let text = fs_err::read_to_string(path).ok().filter(|text| text.starts_with(POINTER.0))?;
+    let size = text.lines().find_map(|line| line.strip_prefix("size ")?.parse().ok())?;
+    Some((text, size))
 }
 
-/// A commit's files and links. Submodules are left out.
-fn list(repository: &Repository, commit: &str, address: &Address, name: &str) -> Result<Vec<Blob>> {
-    let unusable = |what: String| Diagnostic::error(codes::SOURCE_CONTENT, format!("`{name}` {what}"));
-    let folder = paths::normalize(address.path.as_deref().unwrap_or_default().as_ref());
-    let folder = folder.iter().collect::<Vec<_>>().join("/");
-    let listing = repository
-        .git(&["ls-tree", "-r", "-l", "-z", &format!("{commit}:{folder}")])
-        .map_err(|_| unusable(format!("has no folder {folder:?} in commit {commit:.12}")))?;
-    let (mut blobs, mut bytes) = (Vec::new(), 0);
-    for record in paths::decode(listing, format!("a file name in `{name}`"))?.split_terminator('\0') {
-        let (facts, path) = record.split_once('\t').unwrap_or_default();
-        let [mode, "blob", object, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        let leads_away = |part: &str| ["", ".", "..", ".git"].contains(&&*part.to_ascii_lowercase());
-        if path.split(['/', '\\']).any(leads_away) || (platform::HAS_DRIVES && path.contains(':')) {
-            return Err(unusable(format!("holds the path {path:?}, which leads out of it")));
-        }
-        bytes += size.parse::<u64>().unwrap_or_default();
-        blobs.push(Blob { mode: mode.to_owned(), object: object.to_owned(), path: path.to_owned() });
-    }
-    if blobs.len() > MOST_FILES || bytes > MOST_BYTES {
-        let message = format!("`{name}` has more than {MOST_FILES} files or {} GiB", MOST_BYTES >> 30);
-        return Err(Diagnostic::error(codes::LIMIT, message).hint("take one folder of it with `path=`"));
-    }
-    Ok(blobs)
-}
-
-fn write(top: &Utf8Path, blob: &Blob, content: &mut dyn Read) -> std::io::Result<()> {
+/// Gives the number of bytes written.
+fn write(top: &Utf8Path, blob: &Blob, content: &mut dyn Read) -> std::io::Result<u64> {
     let path = top.join(&blob.path);
-    if blob.mode == LINK_MODE {
+    if blob.entry.mode == LINK_MODE {
         let target = std::io::read_to_string(content.take(LONGEST_LINK))?;
-        return platform::create_link(target.as_ref(), &path);
+        return platform::create_link(target.as_ref(), &path).map(|()| 0);
     }
-    let mode = if blob.mode == EXECUTABLE_MODE { 0o755 } else { 0o644 };
-    std::io::copy(content, &mut platform::create_file(&path, mode)?)?;
+    let mode = if blob.entry.mode == EXECUTABLE_MODE { 0o755 } else { 0o644 };
+    let size = std::io::copy(content, &mut platform::create_file(&path, mode)?)?;
     // Under a strict umask, copies would otherwise count as private.
-    platform::set_mode(&path, mode)
+    platform::set_mode(&path, mode).map(|()| size)
 }

@@ -17,8 +17,8 @@ pub(crate) fn words(command: &str) -> impl Iterator<Item = &str> {
 
 impl Mount {
     /// The hashes of its files that `command` may mean. Only the last name counts, since a command
-    /// names the copy of a file, wherever that was put.
-    pub fn named_files(&self, command: &str) -> Vec<String> {
+    /// names the copy of a file, wherever that was put. Files outside `folder` do not count.
+    pub fn named_files(&self, command: &str, folder: &Utf8Path) -> Vec<String> {
         let is_named = |path: &str| {
             let name = Utf8Path::new(path).file_name().unwrap_or_default();
             let is_part = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || "-_.".contains(c));
@@ -31,7 +31,8 @@ impl Mount {
             Snapshot::Link(_) => format!("{path} {}", self.tree.hash),
             file => format!("{path} {}", file.digest()),
         };
-        self.tree.files.iter().filter(|(path, _)| is_named(path)).map(hash).collect()
+        let is_inside = |path: &str| paths::is_within(&self.tree.top.join(path), folder);
+        self.tree.files.iter().filter(|(path, _)| is_named(path) && is_inside(path)).map(hash).collect()
     }
 }
 
@@ -51,8 +52,13 @@ impl Remotes<'_> {
 
     /// Whether `mount` is trusted to do `what`, which `definition` spells out in full. It records the answer.
     pub fn allows(&self, mount: &Mount, what: &str, definition: &str) -> Result<bool> {
+        self.allows_in(mount, &mount.tree.top, what, definition)
+    }
+
+    /// As [`Self::allows`], for something that can name only the files in `folder`.
+    pub fn allows_in(&self, mount: &Mount, folder: &Utf8Path, what: &str, definition: &str) -> Result<bool> {
         let parts = [mount.locked.git.clone(), what.to_owned(), definition.to_owned()];
-        let digest = Digest::of_parts(parts.into_iter().chain(mount.named_files(definition)));
+        let digest = Digest::of_parts(parts.into_iter().chain(mount.named_files(definition, folder)));
         let is_allowed = self.is_granted(&Grant { what: what.to_owned(), digest })?
             || (self.scope.is_project && mount.locked.trusted.contains(&digest));
         if is_allowed {

@@ -50,6 +50,11 @@ fn usual_clients() -> Vec<String> {
         .collect()
 }
 
+/// The `clients` node of a new home.
+pub(crate) fn clients_line() -> String {
+    format!("{} installed-only=#true", line("clients", usual_clients()))
+}
+
 /// Another tool's JSON file, if it is there.
 fn read_json(root: &Utf8Path, name: &str) -> Result<Option<Value>> {
     let parse = |text: String| {
@@ -74,6 +79,15 @@ impl Start {
         self.remarks.push(Diagnostic::note(codes::INIT_NEXT, message).hint(hint));
     }
 
+    /// A home manifest that declares nothing. It refuses a folder that another tool's setup is in.
+    pub fn bare_home(scope: &Scope) -> Result<Self> {
+        let start = Self::home(scope, false)?;
+        let Some(tool) = start.converted.first() else { return Ok(start) };
+        let message = format!("{} holds a setup of {tool}, and no manifest yet", scope.root);
+        Err(Diagnostic::error(codes::MANIFEST_NOT_FOUND, message)
+            .hint("convert it first, with `ctrl init --global`"))
+    }
+
     /// A home manifest; with `defaults`, on the built-in modules.
     pub fn home(scope: &Scope, defaults: bool) -> Result<Self> {
         let (mut start, root) = (Self::default(), &scope.root);
@@ -82,10 +96,10 @@ impl Start {
             text += &converted;
         } else if defaults {
             text += &format!(
-                "\n{} installed-only=#true\n\nuse \"builtin:defaults\"\n\n\
+                "\n{}\n\nuse \"builtin:defaults\"\n\n\
                  // Your own {INSTRUCTIONS}, rules/, skills/, commands/, agents/, .mcp.json and settings.json.\n\
                  fanout from=\"{SHARED}\"\n",
-                line("clients", usual_clients())
+                clients_line()
             );
             if !root.join(SHARED).exists() {
                 start.edits.put(root.join(SHARED).join(KEEP), "", None);

@@ -6,8 +6,9 @@ use super::{Start, read_json};
 use crate::base::diagnostic::Result;
 use crate::clients::formats::native::SKILLS;
 use crate::engine::source::git::{Address, check_name};
+use crate::engine::source::plugin::github_url;
 use crate::engine::workspace::manifest_draft::{block, line};
-use crate::setup::sync::subscribe::{github_url, name_for, source_line};
+use crate::setup::sync::subscribe::{name_for, source_line};
 use crate::syntax::document::Value;
 
 const LOCK: &str = "skills-lock.json";
@@ -21,7 +22,7 @@ fn place(skill: &str, entry: &Value) -> Option<(Address, String)> {
         "git" | "gitlab" => url.or(entry["source"].as_str().map(str::to_owned))?,
         _ => return None,
     };
-    let address = Address { git, reference: entry["ref"].as_str().map(str::to_owned), path: None };
+    let address = Address { git, reference: entry["ref"].as_str().map(str::to_owned), ..Address::default() };
     let folder = entry["skillPath"].as_str().map_or(format!("**/{skill}"), |file| {
         file.trim_end_matches("SKILL.md").trim_end_matches('/').to_owned()
     });

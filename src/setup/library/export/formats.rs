@@ -7,6 +7,8 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::clients::Kind;
 use crate::clients::formats::native::PLUGIN_FOLDER;
+use crate::clients::formats::plugins::{PORTABLE, PORTABLE_SCHEMAS};
+use crate::engine::fanout::references::{Piece, pieces};
 use crate::engine::fanout::{Hook, SKILL};
 use crate::syntax::document::{self, Document};
 use crate::syntax::markdown::frontmatter::{flow_list, quoted, scalar};
@@ -21,6 +23,7 @@ type Listed = Vec<(String, File)>;
 pub(super) fn lay_out(format: Format, about: &About, contents: &mut Contents) -> Result<Files> {
     let listed = match format {
         Format::Plugin => plugin(about, contents),
+        Format::AgentPlugin => agent_plugin(about, contents),
         Format::Apm => apm(about, contents)?,
     };
     let mut files = std::mem::take(&mut contents.scripts);
@@ -89,6 +92,88 @@ fn plugin(about: &About, contents: &mut Contents) -> Listed {
         files.push(json_file(".mcp.json", &json!({"mcpServers": contents.servers})));
     }
     files
+}
+
+/// Agent Plugins 1.0, which has skills and servers and nothing else.
+fn agent_plugin(about: &About, contents: &mut Contents) -> Listed {
+    let About { name, version, description, author } = about;
+    let manifest = json!({
+        "$schema": format!("{PORTABLE_SCHEMAS}plugin.schema.json"),
+        "name": name,
+        "version": version,
+        "description": description,
+        "author": {"name": author},
+    });
+    let (mut files, mut lost) = (vec![json_file(PORTABLE.manifest, &manifest)], Vec::new());
+    for text in &contents.texts {
+        let is_free =
+            |name: &str| contents.texts.iter().all(|other| other.kind != Kind::Skill || other.name != name);
+        match text.kind {
+            Kind::Skill => files.extend(skill("skills", text)),
+            // A skill can be called by its name too.
+            Kind::Command if is_free(&flat(&text.name)) => {
+                let (name, markdown) = (flat(&text.name), text.markdown.clone());
+                files.extend(skill(
+                    "skills",
+                    &Text { kind: Kind::Skill, name, markdown, extras: Files::new() },
+                ));
+            }
+            kind => lost.push(format!(
+                "{} `{}` is left out: the format has no place for it",
+                kind.noun(),
+                text.name
+            )),
+        }
+    }
+    let others = [("instructions", contents.instructions.is_empty()), ("hooks", contents.hooks.is_empty())];
+    let others = others.into_iter().filter(|(_, is_empty)| !is_empty);
+    lost.extend(others.map(|(what, _)| format!("the {what} are left out: the format has no place for them")));
+    let mut servers = Map::new();
+    for (name, server) in &contents.servers {
+        match portable_server(server) {
+            Ok(server) => drop(servers.insert(name.clone(), server)),
+            Err(reason) => lost.push(format!("server `{name}` is left out: {reason}")),
+        }
+    }
+    let servers = Value::from(servers);
+    contents.scripts.retain(|path, _| servers.to_string().contains(path.as_str()));
+    if servers != json!({}) {
+        let schema = format!("{PORTABLE_SCHEMAS}mcp.schema.json");
+        files.push(json_file("mcp.json", &json!({"$schema": schema, "mcpServers": servers})));
+    }
+    contents.remarks.extend(lost.into_iter().map(|loss| Diagnostic::warning(codes::EXPORT_LOSS, loss)));
+    if files.len() == 1 {
+        let problem =
+            Diagnostic::error(codes::EXPORT_EMPTY, "the manifest has no skill or server for such a plugin");
+        contents.remarks.push(problem.hint("`ctrl export plugin` holds more"));
+    }
+    files
+}
+
+/// `Err` says why the format cannot hold the server.
+fn portable_server(server: &Value) -> Result<Value, String> {
+    let text = server.to_string();
+    let is_foreign =
+        |piece: &Piece| matches!(piece, Piece::Variable { .. }) && piece.written() != PACKAGE_ROOT;
+    if let Some(variable) = pieces(&text).into_iter().find(is_foreign) {
+        return Err(format!("the format has no way to refer to {}", variable.written()));
+    }
+    let (transport, keys): (_, &[_]) = match server["type"].as_str() {
+        _ if server["url"].is_null() => ("stdio", &["command", "args", "env"]),
+        Some("ws") => return Err("the format has no `ws` transport".to_owned()),
+        Some("sse") => ("sse", &["url", "headers"]),
+        _ => ("streamable-http", &["url", "headers"]),
+    };
+    let mut own: Value = text.replace(PACKAGE_ROOT, PORTABLE.placeholders[0].0).parse().unwrap_or_default();
+    match server["command"].as_str().map(|command| (command, command.strip_prefix(PACKAGE_ROOT))) {
+        Some((_, Some(inside))) => own["command"] = format!(".{inside}").into(),
+        Some((command, None)) if command.contains('/') => {
+            return Err("the format cannot name its program by a path".to_owned());
+        }
+        _ => {}
+    }
+    let fields = keys.iter().filter_map(|key| Some((*key, own.get(key)?.clone())));
+    Ok([("type", json!(transport))].into_iter().chain(fields).collect())
 }
 
 fn apm(about: &About, contents: &Contents) -> Result<Listed> {

@@ -23,12 +23,13 @@ use crate::engine::workspace::{Declaration, Workspace};
 use crate::services::secrets::{self, file_scan};
 use crate::syntax::markdown::text::Markdown;
 
-/// Both formats put the package's folder here in a hook or server's command.
+/// Stands for the package's folder in a hook or server's command.
 const PACKAGE_ROOT: &str = native::PLUGIN_ROOT;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
     Plugin,
+    AgentPlugin,
     Apm,
 }
 

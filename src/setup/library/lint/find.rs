@@ -66,8 +66,10 @@ impl LintInputs {
             }
         }
         // Files that were read and gave no item, such as an agent with broken frontmatter.
-        let fanouts =
-            declaration.units.iter().filter(|unit| unit.nodes.iter().any(|node| node.name == "fanout"));
+        let fanouts = declaration
+            .units
+            .iter()
+            .filter(|unit| unit.nodes.iter().any(crate::engine::fanout::brings_items));
         let reads = fanouts.flat_map(|unit| &unit.lowered.reads.all);
         let reads = reads.filter(|read| read.is_source && matches!(read.extent, Extent::File));
         files.extend(

@@ -1,0 +1,66 @@
+//! The address of a folder or file as a forge shows it in the browser.
+
+use percent_encoding::percent_decode_str;
+
+use crate::base::diagnostic::Result;
+use crate::engine::fanout::SKILL;
+use crate::engine::source::git::{Address, Remotes};
+
+/// What follows the repository in such an address, on GitLab, Gitea, GitHub and Bitbucket.
+const MARKS: [&str; 8] =
+    ["/-/tree/", "/-/blob/", "/src/branch/", "/src/tag/", "/src/commit/", "/tree/", "/blob/", "/src/"];
+
+/// A repository's URL, and the ref and path that follow it, which nothing in the address keeps apart.
+fn split(url: &str) -> Option<(&str, Option<String>)> {
+    let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"))?;
+    let page = url.split(['?', '#']).next()?.trim_end_matches('/');
+    // The host, the owner and the name come first.
+    let start = rest.match_indices('/').nth(2).map_or(url.len(), |(at, _)| url.len() - rest.len() + at);
+    let marked = MARKS.iter().filter_map(|mark| Some((start + page.get(start..)?.find(mark)?, mark)));
+    Some(match marked.min_by_key(|(at, _)| *at).filter(|_| !page.ends_with(".git")) {
+        Some((at, mark)) => {
+            (&page[..at], Some(percent_decode_str(&page[at + mark.len()..]).decode_utf8_lossy().into_owned()))
+        }
+        None => (page, None),
+    })
+}
+
+/// The repository and ref that a typed URL means, and the folder that it shows.
+pub(crate) fn of_page(url: &str, remotes: &Remotes) -> Result<(Address, Option<String>)> {
+    let Some((repository, rest)) = split(url) else { return Ok((Address::of_url(url), None)) };
+    let Some(rest) = rest else { return Ok((Address::of_url(repository), None)) };
+    let address = Address::of_url(&format!("{repository}.git"));
+    address.check()?;
+    let (refs, default) = remotes.refs(&super::name_for(&address.git), &address.git)?;
+    let starts = |name: &&String| {
+        rest.strip_prefix(*name).is_some_and(|path| path.is_empty() || path.starts_with('/'))
+    };
+    let first = rest.split('/').next().unwrap_or_default();
+    let reference = refs.iter().filter(starts).max_by_key(|name| name.len()).map_or(first, String::as_str);
+    let folder = rest[reference.len()..].trim_end_matches(SKILL).trim_matches('/');
+    let reference =
+        Some(reference.to_owned()).filter(|name| name != "HEAD" && Some(name) != default.as_ref());
+    Ok((Address { reference, ..address }, (!folder.is_empty()).then(|| folder.to_owned())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_repository_ends_where_the_forge_starts_its_pages() {
+        for (url, repository, rest) in [
+            ("https://h/o/r/tree/main/a%20b?tab=x#top", "https://h/o/r", Some("main/a b")),
+            (
+                "https://h/group/sub/r/-/blob/v1/tree/SKILL.md",
+                "https://h/group/sub/r",
+                Some("v1/tree/SKILL.md"),
+            ),
+            ("https://h/o/r/src/branch/main/a", "https://h/o/r", Some("main/a")),
+            ("https://h/tree/src/#readme", "https://h/tree/src", None),
+            ("https://h/a/b/src/r.git", "https://h/a/b/src/r.git", None),
+        ] {
+            assert_eq!(split(url), Some((repository, rest.map(str::to_owned))));
+        }
+    }
+}

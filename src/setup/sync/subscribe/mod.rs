@@ -1,0 +1,48 @@
+//! The manifest's lines for a source: what `ctrl add` writes and `ctrl remove` takes out.
+
+mod add;
+mod choice;
+mod link;
+mod remove;
+
+pub(crate) use add::{Subscription, Wish};
+pub(crate) use link::of_page;
+pub(crate) use remove::{narrow, reads, remove_item, remove_source};
+
+use crate::engine::source::git::{self, Address};
+pub(crate) use crate::engine::source::plugin::github_url;
+use crate::engine::workspace::manifest_draft::{Draft, line, prop};
+use crate::syntax::kdl::Node;
+
+/// Repository names that say nothing without their owner's.
+const GENERIC_NAMES: [&str; 4] = ["skills", "agent-skills", "agents", "dotfiles"];
+
+/// A name for the source at a URL.
+pub(crate) fn name_for(url: &str) -> String {
+    let mut parts =
+        url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).filter(|part| !part.is_empty());
+    let name = match (parts.next().unwrap_or_default(), parts.next()) {
+        (name, Some(owner)) if GENERIC_NAMES.contains(&name) && !git::is_local(url) => {
+            format!("{owner}-{name}")
+        }
+        (name, _) => name.to_owned(),
+    };
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c), "-")
+        .trim_start_matches(['-', '_', '.'])
+        .to_owned()
+}
+
+pub(crate) fn source_line(name: &str, address: &Address) -> String {
+    let props = [("ref", &address.reference), ("version", &address.version), ("path", &address.path)];
+    let props = props.map(|(name, value)| prop(name, value.as_deref()));
+    [line("source", [name]), prop("git", &*address.git), props.concat()].concat()
+}
+
+pub(crate) fn source_node(draft: &Draft, name: &str) -> Option<Node> {
+    draft.all().into_iter().find(|node| node.name == git::SPEC.name && node.arg(0) == name).cloned()
+}
+
+/// Whether a path is one in this source.
+fn names_source(path: &str, source: &str) -> bool {
+    path.strip_prefix('@').is_some_and(|rest| rest.split('/').next() == Some(source))
+}
