@@ -10,7 +10,7 @@ use super::hook_protocol::HookProtocol;
 use super::place::{Companion, Place, in_scope};
 use super::properties::{arguments, arguments_of, child, choice, names, number, text, word_list};
 use super::upkeep::{Adopt, Doctor};
-use super::{Kind, embedded};
+use super::{Kind, ListingRoom, embedded};
 use crate::base::client_files::Class;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
@@ -54,6 +54,8 @@ pub(crate) struct Client {
     /// The paths of a file, and what that must hold whenever ctrl writes to it.
     pub needs: Vec<(Vec<String>, Vec<Companion>)>,
     pub skills: SkillSupport,
+    /// `None` if it lists every skill whole.
+    pub listing: Option<ListingRoom>,
     models: Vec<(String, String)>,
     events: Vec<(String, String)>,
     tools: Vec<(String, String)>,
@@ -148,6 +150,7 @@ impl Client {
             is_defined: false,
             places: places.collect(),
             needs: node.children_named("needs").map(|file| (arguments(file), Companion::all(file))).collect(),
+            listing: child(children, "listing").map(ListingRoom::read),
             skills: child(children, "skill-support").map(SkillSupport::read).unwrap_or_default(),
             models: names(child(children, "models")),
             events: names(child(children, "events")),

@@ -66,6 +66,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "aider" { instruct
             "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text),
         place!("settings", r#"settings ".tool/settings.json""#),
         Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),
+        super::listing::SPEC,
         Spec::new("skill-support", r#"skill-support manual="frontmatter""#).children(COMPANIONS).props(&[
             ("manual", Choice(&["frontmatter", "openai-yaml", "setting"])),
             ("keeps", Text),

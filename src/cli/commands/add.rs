@@ -63,7 +63,9 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let workspace = context.workspace().or_else(|missing| match missing.diagnostics[0].code {
-        codes::MANIFEST_NOT_FOUND => context.future_workspace().map_err(|_| missing),
+        codes::MANIFEST_NOT_FOUND if context.globals.manifest.is_none() => {
+            context.future_workspace().map_err(|_| missing)
+        }
         _ => Err(missing),
     })?;
     let reply = add(&workspace, args, context)?;

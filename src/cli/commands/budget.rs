@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::style::{FAINT, paint, table};
+use crate::base::style::{FAINT, paint, some_of, strip_control, table};
 use crate::cli::common::library::from_manifest;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
-use crate::engine::fanout;
+use crate::engine::fanout::{self, Listing};
+use crate::services::hud;
 use crate::setup::library::budget::{self, Cost, tokens};
 
 /// How many of the largest items an error names.
@@ -49,8 +50,15 @@ pub(super) fn run(Args { clients, limit, flags }: Args, context: &Context) -> Ou
         }
         let excesses: Vec<_> =
             weighed.iter().filter_map(|(name, costs)| excess(name, costs, limit?)).collect();
-        let documents: Value = weighed.iter().map(|(name, costs)| document(name, costs)).collect();
-        Ok(Reply::report(text(&weighed, context.globals.verbose))
+        let documents: Value =
+            weighed.iter().map(|(name, costs)| document(name, costs, catalogue.listing(name))).collect();
+        let listings: Vec<_> = weighed.iter().filter_map(|(name, _)| catalogue.listing(name)).collect();
+        let used = hud::used_skills(&context.machine)?;
+        let unused = used.map(|used| budget::unused(weighed.iter().flat_map(|(_, costs)| costs), &used));
+        let verbose = context.globals.verbose;
+        Ok(Reply::report(text(&weighed, verbose) + &remarks(&listings, unused.as_deref(), verbose))
+            .field("unused", unused)
+            .diagnostics(listings.iter().filter_map(|listing| listing.warning()))
             .field("limit", limit)
             .field("clients", documents)
             .failing_if(!excesses.is_empty())
@@ -83,6 +91,22 @@ fn text(weighed: &[(&str, Vec<Cost>)], verbose: bool) -> String {
     ) + "\n"
 }
 
+/// What the table does not show. `unused` is `None` where no use has been recorded.
+fn remarks(listings: &[&Listing], unused: Option<&[String]>, verbose: bool) -> String {
+    let bare = listings.iter().filter(|listing| !listing.shows_descriptions && listing.skills > 0);
+    let mut lines: Vec<_> =
+        bare.map(|listing| format!("{} is set to list skills by name only.", listing.client)).collect();
+    lines.extend(match unused {
+        Some([]) => None,
+        Some(names) => {
+            let names = if verbose { names.join(", ") } else { some_of(names).0 };
+            Some(format!("Never used since the HUD began to record: {names}"))
+        }
+        None => Some("Once `ctrl hud` has seen a skill in use, this names those that never were.".to_owned()),
+    });
+    lines.iter().map(|line| strip_control(line) + "\n").collect()
+}
+
 fn excess(client: &str, costs: &[Cost], limit: usize) -> Option<Diagnostic> {
     let total = Some(tokens(costs)).filter(|total| *total > limit)?;
     let largest: Vec<_> =
@@ -94,7 +118,7 @@ fn excess(client: &str, costs: &[Cost], limit: usize) -> Option<Diagnostic> {
     )
 }
 
-fn document(client: &str, costs: &[Cost]) -> Value {
+fn document(client: &str, costs: &[Cost], listing: Option<&Listing>) -> Value {
     let item = |cost: &Cost| json!({"kind": cost.kind.noun(), "name": cost.name, "bytes": cost.bytes, "tokens": tokens([cost])});
     let [instructions, listings, total] = sums(costs);
     json!({
@@ -102,6 +126,7 @@ fn document(client: &str, costs: &[Cost]) -> Value {
         "tokens": total,
         "instruction_tokens": instructions,
         "listing_tokens": listings,
+        "listing": listing,
         "items": costs.iter().map(item).collect::<Value>(),
     })
 }

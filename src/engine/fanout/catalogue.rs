@@ -5,6 +5,7 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::item::Item;
+use super::listing::Listing;
 use super::wiring::Wiring;
 use crate::clients::Client;
 
@@ -16,9 +17,15 @@ pub(crate) struct Catalogue {
     pub views: Vec<ClientView>,
     /// The `client` nodes of the manifest, chosen or not.
     pub defined: Vec<Arc<Client>>,
+    /// One for each chosen client that limits its list of skills.
+    pub listings: Vec<Listing>,
 }
 
 impl Catalogue {
+    pub fn listing(&self, client: &str) -> Option<&Listing> {
+        self.listings.iter().find(|listing| listing.client == client)
+    }
+
     /// Keeps the items at the sorted indices `live`, and renumbers the references to them.
     pub(super) fn of(
         items: Vec<Item>,
@@ -35,7 +42,7 @@ impl Catalogue {
             view.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
         }
         let items = items.into_iter().enumerate().filter(|(at, _)| live.binary_search(at).is_ok());
-        Self { items: items.map(|(_, item)| item).collect(), views, defined }
+        Self { items: items.map(|(_, item)| item).collect(), views, defined, listings: Vec::new() }
     }
 }
 

@@ -12,6 +12,7 @@ mod instructions;
 mod item;
 mod launcher;
 mod links;
+mod listing;
 mod losses;
 mod marks;
 pub(crate) mod matcher;
@@ -44,6 +45,7 @@ use rayon::prelude::*;
 pub(crate) use audience::{is_named, only_for};
 pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loaded, Loading};
 pub(crate) use item::{Body, Hook, Item, Kind, Permission, Role, Server};
+pub(crate) use listing::Listing;
 pub(crate) use overlap::standing_text;
 pub(crate) use read::SKILL;
 pub(crate) use registry::{SHARED_LAYOUT, define, known, named};
@@ -144,6 +146,9 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let views = output.finish();
     marks::list_outputs(&fanout, cx).unwrap_or_else(|problem| cx.report(problem));
 
+    let listings: Vec<_> = views.iter().filter_map(|view| Listing::of(view, &items, cx)).collect();
+    listings.iter().filter_map(Listing::warning).for_each(|warning| cx.report(warning));
+
     let live = fanout.live;
-    Catalogue::of(items, &live, views, registry.defined)
+    Catalogue { listings, ..Catalogue::of(items, &live, views, registry.defined) }
 }

@@ -109,6 +109,10 @@ impl Folder<'_> {
 
     fn document(&self, file: &str) -> Result<Option<Value>> {
         let Some(text) = (self.text)(file)? else { return Ok(None) };
+        // A large marketplace is read once for each plugin, and strict JSON is much the quickest to parse.
+        if let Ok(strict) = text.parse() {
+            return Ok(Some(strict));
+        }
         let format = if file.ends_with(".json") { Format::Json } else { Format::Yaml };
         let document = Document::parse(format, &text);
         let document = document.map_err(|error| self.invalid(file, format!("cannot be read: {error}")))?;

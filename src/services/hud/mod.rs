@@ -23,6 +23,9 @@ mod tests;
 #[expect(clippy::disallowed_methods, reason = "the HUD's own folder")]
 mod workers;
 
+use std::collections::HashSet;
+
+use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
 
@@ -32,6 +35,20 @@ pub(crate) use intake::parse;
 pub(crate) use relay::Relay;
 pub(crate) use server::{Question, Server, Services};
 pub(crate) use workers::Presence;
+
+/// The names of the skills that have fired on this machine. `None` if none has been recorded, which proves nothing.
+pub(crate) fn used_skills(machine: &Machine) -> Result<Option<HashSet<String>>> {
+    let files = Files::of(machine);
+    // The spool comes first, since a running HUD moves events from there to the database.
+    let waiting = spool::waiting(&files.folder)?.into_iter();
+    let uses = waiting.filter(|event| event.kind == Kind::Skill && !event.is_editing());
+    let mut used: HashSet<_> = uses.map(|event| event.name).collect();
+    if files.database().exists() {
+        let uses = store::Store::open(&files.database(), store::MOST_BYTES)?.uses(None)?;
+        used.extend(uses.iter().filter_map(|skill| skill["name"].as_str().map(str::to_owned)));
+    }
+    Ok(Some(used).filter(|used| !used.is_empty()))
+}
 
 /// Leaves an event for the HUD, running or not. It neither waits nor fails.
 ///

@@ -38,6 +38,16 @@ pub(super) fn event_in(line: &[u8]) -> Option<Event> {
         .map(|line| line.event)
 }
 
+/// The events that the HUD has yet to take in, and some that it has.
+pub(super) fn waiting(folder: &Utf8Path) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for name in [TAKEN, OLDER, CURRENT] {
+        let bytes = paths::if_present(fs_err::read(folder.join(name)))?.unwrap_or_default();
+        events.extend(bytes.split(|byte| *byte == b'\n').filter_map(event_in));
+    }
+    Ok(events)
+}
+
 pub(super) struct SpoolWriter {
     file: File,
     folder: Utf8PathBuf,

@@ -68,6 +68,37 @@ fn a_plugins_skill_and_start_hook_reach_every_client() {
 
 #[test]
 #[ignore = "needs the real clients"]
+fn budget_foretells_how_many_descriptions_each_client_cuts() {
+    const SKILLS: usize = 120;
+    real::offline(|| {
+        let top = tempfile::tempdir().expect("there is a temp folder");
+        let (home, project) = (top.path().join("home"), top.path().join("project"));
+        for number in 0..SKILLS {
+            let description =
+                format!("{}END-OF-IT", "For a chore. ".repeat(if number % 2 == 0 { 3 } else { 38 }));
+            let text = format!("---\nname: job-{number:03}\ndescription: {description}\n---\nDo it.\n");
+            real::write(&project, &[(&format!(".claude/skills/job-{number:03}/SKILL.md"), &text)]);
+        }
+        real::write(&project, &[(".codex/config.toml", "[features]\nomit_skill_descriptions = false\n")]);
+        with_plugin(
+            &home,
+            &project,
+            &format!("git init -q; echo 'clients {}; fanout' > ctrl.kdl; ctrl apply", CLIENTS.join(" ")),
+        );
+        let budget = succeed(real::command("ctrl", &home, &project).args(["budget", "--json"]));
+        let budget: serde_json::Value = budget.parse().expect("it prints JSON");
+        for (at, client) in CLIENTS.into_iter().enumerate() {
+            assert_eq!(budget["clients"][at]["name"], client);
+            let foretold = budget["clients"][at]["listing"]["cut"].as_array().map_or(0, Vec::len);
+            let cut =
+                SKILLS - Session::new(client, &home, &project).run().opening().matches("END-OF-IT").count();
+            assert!(foretold.abs_diff(cut) <= cut / 10, "{client} cut {cut}, and not {foretold}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the real clients"]
 fn an_adopted_plugin_loads_once_in_claude() {
     real::offline(|| {
         let top = tempfile::tempdir().expect("there is a temp folder");

@@ -9,9 +9,10 @@ use percent_encoding::percent_decode_str;
 use super::edit_texts;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{codes, paths, platform};
-use crate::engine::fanout::SKILL;
 use crate::engine::fanout::item::{Body, Item, Kind};
+use crate::engine::fanout::{SKILL, is_named};
 use crate::engine::resource::Lowering;
+use crate::syntax::kdl::Node;
 use crate::syntax::markdown::structure::links;
 
 /// The folder of a skill that holds them, each under its path in the source.
@@ -27,7 +28,7 @@ pub(crate) fn outward_links(text: &str) -> Vec<(String, Range<usize>)> {
     if text.contains("../") { links(text).into_iter().filter_map(outward).collect() } else { Vec::new() }
 }
 
-pub(super) fn bring_along(items: &mut [Item], cx: &mut Lowering) {
+pub(super) fn bring_along(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowering) {
     let skills = items.iter().filter(|item| item.kind == Kind::Skill);
     let folders: HashSet<Utf8PathBuf> = skills.map(|item| paths::parent(&item.source).to_owned()).collect();
     for item in items {
@@ -60,13 +61,16 @@ pub(super) fn bring_along(items: &mut [Item], cx: &mut Lowering) {
         }
         edit_texts(item, &|_| edited.clone());
         broken.dedup();
-        if !broken.is_empty() {
+        let node = fanouts[item.node];
+        let mut accepted = node.children_named("accept-loss").flat_map(Node::texts);
+        if !broken.is_empty() && !node.flag("accept-loss") && !accepted.any(|pattern| is_named(item, pattern))
+        {
             let message = format!(
                 "the {} links to {}, which is not installed with it",
                 item.label(),
                 broken.join(", ")
             );
-            let hint = "add the skill that holds it, or widen the source's `only` or `path`";
+            let hint = "add the skill that holds it, widen the source's `only` or `path`, or name this skill in `accept-loss`";
             cx.report(Diagnostic::warning(codes::SOURCE_LINK, message).hint(hint).at(&item.origin));
         }
     }

@@ -114,7 +114,7 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
             roots.push((place.path.clone(), plugin.clone(), fanouts[node]));
         }
     }
-    links::bring_along(items, cx);
+    links::bring_along(items, fanouts, cx);
     let references = names::settle(items, fanouts, clients, cx);
     for (path, plugin, node) in roots.into_iter().filter(|_| !clients.is_empty()) {
         let mut files = plugin.files.clone();

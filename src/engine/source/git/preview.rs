@@ -1,17 +1,22 @@
 //! A look into a repository before anything is taken from it. Only the files that are read are fetched.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::Read;
 
-use super::listing::Listing;
+use super::listing::{LINK_MODE, Listing};
 use super::obtain::least_days;
 use super::repository::Repository;
 use super::{Address, Pin, Remotes};
 use crate::base::diagnostic::Result;
+use crate::base::limits;
 use crate::syntax::kdl::Node;
 
 /// It holds the cached repository's lock, so drop it before the source is declared.
 pub(crate) struct Preview<'a> {
     listing: RefCell<Listing<'a>>,
+    /// The files that have been read.
+    texts: RefCell<HashMap<String, Option<String>>>,
     pub pin: Pin,
     /// The paths of its files, sorted.
     pub files: Vec<String>,
@@ -19,14 +24,24 @@ pub(crate) struct Preview<'a> {
 
 impl Preview<'_> {
     pub fn text(&self, path: &str) -> Result<Option<String>> {
-        self.listing.borrow_mut().text(path)
+        if let Some(text) = self.texts.borrow().get(path) {
+            return Ok(text.clone());
+        }
+        let text = self.listing.borrow_mut().text(path)?;
+        self.texts.borrow_mut().insert(path.to_owned(), text.clone());
+        Ok(text)
     }
 
-    /// Fetches these files at once, which saves a request for each.
+    /// Reads those of these files that exist, all at once, which saves a request for each.
     pub fn fetch(&self, paths: &[String]) -> Result<()> {
-        let mut listing = self.listing.borrow_mut();
-        let blobs = if paths.is_empty() { Vec::new() } else { listing.select(paths)? };
-        listing.read(&blobs, |_, _| Ok(()))
+        let (mut listing, mut texts) = (self.listing.borrow_mut(), self.texts.borrow_mut());
+        let mut blobs = if paths.is_empty() { Vec::new() } else { listing.select(paths)? };
+        blobs.retain(|blob| blob.entry.mode != LINK_MODE);
+        listing.read(&blobs, |blob, content| {
+            let text = std::io::read_to_string(content.take(limits::TEXT_BYTES)).ok();
+            texts.extend(text.map(|text| (blob.path.clone(), Some(text))));
+            Ok(())
+        })
     }
 
     /// Whether there is a file or folder at `path`.
@@ -57,7 +72,7 @@ impl<'a> Remotes<'a> {
             (None, None) => repository.resolve(&address, least_days(node), None)?,
         };
         let mut listing = Listing::of(repository, &pin.commit, &address)?;
-        Ok(Preview { files: listing.paths(false)?, listing: listing.into(), pin })
+        Ok(Preview { files: listing.paths(false)?, listing: listing.into(), texts: RefCell::default(), pin })
     }
 
     /// The names of a remote's branches and tags, and that of its default branch.

@@ -7,7 +7,7 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::clients::Kind;
 use crate::clients::formats::native::LAYOUT;
-use crate::clients::formats::plugins::{MARKETPLACE, NATIVE_KEYS};
+use crate::clients::formats::plugins::{MARKETPLACE, NATIVE, NATIVE_KEYS};
 use crate::engine::fanout::SKILL;
 use crate::engine::fanout::plugins::outward_links;
 use crate::engine::source::git::{Address, Preview, check_name};
@@ -100,6 +100,15 @@ impl Chooser<'_, '_> {
         }
         self.choice.paths.extend(linked);
         Ok(())
+    }
+
+    fn take_plugins(&mut self, names: &[String], top: &Folder, listed: &[Listed]) -> Result<()> {
+        let manifest = |listed: &Listed| match &listed.place {
+            Place::Folder(root) if names.contains(&listed.name) => Some(join(root, NATIVE.manifest)),
+            _ => None,
+        };
+        self.preview.fetch(&listed.iter().filter_map(manifest).collect::<Vec<_>>())?;
+        names.iter().try_for_each(|name| self.take_plugin(name, top, listed))
     }
 
     fn take_plugin(&mut self, name: &str, top: &Folder, listed: &[Listed]) -> Result<()> {
@@ -203,7 +212,7 @@ impl Chooser<'_, '_> {
         }
         if !wish.plugins.is_empty() {
             let listed = top.marketplace()?;
-            wish.plugins.iter().try_for_each(|name| self.take_plugin(name, &top, &listed))?;
+            self.take_plugins(&wish.plugins, &top, &listed)?;
         } else if wish.skills.is_empty() {
             self.take_all(wish, &top, &skills, pick)?;
         }
@@ -227,7 +236,7 @@ impl Chooser<'_, '_> {
         let names: Vec<_> = listed.iter().filter(is_here).map(|listed| listed.name.clone()).collect();
         if names.len() > 1 {
             listed.retain(|listed| folder.is_empty() || names.contains(&listed.name));
-            return pick(&listed)?.iter().try_for_each(|name| self.take_plugin(name, top, &listed));
+            return self.take_plugins(&pick(&listed)?, top, &listed);
         } else if let [name] = &names[..] {
             return self.take_plugin(name, top, &listed);
         } else if let Some(plugin) = self.plugin_at(top, folder)? {
