@@ -3,8 +3,9 @@
 
 use std::path::Path;
 
-use crate::support::real::{self, Session, succeed};
+use crate::support::real::{self, Session, in_each_program, succeed};
 
+/// Those whose lists of skills have been measured.
 const CLIENTS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "opencode"];
 const PLUGIN: &[(&str, &str)] = &[
     (".claude-plugin/plugin.json", r#"{"name": "kit"}"#),
@@ -47,24 +48,21 @@ fn assert_arrives_once(client: &str, home: &Path, folder: &Path) {
     );
 }
 
-#[test]
-#[ignore = "needs the real clients"]
-fn a_plugins_skill_and_start_hook_reach_every_client() {
-    real::offline(|| {
-        for start in
-            ["ctrl bootstrap", &format!("git init -q; echo 'clients {}' > ctrl.kdl", CLIENTS.join(" "))]
-        {
-            let top = tempfile::tempdir().expect("there is a temp folder");
-            let (home, project) = (top.path().join("my home"), top.path().join("project"));
-            with_plugin(
-                &home,
-                &project,
-                &format!("{start}; ctrl add https://example.com/kit.git; ctrl trust; ctrl apply"),
-            );
-            CLIENTS.into_iter().for_each(|client| assert_arrives_once(client, &home, &project));
-        }
-    });
+fn skill_and_start_hook_arrive(program: &str) {
+    let in_project = format!("git init -q; echo '{}' > ctrl.kdl", real::all_clients());
+    for start in ["ctrl bootstrap", &in_project] {
+        let top = tempfile::tempdir().expect("there is a temp folder");
+        let (home, project) = (top.path().join("my home"), top.path().join("project"));
+        with_plugin(
+            &home,
+            &project,
+            &format!("{start}; ctrl add https://example.com/kit.git; ctrl trust; ctrl apply"),
+        );
+        assert_arrives_once(program, &home, &project);
+    }
 }
+
+in_each_program!(of_a_plugin, skill_and_start_hook_arrive);
 
 #[test]
 #[ignore = "needs the real clients"]
