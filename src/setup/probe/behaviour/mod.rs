@@ -80,7 +80,7 @@ pub(super) fn due<'a>(catalogue: &'a Catalogue, view: &'a ClientView) -> impl It
 }
 
 /// The folders that have instructions of their own.
-pub(super) fn nested_folders<'a>(catalogue: &'a Catalogue) -> impl Iterator<Item = &'a str> {
+pub(super) fn nested_folders(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
     catalogue.items.iter().filter_map(|item| match &item.body {
         Body::Instructions { folder, .. } if !folder.is_empty() => Some(folder.as_str()),
         _ => None,
