@@ -30,6 +30,9 @@ fn the_manuals_table_of_clients_is_current() {
     assert_eq!(written, table);
 }
 
+const COPILOTS_DOUBLE: &str =
+    "copilot: the text of sub/CLAUDE.md arrives twice, by sub/AGENTS.md and by sub/CLAUDE.md";
+
 #[test]
 fn no_choice_of_clients_gets_a_double_or_a_leak() {
     let clients = [
@@ -69,12 +72,13 @@ fn no_choice_of_clients_gets_a_double_or_a_leak() {
         let said = sandbox.ok(&format!("cd {project} && ctrl plan --verbose 2>&1 >/dev/null"));
         // In a sub-folder these read only AGENTS.md, and Copilot reads that beside the source.
         let needs_copy = ["cursor", "antigravity", "devin", "cline"].iter().any(|name| chosen.contains(name));
-        let is_fault = |line: &&str| {
+        let is_unavoidable = |line: &str| {
             // Devin reads a package's CLAUDE.md and its AGENTS.md, which other clients need.
-            line.starts_with("warning") && !line.contains("devin: the text of sub/CLAUDE.md arrives twice")
-                && !line.ends_with("no place for its agents in project scope")
-                && !(needs_copy && line.ends_with("copilot: the text of sub/CLAUDE.md arrives twice, by sub/AGENTS.md and by sub/CLAUDE.md"))
+            line.contains("devin: the text of sub/CLAUDE.md arrives twice")
+                || line.ends_with("no place for its agents in project scope")
+                || (needs_copy && line.ends_with(COPILOTS_DOUBLE))
         };
+        let is_fault = |line: &&str| line.starts_with("warning") && !is_unavoidable(line);
         assert_eq!(said.lines().find(is_fault), None, "{project} {text:?} {chosen:?}");
     }
 }
