@@ -203,6 +203,11 @@ impl Client {
             || self.traces(machine).any(|path| path.exists())
     }
 
+    /// Whether to offer it unasked: ctrl has been run against it, or the user has it.
+    pub fn is_usual_on(&self, machine: &Machine) -> bool {
+        self.checked.is_some() || self.is_installed(machine)
+    }
+
     /// The files and folders that show it is installed.
     pub fn traces(&self, machine: &Machine) -> impl Iterator<Item = Utf8PathBuf> {
         self.traces

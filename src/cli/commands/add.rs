@@ -134,7 +134,7 @@ fn add(workspace: &Workspace, args: &Args, context: &Context) -> Outcome {
 
     let (mut declaration, mut problems) = workspace.declare_with(subscription.request())?;
     if !scope.is_project && problems.iter().any(|problem| problem.code == codes::FANOUT_NO_CLIENTS) {
-        subscription.append(start::clients_line())?;
+        subscription.append(start::clients_line(&workspace.machine))?;
         (declaration, problems) = workspace.declare_with(subscription.request())?;
     }
     let names: Vec<_> = subscription.pins.keys().cloned().collect();

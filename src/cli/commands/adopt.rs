@@ -41,7 +41,7 @@ pub(super) fn adopt(workspace: &Workspace, args: &Args, options: Options, contex
     }
     let (start, declaration) = match scope.manifest.exists() {
         true => (Start::default(), workspace.declare(&options)?.0),
-        false => (Start::home(scope, false)?, Declaration::default()),
+        false => (Start::home(scope, None)?, Declaration::default()),
     };
     if !start.converted.is_empty() {
         return init::init(workspace, &init::Args { dry_run: args.dry_run, ..Default::default() }, context);

@@ -75,7 +75,7 @@ pub(super) fn init(workspace: &Workspace, args: &Args, context: &Context) -> Out
             return Err(problem.hint("edit it, or see what it does with `ctrl plan`").into());
         }
         (false, true) => Start::project(workspace)?,
-        (false, false) => Start::home(scope, true)?,
+        (false, false) => Start::home(scope, Some(&workspace.machine))?,
     };
     let offers = scope.is_project
         && !has_extras

@@ -72,7 +72,7 @@ fn the_probe_says_what_held_and_runs_no_command_of_the_users() {
             ("CLAUDE.md", "Be brief.\n"),
             (".claude/settings.local.json", r#"{"agent": "lead"}"#),
             ("api/CLAUDE.md", "The api speaks only JSON.\n"),
-            (".claude/rules/sql.md", "---\npaths: db/**/*.sql\n---\nNever drop a table.\n"),
+            (".claude/rules/sql.md", "---\npaths: db/**/*.sql\n---\nNever drop a customer's table.\n"),
         ];
         let project = Project::applied("claude codex gemini copilot opencode", &settings, &texts);
         let lead =
@@ -83,7 +83,7 @@ fn the_probe_says_what_held_and_runs_no_command_of_the_users() {
             "claude: held held held held untested held held held",
             "codex: untested listed held held held held held",
             "gemini: held listed held held untested held held held",
-            "copilot: held held held held untested held differs differs",
+            "copilot: differs held held held untested held differs differs",
             "opencode: held listed held held untested held held held",
         ];
         assert_eq!(project.probe(&[]), (Some(0), expected.map(str::to_owned).to_vec()));

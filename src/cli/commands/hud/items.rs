@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
+use crate::base::machine::Machine;
 use crate::base::scope::Scope;
 use crate::clients::Kind;
 use crate::engine::fanout::{self, Catalogue, Item};
@@ -28,8 +29,9 @@ pub(super) fn table(catalogue: &Catalogue, scope: &Scope) -> Value {
 }
 
 /// The skills that each client finds in a project, whoever put them there.
-pub(super) fn skills_in(root: &Utf8Path) -> Value {
-    let clients = fanout::known(&[]);
+pub(super) fn skills_in(root: &Utf8Path, machine: &Machine) -> Value {
+    let mut clients = fanout::known(&[]);
+    clients.retain(|client| client.is_usual_on(machine));
     let mut rows = BTreeMap::new();
     for (column, client) in clients.iter().enumerate() {
         for folder in client.paths(Kind::Skill, true).filter_map(|(_, pattern)| pattern.strip_suffix("/*")) {

@@ -83,7 +83,7 @@ fn machine(context: &Context) -> Value {
 
 fn project(context: &Context, root: &Utf8Path) -> Value {
     let mut document = setup(context);
-    document["skills"] = context.redactor().value(&[], &items::skills_in(root));
+    document["skills"] = context.redactor().value(&[], &items::skills_in(root, &context.machine));
     document
 }
 

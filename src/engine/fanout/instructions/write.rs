@@ -199,10 +199,27 @@ impl<'a> Folder<'a> {
         let subject = |piece: &Piece| {
             format!("the text of {}", reader_of_sources.display_path(&self.files.paths[piece.file]))
         };
+        for channel in &reader.channels {
+            let is_users_own = files[channel.slot]
+                .is_some_and(|file| file.pieces.iter().any(|piece| piece.file >= strangers));
+            let hiding: Vec<_> =
+                channel.hidden_by.iter().filter_map(|&at| Some((at, files[at]?.state))).collect();
+            if let [(by, _), ..] = hiding[..]
+                && is_users_own
+                && hiding.iter().all(|(_, state)| matches!(state, State::Written(..)))
+            {
+                let [hidden, by] =
+                    [channel.slot, by].map(|at| reader_of_sources.display_path(&self.slots[at]));
+                let loss = format!("it is not read once ctrl writes {by}; move its text into your sources");
+                output.warn(target, hidden, Loss::Dropped(loss));
+            }
+        }
         let mut first_by = vec![None; strangers];
         for &(piece, channel) in &heard {
             if let Some(first) = first_by[piece.file].replace(channel) {
                 output.warn(target, subject(&piece), Loss::Double(path(first), path(channel)));
+                let doubled = self.wanted[target].iter().filter(|wanted| wanted.file == piece.file);
+                output.views[target].lossy.extend(doubled.map(|wanted| wanted.passage.item));
             } else if !reader.wants.contains(&piece) {
                 let is_source =
                     files[slot(channel)].is_some_and(|file| !matches!(file.state, State::Written(..)));

@@ -15,6 +15,7 @@ use camino::Utf8Path;
 use super::{SHARED, ranked_clients};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
 use crate::base::scope::Scope;
 use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::workspace::edits::{Edits, read_text};
@@ -41,18 +42,11 @@ pub(crate) struct Start {
     retrial: Option<String>,
 }
 
-/// The clients that ctrl has been run against.
-fn usual_clients() -> Vec<String> {
-    ranked_clients(&[])
-        .iter()
-        .filter(|client| client.checked().is_some())
-        .map(|client| client.name().to_owned())
-        .collect()
-}
-
 /// The `clients` node of a new home.
-pub(crate) fn clients_line() -> String {
-    format!("{} installed-only=#true", line("clients", usual_clients()))
+pub(crate) fn clients_line(machine: &Machine) -> String {
+    let all = ranked_clients(&[]);
+    let usual = all.iter().filter(|client| client.is_usual_on(machine));
+    format!("{} installed-only=#true", line("clients", usual.map(|client| client.name())))
 }
 
 /// Another tool's JSON file, if it is there.
@@ -81,31 +75,31 @@ impl Start {
 
     /// A home manifest that declares nothing. It refuses a folder that another tool's setup is in.
     pub fn bare_home(scope: &Scope) -> Result<Self> {
-        let start = Self::home(scope, false)?;
+        let start = Self::home(scope, None)?;
         let Some(tool) = start.converted.first() else { return Ok(start) };
         let message = format!("{} holds a setup of {tool}, and no manifest yet", scope.root);
         Err(Diagnostic::error(codes::MANIFEST_NOT_FOUND, message)
             .hint("convert it first, with `ctrl init --global`"))
     }
 
-    /// A home manifest; with `defaults`, on the built-in modules.
-    pub fn home(scope: &Scope, defaults: bool) -> Result<Self> {
+    /// A home manifest; with `defaults`, on the built-in modules and for that machine's clients.
+    pub fn home(scope: &Scope, defaults: Option<&Machine>) -> Result<Self> {
         let (mut start, root) = (Self::default(), &scope.root);
         let mut text = "// `ctrl plan` previews this file, and `ctrl apply` makes it so.\n".to_owned();
         if let Some(converted) = ctrlshft::convert(root, &mut start)? {
             text += &converted;
-        } else if defaults {
+        } else if let Some(machine) = defaults {
             text += &format!(
                 "\n{}\n\nuse \"builtin:defaults\"\n\n\
                  // Your own {INSTRUCTIONS}, rules/, skills/, commands/, agents/, .mcp.json and settings.json.\n\
                  fanout from=\"{SHARED}\"\n",
-                clients_line()
+                clients_line(machine)
             );
             if !root.join(SHARED).exists() {
                 start.edits.put(root.join(SHARED).join(KEEP), "", None);
             }
         }
-        let is_bare = start.converted.is_empty() && !defaults;
+        let is_bare = start.converted.is_empty() && defaults.is_none();
         let locked =
             if is_bare { String::new() } else { skills_lock::convert(root, &mut start, &|_| false)? };
         start.edits.put(

@@ -16,9 +16,14 @@ pub(super) fn trial<'a>(item: &'a Item, scene: &mut Scene) -> Result<Option<Judg
         Body::Text(text) => (text, text.globs().first().and_then(|glob| samples::path(glob, name))),
         _ => return Ok(None),
     };
-    // Markers and imports make the text differ between clients, so one plain line stands for it.
+    // Markers and imports make the text differ between clients, and some escape it as XML, so one plain
+    // stretch of a line stands for it.
     let own = text.body().split("<!--").next().unwrap_or_default();
-    let line = own.lines().filter(|line| !line.contains(['@', '['])).max_by_key(|line| line.len());
+    let line = own
+        .lines()
+        .filter(|line| !line.contains(['@', '[']))
+        .flat_map(|line| line.split(['\'', '"', '<', '>', '&']))
+        .max_by_key(|line| line.len());
     let (Some(file), Some(line)) = (file, line.filter(|line| line.contains(char::is_alphanumeric))) else {
         return Ok(None);
     };
