@@ -256,7 +256,9 @@ impl Copier<'_> {
 
     /// A script that a command names from the home or the project is run where it is, beside its modules.
     fn link_scripts(&self) -> Result<()> {
-        for word in self.commands.split(|c: char| c.is_whitespace() || "\"'\\;|&(),[]".contains(c)) {
+        // Fan-out writes a `$` so for a client that would expand it.
+        let commands = self.commands.replace("$''", "$");
+        for word in commands.split(|c: char| c.is_whitespace() || "\"'\\;|&(),[]".contains(c)) {
             let rest = if word.starts_with(['$', '~', '/']) {
                 word.split_once('/').map(|(_, rest)| rest)
             } else {
