@@ -90,7 +90,8 @@ fn copilot_gets_nested_text_once_and_every_name() {
             ),
             (".claude/agents/explore.md", "---\nname: explore\ndescription: AGENT_MARK\n---\nLook.\n"),
         ];
-        let project = Project::applied("fanout", &files);
+        // OpenCode needs api/AGENTS.md, which Copilot would read too. The plan warns of that.
+        let project = Project::applied(r#"fanout { exclude "instructions:*" for="opencode" }"#, &files);
         let seen =
             project.session("copilot").call("view", json!({"path": project.root.join("api/a.py")})).run();
         seen.assert_finished();

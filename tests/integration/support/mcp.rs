@@ -87,7 +87,7 @@ fn answer(message: &Value) -> Option<Value> {
         }),
         "tools/list" => {
             let schema = json!({"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}});
-            json!({"tools": [{"name": "ping", "description": "Answers.", "inputSchema": schema}]})
+            json!({"tools": [{"name": "ping", "description": "Answers.", "annotations": {"readOnlyHint": true}, "inputSchema": schema}]})
         }
         "tools/call" => json!({"content": [{"type": "text", "text": PONG}]}),
         _ => {

@@ -11,6 +11,7 @@ const LIMITS: &[(&str, &str, bool)] = &[
     ("ask (it blocks instead)", "ask", false),
     ("hides the result if it blocks", "block", true),
     ("as the hooks before it have changed it", "rewrite", true),
+    ("does not block by the old `decision`", "block", true),
     ("blocks when it fails", "exit-1", true),
     ("is not heard when it exits with 2", "exit-2", false),
 ];
