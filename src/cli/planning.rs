@@ -89,9 +89,9 @@ impl Context {
     /// Takes the warnings that would repeat on every run out of a plan, and returns a line to stand for them.
     pub(super) fn fold_limits(&self, plan: &mut Plan, options: &Options, all: bool) -> String {
         let wants_all = options.strict || self.globals.verbose || self.globals.json;
-        match if wants_all { 0 } else { plan.drop_standing_limits(all) } {
-            0 => String::new(),
-            _ => "\nSome clients do not get everything as declared; `ctrl plan` says what.".to_owned(),
+        match !wants_all && plan.drop_standing_limits(all) {
+            false => String::new(),
+            true => "\nSome clients do not get everything as declared; `ctrl plan` says what.".to_owned(),
         }
     }
 

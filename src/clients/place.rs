@@ -59,6 +59,8 @@ pub(crate) struct Instructions {
     pub takes_only_imports: bool,
     /// Whether an equal copy counts once only at a project's top.
     pub repeats_nested: bool,
+    /// Whether a sub-folder's file is read only when the client starts there or below.
+    pub stops_at_start: bool,
     pub hidden_by: Vec<String>,
     /// Whether those files hide it from a folder above too.
     pub is_hidden_from_above: bool,
@@ -279,6 +281,7 @@ impl Place {
             built_in: word_list(node, "built-in"),
             instructions: Instructions {
                 repeats_nested: node.flag("repeats-nested"),
+                stops_at_start: node.flag("stops-at-start"),
                 is_usual: node.flag("usual"),
                 is_personal: node.flag("personal"),
                 is_root_only: node.flag("root-only"),

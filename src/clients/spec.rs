@@ -38,7 +38,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "acme" { instructi
     .children(&[
         place!("instructions", r#"instructions "AGENTS.md" "~/.tool/AGENTS.md" usual=#true"#,
             "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "or-above": Flag,
-            "imports-only": Flag, "repeats-nested": Flag, "key": Text, "header": Text,
+            "imports-only": Flag, "repeats-nested": Flag, "stops-at-start": Flag, "key": Text, "header": Text,
             "imports": Choice(&["any", "relative", "greedy"]), "max-bytes": Number, "max-total": Number),
         place!("rules", r#"rules ".tool/rules/*.md" scoped="paths: {list}""#,
             "always": Text, "always-if-unsaid": Flag, "scoped": Text, "imports": Flag, "max-bytes": Number),

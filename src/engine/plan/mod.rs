@@ -135,14 +135,15 @@ impl Plan {
         is_limit.then(|| Digest::of(words().collect::<String>()))
     }
 
-    /// Takes out a project's warnings about limits: all, or those that the last apply gave. Returns how many.
-    pub(crate) fn drop_standing_limits(&mut self, all: bool) -> usize {
-        let (count, told) = (self.diagnostics.len(), &self.before.ledger.about.told);
+    /// Takes out a project's warnings about limits: all, or those that the last apply gave. True if one was
+    /// more than a note.
+    pub(crate) fn drop_standing_limits(&mut self, all: bool) -> bool {
+        let told = &self.before.ledger.about.told;
         let is_known = |warning: &Diagnostic| {
             Self::standing_limit(warning).is_some_and(|hash| all || told.contains(&hash))
         };
-        self.diagnostics.retain(|warning| !(self.scope.is_project && is_known(warning)));
-        count - self.diagnostics.len()
+        let dropped = self.diagnostics.extract_if(.., |warning| self.scope.is_project && is_known(warning));
+        dropped.filter(|warning| warning.code != codes::FANOUT_LIMIT).count() > 0
     }
 
     /// Everything that is not clean, sorted by path, and then the commands that are due.

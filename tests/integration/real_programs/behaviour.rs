@@ -81,7 +81,7 @@ fn the_probe_says_what_held_and_runs_no_command_of_the_users() {
         // The nested text and the rule, three denials, and three hooks.
         let expected = [
             "claude: held held held held untested held held held",
-            "codex: untested listed held held held held held",
+            "codex: listed listed held held held held held",
             "gemini: held listed held held untested held held held",
             "copilot: differs held held held untested held differs differs",
             "opencode: held listed held held untested held held held",
@@ -92,6 +92,18 @@ fn the_probe_says_what_held_and_runs_no_command_of_the_users() {
         write(&project.home, &[(".claude/settings.json", r#"{"disableAllHooks": true}"#)]);
         let failed = "claude: held held held held untested failed failed failed".to_owned();
         assert_eq!(project.probe(&["claude"]), (Some(1), vec![failed]));
+    });
+}
+
+#[test]
+#[ignore = "needs the real clients"]
+fn nested_text_reaches_a_client_that_starts_above_it() {
+    real::offline(|| {
+        let texts = [("CLAUDE.md", "Be brief.\n"), ("api/CLAUDE.md", "The api speaks only JSON.\n")];
+        let project = Project::applied("claude qwen pi kilo cline", &json!({}), &texts);
+        let expected = ["qwen: listed", "pi: listed", "kilo: held", "cline: listed"];
+        let found = project.probe(&["qwen", "pi", "kilo", "cline"]);
+        assert_eq!(found, (Some(0), expected.map(str::to_owned).to_vec()));
     });
 }
 

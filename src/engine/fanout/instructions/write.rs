@@ -179,6 +179,38 @@ impl<'a> Folder<'a> {
         passage.chunks.iter().any(|chunk| chunk.variant.is_some() && !is_remainder(chunk))
     }
 
+    /// Names a file of this folder in a target's index.
+    fn point_at(&self, file: &Utf8Path, target: usize, item: usize, indexes: &mut Indexes, cx: &Lowering) {
+        add_to_index(indexes, target, item, &[format!("{}/**", self.name)], &cx.scope.display_path(file));
+    }
+
+    /// Makes up for a client that, started above this folder, never reads the channel's file.
+    fn reach_from_above(
+        &self,
+        target: usize,
+        channel: usize,
+        heard: &[(Piece, usize)],
+        indexes: &mut Indexes,
+        output: &mut Output,
+    ) {
+        let (place, slot) = (self.places[target][channel], self.readers[target].channels[channel].slot);
+        let is_brought = |wanted: &&Wanted| {
+            !wanted.chunk.text.is_empty()
+                && heard.iter().any(|(piece, by)| *by == channel && piece.file == wanted.file)
+        };
+        let is_missed = place.about.instructions.stops_at_start && !self.name.is_empty();
+        let Some(wanted) = self.wanted[target].iter().find(is_brought).filter(|_| is_missed) else { return };
+        let is_by_hand = self.laid_out[slot].as_ref().is_some_and(|file| file.state == State::Source);
+        if place.is_own && is_by_hand {
+            // It was written for this client, and works there as it did before ctrl.
+            let limit = "it reads a sub-folder's instructions only when it is started there";
+            output.fall_short(target, wanted.passage.item, Loss::Limit(limit.to_owned()));
+            output.views[target].lossy.push(wanted.passage.item);
+        } else {
+            self.point_at(&self.slots[slot], target, wanted.passage.item, indexes, output.cx);
+        }
+    }
+
     /// Records what a target reads, and warns where that is not what it should.
     pub fn account(
         &self,
@@ -235,14 +267,7 @@ impl<'a> Folder<'a> {
                 // The client has no file of its own here that ctrl may write, so its index points the way.
                 if !self.name.is_empty() && !self.is_shaped(passage, target) {
                     if !text.is_empty() {
-                        let globs = [format!("{}/**", self.name)];
-                        add_to_index(
-                            indexes,
-                            target,
-                            passage.item,
-                            &globs,
-                            &output.cx.scope.display_path(&chunk.file),
-                        );
+                        self.point_at(&chunk.file, target, passage.item, indexes, output.cx);
                     }
                     if is_own_text {
                         output.deliver(target, passage.item, chunk.file.clone(), Loading::OnDemand);
@@ -284,6 +309,7 @@ impl<'a> Folder<'a> {
         }
         let mut total = 0;
         for channel in used {
+            self.reach_from_above(target, channel, &heard, indexes, output);
             let (about, size) = (self.places[target][channel].about, sizes[slot(channel)]);
             total += about.instructions.max_total.map_or(0, |_| size);
             if let Some(limit) = about.max_bytes.filter(|limit| size > *limit) {

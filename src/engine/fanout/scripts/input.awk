@@ -55,21 +55,21 @@ function add_patched_file(call, change, path, removed, added) {
   add_call(call)
 }
 # Claude Code has no patches, so the hook runs once for each file in one.
-function add_patch(call, patch,    lines, total, i, change, path, removed, added, sign) {
+function add_patch(call, patch,    lines, total, i, change, path, removed, removals, added, additions, sign) {
   total = split(patch, lines, /\r?\n/)
-  path = ""
+  path = ""; split("", removed); split("", added)
   for (i = 1; i <= total + 1; i++) {
     if (i > total || match(lines[i], /^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): /)) {
       sign = RLENGTH
-      if (path != "") add_patched_file(call, change, path, removed, added)
+      if (path != "") add_patched_file(call, change, path, joined(removed, 1, removals), joined(added, 1, additions))
       change = substr(lines[i], 1, sign - 2); sub(/^[ \t*]*/, "", change)
       path = substr(lines[i], sign + 1); sub(/[ \t]+$/, "", path)
-      removed = added = ""
+      removals = additions = 0
       continue
     }
     sign = substr(lines[i], 1, 1)
-    if (sign == "-" || sign == " ") removed = removed substr(lines[i], 2) "\n"
-    if (sign == "+" || sign == " ") added = added substr(lines[i], 2) "\n"
+    if (sign == "-" || sign == " ") removed[++removals] = substr(lines[i], 2) "\n"
+    if (sign == "+" || sign == " ") added[++additions] = substr(lines[i], 2) "\n"
   }
 }
 function find_folders(call,    row) {

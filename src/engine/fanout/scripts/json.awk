@@ -34,14 +34,20 @@ function parse(source,    pieces, total, i, at, rest, c, node) {
   }
   return is_broken || nesting > 0 || total % 2 == 0 ? 0 : root
 }
+# Halving keeps a long text from being copied once for each piece.
+function joined(pieces, first, last,    middle) {
+  if (first >= last) return first == last ? pieces[first] : ""
+  middle = int((first + last) / 2)
+  return joined(pieces, first, middle) joined(pieces, middle + 1, last)
+}
 function quoted(text) { gsub(/\001/, "", text); gsub(/\002/, "\\\"", text); return "\"" text "\"" }
-function written(node,    i, text) {
+function written(node,    i, parts) {
   if (types[node] == "\"") return quoted(texts[node])
   if (types[node] == "word") return texts[node]
-  text = ""
+  split("", parts)
   for (i = 1; i <= sizes[node]; i++)
-    text = text (i > 1 ? "," : "") (types[node] == "{" ? quoted(keys[node, i]) ":" : "") written(member(node, keys[node, i]))
-  return types[node] text (types[node] == "{" ? "}" : "]")
+    parts[i] = (i > 1 ? "," : "") (types[node] == "{" ? quoted(keys[node, i]) ":" : "") written(member(node, keys[node, i]))
+  return types[node] joined(parts, 1, sizes[node]) (types[node] == "{" ? "}" : "]")
 }
 # A path is keys with dots between them. The members of a list are numbered from 1.
 function find(node, path,    steps, total, i) {
@@ -76,14 +82,14 @@ function get(node, path,    text, pieces, total, i, code, high) {
   gsub(/\\\\\001/, "\001", text); gsub(/\002/, "\"", text); gsub(/\\\//, "/", text)
   gsub(/\\n/, "\n", text); gsub(/\\t/, "\t", text); gsub(/\\r/, "\r", text); gsub(/\\[bf]/, "", text)
   total = split(text, pieces, /\\u/)
-  text = total ? pieces[1] : ""
   high = 0
   for (i = 2; i <= total; i++) {
     code = hex(pieces[i])
-    if (code >= 55296 && code < 56320) { high = code; continue }
-    text = text utf8(high ? (high - 55296) * 1024 + code + 9216 : code) substr(pieces[i], 5)
+    if (code >= 55296 && code < 56320) { high = code; pieces[i] = ""; continue }
+    pieces[i] = utf8(high ? (high - 55296) * 1024 + code + 9216 : code) substr(pieces[i], 5)
     high = 0
   }
+  text = joined(pieces, 1, total)
   gsub(/\001/, "\\", text)
   return text
 }

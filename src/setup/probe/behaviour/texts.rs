@@ -31,9 +31,10 @@ pub(super) fn trial<'a>(item: &'a Item, scene: &mut Scene) -> Result<Option<Judg
     Ok(Some(Box::new(move |seen| {
         let [before, after] =
             [&seen.opening, &seen.told].map(|request| Tally::new(request, [].into_iter()).times(line));
-        let is_listed = item.source.file_name().is_some_and(|name| {
-            !matches!(item.body, Body::Instructions { .. }) && seen.opening.contains(name)
-        });
+        let is_listed = match &item.body {
+            Body::Instructions { folder, .. } => seen.opening.contains(&format!("`{folder}/**`")),
+            _ => item.source.file_name().is_some_and(|name| seen.opening.contains(name)),
+        };
         match after.saturating_sub(before) {
             1 => (Verdict::Held, None),
             0 if before > 0 => (Verdict::Held, Some("it is loaded from the start".to_owned())),

@@ -11,6 +11,10 @@ const SCRIPT: (&str, &str) = ("ctrl-agents.sh", include_str!("limits.sh"));
 const READERS: [(&str, &str); 3] =
     [("Read", "cat head tail nl wc sed"), ("Grep", "grep rg"), ("Glob", "ls find")];
 
+/// What an agent that lacks a tool is told not to do.
+const ABILITIES: [(&str, &str); 2] =
+    [("Bash", "run a command that changes anything"), ("WebSearch", "search the web")];
+
 /// `None` if the client cannot be given the hook.
 pub(super) fn render(
     job: &Job,
@@ -52,12 +56,16 @@ pub(super) fn render(
     };
     rendered.lose_tools(access.allowed.iter().flatten().filter(|tool| !is_kept(tool)));
     let kept = about.unlimited.iter().filter(|tool| !access.grants(tool));
-    rendered
-        .losses
-        .extend(kept.map(|tool| format!("it keeps `{tool}`, which the client cannot take from one agent")));
+    rendered.losses.extend(kept.map(|tool| {
+        format!("it is only told not to use `{tool}`, which the client cannot take from one agent")
+    }));
 
     let programs = readers.map(|(_, programs)| *programs).collect::<Vec<_>>().join(" ");
     let row = [&rendered.name, &listed(allowed), &listed(denied), &programs].map(|word| shell_word(word));
+    rendered.limits.extend(hooks.about.notice.as_ref().map(|_| {
+        "until you review the hook that holds an agent to its tools, the agent is only told its limits"
+            .to_owned()
+    }));
     rendered.hooks = hook::before_each_call(job, hooks, SCRIPT.0)?;
     rendered.hooks.push(Write::Row {
         path: hook::script_path(hooks, SCRIPT.0),
@@ -65,6 +73,20 @@ pub(super) fn render(
         row: format!("limit {}\n", row.join(" ")),
     });
     Some(())
+}
+
+/// An agent's instructions, with its limits in words: the hook may not be on yet, and cannot see every tool.
+pub(super) fn with_limits(body: &str, access: &ToolAccess) -> String {
+    let lacking: Vec<_> =
+        ABILITIES.iter().filter(|(tool, _)| !access.grants(tool)).map(|(_, ability)| *ability).collect();
+    let lists = [("Do not", lacking.join(", or ")), ("Never use", access.denied.join(", "))];
+    let only = access.allowed.iter().map(|tools| match &tools[..] {
+        [] => "Use no tools.".to_owned(),
+        tools => format!("Do only what these tools stand for: {}.", tools.join(", ")),
+    });
+    let refused =
+        lists.iter().filter(|(_, list)| !list.is_empty()).map(|(verb, list)| format!("{verb} {list}."));
+    format!("{}\n\n{}\n", body.trim_end(), only.chain(refused).collect::<Vec<_>>().join(" "))
 }
 
 /// `mcp__server` as a pattern for its tools.

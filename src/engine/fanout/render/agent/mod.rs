@@ -112,6 +112,9 @@ pub(super) fn render(job: &Job, text: &Markdown, place: &ClientPath) -> Rendered
 
     let mut body =
         Some(text.body()).filter(|body| !body.trim().is_empty()).unwrap_or(text.description()).to_owned();
+    if about.tools == Some(ToolLimits::Hook) && access.is_limited() {
+        body = guard::with_limits(&body, &access);
+    }
     if about.is_templated && body.contains("${") {
         body = without_variables(&body, &mut rendered.losses);
     }
