@@ -16,8 +16,10 @@ use super::text;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, is_binary};
 use crate::base::{codes, limits, paths, platform};
-use crate::engine::model::{Claim, Data, LedgerEntry, Mode, Slot, Snapshot, StoredValue, Write};
-use crate::syntax::document::{Document, Format};
+use crate::engine::model::{
+    Claim, Data, LedgerEntry, Mode, NoticeTrigger, Slot, Snapshot, StoredValue, Write,
+};
+use crate::syntax::document::{Document, Format, Outline, Wanted};
 
 impl Planner<'_> {
     pub(super) fn shared_file(
@@ -170,6 +172,15 @@ impl Planner<'_> {
             // These formats are UTF-8 by definition.
             paths::decode(bytes, self.scope.display_path(path))?;
         }
+        // Whatever goes wrong in an outline is tried again in the whole text, where a line number is right.
+        let in_outline = || {
+            let outline = outline(text?, claims, entries)?;
+            let mut editor = Editor::new(self, Some(&outline.text), path);
+            Some((Some(outline.unfold(&editor.edit(claims, entries).ok()??)?), editor.outcome))
+        };
+        if let Some(edited) = in_outline() {
+            return Ok(edited);
+        }
         let mut editor = Editor::new(self, text, path);
         let new = editor.edit(claims, entries).map_err(|error| {
             Diagnostic::error(
@@ -215,12 +226,14 @@ impl Planner<'_> {
             planner.edit(Some(text), path, &[], entries).ok().and_then(|(text, _)| text)
         };
         let first = match undone(old, &destination.entries) {
-            Some(text) if text == old && before.digest() == digest_of(old) => Some((text, before.clone())),
+            Some(text) if text == old && before.digest() == digest_of(old) => {
+                Some((Cow::Borrowed(old), before.clone()))
+            }
             Some(text) => {
                 // With no note, undoing was exact so far, and history may still have those bytes.
                 let hash = digest_of(&text);
                 let stored = self.store.object(hash).exists().then_some(Snapshot::File { hash, mode: 0o600 });
-                first_bytes_of(&text).or(stored).map(|first| (text, first))
+                first_bytes_of(&text).or(stored).map(|first| (text.into(), first))
             }
             None => None,
         };
@@ -251,6 +264,23 @@ impl Planner<'_> {
         }
         Ok(None)
     }
+}
+
+/// A large JSON file, cut down to the keys that are claimed or recorded.
+fn outline<'t>(text: &'t str, claims: &[&Claim], entries: &[&LedgerEntry]) -> Option<Outline<'t>> {
+    let claimed = claims.iter().map(|claim| {
+        let part = part(claim).filter(|part| part.format == Format::Json)?;
+        Some(Wanted { key: &part.key, is_whole: true })
+    });
+    let remarks = claims.iter().flat_map(|claim| &claim.remarks).filter_map(|remark| match &remark.when {
+        NoticeTrigger::KeyPresent(key) => Some(Some(Wanted { key, is_whole: false })),
+        _ => None,
+    });
+    let recorded = entries.iter().filter(|entry| !entry.slot.key().is_empty()).map(|entry| {
+        let is_whole = !matches!(entry.slot, Slot::Parent(_));
+        (entry.format == Some(Format::Json)).then_some(Wanted { key: entry.slot.key(), is_whole })
+    });
+    Outline::of(text, claimed.chain(remarks).chain(recorded).collect::<Option<_>>()?)
 }
 
 fn digest_of(text: &str) -> Digest {

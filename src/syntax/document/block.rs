@@ -101,6 +101,10 @@ pub(super) fn ways_out(text: &str, at: usize) -> Vec<usize> {
     }
 }
 
+pub(super) fn has_any(text: &str) -> bool {
+    text.contains(BEGIN)
+}
+
 fn between_markers(text: &str, block: Range<usize>) -> Range<usize> {
     text::next_line(text, block.start)..text::line_start(text, block.end)
 }

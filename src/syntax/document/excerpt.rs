@@ -1,5 +1,8 @@
 //! Remembering a value well enough to put it back as its author wrote it.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use serde::{Deserialize, Serialize};
 
 use super::syntax::{Insertion, New, Spelling};
@@ -25,6 +28,20 @@ pub(crate) struct Excerpt {
 impl From<Value> for Excerpt {
     fn from(value: Value) -> Self {
         Self { value, spelling: None, position: None, removal: None }
+    }
+}
+
+impl Excerpt {
+    pub(super) fn spelling(&self) -> Option<&Spelling> {
+        self.spelling.as_ref()
+    }
+
+    pub(super) fn place(&self) -> Insertion<'_> {
+        match &self.position {
+            Some(Position::First) => Insertion::First,
+            Some(Position::After(name)) => Insertion::After(name),
+            None => Insertion::Last,
+        }
     }
 }
 
@@ -80,6 +97,20 @@ impl Removal {
     }
 }
 
+/// For the maps that have been asked about, the key that comes before each key.
+#[derive(Default)]
+pub(super) struct Order(Mutex<HashMap<Vec<String>, HashMap<String, String>>>);
+
+impl Order {
+    fn previous(&self, root: &Value, parent: &[String], name: &str) -> Option<Option<String>> {
+        let names = value::get(root, parent)?.as_object()?.keys().cloned();
+        let mut maps = self.0.lock().ok()?;
+        let before =
+            maps.entry(parent.to_vec()).or_insert_with(|| names.clone().skip(1).zip(names).collect());
+        Some(before.get(name).cloned())
+    }
+}
+
 impl Document {
     pub(crate) fn excerpt(&self, key: &[String]) -> Option<Excerpt> {
         let key = &self.syntax.as_written(key);
@@ -87,13 +118,12 @@ impl Document {
         let Some((name, parents)) = key.split_last() else {
             return Some(value.into());
         };
-        let siblings = value::get(&self.value, parents)?.as_object()?.keys();
-        let previous = siblings.take_while(|sibling| *sibling != name).last();
+        let previous = self.order.previous(&self.value, parents, name)?;
         let deletions = self.syntax.remove(self.body(), key).ok();
         Some(Excerpt {
             value,
             spelling: self.syntax.spelling(self.body(), key),
-            position: Some(previous.cloned().map_or(Position::First, Position::After)),
+            position: Some(previous.map_or(Position::First, Position::After)),
             removal: deletions.and_then(|deletions| Removal::record(self.body(), deletions)),
         })
     }
@@ -103,17 +133,12 @@ impl Document {
     pub(crate) fn restore(&mut self, key: &[String], excerpt: &Excerpt) -> Result<(), Error> {
         let key = &self.syntax.as_written(key);
         if let Some(body) = self.undone(key, excerpt)
-            && self.commit_body(&body, key, &Change::Set(&excerpt.value)).is_ok()
+            && self.commit_body(&body, &[(key, Change::Set(&excerpt.value))]).is_ok()
         {
             return Ok(());
         }
-        let place = match &excerpt.position {
-            Some(Position::First) => Insertion::First,
-            Some(Position::After(name)) => Insertion::After(name),
-            None => Insertion::Last,
-        };
-        let new = New { value: &excerpt.value, spelling: excerpt.spelling.as_ref() };
-        if new.spelling.is_some() && self.put(key, new, place).is_ok() {
+        let new = New { value: &excerpt.value, spelling: excerpt.spelling() };
+        if new.spelling.is_some() && self.put(key, new, excerpt.place()).is_ok() {
             return Ok(());
         }
         self.set(key, &excerpt.value)

@@ -199,7 +199,7 @@ impl Syntax for Json {
             return Ok(vec![text::insert_lines(text, text::content_end(text), &root)]);
         }
         let (parents, name) = split_key(key)?;
-        self.add(text, parents, |node| place.index(&node.entries), Some(name), new)
+        self.add(text, parents, |node| place.index(node), Some(name), new)
     }
 
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {

@@ -4,6 +4,7 @@
 //! splices. Nothing is serialised twice, so bytes outside the splices cannot change. The spliced
 //! text is read again, and is kept only if it holds exactly the expected value.
 
+mod batch;
 pub(crate) mod block;
 mod error;
 mod excerpt;
@@ -11,6 +12,7 @@ mod flow;
 mod format;
 mod ini;
 mod json;
+mod outline;
 mod sections;
 mod syntax;
 #[cfg(test)]
@@ -20,11 +22,14 @@ mod toml;
 mod value;
 mod yaml;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+pub(crate) use batch::Edit;
 pub(crate) use error::Error;
 pub(crate) use excerpt::Excerpt;
 pub(crate) use format::Format;
+pub(crate) use outline::{Outline, Wanted};
 pub(crate) use serde_json::Value;
 pub(crate) use value::value_digest;
 
@@ -39,6 +44,7 @@ pub(crate) struct Document {
     text: String,
     value: Value,
     syntax: Arc<dyn Syntax>,
+    order: Arc<excerpt::Order>,
 }
 
 impl Document {
@@ -46,7 +52,7 @@ impl Document {
     pub(crate) fn parse(format: Format, text: &str) -> Result<Self, Error> {
         let (value, syntax) =
             format.read(text::split_bom(text).1).map_err(|error| error.with_unseen_cause(text))?;
-        Ok(Self { format, text: text.to_owned(), value, syntax })
+        Ok(Self { format, text: text.to_owned(), value, syntax, order: Arc::default() })
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -60,6 +66,11 @@ impl Document {
 
     pub(crate) fn get(&self, key: &[String]) -> Option<&Value> {
         value::get(&self.value, &self.syntax.as_written(key))
+    }
+
+    /// The key in the file's own letter case, where the format ignores case.
+    pub(crate) fn as_written<'k>(&self, key: &'k [String]) -> Cow<'k, [String]> {
+        self.syntax.as_written(key)
     }
 
     /// The list at `key`. Unlike `get`, this knows that INI cannot tell a list of one from a
@@ -219,6 +230,7 @@ impl Document {
     }
 
     fn commit(&mut self, splices: Vec<Splice>, key: &[String], change: Change) -> Result<(), Error> {
+        let changes = [(key, change)];
         // A new line belongs outside a marked block, if it means the same there.
         if let [splice] = &splices[..]
             && splice.range.is_empty()
@@ -226,38 +238,41 @@ impl Document {
         {
             for at in block::ways_out(self.body(), splice.range.start) {
                 let body = [&self.body()[..at], &splice.text, &self.body()[at..]].concat();
-                if self.commit_body(&body, key, &change).is_ok() {
+                if self.commit_body(&body, &changes).is_ok() {
                     return Ok(());
                 }
             }
         }
         let body = text::spliced(self.body(), splices).ok_or_else(|| self.refusal(key))?;
-        self.commit_body(&body, key, &change)
+        self.commit_body(&body, &changes)
     }
 
-    /// Takes `body` as the new text if it differs from the old by `change` and nothing else.
-    fn commit_body(&mut self, body: &str, key: &[String], change: &Change) -> Result<(), Error> {
+    /// Takes `body` as the new text if it differs from the old by `changes` and nothing else.
+    fn commit_body(&mut self, body: &str, changes: &[(&[String], Change)]) -> Result<(), Error> {
+        let key = changes.first().map_or(&[][..], |(key, _)| key);
         self.format.check_size(body)?;
         let text = [text::split_bom(&self.text).0, body].concat();
         // A stray BOM must not become the file's first character, where it would stop being text.
         if text::split_bom(&text).1.len() != body.len() {
             return Err(self.refusal(key));
         }
-        if self.reread_parent(body, key, change).is_none() {
-            let is_intended = |(value, _): &(Value, _)| change.explains(&self.value, value, key, self.format);
+        if self.reread_parent(body, changes).is_none() {
+            let is_intended =
+                |(new, _): &(Value, _)| value::explain(changes, 0, &self.value, new, self.format);
             let read = self.format.read(body).ok().filter(is_intended);
             (self.value, self.syntax) = read.ok_or_else(|| self.refusal(key))?;
         }
-        self.text = text;
+        (self.text, self.order) = (text, Arc::default());
         Ok(())
     }
 
-    /// Checks and takes in the change by reading only the nearest map around it, if the format can.
-    fn reread_parent(&mut self, body: &str, key: &[String], change: &Change) -> Option<()> {
+    /// Checks and takes in a single change by reading only the nearest map around it, if the format can.
+    fn reread_parent(&mut self, body: &str, changes: &[(&[String], Change)]) -> Option<()> {
+        let [(key, _)] = changes else { return None };
         let depth = (1..key.len()).rfind(|&depth| self.get(&key[..depth]).is_some())?;
-        let (scope, rest) = key.split_at(depth);
+        let scope = &key[..depth];
         let parent = scope.iter().try_fold(&mut self.value, |value, name| value.get_mut(name))?;
-        let accept = |new: &Value| change.explains(parent, new, rest, self.format);
+        let accept = |new: &Value| value::explain(changes, depth, parent, new, self.format);
         *parent =
             Arc::get_mut(&mut self.syntax)?.reread(text::split_bom(&self.text).1, body, scope, &accept)?;
         Some(())

@@ -1,6 +1,8 @@
 //! Files made of `[headers]` and `key = value` lines: what TOML and INI have in common.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::syntax::{Insertion, Node};
 use super::text::{self, Splice};
@@ -29,23 +31,51 @@ fn is_comment(line: &str) -> bool {
     line.trim_start().starts_with(['#', ';'])
 }
 
+/// A file's statements, in the order of the text.
+pub(super) struct Statements {
+    pub all: Vec<Statement>,
+    by_key: OnceLock<HashMap<Vec<String>, Vec<usize>>>,
+}
+
+impl Statements {
+    pub(super) fn new(all: Vec<Statement>) -> Self {
+        Self { all, by_key: OnceLock::new() }
+    }
+
+    /// The indexes of the statements that spell the value at `key`.
+    pub(super) fn under(&self, key: &[String]) -> &[usize] {
+        let by_key = self.by_key.get_or_init(|| {
+            let mut by_key: HashMap<Vec<String>, Vec<usize>> = HashMap::new();
+            for (index, Statement { path, .. }) in self.all.iter().enumerate() {
+                for key in (0..=path.len()).map(|length| &path[..length]) {
+                    match by_key.get_mut(key) {
+                        Some(indexes) => indexes.push(index),
+                        None => drop(by_key.insert(key.to_vec(), vec![index])),
+                    }
+                }
+            }
+            by_key
+        });
+        by_key.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn first_under(&self, key: &[String]) -> Option<&Statement> {
+        self.under(key).first().map(|&index| &self.all[index])
+    }
+
+    pub(super) fn in_text<'a>(&'a self, text: &'a str) -> Sections<'a> {
+        Sections { text, statements: &self.all, index: self }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Sections<'a> {
-    pub text: &'a str,
-    /// In the order of the text.
-    pub statements: &'a [Statement],
+    text: &'a str,
+    statements: &'a [Statement],
+    index: &'a Statements,
 }
 
 impl<'a> Sections<'a> {
-    /// The indexes of the statements that spell the value at `key`.
-    pub(super) fn under(self, key: &[String]) -> Vec<usize> {
-        self.select(|statement| statement.path.starts_with(key))
-    }
-
-    pub(super) fn select(self, is_wanted: impl Fn(&Statement) -> bool) -> Vec<usize> {
-        (0..self.statements.len()).filter(|&index| is_wanted(&self.statements[index])).collect()
-    }
-
     /// The chosen statements as stretches of text, each with whether it starts with a header.
     /// A comment is part of a stretch only inside a section that is chosen whole.
     fn stretches(self, chosen: &[usize]) -> Vec<(Range<usize>, bool)> {
@@ -79,7 +109,8 @@ impl<'a> Sections<'a> {
 
     pub(super) fn remove(self, chosen: &[usize]) -> Vec<Splice> {
         let remove = |(range, is_section): (Range<usize>, bool)| {
-            let next = self.statements.iter().find(|statement| statement.start >= range.end);
+            let next =
+                self.statements.get(self.statements.partition_point(|statement| statement.start < range.end));
             let is_whole_top =
                 text::line_start(self.text, range.start) == 0 && next.is_some_and(|next| next.is_header);
             if is_section || is_whole_top {
@@ -146,35 +177,39 @@ impl<'a> Sections<'a> {
 
     /// Adds a section among the children of `parent`.
     pub(super) fn add_section(self, parent: &[String], place: Insertion, lines: &str) -> Splice {
-        let family = self.under(parent);
+        let family = self.index.under(parent);
         let is_subsection =
             |&&index: &&usize| self.statements[index].is_header && self.statements[index].path != parent;
-        if let (Insertion::First, Some(&first)) = (place, family.iter().find(is_subsection)) {
+        if place == Insertion::First
+            && let Some(&first) = family.iter().find(is_subsection)
+        {
             return self.section_before(first, lines);
         }
         let last = family.last().copied().filter(|_| !parent.is_empty());
-        match self.previous_sibling(&family, parent, place).or(last) {
+        match self.previous_sibling(parent, place).last().copied().or(last) {
             Some(index) => self.section_after(index, lines),
             None => text::insert_paragraph(self.text, text::content_end(self.text), lines),
         }
     }
 
-    fn previous_sibling(self, candidates: &[usize], parent: &[String], place: Insertion) -> Option<usize> {
-        let Insertion::After(name) = place else {
-            return None;
-        };
-        let is_named =
-            |&index: &usize| self.statements[index].path.get(parent.len()).is_some_and(|found| found == name);
-        candidates.iter().copied().rfind(is_named)
+    /// The statements of the child of `parent` that a new one is to follow.
+    fn previous_sibling(self, parent: &[String], place: Insertion) -> &'a [usize] {
+        match place {
+            Insertion::After(name) => self.index.under(&[parent, &[name.to_owned()]].concat()),
+            _ => &[],
+        }
     }
 
-    /// The assignments beside which a key of `parent` may stand.
-    pub(super) fn assignments(self, parent: &[String]) -> Vec<usize> {
-        self.select(|statement| {
-            !statement.is_header
-                && statement.member.is_none()
-                && statement.section_depth <= parent.len()
-                && statement.path.starts_with(parent)
+    /// The assignments among `indexes` beside which a key of `parent` may stand.
+    pub(super) fn assignments(
+        self,
+        indexes: &'a [usize],
+        parent: &[String],
+    ) -> impl DoubleEndedIterator<Item = usize> + use<'a> {
+        let depth = parent.len();
+        indexes.iter().copied().filter(move |&index| {
+            let statement = &self.statements[index];
+            !statement.is_header && statement.member.is_none() && statement.section_depth <= depth
         })
     }
 
@@ -187,12 +222,15 @@ impl<'a> Sections<'a> {
         render: impl FnOnce(Option<&'a Statement>) -> String,
     ) -> Option<Splice> {
         let text = self.text;
-        let siblings = self.assignments(parent);
-        if let (Insertion::First, Some(&first)) = (place, siblings.first()) {
+        let mut siblings = self.assignments(self.index.under(parent), parent);
+        if place == Insertion::First
+            && let Some(first) = siblings.next()
+        {
             let first = &self.statements[first];
             return Some(text::insert_lines(text, text::line_start(text, first.start), &render(Some(first))));
         }
-        if let Some(previous) = self.previous_sibling(&siblings, parent, place).or(siblings.last().copied()) {
+        let named = self.assignments(self.previous_sibling(parent, place), parent).next_back();
+        if let Some(previous) = named.or_else(|| siblings.next_back()) {
             let previous = &self.statements[previous];
             return Some(text::insert_lines(
                 text,
@@ -201,10 +239,9 @@ impl<'a> Sections<'a> {
             ));
         }
         if !parent.is_empty() {
-            let header = self
-                .statements
-                .iter()
-                .rposition(|statement| statement.is_header && statement.path == parent)?;
+            let is_own =
+                |&index: &usize| self.statements[index].is_header && self.statements[index].path == parent;
+            let header = self.index.under(parent).iter().copied().rfind(is_own)?;
             return Some(text::insert_lines(text, self.below(header), &render(None)));
         }
         Some(match self.statements.first().map(|_| self.above(0)) {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,11 @@ pub(super) trait Syntax: Send + Sync {
     fn spelling(&self, text: &str, key: &[String]) -> Option<Spelling>;
     /// Whether the empty map or list at `key` holds a comment.
     fn has_comment(&self, text: &str, key: &[String]) -> bool;
+
+    /// Whether a new key with this value is written as a header, and not beside its parent's other keys.
+    fn is_section(&self, _value: &Value) -> bool {
+        false
+    }
 
     /// The key in the file's own letter case, where the format ignores case.
     fn as_written<'k>(&self, key: &'k [String]) -> Cow<'k, [String]> {
@@ -84,7 +90,7 @@ impl<'a> New<'a> {
 }
 
 /// Where a new key goes among its siblings.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Insertion<'a> {
     First,
     After(&'a str),
@@ -92,12 +98,11 @@ pub(super) enum Insertion<'a> {
 }
 
 impl Insertion<'_> {
-    pub(super) fn index(self, entries: &[Child]) -> usize {
-        let after = |name| entries.iter().rposition(|entry| entry.name == name);
+    pub(super) fn index(self, map: &Node) -> usize {
         match self {
             Insertion::First => 0,
-            Insertion::After(name) => after(name).map_or(entries.len(), |index| index + 1),
-            Insertion::Last => entries.len(),
+            Insertion::After(name) => map.named(name).last().map_or(map.entries.len(), |index| index + 1),
+            Insertion::Last => map.entries.len(),
         }
     }
 }
@@ -107,6 +112,8 @@ impl Insertion<'_> {
 pub(super) struct Node {
     pub range: Range<usize>,
     pub entries: Vec<Child>,
+    /// The indexes of the entries, sorted by name.
+    by_name: OnceLock<Box<[usize]>>,
 }
 
 /// A key with its value, or a list member, whose name is empty.
@@ -125,15 +132,31 @@ impl Child {
 }
 
 impl Node {
+    pub(super) fn new(range: Range<usize>, entries: Vec<Child>) -> Self {
+        Self { range, entries, by_name: OnceLock::new() }
+    }
+
     pub(super) fn leaf(range: Range<usize>) -> Self {
-        Self { range, entries: Vec::new() }
+        Self::new(range, Vec::new())
+    }
+
+    /// The indexes of the entries with this name, in the order of the text.
+    pub(super) fn named(&self, name: &str) -> &[usize] {
+        let name_at = |index: &usize| self.entries[*index].name.as_str();
+        let sorted = self.by_name.get_or_init(|| {
+            let mut indexes: Box<[usize]> = (0..self.entries.len()).collect();
+            indexes.sort_by_key(name_at);
+            indexes
+        });
+        let from = &sorted[sorted.partition_point(|index| name_at(index) < name)..];
+        &from[..from.iter().take_while(|index| name_at(index) == name).count()]
     }
 
     /// The map that holds `key`, and the key's index in it.
     pub(super) fn locate(&self, text: &str, key: &[String]) -> Result<(&Node, usize), Error> {
         let (name, parents) = key.split_last().ok_or_else(Error::no_key)?;
         let parent = self.find(text, parents)?;
-        let mut matches = (0..parent.entries.len()).filter(|&i| parent.entries[i].name == *name);
+        let mut matches = parent.named(name).iter().copied();
         match (matches.next(), matches.next()) {
             (Some(index), None) => Ok((parent, index)),
             (_, Some(second)) => {

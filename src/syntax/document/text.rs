@@ -28,7 +28,8 @@ impl Splice {
 pub(super) fn spliced(text: &str, mut splices: Vec<Splice>) -> Option<String> {
     splices.sort_by_key(|splice| splice.range.start);
     let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
-    let mut result = String::with_capacity(text.len() + added);
+    let removed: usize = splices.iter().map(|splice| splice.range.len()).sum();
+    let mut result = String::with_capacity(text.len().saturating_sub(removed) + added);
     let mut done = 0;
     for splice in splices {
         result += text.get(done..splice.range.start.max(done))?;

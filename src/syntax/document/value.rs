@@ -1,5 +1,7 @@
 //! Comparing and spelling values, whatever their format.
 
+use std::collections::BTreeMap;
+
 use super::{Format, Value};
 use crate::base::digest::Digest;
 use serde_json::Map;
@@ -26,10 +28,8 @@ pub(super) enum Change<'a> {
 }
 
 impl Change<'_> {
-    /// Whether this change at `key` is the whole difference between `old` and `new`.
-    pub(super) fn explains(&self, old: &Value, new: &Value, key: &[String], format: Format) -> bool {
-        let found = get(new, key);
-        let is_done = match (self, found) {
+    fn is_done(&self, found: Option<&Value>, format: Format) -> bool {
+        match (self, found) {
             (Change::Set(value), Some(found)) => same(value, found),
             (Change::Members(members), Some(Value::Array(found))) => same_members(members, found),
             (Change::Members(members), None | Some(Value::Null)) => members.is_empty(),
@@ -38,25 +38,40 @@ impl Change<'_> {
             }
             (Change::Remove, None) => true,
             (Change::Set(_), None) | (Change::Remove, Some(_)) => false,
-        };
-        is_done && same_beside(Some(old), Some(new), key)
+        }
     }
 }
 
-/// Whether everything off the path to `key` is the same. A parent that is absent counts as empty.
-fn same_beside(old: Option<&Value>, new: Option<&Value>, key: &[String]) -> bool {
-    let Some((name, rest)) = key.split_first() else {
-        return true;
-    };
+/// Whether `changes` are the whole difference between `old` and `new`, which lie `depth` names down their keys.
+pub(super) fn explain(
+    changes: &[(&[String], Change)],
+    depth: usize,
+    old: &Value,
+    new: &Value,
+    format: Format,
+) -> bool {
+    changes.iter().all(|(key, change)| change.is_done(get(new, &key[depth..]), format))
+        && same_beside(Some(old), Some(new), changes.iter().map(|(key, _)| &key[depth..]).collect())
+}
+
+/// Whether everything off the paths to `keys` is the same. A parent that is absent counts as empty.
+fn same_beside(old: Option<&Value>, new: Option<&Value>, keys: Vec<&[String]>) -> bool {
+    let mut paths: BTreeMap<&String, Vec<&[String]>> = BTreeMap::new();
+    for key in keys {
+        let Some((name, rest)) = key.split_first() else { return true };
+        paths.entry(name).or_default().push(rest);
+    }
     let (old, new) = (old.and_then(Value::as_object), new.and_then(Value::as_object));
     let [old_siblings, new_siblings] =
-        [old, new].map(|map| map.into_iter().flatten().filter(|(other, _)| *other != name));
+        [old, new].map(|map| map.into_iter().flatten().filter(|(name, _)| !paths.contains_key(name)));
     let is_kept = |(other, value): (&String, &Value)| {
         new.and_then(|map| map.get(other)).is_some_and(|found| same(value, found))
     };
     old_siblings.clone().count() == new_siblings.count()
         && old_siblings.into_iter().all(is_kept)
-        && same_beside(old.and_then(|map| map.get(name)), new.and_then(|map| map.get(name)), rest)
+        && paths.into_iter().all(|(name, keys)| {
+            same_beside(old.and_then(|map| map.get(name)), new.and_then(|map| map.get(name)), keys)
+        })
 }
 
 fn same_members(a: &[Value], b: &[Value]) -> bool {

@@ -2,7 +2,7 @@
 
 mod release;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use camino::Utf8Path;
 
@@ -27,8 +27,6 @@ pub(super) struct Editor<'a> {
     exists: bool,
     /// The file itself, and the maps and lists in it, as far as ctrl made them.
     parents: BTreeMap<Vec<String>, LedgerEntry>,
-    /// Where members were taken out, so that a changed one keeps its position.
-    gaps: HashMap<Vec<String>, Vec<usize>>,
     pub outcome: Outcome,
 }
 
@@ -54,7 +52,6 @@ impl<'a> Editor<'a> {
             draft,
             exists: text.is_some(),
             parents: BTreeMap::new(),
-            gaps: HashMap::new(),
             outcome: Outcome::default(),
         }
     }
@@ -87,7 +84,7 @@ impl<'a> Editor<'a> {
         }
         claims.iter().try_for_each(|claim| self.check_block(claim))?;
         self.outcome.entries.extend(std::mem::take(&mut self.parents).into_values());
-        Ok(self.exists.then(|| self.draft.text().to_owned()))
+        Ok(Some(self.draft.text()?).filter(|_| self.exists).map(str::to_owned))
     }
 
     /// Decides one claim, and edits the draft for it. `wanted` holds the hash of every claim on this file.
@@ -161,7 +158,7 @@ impl<'a> Editor<'a> {
             let before =
                 content.as_ref().map(|content| self.draft.stored_value(content, key, format)).transpose()?;
             let position = content.as_ref().and_then(|content| content.at.clone());
-            let position = position.unwrap_or_else(|| Position::New(self.take_gap(key)));
+            let position = position.unwrap_or(Position::New);
             self.draft.put(&place.slot, format, next, position)?;
             done = Some(edit(before, next, format));
         }
@@ -171,14 +168,6 @@ impl<'a> Editor<'a> {
             edit: done,
         });
         Ok(())
-    }
-
-    fn take_gap(&mut self, list: &[String]) -> Option<usize> {
-        let gaps = self.gaps.get_mut(list)?;
-        gaps.sort_unstable();
-        let gap = (!gaps.is_empty()).then(|| gaps.remove(0))?;
-        gaps.iter_mut().for_each(|later| *later += 1);
-        Some(gap)
     }
 
     /// Deals with a value that stands where a map or list is needed. True if it is out of the way.
@@ -196,7 +185,7 @@ impl<'a> Editor<'a> {
         {
             return Ok(false);
         }
-        let original = self.draft.document(format)?.excerpt(&key).map(StoredValue::Key);
+        let original = self.draft.at(&key, format)?.excerpt(&key).map(StoredValue::Key);
         let is_undoing = self.planner.policy.undoing.is_some();
         let (state, action) =
             if is_undoing { (State::Kept, Action::None) } else { (State::Unmanaged, Action::Replace) };
@@ -211,7 +200,7 @@ impl<'a> Editor<'a> {
             ..Change::new(place.path.clone(), slot.clone(), state, action)
         });
         if is_forced {
-            self.draft.put(&slot, Some(format), None, Position::New(None))?;
+            self.draft.put(&slot, Some(format), None, Position::New)?;
             self.outcome.moves.push(Move::of(
                 &place.path,
                 slot,
@@ -237,7 +226,7 @@ impl<'a> Editor<'a> {
         let Some(format) = format else { return Ok(()) };
         let key = slot.key();
         for length in 1..key.len() + usize::from(!matches!(slot, Slot::Key(_))) {
-            if self.draft.document(format)?.get(&key[..length]).is_none() {
+            if !self.draft.has(&key[..length], format)? {
                 self.note_parent(path, &key[..length], Some(format));
             }
         }
@@ -247,12 +236,12 @@ impl<'a> Editor<'a> {
     fn ensure_container(&mut self, claim: &Claim, part: &Part) -> Result<()> {
         let (path, slot, held) =
             (self.planner.scope.display_path(&claim.path), claim.desired.slot(), claim.desired.held());
-        let is_there = self.draft.document(part.format)?.get(&part.key).is_some();
+        let is_there = self.draft.has(&part.key, part.format)?;
         if is_there || self.draft.obstruction(&slot, part.format)?.is_some() {
             return Ok(());
         }
         self.note_new_parents(&path, &slot, Some(part.format))?;
-        self.draft.put(&slot, Some(part.format), held.as_ref(), Position::New(None))?;
+        self.draft.put(&slot, Some(part.format), held.as_ref(), Position::New)?;
         let (origin, after) = (claim.by.origin.clone(), Side::of_held(held.as_ref(), self.planner.store));
         self.outcome.changes.push(Change {
             origin,
@@ -288,7 +277,7 @@ impl<'a> Editor<'a> {
     fn remark_on_keys(&mut self, claim: &Claim) -> Result<()> {
         for remark in &claim.remarks {
             if let (NoticeTrigger::KeyPresent(key), Some(part)) = (&remark.when, part(claim))
-                && self.draft.document(part.format)?.get(key).is_some()
+                && self.draft.has(key, part.format)?
             {
                 self.outcome.diagnostics.push(remark.diagnostic.clone());
             }

@@ -1,6 +1,7 @@
 //! Takes out of a shared file what is no longer claimed, and puts back what that displaced.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Editor, Result, edit};
 use crate::base::digest::Digest;
@@ -64,7 +65,7 @@ impl<'a> Editor<'a> {
         // Keys go in order, so a `command` that is still there by now is the user's, and needs its `type`.
         let is_needed = match (entry.slot.key(), entry.format) {
             (key @ [_, name], Some(format)) if is_in_command && name == "type" && original.is_none() => {
-                self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
+                self.draft.get(&key[..1], format)?.is_some_and(is_command)
             }
             _ => false,
         };
@@ -78,13 +79,6 @@ impl<'a> Editor<'a> {
             for length in 1..key.len() + usize::from(matches!(entry.slot, Slot::Member(..))) {
                 self.note_parent(&entry.path, &key[..length], entry.format);
             }
-        }
-        if let (Some(Position::Over(index)), true, None) =
-            (content.as_ref().and_then(|content| content.at.clone()), verdict.writes(), original)
-        {
-            let gaps = self.gaps.entry(entry.slot.key().to_vec()).or_default();
-            gaps.iter_mut().filter(|gap| **gap > index).for_each(|gap| *gap -= 1);
-            gaps.push(index);
         }
         self.carry_out(place, verdict, entry.format, content, merged.as_ref().or(original))
     }
@@ -122,7 +116,7 @@ impl<'a> Editor<'a> {
         for entry in orphans {
             if let (Slot::Key(key), Some(format)) = (&entry.slot, entry.format)
                 && let [name, _] = &key[..]
-                && self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
+                && self.draft.get(&key[..1], format)?.is_some_and(is_command)
             {
                 commands.insert(name, entry);
             }
@@ -134,7 +128,7 @@ impl<'a> Editor<'a> {
     /// one discards its whole settings file.
     fn finish_removing(&mut self, orphan: &LedgerEntry, claims: &[&Claim]) -> Result<()> {
         let (top, Some(format)) = (&orphan.slot.key()[..1], orphan.format) else { return Ok(()) };
-        let rest = self.draft.document(format)?.get(top).filter(|rest| !is_command(rest)).cloned();
+        let rest = self.draft.get(top, format)?.filter(|rest| !is_command(rest)).cloned();
         if !self.parents.contains_key(top)
             || claims.iter().any(|claim| claim.desired.slot().key().starts_with(top))
         {
@@ -142,8 +136,8 @@ impl<'a> Editor<'a> {
         }
         for name in rest.iter().filter_map(Value::as_object).flat_map(|rest| rest.keys()) {
             let slot = Slot::Key([top, std::slice::from_ref(name)].concat());
-            let held = self.draft.document(format)?.excerpt(slot.key()).map(StoredValue::Key);
-            self.draft.put(&slot, Some(format), None, Position::New(None))?;
+            let held = self.draft.at(slot.key(), format)?.excerpt(slot.key()).map(StoredValue::Key);
+            self.draft.put(&slot, Some(format), None, Position::New)?;
             self.outcome.changes.retain(|change| change.slot != slot);
             self.outcome.changes.push(Change {
                 backup: true,
@@ -160,17 +154,24 @@ impl<'a> Editor<'a> {
     pub(super) fn prune_parents(&mut self, claims: &[&Claim]) -> Result<()> {
         let retained = self.outcome.entries.iter().map(|entry| entry.slot.clone());
         let in_use: Vec<_> = retained.chain(claims.iter().map(|claim| claim.desired.slot())).collect();
-        for (key, parent) in std::mem::take(&mut self.parents).into_iter().rev() {
-            if in_use.iter().any(|slot| slot.key().starts_with(&key) && *slot != Slot::Key(key.clone())) {
+        let around = in_use.iter().flat_map(|slot| {
+            let lengths = 0..slot.key().len() + usize::from(!matches!(slot, Slot::Key(_)));
+            lengths.map(|length| &slot.key()[..length])
+        });
+        let around: HashSet<_> = around.collect();
+        let mut parents = Vec::from_iter(std::mem::take(&mut self.parents).into_iter().rev());
+        parents.sort_by_key(|(key, _)| Reverse(key.len()));
+        for (key, parent) in parents {
+            if around.contains(&key[..]) {
                 self.parents.insert(key, parent);
                 continue;
             }
             let is_vacant = match parent.format {
                 Some(format) => {
-                    let document = self.draft.document(format)?;
+                    let document = self.draft.at(&key, format)?;
                     document.is_vacant(&key) || (parent.displaced.is_some() && document.get(&key).is_none())
                 }
-                None => self.draft.text().trim().is_empty(),
+                None => self.draft.text()?.trim().is_empty(),
             };
             if !is_vacant || !self.exists {
                 continue;
@@ -180,7 +181,7 @@ impl<'a> Editor<'a> {
             if key.is_empty() {
                 self.exists = false;
             } else {
-                self.draft.put(&parent.slot, parent.format, original, Position::New(None))?;
+                self.draft.put(&parent.slot, parent.format, original, Position::New)?;
             }
             if original.is_some() {
                 let edit = Some(edit(None, original, parent.format));

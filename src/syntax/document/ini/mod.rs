@@ -9,7 +9,7 @@ use std::sync::Arc;
 use dialect::Dialect;
 pub(super) use dialect::as_stored;
 
-use super::sections::{Sections, Statement};
+use super::sections::{Statement, Statements};
 use super::syntax::{Edit, Insertion, New, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
 use super::value::join;
@@ -19,11 +19,11 @@ const CONTINUATION: &str = "    ";
 
 pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
     let (value, statements, names) = read::read(text)?;
-    Ok((value, Arc::new(Ini { statements, names })))
+    Ok((value, Arc::new(Ini { statements: Statements::new(statements), names })))
 }
 
 struct Ini {
-    statements: Vec<Statement>,
+    statements: Statements,
     names: read::Names,
 }
 
@@ -73,16 +73,11 @@ fn assign(text: &str, statement: &Statement) -> Option<&'static str> {
 }
 
 impl Ini {
-    fn sections<'a>(&'a self, text: &'a str) -> Sections<'a> {
-        Sections { text, statements: &self.statements }
-    }
-
     /// Taken from the key `beside` which a new one goes, or else from any key in a like place.
     fn habits<'t>(&self, text: &'t str, section: &[String], beside: Option<&Statement>) -> Formatting<'t> {
-        let alike =
-            self.statements.iter().filter(|other| !other.is_header && other.section_depth == section.len());
-        let first = alike.clone().find(|other| other.path.starts_with(section));
-        let models = beside.into_iter().chain(first).chain(alike);
+        let is_alike = |other: &&Statement| !other.is_header && other.section_depth == section.len();
+        let first = self.statements.under(section).iter().map(|&at| &self.statements.all[at]).find(is_alike);
+        let models = beside.into_iter().chain(first).chain(self.statements.all.iter().filter(is_alike));
         let indent_of = |model: &Statement| text::indent(text, model.start);
         let usual_indent = if Dialect::of(section.first(), "") == Dialect::Git { "\t" } else { "" };
         let indent = models.clone().next().map_or(usual_indent, indent_of);
@@ -107,19 +102,25 @@ impl Ini {
         }
     }
 
-    /// Each member of the list at `key`, as its statement's index and its index among that one's entries.
-    fn members(&self, text: &str, key: &[String]) -> Vec<(usize, usize)> {
-        let lines = |statement: usize| {
-            (0..self.statements[statement].node.entries.len()).map(move |line| (statement, line))
-        };
-        self.sections(text).under(key).into_iter().flat_map(lines).collect()
+    /// A member of the list at `key`, as its statement's index and its index among that one's entries.
+    fn member(&self, key: &[String], index: usize) -> (usize, usize) {
+        let (chosen, lines) =
+            (self.statements.under(key), |at: usize| self.statements.all[at].node.entries.len());
+        let mut left = index;
+        for &statement in chosen {
+            match left.checked_sub(lines(statement)) {
+                Some(rest) => left = rest,
+                None => return (statement, left),
+            }
+        }
+        (0, 0)
     }
 }
 
 impl Syntax for Ini {
     fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         let (section, _) = split_key(key)?;
-        let sections = self.sections(text);
+        let sections = self.statements.in_text(text);
         if new.value.is_object() {
             return Ok(vec![sections.add_section(section, place, &self.lines(text, key, new, None))]);
         }
@@ -130,8 +131,8 @@ impl Syntax for Ini {
     }
 
     fn replace(&self, text: &str, key: &[String], new: New) -> Result<Option<Vec<Splice>>, Error> {
-        let chosen = self.sections(text).under(key);
-        let first = &self.statements[chosen[0]];
+        let chosen = self.statements.under(key);
+        let first = &self.statements.all[chosen[0]];
         if first.is_header != new.value.is_object() {
             return Ok(None);
         }
@@ -141,19 +142,18 @@ impl Syntax for Ini {
         if is_one_plain_line && new.spelling.is_none() && new.value.is_string() {
             return self.replace_member(text, key, 0, new.value).map(Some);
         }
-        Ok(Some(self.sections(text).replace(&chosen, &self.lines(text, key, new, Some(first)))))
+        Ok(Some(self.statements.in_text(text).replace(chosen, &self.lines(text, key, new, Some(first)))))
     }
 
     fn remove(&self, text: &str, key: &[String]) -> Edit {
-        Ok(self.sections(text).remove(&self.sections(text).under(key)))
+        Ok(self.statements.in_text(text).remove(self.statements.under(key)))
     }
 
     fn insert_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
         let (section, name) = split_key(key)?;
-        let members = self.members(text, key);
-        let (statement, line) = members[index.saturating_sub(1)];
-        let is_repeated = members.iter().any(|&(other, _)| other != statement);
-        let statement = &self.statements[statement];
+        let (statement, line) = self.member(key, index.saturating_sub(1));
+        let is_repeated = self.statements.under(key).len() > 1;
+        let statement = &self.statements.all[statement];
         let neighbour = statement.node.entries[line].range();
         let habits = self.habits(text, section, Some(statement));
         let new = if habits.dialect == Dialect::Python && !is_repeated {
@@ -184,8 +184,8 @@ impl Syntax for Ini {
     }
 
     fn replace_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
-        let (statement, line) = self.members(text, key)[index];
-        let statement = &self.statements[statement];
+        let (statement, line) = self.member(key, index);
+        let statement = &self.statements.all[statement];
         let range = statement.node.entries[line].range();
         let habits = self.habits(text, split_key(key)?.0, Some(statement));
         if !range.is_empty() {
@@ -196,11 +196,11 @@ impl Syntax for Ini {
     }
 
     fn remove_member(&self, text: &str, key: &[String], index: usize) -> Edit {
-        let (statement, line) = self.members(text, key)[index];
-        let lines = &self.statements[statement].node.entries;
+        let (statement, line) = self.member(key, index);
+        let lines = &self.statements.all[statement].node.entries;
         let range = lines[line].range();
         Ok(match lines.get(line + 1) {
-            _ if lines.len() == 1 => self.sections(text).remove(&[statement]),
+            _ if lines.len() == 1 => self.statements.in_text(text).remove(&[statement]),
             _ if text::starts_line(text, range.start) => vec![text::remove_lines(text, range)],
             // The next member moves up beside the key, unless that would take a comment away.
             Some(next) if text::is_blank(&text[range.end..next.start]) => {
@@ -211,17 +211,23 @@ impl Syntax for Ini {
     }
 
     fn spelling(&self, text: &str, key: &[String]) -> Option<Spelling> {
-        Some(Spelling::Lines(self.sections(text).spelling(&self.sections(text).under(key))))
+        Some(Spelling::Lines(self.statements.in_text(text).spelling(self.statements.under(key))))
+    }
+
+    fn is_section(&self, value: &Value) -> bool {
+        value.is_object()
     }
 
     fn has_comment(&self, text: &str, key: &[String]) -> bool {
-        let sections = self.sections(text);
-        sections.under(key).into_iter().any(|header| sections.has_comment(header))
+        let sections = self.statements.in_text(text);
+        self.statements.under(key).iter().any(|&header| sections.has_comment(header))
     }
 
     fn as_written<'k>(&self, key: &'k [String]) -> Cow<'k, [String]> {
-        let is_top_key =
-            self.statements.iter().take_while(|first| !first.is_header).any(|top| key.starts_with(&top.path));
+        let is_top_key = key
+            .get(..1)
+            .and_then(|name| self.statements.first_under(name))
+            .is_some_and(|first| !first.is_header);
         let known =
             (1..=key.len().min(2)).rev().find_map(|length| self.names.get(&read::folded(&key[..length])));
         match known.filter(|_| !is_top_key) {

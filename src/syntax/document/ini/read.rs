@@ -112,7 +112,7 @@ impl IniParser<'_> {
         };
         self.add(&path, value, list_name.is_some());
         let end = range.end;
-        let node = Node { entries: vec![line_entry(range.clone())], range };
+        let node = Node::new(range.clone(), vec![line_entry(range)]);
         self.statements.push(Statement {
             section_depth: path.len() - 1,
             path,

@@ -1,5 +1,6 @@
 //! Tables of edits with the exact bytes that they give, and properties over random documents.
 
+mod batches;
 mod blocks;
 mod ini;
 mod json;

@@ -9,14 +9,14 @@ use write::INLINE;
 pub(super) use write::as_stored;
 
 use super::flow::{Comments, Flow};
-use super::sections::{Sections, Statement};
+use super::sections::{Statement, Statements};
 use super::syntax::{Edit, Insertion, New, Node, Spelling, Syntax, split_key};
 use super::text::{self, Splice};
 use super::{Error, Value};
 
 pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
     let (value, statements) = read::read(text)?;
-    Ok((value, Arc::new(Toml { statements })))
+    Ok((value, Arc::new(Toml { statements: Statements::new(statements) })))
 }
 
 fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
@@ -24,7 +24,7 @@ fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
 }
 
 struct Toml {
-    statements: Vec<Statement>,
+    statements: Statements,
 }
 
 /// The new value as sections, if that is how it is written.
@@ -51,20 +51,17 @@ fn member_section(key: &[String], value: &Value) -> Result<String, Error> {
 }
 
 impl Toml {
-    fn sections<'a>(&'a self, text: &'a str) -> Sections<'a> {
-        Sections { text, statements: &self.statements }
-    }
-
     /// The innermost inline value on the way to `key`, and the part of the key below it.
     fn inline<'k>(&self, key: &'k [String]) -> Option<(&Node, &'k [String])> {
         let is_on_the_way = |statement: &&Statement| {
             !statement.is_header && statement.member.is_none() && key.starts_with(&statement.path)
         };
-        let statement = self.statements.iter().find(is_on_the_way)?;
+        let mut outermost = (1..=key.len()).filter_map(|length| self.statements.first_under(&key[..length]));
+        let statement = outermost.find(is_on_the_way)?;
         let (mut node, mut rest) = (&statement.node, &key[statement.path.len()..]);
         while let Some((entry, length)) = (1..=rest.len()).find_map(|length| {
             let name = write::dotted(&rest[..length]);
-            Some((node.entries.iter().find(|entry| entry.name == name)?, length))
+            Some((&node.entries[*node.named(&name).first()?], length))
         }) {
             (node, rest) = (&entry.node, &rest[length..]);
         }
@@ -82,21 +79,25 @@ impl Toml {
         Some((node, write::dotted(&key[key.len() - rest.len() - 1..])))
     }
 
-    fn member(&self, text: &str, key: &[String], index: usize) -> Vec<usize> {
-        self.sections(text).select(|statement| statement.path == key && statement.member == Some(index))
+    /// The statements of one of the `[[tables]]` at `key`.
+    fn member(&self, key: &[String], index: usize) -> &[usize] {
+        let (all, member) = (self.statements.under(key), |&at: &usize| self.statements.all[at].member);
+        let from = &all[all.partition_point(|at| member(at) < Some(index))..];
+        &from[..from.partition_point(|at| member(at) == Some(index))]
     }
 
     /// A table that only its sub-tables imply gets its header below them when it gains a key.
     /// Such a header goes again with its last key.
     fn late_header(&self, text: &str, chosen: &[usize], parent: &[String]) -> Option<usize> {
         let header = chosen.first()?.checked_sub(1)?;
-        let statement = &self.statements[header];
+        let statement = &self.statements.all[header];
+        let family = self.statements.under(parent);
         let is_spent = statement.is_header
             && statement.path == parent
-            && chosen.iter().all(|&index| text::ends_line(text, self.statements[index].node.range.end))
-            && self.sections(text).assignments(parent) == chosen
-            && self.statements[..header].iter().any(|earlier| earlier.path.starts_with(parent))
-            && text::is_blank(&text[statement.node.range.end..self.statements[header + 1].start]);
+            && chosen.iter().all(|&index| text::ends_line(text, self.statements.all[index].node.range.end))
+            && family.first().is_some_and(|&first| first < header)
+            && self.statements.in_text(text).assignments(family, parent).eq(chosen.iter().copied())
+            && text::is_blank(&text[statement.node.range.end..self.statements.all[header + 1].start]);
         is_spent.then_some(header)
     }
 }
@@ -105,10 +106,10 @@ impl Syntax for Toml {
     fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         if let Some((node, name)) = self.inline_parent(key) {
             let entry = format!("{name} = {}", as_inline(new));
-            return Ok(flow(text, node).insert_inline(place.index(&node.entries), &entry));
+            return Ok(flow(text, node).insert_inline(place.index(node), &entry));
         }
         let (parent, _) = split_key(key)?;
-        let sections = self.sections(text);
+        let sections = self.statements.in_text(text);
         if let Some(lines) = as_sections(key, new) {
             return Ok(vec![sections.add_section(parent, place, &lines)]);
         }
@@ -134,10 +135,10 @@ impl Syntax for Toml {
             let was_sections = matches!(new.spelling, Some(Spelling::Lines(_)));
             return Ok((!was_sections).then(|| vec![Splice::replace(node.range.clone(), as_inline(new))]));
         }
-        let chosen = self.sections(text).under(key);
-        let is_section = chosen.first().is_some_and(|&first| self.statements[first].is_header);
+        let chosen = self.statements.under(key);
+        let is_section = chosen.first().is_some_and(|&first| self.statements.all[first].is_header);
         let lines = as_sections(key, new).filter(|_| is_section);
-        Ok(lines.map(|lines| self.sections(text).replace(&chosen, &lines)))
+        Ok(lines.map(|lines| self.statements.in_text(text).replace(chosen, &lines)))
     }
 
     fn remove(&self, text: &str, key: &[String]) -> Edit {
@@ -149,34 +150,36 @@ impl Syntax for Toml {
             let indexes: Vec<usize> = (0..node.entries.len()).filter(is_under).collect();
             return Ok(flow(text, node).remove(&indexes));
         }
-        let mut chosen = self.sections(text).under(key);
+        let mut chosen = self.statements.under(key).to_vec();
         if let Some(header) = self.late_header(text, &chosen, split_key(key)?.0) {
             chosen.insert(0, header);
         }
-        Ok(self.sections(text).remove(&chosen))
+        Ok(self.statements.in_text(text).remove(&chosen))
     }
 
     fn insert_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
         if let Some(node) = self.assigned(key) {
             return Ok(flow(text, node).insert_inline(index, &INLINE.value(value)));
         }
-        let (sections, lines) = (self.sections(text), member_section(key, value)?);
-        let before = self.member(text, key, index).first().map(|&next| sections.section_before(next, &lines));
-        let after = || sections.under(key).last().map(|&last| sections.section_after(last, &lines));
+        let (sections, lines) = (self.statements.in_text(text), member_section(key, value)?);
+        let before = self.member(key, index).first().map(|&next| sections.section_before(next, &lines));
+        let after = || self.statements.under(key).last().map(|&last| sections.section_after(last, &lines));
         Ok(before.or_else(after).into_iter().collect())
     }
 
     fn replace_member(&self, text: &str, key: &[String], index: usize, value: &Value) -> Edit {
         Ok(match self.assigned(key) {
             Some(node) => vec![Splice::replace(node.entries[index].range(), INLINE.value(value))],
-            None => self.sections(text).replace(&self.member(text, key, index), &member_section(key, value)?),
+            None => {
+                self.statements.in_text(text).replace(self.member(key, index), &member_section(key, value)?)
+            }
         })
     }
 
     fn remove_member(&self, text: &str, key: &[String], index: usize) -> Edit {
         Ok(match self.assigned(key) {
             Some(node) => flow(text, node).remove(&[index]),
-            None => self.sections(text).remove(&self.member(text, key, index)),
+            None => self.statements.in_text(text).remove(self.member(key, index)),
         })
     }
 
@@ -184,16 +187,20 @@ impl Syntax for Toml {
         if let Some(node) = self.assigned(key) {
             return Some(Spelling::Value(text[node.range.clone()].to_owned()));
         }
-        let chosen = self.sections(text).under(key);
-        let is_section = self.statements[*chosen.first()?].is_header;
-        is_section.then(|| Spelling::Lines(self.sections(text).spelling(&chosen)))
+        let chosen = self.statements.under(key);
+        let is_section = self.statements.all[*chosen.first()?].is_header;
+        is_section.then(|| Spelling::Lines(self.statements.in_text(text).spelling(chosen)))
+    }
+
+    fn is_section(&self, value: &Value) -> bool {
+        write::is_sections(value)
     }
 
     fn has_comment(&self, text: &str, key: &[String]) -> bool {
-        let sections = self.sections(text);
+        let sections = self.statements.in_text(text);
         match self.assigned(key) {
             Some(node) => flow(text, node).has_comment(),
-            None => sections.under(key).into_iter().any(|header| sections.has_comment(header)),
+            None => self.statements.under(key).iter().any(|&header| sections.has_comment(header)),
         }
     }
 }

@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use write::{Block, FLOW};
 
@@ -15,7 +15,7 @@ use super::{Error, Value, value};
 pub(super) fn read(text: &str) -> Result<(Value, Arc<dyn Syntax>), Error> {
     let (value, root) = read::read(text)?;
     let has_aliases = has_aliases(text, &root);
-    Ok((value, Arc::new(Yaml { root, has_aliases })))
+    Ok((value, Arc::new(Yaml { root, has_aliases, block: OnceLock::new() })))
 }
 
 fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
@@ -25,6 +25,7 @@ fn flow<'a>(text: &'a str, node: &'a Node) -> Flow<'a> {
 struct Yaml {
     root: Node,
     has_aliases: bool,
+    block: OnceLock<Block>,
 }
 
 fn starts_with(text: &str, node: &Node, marks: &[char]) -> bool {
@@ -69,8 +70,10 @@ fn step(text: &str, map: &Node, of_list: bool) -> Option<usize> {
 
 impl Yaml {
     fn block(&self, text: &str) -> Block {
-        let map_step = step(text, &self.root, false).unwrap_or(2).max(1);
-        Block { map_step, list_step: step(text, &self.root, true).unwrap_or(map_step) }
+        *self.block.get_or_init(|| {
+            let map_step = step(text, &self.root, false).unwrap_or(2).max(1);
+            Block { map_step, list_step: step(text, &self.root, true).unwrap_or(map_step) }
+        })
     }
 
     /// The map or list at `key`, which must be written out there.
@@ -154,7 +157,7 @@ impl Syntax for Yaml {
     fn insert(&self, text: &str, key: &[String], new: New, place: Insertion) -> Edit {
         let (parent, name) = split_key(key)?;
         let node = self.collection(text, parent)?;
-        let index = place.index(&node.entries);
+        let index = place.index(node);
         if is_flow(text, node) {
             let value = new.spelled_or(|value| FLOW.value(value));
             return Ok(flow(text, node).insert_inline(index, &FLOW.entry(name, value.trim_start())));

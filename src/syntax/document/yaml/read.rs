@@ -257,7 +257,7 @@ impl<'t> YamlParser<'t> {
 
 fn collection(brackets: Option<Range<usize>>, entries: Vec<Child>) -> Node {
     let spanned = entries.first().zip(entries.last()).map(|(first, last)| first.start..last.node.range.end);
-    Node { range: brackets.or(spanned).unwrap_or_default(), entries }
+    Node::new(brackets.or(spanned).unwrap_or_default(), entries)
 }
 
 /// Adds the keys of a `<<` entry that the map does not set itself.
