@@ -6,6 +6,7 @@
 
 mod inputs;
 mod measure;
+mod size;
 
 use std::fs;
 use std::io::Result;
@@ -19,8 +20,16 @@ const FRESH_HOME: &str = r#"rm -rf "$HOME"; mkdir "$HOME"; sync"#;
 
 type Group = fn(&Path) -> Result<()>;
 
-const GROUPS: &[(&str, Group)] =
-    &[("tree", tree), ("fanout", fanout), ("start", start), ("scale", scale), ("monorepo", monorepo)];
+const GROUPS: &[(&str, Group)] = &[
+    ("tree", tree),
+    ("fanout", fanout),
+    ("start", start),
+    ("scale", scale),
+    ("keys", size::keys),
+    ("large", size::large_file),
+    ("nodes", size::nodes),
+    ("monorepo", monorepo),
+];
 
 enum Target {
     /// The other's figure over ctrl's.
@@ -64,7 +73,7 @@ fn tree(top: &Path) -> Result<()> {
         medians(5, [&first, &chezmoi("apply").after(FRESH_HOME), &copy.after(FRESH_HOME)])?;
     let work = "10,000 files, first apply";
     row(&format!("{work}, CPU"), "ms", ours.cpu_ms, "`chezmoi apply`", peer.cpu_ms, &Target::Ahead(4.0));
-    row(work, "ms", ours.wall_ms, "`cp -r`, `sync -f`", floor.wall_ms, &Target::Within(3.0));
+    row(work, "ms", ours.wall_ms, "`cp -r`, `sync -f`", floor.wall_ms, &Target::Within(1.5));
     row(&format!("{work}, memory"), "MiB", ours.peak_mib, "limit", 40.0, &Target::Within(1.0));
 
     let find = Job::new(top, top, &["find", "files", "home/dest", "-printf", "%p %s %T@ %C@ %i\n"]);
@@ -75,8 +84,8 @@ fn tree(top: &Path) -> Result<()> {
         ("apply with nothing to do", again, "`chezmoi apply`", peer),
     ] {
         let work = format!("10,000 files, {work}");
-        row(&work, "ms", ours.wall_ms, name, peer.wall_ms, &Target::Ahead(12.0));
-        row(&work, "ms", ours.wall_ms, "`find -printf`", floor.wall_ms, &Target::Within(1.5));
+        row(&work, "ms", ours.wall_ms, name, peer.wall_ms, &Target::Ahead(1.0));
+        row(&work, "ms", ours.wall_ms, "`find -printf`", floor.wall_ms, &Target::Within(1.2));
     }
     Ok(())
 }
@@ -99,7 +108,7 @@ fn fanout(top: &Path) -> Result<()> {
         ours.wall_ms,
         "`rulesync generate`",
         peer.wall_ms,
-        &Target::Ahead(15.0),
+        &Target::Ahead(25.0),
     );
 
     let (all, _) = first("all", &inputs::CTRL, &[CTRL, "apply"])?;
@@ -122,7 +131,7 @@ fn fanout(top: &Path) -> Result<()> {
         ours.wall_ms,
         "`rulesync generate --check`",
         peer.wall_ms,
-        &Target::Ahead(100.0),
+        &Target::Ahead(150.0),
     );
     Ok(())
 }

@@ -23,19 +23,21 @@ pub struct Job {
     /// A shell line that runs before each turn, and is not timed.
     pub prepare: Option<String>,
     pub stdin: Option<PathBuf>,
+    /// The status that it must end with.
+    pub exit: i32,
 }
 
 impl Job {
     pub fn new(folder: &Path, home: &Path, argv: &[&str]) -> Self {
         let argv = argv.iter().map(ToString::to_string).collect();
-        Self { folder: folder.into(), home: home.into(), argv, prepare: None, stdin: None }
+        Self { folder: folder.into(), home: home.into(), argv, prepare: None, stdin: None, exit: 0 }
     }
 
     pub fn after(self, prepare: &str) -> Self {
         Self { prepare: Some(prepare.to_owned()), ..self }
     }
 
-    /// Fails unless the command succeeds, so that nothing is timed that did not do the work.
+    /// Fails unless the command ends as it should, so that nothing is timed that did not do the work.
     pub fn run(&self) -> Result<Cost> {
         if let Some(prepare) = &self.prepare {
             Self::new(&self.folder, &self.home, &["sh", "-ec", prepare]).run()?;
@@ -52,7 +54,7 @@ impl Job {
         let started = Instant::now();
         let used = command.spawn()?.wait4()?;
         let wall_ms = started.elapsed().as_secs_f64() * 1e3;
-        if !used.status.success() {
+        if used.status.code() != Some(self.exit) {
             return Err(Error::other(format!(
                 "{:?} in {} gave {}",
                 self.argv,

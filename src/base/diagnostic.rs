@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use camino::Utf8PathBuf;
 
@@ -40,6 +40,13 @@ pub(crate) struct SourceText {
     /// The path as messages show it.
     pub name: String,
     pub text: String,
+    line_ends: OnceLock<Vec<usize>>,
+}
+
+impl SourceText {
+    pub fn new(path: impl Into<Utf8PathBuf>, name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), name: name.into(), text: text.into(), line_ends: OnceLock::new() }
+    }
 }
 
 /// A span of bytes in a [`SourceText`]. It prints as `manifest.kdl:12`.
@@ -51,8 +58,11 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub fn line(&self) -> usize {
-        let text = self.file.text.as_bytes();
-        memchr::memchr_iter(b'\n', &text[..self.span.start.min(text.len())]).count() + 1
+        let ends = self
+            .file
+            .line_ends
+            .get_or_init(|| memchr::memchr_iter(b'\n', self.file.text.as_bytes()).collect());
+        ends.partition_point(|end| *end < self.span.start) + 1
     }
 }
 

@@ -43,8 +43,9 @@ pub(super) fn finish(mut reply: Reply, globals: &Globals, redactor: impl FnOnce(
 
 pub(super) fn diagnostics(diagnostics: &[Diagnostic], globals: &Globals, redactor: &Redactor) {
     let mut wanted = diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !globals.quiet);
+    let mut quoted = report::diagnostic::Quoted::new();
     for diagnostic in wanted.by_ref().take(if globals.verbose { usize::MAX } else { MOST_SHOWN }) {
-        terminal::eprint(&report::diagnostic::text(diagnostic, globals.verbose, redactor));
+        terminal::eprint(&report::diagnostic::text(diagnostic, globals.verbose, redactor, &mut quoted));
     }
     if let rest @ 1.. = wanted.count() {
         terminal::eprint(&format!("… and {rest} more (--verbose shows all)\n"));

@@ -152,11 +152,20 @@ pub(crate) fn flush(path: &Utf8Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-/// Flushes the whole file system that holds `path`. False where that is not possible.
-pub(crate) fn flush_file_system(path: &Utf8Path) -> io::Result<bool> {
+/// Whether [`flush_file_system`] covers only what [`write_out`] was called for.
+pub(crate) const NEEDS_WRITE_OUT: bool = !cfg!(target_os = "linux");
+
+/// Hands a file to the drive. On macOS, unlike [`flush`], that does not wait for the drive to empty its cache.
+pub(crate) fn write_out(path: &Utf8Path) -> io::Result<()> {
+    Ok(rustix::fs::fsync(File::open(path)?)?)
+}
+
+/// Flushes the whole file system that holds `path`.
+pub(crate) fn flush_file_system(path: &Utf8Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    rustix::fs::syncfs(File::open(path)?)?;
-    Ok(cfg!(target_os = "linux") && path.exists())
+    return Ok(rustix::fs::syncfs(File::open(path)?)?);
+    #[cfg(not(target_os = "linux"))]
+    flush(path)
 }
 
 pub(super) fn rename_atomically(from: &Utf8Path, to: &Utf8Path, how: Rename) -> io::Result<()> {

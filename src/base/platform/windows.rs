@@ -94,8 +94,14 @@ pub(crate) fn flush(path: &Utf8Path) -> io::Result<()> {
     if path.is_dir() { Ok(()) } else { OpenOptions::new().write(true).open(path)?.sync_all() }
 }
 
-pub(crate) fn flush_file_system(_path: &Utf8Path) -> io::Result<bool> {
-    Ok(false)
+pub(crate) const NEEDS_WRITE_OUT: bool = true;
+
+pub(crate) fn write_out(path: &Utf8Path) -> io::Result<()> {
+    flush(path)
+}
+
+pub(crate) fn flush_file_system(_path: &Utf8Path) -> io::Result<()> {
+    Ok(())
 }
 
 pub(super) fn rename_atomically(_: &Utf8Path, _: &Utf8Path, _: Rename) -> io::Result<()> {

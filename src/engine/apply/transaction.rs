@@ -280,24 +280,22 @@ impl Transaction<'_> {
 
     /// Makes `paths` durable: one by one if they are few, or else each file system that is written to.
     fn flush(&self, paths: impl Iterator<Item = Utf8PathBuf>, staged: &[Staged]) -> Result<()> {
-        if self.writes.len() > MOST_SINGLE_FLUSHES {
-            let tops =
-                staged.iter().filter(|staged| !staged.is_carried).map(|staged| paths::parent(&staged.path));
-            let folders: BTreeSet<_> =
-                tops.chain([self.store.folder.as_path()]).map(Utf8Path::as_str).collect();
-            let device = |folder: &str| Some(platform::stamp(&std::fs::metadata(folder).ok()?).device);
-            let systems: BTreeMap<_, _> =
-                folders.into_iter().filter_map(|folder| Some((device(folder)?, folder))).collect();
-            let mut is_done = true;
-            for folder in systems.into_values().map(Utf8Path::new) {
-                is_done &= self.disk.step("flush", folder, || platform::flush_file_system(folder))?;
-            }
-            if is_done {
-                return Ok(());
-            }
+        let paths = || paths.chain([self.store.objects()]).collect::<BTreeSet<_>>();
+        if self.writes.len() <= MOST_SINGLE_FLUSHES {
+            return paths().iter().try_for_each(|path| self.disk.flush(path));
         }
-        let paths: BTreeSet<_> = paths.chain([self.store.objects()]).collect();
-        paths.iter().try_for_each(|path| self.disk.flush(path))
+        if platform::NEEDS_WRITE_OUT {
+            let write_out = |path: &Utf8Path| paths::if_present(platform::write_out(path)).map(drop);
+            paths().iter().try_for_each(|path| self.disk.step("flush", path, || write_out(path)))?;
+        }
+        let tops =
+            staged.iter().filter(|staged| !staged.is_carried).map(|staged| paths::parent(&staged.path));
+        let folders: BTreeSet<_> = tops.chain([self.store.folder.as_path()]).map(Utf8Path::as_str).collect();
+        let device = |folder: &str| Some(platform::stamp(&std::fs::metadata(folder).ok()?).device);
+        let systems: BTreeMap<_, _> =
+            folders.into_iter().filter_map(|folder| Some((device(folder)?, folder))).collect();
+        let flush = |folder| self.disk.step("flush", folder, || platform::flush_file_system(folder));
+        systems.into_values().map(Utf8Path::new).try_for_each(flush)
     }
 
     /// Swaps a staged write into place. The old content ends up under the temporary name and is checked again,

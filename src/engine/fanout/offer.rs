@@ -68,7 +68,9 @@ pub(super) fn offer<'a>(
     let (needs, rendered, outcome) = (Needs::Refuses, Rendered::default(), Outcome::default());
     let mut offer = ClientRendering { needs, places: places(item, target), rendered, outcome };
     if item.kind == Kind::Hook {
-        offer.places.retain(|place| place.is_own || !is_voided(fanout, target, place));
+        offer.places.retain(|place| {
+            place.is_own || !place.is_voided.get_or_init(|| is_voided(fanout, target, place))
+        });
     }
     if fanout.audience.excludes(item, target.name()) || remainder.is_some_and(String::is_empty) {
         return Ok(offer);

@@ -1,6 +1,7 @@
 //! A chosen client, and the places that it reads on this machine.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -23,6 +24,10 @@ pub(super) struct ClientPath<'a> {
     pub takes_folders: bool,
     /// The lengths of what precedes and follows the stars.
     around_name: Option<(usize, usize)>,
+    /// For hooks, once it is known: whether the client passes over the whole file.
+    pub is_voided: OnceLock<bool>,
+    /// For permissions, once they are known: the keys that `deny` rules take.
+    pub denied_keys: OnceLock<HashSet<Vec<String>>>,
 }
 
 impl<'a> ClientPath<'a> {
@@ -48,6 +53,8 @@ impl<'a> ClientPath<'a> {
             is_own: !about.is_foreign,
             takes_folders: written.contains("**"),
             around_name,
+            is_voided: OnceLock::new(),
+            denied_keys: OnceLock::new(),
         })
     }
 

@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn plain_text_needs_trust_unless_the_row_of_its_kind_says_otherwise() {
-        let file = Arc::new(SourceText { path: "x".into(), name: "x".into(), text: String::new() });
+        let file = Arc::new(SourceText::new("x", "x", ""));
         let passes = |&kind: &Kind| {
             let body = Body::Text(Markdown::parse("Some text.\n".to_owned()).ok().unwrap());
             let origin = Origin { file: file.clone(), span: 0..0 };

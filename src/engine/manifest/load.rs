@@ -163,7 +163,7 @@ impl Loader<'_> {
         };
         let bytes = bytes.ok_or_else(|| self.reader.missing(path))?;
         self.manifest.digest.get_or_insert_with(|| Digest::of(&bytes));
-        let file = SourceText { path: path.to_owned(), text: paths::decode(bytes, &name)?, name };
+        let file = SourceText::new(path, &name, paths::decode(bytes, &name)?);
         self.manifest.empty_files.extend(is_blank(&file.text).then(|| path.to_owned()));
         if let Some(line) = git::conflict_line(&file.text) {
             return Err(source::conflicted(self.facts.scope, path, line));

@@ -1,7 +1,11 @@
 //! Several claims on one file: those that agree count once, and those that do not are an error.
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
+use crate::base::digest::Digest;
 use crate::base::scope::Scope;
 use crate::engine::model::{Claim, Desired, Slot};
 
@@ -14,10 +18,14 @@ pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Cla
         claims.iter().enumerate().map(|(at, claim)| (at, *claim, claim.desired.slot())).collect();
     ranked.sort_by_key(|(_, claim, slot)| rank(claim, slot));
     let mut standing: Vec<(usize, &Claim, Slot)> = Vec::new();
-    let mut clashes = Vec::new();
+    let (mut clashes, mut places) = (Vec::new(), Places::default());
     for (at, claim, slot) in ranked {
-        match standing.iter().find(|(_, _, other)| overlaps(other, &slot)) {
-            None => standing.push((at, claim, slot)),
+        let first = places.near(&slot).filter(|&other| overlaps(&standing[other].2, &slot)).min();
+        match first.map(|first| &standing[first]) {
+            None => {
+                places.add(&slot, standing.len());
+                standing.push((at, claim, slot))
+            }
             Some((_, first, place)) => {
                 let is_outranked = (first.by.overrides && !claim.by.overrides)
                     || (claim.once && !first.once && *place == slot)
@@ -32,6 +40,33 @@ pub(crate) fn settle<'c>(claims: &mut Vec<&'c Claim>) -> Vec<(&'c Claim, &'c Cla
     standing.sort_by_key(|(at, ..)| *at);
     *claims = standing.into_iter().map(|(_, claim, _)| claim).collect();
     clashes
+}
+
+/// The numbers of some slots, by their keys and, for members, their identities.
+#[derive(Default)]
+struct Places(BTreeMap<Vec<String>, BTreeMap<Option<Digest>, Vec<usize>>>);
+
+impl Places {
+    fn identity(slot: &Slot) -> Option<Digest> {
+        if let Slot::Member(_, identity) = slot { Some(*identity) } else { None }
+    }
+
+    fn add(&mut self, slot: &Slot, number: usize) {
+        self.0.entry(slot.key().to_vec()).or_default().entry(Self::identity(slot)).or_default().push(number);
+    }
+
+    /// Those that might overlap with `slot`: all above and below its key, but for other members of its own list.
+    fn near<'p>(&'p self, slot: &'p Slot) -> impl Iterator<Item = usize> + 'p {
+        let (key, identity) = (slot.key(), Self::identity(slot));
+        let own_list = identity.and_then(|_| self.0.get(key));
+        let in_own_list =
+            own_list.into_iter().flat_map(move |list| [list.get(&None), list.get(&identity)]).flatten();
+        let above =
+            (0..key.len() + usize::from(identity.is_none())).filter_map(|length| self.0.get(&key[..length]));
+        let below = self.0.range::<[String], _>((Bound::Excluded(key), Bound::Unbounded));
+        let below = below.take_while(move |(other, _)| other.starts_with(key)).map(|(_, slots)| slots);
+        above.chain(below).flat_map(BTreeMap::values).chain(in_own_list).flatten().copied()
+    }
 }
 
 /// A claim's sort key. An override comes first, then a set value, then a default, then an empty container.

@@ -11,7 +11,7 @@ use petgraph::visit::EdgeRef;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::base::{codes, paths};
 use crate::engine::model::{Claim, Desired};
-use crate::engine::resource::{self, Lowered, Read, claims_within};
+use crate::engine::resource::{self, ClaimIndex, Lowered, Read, claims_within};
 use crate::syntax::kdl::Node;
 
 /// One vertex: a node, or several that are lowered as one.
@@ -65,26 +65,33 @@ impl Graph {
         for (earlier, later) in explicit(units, problems) {
             graph.update_edge(vertex(earlier), vertex(later), Reason::After);
         }
-        // Each unit of which `holds` is true, with each other unit.
-        let pairs = |holds: fn(&Unit) -> bool| {
-            let firsts = (0..units.len()).filter(move |first| holds(&units[*first]));
-            firsts.flat_map(|a| (0..units.len()).map(move |b| (a, b))).filter(|(a, b)| a != b)
-        };
-        for (reader, writer) in pairs(|unit| !unit.lowered.reads.all.is_empty()) {
-            let claims = &units[writer].lowered.claims;
-            if units[reader].lowered.reads.all.iter().any(|read| feeds(claims, read)) {
-                graph.update_edge(vertex(writer), vertex(reader), Reason::Reads);
+        let mut index = ClaimIndex::default();
+        units.iter().for_each(|unit| index.add(&unit.lowered.claims));
+        for (reader, unit) in units.iter().enumerate() {
+            for read in &unit.lowered.reads.all {
+                let near = [index.within(&read.path), index.above(&read.path)].concat();
+                for writer in near.into_iter().filter(|&writer| writer != reader) {
+                    if feeds(&units[writer].lowered.claims, read) {
+                        graph.update_edge(vertex(writer), vertex(reader), Reason::Reads);
+                    }
+                }
             }
         }
         // Folders are made as needed, so this edge gives way to any other.
-        for (outer, inner) in pairs(|unit| unit.nodes[0].name == "tree") {
-            let is_inside = |top| claims_within(&units[inner].lowered.claims, top).next().is_some();
-            let (outer, inner) = (vertex(outer), vertex(inner));
-            if common_folder(&units[outer.index()].lowered.claims).is_some_and(is_inside)
-                && !graph.contains_edge(outer, inner)
-                && !has_path_connecting(&graph, inner, outer, None)
-            {
-                graph.add_edge(outer, inner, Reason::Inside);
+        for (outer, unit) in units.iter().enumerate().filter(|(_, unit)| unit.nodes[0].name == "tree") {
+            let Some(top) = common_folder(&unit.lowered.claims) else { continue };
+            for inner in index.within(top).into_iter().filter(|&inner| inner != outer) {
+                let is_inside = claims_within(&units[inner].lowered.claims, top).next().is_some();
+                let (outer, inner) = (vertex(outer), vertex(inner));
+                let leads_back = || {
+                    graph.neighbors(inner).next().is_some() && has_path_connecting(&graph, inner, outer, None)
+                };
+                if is_inside
+                    && !graph.neighbors_directed(inner, Incoming).any(|from| from == outer)
+                    && !leads_back()
+                {
+                    graph.add_edge(outer, inner, Reason::Inside);
+                }
             }
         }
         Self(graph)
@@ -126,7 +133,8 @@ impl Graph {
 
     /// Whether in this order each unit comes after all that it reads from.
     pub fn is_fed_in(&self, order: &[usize]) -> bool {
-        let position = |unit| order.iter().position(|listed| *listed == unit);
+        let positions: BTreeMap<_, _> = order.iter().zip(0..).collect();
+        let position = |unit| positions.get(&unit);
         self.edges()
             .into_iter()
             .all(|(writer, reader, why)| why != Reason::Reads || position(writer) < position(reader))

@@ -84,7 +84,8 @@ impl Planner<'_> {
             let private = destination.claims.iter().any(|claim| self.has_private_source(Some(claim)));
             Mode::Like { executable: false, private }.bits(None, self.umask)
         });
-        let bytes = new.as_deref().map(|new| Arc::<[u8]>::from(text::to_bytes(new)));
+        drop(old);
+        let bytes = new.map(|new| Arc::<[u8]>::from(text::to_bytes(&new)));
         let is_own_file = |entry: &LedgerEntry| entry.slot == Slot::Parent(Vec::new());
         let after = match &bytes {
             Some(bytes) => Snapshot::File { hash: Digest::of(bytes), mode },

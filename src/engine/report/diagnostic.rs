@@ -1,6 +1,8 @@
 //! One diagnostic as text or JSON.
 
+use std::collections::HashMap;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
 use serde_json::{Value, json};
@@ -9,7 +11,15 @@ use crate::base::diagnostic::{Diagnostic, Origin, Severity};
 use crate::base::redact::Redactor;
 use crate::base::style::{ACCENT, BAD, CHANGED, FAINT, paint, strip_control};
 
-pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) -> String {
+/// The masked text of each file that has been quoted, by its text as read.
+pub(crate) type Quoted<'d> = HashMap<&'d str, Arc<str>>;
+
+pub(crate) fn text<'d>(
+    diagnostic: &'d Diagnostic,
+    verbose: bool,
+    redactor: &Redactor,
+    quoted: &mut Quoted<'d>,
+) -> String {
     let clean = |text: &str| strip_control(&redactor.text(text)).replace('\n', "\n  ");
     let style = match diagnostic.severity {
         Severity::Error => BAD,
@@ -20,7 +30,9 @@ pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) 
     let mut out = format!("{head}: {}\n", clean(&diagnostic.message));
     for labels in diagnostic.labels.chunk_by(|a, b| a.0.file.path == b.0.file.path) {
         if diagnostic.is_error() {
-            out += &snippet(labels, redactor);
+            let text = labels[0].0.file.text.as_str();
+            let mask = || strip_control(&redactor.text(&text.replace("\r\n", "\n"))).into();
+            out += &snippet(labels, quoted.entry(text).or_insert_with(mask));
         } else {
             let _ = writeln!(out, "  {}", paint(FAINT, format_args!("at {}", labels[0].0)));
         }
@@ -36,13 +48,12 @@ pub(crate) fn text(diagnostic: &Diagnostic, verbose: bool, redactor: &Redactor) 
 }
 
 /// The lines that `labels`, all in one file, point at.
-fn snippet(labels: &[(Origin, String)], redactor: &Redactor) -> String {
+fn snippet(labels: &[(Origin, String)], masked: &Arc<str>) -> String {
     let file = &labels[0].0.file;
-    let masked = strip_control(&redactor.text(&file.text.replace("\r\n", "\n")));
     let spans = labels.iter().map(|(origin, label)| {
         let line = origin.line() - 1;
         let locate = |text: &str| text.split_inclusive('\n').take(line).map(str::len).sum::<usize>();
-        let (was, is) = (locate(&file.text), locate(&masked));
+        let (was, is) = (locate(&file.text), locate(masked));
         let shown = masked[is..].lines().next().unwrap_or_default();
         // Masking may have moved the columns; then the whole line is marked.
         let span = match file.text[was..].lines().next() {

@@ -19,7 +19,7 @@ mod vscode;
 
 pub(crate) use lowering::{Lowered, Lowering};
 pub(crate) use run::{Run, command_line};
-pub(crate) use sources::{Extent, Outputs, Read, Sources, claims_within};
+pub(crate) use sources::{ClaimIndex, Extent, Outputs, Produced, Read, Sources, claims_within};
 
 use crate::base::diagnostic::Result;
 use crate::syntax::kdl::{Node, Spec};

@@ -68,9 +68,9 @@ fn lower(manifest_name: &str, text: &str) -> Vec<String> {
     let manifest = Manifest::load(&reader, &facts, &Vec::from_iter(super::specs()), Reading::default());
     assert!(manifest.problems.is_empty(), "{text}: {:?}", manifest.problems);
 
-    let (mut lines, mut earlier) = (Vec::new(), Vec::<Vec<Claim>>::new());
+    let (mut lines, mut earlier) = (Vec::new(), super::Produced::default());
     for (unit, node) in manifest.nodes.iter().enumerate() {
-        let sources = Sources::new(&reader, &NoOutputs, earlier.iter().map(Vec::as_slice).collect());
+        let sources = Sources::new(&reader, &NoOutputs, &earlier);
         let mut cx = Lowering::new(&facts, &manifest, sources, unit);
         super::lower(node, &mut cx);
         let lowered = cx.finish();

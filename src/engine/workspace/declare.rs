@@ -14,7 +14,7 @@ use crate::engine::manifest::Reading;
 use crate::engine::manifest::{Facts, Manifest, Mentions};
 use crate::engine::model::{Claim, Desired};
 use crate::engine::plan::{Graph, Inputs, Unit};
-use crate::engine::resource::{self, Extent, Lowered, Lowering, Outputs, Run, Sources};
+use crate::engine::resource::{self, Extent, Lowered, Lowering, Outputs, Produced, Run, Sources};
 use crate::engine::source::SourceReader;
 use crate::engine::source::git::{Request, Resolved};
 use crate::engine::state::{About, Grant, Ledger, Revision};
@@ -194,9 +194,9 @@ fn lower_all(
     outputs: &dyn Outputs,
 ) {
     let Declaration { units, order, catalogue, .. } = declaration;
-    for (position, &unit) in order.iter().enumerate() {
-        let earlier = order[..position].iter().map(|&earlier| &units[earlier].lowered.claims[..]);
-        let sources = Sources::new(reader, outputs, earlier.filter(|claims| !claims.is_empty()).collect());
+    let mut produced = Produced::default();
+    for &unit in order.iter() {
+        let sources = Sources::new(reader, outputs, &produced);
         let mut cx = Lowering::new(facts, manifest, sources, unit);
         match &units[unit].nodes[..] {
             [node] if !is_fanout(node) => {
@@ -206,5 +206,7 @@ fn lower_all(
             nodes => *catalogue = fanout::lower(&nodes.iter().collect::<Vec<_>>(), &mut cx),
         }
         units[unit].lowered = cx.finish();
+        produced.push(std::mem::take(&mut units[unit].lowered.claims));
     }
+    order.iter().zip(produced.claims).for_each(|(&unit, claims)| units[unit].lowered.claims = claims);
 }

@@ -35,7 +35,7 @@ pub(crate) fn block(head: &str, children: &[String]) -> String {
 impl Draft {
     pub fn new(path: Utf8PathBuf, text: String) -> Result<Self, Failure> {
         let name = path.file_name().unwrap_or_default().to_owned();
-        let file = SourceText { path: path.clone(), name, text: text.clone() };
+        let file = SourceText::new(&path, name, &text);
         Ok(Self { nodes: Manifest::outline(file, &Declaration::specs())?, path, text })
     }
 

@@ -41,9 +41,7 @@ pub(crate) fn fork<'a>(
 
 /// The text of a KDL file, if there is one.
 pub(crate) fn read(path: &Utf8Path, name: &str) -> Result<Option<SourceText>> {
-    let source = |bytes| {
-        Ok(SourceText { path: path.to_owned(), name: name.to_owned(), text: paths::decode(bytes, name)? })
-    };
+    let source = |bytes| Ok(SourceText::new(path, name, paths::decode(bytes, name)?));
     paths::read_limited(path, limits::MANIFEST_BYTES)?.map(source).transpose()
 }
 

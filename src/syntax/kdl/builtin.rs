@@ -46,7 +46,7 @@ pub(super) fn nodes(source: &Arc<SourceText>) -> Option<Vec<Node>> {
 
 impl File {
     pub fn source(&self) -> SourceText {
-        SourceText { path: self.path.into(), name: self.path.into(), text: self.text.into() }
+        SourceText::new(self.path, self.path, self.text)
     }
 
     /// Its nodes, unchecked.

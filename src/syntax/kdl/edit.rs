@@ -80,11 +80,7 @@ mod tests {
             .props(&[("json", Type::Text)])
             .free_children();
         let mut problems = Vec::new();
-        let nodes = parse(
-            SourceText { path: "m".into(), name: "m".into(), text: text.into() },
-            &[SPEC],
-            &mut problems,
-        );
+        let nodes = parse(SourceText::new("m", "m", text), &[SPEC], &mut problems);
         assert!(problems.is_empty(), "{text}: {problems:?}");
         nodes
     }

@@ -8,7 +8,7 @@ use super::{builtin, decode};
 use crate::base::diagnostic::{Diagnostic, SourceText};
 
 fn read(text: &str) -> Result<Vec<Node>, Vec<Diagnostic>> {
-    let file = Arc::new(SourceText { path: "a.kdl".into(), name: "a.kdl".into(), text: text.into() });
+    let file = Arc::new(SourceText::new("a.kdl", "a.kdl", text));
     let mut problems = Vec::new();
     decode::read_text(&file, &mut problems).filter(|_| problems.is_empty()).ok_or(problems)
 }

@@ -3,6 +3,7 @@
 mod folder;
 mod layout;
 mod present;
+mod sparse;
 mod write;
 
 use std::collections::{BTreeMap, HashSet};
@@ -87,6 +88,7 @@ pub(super) fn lay_out(fanout: &Fanout, rules: Vec<RoutedRule>, output: &mut Outp
         });
         sizes.extend(laid_out.map_err(|problem| output.cx.report(problem)).map(|bytes| (*name, bytes)));
     }
+    sparse::keep_lines(fanout, &mut indexes, output.cx);
     for (target, (item, text)) in std::mem::take(&mut indexes) {
         let chunk = Chunk { file: INDEXED.into(), variant: Some(Digest::of(&text)), text };
         top[target].push(Passage { item, chunks: vec![chunk], form: Form::Index, import: None });

@@ -2,12 +2,15 @@
 //! claims, and ctrl's own leftovers are not there. Each read is noted, to become an edge of the graph.
 
 mod listing;
+mod produced;
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::GlobMatcher;
+
+pub(crate) use produced::{ClaimIndex, Produced, claims_within};
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::{Digest, is_blank, plain_text};
@@ -79,22 +82,13 @@ pub(crate) struct Sources<'a> {
     /// Reads the disk as it is, and leaves no trace in the graph.
     pub reader: &'a SourceReader<'a>,
     outputs: &'a dyn Outputs,
-    /// The claims of each earlier node, sorted by path.
-    produced: Vec<&'a [Claim]>,
-    makes_links: OnceLock<bool>,
+    produced: &'a Produced,
     reads: Mutex<Reads>,
 }
 
-/// Those of `claims`, which are sorted by path, at or below `path`.
-pub(crate) fn claims_within<'c>(claims: &'c [Claim], path: &Utf8Path) -> impl Iterator<Item = &'c Claim> {
-    let start = claims.partition_point(|claim| claim.path.as_str() < path.as_str());
-    let near = claims[start..].iter().take_while(|claim| claim.path.as_str().starts_with(path.as_str()));
-    near.filter(|claim| paths::is_within(&claim.path, path))
-}
-
 impl<'a> Sources<'a> {
-    pub fn new(reader: &'a SourceReader<'a>, outputs: &'a dyn Outputs, produced: Vec<&'a [Claim]>) -> Self {
-        Self { reader, outputs, produced, makes_links: OnceLock::new(), reads: Mutex::default() }
+    pub fn new(reader: &'a SourceReader<'a>, outputs: &'a dyn Outputs, produced: &'a Produced) -> Self {
+        Self { reader, outputs, produced, reads: Mutex::default() }
     }
 
     pub(super) fn into_reads(self) -> Reads {
@@ -146,7 +140,7 @@ impl<'a> Sources<'a> {
     }
 
     fn produced_within(&self, path: &Utf8Path) -> impl Iterator<Item = &'a Claim> {
-        let claims = self.produced.iter().flat_map(move |claims| claims_within(claims, path));
+        let claims = self.produced.within(path);
         claims.filter(|claim| !matches!(claim.desired, Desired::Exact(_)))
     }
 
@@ -164,16 +158,8 @@ impl<'a> Sources<'a> {
 
     /// Follows the links that earlier nodes will make.
     fn through_links(&self, path: &Utf8Path) -> Utf8PathBuf {
-        let is_link = |claim: &Claim| matches!(claim.desired, Desired::Link(_));
-        if !self.makes_links.get_or_init(|| self.produced.iter().copied().flatten().any(is_link)) {
-            return path.to_owned();
-        }
-        let linked = std::iter::once(path).chain(paths::folders_above(path)).find_map(|place| {
-            self.produced.iter().find_map(|claims| {
-                let at = claims.binary_search_by(|claim| claim.path.as_str().cmp(place.as_str())).ok()?;
-                let Desired::Link(target) = &claims[at].desired else { return None };
-                Some(paths::join(&paths::parent(place).join(target), paths::below(path, place)?))
-            })
+        let linked = self.produced.link_above(path).and_then(|(link, target)| {
+            Some(paths::join(&paths::parent(link).join(target), paths::below(path, link)?))
         });
         linked.map_or_else(|| path.to_owned(), |linked| paths::normalize(&linked))
     }

@@ -145,7 +145,7 @@ impl LintInputs {
                     continue;
                 }
             };
-            let file = Arc::new(SourceText { path, name, text });
+            let file = Arc::new(SourceText::new(path, name, text));
             let subject = Subject { kind, file, project: project.clone(), is_editable };
             for import in references::imports(&subject, &self.home) {
                 let is_inside = paths::resolve(&import).is_ok_and(|real| paths::is_within(&real, &self.top));

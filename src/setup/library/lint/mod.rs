@@ -163,7 +163,7 @@ impl LintInputs {
                 }
                 findings.extend(fixed);
                 let SourceText { path, name, .. } = &*subject.file;
-                subject.file = Arc::new(SourceText { path: path.clone(), name: name.clone(), text });
+                subject.file = Arc::new(SourceText::new(path, name, text));
             }
             (!findings.is_empty()).then_some(FixedFile { file: subject.file, findings })
         };

@@ -6,8 +6,6 @@ mod lists;
 mod patterns;
 mod policy;
 
-use std::collections::HashSet;
-
 use super::{Job, Rendered, Write, hook};
 use crate::clients::Format;
 use crate::clients::formats::native::{ITS_SETTINGS, NO_HOOKS, TITLE};
@@ -62,7 +60,15 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
             _ => "the client has no way to enforce it".to_owned(),
         });
     }
-    if guard.is_some() && !rule.is_deny() && !guard::can_ask(job) {
+    report(job, &rule, guard.is_some(), is_asked_for, &mut rendered);
+    rendered.shared = [own, guard].into_iter().flatten().flatten().collect();
+    Ok(rendered)
+}
+
+/// Says where a `deny` or `ask` rule means something else in the client. `is_asked_for` says that a rule of its own asks.
+fn report(job: &Job, rule: &Rule, is_guarded: bool, is_asked_for: bool, rendered: &mut Rendered) {
+    let is_whole_tool = matches!(rule.subject, Subject::Tool);
+    if is_guarded && !rule.is_deny() && !guard::can_ask(job) {
         match (
             is_asked_for,
             is_whole_tool
@@ -75,7 +81,7 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
             _ => rendered.limits.push("where it cannot ask, an `ask` rule blocks".to_owned()),
         }
     }
-    if guard.is_none()
+    if !is_guarded
         && (matches!(rule.subject, Subject::Command(_))
             || (matches!(rule.subject, Subject::Path(_)) && rule.is_deny()))
     {
@@ -84,13 +90,13 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         );
     }
     let heeds_switch = job.target.places(Kind::Hook).any(|place| !place.is_own);
-    if guard.is_some() && heeds_switch && hook::switches(job).next().is_some() {
+    if is_guarded && heeds_switch && hook::switches(job).next().is_some() {
         rendered
             .losses
             .push(format!("it needs a hook, and `{NO_HOOKS}` in {ITS_SETTINGS} switches that off too"));
     }
     match &rule.subject {
-        Subject::Path(_) if guard.is_none() && is_asked_for => {
+        Subject::Path(_) if !is_guarded && is_asked_for => {
             rendered
                 .limits
                 .push("an `ask` rule for a path heeds letter case, and follows no link".to_owned());
@@ -108,8 +114,6 @@ pub(super) fn render(job: &Job, permission: &Permission, place: &ClientPath) -> 
         }
         _ => {}
     }
-    rendered.shared = [own, guard].into_iter().flatten().flatten().collect();
-    Ok(rendered)
 }
 
 /// Drops the keys of an `ask` rule that a `deny` rule needs too.
@@ -124,7 +128,7 @@ fn yield_to_denials(job: &Job, place: &ClientPath, writes: &mut Vec<Write>) {
         }
         _ => None,
     });
-    let taken: HashSet<_> = denials.flatten().filter_map(|write| key(&write)).collect();
+    let taken = place.denied_keys.get_or_init(|| denials.flatten().filter_map(|write| key(&write)).collect());
     writes.retain(|write| key(write).is_none_or(|key| !taken.contains(&key)));
 }
 
