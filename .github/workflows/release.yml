@@ -49,17 +49,10 @@ jobs:
           staged/bin/shft --version
           staged/bin/ctrl bootstrap --yes --home "$RUNNER_TEMP/home"
           staged/bin/ctrl drift --manifest "$RUNNER_TEMP/home/dotfiles/manifest.kdl" --home "$RUNNER_TEMP/home"
-      - name: Pack
-        run: |
-          name=ctrlshft-$GITHUB_REF_NAME-$TARGET
-          mv staged/bin "$name"
-          cp README.md LICENSE-* "$name"
-          mkdir dist
-          if [[ $RUNNER_OS == Windows ]]; then 7z a "dist/$name.zip" "$name"; else tar czf "dist/$name.tar.gz" "$name"; fi
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: dist/
+          path: staged/bin/
 
   draft:
     needs: build
@@ -67,25 +60,20 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
       - uses: actions/download-artifact@v4
         with:
-          merge-multiple: true
-      - name: Pack the man pages and completions
+          path: programs
+      - name: Make the packages
         run: |
-          tar xzf ctrlshft-*-x86_64-unknown-linux-musl.tar.gz --strip-components 1 --one-top-level=programs
-          mkdir completions
-          for program in ctrl shft; do
-            "programs/$program" man-pages man1
-            "programs/$program" completions bash > "completions/$program.bash"
-            "programs/$program" completions zsh > "completions/_$program"
-            "programs/$program" completions fish > "completions/$program.fish"
-            "programs/$program" completions powershell > "completions/$program.ps1"
-          done
-          tar czf "ctrlshft-$GITHUB_REF_NAME-manual.tar.gz" man1 completions
+          pipx install wheel
+          chmod +x programs/*/*
+          packaging/manual programs/x86_64-unknown-linux-musl manual
+          for folder in programs/*; do packaging/pack "${folder#*/}" "$folder" manual dist; done
+          packaging/finish "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME" manual dist
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-        run: |
-          sha256sum ctrlshft-* > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ctrlshft-* SHA256SUMS
+        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*

@@ -46,7 +46,10 @@ impl Job {
             .map_err(|_| Error::other(format!("{} is not on PATH", self.argv[0])))?;
         let mut command = Command::new(program);
         command.args(&self.argv[1..]).current_dir(&self.folder).env_clear();
-        command.env("HOME", &self.home).env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        // As when it is installed. A ctrl that is not on PATH keeps a copy of itself.
+        let (built, rest) =
+            (Path::new(super::CTRL).with_file_name(""), std::env::var("PATH").unwrap_or_default());
+        command.env("HOME", &self.home).env("PATH", format!("{}:{rest}", built.display()));
         command.stdin(
             self.stdin.as_ref().map(std::fs::File::open).transpose()?.map_or(Stdio::null(), Stdio::from),
         );

@@ -43,7 +43,7 @@ pub(crate) fn ask_to_end(child: &Child) {
     let _ = child;
 }
 
-/// Kills each process that has `folder` as its `TMPDIR` or `SHFT_TMPDIR`, where there is a `/proc` to tell.
+/// Kills each process that has `folder` as its `TMPDIR` or `SHFT_TMPDIR`.
 /// No other variable counts: the user's own shell has the folder in `PWD` or `OLDPWD` after a look inside.
 #[cfg(unix)]
 pub(crate) fn end_all_naming(folder: &std::path::Path) {
@@ -62,12 +62,26 @@ pub(crate) fn end_all_naming(folder: &std::path::Path) {
         environment.split(|byte| *byte == 0).any(is_mark).then_some(pid)
     };
     for _ in 0..MOST_SWEEPS {
-        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        if processes.filter_map(marked).filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count() == 0 {
+        let processes: Vec<_> = match std::fs::read_dir("/proc") {
+            Ok(entries) => entries.flatten().filter_map(marked).collect(),
+            Err(_) => named_by_ps(folder).into_iter().filter_map(Pid::from_raw).collect(),
+        };
+        if processes.into_iter().filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count() == 0 {
             break;
         }
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
+}
+
+/// The same processes on a system with no `/proc`, such as macOS. `ps` prints an environment after its command.
+#[cfg(unix)]
+fn named_by_ps(folder: &std::path::Path) -> Vec<i32> {
+    let listed = Command::new("/bin/ps").env_clear().args(["axeww", "-o", "pid=", "-o", "command="]).output();
+    let listed =
+        listed.map(|listed| String::from_utf8_lossy(&listed.stdout).into_owned()).unwrap_or_default();
+    let marks = [" ", " SHFT_"].map(|start| format!("{start}TMPDIR={} ", folder.display()));
+    let marked = listed.lines().filter(|line| marks.iter().any(|mark| format!("{line} ").contains(mark)));
+    marked.filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect()
 }
 
 #[cfg(not(unix))]
@@ -107,4 +121,21 @@ pub(crate) fn owner() -> Option<String> {
     return Some(format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()));
     #[cfg(not(unix))]
     None
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs ps"]
+    fn ps_finds_a_process_by_its_temporary_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let start = |tmp: &std::path::Path| {
+            Command::new("cat").stdin(Stdio::piped()).env("TMPDIR", tmp).spawn().unwrap()
+        };
+        let mut children = [start(folder.path()), start(&folder.path().join("other"))];
+        assert_eq!(named_by_ps(folder.path()), [children[0].id().cast_signed()]);
+        children.iter_mut().for_each(|child| assert!(child.wait().unwrap().success()));
+    }
 }

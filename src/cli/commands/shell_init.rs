@@ -6,7 +6,7 @@ use crate::base::machine::Machine;
 use crate::base::paths;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::engine::state::Store;
+use crate::engine::state::{Store, program};
 use crate::services::context::FolderContext;
 use crate::services::context::shell::Shell;
 use crate::services::secrets;
@@ -34,7 +34,7 @@ pub(super) fn run(Args { shell }: Args, context: &Context) -> Outcome {
 fn lasting_path(machine: &Machine) -> Utf8PathBuf {
     let link = Store::of_home(machine).executable();
     match &machine.executable {
-        Some(running) if paths::resolve(&link).ok() != paths::resolve(running).ok() => running.clone(),
+        Some(running) if paths::read_link(&link).ok() != program::lasting(machine) => running.clone(),
         _ => link,
     }
 }

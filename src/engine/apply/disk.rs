@@ -159,8 +159,30 @@ impl Disk<'_> {
         written.and_then(|()| self.put(temporary, path)).inspect_err(|_| drop(self.discard(temporary)))
     }
 
+    /// Points `link` at `lasting`. If that is not `running` itself, it is a copy of it, and the only one in `copies`.
+    pub fn link_program(
+        &self,
+        top: &Utf8Path,
+        link: &Utf8Path,
+        [running, lasting, copies]: [&Utf8Path; 3],
+    ) -> Result<()> {
+        if !lasting.exists() {
+            self.private_folder(top, copies)?;
+            let temporary = &lasting.with_added_extension("new");
+            self.discard(temporary)?;
+            self.copy(running, temporary, 0o700)?;
+            self.flush(temporary)?;
+            self.put(temporary, lasting)?;
+        }
+        self.link_private(top, link, lasting)?;
+        let earlier = copies.read_dir_utf8().into_iter().flatten().flatten();
+        earlier
+            .filter(|copy| Some(copy.file_name()) != lasting.file_name())
+            .try_for_each(|copy| self.discard(copy.path()))
+    }
+
     /// Points a link in private state at `target`.
-    pub fn link_private(&self, top: &Utf8Path, path: &Utf8Path, target: &Utf8Path) -> Result<()> {
+    fn link_private(&self, top: &Utf8Path, path: &Utf8Path, target: &Utf8Path) -> Result<()> {
         if paths::read_link(path).is_ok_and(|old| old == target) {
             return Ok(());
         }

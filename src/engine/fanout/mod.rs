@@ -143,6 +143,9 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let mut output = Output::new(&fanout, cx);
     let rules = routes.into_iter().flat_map(|route| output.take(route)).collect();
     instructions::lay_out(&fanout, rules, &mut output);
+    if output.cx.conditions.machine.os == "windows" {
+        output.warn_of_missing_shell();
+    }
     let views = output.finish();
     marks::list_outputs(&fanout, cx).unwrap_or_else(|problem| cx.report(problem));
 

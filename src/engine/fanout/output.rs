@@ -112,6 +112,16 @@ impl<'a, 'l> Output<'a, 'l> {
         }
     }
 
+    /// The shipped guards, and the scripts that adapt hooks and enforce rules, are written for a POSIX shell.
+    pub fn warn_of_missing_shell(&mut self) {
+        for target in 0..self.views.len() {
+            if !self.views[target].wiring.entries.is_empty() && !self.cx.conditions.has_command("sh") {
+                let reason = "they need `sh` and `awk` on PATH, as Git for Windows has them, and do nothing until then";
+                self.warn(target, "hooks and guards".to_owned(), Loss::Dropped(reason.to_owned()));
+            }
+        }
+    }
+
     pub fn warn(&mut self, target: usize, subject: String, loss: Loss) {
         self.losses[target].push(([subject, String::new()], loss));
     }

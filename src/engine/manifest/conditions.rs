@@ -13,6 +13,7 @@ const TESTS: &[(&str, Type)] = &[
     ("profile", Type::Text),
     ("command", Type::Text),
     ("env", Type::Text),
+    ("exists", Type::Text),
 ];
 
 pub(super) const WHEN: Spec = Spec::new("when", r#"when os="macos" { … }"#).props(TESTS).top_level_children();
@@ -39,6 +40,7 @@ fn holds(test: &NodeEntry, facts: &Facts) -> Result<bool> {
     let actual = || facts.get(name).unwrap_or_default();
     Ok(match name {
         "command" => facts.conditions.has_command(wanted),
+        "exists" => facts.conditions.has_path(&facts.conditions.machine.expand(wanted)),
         "env" => facts.conditions.has_env(wanted),
         "arch" => rust_arch(wanted) == rust_arch(&actual()),
         "host" => {

@@ -6,6 +6,7 @@ mod identity;
 mod ledger;
 pub(crate) mod migrate;
 mod originals;
+pub(crate) mod program;
 #[expect(clippy::disallowed_methods, reason = "a cache")]
 mod stamps;
 mod store;

@@ -9,7 +9,7 @@ use crate::base::{codes, paths};
 use crate::engine::apply::{self, Disk, Lock, Observer, Unobserved};
 use crate::engine::plan::{Action, Change, Plan, Side, State};
 use crate::engine::resource::Run;
-use crate::engine::state::{Ledger, Stamps, Summary};
+use crate::engine::state::{Ledger, Stamps, Summary, program};
 
 /// How often to plan again because another program wrote meanwhile.
 const ATTEMPTS: usize = 8;
@@ -245,12 +245,13 @@ impl Session<'_> {
         let Workspace { machine, scope, store } = self.workspace;
         let summary = Summary::text(declaration.claims(), declaration.input_files(), scope, machine, stamps);
         self.disk.write_private(&store.top, &Summary::path(store), summary.as_bytes())?;
-        match &machine.executable {
-            Some(executable) if !scope.is_project => {
-                self.disk.link_private(&store.top, &store.executable(), executable)
-            }
-            _ => Ok(()),
-        }
+        let lasting = (!scope.is_project).then(|| program::lasting(machine)).flatten();
+        let Some((running, lasting)) = machine.executable.as_ref().zip(lasting) else { return Ok(()) };
+        self.disk.link_program(
+            &store.top,
+            &store.executable(),
+            [running, &lasting, &program::copies(machine)],
+        )
     }
 }
 

@@ -177,3 +177,27 @@ fn each_system_has_its_own_places() {
         "~/AppData/Local/pnpm/config/config.yaml ~/AppData/Roaming/pip/pip.ini ~/AppData/Roaming/uv/uv.toml"
     );
 }
+
+#[test]
+fn windows_without_a_shell_is_told_that_hooks_need_one() {
+    let warnings = |os| {
+        let mut home = Home::without_links(&[(MANIFEST, "clients \"claude\"\nuse \"builtin:guards\"")]);
+        home.machine.os = os;
+        home.machine.env.clear();
+        home.plan().diagnostics().iter().filter(|warning| warning.message.contains("need `sh`")).count()
+    };
+    assert_eq!([warnings("windows"), warnings("linux")], [1, 0]);
+}
+
+#[test]
+fn bash_on_macos_is_set_up_in_the_file_that_a_login_shell_reads() {
+    let files = |os, existing: &str| {
+        let mut home = Home::without_links(&[(MANIFEST, "use \"builtin:shell\""), (existing, "")]);
+        home.machine.os = os;
+        let paths = home.plan().changes().iter().map(|change| change.path.clone()).collect::<Vec<_>>();
+        paths.into_iter().filter(|path| path.ends_with("profile")).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(files("macos", ".bash_profile"), "~/.bash_profile");
+    assert_eq!(files("macos", "a"), "~/.profile");
+    assert_eq!(files("linux", ".bash_profile"), "");
+}

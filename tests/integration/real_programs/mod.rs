@@ -9,6 +9,7 @@ mod differential;
 mod guards;
 mod hud;
 mod library;
+mod packages;
 mod pins;
 mod plugins;
 mod probe;

@@ -42,7 +42,7 @@ zpty -r shell > /dev/null
 cat offered
 "#;
 
-fn hook_tool(name: &str) -> String {
+pub fn hook_tool(name: &str) -> String {
     format!("{}/{name}", std::env::var("CTRL_TEST_HOOK_TOOLS").expect("set it from .ci/install-hook-tools"))
 }
 
