@@ -225,6 +225,7 @@ pub(crate) const PLUGIN_CHOICE: &str = "ctrl::plugin::choice";
 pub(crate) const PLUGIN_INVALID: &str = "ctrl::plugin::invalid";
 pub(crate) const PLUGIN_LOSS: &str = "ctrl::plugin::loss";
 pub(crate) const PLUGIN_MISSING: &str = "ctrl::plugin::missing";
+pub(crate) const PLUGIN_TWICE: &str = "ctrl::plugin::twice";
 
 pub(crate) const PROBE_CLIENT: &str = "ctrl::probe::client";
 pub(crate) const PROBE_CREDENTIAL: &str = "ctrl::probe::credential";

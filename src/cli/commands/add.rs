@@ -1,26 +1,21 @@
 //! `ctrl add`
 
-use std::collections::BTreeMap;
-
-use super::update::about_sources;
 use super::{apply, audit, init, plan};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::base::redact::is_literal_secret;
 use crate::base::style::{count, strip_control};
-use crate::base::{codes, paths};
 use crate::cli::common::home::{followed_by, listed};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::cli::{output, terminal};
 use crate::engine::apply::Unobserved;
-use crate::engine::fanout::Item;
-use crate::engine::source::git::{Address, Lock, Remotes, Request};
+use crate::engine::source::git::{Address, Lock, Request};
 use crate::engine::source::plugin::Listed;
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::manifest_draft::Draft;
 use crate::engine::workspace::{Declaration, Options, Workspace};
 use crate::setup::adopt::start::{self, Start};
-use crate::setup::sync::subscribe::{self, Subscription, Wish};
+use crate::setup::sync::subscribe::{self, Subscription, Wish, about_sources, contents};
 
 /// How much of a plugin's description a list shows.
 const DESCRIPTION_CHARACTERS: usize = 70;
@@ -103,7 +98,7 @@ fn then(mut added: Reply, next: Outcome) -> Reply {
 
 fn add(workspace: &Workspace, args: &Args, context: &Context) -> Outcome {
     let Workspace { machine, scope, .. } = workspace;
-    let (shown, folder) = subscribe::of_page(&url(&args.url, workspace)?, &Remotes::new(machine, scope))?;
+    let (shown, folder) = subscribe::of_typed(&args.url, workspace)?;
     let reference = args.reference.clone().or(shown.reference.filter(|_| args.range.is_none()));
     let wish = Wish {
         address: Address {
@@ -186,37 +181,6 @@ fn no_client(declaration: &Declaration) -> Option<Diagnostic> {
     })
 }
 
-/// What these sources bring, and which names that changes.
-fn contents(declaration: &Declaration, sources: &[String]) -> String {
-    let tops: Vec<_> = sources
-        .iter()
-        .filter_map(|name| declaration.sources.mount(name))
-        .map(|mount| &mount.tree.top)
-        .collect();
-    let is_theirs = |item: &&Item| tops.iter().any(|top| paths::is_within(&item.source, top));
-    let items = || declaration.catalogue.items.iter();
-    let mut kinds = BTreeMap::<_, usize>::new();
-    items().filter(is_theirs).for_each(|item| *kinds.entry(item.kind).or_default() += 1);
-    let counts: Vec<_> =
-        kinds.iter().map(|(kind, number)| count(*number, kind.noun().trim_end_matches('s'))).collect();
-    let mut lines = Vec::from_iter((!counts.is_empty()).then(|| format!("It brings {}.", counts.join(", "))));
-    let replacing = items().filter(is_theirs).filter(|item| item.found.replaces_shipped);
-    lines.extend(replacing.map(|item| format!("Its {} takes the place of ctrl's own.", item.label())));
-    let mut renamed = BTreeMap::<_, Vec<_>>::new();
-    for item in items().filter(|item| item.found.has_prefix) {
-        renamed.entry((item.kind.noun(), &item.found.first_name)).or_default().push(item);
-    }
-    for ((noun, first), items) in renamed.iter().filter(|(_, items)| items.iter().any(is_theirs)) {
-        let names: Vec<_> = items.iter().map(|item| format!("`{}`", item.name)).collect();
-        lines.push(format!(
-            "The {noun} name `{}` is shared, so it is installed as {}.",
-            first.as_deref().unwrap_or_default(),
-            names.join(" and ")
-        ));
-    }
-    lines.iter().map(|line| strip_control(line) + "\n").collect()
-}
-
 /// Asks which of a marketplace's plugins are wanted. With nobody to ask, it fails with the list.
 fn pick(listed: &[Listed], context: &Context) -> Result<Vec<String>> {
     let width = listed.iter().map(|plugin| plugin.name.chars().count()).max().unwrap_or_default();
@@ -254,25 +218,4 @@ fn pick(listed: &[Listed], context: &Context) -> Result<Vec<String>> {
     };
     let names: Vec<_> = answer.split([' ', ',']).filter(|word| !word.is_empty()).map(name).collect();
     if names.is_empty() { Err(none) } else { Ok(names) }
-}
-
-/// The URL as the manifest should hold it.
-fn url(typed: &str, Workspace { machine, scope, .. }: &Workspace) -> Result<String> {
-    let address = Address::of_url(typed);
-    address.check()?;
-    if is_literal_secret("", typed) {
-        return Err(Diagnostic::error(
-            codes::SOURCE_ADDRESS,
-            "this URL holds a secret, which the manifest would commit",
-        )
-        .hint("leave it out, and let git's credential helper supply it"));
-    }
-    let path = machine.absolute(typed);
-    Ok(match subscribe::github_url(typed) {
-        Some(url) if !path.exists() => url,
-        _ if address.url(machine, &machine.cwd) != path => typed.to_owned(),
-        _ if scope.is_project => pathdiff::diff_paths(&path, &scope.root)
-            .map_or(path.to_string(), |path| path.display().to_string()),
-        _ => machine.abbreviate(&path),
-    })
 }

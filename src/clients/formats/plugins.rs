@@ -14,6 +14,8 @@ pub(crate) struct PluginFormat {
     pub placeholders: &'static [(&'static str, &'static str)],
     /// The variables in which its programs expect their root and their data folder.
     pub variables: [&'static str; 2],
+    /// The folder of the home in which its own client would keep it. Its texts may name that.
+    pub kept_in: Option<&'static str>,
     /// What no client gets through ctrl: files, and keys of the manifest.
     pub lost_files: &'static [&'static str],
     pub lost_keys: &'static [&'static str],
@@ -24,6 +26,8 @@ pub(crate) const PLUGIN_DATA: &str = "${CLAUDE_PLUGIN_DATA}";
 pub(crate) const PROJECT_FOLDER: &str = "${CLAUDE_PROJECT_DIR}";
 /// How the variable starts that holds an option of a plugin.
 pub(crate) const OPTION_VARIABLE: &str = "CLAUDE_PLUGIN_OPTION_";
+/// How the name starts of a tool of a plugin's server, in the native client.
+pub(crate) const TOOL_PREFIX: &str = "mcp__plugin_";
 pub(crate) const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
 const NATIVE_VARIABLES: [&str; 2] = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"];
 
@@ -33,15 +37,55 @@ pub(crate) static NATIVE: PluginFormat = PluginFormat {
         (Kind::Skill, "skills"),
         (Kind::Command, "commands"),
         (Kind::Agent, "agents"),
-        (Kind::Hook, "hooks/hooks.json"),
+        (Kind::Hook, NATIVE_HOOKS),
         (Kind::Server, ".mcp.json"),
     ],
     dialects: &[],
     placeholders: &[],
     variables: NATIVE_VARIABLES,
-    lost_files: &[".lsp.json", "bin", "monitors", "output-styles", "settings.json", "themes", "workflows"],
-    lost_keys: &["channels", "experimental", "lspServers", "outputStyles", "workflows"],
+    kept_in: None,
+    lost_files: &["settings.json"],
+    lost_keys: &["channels", "settings"],
 };
+
+/// A native plugin needs no manifest. These files then tell it from a folder in the sources' layout.
+pub(crate) const NATIVE_SIGNS: [&str; 2] = [NATIVE_HOOKS, ".lsp.json"];
+const NATIVE_HOOKS: &str = "hooks/hooks.json";
+/// Such a folder may be in that layout as well.
+pub(crate) const UNDESCRIBED_RULES: &str = "rules";
+
+/// A part of a native plugin that no other client has a place for.
+pub(crate) struct Extra {
+    pub what: &'static str,
+    /// A folder, or a JSON file.
+    pub place: &'static str,
+    /// Where a manifest may name other places, as JSON pointers.
+    pub keys: &'static [&'static str],
+    /// Whether it is or starts a program.
+    pub runs: bool,
+}
+
+/// The folder that the native client adds to its shell's PATH.
+pub(crate) const PROGRAMS: &str = "bin";
+pub(crate) static EXTRAS: [Extra; 6] = [
+    Extra { what: "programs on PATH", place: PROGRAMS, keys: &[], runs: true },
+    Extra { what: "LSP servers", place: ".lsp.json", keys: &["/lspServers"], runs: true },
+    Extra {
+        what: "monitors",
+        place: "monitors/monitors.json",
+        keys: &["/experimental/monitors", "/monitors"],
+        runs: true,
+    },
+    Extra { what: "output styles", place: "output-styles", keys: &["/outputStyles"], runs: false },
+    Extra { what: "themes", place: "themes", keys: &["/experimental/themes", "/themes"], runs: false },
+    Extra { what: "workflows", place: "workflows", keys: &["/workflows"], runs: true },
+];
+
+/// With one of these beside its `package.json`, the native client installs a plugin's packages.
+pub(crate) const PACKAGE_LOCKS: [&str; 4] =
+    ["bun.lock", "bun.lockb", "npm-shrinkwrap.json", "package-lock.json"];
+/// What stands between a plugin's name and its version in a tag.
+pub(crate) const RELEASE_MARK: &str = "--v";
 
 /// The keys of a native manifest, or of a marketplace's entry, that name other places.
 pub(crate) const NATIVE_KEYS: [(Kind, &str); 5] = [
@@ -59,6 +103,7 @@ pub(crate) static PORTABLE: PluginFormat = PluginFormat {
     dialects: &[],
     placeholders: &[("${PLUGIN_ROOT}", PLUGIN_ROOT), ("${PLUGIN_DATA}", PLUGIN_DATA)],
     variables: ["PLUGIN_ROOT", "PLUGIN_DATA"],
+    kept_in: None,
     lost_files: &[],
     lost_keys: &["extensions"],
 };
@@ -87,6 +132,7 @@ pub(crate) static EXTENSION: PluginFormat = PluginFormat {
         ("${pathSeparator}", "/"),
     ],
     variables: NATIVE_VARIABLES,
+    kept_in: Some(".gemini/extensions"),
     lost_files: &["policies"],
     lost_keys: &["excludeTools", "plan", "settings", "themes"],
 };
@@ -111,6 +157,7 @@ pub(crate) static APM: PluginFormat = PluginFormat {
     ],
     placeholders: &[("${PLUGIN_ROOT}", PLUGIN_ROOT)],
     variables: NATIVE_VARIABLES,
+    kept_in: None,
     lost_files: &[".apm/chatmodes", ".apm/context"],
     lost_keys: &[],
 };
@@ -130,4 +177,8 @@ pub(crate) mod installed {
     pub(crate) const MARKETPLACES: &str = ".claude/plugins/known_marketplaces.json";
     /// The setting that switches each on or off.
     pub(crate) const ENABLED: &str = "enabledPlugins";
+    /// The setting that holds what the user has chosen for each one's options.
+    pub(crate) const OPTIONS: &str = "pluginConfigs";
+    /// The settings that can hold back a part of one, as JSON pointers.
+    pub(crate) const RESTRICTING: [&str; 3] = ["/permissions/deny", "/permissions/ask", "/hooks"];
 }

@@ -38,6 +38,9 @@ pub(crate) struct Listing {
     /// The skills and commands of the plugins that the client has installed itself, each with its description's length.
     #[serde(skip)]
     pub of_plugins: Vec<(String, usize)>,
+    /// Those plugins, as `NAME@MARKETPLACE`.
+    #[serde(skip)]
+    pub own_plugins: Vec<String>,
 }
 
 impl Listing {
@@ -54,7 +57,8 @@ impl Listing {
         entries.sort();
         let settings = Settings::of(limits, cx);
         let has_plugins = view.client.is_native() && !cx.scope.is_project;
-        let of_plugins = if has_plugins { installed_plugins(&settings) } else { Vec::new() };
+        let (own_plugins, of_plugins) =
+            if has_plugins { installed_plugins(&settings) } else { Default::default() };
         entries.extend(of_plugins.iter().cloned());
 
         let dotted = |key: &str| settings.get(&key.split('.').collect::<Vec<_>>());
@@ -65,7 +69,17 @@ impl Listing {
         let room = ((limits.characters as f64 * scale.unwrap_or(1.0)) as usize).saturating_sub(own);
         let (needed, cut, left_out) = fit(&entries, limits, room, shows_descriptions);
         let (client, skills) = (view.client.name().to_owned(), entries.len());
-        Some(Self { client, skills, room, needed, shows_descriptions, cut, left_out, of_plugins })
+        Some(Self {
+            client,
+            skills,
+            room,
+            needed,
+            shows_descriptions,
+            cut,
+            left_out,
+            of_plugins,
+            own_plugins,
+        })
     }
 
     /// What will be cut, if anything.
@@ -166,10 +180,10 @@ fn text_of(path: &Utf8Path) -> Option<String> {
     String::from_utf8(paths::read_limited(path, limits::TEXT_BYTES).ok()??).ok()
 }
 
-/// The entries of the plugins that the native client has installed and switched on. What cannot be read is not counted.
-fn installed_plugins(settings: &Settings) -> Vec<(String, usize)> {
+/// The plugins that the native client has installed and switched on, and their entries. What cannot be read is not counted.
+fn installed_plugins(settings: &Settings) -> (Vec<String>, Vec<(String, usize)>) {
     let list = text_of(&settings.cx.conditions.in_home(PLUGINS)).and_then(|text| text.parse::<Value>().ok());
-    let mut entries = Vec::new();
+    let (mut ids, mut entries) = (Vec::new(), Vec::new());
     for (id, copies) in list.unwrap_or_default()["plugins"].as_object().into_iter().flatten() {
         let root = each(copies)
             .iter()
@@ -180,6 +194,7 @@ fn installed_plugins(settings: &Settings) -> Vec<(String, usize)> {
         else {
             continue;
         };
+        ids.push(id.clone());
         let described =
             Folder { shown: String::new(), text: &|file| Ok(text_of(&root.join(file))) }.plugin_at("");
         let usual =
@@ -204,5 +219,5 @@ fn installed_plugins(settings: &Settings) -> Vec<(String, usize)> {
             }
         }
     }
-    entries
+    (ids, entries)
 }

@@ -95,7 +95,7 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     let registry = Registry { defined: cx.defined_clients().to_vec() };
     let fanouts: Vec<_> = nodes.iter().copied().filter(|node| brings_items(node)).collect();
     let clients = registry.choose(nodes, cx);
-    let mut items = read::items(&fanouts, &registry, cx);
+    let (mut items, installed) = read::items(&fanouts, &registry, cx);
     items.retain(|item| third_party::is_trusted(item, cx));
     third_party::apply_patches(&mut items, &fanouts, cx);
     if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
@@ -113,7 +113,7 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
             .unwrap_or_else(|problem| cx.report(problem));
     }
     let names: Vec<_> = targets.iter().map(Target::name).collect();
-    plugins::settle(&mut items, &fanouts, &names, cx);
+    plugins::settle(&mut items, &installed, &fanouts, &targets, cx);
     audience::check(&fanouts, &items, &registry, cx);
     let audience = Audience::new(&fanouts, &items, cx);
     let live = duplicates::settle(&items, &fanouts, &audience, &names, cx);
@@ -147,6 +147,9 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     marks::list_outputs(&fanout, cx).unwrap_or_else(|problem| cx.report(problem));
 
     let listings: Vec<_> = views.iter().filter_map(|view| Listing::of(view, &items, cx)).collect();
+    listings
+        .iter()
+        .for_each(|listing| plugins::warn_of_doubles(&installed, &listing.own_plugins, &fanouts, cx));
     listings.iter().filter_map(Listing::warning).for_each(|warning| cx.report(warning));
 
     let live = fanout.live;

@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::base::{codes, limits, paths};
+use crate::clients::formats::native::PLUGIN_FOLDER;
 use crate::clients::{NeedsTrust, client_folder, embedded};
 use crate::engine::fanout;
 use crate::engine::model::{Claim, Data, Desired, DesiredValue, Part};
@@ -165,6 +166,8 @@ impl Places {
             inside.and_then(|rest| Utf8Path::new(rest).iter().next()).unwrap_or_default().to_lowercase();
         let is_setting = self.settings.iter().any(|file| folded(file) == folded(&claim.path))
             || ACTIVE_FOLDERS.contains(&&*top)
+            // This makes a skill's folder a plugin, with hooks and servers.
+            || folded(&claim.path).iter().any(|name| name == PLUGIN_FOLDER)
             // Clients read more documents at their top than ctrl writes.
             || [".json", ".jsonc", ".toml", ".env"].iter().any(|ending| top.ends_with(ending));
         match &claim.desired {

@@ -54,6 +54,8 @@ pub(super) fn is_trusted(item: &Item, cx: &mut Lowering) -> bool {
     let Some(mount) = remotes.mount_of(&item.source) else { return true };
     let folder = item.found.plugin.as_ref().map_or(&mount.tree.top, |plugin| &plugin.root);
     concern(item).is_none_or(|(what, definition)| {
+        let loaded = item.found.plugin.iter().map(|plugin| plugin.loaded_by(&definition));
+        let definition = definition.clone() + &loaded.collect::<String>();
         screen::allows_in(&mount, folder, &what, &definition, &item.origin, cx)
     })
 }

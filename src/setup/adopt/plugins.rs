@@ -3,11 +3,12 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Adoption, SHARED};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::redact::is_literal_secret;
 use crate::base::{codes, paths};
 use crate::clients::formats::native::{SETTINGS, TITLE};
-use crate::clients::formats::plugins::installed::{ENABLED, MARKETPLACES, PLUGINS};
+use crate::clients::formats::plugins::TOOL_PREFIX;
+use crate::clients::formats::plugins::installed::{ENABLED, MARKETPLACES, OPTIONS, PLUGINS, RESTRICTING};
 use crate::engine::model::{Desired, DesiredValue};
 use crate::engine::source::git::Lock;
 use crate::engine::source::plugin::{each, repository};
@@ -64,6 +65,7 @@ impl Adoption<'_> {
                     "it would reach your other machines too; to share it, adopt {}",
                     self.display_path(&self.plugins_folder())
                 )),
+                Some(_) if let Some(reason) = tie(&switches, id, name) => Err(reason),
                 Some(wish) => self.with_plugin(&subscription, wish),
             };
             match taken {
@@ -124,7 +126,7 @@ impl Adoption<'_> {
         };
         let stops = |problem: &Diagnostic| match problem.code {
             codes::FANOUT_NO_CLIENTS => false,
-            codes::PLUGIN_LOSS => is_new(problem),
+            codes::PLUGIN_LOSS => problem.severity != Severity::Note && is_new(problem),
             _ => problem.is_error(),
         };
         problems.into_iter().find(stops).map_or(Ok((wider, declaration)), |problem| Err(problem.message))
@@ -143,4 +145,19 @@ impl Adoption<'_> {
         self.took(settings, key, &to);
         Ok(())
     }
+}
+
+/// What in the user's settings holds only while the client has installed the plugin itself.
+fn tie(settings: &Value, id: &str, name: &str) -> Option<String> {
+    if !settings[OPTIONS][id].is_null() {
+        return Some(format!("the options that you gave it in `{OPTIONS}` would no longer hold"));
+    }
+    let marks = [format!("{TOOL_PREFIX}{name}_"), format!("({name}:"), format!("\"{name}:")];
+    let names_it = |key: &&str| {
+        let text = settings.pointer(key).map(Value::to_string).unwrap_or_default();
+        // A rule for a shell command may start with the same word.
+        marks.iter().any(|mark| text.replace("Bash(", " ").contains(mark))
+    };
+    let key = RESTRICTING.into_iter().find(names_it)?[1..].replace('/', ".");
+    Some(format!("your `{key}` names a part of it, which would get another name"))
 }

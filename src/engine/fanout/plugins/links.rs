@@ -1,77 +1,142 @@
-//! Brings along the files that a fetched skill links to outside its own folder, since only that folder is installed.
+//! Brings along the files that a fetched skill names outside its own folder, since only that folder is installed.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use percent_encoding::percent_decode_str;
+use rayon::prelude::*;
 
-use super::edit_texts;
+use super::mentions::{Mention, Tree, is_searched, mentions};
+use super::{edit_texts, text_of};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{codes, paths, platform};
+use crate::clients::formats::native::PLUGIN_FOLDER;
 use crate::engine::fanout::item::{Body, Item, Kind};
 use crate::engine::fanout::{SKILL, is_named};
+use crate::engine::model::Content;
 use crate::engine::resource::Lowering;
+use crate::engine::source::git::Mount;
+use crate::engine::source::plugin::join;
 use crate::syntax::kdl::Node;
-use crate::syntax::markdown::structure::links;
 
 /// The folder of a skill that holds them, each under its path in the source.
 const SHARED: &str = "_shared";
 
-/// Each link of a skill's text that leaves its folder: the path, and where that is written.
-pub(crate) fn outward_links(text: &str) -> Vec<(String, Range<usize>)> {
-    let outward = |(target, span): (String, Range<usize>)| {
-        let written = target.split(['#', '?']).next().filter(|path| path.starts_with("../"))?;
-        let start = span.start + text[span].find(written)?;
-        Some((percent_decode_str(written).decode_utf8().ok()?.into_owned(), start..start + written.len()))
+/// A text of a skill that has paths with `../`.
+struct Reaching {
+    /// Its path in the skill.
+    name: String,
+    text: String,
+    mentions: Vec<Mention>,
+}
+
+fn reaching(item: &Item) -> Vec<Reaching> {
+    let Body::Skill { text, files, .. } = &item.body else { return Vec::new() };
+    let others = files.iter().filter(|(name, _)| is_searched(name));
+    let others = others.filter_map(|(name, content)| Some((name.clone(), text_of(content)?)));
+    let found = |(name, text): (String, String)| {
+        let mentions = mentions(&text, name.ends_with(".md"));
+        (!mentions.is_empty()).then_some(Reaching { name, text, mentions })
     };
-    if text.contains("../") { links(text).into_iter().filter_map(outward).collect() } else { Vec::new() }
+    [(SKILL.to_owned(), text.text.clone())].into_iter().chain(others).filter_map(found).collect()
 }
 
 pub(super) fn bring_along(items: &mut [Item], fanouts: &[&Node], cx: &mut Lowering) {
     let skills = items.iter().filter(|item| item.kind == Kind::Skill);
     let folders: HashSet<Utf8PathBuf> = skills.map(|item| paths::parent(&item.source).to_owned()).collect();
-    for item in items {
-        let Some(top) = cx.sources.reader.remotes.top_of(&item.source).map(Utf8Path::to_owned) else {
-            continue;
-        };
-        let Body::Skill { text, files, .. } = &mut item.body else { continue };
-        let (folder, mut edited, mut broken) = (paths::parent(&item.source), text.text.clone(), Vec::new());
-        let mut found = outward_links(&text.text);
-        found.sort_by_key(|(_, span)| std::cmp::Reverse(span.start));
-        for (written, span) in found {
-            let target = paths::normalize(&folder.join(&written));
-            // Installed skills stay side by side.
-            let is_beside = |above: &Utf8Path| folders.contains(above) && above.parent() == folder.parent();
-            if target.ancestors().any(is_beside) {
+    let remotes = &cx.sources.reader.remotes;
+    let mounted = items.iter_mut().filter(|item| item.kind == Kind::Skill);
+    let mounted: Vec<_> = mounted.filter_map(|item| Some((remotes.mount_of(&item.source)?, item))).collect();
+    let texts: Vec<_> = mounted.par_iter().map(|(_, item)| reaching(item)).collect();
+    for ((mount, item), texts) in mounted.into_iter().zip(texts) {
+        let broken = if texts.is_empty() { Vec::new() } else { gather(item, texts, &mount, &folders, cx) };
+        if !broken.is_empty() {
+            warn_of_absent(item, broken, fanouts[item.node], cx);
+        }
+        leave_out_manifest(item, fanouts[item.node], cx);
+    }
+}
+
+/// Copies what `texts` name into their skill, and has them name the copies. Gives the links that lead nowhere.
+fn gather(
+    item: &mut Item,
+    texts: Vec<Reaching>,
+    mount: &Mount,
+    skills: &HashSet<Utf8PathBuf>,
+    cx: &Lowering,
+) -> Vec<String> {
+    let (top, folder) = (&mount.tree.top, paths::parent(&item.source).to_owned());
+    let skill = platform::with_slashes(paths::below(&folder, top).unwrap_or_default());
+    let content = |file: &str| cx.sources.content(&paths::join(top, file)).ok().flatten();
+    let text = |file: &str| text_of(&content(file)?);
+    let tree = Tree { files: mount.tree.files.keys().map(String::as_str).collect(), text: &text };
+    // Installed skills stay side by side.
+    let is_beside = |above: &Utf8Path| skills.contains(above) && above.parent() == folder.parent();
+    let (mut needed, mut broken) = (Vec::new(), Vec::new());
+    for Reaching { name, mut text, mentions } in texts {
+        let (file, before) = (join(&skill, &name), needed.len());
+        for mention in mentions.iter().rev() {
+            let target = Tree::target(&file, mention);
+            if target.as_ref().is_some_and(|target| top.join(target).ancestors().any(is_beside)) {
                 continue;
             }
-            // A client would take a second SKILL.md for a second skill.
-            let inside = paths::below(&target, &top).filter(|_| !target.ends_with(SKILL));
-            match inside.and_then(|inside| Some((inside, cx.sources.content(&target).ok()??))) {
-                Some((inside, content)) => {
-                    let name = format!("{SHARED}/{}", platform::with_slashes(inside));
-                    edited.replace_range(span, &name.replace(' ', "%20"));
-                    if files.iter().all(|(known, _)| *known != name) {
-                        files.push((name, content));
-                    }
+            let mut meant = tree.meant(&file, mention, &skill);
+            meant.retain(|file| content(file).is_some());
+            match target.filter(|_| !meant.is_empty()) {
+                Some(target) => {
+                    let up = "../".repeat(name.matches('/').count());
+                    // A module's path must not look like the name of a package.
+                    let here = if up.is_empty() && !name.ends_with(".md") { "./" } else { "" };
+                    let copy = format!("{here}{up}{SHARED}/{target}").replace(' ', "%20");
+                    text.replace_range(mention.span.clone(), &copy);
+                    needed.extend(meant);
                 }
-                None => broken.insert(0, written),
+                None if mention.is_link && name == SKILL => broken.insert(0, mention.path.clone()),
+                None => {}
             }
         }
-        edit_texts(item, &|_| edited.clone());
-        broken.dedup();
-        let node = fanouts[item.node];
-        let mut accepted = node.children_named("accept-loss").flat_map(Node::texts);
-        if !broken.is_empty() && !node.flag("accept-loss") && !accepted.any(|pattern| is_named(item, pattern))
+        if name == SKILL {
+            edit_texts(item, &|_| text.clone());
+        } else if let Body::Skill { files, .. } = &mut item.body
+            && let Some((_, own)) = files.iter_mut().find(|(own, _)| *own == name && needed.len() > before)
         {
-            let message = format!(
-                "the {} links to {}, which is not installed with it",
-                item.label(),
-                broken.join(", ")
-            );
-            let hint = "add the skill that holds it, widen the source's `only` or `path`, or name this skill in `accept-loss`";
-            cx.report(Diagnostic::warning(codes::SOURCE_LINK, message).hint(hint).at(&item.origin));
+            *own = Content::of(text, cx.scope).with_mode(own.mode);
         }
+    }
+    if let Body::Skill { files, .. } = &mut item.body {
+        for file in tree.with_loaded(needed, &skill) {
+            let name = format!("{SHARED}/{file}");
+            let is_new = files.iter().all(|(known, _)| *known != name);
+            files.extend(content(file).filter(|_| is_new).map(|content| (name, content)));
+        }
+    }
+    broken
+}
+
+fn accepts_loss(item: &Item, node: &Node) -> bool {
+    let mut accepted = node.children_named("accept-loss").flat_map(Node::texts);
+    node.flag("accept-loss") || accepted.any(|pattern| is_named(item, pattern))
+}
+
+pub(super) fn warn_of_absent(item: &Item, mut absent: Vec<String>, node: &Node, cx: &mut Lowering) {
+    absent.dedup();
+    if !accepts_loss(item, node) {
+        let message =
+            format!("the {} links to {}, which is not installed with it", item.label(), absent.join(", "));
+        let hint = "add the skill that holds it, widen the source's `only` or `path`, or name this skill in `accept-loss`";
+        cx.report(Diagnostic::warning(codes::SOURCE_LINK, message).hint(hint).at(&item.origin));
+    }
+}
+
+/// With a plugin's manifest in a skill's folder, the native client would run the hooks and servers there, untrusted.
+fn leave_out_manifest(item: &mut Item, node: &Node, cx: &mut Lowering) {
+    let Body::Skill { files, .. } = &mut item.body else { return };
+    let is_manifest =
+        |name: &str| name.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(PLUGIN_FOLDER));
+    let is_plugin = files.extract_if(.., |(name, _)| is_manifest(name)).count() > 0;
+    let is_read = item.found.plugin.as_ref().is_some_and(|plugin| plugin.root == paths::parent(&item.source));
+    if is_plugin && !is_read && !accepts_loss(item, node) {
+        let message = format!("the {} is a plugin too, and only the skill is installed", item.label());
+        let hint = "give its folder a `plugin` node, or name this skill in `accept-loss`";
+        cx.report(Diagnostic::warning(codes::PLUGIN_LOSS, message).hint(hint).at(&item.origin));
     }
 }

@@ -1,30 +1,41 @@
 //! Makes other people's items stand on their own, so that no later step need know where they came from.
 //!
-//! `root` gives a plugin's files a place, `names` keeps items of one name apart, and `links` brings along the files
-//! that a skill links to.
+//! `root` gives a plugin's files a place, `names` keeps items of one name apart, `links` brings along the files
+//! that a skill names, and `extras` installs what only the native client can use.
 
+mod extras;
+mod files;
 mod links;
+mod mentions;
 mod names;
 mod root;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use serde_json::Value;
 
-pub(crate) use links::outward_links;
+pub(super) use extras::{Carried, Holds};
+pub(super) use files::{files_of, point_to_root};
+pub(crate) use mentions::{Tree, is_script, is_searched, root_paths};
 pub(super) use names::{is_shipped, rename};
 pub(super) use root::{FOLDER, may_need_root};
 
 use super::item::{Body, Item};
+use super::target::Target;
+use crate::base::diagnostic::Diagnostic;
 use crate::base::scope::Scope;
-use crate::base::{limits, paths};
+use crate::base::{codes, limits, paths};
+use crate::clients::formats::native::TITLE;
 use crate::engine::model::{Content, Desired};
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
 use crate::syntax::markdown::text::Markdown;
 
 pub(crate) const NODE: &str = "plugin";
+/// How the hint ends of a warning about a plugin.
+pub(super) const ACCEPT: &str = "give the plugin accept-loss=#true";
 
 /// A plugin that a node has read.
 pub(crate) struct Installed {
@@ -39,6 +50,43 @@ pub(crate) struct Installed {
     pub(super) files: Vec<(String, Content)>,
     /// The variables in which its programs expect their root and their data folder.
     pub(super) variables: [&'static str; 2],
+    pub(super) extras: Vec<Carried>,
+    /// Which of the nodes that bring items has read it.
+    pub(super) node: usize,
+}
+
+impl Installed {
+    /// Where its files are copied to, from the home or the project.
+    pub(super) fn folder(&self) -> String {
+        format!("{FOLDER}/{}", self.label)
+    }
+}
+
+/// Drops an item that was picked from a plugin which is taken whole as well.
+pub(super) fn take_once(items: &mut Vec<Item>) {
+    let key = |item: &Item| (item.source.clone(), item.name.clone());
+    let is_whole = |item: &&Item| item.found.plugin.as_ref().is_some_and(|plugin| !plugin.is_prefixed);
+    let whole: HashSet<_> = items.iter().filter(is_whole).map(key).collect();
+    items.retain(|item| whole.is_empty() || item.found.plugin.is_some() || !whole.contains(&key(item)));
+}
+
+/// Warns of each plugin that the native client has installed by itself too. `own` are those, as `NAME@MARKETPLACE`.
+pub(super) fn warn_of_doubles(
+    plugins: &[Arc<Installed>],
+    own: &[String],
+    fanouts: &[&Node],
+    cx: &mut Lowering,
+) {
+    for plugin in plugins {
+        let is_it = |id: &&String| id.split('@').next() == Some(&plugin.names[0]);
+        if let Some(id) = own.iter().find(is_it) {
+            let message = format!("{TITLE} has installed the plugin `{id}` too, and would load both");
+            let hint = "`ctrl adopt ~/.claude/plugins` switches its own off";
+            cx.report(
+                Diagnostic::warning(codes::PLUGIN_TWICE, message).hint(hint).at(&fanouts[plugin.node].origin),
+            );
+        }
+    }
 }
 
 /// The name of a `plugin` node's plugin here. Of two with one name, the second takes that of its folder too.
@@ -51,16 +99,18 @@ pub(super) fn label(node: &Node, fanouts: &[&Node]) -> String {
     }
 }
 
+/// Changes each text in a document.
+pub(super) fn edit_value(value: &mut Value, edit: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = edit(text),
+        Value::Array(all) => all.iter_mut().for_each(|value| edit_value(value, edit)),
+        Value::Object(all) => all.values_mut().for_each(|value| edit_value(value, edit)),
+        _ => {}
+    }
+}
+
 /// Changes the texts of an item: its Markdown, or each text that defines a hook or server.
 pub(super) fn edit_texts(item: &mut Item, edit: &dyn Fn(&str) -> String) {
-    fn edit_value(value: &mut Value, edit: &dyn Fn(&str) -> String) {
-        match value {
-            Value::String(text) => *text = edit(text),
-            Value::Array(all) => all.iter_mut().for_each(|value| edit_value(value, edit)),
-            Value::Object(all) => all.values_mut().for_each(|value| edit_value(value, edit)),
-            _ => {}
-        }
-    }
     match &mut item.body {
         Body::Instructions { text, .. } | Body::Text(text) | Body::Skill { text, .. } => {
             let edited = Some(edit(&text.text)).filter(|edited| *edited != text.text);
@@ -85,44 +135,70 @@ pub(super) fn edit_texts(item: &mut Item, edit: &dyn Fn(&str) -> String) {
     }
 }
 
+/// What a file says, if it is text.
+fn text_of(content: &Content) -> Option<String> {
+    String::from_utf8(content.data.read(limits::TEXT_BYTES).ok()?).ok()
+}
+
+fn edit_file(content: &mut Content, scope: &Scope, edit: &dyn Fn(&str) -> String) {
+    if let Some(edited) = text_of(content).and_then(|text| Some(edit(&text)).filter(|edited| *edited != text))
+    {
+        *content = Content::of(edited, scope).with_mode(content.mode);
+    }
+}
+
 /// Changes the Markdown files among `files`.
 fn edit_files(files: &mut [(String, Content)], scope: &Scope, edit: &dyn Fn(&str) -> String) {
-    for (_, content) in files.iter_mut().filter(|(name, _)| name.ends_with(".md")) {
-        let text = content.data.read(limits::TEXT_BYTES).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        if let Some(edited) = text.and_then(|text| Some(edit(&text)).filter(|edited| *edited != text)) {
-            *content = Content::of(edited, scope).with_mode(content.mode);
-        }
+    let markdown = files.iter_mut().filter(|(name, _)| name.ends_with(".md"));
+    markdown.for_each(|(_, content)| edit_file(content, scope, edit));
+}
+
+/// Changes the texts of an item, and the Markdown files that come with it.
+pub(super) fn edit_all(item: &mut Item, scope: &Scope, edit: &dyn Fn(&str) -> String) {
+    edit_texts(item, edit);
+    if let Body::Skill { files, .. } = &mut item.body {
+        edit_files(files, scope, edit);
     }
 }
 
 /// Resolves roots, names and links in `items`, and claims the files that the plugins among them run.
-pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx: &mut Lowering) {
-    if !cx.sources.reader.remotes.is_in_use() && items.iter().all(|item| item.found.plugin.is_none()) {
+pub(super) fn settle(
+    items: &mut [Item],
+    plugins: &[Arc<Installed>],
+    fanouts: &[&Node],
+    targets: &[Target],
+    cx: &mut Lowering,
+) {
+    if !cx.sources.reader.remotes.is_in_use() && plugins.is_empty() {
         return;
     }
-    let mut plugins: Vec<(Arc<Installed>, usize)> = Vec::new();
-    for item in items.iter() {
-        let is_new = |plugin: &Arc<Installed>| plugins.iter().all(|(known, _)| !Arc::ptr_eq(known, plugin));
-        let new = item.found.plugin.clone().filter(|plugin| may_need_root(item) && is_new(plugin));
-        plugins.extend(new.map(|plugin| (plugin, item.node)));
-    }
-    let mut roots = Vec::new();
-    for (plugin, node) in plugins {
-        let place = root::Root::of(&plugin, cx);
-        let own = items.iter_mut().filter(|item| item.node == node);
-        if own.filter_map(|item| place.resolve(item).then_some(())).count() > 0 {
-            roots.push((place.path.clone(), plugin.clone(), fanouts[node]));
-        }
-    }
     links::bring_along(items, fanouts, cx);
-    let references = names::settle(items, fanouts, clients, cx);
-    for (path, plugin, node) in roots.into_iter().filter(|_| !clients.is_empty()) {
-        let mut files = plugin.files.clone();
-        // A hook may print these, but finds them by the paths that they have here.
-        edit_files(&mut files, cx.scope, &|text| references.qualified(text));
-        for (name, content) in files {
+    let of_node = |plugin: &Arc<Installed>| {
+        (plugin.clone(), Vec::from_iter((0..items.len()).filter(|&at| items[at].node == plugin.node)))
+    };
+    let mut rooted: Vec<_> = plugins.iter().map(of_node).collect();
+    rooted.extend(files::roots_of_single_items(items, fanouts, cx));
+    let mut roots = Vec::new();
+    for (plugin, own) in rooted {
+        let root = root::Root::of(&plugin, cx);
+        let is_needed =
+            own.into_iter().filter(|&at| root.resolve(&mut items[at], &plugin, cx.scope)).count() > 0;
+        roots.push((plugin, root, is_needed));
+    }
+    let clients: Vec<_> = targets.iter().map(Target::name).collect();
+    let references = names::settle(items, fanouts, &clients, cx);
+    for (plugin, root, is_needed) in roots {
+        let node = fanouts[plugin.node];
+        let (mut files, runs_root) = extras::files(&plugin, &root, &references, node, targets, cx);
+        if (is_needed || runs_root) && !clients.is_empty() {
+            let mut copies = plugin.files.clone();
+            // A hook may print these, but finds them by the paths that they have here.
+            edit_files(&mut copies, cx.scope, &|text| references.qualified(text));
+            files.extend(copies.into_iter().map(|(name, content)| (paths::join(&root.path, &name), content)));
+        }
+        for (path, content) in files {
             let adopts = cx.scope.is_project;
-            cx.claim(node, paths::join(&path, &name), Desired::File(content)).adopts = adopts;
+            cx.claim(node, path, Desired::File(content)).adopts = adopts;
         }
     }
 }

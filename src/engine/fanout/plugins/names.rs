@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{edit_files, edit_texts};
+use super::edit_all;
 use crate::base::paths;
+use crate::clients::formats::plugins::TOOL_PREFIX;
 use crate::engine::fanout::audience::Audience;
 use crate::engine::fanout::duplicates::{is_same, overrides};
 use crate::engine::fanout::item::{Body, Item, Kind};
@@ -61,14 +62,19 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
         by_name.entry((kind, item.name.to_lowercase())).or_default().push(at);
     }
     let (mut clashing, mut shared, mut replacing) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut namesakes = HashSet::new();
     let audience = Audience::new(fanouts, items, cx);
     for group in by_name.values() {
         for (&at, &rival) in group.iter().flat_map(|at| group.iter().map(move |rival| (at, rival))) {
             let (item, other) = (&items[at], &items[rival]);
             let gets_both =
                 |client: &&str| !audience.excludes(item, client) && !audience.excludes(other, client);
-            if owners[at].is_none() || owners[at] == owners[rival] || !clients.iter().any(gets_both) {
+            if owners[at].is_none() || at == rival || !clients.iter().any(gets_both) {
                 continue;
+            } else if owners[at] == owners[rival] {
+                let is_apart =
+                    (item.kind, item.node) == (other.kind, other.node) && group_of(item) != group_of(other);
+                namesakes.extend((is_apart && !is_same(item, other)).then_some(at));
             } else if is_shipped(other) {
                 replacing.extend((item.kind == other.kind).then_some(at));
             } else if item.kind == other.kind && is_same(item, other) {
@@ -88,9 +94,11 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
     let mut references = References::default();
     for (at, item) in items.iter_mut().enumerate().filter(|(_, item)| has_name(item)) {
         let (Some(owner), old) = (&owners[at], item.name.clone()) else { continue };
-        if clashing.contains(&at) || is_prefixed(item) {
-            let prefix = owner.to_lowercase().replace(['.', '_'], "-");
-            rename(item, format!("{prefix}-{old}"));
+        if namesakes.contains(&at) {
+            rename(item, format!("{}-{old}", as_prefix(group_of(item))));
+            item.found.has_prefix = true;
+        } else if clashing.contains(&at) || is_prefixed(item) {
+            rename(item, format!("{}-{old}", as_prefix(owner)));
             item.found.has_prefix = clashing.contains(&at);
             references.renamed.entry(owner.clone()).or_default().push((
                 item.kind,
@@ -102,7 +110,7 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
             if item.kind == Kind::Server {
                 references
                     .tools
-                    .push((format!("mcp__plugin_{plugin}_{old}__"), format!("mcp__{}__", item.name)));
+                    .push((format!("{TOOL_PREFIX}{plugin}_{old}__"), format!("mcp__{}__", item.name)));
             } else {
                 let [old, new] = [&old, &item.name].map(|name| name.replace('/', ":"));
                 references.qualified.entry(format!("{plugin}:{old}")).or_insert(new);
@@ -124,12 +132,19 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
                 references.qualified(&renamed.iter().fold(text.to_owned(), |text, name| bare(&text, name)))
             }
         };
-        edit_texts(item, &edit);
-        if let Body::Skill { files, .. } = &mut item.body {
-            edit_files(files, cx.scope, &edit);
-        }
+        edit_all(item, cx.scope, &edit);
     }
     references
+}
+
+/// The name of the folder that sets an item apart from one of its name in the same source.
+fn group_of(item: &Item) -> &str {
+    let mut above = item.source.iter().rev().skip(1 + usize::from(item.kind == Kind::Skill));
+    above.find(|name| *name != item.kind.node()).unwrap_or_default()
+}
+
+fn as_prefix(name: &str) -> String {
+    name.trim_start_matches('.').to_lowercase().replace(['.', '_', ' '], "-")
 }
 
 fn is_in_name(c: char) -> bool {

@@ -2,10 +2,14 @@
 //!
 //! A home's files are made on each machine, so they hold full paths. A project's are committed, so they hold none.
 
+use std::cell::Cell;
+
 use camino::Utf8PathBuf;
 use serde_json::Value;
 
-use super::{Installed, edit_texts};
+use super::mentions::root_paths;
+use super::{Installed, edit_files, edit_texts, text_of};
+use crate::base::scope::Scope;
 use crate::base::{limits, platform};
 use crate::clients::formats::native::PLUGIN_ROOT;
 use crate::clients::formats::plugins::{NATIVE, PLUGIN_DATA, PROJECT_FOLDER};
@@ -22,13 +26,32 @@ const PLACEHOLDERS: [&str; 2] = [PLUGIN_ROOT, PLUGIN_DATA];
 
 /// Whether an item could run or read a file of its plugin.
 pub(in crate::engine::fanout) fn may_need_root(item: &Item) -> bool {
-    let names_folder = |text: &str| NATIVE.variables.iter().any(|variable| text.contains(variable));
     match &item.body {
         Body::Hook(_) => true,
-        Body::Server(server) => {
-            server.others.contains_key("cwd") || texts(server).any(|text| names_folder(text))
+        Body::Server(server) if server.others.contains_key("cwd") => true,
+        _ => names_folder(item),
+    }
+}
+
+fn has_variable(text: &str) -> bool {
+    let forms = |variable: &str| [format!("${variable}"), format!("${{{variable}")];
+    NATIVE
+        .variables
+        .iter()
+        .any(|variable| text.contains(variable) && forms(variable).iter().any(|form| text.contains(form)))
+}
+
+/// Whether an item, or a text that comes with it, names a plugin's root or data folder.
+pub(super) fn names_folder(item: &Item) -> bool {
+    match &item.body {
+        Body::Hook(hook) => has_variable(&Value::from(hook.handler.clone()).to_string()),
+        Body::Server(server) => texts(server).any(|text| has_variable(text)),
+        Body::Skill { text, files, .. } => {
+            let mut others = files.iter().filter(|(name, _)| name.ends_with(".md"));
+            has_variable(&text.text)
+                || others.any(|(_, file)| text_of(file).is_some_and(|text| has_variable(&text)))
         }
-        _ => item.markdown().is_some_and(|text| names_folder(&text.text)),
+        _ => item.markdown().is_some_and(|text| has_variable(&text.text)),
     }
 }
 
@@ -47,7 +70,7 @@ pub(super) struct Root {
 impl Root {
     pub fn of(plugin: &Installed, cx: &Lowering) -> Self {
         let (scope, variables) = (cx.scope, plugin.variables);
-        let [root, data] = [FOLDER, DATA_FOLDER].map(|folder| format!("{folder}/{}", plugin.label));
+        let (root, data) = (plugin.folder(), format!("{DATA_FOLDER}/{}", plugin.label));
         let path = if scope.is_project { scope.root.join(&root) } else { cx.conditions.in_home(&root) };
         let (plain, quoted) = if scope.is_project {
             (
@@ -71,23 +94,62 @@ impl Root {
     }
 
     /// Gives whether the item has turned out to need the plugin's files.
-    pub fn resolve(&self, item: &mut Item) -> bool {
-        if !may_need_root(item) {
+    pub fn resolve(&self, item: &mut Item, plugin: &Installed, scope: &Scope) -> bool {
+        // A plugin that needs none of its files has not read them.
+        if plugin.files.is_empty() || !may_need_root(item) {
             return false;
         }
-        let is_needed = match &mut item.body {
-            Body::Hook(hook) => self.hook(hook),
-            Body::Server(server) => self.server(server),
-            _ => true,
-        };
         let is_text = item.markdown().is_some();
-        edit_texts(item, &|text| {
-            let text = self.filled(text);
+        let is_needed = Cell::new(item.markdown().is_some_and(|text| has_variable(&text.text)));
+        let in_text = |text: &str| {
             // Only a shell would know the bare form, and the model's shell does not.
             let bare = NATIVE.variables.iter().zip(&self.plain).filter(|_| is_text);
-            bare.fold(text, |text, (variable, path)| text.replace(&format!("${variable}"), path))
-        });
-        is_needed
+            bare.fold(self.filled(text), |text, (variable, path)| text.replace(&format!("${variable}"), path))
+        };
+        match &mut item.body {
+            Body::Hook(hook) => is_needed.set(self.hook(hook)),
+            Body::Server(server) => is_needed.set(self.server(server)),
+            Body::Skill { files, .. } => edit_files(files, scope, &|text| {
+                // One that names none of the plugin's files teaches how plugins are written.
+                let is_there = |path: &String| plugin.files.iter().any(|(name, _)| name.starts_with(path));
+                let named = root_paths(text);
+                if !has_variable(text) || !(named.is_empty() || named.iter().any(is_there)) {
+                    return text.to_owned();
+                }
+                is_needed.set(true);
+                in_text(text)
+            }),
+            _ => {}
+        }
+        edit_texts(item, &in_text);
+        is_needed.get()
+    }
+
+    /// A text of a file that the native client reads, and in which it expands variables.
+    pub fn in_setting(&self, text: &str) -> String {
+        match self.is_project {
+            true => text
+                .replace(PLUGIN_ROOT, &self.quoted[0])
+                .replace(PLUGIN_DATA, &self.plain[1].replace("$HOME", "${HOME}")),
+            false => self.filled(text),
+        }
+    }
+
+    /// A script that starts one of the plugin's programs.
+    pub fn starter(&self, program: &str) -> String {
+        let root = self.seen_from_shell("cd \"$(dirname \"$0\")\"; ");
+        let (exports, variable) = (self.exports(&root, self.is_read[1]), self.variables[0]);
+        format!("#!/bin/sh\n{exports}exec \"${variable}\"/{} \"$@\"\n", single_quoted(program))
+    }
+
+    /// The root as it stands in double quotes. A project's is searched for, upwards from where `start` leads.
+    fn seen_from_shell(&self, start: &str) -> String {
+        match self.is_project {
+            true => {
+                format!("$({start}until [ -d {0} ] || [ / -ef . ]; do cd ..; done; pwd)/{0}", self.plain[0])
+            }
+            false => self.quoted[0].clone(),
+        }
     }
 
     fn filled(&self, text: &str) -> String {
@@ -176,8 +238,7 @@ impl Root {
             let word = text.split(PLUGIN_ROOT).map(&mut around_data).collect::<Vec<_>>().join(&root);
             if word.is_empty() { single_quoted("") } else { word }
         };
-        let found = format!("$(until [ -d {0} ] || [ / -ef . ]; do cd ..; done; pwd)/{0}", self.plain[0]);
-        let mut script = self.exports(if self.is_project { &found } else { &self.quoted[0] }, has_data);
+        let mut script = self.exports(&self.seen_from_shell(""), has_data);
         script.extend(folder.map(|folder| format!("cd {} && ", word(folder))));
         let placed = server.env.extract_if(.., |_, text| PLACEHOLDERS.iter().any(|mark| text.contains(mark)));
         let placed: Vec<_> = placed.map(|(name, text)| word(&format!("{name}={text}"))).collect();

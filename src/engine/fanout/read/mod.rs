@@ -11,10 +11,12 @@ pub(super) use project::is_foreign_folder;
 pub(crate) use text::SKILL;
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::item::{Body, Item, Kind, Role};
+use super::plugins::Installed;
 use super::registry::{Registry, SHARED_LAYOUT};
 use super::target::Target;
 use super::{imports, plugins};
@@ -41,13 +43,22 @@ struct Reading<'a> {
 /// An item, or an error or warning in its place.
 type Found = Vec<Result<Item>>;
 
-pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -> Vec<Item> {
-    let mut found = Vec::new();
+/// The items of these nodes, and the plugins among them.
+pub(super) fn items(
+    fanouts: &[&Node],
+    registry: &Registry,
+    cx: &mut Lowering,
+) -> (Vec<Item>, Vec<Arc<Installed>>) {
+    let (mut found, mut installed) = (Vec::new(), Vec::new());
     for (at, node) in fanouts.iter().enumerate() {
         let reading =
             Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
         let is_plugin = node.name == plugins::NODE;
-        let read = if is_plugin { reading.plugin(node, fanouts) } else { reading.node(node, fanouts, cx) };
+        let read = if is_plugin {
+            reading.plugin(node, fanouts, &mut installed)
+        } else {
+            reading.node(node, fanouts, cx)
+        };
         found.extend(reading.or_problem(read));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
@@ -58,7 +69,8 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
     if !cx.scope.is_project {
         leave_out_customers(&mut items, registry, cx);
     }
-    items
+    plugins::take_once(&mut items);
+    (items, installed)
 }
 
 /// A home's items reach every project, so none may be a customer's.

@@ -10,7 +10,7 @@ mod repository;
 mod sweep;
 mod tree;
 pub(crate) mod trust;
-mod versions;
+pub(super) mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};

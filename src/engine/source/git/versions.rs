@@ -3,7 +3,7 @@
 use semver::{Version, VersionReq};
 
 /// The version that a tag such as `v6.1.0` names. `v6` and `v6.1` count as their first release.
-pub(super) fn of_tag(tag: &str) -> Option<Version> {
+pub(crate) fn of_tag(tag: &str) -> Option<Version> {
     let number = tag.strip_prefix('v').unwrap_or(tag);
     ["", ".0", ".0.0"].iter().find_map(|rest| Version::parse(&format!("{number}{rest}")).ok())
 }
@@ -11,6 +11,7 @@ pub(super) fn of_tag(tag: &str) -> Option<Version> {
 /// The alternatives of a range.
 pub(super) fn range(text: &str) -> Option<Vec<VersionReq>> {
     let alternative = |text: &str| {
+        let text = text.split_once(" - ").map_or(text.to_owned(), |(from, to)| format!(">={from} <={to}"));
         let (mut comparisons, mut operator) = (Vec::new(), "");
         for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
             let number = word.trim_start_matches(['^', '~', '<', '>', '=']);
@@ -30,7 +31,7 @@ pub(super) fn range(text: &str) -> Option<Vec<VersionReq>> {
 }
 
 /// Whether a tag names a version in a range.
-pub(super) fn admits(text: &str, tag: &str) -> bool {
+pub(crate) fn admits(text: &str, tag: &str) -> bool {
     range(text).zip(of_tag(tag)).is_some_and(|(any, version)| any.iter().any(|range| range.matches(&version)))
 }
 
@@ -48,6 +49,7 @@ mod tests {
             ("v1", "v1.9.0", "v2"),
             (">= 2 <4", "v3.1.0", "v4.0.0"),
             ("1.x || 3.x", "v3.0.0", "v2.0.0"),
+            ("1.2 - 2", "v2.9.0", "v1.1.0"),
             ("*", "v0.1.0", "latest"),
         ] {
             assert!(admits(range, inside) && !admits(range, outside), "{range}");

@@ -11,13 +11,14 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::digest::is_binary;
+use crate::base::digest::{is_binary, plain_text};
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, limits, paths, platform, unicode};
+use crate::engine::fanout::plugins;
 use crate::engine::source::git::Mount;
 use crate::engine::workspace::Declaration;
+use crate::syntax::document::{Document, Format};
 
-const SCRIPT_ENDINGS: [&str; 11] = ["bash", "bat", "cjs", "cmd", "js", "mjs", "ps1", "py", "rb", "sh", "ts"];
 /// Hosts that stand for none.
 const EXAMPLE_HOSTS: [&str; 6] = ["example.com", "example.org", "example.net", "example", "invalid", "test"];
 /// How much of a flagged line is quoted.
@@ -108,8 +109,7 @@ impl Audit {
         let (bytes, ending) = (bytes.unwrap_or_default(), path.extension().unwrap_or_default());
         let is_prose = ["md", "mdx", "txt"].contains(&ending);
         let is_executable = path.metadata().is_ok_and(|found| platform::mode(&found) & 0o100 != 0);
-        let is_script =
-            !is_prose && (is_executable || bytes.starts_with(b"#!") || SCRIPT_ENDINGS.contains(&ending));
+        let is_script = !is_prose && (is_executable || bytes.starts_with(b"#!") || plugins::is_script(name));
         // One stray byte must not hide a text from the audit.
         let text = if is_binary(&bytes) && !is_prose && !is_script {
             "".into()
@@ -119,6 +119,7 @@ impl Audit {
         if let Some(hidden) = unicode::hidden(&text).first() {
             flag(codes::AUDIT_UNICODE, hidden.line, format!("text that you cannot see: {hidden}"));
         }
+        let text = plain_text(&text);
         for (sign, at) in signs::find(&text, is_prose) {
             let quoted: String = text[at..]
                 .trim_start()
@@ -135,8 +136,10 @@ impl Audit {
         if ending == "md" {
             audit.executes.extend(inline_shell(&text).map(|command| format!("shell in {name}: {command}")));
         } else if ending == "json" && reads_settings {
-            let document = serde_json::from_str(&text).unwrap_or_default();
-            audit.executes.extend(commands(&document).iter().map(|command| format!("{name}: {command}")));
+            let found = Document::parse(Format::Json, &text).map(|document| commands(document.value()));
+            audit
+                .executes
+                .extend(found.unwrap_or_default().iter().map(|command| format!("{name}: {command}")));
         }
         audit
     }

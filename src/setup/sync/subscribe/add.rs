@@ -35,14 +35,14 @@ pub(crate) struct Wish {
 /// The additions to one manifest.
 #[derive(Clone)]
 pub(crate) struct Subscription<'a> {
-    workspace: &'a Workspace,
+    pub(super) workspace: &'a Workspace,
     pub draft: Draft,
     /// The sources that something was asked of, each with its commit.
     pub pins: BTreeMap<String, Pin>,
     /// What the manifest has gained.
     pub lines: Vec<String>,
     /// Where marketplaces have pointed, since they may point at each other.
-    followed: Vec<Address>,
+    pub(super) followed: Vec<Address>,
 }
 
 impl<'a> Subscription<'a> {
@@ -71,7 +71,7 @@ impl<'a> Subscription<'a> {
     }
 
     /// The name of the source for a wish: that of the one that serves it already, or else a free one.
-    fn source_name(&self, Wish { address, name, .. }: &Wish) -> Result<String, Failure> {
+    pub(super) fn source_name(&self, Wish { address, name, .. }: &Wish) -> Result<String, Failure> {
         let same_place = |node: &Node| {
             let own = Address::of(node);
             node.name == git::SPEC.name
@@ -125,11 +125,16 @@ impl<'a> Subscription<'a> {
         }
         let commit = self.pins.get(&name).map(|pin| &*pin.commit).or(wish.commit.as_deref());
         let mut preview = Remotes::new(machine, scope).preview(node, commit)?;
-        if (Chooser { name: &name, preview: &preview, choice: Choice::default() }).needs_submodules(wish) {
+        let declared = self.plugins();
+        if (Chooser { name: &name, preview: &preview, declared: &declared, choice: Choice::default() })
+            .needs_submodules(wish)
+        {
             preview.enter_submodules()?;
         }
-        let chosen = Chooser { name: &name, preview: &preview, choice: Choice::default() }.choose(wish, pick);
-        let Choice { taken, paths, elsewhere, needed } = chosen.map_err(|problem| match known {
+        let chosen =
+            Chooser { name: &name, preview: &preview, declared: &declared, choice: Choice::default() }
+                .choose(wish, pick);
+        let Choice { taken, paths, elsewhere, releases, needed } = chosen.map_err(|problem| match known {
             Some(_) if [codes::SOURCE_MISSING, codes::PLUGIN_MISSING].contains(&problem.code) => {
                 let hint = problem.hint.clone().unwrap_or_default();
                 problem.hint(format!("{hint}; if it is newer than the lock, run `ctrl update {name}` first"))
@@ -140,10 +145,12 @@ impl<'a> Subscription<'a> {
         let kinds: Vec<_> = layout.map(|(kind, _)| *kind).collect();
         drop(preview);
 
-        let is_single = matches!(
-            (&taken[..], elsewhere.len()),
-            ([Taken::Skill { .. } | Taken::Plugin { .. }], 0) | ([], 1)
-        );
+        // What is taken after the first plugin is what that needs.
+        let is_single = match (&taken[..], elsewhere.len()) {
+            ([Taken::Skill { .. }], 0) | ([], 1) => true,
+            ([Taken::Plugin { .. }, ..], _) => wish.plugins.len() <= 1 && wish.skills.is_empty(),
+            _ => false,
+        };
         if wish.rename.is_some() && !is_single {
             let problem = Diagnostic::error(codes::USAGE, "--as renames one skill or one plugin");
             return Err(problem.hint("name it with --skill or --plugin").into());
@@ -157,35 +164,18 @@ impl<'a> Subscription<'a> {
             }
             self.take(&name, &taken, &kinds, wish.rename.as_deref())?;
         }
-        for address in needed {
-            let wish = Wish { address, min_age_days: wish.min_age_days, ..Wish::default() };
-            // Packages may need each other.
-            if !self.pins.contains_key(&self.source_name(&wish)?) {
-                self.add(&wish, pick)?;
-            }
-        }
-        for (plugin, address) in elsewhere {
-            if self.followed.contains(&address) {
-                let message =
-                    format!("marketplaces send the plugin `{plugin}` round in a circle, through {address}");
-                return Err(Diagnostic::error(codes::PLUGIN_MISSING, message).into());
-            }
-            self.followed.push(address.clone());
-            // A stranger's list must not make ctrl read a repository of this machine.
-            if git::is_local(&address.git) && !git::is_local(&wish.address.git) {
-                let message =
-                    format!("`{name}` takes the plugin `{plugin}` from the local repository {}", address.git);
-                return Err(Diagnostic::error(codes::SOURCE_NESTED, message)
-                    .hint("if you mean that, add it yourself")
-                    .into());
-            }
-            let (rename, min_age_days) = (wish.rename.clone(), wish.min_age_days);
-            self.add(&Wish { address, rename, min_age_days, ..Wish::default() }, &|_| {
-                Ok(vec![plugin.clone()])
-            })?;
-            self.followed.pop();
-        }
-        Ok(())
+        needed.into_iter().try_for_each(|address| self.add_package(address, wish, pick))?;
+        releases.iter().try_for_each(|release| self.add_release(release, &name, wish))?;
+        let rename = wish.rename.clone().filter(|_| taken.is_empty());
+        elsewhere.into_iter().try_for_each(|plugin| {
+            self.add_elsewhere(plugin, &name, &Wish { rename: rename.clone(), ..wish.clone() })
+        })
+    }
+
+    /// The names of the manifest's plugins.
+    pub(super) fn plugins(&self) -> Vec<String> {
+        let nodes = self.draft.all().into_iter().filter(|node| node.name == plugins::NODE);
+        nodes.map(|node| node.arg(0).to_owned()).collect()
     }
 
     /// Has a source fetch these paths too.
@@ -219,7 +209,8 @@ impl<'a> Subscription<'a> {
         let takes_skills =
             |node: &Node| is_fanout(node) && node.children_named(Kind::Skill.node()).next().is_none();
         let mut skills = Vec::new();
-        for taken in taken {
+        for (at, taken) in taken.iter().enumerate() {
+            let rename = rename.filter(|_| at == 0);
             match taken {
                 Taken::Module if self.find(|node| node.name == "use" && node.arg(0) == top).is_none() => {
                     self.append(line("use", [&top]))?;

@@ -1,10 +1,13 @@
-//! The address of a folder or file as a forge shows it in the browser.
+//! What a typed address means: a repository, or a folder or file of one as a forge shows it in the browser.
 
 use percent_encoding::percent_decode_str;
 
-use crate::base::diagnostic::Result;
+use crate::base::codes;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::redact::is_literal_secret;
 use crate::engine::fanout::SKILL;
 use crate::engine::source::git::{Address, Remotes};
+use crate::engine::workspace::Workspace;
 
 /// What follows the repository in such an address, on GitLab, Gitea, GitHub and Bitbucket.
 const MARKS: [&str; 8] =
@@ -25,8 +28,30 @@ fn split(url: &str) -> Option<(&str, Option<String>)> {
     })
 }
 
+/// The URL as the manifest should hold it.
+fn url(typed: &str, Workspace { machine, scope, .. }: &Workspace) -> Result<String> {
+    let address = Address::of_url(typed);
+    address.check()?;
+    if is_literal_secret("", typed) {
+        return Err(Diagnostic::error(
+            codes::SOURCE_ADDRESS,
+            "this URL holds a secret, which the manifest would commit",
+        )
+        .hint("leave it out, and let git's credential helper supply it"));
+    }
+    let path = machine.absolute(typed);
+    Ok(match super::github_url(typed) {
+        Some(url) if !path.exists() => url,
+        _ if address.url(machine, &machine.cwd) != path => typed.to_owned(),
+        _ if scope.is_project => pathdiff::diff_paths(&path, &scope.root)
+            .map_or(path.to_string(), |path| path.display().to_string()),
+        _ => machine.abbreviate(&path),
+    })
+}
+
 /// The repository and ref that a typed URL means, and the folder that it shows.
-pub(crate) fn of_page(url: &str, remotes: &Remotes) -> Result<(Address, Option<String>)> {
+pub(crate) fn of_typed(typed: &str, workspace: &Workspace) -> Result<(Address, Option<String>)> {
+    let (url, remotes) = (&url(typed, workspace)?, Remotes::new(&workspace.machine, &workspace.scope));
     let Some((repository, rest)) = split(url) else { return Ok((Address::of_url(url), None)) };
     let Some(rest) = rest else { return Ok((Address::of_url(repository), None)) };
     let address = Address::of_url(&format!("{repository}.git"));

@@ -1,17 +1,28 @@
-//! The manifest's lines for a source: what `ctrl add` writes and `ctrl remove` takes out.
+//! The manifest's lines for a source: what `ctrl add` writes, `ctrl update` moves and `ctrl remove` takes out.
 
 mod add;
+mod brought;
 mod choice;
+mod follow;
 mod link;
+mod removal;
 mod remove;
+mod update;
+
+use camino::Utf8PathBuf;
 
 pub(crate) use add::{Subscription, Wish};
-pub(crate) use link::of_page;
-pub(crate) use remove::{narrow, reads, remove_item, remove_source};
+pub(crate) use brought::contents;
+pub(crate) use link::of_typed;
+pub(crate) use removal::{problems_left, remove};
+pub(crate) use update::{Step, redirect, section_changes, steps};
 
+use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::paths;
 use crate::engine::source::git::{self, Address};
 pub(crate) use crate::engine::source::plugin::github_url;
 use crate::engine::workspace::manifest_draft::{Draft, line, prop};
+use crate::engine::workspace::{Declaration, Workspace};
 use crate::syntax::kdl::Node;
 
 /// Repository names that say nothing without their owner's.
@@ -38,11 +49,32 @@ pub(crate) fn source_line(name: &str, address: &Address) -> String {
     [line("source", [name]), prop("git", &*address.git), props.concat()].concat()
 }
 
-pub(crate) fn source_node(draft: &Draft, name: &str) -> Option<Node> {
+fn source_node(draft: &Draft, name: &str) -> Option<Node> {
     draft.all().into_iter().find(|node| node.name == git::SPEC.name && node.arg(0) == name).cloned()
 }
 
 /// Whether a path is one in this source.
 fn names_source(path: &str, source: &str) -> bool {
     path.strip_prefix('@').is_some_and(|rest| rest.split('/').next() == Some(source))
+}
+
+/// The manifest's files that are in the user's repository.
+fn own_files<'d>(
+    declaration: &'d Declaration,
+    workspace: &Workspace,
+) -> impl Iterator<Item = &'d Utf8PathBuf> {
+    let root = workspace.scope.root.clone();
+    let is_own = move |file: &&Utf8PathBuf| {
+        paths::is_within(file, &root) && file.is_file() && git::display_path(file).is_none()
+    };
+    declaration.files.iter().filter(is_own)
+}
+
+/// Fails on any error. Of the warnings, it keeps those that a plan would not bury.
+pub(crate) fn about_sources(problems: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Failure> {
+    let mut warnings = Failure::check(problems)?;
+    warnings.retain(|warning| {
+        ["source", "plugin", "patch", "trust"].contains(&warning.code.split("::").nth(1).unwrap_or_default())
+    });
+    Ok(warnings)
 }

@@ -1,4 +1,4 @@
-//! Takes a source, a plugin or a single item out of the manifest.
+//! Takes the lines of a source, or of a single item, out of one file of the manifest.
 
 use super::{names_source, source_node};
 use crate::base::diagnostic::Failure;
@@ -15,12 +15,12 @@ fn paths_in(node: &Node, source: &str) -> Vec<NodeEntry> {
 }
 
 /// Whether a node reads from a source.
-pub(crate) fn reads(node: &Node, source: &str) -> bool {
+pub(super) fn reads(node: &Node, source: &str) -> bool {
     node.text("from").is_some_and(|from| names_source(from, source)) || !paths_in(node, source).is_empty()
 }
 
 /// Takes out a source and all that names it. Gives what was taken.
-pub(crate) fn remove_source(draft: &mut Draft, name: &str) -> Result<Vec<String>, Failure> {
+pub(super) fn remove_source(draft: &mut Draft, name: &str) -> Result<Vec<String>, Failure> {
     let is_about = |node: &&Node| (node.name == "source" && node.arg(0) == name) || reads(node, name);
     let mut taken = Vec::new();
     while let Some(node) = draft.all().into_iter().find(is_about).cloned() {
@@ -41,7 +41,7 @@ pub(crate) fn remove_source(draft: &mut Draft, name: &str) -> Result<Vec<String>
 
 /// Takes out the argument that names just this item, in the draft that holds its origin. Gives what was taken,
 /// or `None` if the item comes with others.
-pub(crate) fn remove_item(
+pub(super) fn remove_item(
     draft: &mut Draft,
     item: &Item,
     names_it: &dyn Fn(&str) -> bool,
@@ -69,7 +69,7 @@ pub(crate) fn remove_item(
 }
 
 /// Has a source no longer fetch what `is_needed` denies, unless that is all of it.
-pub(crate) fn narrow(draft: &mut Draft, name: &str, is_needed: &dyn Fn(&str) -> bool) -> Result<(), Failure> {
+pub(super) fn narrow(draft: &mut Draft, name: &str, is_needed: &dyn Fn(&str) -> bool) -> Result<(), Failure> {
     while let Some(node) = source_node(draft, name) {
         let paths = || node.children.iter().flat_map(|only| only.args.iter().map(move |path| (only, path)));
         match paths().find(|(_, path)| !is_needed(path.text())).filter(|_| paths().count() > 1) {

@@ -1,5 +1,9 @@
 //! What the manifests of a plugin, and of a marketplace of plugins, say.
 
+mod needs;
+
+pub(crate) use needs::Dependency;
+
 use camino::{Utf8Component, Utf8Path};
 use serde_json::{Value, json};
 
@@ -9,7 +13,8 @@ use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::style::some_of;
 use crate::clients::Kind;
 use crate::clients::formats::plugins::{
-    APM, EXTENSION, FORMATS, MARKETPLACE, NATIVE, NATIVE_KEYS, PORTABLE, PORTABLE_SCHEMAS, PluginFormat,
+    EXTENSION, FORMATS, MARKETPLACE, NATIVE, NATIVE_KEYS, NATIVE_SIGNS, PORTABLE, PORTABLE_SCHEMAS,
+    PluginFormat, UNDESCRIBED_RULES,
 };
 use crate::syntax::document::{Document, Format};
 
@@ -22,6 +27,7 @@ pub(crate) struct Folder<'a> {
 }
 
 /// One entry of a marketplace.
+#[derive(Clone)]
 pub(crate) struct Listed {
     pub name: String,
     pub description: String,
@@ -29,6 +35,7 @@ pub(crate) struct Listed {
     pub entry: Value,
 }
 
+#[derive(Clone)]
 pub(crate) enum Place {
     Folder(String),
     Repository(Address),
@@ -119,6 +126,11 @@ impl Folder<'_> {
         Ok(Some(document.value().clone()))
     }
 
+    /// What it calls itself as a marketplace.
+    pub fn marketplace_name(&self) -> Result<Option<String>> {
+        Ok(self.document(MARKETPLACE)?.and_then(|file| file["name"].as_str().map(str::to_owned)))
+    }
+
     /// The plugins that it lists; none if it is no marketplace.
     pub fn marketplace(&self) -> Result<Vec<Listed>> {
         let file = self.document(MARKETPLACE)?.unwrap_or_default();
@@ -182,7 +194,9 @@ impl Folder<'_> {
     pub fn elsewhere(&self, Listed { name, place, .. }: &Listed) -> Diagnostic {
         let (from, hint) = match place {
             Place::Repository(address) => (address.to_string(), "give that repository a `source` of its own"),
-            Place::Folder(place) | Place::Other(place) => (place.clone(), "ctrl takes plugins only from git"),
+            Place::Folder(place) | Place::Other(place) => {
+                (place.clone(), "ctrl locks only what is in git: add the repository that it is built from")
+            }
         };
         let message = format!("{} takes the plugin `{name}` from {from}", self.shown);
         Diagnostic::error(codes::PLUGIN_MISSING, message).hint(hint)
@@ -203,7 +217,13 @@ impl Folder<'_> {
             }
         }
         let unlisted = entry.map(|_| (&NATIVE, MARKETPLACE.to_owned(), json!({})));
-        let Some((format, described_in, mut manifest)) = found.or(unlisted) else { return Ok(None) };
+        let (mut found, mut is_undescribed) = (found.or(unlisted), false);
+        for file in NATIVE_SIGNS.map(|sign| join(root, sign)) {
+            if found.is_none() && (self.text)(&file)?.is_some() {
+                (found, is_undescribed) = (Some((&NATIVE, file, json!({}))), true);
+            }
+        }
+        let Some((format, described_in, mut manifest)) = found else { return Ok(None) };
         let Some(fields) = manifest.as_object_mut() else {
             return Err(self.invalid(&described_in, "is not an object"));
         };
@@ -222,6 +242,7 @@ impl Folder<'_> {
         let shares_root = root.is_empty() && entry.is_some_and(|entry| !entry["skills"].is_null());
         plugin.parts =
             plugin.parts(shares_root).map_err(|problem| self.invalid(&plugin.described_in, problem))?;
+        plugin.parts.extend(is_undescribed.then(|| (Kind::Rule, Part::Usual(UNDESCRIBED_RULES.to_owned()))));
         Ok(Some(plugin))
     }
 }
@@ -277,42 +298,9 @@ impl Plugin {
         Ok(parts)
     }
 
-    fn apm_dependencies(&self, kind: &str) -> &[Value] {
-        if self.format.is(&APM) { each(&self.manifest["dependencies"][kind]) } else { &[] }
-    }
-
-    /// The names of the plugins that it needs.
-    pub fn dependencies(&self) -> Vec<&str> {
-        let listed = each(&self.manifest["dependencies"]).iter().filter(|_| self.format.is(&NATIVE));
-        listed.filter_map(|needed| needed.as_str().or(needed["name"].as_str())).collect()
-    }
-
-    /// The packages that it needs from other repositories, as it spells them, each with its address if it is a folder of one.
-    pub fn packages(&self) -> Vec<(String, Option<Address>)> {
-        let package = |entry: &Value| {
-            let text = |key: &str| entry[key].as_str().map(str::to_owned);
-            let written = entry.as_str().or(entry["git"].as_str()).unwrap_or_default();
-            let (place, reference) = written
-                .split_once('#')
-                .map_or((written, None), |(place, name)| (place, Some(name.to_owned())));
-            let end = place.match_indices('/').nth(1).map_or(place.len(), |(at, _)| at);
-            // GitHub has no dot in the name of an owner.
-            let short = github_url(&place[..end])
-                .filter(|_| !place.split('/').next().unwrap_or_default().contains('.'));
-            let (git, path) = match short {
-                Some(git) => (git, place.get(end + 1..).map(str::to_owned)),
-                None => (place.to_owned(), None),
-            };
-            let address = Address {
-                git,
-                reference: reference.or(text("ref")),
-                path: path.or(text("path")),
-                ..Address::default()
-            };
-            let is_folder = !address.path.as_ref().is_some_and(|path| path.ends_with(".md"));
-            (written.to_owned(), (is_folder && !super::git::is_local(&address.git)).then_some(address))
-        };
-        self.apm_dependencies("apm").iter().map(package).collect()
+    /// Whether the files in its usual places are its own. A root that is shared holds a repository's tools too.
+    pub fn owns_root(&self) -> bool {
+        self.manifest["strict"] != false || !self.root.is_empty()
     }
 
     /// What its manifest has that no client gets through ctrl.

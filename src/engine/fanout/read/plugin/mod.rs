@@ -1,33 +1,30 @@
 //! Reads a `plugin` node: all that a plugin holds, in whichever format it is published.
 
+mod extras;
+mod losses;
+
 use std::sync::Arc;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::layouts::LayoutPlace;
 use super::{Found, Reading, SKILL};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, paths};
 use crate::clients::formats::native::PLUGIN_ROOT;
-use crate::clients::formats::plugins::{APM, MARKETPLACE, OPTION_VARIABLE, PORTABLE};
+use crate::clients::formats::plugins::{APM, MARKETPLACE, OPTION_VARIABLE, PORTABLE, PROGRAMS};
 use crate::engine::fanout::item::{Body, Hook, Item, Kind, Role};
 use crate::engine::fanout::parse;
-use crate::engine::fanout::plugins::{self, Installed};
+use crate::engine::fanout::plugins::{self, ACCEPT, Installed};
 use crate::engine::fanout::target::Target;
-use crate::engine::model::Content;
 use crate::engine::source::plugin::{Folder, Part, Plugin};
 use crate::engine::source::{self, git};
 use crate::syntax::kdl::Node;
 use crate::syntax::markdown::frontmatter::scalar;
 
-/// What would act on the repository that a plugin's files are copied into.
-const NOT_COPIED: [&str; 3] = [".github", ".gitignore", ".gitattributes"];
 /// Events whose input and replies are the same in each client that has them.
 const COMMON_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
-
-const ACCEPT: &str = "give the plugin accept-loss=#true";
 
 /// Reads the parts of one plugin.
 struct PluginReading<'a> {
@@ -37,11 +34,23 @@ struct PluginReading<'a> {
 }
 
 impl Reading<'_> {
-    pub(super) fn plugin(&self, node: &Node, fanouts: &[&Node]) -> Result<Found> {
-        let Some(from) = node.prop("from") else { return Ok(Vec::new()) };
+    /// The folder that a `plugin` node names, and the plugin that is found there.
+    fn described(&self, node: &Node) -> Result<Option<(Utf8PathBuf, Plugin)>> {
+        let Some(from) = node.prop("from") else { return Ok(None) };
         let top = self.sources.require_kind(from, source::Kind::Folder)?;
         let text = |file: &str| self.sources.text(&top.join(file));
         let plugin = Folder { shown: self.display_path(&top), text: &text }.plugin(node.arg(0))?;
+        Ok(Some((top, plugin)))
+    }
+
+    /// The items of a `plugin` node. The plugin itself is added to `read`.
+    pub(super) fn plugin(
+        &self,
+        node: &Node,
+        fanouts: &[&Node],
+        read: &mut Vec<Arc<Installed>>,
+    ) -> Result<Found> {
+        let Some((top, plugin)) = self.described(node)? else { return Ok(Vec::new()) };
         // A marketplace describes many plugins. Unless it describes this one, a change to it is none to what is installed.
         if plugin.described_in != MARKETPLACE && self.sources.reader.remotes.top_of(&top).is_some() {
             self.sources.disregard(&[&top.join(MARKETPLACE)].into());
@@ -65,6 +74,9 @@ impl Reading<'_> {
         {
             found.extend(self.skills(&root)?);
         }
+        let extras = own.extras()?;
+        let programs = extras.iter().filter(|carried| carried.extra.place == PROGRAMS);
+        let programs: Vec<_> = programs.flat_map(plugins::Carried::names).collect();
         for item in found.iter_mut().flatten() {
             // Its folder may be named after the source.
             if item.source == root.join(SKILL) {
@@ -72,13 +84,19 @@ impl Reading<'_> {
                 item.name = name.to_owned();
             }
             own.respell(item);
+            plugins::point_to_root(item, &root, &programs, self.sources);
         }
-        let needs_files = found.iter().flatten().any(plugins::may_need_root);
+        let needs_files = found.iter().flatten().any(plugins::may_need_root)
+            || extras.iter().any(plugins::Carried::needs_root);
+        let (files, outside) =
+            if needs_files { plugins::files_of(&root, self.sources)? } else { Default::default() };
         let installed = Arc::new(Installed {
             names: [node.arg(0).to_owned(), plugin.name.clone()],
             is_prefixed: node.prop("as").is_some(),
             variables: plugin.format.variables,
-            files: if needs_files { own.files()? } else { Vec::new() },
+            files,
+            extras,
+            node: self.node,
             root: root.clone(),
             label,
         });
@@ -91,11 +109,9 @@ impl Reading<'_> {
             }
             item.found.plugin = Some(installed.clone());
         }
-        let warnings = own.losses(&found, fanouts)?.into_iter();
-        found.extend(warnings.map(|(message, hint)| {
-            let message = format!("the plugin `{}` {message}", node.arg(0));
-            Err(Diagnostic::warning(codes::PLUGIN_LOSS, message).hint(hint).at(&node.origin))
-        }));
+        let problems = own.problems(node, &installed, &found, outside, fanouts)?;
+        found.extend(problems.into_iter().map(Err));
+        read.push(installed);
         found.retain(|item| {
             !(node.flag("accept-loss") && item.as_ref().is_err_and(|lost| lost.code == codes::PLUGIN_LOSS))
         });
@@ -124,7 +140,7 @@ impl PluginReading<'_> {
                 sources.walk(&path, &keep)?.into_iter().map(|name| (name.clone(), path.join(name))).collect()
             }
         };
-        let read = |(name, path): &(String, camino::Utf8PathBuf)| match kind {
+        let read = |(name, path): &(String, Utf8PathBuf)| match kind {
             Kind::Hook => self.hooks(path, &self.reading.parsed(path)?.1),
             Kind::Server => self.servers(path, &self.reading.parsed(path)?.1),
             Kind::Skill => self.reading.skills(paths::parent(path)),
@@ -272,9 +288,8 @@ impl PluginReading<'_> {
         })
     }
 
-    /// Spells the format's placeholders as the sources do, and takes an option from a variable.
-    fn respell(&self, item: &mut Item) {
-        let is_text = item.markdown().is_some();
+    /// The format's placeholders and the plugin's options, each with what the sources have for it.
+    fn spellings(&self, is_text: bool) -> Vec<(String, String)> {
         let option = |(key, variable, default): (&String, String, Option<String>)| {
             let value = match default {
                 Some(default) if is_text => default,
@@ -283,16 +298,21 @@ impl PluginReading<'_> {
             };
             (format!("${{user_config.{key}}}"), value)
         };
-        let own = self
-            .plugin
-            .format
-            .placeholders
-            .iter()
-            .map(|(own, native)| ((*own).to_owned(), (*native).to_owned()));
-        let pairs: Vec<_> = own.chain(self.options().map(option)).collect();
-        plugins::edit_texts(item, &|text| {
-            pairs.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
+        let (format, name) = (self.plugin.format, &self.plugin.name);
+        let own = format.placeholders.iter().map(|(own, native)| ((*own).to_owned(), (*native).to_owned()));
+        let kept = format.kept_in.into_iter().flat_map(|folder| {
+            ["~", "$HOME", "${HOME}"]
+                .map(|home| (format!("{home}/{folder}/{name}/"), format!("{PLUGIN_ROOT}/")))
         });
+        own.chain(kept).chain(self.options().map(option)).collect()
+    }
+
+    /// Spells placeholders as the sources do, and takes an option from a variable.
+    fn respell(&self, item: &mut Item) {
+        let pairs = self.spellings(item.markdown().is_some());
+        if !pairs.is_empty() {
+            plugins::edit_all(item, self.reading.scope, &|text| replaced(text, &pairs));
+        }
         let Body::Hook(Hook { handler, .. }) = &mut item.body else { return };
         // These say what holds anyway, and other clients would report them as lost.
         handler.retain(|key, value| {
@@ -312,79 +332,10 @@ impl PluginReading<'_> {
             *command = command.split(' ').map(rooted).collect::<Vec<_>>().join(" ");
         }
     }
+}
 
-    /// All that its root holds. A link that leads nowhere, or out of the source, is none of that.
-    fn files(&self) -> Result<Vec<(String, Content)>> {
-        let reader = self.reading.sources.reader;
-        let keep = |name: &str, _| {
-            let path = self.root.join(name);
-            let is_sound = || {
-                matches!(reader.kind(&path), Ok(Some(_)))
-                    && reader.real(&path).is_ok_and(|real| !paths::is_within(&path, &real))
-            };
-            !skipped::is_any(name, &[Skipped::Litter])
-                && !NOT_COPIED.contains(&path.file_name().unwrap_or_default())
-                && (!path.is_symlink() || is_sound())
-        };
-        // One at a time, so that what is not copied does not count as read.
-        let (sources, mut files) = (self.reading.sources, Vec::new());
-        for top in reader
-            .children(self.root)?
-            .into_iter()
-            .filter(|top| top != ".git" && keep(top, source::Kind::File))
-        {
-            let path = self.root.join(&top);
-            if sources.kind(&path)? == Some(source::Kind::Folder) {
-                let inside = sources.files(&path, &|name, kind| keep(&format!("{top}/{name}"), kind))?;
-                files.extend(inside.into_iter().map(|(name, content)| (format!("{top}/{name}"), content)));
-            } else if sources.discovers(&path)? {
-                files.extend(sources.content(&path)?.map(|content| (top, content)));
-            }
-        }
-        Ok(files)
-    }
-
-    /// What to warn of, each with its hint.
-    fn losses(&self, found: &Found, fanouts: &[&Node]) -> Result<Vec<(String, String)>> {
-        let mut lost = self.plugin.lost_keys();
-        let is_declared = |address| self.reading.sources.reader.remotes.declares(address);
-        let packages = self.plugin.packages();
-        let absent = packages.iter().filter(|(_, address)| !address.as_ref().is_some_and(is_declared));
-        lost.extend(absent.map(|(name, _)| format!("the package {name}")));
-        // A root that is shared holds a repository's own tools too.
-        let owns_root = self.plugin.manifest["strict"] != false;
-        for file in self.plugin.format.lost_files.iter().filter(|_| owns_root) {
-            lost.extend(self.reading.sources.kind(&self.root.join(file))?.map(|_| (*file).to_owned()));
-        }
-        let mut warnings = Vec::new();
-        if !lost.is_empty() {
-            warnings.push((
-                format!("comes without {}", lost.join(", ")),
-                format!("if it is of use like that, {ACCEPT}"),
-            ));
-        } else if found.is_empty() && self.plugin.dependencies().is_empty() && packages.is_empty() {
-            warnings.push((
-                "holds nothing to install".to_owned(),
-                "check its `from`, and the source's `only`".to_owned(),
-            ));
-        }
-        let unset: Vec<_> =
-            self.options().filter(|(.., default)| default.is_none()).map(|(_, name, _)| name).collect();
-        if !unset.is_empty() {
-            warnings.push((
-                format!("takes its options from {}", unset.join(", ")),
-                format!("set them where clients run, then {ACCEPT}"),
-            ));
-        }
-        let is_absent = |needed: &&str| fanouts.iter().all(|node| node.arg(0) != *needed);
-        for needed in self.plugin.dependencies().into_iter().filter(is_absent) {
-            warnings.push((
-                format!("needs the plugin `{needed}`"),
-                format!("add it with `ctrl add`, or {ACCEPT}"),
-            ));
-        }
-        Ok(warnings)
-    }
+fn replaced(text: &str, pairs: &[(String, String)]) -> String {
+    pairs.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
 }
 
 /// A path that starts with `./` is one from the plugin's root.
