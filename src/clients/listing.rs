@@ -13,12 +13,13 @@ pub(super) const SPEC: Spec = Spec::new("listing", "listing characters=15000 ent
         ("names", Number),
         ("longest", Number),
         ("shortens", Flag),
+        ("bare", Flag),
         ("in", Text),
         ("scaled-by", Text),
         ("usual-scale", Number),
         ("bare-unless-false", Text),
     ])
-    .requires(&[&["characters"]]);
+    .requires(&[&["characters", "bare"]]);
 
 /// All sizes are in characters.
 pub(crate) struct ListingRoom {
@@ -35,6 +36,8 @@ pub(crate) struct ListingRoom {
     pub longest: usize,
     /// Whether it shortens all long descriptions, where others drop whole ones.
     pub shortens: bool,
+    /// Whether it never shows a description.
+    pub is_bare: bool,
     /// The settings file that holds the keys below, in a project and in the home.
     pub settings: Vec<String>,
     /// The dotted key of a number that the room grows with, and that number's usual value.
@@ -48,13 +51,14 @@ impl ListingRoom {
         let usual =
             node.prop("usual-scale").and_then(|usual| usual.value.as_f64()).filter(|usual| *usual > 0.0);
         Self {
-            characters: number(node, "characters").unwrap_or_default(),
+            characters: number(node, "characters").unwrap_or(usize::MAX),
             own: number(node, "own").unwrap_or_default(),
             entry: number(node, "entry").unwrap_or_default(),
             bare_entry: number(node, "bare-entry"),
             names: number(node, "names").unwrap_or(1),
             longest: number(node, "longest").unwrap_or(usize::MAX),
             shortens: node.flag("shortens"),
+            is_bare: node.flag("bare"),
             settings: word_list(node, "in"),
             scale: text(node, "scaled-by").zip(usual),
             bare_unless_false: text(node, "bare-unless-false"),

@@ -95,7 +95,7 @@ fn text(weighed: &[(&str, Vec<Cost>)], verbose: bool) -> String {
 fn remarks(listings: &[&Listing], unused: Option<&[String]>, verbose: bool) -> String {
     let bare = listings.iter().filter(|listing| !listing.shows_descriptions && listing.skills > 0);
     let mut lines: Vec<_> =
-        bare.map(|listing| format!("{} is set to list skills by name only.", listing.client)).collect();
+        bare.map(|listing| format!("{} lists skills by name only.", listing.client)).collect();
     lines.extend(match unused {
         Some([]) => None,
         Some(names) => {

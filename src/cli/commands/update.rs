@@ -47,14 +47,23 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     // This also leaves the patched sections in the cache as they are now, to compare with.
     let (current, _) = workspace.declare_with(Request::default())?;
     let mut edits = Edits::default();
-    let drafts = match ([args.reference.as_deref(), args.range.as_deref()], &args.names[..]) {
+    let mut drafts = match ([args.reference.as_deref(), args.range.as_deref()], &args.names[..]) {
         ([None, None], _) => BTreeMap::new(),
         (to, [name]) => subscribe::redirect(name, to, &workspace, &current, &mut edits)?,
         _ => return Err(Diagnostic::error(codes::USAGE, "--ref and --range are for one source").into()),
     };
     let refresh = (!args.accept_patches || !args.names.is_empty()).then(|| args.names.clone());
-    let request = Request { refresh, accepts_patches: args.accept_patches, drafts, ..Request::default() };
-    let (declaration, mut problems) = workspace.declare_with(request)?;
+    let declare = |drafts| {
+        let (refresh, accepts_patches) = (refresh.clone(), args.accept_patches);
+        workspace.declare_with(Request { refresh, accepts_patches, drafts, ..Request::default() })
+    };
+    let (mut declaration, mut problems) = declare(drafts.clone())?;
+    let widened = subscribe::follow_moves(&workspace, &declaration, &mut edits)?;
+    let grown: Vec<_> = widened.keys().map(|file| workspace.scope.display_source(file)).collect();
+    if !widened.is_empty() {
+        drafts.extend(widened);
+        (declaration, problems) = declare(drafts)?;
+    }
     let sources = &declaration.sources;
     for name in args.names.iter().filter(|name| sources.names().all(|known| known != *name)) {
         let problem = Diagnostic::error(codes::SOURCE_UNKNOWN, format!("there is no source named `{name}`"));
@@ -84,6 +93,12 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             text += "\n";
             newer.insert(name, tags);
         }
+    }
+    if is_writing && !grown.is_empty() {
+        text += &format!(
+            "An `only` in {} names more, since what is installed needs that now.\n",
+            grown.join(" and ")
+        );
     }
     let outdated = steps.iter().filter(|step| step.matters).count();
     let lock_name = workspace.scope.display_source(&Lock::path(&workspace.scope));

@@ -28,6 +28,7 @@ pub(crate) struct Listing {
     pub client: String,
     pub skills: usize,
     /// The characters that the list may take, and those that it would.
+    #[serde(skip_serializing_if = "is_unlimited")]
     pub room: usize,
     pub needed: usize,
     pub shows_descriptions: bool,
@@ -41,6 +42,10 @@ pub(crate) struct Listing {
     /// Those plugins, as `NAME@MARKETPLACE`.
     #[serde(skip)]
     pub own_plugins: Vec<String>,
+}
+
+fn is_unlimited(room: &usize) -> bool {
+    *room == usize::MAX
 }
 
 impl Listing {
@@ -63,8 +68,8 @@ impl Listing {
 
         let dotted = |key: &str| settings.get(&key.split('.').collect::<Vec<_>>());
         let scale = limits.scale.as_ref().and_then(|(key, usual)| Some(dotted(key)?.as_f64()? / usual));
-        let shows_descriptions =
-            limits.bare_unless_false.as_ref().is_none_or(|key| dotted(key) == Some(false.into()));
+        let shows_descriptions = !limits.is_bare
+            && limits.bare_unless_false.as_ref().is_none_or(|key| dotted(key) == Some(false.into()));
         let own = if shows_descriptions { limits.own } else { 0 };
         let room = ((limits.characters as f64 * scale.unwrap_or(1.0)) as usize).saturating_sub(own);
         let (needed, cut, left_out) = fit(&entries, limits, room, shows_descriptions);

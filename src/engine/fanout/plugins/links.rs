@@ -69,26 +69,39 @@ fn gather(
     let content = |file: &str| cx.sources.content(&paths::join(top, file)).ok().flatten();
     let text = |file: &str| text_of(&content(file)?);
     let tree = Tree { files: mount.tree.files.keys().map(String::as_str).collect(), text: &text };
-    // Installed skills stay side by side.
+    // Installed skills are side by side, wherever they were.
     let is_beside = |above: &Utf8Path| skills.contains(above) && above.parent() == folder.parent();
+    let installed = |target: &str| {
+        let (other, file) = target.strip_suffix(SKILL).map_or((target, ""), |other| (other, SKILL));
+        let name =
+            Utf8Path::new(other).file_name().filter(|_| Utf8Path::new(other) != Utf8Path::new(&skill))?;
+        let is_it = |known: &Utf8PathBuf| known.file_name() == Some(name) && known.starts_with(top);
+        skills.iter().any(is_it).then(|| join(&format!("../{name}"), file))
+    };
     let (mut needed, mut broken) = (Vec::new(), Vec::new());
     for Reaching { name, mut text, mentions } in texts {
-        let (file, before) = (join(&skill, &name), needed.len());
+        let (file, mut is_edited) = (join(&skill, &name), false);
         for mention in mentions.iter().rev() {
             let target = Tree::target(&file, mention);
             if target.as_ref().is_some_and(|target| top.join(target).ancestors().any(is_beside)) {
+                continue;
+            }
+            let up = "../".repeat(name.matches('/').count());
+            if let Some(other) = target.as_deref().filter(|_| name.ends_with(".md")).and_then(installed) {
+                text.replace_range(mention.span.clone(), &format!("{up}{other}").replace(' ', "%20"));
+                is_edited = true;
                 continue;
             }
             let mut meant = tree.meant(&file, mention, &skill);
             meant.retain(|file| content(file).is_some());
             match target.filter(|_| !meant.is_empty()) {
                 Some(target) => {
-                    let up = "../".repeat(name.matches('/').count());
                     // A module's path must not look like the name of a package.
                     let here = if up.is_empty() && !name.ends_with(".md") { "./" } else { "" };
                     let copy = format!("{here}{up}{SHARED}/{target}").replace(' ', "%20");
                     text.replace_range(mention.span.clone(), &copy);
                     needed.extend(meant);
+                    is_edited = true;
                 }
                 None if mention.is_link && name == SKILL => broken.insert(0, mention.path.clone()),
                 None => {}
@@ -97,7 +110,7 @@ fn gather(
         if name == SKILL {
             edit_texts(item, &|_| text.clone());
         } else if let Body::Skill { files, .. } = &mut item.body
-            && let Some((_, own)) = files.iter_mut().find(|(own, _)| *own == name && needed.len() > before)
+            && let Some((_, own)) = files.iter_mut().find(|(own, _)| *own == name && is_edited)
         {
             *own = Content::of(text, cx.scope).with_mode(own.mode);
         }

@@ -8,9 +8,9 @@ mod files;
 mod links;
 mod mentions;
 mod names;
+mod picked;
 mod root;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
@@ -20,6 +20,7 @@ pub(super) use extras::{Carried, Holds};
 pub(super) use files::{files_of, point_to_root};
 pub(crate) use mentions::{Tree, is_script, is_searched, root_paths};
 pub(super) use names::{is_shipped, rename};
+pub(super) use picked::take_once;
 pub(super) use root::{FOLDER, may_need_root};
 
 use super::item::{Body, Item};
@@ -60,14 +61,6 @@ impl Installed {
     pub(super) fn folder(&self) -> String {
         format!("{FOLDER}/{}", self.label)
     }
-}
-
-/// Drops an item that was picked from a plugin which is taken whole as well.
-pub(super) fn take_once(items: &mut Vec<Item>) {
-    let key = |item: &Item| (item.source.clone(), item.name.clone());
-    let is_whole = |item: &&Item| item.found.plugin.as_ref().is_some_and(|plugin| !plugin.is_prefixed);
-    let whole: HashSet<_> = items.iter().filter(is_whole).map(key).collect();
-    items.retain(|item| whole.is_empty() || item.found.plugin.is_some() || !whole.contains(&key(item)));
 }
 
 /// Warns of each plugin that the native client has installed by itself too. `own` are those, as `NAME@MARKETPLACE`.
@@ -181,8 +174,10 @@ pub(super) fn settle(
     let mut roots = Vec::new();
     for (plugin, own) in rooted {
         let root = root::Root::of(&plugin, cx);
-        let is_needed =
-            own.into_iter().filter(|&at| root.resolve(&mut items[at], &plugin, cx.scope)).count() > 0;
+        for &at in &own {
+            items[at].found.needs_root = root.resolve(&mut items[at], &plugin, cx.scope);
+        }
+        let is_needed = own.iter().any(|&at| items[at].found.needs_root);
         roots.push((plugin, root, is_needed));
     }
     let clients: Vec<_> = targets.iter().map(Target::name).collect();
@@ -192,8 +187,10 @@ pub(super) fn settle(
         let (mut files, runs_root) = extras::files(&plugin, &root, &references, node, targets, cx);
         if (is_needed || runs_root) && !clients.is_empty() {
             let mut copies = plugin.files.clone();
-            // A hook may print these, but finds them by the paths that they have here.
-            edit_files(&mut copies, cx.scope, &|text| references.qualified(text));
+            // A hook may print these names, or compare them. It finds files by the paths that they have here.
+            for (_, content) in copies.iter_mut().filter(|(name, _)| is_searched(name)) {
+                edit_file(content, cx.scope, &|text| references.qualified(text));
+            }
             files.extend(copies.into_iter().map(|(name, content)| (paths::join(&root.path, &name), content)));
         }
         for (path, content) in files {

@@ -41,6 +41,8 @@ pub(in crate::engine::fanout) fn rename(item: &mut Item, name: String) {
 pub(super) struct References {
     /// `plugin:item`, with each `/` of a name as `:`.
     qualified: HashMap<String, String>,
+    /// What a text must hold to have any of these, or of `tools`.
+    starts: HashSet<String>,
     /// How the names start of a plugin's server's tools.
     tools: Vec<(String, String)>,
     /// For each owner, its items that have taken a prefix.
@@ -94,6 +96,7 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
     let mut references = References::default();
     for (at, item) in items.iter_mut().enumerate().filter(|(_, item)| has_name(item)) {
         let (Some(owner), old) = (&owners[at], item.name.clone()) else { continue };
+        let first = item.found.first_name.clone().unwrap_or(old.clone());
         if namesakes.contains(&at) {
             rename(item, format!("{}-{old}", as_prefix(group_of(item))));
             item.found.has_prefix = true;
@@ -107,12 +110,13 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
             ));
         }
         for plugin in item.found.plugin.iter().flat_map(|plugin| &plugin.names) {
+            references.starts.extend([format!("{plugin}:"), TOOL_PREFIX.to_owned()]);
             if item.kind == Kind::Server {
                 references
                     .tools
                     .push((format!("{TOOL_PREFIX}{plugin}_{old}__"), format!("mcp__{}__", item.name)));
             } else {
-                let [old, new] = [&old, &item.name].map(|name| name.replace('/', ":"));
+                let [old, new] = [&first, &item.name].map(|name| name.replace('/', ":"));
                 references.qualified.entry(format!("{plugin}:{old}")).or_insert(new);
             }
         }
@@ -125,12 +129,8 @@ pub(super) fn settle(items: &mut [Item], fanouts: &[&Node], clients: &[&str], cx
         if item.found.plugin.is_none() && renamed.is_empty() {
             continue;
         }
-        let is_hook = item.kind == Kind::Hook;
-        let edit = |text: &str| match is_hook {
-            true => references.of_tools(text),
-            false => {
-                references.qualified(&renamed.iter().fold(text.to_owned(), |text, name| bare(&text, name)))
-            }
+        let edit = |text: &str| {
+            references.qualified(&renamed.iter().fold(text.to_owned(), |text, name| bare(&text, name)))
         };
         edit_all(item, cx.scope, &edit);
     }
@@ -152,12 +152,11 @@ fn is_in_name(c: char) -> bool {
 }
 
 impl References {
-    fn of_tools(&self, text: &str) -> String {
-        self.tools.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
-    }
-
     /// `text` with each `plugin:item`, and each tool of a plugin's server, under the name that it has here.
     pub fn qualified(&self, text: &str) -> String {
+        if !self.starts.iter().any(|start| text.contains(start)) {
+            return text.to_owned();
+        }
         let is_in_reference = |c: char| is_in_name(c) || c == ':';
         let piece = |piece: &str| {
             let word = piece.trim_end_matches(|c| !is_in_name(c));
@@ -168,7 +167,7 @@ impl References {
         for written in text.split_inclusive(|c| !is_in_reference(c)) {
             edited += piece(written).as_deref().unwrap_or(written);
         }
-        self.of_tools(&edited)
+        self.tools.iter().fold(edited, |text, (old, new)| text.replace(old, new))
     }
 }
 

@@ -69,7 +69,7 @@ pub(super) fn items(
     if !cx.scope.is_project {
         leave_out_customers(&mut items, registry, cx);
     }
-    plugins::take_once(&mut items);
+    plugins::take_once(&mut items, &cx.sources.reader.remotes);
     (items, installed)
 }
 

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::Read;
+use std::rc::Rc;
 
 use super::listing::{LINK_MODE, Listing};
 use super::obtain::least_days;
@@ -22,7 +23,12 @@ pub(crate) struct Preview<'a> {
     pub files: Vec<String>,
 }
 
-impl Preview<'_> {
+impl<'a> Preview<'a> {
+    fn of(repository: Rc<Repository<'a>>, pin: Pin, address: &Address) -> Result<Self> {
+        let mut listing = Listing::of(repository, &pin.commit, address)?;
+        Ok(Self { files: listing.paths(false)?, listing: listing.into(), texts: RefCell::default(), pin })
+    }
+
     pub fn text(&self, path: &str) -> Result<Option<String>> {
         if let Some(text) = self.texts.borrow().get(path) {
             return Ok(text.clone());
@@ -71,8 +77,15 @@ impl<'a> Remotes<'a> {
             (None, Some(commit)) => Pin { commit: repository.require(commit)?, tag: None },
             (None, None) => repository.resolve(&address, least_days(node), None)?,
         };
-        let mut listing = Listing::of(repository, &pin.commit, &address)?;
-        Ok(Preview { files: listing.paths(false)?, listing: listing.into(), texts: RefCell::default(), pin })
+        Preview::of(repository, pin, &address)
+    }
+
+    /// The source of a node at this commit, wherever it is locked.
+    pub fn preview_at(&self, node: &Node, commit: &str) -> Result<Preview<'a>> {
+        let address = Address::of(node);
+        let repository = self.open(node.arg(0), &address, &node.origin)?;
+        let pin = Pin { commit: repository.require(commit)?, tag: None };
+        Preview::of(repository, pin, &address)
     }
 
     /// The names of a remote's branches and tags, and that of its default branch.

@@ -1,9 +1,9 @@
 //! Writes what is taken from a repository into the manifest, beside what was taken from it before.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::choice::{Choice, Chooser, Pick, Taken};
-use super::{name_for, names_source, source_line, source_node};
+use super::{name_for, names_source, source_line, source_node, widen};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::clients::Kind;
@@ -13,7 +13,7 @@ use crate::engine::source::git::{self, Address, ONLY, Pin, Remotes, Request};
 use crate::engine::source::plugin::join;
 use crate::engine::workspace::Workspace;
 use crate::engine::workspace::manifest_draft::{Draft, block, line, prop};
-use crate::syntax::kdl::{Node, edit};
+use crate::syntax::kdl::Node;
 
 /// What someone wants of a repository.
 #[derive(Clone, Default)]
@@ -158,7 +158,7 @@ impl<'a> Subscription<'a> {
         if !taken.is_empty() {
             self.pins.entry(name.clone()).or_insert(pin);
             match known {
-                Some(_) => self.widen(&name, &paths)?,
+                Some(_) => widen(&mut self.draft, &name, &paths)?,
                 None if paths.contains("") => self.append(head)?,
                 None => self.append(block(&head, &[line(ONLY.name, &paths)]))?,
             }
@@ -176,24 +176,6 @@ impl<'a> Subscription<'a> {
     pub(super) fn plugins(&self) -> Vec<String> {
         let nodes = self.draft.all().into_iter().filter(|node| node.name == plugins::NODE);
         nodes.map(|node| node.arg(0).to_owned()).collect()
-    }
-
-    /// Has a source fetch these paths too.
-    fn widen(&mut self, name: &str, paths: &BTreeSet<String>) -> Result<(), Failure> {
-        for path in paths {
-            let Some(node) = source_node(&self.draft, name) else { break };
-            let is_fetched =
-                Address::of(&node).only.iter().any(|own| camino::Utf8Path::new(path).starts_with(own));
-            match node.children.last().filter(|_| !is_fetched) {
-                // From the last, so that the places of the others hold.
-                Some(_) if path.is_empty() => {
-                    node.children.iter().rev().try_for_each(|only| self.draft.remove(only))?
-                }
-                Some(only) => self.draft.extend(only, &edit::quote(path))?,
-                None => {}
-            }
-        }
-        Ok(())
     }
 
     /// `kinds` are those that the source has in the sources' layout.
@@ -246,12 +228,22 @@ impl<'a> Subscription<'a> {
                         name,
                         own.as_deref().or(path.rsplit('/').next()).unwrap_or_default(),
                     )?;
+                    let is_it =
+                        |node: &Node| node.name == Kind::Skill.node() && node.texts().any(|own| own == path);
+                    // Another name for a skill that is there renames it.
+                    if let Some(node) =
+                        self.find(is_it).filter(|node| rename.is_some() && node.text("as") != rename)
+                    {
+                        if let Some(arg) =
+                            node.args.iter().find(|arg| node.args.len() > 1 && arg.text() == path)
+                        {
+                            self.draft.remove_entry(arg)?;
+                        } else {
+                            self.draft.set_prop(&node, "as", rename)?;
+                            self.lines.extend(self.find(is_it).map(|node| node.written().to_owned()));
+                        }
+                    }
                     let rename = rename.or(own.as_deref());
-                    let is_it = |node: &Node| {
-                        node.name == Kind::Skill.node()
-                            && node.texts().any(|own| own == path)
-                            && node.text("as") == rename
-                    };
                     let is_covered = rename.is_none()
                         && folder.starts_with("skills/")
                         && self.find(takes_skills).is_some();

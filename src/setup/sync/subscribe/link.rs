@@ -28,6 +28,19 @@ fn split(url: &str) -> Option<(&str, Option<String>)> {
     })
 }
 
+/// The page that an address means which lacks its scheme, as an address bar shows it, or is that of a raw file.
+fn with_scheme(typed: &str) -> Option<String> {
+    let (host, rest) = typed.strip_prefix("https://").unwrap_or(typed).split_once('/')?;
+    if host == "raw.githubusercontent.com" {
+        let [owner, name, file] = rest.splitn(3, '/').collect::<Vec<_>>()[..] else { return None };
+        let file =
+            ["refs/heads/", "refs/tags/"].iter().find_map(|start| file.strip_prefix(start)).unwrap_or(file);
+        return Some(format!("https://github.com/{owner}/{name}/blob/{file}"));
+    }
+    let is_host = host.contains('.') && host.starts_with(char::is_alphanumeric) && !host.contains([':', '@']);
+    (is_host && rest.contains('/')).then(|| format!("https://{host}/{rest}"))
+}
+
 /// The URL as the manifest should hold it.
 fn url(typed: &str, Workspace { machine, scope, .. }: &Workspace) -> Result<String> {
     let address = Address::of_url(typed);
@@ -42,6 +55,7 @@ fn url(typed: &str, Workspace { machine, scope, .. }: &Workspace) -> Result<Stri
     let path = machine.absolute(typed);
     Ok(match super::github_url(typed) {
         Some(url) if !path.exists() => url,
+        _ if let Some(url) = with_scheme(typed).filter(|_| !path.exists()) => url,
         _ if address.url(machine, &machine.cwd) != path => typed.to_owned(),
         _ if scope.is_project => pathdiff::diff_paths(&path, &scope.root)
             .map_or(path.to_string(), |path| path.display().to_string()),
@@ -71,6 +85,22 @@ pub(crate) fn of_typed(typed: &str, workspace: &Workspace) -> Result<(Address, O
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_needs_no_scheme_and_may_be_that_of_a_raw_file() {
+        for (typed, page) in [
+            ("h.org/o/r/tree/main", Some("https://h.org/o/r/tree/main")),
+            (
+                "https://raw.githubusercontent.com/o/r/refs/heads/main/a/SKILL.md",
+                Some("https://github.com/o/r/blob/main/a/SKILL.md"),
+            ),
+            ("../o/r", None),
+            ("git@h.org:o/g/r.git", None),
+            ("file:///a.b/o/r", None),
+        ] {
+            assert_eq!(with_scheme(typed).as_deref(), page);
+        }
+    }
 
     #[test]
     fn the_repository_ends_where_the_forge_starts_its_pages() {

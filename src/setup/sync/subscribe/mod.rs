@@ -9,13 +9,15 @@ mod removal;
 mod remove;
 mod update;
 
+use std::collections::BTreeSet;
+
 use camino::Utf8PathBuf;
 
 pub(crate) use add::{Subscription, Wish};
 pub(crate) use brought::contents;
 pub(crate) use link::of_typed;
 pub(crate) use removal::{problems_left, remove};
-pub(crate) use update::{Step, redirect, section_changes, steps};
+pub(crate) use update::{Step, follow_moves, redirect, section_changes, steps};
 
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::paths;
@@ -23,7 +25,7 @@ use crate::engine::source::git::{self, Address};
 pub(crate) use crate::engine::source::plugin::github_url;
 use crate::engine::workspace::manifest_draft::{Draft, line, prop};
 use crate::engine::workspace::{Declaration, Workspace};
-use crate::syntax::kdl::Node;
+use crate::syntax::kdl::{Node, edit};
 
 /// Repository names that say nothing without their owner's.
 const GENERIC_NAMES: [&str; 4] = ["skills", "agent-skills", "agents", "dotfiles"];
@@ -77,4 +79,22 @@ pub(crate) fn about_sources(problems: Vec<Diagnostic>) -> Result<Vec<Diagnostic>
         ["source", "plugin", "patch", "trust"].contains(&warning.code.split("::").nth(1).unwrap_or_default())
     });
     Ok(warnings)
+}
+
+/// Has a source fetch these paths too.
+fn widen(draft: &mut Draft, name: &str, paths: &BTreeSet<String>) -> Result<(), Failure> {
+    for path in paths {
+        let Some(node) = source_node(draft, name) else { break };
+        let is_fetched =
+            Address::of(&node).only.iter().any(|own| camino::Utf8Path::new(path).starts_with(own));
+        match node.children.last().filter(|_| !is_fetched) {
+            // From the last, so that the places of the others hold.
+            Some(_) if path.is_empty() => {
+                node.children.iter().rev().try_for_each(|only| draft.remove(only))?
+            }
+            Some(only) => draft.extend(only, &edit::quote(path))?,
+            None => {}
+        }
+    }
+    Ok(())
 }

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8PathBuf;
 use serde::Serialize;
 
-use super::{own_files, source_node};
+use super::choice::{Choice, Chooser};
+use super::{own_files, source_node, widen};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, did_you_mean};
+use crate::engine::fanout::plugins;
 use crate::engine::model::{Data, Slot};
 use crate::engine::plan::{Action, Change, Side, State};
 use crate::engine::source::git::{ChangedSection, Locked, Mount, Remotes, Tree};
@@ -115,6 +117,44 @@ fn difference(path: String, before: Side, after: Side) -> Change {
         _ => Action::Update,
     };
     Change { before, after, ..Change::new(path, Slot::Whole, State::Stale, action) }
+}
+
+/// Has each source that moves fetch what its plugins and skills need at the new commit. Gives the files that changed.
+pub(crate) fn follow_moves(
+    workspace: &Workspace,
+    next: &Declaration,
+    edits: &mut Edits,
+) -> Result<BTreeMap<Utf8PathBuf, String>, Failure> {
+    let drafts =
+        own_files(next, workspace).map(|file| Ok((file, Draft::new(file.clone(), edits.text(file)?)?)));
+    let mut drafts = drafts.collect::<Result<Vec<_>, Failure>>()?;
+    let remotes = Remotes::new(&workspace.machine, &workspace.scope);
+    for Mount { name, locked, .. } in next.sources.mounts.iter().map(|mount| &**mount) {
+        let before = next.sources.lock_before().and_then(|lock| lock.sources.get(name));
+        let only = locked.address().only;
+        if only.is_empty() || before.is_none_or(|before| before.commit == locked.commit) {
+            continue;
+        }
+        let nodes =
+            drafts.iter().flat_map(|(_, draft)| draft.all()).filter(|node| node.name == plugins::NODE);
+        let own =
+            nodes.filter(|node| node.text("from").and_then(|from| from.strip_prefix('@')) == Some(name));
+        let own: Vec<_> = own.map(|node| node.arg(0).to_owned()).collect();
+        for (_, draft) in &mut drafts {
+            let Some(node) = source_node(draft, name) else { continue };
+            let preview = remotes.preview_at(&node, &locked.commit)?;
+            let chooser = Chooser { name, preview: &preview, declared: &own, choice: Choice::default() };
+            widen(draft, name, &chooser.lacking(&own, &only)?)?;
+        }
+    }
+    let mut changed = BTreeMap::new();
+    for (file, draft) in drafts {
+        if draft.text != edits.text(file)? {
+            edits.put(file.clone(), draft.text.clone(), None);
+            changed.insert(file.clone(), draft.text);
+        }
+    }
+    Ok(changed)
 }
 
 /// The sources that move between two declarations.

@@ -1,5 +1,7 @@
 //! Names what a plugin comes without, and what it needs and does not find.
 
+use std::collections::BTreeSet;
+
 use camino::Utf8Path;
 use serde_json::Value;
 
@@ -31,21 +33,23 @@ impl PluginReading<'_> {
         for file in self.plugin.format.lost_files.iter().filter(|_| self.plugin.owns_root()) {
             lost.extend(self.reading.sources.kind(&self.root.join(file))?.map(|_| (*file).to_owned()));
         }
-        lost.extend(outside.into_iter().map(|name| format!("{name}, a link out of the source")));
-        let started: Vec<_> = found.iter().flatten().filter_map(started_file).collect();
-        // A path may go on after a space or a variable.
-        for path in
-            started.iter().filter(|path| installed.files.iter().all(|(name, _)| !name.starts_with(*path)))
-        {
-            let absent = format!("{path}, which it runs and its repository lacks");
-            lost.extend((!lost.contains(&absent)).then_some(absent));
-        }
+        lost.extend(outside.into_iter().map(|name| format!("{name} (a link out of the source)")));
+        let started: BTreeSet<_> = found.iter().flatten().filter_map(started_file).collect();
         if !lost.is_empty() {
             let hint = format!("if it is of use like that, {ACCEPT}");
             problems.push(warning(format!("comes without {}", lost.join(", ")), hint));
         } else if found.is_empty() && installed.extras.is_empty() && !self.plugin.needs_others() {
             let hint = "check its `from`, and the source's `only`";
             problems.push(warning("holds nothing to install".to_owned(), hint.to_owned()));
+        }
+        // A path may go on after a space or a variable.
+        let is_absent = |path: &&str| installed.files.iter().all(|(name, _)| !name.starts_with(path));
+        let absent: Vec<_> = started.iter().map(String::as_str).filter(is_absent).collect();
+        if !absent.is_empty() {
+            let hint =
+                format!("take a ref that holds its build; or `exclude` the hook or server, and {ACCEPT}");
+            problems
+                .push(warning(format!("runs {}, which its repository lacks", absent.join(" and ")), hint));
         }
         if (!started.is_empty() || installed.extras.iter().any(Carried::needs_root))
             && self.has_npm_packages()?

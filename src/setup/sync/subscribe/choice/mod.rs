@@ -9,7 +9,7 @@ use camino::Utf8Path;
 use super::Wish;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
-use crate::clients::formats::native::LAYOUT;
+use crate::clients::formats::native::{LAYOUT, PLUGIN_FOLDER};
 use crate::clients::formats::plugins::MARKETPLACE;
 use crate::engine::fanout::SKILL;
 use crate::engine::fanout::plugins::{Tree, is_searched};
@@ -167,6 +167,39 @@ impl Chooser<'_, '_> {
                 && !self.preview.has(MARKETPLACE))
     }
 
+    /// What these plugins, and the skills among `only`, need of this commit and `only` lacks.
+    pub fn lacking(mut self, plugins: &[String], only: &[String]) -> Result<BTreeSet<String>> {
+        let preview = self.preview;
+        let top = Folder { shown: format!("@{}", self.name), text: &|file| preview.text(file) };
+        let listed = top.marketplace()?;
+        // One that has gone is reported when the source is declared.
+        for plugin in plugins.iter().filter(|name| {
+            listed.iter().any(|own| own.name == **name && matches!(own.place, Place::Folder(_)))
+        }) {
+            self.take_plugin(plugin, None, &top, &listed)?;
+        }
+        // A part of a folder may have been chosen by hand.
+        let is_within = |path: &String, folder: &String| Utf8Path::new(path).starts_with(folder);
+        self.choice.paths.retain(|path| !only.iter().any(|own| is_within(own, path)));
+        self.choice.paths.extend(only.iter().cloned());
+        self.follow_links()?;
+        self.choice.paths.retain(|path| !only.iter().any(|own| is_within(path, own)));
+        Ok(self.choice.paths)
+    }
+
+    /// The folder that a page of the browser is about: the skill that it is in, or the folder of a file or a manifest.
+    fn meant<'f>(&self, shown: &'f str) -> &'f str {
+        let mut above = Utf8Path::new(shown).ancestors().map(Utf8Path::as_str);
+        let is_file = self.preview.files.iter().any(|file| file == shown);
+        let skill = above.clone().find(|folder| {
+            self.preview.has(shown) && !folder.is_empty() && self.preview.has(&join(folder, SKILL))
+        });
+        let folder = above.nth(usize::from(is_file)).unwrap_or_default();
+        skill.unwrap_or_else(|| {
+            folder.strip_suffix(PLUGIN_FOLDER).map_or(folder, |root| root.trim_end_matches('/'))
+        })
+    }
+
     pub fn choose(mut self, wish: &Wish, pick: Pick) -> Result<Choice> {
         let preview = self.preview;
         let top = Folder { shown: format!("@{}", self.name), text: &|file| preview.text(file) };
@@ -174,7 +207,7 @@ impl Chooser<'_, '_> {
         for (_, name) in skills.iter_mut().filter(|(folder, _)| folder.is_empty()) {
             *name = self.top_name(wish)?;
         }
-        let folder = wish.folder.as_deref().unwrap_or_default();
+        let folder = self.meant(wish.folder.as_deref().unwrap_or_default());
         skills.retain(|(own, _)| Utf8Path::new(own).starts_with(folder));
         if !wish.plugins.is_empty() {
             self.take_plugins(&wish.plugins, &top, &top.marketplace()?)?;
@@ -188,7 +221,7 @@ impl Chooser<'_, '_> {
 
     /// Takes whatever the source, or the folder that was shown in the browser, turns out to be.
     fn take_all(&mut self, wish: &Wish, top: &Folder, skills: &[(String, String)], pick: Pick) -> Result<()> {
-        let (preview, folder) = (self.preview, wish.folder.as_deref().unwrap_or_default());
+        let (preview, folder) = (self.preview, self.meant(wish.folder.as_deref().unwrap_or_default()));
         let has = |place: &str| folder.is_empty() && preview.has(place);
         if has("module.kdl") {
             self.choice.taken.push(Taken::Module);
