@@ -1,11 +1,11 @@
-//! The files of a plugin's root: which they are, and which items and scripts lead to them.
+//! The files of a plugin's root: which they are, and which items lead to them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::mentions::{is_program, mentions, root_paths, usual_root};
+use super::mentions::{mentions, root_paths, usual_root};
 use super::root::names_folder;
 use super::{Installed, edit_texts, links, text_of};
 use crate::base::diagnostic::Result;
@@ -21,8 +21,6 @@ use crate::syntax::kdl::Node;
 
 /// What would act on the repository that a plugin's files are copied into.
 const NOT_COPIED: [&str; 3] = [".github", ".gitignore", ".gitattributes"];
-/// The stems of the files that are loaded by the name of their folder.
-const FOLDER_MODULES: [&str; 3] = ["__init__", "__main__", "index"];
 
 type Files = Vec<(String, Content)>;
 
@@ -59,10 +57,6 @@ pub(in crate::engine::fanout) fn files_of(
         }
     }
     Ok((files, outside.into_inner().unwrap_or_default().into_iter().collect()))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
 }
 
 /// Has a text name its plugin's root where it counts on being in it, or on having `programs` on its PATH.
@@ -103,37 +97,6 @@ pub(in crate::engine::fanout) fn point_to_root(
             format!("{}\n\nIf the shell does not find {named}, add `{folder}` to PATH.\n", text.trim_end());
     }
     edit_texts(item, &|_| text.clone());
-}
-
-impl Installed {
-    /// Names the scripts that those in a command may load, at any depth, so that trust in it covers them too.
-    pub(in crate::engine::fanout) fn loaded_by(&self, command: &str) -> String {
-        let stem = |name: &'_ str| {
-            let path = Utf8Path::new(name);
-            let own = path.file_stem().filter(|stem| !FOLDER_MODULES.contains(stem));
-            own.or(paths::parent(path).file_name()).or(path.file_stem()).unwrap_or_default().to_owned()
-        };
-        let scripts = self.files.iter().filter(|(name, _)| is_program(name));
-        let mut unseen: Vec<_> = scripts.map(|(name, content)| (stem(name), name, content)).collect();
-        let (mut texts, mut loaded) = (vec![command.to_owned()], BTreeSet::new());
-        while let Some(text) = texts.pop() {
-            let named: HashSet<_> = words(&text).collect();
-            for (_, name, content) in
-                unseen.extract_if(.., |(stem, ..)| words(stem).all(|word| named.contains(word)))
-            {
-                texts.extend(text_of(content));
-                loaded.extend(
-                    (!command.contains(Utf8Path::new(name).file_name().unwrap_or_default()))
-                        .then_some(name.as_str()),
-                );
-            }
-        }
-        if loaded.is_empty() {
-            String::new()
-        } else {
-            format!(", which may load {}", Vec::from_iter(loaded).join(" "))
-        }
-    }
 }
 
 /// The roots that items name which were taken without their plugins, each with the indices of those items.

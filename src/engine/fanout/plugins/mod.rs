@@ -6,6 +6,7 @@
 mod extras;
 mod files;
 mod links;
+mod loaded;
 mod mentions;
 mod names;
 mod picked;
@@ -29,6 +30,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::scope::Scope;
 use crate::base::{codes, limits, paths};
 use crate::clients::formats::native::TITLE;
+use crate::clients::formats::plugins::installed::PLUGINS;
 use crate::engine::model::{Content, Desired};
 use crate::engine::resource::Lowering;
 use crate::syntax::kdl::Node;
@@ -74,7 +76,7 @@ pub(super) fn warn_of_doubles(
         let is_it = |id: &&String| id.split('@').next() == Some(&plugin.names[0]);
         if let Some(id) = own.iter().find(is_it) {
             let message = format!("{TITLE} has installed the plugin `{id}` too, and would load both");
-            let hint = "`ctrl adopt ~/.claude/plugins` switches its own off";
+            let hint = format!("`ctrl adopt ~/{}` switches its own off", paths::parent(PLUGINS.into()));
             cx.report(
                 Diagnostic::warning(codes::PLUGIN_TWICE, message).hint(hint).at(&fanouts[plugin.node].origin),
             );
