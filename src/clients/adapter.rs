@@ -29,6 +29,7 @@ pub(super) const SPEC: Spec =
             ("on", Text),
             ("warns", Flag),
             ("in-place", Flag),
+            ("guards", Flag),
         ]),
     ]);
 
@@ -75,6 +76,7 @@ struct Row {
     form: String,
     warns: bool,
     is_in_place: bool,
+    is_for_guards: bool,
 }
 
 impl Row {
@@ -92,6 +94,7 @@ impl Adapter {
             form: node.text("as").unwrap_or_default().to_owned(),
             warns: node.flag("warns"),
             is_in_place: node.flag("in-place"),
+            is_for_guards: node.flag("guards"),
         };
         Self { rows: client.children_named("adapter").flat_map(|node| &node.children).map(row).collect() }
     }
@@ -142,6 +145,11 @@ impl Adapter {
             let found = text(&row.cells[0]).zip(regress::Regex::new(&row.cells[1]).ok());
             found.is_some_and(|(text, pattern)| pattern.find(text).is_some())
         })
+    }
+
+    /// What holds even for ctrl's own hooks, which need no translation, where they run from the source format's settings.
+    pub fn limits_of_guards(&self) -> impl Iterator<Item = &str> {
+        self.named("limit").filter(|row| row.is_for_guards).map(|row| row.cells[0].as_str())
     }
 
     /// What else differs at an event, and whether that is sure to matter.

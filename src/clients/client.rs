@@ -1,5 +1,6 @@
 //! A client, read once from its KDL node.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
@@ -45,6 +46,8 @@ pub(crate) struct Client {
     title: String,
     checked: Option<String>,
     commands: Vec<String>,
+    /// Where other programs have its command's name: the texts of which its real path holds one.
+    command_origins: Vec<String>,
     /// Paths that show it is installed, where no command does.
     traces: Vec<String>,
     is_native: bool,
@@ -152,6 +155,7 @@ impl Client {
             title: node.text("title").unwrap_or(name).to_owned(),
             checked: text(node, "checked"),
             commands: node.text("command").unwrap_or(name).split_whitespace().map(str::to_owned).collect(),
+            command_origins: word_list(node, "command-from"),
             traces: arguments_of(node, "installed"),
             is_native: node.flag("native"),
             rank: node.prop("rank").and_then(|rank| rank.value.as_f64()).map(|rank| rank as u64),
@@ -199,8 +203,17 @@ impl Client {
     }
 
     pub fn is_installed(&self, machine: &Machine) -> bool {
-        self.commands().any(|name| machine.find_command(name).is_some())
-            || self.traces(machine).any(|path| path.exists())
+        let is_own = |name| machine.find_command(name).is_some_and(|program| self.may_be(program.as_ref()));
+        self.commands().any(is_own) || self.traces(machine).any(|path| path.exists())
+    }
+
+    /// False if `program` is not known to be this client, and another one has the same name.
+    pub fn may_be(&self, program: &Path) -> bool {
+        let is_known = |real: PathBuf| {
+            let real = real.to_string_lossy().replace('\\', "/");
+            self.command_origins.iter().any(|origin| real.contains(origin))
+        };
+        self.command_origins.is_empty() || fs_err::canonicalize(program).is_ok_and(is_known)
     }
 
     /// Whether to offer it unasked: ctrl has been run against it, or the user has it.

@@ -1,8 +1,9 @@
 //! The built-in clients: one for each `clients/NAME.kdl`.
 
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::Client;
+use super::{Client, Companion};
 use crate::syntax::kdl::Node;
 use crate::syntax::kdl::builtin::{FILES, File};
 
@@ -29,18 +30,21 @@ pub(crate) fn rank(name: &str) -> Option<u64> {
     file(name)?.property("rank")?.as_u64()
 }
 
-/// The present name of the built-in client that was once called `name`, or else `name`.
-pub(crate) fn present_name(name: &str) -> &str {
-    static RENAMED: LazyLock<Vec<(String, &str)>> = LazyLock::new(|| {
-        let former = |file: &File| Some(file.property("formerly")?.as_str()?.to_owned());
-        files().filter_map(|(name, file)| Some((former(file)?, name))).collect()
+/// The keys without which a built-in client refuses the file that it spells so.
+pub(crate) fn vital_keys(written: &str) -> &'static [Vec<String>] {
+    static KEYS: LazyLock<HashMap<String, Vec<Vec<String>>>> = LazyLock::new(|| {
+        let mut keys: HashMap<_, Vec<_>> = HashMap::new();
+        for file in files().flat_map(|(_, file)| file.children(&["needs"])).filter(|file| file.flag("vital"))
+        {
+            for path in file.texts() {
+                keys.entry(path.to_owned())
+                    .or_default()
+                    .extend(Companion::all(&file).into_iter().map(|own| own.key));
+            }
+        }
+        keys
     });
-    RENAMED.iter().find(|(former, _)| former == name).map_or(name, |(_, present)| present)
-}
-
-/// Whether a user who writes `written` means the client `name`.
-pub(crate) fn means(written: &str, name: &str) -> bool {
-    written == name || present_name(written) == name
+    KEYS.get(written).map_or(&[], Vec::as_slice)
 }
 
 /// As [`names`], without the cost of sorting them.

@@ -43,7 +43,7 @@ pub struct ModeSettings {
     /// Each variable, with its value.
     pub env: Vec<(String, String)>,
     /// The name and text of each file to put in the temp folder.
-    files: Vec<(String, String)>,
+    pub files: Vec<(String, String)>,
     /// Further arguments, each with the first major version that takes them.
     later_args: Vec<(usize, Vec<String>)>,
 }

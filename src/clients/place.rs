@@ -21,6 +21,8 @@ pub(crate) struct Place {
     pub is_merged: bool,
     /// Whether only some of its editions, or only some items, can count on it.
     pub is_partial: bool,
+    /// The ending of a file that the client reads while this one is absent.
+    pub other_ending: Option<String>,
     pub unless_env: Vec<String>,
     pub notice: Option<String>,
     pub project_notice: Option<String>,
@@ -57,6 +59,7 @@ pub(crate) struct Instructions {
     pub is_personal: bool,
     pub is_root_only: bool,
     pub takes_only_imports: bool,
+    pub skips_links: bool,
     /// Whether an equal copy counts once only at a project's top.
     pub repeats_nested: bool,
     pub hidden_by: Vec<String>,
@@ -240,6 +243,8 @@ pub(crate) struct Companion {
     pub key: Vec<String>,
     pub value: Value,
     pub is_member: bool,
+    /// Whether the client takes a lone text for a list of one.
+    pub takes_single: bool,
     /// Whether it only has to be there, and `value` is what it is made as.
     pub is_container: bool,
     /// The file's paths, unless it is that of the parent node.
@@ -267,6 +272,7 @@ impl Place {
             is_shadowed: node.flag("shadowed"),
             is_merged: node.flag("merged"),
             is_partial: node.flag("partly"),
+            other_ending: text(node, "or-ending"),
             unless_env: word_list(node, "unless-env"),
             notice: text(node, "notice"),
             project_notice: text(node, "project-notice"),
@@ -283,6 +289,7 @@ impl Place {
                 is_personal: node.flag("personal"),
                 is_root_only: node.flag("root-only"),
                 takes_only_imports: node.flag("imports-only"),
+                skips_links: node.flag("skips-links"),
                 hidden_by: word_list(node, "unless"),
                 is_hidden_from_above: node.flag("or-above"),
                 header: or("header", ""),
@@ -379,6 +386,7 @@ impl Companion {
             value,
             is_container,
             is_member: node.name == "add",
+            takes_single: node.flag("or-single"),
             paths: node.prop("in").map(|_| word_list(node, "in")),
         })
     }

@@ -15,7 +15,7 @@ const COMPANIONS: &[Spec] = &[
     Spec::new("add", r#"add "instructions" "x.md" in="tool.json""#)
         .args(2, MANY)
         .arg_type(Any)
-        .props(&[("in", Text)]),
+        .props(&[("in", Text), ("or-single", Flag)]),
 ];
 
 /// A place that a client reads: its path in a project, under `~`, or both.
@@ -23,7 +23,7 @@ macro_rules! place {
     ($name:literal, $example:literal $(, $prop:literal: $type:expr)* $(,)?) => {
         Spec::new($name, $example).args(1, 2).children(COMPANIONS).props(&[
             ("foreign", Flag), ("shadowed", Flag), ("merged", Flag), ("partly", Flag), ("unless-env", Text), ("os", Text),
-            ("notice", Text), ("project-notice", Text), $(($prop, $type)),*
+            ("or-ending", Text), ("notice", Text), ("project-notice", Text), $(($prop, $type)),*
         ])
     };
 }
@@ -34,11 +34,11 @@ macro_rules! names {
 
 pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "acme" { instructions "AGENTS.md" }"#)
     .args(1, 1)
-    .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag), ("formerly", Text)])
+    .props(&[("rank", Number), ("title", Text), ("command", Text), ("checked", Text), ("native", Flag), ("command-from", Text)])
     .children(&[
         place!("instructions", r#"instructions "AGENTS.md" "~/.tool/AGENTS.md" usual=#true"#,
             "usual": Flag, "personal": Flag, "root-only": Flag, "unless": Text, "or-above": Flag,
-            "imports-only": Flag, "repeats-nested": Flag, "key": Text, "header": Text,
+            "imports-only": Flag, "skips-links": Flag, "repeats-nested": Flag, "key": Text, "header": Text,
             "imports": Choice(&["any", "relative", "greedy"]), "max-bytes": Number, "max-total": Number),
         place!("rules", r#"rules ".tool/rules/*.md" scoped="paths: {list}""#,
             "always": Text, "always-if-unsaid": Flag, "scoped": Text, "imports": Flag, "max-bytes": Number),
@@ -67,7 +67,10 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "acme" { instructi
             "commands": Choice(&["globs", "prefixes", "arguments"]), "paths": Choice(&["globs", "files", "prefixes"]),
             "any": Text, "Bash": Text, "Read": Text, "Edit": Text, "WebFetch": Text, "mcp": Text),
         place!("settings", r#"settings ".tool/settings.json""#),
-        Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#).args(1, 2).children(COMPANIONS),
+        Spec::new("needs", r#"needs ".tool/hooks.json" { set "version" 1 }"#)
+            .args(1, 2)
+            .props(&[("vital", Flag)])
+            .children(COMPANIONS),
         super::listing::SPEC,
         Spec::new("skill-support", r#"skill-support manual="frontmatter""#).children(COMPANIONS).props(&[
             ("manual", Choice(&["frontmatter", "openai-yaml", "setting"])),
@@ -144,7 +147,7 @@ pub(crate) const LIMITS: [&str; 2] = ["turns", "cost"];
 pub(crate) const AGENT: &[Spec] = &[
     list("unattended", r#"unattended "my-agent" "--yes""#),
     list("watched", r#"watched "my-agent" "{prompt}""#),
-    list("args", r#"args "--effort" "high""#),
+    list("args", r#"args "--effort" "high""#).props(&[("since", Number)]),
     Spec::new("flags", r#"flags model="--model""#).props(&[
         ("model", Text),
         ("max-turns", Text),

@@ -1,7 +1,7 @@
 //! Building and inspecting a setup.
 
 pub(crate) mod adopt;
-mod client_version;
+pub(crate) mod client_version;
 pub(crate) mod doctor;
 pub(crate) mod library;
 #[expect(clippy::disallowed_methods, reason = "scratch copies of a setup")]

@@ -2,7 +2,9 @@
 
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, did_you_mean};
+use crate::base::machine::Machine;
 use crate::clients::{Client, embedded, spec};
+use crate::setup::client_version;
 use crate::syntax::kdl::{Node, Spec};
 
 pub(super) use spec::{CREDENTIAL, DOMAIN, ENV, LIMITS};
@@ -35,11 +37,12 @@ impl Agent {
         if agent.last("unattended").or(agent.last("watched")).is_none() {
             let names = shipped();
             let known = names.join(", ");
-            let hint = did_you_mean(name, names)
-                .unwrap_or_else(|| format!("choose one of {known}, or give a command after `--`"));
-            return Err(Diagnostic::error(codes::SHFT_AGENT, format!("there is no agent `{name}`"))
-                .hint(hint)
-                .into());
+            let choices = format!("choose one of {known}, or give a command after `--`");
+            let (message, hint) = match client {
+                Some(client) => (format!("shft does not know how to start {}", client.title()), choices),
+                None => (format!("there is no agent `{name}`"), did_you_mean(name, names).unwrap_or(choices)),
+            };
+            return Err(Diagnostic::error(codes::SHFT_AGENT, message).hint(hint).into());
         }
         Ok(agent)
     }
@@ -75,16 +78,34 @@ impl Agent {
     }
 
     pub fn program(&self, is_watched: bool) -> String {
-        self.command(is_watched, &[]).into_iter().next().unwrap_or_default()
+        self.command(is_watched, None, &[]).into_iter().next().unwrap_or_default()
+    }
+
+    /// The major version of the program on this machine, if its arguments depend on that.
+    pub fn major(&self, machine: &Machine, is_watched: bool) -> Option<u32> {
+        self.all("args").find(|args| args.prop("since").is_some())?;
+        let (program, cache) =
+            (machine.find_command(&self.program(is_watched))?, machine.cache_folder().join("probe"));
+        Some(
+            client_version::of(program.as_ref(), machine.var("PATH").map(AsRef::as_ref), cache.as_ref())?
+                .major(),
+        )
     }
 
     /// [`PROMPT`] is left in it.
-    pub fn command(&self, is_watched: bool, settings: &[(&str, Option<String>)]) -> Vec<String> {
+    pub fn command(
+        &self,
+        is_watched: bool,
+        major: Option<u32>,
+        settings: &[(&str, Option<String>)],
+    ) -> Vec<String> {
         let [own, other] = if is_watched { ["watched", "unattended"] } else { ["unattended", "watched"] };
         let mut words = self.command.clone();
         words
             .extend(self.last(own).or(self.last(other)).into_iter().flat_map(Node::texts).map(str::to_owned));
-        words.extend(self.all("args").flat_map(Node::texts).map(str::to_owned));
+        let is_taken =
+            |args: &&Node| args.prop("since").and_then(|since| since.value.as_f64()) <= major.map(f64::from);
+        words.extend(self.all("args").filter(is_taken).flat_map(Node::texts).map(str::to_owned));
         for (setting, value) in settings {
             if let Some((flag, value)) = self.flag(setting).zip(value.clone()) {
                 words.extend([flag.to_owned(), value]);
@@ -102,8 +123,8 @@ mod tests {
     fn every_shipped_agent_has_both_commands_a_credential_and_every_limit() {
         for name in shipped() {
             let agent = Agent::named(name, embedded::client(name).as_deref(), Vec::new()).unwrap();
-            assert!(agent.command(true, &[]).contains(&PROMPT.to_owned()), "{name}");
-            assert_ne!(agent.command(false, &[]), agent.command(true, &[]), "{name}");
+            assert!(agent.command(true, None, &[]).contains(&PROMPT.to_owned()), "{name}");
+            assert_ne!(agent.command(false, None, &[]), agent.command(true, None, &[]), "{name}");
             assert!(
                 agent.last("credential").is_some() && LIMITS.iter().all(|limit| agent.can_limit(limit)),
                 "{name}"

@@ -165,7 +165,7 @@ impl Attempt<'_, '_> {
         let limits = [("max-turns", settings.max_turns.to_string()), ("max-cost", max_cost.to_string())];
         let mut flags = vec![("model", settings.model.clone())];
         flags.extend(limits.map(|(name, value)| (name, (!runner.is_watched()).then_some(value))));
-        let words = agent.command(runner.is_watched(), &flags);
+        let words = agent.command(runner.is_watched(), runner.agent_major(), &flags);
         let takes_argument = words.iter().any(|word| word.contains(PROMPT));
         let words: Vec<_> = words.iter().map(|word| word.replace(PROMPT, &prompt)).collect();
         let is_interactive = matches!(runner.mode, RunMode::Watched { has_terminal: true, .. });

@@ -88,7 +88,7 @@ impl Meter {
     }
 
     fn follow(&mut self, agent: &Agent, rule: &Node, event: &Value) {
-        let value = |name| event.pointer(rule.text(name)?);
+        let value = |name| rule.text(name)?.split(' ').find_map(|at| event.pointer(at));
         let number = |name| value(name).and_then(Value::as_f64);
         let is_reply = rule.flag("turn") || rule.flag("reply");
         if rule.flag("turn") {
@@ -207,8 +207,13 @@ mod tests {
                 assert!(agent.flag("max-cost").is_some(), "{name}");
                 continue;
             };
-            let turn = json!({"type": turn.arg(0), "output": "x".repeat(40_000)});
-            let limit = |turns| after(&agent, &vec![turn.clone(); turns]).passed_limit(&agent, 200, 1.0);
+            let (at, value) = turn.text("if").and_then(|test| test.split_once('=')).unwrap_or(("/any", ""));
+            let mut event = at
+                .rsplit_terminator('/')
+                .filter(|key| !key.is_empty())
+                .fold(json!(value), |inner, key| json!({key: inner}));
+            (event["type"], event["output"]) = (turn.arg(0).into(), "x".repeat(40_000).into());
+            let limit = |turns| after(&agent, &vec![event.clone(); turns]).passed_limit(&agent, 200, 1.0);
             assert_eq!([limit(2), limit(30)], [None, Some("cost")], "{name}");
         }
     }

@@ -11,7 +11,7 @@ use super::dirs::SandboxDirs;
 use super::environment::{self, Environment};
 use super::home::HomeBuilder;
 use super::project_backlog::ProjectBacklog;
-use super::sandbox::{Launch, Sandbox};
+use super::sandbox::{Kind, Launch, Sandbox};
 use super::{gate, settings, submodules};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Redactor};
@@ -122,6 +122,14 @@ impl<'a> Runner<'a> {
 
     pub fn agent_name(&self) -> &str {
         &self.project_backlog.settings.agent.name
+    }
+
+    /// It is asked anew for each attempt, since a client may be upgraded during a long run.
+    pub(super) fn agent_major(&self) -> Option<u32> {
+        let ProjectBacklog { project, settings, .. } = self.project_backlog;
+        // An image has a program of its own.
+        let is_hosts = self.sandbox.as_ref().is_none_or(|sandbox| sandbox.kind != Kind::Docker);
+        is_hosts.then(|| settings.agent.major(project.machine, self.is_watched()))?
     }
 
     pub fn sandbox_name(&self) -> Option<&'static str> {

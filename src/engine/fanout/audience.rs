@@ -9,7 +9,6 @@ use super::registry::Registry;
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
 use crate::clients::Client;
-use crate::clients::embedded::means;
 use crate::clients::formats::native::MODEL_TIERS;
 use crate::clients::words;
 use crate::engine::resource::Lowering;
@@ -41,7 +40,7 @@ pub(crate) fn is_named(item: &Item, pattern: &str) -> bool {
 }
 
 fn is_for(child: &Node, client: &str) -> bool {
-    let names = |prop| words(child, prop).any(|named| means(named, client));
+    let names = |prop| words(child, prop).any(|named| named == client);
     (child.prop("for").is_none() || names("for")) && !names("except")
 }
 
@@ -129,7 +128,7 @@ impl<'a> Audience<'a> {
     }
 
     pub fn excludes(&self, item: &Item, client: &str) -> bool {
-        item.found.only_for.as_ref().is_some_and(|clients| !clients.iter().any(|named| means(named, client)))
+        item.found.only_for.as_ref().is_some_and(|clients| !clients.iter().any(|named| named == client))
             || self.selected("exclude", item).any(|child| is_for(child, client))
     }
 
@@ -202,7 +201,7 @@ struct Section<'t> {
 
 impl Section<'_> {
     fn is_for(&self, client: &str) -> bool {
-        self.clients.iter().any(|named| means(named, client))
+        self.clients.contains(&client)
     }
 }
 

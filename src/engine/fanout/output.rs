@@ -220,7 +220,7 @@ impl<'a, 'l> Output<'a, 'l> {
 
     /// Claims a client's `set` and `add` nodes, in `file` unless they name another.
     pub fn companions(&mut self, item: usize, companions: &[Companion], file: Option<&Utf8Path>, name: &str) {
-        for Companion { origin, key, value, is_member, is_container, paths } in companions {
+        for Companion { origin, key, value, is_member, is_container, takes_single, paths } in companions {
             let path = match paths {
                 Some(paths) => in_scope(paths, self.cx.scope.is_project)
                     .next()
@@ -235,7 +235,9 @@ impl<'a, 'l> Output<'a, 'l> {
                     (_, true) => DesiredValue::Container,
                     _ => DesiredValue::Value,
                 };
+                let count = self.cx.claims().len();
                 self.part(item, path, key, holds(value.clone()));
+                self.cx.claims()[count..].iter_mut().for_each(|claim| claim.takes_single = *takes_single);
             }
         }
     }

@@ -65,17 +65,7 @@ impl Registry {
         defined.and_then(|client| client.rank).or_else(|| embedded::rank(name))
     }
 
-    /// A defined client may have the name that a built-in one once had.
-    fn present_name<'n>(&self, name: &'n str) -> &'n str {
-        if self.defined.iter().any(|client| client.name() == name) {
-            name
-        } else {
-            embedded::present_name(name)
-        }
-    }
-
     pub fn check(&self, name: &str) -> Result<()> {
-        let name = self.present_name(name);
         if self.names().any(|known| known == name) {
             return Ok(());
         }
@@ -94,7 +84,6 @@ impl Registry {
 
     /// The client or other layout that `layout=` names.
     pub fn layout(&self, name: &str) -> Result<Arc<Client>> {
-        let name = self.present_name(name);
         self.load(|known| known == name).pop().or_else(|| embedded::layout(name)).ok_or_else(|| {
             let names = || self.names().chain(embedded::layout_names());
             let all = || format!("the layouts are {}", names().collect::<Vec<_>>().join(", "));
@@ -112,13 +101,21 @@ impl Registry {
             }
             for entry in &node.args {
                 cx.attempt(&entry.origin, self.check(entry.text()));
-                named.push((self.present_name(entry.text()), node.flag("installed-only")));
+                named.push((entry.text(), node.flag("installed-only")));
             }
         }
         let mut chosen = self.load(|name| named.iter().any(|(named, _)| *named == name));
         chosen.retain(|client| {
+            let is_own = |name| {
+                cx.conditions.has_command(name)
+                    && cx
+                        .conditions
+                        .machine
+                        .find_command(name)
+                        .is_none_or(|found| client.may_be(found.as_ref()))
+            };
             named.contains(&(client.name(), false))
-                || client.commands().any(|name| cx.conditions.has_command(name))
+                || client.commands().any(is_own)
                 || client.traces(cx.conditions.machine).any(|path| cx.conditions.has_path(&path))
         });
         chosen
@@ -134,6 +131,5 @@ pub(crate) fn known(defined: &[Arc<Client>]) -> Vec<Arc<Client>> {
 pub(crate) fn named(defined: &[Arc<Client>], names: &[String]) -> Result<Vec<Arc<Client>>> {
     let registry = Registry { defined: defined.to_vec() };
     names.iter().try_for_each(|name| registry.check(name))?;
-    Ok(registry
-        .load(|name| names.is_empty() || names.iter().any(|wanted| registry.present_name(wanted) == name)))
+    Ok(registry.load(|name| names.is_empty() || names.iter().any(|wanted| wanted == name)))
 }

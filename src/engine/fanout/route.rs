@@ -76,7 +76,7 @@ pub(super) fn item<'a>(fanout: &Fanout<'a>, at: usize, sources: &Sources) -> Res
     for (offer, target) in offers.iter().zip(targets) {
         let mut reads = Vec::new();
         for place in &offer.places {
-            let slot = *slot_of.entry(place.identity()).or_insert_with(|| {
+            let slot = *slot_of.entry((place.identity(), place.path.extension())).or_insert_with(|| {
                 slots.push(None);
                 slots.len() - 1
             });

@@ -131,6 +131,9 @@ impl<'a> Target<'a> {
                 }
                 if about.conditions.iter().all(|condition| is_listed(condition, cx).unwrap_or_default()) {
                     let path = cx.place(written).map_err(|problem| problem.at(&about.origin))?;
+                    let other = about.other_ending.as_ref().map(|ending| path.with_extension(ending));
+                    let is_there = |path: &Utf8Path| matches!(cx.sources.kind(path), Ok(Some(_)));
+                    let path = other.filter(|other| is_there(other) && !is_there(&path)).unwrap_or(path);
                     places.push(ClientPath::new(about, written, path)?.behind_links(&cx.sources));
                 }
             }

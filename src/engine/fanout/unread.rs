@@ -1,6 +1,6 @@
 //! Tells which of a project's files are some agent's, and names those that ctrl neither reads nor manages.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::read::{SKILL, is_foreign_folder};
@@ -113,10 +113,12 @@ pub(crate) fn agent_files<'f>(
         nests: false,
         key: None,
     }));
-    let starts: HashSet<_> = patterns.iter().map(|pattern| first_name(pattern.written)).collect();
+    // So that a path is tried only against the few places that start as it does.
+    let mut starts: HashMap<_, Vec<_>> = HashMap::new();
+    patterns.iter().for_each(|pattern| starts.entry(first_name(pattern.written)).or_default().push(pattern));
+    let starting = |name: &str| starts.get(name).or_else(|| starts.get(name.strip_suffix('c')?));
     let is_start = |name: &str| {
-        (name.starts_with('.') || name.ends_with(".md") || name.contains(".json"))
-            && (starts.contains(name) || name.strip_suffix('c').is_some_and(|name| starts.contains(name)))
+        (name.starts_with('.') || name.ends_with(".md") || name.contains(".json")) && starting(name).is_some()
     };
 
     let mut found = BTreeSet::new();
@@ -124,8 +126,9 @@ pub(crate) fn agent_files<'f>(
     {
         let mut tops = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
         found.extend(tops.find_map(|top| {
-            let (pattern, length) =
-                patterns.iter().find_map(|pattern| Some((pattern, pattern.item_in(&path[top..])?)))?;
+            let (pattern, length) = starting(first_name(&path[top..]))?
+                .iter()
+                .find_map(|pattern| Some((pattern, pattern.item_in(&path[top..])?)))?;
             let is_read = top == 0 || (pattern.nests && !path.starts_with('.'));
             let layout = pattern.layout.filter(|_| is_read).map(str::to_owned);
             Some(AgentFile {

@@ -27,6 +27,8 @@ pub(crate) struct Claim {
     pub adopts: bool,
     /// What is there, if ctrl did not write it, is an exact copy of the source and may be written over.
     pub replaces: bool,
+    /// For a member: a lone text in the place of its list counts as a list of one.
+    pub takes_single: bool,
     pub remarks: Vec<Notice>,
 }
 
@@ -116,6 +118,7 @@ impl Claim {
             once: false,
             adopts: false,
             replaces: false,
+            takes_single: false,
             remarks: Vec::new(),
         }
     }

@@ -37,11 +37,19 @@ pub(crate) struct Walk<'a> {
     pub with_submodules: bool,
     /// Also takes each file's metadata while its folder is open, which saves the system a search for its path.
     pub with_file_info: bool,
+    /// Lists a link that leads nowhere as linked and with no real path. Otherwise that is an error.
+    pub with_dangling: bool,
 }
 
 impl<'a> Walk<'a> {
     pub fn of(keep: Filter<'a>) -> Self {
-        Self { keep, with_ignored: false, with_submodules: false, with_file_info: false }
+        Self {
+            keep,
+            with_ignored: false,
+            with_submodules: false,
+            with_file_info: false,
+            with_dangling: false,
+        }
     }
 }
 
@@ -156,6 +164,9 @@ impl Walker<'_> {
                     return Err(paths::link_loop(self.reader.display_path(path)));
                 }
                 Walker { entered: &[self.entered, &[&real]].concat(), ..*self }.folder(&real, &name, 1)
+            }
+            None if self.walk.with_dangling => {
+                Ok(vec![Found { is_linked: true, ..Found::named(name.into()) }])
             }
             None => {
                 let message = format!("the link {} leads nowhere", self.reader.display_path(path));

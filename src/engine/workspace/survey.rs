@@ -14,7 +14,7 @@ use crate::base::skipped::{self, Skipped};
 use crate::base::style::some_of;
 use crate::base::{codes, paths, platform};
 use crate::clients::formats::native;
-use crate::clients::{Kind, embedded, in_scope, words};
+use crate::clients::{Kind, in_scope, words};
 use crate::engine::fanout::unread::{self, AgentFile};
 use crate::engine::fanout::{Item, SHARED_LAYOUT};
 use crate::engine::state::Ledger;
@@ -154,7 +154,7 @@ impl PlanContext<'_> {
         });
         let nodes =
             declaration.units.iter().flat_map(|unit| &unit.nodes).filter(|node| node.name == "fanout");
-        let named = nodes.flat_map(|node| words(node, "layout")).map(embedded::present_name);
+        let named = nodes.flat_map(|node| words(node, "layout"));
         unread::report(&files, &named.chain([native::CLIENT, SHARED_LAYOUT]).collect::<Vec<_>>())
     }
 

@@ -27,6 +27,9 @@ fn installed<'a>(client: &'a Client, machine: &Machine) -> Option<(&'a Client, V
     let search = std::env::join_paths(folders).ok()?;
     let program =
         client.commands().find_map(|name| which::which_in(name, Some(&search), &machine.home).ok())?;
+    if !client.may_be(&program) && !client.traces(machine).any(|path| path.exists()) {
+        return None;
+    }
     let cache = machine.cache_folder().join("probe");
     Some((client, client_version::of(&program, Some(&search), cache.as_ref())?))
 }

@@ -17,8 +17,8 @@ clients "claude"
 file "~/.claude/CLAUDE.md" text="Always mind the walrus."
 "#;
 
-fn model(client: &str, turns: &[&[&str]]) -> Model {
-    let client = Headless::named(client).unwrap();
+fn model(program: &str, turns: &[&[&str]]) -> Model {
+    let client = real::headless(program);
     let calls =
         |commands: &&[&str]| commands.iter().map(|command| real::shell_call(&client, command)).collect();
     Model::start(&client, turns.iter().map(calls).collect()).unwrap()
@@ -155,14 +155,24 @@ fn claude_keeps_the_limits_on_turns_and_cost() {
 }
 
 /// The user's own settings point the client at a model on loopback, as the probe does.
-fn pointed_at(client: &str, url: &str) -> Scene {
+fn pointed_at(program: &str, url: &str) -> Scene {
+    // Without the arguments that only a later version takes, which shft must add itself.
+    let client = real::client_of(program);
     let headless = Headless::named(client).unwrap();
     let stand_in = headless.mode(Mode::StandIn).unwrap();
-    let args = stand_in.args.iter().map(|word| format!("args {word:?}\n"));
+    // Qwen crashes on an option that is given twice.
+    let args = stand_in.args.chunks(2).filter(|option| option[0] != "--auth-type").flatten();
+    let args = args.map(|word| format!("args {word:?}\n"));
     let env = stand_in.env.iter().map(|(name, value)| format!("env {name:?} {value:?}\n"));
-    let children = args.chain(env).collect::<String>().replace("{url}", url);
+    let filled = |text: &str| text.replace("{url}", url).replace("{temp}", ".");
+    let children = filled(&args.chain(env).collect::<String>());
     let address = url.trim_start_matches("http://");
-    let scene = Scene::sandboxed(&format!("domain {address:?}\nagent {client:?} {{{children}}}"));
+    let mut scene = Scene::sandboxed(&format!("domain {address:?}\nagent {client:?} {{{children}}}"));
+    scene.variables[0].1.insert_str(0, &format!("{}:", real::folder_of(program).display()));
+    for (name, text) in &stand_in.files {
+        scene.sandbox.write(&format!("p/{name}"), filled(text));
+    }
+    scene.sandbox.ok("git add -A && git commit -q --allow-empty -m Model");
     scene.file_issue(1);
     scene
 }
@@ -237,4 +247,34 @@ fn copilot_lands_an_issue() {
 #[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
 fn opencode_lands_an_issue() {
     lands_an_issue("opencode");
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn opencode_2_lands_an_issue() {
+    lands_an_issue("opencode-2");
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn qwen_lands_an_issue() {
+    lands_an_issue("qwen");
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn pi_lands_an_issue() {
+    lands_an_issue("pi");
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn kilo_lands_an_issue() {
+    lands_an_issue("kilo");
+}
+
+#[test]
+#[ignore = "needs CTRL_TEST_TOOLS and CTRL_TEST_SHFT"]
+fn cline_lands_an_issue() {
+    lands_an_issue("cline");
 }

@@ -119,6 +119,7 @@ impl<'a> Folder<'a> {
                 readers: &folder.readers,
                 files: folder.files.paths.len(),
                 strangers: folder.strangers,
+                carried: &folder.carried_files(),
             };
             let files = layout
                 .solve(&found, |target, channel, pieces| folder.compose(target, channel, pieces, output.cx));
@@ -140,6 +141,15 @@ impl<'a> Folder<'a> {
                 None => return Ok(Self { laid_out: files, ..folder }),
             }
         }
+    }
+
+    /// The numbers of the hand-written files whose text is carried into an output.
+    pub fn carried_files(&self) -> Vec<usize> {
+        let of = |form_is_carried: bool| {
+            let all = self.wanted.iter().flatten();
+            all.filter(move |wanted| (wanted.passage.form == Form::Carried) == form_is_carried)
+        };
+        of(true).map(|wanted| wanted.file).filter(|file| of(false).all(|other| other.file != *file)).collect()
     }
 
     /// The files that the folder will have.
@@ -211,6 +221,7 @@ impl<'a> Folder<'a> {
                 follows_imports: place.about.imports.is_some(),
                 is_merged: place.about.is_merged
                     && (self.name.is_empty() || !place.about.instructions.repeats_nested),
+                skips_links: place.about.instructions.skips_links,
                 is_personal: place.about.instructions.is_personal,
                 takes_only_imports: place.about.instructions.takes_only_imports && self.name.is_empty(),
                 is_relied_on: place.about.instructions.is_hidden_from_above

@@ -9,6 +9,8 @@ use crate::engine::fanout::search::{self, Cost, MISSING, WRONG};
 /// People expect the usual files, so one is worth several private ones, and more for each client that reads it.
 const USUAL_ABSENT: Cost = 20;
 const PRIVATE_FILE: Cost = 1;
+/// A text that was written for one client does no harm to another, but is kept from it where a file can do that.
+const SPILLED: Cost = 1 << 12;
 /// A file for a client that has all its text, or one that switches off a fallback in use, is written only to prevent a fault.
 const NEEDLESS: Cost = 1 << 16;
 
@@ -26,6 +28,8 @@ pub(super) struct File {
     pub imported: Vec<Piece>,
     /// Equal for files with the same text.
     pub digest: Option<Digest>,
+    /// Equal for a file that was found and a link to it.
+    pub real: Option<Digest>,
     pub state: State,
 }
 
@@ -48,6 +52,8 @@ pub(super) struct Channel {
     pub follows_imports: bool,
     /// A copy of an earlier file is dropped, unless it has imports.
     pub is_merged: bool,
+    /// A link to an earlier file, or the target of an earlier link, is dropped.
+    pub skips_links: bool,
     /// It is made to hide other files.
     pub is_personal: bool,
     pub takes_only_imports: bool,
@@ -69,6 +75,8 @@ pub(super) struct Layout<'a> {
     /// How many source files there are, and from which index on they are strangers.
     pub files: usize,
     pub strangers: usize,
+    /// The files that are in play only so that an output does not hide them.
+    pub carried: &'a [usize],
 }
 
 type Files<'f> = Vec<Option<&'f File>>;
@@ -86,7 +94,10 @@ impl LayoutClient {
                 let are_linked = (earlier.state, file.state) == (State::Source, State::Source);
                 earlier.digest == file.digest && (file.imported.is_empty() || are_linked)
             };
-            if !(channel.is_merged && file.digest.is_some() && earlier.iter().any(is_copy)) {
+            let is_link = |earlier: &&File| file.real.is_some() && earlier.real == file.real;
+            let is_dropped = (channel.is_merged && file.digest.is_some() && earlier.iter().any(is_copy))
+                || (channel.skips_links && earlier.iter().any(is_link));
+            if !is_dropped {
                 heard.extend(file.pieces.iter().chain(imported).map(|piece| (*piece, at)));
                 earlier.push(file);
             }
@@ -255,8 +266,13 @@ impl Layout<'_> {
     fn faults(&self, reader: &LayoutClient, files: &Files) -> Cost {
         let mut pending = vec![None; self.files];
         reader.wants.iter().for_each(|piece| pending[piece.file] = Some(*piece));
-        let heard = reader.hears(files).into_iter().filter(|(piece, _)| piece.file < self.strangers);
-        let wrong = heard.filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
+        let mut heard = reader.hears(files);
+        heard.retain(|(piece, _)| piece.file < self.strangers);
+        let is_spilled = |(piece, _): &mut (Piece, usize)| {
+            pending[piece.file].is_none() && self.carried.contains(&piece.file)
+        };
+        let spilled = heard.extract_if(.., is_spilled).count();
+        let wrong = heard.iter().filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
         let is_written =
             |slot: &usize| files[*slot].is_some_and(|file| matches!(file.state, State::Written(..)));
         let is_switched_off = |channel: &Channel| {
@@ -264,6 +280,7 @@ impl Layout<'_> {
             channel.is_relied_on && hiding.peek().is_some() && hiding.all(is_written)
         };
         Cost::from(reader.channels.iter().any(is_switched_off)) * NEEDLESS
+            + spilled as Cost * SPILLED
             + wrong as Cost * WRONG
             + pending.iter().flatten().count() as Cost * MISSING
     }

@@ -1,5 +1,6 @@
 //! The text that is always loaded: instructions, and the rules of clients that have no place for rules.
 
+mod carry;
 mod folder;
 mod layout;
 mod present;
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use camino::Utf8PathBuf;
 
-use folder::Folder;
+use carry::with_folder;
 pub(super) use folder::digest_of;
 
 use super::Fanout;
@@ -57,6 +58,8 @@ enum Form {
     /// A line that makes the client import it.
     Reference(String),
     Overlay,
+    /// A hand-written file that is no source, and that an output would hide.
+    Carried,
     Rule,
     Index,
 }
@@ -77,21 +80,24 @@ pub(super) fn lay_out(fanout: &Fanout, rules: Vec<RoutedRule>, output: &mut Outp
     // The top comes last, since its index names what a client cannot be given in a folder below.
     let (mut present, mut sizes) = (HashSet::new(), Vec::new());
     if !folders.is_empty() {
-        let solved = Folder::solve(fanout, "", &top, &present, output);
-        present.extend(solved.iter().flat_map(Folder::present).collect::<Vec<_>>());
+        present = with_folder(fanout, "", &mut top, &present, output, |top, _| Ok(top.present().collect()))
+            .unwrap_or_default();
     }
-    for (name, passages) in &folders {
-        let laid_out = Folder::solve(fanout, name, passages, &present, output).and_then(|folder| {
-            present.extend(folder.present());
+    for (name, passages) in &mut folders {
+        let mut added = Vec::new();
+        let laid_out = with_folder(fanout, name, passages, &present, output, |folder, output| {
+            added.extend(folder.present());
             folder.finish(&mut indexes, output)
         });
+        present.extend(added);
         sizes.extend(laid_out.map_err(|problem| output.cx.report(problem)).map(|bytes| (*name, bytes)));
     }
     for (target, (item, text)) in std::mem::take(&mut indexes) {
         let chunk = Chunk { file: INDEXED.into(), variant: Some(Digest::of(&text)), text };
         top[target].push(Passage { item, chunks: vec![chunk], form: Form::Index, import: None });
     }
-    match Folder::solve(fanout, "", &top, &present, output).and_then(|top| top.finish(&mut indexes, output)) {
+    match with_folder(fanout, "", &mut top, &present, output, |top, output| top.finish(&mut indexes, output))
+    {
         Ok(bytes) => sizes.insert(0, ("", bytes)),
         Err(problem) => output.cx.report(problem),
     }

@@ -1,14 +1,21 @@
 //! The instruction files that a folder has before ctrl writes any.
 
+use camino::Utf8Path;
+
 use super::folder::{Folder, digest_of};
 use super::layout::{File, Piece, State};
 use crate::base::diagnostic::Result;
-use crate::base::digest::plain_text;
+use crate::base::digest::{Digest, plain_text};
 use crate::base::limits;
 use crate::engine::fanout::audience::Shaped;
 use crate::engine::fanout::imports::Importer;
 use crate::engine::fanout::item::Body;
 use crate::engine::fanout::output::Output;
+use crate::engine::resource::Lowering;
+
+fn real_file(path: &Utf8Path, cx: &Lowering) -> Option<Digest> {
+    cx.sources.reader.real(path).ok().map(|real| Digest::of(real.as_str()))
+}
 
 impl Folder<'_> {
     /// The slots that hold a source: an item's file or its twin, a file that one imports, or a link to either.
@@ -37,7 +44,8 @@ impl Folder<'_> {
             let mut pieces: Vec<_> =
                 files.iter().map(|file| Piece { file: self.files.number(file, cx), variant: None }).collect();
             let imported = pieces.split_off(1);
-            found.push(Some(File { pieces, imported, digest: Some(digest_of(&text)), state: State::Source }));
+            let (digest, real) = (Some(digest_of(&text)), real_file(path, cx));
+            found.push(Some(File { pieces, imported, digest, real, state: State::Source }));
         }
         Ok(found)
     }
@@ -64,7 +72,11 @@ impl Folder<'_> {
                 digest,
                 ..File::default()
             };
-            found[slot] = Some(File { state: State::Stranger, ..original.unwrap_or_else(own) });
+            found[slot] = Some(File {
+                state: State::Stranger,
+                real: real_file(path, cx),
+                ..original.unwrap_or_else(own)
+            });
             self.files.paths.push(path.clone());
         }
         Ok(())

@@ -58,7 +58,7 @@ impl<'a> Folder<'a> {
                 .any(|wanted| wanted.file == piece.file && items.contains(&wanted.passage.item))
         };
         let (imported, pieces) = pieces.iter().partition(|piece| !items.is_empty() && is_imported(piece));
-        let file = File { pieces, imported, digest: None, state: State::Written(target, channel) };
+        let file = File { pieces, imported, state: State::Written(target, channel), ..File::default() };
         let slot = self.readers[target].channels[channel].slot;
         // Only a client that drops copies compares texts, and only those of the files that it reads.
         let compares = |reader: &LayoutClient| {
@@ -199,28 +199,15 @@ impl<'a> Folder<'a> {
         let subject = |piece: &Piece| {
             format!("the text of {}", reader_of_sources.display_path(&self.files.paths[piece.file]))
         };
-        for channel in &reader.channels {
-            let is_users_own = files[channel.slot]
-                .is_some_and(|file| file.pieces.iter().any(|piece| piece.file >= strangers));
-            let hiding: Vec<_> =
-                channel.hidden_by.iter().filter_map(|&at| Some((at, files[at]?.state))).collect();
-            if let [(by, _), ..] = hiding[..]
-                && is_users_own
-                && hiding.iter().all(|(_, state)| matches!(state, State::Written(..)))
-            {
-                let [hidden, by] =
-                    [channel.slot, by].map(|at| reader_of_sources.display_path(&self.slots[at]));
-                let loss = format!("it is not read once ctrl writes {by}; move its text into your sources");
-                output.warn(target, hidden, Loss::Dropped(loss));
-            }
-        }
+        self.warn_of_hidden_private_files(target, output);
+        let carried = self.carried_files();
         let mut first_by = vec![None; strangers];
         for &(piece, channel) in &heard {
             if let Some(first) = first_by[piece.file].replace(channel) {
                 output.warn(target, subject(&piece), Loss::Double(path(first), path(channel)));
                 let doubled = self.wanted[target].iter().filter(|wanted| wanted.file == piece.file);
                 output.views[target].lossy.extend(doubled.map(|wanted| wanted.passage.item));
-            } else if !reader.wants.contains(&piece) {
+            } else if !reader.wants.contains(&piece) && !carried.contains(&piece.file) {
                 let is_source =
                     files[slot(channel)].is_some_and(|file| !matches!(file.state, State::Written(..)));
                 output.warn(target, subject(&piece), Loss::Leak { via: path(channel), is_source });
@@ -262,7 +249,7 @@ impl<'a> Folder<'a> {
                 }
                 continue;
             };
-            let item = Some(passage.item).filter(|_| passage.form != Form::Index);
+            let item = Some(passage.item).filter(|_| !matches!(passage.form, Form::Index | Form::Carried));
             let own = (chunk.file == self.fanout.items[passage.item].source).then_some(passage.item);
             let imported = self.imported_items[target].iter().filter(|(_, file)| *file == piece.file);
             for item in own.into_iter().chain(imported.map(|(item, _)| *item)) {
@@ -270,7 +257,7 @@ impl<'a> Folder<'a> {
                 output.deliver(target, item, via.clone(), loading);
             }
             if self.name.is_empty() && !text.is_empty() {
-                let source = if item.is_some() { chunk.file.clone() } else { via.clone() };
+                let source = if passage.form == Form::Index { via.clone() } else { chunk.file.clone() };
                 output.views[target].always_loaded.push(Loaded { item, source, via, text });
             }
         }

@@ -71,7 +71,7 @@ impl Reading<'_> {
                 source::Kind::Folder => name != Kind::Skill.node(),
                 source::Kind::File => name.ends_with(".md"),
             };
-            let mut names = self.sources.walk(&place.path, &keep)?;
+            let mut names = self.sources.walk_with(&place.path, self.walk(&keep))?;
             names.sort_by_key(|name| name != "AGENTS.md");
             files = names.iter().map(|name| place.path.join(name)).collect();
         }
@@ -132,7 +132,7 @@ impl Reading<'_> {
             let text = self.sources.text(&path).transpose()?;
             Some(text.and_then(|text| self.translated(at, name, &path, &text)))
         };
-        Ok(self.sources.walk(top, &keep)?.par_iter().filter_map(read).collect())
+        Ok(self.sources.walk_with(top, self.walk(&keep))?.par_iter().filter_map(read).collect())
     }
 
     pub(super) fn translated(

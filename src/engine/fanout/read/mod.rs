@@ -36,6 +36,8 @@ struct Reading<'a> {
     registry: &'a Registry,
     node: usize,
     origin: &'a Origin,
+    /// Whether it looks through a project's own folders, which the manifest does not name.
+    is_searching: bool,
 }
 
 /// An item, or an error or warning in its place.
@@ -44,14 +46,24 @@ type Found = Vec<Result<Item>>;
 pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -> Vec<Item> {
     let mut found = Vec::new();
     for (at, node) in fanouts.iter().enumerate() {
-        let reading =
-            Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
+        let reading = Reading {
+            sources: &cx.sources,
+            scope: cx.scope,
+            registry,
+            node: at,
+            origin: &node.origin,
+            is_searching: false,
+        };
         let is_plugin = node.name == plugins::NODE;
         let read = if is_plugin { reading.plugin(node, fanouts) } else { reading.node(node, fanouts, cx) };
         found.extend(reading.or_problem(read));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(cx);
+    }
+    for link in cx.sources.passed_over() {
+        let message = format!("{} is ignored: the link leads nowhere", cx.scope.display_path(&link));
+        cx.report(Diagnostic::warning(codes::FANOUT_IGNORED, message).hint("mend or remove it"));
     }
     let mut items: Vec<_> =
         found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect();
@@ -106,6 +118,11 @@ impl Reading<'_> {
         self.sources.reader.display_path(path)
     }
 
+    /// A search passes over a link that leads nowhere, as clients do.
+    fn walk<'k>(&self, keep: source::Filter<'k>) -> source::Walk<'k> {
+        source::Walk { with_dangling: self.is_searching, ..source::Walk::of(keep) }
+    }
+
     fn or_problem(&self, found: Result<Found>) -> Found {
         let at_node =
             |problem: Diagnostic| if problem.is_error() { problem.at(self.origin) } else { problem };
@@ -123,8 +140,9 @@ impl Reading<'_> {
             found
                 .extend(from.into_iter().flat_map(|from| self.or_problem(self.path(kind, &from.join(name)))));
         }
+        let search = Reading { is_searching: from.is_none(), ..*self };
         if from.is_none() {
-            found = self.native_layout(node, fanouts)?;
+            found = search.native_layout(node, fanouts)?;
         }
 
         let shared = from.is_none().then_some(SHARED_LAYOUT);
@@ -136,7 +154,7 @@ impl Reading<'_> {
                 Some(folder) => Target::at(layout, folder, self.sources),
                 None => Target::new(layout, cx)?,
             };
-            let mut items = self.other_layout(node, &top, from.is_none().then_some(fanouts), &mut seen)?;
+            let mut items = search.other_layout(node, &top, from.is_none().then_some(fanouts), &mut seen)?;
             items
                 .iter_mut()
                 .flatten()

@@ -78,7 +78,12 @@ impl Reading<'_> {
                 .ok_or_else(|| self.ignored(&path, "clients read only `.md`, in lower case"))?;
             self.markdown_item(kind, stem, &path)
         };
-        Ok(self.sources.walk(folder, &keep)?.par_iter().filter_map(|name| read(name).transpose()).collect())
+        Ok(self
+            .sources
+            .walk_with(folder, self.walk(&keep))?
+            .par_iter()
+            .filter_map(|name| read(name).transpose())
+            .collect())
     }
 
     pub(super) fn markdown_item(&self, kind: Kind, name: &str, path: &Utf8Path) -> Result<Option<Item>> {
@@ -108,7 +113,8 @@ impl Reading<'_> {
             !folder.contains('/') && self.sources.is_leftover(&paths::join(&paths::join(top, folder), SKILL))
         };
         let keep = |name: &str, kind| !(is_litter(name) || (kind == source::Kind::Folder && is_output(name)));
-        let files = self.sources.files_with_submodules(top, &keep)?;
+        let files =
+            self.sources.files_with(top, source::Walk { with_submodules: true, ..self.walk(&keep) })?;
         let mut skills: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for (name, _) in &files {
             skills.extend(

@@ -1,6 +1,8 @@
 //! Decides the keys, members and blocks of one shared file, and makes its new text.
 
 mod release;
+mod single;
+mod vital;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -101,6 +103,9 @@ impl<'a> Editor<'a> {
         let (format, declared, held) =
             (part(claim).map(|part| part.format), claim.desired.digest(), claim.desired.held());
         let is_recorded = |hash| entry.is_some_and(|entry| entry.lists(hash));
+        if let Some(format) = format.filter(|_| claim.takes_single) {
+            self.make_list(&place.path, place.slot.key(), format)?;
+        }
         if let Some(format) = format.filter(|_| held.is_some())
             && let Some(key) = self.draft.obstruction(&place.slot, format)?
             && !self.clear(&place, claim, format, key)?

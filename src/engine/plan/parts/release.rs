@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::vital::is_vital;
 use super::{Editor, Result, edit};
 use crate::base::digest::Digest;
 use crate::engine::model::{Claim, LedgerEntry, Slot, StoredValue};
@@ -36,7 +37,7 @@ impl<'a> Editor<'a> {
     pub(super) fn release_all(&mut self, mut orphans: Vec<&'a LedgerEntry>, claims: &[&Claim]) -> Result<()> {
         let commands = self.commands(orphans.iter().copied())?;
         // What comes back into a list takes the position of what has just left it.
-        orphans.sort_by_key(|entry| entry.hash == Digest::ABSENT && entry.adopted);
+        orphans.sort_by_key(|entry| (is_vital(entry), entry.hash == Digest::ABSENT && entry.adopted));
         for entry in orphans {
             if self.planner.retains(entry) {
                 self.outcome.entries.push(entry.clone());
@@ -66,7 +67,7 @@ impl<'a> Editor<'a> {
             (key @ [_, name], Some(format)) if is_in_command && name == "type" && original.is_none() => {
                 self.draft.document(format)?.get(&key[..1]).is_some_and(is_command)
             }
-            _ => false,
+            _ => original.is_none() && self.is_relied_on(entry)?,
         };
         let merged =
             content.as_ref().filter(|_| !is_own).and_then(|now| self.with_later_edits(entry, &now.held));
@@ -160,6 +161,12 @@ impl<'a> Editor<'a> {
     pub(super) fn prune_parents(&mut self, claims: &[&Claim]) -> Result<()> {
         let retained = self.outcome.entries.iter().map(|entry| entry.slot.clone());
         let in_use: Vec<_> = retained.chain(claims.iter().map(|claim| claim.desired.slot())).collect();
+        let mut relied_on = Vec::new();
+        for parent in Vec::from_iter(self.parents.values().filter(|parent| is_vital(parent)).cloned()) {
+            if self.is_relied_on(&parent)? {
+                relied_on.push(parent.slot);
+            }
+        }
         for (key, parent) in std::mem::take(&mut self.parents).into_iter().rev() {
             if in_use.iter().any(|slot| slot.key().starts_with(&key) && *slot != Slot::Key(key.clone())) {
                 self.parents.insert(key, parent);
@@ -172,7 +179,8 @@ impl<'a> Editor<'a> {
                 }
                 None => self.draft.text().trim().is_empty(),
             };
-            if !is_vacant || !self.exists {
+            let last_member = self.list_as_made(&parent)?;
+            if !(is_vacant || last_member.is_some()) || !self.exists || relied_on.contains(&parent.slot) {
                 continue;
             }
             // What the file itself displaced is for the caller to put back.
@@ -182,6 +190,7 @@ impl<'a> Editor<'a> {
             } else {
                 self.draft.put(&parent.slot, parent.format, original, Position::New(None))?;
             }
+            self.outcome.moves.extend(last_member);
             if original.is_some() {
                 let edit = Some(edit(None, original, parent.format));
                 self.outcome.moves.push(Move::of(&parent.path, Slot::Key(key), edit));

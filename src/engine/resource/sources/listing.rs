@@ -15,8 +15,12 @@ impl Sources<'_> {
     /// The files under `folder`, as sorted paths below it; none if it is absent. Links are followed.
     /// In a project, nested checkouts and what git ignores are skipped.
     pub fn walk(&self, folder: &Utf8Path, keep: Filter) -> Result<Vec<String>> {
+        self.walk_with(folder, Walk::of(keep))
+    }
+
+    pub fn walk_with(&self, folder: &Utf8Path, walk: Walk) -> Result<Vec<String>> {
         self.note(folder, Extent::Folder, true);
-        Ok(self.list(folder, Walk::of(keep))?.into_iter().map(|found| found.name).collect())
+        Ok(self.list(folder, walk)?.into_iter().map(|found| found.name).collect())
     }
 
     /// The names in `folder`, sorted, without what git ignores.
@@ -57,11 +61,6 @@ impl Sources<'_> {
         self.files_with(folder, Walk::of(keep))
     }
 
-    /// As [`Self::files`], with the files of the project's submodules too.
-    pub fn files_with_submodules(&self, folder: &Utf8Path, keep: Filter) -> Result<Vec<(String, Content)>> {
-        self.files_with(folder, Walk { with_submodules: true, ..Walk::of(keep) })
-    }
-
     /// As [`Self::files`], for a folder that the manifest names: if git ignores all of it, it is read anyway.
     pub fn tree(&self, folder: &Utf8Path, keep: Filter) -> Result<Vec<(String, Content)>> {
         let files = self.files(folder, keep)?;
@@ -75,7 +74,7 @@ impl Sources<'_> {
         Ok(files)
     }
 
-    fn files_with(&self, folder: &Utf8Path, walk: Walk) -> Result<Vec<(String, Content)>> {
+    pub fn files_with(&self, folder: &Utf8Path, walk: Walk) -> Result<Vec<(String, Content)>> {
         self.note(folder, Extent::Folder, true);
         let listed = self.list(folder, Walk { with_file_info: true, ..walk })?;
         let read = |Found { name, real, file_info, .. }| {
@@ -106,7 +105,7 @@ impl Sources<'_> {
             }
             if is_folder && keep(name, Kind::Folder) {
                 let keep_inner = |inner: &str, kind| keep(&format!("{name}/{inner}"), kind);
-                let inner = Walk { keep: &keep_inner, with_file_info: false, ..walk };
+                let inner = Walk { keep: &keep_inner, with_file_info: false, with_dangling: false, ..walk };
                 let inner = self.reader.walk(&self.through_links(&claim.path), inner)?;
                 listed.extend(inner.into_iter().map(|found| Found::named(format!("{name}/{}", found.name))));
             } else if !is_folder && keep(name, Kind::File) {
@@ -124,6 +123,11 @@ impl Sources<'_> {
                     .is_some_and(|real| self.outputs.is_own_behind_link(&paths::join(real, name)))
         };
         let mut on_disk = self.reader.walk(folder, Walk { keep: &is_foreign, ..walk })?;
+        for link in on_disk.extract_if(.., |found| found.is_linked && found.real.is_none()) {
+            let (mut reads, link) = (self.reads(), folder.join(link.name));
+            reads.dangling.push(link.clone());
+            reads.passed_over.push(link);
+        }
         for Found { real, is_linked, .. } in &mut on_disk {
             if let Some(real) = real.as_ref().filter(|_| *is_linked) {
                 self.note(real, Extent::File, true);

@@ -3,7 +3,7 @@
 
 mod listing;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -73,6 +73,8 @@ pub(crate) struct Reads {
     pub empty: Vec<Utf8PathBuf>,
     /// Links that lead nowhere, in the place of a source that may be absent.
     pub dangling: Vec<Utf8PathBuf>,
+    /// Those of them that a walk has passed over.
+    passed_over: Vec<Utf8PathBuf>,
 }
 
 pub(crate) struct Sources<'a> {
@@ -138,6 +140,11 @@ impl<'a> Sources<'a> {
             .iter_mut()
             .filter(|read| !files.is_empty() && files.contains(&read.path))
             .for_each(|read| read.is_source = false);
+    }
+
+    /// The links that lead nowhere and that a walk has passed over, sorted.
+    pub fn passed_over(&self) -> BTreeSet<Utf8PathBuf> {
+        self.reads().passed_over.iter().cloned().collect()
     }
 
     /// Whether any file that has been read so far is one that git ignores.

@@ -97,7 +97,7 @@ fn falls_back_on(client: &Client, item: &Item, root: &Utf8Path) -> bool {
         let about = &place.instructions;
         let reach = if about.is_hidden_from_above { root } else { &top };
         let folders = || top.ancestors().take_while(|above| paths::is_within(above, reach));
-        let is_hidden = about.hidden_by.iter().any(|name| folders().any(|above| above.join(name).exists()));
+        let is_hidden = about.hidden_by.iter().any(|name| folders().any(|above| above.join(name).is_file()));
         !about.hidden_by.is_empty() && !is_hidden && item.source == top.join(written)
     })
 }

@@ -107,6 +107,13 @@ pub(super) fn beside(
     result
 }
 
+/// For a hook that speaks each client's protocol itself.
+pub(super) fn of_guard(job: &Job) -> InPlace {
+    let limits = job.target.client.adapter.limits_of_guards();
+    let limits = limits.map(|limit| format!("a guard that runs from {ITS_SETTINGS} {limit}")).collect();
+    InPlace { limits, ..InPlace::default() }
+}
+
 /// A hook that adds the source format's keys to a call, for the hooks that run after it.
 fn completion(job: &Job, place: &ClientPath, covered: &[&str]) -> Vec<Write> {
     let is_renamed = |tool: &&str| job.target.client.adapter.added_arguments(tool).next().is_some();

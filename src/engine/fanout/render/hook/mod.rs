@@ -91,6 +91,8 @@ pub(super) fn render(job: &Job, hook: &Hook, place: &ClientPath) -> Result<Rende
             adapter::report_limits(job, place, &entry, &mut rendered);
         }
         rendered.in_place = in_place::beside(job, place, &alike, &entry, &condition);
+    } else {
+        rendered.in_place = in_place::of_guard(job);
     }
     rendered.shared = [entry.writes(job, place)?, condition].concat();
     if is_adapted {
