@@ -120,6 +120,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_argument_goes_only_to_the_versions_that_take_it() {
+        let agent = Agent::named("opencode", embedded::client("opencode").as_deref(), Vec::new()).unwrap();
+        let has_it = |major| agent.command(false, major, &[]).contains(&"--standalone".to_owned());
+        assert_eq!([None, Some(1), Some(2), Some(3)].map(has_it), [false, false, true, true]);
+    }
+
+    #[test]
+    fn a_client_with_no_command_is_refused_by_its_name() {
+        let refusal = Agent::named("zed", embedded::client("zed").as_deref(), Vec::new()).err().unwrap();
+        assert_eq!(refusal.diagnostics[0].message, "shft does not know how to start Zed");
+    }
+
+    #[test]
     fn every_shipped_agent_has_both_commands_a_credential_and_every_limit() {
         for name in shipped() {
             let agent = Agent::named(name, embedded::client(name).as_deref(), Vec::new()).unwrap();

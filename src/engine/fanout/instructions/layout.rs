@@ -9,6 +9,8 @@ use crate::engine::fanout::search::{self, Cost, MISSING, WRONG};
 /// People expect the usual files, so one is worth several private ones, and more for each client that reads it.
 const USUAL_ABSENT: Cost = 20;
 const PRIVATE_FILE: Cost = 1;
+/// More than a usual file and all the private ones that it could spare.
+const SPARE_FILE: Cost = 1 << 11;
 /// A text that was written for one client does no harm to another, but is kept from it where a file can do that.
 const SPILLED: Cost = 1 << 12;
 /// A file for a client that has all its text, or one that switches off a fallback in use, is written only to prevent a fault.
@@ -122,8 +124,20 @@ impl Layout<'_> {
         let is_shared: Vec<_> = readers_of.iter().map(|readers| readers.len() > 1).collect();
         let is_served: Vec<_> = self.readers.iter().map(|reader| self.is_served(reader, &base)).collect();
         let mut open: Vec<(usize, Vec<File>)> = Vec::new();
+        // A file that no client prefers is spare. It is written only to prevent a fault.
+        let mut is_spare = vec![false; found.len()];
         for slot in (0..found.len()).filter(|&slot| is_shared[slot]) {
-            open.push((slot, self.candidates(slot, &readers_of[slot], &base, &is_shared, &compose)));
+            let candidates = |takes: &dyn Fn(&LayoutClient, &Channel) -> bool| {
+                self.candidates(slot, &readers_of[slot], &base, takes, &compose)
+            };
+            // A client prefers a file that is not usual if it has no other way to get its text.
+            let is_way = |other: &Channel| other.is_writable && (other.is_usual || !is_shared[other.slot]);
+            let mut files =
+                candidates(&|reader, channel| channel.is_usual || !reader.channels.iter().any(is_way));
+            if files.is_empty() {
+                (files, is_spare[slot]) = (candidates(&|_, channel| !channel.takes_only_imports), true);
+            }
+            open.push((slot, files));
         }
         open.retain(|(_, candidates)| !candidates.is_empty());
 
@@ -145,7 +159,8 @@ impl Layout<'_> {
                     |file: &File| matches!(file.state, State::Written(reader, _) if is_served[reader]);
                 return match open[choice].1.get(picks[choice]) {
                     Some(file) if is_needless(file) => NEEDLESS,
-                    None if !open[choice].1.iter().all(is_needless) => {
+                    Some(_) if is_spare[open[choice].0] => SPARE_FILE,
+                    None if !is_spare[open[choice].0] && !open[choice].1.iter().all(is_needless) => {
                         USUAL_ABSENT + (readers_of[open[choice].0].len() * open.len() - choice) as Cost
                     }
                     _ => 0,
@@ -173,18 +188,13 @@ impl Layout<'_> {
         slot: usize,
         readers: &[usize],
         base: &Files,
-        is_shared: &[bool],
+        takes: &dyn Fn(&LayoutClient, &Channel) -> bool,
         compose: &impl Fn(usize, usize, &[Piece]) -> File,
     ) -> Vec<File> {
         let mut candidates: Vec<File> = Vec::new();
         for &at in readers {
             let reader = &self.readers[at];
-            // A file that is not usual is written too, for a client that has no other way to get its text.
-            let has_other_way = reader
-                .channels
-                .iter()
-                .any(|channel| channel.is_writable && (channel.is_usual || !is_shared[channel.slot]));
-            let is_wanted = |channel: &Channel| channel.slot == slot && (channel.is_usual || !has_other_way);
+            let is_wanted = |channel: &Channel| channel.slot == slot && takes(reader, channel);
             let Some(channel) = reader.channels.iter().position(is_wanted) else { continue };
             let Some(all) = self.lacking(at, channel, base) else { continue };
             let own = all.iter().take_while(|piece| reader.wants[..reader.own].contains(piece)).count();

@@ -20,6 +20,7 @@ use super::target::Target;
 use super::{imports, plugins};
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
+use crate::base::style::some_of;
 use crate::base::{codes, paths};
 use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SERVERS};
 use crate::clients::formats::other_tools;
@@ -61,10 +62,7 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(cx);
     }
-    for link in cx.sources.passed_over() {
-        let message = format!("{} is ignored: the link leads nowhere", cx.scope.display_path(&link));
-        cx.report(Diagnostic::warning(codes::FANOUT_IGNORED, message).hint("mend or remove it"));
-    }
+    warn_of_dangling_links(cx);
     let mut items: Vec<_> =
         found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect();
     if !cx.scope.is_project {
@@ -84,6 +82,18 @@ fn leave_out_customers(items: &mut Vec<Item>, registry: &Registry, cx: &mut Lowe
     for reason in reasons {
         let hint = "remove its link to, or import of, the customer's file";
         cx.report(Diagnostic::warning(codes::FANOUT_CUSTOMER, reason).hint(hint));
+    }
+}
+
+fn warn_of_dangling_links(cx: &mut Lowering) {
+    let links: Vec<_> = cx.sources.passed_over().iter().map(|link| cx.scope.display_path(link)).collect();
+    if !links.is_empty() {
+        let (listed, details) = some_of(&links);
+        let warning = Diagnostic::warning(
+            codes::FANOUT_IGNORED,
+            format!("links that lead nowhere are ignored: {listed}"),
+        );
+        cx.report(warning.hint("mend or remove them").details(details));
     }
 }
 
