@@ -9,11 +9,11 @@ use crate::syntax::document::{Document, Format, Value};
 impl Editor<'_> {
     /// Makes a list of the text at `key`, if there is one.
     pub(super) fn make_list(&mut self, path: &str, key: &[String], format: Format) -> Result<()> {
-        let found = self.draft.document(format)?.excerpt(key);
+        let found = self.draft.at(key, format)?.excerpt(key);
         let Some(text) = found.filter(|found| found.value.is_string()) else { return Ok(()) };
         let list = StoredValue::Key(Value::Array(vec![text.value.clone()]).into());
         let (slot, text) = (Slot::Key(key.to_vec()), StoredValue::Key(text));
-        self.draft.put(&slot, Some(format), Some(&list), Position::New(None))?;
+        self.draft.put(&slot, Some(format), Some(&list), Position::New)?;
         self.outcome.moves.push(Move::of(
             path,
             slot,
@@ -31,14 +31,14 @@ impl Editor<'_> {
             return Ok(None);
         };
         let key = parent.slot.key();
-        if self.draft.document(format)?.members(key) != Some(std::slice::from_ref(&text.value)) {
+        if self.draft.at(key, format)?.members(key) != Some(std::slice::from_ref(&text.value)) {
             return Ok(None);
         }
         // Going back and forth drops the comments inside the list, and may change its spacing.
-        let mut again = Document::parse(format, self.draft.text())?;
+        let mut again = Document::parse(format, self.draft.text()?)?;
         again.restore(key, text)?;
         again.set(key, &Value::Array(vec![text.value.clone()]))?;
-        let [now, again] = [self.draft.text(), again.text()].map(|text| text.matches(['#', '/']).count());
+        let [now, again] = [self.draft.text()?, again.text()].map(|text| text.matches(['#', '/']).count());
         let member = Desired::part(format, key.to_vec(), DesiredValue::Member(text.value.clone()));
         Ok((now == again)
             .then(|| Move::of(&parent.path, member.slot(), Some(edit(member.held(), None, Some(format))))))

@@ -28,7 +28,7 @@ impl Editor<'_> {
         };
         let mut around = (0..key.len()).map(|length| &key[..length]);
         let Some(made) = around.find(|outer| self.parents.contains_key(*outer)) else { return Ok(false) };
-        let value = self.draft.document(format)?.get(made);
+        let value = self.draft.get(made, format)?;
         Ok(value.is_some_and(|value| holds_more(value, made, embedded::vital_keys(&entry.path))))
     }
 }
