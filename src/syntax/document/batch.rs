@@ -264,7 +264,7 @@ impl Document {
     fn changes<'s>(&self, steps: &'s [Step]) -> Option<Vec<(&'s [String], Change<'s>)>> {
         let mut changes = Vec::new();
         // For each position of a list: what is inserted there, and the member that follows it.
-        let mut lists: HashMap<&[String], Vec<(Vec<&Value>, Option<&Value>)>> = HashMap::new();
+        let mut lists: HashMap<&[String], Vec<_>> = HashMap::new();
         for Step { key, member, action } in steps {
             let Some(index) = member else {
                 changes.push(match action {

@@ -35,7 +35,8 @@ const WAYS: [(&str, &str, &str); 6] = [
     ),
     (
         "pipx",
-        r#"PIP_NO_INDEX=1 "$PIPX" install "$DIST"/*.whl; PATH=~/.local/bin:$PATH"#,
+        // Without an environment for pip, pipx would download one.
+        r#""${PIPX%/*}/python" -m venv ~/.local/share/pipx/shared; PIP_NO_INDEX=1 "$PIPX" install "$DIST"/*.whl; PATH=~/.local/bin:$PATH"#,
         r#""$PIPX" uninstall ctrlshft"#,
     ),
     (
