@@ -1,6 +1,7 @@
 //! The text that is always loaded: instructions, and the rules of clients that have no place for rules.
 
 mod carry;
+mod fallback;
 mod folder;
 mod layout;
 mod present;
@@ -80,10 +81,14 @@ pub(super) fn lay_out(fanout: &Fanout, rules: Vec<RoutedRule>, output: &mut Outp
     let mut indexes = add_rules(fanout, rules, &mut top, output);
     // The top comes last, since its index names what a client cannot be given in a folder below.
     let (mut present, mut sizes) = (HashSet::new(), Vec::new());
-    if !folders.is_empty() {
+    let at_risk = fallback::at_risk(fanout, &top, output.cx)
+        .map_err(|problem| output.cx.report(problem))
+        .unwrap_or_default();
+    if !folders.is_empty() || !at_risk.is_empty() {
         present = with_folder(fanout, "", &mut top, &present, output, |top, _| Ok(top.present().collect()))
             .unwrap_or_default();
     }
+    at_risk.iter().for_each(|files| files.keep(&present, &mut indexes, output.cx));
     for (name, passages) in &mut folders {
         let mut added = Vec::new();
         let laid_out = with_folder(fanout, name, passages, &present, output, |folder, output| {

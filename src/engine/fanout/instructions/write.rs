@@ -14,6 +14,7 @@ use crate::clients::Imports;
 use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::fanout::catalogue::{Loaded, Loading};
 use crate::engine::fanout::imports::{self, Chunk};
+use crate::engine::fanout::item::{Item, Kind};
 use crate::engine::fanout::losses::Loss;
 use crate::engine::fanout::marks;
 use crate::engine::fanout::output::Output;
@@ -200,11 +201,17 @@ impl<'a> Folder<'a> {
         };
         let is_missed = place.about.instructions.stops_at_start && !self.name.is_empty();
         let Some(wanted) = self.wanted[target].iter().find(is_brought).filter(|_| is_missed) else { return };
-        let is_by_hand = self.laid_out[slot].as_ref().is_some_and(|file| file.state == State::Source);
-        if place.is_own && is_by_hand {
-            // It was written for this client, and works there as it did before ctrl.
-            let limit = "it reads a sub-folder's instructions only when it is started there";
-            output.fall_short(target, wanted.passage.item, Loss::Limit(limit.to_owned()));
+        let is_own_file = |item: &Item| {
+            let mut own = self.places[target].iter().filter(|place| place.is_own);
+            own.any(|place| item.source.ends_with(place.written))
+        };
+        let mut texts = self.fanout.items.iter().filter(|item| item.kind == Kind::Instructions);
+        if !indexes.contains_key(&target)
+            && texts.all(|item| is_own_file(item) && !item.found.layout.is_empty())
+        {
+            // All was written for this client, and works there as it did before ctrl.
+            let limit = format!("it reads the instructions of {}/ only when it is started there", self.name);
+            output.fall_short(target, wanted.passage.item, Loss::Limit(limit));
             output.views[target].lossy.push(wanted.passage.item);
         } else {
             self.point_at(&self.slots[slot], target, wanted.passage.item, indexes, output.cx);
