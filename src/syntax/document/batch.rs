@@ -13,6 +13,8 @@ use super::{Document, Error, Excerpt, Value, block};
 
 /// Up to this many are made one by one.
 const FEW: usize = 8;
+/// The same, where a value is put back. Only one by one can it return to the very bytes that it was taken from.
+const FEW_TO_RESTORE: usize = 256;
 
 /// What is to happen at one key.
 pub(crate) enum Edit {
@@ -66,7 +68,9 @@ impl Document {
             Edit::Members { changed, added } => changed.len() + added.len(),
             _ => 1,
         };
-        if batch.iter().map(size).sum::<usize>() > FEW {
+        let restores =
+            batch.iter().any(|(_, edit)| matches!(edit, Edit::Put(excerpt) if excerpt.spelling().is_some()));
+        if batch.iter().map(size).sum::<usize>() > if restores { FEW_TO_RESTORE } else { FEW } {
             if let Some(edited) = self.clone().edited_in_rounds(batch) {
                 *self = edited;
                 return Ok(());
