@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::diagnostic::Origin;
@@ -133,7 +133,7 @@ impl Item {
 }
 
 /// An MCP server. Its texts may hold `${VARIABLE}` references, which are never expanded here.
-#[derive(Clone, Deserialize, PartialEq)]
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
 pub(crate) struct Server {
     #[serde(rename = "type")]
     pub transport: Option<String>,

@@ -24,7 +24,7 @@ pub(super) struct Launcher {
 impl Launcher {
     /// `None` in a project, whose files must serve people who have no ctrl.
     pub fn new(items: &[Item], cx: &Lowering) -> Option<Self> {
-        let has_reference = |item: &Item| matches!(&item.body, Body::Server(server) if texts(server).any(|text| text.contains("${")));
+        let has_reference = |item: &Item| matches!(&item.body, Body::Server(server) if server.others.contains_key(super::own_fields::KEY) || texts(server).any(|text| text.contains("${")));
         if cx.scope.is_project || !items.iter().any(has_reference) {
             return None;
         }

@@ -19,6 +19,7 @@ pub(crate) mod matcher;
 mod offer;
 mod output;
 mod overlap;
+pub(crate) mod own_fields;
 pub(crate) mod parse;
 pub(crate) mod patch;
 pub(crate) mod permission_rule;

@@ -11,6 +11,7 @@ use super::imports::Importer;
 use super::item::{Body, Item, Kind};
 use super::links;
 use super::losses::Loss;
+use super::own_fields::OwnFields;
 use super::placement::{Needs, SourceUse};
 use super::render::{self, Job, Rendered};
 use super::route::{Outcome, Rule};
@@ -39,7 +40,7 @@ fn places<'a>(item: &Item, target: &'a Target<'a>) -> Vec<&'a ClientPath<'a>> {
     let as_skill = target.places(Kind::Skill).filter(|_| item.kind == Kind::Command);
     // Elsewhere, a name with folders in it is laid flat; in another client's folder it is out of sight.
     let is_nested = matches!(item.kind, Kind::Rule | Kind::Command) && item.name.contains('/');
-    let names_tools = matches!(&item.body, Body::Hook(hook) if hook.names_tools());
+    let names_tools = matches!(&item.body, Body::Hook(hook) if hook.for_client(target.name()).names_tools());
     let in_sight = |place: &&ClientPath| {
         place.is_own
             || ((!is_nested || place.takes_folders) && !(names_tools && place.about.hooks.matches_own_tools))
@@ -110,6 +111,12 @@ pub(super) fn offer<'a>(
         return Ok(offer);
     }
     let text = reshaped.as_ref().or(item.markdown());
+    let own = OwnFields::of(item, text, target.name());
+    let with_own = text.and_then(|text| own.text(text));
+    let text = with_own.as_ref().or(text);
+    if let Some(fields) = own.identity() {
+        own_text.get_or_insert_default().push_str(&fields);
+    }
     let folder = place.filter(|_| text.is_some()).map(|place| match place.path_of(&item.name) {
         path if place.kind == Kind::Skill => path,
         path => paths::parent(&path).to_owned(),
@@ -122,6 +129,7 @@ pub(super) fn offer<'a>(
         item,
         items: fanout.items,
         text: relinked.as_ref().or(text),
+        own: &own,
         rule: rule.as_ref(),
         is_accepted: fanout.audience.accepts_loss(item, target.name()),
         model: fanout.audience.model(item, target.client),

@@ -29,7 +29,7 @@ const HARMLESS: &[&[&str]] = &[
     &["theme"],
 ];
 /// Keys of a skill's or agent's frontmatter that start programs.
-const ACTIVE_FRONTMATTER: [&str; 2] = ["hooks", "mcpServers"];
+const ACTIVE_FRONTMATTER: [&str; 3] = ["hooks", "mcpServers", super::own_fields::KEY];
 /// Where clients load code from without being told to.
 const ACTIVE_FOLDERS: [&str; 6] = ["plugin", "plugins", "extensions", "tool", "tools", "policies"];
 

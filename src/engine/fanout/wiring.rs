@@ -52,7 +52,9 @@ impl Catalogue {
 
     /// The first item that runs the same command at the same event. One stand-in serves both.
     pub fn first_alike(&self, view: &ClientView, hook: &Hook) -> Option<usize> {
-        let identity = |hook: &Hook| (hook.event.clone(), render::hook_text(hook, &view.client).ok());
+        let identity = |hook: &Hook| {
+            (hook.event.clone(), render::hook_text(&hook.for_client(view.client.name()), &view.client).ok())
+        };
         self.hooks().find(|(_, other)| identity(other) == identity(hook)).map(|(at, _)| at)
     }
 
@@ -102,7 +104,11 @@ impl Catalogue {
 
         // These lines come before the adapter reads its event and command.
         let case = |(_, hook): (usize, &Hook)| {
-            let called = format!("{} {}", hook.event, render::hook_text(hook, &view.client).ok()?);
+            let called = format!(
+                "{} {}",
+                hook.event,
+                render::hook_text(&hook.for_client(view.client.name()), &view.client).ok()?
+            );
             Some(format!("  {}) set -- \"$1\" {} ;;\n", shell_word(&called), shell_word(&command(hook)?)))
         };
         let cases: String = self.hooks().filter_map(case).collect();

@@ -18,6 +18,11 @@ const GUARD: &str = "{CTRL_HOOKS}/ctrl-";
 /// How the generated hook ends that only adds keys to a call.
 const COMPLETION: &str = " -k PreToolUse ''";
 
+/// Whether a handler is ctrl's own, and stands for no hook of the user's.
+pub(in crate::engine::fanout) fn is_generated(handler: &Value) -> bool {
+    handler["command"].as_str().is_some_and(|text| text.contains(GUARD) || text.ends_with(COMPLETION))
+}
+
 /// Each hook of a settings file as its event and a group of one, or else why it cannot be read.
 pub(crate) fn hooks(
     client: &Client,
@@ -30,11 +35,6 @@ pub(crate) fn hooks(
     for (event, entries) in events.into_iter().flatten() {
         for entry in entries.as_array().into_iter().flatten() {
             let handlers = entry["hooks"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice);
-            let is_generated = |handler: &&Value| {
-                handler["command"]
-                    .as_str()
-                    .is_some_and(|text| text.contains(GUARD) || text.ends_with(COMPLETION))
-            };
             let read = |handler| hook(client, place, event, entry["matcher"].as_str(), handler);
             found.extend(handlers.iter().filter(|handler| !is_generated(handler)).map(read));
         }

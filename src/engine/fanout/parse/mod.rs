@@ -11,6 +11,7 @@ pub(crate) mod rulesync;
 mod server;
 
 pub(crate) use hook::hooks;
+pub(super) use hook::is_generated;
 pub(super) use permission::permissions;
 pub(crate) use server::{server, server_table};
 

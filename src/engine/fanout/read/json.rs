@@ -14,7 +14,7 @@ use crate::syntax::document::{Document, Format};
 const TRANSPORTS: [&str; 5] = ["stdio", "http", "streamable-http", "sse", "ws"];
 
 impl Reading<'_> {
-    fn invalid(&self, path: &Utf8Path, what: &str, must_be: &str) -> Diagnostic {
+    pub(super) fn invalid(&self, path: &Utf8Path, what: &str, must_be: &str) -> Diagnostic {
         Diagnostic::error(
             codes::FANOUT_INVALID,
             format!("{}: {what} must be {must_be}", self.display_path(path)),

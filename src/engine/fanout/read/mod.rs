@@ -2,6 +2,7 @@
 
 mod json;
 mod layouts;
+mod own_fields;
 mod plugin;
 mod project;
 mod text;
@@ -48,7 +49,8 @@ pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -
             Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
         let is_plugin = node.name == plugins::NODE;
         let read = if is_plugin { reading.plugin(node, fanouts) } else { reading.node(node, fanouts, cx) };
-        found.extend(reading.or_problem(read));
+        let checked = |found: Found| found.into_iter().map(|item| reading.with_sound_fields(item?)).collect();
+        found.extend(reading.or_problem(read.map(checked)));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(cx);

@@ -14,6 +14,7 @@ use camino::Utf8PathBuf;
 use super::imports::Expanded;
 use super::item::{Body, Item, Kind};
 use super::launcher::Launcher;
+use super::own_fields::OwnFields;
 use super::target::{ClientPath, Target};
 use crate::base::digest::Digest;
 use crate::base::scope::Scope;
@@ -37,6 +38,7 @@ pub(super) struct Job<'a> {
     pub items: &'a [Item],
     /// The item's Markdown, shaped for the client.
     pub text: Option<&'a Markdown>,
+    pub own: &'a OwnFields,
     pub rule: Option<&'a Expanded>,
     pub target: &'a Target<'a>,
     pub scope: &'a Scope,
@@ -185,7 +187,8 @@ pub(super) fn item(job: &Job, place: Option<&ClientPath>) -> Result<Rendered, St
     let place = place.ok_or_else(|| {
         format!("ctrl knows no place for its {}s in {} scope", job.item.kind.noun(), job.scope.name())
     })?;
-    let mut rendered = match (&job.item.body, job.text, job.rule) {
+    let body = job.own.body(&job.item.body, Some(place));
+    let mut rendered = match (body.as_ref().unwrap_or(&job.item.body), job.text, job.rule) {
         (Body::Server(server), ..) => server::render(job, server, place)?,
         (Body::Permission(rule), ..) => permission::render(job, rule, place)?,
         (Body::Hook(hook), ..) => hook::render(job, hook, place)?,
@@ -201,6 +204,7 @@ pub(super) fn item(job: &Job, place: Option<&ClientPath>) -> Result<Rendered, St
         (_, Some(text), _) => agent::render(job, text, place),
         _ => Rendered::default(),
     };
+    job.own.finish(job.item, place, &mut rendered)?;
     let size = rendered.files.first().map_or(0, |(_, text)| text.len());
     if let Some(limit) = place.about.max_bytes.filter(|limit| size > *limit) {
         rendered.oversize = Some(format!("it has {size} bytes, and the client reads {limit}"));

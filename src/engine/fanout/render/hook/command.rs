@@ -13,7 +13,8 @@ use crate::engine::fanout::render::{Job, Rendered, Write, permission, shell_word
 use crate::engine::fanout::target::ClientPath;
 
 /// Claude Code heeds `once` only in a skill.
-const TRANSLATED: [&str; 11] = [
+const TRANSLATED: [&str; 12] = [
+    crate::engine::fanout::own_fields::KEY,
     "type",
     "command",
     "args",
