@@ -132,6 +132,9 @@ const DOCTOR: Spec = Spec::new("doctor", r#"doctor { file "~/.tool/settings.json
 const ADOPT: Spec = Spec::new("adopt", r#"adopt { also "~/.tool/themes" }"#).children(&[
     list("also", r#"also "~/.tool/themes""#),
     list("runtime-keys", r#"runtime-keys "ui.lastSeen""#),
+    list("preferences", r#"preferences "model" "ui.theme""#),
+    list("follow", r#"follow "instructions""#),
+    list("reads", r#"reads "agents" "~/.tool/agent""#).args(2, MANY),
 ]);
 
 pub(crate) const ENV: Spec = Spec::new("env", r#"env "NAME" "value""#).args(1, 2);

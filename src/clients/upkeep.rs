@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Kind;
 use super::formats::settings::{self, Check};
 use super::properties::{arguments, arguments_of, choice, text};
 use crate::base::codes;
@@ -43,6 +44,12 @@ pub(crate) struct Adopt {
     pub extras: Vec<String>,
     /// The dotted keys in which it notes what happened on this machine.
     pub runtime_keys: Vec<String>,
+    /// The dotted keys that it rewrites when the user picks something in it, such as a model.
+    pub preferences: Vec<String>,
+    /// The dotted keys whose values name more files that it reads.
+    pub followed_keys: Vec<String>,
+    /// More places that it reads a kind from, in the format of its first, and that ctrl never writes to.
+    pub other_places: Vec<(Kind, String)>,
 }
 
 impl Doctor {
@@ -71,6 +78,22 @@ impl Adopt {
             return Err(problem.at(&entry.origin));
         }
         let all = |name| sections().flat_map(|adopt| arguments_of(adopt, name)).collect();
-        Ok(Self { extras: all("also"), runtime_keys: all("runtime-keys") })
+        let mut other_places = Vec::new();
+        for node in sections().flat_map(|adopt| adopt.children_named("reads")) {
+            let is_at_home =
+                node.texts().skip(1).all(|path| below_tilde(path).is_some_and(|rest| !rest.is_empty()));
+            let Some(kind) = Kind::all().find(|kind| kind.node() == node.arg(0) && is_at_home) else {
+                let message = "`reads` needs a kind, such as `agents`, and then paths that start with `~/`";
+                return Err(Diagnostic::error(codes::FANOUT_CLIENT, message).at(&node.origin));
+            };
+            other_places.extend(node.texts().skip(1).map(|path| (kind, path.to_owned())));
+        }
+        Ok(Self {
+            extras: all("also"),
+            runtime_keys: all("runtime-keys"),
+            preferences: all("preferences"),
+            followed_keys: all("follow"),
+            other_places,
+        })
     }
 }

@@ -3,13 +3,18 @@
 use anstyle::Style;
 use serde::Serialize;
 
+use crate::base::codes;
 use crate::base::style::{columns, count};
+use crate::cli::common::home::listed;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::source::git::Lock;
 use crate::engine::workspace::survey::SURVEY_CODES;
+use crate::engine::workspace::{Options, Planned};
+use crate::setup::adopt::news::News;
 use crate::setup::sync::reports::Report;
 use crate::setup::sync::repository::Repository;
+use crate::setup::sync::standing::Standing;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -57,14 +62,23 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         opened.as_ref().map_err(Clone::clone)?.fetch()?;
     }
     let repository = opened.ok().filter(|_| !scope.is_project);
-    let newest = repository.as_ref().and_then(|repository| Some((repository, repository.newest()?)));
-    let (own, mut remarks) = Report::of(&workspace, repository.as_ref())?;
-    remarks.retain(|remark| SURVEY_CODES.contains(&remark.code));
-    let (mut others, warnings) = newest
-        .as_ref()
-        .map(|(repository, commit)| Report::all(repository, commit))
-        .transpose()?
-        .unwrap_or_default();
+    // Git works while the home is read.
+    let (standing, planned) = std::thread::scope(|threads| {
+        let standing = threads.spawn(|| repository.as_ref().map(Standing::of).transpose());
+        let planned =
+            workspace.plan_in_full(&Options { surveys: true, ..Options::default() }).and_then(|planned| {
+                // Freeing a large plan would take a tenth of its time.
+                let planned: &Planned = Box::leak(Box::new(planned));
+                Ok((planned, News::of(&workspace, planned)?))
+            });
+        (standing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), planned)
+    });
+    let ((Planned { plan, .. }, news), mut standing) = (planned?, standing?.unwrap_or_default());
+    let own = Report::of(&workspace, plan, |revision| standing.setup_commit(repository.as_ref()?, revision))?;
+    let remarks = plan.diagnostics.iter().filter(|remark| SURVEY_CODES.contains(&remark.code));
+    let remarks =
+        remarks.chain(news.remarks.iter().filter(|remark| remark.code != codes::ADOPT_LEFT)).cloned();
+    let mut others = std::mem::take(&mut standing.reports);
     others.retain(|other| other.path(&scope.root) != own.path(&scope.root));
     let rows: Vec<_> = ([&own].into_iter().chain(&others).enumerate())
         .map(|(at, report)| Row {
@@ -72,10 +86,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             this: at == 0,
             profile: &report.profile,
             commit: report.commit.as_deref(),
-            behind: newest
+            behind: repository
                 .as_ref()
                 .zip(report.commit.as_ref())
-                .and_then(|((repository, newest), commit)| repository.behind(commit, newest)),
+                .and_then(|(repository, commit)| standing.behind(repository, commit)),
             generation: report.generation,
             clean: report.clean,
             drifted: report.drifted,
@@ -85,7 +99,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
 
     let sources: Vec<_> =
         Lock::load(scope)?.sources.into_iter().map(|(name, locked)| (name, locked.commit)).collect();
-    let uncommitted = repository.as_ref().map(Repository::changed).transpose()?.unwrap_or_default().len();
+    let uncommitted = standing.uncommitted;
     let mut lines = vec![(
         "manifest".to_owned(),
         format!("{} ({} scope)", context.machine.abbreviate(&scope.manifest), scope.name()),
@@ -102,7 +116,20 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         lines.push((name, row.standing()));
     }
     let cells = |(name, value)| [(Style::new(), name), (Style::new(), value)];
-    let text = columns("", &lines.into_iter().map(cells).collect::<Vec<_>>()).concat();
+    let mut text = columns("", &lines.into_iter().map(cells).collect::<Vec<_>>()).concat();
+    let (findings, left) =
+        (news.findings(), news.left.iter().map(|what| context.shown(what)).collect::<Vec<_>>());
+    if !findings.is_empty() {
+        text += &context.findings_text(
+            if scope.is_project { "\nNew here" } else { "\nNew in the home" },
+            &workspace,
+            &findings,
+        );
+        text += "`ctrl capture` takes these in.\n";
+    }
+    if !left.is_empty() {
+        text += &format!("\nOnly on this machine; `ctrl capture --dry-run` says why:\n{}", listed(&left));
+    }
     let sources: Vec<_> =
         sources.iter().map(|(name, commit)| serde_json::json!({"name": name, "commit": commit})).collect();
     let reply = Reply::report(text).field("manifest", &scope.manifest).field("scope", scope.name());
@@ -110,6 +137,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         .field("uncommitted", uncommitted)
         .field("sources", sources)
         .field("machines", rows)
+        .field("new", context.findings_json(&workspace, &findings))
+        .field("left", left)
         .diagnostics(remarks)
-        .diagnostics(warnings))
+        .diagnostics(standing.warnings))
 }

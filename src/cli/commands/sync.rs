@@ -1,17 +1,21 @@
 //! `ctrl sync` and `ctrl sync push`
 
 use super::apply;
+use super::capture::Capturing;
 use super::secrets::{KeyArgs, opened_text, sealed_text};
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Result, Severity};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::style::count;
 use crate::cli::common::home::{followed_by, listed};
 use crate::cli::context::Context;
-use crate::cli::reply::{Outcome, Reply};
+use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
+use crate::engine::apply::Unobserved;
+use crate::engine::state::Ledger;
 use crate::engine::workspace::edits::Edits;
-use crate::engine::workspace::{Options, Workspace};
-use crate::services::secrets;
+use crate::engine::workspace::{Options, Planned, Workspace};
 use crate::services::secrets::encrypted::{ENCRYPTED_FILE, Prefer};
+use crate::setup::adopt::news::{self, News};
+use crate::setup::sync::ignored::Ignored;
 use crate::setup::sync::outgoing;
 use crate::setup::sync::reports::Report;
 use crate::setup::sync::repository::{Repository, Upstream};
@@ -22,63 +26,322 @@ pub(in crate::cli) struct Args {
     #[command(subcommand)]
     direction: Option<Direction>,
     #[command(flatten)]
+    commit: CommitArgs,
+    #[command(flatten)]
     apply: apply::Args,
 }
 
 #[derive(clap::Subcommand)]
 enum Direction {
-    /// Scan for secrets, commit, and push with this machine's report
-    Push(PushArgs),
+    /// Sync, and then push with this machine's report
+    Push {
+        #[command(flatten)]
+        commit: CommitArgs,
+        /// Scan and list, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 #[derive(clap::Args, Clone)]
-struct PushArgs {
+struct CommitArgs {
     /// The commit's message
     #[arg(short, long)]
     message: Option<String>,
-    /// Push this file although it seems to hold a secret; may be repeated
+    /// Commit this file although it seems to hold a secret; may be repeated
     #[arg(long, value_name = "FILE")]
     allow: Vec<String>,
-    /// Scan and list, and change nothing
-    #[arg(long)]
+}
+
+/// One run of the command.
+struct Syncing<'a> {
+    workspace: &'a Workspace,
+    repository: &'a Repository<'a>,
+    context: &'a Context,
+    options: Options,
+    commit: CommitArgs,
+    is_push: bool,
     dry_run: bool,
+    /// All that has been done so far, which is told even if a later step fails.
+    reply: Reply,
+    committed: Vec<String>,
+    /// A secret was found, and the run ends here.
+    is_stopped: bool,
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
-    let workspace = context.home_workspace()?;
-    let repository = Repository::open(&context.machine, &workspace.scope.root)?;
-    if let Some(Direction::Push(own)) = &args.direction {
-        let args = PushArgs { dry_run: own.dry_run || args.apply.dry_run, ..own.clone() };
-        return push(&args, &workspace, &repository, context);
+    let workspace = &context.home_workspace()?;
+    let repository = &Repository::open(&context.machine, &workspace.scope.root)?;
+    let (mut commit, mut dry_run) = (args.commit.clone(), args.apply.dry_run);
+    if let Some(Direction::Push { commit: own, dry_run: own_dry_run }) = &args.direction {
+        commit = CommitArgs {
+            message: own.message.clone().or(commit.message),
+            allow: [commit.allow, own.allow.clone()].concat(),
+        };
+        dry_run |= own_dry_run;
     }
-    let upstream = if args.apply.options().offline { repository.upstream()? } else { repository.fetch()? };
-    upstream.require()?;
-    let (verb, commits) = match args.apply.dry_run {
-        true => ("Would pull", repository.incoming(&upstream)?),
-        false => ("Pulled", pull(&repository, &upstream, context)?),
+    let (context, options, is_push) =
+        (&context.on(workspace), args.apply.options(), args.direction.is_some());
+    let (reply, committed) = Default::default();
+    let mut syncing = Syncing {
+        workspace,
+        repository,
+        context,
+        options,
+        commit,
+        is_push,
+        dry_run,
+        reply,
+        committed,
+        is_stopped: false,
     };
-    let text = match commits {
-        0 => format!("Up to date with {upstream}.\n"),
-        _ => format!("{verb} {} from {upstream}.\n", count(commits, "commit")),
-    };
-    let mut reply = Reply::report(text).field("pulled", commits);
-    if !args.apply.dry_run {
-        reply = followed_by(reply, keep_secrets_in_step(&workspace, context, false));
-    }
-    Ok(followed_by(reply, apply::run(&args.apply, &context.on(&workspace))))
+    let result = syncing.run(&args.apply);
+    let mut reply =
+        followed_by(syncing.reply.field("files", syncing.committed), result.map(|()| Reply::default()));
+    // A capture applies too, and the same limits would be told twice.
+    let mut told = std::collections::HashSet::new();
+    reply.diagnostics.retain(|remark| told.insert(remark.message.clone()));
+    Ok(reply)
 }
 
-/// Git cannot merge two encrypted files. This machine's gives way, and is made again from `.env.secrets`.
-fn pull(repository: &Repository, upstream: &Upstream, context: &Context) -> Result<usize> {
-    let encrypted = KeyArgs::default().encrypted(context, repository.root)?;
-    if encrypted.exists()
-        && repository.incoming(upstream)? > 0
-        && repository.is_contested(ENCRYPTED_FILE, upstream)
-        && encrypted.is_redundant()?
-    {
-        repository.git(&["checkout", "--quiet", "HEAD", "--", ENCRYPTED_FILE])?;
+impl Syncing<'_> {
+    fn tell(&mut self, reply: Reply) {
+        self.reply = followed_by(std::mem::take(&mut self.reply), Ok(reply));
     }
-    repository.pull(upstream)
+
+    fn run(&mut self, apply: &apply::Args) -> Result<(), Failure> {
+        let Self { workspace, repository, context, is_push, .. } = *self;
+        let is_home = repository.root == context.machine.home;
+        if is_home && is_push {
+            let problem = Diagnostic::error(codes::SYNC_HOME, "the manifest's folder is the home itself");
+            return Err(problem.hint("ctrl will not commit a whole home; use git").into());
+        }
+        if !repository.git(&["ls-files", "--unmerged"])?.is_empty() {
+            let problem = Diagnostic::error(codes::SYNC_UNMERGED, "the repository has unresolved conflicts");
+            return Err(problem
+                .hint("edit those files and `git add` them, or run `git merge --abort`")
+                .into());
+        }
+        let upstream = self.upstream()?;
+        if !self.dry_run {
+            workspace.session("sync", &Unobserved).recover()?;
+        }
+        match workspace.plan_in_full(&self.options) {
+            Ok(planned) => self.capture(&planned)?,
+            // A manifest that does not load here would stop every other machine too.
+            Err(failure)
+                if (is_push || !repository.changed()?.is_empty())
+                    && workspace.declare(&self.options).is_err() =>
+            {
+                return Err(failure);
+            }
+            // What comes in may mend it, and else the apply says what is wrong.
+            Err(_) => {}
+        }
+        if self.reply.exit >= EXIT_ERROR {
+            return Ok(());
+        }
+        let gives_way = self.encrypted_gives_way(upstream.as_ref())?;
+        if !is_home {
+            self.commit()?;
+        }
+        if self.is_stopped {
+            return Ok(());
+        }
+        if let Some(upstream) = &upstream {
+            self.pull(upstream, gives_way)?;
+        }
+        match (self.dry_run, upstream.filter(|_| is_push)) {
+            (true, Some(upstream)) => self.tell(
+                Reply::report(format!("No secrets found. Would push to {upstream}.\n"))
+                    .field("pushed", false),
+            ),
+            (true, None) => self.tell(apply::run(apply, context)?),
+            (false, upstream) => {
+                let opened = keep_secrets_in_step(workspace, context, is_push);
+                self.tell(if is_push { opened? } else { opened.unwrap_or_else(Reply::from) });
+                self.apply()?;
+                upstream.map_or(Ok(()), |upstream| self.push(&upstream))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` where there is no other machine yet.
+    fn upstream(&mut self) -> Result<Option<Upstream>> {
+        let repository = self.repository;
+        match if self.options.offline { repository.upstream() } else { repository.fetch() } {
+            Ok(upstream) if self.is_push => Ok(Some(upstream)),
+            Ok(upstream) => upstream.require().map(|()| Some(upstream)),
+            Err(problem) if !self.is_push && repository.git(&["remote"])?.is_empty() => {
+                self.tell(
+                    Reply::default()
+                        .field("pulled", 0)
+                        .diagnostics([Diagnostic { severity: Severity::Warning, ..problem }]),
+                );
+                Ok(None)
+            }
+            Err(problem) => Err(problem),
+        }
+    }
+
+    /// Captures only what a person has chosen. Otherwise a hook that an agent has added would spread to every client.
+    fn capture(&mut self, planned: &Planned) -> Result<(), Failure> {
+        let Self { workspace, context, dry_run, .. } = *self;
+        let news = News::of(workspace, planned)?;
+        let chosen = match context.can_ask() && !dry_run {
+            true => context.choose(workspace, &news),
+            false if context.globals.yes => news.findings(),
+            false => Vec::new(),
+        };
+        let rest: Vec<_> = news.findings().into_iter().filter(|finding| !chosen.contains(finding)).collect();
+        let mut reply = Reply::default().field("new", context.findings_json(workspace, &rest));
+        if !rest.is_empty() && (dry_run || !context.can_ask()) {
+            reply.text = (context.findings_text("Not captured", workspace, &rest)
+                + "`ctrl capture`, or --yes, takes these in.\n")
+                .into();
+        }
+        self.tell(reply.diagnostics(news.remarks.iter().filter(|_| context.globals.yes).cloned()));
+        if !chosen.is_empty() {
+            let options = &self.with_preferences(planned);
+            self.tell(
+                Capturing { workspace, options, planned, news: &news, dry_run, context }.take(&chosen)?,
+            );
+        }
+        Ok(())
+    }
+
+    /// The options with which a declared preference wins over what a client has made of it, and stops nothing.
+    fn with_preferences(&mut self, planned: &Planned) -> Options {
+        let mut options = self.options.clone();
+        for change in news::preferences(self.workspace, planned).into_iter().filter(|change| change.conflict)
+        {
+            options.forced.push((change.path.clone(), change.slot.clone()));
+            let message = format!(
+                "`{}` of {} is set back to what the manifest declares",
+                change.key().join("."),
+                change.path
+            );
+            let note = Diagnostic::note(codes::SYNC_PREFERENCE, message)
+                .hint("take it out of the repository to leave it to each machine");
+            self.tell(Reply::default().diagnostics([note]));
+        }
+        options
+    }
+
+    /// Git cannot merge two encrypted files. This machine's gives way, and is made again from `.env.secrets`.
+    fn encrypted_gives_way(&self, upstream: Option<&Upstream>) -> Result<bool> {
+        let encrypted = KeyArgs::default().encrypted(self.context, self.repository.root)?;
+        Ok(encrypted.exists()
+            && upstream.is_some_and(|upstream| self.repository.is_contested(ENCRYPTED_FILE, upstream))
+            && encrypted.is_redundant()?)
+    }
+
+    /// Scans and commits all that has changed in the repository.
+    fn commit(&mut self) -> Result<(), Failure> {
+        let Self { workspace, repository, .. } = *self;
+        let declared = workspace.declare(&self.options);
+        let ignored = declared
+            .map_or(Ok(Ignored::default()), |(declaration, _)| Ignored::of(repository, &declaration))?;
+        let mut files = [repository.changed()?, ignored.carried.clone()].concat();
+        files.sort();
+        self.tell(Reply::default().diagnostics(ignored.remarks()));
+        let secrets = outgoing::secrets(repository, &files, &self.commit.allow, self.is_push)?;
+        if !secrets.is_empty() {
+            let text = if self.committed.is_empty() {
+                "Nothing was committed or pushed.\n"
+            } else {
+                "Nothing was pushed.\n"
+            };
+            self.tell(Reply::report(text).field("pushed", false).diagnostics(secrets).failing_if(true));
+            self.is_stopped = true;
+            return Ok(());
+        } else if files.is_empty() && !repository.is_merging() {
+            return Ok(());
+        }
+        if !self.dry_run {
+            match repository.require_identity() {
+                // A machine that only pulls needs none.
+                Err(problem) if !self.is_push => {
+                    self.tell(
+                        Reply::default().diagnostics([Diagnostic { severity: Severity::Warning, ..problem }]),
+                    );
+                    return Ok(());
+                }
+                known => known?,
+            }
+            let host = Ledger::about(&workspace.store)?
+                .vars
+                .remove("host")
+                .unwrap_or_else(|| workspace.machine.host());
+            repository.commit(
+                &files,
+                &self.commit.message.clone().unwrap_or_else(|| format!("Update the setup from {host}")),
+            )?;
+        }
+        let verb = if self.dry_run { "Would commit" } else { "Committed" };
+        self.tell(Reply::report(format!("{verb} {}:\n{}", count(files.len(), "file"), listed(&files))));
+        self.committed.extend(files);
+        Ok(())
+    }
+
+    fn pull(&mut self, upstream: &Upstream, encrypted_gives_way: bool) -> Result<(), Failure> {
+        let Self { workspace, repository, .. } = *self;
+        let check = || workspace.plan(&self.options).map(drop);
+        let (verb, commits) = match self.dry_run {
+            true => ("Would pull", repository.incoming(upstream)?),
+            false => {
+                ("Pulled", repository.pull(upstream, encrypted_gives_way.then_some(ENCRYPTED_FILE), &check)?)
+            }
+        };
+        let text = match commits {
+            0 if self.is_push => String::new(),
+            0 if !upstream.exists() => format!("There is no {upstream} yet; `ctrl sync push` creates it.\n"),
+            0 => format!("Up to date with {upstream}.\n"),
+            _ => format!("{verb} {} from {upstream}.\n", count(commits, "commit")),
+        };
+        self.tell(Reply::report(text).field("pulled", commits));
+        Ok(())
+    }
+
+    fn apply(&mut self) -> Result<(), Failure> {
+        let options = self.with_preferences(&self.workspace.plan_in_full(&self.options)?);
+        self.tell(apply::apply(self.workspace, options, self.context)?);
+        Ok(())
+    }
+
+    fn push(&mut self, upstream: &Upstream) -> Result<(), Failure> {
+        let Self { workspace, repository, context, .. } = *self;
+        // The secrets may have been encrypted anew, and a pull can change what git ignores.
+        self.commit()?;
+        if self.is_stopped {
+            return Ok(());
+        }
+        let report = Report::of(workspace, &workspace.plan(&self.options)?, |revision| {
+            repository.setup_commit(revision)
+        })?;
+        let (mut edits, path) = (Edits::default(), report.path(repository.root));
+        edits.put(path.clone(), report.text(), None);
+        edits.write(context.machine.umask)?;
+        let name = workspace.scope.display_source(&path);
+        if repository.changed()?.contains(&name) {
+            repository.require_identity()?;
+            repository.commit(&[name], &format!("Report from {}", report.host))?;
+        }
+        let is_pushed = repository.push(upstream)?;
+        let mut text = match is_pushed {
+            true => format!("Pushed to {upstream}, with the report of {}.\n", context.shown(&report.host)),
+            false => format!("Nothing to push to {upstream}.\n"),
+        };
+        if report.drifted > 0 {
+            text += &format!(
+                "Here, {} not as declared; `ctrl plan` shows what.\n",
+                count(report.drifted, "place")
+            );
+        }
+        self.tell(Reply::report(text).field("pushed", is_pushed).field("report", report));
+        Ok(())
+    }
 }
 
 /// Opens what is new in the encrypted secrets. Before a push, it also encrypts what is new here.
@@ -96,70 +359,4 @@ fn keep_secrets_in_step(workspace: &Workspace, context: &Context, is_push: bool)
         text += &sealed_text(&encrypted.encrypt(&[], false)?);
     }
     Ok(Reply::report(text).field("decrypted", names))
-}
-
-fn push(args: &PushArgs, workspace: &Workspace, repository: &Repository, context: &Context) -> Outcome {
-    let machine = &context.machine;
-    if repository.root == machine.home {
-        let problem = Diagnostic::error(codes::SYNC_HOME, "the manifest's folder is the home itself");
-        return Err(problem.hint("ctrl will not commit a whole home; use git").into());
-    }
-    if !repository.git(&["ls-files", "--unmerged"])?.is_empty() {
-        let problem = Diagnostic::error(codes::SYNC_UNMERGED, "the repository has unresolved conflicts");
-        return Err(problem.hint("resolve them with git first").into());
-    }
-    // A manifest that does not load here would stop every other machine too.
-    workspace.declare(&Options::default())?;
-    let upstream = repository.fetch()?;
-    repository.incoming(&upstream)?;
-    // Other machines' reports arrive all the time, and must not make this branch diverge.
-    // The scan comes after, since a pull can change what git ignores.
-    let pulled = if args.dry_run { 0 } else { pull(repository, &upstream, context)? };
-    let mut text =
-        if pulled > 0 { format!("Pulled {} first.\n", count(pulled, "commit")) } else { String::new() };
-    let in_step =
-        if args.dry_run { Reply::default() } else { keep_secrets_in_step(workspace, context, true)? };
-    text += &String::from_utf8_lossy(&in_step.text);
-    let known = [secrets::known_values(machine), secrets::values_in(machine, repository.root)].concat();
-    let files = repository.changed()?;
-    let secrets = outgoing::secrets(repository, &files, &args.allow, &known)?;
-    if !secrets.is_empty() {
-        let reply = Reply::report(text + "Nothing was committed or pushed.\n").field("pulled", pulled);
-        return Ok(reply.diagnostics(secrets).failing_if(true));
-    }
-    if args.dry_run {
-        let text = format!(
-            "No secrets found. Would commit {} and push to {upstream}.\n",
-            count(files.len(), "file")
-        );
-        return Ok(Reply::report(text + &listed(&files)).field("files", files).field("pushed", false));
-    }
-
-    let (own, _) = Report::of(workspace, Some(repository))?;
-    repository
-        .commit(&args.message.clone().unwrap_or_else(|| format!("Update the setup from {}", own.host)))?;
-    let (report, _) = Report::of(workspace, Some(repository))?;
-    let mut edits = Edits::default();
-    edits.put(report.path(repository.root), report.text(), None);
-    edits.write(machine.umask)?;
-    repository.commit(&format!("Report from {}", report.host))?;
-    let is_pushed = repository.push(&upstream)?;
-
-    if !files.is_empty() {
-        text += &format!("Committed {}:\n{}", count(files.len(), "file"), listed(&files));
-    }
-    text += &match is_pushed {
-        true => format!("Pushed to {upstream}, with the report of {}.\n", context.shown(&report.host)),
-        false => format!("Nothing to push to {upstream}.\n"),
-    };
-    if report.drifted > 0 {
-        text +=
-            &format!("Here, {} not as declared; `ctrl plan` shows what.\n", count(report.drifted, "place"));
-    }
-    Ok(Reply::report(text)
-        .field("files", files)
-        .field("pulled", pulled)
-        .field("pushed", is_pushed)
-        .field("report", report)
-        .diagnostics(in_step.diagnostics))
 }

@@ -4,4 +4,5 @@ pub(super) mod dotfiles;
 pub(super) mod exec;
 pub(super) mod home;
 pub(super) mod library;
+pub(super) mod news;
 pub(super) mod project;

@@ -40,9 +40,8 @@ impl<'a> Edits<'a> {
         Self { workspace, reader, files: BTreeMap::new() }
     }
 
-    /// Whether a source is the user's to edit. Built-in modules and fetched sources are not.
     pub fn is_editable(&self, source: &Utf8Path) -> bool {
-        !paths::is_builtin(source) && !paths::is_within(source, &self.workspace.machine.cache_folder())
+        super::is_editable(self.workspace, source)
     }
 
     /// A source's bytes on disk, or none if the file does not exist yet.

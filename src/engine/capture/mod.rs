@@ -1,8 +1,12 @@
 //! Takes an edit of a destination back to its source, as a plan that writes sources.
 
+pub(crate) mod deletions;
 mod edits;
 mod keys;
 mod lines;
+mod servers;
+pub(crate) mod subject;
+pub(crate) mod values;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -22,6 +26,11 @@ use lines::{SourceFile, Unclear};
 
 fn unclear(change: &Change, why: impl std::fmt::Display, hint: impl Into<String>) -> Diagnostic {
     Diagnostic::error(codes::CAPTURE_UNCLEAR, format!("{} cannot be captured: {why}", change.path)).hint(hint)
+}
+
+/// Whether a source is the user's to edit. Built-in modules and fetched sources are not.
+pub(crate) fn is_editable(workspace: &Workspace, source: &Utf8Path) -> bool {
+    !paths::is_builtin(source) && !paths::is_within(source, &workspace.machine.cache_folder())
 }
 
 fn template_tags(text: &str) -> usize {
@@ -91,9 +100,7 @@ struct Capture<'a> {
 
 impl<'a> Capture<'a> {
     fn claim_on(&self, path: &Utf8Path, slot: &Slot) -> Option<&'a Claim> {
-        let mut claims: Vec<_> = self.declaration.claims().filter(|claim| claim.path == path).collect();
-        crate::engine::plan::clash::settle(&mut claims);
-        claims.into_iter().find(|claim| claim.desired.slot() == *slot)
+        subject::claim_on(self.declaration, path, slot)
     }
 
     fn node(&self, claim: &Claim) -> &'a Node {

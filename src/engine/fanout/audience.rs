@@ -196,13 +196,15 @@ fn unmarked<'t>(text: &'t str, client: &str) -> Shaped<'t> {
 /// Text between `<!-- ctrl:only … -->` and `<!-- ctrl:end -->`.
 struct Section<'t> {
     clients: Vec<&'t str>,
+    /// It starts with `ctrl:except`, and is for all but those clients.
+    is_inverted: bool,
     inner: Range<usize>,
     outer: Range<usize>,
 }
 
 impl Section<'_> {
     fn is_for(&self, client: &str) -> bool {
-        self.clients.iter().any(|named| means(named, client))
+        self.clients.iter().any(|named| means(named, client)) != self.is_inverted
     }
 }
 
@@ -235,12 +237,16 @@ fn sections(text: &str) -> Result<Vec<Section<'_>>, (usize, &'static str)> {
             let marker = with_its_line(text, at..at + MARKER.len() + inside.len() + "-->".len());
             let mut words = inside.split([' ', '\t', ',']).filter(|word| !word.is_empty());
             match (words.next().map(str::to_lowercase).as_deref(), words.collect::<Vec<_>>(), &open) {
-                (Some("ctrl:only"), _, Some(_)) => return Err((at, "`ctrl:only` stands inside another")),
-                (Some("ctrl:only"), clients, None) if clients.is_empty() => {
+                (Some("ctrl:only" | "ctrl:except"), _, Some(_)) => {
+                    return Err((at, "`ctrl:only` stands inside another"));
+                }
+                (Some("ctrl:only" | "ctrl:except"), clients, None) if clients.is_empty() => {
                     return Err((at, "`ctrl:only` names no client"));
                 }
-                (Some("ctrl:only"), clients, None) => {
-                    open = Some(Section { clients, inner: marker.end..marker.end, outer: marker });
+                (Some(word @ ("ctrl:only" | "ctrl:except")), clients, None) => {
+                    let is_inverted = word == "ctrl:except";
+                    open =
+                        Some(Section { clients, is_inverted, inner: marker.end..marker.end, outer: marker });
                 }
                 // With a name after it, the marker ends a block that ctrl wrote.
                 (Some("ctrl:end"), name, _) if name.is_empty() => {

@@ -62,6 +62,12 @@ pub(crate) struct ClientView {
 }
 
 impl ClientView {
+    /// The item for which ctrl writes this member of a list of hooks.
+    pub fn wired_item(&self, path: &Utf8Path, key: &[String], member: &serde_json::Value) -> Option<usize> {
+        let mut entries = self.wiring.entries.iter();
+        Some(entries.find(|entry| entry.path == path && entry.key == key && entry.member == *member)?.item)
+    }
+
     /// Whether this file has a part in running the client's hooks.
     pub fn is_wired_by(&self, path: &Utf8Path) -> bool {
         self.wiring.entries.iter().any(|entry| entry.path == path)

@@ -25,7 +25,7 @@ pub(crate) fn all(key: &[String], member: &Value) -> Vec<Digest> {
 /// Whether `member` is a hook, or a group of them, in the list of an event.
 ///
 /// Most clients keep their events under `hooks`. A client's file may name any other key, so there the shape decides.
-fn is_hook(key: &[String], member: &Value) -> bool {
+pub(crate) fn is_hook(key: &[String], member: &Value) -> bool {
     let runs_command = |handler: &Value| handler["type"] == "command" && handler["command"].is_string();
     match key {
         [top, _event] if top == "hooks" => true,
@@ -36,8 +36,22 @@ fn is_hook(key: &[String], member: &Value) -> bool {
     }
 }
 
-fn handlers(member: &Value) -> &[Value] {
+pub(crate) fn handlers(member: &Value) -> &[Value] {
     member["hooks"].as_array().map_or(std::slice::from_ref(member), Vec::as_slice)
+}
+
+/// Each hook of a group as a group of its own. Any other member stays as it is.
+pub(crate) fn singles(key: &[String], member: &Value) -> Vec<Value> {
+    let Some(hooks) = member["hooks"].as_array().filter(|hooks| hooks.len() > 1 && is_hook(key, member))
+    else {
+        return vec![member.clone()];
+    };
+    let single = |hook: &Value| {
+        let mut group = member.clone();
+        group["hooks"] = vec![hook.clone()].into();
+        group
+    };
+    hooks.iter().map(single).collect()
 }
 
 fn hooks<'a>(key: &[String], member: &'a Value) -> impl Iterator<Item = Digest> + 'a {

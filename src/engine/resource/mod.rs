@@ -14,7 +14,7 @@ mod template;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
-mod tree;
+pub(crate) mod tree;
 mod vscode;
 
 pub(crate) use lowering::{Lowered, Lowering};

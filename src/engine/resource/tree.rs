@@ -40,7 +40,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
 }
 
 /// The node's `ignore` patterns. As in `.gitignore`, one with no slash matches at any depth.
-fn ignored(node: &Node) -> Result<GlobSet> {
+pub(crate) fn ignored(node: &Node) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for entry in node.children.iter().flat_map(|child| &child.args) {
         let pattern = entry.text().trim_end_matches('/');

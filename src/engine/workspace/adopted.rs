@@ -4,8 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Declaration;
 use crate::base::paths;
-use crate::engine::model::Claim;
+use crate::base::scope::Scope;
+use crate::engine::model::{Claim, LedgerEntry};
+use crate::engine::state::Ledger;
 
 /// Something of the home's that the repository now holds.
 #[derive(Clone, Debug)]
@@ -38,4 +41,27 @@ impl<'a> Adopted<'a> {
         }
         !self.0.is_empty() && claim.path.ancestors().any(|place| self.0.contains_key(place))
     }
+}
+
+/// `ledger` with those `originals` that nothing claims. The plan then removes them as it does any adopted item
+/// that is no longer declared: with a backup, and so that uninstall gives them back.
+pub(super) fn with_originals(
+    ledger: &Ledger,
+    originals: &[LedgerEntry],
+    declaration: &Declaration,
+    scope: &Scope,
+) -> Option<Ledger> {
+    originals.first()?;
+    let real = |path: &Utf8Path| paths::resolve(path).unwrap_or_else(|_| path.to_owned());
+    let claimed: HashSet<_> =
+        declaration.claims().map(|claim| (real(&claim.path), claim.desired.slot())).collect();
+    let is_unclaimed = |original: &&LedgerEntry| {
+        ledger.get(&original.path, &original.slot).is_none()
+            && !claimed.contains(&(real(&scope.stored_path(&original.path)), original.slot.clone()))
+    };
+    let mut wider = ledger.clone();
+    wider.entries.extend(originals.iter().filter(is_unclaimed).cloned());
+    wider.sort();
+    wider.entries.dedup_by(|a, b| a.place() == b.place());
+    Some(wider)
 }

@@ -42,6 +42,11 @@ impl Edits {
         self.removed.iter().map(AsRef::as_ref)
     }
 
+    /// What has been put at a path.
+    pub fn get(&self, path: &Utf8Path) -> Option<&(Vec<u8>, Option<Mode>)> {
+        self.files.get(path)
+    }
+
     /// A file's bytes as they will be.
     pub fn bytes(&self, path: &Utf8Path) -> Result<Option<Vec<u8>>> {
         if let Some((bytes, _)) = self.files.get(path) {

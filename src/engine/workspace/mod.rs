@@ -43,7 +43,7 @@ use crate::base::git::Checkout;
 use crate::base::machine::Machine;
 use crate::base::scope::{PROJECT_STATE, Scope};
 use crate::clients::formats::native::{LOCKED_AT_HOME, LOCKED_IN_PROJECT};
-use crate::engine::model::Slot;
+use crate::engine::model::{LedgerEntry, Slot};
 use crate::engine::plan::{Change, Inputs, Plan, Planner, Policy, WriteTimes};
 use crate::engine::state::{Ledger, Stamps, Store};
 
@@ -87,6 +87,8 @@ pub struct Options {
     pub(crate) kept: Vec<(String, Slot)>,
     /// What `adopt` has just copied into the repository, and the apply takes over.
     pub(crate) adopted: Vec<AdoptedItem>,
+    /// The originals of those. Each goes if ctrl writes it to another place, so that no client has it twice.
+    pub(crate) originals: Vec<LedgerEntry>,
 }
 
 impl Options {

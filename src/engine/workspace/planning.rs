@@ -1,6 +1,6 @@
 //! Makes the plan for a manifest.
 
-use super::adopted::Adopted;
+use super::adopted::{Adopted, with_originals};
 use super::inactive::{InactiveClaims, place, places};
 use super::runs::DueRun;
 use super::{Declaration, Options, PlanContext, Workspace};
@@ -103,6 +103,8 @@ impl Workspace {
             declaration.claims().partition(|claim| held.contains(&claim.by.unit));
         let waiting = places(&self.scope, waiting.into_iter());
         let adopted = Adopted::of(&options.adopted);
+        let with_originals = with_originals(&loaded.ledger, &options.originals, &declaration, &self.scope);
+        let ledger = with_originals.as_ref().unwrap_or(&loaded.ledger);
         let policy = Policy {
             forces: &|path, slot| {
                 options.force
@@ -119,7 +121,7 @@ impl Workspace {
             ..Policy::default()
         };
         let mut outcome =
-            Planner { policy, inputs: &declaration.inputs, ..context.planner(&loaded.ledger) }.plan(&claims);
+            Planner { policy, inputs: &declaration.inputs, ..context.planner(ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
         if self.scope.is_project && is_sound {
             problems.extend(context.survey(&declaration, &loaded.ledger, options.surveys)?);
@@ -132,7 +134,7 @@ impl Workspace {
             about.trusted_at = declaration.trusted_revisions();
             let dropped = loaded.ledger.about.dropped().collect();
             about.dropped = context
-                .planner(&loaded.ledger)
+                .planner(ledger)
                 .keep_dropped(dropped, &mut outcome)
                 .iter()
                 .map(LedgerEntry::to_line)

@@ -52,7 +52,7 @@ impl Adoption<'_> {
                 format!("{} is ctrl's already", self.display_path(path)),
             );
             self.remarks.push(note.hint("`ctrl capture` takes an edit back to its source"));
-        } else if !is_setup {
+        } else if !is_setup && !(is_taken && self.is_in_tree(path)) {
             self.dotfile(&self.unmoved(path))?;
         } else if !is_taken {
             let note = Diagnostic::note(
@@ -65,7 +65,7 @@ impl Adoption<'_> {
     }
 
     /// How a manifest spells `path`: from its usual place, if a variable has moved that.
-    fn unmoved(&self, path: &Utf8Path) -> String {
+    pub(super) fn unmoved(&self, path: &Utf8Path) -> String {
         let machine = &self.machine;
         let usual = machine.movable().find_map(|Movable { usual, .. }| {
             Some(paths::join(
@@ -77,11 +77,23 @@ impl Adoption<'_> {
     }
 
     pub(super) fn dotfile(&mut self, written: &str) -> Result<(), Failure> {
+        self.take_file(written, false)
+    }
+
+    /// Takes a file or folder. If it `is_needed` by something that has been chosen, it is no choice of its own.
+    pub(super) fn take_file(&mut self, written: &str, is_needed: bool) -> Result<(), Failure> {
         let (path, from) = (self.at_home(written), self.verbatim(written));
+        let is_taken = self.taken.iter().any(|taken| paths::is_within(&path, &taken.from));
+        if is_taken || self.is_managed(&path) || (self.is_in_tree(&path) && !is_needed) {
+            return Ok(());
+        }
         let real = paths::resolve(&path)?;
         if let Some(inside) =
             paths::below(&real, self.root()).filter(|_| path.is_symlink() && !self.is_managed(&path))
         {
+            if !is_needed && !self.offer("link", "", &path) {
+                return Ok(());
+            }
             self.took(&path, &[], &real);
             return self.declare("link", written, inside, "");
         }
@@ -92,7 +104,7 @@ impl Adoption<'_> {
         let has_secret = !file_scan::in_content(&path, &bytes, &self.known_secrets).is_empty();
         let is_credentials = file_scan::secret_in(&path, b"", &[]).is_some();
         if (is_shared || has_secret) && !is_credentials && merge::format_of(&path).is_some() {
-            return self.merge(written, &[], Role::Text);
+            return self.merge(written, None, &[], Role::Text);
         } else if is_shared {
             self.leave(written, "the manifest has a block in it; move your lines to a `block` of their own");
             return Ok(());
@@ -101,8 +113,14 @@ impl Adoption<'_> {
         let is_private =
             |file: &super::Original| matches!(file.mode, Mode::Like { private: true, executable: false });
         let mode = if files.iter().all(is_private) { r#" mode="600""# } else { "" };
-        if self.copy(&path, &self.root().join(&from), files)? {
-            self.declare(if path.is_dir() { "tree" } else { "file" }, written, &from, mode)?;
+        let to = self.root().join(&from);
+        if self.fits(&path, &to, &files)?
+            && (is_needed || self.offer(if path.is_dir() { "folder" } else { "file" }, "", &path))
+            && self.copy(&path, &to, files)?
+        {
+            if !self.is_in_tree(&path) {
+                self.declare(if path.is_dir() { "tree" } else { "file" }, written, &from, mode)?;
+            }
             if path.is_symlink() {
                 let message =
                     format!("{written} is a link to {}, and becomes a copy", self.display_path(&real));

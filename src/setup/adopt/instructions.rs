@@ -3,28 +3,35 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::clients::ClientPath;
+use super::proof::Delivery;
+use super::weave::weave;
 use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::plain_text;
 use crate::base::{codes, paths};
-use crate::clients::Kind;
 use crate::clients::formats::native::INSTRUCTIONS;
+use crate::clients::{Client, Kind};
 use crate::engine::fanout::only_for;
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::line;
 use crate::setup::library::import_path;
 use crate::setup::sync::OVERLAY;
+use crate::syntax::markdown::overlap::{Said, remainder};
 use crate::syntax::markdown::text::mentions;
 
 impl Adoption<'_> {
     /// Adopts an instruction file. The first goes to every client; one that differs from it stays its own client's.
     pub(super) fn instructions(&mut self, place: &ClientPath, places: &[ClientPath]) -> Result<(), Failure> {
         let Some(file) = self.read(&place.path)?.and_then(|mut files| files.pop()) else { return Ok(()) };
+        if !self.offer(Kind::Instructions.noun(), "", &place.path) {
+            return Ok(());
+        }
         let saved = paths::decode(file.bytes, self.display_path(&place.path))?;
+        let saved = self.with_portable_imports(saved);
         let (text, to) = (plain_text(&saved), self.root().join(SHARED).join(INSTRUCTIONS));
         let in_repository = plain_text(&self.edits.text(&to)?);
         // Other machines have these instructions, so what this one adds to them stays on it.
-        let is_local = self.has_followers && read_text(&to)?.is_some_and(|text| !text.trim().is_empty());
+        let is_local = read_text(&to)?.is_some_and(|text| !text.trim().is_empty()) && self.has_followers();
         let to = if is_local { self.at_home(OVERLAY) } else { to };
         let local = if is_local { plain_text(&self.edits.text(&to)?) } else { String::new() };
         let earlier = if local.is_empty() { in_repository } else { format!("{in_repository}\n{local}") };
@@ -33,19 +40,30 @@ impl Adoption<'_> {
             places.iter().any(|other| other.kind == Kind::Instructions && other.path == path)
         };
         // An import of another client's file would come back as fan-out's own output.
-        let is_own =
-            |line: &&str| !(line.trim().starts_with('@') && is_other(&self.imported(place, line.trim())));
+        let is_own = |line: &&str| {
+            !(line.trim().starts_with('@') && is_other(&self.imported_by(&place.path, line.trim())))
+        };
         let own: String = text.split_inclusive('\n').filter(is_own).collect();
         let seen = only_for(&earlier, place.client.name());
         let is_there = format!("\n{seen}\n").contains(&format!("\n{}\n", own.trim_matches('\n')));
         if !own.trim().is_empty() && !is_there {
-            let rest = own.strip_prefix(&seen).unwrap_or(&own).trim_matches('\n');
-            if is_local {
+            let (said, is_for_all) =
+                (Said::of(&own), place.client.is_native() || self.is_imported(&real, places)?);
+            let known = Said::of(&seen);
+            let rest = if known.overlaps(&said) { remainder(&own, &[&known]) } else { own.clone() };
+            let rest = own.strip_prefix(&seen).unwrap_or(&rest).trim_matches('\n');
+            let is_near = !is_local && !is_for_all && Said::of(&earlier).overlaps(&said);
+            if is_local && !rest.is_empty() {
                 self.use_overlay(place);
             }
             if earlier.trim().is_empty() {
                 self.edits.put(to.clone(), if own == text { saved } else { own.clone() }, None);
-            } else if place.client.is_native() || self.is_imported(&real, places)? {
+            } else if let Some(woven) = is_near.then(|| weave(&earlier, &own, place.client.name())).flatten()
+            {
+                let newline = if self.edits.text(&to)?.contains("\r\n") { "\r\n" } else { "\n" };
+                self.edits.put(to.clone(), woven.replace('\n', newline), None);
+            } else if rest.is_empty() {
+            } else if is_for_all {
                 self.edits.append(&to, &format!("\n{rest}"), None)?;
             } else {
                 self.edits.append(
@@ -56,9 +74,65 @@ impl Adoption<'_> {
             }
         }
         self.took(&place.path, &[], &to);
-        for span in mentions(&own) {
-            self.companion(&self.imported(place, &own[span]), place)?;
+        self.imports(&place.path, &own)
+    }
+
+    /// Takes the files that a text imports, and those that they do.
+    fn imports(&mut self, file: &Utf8Path, text: &str) -> Result<(), Failure> {
+        for span in mentions(text) {
+            let path = self.imported_by(file, &text[span]);
+            if let Some(inner) = self.companion(&path, true)? {
+                self.imports(&path, &inner)?;
+            }
         }
+        Ok(())
+    }
+
+    fn with_portable_imports(&self, mut text: String) -> String {
+        let start = format!("@{}/", self.machine.home);
+        for span in mentions(&text).into_iter().rev() {
+            if text[span.clone()].starts_with(&start) {
+                text.replace_range(span.start..span.start + start.len(), "@~/");
+            }
+        }
+        text
+    }
+
+    /// Keeps the shared instructions from a client whose settings have it read a copy of them.
+    pub(super) fn keep_from_doubling(&mut self, client: &Client, text: &str) -> Result<()> {
+        let shared = Said::of(&self.edits.text(&self.root().join(SHARED).join(INSTRUCTIONS))?);
+        let had_own = client.paths(Kind::Instructions, false).any(|(place, written)| {
+            !place.is_foreign && place.key.is_none() && self.at_home(written).exists()
+        });
+        if !had_own && shared.overlaps(&Said::of(text)) {
+            self.select("exclude", &Delivery::new(client, Kind::Instructions, INSTRUCTIONS));
+        }
+        Ok(())
+    }
+
+    /// Claude Code also reads the instructions at the top of the home, in every project below it. If those are a copy
+    /// of another client's, it would have them twice once it has the shared ones. So they move to its usual place.
+    pub(super) fn instructions_above(&mut self, places: &[ClientPath]) -> Result<(), Failure> {
+        let (path, written) = (self.machine.home.join(INSTRUCTIONS), format!("~/{INSTRUCTIONS}"));
+        let mut files = places.iter().filter(|place| place.kind == Kind::Instructions);
+        let Some(native) = files.clone().find(|place| place.client.is_native()) else { return Ok(()) };
+        if !self.takes_all()
+            || !self.wanted.is_empty()
+            || self.is_follower
+            || !path.is_file()
+            || self.is_managed(&path)
+        {
+            return Ok(());
+        }
+        let said = |path: &Utf8Path| Said::of(&read_text(path).ok().flatten().unwrap_or_default());
+        let own = said(&path);
+        if native.path.exists() || !files.any(|place| said(&place.path).overlaps(&own)) {
+            return self.dotfile(&written);
+        }
+        let Some(original) = self.read(&path)? else { return Ok(()) };
+        self.instructions(&ClientPath { path: path.clone(), written: &written, ..*native }, places)?;
+        self.retire(&path, &original);
+        self.in_use.insert(native.client.name().to_owned());
         Ok(())
     }
 
@@ -74,10 +148,8 @@ impl Adoption<'_> {
         self.remarks.push(Diagnostic::note(codes::BOOTSTRAP_OVERLAY, message).hint(hint));
     }
 
-    fn imported(&self, place: &ClientPath, mention: &str) -> Utf8PathBuf {
-        paths::normalize(
-            &paths::parent(&place.path).join(self.workspace.machine.expand(&import_path(mention))),
-        )
+    fn imported_by(&self, file: &Utf8Path, mention: &str) -> Utf8PathBuf {
+        paths::normalize(&paths::parent(file).join(self.workspace.machine.expand(&import_path(mention))))
     }
 
     /// Whether Claude Code's instructions import this file.
@@ -88,6 +160,6 @@ impl Adoption<'_> {
             return Ok(false);
         };
         let text = read_text(&native.path)?.unwrap_or_default();
-        Ok(mentions(&text).into_iter().any(|span| self.imported(native, &text[span]) == real))
+        Ok(mentions(&text).into_iter().any(|span| self.imported_by(&native.path, &text[span]) == real))
     }
 }

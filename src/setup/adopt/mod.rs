@@ -2,16 +2,30 @@
 //!
 //! It only copies into the repository. The apply that follows takes the originals over.
 
+pub(crate) mod census;
 mod clients;
 mod dialect;
 mod documents;
 mod dotfile;
+mod finding;
+mod hooks;
 mod instructions;
+mod manifest;
+pub(crate) mod news;
+mod originals;
 mod plugins;
+mod portable;
+pub(crate) mod proof;
+mod scripts;
 mod servers;
+mod skills;
 pub(crate) mod start;
+mod texts;
+mod trees;
+mod weave;
 
-use std::collections::HashSet;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -22,15 +36,17 @@ use crate::base::machine::Machine;
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, limits, paths, platform};
 use crate::clients::{Client, Kind, embedded, homes_of};
-use crate::engine::fanout;
-use crate::engine::model::{Mode, Slot};
+use crate::engine::fanout::{self, Hook};
+use crate::engine::model::{LedgerEntry, Mode, Slot};
 use crate::engine::plan::Change;
 use crate::engine::source::customer_notes;
 use crate::engine::state::{Grant, Ledger};
 use crate::engine::workspace::edits::Edits;
-use crate::engine::workspace::manifest_draft::{Draft, line, prop};
+use crate::engine::workspace::manifest_draft::Draft;
 use crate::engine::workspace::{AdoptedItem, Declaration, Workspace};
 use crate::services::secrets::{self, file_scan};
+pub(crate) use finding::{Choice, Event, Finding};
+use proof::{Delivery, Lessons};
 
 /// The repository's folder for what every client shares, in Claude Code's layout.
 const SHARED: &str = "agent";
@@ -45,20 +61,35 @@ pub(crate) struct Adoption<'a> {
     clients: Vec<Arc<Client>>,
     /// The workspace's, on which the folders of defined clients move too.
     machine: Machine,
-    ledger: Ledger,
+    ledger: &'a Ledger,
     /// The paths that the user named. None means all of the agent setup.
     wanted: Vec<Utf8PathBuf>,
+    choice: &'a Choice,
+    lessons: &'a Lessons,
     known_secrets: Vec<String>,
     draft: Draft,
     /// What fan-out will write, by kind and name.
     shared: HashSet<(Kind, String)>,
+    /// Those of them that are new.
+    newly_shared: HashSet<(Kind, String)>,
+    new_hooks: Vec<Hook>,
+    /// What a client keeps in files of its own, and whether that is new.
+    own: Vec<(Delivery, bool)>,
+    /// What fan-out must deliver, since the client's original gives way to it.
+    promises: Vec<Delivery>,
+    /// The clients whose files show that they are in use, though nothing is taken from those.
+    in_use: BTreeSet<String>,
     /// Children for the `fanout` of the shared folder.
     fanout_children: Vec<String>,
     needs_override: bool,
-    /// The manifest is on a remote, so other machines may follow it.
-    has_followers: bool,
-    /// This machine got the repository from there.
+    /// Whether the manifest is on a remote, so that other machines may follow it. Git is asked only when it matters.
+    has_followers: OnceCell<bool>,
+    /// This machine got the repository from there, and nobody has chosen what is to be shared.
     is_follower: bool,
+    /// The files and folders that scripts and imports have led to.
+    followed: HashSet<Utf8PathBuf>,
+    /// The hooks that give way to a shared one, by spelled path.
+    merged_hooks: HashSet<(String, Slot)>,
     /// The places in documents that were copied, by spelled path.
     parts: HashSet<(String, Slot)>,
     /// The settings of the plugins that have become sources.
@@ -69,6 +100,12 @@ pub(crate) struct Adoption<'a> {
     /// What is written first, and kept out of the history.
     pub unrecorded: Edits,
     pub taken: Vec<AdoptedItem>,
+    /// What goes from the home if ctrl writes it to another place.
+    pub originals: Vec<LedgerEntry>,
+    /// All that could be taken, chosen or not.
+    pub findings: Vec<Finding>,
+    /// What cannot be. The remarks say why.
+    pub left: Vec<String>,
     pub remarks: Vec<Diagnostic>,
 }
 
@@ -97,44 +134,57 @@ fn is_clone(Workspace { machine, scope, .. }: &Workspace) -> bool {
     log.lines().last().is_some_and(|first| first.starts_with("clone:"))
 }
 
+/// What to adopt, and where.
+pub(crate) struct Request<'a> {
+    pub workspace: &'a Workspace,
+    pub declaration: &'a Declaration,
+    pub ledger: &'a Ledger,
+    /// The paths that the user named. None means all of the agent setup.
+    pub wanted: Vec<Utf8PathBuf>,
+    pub choice: Choice,
+}
+
 impl<'a> Adoption<'a> {
     /// Works out all that adopting would write. `edits` may hold a new manifest.
-    pub fn prepare(
-        workspace: &'a Workspace,
-        declaration: &'a Declaration,
-        edits: Edits,
-        wanted: Vec<Utf8PathBuf>,
-    ) -> Result<Self, Failure> {
+    pub fn prepare(request: &'a Request, lessons: &'a Lessons, edits: Edits) -> Result<Self, Failure> {
+        let Request { workspace, declaration, ledger, .. } = *request;
         let manifest = &workspace.scope.manifest;
-        let pushed = git::output(
-            &workspace.machine,
-            &workspace.scope.root,
-            &["rev-list", "-1", "--remotes", "--", manifest.as_str()],
-        );
-        let has_followers = pushed.is_ok_and(|commit| !commit.is_empty());
         let mut adoption = Self {
             workspace,
             declaration,
             clients: ranked_clients(&declaration.catalogue.defined),
             machine: workspace.machine.with_homes(homes_of(&declaration.catalogue.defined)),
-            ledger: Ledger::load(&workspace.store, &workspace.scope)?.ledger,
-            wanted,
+            ledger,
+            wanted: request.wanted.clone(),
+            choice: &request.choice,
+            lessons,
             known_secrets: secrets::known_values(&workspace.machine),
             draft: Draft::new(manifest.clone(), edits.text(manifest)?)?,
             shared: declaration.catalogue.items.iter().map(|item| (item.kind, item.name.clone())).collect(),
+            newly_shared: HashSet::new(),
+            new_hooks: Vec::new(),
+            own: Vec::new(),
+            promises: Vec::new(),
+            in_use: BTreeSet::new(),
             fanout_children: Vec::new(),
             needs_override: false,
-            has_followers,
-            is_follower: has_followers && is_clone(workspace),
+            has_followers: OnceCell::new(),
+            is_follower: false,
+            followed: HashSet::new(),
+            merged_hooks: HashSet::new(),
             parts: HashSet::new(),
             switched_off: Vec::new(),
             grants: Vec::new(),
             edits,
             unrecorded: Edits::default(),
             taken: Vec::new(),
+            originals: Vec::new(),
+            findings: Vec::new(),
+            left: Vec::new(),
             remarks: Vec::new(),
         };
-        adoption.plugins()?;
+        adoption.is_follower = adoption.takes_all() && adoption.has_followers() && is_clone(workspace);
+        adoption.attempt(Self::plugins)?;
         let places = adoption.agent_setup()?;
         let plugins = adoption.plugins_folder();
         for path in adoption.wanted.clone().into_iter().filter(|path| *path != plugins) {
@@ -157,6 +207,14 @@ impl<'a> Adoption<'a> {
         self.taken.iter().any(|taken| paths::is_within(&path, &taken.from) || is_link_above(taken))
     }
 
+    fn has_followers(&self) -> bool {
+        let Workspace { machine, scope, .. } = self.workspace;
+        let pushed = || {
+            git::output(machine, &scope.root, &["rev-list", "-1", "--remotes", "--", scope.manifest.as_str()])
+        };
+        *self.has_followers.get_or_init(|| pushed().is_ok_and(|commit| !commit.is_empty()))
+    }
+
     fn root(&self) -> &'a Utf8Path {
         &self.workspace.scope.root
     }
@@ -177,6 +235,10 @@ impl<'a> Adoption<'a> {
     }
 
     fn leave(&mut self, what: impl std::fmt::Display, reason: impl std::fmt::Display) {
+        if self.left.contains(&what.to_string()) {
+            return;
+        }
+        self.left.push(what.to_string());
         self.remarks
             .push(Diagnostic::warning(codes::ADOPT_LEFT, format!("{what} is left where it is: {reason}")));
     }
@@ -199,7 +261,12 @@ impl<'a> Adoption<'a> {
         }
         let (mut files, mut total) = (Vec::new(), 0);
         let walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !skipped::is_any(entry.file_name(), LITTER)) {
+        let keeps_logs = top.join(fanout::SKILL).exists() || self.wanted.iter().any(|wanted| wanted == top);
+        let is_kept = |entry: &walkdir::DirEntry| {
+            !skipped::is_any(entry.file_name(), LITTER)
+                && (keeps_logs || !trees::is_log(&entry.file_name().to_string_lossy()))
+        };
+        for entry in walk.filter_entry(is_kept) {
             let original =
                 entry.map_err(|error| error.to_string()).and_then(|entry| self.original(top, entry));
             total += original.iter().flatten().map(|file| file.bytes.len() as u64).sum::<u64>();
@@ -242,24 +309,30 @@ impl<'a> Adoption<'a> {
         }))
     }
 
-    /// Copies `files` from `from` to `to`, unless the repository has other content there.
-    fn copy(&mut self, from: &Utf8Path, to: &Utf8Path, files: Vec<Original>) -> Result<bool> {
-        let mut new = Vec::new();
+    /// Whether the repository has no other content where `files` would go. If it has, they are left.
+    fn fits(&mut self, from: &Utf8Path, to: &Utf8Path, files: &[Original]) -> Result<bool> {
         for file in files {
             let path = paths::join(to, &file.name);
-            match self.edits.bytes(&path)? {
-                None => new.push((path, file)),
-                Some(bytes) if bytes == file.bytes => {}
-                Some(_) => {
-                    self.leave(
-                        self.display_path(from),
-                        format!("it differs from {}", self.workspace.scope.display_source(&path)),
-                    );
-                    return Ok(false);
-                }
+            if self.edits.bytes(&path)?.is_some_and(|bytes| bytes != file.bytes) {
+                let reason = format!("it differs from {}", self.workspace.scope.display_source(&path));
+                self.leave(self.display_path(from), reason);
+                return Ok(false);
             }
         }
-        new.into_iter().for_each(|(path, file)| self.edits.put(path, file.bytes, Some(file.mode)));
+        Ok(true)
+    }
+
+    /// Copies `files` from `from` to `to`, if they fit.
+    fn copy(&mut self, from: &Utf8Path, to: &Utf8Path, files: Vec<Original>) -> Result<bool> {
+        if !self.fits(from, to, &files)? {
+            return Ok(false);
+        }
+        for file in files {
+            let path = paths::join(to, &file.name);
+            if self.edits.bytes(&path)?.is_none() {
+                self.edits.put(path, file.bytes, Some(file.mode));
+            }
+        }
         self.took(from, &[], to);
         Ok(true)
     }
@@ -268,86 +341,5 @@ impl<'a> Adoption<'a> {
     fn verbatim(&self, written: &str) -> String {
         let rest = crate::base::machine::below_tilde(written).unwrap_or(written);
         format!("{VERBATIM}/{}", rest.trim_start_matches(['/', '.']))
-    }
-
-    /// Adds `kind "written" from="…"` to the manifest, unless it is there.
-    fn declare(&mut self, kind: &str, written: &str, from: &str, more: &str) -> Result<(), Failure> {
-        let is_same = |node: &&crate::syntax::kdl::Node| {
-            (&*node.name, node.arg(0), node.text("from")) == (kind, written, Some(from))
-        };
-        if !self.draft.all().iter().any(is_same) {
-            self.draft.append(&[&line(kind, [written]), &prop("from", from), more].concat())?;
-        }
-        Ok(())
-    }
-
-    /// Notes an item for fan-out. The user's own wins over a module's of the same name.
-    fn share(&mut self, kind: Kind, name: &str) {
-        let own = self.root().join(SHARED);
-        let mut items = self.declaration.catalogue.items.iter();
-        self.needs_override |= items.any(|item| {
-            item.kind == kind && item.name.eq_ignore_ascii_case(name) && !paths::is_within(&item.source, &own)
-        });
-        self.shared.insert((kind, name.to_owned()));
-    }
-
-    /// Whether adopting an item would change what other machines get under its name. It is then left, with a remark.
-    /// `to` is the file or folder of its own that the repository would keep it in.
-    fn is_taken_elsewhere(&mut self, kind: Kind, name: &str, from: &Utf8Path, to: Option<&Utf8Path>) -> bool {
-        let mut items = self
-            .declaration
-            .catalogue
-            .items
-            .iter()
-            .filter(|item| item.kind == kind && item.name.eq_ignore_ascii_case(name));
-        let is_taken =
-            self.has_followers && !to.is_some_and(|to| self.edits.occupies(to)) && items.next().is_some();
-        if is_taken {
-            let what = format!("the {} `{name}` of {}", kind.noun(), self.display_path(from));
-            self.leave(what, "the repository has another of that name, which your other machines use");
-        }
-        is_taken
-    }
-
-    /// Keeps fan-out's item of this name from a client that has its own.
-    fn keep_apart(&mut self, kind: Kind, name: &str, client: &Client) {
-        if self.shared.contains(&(kind, name.to_owned())) {
-            self.fanout_children
-                .push(line("exclude", [format!("{}:{name}", kind.noun())]) + &prop("for", client.name()));
-        }
-    }
-
-    /// Makes sure of a `fanout` of the shared folder, for these clients.
-    fn declare_fanout(&mut self, clients: &[&str]) -> Result<(), Failure> {
-        let is_chosen =
-            |name: &&str| self.declaration.catalogue.views.iter().any(|got| got.client.name() == *name);
-        let missing: Vec<_> = clients.iter().copied().filter(|name| !is_chosen(name)).collect();
-        if !missing.is_empty() {
-            self.draft.append(&line("clients", missing))?;
-        }
-        let find = |draft: &Draft| {
-            draft
-                .nodes
-                .iter()
-                .find(|node| node.name == "fanout" && node.text("from") == Some(SHARED))
-                .cloned()
-        };
-        if find(&self.draft).is_none() {
-            self.draft.append(&format!("fanout{}", prop("from", SHARED)))?;
-        }
-        if !self.edits.occupies(&self.root().join(SHARED)) {
-            self.edits.put(self.root().join(SHARED).join(start::KEEP), "", None);
-        }
-        if let Some(node) =
-            find(&self.draft).filter(|node| self.needs_override && node.prop("override").is_none())
-        {
-            self.draft.extend(&node, "override=#true")?;
-        }
-        for child in std::mem::take(&mut self.fanout_children) {
-            if let Some(node) = find(&self.draft).filter(|node| !node.written().contains(&child)) {
-                self.draft.add_child(&node, &child)?;
-            }
-        }
-        Ok(())
     }
 }

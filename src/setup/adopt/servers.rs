@@ -1,12 +1,14 @@
 //! MCP servers: kept in Claude Code's dialect, with a reference in the place of each private value.
 
 use super::clients::ClientPath;
-use super::dialect::{translate, without_empty_fields};
-use super::{Adoption, SHARED};
+use super::dialect::{Translated, translate, variant};
+use super::{Adoption, SHARED, portable};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Private, Role};
 use crate::clients::Kind;
+use crate::engine::capture::subject;
+use crate::engine::fanout::own_fields;
 use crate::engine::fanout::references::{Piece, pieces};
 use crate::engine::model::{Desired, DesiredValue};
 use crate::engine::workspace::edits::{PRIVATE, read_text};
@@ -24,6 +26,7 @@ const ACCOUNT_PARAMETERS: [&str; 6] = ["_ref=", "_id=", "project=", "tenant=", "
 
 const TAKEN: &str = "the repository has another server of that name";
 const NOT_SEPARABLE: &str = "a secret in it cannot be set apart";
+const ONLY_HERE: &str = "other clients could not run it as this one does";
 const NEEDS_LOGIN: &str = "a value in it may be a secret, and it needs the client's own connection or login";
 
 /// A variable, and the line of the secrets file that sets it.
@@ -70,54 +73,101 @@ impl Adoption<'_> {
         let mut shared = Vec::new();
         for (name, entry) in document.value()[table].as_object().into_iter().flatten() {
             let key = vec![table.to_owned(), name.clone()];
-            let desired = Desired::part(format, key.clone(), DesiredValue::Nothing);
-            if self.is_recorded(&place.path, &desired) {
+            let original = Desired::part(format, key.clone(), DesiredValue::Value(entry.clone()));
+            if self.is_recorded(&place.path, &original) {
+                let is_own = || {
+                    let claim = subject::claim_on(self.declaration, &place.path, &original.slot());
+                    claim.is_some_and(|claim| !subject::is_fanned_out(self.declaration, claim))
+                };
+                if is_own() {
+                    self.keep_apart(Kind::Server, name, place.client, false);
+                }
+                self.scripts(&key, entry, false)?;
                 continue;
             }
-            let kept = self.edits.text(&to)?;
-            let parsed = Document::parse(Format::Json, &kept).ok();
-            let earlier = parsed.as_ref().and_then(|kept| kept.value()[TABLE].get(name));
-            let neighbours = [document.text(), &kept].concat();
-            let server = translate(entry, place).ok_or(NOT_SEPARABLE);
-            let separated =
-                server.and_then(|server| self.with_references(name, server, earlier, &neighbours));
-            let stored = match (separated, earlier) {
-                (Ok((server, found)), Some(earlier))
-                    if without_empty_fields(&server) == without_empty_fields(earlier) =>
-                {
-                    Ok(found)
-                }
-                (Ok((server, found)), None) => {
-                    let key = [TABLE.to_owned(), name.clone()];
-                    self.store(&to, Format::Json, &key, &DesiredValue::Value(server))?
-                        .then_some(found)
-                        .ok_or(TAKEN)
-                }
-                (Ok(_), Some(_)) => Err(TAKEN),
-                (Err(reason), _) => Err(reason),
-            };
-            match stored {
-                Ok(found) => {
+            match self.for_repository(place, name, entry, &self.edits.text(&to)?, document.text()) {
+                Ok(_) if !self.offer(Kind::Server.noun(), name, &place.path) => {}
+                Ok((server, found)) => {
+                    let unusable =
+                        |error| super::documents::unusable(self.workspace.scope.display_source(&to), error);
+                    let mut kept = Document::parse(Format::Json, &self.edits.text(&to)?).map_err(unusable)?;
+                    let at = [TABLE.to_owned(), name.clone()];
+                    if kept.get(&at) != Some(&server) {
+                        kept.set(&at, &server).map_err(unusable)?;
+                        self.edits.put(to.clone(), kept.text(), None);
+                    }
                     self.keep_secrets(name, found)?;
                     self.share(Kind::Server, name);
                     self.took(&place.path, &key, &to);
-                    self.parts.insert((self.display_path(&place.path), desired.slot()));
-                    shared.push(key);
+                    self.parts.insert((self.display_path(&place.path), original.slot()));
+                    self.promise(place.client, Kind::Server, name);
+                    self.retire_part(&place.path, &original);
+                    self.scripts(&key, entry, true)?;
                 }
-                Err(_) if self.is_taken_elsewhere(Kind::Server, name, &place.path, None) => shared.push(key),
+                Err(_) if self.is_taken_elsewhere(Kind::Server, name, &place.path, None) => {}
                 Err(reason) => {
-                    self.keep_apart(Kind::Server, name, place.client);
+                    self.keep_apart(Kind::Server, name, place.client, true);
                     if is_otherwise_state {
                         self.leave(format!("the server `{name}` of {}", place.written), reason);
                     }
+                    continue;
                 }
             }
+            shared.push(key);
         }
-        if !is_otherwise_state {
-            self.merge(place.written, &shared, Role::Setting)?;
-            self.scripts(place)?;
+        if is_otherwise_state {
+            Ok(())
+        } else {
+            self.merge(place.written, Some(place), &shared, Role::Setting)
         }
-        Ok(())
+    }
+
+    /// The repository's entry once it serves this client too, and the secrets that go with it. `Err` says why it cannot.
+    fn for_repository(
+        &self,
+        place: &ClientPath,
+        name: &str,
+        entry: &Value,
+        kept: &str,
+        own_file: &str,
+    ) -> Result<(Value, Vec<Secret>), &'static str> {
+        let parsed = Document::parse(Format::Json, kept).ok();
+        let earlier = parsed.as_ref().and_then(|kept| kept.value()[TABLE].get(name));
+        let Translated { common, mut own, is_limited } = translate(entry, place).ok_or(NOT_SEPARABLE)?;
+        let (home, own_value) = (&self.machine.home, Value::from(own.clone()));
+        if !self.can_promise(place.client, Kind::Server, name)
+            || portable::names_home(&own_value, home)
+            || (is_limited && earlier.is_none())
+        {
+            return Err(ONLY_HERE);
+        }
+        if !redact::private_values(&[], &own_value, Role::Setting).is_empty()
+            || self.has_known_secret(&own_value)
+        {
+            return Err(NOT_SEPARABLE);
+        }
+        let (server, found) = self.with_references(name, common, earlier, &[own_file, kept].concat())?;
+        if !found.is_empty() && CLIENT_CONNECTS.iter().any(|field| own.contains_key(*field)) {
+            return Err(NEEDS_LOGIN);
+        }
+        let mut server = portable::server(server, home);
+        if let Some(earlier) = earlier {
+            own.extend(variant(&portable::server(earlier.clone(), home), &server).ok_or(TAKEN)?);
+            server = earlier.clone();
+        }
+        let known = &server[own_fields::KEY][place.client.name()];
+        if known.as_object().map_or(own.is_empty(), |known| *known == own) {
+            return Ok((server, found));
+        }
+        let is_old = self.shared.contains(&(Kind::Server, name.to_owned()))
+            && !self.newly_shared.contains(&(Kind::Server, name.to_owned()));
+        let is_served =
+            self.declaration.catalogue.views.iter().any(|view| view.client.name() == place.client.name());
+        if !known.is_null() || (is_old && is_served && self.has_followers()) {
+            return Err(TAKEN);
+        }
+        server[own_fields::KEY][place.client.name()] = own.into();
+        Ok((server, found))
     }
 
     /// `server` with a reference in the place of each private value, and those values.

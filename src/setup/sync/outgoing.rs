@@ -7,15 +7,17 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Suspicion;
 use crate::base::{codes, limits, paths};
 use crate::engine::source::git::read_objects;
-use crate::services::secrets::file_scan;
+use crate::services::secrets::{self, file_scan};
 
-/// An error for each secret in the `changed` files and in commits that no remote has.
+/// An error for each secret in the `changed` files, and if it `is_push`, in commits that no remote has.
 pub(crate) fn secrets(
     repository: &Repository,
     changed: &[String],
     allowed: &[String],
-    known: &[String],
+    is_push: bool,
 ) -> Result<Vec<Diagnostic>> {
+    let machine = repository.machine;
+    let known = &[secrets::known_values(machine), secrets::values_in(machine, repository.root)].concat();
     let mut found = Vec::new();
     let mut check = |name: &str, content: &mut dyn Read, place: &str, remedy: &str| -> Result<()> {
         let mut bytes = Vec::new();
@@ -33,6 +35,9 @@ pub(crate) fn secrets(
         if paths::inspect(&path)?.is_some_and(|found| found.is_file()) {
             check(name, &mut fs_err::File::open(&path)?, "", "move it to secrets/.env.secrets")?;
         }
+    }
+    if !is_push {
+        return Ok(found);
     }
     let args = [
         "rev-list",

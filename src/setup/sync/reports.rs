@@ -6,11 +6,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
-use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
+use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::limits;
+use crate::engine::plan::Plan;
 use crate::engine::source::git::read_objects;
-use crate::engine::state::parse_versioned;
-use crate::engine::workspace::{Options, Workspace};
+use crate::engine::state::{history, parse_versioned};
+use crate::engine::workspace::Workspace;
 
 pub(crate) const FOLDER: &str = "state/machines";
 const VERSION: u64 = 1;
@@ -31,33 +32,34 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// How this machine stands now, and the plan's warnings.
+    /// How this machine stands by its plan. `setup_commit` is [`Repository::setup_commit`], if there is a repository.
     pub fn of(
         workspace: &Workspace,
-        repository: Option<&Repository>,
-    ) -> Result<(Self, Vec<Diagnostic>), Failure> {
-        let plan = workspace.plan(&Options { surveys: true, ..Options::default() })?;
-        let last = workspace.generations()?.pop();
+        plan: &Plan,
+        setup_commit: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self> {
+        let store = &workspace.store;
+        let last = history::numbers(store)?
+            .pop()
+            .map(|number| history::summary(&history::path(store, number)))
+            .transpose()?;
         let applied = match &last {
             _ if plan.is_clean() => Some("HEAD"),
             Some(last) => last.commit.as_deref(),
             None => None,
         };
         let about = &plan.next.about;
-        let report = Self {
+        Ok(Self {
             version: VERSION,
             host: about.vars.get("host").cloned().unwrap_or_else(|| workspace.machine.host()),
             os: workspace.machine.os.to_owned(),
             profile: about.profile.clone(),
-            commit: repository
-                .zip(applied)
-                .and_then(|(repository, applied)| repository.setup_commit(applied)),
+            commit: applied.and_then(setup_commit),
             generation: last.as_ref().map_or(0, |last| last.number),
             clean: plan.clean,
             drifted: plan.changes.iter().filter(|change| change.is_drift).count(),
             conflicts: plan.changes.iter().filter(|change| change.conflict).count(),
-        };
-        Ok((report, plan.diagnostics))
+        })
     }
 
     pub fn path(&self, root: &Utf8Path) -> Utf8PathBuf {
@@ -76,6 +78,9 @@ impl Report {
         let files: Vec<_> = entries.filter(|(_, path)| path.ends_with(".json")).collect();
         let objects = files.iter().map(|(facts, _)| facts.rsplit(' ').next().unwrap_or_default());
         let (mut reports, mut warnings) = (Vec::new(), Vec::new());
+        if files.is_empty() {
+            return Ok((reports, warnings));
+        }
         read_objects(repository.command(), objects, |index, content| {
             let mut bytes = Vec::new();
             content.take(limits::MANIFEST_BYTES).read_to_end(&mut bytes)?;

@@ -1,5 +1,6 @@
 //! The git checkout that holds a home's manifest.
 
+use std::collections::HashSet;
 use std::process::Command;
 
 use camino::Utf8Path;
@@ -11,7 +12,7 @@ use crate::base::{codes, git};
 use crate::engine::source::git::Address;
 
 pub(crate) struct Repository<'a> {
-    machine: &'a Machine,
+    pub(super) machine: &'a Machine,
     /// The manifest's folder. Nothing outside it is committed.
     pub root: &'a Utf8Path,
 }
@@ -21,7 +22,9 @@ pub(crate) struct Upstream {
     remote: String,
     branch: String,
     /// The commit that it was at when last fetched. A new remote has none.
-    tip: Option<String>,
+    pub(super) tip: Option<String>,
+    /// Whether this branch has been pushed to it, or was cloned from it.
+    pub(super) is_tracked: bool,
 }
 
 /// Clones `url` to `folder`, unless a clone of it is there. Says whether it did.
@@ -108,7 +111,7 @@ impl<'a> Repository<'a> {
         git::output(self.machine, self.root, args)
     }
 
-    fn commit_at(&self, revision: &str) -> Option<String> {
+    pub(super) fn commit_at(&self, revision: &str) -> Option<String> {
         self.git(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]).ok()
     }
 
@@ -125,9 +128,15 @@ impl<'a> Repository<'a> {
         let remote = setting("remote").unwrap_or_else(|| "origin".to_owned());
         self.git(&["remote", "get-url", "--", &remote])
             .map_err(|_| lacks("has no remote", "run `git remote add origin URL` there"))?;
-        let branch =
-            setting("merge").map_or(own.clone(), |name| name.trim_start_matches("refs/heads/").to_owned());
-        Ok(Upstream { tip: self.commit_at(&format!("refs/remotes/{remote}/{branch}")), remote, branch })
+        let tracked = setting("merge");
+        let is_tracked = tracked.is_some();
+        let branch = tracked.map_or(own.clone(), |name| name.trim_start_matches("refs/heads/").to_owned());
+        Ok(Upstream {
+            tip: self.commit_at(&format!("refs/remotes/{remote}/{branch}")),
+            remote,
+            branch,
+            is_tracked,
+        })
     }
 
     pub fn fetch(&self) -> Result<Upstream> {
@@ -135,49 +144,27 @@ impl<'a> Repository<'a> {
         self.upstream()
     }
 
-    fn count(&self, args: &[&str]) -> Result<usize> {
+    pub(super) fn count(&self, args: &[&str]) -> Result<usize> {
         Ok(self.git(&[&["rev-list", "--count"], args].concat())?.parse().unwrap_or_default())
     }
 
-    /// How many commits a pull would bring. A diverged branch is an error.
+    /// How many commits a pull would bring.
     pub fn incoming(&self, upstream: &Upstream) -> Result<usize> {
-        let Some(tip) = &upstream.tip else { return Ok(0) };
-        if self.commit_at("HEAD").is_none() {
-            return self.count(&[tip]);
+        match &upstream.tip {
+            Some(tip) => self.count(&["--ignore-missing", tip, "--not", "HEAD"]),
+            None => Ok(0),
         }
-        let (theirs, ours) =
-            (self.count(&[&format!("HEAD..{tip}")])?, self.count(&[&format!("{tip}..HEAD")])?);
-        if theirs > 0 && ours > 0 {
-            let message =
-                format!("this checkout and {upstream} have diverged, by {ours} and {theirs} commits");
-            let hint =
-                format!("run `git pull --rebase` in {}, then try again", self.machine.abbreviate(self.root));
-            return Err(Diagnostic::error(codes::SYNC_DIVERGED, message).hint(hint));
-        }
-        Ok(theirs)
     }
 
-    /// Fast-forwards, and gives the number of commits.
-    pub fn pull(&self, upstream: &Upstream) -> Result<usize> {
-        let count = self.incoming(upstream)?;
-        if let (Some(tip), true) = (&upstream.tip, count > 0) {
-            // An automatic stash could leave conflict markers in the manifest.
-            self.git(&["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", tip])
-                .map_err(|problem| {
-                    Diagnostic::error(codes::SYNC_IN_THE_WAY, problem.message)
-                        .hint("commit or move your changes, then run `git pull --rebase`")
-                })?;
-        }
-        Ok(count)
-    }
-
-    /// Whether a file has changes both here, uncommitted, and in the commits that a pull would bring.
+    /// Whether a file has changes both here, committed or not, and in the commits that a pull would bring.
     pub fn is_contested(&self, name: &str, upstream: &Upstream) -> bool {
-        let differs = |revisions: &str| {
-            self.git(&["diff", "--name-only", "--diff-filter=M", revisions, "--", name])
+        let Some(tip) = &upstream.tip else { return false };
+        let Ok(base) = self.git(&["merge-base", "HEAD", tip]) else { return false };
+        let differs = |revisions: &[&str]| {
+            self.git(&[&["diff", "--name-only"], revisions, &["--", name]].concat())
                 .is_ok_and(|names| !names.is_empty())
         };
-        upstream.tip.as_ref().is_some_and(|tip| differs("HEAD") && differs(&format!("HEAD...{tip}")))
+        differs(&[&base]) && differs(&[&base, tip])
     }
 
     /// The files that a commit of everything would add, change or remove, from the manifest's folder.
@@ -191,11 +178,46 @@ impl<'a> Repository<'a> {
         Ok(files)
     }
 
-    /// Commits all changes, if there are any.
-    pub fn commit(&self, message: &str) -> Result<()> {
-        self.git(&["add", "--all", "--", "."])?;
-        if !self.changed()?.is_empty() {
-            self.git(&["commit", "--quiet", "--message", message, "--", "."])?;
+    /// An error unless git knows whose name to put on a commit.
+    pub fn require_identity(&self) -> Result<()> {
+        if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|name| self.git(&["var", name]).is_ok()) {
+            return Ok(());
+        }
+        Err(Diagnostic::error(
+            codes::SYNC_UNCOMMITTED,
+            "nothing was committed, since git has no identity here",
+        )
+        .hint("set user.name and user.email with `git config --global`; `ctrl sync` then commits"))
+    }
+
+    pub fn is_merging(&self) -> bool {
+        self.commit_at("MERGE_HEAD").is_some()
+    }
+
+    /// Commits these files and no others, whether or not git ignores them. It also ends a merge that has been resolved.
+    pub fn commit(&self, files: &[String], message: &str) -> Result<()> {
+        let with_files = |args: &[&str], files: &[&String]| {
+            let mut git = self.command();
+            git.arg("--literal-pathspecs").args(args).args(["--pathspec-from-file=-", "--pathspec-file-nul"]);
+            git::run_with(git, args[0], &files.iter().flat_map(|file| [file, "\0"]).collect::<String>())
+        };
+        if !files.is_empty() {
+            let mut update = self.command();
+            update.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+            git::run_with(
+                update,
+                "add",
+                &files.iter().flat_map(|file| [file.trim_end_matches('/'), "\0"]).collect::<String>(),
+            )?;
+        }
+        if self.is_merging() {
+            return self.git(&["commit", "--quiet", "--no-edit"]).map(drop);
+        }
+        let staged = self.git(&["diff", "-z", "--cached", "--name-only", "--no-renames", "--relative"])?;
+        let staged: HashSet<_> = staged.split_terminator('\0').collect();
+        let files: Vec<_> = files.iter().filter(|file| staged.contains(file.trim_end_matches('/'))).collect();
+        if !files.is_empty() {
+            with_files(&["commit", "--quiet", "--message", message], &files)?;
         }
         Ok(())
     }
@@ -223,23 +245,20 @@ impl<'a> Repository<'a> {
         self.count(&["--end-of-options", &format!("{commit}..{newest}"), "--", ".", &format!(":!{FOLDER}")])
             .ok()
     }
-
-    /// The upstream's last known commit if that is ahead, and else this checkout's.
-    pub fn newest(&self) -> Option<String> {
-        let ahead =
-            self.upstream().ok().filter(|upstream| self.incoming(upstream).is_ok_and(|count| count > 0));
-        ahead.and_then(|upstream| upstream.tip).or_else(|| self.commit_at("HEAD"))
-    }
 }
 
 impl Upstream {
-    /// An error unless the remote has the branch.
-    pub fn require(&self) -> Result<&Self> {
-        let gone = || {
-            Diagnostic::error(codes::SYNC_VANISHED, format!("the remote has no branch {self}"))
-                .hint("`ctrl sync push` creates it; or switch to another branch with git")
-        };
-        self.tip.as_ref().map(|_| self).ok_or_else(gone)
+    /// An error if the remote had the branch, and has it no longer.
+    pub fn require(&self) -> Result<()> {
+        if self.tip.is_none() && self.is_tracked {
+            return Err(Diagnostic::error(codes::SYNC_VANISHED, format!("the remote has no branch {self}"))
+                .hint("`ctrl sync push` creates it; or switch to another branch with git"));
+        }
+        Ok(())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.tip.is_some()
     }
 }
 

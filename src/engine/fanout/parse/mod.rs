@@ -13,7 +13,7 @@ mod server;
 pub(crate) use hook::hooks;
 pub(super) use hook::is_generated;
 pub(super) use permission::permissions;
-pub(crate) use server::{server, server_table};
+pub(crate) use server::{server, server_and_own_fields, server_table};
 
 use super::item::Body;
 use super::render::SIDECAR;

@@ -13,7 +13,16 @@ pub(crate) fn server_table(place: &Place) -> &str {
 
 /// `Err` says why no other client could start it.
 pub(crate) fn server(place: &Place, entry: &Value) -> Result<Parsed<Value>, String> {
-    let (mut server, mut lost) = (Map::new(), Vec::new());
+    let (parsed, own) = server_and_own_fields(place, entry)?;
+    Ok(parsed.without(own.keys().map(String::as_str)))
+}
+
+/// The fields that every client knows, and those that only this one does.
+pub(crate) fn server_and_own_fields(
+    place: &Place,
+    entry: &Value,
+) -> Result<(Parsed<Value>, Map<String, Value>), String> {
+    let (mut server, mut own) = (Map::new(), Map::new());
     let (mut env, mut headers) = (Map::new(), Map::new());
     let reference = |name: &Value| Value::from(format!("${{{}}}", name.as_str().unwrap_or_default()));
     let fields = entry.as_object().ok_or("it is not an object")?;
@@ -49,7 +58,7 @@ pub(crate) fn server(place: &Place, entry: &Value) -> Result<Parsed<Value>, Stri
             }
             ("type" | "enabled" | "disabled", ..) => {}
             ("tools", ..) if *value == json!(["*"]) => {}
-            _ => lost.push(field.as_str()),
+            _ => drop(own.insert(field.clone(), value.clone())),
         }
     }
     server.extend([("env".into(), env.into()), ("headers".into(), headers.into())]);
@@ -57,9 +66,10 @@ pub(crate) fn server(place: &Place, entry: &Value) -> Result<Parsed<Value>, Stri
     if server.contains_key("command") == server.contains_key("url") {
         return Err("it needs either a command or a URL".to_owned());
     }
-    let limit = lost.iter().find(|field| field.to_lowercase().contains("tools"));
-    let doubt = limit.map(|field| format!("its `{field}` would not hold"));
-    Ok(Parsed { doubt, ..Parsed::new(Kind::Server, server.into()).without(lost) })
+    let limit =
+        own.iter().find(|(field, value)| field.to_lowercase().contains("tools") && !value.is_string());
+    let doubt = limit.map(|(field, _)| format!("its `{field}` would not hold"));
+    Ok((Parsed { doubt, ..Parsed::new(Kind::Server, server.into()) }, own))
 }
 
 /// `value` with each reference to a variable spelled `${NAME}`.

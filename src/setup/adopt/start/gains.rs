@@ -15,10 +15,10 @@ use crate::engine::workspace::Declaration;
 /// How much of one kind a client gets. This is also the shape of `--json`.
 #[derive(Serialize)]
 pub(crate) struct Gain {
-    client: String,
-    kind: &'static str,
-    before: usize,
-    after: usize,
+    pub client: String,
+    pub kind: &'static str,
+    pub before: usize,
+    pub after: usize,
 }
 
 pub(super) fn of(declaration: &Declaration, root: &Utf8Path) -> Vec<Gain> {
@@ -104,6 +104,10 @@ fn falls_back_on(client: &Client, item: &Item, root: &Utf8Path) -> bool {
 
 /// A row for each kind and a column for each client.
 pub(crate) fn table(gains: &[Gain]) -> String {
+    titled_table("What each client gets, before → after `ctrl apply`", gains)
+}
+
+pub(crate) fn titled_table(title: &str, gains: &[Gain]) -> String {
     let rows: Vec<_> = gains.chunk_by(|a, b| a.kind == b.kind).collect();
     let Some(first) = rows.first() else { return String::new() };
     let cell = |gain: &Gain| match (gain.before, gain.after) {
@@ -115,5 +119,5 @@ pub(crate) fn table(gains: &[Gain]) -> String {
     let mut cells: Vec<Vec<_>> =
         vec![label("").chain(first.iter().map(|gain| (STRONG, gain.client.clone()))).collect()];
     cells.extend(rows.iter().map(|row| label(row[0].kind).chain(row.iter().map(cell)).collect()));
-    format!("\nWhat each client gets, before → after `ctrl apply`:\n{}\n", columns("  ", &cells).concat())
+    format!("\n{title}:\n{}\n", columns("  ", &cells).concat())
 }

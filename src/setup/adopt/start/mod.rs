@@ -24,7 +24,7 @@ use crate::syntax::document::{Document, Format, Value};
 
 /// Git keeps no empty folder.
 pub(super) const KEEP: &str = ".gitkeep";
-const PRIVATE_PATHS: &[&str] =
+pub(crate) const PRIVATE_PATHS: &[&str] =
     &["/local.kdl", "/secrets/", "/working/", "/skills/_local/", "/instructions/_local/"];
 const LOCAL_MODULE: &str =
     "\n// What belongs to one machine only. Git ignores it.\nuse \"local.kdl\" optional=#true\n";

@@ -1,0 +1,309 @@
+//! Takes what was deleted from a destination out of its source too.
+
+use std::collections::HashSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::is_editable;
+use super::keys::{find_member, group_of};
+use super::subject::{claim_on, copied_from, item_of, name_of, skill_folder};
+use super::values::{as_template, with_texts};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::{codes, paths};
+use crate::engine::fanout::{self, Body, Item};
+use crate::engine::model::{Claim, Desired, DesiredValue, Part, Slot, identity};
+use crate::engine::plan::{Change, State};
+use crate::engine::resource::merge;
+use crate::engine::workspace::edits::{Edits, read_text};
+use crate::engine::workspace::manifest_draft::{Draft, block, line};
+use crate::engine::workspace::{Planned, Workspace};
+use crate::syntax::document::{Document, Format, Value};
+use crate::syntax::kdl::Node;
+
+/// Git keeps no empty folder.
+const KEEP: &str = ".keep";
+
+/// Something that ctrl wrote, and that is gone.
+pub(crate) struct Deletion {
+    pub noun: &'static str,
+    pub name: String,
+    /// Where it was.
+    pub path: Utf8PathBuf,
+    steps: Vec<Step>,
+    /// The missing places that it accounts for, by spelled path.
+    places: Vec<(String, Slot)>,
+}
+
+impl Deletion {
+    pub fn explains(&self, change: &Change) -> bool {
+        self.places.iter().any(|(path, slot)| (path, slot) == (&change.path, &change.slot))
+    }
+}
+
+#[derive(PartialEq)]
+enum Step {
+    /// Removes a source file or folder.
+    File(Utf8PathBuf),
+    Key(Utf8PathBuf, Vec<String>),
+    Member(Utf8PathBuf, Vec<String>, Value),
+    /// Removes the node that is written so from a file of the manifest.
+    Node(Utf8PathBuf, String),
+    /// Removes such a `tree` node, if its source folder has no file left.
+    EmptyTree(Utf8PathBuf, String, Utf8PathBuf),
+    /// Keeps someone else's item from every client.
+    Exclude(String),
+}
+
+/// The deletions that have one clear meaning. Apply writes any other missing thing again.
+pub(crate) fn find(workspace: &Workspace, Planned { plan, declaration, .. }: &Planned) -> Vec<Deletion> {
+    let claim_of =
+        |change: &Change| claim_on(declaration, &workspace.scope.stored_path(&change.path), &change.slot);
+    let in_state = |state| plan.changes.iter().filter(move |change| change.state == state);
+    let mut edited = HashSet::new();
+    for claim in in_state(State::Modified).filter_map(claim_of) {
+        edited.extend(item_of(declaration, claim).map(|item| (item.kind.noun(), item.name.clone())));
+    }
+    let mut found = Vec::<Deletion>::new();
+    for change in in_state(State::Missing) {
+        let Some(entry) = plan.before.ledger.get(&change.path, &change.slot) else { continue };
+        // If the source has changed meanwhile, the user has not seen what would be deleted.
+        let Some(claim) = claim_of(change).filter(|claim| entry.lists(claim.desired.digest())) else {
+            continue;
+        };
+        let (item, node) = (item_of(declaration, claim), declaration.units[claim.by.unit].head());
+        let (mut noun, mut name) = name_of(declaration, claim);
+        let mut path = claim.path.clone();
+        let steps = match (item, &claim.desired) {
+            _ if edited.contains(&(noun, name.clone())) => None,
+            (_, Desired::Part(part)) if is_reset(&plan.before.ledger, change, claim, part) => None,
+            (Some(item @ Item { body: Body::Skill { .. }, .. }), _) => {
+                let deliveries = declaration.catalogue.views.iter().flat_map(|view| &view.deliveries);
+                let mut folders = deliveries
+                    .filter(|got| std::ptr::eq(&declaration.catalogue.items[got.item], item))
+                    .map(|got| skill_folder(&got.via));
+                let Some(folder) = folders.find(|folder| paths::is_within(&path, folder)) else { continue };
+                if folder.join(fanout::SKILL).exists() {
+                    (noun, name) = ("file", String::new());
+                    let source = paths::below(&path, folder).map(|rest| item.source.with_file_name(rest));
+                    source
+                        .filter(|source| is_editable(workspace, source) && source.exists())
+                        .map(|source| vec![Step::File(source)])
+                } else {
+                    path = folder.to_owned();
+                    of_item(workspace, item)
+                }
+            }
+            (Some(item), _) => of_item(workspace, item),
+            (None, Desired::Part(part)) => of_part(workspace, node, claim, part),
+            (None, Desired::File(_)) => of_file(workspace, node, claim, declaration.claims()),
+            _ => None,
+        };
+        // A folder that is gone as a whole was not weeded out: a client was removed, or a disk is not mounted.
+        let Some(steps) = steps.filter(|_| paths::parent(&path).is_dir() || noun == "file" && item.is_some())
+        else {
+            continue;
+        };
+        let place = (change.path.clone(), change.slot.clone());
+        match found.iter_mut().find(|earlier| earlier.steps == steps) {
+            Some(earlier) => earlier.places.push(place),
+            None => found.push(Deletion { noun, name, path, steps, places: vec![place] }),
+        }
+    }
+    found
+}
+
+/// Whether a client has started its file anew, as some do when they cannot read it.
+fn is_reset(ledger: &crate::engine::state::Ledger, change: &Change, claim: &Claim, part: &Part) -> bool {
+    let text = read_text(&claim.path).ok().flatten().filter(|text| !text.trim().is_empty());
+    let recorded: Vec<_> = ledger.at(&change.path).iter().filter(|entry| entry.slot.is_content()).collect();
+    let Some(document) = text.and_then(|text| Document::parse(part.format, &text).ok()) else {
+        // A client may leave an empty file when its last entry goes.
+        return recorded.len() > 1 || !claim.path.exists();
+    };
+    recorded.len() > 1
+        && recorded
+            .iter()
+            .all(|entry| entry.slot.key().first().is_none_or(|top| document.value().get(top).is_none()))
+}
+
+fn of_item(workspace: &Workspace, item: &Item) -> Option<Vec<Step>> {
+    let source = item.source.clone();
+    let is_own = is_editable(workspace, &source)
+        && item.found.plugin.is_none()
+        && paths::is_within(&source, &workspace.scope.root);
+    Some(vec![match &item.body {
+        _ if item.found.is_translated || !item.found.twins.is_empty() => return None,
+        _ if !is_own => Step::Exclude(format!("{}:{}", item.kind.noun(), item.name)),
+        Body::Skill { .. } => Step::File(paths::parent(&source).to_owned()),
+        Body::Server(_) => Step::Key(
+            source.clone(),
+            super::servers::key_in(&parsed(&source, &read_text(&source).ok()??).ok()?, &item.name)?,
+        ),
+        Body::Hook(hook) => {
+            let (key, group) = group_of(hook);
+            Step::Member(source, key, group)
+        }
+        _ => Step::File(source),
+    }])
+}
+
+fn of_part(workspace: &Workspace, node: &Node, claim: &Claim, part: &Part) -> Option<Vec<Step>> {
+    let at = claim.by.origin.as_ref()?;
+    if let Some(line) = node
+        .children
+        .iter()
+        .find(|child| child.origin.span == at.span && ["set", "add"].contains(&&*child.name))
+    {
+        return is_editable(workspace, &at.file.path).then(|| vec![node_step(line)]);
+    }
+    let source = claim.made_from.first().filter(|source| is_editable(workspace, source))?.clone();
+    let document = parsed(&source, &read_text(&source).ok()??).ok()?;
+    let spelled = |value: &Value| match node.flag("template") {
+        true => with_texts(value, &|text| as_template(text, &workspace.machine.home)),
+        false => value.clone(),
+    };
+    Some(vec![match &part.holds {
+        DesiredValue::Member(member) => {
+            find_member(&document, &part.key, &spelled(member))?;
+            Step::Member(source, part.key.clone(), spelled(member))
+        }
+        DesiredValue::Value(value) if document.get(&part.key) == Some(&spelled(value)) => {
+            Step::Key(source, part.key.clone())
+        }
+        _ => return None,
+    }])
+}
+
+fn of_file<'c>(
+    workspace: &Workspace,
+    node: &Node,
+    claim: &Claim,
+    claims: impl Iterator<Item = &'c Claim>,
+) -> Option<Vec<Step>> {
+    let file = &node.origin.file.path;
+    let source = copied_from(claim)
+        .filter(|source| is_editable(workspace, file) && paths::is_within(source, &workspace.scope.root))?;
+    let is_shared = claims
+        .filter(|other| {
+            copied_from(other) == Some(source) || other.made_from.iter().any(|from| from == source)
+        })
+        .count()
+        > 1;
+    match &*node.name {
+        "file" if is_shared => Some(vec![node_step(node)]),
+        "file" => Some(vec![node_step(node), Step::File(source.to_owned())]),
+        "tree" if !is_shared => {
+            let top = paths::parent(file).join(node.text("from")?);
+            Some(vec![
+                Step::File(source.to_owned()),
+                Step::EmptyTree(file.clone(), node.written().trim().to_owned(), top),
+            ])
+        }
+        _ => None,
+    }
+}
+
+fn node_step(node: &Node) -> Step {
+    Step::Node(node.origin.file.path.clone(), node.written().trim().to_owned())
+}
+
+fn cannot_edit(path: &Utf8Path, error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(codes::DOCUMENT_VALUE, format!("{path} cannot be edited: {error}"))
+}
+
+fn parsed(path: &Utf8Path, text: &str) -> Result<Document> {
+    Document::parse(merge::format_of(path).unwrap_or(Format::Json), text)
+        .map_err(|error| cannot_edit(path, error))
+}
+
+/// Removes the first node of a manifest's file that `is_it`.
+fn remove_node(edits: &mut Edits, file: &Utf8Path, is_it: impl Fn(&Node) -> bool) -> Result<bool, Failure> {
+    let mut draft = Draft::new(file.to_owned(), edits.text(file)?)?;
+    let Some(node) = draft.all().into_iter().find(|node| is_it(node)).cloned() else { return Ok(false) };
+    draft.remove(&node)?;
+    edits.put(file.to_owned(), draft.text, None);
+    Ok(true)
+}
+
+/// Whether a folder has no file once the `edits` are made.
+fn is_emptied(edits: &Edits, folder: &Utf8Path) -> bool {
+    let is_removed = |path: &std::path::Path| edits.removed().any(|removed| removed == path);
+    let walk = walkdir::WalkDir::new(folder).into_iter().filter_entry(|entry| !is_removed(entry.path()));
+    folder.is_dir() && walk.flatten().all(|entry| entry.file_type().is_dir())
+}
+
+/// The edits of the repository that make these deletions the manifest's own.
+pub(crate) fn edits(
+    workspace: &Workspace,
+    planned: &Planned,
+    deletions: &[&Deletion],
+) -> Result<Edits, Failure> {
+    let (mut edits, manifest) = (Edits::default(), &workspace.scope.manifest);
+    for step in deletions.iter().flat_map(|deletion| &deletion.steps) {
+        match step {
+            Step::File(path) => edits.remove(path.clone()),
+            Step::Key(path, key) | Step::Member(path, key, _) => {
+                let mut document = parsed(path, &edits.text(path)?)?;
+                let member = if let Step::Member(.., member) = step { Some(member) } else { None };
+                remove_part(&mut document, key, member).map_err(|error| cannot_edit(path, error))?;
+                edits.put(path.clone(), document.text(), None);
+            }
+            Step::EmptyTree(.., top) if !is_emptied(&edits, top) => {}
+            Step::Node(file, written) | Step::EmptyTree(file, written, _) => {
+                remove_node(&mut edits, file, |node| node.written().trim() == written)?;
+            }
+            Step::Exclude(selector) => {
+                let (mut draft, child) =
+                    (Draft::new(manifest.clone(), edits.text(manifest)?)?, line("exclude", [selector]));
+                match draft.nodes.iter().find(|node| node.name == "fanout").cloned() {
+                    Some(node) => draft.add_child(&node, &child)?,
+                    None => draft.append(&block("fanout", &[child]))?,
+                }
+                edits.put(manifest.clone(), draft.text, None);
+            }
+        }
+    }
+    for deletion in deletions.iter().filter(|deletion| !matches!(deletion.steps[..], [Step::Exclude(_)])) {
+        // A line about an item that is gone would draw a warning.
+        let selector = format!("{}:{}", deletion.noun, deletion.name);
+        let is_about_it =
+            |node: &Node| ["exclude", "accept-loss"].contains(&&*node.name) && node.texts().eq([&*selector]);
+        while remove_node(&mut edits, manifest, is_about_it)? {}
+    }
+    for node in
+        planned.declaration.units.iter().flat_map(|unit| &unit.nodes).filter(|node| node.name == "fanout")
+    {
+        let named = node.text("from").into_iter().chain(node.children.iter().flat_map(Node::texts));
+        for folder in named.map(|from| paths::parent(&node.origin.file.path).join(from)) {
+            if edits.removed().any(|removed| paths::is_within(removed, &folder) && removed != folder)
+                && is_emptied(&edits, &folder)
+            {
+                edits.put(folder.join(KEEP), "", None);
+            }
+        }
+    }
+    Ok(edits)
+}
+
+fn remove_part(
+    document: &mut Document,
+    key: &[String],
+    member: Option<&Value>,
+) -> Result<(), crate::syntax::document::Error> {
+    match member.map(|member| find_member(document, key, member)) {
+        None => document.remove(key)?,
+        Some(Some((index, Some(share)))) => {
+            let rest = identity::with_share(&document.members(key).unwrap_or_default()[index], share, None);
+            document.replace_member(key, index, &rest)?;
+        }
+        Some(Some((index, None))) => document.remove_member(key, index)?,
+        Some(None) => {}
+    }
+    // An empty map or list in a source would be declared, and written again.
+    for outer in (1..=key.len()).rev().map(|length| &key[..length]) {
+        if document.is_vacant(outer) {
+            document.remove(outer)?;
+        }
+    }
+    Ok(())
+}

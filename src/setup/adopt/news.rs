@@ -1,0 +1,96 @@
+//! What has been added to a home, changed in it or deleted from it since the last apply.
+//!
+//! The additions are what adopting would take. The rest is read from the plan.
+
+use super::clients::places_of;
+use super::documents::is_preference;
+use super::finding::Event;
+use super::proof::Lessons;
+use super::{Adoption, Choice, Finding, Request, ranked_clients};
+use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::clients::{Storage, homes_of};
+use crate::engine::capture::deletions::{self, Deletion};
+use crate::engine::capture::subject;
+use crate::engine::plan::{Change, State};
+use crate::engine::workspace::edits::Edits;
+use crate::engine::workspace::{Planned, Workspace};
+
+#[derive(Default)]
+pub(crate) struct News<'p> {
+    pub added: Vec<Finding>,
+    pub changed: Vec<(Finding, &'p Change)>,
+    pub deleted: Vec<(Finding, Deletion)>,
+    /// What is new and cannot be taken. The remarks say why.
+    pub left: Vec<String>,
+    pub remarks: Vec<Diagnostic>,
+}
+
+/// The changes to keys that a client rewrites when the user picks something in it, such as a model.
+pub(crate) fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Vec<&'p Change> {
+    let mut changes: Vec<_> = planned.plan.changes.iter().filter(|change| !change.key().is_empty()).collect();
+    if changes.is_empty() || workspace.scope.is_project {
+        return Vec::new();
+    }
+    let defined = &planned.declaration.catalogue.defined;
+    let (clients, machine) = (ranked_clients(defined), workspace.machine.with_homes(homes_of(defined)));
+    let usual = clients.iter().find(|client| client.is_native()).map(|client| &**client);
+    let mut places: Vec<_> = clients.iter().flat_map(|client| places_of(client, &machine)).collect();
+    places.retain(|place| place.kind.storage() == Storage::Document && !place.about.is_foreign);
+    changes.retain(|change| {
+        let path = workspace.scope.stored_path(&change.path);
+        places.iter().any(|place| place.path == path && is_preference(place.client, usual, change.key()))
+    });
+    changes
+}
+
+impl<'p> News<'p> {
+    /// It fetches nothing, and reads only the files that are new. In a project it finds no additions.
+    pub fn of(workspace: &Workspace, planned: &'p Planned) -> Result<Self, Failure> {
+        let (declaration, mut news) = (&planned.declaration, Self::default());
+        let preferences = preferences(workspace, planned);
+        let is_edit = |change: &&Change| {
+            change.state == State::Modified && !preferences.iter().any(|other| std::ptr::eq(*other, *change))
+        };
+        for change in planned.plan.changes.iter().filter(is_edit) {
+            let path = workspace.scope.stored_path(&change.path);
+            if let Some(claim) = subject::claim_on(declaration, &path, &change.slot) {
+                let (noun, name) = subject::name_of(declaration, claim);
+                news.changed.push((Finding { event: Event::Changed, noun, name, path }, change));
+            }
+        }
+        for deletion in deletions::find(workspace, planned) {
+            let Deletion { noun, name, path, .. } = &deletion;
+            if !preferences.iter().any(|change| deletion.explains(change)) {
+                news.deleted.push((
+                    Finding { event: Event::Deleted, noun, name: name.clone(), path: path.clone() },
+                    deletion,
+                ));
+            }
+        }
+        if !workspace.scope.is_project {
+            let ledger = &planned.plan.before.ledger;
+            let (request, lessons) = (
+                Request { workspace, declaration, ledger, wanted: Vec::new(), choice: Choice::Look },
+                Lessons::default(),
+            );
+            let Adoption { mut findings, left, mut remarks, .. } =
+                Adoption::prepare(&request, &lessons, Edits::default())?;
+            findings.sort();
+            findings.dedup();
+            remarks.retain(|remark| {
+                remark.severity != crate::base::diagnostic::Severity::Note
+                    && remark.code != crate::base::codes::ADOPT_LINK
+            });
+            (news.added, news.left, news.remarks) = (findings, left, remarks);
+        }
+        Ok(news)
+    }
+
+    pub fn findings(&self) -> Vec<&Finding> {
+        let mut all: Vec<_> = self.added.iter().collect();
+        all.extend(self.changed.iter().map(|(finding, _)| finding));
+        all.extend(self.deleted.iter().map(|(finding, _)| finding));
+        all.dedup();
+        all
+    }
+}
