@@ -101,3 +101,23 @@ pub fn project(top: &Path, layout: &Layout) -> Result<()> {
         .collect();
     write(&top.join(layout.servers), &json!({"mcpServers": servers}).to_string())
 }
+
+/// A home in which Claude Code has the items of [`project`] and a hook, and four more clients are in use.
+pub fn home(top: &Path) -> Result<()> {
+    let root_rule = (".claude/CLAUDE.md", "");
+    project(
+        top,
+        &Layout {
+            config: (".claude/hooks/log.sh", "#!/bin/sh\n"),
+            servers: ".claude.json",
+            root_rule,
+            ..CTRL
+        },
+    )?;
+    let hooks = json!({"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "~/.claude/hooks/log.sh"}]}]}});
+    [".claude/settings.json", ".codex/hooks.json"]
+        .iter()
+        .try_for_each(|file| write(&top.join(file), &hooks.to_string()))?;
+    let others = [".gemini/GEMINI.md", ".copilot/copilot-instructions.md", ".config/opencode/AGENTS.md"];
+    others.iter().try_for_each(|file| write(&top.join(file), &prose(0, 1024)))
+}

@@ -19,8 +19,14 @@ const FRESH_HOME: &str = r#"rm -rf "$HOME"; mkdir "$HOME"; sync"#;
 
 type Group = fn(&Path) -> Result<()>;
 
-const GROUPS: &[(&str, Group)] =
-    &[("tree", tree), ("fanout", fanout), ("start", start), ("scale", scale), ("monorepo", monorepo)];
+const GROUPS: &[(&str, Group)] = &[
+    ("tree", tree),
+    ("fanout", fanout),
+    ("start", start),
+    ("daily", daily),
+    ("scale", scale),
+    ("monorepo", monorepo),
+];
 
 enum Target {
     /// The other's figure over ctrl's.
@@ -163,6 +169,20 @@ fn start(top: &Path) -> Result<()> {
         floor.wall_ms,
         &Target::Within(5.0),
     );
+    Ok(())
+}
+
+fn daily(top: &Path) -> Result<()> {
+    let home = &top.join("home");
+    inputs::home(home)?;
+    let publish = format!(
+        "git config --global user.name bench; git config --global user.email bench@example.com; '{CTRL}' adopt -q; \
+         git init -q --bare remote.git; git -C home/dotfiles remote add origin \"$PWD/remote.git\"; '{CTRL}' sync push -q"
+    );
+    Job::new(top, home, &["sh", "-ec", &publish]).run()?;
+    let [status, drift] =
+        medians(31, [&Job::new(top, home, &[CTRL, "status"]), &Job::new(top, home, &[CTRL, "drift"])])?;
+    row("an adopted home, `status`", "ms", status.wall_ms, "`drift`", drift.wall_ms, &Target::Within(2.0));
     Ok(())
 }
 

@@ -3,12 +3,13 @@
 use super::{apply, init};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::style::count;
-use crate::base::{codes, paths};
+use crate::base::{codes, git, paths};
 use crate::cli::common::home::{followed_by, listed};
 use crate::cli::context::Context;
 use crate::cli::progress::Progress;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
 use crate::engine::apply::Unobserved;
+use crate::engine::plan::Action;
 use crate::engine::state::{Ledger, Trust};
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::{AdoptedItem, Declaration, Options, Planned, Workspace};
@@ -16,7 +17,7 @@ use crate::setup::adopt::census::Census;
 use crate::setup::adopt::proof::{self, Proof};
 use crate::setup::adopt::start::{Start, gains};
 use crate::setup::adopt::{Adoption, Choice, Request};
-use crate::setup::sync::ignored::Ignored;
+use crate::setup::sync::ignored::{self, Ignored};
 use crate::setup::sync::outgoing;
 use crate::setup::sync::repository::Repository;
 
@@ -166,9 +167,21 @@ pub(super) fn carry_out(
 fn commit(workspace: &Workspace, edits: &Edits, options: &Options) -> Outcome {
     let root = &workspace.scope.root;
     let repository = Repository::open(&workspace.machine, root)?;
-    let ignored = Ignored::of(&repository, &workspace.declare(options)?.0)?;
+    let declaration = workspace.declare(options)?.0;
+    let ignored = Ignored::of(&repository, &declaration)?;
+    // A first commit must be a setup that loads, though an earlier run wrote some of it.
+    let earlier = if git::head(&workspace.machine, root).is_none() {
+        ignored::sources(&declaration)
+    } else {
+        Default::default()
+    };
     let mut files = [repository.changed()?, ignored.carried.clone()].concat();
-    files.retain(|name| name == ".gitignore" || edits.get(&root.join(name)).is_some());
+    files.retain(|name| {
+        name == ".gitignore"
+            || edits.get(&root.join(name)).is_some()
+            || earlier.contains(&*root.join(name))
+            || name.ends_with("/.keep")
+    });
     let reply = Reply::default().diagnostics(ignored.remarks());
     let attempt = || -> Outcome {
         if files.is_empty() || repository.is_merging() {
@@ -176,7 +189,7 @@ fn commit(workspace: &Workspace, edits: &Edits, options: &Options) -> Outcome {
         }
         Failure::check(outgoing::secrets(&repository, &files, &[], false)?)?;
         repository.require_identity()?;
-        repository.commit(&files, &format!("Adopt the setup of {}", workspace.machine.host()))?;
+        repository.commit(&files, "Adopt the setup of a home")?;
         let text =
             format!("Committed {} in {}.\n", count(files.len(), "file"), workspace.machine.abbreviate(root));
         Ok(Reply::report(text).field("committed", &files))
@@ -205,7 +218,7 @@ fn stray(taken: &AdoptedItem, planned: &Planned, workspace: &Workspace) -> Optio
         .claims()
         .any(|claim| [&taken.from, &real].iter().any(|from| paths::is_within(&claim.path, from)));
     let is_removed = planned.plan.changes.iter().any(|change| {
-        change.action == crate::engine::plan::Action::Remove
+        change.action == Action::Remove
             && paths::is_within(&workspace.scope.stored_path(&change.path), &taken.from)
     });
     let message = format!(

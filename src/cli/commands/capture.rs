@@ -18,7 +18,7 @@ use crate::engine::capture::{self, deletions};
 use crate::engine::plan::{Change, Plan};
 use crate::engine::state::Ledger;
 use crate::engine::workspace::{Options, Planned, Workspace};
-use crate::setup::adopt::news::News;
+use crate::setup::adopt::news::{self, News};
 use crate::setup::adopt::{Choice, Event, Finding, Request, proof};
 
 #[derive(clap::Args)]
@@ -104,7 +104,7 @@ impl Capturing<'_> {
         // A file of settings holds much that is one machine's own, and naming the file does not choose that.
         let is_setting = |finding: &Finding| {
             [Kind::Setting, Kind::Permission, Kind::Hook].iter().any(|kind| kind.noun() == finding.noun)
-                || finding.noun == "plugin"
+                || finding.noun == crate::engine::fanout::plugins::NODE
         };
         let is_meant = |finding: &&Finding| match finding.event {
             Event::Added => !is_setting(finding),
@@ -150,6 +150,8 @@ impl Capturing<'_> {
         let reply = Reply::report(context.findings_text(heading, workspace, &taken))
             .field("captured", context.findings_json(workspace, &taken));
         let reply = reply.failing_if(!refusals.is_empty()).diagnostics(refusals);
+        let mut options = Options { skip_conflicts: true, ..self.options.clone() };
+        let reply = reply.diagnostics(news::force_preferences(workspace, planned, &mut options));
         let start = || deletions::edits(workspace, planned, &deleted);
         if taken.is_empty() {
             return Ok(reply);
@@ -157,7 +159,6 @@ impl Capturing<'_> {
             if self.dry_run {
                 return Ok(reply);
             }
-            let options = Options { skip_conflicts: true, ..self.options.clone() };
             start()?.commit(&mut workspace.session("capture", &Progress::new(context)), || {
                 workspace.plan(&options)
             })?;

@@ -70,9 +70,9 @@ pub(super) enum Command {
     /// Move the lock of sources, and show what changed
     Update(update::Args),
     Audit(audit::Args),
-    /// Pull the dotfiles repository and apply it, or push it
+    /// Capture, commit, merge what other machines pushed, and apply
     Sync(sync::Args),
-    /// Show how this machine stands, and which others are behind
+    /// Show what is new in the home, and how each machine stands
     Status(status::Args),
     /// The same as `ctrl adopt --dry-run`
     #[command(hide = true)]
@@ -130,7 +130,7 @@ pub(super) enum Core {
     Rollback(rollback::Args),
     /// Remove all that ctrl wrote, and put back what was there before
     Uninstall(uninstall::Args),
-    /// Take an edit of a destination back to its source
+    /// Take what was added, edited or deleted back to the sources
     Capture(capture::Args),
     Watch(watch::Args),
     /// Tell who owns a path, and why

@@ -8,6 +8,7 @@ use crate::base::style::{columns, count};
 use crate::cli::common::home::listed;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
+use crate::clients::embedded;
 use crate::engine::source::git::Lock;
 use crate::engine::workspace::survey::SURVEY_CODES;
 use crate::engine::workspace::{Options, Planned};
@@ -62,9 +63,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         opened.as_ref().map_err(Clone::clone)?.fetch()?;
     }
     let repository = opened.ok().filter(|_| !scope.is_project);
-    // Git works while the home is read.
+    // Git works, and the other clients' descriptions are read, while the plan is made.
     let (standing, planned) = std::thread::scope(|threads| {
         let standing = threads.spawn(|| repository.as_ref().map(Standing::of).transpose());
+        threads.spawn(|| embedded::all().count());
         let planned =
             workspace.plan_in_full(&Options { surveys: true, ..Options::default() }).and_then(|planned| {
                 // Freeing a large plan would take a tenth of its time.

@@ -65,7 +65,7 @@ struct Syncing<'a> {
     /// All that has been done so far, which is told even if a later step fails.
     reply: Reply,
     committed: Vec<String>,
-    /// A secret was found, and the run ends here.
+    /// A secret was found, so nothing is merged or pushed.
     is_stopped: bool,
 }
 
@@ -82,7 +82,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
     let (context, options, is_push) =
         (&context.on(workspace), args.apply.options(), args.direction.is_some());
-    let (reply, committed) = Default::default();
+    let (reply, committed) = (Reply::default().field("pulled", 0), Vec::new());
     let mut syncing = Syncing {
         workspace,
         repository,
@@ -141,15 +141,28 @@ impl Syncing<'_> {
         if self.reply.exit >= EXIT_ERROR {
             return Ok(());
         }
+        // Other machines' reports arrive all the time, and must not make a merge of every commit.
+        let early = upstream
+            .as_ref()
+            .filter(|_| !self.dry_run)
+            .map_or(0, |upstream| repository.fast_forward(upstream).unwrap_or(0));
+        if let Some(upstream) = upstream.as_ref().filter(|_| early > 0) {
+            self.tell_pulled(upstream, early);
+        }
         let gives_way = self.encrypted_gives_way(upstream.as_ref())?;
         if !is_home {
             self.commit()?;
         }
-        if self.is_stopped {
+        if self.is_stopped && is_push {
             return Ok(());
         }
-        if let Some(upstream) = &upstream {
-            self.pull(upstream, gives_way)?;
+        if let Some(upstream) = upstream.as_ref().filter(|_| early == 0 && !self.is_stopped) {
+            let check = || workspace.plan(&self.options).map(drop);
+            let commits = match self.dry_run {
+                true => repository.incoming(upstream)?,
+                false => repository.pull(upstream, gives_way.then_some(ENCRYPTED_FILE), &check)?,
+            };
+            self.tell_pulled(upstream, commits);
         }
         match (self.dry_run, upstream.filter(|_| is_push)) {
             (true, Some(upstream)) => self.tell(
@@ -175,9 +188,7 @@ impl Syncing<'_> {
             Ok(upstream) => upstream.require().map(|()| Some(upstream)),
             Err(problem) if !self.is_push && repository.git(&["remote"])?.is_empty() => {
                 self.tell(
-                    Reply::default()
-                        .field("pulled", 0)
-                        .diagnostics([Diagnostic { severity: Severity::Warning, ..problem }]),
+                    Reply::default().diagnostics([Diagnostic { severity: Severity::Warning, ..problem }]),
                 );
                 Ok(None)
             }
@@ -198,35 +209,17 @@ impl Syncing<'_> {
         let mut reply = Reply::default().field("new", context.findings_json(workspace, &rest));
         if !rest.is_empty() && (dry_run || !context.can_ask()) {
             reply.text = (context.findings_text("Not captured", workspace, &rest)
-                + "`ctrl capture`, or --yes, takes these in.\n")
+                + "With --yes, or on a terminal, sync takes these in. Until then, what was deleted is written again.\n")
                 .into();
         }
         self.tell(reply.diagnostics(news.remarks.iter().filter(|_| context.globals.yes).cloned()));
         if !chosen.is_empty() {
-            let options = &self.with_preferences(planned);
+            let options = &self.options.clone();
             self.tell(
                 Capturing { workspace, options, planned, news: &news, dry_run, context }.take(&chosen)?,
             );
         }
         Ok(())
-    }
-
-    /// The options with which a declared preference wins over what a client has made of it, and stops nothing.
-    fn with_preferences(&mut self, planned: &Planned) -> Options {
-        let mut options = self.options.clone();
-        for change in news::preferences(self.workspace, planned).into_iter().filter(|change| change.conflict)
-        {
-            options.forced.push((change.path.clone(), change.slot.clone()));
-            let message = format!(
-                "`{}` of {} is set back to what the manifest declares",
-                change.key().join("."),
-                change.path
-            );
-            let note = Diagnostic::note(codes::SYNC_PREFERENCE, message)
-                .hint("take it out of the repository to leave it to each machine");
-            self.tell(Reply::default().diagnostics([note]));
-        }
-        options
     }
 
     /// Git cannot merge two encrypted files. This machine's gives way, and is made again from `.env.secrets`.
@@ -285,15 +278,8 @@ impl Syncing<'_> {
         Ok(())
     }
 
-    fn pull(&mut self, upstream: &Upstream, encrypted_gives_way: bool) -> Result<(), Failure> {
-        let Self { workspace, repository, .. } = *self;
-        let check = || workspace.plan(&self.options).map(drop);
-        let (verb, commits) = match self.dry_run {
-            true => ("Would pull", repository.incoming(upstream)?),
-            false => {
-                ("Pulled", repository.pull(upstream, encrypted_gives_way.then_some(ENCRYPTED_FILE), &check)?)
-            }
-        };
+    fn tell_pulled(&mut self, upstream: &Upstream, commits: usize) {
+        let verb = if self.dry_run { "Would pull" } else { "Pulled" };
         let text = match commits {
             0 if self.is_push => String::new(),
             0 if !upstream.exists() => format!("There is no {upstream} yet; `ctrl sync push` creates it.\n"),
@@ -301,12 +287,13 @@ impl Syncing<'_> {
             _ => format!("{verb} {} from {upstream}.\n", count(commits, "commit")),
         };
         self.tell(Reply::report(text).field("pulled", commits));
-        Ok(())
     }
 
     fn apply(&mut self) -> Result<(), Failure> {
-        let options = self.with_preferences(&self.workspace.plan_in_full(&self.options)?);
-        self.tell(apply::apply(self.workspace, options, self.context)?);
+        let mut options = self.options.clone();
+        let notes =
+            news::force_preferences(self.workspace, &self.workspace.plan_in_full(&options)?, &mut options);
+        self.tell(apply::apply(self.workspace, options, self.context)?.diagnostics(notes));
         Ok(())
     }
 

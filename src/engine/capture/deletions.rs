@@ -14,6 +14,7 @@ use crate::engine::fanout::{self, Body, Item};
 use crate::engine::model::{Claim, Desired, DesiredValue, Part, Slot, identity};
 use crate::engine::plan::{Change, State};
 use crate::engine::resource::merge;
+use crate::engine::state::Ledger;
 use crate::engine::workspace::edits::{Edits, read_text};
 use crate::engine::workspace::manifest_draft::{Draft, block, line};
 use crate::engine::workspace::{Planned, Workspace};
@@ -76,6 +77,7 @@ pub(crate) fn find(workspace: &Workspace, Planned { plan, declaration, .. }: &Pl
         let steps = match (item, &claim.desired) {
             _ if edited.contains(&(noun, name.clone())) => None,
             (_, Desired::Part(part)) if is_reset(&plan.before.ledger, change, claim, part) => None,
+            (Some(_), Desired::Part(part)) if is_rewritten(claim, part, declaration.claims()) => None,
             (Some(item @ Item { body: Body::Skill { .. }, .. }), _) => {
                 let deliveries = declaration.catalogue.views.iter().flat_map(|view| &view.deliveries);
                 let mut folders = deliveries
@@ -113,7 +115,7 @@ pub(crate) fn find(workspace: &Workspace, Planned { plan, declaration, .. }: &Pl
 }
 
 /// Whether a client has started its file anew, as some do when they cannot read it.
-fn is_reset(ledger: &crate::engine::state::Ledger, change: &Change, claim: &Claim, part: &Part) -> bool {
+fn is_reset(ledger: &Ledger, change: &Change, claim: &Claim, part: &Part) -> bool {
     let text = read_text(&claim.path).ok().flatten().filter(|text| !text.trim().is_empty());
     let recorded: Vec<_> = ledger.at(&change.path).iter().filter(|entry| entry.slot.is_content()).collect();
     let Some(document) = text.and_then(|text| Document::parse(part.format, &text).ok()) else {
@@ -124,6 +126,19 @@ fn is_reset(ledger: &crate::engine::state::Ledger, change: &Change, claim: &Clai
         && recorded
             .iter()
             .all(|entry| entry.slot.key().first().is_none_or(|top| document.value().get(top).is_none()))
+}
+
+/// Whether a hook that ctrl wrote through its adapter is still there, with another command.
+fn is_rewritten<'c>(claim: &Claim, part: &Part, claims: impl Iterator<Item = &'c Claim>) -> bool {
+    let is_declared = |other: &Claim| Some(other.desired.slot()).filter(|_| other.path == claim.path);
+    let declared: HashSet<_> = claims.filter_map(is_declared).collect();
+    let document =
+        read_text(&claim.path).ok().flatten().and_then(|text| Document::parse(part.format, &text).ok());
+    let members = document.iter().flat_map(|document| document.members(&part.key).unwrap_or_default());
+    members.flat_map(|member| identity::singles(&part.key, member)).any(|hook| {
+        hook.to_string().contains(fanout::parse::ADAPTER)
+            && !declared.contains(&Slot::Member(part.key.clone(), identity::of(&part.key, &hook)))
+    })
 }
 
 fn of_item(workspace: &Workspace, item: &Item) -> Option<Vec<Step>> {

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Declaration;
 use crate::base::paths;
 use crate::base::scope::Scope;
-use crate::engine::model::{Claim, LedgerEntry};
+use crate::engine::model::{Claim, LedgerEntry, Slot};
 use crate::engine::state::Ledger;
 
 /// Something of the home's that the repository now holds.
@@ -52,12 +52,20 @@ pub(super) fn with_originals(
     scope: &Scope,
 ) -> Option<Ledger> {
     originals.first()?;
-    let real = |path: &Utf8Path| paths::resolve(path).unwrap_or_else(|_| path.to_owned());
-    let claimed: HashSet<_> =
-        declaration.claims().map(|claim| (real(&claim.path), claim.desired.slot())).collect();
+    let unlinked = |path: &Utf8Path| paths::resolve(path).unwrap_or_else(|_| path.to_owned());
+    // A whole file's claim replaces a link, and a key's is written through it.
+    let real = |path: &Utf8Path, slot: &Slot| match path.file_name().filter(|_| *slot == Slot::Whole) {
+        Some(name) => unlinked(paths::parent(path)).join(name),
+        None => unlinked(path),
+    };
+    let place = |claim: &Claim| (real(&claim.path, &claim.desired.slot()), claim.desired.slot());
+    let claimed: HashSet<_> = declaration.claims().map(place).collect();
     let is_unclaimed = |original: &&LedgerEntry| {
+        let path = scope.stored_path(&original.path);
+        let folder = path.is_dir().then(|| unlinked(&path));
         ledger.get(&original.path, &original.slot).is_none()
-            && !claimed.contains(&(real(&scope.stored_path(&original.path)), original.slot.clone()))
+            && !claimed.contains(&(real(&path, &original.slot), original.slot.clone()))
+            && folder.is_none_or(|folder| claimed.iter().all(|(path, _)| !paths::is_within(path, &folder)))
     };
     let mut wider = ledger.clone();
     wider.entries.extend(originals.iter().filter(is_unclaimed).cloned());

@@ -16,6 +16,7 @@ use crate::engine::resource::merge;
 use crate::engine::workspace::edits::read_text;
 use crate::setup::library::import_path;
 use crate::syntax::document::{Document, Value};
+use crate::syntax::markdown::frontmatter;
 use crate::syntax::markdown::text::mentions;
 
 const KINDS: [Kind; 7] =
@@ -80,12 +81,13 @@ impl Files<'_> {
     }
 
     fn lines(&self, path: &Utf8Path, depth: usize) -> Vec<String> {
-        let text = self.text(path).unwrap_or_default();
+        let text = crate::base::digest::plain_text(&self.text(path).unwrap_or_default());
+        let text = &text[frontmatter::parse(&text).map_or(0, |head| head.body)..];
         let says_something =
             |line: &&str| !line.is_empty() && !line.starts_with("<!--") && !line.starts_with('@');
         let mut lines: Vec<_> =
             text.lines().map(str::trim).filter(says_something).map(str::to_owned).collect();
-        for span in mentions(&text).into_iter().filter(|_| depth > 0) {
+        for span in mentions(text).into_iter().filter(|_| depth > 0) {
             let imported = paths::parent(path).join(self.machine.expand(&import_path(&text[span])));
             lines.extend(self.lines(&paths::normalize(&imported), depth - 1));
         }

@@ -12,7 +12,8 @@ use crate::clients::formats::plugins::installed::ENABLED;
 use crate::clients::{Client, Kind, client_folder};
 use crate::engine::capture::subject;
 use crate::engine::capture::values::{as_template, with_texts};
-use crate::engine::model::{Desired, DesiredValue, LedgerEntry, Slot, identity};
+use crate::engine::fanout::parse;
+use crate::engine::model::{Claim, Desired, DesiredValue, LedgerEntry, Slot, identity};
 use crate::engine::resource::merge;
 use crate::engine::workspace::edits::read_text;
 use crate::services::secrets::file_scan;
@@ -104,7 +105,7 @@ impl Adoption<'_> {
             entry.slot == slot || matches!(&entry.slot, Slot::Key(key) if slot.key().starts_with(key))
         };
         // The ledger knows a group of hooks by its first.
-        let is_in_group = |claim: &crate::engine::model::Claim| match (&claim.desired, &slot) {
+        let is_in_group = |claim: &Claim| match (&claim.desired, &slot) {
             (Desired::Part(part), Slot::Member(key, hook))
                 if let DesiredValue::Member(group) = &part.holds =>
             {
@@ -196,12 +197,11 @@ impl Adoption<'_> {
             if apart.iter().any(|other| key.starts_with(other)) {
                 continue;
             }
-            let mut new = if is_member { identity::singles(&key, value) } else { vec![value.clone()] };
-            let count = new.len();
-            new.retain(|single| !self.is_recorded(path, &part(single)));
-            if new.len() < count {
-                self.follow(&source, &key, value, false)?;
-            }
+            let singles = if is_member { identity::singles(&key, value) } else { vec![value.clone()] };
+            let count = singles.len();
+            let (old, mut new): (Vec<_>, Vec<_>) =
+                singles.into_iter().partition(|single| self.is_recorded(path, &part(single)));
+            old.iter().try_for_each(|single| self.follow(&source, &key, single, false))?;
             new.retain(|single| !self.merged_hooks.contains(&(spelled.clone(), part(single).slot())));
             if new.is_empty() || is_among(&key, runtime_keys.get_or_insert_with(|| self.runtime_keys(path))) {
                 continue;
@@ -252,6 +252,9 @@ impl Adoption<'_> {
                     self.took_keys(path, to);
                 }
                 return false;
+            }
+            _ if value.to_string().contains(parse::ADAPTER) => {
+                (key, "it is a hook that ctrl wrote, with an edit; make that edit in its source")
             }
             _ if self.is_follower && self.wanted.is_empty() => {
                 (key, "it would change your other machines too; to share it, adopt that file by its path")
@@ -375,8 +378,6 @@ impl Source<'_> {
     }
 
     fn is_server_table(&self, name: &str) -> bool {
-        self.place.is_some_and(|place| {
-            place.kind == Kind::Server && crate::engine::fanout::parse::server_table(place.about) == name
-        })
+        self.place.is_some_and(|place| place.kind == Kind::Server && parse::server_table(place.about) == name)
     }
 }

@@ -12,6 +12,7 @@ use crate::base::{codes, paths};
 use crate::clients::formats::native::INSTRUCTIONS;
 use crate::clients::{Client, Kind};
 use crate::engine::fanout::only_for;
+use crate::engine::source::git::trust::words;
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::line;
 use crate::setup::library::import_path;
@@ -27,7 +28,7 @@ impl Adoption<'_> {
             return Ok(());
         }
         let saved = paths::decode(file.bytes, self.display_path(&place.path))?;
-        let saved = self.with_portable_imports(saved);
+        let saved = self.with_portable_imports(saved, place, places);
         let (text, to) = (plain_text(&saved), self.root().join(SHARED).join(INSTRUCTIONS));
         let in_repository = plain_text(&self.edits.text(&to)?);
         // Other machines have these instructions, so what this one adds to them stays on it.
@@ -44,6 +45,9 @@ impl Adoption<'_> {
             !(line.trim().starts_with('@') && is_other(&self.imported_by(&place.path, line.trim())))
         };
         let own: String = text.split_inclusive('\n').filter(is_own).collect();
+        // A client that follows no imports has their text pasted in, and would now get it a second time.
+        let imported = Said::of(&self.imported_text);
+        let own = if imported.overlaps(&Said::of(&own)) { remainder(&own, &[&imported]) } else { own };
         let seen = only_for(&earlier, place.client.name());
         let is_there = format!("\n{seen}\n").contains(&format!("\n{}\n", own.trim_matches('\n')));
         if !own.trim().is_empty() && !is_there {
@@ -77,22 +81,42 @@ impl Adoption<'_> {
         self.imports(&place.path, &own)
     }
 
-    /// Takes the files that a text imports, and those that they do.
+    /// Takes the files that a text imports or points to, and those that they do.
     fn imports(&mut self, file: &Utf8Path, text: &str) -> Result<(), Failure> {
         for span in mentions(text) {
             let path = self.imported_by(file, &text[span]);
             if let Some(inner) = self.companion(&path, true)? {
+                self.imported_text += &format!("\n{inner}");
                 self.imports(&path, &inner)?;
+            }
+        }
+        // The model reads a page of the client's folder that it is told to. Runtime state lies deeper.
+        for path in words(text)
+            .filter_map(|word| self.in_this_home(word.trim_end_matches(['.', ',', ':'])))
+            .collect::<Vec<_>>()
+        {
+            let is_near_top =
+                |top: Utf8PathBuf| paths::parent(&path) == top || paths::parent(paths::parent(&path)) == top;
+            if path.extension() == Some("md") && self.client_folder_of(&path).is_some_and(is_near_top) {
+                self.companion(&path, true)?;
             }
         }
         Ok(())
     }
 
-    fn with_portable_imports(&self, mut text: String) -> String {
-        let start = format!("@{}/", self.machine.home);
+    /// `text` with imports that lead to the same files from the shared instructions, on any machine.
+    fn with_portable_imports(&self, mut text: String, place: &ClientPath, places: &[ClientPath]) -> String {
+        let native = places.iter().find(|place| place.kind == Kind::Instructions && place.client.is_native());
         for span in mentions(&text).into_iter().rev() {
-            if text[span.clone()].starts_with(&start) {
-                text.replace_range(span.start..span.start + start.len(), "@~/");
+            let mention = &text[span.clone()];
+            let (path, content) =
+                (self.imported_by(&place.path, mention), |path: &Utf8Path| read_text(path).ok().flatten());
+            let is_elsewhere = native
+                .is_some_and(|native| content(&self.imported_by(&native.path, mention)) != content(&path));
+            if (is_elsewhere && path.is_file()) || mention.starts_with(&format!("@{}/", self.machine.home)) {
+                let anchor = mention.find('#').map_or("", |at| &mention[at..]);
+                let spelled = format!("@{}{anchor}", self.display_path(&path).replace(' ', "\\ "));
+                text.replace_range(span, &spelled);
             }
         }
         text

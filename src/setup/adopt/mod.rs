@@ -88,6 +88,8 @@ pub(crate) struct Adoption<'a> {
     is_follower: bool,
     /// The files and folders that scripts and imports have led to.
     followed: HashSet<Utf8PathBuf>,
+    /// All that the adopted instructions import.
+    imported_text: String,
     /// The hooks that give way to a shared one, by spelled path.
     merged_hooks: HashSet<(String, Slot)>,
     /// The places in documents that were copied, by spelled path.
@@ -171,6 +173,7 @@ impl<'a> Adoption<'a> {
             has_followers: OnceCell::new(),
             is_follower: false,
             followed: HashSet::new(),
+            imported_text: String::new(),
             merged_hooks: HashSet::new(),
             parts: HashSet::new(),
             switched_off: Vec::new(),

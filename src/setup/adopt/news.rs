@@ -7,13 +7,14 @@ use super::documents::is_preference;
 use super::finding::Event;
 use super::proof::Lessons;
 use super::{Adoption, Choice, Finding, Request, ranked_clients};
-use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::codes;
+use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::clients::{Storage, homes_of};
 use crate::engine::capture::deletions::{self, Deletion};
 use crate::engine::capture::subject;
 use crate::engine::plan::{Change, State};
 use crate::engine::workspace::edits::Edits;
-use crate::engine::workspace::{Planned, Workspace};
+use crate::engine::workspace::{Options, Planned, Workspace};
 
 #[derive(Default)]
 pub(crate) struct News<'p> {
@@ -26,7 +27,7 @@ pub(crate) struct News<'p> {
 }
 
 /// The changes to keys that a client rewrites when the user picks something in it, such as a model.
-pub(crate) fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Vec<&'p Change> {
+fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Vec<&'p Change> {
     let mut changes: Vec<_> = planned.plan.changes.iter().filter(|change| !change.key().is_empty()).collect();
     if changes.is_empty() || workspace.scope.is_project {
         return Vec::new();
@@ -41,6 +42,25 @@ pub(crate) fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Ve
         places.iter().any(|place| place.path == path && is_preference(place.client, usual, change.key()))
     });
     changes
+}
+
+/// Has each declared preference win over what a client has made of it, so that it stops nothing. A note tells of each.
+pub(crate) fn force_preferences(
+    workspace: &Workspace,
+    planned: &Planned,
+    options: &mut Options,
+) -> Vec<Diagnostic> {
+    let force = |change: &Change| {
+        options.forced.push((change.path.clone(), change.slot.clone()));
+        let message = format!(
+            "`{}` of {} is set back to what the manifest declares",
+            change.key().join("."),
+            change.path
+        );
+        Diagnostic::note(codes::SYNC_PREFERENCE, message)
+            .hint("take it out of the repository to leave it to each machine")
+    };
+    preferences(workspace, planned).into_iter().filter(|change| change.conflict).map(force).collect()
 }
 
 impl<'p> News<'p> {
@@ -77,10 +97,7 @@ impl<'p> News<'p> {
                 Adoption::prepare(&request, &lessons, Edits::default())?;
             findings.sort();
             findings.dedup();
-            remarks.retain(|remark| {
-                remark.severity != crate::base::diagnostic::Severity::Note
-                    && remark.code != crate::base::codes::ADOPT_LINK
-            });
+            remarks.retain(|remark| remark.severity != Severity::Note && remark.code != codes::ADOPT_LINK);
             (news.added, news.left, news.remarks) = (findings, left, remarks);
         }
         Ok(news)

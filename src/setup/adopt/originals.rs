@@ -31,13 +31,15 @@ impl Adoption<'_> {
 
     /// Retires a file, a folder's files, or the link to either. Nothing is removed through a link.
     pub(super) fn retire(&mut self, top: &Utf8Path, files: &[Original]) {
-        if let Ok(target) = paths::read_link(top) {
+        let home = &self.machine.home;
+        let is_linked =
+            |path: &Utf8Path| path.ancestors().take_while(|above| above != home).any(Utf8Path::is_symlink);
+        if let Some(target) = paths::read_link(top).ok().filter(|_| !is_linked(paths::parent(top))) {
             return self.originals.push(self.original_at(top, Slot::Whole, Snapshot::link_digest(&target)));
         }
-        let home = &self.machine.home;
         for file in files {
             let path = paths::join(top, &file.name);
-            if !path.ancestors().take_while(|above| above != home).any(Utf8Path::is_symlink) {
+            if !is_linked(&path) {
                 let entry = self.original_at(&path, Slot::Whole, Digest::of(&file.bytes));
                 self.originals.push(LedgerEntry { mode: Some(file.mode.tracked()), ..entry });
             }

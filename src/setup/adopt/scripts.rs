@@ -126,7 +126,7 @@ impl Adoption<'_> {
     }
 
     /// The folder of a client that `path` is in.
-    fn client_folder_of(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+    pub(super) fn client_folder_of(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
         let places =
             self.clients.iter().flat_map(|client| Kind::all().flat_map(|kind| client.paths(kind, false)));
         places
@@ -196,15 +196,18 @@ impl Adoption<'_> {
         }
         let is_executable = path.metadata().is_ok_and(|found| platform::mode(&found) & 0o100 != 0);
         let client_folder = self.client_folder_of(path);
-        if !is_executable
-            && !has_script_ending(name)
-            && !(is_naming && client_folder.is_some() && !self.is_client_state(path))
-        {
+        let is_meant =
+            has_script_ending(name) || (is_naming && client_folder.is_some() && !self.is_client_state(path));
+        if !is_executable && !is_meant {
             return Ok(());
         }
         let is_small = path.metadata().is_ok_and(|found| found.len() < LARGEST_SCRIPT);
         let text =
             is_small.then(|| read_text(path).ok().flatten()).flatten().filter(|text| !text.contains('\0'));
+        // Some disks have the execute bit on every file.
+        if !is_meant && text.as_ref().is_some_and(|text| !text.starts_with("#!")) {
+            return Ok(());
+        }
         if let Some(reason) = self.reason_to_install(path, text.as_deref()) {
             if is_new {
                 let message = format!("{} is needed, and is not adopted: {reason}", self.display_path(path));

@@ -82,10 +82,7 @@ impl Adoption<'_> {
             }
         } else if self.can_promise(place.client, Kind::Skill, name) {
             self.promise(place.client, Kind::Skill, name);
-            // Fan-out writes through a link to the folder that several read, or else in its place.
-            if !folder.is_symlink() {
-                self.retire(folder, files);
-            }
+            self.retire(folder, files);
         }
     }
 

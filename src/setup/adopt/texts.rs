@@ -82,11 +82,18 @@ impl Adoption<'_> {
                 self.keep_apart(place.kind, &name, place.client, true);
                 continue;
             }
-            self.share(place.kind, &name);
-            // Fan-out would write it a second time, under its name.
-            if declared.is_some_and(|name| rest != format!("{name}.md")) {
+            // Fan-out passes over what is no item, such as a README, and the file must stay all the same.
+            let is_item = self.can_promise(place.client, place.kind, &name);
+            // It would write an agent a second time, under its name.
+            let is_misnamed = declared.is_some_and(|name| rest != format!("{name}.md"));
+            if is_item {
+                self.share(place.kind, &name);
+            }
+            if is_item && !is_misnamed && !path.is_dir() {
+                self.promise(place.client, place.kind, &name);
+            } else if !path.is_dir() {
                 self.declare("file", &format!("{}/{rest}", place.written), &format!("{from}/{rest}"), "")?;
-                self.keep_apart(place.kind, &name, place.client, true);
+                self.keep_apart(place.kind, &name, place.client, is_item);
             }
         }
         Ok(())

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use camino::Utf8Path;
+
 use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::style::some_of;
@@ -26,6 +28,21 @@ pub(crate) struct Ignored {
     pub left_out: Vec<String>,
 }
 
+/// The files that the manifest is made of, or reads.
+pub(crate) fn sources(declaration: &Declaration) -> BTreeSet<&Utf8Path> {
+    let mut sources: BTreeSet<_> = declaration.input_files().collect();
+    sources.extend(declaration.catalogue.items.iter().map(|item| &*item.source));
+    for claim in declaration.claims() {
+        sources.extend(claim.made_from.iter().map(|path| &**path).chain(copied_from(claim)));
+        sources.extend(if let Desired::Link(target) = &claim.desired { Some(&**target) } else { None });
+    }
+    // What a node writes, it writes on every machine.
+    for claim in declaration.claims() {
+        sources.remove(&*claim.path);
+    }
+    sources
+}
+
 impl Ignored {
     pub fn of(repository: &Repository, declaration: &Declaration) -> Result<Self> {
         let listing = repository.git(&[
@@ -40,16 +57,7 @@ impl Ignored {
             .split_terminator('\0')
             .map(|name| repository.root.join(name.trim_end_matches('/')))
             .collect();
-        let mut sources: BTreeSet<_> = declaration.input_files().collect();
-        sources.extend(declaration.catalogue.items.iter().map(|item| &*item.source));
-        for claim in declaration.claims() {
-            sources.extend(claim.made_from.iter().map(|path| &**path).chain(copied_from(claim)));
-            sources.extend(if let Desired::Link(target) = &claim.desired { Some(&**target) } else { None });
-        }
-        // What a node writes, it writes on every machine.
-        for claim in declaration.claims() {
-            sources.remove(&*claim.path);
-        }
+        let mut sources = sources(declaration);
         sources.retain(|source| ignored.iter().any(|top| paths::is_within(source, top)) && source.exists());
         let names = sources.iter().filter_map(|source| paths::below(source, repository.root));
         let names: String = names
@@ -65,8 +73,8 @@ impl Ignored {
         // It fails if none is ignored after all, as a tracked file in an ignored folder is not.
         let verdicts = git::run_with(check, "check-ignore", &names).unwrap_or_default();
         for [file, _, rule, name] in verdicts.split_terminator('\0').collect::<Vec<_>>().as_chunks::<4>().0 {
-            let name = camino::Utf8Path::new(name.trim_start_matches("./"));
-            let is_general = camino::Utf8Path::new(file).is_absolute();
+            let name = Utf8Path::new(name.trim_start_matches("./"));
+            let is_general = Utf8Path::new(file).is_absolute();
             let list = match name.file_name() {
                 _ if rule.starts_with('!') => continue,
                 _ if PRIVATE_PATHS.contains(rule) => &mut found.local,

@@ -12,6 +12,8 @@ use crate::syntax::document::{Document, Format, Value};
 
 /// The lines that adopt and capture add to a manifest. Their order does not matter.
 const ADDED_NODES: [&str; 7] = ["file", "tree", "link", "merge", "clients", "exclude", "accept-loss"];
+/// An automatic stash could leave conflict markers in the manifest.
+const CAREFUL: [&str; 3] = ["--quiet", "--no-autostash", "--no-overwrite-ignore"];
 /// Lists whose order has meaning.
 const COMMAND_LINES: [&str; 3] = ["args", "command", "notify"];
 
@@ -108,7 +110,21 @@ fn merged_manifest(marked: &str) -> Option<String> {
     Some(text)
 }
 
+fn in_the_way(problem: Diagnostic) -> Diagnostic {
+    Diagnostic::error(codes::SYNC_IN_THE_WAY, problem.message)
+        .hint("commit or move those files, then run the command again")
+}
+
 impl Repository<'_> {
+    /// Gives the number of commits that came in. It fails, and changes nothing, if they need a merge.
+    pub fn fast_forward(&self, upstream: &Upstream) -> Result<usize> {
+        let count = self.incoming(upstream)?;
+        if let Some(tip) = upstream.tip.as_deref().filter(|_| count > 0) {
+            self.git(&[&["merge", "--ff-only"], &CAREFUL[..], &[tip]].concat()).map_err(in_the_way)?;
+        }
+        Ok(count)
+    }
+
     /// Merges, and gives the number of commits that came in. Our version of the file that `gives_way` does not count.
     /// A merge that is no fast-forward must pass `check`.
     pub fn pull(
@@ -119,15 +135,8 @@ impl Repository<'_> {
     ) -> Result<usize, Failure> {
         let count = self.incoming(upstream)?;
         let Some(tip) = upstream.tip.as_deref().filter(|_| count > 0) else { return Ok(0) };
-        let in_the_way = |problem: Diagnostic| {
-            Diagnostic::error(codes::SYNC_IN_THE_WAY, problem.message)
-                .hint("commit or move those files, then run the command again")
-        };
-        // An automatic stash could leave conflict markers in the manifest.
-        let careful = ["--quiet", "--no-autostash", "--no-overwrite-ignore", tip];
         if self.count(&["--ignore-missing", "HEAD", "--not", tip])? == 0 {
-            self.git(&[&["merge", "--ff-only"], &careful[..]].concat()).map_err(in_the_way)?;
-            return Ok(count);
+            return Ok(self.fast_forward(upstream)?);
         }
         self.refuse_rewritten(upstream, tip)?;
         self.refuse_overwriting(tip).map_err(in_the_way)?;
@@ -143,7 +152,10 @@ impl Repository<'_> {
             "--no-commit",
         ]);
         let merged = git::run(
-            merge.args((!upstream.is_tracked).then_some("--allow-unrelated-histories")).args(careful),
+            merge
+                .args((!upstream.is_tracked).then_some("--allow-unrelated-histories"))
+                .args(CAREFUL)
+                .arg(tip),
             "merge",
         );
         if !self.is_merging() {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result, Severity};
-use crate::base::limits;
+use crate::base::{limits, paths};
 use crate::engine::plan::Plan;
 use crate::engine::source::git::read_objects;
 use crate::engine::state::{history, parse_versioned};
@@ -77,21 +77,45 @@ impl Report {
         let entries = listing.split_terminator('\0').filter_map(|record| record.split_once('\t'));
         let files: Vec<_> = entries.filter(|(_, path)| path.ends_with(".json")).collect();
         let objects = files.iter().map(|(facts, _)| facts.rsplit(' ').next().unwrap_or_default());
-        let (mut reports, mut warnings) = (Vec::new(), Vec::new());
-        if files.is_empty() {
-            return Ok((reports, warnings));
-        }
+        let mut read = Vec::new();
         read_objects(repository.command(), objects, |index, content| {
             let mut bytes = Vec::new();
             content.take(limits::MANIFEST_BYTES).read_to_end(&mut bytes)?;
-            match parse_versioned(files[index].1.as_ref(), &bytes, VERSION) {
+            read.push((files[index].1.to_owned(), bytes));
+            Ok(())
+        })?;
+        Ok(Self::parsed(read))
+    }
+
+    /// As [`Self::all`], for the files on disk, which takes no call of git.
+    pub fn checked_out(root: &Utf8Path) -> Result<(Vec<Self>, Vec<Diagnostic>)> {
+        let mut read = Vec::new();
+        for entry in paths::if_present(fs_err::read_dir(root.join(FOLDER)))?.into_iter().flatten() {
+            let name = format!("{FOLDER}/{}", entry?.file_name().to_string_lossy());
+            if name.ends_with(".json") {
+                read.push((
+                    name.clone(),
+                    paths::read_limited(&root.join(name), limits::MANIFEST_BYTES)
+                        .ok()
+                        .flatten()
+                        .unwrap_or_default(),
+                ));
+            }
+        }
+        read.sort();
+        Ok(Self::parsed(read))
+    }
+
+    fn parsed(files: Vec<(String, Vec<u8>)>) -> (Vec<Self>, Vec<Diagnostic>) {
+        let (mut reports, mut warnings) = (Vec::new(), Vec::new());
+        for (name, bytes) in files {
+            match parse_versioned(name.as_ref(), &bytes, VERSION) {
                 Ok(report) => reports.push(report),
                 Err(problem) => {
                     warnings.push(Diagnostic { severity: Severity::Warning, hint: None, ..problem })
                 }
             }
-            Ok(())
-        })?;
-        Ok((reports, warnings))
+        }
+        (reports, warnings)
     }
 }

@@ -196,28 +196,33 @@ impl<'a> Repository<'a> {
 
     /// Commits these files and no others, whether or not git ignores them. It also ends a merge that has been resolved.
     pub fn commit(&self, files: &[String], message: &str) -> Result<()> {
-        let with_files = |args: &[&str], files: &[&String]| {
+        let listed = |args: &[&str]| -> Result<HashSet<String>> {
+            let names =
+                self.git(&[&["diff", "-z", "--cached", "--name-only", "--no-renames"], args].concat())?;
+            Ok(names.split_terminator('\0').map(str::to_owned).collect())
+        };
+        let feed = |args: &[&str], files: &[&str]| {
             let mut git = self.command();
-            git.arg("--literal-pathspecs").args(args).args(["--pathspec-from-file=-", "--pathspec-file-nul"]);
+            git.arg("--literal-pathspecs").args(args);
             git::run_with(git, args[0], &files.iter().flat_map(|file| [file, "\0"]).collect::<String>())
         };
-        if !files.is_empty() {
-            let mut update = self.command();
-            update.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
-            git::run_with(
-                update,
-                "add",
-                &files.iter().flat_map(|file| [file.trim_end_matches('/'), "\0"]).collect::<String>(),
-            )?;
-        }
+        let mut files: Vec<_> = files.iter().map(|file| file.trim_end_matches('/')).collect();
+        // A file that the user has taken out of git, and had it ignore, stays out.
+        let removed = listed(&["--relative", "--diff-filter=D"])?;
+        let kept_out =
+            git::ignored(self.machine, self.root, &Vec::from_iter(removed.iter().map(String::as_str)))?;
+        let added: Vec<_> =
+            files.iter().copied().filter(|file| kept_out.iter().all(|other| other != file)).collect();
+        feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &added)?;
+        let staged = listed(&["--relative"])?;
+        files.retain(|file| staged.contains(*file));
+        let commit = ["commit", "--quiet", "--message", message];
         if self.is_merging() {
-            return self.git(&["commit", "--quiet", "--no-edit"]).map(drop);
-        }
-        let staged = self.git(&["diff", "-z", "--cached", "--name-only", "--no-renames", "--relative"])?;
-        let staged: HashSet<_> = staged.split_terminator('\0').collect();
-        let files: Vec<_> = files.iter().filter(|file| staged.contains(file.trim_end_matches('/'))).collect();
-        if !files.is_empty() {
-            with_files(&["commit", "--quiet", "--message", message], &files)?;
+            self.git(&["commit", "--quiet", "--no-edit"])?;
+        } else if !files.is_empty() && files.len() == listed(&["--no-relative"])?.len() {
+            self.git(&commit)?;
+        } else if !files.is_empty() {
+            feed(&[&commit[..], &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat(), &files)?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What `status` asks of git, in as few calls as will do.
 
-use super::reports::{FOLDER, Report};
+use super::reports::Report;
 use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::git;
@@ -40,12 +40,10 @@ impl Standing {
         let is_behind = header("ab").is_some_and(|counts| !counts.ends_with("-0"));
         let has_head = header("oid") != Some("(initial)");
         let newest = if is_behind { header("upstream") } else { has_head.then_some("HEAD") };
-        let has_reports = is_behind || repository.root.join(FOLDER).exists();
-        let (reports, warnings) = newest
-            .filter(|_| has_reports)
-            .map(|commit| Report::all(repository, commit))
-            .transpose()?
-            .unwrap_or_default();
+        let (reports, warnings) = match newest.filter(|_| is_behind) {
+            Some(commit) => Report::all(repository, commit)?,
+            None => Report::checked_out(repository.root)?,
+        };
         let setup_commit = has_head.then(|| repository.setup_commit("HEAD")).flatten();
         Ok(Self {
             uncommitted: files.len(),

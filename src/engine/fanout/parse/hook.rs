@@ -12,7 +12,7 @@ const COMMANDS: [&str; 2] = ["command", "bash"];
 const TIMEOUTS: [&str; 2] = ["timeout", "timeoutSec"];
 const LABELS: [&str; 5] = ["type", "matcher", "name", "description", "comment"];
 /// The generated adapter, which takes an event and a command that speaks the sources' protocol.
-const ADAPTER: &str = "ctrl-hook.sh";
+pub(crate) const ADAPTER: &str = "ctrl-hook.sh";
 /// The generated guards, which stand for permissions and for the limits of agents, are found through this variable.
 const GUARD: &str = "{CTRL_HOOKS}/ctrl-";
 /// How the generated hook ends that only adds keys to a call.

@@ -10,8 +10,8 @@ mod rule;
 pub(crate) mod rulesync;
 mod server;
 
-pub(crate) use hook::hooks;
 pub(super) use hook::is_generated;
+pub(crate) use hook::{ADAPTER, hooks};
 pub(super) use permission::permissions;
 pub(crate) use server::{server, server_and_own_fields, server_table};
 
