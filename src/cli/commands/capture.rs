@@ -14,7 +14,7 @@ use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::Kind;
 use crate::engine::apply::Unobserved;
-use crate::engine::capture::{self, deletions};
+use crate::engine::capture::{self, removal};
 use crate::engine::plan::{Change, Plan};
 use crate::engine::state::Ledger;
 use crate::engine::workspace::{Options, Planned, Workspace};
@@ -152,7 +152,7 @@ impl Capturing<'_> {
         let reply = reply.failing_if(!refusals.is_empty()).diagnostics(refusals);
         let mut options = Options { skip_conflicts: true, ..self.options.clone() };
         let reply = reply.diagnostics(news::force_preferences(workspace, planned, &mut options));
-        let start = || deletions::edits(workspace, planned, &deleted);
+        let start = || removal::edits(workspace, planned, &deleted);
         if taken.is_empty() {
             return Ok(reply);
         } else if added.is_empty() {

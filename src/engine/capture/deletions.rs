@@ -1,28 +1,23 @@
-//! Takes what was deleted from a destination out of its source too.
+//! Finds what was deleted from a destination, and where its source has it.
 
 use std::collections::HashSet;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::is_editable;
 use super::keys::{find_member, group_of};
+use super::removal::{Step, parsed};
 use super::subject::{claim_on, copied_from, item_of, name_of, skill_folder};
 use super::values::{as_template, with_texts};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::base::{codes, paths};
+use crate::base::paths;
 use crate::engine::fanout::{self, Body, Item};
 use crate::engine::model::{Claim, Desired, DesiredValue, Part, Slot, identity};
 use crate::engine::plan::{Change, State};
-use crate::engine::resource::merge;
 use crate::engine::state::Ledger;
-use crate::engine::workspace::edits::{Edits, read_text};
-use crate::engine::workspace::manifest_draft::{Draft, block, line};
+use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::{Planned, Workspace};
-use crate::syntax::document::{Document, Format, Value};
+use crate::syntax::document::{Document, Value};
 use crate::syntax::kdl::Node;
-
-/// Git keeps no empty folder.
-const KEEP: &str = ".keep";
 
 /// Something that ctrl wrote, and that is gone.
 pub(crate) struct Deletion {
@@ -30,7 +25,7 @@ pub(crate) struct Deletion {
     pub name: String,
     /// Where it was.
     pub path: Utf8PathBuf,
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     /// The missing places that it accounts for, by spelled path.
     places: Vec<(String, Slot)>,
 }
@@ -39,20 +34,6 @@ impl Deletion {
     pub fn explains(&self, change: &Change) -> bool {
         self.places.iter().any(|(path, slot)| (path, slot) == (&change.path, &change.slot))
     }
-}
-
-#[derive(PartialEq)]
-enum Step {
-    /// Removes a source file or folder.
-    File(Utf8PathBuf),
-    Key(Utf8PathBuf, Vec<String>),
-    Member(Utf8PathBuf, Vec<String>, Value),
-    /// Removes the node that is written so from a file of the manifest.
-    Node(Utf8PathBuf, String),
-    /// Removes such a `tree` node, if its source folder has no file left.
-    EmptyTree(Utf8PathBuf, String, Utf8PathBuf),
-    /// Keeps someone else's item from every client.
-    Exclude(String),
 }
 
 /// The deletions that have one clear meaning. Apply writes any other missing thing again.
@@ -92,7 +73,17 @@ pub(crate) fn find(workspace: &Workspace, Planned { plan, declaration, .. }: &Pl
                         .map(|source| vec![Step::File(source)])
                 } else {
                     path = folder.to_owned();
-                    of_item(workspace, item)
+                    // Its folder may hold other sources too.
+                    let others = declaration
+                        .catalogue
+                        .items
+                        .iter()
+                        .map(|other| &other.source)
+                        .chain(&declaration.files);
+                    let is_alone =
+                        others.filter(|source| paths::is_within(source, paths::parent(&item.source))).count()
+                            == 1;
+                    if is_alone { of_item(workspace, item) } else { Some(vec![exclusion(item)]) }
                 }
             }
             (Some(item), _) => of_item(workspace, item),
@@ -141,6 +132,10 @@ fn is_rewritten<'c>(claim: &Claim, part: &Part, claims: impl Iterator<Item = &'c
     })
 }
 
+fn exclusion(item: &Item) -> Step {
+    Step::Exclude(format!("{}:{}", item.kind.noun(), item.name))
+}
+
 fn of_item(workspace: &Workspace, item: &Item) -> Option<Vec<Step>> {
     let source = item.source.clone();
     let is_own = is_editable(workspace, &source)
@@ -148,7 +143,7 @@ fn of_item(workspace: &Workspace, item: &Item) -> Option<Vec<Step>> {
         && paths::is_within(&source, &workspace.scope.root);
     Some(vec![match &item.body {
         _ if item.found.is_translated || !item.found.twins.is_empty() => return None,
-        _ if !is_own => Step::Exclude(format!("{}:{}", item.kind.noun(), item.name)),
+        _ if !is_own => exclusion(item),
         Body::Skill { .. } => Step::File(paths::parent(&source).to_owned()),
         Body::Server(_) => Step::Key(
             source.clone(),
@@ -220,105 +215,4 @@ fn of_file<'c>(
 
 fn node_step(node: &Node) -> Step {
     Step::Node(node.origin.file.path.clone(), node.written().trim().to_owned())
-}
-
-fn cannot_edit(path: &Utf8Path, error: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(codes::DOCUMENT_VALUE, format!("{path} cannot be edited: {error}"))
-}
-
-fn parsed(path: &Utf8Path, text: &str) -> Result<Document> {
-    Document::parse(merge::format_of(path).unwrap_or(Format::Json), text)
-        .map_err(|error| cannot_edit(path, error))
-}
-
-/// Removes the first node of a manifest's file that `is_it`.
-fn remove_node(edits: &mut Edits, file: &Utf8Path, is_it: impl Fn(&Node) -> bool) -> Result<bool, Failure> {
-    let mut draft = Draft::new(file.to_owned(), edits.text(file)?)?;
-    let Some(node) = draft.all().into_iter().find(|node| is_it(node)).cloned() else { return Ok(false) };
-    draft.remove(&node)?;
-    edits.put(file.to_owned(), draft.text, None);
-    Ok(true)
-}
-
-/// Whether a folder has no file once the `edits` are made.
-fn is_emptied(edits: &Edits, folder: &Utf8Path) -> bool {
-    let is_removed = |path: &std::path::Path| edits.removed().any(|removed| removed == path);
-    let walk = walkdir::WalkDir::new(folder).into_iter().filter_entry(|entry| !is_removed(entry.path()));
-    folder.is_dir() && walk.flatten().all(|entry| entry.file_type().is_dir())
-}
-
-/// The edits of the repository that make these deletions the manifest's own.
-pub(crate) fn edits(
-    workspace: &Workspace,
-    planned: &Planned,
-    deletions: &[&Deletion],
-) -> Result<Edits, Failure> {
-    let (mut edits, manifest) = (Edits::default(), &workspace.scope.manifest);
-    for step in deletions.iter().flat_map(|deletion| &deletion.steps) {
-        match step {
-            Step::File(path) => edits.remove(path.clone()),
-            Step::Key(path, key) | Step::Member(path, key, _) => {
-                let mut document = parsed(path, &edits.text(path)?)?;
-                let member = if let Step::Member(.., member) = step { Some(member) } else { None };
-                remove_part(&mut document, key, member).map_err(|error| cannot_edit(path, error))?;
-                edits.put(path.clone(), document.text(), None);
-            }
-            Step::EmptyTree(.., top) if !is_emptied(&edits, top) => {}
-            Step::Node(file, written) | Step::EmptyTree(file, written, _) => {
-                remove_node(&mut edits, file, |node| node.written().trim() == written)?;
-            }
-            Step::Exclude(selector) => {
-                let (mut draft, child) =
-                    (Draft::new(manifest.clone(), edits.text(manifest)?)?, line("exclude", [selector]));
-                match draft.nodes.iter().find(|node| node.name == "fanout").cloned() {
-                    Some(node) => draft.add_child(&node, &child)?,
-                    None => draft.append(&block("fanout", &[child]))?,
-                }
-                edits.put(manifest.clone(), draft.text, None);
-            }
-        }
-    }
-    for deletion in deletions.iter().filter(|deletion| !matches!(deletion.steps[..], [Step::Exclude(_)])) {
-        // A line about an item that is gone would draw a warning.
-        let selector = format!("{}:{}", deletion.noun, deletion.name);
-        let is_about_it =
-            |node: &Node| ["exclude", "accept-loss"].contains(&&*node.name) && node.texts().eq([&*selector]);
-        while remove_node(&mut edits, manifest, is_about_it)? {}
-    }
-    for node in
-        planned.declaration.units.iter().flat_map(|unit| &unit.nodes).filter(|node| node.name == "fanout")
-    {
-        let named = node.text("from").into_iter().chain(node.children.iter().flat_map(Node::texts));
-        for folder in named.map(|from| paths::parent(&node.origin.file.path).join(from)) {
-            if edits.removed().any(|removed| paths::is_within(removed, &folder) && removed != folder)
-                && is_emptied(&edits, &folder)
-            {
-                edits.put(folder.join(KEEP), "", None);
-            }
-        }
-    }
-    Ok(edits)
-}
-
-fn remove_part(
-    document: &mut Document,
-    key: &[String],
-    member: Option<&Value>,
-) -> Result<(), crate::syntax::document::Error> {
-    match member.map(|member| find_member(document, key, member)) {
-        None => document.remove(key)?,
-        Some(Some((index, Some(share)))) => {
-            let rest = identity::with_share(&document.members(key).unwrap_or_default()[index], share, None);
-            document.replace_member(key, index, &rest)?;
-        }
-        Some(Some((index, None))) => document.remove_member(key, index)?,
-        Some(None) => {}
-    }
-    // An empty map or list in a source would be declared, and written again.
-    for outer in (1..=key.len()).rev().map(|length| &key[..length]) {
-        if document.is_vacant(outer) {
-            document.remove(outer)?;
-        }
-    }
-    Ok(())
 }

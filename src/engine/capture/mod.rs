@@ -4,6 +4,7 @@ pub(crate) mod deletions;
 mod edits;
 mod keys;
 mod lines;
+pub(crate) mod removal;
 mod servers;
 pub(crate) mod subject;
 pub(crate) mod values;

@@ -122,8 +122,13 @@ impl Files<'_> {
                     Some("ctrl") => self.below(folder, 1).iter().map(|name| folder.join(name)).collect(),
                     _ => vec![path.clone()],
                 };
-                let hooks =
-                    files.iter().flat_map(|file| parse::hooks(place.client, about, &self.value(file)));
+                let mut values: Vec<_> = files.iter().map(|file| self.value(file)).collect();
+                // And every table in a file where ctrl has one of its own.
+                if let Some(own @ "ctrl") = about.key.as_deref() {
+                    let tables = values.iter().filter_map(Value::as_object).flat_map(|file| file.values());
+                    values = tables.map(|table| serde_json::json!({own: table})).collect();
+                }
+                let hooks = values.iter().flat_map(|file| parse::hooks(place.client, about, file));
                 hooks.enumerate().map(|(number, _)| format!("{path} {number}")).collect()
             }
             kind => {

@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::Adoption;
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::clients::formats::plugins::installed::ENABLED;
+use crate::engine::model::Slot;
 
 pub(super) const PLUGIN: &str = "plugin";
 
@@ -75,6 +77,13 @@ impl Adoption<'_> {
     pub(super) fn offer(&mut self, noun: &'static str, name: &str, path: &Utf8Path) -> bool {
         self.findings.push(added(noun, name, path));
         self.is_chosen(noun, name, path)
+    }
+
+    /// As [`Self::offer`]. A plugin that cannot become a source is no longer new once its switch has been taken.
+    pub(super) fn offer_plugin(&mut self, id: &str, settings: &Utf8Path) -> bool {
+        let switch = Slot::Key(vec![ENABLED.to_owned(), id.to_owned()]);
+        (self.takes_all() || self.ledger.get(&self.display_path(settings), &switch).is_none())
+            && self.offer(PLUGIN, id, settings)
     }
 
     /// Takes one step. In the daily commands, a client's file that cannot be read does not stop the others.

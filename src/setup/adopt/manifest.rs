@@ -4,8 +4,9 @@ use camino::Utf8Path;
 
 use super::proof::Delivery;
 use super::{Adoption, SHARED, start};
-use crate::base::diagnostic::Failure;
-use crate::base::paths;
+use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::{codes, paths};
+use crate::clients::formats::native::TITLE;
 use crate::clients::{Client, Kind};
 use crate::engine::workspace::manifest_draft::{Draft, line, prop};
 
@@ -81,6 +82,15 @@ impl Adoption<'_> {
             if shared.contains(&(own.kind, own.name.clone())) {
                 self.select("exclude", &own);
             }
+        }
+        for doubled in &self.lessons.doubled {
+            self.select("exclude", doubled);
+            let message = format!(
+                "{} gets no commands, since they would be written through a link into the skills of {TITLE}",
+                doubled.client
+            );
+            let hint = "to give it them, delete the link between the folders of skills and that `exclude` line, and apply";
+            self.remarks.push(Diagnostic::note(codes::ADOPT_LINK, message).hint(hint));
         }
         self.lessons.accepted.iter().for_each(|had| self.select("accept-loss", had));
     }

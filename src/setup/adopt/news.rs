@@ -7,9 +7,9 @@ use super::documents::is_preference;
 use super::finding::Event;
 use super::proof::Lessons;
 use super::{Adoption, Choice, Finding, Request, ranked_clients};
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
-use crate::clients::{Storage, homes_of};
+use crate::base::{codes, paths};
+use crate::clients::{Kind, Storage, homes_of};
 use crate::engine::capture::deletions::{self, Deletion};
 use crate::engine::capture::subject;
 use crate::engine::plan::{Change, State};
@@ -100,6 +100,14 @@ impl<'p> News<'p> {
             remarks.retain(|remark| remark.severity != Severity::Note && remark.code != codes::ADOPT_LINK);
             (news.added, news.left, news.remarks) = (findings, left, remarks);
         }
+        // A skill that has grown in one client is still wanted, though it is gone from another.
+        let has_grown = |skill: &str| {
+            news.added.iter().any(|added| {
+                added.name.is_empty()
+                    && paths::folders_above(&added.path).any(|folder| folder.ends_with(skill))
+            })
+        };
+        news.deleted.retain(|(gone, _)| gone.noun != Kind::Skill.noun() || !has_grown(&gone.name));
         Ok(news)
     }
 

@@ -39,7 +39,7 @@ impl Adoption<'_> {
                 each(copies).iter().find(|copy| copy["scope"].as_str().is_none_or(|scope| scope == "user"));
             plugins.extend(own.filter(|_| switches[ENABLED][id] == true).map(|copy| (id, copy)));
         }
-        plugins.retain(|(id, _)| self.offer(super::finding::PLUGIN, id, &settings));
+        plugins.retain(|(id, _)| self.offer_plugin(id, &settings));
         // A marketplace is locked where its first plugin is, and only the newest commit has them all.
         plugins.sort_by_key(|(_, copy)| std::cmp::Reverse(copy["lastUpdated"].as_str()));
 

@@ -4,19 +4,16 @@
 
 use std::collections::BTreeSet;
 
-use camino::{Utf8Path, Utf8PathBuf};
-
 use super::census::Census;
+use super::stand_in::StandIn;
 use super::{Adoption, Request};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::base::scope::Scope;
-use crate::base::{codes, paths, platform};
+use crate::base::{codes, paths};
 use crate::clients::{Client, Kind};
+use crate::engine::fanout;
 use crate::engine::plan::Change;
 use crate::engine::workspace::edits::Edits;
-use crate::engine::workspace::{Options, Planned, Workspace};
-use crate::services::secrets;
-use crate::syntax::dotenv;
+use crate::engine::workspace::{Options, Planned};
 
 /// One item for one client.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,12 +30,26 @@ impl Delivery {
 }
 
 /// What an earlier try has shown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Lessons {
     /// Fan-out cannot deliver these, so the originals stay.
     pub(super) broken: BTreeSet<Delivery>,
     /// The client has these already, with the very loss for which fan-out would leave them out.
     pub(super) accepted: BTreeSet<Delivery>,
+    /// These would reach another client a second time, through a linked folder.
+    pub(super) doubled: BTreeSet<Delivery>,
+}
+
+impl Lessons {
+    /// Says whether any was new.
+    fn learn(&mut self, new: Self) -> bool {
+        let count = |lessons: &Self| lessons.broken.len() + lessons.accepted.len() + lessons.doubled.len();
+        let before = count(self);
+        self.broken.extend(new.broken);
+        self.accepted.extend(new.accepted);
+        self.doubled.extend(new.doubled);
+        count(self) > before
+    }
 }
 
 /// What an adoption will come to.
@@ -48,83 +59,6 @@ pub(crate) struct Proof {
     /// The conflicts that are no part of it, and stay.
     pub conflicts: Vec<Change>,
     pub warnings: Vec<Diagnostic>,
-}
-
-/// A folder that stands for the repository with some edits made. What they do not touch is linked.
-struct StandIn {
-    workspace: Workspace,
-    _folder: tempfile::TempDir,
-}
-
-#[expect(clippy::disallowed_methods, reason = "a temporary folder of ctrl's own")]
-fn mirror(from: &Utf8Path, to: &Utf8Path, root: &Utf8Path, edits: &Edits) -> Result<()> {
-    fs_err::create_dir(to)?;
-    let on_disk = paths::if_present(fs_err::read_dir(from))?.into_iter().flatten().flatten();
-    let mut names: BTreeSet<String> =
-        on_disk.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    let touched: Vec<_> = edits
-        .paths()
-        .chain(edits.removed())
-        .filter(|path| paths::is_within(path, root))
-        .chain([root])
-        .filter(|path| paths::is_within(path, from))
-        .collect();
-    names.extend(
-        touched.iter().filter_map(|path| Some(path.strip_prefix(from).ok()?.iter().next()?.to_owned())),
-    );
-    for name in names.iter().filter(|name| *name != ".git") {
-        let (real, copy) = (from.join(name), to.join(name));
-        if edits.removed().any(|removed| removed == real) {
-        } else if real == root.join(secrets::FOLDER).join(secrets::SECRETS_FILE) {
-            // Only the names count for a plan.
-            let names = dotenv::parse(&edits.text(&real)?).filled_names();
-            paths::write_private(
-                &copy,
-                names.iter().map(|name| format!("{name}=stand-in\n")).collect::<String>(),
-            )?;
-        } else if let Some((bytes, mode)) = edits.get(&real) {
-            fs_err::write(&copy, bytes)?;
-            let bits = real.metadata().ok().map(|found| platform::mode(&found) & 0o777);
-            platform::set_mode(&copy, mode.map(|mode| mode.bits(bits, 0o022)).or(bits).unwrap_or(0o644))?;
-        } else if touched.iter().any(|path| paths::is_within(path, &real)) {
-            mirror(&real, &copy, root, edits)?;
-        } else if paths::parent(&real) == root && real.extension() == Some("kdl") && real.is_file() {
-            // The manifest's paths start at its own folder.
-            fs_err::copy(&real, &copy)?;
-        } else if platform::create_link(&real, &copy).is_err() && paths::is_within(&real, root) {
-            if real.is_dir() {
-                mirror(&real, &copy, root, edits)?
-            } else {
-                fs_err::copy(&real, &copy).map(drop)?
-            }
-        }
-    }
-    Ok(())
-}
-
-impl StandIn {
-    fn of(real: &Workspace, edits: &Edits) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let top = paths::resolve(&paths::utf8(folder.path().to_owned())?)?;
-        platform::set_mode(&top, 0o700)?;
-        // The manifest may name a source beside its folder.
-        let (above, root) = (top.join("above"), &real.scope.root);
-        mirror(paths::parent(root), &above, root, edits)?;
-        let root = above.join(root.file_name().unwrap_or_default());
-        let manifest = root.join(real.scope.manifest.file_name().unwrap_or_default());
-        let mut workspace =
-            Workspace { scope: Scope { root, manifest, ..real.scope.clone() }, ..real.clone() };
-        workspace.store.stamps = top.join("stamps");
-        Ok(Self { workspace, _folder: folder })
-    }
-
-    /// A problem, with the paths that the user knows.
-    fn respelled(&self, mut problem: Diagnostic, real: &Workspace) -> Diagnostic {
-        let [from, to] =
-            [&self.workspace, real].map(|workspace| workspace.scope.display_path(&workspace.scope.root));
-        problem.message = problem.message.replace(&from, &to);
-        problem
-    }
 }
 
 impl Adoption<'_> {
@@ -176,9 +110,27 @@ impl Adoption<'_> {
 
         let mut lessons = Lessons::default();
         let mut delivered = BTreeSet::new();
+        let native = clients
+            .iter()
+            .filter(|client| client.is_native())
+            .flat_map(|client| client.paths(Kind::Skill, false));
+        let native_skills: Vec<_> = native
+            .filter_map(|(_, written)| paths::resolve(&self.at_home(written.trim_end_matches("/*"))).ok())
+            .collect();
         for view in views {
             let delivery = |at: usize| Delivery::new(&view.client, items[at].kind, &items[at].name);
             delivered.extend(view.deliveries.iter().map(|got| delivery(got.item)));
+            // A client with no commands gets each as a skill, which must not land among those of the one that has the command.
+            let is_doubled = |got: &fanout::Delivery| {
+                let item = &items[got.item];
+                item.kind == Kind::Command
+                    && self.newly_shared.contains(&(item.kind, item.name.clone()))
+                    && paths::resolve(&got.via)
+                        .is_ok_and(|real| native_skills.iter().any(|folder| paths::is_within(&real, folder)))
+            };
+            if view.deliveries.iter().any(is_doubled) {
+                lessons.doubled.insert(Delivery::new(&view.client, Kind::Command, "*"));
+            }
             let is_had = |had: &Delivery| {
                 self.newly_shared.contains(&(had.kind, had.name.clone()))
                     && before.has(&had.client, had.kind, &had.name)
@@ -190,7 +142,7 @@ impl Adoption<'_> {
         lessons.broken = self.promises.iter().filter(is_broken).cloned().collect();
 
         let is_in_repository = |change: &Change| {
-            let path: Utf8PathBuf = real.scope.stored_path(&change.path);
+            let path = real.scope.stored_path(&change.path);
             [real, &stand_in.workspace].iter().any(|workspace| paths::is_within(&path, &workspace.scope.root))
         };
         let is_limit = |problem: &Diagnostic| {
@@ -222,19 +174,15 @@ pub(crate) fn proven<T>(
     start: &dyn Fn() -> Result<Edits, Failure>,
     then: impl FnOnce(&Adoption, Option<Proof>) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let mut lessons = Lessons::default();
+    let mut next = Lessons::default();
     loop {
+        let lessons = next.clone();
         let adoption = Adoption::prepare(request, &lessons, start()?)?;
         let rehearsed =
             if adoption.taken.is_empty() { None } else { adoption.rehearse(options).map_err(undone)? };
-        match rehearsed {
-            Some((_, new))
-                if !new.broken.is_subset(&lessons.broken) || !new.accepted.is_subset(&lessons.accepted) =>
-            {
-                lessons.broken.extend(new.broken);
-                lessons.accepted.extend(new.accepted);
-            }
-            rehearsed => return then(&adoption, rehearsed.map(|(proof, _)| proof)),
+        let (proof, new) = rehearsed.unzip();
+        if !next.learn(new.unwrap_or_default()) {
+            return then(&adoption, proof);
         }
     }
 }

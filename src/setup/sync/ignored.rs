@@ -8,6 +8,7 @@ use super::repository::Repository;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::style::some_of;
 use crate::base::{codes, git, paths};
+use crate::clients::formats::native::{INSTRUCTIONS, SERVERS};
 use crate::engine::capture::subject::copied_from;
 use crate::engine::fanout::SKILL;
 use crate::engine::model::Desired;
@@ -17,7 +18,7 @@ use crate::setup::adopt::start::PRIVATE_PATHS;
 
 /// A rule for all repositories that names one of these is meant for projects. Here they are the setup itself.
 const SETUP_FILES: [&str; 7] =
-    ["CLAUDE.md", "AGENTS.md", ".mcp.json", "settings.json", "manifest.kdl", SKILL, ".keep"];
+    [INSTRUCTIONS, "AGENTS.md", SERVERS, "settings.json", "manifest.kdl", SKILL, ".keep"];
 
 #[derive(Default)]
 pub(crate) struct Ignored {
