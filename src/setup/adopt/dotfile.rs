@@ -52,7 +52,7 @@ impl Adoption<'_> {
                 format!("{} is ctrl's already", self.display_path(path)),
             );
             self.remarks.push(note.hint("`ctrl capture` takes an edit back to its source"));
-        } else if !is_setup && !(is_taken && self.is_in_tree(path)) {
+        } else if !(is_setup || is_taken && self.is_in_tree(path)) {
             self.dotfile(&self.unmoved(path))?;
         } else if !is_taken {
             let note = Diagnostic::note(

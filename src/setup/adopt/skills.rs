@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use super::clients::{COMMON_FOLDER, ClientPath, children};
 use super::{Adoption, Original, SHARED};
@@ -32,7 +32,7 @@ impl Adoption<'_> {
                 }
             }
         }
-        let mut found: BTreeMap<String, Vec<(&ClientPath, Utf8PathBuf, Vec<Original>)>> = BTreeMap::new();
+        let mut found = BTreeMap::<String, Vec<(_, _, Vec<Original>)>>::new();
         for (place, folder, _) in others.into_iter().filter(|(.., real)| !managed.contains(real)) {
             let file = folder.join(SKILL);
             if file.is_file()

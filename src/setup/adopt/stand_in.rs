@@ -65,6 +65,7 @@ fn mirror(from: &Utf8Path, to: &Utf8Path, root: &Utf8Path, edits: &Edits) -> Res
 }
 
 impl StandIn {
+    #[expect(clippy::disallowed_methods, reason = "a temporary folder of ctrl's own")]
     pub fn of(real: &Workspace, edits: &Edits) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let top = paths::resolve(&paths::utf8(folder.path().to_owned())?)?;
