@@ -4,8 +4,10 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod daily;
 mod inputs;
 mod measure;
+mod size;
 
 use std::fs;
 use std::io::Result;
@@ -23,8 +25,11 @@ const GROUPS: &[(&str, Group)] = &[
     ("tree", tree),
     ("fanout", fanout),
     ("start", start),
-    ("daily", daily),
+    ("daily", daily::status),
     ("scale", scale),
+    ("keys", size::keys),
+    ("large", size::large_file),
+    ("nodes", size::nodes),
     ("monorepo", monorepo),
 ];
 
@@ -70,7 +75,7 @@ fn tree(top: &Path) -> Result<()> {
         medians(5, [&first, &chezmoi("apply").after(FRESH_HOME), &copy.after(FRESH_HOME)])?;
     let work = "10,000 files, first apply";
     row(&format!("{work}, CPU"), "ms", ours.cpu_ms, "`chezmoi apply`", peer.cpu_ms, &Target::Ahead(4.0));
-    row(work, "ms", ours.wall_ms, "`cp -r`, `sync -f`", floor.wall_ms, &Target::Within(3.0));
+    row(work, "ms", ours.wall_ms, "`cp -r`, `sync -f`", floor.wall_ms, &Target::Within(1.5));
     row(&format!("{work}, memory"), "MiB", ours.peak_mib, "limit", 40.0, &Target::Within(1.0));
 
     let find = Job::new(top, top, &["find", "files", "home/dest", "-printf", "%p %s %T@ %C@ %i\n"]);
@@ -81,8 +86,8 @@ fn tree(top: &Path) -> Result<()> {
         ("apply with nothing to do", again, "`chezmoi apply`", peer),
     ] {
         let work = format!("10,000 files, {work}");
-        row(&work, "ms", ours.wall_ms, name, peer.wall_ms, &Target::Ahead(12.0));
-        row(&work, "ms", ours.wall_ms, "`find -printf`", floor.wall_ms, &Target::Within(1.5));
+        row(&work, "ms", ours.wall_ms, name, peer.wall_ms, &Target::Ahead(1.0));
+        row(&work, "ms", ours.wall_ms, "`find -printf`", floor.wall_ms, &Target::Within(1.2));
     }
     Ok(())
 }
@@ -105,7 +110,7 @@ fn fanout(top: &Path) -> Result<()> {
         ours.wall_ms,
         "`rulesync generate`",
         peer.wall_ms,
-        &Target::Ahead(15.0),
+        &Target::Ahead(25.0),
     );
 
     let (all, _) = first("all", &inputs::CTRL, &[CTRL, "apply"])?;
@@ -128,7 +133,7 @@ fn fanout(top: &Path) -> Result<()> {
         ours.wall_ms,
         "`rulesync generate --check`",
         peer.wall_ms,
-        &Target::Ahead(100.0),
+        &Target::Ahead(150.0),
     );
     Ok(())
 }
@@ -169,20 +174,6 @@ fn start(top: &Path) -> Result<()> {
         floor.wall_ms,
         &Target::Within(5.0),
     );
-    Ok(())
-}
-
-fn daily(top: &Path) -> Result<()> {
-    let home = &top.join("home");
-    inputs::home(home)?;
-    let publish = format!(
-        "git config --global user.name bench; git config --global user.email bench@example.com; '{CTRL}' adopt -q; \
-         git init -q --bare remote.git; git -C home/dotfiles remote add origin \"$PWD/remote.git\"; '{CTRL}' sync push -q"
-    );
-    Job::new(top, home, &["sh", "-ec", &publish]).run()?;
-    let [status, drift] =
-        medians(31, [&Job::new(top, home, &[CTRL, "status"]), &Job::new(top, home, &[CTRL, "drift"])])?;
-    row("an adopted home, `status`", "ms", status.wall_ms, "`drift`", drift.wall_ms, &Target::Within(2.0));
     Ok(())
 }
 

@@ -112,6 +112,16 @@ impl<'a, 'l> Output<'a, 'l> {
         }
     }
 
+    /// The shipped guards, and the scripts that adapt hooks and enforce rules, are written for a POSIX shell.
+    pub fn warn_of_missing_shell(&mut self) {
+        for target in 0..self.views.len() {
+            if !self.views[target].wiring.entries.is_empty() && !self.cx.conditions.has_command("sh") {
+                let reason = "they need `sh` and `awk` on PATH, as Git for Windows has them, and do nothing until then";
+                self.warn(target, "hooks and guards".to_owned(), Loss::Dropped(reason.to_owned()));
+            }
+        }
+    }
+
     pub fn warn(&mut self, target: usize, subject: String, loss: Loss) {
         self.losses[target].push(([subject, String::new()], loss));
     }
@@ -220,7 +230,7 @@ impl<'a, 'l> Output<'a, 'l> {
 
     /// Claims a client's `set` and `add` nodes, in `file` unless they name another.
     pub fn companions(&mut self, item: usize, companions: &[Companion], file: Option<&Utf8Path>, name: &str) {
-        for Companion { origin, key, value, is_member, is_container, paths } in companions {
+        for Companion { origin, key, value, is_member, is_container, takes_single, paths } in companions {
             let path = match paths {
                 Some(paths) => in_scope(paths, self.cx.scope.is_project)
                     .next()
@@ -235,7 +245,9 @@ impl<'a, 'l> Output<'a, 'l> {
                     (_, true) => DesiredValue::Container,
                     _ => DesiredValue::Value,
                 };
+                let count = self.cx.claims().len();
                 self.part(item, path, key, holds(value.clone()));
+                self.cx.claims()[count..].iter_mut().for_each(|claim| claim.takes_single = *takes_single);
             }
         }
     }

@@ -54,6 +54,8 @@ pub(super) fn is_trusted(item: &Item, cx: &mut Lowering) -> bool {
     let Some(mount) = remotes.mount_of(&item.source) else { return true };
     let folder = item.found.plugin.as_ref().map_or(&mount.tree.top, |plugin| &plugin.root);
     concern(item).is_none_or(|(what, definition)| {
+        let loaded = item.found.plugin.iter().map(|plugin| plugin.loaded_by(&definition));
+        let definition = definition.clone() + &loaded.collect::<String>();
         screen::allows_in(&mount, folder, &what, &definition, &item.origin, cx)
     })
 }
@@ -147,7 +149,7 @@ mod tests {
 
     #[test]
     fn plain_text_needs_trust_unless_the_row_of_its_kind_says_otherwise() {
-        let file = Arc::new(SourceText { path: "x".into(), name: "x".into(), text: String::new() });
+        let file = Arc::new(SourceText::new("x", "x", ""));
         let passes = |&kind: &Kind| {
             let body = Body::Text(Markdown::parse("Some text.\n".to_owned()).ok().unwrap());
             let origin = Origin { file: file.clone(), span: 0..0 };

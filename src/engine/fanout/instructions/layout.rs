@@ -9,6 +9,10 @@ use crate::engine::fanout::search::{self, Cost, MISSING, WRONG};
 /// People expect the usual files, so one is worth several private ones, and more for each client that reads it.
 const USUAL_ABSENT: Cost = 20;
 const PRIVATE_FILE: Cost = 1;
+/// More than a usual file and all the private ones that it could spare.
+const SPARE_FILE: Cost = 1 << 11;
+/// A text that was written for one client does no harm to another, but is kept from it where a file can do that.
+const SPILLED: Cost = 1 << 12;
 /// A file for a client that has all its text, or one that switches off a fallback in use, is written only to prevent a fault.
 const NEEDLESS: Cost = 1 << 16;
 
@@ -26,6 +30,8 @@ pub(super) struct File {
     pub imported: Vec<Piece>,
     /// Equal for files with the same text.
     pub digest: Option<Digest>,
+    /// Equal for a file that was found and a link to it.
+    pub real: Option<Digest>,
     pub state: State,
 }
 
@@ -48,6 +54,8 @@ pub(super) struct Channel {
     pub follows_imports: bool,
     /// A copy of an earlier file is dropped, unless it has imports.
     pub is_merged: bool,
+    /// A link to an earlier file, or the target of an earlier link, is dropped.
+    pub skips_links: bool,
     /// It is made to hide other files.
     pub is_personal: bool,
     pub takes_only_imports: bool,
@@ -69,6 +77,8 @@ pub(super) struct Layout<'a> {
     /// How many source files there are, and from which index on they are strangers.
     pub files: usize,
     pub strangers: usize,
+    /// The files that are in play only so that an output does not hide them.
+    pub carried: &'a [usize],
 }
 
 type Files<'f> = Vec<Option<&'f File>>;
@@ -86,7 +96,10 @@ impl LayoutClient {
                 let are_linked = (earlier.state, file.state) == (State::Source, State::Source);
                 earlier.digest == file.digest && (file.imported.is_empty() || are_linked)
             };
-            if !(channel.is_merged && file.digest.is_some() && earlier.iter().any(is_copy)) {
+            let is_link = |earlier: &&File| file.real.is_some() && earlier.real == file.real;
+            let is_dropped = (channel.is_merged && file.digest.is_some() && earlier.iter().any(is_copy))
+                || (channel.skips_links && earlier.iter().any(is_link));
+            if !is_dropped {
                 heard.extend(file.pieces.iter().chain(imported).map(|piece| (*piece, at)));
                 earlier.push(file);
             }
@@ -111,8 +124,20 @@ impl Layout<'_> {
         let is_shared: Vec<_> = readers_of.iter().map(|readers| readers.len() > 1).collect();
         let is_served: Vec<_> = self.readers.iter().map(|reader| self.is_served(reader, &base)).collect();
         let mut open: Vec<(usize, Vec<File>)> = Vec::new();
+        // A file that no client prefers is spare. It is written only to prevent a fault.
+        let mut is_spare = vec![false; found.len()];
         for slot in (0..found.len()).filter(|&slot| is_shared[slot]) {
-            open.push((slot, self.candidates(slot, &readers_of[slot], &base, &is_shared, &compose)));
+            let candidates = |takes: &dyn Fn(&LayoutClient, &Channel) -> bool| {
+                self.candidates(slot, &readers_of[slot], &base, takes, &compose)
+            };
+            // A client prefers a file that is not usual if it has no other way to get its text.
+            let is_way = |other: &Channel| other.is_writable && (other.is_usual || !is_shared[other.slot]);
+            let mut files =
+                candidates(&|reader, channel| channel.is_usual || !reader.channels.iter().any(is_way));
+            if files.is_empty() {
+                (files, is_spare[slot]) = (candidates(&|_, channel| !channel.takes_only_imports), true);
+            }
+            open.push((slot, files));
         }
         open.retain(|(_, candidates)| !candidates.is_empty());
 
@@ -134,7 +159,8 @@ impl Layout<'_> {
                     |file: &File| matches!(file.state, State::Written(reader, _) if is_served[reader]);
                 return match open[choice].1.get(picks[choice]) {
                     Some(file) if is_needless(file) => NEEDLESS,
-                    None if !open[choice].1.iter().all(is_needless) => {
+                    Some(_) if is_spare[open[choice].0] => SPARE_FILE,
+                    None if !is_spare[open[choice].0] && !open[choice].1.iter().all(is_needless) => {
                         USUAL_ABSENT + (readers_of[open[choice].0].len() * open.len() - choice) as Cost
                     }
                     _ => 0,
@@ -162,18 +188,13 @@ impl Layout<'_> {
         slot: usize,
         readers: &[usize],
         base: &Files,
-        is_shared: &[bool],
+        takes: &dyn Fn(&LayoutClient, &Channel) -> bool,
         compose: &impl Fn(usize, usize, &[Piece]) -> File,
     ) -> Vec<File> {
         let mut candidates: Vec<File> = Vec::new();
         for &at in readers {
             let reader = &self.readers[at];
-            // A file that is not usual is written too, for a client that has no other way to get its text.
-            let has_other_way = reader
-                .channels
-                .iter()
-                .any(|channel| channel.is_writable && (channel.is_usual || !is_shared[channel.slot]));
-            let is_wanted = |channel: &Channel| channel.slot == slot && (channel.is_usual || !has_other_way);
+            let is_wanted = |channel: &Channel| channel.slot == slot && takes(reader, channel);
             let Some(channel) = reader.channels.iter().position(is_wanted) else { continue };
             let Some(all) = self.lacking(at, channel, base) else { continue };
             let own = all.iter().take_while(|piece| reader.wants[..reader.own].contains(piece)).count();
@@ -255,8 +276,13 @@ impl Layout<'_> {
     fn faults(&self, reader: &LayoutClient, files: &Files) -> Cost {
         let mut pending = vec![None; self.files];
         reader.wants.iter().for_each(|piece| pending[piece.file] = Some(*piece));
-        let heard = reader.hears(files).into_iter().filter(|(piece, _)| piece.file < self.strangers);
-        let wrong = heard.filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
+        let mut heard = reader.hears(files);
+        heard.retain(|(piece, _)| piece.file < self.strangers);
+        let is_spilled = |(piece, _): &mut (Piece, usize)| {
+            pending[piece.file].is_none() && self.carried.contains(&piece.file)
+        };
+        let spilled = heard.extract_if(.., is_spilled).count();
+        let wrong = heard.iter().filter(|(piece, _)| pending[piece.file].take() != Some(*piece)).count();
         let is_written =
             |slot: &usize| files[*slot].is_some_and(|file| matches!(file.state, State::Written(..)));
         let is_switched_off = |channel: &Channel| {
@@ -264,6 +290,7 @@ impl Layout<'_> {
             channel.is_relied_on && hiding.peek().is_some() && hiding.all(is_written)
         };
         Cost::from(reader.channels.iter().any(is_switched_off)) * NEEDLESS
+            + spilled as Cost * SPILLED
             + wrong as Cost * WRONG
             + pending.iter().flatten().count() as Cost * MISSING
     }

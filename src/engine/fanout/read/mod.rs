@@ -12,15 +12,18 @@ pub(super) use project::is_foreign_folder;
 pub(crate) use text::SKILL;
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::item::{Body, Item, Kind, Role};
+use super::plugins::Installed;
 use super::registry::{Registry, SHARED_LAYOUT};
 use super::target::Target;
 use super::{imports, plugins};
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
+use crate::base::style::some_of;
 use crate::base::{codes, paths};
 use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SERVERS};
 use crate::clients::formats::other_tools;
@@ -37,30 +40,49 @@ struct Reading<'a> {
     registry: &'a Registry,
     node: usize,
     origin: &'a Origin,
+    /// Whether it looks through a project's own folders, which the manifest does not name.
+    is_searching: bool,
 }
 
 /// An item, or an error or warning in its place.
 type Found = Vec<Result<Item>>;
 
-pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -> Vec<Item> {
-    let mut found = Vec::new();
+/// The items of these nodes, and the plugins among them.
+pub(super) fn items(
+    fanouts: &[&Node],
+    registry: &Registry,
+    cx: &mut Lowering,
+) -> (Vec<Item>, Vec<Arc<Installed>>) {
+    let (mut found, mut installed) = (Vec::new(), Vec::new());
     for (at, node) in fanouts.iter().enumerate() {
-        let reading =
-            Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
+        let reading = Reading {
+            sources: &cx.sources,
+            scope: cx.scope,
+            registry,
+            node: at,
+            origin: &node.origin,
+            is_searching: false,
+        };
         let is_plugin = node.name == plugins::NODE;
-        let read = if is_plugin { reading.plugin(node, fanouts) } else { reading.node(node, fanouts, cx) };
+        let read = if is_plugin {
+            reading.plugin(node, fanouts, &mut installed)
+        } else {
+            reading.node(node, fanouts, cx)
+        };
         let checked = |found: Found| found.into_iter().map(|item| reading.with_sound_fields(item?)).collect();
         found.extend(reading.or_problem(read.map(checked)));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(cx);
     }
+    warn_of_dangling_links(cx);
     let mut items: Vec<_> =
         found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect();
     if !cx.scope.is_project {
         leave_out_customers(&mut items, registry, cx);
     }
-    items
+    plugins::take_once(&mut items, &cx.sources.reader.remotes);
+    (items, installed)
 }
 
 /// A home's items reach every project, so none may be a customer's.
@@ -74,6 +96,18 @@ fn leave_out_customers(items: &mut Vec<Item>, registry: &Registry, cx: &mut Lowe
     for reason in reasons {
         let hint = "remove its link to, or import of, the customer's file";
         cx.report(Diagnostic::warning(codes::FANOUT_CUSTOMER, reason).hint(hint));
+    }
+}
+
+fn warn_of_dangling_links(cx: &mut Lowering) {
+    let links: Vec<_> = cx.sources.passed_over().iter().map(|link| cx.scope.display_path(link)).collect();
+    if !links.is_empty() {
+        let (listed, details) = some_of(&links);
+        let warning = Diagnostic::warning(
+            codes::FANOUT_IGNORED,
+            format!("links that lead nowhere are ignored: {listed}"),
+        );
+        cx.report(warning.hint("mend or remove them").details(details));
     }
 }
 
@@ -108,6 +142,11 @@ impl Reading<'_> {
         self.sources.reader.display_path(path)
     }
 
+    /// A search passes over a link that leads nowhere, as clients do.
+    fn walk<'k>(&self, keep: source::Filter<'k>) -> source::Walk<'k> {
+        source::Walk { with_dangling: self.is_searching, ..source::Walk::of(keep) }
+    }
+
     fn or_problem(&self, found: Result<Found>) -> Found {
         let at_node =
             |problem: Diagnostic| if problem.is_error() { problem.at(self.origin) } else { problem };
@@ -125,8 +164,9 @@ impl Reading<'_> {
             found
                 .extend(from.into_iter().flat_map(|from| self.or_problem(self.path(kind, &from.join(name)))));
         }
+        let search = Reading { is_searching: from.is_none(), ..*self };
         if from.is_none() {
-            found = self.native_layout(node, fanouts)?;
+            found = search.native_layout(node, fanouts)?;
         }
 
         let shared = from.is_none().then_some(SHARED_LAYOUT);
@@ -138,7 +178,7 @@ impl Reading<'_> {
                 Some(folder) => Target::at(layout, folder, self.sources),
                 None => Target::new(layout, cx)?,
             };
-            let mut items = self.other_layout(node, &top, from.is_none().then_some(fanouts), &mut seen)?;
+            let mut items = search.other_layout(node, &top, from.is_none().then_some(fanouts), &mut seen)?;
             items
                 .iter_mut()
                 .flatten()

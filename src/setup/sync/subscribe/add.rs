@@ -1,9 +1,9 @@
 //! Writes what is taken from a repository into the manifest, beside what was taken from it before.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::choice::{Choice, Chooser, Pick, Taken};
-use super::{name_for, names_source, source_line, source_node};
+use super::{name_for, names_source, source_line, source_node, widen};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::clients::Kind;
@@ -13,7 +13,7 @@ use crate::engine::source::git::{self, Address, ONLY, Pin, Remotes, Request};
 use crate::engine::source::plugin::join;
 use crate::engine::workspace::Workspace;
 use crate::engine::workspace::manifest_draft::{Draft, block, line, prop};
-use crate::syntax::kdl::{Node, edit};
+use crate::syntax::kdl::Node;
 
 /// What someone wants of a repository.
 #[derive(Clone, Default)]
@@ -35,14 +35,14 @@ pub(crate) struct Wish {
 /// The additions to one manifest.
 #[derive(Clone)]
 pub(crate) struct Subscription<'a> {
-    workspace: &'a Workspace,
+    pub(super) workspace: &'a Workspace,
     pub draft: Draft,
     /// The sources that something was asked of, each with its commit.
     pub pins: BTreeMap<String, Pin>,
     /// What the manifest has gained.
     pub lines: Vec<String>,
     /// Where marketplaces have pointed, since they may point at each other.
-    followed: Vec<Address>,
+    pub(super) followed: Vec<Address>,
 }
 
 impl<'a> Subscription<'a> {
@@ -71,7 +71,7 @@ impl<'a> Subscription<'a> {
     }
 
     /// The name of the source for a wish: that of the one that serves it already, or else a free one.
-    fn source_name(&self, Wish { address, name, .. }: &Wish) -> Result<String, Failure> {
+    pub(super) fn source_name(&self, Wish { address, name, .. }: &Wish) -> Result<String, Failure> {
         let same_place = |node: &Node| {
             let own = Address::of(node);
             node.name == git::SPEC.name
@@ -125,11 +125,16 @@ impl<'a> Subscription<'a> {
         }
         let commit = self.pins.get(&name).map(|pin| &*pin.commit).or(wish.commit.as_deref());
         let mut preview = Remotes::new(machine, scope).preview(node, commit)?;
-        if (Chooser { name: &name, preview: &preview, choice: Choice::default() }).needs_submodules(wish) {
+        let declared = self.plugins();
+        if (Chooser { name: &name, preview: &preview, declared: &declared, choice: Choice::default() })
+            .needs_submodules(wish)
+        {
             preview.enter_submodules()?;
         }
-        let chosen = Chooser { name: &name, preview: &preview, choice: Choice::default() }.choose(wish, pick);
-        let Choice { taken, paths, elsewhere, needed } = chosen.map_err(|problem| match known {
+        let chosen =
+            Chooser { name: &name, preview: &preview, declared: &declared, choice: Choice::default() }
+                .choose(wish, pick);
+        let Choice { taken, paths, elsewhere, releases, needed } = chosen.map_err(|problem| match known {
             Some(_) if [codes::SOURCE_MISSING, codes::PLUGIN_MISSING].contains(&problem.code) => {
                 let hint = problem.hint.clone().unwrap_or_default();
                 problem.hint(format!("{hint}; if it is newer than the lock, run `ctrl update {name}` first"))
@@ -140,10 +145,12 @@ impl<'a> Subscription<'a> {
         let kinds: Vec<_> = layout.map(|(kind, _)| *kind).collect();
         drop(preview);
 
-        let is_single = matches!(
-            (&taken[..], elsewhere.len()),
-            ([Taken::Skill { .. } | Taken::Plugin { .. }], 0) | ([], 1)
-        );
+        // What is taken after the first plugin is what that needs.
+        let is_single = match (&taken[..], elsewhere.len()) {
+            ([Taken::Skill { .. }], 0) | ([], 1) => true,
+            ([Taken::Plugin { .. }, ..], _) => wish.plugins.len() <= 1 && wish.skills.is_empty(),
+            _ => false,
+        };
         if wish.rename.is_some() && !is_single {
             let problem = Diagnostic::error(codes::USAGE, "--as renames one skill or one plugin");
             return Err(problem.hint("name it with --skill or --plugin").into());
@@ -151,59 +158,24 @@ impl<'a> Subscription<'a> {
         if !taken.is_empty() {
             self.pins.entry(name.clone()).or_insert(pin);
             match known {
-                Some(_) => self.widen(&name, &paths)?,
+                Some(_) => widen(&mut self.draft, &name, &paths)?,
                 None if paths.contains("") => self.append(head)?,
                 None => self.append(block(&head, &[line(ONLY.name, &paths)]))?,
             }
             self.take(&name, &taken, &kinds, wish.rename.as_deref())?;
         }
-        for address in needed {
-            let wish = Wish { address, min_age_days: wish.min_age_days, ..Wish::default() };
-            // Packages may need each other.
-            if !self.pins.contains_key(&self.source_name(&wish)?) {
-                self.add(&wish, pick)?;
-            }
-        }
-        for (plugin, address) in elsewhere {
-            if self.followed.contains(&address) {
-                let message =
-                    format!("marketplaces send the plugin `{plugin}` round in a circle, through {address}");
-                return Err(Diagnostic::error(codes::PLUGIN_MISSING, message).into());
-            }
-            self.followed.push(address.clone());
-            // A stranger's list must not make ctrl read a repository of this machine.
-            if git::is_local(&address.git) && !git::is_local(&wish.address.git) {
-                let message =
-                    format!("`{name}` takes the plugin `{plugin}` from the local repository {}", address.git);
-                return Err(Diagnostic::error(codes::SOURCE_NESTED, message)
-                    .hint("if you mean that, add it yourself")
-                    .into());
-            }
-            let (rename, min_age_days) = (wish.rename.clone(), wish.min_age_days);
-            self.add(&Wish { address, rename, min_age_days, ..Wish::default() }, &|_| {
-                Ok(vec![plugin.clone()])
-            })?;
-            self.followed.pop();
-        }
-        Ok(())
+        needed.into_iter().try_for_each(|address| self.add_package(address, wish, pick))?;
+        releases.iter().try_for_each(|release| self.add_release(release, &name, wish))?;
+        let rename = wish.rename.clone().filter(|_| taken.is_empty());
+        elsewhere.into_iter().try_for_each(|plugin| {
+            self.add_elsewhere(plugin, &name, &Wish { rename: rename.clone(), ..wish.clone() })
+        })
     }
 
-    /// Has a source fetch these paths too.
-    fn widen(&mut self, name: &str, paths: &BTreeSet<String>) -> Result<(), Failure> {
-        for path in paths {
-            let Some(node) = source_node(&self.draft, name) else { break };
-            let is_fetched =
-                Address::of(&node).only.iter().any(|own| camino::Utf8Path::new(path).starts_with(own));
-            match node.children.last().filter(|_| !is_fetched) {
-                // From the last, so that the places of the others hold.
-                Some(_) if path.is_empty() => {
-                    node.children.iter().rev().try_for_each(|only| self.draft.remove(only))?
-                }
-                Some(only) => self.draft.extend(only, &edit::quote(path))?,
-                None => {}
-            }
-        }
-        Ok(())
+    /// The names of the manifest's plugins.
+    pub(super) fn plugins(&self) -> Vec<String> {
+        let nodes = self.draft.all().into_iter().filter(|node| node.name == plugins::NODE);
+        nodes.map(|node| node.arg(0).to_owned()).collect()
     }
 
     /// `kinds` are those that the source has in the sources' layout.
@@ -219,7 +191,8 @@ impl<'a> Subscription<'a> {
         let takes_skills =
             |node: &Node| is_fanout(node) && node.children_named(Kind::Skill.node()).next().is_none();
         let mut skills = Vec::new();
-        for taken in taken {
+        for (at, taken) in taken.iter().enumerate() {
+            let rename = rename.filter(|_| at == 0);
             match taken {
                 Taken::Module if self.find(|node| node.name == "use" && node.arg(0) == top).is_none() => {
                     self.append(line("use", [&top]))?;
@@ -255,12 +228,22 @@ impl<'a> Subscription<'a> {
                         name,
                         own.as_deref().or(path.rsplit('/').next()).unwrap_or_default(),
                     )?;
+                    let is_it =
+                        |node: &Node| node.name == Kind::Skill.node() && node.texts().any(|own| own == path);
+                    // Another name for a skill that is there renames it.
+                    if let Some(node) =
+                        self.find(is_it).filter(|node| rename.is_some() && node.text("as") != rename)
+                    {
+                        if let Some(arg) =
+                            node.args.iter().find(|arg| node.args.len() > 1 && arg.text() == path)
+                        {
+                            self.draft.remove_entry(arg)?;
+                        } else {
+                            self.draft.set_prop(&node, "as", rename)?;
+                            self.lines.extend(self.find(is_it).map(|node| node.written().to_owned()));
+                        }
+                    }
                     let rename = rename.or(own.as_deref());
-                    let is_it = |node: &Node| {
-                        node.name == Kind::Skill.node()
-                            && node.texts().any(|own| own == path)
-                            && node.text("as") == rename
-                    };
                     let is_covered = rename.is_none()
                         && folder.starts_with("skills/")
                         && self.find(takes_skills).is_some();
