@@ -2,18 +2,32 @@
 
 use camino::Utf8Path;
 
+use super::Adoption;
 use super::clients::ClientPath;
-use super::{Adoption, SHARED};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::redact::{self, Role, Suspicion};
 use crate::base::{codes, paths};
 use crate::clients::{Client, Kind, client_folder};
-use crate::engine::model::{Desired, DesiredValue, LedgerEntry, Slot};
+use crate::engine::model::{Claim, Desired, DesiredValue, LedgerEntry, Slot, identity};
 use crate::engine::resource::merge;
-use crate::engine::source::git::trust::words;
 use crate::engine::workspace::edits::read_text;
 use crate::services::secrets::file_scan;
 use crate::syntax::document::{Document, Format, Value};
+
+/// Whether `key` is one of these dotted keys, or inside one.
+pub(super) fn is_among(key: &[String], dotted: &[String]) -> bool {
+    dotted.iter().any(|dotted| {
+        dotted.split('.').count() <= key.len() && dotted.split('.').zip(key).all(|(a, b)| a == b)
+    })
+}
+
+/// Whether a client rewrites this key when the user picks something in it. For one that names none, `usual` does.
+pub(super) fn is_preference(client: &Client, usual: Option<&Client>, key: &[String]) -> bool {
+    match &client.adopt.preferences[..] {
+        [] => key.len() == 1 && usual.is_some_and(|usual| is_among(key, &usual.adopt.preferences)),
+        own => is_among(key, own),
+    }
+}
 
 pub(super) fn unusable(name: impl std::fmt::Display, error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(codes::ADOPT_UNPARSABLE, format!("{name} cannot be read: {error}"))
@@ -28,17 +42,6 @@ fn texts<'v>(key: &'v str, value: &'v Value) -> Vec<(&'v str, &'v str)> {
         Value::Object(map) => map.iter().flat_map(|(key, inner)| texts(key, inner)).collect(),
         _ => Vec::new(),
     }
-}
-
-/// The outermost object around `key` that runs a command or reaches a URL, with its key. A client rejects half of one.
-fn action_around<'k, 'd>(document: &'d Document, key: &'k [String]) -> Option<(&'k [String], &'d Value)> {
-    let is_action = |object: &Value| {
-        let has = |field: &str| object[field].is_string() || object[field].is_array();
-        has("command") || (has("url") && (has("type") || has("source")))
-    };
-    let mut objects =
-        (1..key.len()).filter_map(|length| Some((&key[..length], document.get(&key[..length])?)));
-    objects.find(|(_, object)| is_action(object))
 }
 
 impl Adoption<'_> {
@@ -59,7 +62,12 @@ impl Adoption<'_> {
     }
 
     /// Why the value at `key` must stay out of the repository, if it must.
-    fn reason_to_withhold(&self, key: &[String], value: &Value, role: Role) -> Option<&'static str> {
+    pub(super) fn reason_to_withhold(
+        &self,
+        key: &[String],
+        value: &Value,
+        role: Role,
+    ) -> Option<&'static str> {
         let found = redact::private_values(key, value, role);
         match found.iter().map(|private| private.suspicion).max() {
             Some(Suspicion::Sure) => Some("it holds a secret, and stays yours"),
@@ -71,11 +79,24 @@ impl Adoption<'_> {
 
     /// Whether ctrl wrote this part of a document.
     pub(super) fn is_recorded(&self, path: &Utf8Path, desired: &Desired) -> bool {
-        let slot = desired.slot();
+        let (slot, entries) = (desired.slot(), self.ledger.at(&self.display_path(path)));
         let holds = |entry: &LedgerEntry| {
             entry.slot == slot || matches!(&entry.slot, Slot::Key(key) if slot.key().starts_with(key))
         };
-        self.ledger.at(&self.display_path(path)).iter().any(holds)
+        // The ledger knows a group of hooks by its first.
+        let is_in_group = |claim: &Claim| match (&claim.desired, &slot) {
+            (Desired::Part(part), Slot::Member(key, hook))
+                if let DesiredValue::Member(group) = &part.holds =>
+            {
+                part.key == *key
+                    && claim.path == path
+                    && identity::all(key, group).contains(hook)
+                    && entries.iter().any(|entry| entry.slot == claim.desired.slot())
+            }
+            _ => false,
+        };
+        entries.iter().any(holds)
+            || (matches!(slot, Slot::Member(..)) && self.declaration.claims().any(is_in_group))
     }
 
     /// Puts one piece in a document of the repository. False if that has another value there.
@@ -111,118 +132,20 @@ impl Adoption<'_> {
         if place.path.file_stem() == Some("ctrl") || has_server {
             return Ok(());
         }
-        if place.client.is_native() {
-            let apart = self.switched_off.clone();
-            self.keys(&place.path, &self.root().join(SHARED).join("settings.json"), &apart, Role::Setting)?;
-        } else {
-            self.merge(place.written, &[], Role::Setting)?;
-        }
-        self.scripts(place)
-    }
-
-    /// Takes the files of the client's folder that its settings run.
-    pub(super) fn scripts(&mut self, place: &ClientPath) -> Result<(), Failure> {
-        let Some((_, document)) = self.document(&place.path)? else { return Ok(()) };
-        let home = &self.workspace.machine.home;
-        let commands = texts("", document.value())
-            .into_iter()
-            .filter(|(key, _)| ["command", "apiKeyHelper"].contains(key));
-        for (_, command) in commands {
-            for word in words(&command.replace("\"/", "/")) {
-                let rest = ["~", "$HOME", "${HOME}", home.as_str()]
-                    .iter()
-                    .find_map(|start| word.strip_prefix(start)?.strip_prefix('/'));
-                rest.map_or(Ok(()), |rest| self.companion(&paths::normalize(&home.join(rest)), place))?;
-            }
-            if command.contains(home.as_str()) && self.taken.iter().any(|taken| taken.from == place.path) {
-                let message = format!("a command in {} names this home by its full path", place.written);
-                let note = Diagnostic::note(codes::ADOPT_ABSOLUTE, message).details([command.to_owned()]);
-                self.remarks.push(
-                    note.hint("write $HOME in the repository's copy, so that it works on other machines"),
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// Adopts a document through a `merge`, without the keys in `apart`. Its values are judged in `role`.
-    pub(super) fn merge(&mut self, written: &str, apart: &[Vec<String>], role: Role) -> Result<(), Failure> {
-        let from = self.verbatim(written);
-        if self.keys(&self.at_home(written), &self.root().join(&from), apart, role)? {
-            self.declare("merge", written, &from, "")?;
-        }
-        Ok(())
+        let apart = if place.client.is_native() { self.switched_off.clone() } else { Vec::new() };
+        self.merge(place.written, Some(place), &apart, Role::Setting)
     }
 
     /// The keys of a document in which a client notes what happened on this machine.
     ///
     /// A built-in client's count in any file, since its forks use them too. A defined client's count in its own folders.
-    fn runtime_keys(&self, path: &Utf8Path) -> Vec<Vec<String>> {
+    pub(super) fn runtime_keys(&self, path: &Utf8Path) -> Vec<String> {
         let has_file = |client: &Client| {
             let places = Kind::all().flat_map(|kind| client.paths(kind, false)).map(|(_, written)| written);
             let mut places = places.chain(client.adopt.extras.iter().map(String::as_str));
             places.any(|written| paths::is_within(path, &self.at_home(client_folder(written))))
         };
         let clients = self.clients.iter().filter(|client| !client.is_defined || has_file(client));
-        let keys = clients.flat_map(|client| &client.adopt.runtime_keys);
-        keys.map(|dotted| dotted.split('.').map(str::to_owned).collect()).collect()
-    }
-
-    /// Copies the keys that are the user's and hold no secret. Says whether there were any.
-    fn keys(&mut self, path: &Utf8Path, to: &Utf8Path, apart: &[Vec<String>], role: Role) -> Result<bool> {
-        let Some((format, document)) = self.document(path)? else { return Ok(false) };
-        let runtime_keys = self.runtime_keys(path);
-        let (mut has_any, mut withheld) = (false, Vec::<String>::new());
-        for (key, holds) in merge::pieces(&[], document.value(), &[]) {
-            let desired = Desired::part(format, key.clone(), holds.clone());
-            let is_state = runtime_keys.iter().any(|state| key.starts_with(state));
-            let (DesiredValue::Value(value) | DesiredValue::Member(value)) = &holds else { continue };
-            if is_state
-                || apart.iter().any(|other| key.starts_with(other))
-                || self.is_recorded(path, &desired)
-            {
-                continue;
-            }
-            if let Some((outer, action)) = action_around(&document, &key)
-                && let Some(reason) = self.reason_to_withhold(outer, action, role)
-            {
-                if withheld != outer {
-                    self.leave(format!("`{}` of {}", outer.join("."), self.display_path(path)), reason);
-                    withheld = outer.to_vec();
-                }
-                continue;
-            }
-            let name = format!("`{}` of {}", key.join("."), self.display_path(path));
-            let rival = self
-                .declaration
-                .claims()
-                .find(|claim| claim.path == path && claim.desired.slot() == desired.slot());
-            // A rule can be a key, and have a secret in it.
-            let keys = Value::from_iter(key.iter().map(String::as_str).filter(|name| name.contains(' ')));
-            let in_key = || self.reason_to_withhold(&[], &keys, Role::Text);
-            if let Some(reason) = self.reason_to_withhold(&key, value, role).or_else(in_key) {
-                self.leave(name, reason);
-            } else if let Some(rival) = rival {
-                if rival.desired.digest() != desired.digest() {
-                    self.leave(name, "the manifest declares another value");
-                } else if rival.made_from.iter().any(|source| source == to) {
-                    has_any = true;
-                }
-            } else if self.is_follower && self.wanted.is_empty() {
-                self.leave(
-                    name,
-                    "it would change your other machines too; to share it, adopt that file by its path",
-                );
-            } else if self.store(to, format, &key, &holds)? {
-                has_any = true;
-                self.parts.insert((self.display_path(path), desired.slot()));
-            } else {
-                self.leave(name, "the repository has another value");
-            }
-        }
-        if has_any {
-            self.took(path, &[], to);
-        }
-        Ok(has_any)
+        clients.flat_map(|client| client.adopt.runtime_keys.clone()).collect()
     }
 }

@@ -10,9 +10,10 @@ mod rule;
 pub(crate) mod rulesync;
 mod server;
 
-pub(crate) use hook::hooks;
+pub(super) use hook::is_generated;
+pub(crate) use hook::{ADAPTER, hooks};
 pub(super) use permission::permissions;
-pub(crate) use server::{server, server_table};
+pub(crate) use server::{server, server_and_own_fields, server_table};
 
 use super::item::Body;
 use super::render::SIDECAR;

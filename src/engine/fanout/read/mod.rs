@@ -2,6 +2,7 @@
 
 mod json;
 mod layouts;
+mod own_fields;
 mod plugin;
 mod project;
 mod text;
@@ -68,7 +69,8 @@ pub(super) fn items(
         } else {
             reading.node(node, fanouts, cx)
         };
-        found.extend(reading.or_problem(read));
+        let checked = |found: Found| found.into_iter().map(|item| reading.with_sound_fields(item?)).collect();
+        found.extend(reading.or_problem(read.map(checked)));
     }
     if cx.scope.is_project && fanouts.iter().any(|node| node.prop("from").is_none()) {
         note_passed_over(cx);

@@ -1,0 +1,121 @@
+//! What has been added to a home, changed in it or deleted from it since the last apply.
+//!
+//! The additions are what adopting would take. The rest is read from the plan.
+
+use super::clients::places_of;
+use super::documents::is_preference;
+use super::finding::Event;
+use super::proof::Lessons;
+use super::{Adoption, Choice, Finding, Request, ranked_clients};
+use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::{codes, paths};
+use crate::clients::{Kind, Storage, homes_of};
+use crate::engine::capture::deletions::{self, Deletion};
+use crate::engine::capture::subject;
+use crate::engine::plan::{Change, State};
+use crate::engine::workspace::edits::Edits;
+use crate::engine::workspace::{Options, Planned, Workspace};
+
+#[derive(Default)]
+pub(crate) struct News<'p> {
+    pub added: Vec<Finding>,
+    pub changed: Vec<(Finding, &'p Change)>,
+    pub deleted: Vec<(Finding, Deletion)>,
+    /// What is new and cannot be taken. The remarks say why.
+    pub left: Vec<String>,
+    pub remarks: Vec<Diagnostic>,
+}
+
+/// The changes to keys that a client rewrites when the user picks something in it, such as a model.
+fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Vec<&'p Change> {
+    let mut changes: Vec<_> = planned.plan.changes.iter().filter(|change| !change.key().is_empty()).collect();
+    if changes.is_empty() || workspace.scope.is_project {
+        return Vec::new();
+    }
+    let defined = &planned.declaration.catalogue.defined;
+    let (clients, machine) = (ranked_clients(defined), workspace.machine.with_homes(homes_of(defined)));
+    let usual = clients.iter().find(|client| client.is_native()).map(|client| &**client);
+    let mut places: Vec<_> = clients.iter().flat_map(|client| places_of(client, &machine)).collect();
+    places.retain(|place| place.kind.storage() == Storage::Document && !place.about.is_foreign);
+    changes.retain(|change| {
+        let path = workspace.scope.stored_path(&change.path);
+        places.iter().any(|place| place.path == path && is_preference(place.client, usual, change.key()))
+    });
+    changes
+}
+
+/// Has each declared preference win over what a client has made of it, so that it stops nothing. A note tells of each.
+pub(crate) fn force_preferences(
+    workspace: &Workspace,
+    planned: &Planned,
+    options: &mut Options,
+) -> Vec<Diagnostic> {
+    let force = |change: &Change| {
+        options.forced.push((change.path.clone(), change.slot.clone()));
+        let message = format!(
+            "`{}` of {} is set back to what the manifest declares",
+            change.key().join("."),
+            change.path
+        );
+        Diagnostic::note(codes::SYNC_PREFERENCE, message)
+            .hint("take it out of the repository to leave it to each machine")
+    };
+    preferences(workspace, planned).into_iter().filter(|change| change.conflict).map(force).collect()
+}
+
+impl<'p> News<'p> {
+    /// It fetches nothing, and reads only the files that are new. In a project it finds no additions.
+    pub fn of(workspace: &Workspace, planned: &'p Planned) -> Result<Self, Failure> {
+        let (declaration, mut news) = (&planned.declaration, Self::default());
+        let preferences = preferences(workspace, planned);
+        let is_edit = |change: &&Change| {
+            change.state == State::Modified && !preferences.iter().any(|other| std::ptr::eq(*other, *change))
+        };
+        for change in planned.plan.changes.iter().filter(is_edit) {
+            let path = workspace.scope.stored_path(&change.path);
+            if let Some(claim) = subject::claim_on(declaration, &path, &change.slot) {
+                let (noun, name) = subject::name_of(declaration, claim);
+                news.changed.push((Finding { event: Event::Changed, noun, name, path }, change));
+            }
+        }
+        for deletion in deletions::find(workspace, planned) {
+            let Deletion { noun, name, path, .. } = &deletion;
+            if !preferences.iter().any(|change| deletion.explains(change)) {
+                news.deleted.push((
+                    Finding { event: Event::Deleted, noun, name: name.clone(), path: path.clone() },
+                    deletion,
+                ));
+            }
+        }
+        if !workspace.scope.is_project {
+            let ledger = &planned.plan.before.ledger;
+            let (request, lessons) = (
+                Request { workspace, declaration, ledger, wanted: Vec::new(), choice: Choice::Look },
+                Lessons::default(),
+            );
+            let Adoption { mut findings, left, mut remarks, .. } =
+                Adoption::prepare(&request, &lessons, Edits::default())?;
+            findings.sort();
+            findings.dedup();
+            remarks.retain(|remark| remark.severity != Severity::Note && remark.code != codes::ADOPT_LINK);
+            (news.added, news.left, news.remarks) = (findings, left, remarks);
+        }
+        // A skill that has grown in one client is still wanted, though it is gone from another.
+        let has_grown = |skill: &str| {
+            news.added.iter().any(|added| {
+                added.name.is_empty()
+                    && paths::folders_above(&added.path).any(|folder| folder.ends_with(skill))
+            })
+        };
+        news.deleted.retain(|(gone, _)| gone.noun != Kind::Skill.noun() || !has_grown(&gone.name));
+        Ok(news)
+    }
+
+    pub fn findings(&self) -> Vec<&Finding> {
+        let mut all: Vec<_> = self.added.iter().collect();
+        all.extend(self.changed.iter().map(|(finding, _)| finding));
+        all.extend(self.deleted.iter().map(|(finding, _)| finding));
+        all.dedup();
+        all
+    }
+}
