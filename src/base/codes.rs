@@ -49,7 +49,8 @@ pub(crate) const BOOTSTRAP_BRANCH: &str = "ctrl::bootstrap::branch";
 pub(crate) const BOOTSTRAP_NO_CLIENT: &str = "ctrl::bootstrap::no_client";
 pub(crate) const BOOTSTRAP_OCCUPIED: &str = "ctrl::bootstrap::occupied";
 pub(crate) const BOOTSTRAP_OVERLAY: &str = "ctrl::bootstrap::overlay";
-pub(crate) const BOOTSTRAP_UNSET: &str = "ctrl::bootstrap::unset";
+pub(crate) const BOOTSTRAP_SUBMODULE: &str = "ctrl::bootstrap::submodule";
+pub(crate) const BOOTSTRAP_UNANSWERED: &str = "ctrl::bootstrap::unanswered";
 
 pub(crate) const BUDGET_EXCEEDED: &str = "ctrl::budget::exceeded";
 pub(crate) const BUDGET_NO_CLIENT: &str = "ctrl::budget::no_client";
@@ -64,6 +65,7 @@ pub(crate) const CONTEXT_SLUG: &str = "ctrl::context::slug";
 pub(crate) const CONTEXT_TABLE: &str = "ctrl::context::table";
 
 pub(crate) const DOCTOR_BREAKING_PIN: &str = "ctrl::doctor::breaking_pin";
+pub(crate) const DOCTOR_CANNOT_START: &str = "ctrl::doctor::cannot_start";
 pub(crate) const DOCTOR_DISCARDED_SETTINGS: &str = "ctrl::doctor::discarded_settings";
 pub(crate) const DOCTOR_DRIFT: &str = "ctrl::doctor::drift";
 pub(crate) const DOCTOR_EXPORTED_SECRET: &str = "ctrl::doctor::exported_secret";
@@ -324,6 +326,7 @@ pub(crate) const SYNC_UNREACHABLE: &str = "ctrl::sync::unreachable";
 pub(crate) const SYNC_VANISHED: &str = "ctrl::sync::vanished";
 
 pub(crate) const TEMPLATE_INVALID: &str = "ctrl::template::invalid";
+pub(crate) const TEMPLATE_REFUSED: &str = "ctrl::template::refused";
 pub(crate) const TEMPLATE_UNDEFINED: &str = "ctrl::template::undefined";
 
 pub(crate) const TRUST_NEEDED: &str = "ctrl::trust::needed";

@@ -35,6 +35,14 @@ impl<'a> Conditions<'a> {
         self.asked.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// Settles a question, whatever the machine would say.
+    pub fn assume(&self, question: &str, answer: &str) {
+        self.asked
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(question.to_owned(), answer.to_owned());
+    }
+
     fn ask(&self, question: String, answer: impl FnOnce() -> String) -> String {
         let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
         let assumed = self.assumed.get(&question).or(self.machine.assumed.get(&question)).cloned();

@@ -118,7 +118,7 @@ impl Context {
         Redactor::new(self.secret_values())
     }
 
-    /// The values to mask: the secrets of the followed manifest and of the one at hand, and secret-like `--var`s.
+    /// The values to mask: the secrets of the followed manifest and of the one at hand, and secret-like variables.
     pub fn secret_values(&self) -> Vec<String> {
         let at_hand =
             self.workspace().map(|workspace| secrets::values_in(&self.machine, &workspace.scope.root));
@@ -126,6 +126,13 @@ impl Context {
         let vars = remembered
             .into_iter()
             .chain(self.globals.assignments.clone())
+            // A template may have read one of these.
+            .chain(
+                self.machine
+                    .env
+                    .iter()
+                    .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into()))),
+            )
             .filter(|(name, _)| redact::is_secret_key(name));
         [
             secrets::known_values(&self.machine),

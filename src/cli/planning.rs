@@ -23,6 +23,9 @@ pub(super) struct PlanFlags {
     /// Forget the remembered variables
     #[arg(long)]
     reset_vars: bool,
+    /// Pass over every `run` node; each stays due
+    #[arg(long)]
+    skip_runs: bool,
     /// Fail on warnings
     #[arg(long)]
     strict: bool,
@@ -42,11 +45,12 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 impl PlanFlags {
     pub fn options(&self) -> Options {
-        let Self { profile, vars, reset_vars, strict, locked, offline } = self.clone();
+        let Self { profile, vars, reset_vars, skip_runs, strict, locked, offline } = self.clone();
         Options {
             profile,
             vars: vars.into_iter().collect(),
             reset_vars,
+            skip_runs,
             strict,
             locked,
             offline,

@@ -25,7 +25,12 @@ pub(super) fn is_interactive() -> bool {
 
 /// The answer in lower case, or `None` at the end of input.
 pub(super) fn ask(question: &str) -> Option<String> {
+    ask_exactly(question).map(|answer| answer.to_lowercase())
+}
+
+/// The answer without the spaces around it, or `None` at the end of input.
+pub(super) fn ask_exactly(question: &str) -> Option<String> {
     eprint(question);
     let answer = std::io::stdin().lock().lines().next()?.ok()?;
-    Some(answer.trim().to_lowercase())
+    Some(answer.trim().to_owned())
 }

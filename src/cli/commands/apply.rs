@@ -36,6 +36,7 @@ pub(in crate::cli) fn run(args: &Args, context: &Context) -> Outcome {
 
 /// Applies and reports.
 pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context: &Context) -> Outcome {
+    context.ask_prompts(workspace, &mut options)?;
     let attempt = |options: &Options| workspace.session("apply", &Progress::new(context)).apply(options);
     let mut applied = attempt(&options)?;
     if options.is_stopped_by(&applied.plan) && context.can_ask() {

@@ -3,19 +3,18 @@
 use super::secrets::{KeyArgs, opened_text};
 use super::{adopt, apply, init};
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::scope::HOME_MANIFEST;
 use crate::cli::common::home::followed_by;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::formats::native;
-use crate::engine::fanout::{Body, references};
 use crate::engine::model::Slot;
 use crate::engine::plan::State;
 use crate::engine::workspace::edits::{Edits, read_text};
 use crate::engine::workspace::{Declaration, Options, Workspace};
-use crate::services::secrets::Secrets;
 use crate::services::secrets::encrypted::Prefer;
+use crate::setup::doctor;
 use crate::setup::sync::{OVERLAY, repository, subscribe};
 
 const ADOPT: &str = "This home has an agent setup of its own. Bring it into the repository?";
@@ -67,6 +66,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         repository::check_out_a_branch(machine, None, root)?;
     }
     if !is_dry {
+        // What a submodule holds would be left out without a word, so nothing is applied without it.
+        if let Err(problem) = repository::fetch_submodules(machine, root) {
+            return Ok(followed_by(reply, Err(problem.into())));
+        }
         // Without a key the rest is still applied, and the command fails.
         let opened =
             args.keys.encrypted(context, root).and_then(|mut secrets| secrets.decrypt(Prefer::Neither));
@@ -85,6 +88,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         }
     }
     let mut options = args.apply.options();
+    if !is_dry {
+        context.ask_prompts(&workspace, &mut options)?;
+        reply = reply.diagnostics(unanswered(&workspace, &options));
+    }
     let offers = is_new && !args.adopt && has_setup(&workspace, &options, context);
     let adopts = args.adopt || (offers && context.can_ask() && context.confirm(ADOPT));
     if adopts {
@@ -108,23 +115,32 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let reply = reply.diagnostics(no_client(&declaration));
     Ok(match locked {
         Some(problem) => followed_by(reply, Err(problem.into())),
-        None => reply.diagnostics(unset_variables(&workspace, &declaration)),
+        None if reply.exit != 0 => reply,
+        None => reply.diagnostics(cannot_start(&workspace, &options)),
     })
 }
 
-/// Warns of each server that would start without its secret.
-fn unset_variables(workspace: &Workspace, declaration: &Declaration) -> Vec<Diagnostic> {
-    let Ok(secrets) = Secrets::open(&workspace.machine, &workspace.scope.root) else { return Vec::new() };
-    let warning = |item: &crate::engine::fanout::Item| {
-        let Body::Server(server) = &item.body else { return None };
-        let mut unset: Vec<_> = references::required(server).filter(|name| !secrets.provides(name)).collect();
-        unset.dedup();
-        let message = format!("the {} needs {}, which nothing here sets", item.label(), unset.join(", "));
-        let hint = "on a machine that has it, run `ctrl secrets encrypt` and `ctrl sync push`, then `ctrl sync` here; \
-                    or add it to secrets/.env.secrets and run `ctrl apply`";
-        (!unset.is_empty()).then(|| Diagnostic::warning(codes::BOOTSTRAP_UNSET, message).hint(hint))
-    };
-    declaration.catalogue.items.iter().filter_map(warning).collect()
+/// Warns of each hook and server that cannot start here.
+fn cannot_start(workspace: &Workspace, options: &Options) -> Vec<Diagnostic> {
+    let warning = |problem| Diagnostic { severity: Severity::Warning, ..problem };
+    doctor::starts::at_home(workspace, options).into_iter().map(warning).collect()
+}
+
+/// Names the prompts that have neither an answer nor a default, all at once.
+fn unanswered(workspace: &Workspace, options: &Options) -> Option<Diagnostic> {
+    let prompts = workspace.unanswered(options).ok()?.into_iter().filter(|prompt| prompt.default.is_none());
+    let (names, flags): (Vec<_>, Vec<_>) = prompts
+        .map(|prompt| {
+            (format!("{} ({})", prompt.name, prompt.question), format!("--var {}=VALUE", prompt.name))
+        })
+        .unzip();
+    (!names.is_empty()).then(|| {
+        Diagnostic::warning(
+            codes::BOOTSTRAP_UNANSWERED,
+            format!("nobody could be asked for {}", names.join(", ")),
+        )
+        .hint(format!("run the command again at a terminal, or with {}", flags.join(" ")))
+    })
 }
 
 fn has_setup(workspace: &Workspace, options: &Options, context: &Context) -> bool {

@@ -11,7 +11,7 @@ use crate::cli::reply::{Outcome, Reply};
 use crate::clients::formats::other_tools::ctrlshft;
 use crate::engine::apply::Unobserved;
 use crate::engine::workspace::Workspace;
-use crate::setup::adopt::start::{Start, gains};
+use crate::setup::adopt::start::{Start, chezmoi, gains};
 
 #[derive(clap::Args, Default)]
 pub(in crate::cli) struct Args {
@@ -34,18 +34,30 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             Workspace::at(machine.clone(), &machine.absolute(&named.to_string_lossy()))?
         }
         Some(_) => context.future_workspace()?,
-        None if here.join(ctrlshft::INSTRUCTIONS).exists() => {
+        None if here.join(ctrlshft::INSTRUCTIONS).exists()
+            || (*here != machine.home
+                && !here.join(PROJECT_MANIFEST).exists()
+                && chezmoi::is_source(here)) =>
+        {
             Workspace::at(machine.clone(), &here.join(HOME_MANIFEST))?
         }
         None if globals.global => context.future_workspace()?,
         None if *here == machine.home => {
             let problem = Diagnostic::error(codes::INIT_HOME, "the home is not a project");
-            return Err(problem.hint("`ctrl init --global` starts a dotfiles repository").into());
+            let source = machine.in_home(chezmoi::USUAL_SOURCE);
+            let hint = match chezmoi::is_source(&source) {
+                true => format!("to move from chezmoi, run `ctrl init` in {}", machine.abbreviate(&source)),
+                false => "`ctrl init --global` starts a dotfiles repository".to_owned(),
+            };
+            return Err(problem.hint(hint).into());
         }
         None => Workspace::at(machine.clone(), &here.join(PROJECT_MANIFEST))?,
     };
     let next = match workspace.scope.is_project {
         true => "`ctrl plan` shows each file, and `ctrl apply` writes them.\n",
+        false if chezmoi::is_source(&workspace.scope.root) => {
+            "In this folder, `ctrl plan` compares it with the home and `ctrl apply` takes over. Then stop running chezmoi.\n"
+        }
         false => "`ctrl adopt` brings in the setup that you have, and `ctrl plan` previews the rest.\n",
     };
     let mut reply = init(&workspace, args, context)?;

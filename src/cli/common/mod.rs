@@ -5,3 +5,4 @@ pub(super) mod exec;
 pub(super) mod home;
 pub(super) mod library;
 pub(super) mod project;
+mod prompts;

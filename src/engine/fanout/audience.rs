@@ -139,7 +139,12 @@ impl<'a> Audience<'a> {
 
     /// The client's model for the tier that an agent names. It is empty if the agent is to keep the session's.
     pub fn model<'m>(&'m self, item: &Item, client: &'m Client) -> Option<&'m str> {
-        let asked = item.markdown().filter(|_| item.kind == Kind::Agent)?.head.text("model")?.to_lowercase();
+        let asked = item
+            .markdown_for(client.name())
+            .filter(|_| item.kind == Kind::Agent)?
+            .head
+            .text("model")?
+            .to_lowercase();
         let tier = MODEL_TIERS.into_iter().find(|tier| asked.contains(tier))?;
         let tables = self.models.iter().filter(|(node, child, is_own)| {
             (*is_own || self.reads(*node, item)) && is_for(child, client.name()) && child.prop(tier).is_some()
@@ -154,13 +159,22 @@ impl<'a> Audience<'a> {
 
     /// False if [`Self::shape`] leaves the item's own text as it is, for every client.
     pub fn may_reshape(&self, item: &Item) -> bool {
-        item.markdown().is_some_and(|source| may_have_marker(&source.text))
+        item.found.is_rendered
+            || item.markdown().is_some_and(|source| may_have_marker(&source.text))
             || self.substitutes(item).next().is_some()
     }
 
     /// `text`, which is `item`'s or imported by it, as `client` should get it.
     pub fn shape<'t>(&self, text: &'t str, item: &Item, client: &str) -> Shaped<'t> {
         let mut shaped = unmarked(text, client);
+        if item.found.is_rendered
+            && let Some((common, own)) = item.markdown().zip(item.markdown_for(client))
+            && let Some((_, own)) = [(&*common.text, &*own.text), (common.body(), own.body())]
+                .into_iter()
+                .find(|(common, _)| *common == text)
+        {
+            shaped = Shaped { text: only_for(own, client).into(), is_altered: true };
+        }
         for child in self.substitutes(item).filter(|child| is_for(child, client)) {
             if shaped.text.contains(child.arg(0)) {
                 shaped =

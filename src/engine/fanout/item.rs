@@ -47,6 +47,10 @@ pub(crate) struct Provenance {
     pub is_translated: bool,
     /// The only clients that its own file means it for.
     pub only_for: Option<Vec<String>>,
+    /// Whether its file is a template, and so will not do for any client as it stands.
+    pub is_rendered: bool,
+    /// The text of each client for which that template gives another than the item's own.
+    pub renderings: Vec<(String, Markdown)>,
     pub twins: Vec<Twin>,
     /// Exact copies that were kept in step by hand, and that ctrl takes over.
     pub copies: Vec<Utf8PathBuf>,
@@ -120,6 +124,11 @@ impl Item {
             Body::Instructions { text, .. } | Body::Text(text) | Body::Skill { text, .. } => Some(text),
             _ => None,
         }
+    }
+
+    pub fn markdown_for(&self, client: &str) -> Option<&Markdown> {
+        let own = self.found.renderings.iter().find(|(name, _)| name == client);
+        own.map(|(_, text)| text).or(self.markdown())
     }
 
     /// As messages name it: ``skill `deploy` ``.

@@ -91,12 +91,16 @@ pub(crate) fn brings_items(node: &Node) -> bool {
 
 /// Turns all the nodes of [`SPECS`], in manifest order, into claims.
 pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
-    let nodes =
-        &nodes.iter().copied().filter(|node| third_party::is_trusted_node(node, cx)).collect::<Vec<_>>();
+    let takes_part = |node: &&Node| {
+        let applies = cx.applies(node);
+        cx.attempt(&node.origin, applies) == Some(true) && third_party::is_trusted_node(node, cx)
+    };
+    let nodes = &nodes.iter().copied().filter(takes_part).collect::<Vec<_>>();
     let registry = Registry { defined: cx.defined_clients().to_vec() };
     let fanouts: Vec<_> = nodes.iter().copied().filter(|node| brings_items(node)).collect();
     let clients = registry.choose(nodes, cx);
-    let mut items = read::items(&fanouts, &registry, cx);
+    let mut items =
+        read::items(&fanouts, &registry, &Vec::from_iter(clients.iter().map(|client| client.name())), cx);
     items.retain(|item| third_party::is_trusted(item, cx));
     third_party::apply_patches(&mut items, &fanouts, cx);
     if let Some(first) = fanouts.first().filter(|_| nodes.iter().all(|node| node.name != "clients")) {
@@ -115,6 +119,7 @@ pub(crate) fn lower(nodes: &[&Node], cx: &mut Lowering) -> Catalogue {
     }
     let names: Vec<_> = targets.iter().map(Target::name).collect();
     plugins::settle(&mut items, &fanouts, &names, cx);
+    read::variants::join(&mut items, &fanouts);
     audience::check(&fanouts, &items, &registry, cx);
     let audience = Audience::new(&fanouts, &items, cx);
     let live = duplicates::settle(&items, &fanouts, &audience, &names, cx);

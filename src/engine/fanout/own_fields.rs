@@ -155,7 +155,7 @@ impl OwnFields {
 
     /// Lays the fields that are in the client's own words over its rendering.
     pub fn finish(&self, item: &Item, place: &ClientPath, rendered: &mut Rendered) -> Result<(), String> {
-        if declared(&item.body).is_none() {
+        if self.0.is_empty() && declared(&item.body).is_none() {
             return Ok(());
         }
         if let Some((_, file)) = rendered.files.first_mut().filter(|_| self.except(&OF_TEXT).count() > 0) {

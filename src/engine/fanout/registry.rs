@@ -106,7 +106,7 @@ impl Registry {
     /// The clients that the `clients` nodes choose, in an order that does not depend on theirs.
     pub fn choose(&self, nodes: &[&Node], cx: &mut Lowering) -> Vec<Arc<Client>> {
         let mut named = Vec::new();
-        for node in nodes.iter().filter(|node| node.name == "clients") {
+        for node in nodes.iter().filter(|node| node.name == "clients" && node.prop("home").is_none()) {
             if node.flag("installed-only") {
                 cx.attempt(&node.origin, cx.scope.require_home("`installed-only`"));
             }

@@ -175,7 +175,7 @@ fn read(item: &Item, target: &Target, place: &ClientPath, slot: usize) -> Read {
     };
     // Its own file can say all that another client's does, and more.
     let is_limited = place.kind == Kind::Server && !place.is_own && place.about.servers.reference.is_empty();
-    let fit = if place.about.agents.misreads.iter().any(has) {
+    let fit = if place.is_for_all_folders || place.about.agents.misreads.iter().any(has) {
         Fit::Misread
     } else if is_limited || place.about.is_partial || (place.kind != item.kind && !is_home) {
         Fit::SecondBest
@@ -291,7 +291,7 @@ fn conclude(
 }
 
 fn loading(item: &Item, target: &Target, place: &ClientPath, rendered: &Rendered) -> Loading {
-    let Some(text) = item.markdown() else { return Loading::Setting };
+    let Some(text) = item.markdown_for(target.name()) else { return Loading::Setting };
     match place.kind {
         Kind::Rule if text.globs().is_empty() => Loading::Always,
         Kind::Rule => Loading::OnDemand,

@@ -8,8 +8,11 @@ use crate::syntax::kdl::{MANY, Spec};
 
 pub(crate) const SPECS: &[Spec] = &[CLIENTS, FANOUT, PLUGIN, CLIENT];
 
-const CLIENTS: Spec =
-    Spec::new("clients", r#"clients "claude" "codex""#).args(1, MANY).props(&[("installed-only", Flag)]);
+const CLIENTS: Spec = Spec::new("clients", r#"clients "claude" "codex""#).args(1, MANY).props(&[
+    ("installed-only", Flag),
+    ("home", Text),
+    ("profile", Text),
+]);
 
 const fn paths(name: &'static str, example: &'static str) -> Spec {
     Spec::new(name, example).args(0, MANY).props(&[("optional", Flag), ("override", Flag)])
@@ -32,7 +35,7 @@ const ACCEPT_LOSS: Spec =
     Spec::new("accept-loss", r#"accept-loss "reviewer" for="codex""#).args(1, MANY).props(FOR);
 
 const FANOUT: Spec = Spec::new("fanout", r#"fanout from="agent""#)
-    .props(&[("from", Text), ("layout", Text), ("committed", Flag)])
+    .props(&[("from", Text), ("layout", Text), ("committed", Flag), ("template", Flag)])
     .children(&[
         paths("instructions", r#"instructions "base.md" "topics/*.md""#),
         named("rules", r#"rules "rules""#),

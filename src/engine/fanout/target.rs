@@ -21,6 +21,8 @@ pub(super) struct ClientPath<'a> {
     /// Whether ctrl may write here on this client's behalf.
     pub is_own: bool,
     pub takes_folders: bool,
+    /// Whether the client has several config folders, and reads this place with each. Nothing should be there.
+    pub is_for_all_folders: bool,
     /// The lengths of what precedes and follows the stars.
     around_name: Option<(usize, usize)>,
 }
@@ -47,6 +49,7 @@ impl<'a> ClientPath<'a> {
             path,
             is_own: !about.is_foreign,
             takes_folders: written.contains("**"),
+            is_for_all_folders: false,
             around_name,
         })
     }
@@ -133,6 +136,15 @@ impl<'a> Target<'a> {
                     let path = cx.place(written).map_err(|problem| problem.at(&about.origin))?;
                     places.push(ClientPath::new(about, written, path)?.behind_links(&cx.sources));
                 }
+            }
+        }
+        if cx.is_split(client.name()) {
+            let homes: Vec<_> = client.homes.iter().map(|home| cx.conditions.in_home(&home.usual)).collect();
+            for place in places
+                .iter_mut()
+                .filter(|place| !homes.iter().any(|home| paths::is_within(&place.path, home)))
+            {
+                (place.is_own, place.is_for_all_folders) = (false, true);
             }
         }
         // Where a client takes a file or a folder of one name, the user's file leaves no room for the folder.

@@ -13,6 +13,7 @@ const TESTS: &[(&str, Type)] = &[
     ("profile", Type::Text),
     ("command", Type::Text),
     ("env", Type::Text),
+    ("file", Type::Text),
 ];
 
 pub(super) const WHEN: Spec = Spec::new("when", r#"when os="macos" { … }"#).props(TESTS).top_level_children();
@@ -40,6 +41,10 @@ fn holds(test: &NodeEntry, facts: &Facts) -> Result<bool> {
     Ok(match name {
         "command" => facts.conditions.has_command(wanted),
         "env" => facts.conditions.has_env(wanted),
+        "file" => {
+            let folder = crate::base::paths::parent(&test.origin.file.path);
+            facts.conditions.has_path(&folder.join(facts.conditions.machine.expand(wanted)))
+        }
         "arch" => rust_arch(wanted) == rust_arch(&actual()),
         "host" => {
             let glob = crate::engine::source::glob(&wanted.to_lowercase())?.compile_matcher();

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::conditions::{self, UNLESS, WHEN};
 use super::mentions::Mentions;
+use super::variables::{VAR, VARS, Variables};
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{Digest, is_blank};
@@ -16,13 +17,14 @@ use crate::base::scope::Scope;
 use crate::base::{codes, git, limits, paths};
 use crate::clients::Client;
 use crate::engine::source::{self, Kind, SourceReader};
-use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
+use crate::syntax::kdl::{Node, Spec, Type};
 
 const MODULE_FILE: &str = "module.kdl";
 
 const STRUCTURE: &[Spec] = &[
     Spec::new("use", r#"use "modules/guards""#).args(1, 1).props(&[("optional", Type::Flag)]),
-    Spec::new("var", r#"var "email" "me@example.com""#).args(2, 2).arg_type(Type::Any),
+    VAR,
+    VARS,
     WHEN,
     UNLESS,
     source::git::SPEC,
@@ -65,7 +67,9 @@ pub(crate) struct Manifest {
     pub nodes: Vec<Node>,
     /// The `quality`, `attest` and `shft` nodes. A used file's come first, so that a using file's override them.
     pub check_nodes: Vec<Node>,
-    pub vars: BTreeMap<String, NodeEntry>,
+    pub variables: Variables,
+    /// The clients that have several config folders. The caller fills this in.
+    pub split_clients: Vec<String>,
     /// The clients that its nodes define. The caller fills this in, once it knows which of them are trusted.
     pub clients: Vec<Arc<Client>>,
     /// Every KDL file that was read, or looked for.
@@ -102,7 +106,6 @@ impl Manifest {
             specs: [STRUCTURE, resources].concat(),
             manifest: Self::default(),
             using: Vec::new(),
-            var_depths: BTreeMap::new(),
         };
         if let Err(problem) = loader.file(&facts.scope.manifest) {
             loader.manifest.problems.push(problem);
@@ -133,7 +136,6 @@ struct Loader<'a> {
     manifest: Manifest,
     /// The files being loaded, outermost first.
     using: Vec<Utf8PathBuf>,
-    var_depths: BTreeMap<String, usize>,
 }
 
 impl Loader<'_> {
@@ -206,7 +208,12 @@ impl Loader<'_> {
             "use" => self.module(&node)?,
             "source" if self.reading.skips_unused_sources => self.unused_sources.push(node),
             "source" => self.reader.remotes.declare(&node)?,
-            "var" => self.var(&node)?,
+            "var" => self.manifest.variables.declare(&node, self.using.len(), self.facts)?,
+            "vars" => {
+                let path = self.reader.locate(&node.args[0])?;
+                self.manifest.files.push(path.clone());
+                self.manifest.variables.read(&node, path, self.reader)?;
+            }
             "quality" | "attest" | "shft" => self.check_node(node),
             "when" | "unless" => {
                 let applies = conditions::applies(&node, self.facts)?;
@@ -251,21 +258,5 @@ impl Loader<'_> {
                 .problems
                 .push(warning.hint(format!("move it to a project's ctrl.kdl{own}")).at(&node.origin));
         }
-    }
-
-    /// Declares a variable. A file overrides those that it uses; at the same depth the later one wins.
-    fn var(&mut self, node: &Node) -> Result<()> {
-        let name = node.arg(0);
-        if name.is_empty() || self.facts.get(name).is_some() {
-            let message = format!("{} cannot be the name of a variable", node.args[0].value);
-            return Err(Diagnostic::error(codes::MANIFEST_VALUE, message)
-                .hint("use a name that is not one of ctrl's facts, such as `os` or `home`"));
-        }
-        let depth = self.using.len();
-        if self.var_depths.get(name).is_none_or(|earlier| depth <= *earlier) {
-            self.var_depths.insert(name.to_owned(), depth);
-            self.manifest.vars.insert(name.to_owned(), node.args[1].clone());
-        }
-        Ok(())
     }
 }

@@ -21,6 +21,8 @@ impl Mentions {
         for node in nodes {
             if node.name == "var" {
                 self.variables.insert(node.arg(0).to_owned());
+            } else if node.name == "clients" {
+                self.profiles.extend(node.text("profile").map(str::to_owned));
             } else if node.name == "when" || node.name == "unless" {
                 self.profiles.extend(node.text("profile").map(str::to_owned));
                 self.note(&node.children);

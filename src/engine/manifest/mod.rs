@@ -3,6 +3,7 @@
 mod conditions;
 mod load;
 mod mentions;
+pub(crate) mod variables;
 
 pub(crate) use load::{Facts, FilesAtCommit, Manifest, Reading};
 pub(crate) use mentions::Mentions;

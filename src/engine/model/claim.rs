@@ -27,6 +27,8 @@ pub(crate) struct Claim {
     pub adopts: bool,
     /// What is there, if ctrl did not write it, is an exact copy of the source and may be written over.
     pub replaces: bool,
+    /// For a folder: only its owner may enter it, if ctrl makes it.
+    pub is_private_folder: bool,
     pub remarks: Vec<Notice>,
 }
 
@@ -116,6 +118,7 @@ impl Claim {
             once: false,
             adopts: false,
             replaces: false,
+            is_private_folder: false,
             remarks: Vec::new(),
         }
     }

@@ -98,14 +98,15 @@ impl<'a> Planner<'a> {
             let undeclared_files =
                 outcome.attempt(self.undeclared_files(claims, &mut folders)).unwrap_or_default();
             let is_plain = |claim: &&Claim| !matches!(claim.desired, Desired::Exact(_));
-            let claims = claims.iter().copied().filter(is_plain).chain(&undeclared_files).collect();
-            let mut located = Destinations::of(self, claims, &mut folders);
+            let plain = claims.iter().copied().filter(is_plain).chain(&undeclared_files).collect();
+            let mut located = Destinations::of(self, plain, &mut folders);
             if folders.stop_following(std::mem::take(&mut located.unfollowed_links)) {
                 continue;
             }
             outcome.diagnostics.append(&mut located.problems);
             let decided = self.decide(&located, &folders, &mut outcome);
             outcome.attempt(decided);
+            self.close_folders(claims, &mut outcome);
             // On a large tree each of these takes a thirtieth of the time.
             return rayon::join(|| outcome.sorted(), || drop(located)).0;
         }

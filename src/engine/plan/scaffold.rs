@@ -14,7 +14,7 @@ use super::whole::edit;
 use crate::base::diagnostic::Result;
 use crate::base::digest::Digest;
 use crate::base::{paths, platform};
-use crate::engine::model::{Data, LedgerEntry, Slot, Snapshot, Write};
+use crate::engine::model::{Claim, Data, LedgerEntry, Slot, Snapshot, Write};
 use crate::engine::state::history::Move;
 
 impl Planner<'_> {
@@ -84,6 +84,20 @@ impl Planner<'_> {
             outcome.entries.extend(made.iter().map(|write| self.folder_entry(&write.path)));
         }
         outcome.writes.extend(made);
+    }
+
+    /// Has the new folders that are claimed as private made so.
+    pub(super) fn close_folders(&self, claims: &[&Claim], outcome: &mut Outcome) {
+        let private = claims.iter().filter(|claim| claim.is_private_folder);
+        for real in private.filter_map(|claim| paths::resolve(&claim.path).ok()) {
+            for write in outcome
+                .writes
+                .iter_mut()
+                .filter(|write| write.path == real && write.before.is_absent() && write.after.is_folder())
+            {
+                write.after = Snapshot::empty_folder(0o700 & !self.umask);
+            }
+        }
     }
 
     /// The folders that may have to go, by real path, each with its entry. Git keeps no empty folder, so in a

@@ -1,8 +1,8 @@
 //! `file`: one whole file, copied, written out or rendered.
 
 use super::Lowering;
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::{codes, limits};
 use crate::engine::model::{Desired, Mode};
 use crate::engine::source::Kind;
 use crate::syntax::kdl::{Node, Spec, Type};
@@ -15,6 +15,7 @@ pub(super) const SPEC: Spec = Spec::new("file", r#"file "~/.gitconfig" from="git
         ("template", Type::Flag),
         ("mode", Type::Text),
         ("once", Type::Flag),
+        ("omit-empty", Type::Flag),
     ])
     .requires(&[&["from", "text"]])
     .resource();
@@ -27,6 +28,9 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         Some(copy) if !node.flag("template") => copy,
         _ => cx.content(cx.body(node)?).with_mode(copy.map_or(Mode::PLAIN, |copy| copy.mode)),
     };
+    if node.flag("omit-empty") && content.data.read(limits::TEXT_BYTES)?.trim_ascii().is_empty() {
+        return Ok(());
+    }
     let mode = mode(node, cx)?.unwrap_or(content.mode);
     let claim = cx.claim(node, path, Desired::File(content.with_mode(mode)));
     claim.once = node.flag("once");

@@ -62,11 +62,7 @@ impl Joined {
             }
             for file in files {
                 let text = cx.sources.text(&file)?.unwrap_or_default();
-                let text = if is_template {
-                    cx.render(&text, &cx.sources.reader.display_path(&file))?
-                } else {
-                    text
-                };
+                let text = if is_template { cx.templates().render(text, &file)? } else { text };
                 append(&mut self.text, &text);
                 self.made_from.push(file);
             }

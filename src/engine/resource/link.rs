@@ -12,13 +12,13 @@ use crate::syntax::kdl::{Node, Spec, Type};
 
 pub(super) const SPEC: Spec = Spec::new("link", r#"link "~/.config/nvim" from="nvim""#)
     .args(1, 1)
-    .props(&[("from", Type::Text), ("each", Type::Flag)])
-    .requires(&[&["from"]])
+    .props(&[("from", Type::Text), ("each", Type::Flag), ("to", Type::Text), ("template", Type::Flag)])
+    .requires(&[&["from", "to"]])
     .resource();
 
 pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let path = cx.destination(&node.args[0])?;
-    let Some(from) = node.prop("from") else { return Ok(()) };
+    let Some(from) = node.prop("from") else { return as_written(node, cx, path) };
     if paths::is_builtin(&cx.sources.locate(from)?) {
         return Err(Diagnostic::error(
             codes::SOURCE_KIND,
@@ -33,6 +33,21 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     let folder = cx.sources.require_kind(from, Kind::Folder)?;
     for child in cx.sources.children(&folder)? {
         link(node, cx, path.join(&child), &folder.join(&child))?;
+    }
+    Ok(())
+}
+
+/// A link whose target is spelled as in `to=`. It is no source, and need not exist.
+fn as_written(node: &Node, cx: &mut Lowering, path: Utf8PathBuf) -> Result<()> {
+    cx.scope.require_home("`to=`")?;
+    let written =
+        node.prop("to").map(|to| cx.inline(to, node.flag("template"))).transpose()?.unwrap_or_default();
+    let target = cx.conditions.machine.expand(written.trim());
+    if paths::is_within(&paths::normalize(&paths::parent(&path).join(&target)), &path) {
+        return Err(Diagnostic::error(codes::PLAN_OWN_SOURCE, "this link would lead to itself"));
+    }
+    if target != "" {
+        cx.claim(node, path, Desired::Link(target));
     }
     Ok(())
 }

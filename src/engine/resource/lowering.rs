@@ -1,12 +1,12 @@
 //! What a node is given, and leaves behind, as it turns into claims.
 
-use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::run::Run;
 use super::sources::{Reads, Sources};
+use super::template::Used;
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
@@ -28,8 +28,7 @@ pub(crate) struct Lowered {
     pub grants: Vec<Grant>,
     pub diagnostics: Vec<Diagnostic>,
     pub reads: Reads,
-    /// The variables that its templates read.
-    pub variables: Vec<String>,
+    pub used: Used,
 }
 
 pub(crate) struct Lowering<'a> {
@@ -39,7 +38,7 @@ pub(crate) struct Lowering<'a> {
     pub(super) facts: &'a Facts<'a>,
     pub(super) manifest: &'a Manifest,
     pub(super) lowered: Lowered,
-    pub(super) variables: RefCell<Vec<String>>,
+    pub(super) used: Mutex<Used>,
     unit: usize,
 }
 
@@ -53,19 +52,25 @@ impl<'a> Lowering<'a> {
             facts,
             manifest,
             lowered: Lowered::default(),
-            variables: RefCell::default(),
+            used: Mutex::default(),
             unit,
         }
     }
 
     pub fn finish(mut self) -> Lowered {
         self.lowered.claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
-        Lowered { reads: self.sources.into_reads(), variables: self.variables.into_inner(), ..self.lowered }
+        let used = self.used.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Lowered { reads: self.sources.into_reads(), used, ..self.lowered }
     }
 
     /// The clients that the manifest defines.
     pub fn defined_clients(&self) -> &'a [Arc<Client>] {
         &self.manifest.clients
+    }
+
+    /// Whether the manifest gives this client several config folders.
+    pub fn is_split(&self, client: &str) -> bool {
+        self.manifest.split_clients.iter().any(|name| name == client)
     }
 
     /// Adds a diagnostic. An error stops the run, but only after every node has been lowered.

@@ -10,15 +10,16 @@ pub(crate) mod merge;
 pub(crate) mod pins;
 mod run;
 mod sources;
-mod template;
+pub(crate) mod template;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
 mod tree;
+mod tree_names;
 mod vscode;
 
 pub(crate) use lowering::{Lowered, Lowering};
-pub(crate) use run::{Run, command_line};
+pub(crate) use run::{Run, SCRIPTS_DONE, command_line};
 pub(crate) use sources::{Extent, Outputs, Read, Sources, claims_within};
 
 use crate::base::diagnostic::Result;
@@ -45,7 +46,7 @@ pub(crate) fn specs() -> impl Iterator<Item = Spec> {
 /// Turns a node of one of [`specs`] into claims.
 pub(crate) fn lower(node: &Node, cx: &mut Lowering) {
     if let Some((_, lower)) = RESOURCES.iter().find(|(spec, _)| spec.name == node.name) {
-        let result = lower(node, cx);
+        let result = cx.applies(node).and_then(|applies| if applies { lower(node, cx) } else { Ok(()) });
         cx.attempt(&node.origin, result);
     }
 }

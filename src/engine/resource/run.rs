@@ -14,17 +14,33 @@ use crate::syntax::kdl::{MANY, Node, Spec, Type};
 pub(super) const SPEC: Spec =
     Spec::new("run", r#"run "reload" { command "tmux" "source-file" "~/.tmux.conf" }"#)
         .args(1, 1)
-        .props(&[("id", Type::Text), ("after", Type::Text)])
+        .props(&[
+            ("id", Type::Text),
+            ("after", Type::Text),
+            ("if", Type::Text),
+            ("always", Type::Flag),
+            ("in", Type::Text),
+        ])
         .children(&[
             Spec::new("command", r#"command "make" "install""#).args(1, MANY),
+            Spec::new("script", r#"script "install.sh""#).args(1, 1).props(&[("template", Type::Flag)]),
+            Spec::new("env", r#"env "NAME" "value""#).args(2, 2).props(&[("template", Type::Flag)]),
             Spec::new("watch", r#"watch "~/.tmux.conf""#).args(1, MANY),
         ]);
+
+/// The variable that lists the SHA-256 of each script that another tool has run on this machine.
+pub(crate) const SCRIPTS_DONE: &str = "scripts_done";
 
 #[derive(Clone)]
 pub(crate) struct Run {
     pub id: String,
     /// A program and its arguments. No shell reads them.
     pub command: Vec<String>,
+    /// The text to run, in place of a program. `command` is then the name of its source.
+    pub script: Option<String>,
+    pub env: Vec<(String, String)>,
+    /// Whether every apply runs it.
+    pub is_always_due: bool,
     pub folder: Utf8PathBuf,
     pub watched: Vec<Utf8PathBuf>,
     pub origin: Origin,
@@ -33,16 +49,34 @@ pub(crate) struct Run {
 }
 
 pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
-    let [command] = node.children_named("command").collect::<Vec<_>>()[..] else {
-        return Err(Diagnostic::error(codes::MANIFEST_ARGUMENTS, "`run` needs exactly one `command`")
-            .hint(format!("for example: {}", SPEC.example)));
+    let [command] =
+        node.children_named("command").chain(node.children_named("script")).collect::<Vec<_>>()[..]
+    else {
+        return Err(Diagnostic::error(
+            codes::MANIFEST_ARGUMENTS,
+            "`run` needs exactly one `command` or `script`",
+        )
+        .hint(format!("for example: {}", SPEC.example)));
     };
     let folder = paths::parent(&node.origin.file.path);
     let is_foreign = cx.sources.reader.remotes.top_of(folder).is_some();
+    let script = (command.name == "script")
+        .then(|| cx.text_of(&command.args[0], command.flag("template")))
+        .transpose()?;
+    let is_always_due = node.flag("always");
+    if script.as_ref().is_some_and(|text| text.trim().is_empty() || (!is_always_due && is_done(text, cx))) {
+        return Ok(());
+    }
+    let variable =
+        |child: &Node| Ok((child.arg(0).to_owned(), cx.inline(&child.args[1], child.flag("template"))?));
+    let usual = if paths::is_builtin(folder) { cx.scope.base() } else { folder };
     let mut run = Run {
+        script,
+        env: node.children_named("env").map(variable).collect::<Result<_>>()?,
+        is_always_due,
         id: node.arg(0).to_owned(),
         command: command.texts().map(|word| expand(word, cx)).collect(),
-        folder: if paths::is_builtin(folder) { cx.scope.base() } else { folder }.to_owned(),
+        folder: node.prop("in").map_or_else(|| Ok(usual.to_owned()), |named| cx.sources.locate(named))?,
         watched: Vec::new(),
         origin: node.origin.clone(),
         grant: None,
@@ -63,6 +97,11 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     Ok(())
 }
 
+fn is_done(script: &str, cx: &Lowering) -> bool {
+    let done = cx.manifest.variables.in_plain_files(SCRIPTS_DONE).and_then(|done| done.as_array());
+    done.is_some_and(|done| done.contains(&super::template::sha256(script).into()))
+}
+
 /// Expands the path at the start of a word, since no shell is there to do it.
 fn expand(word: &str, cx: &Lowering) -> String {
     match (machine::below_tilde(word), word.strip_prefix("@root/")) {
@@ -76,10 +115,15 @@ fn expand(word: &str, cx: &Lowering) -> String {
 fn grant(run: &Run, node: &Node, cx: &Lowering) -> Result<Grant> {
     let mut parts =
         vec![crate::base::digest::plain_text(node.written()), cx.sources.reader.display_path(&run.folder)];
+    parts.extend(run.inputs());
     if let Some(mount) = cx.sources.reader.remotes.mount_of(&run.folder) {
-        parts.extend(mount.named_files(&run.command.join(" "), &mount.tree.top));
+        parts.extend(mount.named_files(
+            &run.command.iter().cloned().chain(run.inputs()).collect::<Vec<_>>().join(" "),
+            &mount.tree.top,
+        ));
     }
-    for word in run.command.iter().flat_map(|arg| trust::words(arg).chain([arg.as_str()])) {
+    for word in run.command.iter().chain(&run.script).flat_map(|arg| trust::words(arg).chain([arg.as_str()]))
+    {
         let path = paths::normalize(&run.folder.join(word));
         if matches!(cx.sources.reader.kind(&path), Ok(Some(Kind::File))) {
             parts.extend(cx.sources.reader.content(&path)?.map(|content| content.digest.to_string()));
@@ -92,6 +136,11 @@ impl Run {
     /// What stands for a path where a plan lists the node with this id.
     pub fn place(id: &str) -> String {
         format!("run:{id}")
+    }
+
+    /// What it is given beside its command.
+    pub fn inputs(&self) -> impl Iterator<Item = String> {
+        self.script.iter().cloned().chain(self.env.iter().map(|(name, value)| format!("{name}={value}")))
     }
 
     pub fn command_line(&self) -> String {

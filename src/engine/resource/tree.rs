@@ -10,11 +10,17 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::{codes, paths};
 use crate::engine::model::Desired;
 use crate::engine::source::{self, Kind};
-use crate::syntax::kdl::{MANY, Node, Spec, Type};
+use crate::syntax::kdl::{MANY, Node, NodeEntry, Spec, Type};
 
 pub(super) const SPEC: Spec = Spec::new("tree", r#"tree "~/.config/fish" from="fish""#)
     .args(1, 1)
-    .props(&[("from", Type::Text), ("exact", Type::Flag), ("mode", Type::Text), ("once", Type::Flag)])
+    .props(&[
+        ("from", Type::Text),
+        ("exact", Type::Flag),
+        ("mode", Type::Text),
+        ("once", Type::Flag),
+        ("names", Type::Choice(&["chezmoi"])),
+    ])
     .requires(&[&["from"]])
     .children(&[Spec::new("ignore", r#"ignore "*.log""#).args(1, MANY)])
     .resource();
@@ -26,7 +32,11 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
     if !paths::is_within(&source, &path) || source == path || node.flag("exact") {
         keep_apart(cx, &source, &path)?;
     }
-    let (ignored, mode, once) = (ignored(node)?, super::file::mode(node, cx)?, node.flag("once"));
+    if node.prop("names").is_some() {
+        return super::tree_names::lower(node, cx, &source, &path);
+    }
+    let (ignored, mode, once) =
+        (glob_set(&patterns(node)?)?, super::file::mode(node, cx)?, node.flag("once"));
     let files = cx.sources.tree(&source, &|name, _| ignored.is_empty() || !ignored.is_match(name))?;
     cx.claims().reserve(files.len() + 1);
     for (name, mut content) in files {
@@ -40,13 +50,20 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
 }
 
 /// The node's `ignore` patterns. As in `.gitignore`, one with no slash matches at any depth.
-fn ignored(node: &Node) -> Result<GlobSet> {
-    let mut set = GlobSetBuilder::new();
-    for entry in node.children.iter().flat_map(|child| &child.args) {
+pub(super) fn patterns(node: &Node) -> Result<Vec<String>> {
+    let from_top = |entry: &NodeEntry| {
         let pattern = entry.text().trim_end_matches('/');
         let anywhere = if pattern.contains('/') { "" } else { "**/" };
-        let glob = source::glob(&[anywhere, pattern.trim_start_matches('/')].concat());
-        set.add(glob.map_err(|problem| problem.at(&entry.origin))?);
+        let pattern = [anywhere, pattern.trim_start_matches('/')].concat();
+        source::glob(&pattern).map(|_| pattern).map_err(|problem| problem.at(&entry.origin))
+    };
+    node.children.iter().flat_map(|child| &child.args).map(from_top).collect()
+}
+
+pub(super) fn glob_set(patterns: &[String]) -> Result<GlobSet> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        set.add(source::glob(pattern)?);
     }
     set.build().map_err(|error| Diagnostic::error(codes::MANIFEST_VALUE, error.to_string()))
 }

@@ -33,6 +33,9 @@ pub(crate) struct About {
     /// The manifest that a home follows.
     pub follows: Option<Followed>,
     pub profile: String,
+    /// The profile for each way in which variables have moved clients' folders: a line of `NAME=folder` for each.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub profiles: BTreeMap<String, String>,
     pub vars: BTreeMap<String, String>,
     /// What entries were declared under, latest first.
     #[serde(rename = "surroundings")]

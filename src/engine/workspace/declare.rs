@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::PlanContext;
-use crate::base::codes;
+use super::config_folders::ConfigFolder;
 use crate::base::conditions::{Answers, Conditions};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::Digest;
+use crate::base::{codes, git, paths};
 use crate::engine::fanout::{self, Catalogue, screen};
 use crate::engine::manifest::Reading;
 use crate::engine::manifest::{Facts, Manifest, Mentions};
@@ -29,6 +30,8 @@ pub(crate) struct Declaration {
     /// Of the units, each after those that it waits for.
     pub order: Vec<usize>,
     pub catalogue: Catalogue,
+    /// One for each config folder that a `clients` node names.
+    pub other_catalogues: Vec<Catalogue>,
     /// Every KDL file that was read or looked for.
     pub files: Vec<Utf8PathBuf>,
     /// The `quality`, `attest` and `shft` nodes.
@@ -108,37 +111,11 @@ impl PlanContext<'_> {
         problems.append(&mut manifest.problems);
         manifest.clients = fanout::define(&manifest.nodes, &reader, &conditions, problems);
 
-        let (fanned, mut single): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
-        // A `pins` node consults the others, and what other nodes merge into its files.
-        single.sort_by_key(|node| node.name == resource::pins::SPEC.name);
-        manifest.nodes.extend(single.iter().filter(|node| node.name == resource::pins::SPEC.name).cloned());
-        let groups = single.into_iter().map(|node| vec![node]).chain((!fanned.is_empty()).then_some(fanned));
-        let units: Vec<_> = groups.map(|nodes| Unit { nodes, lowered: Lowered::default() }).collect();
-        let mut declaration =
-            Declaration { order: (0..units.len()).collect(), units, ..Declaration::default() };
+        let folders = ConfigFolder::all(&mut manifest, &facts, &reader, problems);
         let planner = self.planner(ledger);
-        let mut graph_problems = Vec::new();
-        // What a node reads is known only once it is lowered. So lower, and if some node came
-        // before one that feeds it, lower again in the order that this has shown.
-        for _ in 0..=declaration.units.len() {
-            lower_all(&mut declaration, &manifest, &facts, &reader, &planner);
-            graph_problems.clear();
-            declaration.graph = Graph::of(&declaration.units, &mut graph_problems);
-            match declaration.graph.order(&declaration.units) {
-                Ok(order)
-                    if declaration
-                        .graph
-                        .is_fed_in(&std::mem::replace(&mut declaration.order, order.clone())) =>
-                {
-                    break;
-                }
-                Ok(_) => {}
-                Err(cycles) => {
-                    graph_problems.extend(cycles);
-                    break;
-                }
-            }
+        let (mut declaration, graph_problems) = lower_in_order(&mut manifest, &facts, &reader, &planner);
+        for folder in &folders {
+            folder.add_to(&mut declaration, (&mut manifest, &facts), (&reader, &planner), problems);
         }
         declaration.sources = reader.remotes.finish();
         declaration.review_sources(problems);
@@ -149,7 +126,8 @@ impl PlanContext<'_> {
         problems.extend(graph_problems.into_iter().filter(|_| !declaration.is_partial()));
         for unit in &declaration.units {
             problems.extend(self.keep_private(unit, &reader).err());
-            manifest.mentions.variables.extend(unit.lowered.variables.iter().cloned());
+            problems.extend(self.keep_environment(unit).err());
+            manifest.mentions.variables.extend(unit.lowered.used.variables.iter().cloned());
         }
         Declaration {
             inputs: Inputs::of(&declaration.units, &reader),
@@ -161,6 +139,30 @@ impl PlanContext<'_> {
             answers: conditions.answers(),
             ..declaration
         }
+    }
+
+    /// Refuses to write a variable of the environment into a file of the dotfiles that git does not ignore.
+    fn keep_environment(&self, unit: &Unit) -> Result<(), Diagnostic> {
+        let Some(name) = &unit.lowered.used.env else { return Ok(()) };
+        let (machine, root) = (&self.workspace.machine, &self.workspace.scope.root);
+        let is_ignored =
+            |inside: &str| git::ignored(machine, root, &[inside]).is_ok_and(|found| !found.is_empty());
+        // A manifest that lies in the home itself has no repository to commit to.
+        for claim in unit
+            .lowered
+            .claims
+            .iter()
+            .filter(|_| !paths::is_within(&machine.home, root) || git::is_checkout(root))
+        {
+            let real =
+                paths::resolve(paths::parent(&claim.path))?.join(claim.path.file_name().unwrap_or_default());
+            if let Some(inside) = paths::below(&real, root).filter(|inside| !is_ignored(inside)) {
+                let message = format!("{inside} would be committed, and its template reads ${name}");
+                let problem = Diagnostic::error(codes::TEMPLATE_REFUSED, message);
+                return Err(claim.blame(problem.hint("have git ignore the file, or use a `var`")));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a git-ignored source that feeds a committed output, since a fresh clone would lack it.
@@ -184,6 +186,44 @@ impl PlanContext<'_> {
         );
         Err(claim.blame(problem.hint("ignore the destination too, or commit the source")))
     }
+}
+
+/// Lowers the manifest's nodes, and gives what is wrong with their order.
+pub(super) fn lower_in_order(
+    manifest: &mut Manifest,
+    facts: &Facts,
+    reader: &SourceReader,
+    outputs: &dyn Outputs,
+) -> (Declaration, Vec<Diagnostic>) {
+    let (fanned, mut single): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
+    // A `pins` node consults the others, and what other nodes merge into its files.
+    single.sort_by_key(|node| node.name == resource::pins::SPEC.name);
+    manifest.nodes.extend(single.iter().filter(|node| node.name == resource::pins::SPEC.name).cloned());
+    let groups = single.into_iter().map(|node| vec![node]).chain((!fanned.is_empty()).then_some(fanned));
+    let units: Vec<_> = groups.map(|nodes| Unit { nodes, lowered: Lowered::default() }).collect();
+    let mut declaration = Declaration { order: (0..units.len()).collect(), units, ..Declaration::default() };
+    let mut graph_problems = Vec::new();
+    // What a node reads is known only once it is lowered. So lower, and if some node came
+    // before one that feeds it, lower again in the order that this has shown.
+    for _ in 0..=declaration.units.len() {
+        lower_all(&mut declaration, manifest, facts, reader, outputs);
+        graph_problems.clear();
+        declaration.graph = Graph::of(&declaration.units, &mut graph_problems);
+        match declaration.graph.order(&declaration.units) {
+            Ok(order)
+                if declaration.graph.is_fed_in(&std::mem::replace(&mut declaration.order, order.clone())) =>
+            {
+                break;
+            }
+            Ok(_) => {}
+            Err(cycles) => {
+                graph_problems.extend(cycles);
+                break;
+            }
+        }
+    }
+    (declaration, graph_problems)
 }
 
 fn lower_all(

@@ -1,5 +1,9 @@
 //! Which manifest a home follows, and the profile and variables that it remembers.
 
+use std::collections::BTreeSet;
+
+use crate::base::client_files::SHIPPED;
+use crate::base::conditions::Answers;
 use camino::Utf8Path;
 
 use super::{Options, Workspace};
@@ -50,8 +54,41 @@ impl Workspace {
             about.vars.clear();
         }
         about.vars.extend(options.vars.clone());
-        about.profile = options.profile.clone().unwrap_or(about.profile);
+        let moved = self.moved_folders(&Answers::new());
+        if let Some(profile) =
+            options.profile.as_ref().filter(|_| !moved.is_empty() || !about.profiles.is_empty())
+        {
+            about.profiles.entry(String::new()).or_insert_with(|| about.profile.clone());
+            about.profiles.insert(moved.join("\n"), profile.clone());
+        }
+        about.profile =
+            options.profile.clone().unwrap_or_else(|| self.profile_under(&about, &Answers::new()));
         Ok(about)
+    }
+
+    /// `NAME=folder` for each variable that moves a client's folder, as in `answers` or else as it is now.
+    fn moved_folders(&self, answers: &Answers) -> Vec<String> {
+        let moved = |name: &str| {
+            let folder = answers.get(name).map(Into::into).or_else(|| self.machine.folder_var(name));
+            folder
+                .filter(|folder| folder != "")
+                .map(|folder| format!("{name}={}", self.machine.abbreviate(&folder)))
+        };
+        let names: BTreeSet<_> = SHIPPED.homes.iter().map(|home| &*home.variable).collect();
+        names.into_iter().filter_map(moved).collect()
+    }
+
+    /// The profile that was last given with the clients' folders where they are under `answers`.
+    pub(super) fn profile_under(&self, about: &About, answers: &Answers) -> String {
+        let moved = self.moved_folders(answers);
+        let fitting = about
+            .profiles
+            .iter()
+            .filter(|(key, _)| key.lines().all(|line| moved.iter().any(|own| own == line)));
+        fitting
+            .max_by_key(|(key, _)| key.lines().count())
+            .map_or(&about.profile, |(_, profile)| profile)
+            .clone()
     }
 
     fn is_moved(&self, followed: &Followed) -> Result<bool> {

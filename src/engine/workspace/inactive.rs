@@ -51,6 +51,7 @@ impl InactiveClaims {
         let declared_then = |(index, then): (usize, &Answers)| {
             let mut problems = Vec::new();
             let offline = Request { offline: true, ..Request::default() };
+            let about = &About { profile: context.workspace.profile_under(about, then), ..about.clone() };
             let declaration = context.declare(ledger, about, then.clone(), offline, &mut problems);
             let mut places = places(&context.workspace.scope, declaration.claims());
             places.extend(declaration.runs().map(|(_, run)| place_of_run(&run.id)));

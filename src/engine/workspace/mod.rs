@@ -4,6 +4,7 @@ mod adopted;
 mod applying;
 mod check_nodes;
 mod commit;
+mod config_folders;
 mod declare;
 mod editing;
 pub(crate) mod edits;
@@ -14,6 +15,7 @@ mod inactive;
 mod locate;
 pub(crate) mod manifest_draft;
 mod planning;
+mod prompts;
 mod recovery;
 mod rollback;
 mod runs;
@@ -71,6 +73,8 @@ pub struct Options {
     pub skip_conflicts: bool,
     /// Also removes what is undeclared only because the conditions changed, or a source is empty or absent.
     pub prune: bool,
+    /// Passes over every `run` node. Each stays due.
+    pub skip_runs: bool,
     /// Lets the home follow this manifest instead of another.
     pub switch: bool,
     /// Applies nothing if there is a warning.

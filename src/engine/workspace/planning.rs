@@ -140,7 +140,10 @@ impl Workspace {
         }
         inactive.settle(&declaration, &mut outcome, &mut about);
         self.plan_sources(&declaration, options, &mut outcome)?;
-        let due = self.due_runs(&context, &declaration, &about, &mut outcome)?;
+        let due = match options.skip_runs {
+            true => Vec::new(),
+            false => self.due_runs(&context, &declaration, &about, &mut outcome)?,
+        };
         context.stamps.save();
         let plan = Plan {
             is_interrupted: apply::is_interrupted(&self.store),

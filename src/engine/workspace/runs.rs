@@ -1,5 +1,6 @@
 //! Which `run` nodes are due, and running them.
 
+use std::io::Write;
 use std::process::Stdio;
 
 use camino::Utf8Path;
@@ -9,7 +10,7 @@ use super::{Declaration, PlanContext, Workspace};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::log;
-use crate::base::{codes, paths};
+use crate::base::{codes, paths, platform};
 use crate::engine::apply::Observer;
 use crate::engine::model::Slot;
 use crate::engine::plan::{Action, Change, Outcome, Side, State};
@@ -56,11 +57,12 @@ impl Workspace {
             let state = match about.runs.get(&run.id) {
                 None => State::Missing,
                 Some(last) if is_written || *last != fingerprint(run, &context.stamps)? => State::Stale,
+                Some(_) if run.is_always_due => State::Stale,
                 Some(_) => continue,
             };
             outcome.changes.push(Change {
                 origin: Some(run.origin.clone()),
-                is_drift: !self.scope.is_project,
+                is_drift: !self.scope.is_project && !run.is_always_due,
                 after: Side::Text(run.command_line()),
                 ..Change::new(Run::place(&run.id), Slot::Whole, state, Action::Run)
             });
@@ -79,8 +81,11 @@ impl Workspace {
         let (program, args) =
             run.command.split_first().ok_or_else(|| failed("it has no command".to_owned()))?;
         let program = if program.contains('/') { run.folder.join(program) } else { program.into() };
-        let mut command = self.machine.command(&program);
-        command.args(args).current_dir(&run.folder).stdin(Stdio::null());
+        let script = run.script.as_ref().map(|text| self.write_script(text)).transpose()?;
+        let mut command = self.machine.command(script.as_deref().map_or(program.as_std_path(), |path| path));
+        // Its folder may be one that is yet to be made.
+        let folder = run.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&run.folder);
+        command.args(args).envs(run.env.iter().cloned()).current_dir(folder).stdin(Stdio::null());
         command.stdout(observer.command_output()).stderr(observer.command_output());
         let status = log::command(&mut command)
             .status()
@@ -90,11 +95,20 @@ impl Workspace {
         }
         fingerprint(run, &Stamps::load(self.store.stamps.clone(), self.scope.comparison()))
     }
+
+    /// A private file that is deleted when it is dropped. The system's temporary folder may forbid programs.
+    fn write_script(&self, text: &str) -> Result<tempfile::TempPath> {
+        let mut file = tempfile::Builder::new().prefix("script-").tempfile_in(&self.store.top)?;
+        let first_line = if text.starts_with("#!") { "" } else { "#!/bin/sh\n" };
+        file.write_all([first_line, text].concat().as_bytes())?;
+        platform::set_mode(&paths::utf8(file.path().to_owned())?, 0o700)?;
+        Ok(file.into_temp_path())
+    }
 }
 
 /// A hash of the command, and of all that it watches as that is on disk.
 fn fingerprint(run: &Run, stamps: &Stamps) -> Result<Digest> {
-    let mut parts = run.command.clone();
+    let mut parts: Vec<_> = run.command.iter().cloned().chain(run.inputs()).collect();
     for top in &run.watched {
         parts.push(String::new());
         parts.extend(if top.exists() { listing(top, stamps)? } else { Vec::new() });

@@ -22,7 +22,12 @@ impl Adoption<'_> {
         };
         let own = [self.root(), &self.workspace.store.top, &self.workspace.machine.cache_folder()]
             .map(Utf8Path::to_owned);
-        if !path.exists() {
+        if !path.exists() && self.wanted.iter().any(|other| other.exists()) {
+            // Another tool's list may name a file that it does not write on this machine.
+            let message = format!("{} does not exist, and is left out", self.display_path(path));
+            self.remarks.push(Diagnostic::warning(codes::ADOPT_PATH, message).hint("check its spelling"));
+            return Ok(());
+        } else if !path.exists() {
             return refused("does not exist", "name a file or folder of this home");
         }
         if own.iter().any(|own| paths::is_within(own, path) || paths::is_within(path, own)) {

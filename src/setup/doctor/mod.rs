@@ -1,11 +1,13 @@
 //! Health checks. Each only reads, and each finding comes with its fix.
 
 mod clients;
+mod command_line;
 mod deny;
 mod doubles;
 mod drift;
 mod pins;
 mod secrets;
+pub(crate) mod starts;
 mod tracked;
 mod versions;
 
@@ -83,6 +85,7 @@ const CHECKS: &[Check] = &[
     repository("tracked-secrets", "git tracks no secret file", tracked::check),
     machine("deny-rules", "each client is told to keep out of the secrets", deny::check),
     repository("client-settings", "the clients accept their settings", clients::check),
+    machine("starts", "each hook and server can start", starts::check),
     machine("doubles", "nothing arrives from both the home and the project", doubles::check),
     machine("client-versions", "ctrl was run with each client's major version", versions::check),
     repository("npm", "npm honours its release-age pin", pins::npm),

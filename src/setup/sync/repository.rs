@@ -55,6 +55,50 @@ pub(crate) fn clone(
     check_out_a_branch(machine, reference, folder).map(|()| true)
 }
 
+/// Fetches each submodule that is not checked out yet. One that is stays at the commit that it has.
+pub(crate) fn fetch_submodules(machine: &Machine, folder: &Utf8Path) -> Result<()> {
+    if !folder.join(".gitmodules").is_file() || !git::is_checkout(folder) {
+        return Ok(());
+    }
+    // A repository that came from this disk may have its submodules there too.
+    let origin = git::output(machine, folder, &["config", "--get", "remote.origin.url"]).unwrap_or_default();
+    let is_local = origin.starts_with("file://") || Utf8Path::new(&origin).is_absolute();
+    let listing = git::output(machine, folder, &["ls-files", "--stage", "-z"])?;
+    let links =
+        listing.split('\0').filter_map(|line| Some(line.strip_prefix("160000 ")?.split_once('\t')?.1));
+    let named =
+        git::output(machine, folder, &["config", "--file", ".gitmodules", "--get-regexp", r"\.path$"])
+            .unwrap_or_default();
+    for path in links.filter(|path| named.lines().any(|line| line.ends_with(&format!(".path {path}")))) {
+        let inside = folder.join(path);
+        if inside.join(".git").exists() {
+            fetch_submodules(machine, &inside)?;
+            continue;
+        }
+        let mut update = git::command(machine, folder);
+        update.args(["-c", "protocol.file.allow=always"].iter().filter(|_| is_local));
+        update.args([
+            "--literal-pathspecs",
+            "submodule",
+            "--quiet",
+            "update",
+            "--init",
+            "--recursive",
+            "--",
+            path,
+        ]);
+        git::run(&mut update, "submodule update").map_err(|problem| {
+            let cause = problem.message.lines().next().unwrap_or_default();
+            Diagnostic::error(
+                codes::BOOTSTRAP_SUBMODULE,
+                format!("the submodule {path} cannot be fetched: {cause}"),
+            )
+            .hint("get access to it, or mend its URL in .gitmodules, and run the command again")
+        })?;
+    }
+    Ok(())
+}
+
 /// Checks out a branch if the remote's HEAD names one that it lacks. Git then leaves the clone empty, and it
 /// must not be taken for a new repository.
 pub(crate) fn check_out_a_branch(

@@ -45,6 +45,7 @@ const RESOURCE_PROPS: Props = &[
     ("after", Type::Text),
     ("on-edit", Type::Choice(&["conflict", "overwrite", "keep"])),
     ("override", Type::Flag),
+    ("if", Type::Text),
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +106,7 @@ impl Spec {
         Self { required, ..self }
     }
 
-    /// Also takes `id`, `after`, `on-edit` and `override`.
+    /// Also takes `id`, `after`, `on-edit`, `override` and `if`.
     pub const fn resource(self) -> Self {
         Self { shared_props: RESOURCE_PROPS, ..self }
     }

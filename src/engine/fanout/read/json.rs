@@ -24,7 +24,8 @@ impl Reading<'_> {
 
     /// The file's keys, and a warning if Claude Code reads it in place and cannot.
     fn json(&self, path: &Utf8Path) -> Result<(Map<String, Value>, Found)> {
-        let text = self.sources.text(path)?.unwrap_or_default();
+        let saved = self.sources.text(path)?.unwrap_or_default();
+        let text = self.rendered(path, saved.clone())?.unwrap_or_default();
         let mut found = Vec::new();
         let document = Document::parse(Format::Json, &text).map_err(|error| {
             Diagnostic::error(
@@ -37,7 +38,7 @@ impl Reading<'_> {
             [native::SETTINGS, native::SERVERS].iter().any(|name| path == self.scope.base().join(name));
         if is_in_place
             && !text.trim().is_empty()
-            && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_err()
+            && serde_json::from_str::<serde::de::IgnoredAny>(&saved).is_err()
         {
             let message = format!(
                 "{} ignores all of {}, which is not strict JSON",

@@ -7,6 +7,7 @@ mod plugin;
 mod project;
 mod text;
 mod twins;
+pub(super) mod variants;
 
 pub(super) use project::is_foreign_folder;
 pub(crate) use text::SKILL;
@@ -25,6 +26,7 @@ use crate::base::{codes, paths};
 use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SERVERS};
 use crate::clients::formats::other_tools;
 use crate::clients::words;
+use crate::engine::resource::template::Templates;
 use crate::engine::resource::{Lowering, Sources};
 use crate::engine::source;
 use crate::syntax::kdl::{Node, NodeEntry};
@@ -37,18 +39,37 @@ struct Reading<'a> {
     registry: &'a Registry,
     node: usize,
     origin: &'a Origin,
+    /// Renders the files for one client, if they are templates.
+    templates: Option<Templates<'a>>,
 }
 
 /// An item, or an error or warning in its place.
 type Found = Vec<Result<Item>>;
 
-pub(super) fn items(fanouts: &[&Node], registry: &Registry, cx: &mut Lowering) -> Vec<Item> {
+pub(super) fn items(
+    fanouts: &[&Node],
+    registry: &Registry,
+    clients: &[&str],
+    cx: &mut Lowering,
+) -> Vec<Item> {
     let mut found = Vec::new();
     for (at, node) in fanouts.iter().enumerate() {
-        let reading =
-            Reading { sources: &cx.sources, scope: cx.scope, registry, node: at, origin: &node.origin };
+        let reading = Reading {
+            sources: &cx.sources,
+            scope: cx.scope,
+            registry,
+            node: at,
+            origin: &node.origin,
+            templates: None,
+        };
         let is_plugin = node.name == plugins::NODE;
-        let read = if is_plugin { reading.plugin(node, fanouts) } else { reading.node(node, fanouts, cx) };
+        let read = if is_plugin {
+            reading.plugin(node, fanouts)
+        } else if node.flag("template") {
+            reading.for_each_client(node, fanouts, clients, cx)
+        } else {
+            reading.node(node, fanouts, cx)
+        };
         let checked = |found: Found| found.into_iter().map(|item| reading.with_sound_fields(item?)).collect();
         found.extend(reading.or_problem(read.map(checked)));
     }
@@ -192,7 +213,15 @@ impl Reading<'_> {
                     .filter_map(|path| whole(path, Role::Reference))
                     .collect());
             }
-            "overlay" => return Ok(whole(&self.sources.locate(entry)?, Role::Overlay).into_iter().collect()),
+            // It is one machine's own text, and no template.
+            "overlay" => {
+                let plain = Reading { templates: None, ..*self };
+                return Ok(plain
+                    .instructions(&self.sources.locate(entry)?, "", Role::Overlay)
+                    .transpose()
+                    .into_iter()
+                    .collect());
+            }
             name => Kind::all().find(|kind| kind.node() == name),
         };
         let Some(kind) = kind else { return Ok(Vec::new()) };

@@ -26,7 +26,8 @@ fn is_litter(path: &str) -> bool {
 
 impl Reading<'_> {
     fn markdown(&self, path: &Utf8Path) -> Result<Option<Markdown>> {
-        self.sources.verbatim(path)?.map(|saved| self.checked(path, saved)).transpose()
+        let Some(saved) = self.sources.verbatim(path)? else { return Ok(None) };
+        self.rendered(path, saved)?.map(|text| self.checked(path, text)).transpose()
     }
 
     pub(super) fn checked(&self, path: &Utf8Path, saved: String) -> Result<Markdown> {

@@ -18,6 +18,7 @@ use super::own_fields::OwnFields;
 use super::target::{ClientPath, Target};
 use crate::base::digest::Digest;
 use crate::base::scope::Scope;
+use crate::clients::embedded::means;
 use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
@@ -53,7 +54,14 @@ impl<'a> Job<'a> {
     /// What the item's own file declares, the item included.
     fn siblings(&self) -> impl Iterator<Item = &'a Body> + use<'a> {
         let source = self.item.source.as_str();
-        self.items.iter().filter(move |item| item.source.as_str() == source).map(|item| &item.body)
+        let client = self.target.name();
+        let is_given = move |item: &Item| {
+            item.found.only_for.as_ref().is_none_or(|named| named.iter().any(|name| means(name, client)))
+        };
+        self.items
+            .iter()
+            .filter(move |item| item.source.as_str() == source && is_given(item))
+            .map(|item| &item.body)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A first manifest, for what a project or a dotfiles repository holds already.
 
+pub(crate) mod chezmoi;
 mod ctrlshft;
 mod dotbabel;
 mod drift_check;
@@ -76,7 +77,10 @@ impl Start {
     /// A home manifest that declares nothing. It refuses a folder that another tool's setup is in.
     pub fn bare_home(scope: &Scope) -> Result<Self> {
         let start = Self::home(scope, None)?;
-        let Some(tool) = start.converted.first() else { return Ok(start) };
+        let Some(tool) = start.converted.first().or(chezmoi::is_source(&scope.root).then_some(&"chezmoi"))
+        else {
+            return Ok(start);
+        };
         let message = format!("{} holds a setup of {tool}, and no manifest yet", scope.root);
         Err(Diagnostic::error(codes::MANIFEST_NOT_FOUND, message)
             .hint("convert it first, with `ctrl init --global`"))
@@ -86,7 +90,11 @@ impl Start {
     pub fn home(scope: &Scope, defaults: Option<&Machine>) -> Result<Self> {
         let (mut start, root) = (Self::default(), &scope.root);
         let mut text = "// `ctrl plan` previews this file, and `ctrl apply` makes it so.\n".to_owned();
-        if let Some(converted) = ctrlshft::convert(root, &mut start)? {
+        if let Some(converted) = ctrlshft::convert(root, defaults, &mut start)? {
+            text += &converted;
+        } else if let Some(converted) =
+            defaults.map(|machine| chezmoi::convert(root, machine, &mut start)).transpose()?.flatten()
+        {
             text += &converted;
         } else if let Some(machine) = defaults {
             text += &format!(
@@ -107,7 +115,11 @@ impl Start {
             text + &locked + LOCAL_MODULE + if is_bare { "\n" } else { "" },
             None,
         );
-        start.edits.ensure_lines(&root.join(".gitignore"), PRIVATE_PATHS)?;
+        // In chezmoi's source, a folder of such a name is one of the home's.
+        let is_chezmois =
+            |path: &&str| start.converted == ["chezmoi"] && root.join(path.trim_matches('/')).is_dir();
+        let private: Vec<_> = PRIVATE_PATHS.iter().copied().filter(|path| !is_chezmois(path)).collect();
+        start.edits.ensure_lines(&root.join(".gitignore"), &private)?;
         Ok(start)
     }
 }

@@ -1,0 +1,197 @@
+//! Whether each hook and server can start: its program, its script and its variables. Nothing is run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::Utf8Path;
+
+use super::command_line::{Lack, Surroundings};
+use super::{Findings, Subject};
+use crate::base::codes;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::machine::Machine;
+use crate::clients::formats::native::SETTINGS;
+use crate::clients::{Client, Kind};
+use crate::engine::fanout::{self, Body, Catalogue, Hook, Server, parse, references};
+use crate::engine::resource::merge;
+use crate::engine::workspace::{Options, Selection, Workspace, edits};
+use crate::services::secrets::Secrets;
+use crate::syntax::document::{Document, Value};
+
+pub(super) fn check(subject: &Subject) -> Result<Findings> {
+    let open = |selection: &Selection| Workspace::open(subject.machine.clone(), selection).ok();
+    let project = open(&subject.selection).filter(|workspace| workspace.scope.is_project);
+    let manifest = subject.selection.manifest.clone().filter(|_| project.is_none());
+    let home = open(&Selection { manifest, global: true });
+    let root =
+        Some(subject.project()).filter(|root| **root != subject.machine.home && !subject.selection.global);
+    let mut search = Search::new(subject.machine, &subject.dotfiles);
+    home.iter().chain(&project).for_each(|workspace| search.declared(workspace, &Options::default()));
+    for client in &subject.clients.own {
+        search.on_disk(client, None);
+        root.into_iter().for_each(|root| search.on_disk(client, Some(root)));
+    }
+    Ok((!search.seen.is_empty()).then(|| search.findings()))
+}
+
+/// What keeps a home's hooks and servers from starting, as errors.
+pub(crate) fn at_home(workspace: &Workspace, options: &Options) -> Vec<Diagnostic> {
+    let mut search = Search::new(&workspace.machine, &workspace.scope.root);
+    search.declared(workspace, options);
+    fanout::known(&[]).iter().for_each(|client| search.on_disk(client, None));
+    search.findings()
+}
+
+struct Search<'a> {
+    machine: &'a Machine,
+    secrets: Option<Secrets<'a>>,
+    /// The labels of all that was looked at.
+    seen: BTreeSet<String>,
+    /// Each thing that is lacking, with the labels of what needs it.
+    lacks: BTreeMap<Lack, BTreeSet<String>>,
+}
+
+impl<'a> Search<'a> {
+    fn new(machine: &'a Machine, dotfiles: &Utf8Path) -> Self {
+        Self {
+            machine,
+            secrets: Secrets::open(machine, dotfiles).ok(),
+            seen: BTreeSet::new(),
+            lacks: BTreeMap::new(),
+        }
+    }
+
+    /// What fan-out gives each client. The check for drift says why a manifest does not load.
+    fn declared(&mut self, workspace: &Workspace, options: &Options) {
+        let Ok((declaration, _)) = workspace.declare(&Options { offline: true, ..options.clone() }) else {
+            return;
+        };
+        let root = workspace.scope.is_project.then_some(workspace.scope.root.as_path());
+        for Catalogue { items, views, .. } in
+            [&declaration.catalogue].into_iter().chain(&declaration.other_catalogues)
+        {
+            for view in views {
+                for item in view.deliveries.iter().map(|delivery| &items[delivery.item]) {
+                    match &item.body {
+                        Body::Server(server) => {
+                            self.server(&item.name, &server.for_client(view.client.name()), root)
+                        }
+                        Body::Hook(hook) => self.hook(&hook.for_client(view.client.name()), root),
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+
+    /// What is in a client's own files, whoever put it there.
+    fn on_disk(&mut self, client: &Client, root: Option<&Utf8Path>) {
+        for kind in [Kind::Hook, Kind::Server] {
+            for (place, written) in client.paths(kind, root.is_some()).filter(|(place, _)| !place.is_foreign)
+            {
+                let path = root.map_or_else(
+                    || self.machine.in_home(written.trim_start_matches("~/")),
+                    |root| root.join(written),
+                );
+                let file = value(&path);
+                if kind == Kind::Hook && file["disableAllHooks"] != true {
+                    for (event, group) in
+                        parse::hooks(client, place, &file).into_iter().flatten().map(|parsed| parsed.value)
+                    {
+                        // The native client's handlers have more fields than those that all clients share.
+                        let own = file["hooks"][event]
+                            .as_array()
+                            .into_iter()
+                            .flatten()
+                            .flat_map(|group| group["hooks"].as_array())
+                            .flatten();
+                        let own = own
+                            .filter(|_| client.is_native())
+                            .find(|handler| handler["command"] == group["hooks"][0]["command"]);
+                        let handler =
+                            own.unwrap_or(&group["hooks"][0]).as_object().cloned().unwrap_or_default();
+                        self.hook(&Hook { event: event.to_owned(), matcher: None, handler }, root);
+                    }
+                }
+                let servers = file[parse::server_table(place)].as_object().filter(|_| kind == Kind::Server);
+                for (name, entry) in servers.into_iter().flatten() {
+                    let read = parse::server(place, entry)
+                        .ok()
+                        .and_then(|parsed| serde_json::from_value(parsed.value).ok());
+                    if let Some(server) = read.filter(|_| !self.seen.contains(&label_of(name))) {
+                        self.server(name, &server, root.filter(|_| entry.get("cwd").is_none()));
+                    }
+                }
+            }
+        }
+    }
+
+    fn server(&mut self, name: &str, server: &Server, root: Option<&Utf8Path>) {
+        if server.others.get("disabled") == Some(&true.into())
+            || server.others.get("enabled") == Some(&false.into())
+        {
+            return;
+        }
+        let around = self.surroundings(root, server.env.get("PATH"));
+        let is_set = |name: &&str| {
+            around.is_set(name) || self.secrets.as_ref().is_some_and(|secrets| secrets.provides(name))
+        };
+        let unset = references::required(server)
+            .filter(|name| !is_set(name))
+            .map(|name| Lack::Variable(name.to_owned()));
+        let words: Vec<_> =
+            server.command.iter().chain(&server.args).map(|word| around.with_references(word)).collect();
+        let lacks = unset.chain(around.of_words(&words)).collect();
+        self.note(label_of(name), lacks);
+    }
+
+    fn hook(&mut self, hook: &Hook, root: Option<&Utf8Path>) {
+        let Some(command) =
+            hook.command().filter(|_| hook.handler.get("shell").is_none_or(|shell| shell != "powershell"))
+        else {
+            return;
+        };
+        let around = self.surroundings(root, None);
+        let lacks = match hook.handler.get("args").and_then(Value::as_array) {
+            Some(args) => {
+                let words = [command].into_iter().chain(args.iter().filter_map(Value::as_str));
+                around.of_words(&words.map(|word| around.with_references(word)).collect::<Vec<_>>())
+            }
+            None => around.of_shell(command),
+        };
+        self.note(format!("a {} hook", hook.event), lacks);
+    }
+
+    fn surroundings<'s>(&'s self, root: Option<&'s Utf8Path>, path: Option<&String>) -> Surroundings<'s> {
+        let files = [Some(self.machine.in_home(SETTINGS)), root.map(|root| root.join(SETTINGS))];
+        let tables = files.into_iter().flatten().filter_map(|path| value(&path)["env"].as_object().cloned());
+        let given = tables.flatten().filter_map(|(name, value)| Some((name, value.as_str()?.to_owned())));
+        let given = given.chain(path.map(|path| ("PATH".to_owned(), path.clone()))).collect();
+        Surroundings { machine: self.machine, secrets: self.secrets.as_ref(), root, given }
+    }
+
+    fn note(&mut self, label: String, lacks: Vec<Lack>) {
+        for lack in lacks {
+            self.lacks.entry(lack).or_default().insert(label.clone());
+        }
+        self.seen.insert(label);
+    }
+
+    fn findings(self) -> Vec<Diagnostic> {
+        let finding = |(lack, labels): (Lack, BTreeSet<String>)| {
+            let (why, hint) = lack.explained();
+            let message = format!("{} cannot start: {why}", Vec::from_iter(labels).join(" and "));
+            Diagnostic::error(codes::DOCTOR_CANNOT_START, message).hint(hint)
+        };
+        self.lacks.into_iter().map(finding).collect()
+    }
+}
+
+fn label_of(server: &str) -> String {
+    format!("the server `{server}`")
+}
+
+/// `Null` for a file that is absent or cannot be read, which the check of the clients' settings reports.
+fn value(path: &Utf8Path) -> Value {
+    let read = || Document::parse(merge::format_of(path)?, &edits::read_text(path).ok()??).ok();
+    read().map(|document| document.value().clone()).unwrap_or_default()
+}
