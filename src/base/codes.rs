@@ -51,6 +51,7 @@ pub(crate) const BOOTSTRAP_OCCUPIED: &str = "ctrl::bootstrap::occupied";
 pub(crate) const BOOTSTRAP_OVERLAY: &str = "ctrl::bootstrap::overlay";
 pub(crate) const BOOTSTRAP_SUBMODULE: &str = "ctrl::bootstrap::submodule";
 pub(crate) const BOOTSTRAP_UNANSWERED: &str = "ctrl::bootstrap::unanswered";
+pub(crate) const BOOTSTRAP_UNSET: &str = "ctrl::bootstrap::unset";
 
 pub(crate) const BUDGET_EXCEEDED: &str = "ctrl::budget::exceeded";
 pub(crate) const BUDGET_NO_CLIENT: &str = "ctrl::budget::no_client";

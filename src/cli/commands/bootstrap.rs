@@ -3,7 +3,7 @@
 use super::secrets::{KeyArgs, opened_text};
 use super::{adopt, apply, init};
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::scope::HOME_MANIFEST;
 use crate::cli::common::home::followed_by;
 use crate::cli::context::Context;
@@ -90,7 +90,6 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let mut options = args.apply.options();
     if !is_dry {
         context.ask_prompts(&workspace, &mut options)?;
-        reply = reply.diagnostics(unanswered(&workspace, &options));
     }
     let offers = is_new && !args.adopt && has_setup(&workspace, &options, context);
     let adopts = args.adopt || (offers && context.can_ask() && context.confirm(ADOPT));
@@ -115,15 +114,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let reply = reply.diagnostics(no_client(&declaration));
     Ok(match locked {
         Some(problem) => followed_by(reply, Err(problem.into())),
-        None if reply.exit != 0 => reply,
-        None => reply.diagnostics(cannot_start(&workspace, &options)),
+        None if reply.exit != 0 => reply.diagnostics(unanswered(&workspace, &options)),
+        None => reply.diagnostics(doctor::starts::at_home(&workspace, &options)),
     })
-}
-
-/// Warns of each hook and server that cannot start here.
-fn cannot_start(workspace: &Workspace, options: &Options) -> Vec<Diagnostic> {
-    let warning = |problem| Diagnostic { severity: Severity::Warning, ..problem };
-    doctor::starts::at_home(workspace, options).into_iter().map(warning).collect()
 }
 
 /// Names the prompts that have neither an answer nor a default, all at once.

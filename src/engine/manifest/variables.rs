@@ -45,6 +45,7 @@ pub(crate) struct Prompt {
 
 pub(crate) struct DataFile {
     pub path: Utf8PathBuf,
+    pub origin: Origin,
     name: String,
     /// The table in it that holds the variables, if not the whole.
     key: Option<String>,
@@ -100,7 +101,8 @@ impl Variables {
         };
         let (name, key) = (reader.display_path(&path), node.text("key").map(str::to_owned));
         let text = paths::decode(bytes, &name)?;
-        let mut file = DataFile { path, name, key, data: Data::Plain(Value::Null) };
+        let mut file =
+            DataFile { path, origin: node.origin.clone(), name, key, data: Data::Plain(Value::Null) };
         file.data = match node.flag("template") {
             true => Data::Template { text, rendered: OnceLock::new() },
             false => Data::Plain(file.parse(&text)?),
@@ -188,6 +190,7 @@ impl Prompt {
         value.ok_or_else(|| {
             Diagnostic::error(codes::MANIFEST_VALUE, format!("`{}` must be {expected}", self.name))
                 .hint(format!("pass --var {}=VALUE", self.name))
+                .at(&self.origin)
         })
     }
 }

@@ -88,7 +88,9 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
         cx.sources.watch(&path)?;
         run.watched.push(path);
     }
-    if cx.scope.is_project || is_foreign {
+    let is_foreign_script = run.script.is_some()
+        && cx.sources.reader.remotes.top_of(&cx.sources.locate(&command.args[0])?).is_some();
+    if cx.scope.is_project || is_foreign || is_foreign_script {
         let grant = grant(&run, node, cx)?;
         cx.lowered.grants.push(grant.clone());
         run.grant = Some(grant);

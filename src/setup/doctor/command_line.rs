@@ -41,23 +41,23 @@ pub(super) enum Lack {
 }
 
 impl Lack {
-    /// What is wrong, and what to do.
+    /// What is needed, and what to do.
     pub fn explained(&self) -> (String, String) {
         match self {
-            Self::Program(name) => (format!("`{name}` is not on PATH"), "install it".to_owned()),
+            Self::Program(name) => (format!("`{name}`, which is not on PATH"), "install it".to_owned()),
             Self::File(path) => (
-                format!("{path} does not exist"),
+                format!("{path}, which does not exist"),
                 format!("on a machine that has it, run `ctrl adopt {path}` and `ctrl sync push`; or install it here"),
             ),
-            Self::Permission(path) => (format!("{path} is not executable"), "run `chmod +x` on it, or on its source".to_owned()),
+            Self::Permission(path) => (format!("{path}, which is not executable"), "run `chmod +x` on it, or on its source".to_owned()),
             Self::Interpreter(path, name) => (
-                format!("{path} is a script for {name:?}, which is not installed"),
+                format!("{path}, a script for {name:?}, which is not installed"),
                 "install that, or mend the script's first line and its line ends".to_owned(),
             ),
             Self::Variable(name) => (
-                format!("nothing here sets {name}"),
+                format!("{name}, which nothing here sets"),
                 "on a machine that has it, run `ctrl secrets encrypt` and `ctrl sync push`, then `ctrl sync` here; \
-                 or set it, for a server in secrets/.env.secrets"
+                 or add it to secrets/.env.secrets and run `ctrl apply`; for a hook, export it"
                     .to_owned(),
             ),
         }

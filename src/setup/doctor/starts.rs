@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use super::command_line::{Lack, Surroundings};
 use super::{Findings, Subject};
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Result, Severity};
 use crate::base::machine::Machine;
 use crate::clients::formats::native::SETTINGS;
 use crate::clients::{Client, Kind};
@@ -30,15 +30,23 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
         search.on_disk(client, None);
         root.into_iter().for_each(|root| search.on_disk(client, Some(root)));
     }
-    Ok((!search.seen.is_empty()).then(|| search.findings()))
+    Ok((!search.seen.is_empty()).then(|| search.findings().map(|(_, problem)| problem).collect()))
 }
 
-/// What keeps a home's hooks and servers from starting, as errors.
+/// What keeps a home's hooks and servers from starting, as the warnings of a bootstrap.
 pub(crate) fn at_home(workspace: &Workspace, options: &Options) -> Vec<Diagnostic> {
     let mut search = Search::new(&workspace.machine, &workspace.scope.root);
     search.declared(workspace, options);
     fanout::known(&[]).iter().for_each(|client| search.on_disk(client, None));
-    search.findings()
+    let warning = |(lack, problem)| {
+        let code = if matches!(lack, Lack::Variable(_)) {
+            codes::BOOTSTRAP_UNSET
+        } else {
+            codes::DOCTOR_CANNOT_START
+        };
+        Diagnostic { code, severity: Severity::Warning, ..problem }
+    };
+    search.findings().map(warning).collect()
 }
 
 struct Search<'a> {
@@ -69,15 +77,17 @@ impl<'a> Search<'a> {
         for Catalogue { items, views, .. } in
             [&declaration.catalogue].into_iter().chain(&declaration.other_catalogues)
         {
-            for view in views {
-                for item in view.deliveries.iter().map(|delivery| &items[delivery.item]) {
-                    match &item.body {
-                        Body::Server(server) => {
-                            self.server(&item.name, &server.for_client(view.client.name()), root)
-                        }
-                        Body::Hook(hook) => self.hook(&hook.for_client(view.client.name()), root),
-                        _ => {}
-                    }
+            let given = views.iter().flat_map(|view| {
+                view.deliveries.iter().map(|delivery| (&items[delivery.item], view.client.name()))
+            });
+            // A machine that has no client yet will need the same.
+            for (item, client) in
+                given.chain(items.iter().filter(|_| views.is_empty()).map(|item| (item, "")))
+            {
+                match &item.body {
+                    Body::Server(server) => self.server(&item.name, &server.for_client(client), root),
+                    Body::Hook(hook) => self.hook(&hook.for_client(client), root),
+                    _ => {}
                 }
             }
         }
@@ -158,7 +168,7 @@ impl<'a> Search<'a> {
             }
             None => around.of_shell(command),
         };
-        self.note(format!("a {} hook", hook.event), lacks);
+        self.note(format!("a hook of {}", hook.event), lacks);
     }
 
     fn surroundings<'s>(&'s self, root: Option<&'s Utf8Path>, path: Option<&String>) -> Surroundings<'s> {
@@ -176,13 +186,13 @@ impl<'a> Search<'a> {
         self.seen.insert(label);
     }
 
-    fn findings(self) -> Vec<Diagnostic> {
+    fn findings(self) -> impl Iterator<Item = (Lack, Diagnostic)> {
         let finding = |(lack, labels): (Lack, BTreeSet<String>)| {
-            let (why, hint) = lack.explained();
-            let message = format!("{} cannot start: {why}", Vec::from_iter(labels).join(" and "));
-            Diagnostic::error(codes::DOCTOR_CANNOT_START, message).hint(hint)
+            let ((why, hint), needs) = (lack.explained(), if labels.len() == 1 { "needs" } else { "need" });
+            let message = format!("{} {needs} {why}", Vec::from_iter(labels).join(" and "));
+            (lack, Diagnostic::error(codes::DOCTOR_CANNOT_START, message).hint(hint))
         };
-        self.lacks.into_iter().map(finding).collect()
+        self.lacks.into_iter().map(finding)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The filters that Jinja lacks. Those named `go_…` give what Go's templates do, for templates converted from those.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, ErrorKind, Value};
 use sha2::{Digest, Sha256};
@@ -12,6 +13,7 @@ pub(super) fn add_to(jinja: &mut Environment) {
     jinja.add_filter("removesuffix", |text: &str, end: &str| {
         text.strip_suffix(end).unwrap_or(text).to_owned()
     });
+    jinja.add_filter("b64encode", |text: &str| BASE64_STANDARD.encode(text));
     jinja.add_filter("join_path", join_path);
     jinja.add_filter("go_text", |value: Value| text(&value, "<no value>"));
     jinja.add_filter("go_quote", quote);

@@ -45,6 +45,18 @@ pub(super) enum Question {
     Machine(&'static str, String),
 }
 
+impl Question {
+    /// What a template calls the value that it asks for.
+    pub fn name(&self) -> Option<String> {
+        match self {
+            Self::Variable(name) if GLOBALS.contains(&name.as_str()) && name != "client" => None,
+            Self::Variable(name) | Self::Declared(name) => Some(name.clone()),
+            Self::Machine(table, name) => Some(format!("{table}.{name}")),
+            Self::File { .. } => None,
+        }
+    }
+}
+
 #[derive(Debug)]
 struct Line {
     /// `None` ends the talk.

@@ -111,9 +111,15 @@ impl<'a> Templates<'a> {
         }
         let (text, path) = (top.text.clone(), top.path.clone());
         let mut files = HashMap::from([(jinja::TOP.to_owned(), top)]);
-        let (rendered, names) = jinja::render(&text, |question| self.answer(question, &path, &mut files))?;
+        let mut lacking = None;
+        let (rendered, names) = jinja::render(&text, |question| {
+            let name = question.name();
+            let answer = self.answer(question, &path, &mut files)?;
+            lacking = name.filter(|_| answer.is_none()).or(lacking.take());
+            Ok(answer)
+        })?;
         self.used().variables.extend(names);
-        rendered.map_err(|error| self.explain(&error, &files))
+        rendered.map_err(|error| self.explain(&error, &files, lacking.as_deref()))
     }
 
     fn used(&self) -> MutexGuard<'_, Used> {
@@ -200,7 +206,8 @@ impl<'a> Templates<'a> {
     }
 
     /// Turns a template error into a diagnostic. It avoids the error's long form, which lists the values of variables.
-    fn explain(&self, error: &Error, files: &HashMap<String, Text>) -> Diagnostic {
+    /// `lacking` is the last name that had no value.
+    fn explain(&self, error: &Error, files: &HashMap<String, Text>, lacking: Option<&str>) -> Diagnostic {
         let causes =
             std::iter::successors(Some(error), |&error| std::error::Error::source(error)?.downcast_ref());
         let error = causes.last().unwrap_or(error);
@@ -208,6 +215,9 @@ impl<'a> Templates<'a> {
         let place = format!("{}, line {}", file.map_or("", |file| &file.name), error.line().unwrap_or(1));
         let culprit = error.range().and_then(|range| file?.text.get(range)).unwrap_or_default();
         if error.kind() == ErrorKind::UndefinedError {
+            // Jinja points at where the value was needed, which may be a filter or a test far from its name.
+            let is_field = culprit.contains('.') && !culprit.contains(' ');
+            let culprit = lacking.filter(|name| !is_field || culprit.contains(name)).unwrap_or(culprit);
             let word = culprit.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
             let unanswered =
                 self.manifest.variables.unanswered(self.facts).find(|prompt| prompt.name == word);

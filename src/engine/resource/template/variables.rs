@@ -5,6 +5,7 @@ use minijinja::Value as Jinja;
 
 use super::{GLOBALS, Templates, Used};
 use crate::base::diagnostic::Result;
+use crate::base::redact;
 use crate::engine::manifest::variables::{self, Data, DataFile};
 use crate::syntax::document::Value;
 
@@ -59,8 +60,10 @@ impl Templates<'_> {
                 Data::Plain(table) => table,
                 Data::Template { .. } if self.is_data => continue,
                 Data::Template { text, rendered } => {
-                    let (table, env) =
-                        rendered.get_or_init(|| self.data(file, text)).as_ref().map_err(Clone::clone)?;
+                    let (table, env) = rendered
+                        .get_or_init(|| self.data(file, text))
+                        .as_ref()
+                        .map_err(|problem| problem.clone().at(&file.origin))?;
                     if let Some(env) = env.as_ref().filter(|_| table.get(name).is_some()) {
                         self.require_own(top, name)?;
                         self.used().env.get_or_insert_with(|| env.clone());
@@ -69,6 +72,13 @@ impl Templates<'_> {
                 }
             };
             if let Some(value) = table.get(name) {
+                let remotes = &self.sources.reader.remotes;
+                if redact::is_secret_key(name)
+                    && remotes.top_of(top).is_some()
+                    && remotes.top_of(&file.path).is_none()
+                {
+                    self.require_own(top, name)?;
+                }
                 self.sources.depends_on(&file.path)?;
                 variables::fill(found.get_or_insert_with(|| value.clone()), value);
             }

@@ -5,9 +5,10 @@ use camino::Utf8Path;
 use super::Start;
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
-use crate::base::{git, paths};
+use crate::base::{git, paths, platform};
 use crate::clients::formats::native;
 use crate::clients::formats::other_tools::ctrlshft::{CLIENTS, INSTRUCTIONS as BASE};
+use crate::engine::model::Mode;
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{block, line};
 
@@ -74,6 +75,7 @@ pub(super) fn convert(
         machine.filter(|_| has(GIT_HOOKS)).map(|machine| git_hooks(root, machine, start)).unwrap_or_default(),
     );
     lines.extend(has("settings.json").then(|| "merge \"vscode:settings\" from=\"settings.json\"".to_owned()));
+    make_executable(root, start)?;
     for (folder, instead) in REPLACED.iter().filter(|(folder, _)| has(folder)) {
         start.lose(format!("{folder}/"), &instead.replace("{base}", BASE));
     }
@@ -126,4 +128,21 @@ fn git_hooks(root: &Utf8Path, machine: &Machine, start: &mut Start) -> Vec<Strin
         format!("{} from=\"{GIT_HOOKS}\"", line("link", [GIT_HOOKS_LINK])),
         block("merge \"~/.gitconfig\"", &[line("default", ["core", "hooksPath", GIT_HOOKS_LINK])]),
     ]
+}
+
+/// Gives the hooks' scripts the execute bit, which the old installer set on each machine and git now carries.
+fn make_executable(root: &Utf8Path, start: &mut Start) -> Result<()> {
+    let settings = read_text(&root.join(HOOKS))?.unwrap_or_default();
+    let scripts = |folder| root.join(folder).read_dir_utf8().into_iter().flatten().flatten();
+    let named = scripts("hooks").filter(|script| settings.contains(script.file_name()));
+    for script in named.chain(scripts(GIT_HOOKS)) {
+        let is_plain =
+            script.metadata().is_ok_and(|found| found.is_file() && platform::mode(&found) & 0o100 == 0);
+        if is_plain
+            && let Some(bytes) = start.edits.bytes(script.path())?.filter(|bytes| bytes.starts_with(b"#!"))
+        {
+            start.edits.put(script.into_path(), bytes, Some(Mode::executable_if(true)));
+        }
+    }
+    Ok(())
 }

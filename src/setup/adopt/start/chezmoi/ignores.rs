@@ -28,8 +28,18 @@ struct Branch {
     own: Option<Converted<String>>,
 }
 
-pub(super) fn not(test: &str) -> String {
-    if test.starts_with('(') || !test.contains(' ') { format!("not {test}") } else { format!("not ({test})") }
+/// The opposite of a test.
+fn not(test: &str) -> String {
+    let bare =
+        test.strip_prefix('(').and_then(|test| test.strip_suffix(')')).filter(|bare| !bare.contains('('));
+    let bare = bare.unwrap_or(test);
+    match bare.split(' ').collect::<Vec<_>>()[..] {
+        ["not", name] => name.to_owned(),
+        [left, "==", right] => format!("{left} != {right}"),
+        [left, "!=", right] => format!("{left} == {right}"),
+        [_] => format!("not {test}"),
+        _ => format!("not ({bare})"),
+    }
 }
 
 impl Ignores {

@@ -26,21 +26,34 @@ use nodes::Nodes;
 
 /// Where chezmoi keeps its source, below the home.
 pub(crate) const USUAL_SOURCE: &str = ".local/share/chezmoi";
+/// How the names of well-known dotfiles start.
+const DOTFILES: &str =
+    "agents bash claude codex config cursor emacs gemini git local profile ssh tmux vim zprofile zsh";
 const PARTIALS: &str = ".chezmoitemplates";
 const IGNORES: &str = ".chezmoiignore";
 
-/// Whether `root` is the top of a chezmoi repository.
+/// Whether `root` is the top of a chezmoi repository. A project may well have a `dot_product.py`.
 pub(crate) fn is_source(root: &Utf8Path) -> bool {
-    let is_telling = |name: &str| match name.starts_with('.') {
-        true => name.starts_with(".chezmoi"),
-        false => {
-            root.ends_with(USUAL_SOURCE)
-                || [Name::of_file(name), Name::of_folder(name)]
-                    .iter()
-                    .any(|name| name.target.starts_with('.'))
-        }
+    let entries = root.read_dir_utf8().into_iter().flatten().flatten();
+    let (hidden, names): (Vec<_>, Vec<_>) =
+        entries.map(|entry| entry.file_name().to_owned()).partition(|name| name.starts_with('.'));
+    let dotfile = |name: &String| {
+        [Name::of_file(name), Name::of_folder(name)]
+            .into_iter()
+            .map(|name| name.target)
+            .find(|target| target.starts_with('.'))
     };
-    root.read_dir_utf8().into_iter().flatten().flatten().any(|entry| is_telling(entry.file_name()))
+    let is_telling = |name: &String| {
+        let is_usual = |target: &str| {
+            target.ends_with("rc") || DOTFILES.split_whitespace().any(|usual| target[1..].starts_with(usual))
+        };
+        dotfile(name)
+            .is_some_and(|target| !name.starts_with("dot_") || name.ends_with(".tmpl") || is_usual(&target))
+    };
+    hidden.iter().any(|name| name.starts_with(".chezmoi"))
+        || names.iter().any(is_telling)
+        || (!names.is_empty()
+            && (root.ends_with(USUAL_SOURCE) || names.iter().all(|name| dotfile(name).is_some())))
 }
 
 fn is_in_repository(path: &Utf8Path, root: &Utf8Path) -> bool {

@@ -10,6 +10,8 @@ use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::manifest_draft::{line, prop};
 use crate::syntax::chezmoi::{Becomes, inside};
 
+const PATTERNS_IN_A_LINE: usize = 4;
+
 /// A node, before it is known which script it must wait for.
 pub(super) struct Line {
     pub head: String,
@@ -110,14 +112,17 @@ impl Conversion<'_> {
             _ if name.is_template && !is_in_repository(&path, self.library.root) => {
                 ("it leads out of the repository", "move the file there")
             }
-            _ if entry.children.as_ref().is_some_and(Vec::is_empty)
-                && !name.has("external_")
-                && !name.has("exact_")
-                && name.target != SCRIPTS =>
-            {
-                ("ctrl makes no empty folder", "declare a file in it, if it must exist")
-            }
             _ => {
+                if entry.children.as_ref().is_some_and(Vec::is_empty)
+                    && !name.has("external_")
+                    && !entry.target.contains(SCRIPTS)
+                {
+                    self.leave(
+                        &entry.source,
+                        "ctrl makes no empty folder",
+                        "declare a file in it, if it must exist",
+                    );
+                }
                 if entry.children.is_some() && name.has("readonly_") {
                     self.leave(
                         &format!("the mode of {}", entry.source),
@@ -164,12 +169,19 @@ impl Conversion<'_> {
         ignored.extend(covered.apart.iter().map(|entry| globset::escape(&below(entry))));
         ignored.sort();
         ignored.dedup();
-        let spelled = |pattern: &String| {
-            line("ignore", [if pattern.contains('/') { pattern.clone() } else { format!("/{pattern}") }])
-        };
+        ignored
+            .iter_mut()
+            .filter(|pattern| !pattern.contains('/'))
+            .for_each(|pattern| pattern.insert(0, '/'));
         let names = prop("names", (!folder.name.has("external_")).then_some("chezmoi"));
         let head = destination("tree", folder) + &from(&folder.source) + &names + &condition(tests);
-        nodes.lines.insert(at, Line { head, children: ignored.iter().map(spelled).collect() });
+        nodes.lines.insert(
+            at,
+            Line {
+                head,
+                children: ignored.chunks(PATTERNS_IN_A_LINE).map(|some| line("ignore", some)).collect(),
+            },
+        );
         Ok(())
     }
 

@@ -7,7 +7,9 @@ use super::{Converted, literal};
 use crate::base::{paths, redact};
 
 /// Each with its Jinja, in which `$0` is the first argument and `#0` the text that Go prints for it.
-const PLAIN: [(&str, &str); 32] = [
+const PLAIN: [(&str, &str); 34] = [
+    ("mul", "($0 | int) * ($1 | int)"),
+    ("b64enc", "$0 | b64encode"),
     ("lt", "$0 < $1"),
     ("le", "$0 <= $1"),
     ("gt", "$0 > $1"),
@@ -42,7 +44,8 @@ const PLAIN: [(&str, &str); 32] = [
     ("fail", "fail($0)"),
 ];
 /// The same, for those that give a list.
-const LISTS: [(&str, &str); 8] = [
+const LISTS: [(&str, &str); 9] = [
+    ("keys", "$0 | list"),
     ("splitList", "$1 | split($0) | list"),
     ("append", "$0 | chain([$1]) | list"),
     ("mustAppend", "$0 | chain([$1]) | list"),
@@ -56,7 +59,7 @@ const LISTS: [(&str, &str); 8] = [
 const ANY: [(&str, &str); 3] =
     [("default", "$1 or $0"), ("ternary", "$0 if $2 else $1"), ("len", "$0 | go_length")];
 /// Those that [`Converter::call`] has an arm for.
-const OTHERS: &str = "and or not eq ne list dict concat index get hasKey printf joinPath stat include template \
+const OTHERS: &str = "and or not eq ne list dict concat index get hasKey printf print joinPath stat include template \
     includeTemplate exit stdinIsATTY writeToStdout";
 
 fn pattern(name: &str) -> Option<(&'static str, Shape)> {
@@ -133,6 +136,14 @@ impl Converter<'_, '_> {
             },
             ("printf", [Expression { shape: Shape::Literal(format), .. }, values @ ..]) => {
                 plain(formatted(format, values)?)
+            }
+            // It puts a space between two values of which neither is text.
+            ("print", [_, ..])
+                if arguments
+                    .windows(2)
+                    .all(|pair| pair.iter().any(|part| matches!(part.shape, Shape::Literal(_)))) =>
+            {
+                plain(formatted(&"%v".repeat(arguments.len()), arguments)?)
             }
             ("joinPath", [_, ..]) => match known_path(arguments) {
                 Some(path) => in_repository(&path),

@@ -129,6 +129,20 @@ impl<'t> Reader<'t> {
             "if" => Action::If(self.pipeline(0)?),
             "with" => Action::With(self.pipeline(0)?),
             "range" => Action::Range(self.pipeline(0)?),
+            "template" => {
+                self.sees("");
+                let mut command = vec![Operand::Word("template"), self.operand(0)?];
+                if !self.sees("}}") && !self.sees("-}}") {
+                    let mut given = self.pipeline(0)?;
+                    let is_simple = matches!(given.commands.as_slice(), [only] if only.len() == 1);
+                    command.extend(if is_simple {
+                        given.commands.remove(0)
+                    } else {
+                        vec![Operand::Group(given, "")]
+                    });
+                }
+                Action::Value(Pipeline { commands: vec![command], ..Pipeline::default() })
+            }
             "end" => Action::End,
             "else" if self.eat_word("if") => Action::ElseIf(self.pipeline(0)?),
             "else" if self.eat_word("with") => return Err("`else with`".to_owned()),
