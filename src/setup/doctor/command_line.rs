@@ -9,6 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::machine::Machine;
 use crate::base::{paths, platform};
+use crate::clients::embedded;
 use crate::clients::formats::native::PROJECT_VARIABLE;
 use crate::engine::fanout::references::{Piece, pieces};
 use crate::services::secrets::Secrets;
@@ -22,8 +23,8 @@ const WRAPPERS: &str = "exec env nohup time nice sudo";
 /// These take a script as their first argument.
 const INTERPRETERS: &str = "sh bash zsh dash fish python node ruby perl php pwsh . source";
 const SCRIPT_ENDINGS: &str = "sh bash zsh fish py js mjs cjs ts rb pl php ps1 jar";
-/// The starts of the variables that a shell, a client or ctrl sets.
-const PROVIDED: &str = "CLAUDE GEMINI_ CODEX_ COPILOT_ CURSOR_ QWEN_ FACTORY_ CTRL_ PLUGIN_ BASH PWD OLDPWD PPID RANDOM UID \
+/// The starts of the variables that a shell or ctrl sets. A client's start with its name.
+const PROVIDED: &str = "CTRL_ PLUGIN_ BASH PWD OLDPWD PPID RANDOM UID \
     EUID IFS OSTYPE HOSTNAME SECONDS LINENO REPLY USER LOGNAME SHELL TERM TMPDIR TMUX";
 
 fn is_among(words: &str, word: &str) -> bool {
@@ -145,6 +146,8 @@ impl Surroundings<'_> {
             let is_provided = |name: &String| {
                 assigned.contains(&name.as_str())
                     || PROVIDED.split_whitespace().any(|start| name.starts_with(start))
+                    || embedded::names().any(|client| name.starts_with(&(client.to_uppercase() + "_")))
+                    || name.ends_with("_PROJECT_DIR")
                     || name.contains(char::is_lowercase)
                     || self.secrets.is_some_and(|secrets| secrets.provides(name))
             };

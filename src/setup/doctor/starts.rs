@@ -22,8 +22,7 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
     let project = open(&subject.selection).filter(|workspace| workspace.scope.is_project);
     let manifest = subject.selection.manifest.clone().filter(|_| project.is_none());
     let home = open(&Selection { manifest, global: true });
-    let root =
-        Some(subject.project()).filter(|root| **root != subject.machine.home && !subject.selection.global);
+    let root = project.as_ref().map(|workspace| workspace.scope.root.as_path());
     let mut search = Search::new(subject.machine, &subject.dotfiles);
     home.iter().chain(&project).for_each(|workspace| search.declared(workspace, &Options::default()));
     for client in &subject.clients.own {

@@ -15,6 +15,7 @@ use super::Start;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, git, paths};
+use crate::clients::embedded;
 use crate::engine::manifest::variables::TEMPLATE_ENDING;
 use crate::engine::workspace::edits::{PRIVATE, read_text};
 use crate::engine::workspace::manifest_draft::{block, prop};
@@ -27,8 +28,7 @@ use nodes::Nodes;
 /// Where chezmoi keeps its source, below the home.
 pub(crate) const USUAL_SOURCE: &str = ".local/share/chezmoi";
 /// How the names of well-known dotfiles start.
-const DOTFILES: &str =
-    "agents bash claude codex config cursor emacs gemini git local profile ssh tmux vim zprofile zsh";
+const DOTFILES: &str = "agents bash config emacs git local profile ssh tmux vim zprofile zsh";
 const PARTIALS: &str = ".chezmoitemplates";
 const IGNORES: &str = ".chezmoiignore";
 
@@ -45,7 +45,9 @@ pub(crate) fn is_source(root: &Utf8Path) -> bool {
     };
     let is_telling = |name: &String| {
         let is_usual = |target: &str| {
-            target.ends_with("rc") || DOTFILES.split_whitespace().any(|usual| target[1..].starts_with(usual))
+            target.ends_with("rc")
+                || embedded::names().any(|client| target[1..] == *client)
+                || DOTFILES.split_whitespace().any(|usual| target[1..].starts_with(usual))
         };
         dotfile(name)
             .is_some_and(|target| !name.starts_with("dot_") || name.ends_with(".tmpl") || is_usual(&target))
@@ -119,6 +121,10 @@ pub(super) fn convert(root: &Utf8Path, machine: &Machine, start: &mut Start) -> 
     if source.is_empty() {
         // Or chezmoi would put ctrl's files in the home.
         let own = [crate::base::scope::HOME_MANIFEST, "local.kdl", data::LOCAL, data::DONE, &templates];
+        if start.edits.text(&root.join(IGNORES))?.trim_end().ends_with("-}}") {
+            // That tag would take away the line break before what follows.
+            start.edits.append(&root.join(IGNORES), "{{ \"\" }}", None)?;
+        }
         start.edits.ensure_lines(&root.join(IGNORES), &own)?;
     }
     Ok(Some(text))
