@@ -97,6 +97,7 @@ impl Workspace {
     }
 
     /// A private file that is deleted when it is dropped. The system's temporary folder may forbid programs.
+    #[expect(clippy::disallowed_methods, reason = "a file of ctrl's own")]
     fn write_script(&self, text: &str) -> Result<tempfile::TempPath> {
         let mut file = tempfile::Builder::new().prefix("script-").tempfile_in(&self.store.top)?;
         let first_line = if text.starts_with("#!") { "" } else { "#!/bin/sh\n" };

@@ -12,7 +12,6 @@ use crate::base::{paths, platform};
 use crate::clients::embedded;
 use crate::clients::formats::native::PROJECT_VARIABLE;
 use crate::engine::fanout::references::{Piece, pieces};
-use crate::services::secrets::Secrets;
 
 /// After one of these, what follows may be meant for machines that have it, or run elsewhere.
 const TURNS: &str = "if for while until case [ [[ test command type which hash cd pushd eval export function";
@@ -67,10 +66,9 @@ impl Lack {
 
 pub(super) struct Surroundings<'a> {
     pub machine: &'a Machine,
-    pub secrets: Option<&'a Secrets<'a>>,
     /// The project in which it runs. A home's commands run in any folder.
     pub root: Option<&'a Utf8Path>,
-    /// The variables that the client's settings add.
+    /// The variables that `.env.agent` and the client's settings add.
     pub given: BTreeMap<String, String>,
 }
 
@@ -149,7 +147,6 @@ impl Surroundings<'_> {
                     || embedded::names().any(|client| name.starts_with(&(client.to_uppercase() + "_")))
                     || name.ends_with("_PROJECT_DIR")
                     || name.contains(char::is_lowercase)
-                    || self.secrets.is_some_and(|secrets| secrets.provides(name))
             };
             // `a || b` may be meant for a machine without `a`, unless all that `b` does is to hide the failure.
             let next = tokens

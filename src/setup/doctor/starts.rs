@@ -14,7 +14,7 @@ use crate::clients::{Client, Kind};
 use crate::engine::fanout::{self, Body, Catalogue, Hook, Server, parse, references};
 use crate::engine::resource::merge;
 use crate::engine::workspace::{Options, Selection, Workspace, edits};
-use crate::services::secrets::Secrets;
+use crate::services::secrets::{self, Secrets};
 use crate::syntax::document::{Document, Value};
 
 pub(super) fn check(subject: &Subject) -> Result<Findings> {
@@ -50,7 +50,10 @@ pub(crate) fn at_home(workspace: &Workspace, options: &Options) -> Vec<Diagnosti
 
 struct Search<'a> {
     machine: &'a Machine,
+    /// Only a server is given these.
     secrets: Option<Secrets<'a>>,
+    /// The variables of `.env.agent`, which every shell has.
+    settings: Vec<(String, String)>,
     /// The labels of all that was looked at.
     seen: BTreeSet<String>,
     /// Each thing that is lacking, with the labels of what needs it.
@@ -62,6 +65,7 @@ impl<'a> Search<'a> {
         Self {
             machine,
             secrets: Secrets::open(machine, dotfiles).ok(),
+            settings: secrets::settings(machine, dotfiles).0.into_iter().collect(),
             seen: BTreeSet::new(),
             lacks: BTreeMap::new(),
         }
@@ -174,8 +178,14 @@ impl<'a> Search<'a> {
         let files = [Some(self.machine.in_home(SETTINGS)), root.map(|root| root.join(SETTINGS))];
         let tables = files.into_iter().flatten().filter_map(|path| value(&path)["env"].as_object().cloned());
         let given = tables.flatten().filter_map(|(name, value)| Some((name, value.as_str()?.to_owned())));
-        let given = given.chain(path.map(|path| ("PATH".to_owned(), path.clone()))).collect();
-        Surroundings { machine: self.machine, secrets: self.secrets.as_ref(), root, given }
+        let given = self
+            .settings
+            .iter()
+            .cloned()
+            .chain(given)
+            .chain(path.map(|path| ("PATH".to_owned(), path.clone())))
+            .collect();
+        Surroundings { machine: self.machine, root, given }
     }
 
     fn note(&mut self, label: String, lacks: Vec<Lack>) {

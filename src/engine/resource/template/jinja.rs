@@ -64,8 +64,12 @@ struct Line {
     answers: Receiver<Option<Value>>,
 }
 
+type Answers = HashMap<Question, Option<Value>>;
+/// The question that a map asks for a key.
+type Asks = fn(String) -> Question;
+
 #[derive(Clone)]
-struct Caller(Arc<Mutex<(Line, HashMap<Question, Option<Value>>)>>);
+struct Caller(Arc<Mutex<(Line, Answers)>>);
 
 impl Caller {
     fn ask(&self, question: Question) -> Option<Value> {
@@ -87,7 +91,7 @@ impl Caller {
 }
 
 /// A map whose values are asked for one by one, so that it cannot be listed.
-struct Lookup(Caller, fn(String) -> Question);
+struct Lookup(Caller, Asks);
 
 impl std::fmt::Debug for Lookup {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -194,7 +198,7 @@ fn environment<'s>(caller: &Caller) -> Result<Environment<'s>, Error> {
         });
     }
     jinja.add_function("fail", |why: String| Err::<Value, _>(Error::new(ErrorKind::InvalidOperation, why)));
-    let maps: [(_, fn(String) -> Question); 4] = [
+    let maps: [(_, Asks); 4] = [
         ("vars", Question::Declared),
         ("env", |name| Question::Machine("env", name)),
         ("distro", |name| Question::Machine("distro", name)),

@@ -125,7 +125,10 @@ impl Converter<'_, '_> {
                 let block = open.last_mut().ok_or_else(unopened)?;
                 self.dot = block.dot.clone();
                 self.variables.truncate(block.variables[1]);
-                let Action::ElseIf(pipeline) = action else { return Ok(self.before.push("else".to_owned())) };
+                let Action::ElseIf(pipeline) = action else {
+                    self.before.push("else".to_owned());
+                    return Ok(());
+                };
                 let test = self.test(pipeline, assigned)?;
                 block.variables[1] = self.variables.len();
                 if self.before.is_empty() {
