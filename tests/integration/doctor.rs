@@ -223,7 +223,7 @@ fn settings_that_a_client_would_discard() {
         let sandbox = setup();
         sandbox.write(path, text);
         let mut found = findings(&mut doctor(&sandbox, &[]));
-        found.retain(|finding| finding != "warning no_deny_rule");
+        found.retain(|finding| !["warning no_deny_rule", "warning cannot_start"].contains(&&**finding));
         assert_eq!(found, *expected, "{path}: {text}");
     }
 }

@@ -199,7 +199,10 @@ impl<'a> Search<'a> {
         let finding = |(lack, labels): (Lack, BTreeSet<String>)| {
             let ((why, hint), needs) = (lack.explained(), if labels.len() == 1 { "needs" } else { "need" });
             let message = format!("{} {needs} {why}", Vec::from_iter(labels).join(" and "));
-            (lack, Diagnostic::error(codes::DOCTOR_CANNOT_START, message).hint(hint))
+            // A client may be started with another PATH and other variables than this shell's.
+            let is_certain = !matches!(lack, Lack::Program(_) | Lack::Variable(_));
+            let new = if is_certain { Diagnostic::error } else { Diagnostic::warning };
+            (lack, new(codes::DOCTOR_CANNOT_START, message).hint(hint))
         };
         self.lacks.into_iter().map(finding)
     }
