@@ -13,7 +13,7 @@ const TESTS: &[(&str, Type)] = &[
     ("profile", Type::Text),
     ("command", Type::Text),
     ("env", Type::Text),
-    ("file", Type::Text),
+    ("exists", Type::Text),
 ];
 
 pub(super) const WHEN: Spec = Spec::new("when", r#"when os="macos" { … }"#).props(TESTS).top_level_children();
@@ -41,7 +41,7 @@ fn holds(test: &NodeEntry, facts: &Facts) -> Result<bool> {
     Ok(match name {
         "command" => facts.conditions.has_command(wanted),
         "env" => facts.conditions.has_env(wanted),
-        "file" => {
+        "exists" => {
             let folder = crate::base::paths::parent(&test.origin.file.path);
             facts.conditions.has_path(&folder.join(facts.conditions.machine.expand(wanted)))
         }

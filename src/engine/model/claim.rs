@@ -29,6 +29,8 @@ pub(crate) struct Claim {
     pub replaces: bool,
     /// For a folder: only its owner may enter it, if ctrl makes it.
     pub is_private_folder: bool,
+    /// For a member: a lone text in the place of its list counts as a list of one.
+    pub takes_single: bool,
     pub remarks: Vec<Notice>,
 }
 
@@ -119,6 +121,7 @@ impl Claim {
             adopts: false,
             replaces: false,
             is_private_folder: false,
+            takes_single: false,
             remarks: Vec::new(),
         }
     }

@@ -14,6 +14,7 @@ use crate::clients::Imports;
 use crate::clients::formats::native::INSTRUCTIONS;
 use crate::engine::fanout::catalogue::{Loaded, Loading};
 use crate::engine::fanout::imports::{self, Chunk};
+use crate::engine::fanout::item::{Item, Kind};
 use crate::engine::fanout::losses::Loss;
 use crate::engine::fanout::marks;
 use crate::engine::fanout::output::Output;
@@ -58,7 +59,7 @@ impl<'a> Folder<'a> {
                 .any(|wanted| wanted.file == piece.file && items.contains(&wanted.passage.item))
         };
         let (imported, pieces) = pieces.iter().partition(|piece| !items.is_empty() && is_imported(piece));
-        let file = File { pieces, imported, digest: None, state: State::Written(target, channel) };
+        let file = File { pieces, imported, state: State::Written(target, channel), ..File::default() };
         let slot = self.readers[target].channels[channel].slot;
         // Only a client that drops copies compares texts, and only those of the files that it reads.
         let compares = |reader: &LayoutClient| {
@@ -200,11 +201,17 @@ impl<'a> Folder<'a> {
         };
         let is_missed = place.about.instructions.stops_at_start && !self.name.is_empty();
         let Some(wanted) = self.wanted[target].iter().find(is_brought).filter(|_| is_missed) else { return };
-        let is_by_hand = self.laid_out[slot].as_ref().is_some_and(|file| file.state == State::Source);
-        if place.is_own && is_by_hand {
-            // It was written for this client, and works there as it did before ctrl.
-            let limit = "it reads a sub-folder's instructions only when it is started there";
-            output.fall_short(target, wanted.passage.item, Loss::Limit(limit.to_owned()));
+        let is_own_file = |item: &Item| {
+            let mut own = self.places[target].iter().filter(|place| place.is_own);
+            own.any(|place| item.source.ends_with(place.written))
+        };
+        let mut texts = self.fanout.items.iter().filter(|item| item.kind == Kind::Instructions);
+        if !indexes.contains_key(&target)
+            && texts.all(|item| is_own_file(item) && !item.found.layout.is_empty())
+        {
+            // All was written for this client, and works there as it did before ctrl.
+            let limit = format!("it reads the instructions of {}/ only when it is started there", self.name);
+            output.fall_short(target, wanted.passage.item, Loss::Limit(limit));
             output.views[target].lossy.push(wanted.passage.item);
         } else {
             self.point_at(&self.slots[slot], target, wanted.passage.item, indexes, output.cx);
@@ -231,28 +238,15 @@ impl<'a> Folder<'a> {
         let subject = |piece: &Piece| {
             format!("the text of {}", reader_of_sources.display_path(&self.files.paths[piece.file]))
         };
-        for channel in &reader.channels {
-            let is_users_own = files[channel.slot]
-                .is_some_and(|file| file.pieces.iter().any(|piece| piece.file >= strangers));
-            let hiding: Vec<_> =
-                channel.hidden_by.iter().filter_map(|&at| Some((at, files[at]?.state))).collect();
-            if let [(by, _), ..] = hiding[..]
-                && is_users_own
-                && hiding.iter().all(|(_, state)| matches!(state, State::Written(..)))
-            {
-                let [hidden, by] =
-                    [channel.slot, by].map(|at| reader_of_sources.display_path(&self.slots[at]));
-                let loss = format!("it is not read once ctrl writes {by}; move its text into your sources");
-                output.warn(target, hidden, Loss::Dropped(loss));
-            }
-        }
+        self.warn_of_hidden_private_files(target, output);
+        let carried = self.carried_files();
         let mut first_by = vec![None; strangers];
         for &(piece, channel) in &heard {
             if let Some(first) = first_by[piece.file].replace(channel) {
                 output.warn(target, subject(&piece), Loss::Double(path(first), path(channel)));
                 let doubled = self.wanted[target].iter().filter(|wanted| wanted.file == piece.file);
                 output.views[target].lossy.extend(doubled.map(|wanted| wanted.passage.item));
-            } else if !reader.wants.contains(&piece) {
+            } else if !reader.wants.contains(&piece) && !carried.contains(&piece.file) {
                 let is_source =
                     files[slot(channel)].is_some_and(|file| !matches!(file.state, State::Written(..)));
                 output.warn(target, subject(&piece), Loss::Leak { via: path(channel), is_source });
@@ -287,7 +281,7 @@ impl<'a> Folder<'a> {
                 }
                 continue;
             };
-            let item = Some(passage.item).filter(|_| passage.form != Form::Index);
+            let item = Some(passage.item).filter(|_| !matches!(passage.form, Form::Index | Form::Carried));
             let own = (chunk.file == self.fanout.items[passage.item].source).then_some(passage.item);
             let imported = self.imported_items[target].iter().filter(|(_, file)| *file == piece.file);
             for item in own.into_iter().chain(imported.map(|(item, _)| *item)) {
@@ -295,7 +289,7 @@ impl<'a> Folder<'a> {
                 output.deliver(target, item, via.clone(), loading);
             }
             if self.name.is_empty() && !text.is_empty() {
-                let source = if item.is_some() { chunk.file.clone() } else { via.clone() };
+                let source = if passage.form == Form::Index { via.clone() } else { chunk.file.clone() };
                 output.views[target].always_loaded.push(Loaded { item, source, via, text });
             }
         }

@@ -72,6 +72,8 @@ fn agree(first: &Item, other: &Item) -> bool {
         {
             false
         }
+        // Most are exact copies, and a project may have one of each item for every client.
+        (.., Some((a, b))) if a.body().trim_matches('\n') == b.body().trim_matches('\n') => true,
         (.., Some((a, b))) => {
             let (a, b) = (Said::of(a.body()), Said::of(b.body()));
             a.covers(&b) && b.covers(&a)

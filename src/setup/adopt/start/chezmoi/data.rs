@@ -148,7 +148,7 @@ impl Conversion<'_> {
             lines.push(format!(
                 "// A new machine is asked for these. One that moved from chezmoi has them in {LOCAL}."
             ));
-            lines.push(block(&format!("unless{}", prop("file", LOCAL)), &asking));
+            lines.push(block(&format!("unless{}", prop("exists", LOCAL)), &asking));
         }
         if data.local.is_some() || !asking.is_empty() {
             lines.push(line("vars", [LOCAL]) + " optional=#true");
