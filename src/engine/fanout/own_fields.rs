@@ -12,7 +12,6 @@ use super::item::{Body, Hook, Item, Server};
 use super::parse;
 use super::render::{Rendered, Write};
 use super::target::ClientPath;
-use crate::clients::embedded::means;
 use crate::clients::{Format, Kind};
 use crate::engine::model::DesiredValue;
 use crate::syntax::document::{self, Document};
@@ -65,8 +64,7 @@ fn lay_over<'f>(table: &mut Table, fields: impl IntoIterator<Item = (&'f String,
 
 impl OwnFields {
     fn among(all: Option<&Value>, client: &str) -> Self {
-        let named =
-            all.and_then(Value::as_object).into_iter().flatten().filter(|(name, _)| means(name, client));
+        let named = all.and_then(Value::as_object).into_iter().flatten().filter(|(name, _)| *name == client);
         Self(
             named
                 .filter_map(|(_, fields)| fields.as_object())

@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 
 use super::{Found, Reading};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::clients::embedded::means;
 use crate::engine::fanout::duplicates::is_same;
 use crate::engine::fanout::item::{Body, Item, Server};
 use crate::engine::fanout::own_fields::KEY;
@@ -41,12 +40,7 @@ impl Reading<'_> {
                         continue;
                     }
                 };
-                if item
-                    .found
-                    .only_for
-                    .take()
-                    .is_some_and(|named| !named.iter().any(|name| means(name, client)))
-                {
+                if item.found.only_for.take().is_some_and(|named| !named.iter().any(|name| name == client)) {
                     continue;
                 }
                 let alike = by_name.entry((item.kind, item.name.clone(), item.source.clone())).or_default();

@@ -18,7 +18,6 @@ use super::own_fields::OwnFields;
 use super::target::{ClientPath, Target};
 use crate::base::digest::Digest;
 use crate::base::scope::Scope;
-use crate::clients::embedded::means;
 use crate::engine::model::DesiredValue;
 use crate::engine::resource::merge;
 use crate::syntax::markdown::text::Markdown;
@@ -56,7 +55,7 @@ impl<'a> Job<'a> {
         let source = self.item.source.as_str();
         let client = self.target.name();
         let is_given = move |item: &Item| {
-            item.found.only_for.as_ref().is_none_or(|named| named.iter().any(|name| means(name, client)))
+            item.found.only_for.as_ref().is_none_or(|named| named.iter().any(|name| name == client))
         };
         self.items
             .iter()
