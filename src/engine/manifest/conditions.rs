@@ -40,8 +40,11 @@ fn holds(test: &NodeEntry, facts: &Facts) -> Result<bool> {
     let actual = || facts.get(name).unwrap_or_default();
     Ok(match name {
         "command" => facts.conditions.has_command(wanted),
-        "exists" => facts.conditions.has_path(&facts.conditions.machine.expand(wanted)),
         "env" => facts.conditions.has_env(wanted),
+        "exists" => {
+            let folder = crate::base::paths::parent(&test.origin.file.path);
+            facts.conditions.has_path(&folder.join(facts.conditions.machine.expand(wanted)))
+        }
         "arch" => rust_arch(wanted) == rust_arch(&actual()),
         "host" => {
             let glob = crate::engine::source::glob(&wanted.to_lowercase())?.compile_matcher();

@@ -84,6 +84,7 @@ impl Adoption<'_> {
             };
             // A client keeps its runtime state at the top of its folder.
             if node.flag("once")
+                || node.prop("names").is_some()
                 || !(source.is_dir() && top.is_dir() && is_editable(self.workspace, &source))
                 || client_folders.iter().any(|folder| paths::is_within(folder, &top))
                 || paths::is_within(&self.workspace.store.top, &top)
@@ -94,7 +95,7 @@ impl Adoption<'_> {
             // A tree that was written by hand may cover little of a folder that a program fills.
             let is_whole = from == self.verbatim(node.arg(0))
                 || client_folders.iter().any(|folder| paths::is_within(&top, folder));
-            let (ignored, below) = (tree::ignored(node)?, |path: &Utf8Path| {
+            let (ignored, below) = (tree::glob_set(&tree::patterns(node)?)?, |path: &Utf8Path| {
                 paths::below(path, &top).unwrap_or_default().to_owned()
             });
             let enters = |folder: &Utf8Path| {
