@@ -186,6 +186,7 @@ pub(crate) const MANIFEST_UNKNOWN_ID: &str = "ctrl::manifest::unknown_id";
 pub(crate) const MANIFEST_UNKNOWN_NODE: &str = "ctrl::manifest::unknown_node";
 pub(crate) const MANIFEST_UNKNOWN_PROPERTY: &str = "ctrl::manifest::unknown_property";
 pub(crate) const MANIFEST_UNMENTIONED: &str = "ctrl::manifest::unmentioned";
+pub(crate) const MANIFEST_TOO_NEW: &str = "ctrl::manifest::too_new";
 pub(crate) const MANIFEST_VALUE: &str = "ctrl::manifest::value";
 
 pub(crate) const NEW_EXISTS: &str = "ctrl::new::exists";
@@ -226,6 +227,16 @@ pub(crate) const PLUGIN_INVALID: &str = "ctrl::plugin::invalid";
 pub(crate) const PLUGIN_LOSS: &str = "ctrl::plugin::loss";
 pub(crate) const PLUGIN_MISSING: &str = "ctrl::plugin::missing";
 
+pub(crate) const POLICY_INVALID: &str = "ctrl::policy::invalid";
+pub(crate) const POLICY_NOT_EXPORTED: &str = "ctrl::policy::not_exported";
+pub(crate) const POLICY_REQUIRED: &str = "ctrl::policy::required";
+pub(crate) const POLICY_SERVER: &str = "ctrl::policy::server";
+pub(crate) const POLICY_SETTING: &str = "ctrl::policy::setting";
+pub(crate) const POLICY_SOURCE: &str = "ctrl::policy::source";
+pub(crate) const POLICY_UNCHECKED: &str = "ctrl::policy::unchecked";
+pub(crate) const POLICY_UNMANAGED: &str = "ctrl::policy::unmanaged";
+pub(crate) const POLICY_UNREADABLE: &str = "ctrl::policy::unreadable";
+
 pub(crate) const PROBE_CLIENT: &str = "ctrl::probe::client";
 pub(crate) const PROBE_CREDENTIAL: &str = "ctrl::probe::credential";
 pub(crate) const PROBE_DRIFT: &str = "ctrl::probe::drift";
@@ -247,6 +258,9 @@ pub(crate) const QUALITY_FLOOR_MOVED: &str = "ctrl::quality::floor_moved";
 pub(crate) const QUALITY_NO_TOOLS: &str = "ctrl::quality::no_tools";
 pub(crate) const QUALITY_PATH: &str = "ctrl::quality::path";
 pub(crate) const QUALITY_UNAVAILABLE: &str = "ctrl::quality::unavailable";
+
+pub(crate) const REPOS_BRANCH: &str = "ctrl::repos::branch";
+pub(crate) const REPOS_STOPPED: &str = "ctrl::repos::stopped";
 
 pub(crate) const RUN_FAILED: &str = "ctrl::run::failed";
 

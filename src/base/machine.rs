@@ -171,6 +171,12 @@ impl Machine {
         paths::normalize(&moved.unwrap_or_else(|| self.home.join(&rest)))
     }
 
+    /// The file of certificate authorities that the user trusts in place of the system's, and the variable that names it.
+    pub(crate) fn authorities(&self) -> Option<(&'static str, Utf8PathBuf)> {
+        let variables = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"];
+        variables.into_iter().find_map(|name| Some((name, self.absolute(self.var(name)?))))
+    }
+
     pub(crate) fn state_folder(&self) -> Utf8PathBuf {
         self.in_home(".local/state/ctrl")
     }

@@ -3,10 +3,11 @@
 use super::context::Context;
 use super::progress::Progress;
 use super::reply::Reply;
-use crate::base::diagnostic::{Failure, Severity};
+use crate::base::diagnostic::Failure;
 use crate::base::redact::Redactor;
 use crate::base::scope::Scope;
 use crate::base::{paths, style};
+use crate::engine::model::Violation;
 use crate::engine::plan::{Change, Plan};
 use crate::engine::report::text::{self, Renderer};
 use crate::engine::report::{self};
@@ -53,10 +54,6 @@ impl PlanFlags {
             ..Options::default()
         }
     }
-}
-
-pub(super) fn has_warning(plan: &Plan) -> bool {
-    plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning)
 }
 
 /// How a plan is worded.
@@ -117,7 +114,15 @@ impl Context {
             }
             Reply::report(out + &wording.closing + "\n")
         };
-        reply.diagnostics(plan.diagnostics.iter().cloned())
+        self.with_violations(reply, &plan.violations).diagnostics(plan.diagnostics.iter().cloned())
+    }
+
+    pub(super) fn with_violations(&self, reply: Reply, violations: &[Violation]) -> Reply {
+        if violations.is_empty() {
+            return reply;
+        }
+        let reply = reply.field("violations", report::json::violations(violations, &self.redactor()));
+        reply.diagnostics(violations.iter().map(Violation::diagnostic))
     }
 }
 

@@ -9,6 +9,7 @@ use super::adapter::Adapter;
 use super::headless::Headless;
 use super::hook_protocol::HookProtocol;
 use super::place::{Companion, Place, in_scope};
+use super::policy_facts::PolicyFacts;
 use super::properties::{arguments, arguments_of, child, choice, names, number, text, word_list, words};
 use super::upkeep::{Adopt, Doctor};
 use super::{Kind, ListingRoom, embedded};
@@ -20,7 +21,7 @@ use crate::syntax::kdl::Node;
 
 /// The children that describe the program, and not what ctrl writes for it. A client that replaces a built-in one
 /// keeps those that it leaves out.
-const INHERITED: [&str; 11] = [
+const INHERITED: [&str; 12] = [
     "installed",
     "home",
     "credentials",
@@ -28,6 +29,7 @@ const INHERITED: [&str; 11] = [
     "runtime-state",
     "vscode-fork",
     "hook-protocol",
+    "policy",
     "doctor",
     "adopt",
     "probe",
@@ -76,6 +78,7 @@ pub(crate) struct Client {
     pub hook_protocol: HookProtocol,
     /// The file that records which hooks the user has reviewed, if it runs no others.
     pub hooks_reviewed_in: Option<String>,
+    pub policy: PolicyFacts,
     pub doctor: Doctor,
     pub adopt: Adopt,
     pub probe: Option<Headless>,
@@ -172,6 +175,7 @@ impl Client {
             vscode_forks: arguments_of(node, "vscode-fork"),
             hook_protocol: HookProtocol::read(name, children),
             hooks_reviewed_in: child(children, "hook-protocol").and_then(|hooks| text(hooks, "reviewed-in")),
+            policy: PolicyFacts::read(node),
             doctor: Doctor::read(node),
             adopt: Adopt::read(node)?,
             probe: child(children, "probe").map(|probe| Headless::read(name, probe)).transpose()?,

@@ -11,6 +11,7 @@ pub(crate) mod hook_protocol;
 mod kind;
 mod listing;
 pub(crate) mod place;
+pub(crate) mod policy_facts;
 mod probe_spec;
 mod properties;
 pub(crate) mod spec;

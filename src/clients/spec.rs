@@ -96,6 +96,7 @@ pub(crate) const CLIENT: Spec = Spec::new("client", r#"client "acme" { instructi
         list("vscode-fork", r#"vscode-fork "Tool""#),
         super::adapter::SPEC,
         HOOK_PROTOCOL,
+        super::policy_facts::SPEC,
         DOCTOR,
         ADOPT,
         PROBE,

@@ -8,6 +8,7 @@ pub(crate) mod guard_rules;
 pub(crate) mod manifest;
 pub(crate) mod model;
 pub(crate) mod plan;
+pub(crate) mod policy;
 pub(crate) mod report;
 pub(crate) mod resource;
 pub(crate) mod source;

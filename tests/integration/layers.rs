@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["engine::manifest"],
     &["engine::resource"],
     &["engine::fanout"],
+    &["engine::policy"],
     &["engine::plan"],
     &["engine::apply"],
     &["engine::report"],

@@ -105,6 +105,11 @@ impl<'a> Checkout<'a> {
         asked.try_for_each(|listed| listed.as_ref().map(drop).map_err(Clone::clone))
     }
 
+    pub fn tracks(&self, file: &Utf8Path) -> bool {
+        paths::below(file, self.root)
+            .is_some_and(|inside| places(inside).any(|place| self.tracked.contains_key(place)))
+    }
+
     /// Whether git ignores a file that exists.
     pub fn hides(&self, file: &Utf8Path) -> bool {
         let Some(inside) = paths::below(file, self.root) else { return false };

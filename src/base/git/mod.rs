@@ -72,6 +72,15 @@ pub(crate) fn command(machine: &Machine, folder: &Utf8Path) -> Command {
     git
 }
 
+/// Gives git the user's file of certificate authorities, unless it has one. Not every build heeds the usual variables.
+pub(crate) fn trust_authorities(machine: &Machine, git: &mut Command) {
+    let has_own = || {
+        let setting = || output(machine, &machine.cwd, &["config", "--get-regexp", r"^http\..*sslcainfo$"]);
+        machine.var("GIT_SSL_CAINFO").is_some() || setting().is_ok()
+    };
+    git.envs(machine.authorities().filter(|_| !has_own()).map(|(_, file)| ("GIT_SSL_CAINFO", file)));
+}
+
 fn failed(what: &str, cause: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(codes::GIT, format!("git {what} failed: {cause}"))
 }
@@ -124,6 +133,12 @@ fn output_for(mut git: Command, input: &str) -> std::io::Result<Output> {
         scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
         child.wait_with_output()
     })
+}
+
+/// The last two names of a repository's address: `OWNER/NAME`.
+pub(crate) fn repository_name(url: &str) -> Option<String> {
+    let mut names = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
+    names.next().zip(names.next()).map(|(name, owner)| format!("{owner}/{name}"))
 }
 
 /// The commit that is checked out in `folder`, if any.

@@ -38,7 +38,7 @@ pub(in crate::cli) fn run(args: &Args, context: &Context) -> Outcome {
 pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context: &Context) -> Outcome {
     let attempt = |options: &Options| workspace.session("apply", &Progress::new(context)).apply(options);
     let mut applied = attempt(&options)?;
-    if options.is_stopped_by(&applied.plan) && context.can_ask() {
+    if options.is_stopped_by(&applied.plan) && !applied.plan.is_refused() && context.can_ask() {
         if super::resolve::conflicts(workspace, &applied.plan, &mut options, context) {
             applied = attempt(&options)?;
         } else {
@@ -53,7 +53,10 @@ pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context
         );
     }
     let mut plan = applied.plan;
-    let closing = if options.is_stopped_by(&plan) {
+    let closing = if plan.is_refused() {
+        plan.changes.retain(|_| context.globals.json);
+        "Nothing was written, because the result would violate a policy.".to_owned()
+    } else if options.is_stopped_by(&plan) {
         if !context.globals.json {
             plan.changes.retain(|change| change.conflict);
         }

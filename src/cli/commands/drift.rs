@@ -1,9 +1,10 @@
 //! `ctrl drift`
 
+use super::policy::{self, PolicyFlags};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{codes, git, style};
 use crate::cli::context::Context;
-use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing, has_warning};
+use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing};
 use crate::cli::reply::{Outcome, Reply};
 use crate::engine::plan::Plan;
 use crate::engine::report::ci;
@@ -13,6 +14,8 @@ use crate::engine::workspace::Workspace;
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     flags: PlanFlags,
+    #[command(flatten)]
+    policy: PolicyFlags,
     /// Check what git has staged, and not the files on disk [default in a commit's hooks]
     #[arg(long)]
     staged: bool,
@@ -31,9 +34,14 @@ enum Format {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
-    let options = args.flags.options();
+    let mut options = args.flags.options();
+    options.policing.judges_disk = true;
     let (mut staged, mut limits) = (None, String::new());
-    let workspace = context.workspace();
+    let workspace = args.policy.load(context, options.offline).and_then(|given| {
+        options.policing.given = given;
+        args.policy.workspace(context)
+    });
+    let (mut alone, judged) = (None, workspace.as_ref().ok().cloned());
     let is_staged = args.staged || workspace.as_ref().is_ok_and(Workspace::is_in_commit_hook);
     let mut planned = match workspace {
         Ok(workspace)
@@ -42,6 +50,9 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         {
             Err(Diagnostic::error(codes::USAGE, "--staged is for a project in a git repository").into())
         }
+        Ok(workspace) if !workspace.scope.manifest.exists() => {
+            workspace.plan_of_violations(&options).map(|plan| alone.insert(plan))
+        }
         Ok(workspace) if is_staged => {
             workspace.plan_staged(&options).map(|planned| &mut staged.insert(planned).plan)
         }
@@ -49,16 +60,24 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     if let Ok(plan) = &mut planned {
         limits = context.fold_limits(plan, &options, true);
-        // Commands are private to a machine, and CI trusts nothing.
-        if plan.scope.is_project {
-            plan.diagnostics.retain(|diagnostic| diagnostic.code != codes::TRUST_NEEDED);
-            plan.changes.retain(|change| change.action != crate::engine::plan::Action::Run);
-        }
+        plan.drop_commands();
     }
-    let fails = |plan: &Plan| !plan.is_clean() || (options.strict && has_warning(plan));
+    // A manifest that does not load hides no violation.
+    let despite =
+        judged.filter(|_| planned.is_err()).and_then(|workspace| workspace.plan_of_violations(&options).ok());
+    let fails = |plan: &Plan| !plan.is_clean() || (options.strict && plan.has_warning());
     if args.format == Format::Text || context.globals.json {
-        let plan = planned?;
-        let closing = match (plan.is_clean(), plan.changes.is_empty()) {
+        let plan = match planned {
+            Ok(plan) => plan,
+            Err(failure) => {
+                let violations = despite.map(|plan| plan.violations).unwrap_or_default();
+                return Ok(context.with_violations(failure.into(), &violations));
+            }
+        };
+        let closing = match (!plan.has_drift(), plan.changes.is_empty()) {
+            _ if !plan.scope.manifest.exists() => {
+                "There is no manifest, so only the policy was checked.".to_owned()
+            }
             (true, true) => format!("No drift: {} as declared.", style::count(plan.clean, "place")),
             (true, false) => format!("No drift. Not counted as drift: {}", closing(plan, false)),
             (false, true) => "Drift: a run was interrupted.".to_owned(),
@@ -67,12 +86,14 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             }
             (false, false) => format!("Drift: {}", closing(plan, false)),
         };
-        if !plan.is_clean() && is_staged {
+        if plan.has_drift() && is_staged {
             limits += "\nThat is what git has staged. Run `ctrl apply`, and `git add` the sources with their outputs.";
         }
+        let verdict =
+            policy::tally(&plan.violations).map(|counts| format!("\nPolicy: {counts}.")).unwrap_or_default();
         let heading = if is_staged { "Checked what is staged of" } else { "Checked" };
         return Ok(context
-            .show(plan, &Wording { heading, is_done: false, closing: closing + &limits })
+            .show(plan, &Wording { heading, is_done: false, closing: closing + &verdict + &limits })
             .failing_if(fails(plan)));
     }
 
@@ -81,8 +102,11 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         Err(failure) => (None, &[][..], &failure.diagnostics),
     };
     let start = scope.map_or(&context.machine.cwd, |scope| &scope.root);
-    let findings =
-        ci::findings(scope, git::root_of(start).unwrap_or(start), changes, diagnostics, &context.redactor());
+    let (top, redactor) = (git::root_of(start).unwrap_or(start), context.redactor());
+    let mut findings = ci::findings(scope, top, changes, diagnostics, &redactor);
+    if let Some(plan) = planned.as_deref().ok().or(despite.as_ref()) {
+        findings.extend(ci::violations(&plan.scope, top, &plan.violations, &redactor));
+    }
     let text = if args.format == Format::Github {
         ci::github(&findings)
     } else {

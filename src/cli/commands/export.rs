@@ -16,6 +16,8 @@ pub(in crate::cli) enum Command {
     AgentPlugin(Args),
     /// Write a package for the Agent Package Manager
     Apm(Args),
+    /// Write the policy as settings that an administrator places, and that users cannot undo
+    Managed(super::export_managed::Args),
 }
 
 #[derive(clap::Args)]
@@ -44,6 +46,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::Plugin(args) => (Format::Plugin, args),
         Command::AgentPlugin(args) => (Format::AgentPlugin, args),
         Command::Apm(args) => (Format::Apm, args),
+        Command::Managed(args) => return super::export_managed::run(&args, context),
     };
     let Args { folder, name, package_version: version, description, author, flags } = args;
     let path = context.machine.absolute(&folder);

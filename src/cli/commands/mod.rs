@@ -15,6 +15,7 @@ mod doctor;
 mod drift;
 mod explain;
 mod export;
+mod export_managed;
 mod graph;
 mod history;
 pub(super) mod hook;
@@ -25,9 +26,11 @@ mod list;
 mod new;
 pub(super) mod new_customer;
 mod plan;
+mod policy;
 mod probe;
 mod quality;
 mod remove;
+mod repos;
 mod resolve;
 mod rollback;
 mod search;
@@ -74,6 +77,9 @@ pub(super) enum Command {
     Sync(sync::Args),
     /// Show how this machine stands, and which others are behind
     Status(status::Args),
+    /// Check many repositories, or roll an update of a pack out to them
+    #[command(subcommand)]
+    Repos(repos::Command),
     /// The same as `ctrl adopt --dry-run`
     #[command(hide = true)]
     Migrate,
@@ -157,6 +163,7 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
         Command::Audit(args) => audit::run(&args, context),
         Command::Sync(args) => sync::run(&args, context),
         Command::Status(args) => status::run(&args, context),
+        Command::Repos(command) => repos::run(command, context),
         Command::Migrate => adopt::run(&adopt::Args { dry_run: true, ..Default::default() }, context),
         Command::SyncSettings(apply) => apply::run(&apply, &context.on(&context.home_workspace()?)),
         Command::List(args) => list::run(args, context),

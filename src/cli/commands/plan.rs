@@ -1,7 +1,7 @@
 //! `ctrl plan`
 
 use crate::cli::context::Context;
-use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing, has_warning};
+use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing};
 use crate::cli::reply::Outcome;
 use crate::engine::workspace::Options;
 
@@ -35,5 +35,5 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         closing += &format!("\n\n{WAYS_OUT}");
     }
     let reply = context.show(plan, &Wording { heading: "Plan for", is_done: false, closing });
-    Ok(reply.failing_if(options.strict && has_warning(plan)))
+    Ok(reply.failing_if(plan.is_refused() || (options.strict && plan.has_warning())))
 }

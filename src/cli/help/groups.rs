@@ -7,7 +7,7 @@ const CTRL: &[(&str, &[&str])] = &[
     ("Go back", &["history", "rollback", "uninstall"]),
     ("Start", &["init", "bootstrap", "adopt"]),
     ("Inspect", &["explain", "cat", "graph", "clients", "probe", "doctor", "hud"]),
-    ("Sources and machines", &["add", "remove", "update", "audit", "sync", "status"]),
+    ("Sources and machines", &["add", "remove", "update", "audit", "sync", "status", "repos"]),
     ("Skills, rules, commands and agents", &["list", "search", "show", "lint", "budget", "new", "export"]),
     ("Secrets and context", &["secrets", "shell", "verify-token", "context"]),
     ("Evidence of work", &["quality", "attest"]),

@@ -7,6 +7,7 @@
 mod audience;
 mod catalogue;
 mod duplicates;
+pub(crate) mod enforcement;
 mod imports;
 mod instructions;
 mod item;

@@ -82,6 +82,14 @@ pub(crate) fn agent_files<'f>(
     files: impl Iterator<Item = &'f str>,
     defined: &[Arc<Client>],
 ) -> Vec<AgentFile> {
+    agent_files_anywhere(files.filter(|path| !path.split('/').any(is_foreign_folder)), defined)
+}
+
+/// As [`agent_files`], with those among fixtures and other people's code.
+pub(crate) fn agent_files_anywhere<'f>(
+    files: impl Iterator<Item = &'f str>,
+    defined: &[Arc<Client>],
+) -> Vec<AgentFile> {
     let mut layouts: Vec<_> =
         embedded::layout_names().filter_map(embedded::layout).chain(known(defined)).collect();
     layouts.sort_by_key(|layout| layout.name() != SHARED_LAYOUT);
@@ -120,8 +128,7 @@ pub(crate) fn agent_files<'f>(
     };
 
     let mut found = BTreeSet::new();
-    for path in files.filter(|path| path.split('/').any(is_start) && !path.split('/').any(is_foreign_folder))
-    {
+    for path in files.filter(|path| path.split('/').any(is_start)) {
         let mut tops = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
         found.extend(tops.find_map(|top| {
             let (pattern, length) =

@@ -7,6 +7,7 @@ use crate::syntax::kdl::{Node, NodeEntry, Spec, Type};
 
 const TESTS: &[(&str, Type)] = &[
     ("os", Type::Choice(&["linux", "macos", "windows", "freebsd", "netbsd", "openbsd"])),
+    ("scope", Type::Choice(&["home", "project"])),
     ("arch", Type::Text),
     ("host", Type::Text),
     ("user", Type::Text),
@@ -25,9 +26,13 @@ pub(super) fn applies(node: &Node, facts: &Facts) -> Result<bool> {
         let problem = Diagnostic::error(codes::MANIFEST_ARGUMENTS, format!("`{}` tests nothing", node.name));
         return Err(problem.hint(format!("for example: {}", WHEN.example)).at(&node.origin));
     }
+    // The other tests are for a home, so a pack can put them beside this one.
+    if node.text("scope").is_some_and(|scope| scope != facts.scope.name()) {
+        return Ok(node.name != WHEN.name);
+    }
     // Every test is asked, so that every answer is on record.
     let mut all_hold = true;
-    for test in &node.props {
+    for test in node.props.iter().filter(|test| test.name.as_deref() != Some("scope")) {
         all_hold &= holds(test, facts).map_err(|problem| problem.at(&test.origin))?;
     }
     Ok(all_hold == (node.name == WHEN.name))

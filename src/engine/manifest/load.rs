@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::conditions::{self, UNLESS, WHEN};
 use super::mentions::Mentions;
+use super::version;
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{Digest, is_blank};
@@ -25,6 +26,7 @@ const STRUCTURE: &[Spec] = &[
     Spec::new("var", r#"var "email" "me@example.com""#).args(2, 2).arg_type(Type::Any),
     WHEN,
     UNLESS,
+    version::SPEC,
     source::git::SPEC,
     // The commands of these names check their children.
     Spec::new("quality", "quality { … }").free_children(),
@@ -118,6 +120,7 @@ impl Manifest {
     pub fn outline(file: SourceText, resources: &[Spec]) -> Result<Vec<Node>, Failure> {
         let mut problems = Vec::new();
         let nodes = crate::syntax::kdl::parse(file, &[STRUCTURE, resources].concat(), &mut problems);
+        version::check_file(&nodes)?;
         Failure::check(problems).map(|_| nodes)
     }
 }
@@ -168,7 +171,10 @@ impl Loader<'_> {
         if let Some(line) = git::conflict_line(&file.text) {
             return Err(source::conflicted(self.facts.scope, path, line));
         }
-        let nodes = crate::syntax::kdl::parse(file, &self.specs, &mut self.manifest.problems);
+        let mut problems = Vec::new();
+        let nodes = crate::syntax::kdl::parse(file, &self.specs, &mut problems);
+        version::check_file(&nodes)?;
+        self.manifest.problems.append(&mut problems);
         self.manifest.mentions.note(&nodes);
         self.using.push(path.to_owned());
         self.nodes(nodes);
@@ -206,6 +212,7 @@ impl Loader<'_> {
             "use" => self.module(&node)?,
             "source" if self.reading.skips_unused_sources => self.unused_sources.push(node),
             "source" => self.reader.remotes.declare(&node)?,
+            "requires-ctrl" => version::check(&node)?,
             "var" => self.var(&node)?,
             "quality" | "attest" | "shft" => self.check_node(node),
             "when" | "unless" => {

@@ -3,6 +3,7 @@
 mod conditions;
 mod load;
 mod mentions;
+mod version;
 
 pub(crate) use load::{Facts, FilesAtCommit, Manifest, Reading};
 pub(crate) use mentions::Mentions;

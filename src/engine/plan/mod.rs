@@ -38,11 +38,11 @@ pub use ownership::{Action, State};
 pub(crate) use planner::{Planner, Policy, Release};
 pub(crate) use write_times::WriteTimes;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::digest::Digest;
 use crate::base::scope::Scope;
 use crate::base::{codes, log};
-use crate::engine::model::{LedgerEntry, Write};
+use crate::engine::model::{LedgerEntry, Violation, Write};
 use crate::engine::state::history::Move;
 use crate::engine::state::{About, Ledger, Loaded};
 
@@ -51,6 +51,7 @@ pub struct Plan {
     pub(crate) scope: Scope,
     pub(crate) changes: Vec<Change>,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) violations: Vec<Violation>,
     /// How many places are as declared.
     pub(crate) clean: usize,
     pub(crate) writes: Vec<Write>,
@@ -77,6 +78,7 @@ impl Plan {
             scope: scope.clone(),
             changes,
             diagnostics,
+            violations: Vec::new(),
             clean,
             writes,
             moves,
@@ -145,6 +147,14 @@ impl Plan {
         count - self.diagnostics.len()
     }
 
+    /// Takes out what is no drift of a project: commands are private to a machine, and CI trusts nothing.
+    pub(crate) fn drop_commands(&mut self) {
+        if self.scope.is_project {
+            self.diagnostics.retain(|diagnostic| diagnostic.code != codes::TRUST_NEEDED);
+            self.changes.retain(|change| change.action != Action::Run);
+        }
+    }
+
     /// Everything that is not clean, sorted by path, and then the commands that are due.
     pub fn changes(&self) -> &[Change] {
         &self.changes
@@ -157,7 +167,24 @@ impl Plan {
 
     /// Whether `ctrl drift` passes.
     pub fn is_clean(&self) -> bool {
-        !self.is_interrupted && !self.changes.iter().any(|change| change.is_drift)
+        !self.has_drift() && !self.is_refused()
+    }
+
+    pub(crate) fn has_drift(&self) -> bool {
+        self.is_interrupted || self.changes.iter().any(|change| change.is_drift)
+    }
+
+    /// Whether a policy forbids it.
+    pub(crate) fn is_refused(&self) -> bool {
+        self.violations.iter().any(Violation::is_error)
+    }
+
+    /// Whether `--strict` fails on it.
+    pub(crate) fn has_warning(&self) -> bool {
+        let severities = self.diagnostics.iter().map(|diagnostic| diagnostic.severity);
+        severities
+            .chain(self.violations.iter().map(|violation| violation.severity))
+            .any(|level| level == Severity::Warning)
     }
 
     /// Whether something of the user's is in the way.

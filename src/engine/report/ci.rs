@@ -10,6 +10,7 @@ use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::paths;
 use crate::base::redact::Redactor;
 use crate::base::scope::Scope;
+use crate::engine::model::Violation;
 use crate::engine::plan::{Change, State};
 
 pub(crate) struct Finding {
@@ -80,6 +81,29 @@ pub(crate) fn findings(
         .map(of_change)
         .chain(diagnostics.iter().map(of_diagnostic))
         .collect()
+}
+
+/// Each at its file. One that has no file in the repository stands at the manifest.
+pub(crate) fn violations(
+    scope: &Scope,
+    top: &Utf8Path,
+    all: &[Violation],
+    redactor: &Redactor,
+) -> Vec<Finding> {
+    let finding = |violation: &Violation| {
+        let own = Some(scope.stored_path(&violation.file)).filter(|path| path.exists());
+        let line = if own.is_some() { violation.line } else { 1 };
+        let mut path = own
+            .or(Some(scope.manifest.clone()).filter(|path| path.exists()))
+            .unwrap_or_else(|| violation.path.clone());
+        if path.join(crate::engine::fanout::SKILL).exists() {
+            path.push(crate::engine::fanout::SKILL);
+        }
+        let file = paths::below(&path, top).map(str::to_owned);
+        let found = findings(None, top, &[], &[violation.diagnostic()], redactor);
+        found.into_iter().map(move |finding| Finding { file: file.clone(), line, ..finding })
+    };
+    all.iter().flat_map(finding).collect()
 }
 
 pub(crate) fn github(findings: &[Finding]) -> String {

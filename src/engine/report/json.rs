@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::redact::Redactor;
-use crate::engine::model::Slot;
+use crate::engine::model::{Slot, Violation};
 use crate::engine::plan::{Change, Side};
 use crate::syntax::document::Value;
 
@@ -43,6 +43,24 @@ pub(crate) fn changes<'a>(changes: &'a [Change], redactor: &Redactor) -> Vec<Cha
         }
     };
     changes.iter().map(json).collect()
+}
+
+pub(crate) fn violations(violations: &[Violation], redactor: &Redactor) -> Vec<Value> {
+    let json = |violation: &Violation| {
+        serde_json::json!({
+            "code": violation.code,
+            "level": violation.severity.name(),
+            "rule": violation.rule,
+            "policy": redactor.text(&violation.policy.to_string()),
+            "subject": redactor.text(&violation.subject),
+            "client": violation.client,
+            "file": redactor.text(&violation.file),
+            "line": violation.line,
+            "message": redactor.text(&violation.problem),
+            "fix": redactor.hint(&violation.fix),
+        })
+    };
+    violations.iter().map(json).collect()
 }
 
 fn kind(change: &Change) -> &'static str {

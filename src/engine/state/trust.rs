@@ -19,6 +19,13 @@ pub(crate) struct Grant {
     pub digest: Digest,
 }
 
+impl Grant {
+    /// Whether it lets a `run` node start.
+    pub fn is_for_command(&self) -> bool {
+        self.what.starts_with("run \"")
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Trust {
     version: u64,

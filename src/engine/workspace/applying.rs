@@ -200,8 +200,8 @@ impl Session<'_> {
         {
             return Err(Diagnostic { severity: Severity::Error, ..other.clone() }.into());
         }
-        let has_warning = plan.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning);
-        let is_stopped = options.is_stopped_by(&plan) || (options.strict && has_warning);
+        let is_stopped =
+            options.is_stopped_by(&plan) || plan.is_refused() || (options.strict && plan.has_warning());
         due.retain(|due| !done.contains(&Run::place(&due.run.id)));
         let graph = &declaration.graph;
         let is_held = |unit: &usize| {

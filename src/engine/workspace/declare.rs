@@ -14,6 +14,7 @@ use crate::engine::manifest::Reading;
 use crate::engine::manifest::{Facts, Manifest, Mentions};
 use crate::engine::model::{Claim, Desired};
 use crate::engine::plan::{Graph, Inputs, Unit};
+use crate::engine::policy::{self, Policy};
 use crate::engine::resource::{self, Extent, Lowered, Lowering, Outputs, Run, Sources};
 use crate::engine::source::SourceReader;
 use crate::engine::source::git::{Request, Resolved};
@@ -33,6 +34,7 @@ pub(crate) struct Declaration {
     pub files: Vec<Utf8PathBuf>,
     /// The `quality`, `attest` and `shft` nodes.
     pub(super) check_nodes: Vec<Node>,
+    pub policies: Vec<Policy>,
     pub sources: Resolved,
     /// The sources whose update waits for trust, each with the revision that was last trusted.
     pub(super) waiting: BTreeMap<String, Revision>,
@@ -79,7 +81,7 @@ impl Declaration {
 
     /// The nodes that a manifest may hold, beside those of its structure.
     pub fn specs() -> Vec<Spec> {
-        resource::specs().chain(fanout::SPECS.iter().copied()).collect()
+        resource::specs().chain(fanout::SPECS.iter().copied()).chain([policy::SPEC]).collect()
     }
 }
 
@@ -107,6 +109,10 @@ impl PlanContext<'_> {
         let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs(), reading);
         problems.append(&mut manifest.problems);
         manifest.clients = fanout::define(&manifest.nodes, &reader, &conditions, problems);
+        let policies = manifest.nodes.extract_if(.., |node| node.name == policy::SPEC.name);
+        let policies =
+            policies.filter_map(|node| Policy::read(&node).map_err(|problem| problems.push(problem)).ok());
+        let policies = policies.collect();
 
         let (fanned, mut single): (Vec<_>, Vec<_>) =
             std::mem::take(&mut manifest.nodes).into_iter().partition(is_fanout);
@@ -153,6 +159,7 @@ impl PlanContext<'_> {
         }
         Declaration {
             inputs: Inputs::of(&declaration.units, &reader),
+            policies,
             files: manifest.files,
             check_nodes: manifest.check_nodes,
             empty_files: manifest.empty_files,

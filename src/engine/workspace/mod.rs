@@ -14,6 +14,7 @@ mod inactive;
 mod locate;
 pub(crate) mod manifest_draft;
 mod planning;
+mod policing;
 mod recovery;
 mod rollback;
 mod runs;
@@ -36,6 +37,7 @@ pub(crate) use check_nodes::CheckNodes;
 pub(crate) use declare::Declaration;
 pub use locate::Selection;
 pub(crate) use planning::Planned;
+pub(crate) use policing::{Policing, read_policies};
 
 use crate::base::diagnostic::Result;
 use crate::base::digest::Comparison;
@@ -81,6 +83,7 @@ pub struct Options {
     pub offline: bool,
     /// Also names a project's agent files that ctrl neither reads nor manages.
     pub(crate) surveys: bool,
+    pub(crate) policing: Policing,
     /// Single conflicts to overwrite, by spelled path and slot.
     pub(crate) forced: Vec<(String, Slot)>,
     /// Single conflicts to leave as they are.

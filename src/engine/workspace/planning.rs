@@ -126,6 +126,8 @@ impl Workspace {
             about.told = problems.iter().filter_map(Plan::standing_limit).collect();
         }
         problems.extend(context.checkout.as_ref().and_then(|checkout| checkout.check().err()));
+        let violations = context.violations(&declaration, &loaded.ledger, options, &outcome)?;
+        super::policing::drop_errors_of_refused(&mut problems, &violations);
         outcome.diagnostics = Failure::check(problems)?;
         context.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;
         if !self.scope.is_project {
@@ -144,6 +146,7 @@ impl Workspace {
         context.stamps.save();
         let plan = Plan {
             is_interrupted: apply::is_interrupted(&self.store),
+            violations,
             ..Plan::new(&self.scope, loaded, about, outcome)
         };
         Ok(Planned { plan, declaration, due, stamps: context.stamps })

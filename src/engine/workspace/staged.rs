@@ -41,9 +41,14 @@ impl Workspace {
         ])?;
         unstaged += &self.in_index(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let mut unstaged = unstaged.split_terminator('\0').map(|path| root.join(path.trim_end_matches('/')));
+        // A policy looks at files that the manifest does not.
+        let is_policed = |declaration: &Declaration| {
+            !(declaration.policies.is_empty() && options.policing.given.is_empty())
+        };
         match self.plan_in_full(options) {
             Ok(Planned { plan, declaration, .. })
-                if !unstaged.any(|path| self.matters(&path, &declaration, &plan)) =>
+                if !unstaged
+                    .any(|path| is_policed(&declaration) || self.matters(&path, &declaration, &plan)) =>
             {
                 return Ok(Staged { plan, _copy: None });
             }
@@ -58,7 +63,9 @@ impl Workspace {
         let top = paths::resolve(&paths::utf8(scratch.path().to_owned())?)?;
         let copy = self.copy_index(&top.join("staged"))?;
         let in_copy = Self::at(self.machine.clone(), &copy.join(PROJECT_MANIFEST))?;
-        let mut plan = Self { store: Store::at(top.join("state"), "project"), ..in_copy }.plan(options)?;
+        let mut options = options.clone();
+        options.policing.original = Some(root.clone());
+        let mut plan = Self { store: Store::at(top.join("state"), "project"), ..in_copy }.plan(&options)?;
         // What git ignores is in no index.
         plan.changes.retain(|change| change.is_drift);
         plan.scope.manifest = self.scope.manifest.clone();

@@ -9,13 +9,12 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{HeaderMap, Method, Request, StatusCode, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::log;
 use crate::base::machine::Machine;
-use crate::services::proxy::{ProxySettings, is_loopback};
+use crate::services::network::{self, is_private_channel};
 
 const API_VERSION: &str = "2022-11-28";
 const MOST_ATTEMPTS: u32 = 4;
@@ -67,20 +66,9 @@ impl Api {
             )
             .hint("for example https://github.example.com/api/v3; http:// is for loopback only"));
         }
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(ProxySettings::of(machine).for_host(&host(base)).cloned())
-            .max_redirects(0)
-            .timeout_global(Some(timeouts.timeout))
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .user_agent(concat!("ctrl/", env!("CARGO_PKG_VERSION")));
+        let agent = network::agent(machine, &host(base), timeouts.timeout)?;
         let base = base.trim_end_matches('/').to_owned();
-        Ok(Self {
-            base,
-            agent: config.build().new_agent(),
-            waiting: timeouts.waiting,
-            asked_wait: Arc::default(),
-        })
+        Ok(Self { base, agent, waiting: timeouts.waiting, asked_wait: Arc::default() })
     }
 
     /// How long GitHub last asked to be left alone. It is told once.
@@ -219,15 +207,6 @@ impl Response {
 
 fn host(url: &str) -> String {
     url.parse::<Uri>().unwrap_or_default().host().unwrap_or_default().to_owned()
-}
-
-/// Whether a credential may be sent to this address.
-pub(super) fn is_private_channel(url: &str) -> bool {
-    match url.parse::<Uri>().unwrap_or_default().scheme_str() {
-        Some("https") => true,
-        Some("http") => is_loopback(&host(url)),
-        _ => false,
-    }
 }
 
 pub(super) fn unexpected_answer() -> Diagnostic {

@@ -45,9 +45,20 @@ impl Client {
 
     /// A client with the token of the environment or of `gh`. [`Repository::choose`] gives the default `repository`.
     pub fn open(machine: &Machine, folder: &Utf8Path, repository: Option<Repository>) -> Result<Self> {
-        let api = Api::new(machine, machine.var(API_URL).unwrap_or(DEFAULT_API_URL), PATIENCE)?;
+        let api = Api::new(machine, &api_url(machine), PATIENCE)?;
+        let repository = Repository::choose(repository, machine, folder, &api.web_host())?;
+        Self::with_token(machine, api, repository)
+    }
+
+    /// As [`Self::open`], for the repository that a clone came from, whichever one a workflow runs in.
+    pub fn of_origin(machine: &Machine, clone: &Utf8Path) -> Result<Self> {
+        let api = Api::new(machine, &api_url(machine), PATIENCE)?;
+        let repository = Repository::of_origin(machine, clone, &api.web_host())?;
+        Self::with_token(machine, api, repository)
+    }
+
+    fn with_token(machine: &Machine, api: Api, repository: Repository) -> Result<Self> {
         let host = api.web_host();
-        let repository = Repository::choose(repository, machine, folder, &host)?;
         let stored = || {
             let output = machine.command("gh").args(["auth", "token", "--hostname", &host]).output().ok()?;
             output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
@@ -179,6 +190,16 @@ impl Client {
             page = self.api.path_of(next).ok_or_else(unexpected_answer)?.to_owned();
         }
         Err(Diagnostic::error(codes::LIMIT, format!("it takes more than {MOST_PAGES} pages {what}")))
+    }
+}
+
+/// The API that the user names: by its address, or as for `gh` by its host.
+fn api_url(machine: &Machine) -> String {
+    match (machine.var(API_URL), machine.var("GH_HOST")) {
+        (Some(url), _) => url.to_owned(),
+        (None, None | Some("github.com")) => DEFAULT_API_URL.to_owned(),
+        (None, Some(host)) if host.ends_with(".ghe.com") => format!("https://api.{host}"),
+        (None, Some(host)) => format!("https://{host}/api/v3"),
     }
 }
 

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::api::{is_private_channel, unexpected_answer};
+use super::api::unexpected_answer;
 use super::client::{Client, escaped};
 use crate::base::diagnostic::Result;
+use crate::services::network::is_private_channel;
 
 #[derive(Deserialize)]
 pub(crate) struct Issue {

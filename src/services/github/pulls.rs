@@ -36,8 +36,17 @@ impl Client {
 
     /// The open one from a branch of this same repository.
     pub fn of_branch(&self, branch: &str) -> Result<Option<Pull>> {
-        let path = format!("/pulls?state=open&head={}:{}", self.repository.owner, escaped(branch));
-        Ok(self.read::<Vec<Pull>>(&path, "to list the pull requests")?.into_iter().next())
+        Ok(self.pulls_from(branch, "open")?.into_iter().next())
+    }
+
+    /// The latest closed ones from that branch.
+    pub fn closed_of_branch(&self, branch: &str) -> Result<Vec<Pull>> {
+        self.pulls_from(branch, "closed")
+    }
+
+    fn pulls_from(&self, branch: &str, state: &str) -> Result<Vec<Pull>> {
+        let path = format!("/pulls?state={state}&head={}:{}", self.repository.owner, escaped(branch));
+        self.read(&path, "to list the pull requests")
     }
 
     /// Every path that it touches, old names included. `None` if GitHub does not list them all.

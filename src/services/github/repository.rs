@@ -9,6 +9,7 @@ use super::app::API_URL;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::{codes, git, log};
+use crate::services::proxy::is_loopback;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Repository {
@@ -53,6 +54,24 @@ impl Repository {
         named.or_else(|| machine.var("GITHUB_REPOSITORY")?.parse().ok()).or_else(origin).ok_or_else(|| {
             Diagnostic::error(codes::GITHUB_SETTINGS, format!("`origin` is not a repository on {host}"))
                 .hint(format!("pass --repo OWNER/NAME, or set {API_URL}"))
+        })
+    }
+
+    /// The one that `origin` names, before or after `insteadOf`.
+    pub(super) fn of_origin(machine: &Machine, folder: &Utf8Path, host: &str) -> Result<Self> {
+        let as_written = || {
+            let url = git::output(machine, folder, &["config", "--get", "remote.origin.url"]).ok()?;
+            // An API on loopback is a tunnel or a stand-in, whose name says nothing of the host behind it.
+            if is_loopback(host) {
+                return git::repository_name(&url)?.parse().ok();
+            }
+            remote(&url)
+                .filter(|(found, _)| found.eq_ignore_ascii_case(host))
+                .map(|(_, repository)| repository)
+        };
+        as_written().or_else(|| Self::of_remote(machine, folder, "origin", host)).ok_or_else(|| {
+            Diagnostic::error(codes::GITHUB_SETTINGS, format!("`origin` is not a repository on {host}"))
+                .hint(format!("for Enterprise Server, set GH_HOST or {API_URL}"))
         })
     }
 

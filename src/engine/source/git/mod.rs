@@ -121,6 +121,11 @@ impl Resolved {
         self.declared.keys().map(String::as_str)
     }
 
+    /// Every source, whether or not it could be read.
+    pub fn addresses(&self) -> impl Iterator<Item = (&str, &Address, &Origin)> {
+        self.declared.iter().map(|(name, (address, origin))| (name.as_str(), address, origin))
+    }
+
     /// The sources that are there only for `name`: those that it depends on, and nothing else does.
     pub fn only_needed_by(&self, name: &str) -> Vec<String> {
         let mut gone = vec![name.to_owned()];

@@ -72,6 +72,7 @@ impl<'a> Repository<'a> {
         }
         let mut git = self.command();
         git.env_remove("GIT_NO_LAZY_FETCH").args(["-c", &format!("remote.{REMOTE}.url={}", self.url)]);
+        git::trust_authorities(self.machine, &mut git);
         git.envs(self.is_submodule.then_some(("GIT_PROTOCOL_FROM_USER", "0")));
         Ok(git)
     }

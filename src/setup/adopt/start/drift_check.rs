@@ -39,11 +39,12 @@ impl Start {
             return Ok(());
         }
         let text = include_str!("workflow.yml")
+            .replace("vVERSION", concat!("v", env!("CARGO_PKG_VERSION")))
             .replace("COMMAND", &crate::syntax::markdown::frontmatter::scalar(&command));
         self.edits.put(top.join(WORKFLOW), text, None);
         self.note(
-            "the workflow installs ctrl from source",
-            "set the repository variable CTRL_GIT to the git URL that you got ctrl from",
+            "the workflow needs to know where to get ctrl",
+            "set the repository variables CTRL_RELEASES and CTRL_SHA256 for a binary, or CTRL_GIT to build it",
         );
         Ok(())
     }

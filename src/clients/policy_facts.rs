@@ -1,0 +1,144 @@
+//! What a policy needs to know of a client: where else it finds settings and servers, what its settings mean, and
+//! where an administrator can bind it.
+
+use serde::Deserialize;
+
+use super::properties::{arguments, arguments_of, choice, text, word_list};
+use super::spec::list;
+use crate::syntax::document::Value;
+use crate::syntax::kdl::Type::{Any, Choice, Flag, Text};
+use crate::syntax::kdl::{MANY, Node, Spec};
+
+pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.json" }"#).children(&[
+    list("file", r#"file ".tool/local.json" personal=#true"#).props(&[("personal", Flag)]),
+    list("servers", r#"servers "profiles.+.mcpServers""#),
+    list("server-command", r#"server-command "mcp.command""#),
+    Spec::new("marketplaces", r#"marketplaces "shops" enabled="plugins""#)
+        .args(1, 1)
+        .props(&[("enabled", Text)]),
+    Spec::new("setting", r#"setting "mode" "yolo" means="permissions.defaultMode=bypassPermissions""#)
+        .args(2, MANY)
+        .arg_type(Any)
+        .props(&[("means", Text), ("if", Text), ("unless", Text)])
+        .requires(&[&["means"]]),
+    Spec::new("managed", r#"managed "/etc/tool/settings.json" format="settings""#)
+        .args(1, 1)
+        .props(&[
+            ("macos", Text),
+            ("windows", Text),
+            ("format", Choice(&["settings", "requirements", "locks"])),
+        ])
+        .children(&[Spec::new(
+            "lock",
+            r#"lock "noYolo" #true forbids="permissions.defaultMode=bypassPermissions""#,
+        )
+        .args(2, MANY)
+        .arg_type(Any)
+        .props(&[("forbids", Text), ("list", Flag)])
+        .requires(&[&["forbids"]])]),
+]);
+
+/// Keys are dotted, and a `+` in one stands for any key or member.
+pub(crate) struct PolicyFacts {
+    /// Documents that it reads beside its places, each with whether it is one person's own.
+    pub files: Vec<(String, bool)>,
+    /// More keys under which its documents, and the frontmatter of its agents, hold servers.
+    pub server_tables: Vec<String>,
+    /// Keys whose value is a command line that it starts as a server.
+    pub server_commands: Vec<String>,
+    /// The key of the places that plugins come from, and that of the plugins in use.
+    pub marketplaces: Option<(String, String)>,
+    pub meanings: Vec<Meaning>,
+    pub managed: Option<Managed>,
+}
+
+/// A setting that does what one of the sources' format does.
+pub(crate) struct Meaning {
+    pub key: String,
+    pub values: Vec<Value>,
+    /// As `key=value`.
+    pub means: String,
+    /// What the table that holds it must have too, and must not have, each as `key=value` or `key`.
+    pub only_if: Vec<String>,
+    pub unless: Vec<String>,
+}
+
+/// The file that outranks every setting of a user.
+pub(crate) struct Managed {
+    pub linux: String,
+    pub macos: Option<String>,
+    pub windows: Option<String>,
+    pub format: ManagedFormat,
+    pub locks: Vec<Lock>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ManagedFormat {
+    /// The sources' format of settings, with its lists of what is allowed.
+    Settings,
+    /// Limits on a configuration in TOML.
+    Requirements,
+    /// Nothing but its `lock` nodes.
+    #[default]
+    Locks,
+}
+
+/// A managed key that keeps users from a setting.
+pub(crate) struct Lock {
+    pub key: String,
+    pub value: Value,
+    /// As `key=value`.
+    pub forbids: Vec<String>,
+}
+
+impl PolicyFacts {
+    pub(super) fn read(client: &Node) -> Self {
+        let sections = || client.children_named(SPEC.name);
+        let all = |name| sections().flat_map(move |section| section.children_named(name));
+        let keys = |name| sections().flat_map(|section| arguments_of(section, name)).collect();
+        let files = |node: &Node| {
+            let is_personal = node.flag("personal");
+            arguments(node).into_iter().map(move |path| (path, is_personal))
+        };
+        let meaning = |node: &Node| Meaning {
+            key: node.arg(0).to_owned(),
+            values: values(node),
+            means: text(node, "means").unwrap_or_default(),
+            only_if: word_list(node, "if"),
+            unless: word_list(node, "unless"),
+        };
+        Self {
+            files: all("file").flat_map(files).collect(),
+            server_tables: keys("servers"),
+            server_commands: keys("server-command"),
+            marketplaces: all("marketplaces")
+                .next()
+                .map(|node| (node.arg(0).to_owned(), text(node, "enabled").unwrap_or_default())),
+            meanings: all("setting").map(meaning).collect(),
+            managed: all("managed").next().map(Managed::read),
+        }
+    }
+}
+
+impl Managed {
+    fn read(node: &Node) -> Self {
+        let lock = |node: &Node| Lock {
+            key: node.arg(0).to_owned(),
+            value: if node.flag("list") { values(node).into() } else { values(node).swap_remove(0) },
+            forbids: word_list(node, "forbids"),
+        };
+        Self {
+            linux: node.arg(0).to_owned(),
+            macos: text(node, "macos"),
+            windows: text(node, "windows"),
+            format: choice(node, "format").unwrap_or_default(),
+            locks: node.children.iter().map(lock).collect(),
+        }
+    }
+}
+
+/// The arguments after the key.
+fn values(node: &Node) -> Vec<Value> {
+    node.args.iter().skip(1).map(|entry| entry.value.clone()).collect()
+}

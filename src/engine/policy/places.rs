@@ -1,0 +1,201 @@
+//! Tells which clients read a file, and reads the ones that hold settings.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, LazyLock};
+
+use serde_json::Map;
+
+use super::files::{self, File, Files};
+use crate::base::machine::{Machine, below_tilde};
+use crate::clients::formats::other_tools::UNREAD;
+use crate::clients::{Client, Format, Kind, Place, Storage, embedded, in_scope};
+use crate::engine::fanout::SKILL;
+use crate::syntax::document::{self, Value};
+use crate::syntax::markdown::frontmatter;
+use crate::syntax::markdown::text::matches_wildcard;
+
+/// The files that a client reads in one way.
+#[derive(Clone)]
+pub(super) struct Spot {
+    pub client: Arc<Client>,
+    /// The kind of its place, and which of that kind it is. `None` for a file that only a policy looks at.
+    place: Option<(Kind, usize)>,
+    in_project: bool,
+    pub is_personal: bool,
+    /// Its folders and name, each of which may hold a `*`. A name that starts with `**` may lie deeper.
+    parts: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Places {
+    spots: Vec<Spot>,
+    starts: HashSet<String>,
+    /// Those first names that hold a `*`.
+    open_starts: Vec<String>,
+}
+
+/// A file of settings, or an agent's frontmatter.
+pub(super) struct Settings<'a> {
+    pub file: &'a File,
+    /// The first is the client that it most belongs to.
+    pub spots: Vec<&'a Spot>,
+    pub text: String,
+    /// `Err` says why it cannot be read.
+    pub value: Result<Value, &'static str>,
+}
+
+impl Spot {
+    pub fn kind(&self) -> Option<Kind> {
+        self.place.map(|(kind, _)| kind)
+    }
+
+    pub fn place(&self) -> Option<&Place> {
+        let (kind, at) = self.place?;
+        Some(self.client.paths(kind, self.in_project).nth(at)?.0)
+    }
+
+    /// Whether the client reads it only because another one does.
+    pub fn is_foreign(&self) -> bool {
+        self.place().is_some_and(|place| place.is_foreign)
+    }
+
+    fn holds_settings(&self) -> bool {
+        self.kind().is_none_or(|kind| kind == Kind::Agent || kind.storage() == Storage::Document)
+    }
+
+    fn fits(&self, names: &[&str]) -> bool {
+        let Some((last, folders)) = self.parts.split_last() else { return false };
+        let is_deep = last.starts_with("**") && names.len() > self.parts.len();
+        let fits = |pattern: &str, name: &str| matches_wildcard(&pattern.to_lowercase(), name);
+        (names.len() == self.parts.len() || is_deep)
+            && folders.iter().zip(names).all(|(pattern, name)| fits(pattern, name))
+            && names.last().is_some_and(|name| {
+                fits(last, name)
+                    || name.strip_suffix("jsonc").is_some_and(|stem| fits(last, &format!("{stem}json")))
+            })
+    }
+}
+
+/// A place's path as a pattern for all that the client reads there. Where ctrl writes `ctrl.json`, any name will do.
+fn widened(kind: Option<Kind>, written: &str) -> String {
+    match kind {
+        Some(Kind::Skill) => format!("{written}/{SKILL}"),
+        Some(Kind::Agent) if !written.contains("**") => written.replace("*.agent.", "*.").replace('*', "**"),
+        _ => written.replace("/ctrl.", "/*.").replace("/ctrl/", "/*/").replace("/ctrl-home/", "/*/"),
+    }
+}
+
+impl Places {
+    /// Those of every built-in client, also where a manifest replaces it, and of those that are `defined`.
+    pub fn of(in_project: bool, defined: &[Arc<Client>]) -> Arc<Self> {
+        fn built_in(in_project: bool) -> Arc<Places> {
+            let starts = UNREAD.split(' ').filter_map(|path| path.split('/').next()).map(str::to_lowercase);
+            let mut places = Places { spots: Vec::new(), starts: starts.collect(), open_starts: Vec::new() };
+            embedded::all().for_each(|client| places.add(&client, in_project));
+            Arc::new(places)
+        }
+        static PROJECT: LazyLock<Arc<Places>> = LazyLock::new(|| built_in(true));
+        static HOME: LazyLock<Arc<Places>> = LazyLock::new(|| built_in(false));
+        let mut places = Arc::clone(if in_project { &PROJECT } else { &HOME });
+        defined.iter().for_each(|client| Arc::make_mut(&mut places).add(client, in_project));
+        places
+    }
+
+    fn add(&mut self, client: &Arc<Client>, in_project: bool) {
+        let places = Kind::all().flat_map(|kind| {
+            let paths = client.paths(kind, in_project).enumerate();
+            paths.map(move |(at, (place, written))| {
+                (Some((kind, at)), written, place.instructions.is_personal)
+            })
+        });
+        let more = client.policy.files.iter().flat_map(|(path, is_personal)| {
+            in_scope(std::slice::from_ref(path), in_project).map(|written| (None, written, *is_personal))
+        });
+        for (place, written, is_personal) in places.chain(more) {
+            let parts: Vec<_> =
+                widened(place.map(|(kind, _)| kind), written).split('/').map(str::to_owned).collect();
+            let start = parts[0].to_lowercase();
+            self.open_starts.extend(start.contains('*').then(|| start.clone()));
+            self.starts.extend([format!("{start}c"), start]);
+            self.spots.push(Spot { client: client.clone(), place, in_project, is_personal, parts });
+        }
+    }
+
+    pub(super) fn is_start(&self, name: &str) -> bool {
+        self.starts.contains(name) || self.open_starts.iter().any(|start| matches_wildcard(start, name))
+    }
+
+    /// Lists every place under the home, wherever a variable has moved it.
+    pub(super) fn list_home(&self, machine: &Machine, files: &mut Files) {
+        let fixed = |spot: &Spot| {
+            let parts = spot.parts.iter().map(String::as_str).take_while(|part| !part.contains('*'));
+            let is_in_top = spot.parts.len() == 3 && spot.kind().is_none() && spot.parts[2].contains('*');
+            (Vec::from_iter(parts).join("/"), is_in_top.then(|| spot.parts[2].clone()))
+        };
+        for (top, only) in BTreeSet::from_iter(self.spots.iter().map(fixed)) {
+            let Some(rest) = below_tilde(&top).filter(|rest| !rest.is_empty()) else { continue };
+            let path = machine.in_home(rest);
+            // A client's whole folder holds its sessions too, which can be very many.
+            if let Some(pattern) = only {
+                let entries = path.read_dir_utf8().into_iter().flatten().flatten();
+                for entry in entries.filter(|entry| matches_wildcard(&pattern, entry.file_name())) {
+                    files.add_place(entry.path(), &format!("{top}/{}", entry.file_name()));
+                }
+                continue;
+            }
+            files.add_place(&path, &top);
+            if top.ends_with(".json") {
+                files.add_place(&path.with_extension("jsonc"), &format!("{top}c"));
+            }
+        }
+    }
+
+    /// The spots that a file is in, from any folder, since a client may be started in any. Some disks ignore case.
+    pub(super) fn spots_of(&self, file: &File) -> Vec<&Spot> {
+        let spelled = file.spelled.to_lowercase();
+        let names: Vec<_> = spelled.split('/').collect();
+        let tails = (0..names.len()).filter(|&at| self.is_start(names[at])).map(|at| &names[at..]);
+        let mut spots: Vec<_> =
+            tails.flat_map(|tail| self.spots.iter().filter(move |spot| spot.fits(tail))).collect();
+        spots.sort_by_key(|spot| spot.is_foreign());
+        spots
+    }
+
+    pub(super) fn settings<'a>(&'a self, files: &'a Files) -> Vec<Settings<'a>> {
+        let read = |file: &'a File| {
+            let is_document = document::Format::from_file_name(&file.spelled.to_lowercase()).is_some();
+            let mut spots = self.spots_of(file);
+            spots.retain(|spot| spot.holds_settings() && (is_document || spot.kind() == Some(Kind::Agent)));
+            let first = spots.first()?;
+            let has_head =
+                first.place().is_some_and(|place| place.kind == Kind::Agent && place.format != Format::Toml);
+            let text = files.text(&file.path);
+            let value = text.as_ref().map_err(|why| *why).and_then(|text| match has_head {
+                true => head(text),
+                false => files::parse(&file.spelled, text),
+            });
+            Some(Settings { file, spots, text: text.unwrap_or_default(), value })
+        };
+        files.all.iter().filter_map(read).collect()
+    }
+}
+
+fn head(text: &str) -> Result<Value, &'static str> {
+    let fields = frontmatter::parse(text).map_err(|_| "its frontmatter is too long")?.fields;
+    let value = |value| match value {
+        frontmatter::Value::Text(text) => Value::from(text),
+        frontmatter::Value::List(members) => members.into(),
+        frontmatter::Value::Nested(value) => value,
+    };
+    Ok(Map::from_iter(fields.into_iter().map(|field| (field.key, value(field.value)))).into())
+}
+
+impl Settings<'_> {
+    pub fn is_agent(&self) -> bool {
+        self.spots.iter().all(|spot| spot.kind() == Some(Kind::Agent))
+    }
+
+    pub fn clients(&self) -> impl Iterator<Item = &Arc<Client>> {
+        self.spots.iter().map(|spot| &spot.client)
+    }
+}

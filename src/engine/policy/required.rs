@@ -1,0 +1,180 @@
+//! `require`
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+
+use super::denials::Lack;
+use super::rules::{REQUIRE, Requirement, Ruled};
+use super::{Judge, Project, servers};
+use crate::base::{codes, paths};
+use crate::clients::{Client, Kind, Storage, embedded};
+use crate::engine::fanout::{SHARED_LAYOUT, SKILL};
+use crate::engine::model::Violation;
+
+/// A client that is in use in a project.
+struct InUse {
+    client: Arc<Client>,
+    /// The file that shows it, unless `clients` lists it.
+    sign: Option<Utf8PathBuf>,
+}
+
+impl Judge<'_> {
+    /// Each as it is built in, since a manifest's own description changes what ctrl writes and not what the client reads.
+    fn clients_in_use(&self, at: usize) -> Vec<InUse> {
+        let listed = self.projects[at].catalogue.views.iter().map(|view| InUse {
+            client: embedded::client(view.client.name()).unwrap_or_else(|| view.client.clone()),
+            sign: None,
+        });
+        let mut in_use: Vec<_> = listed.collect();
+        let listed = in_use.len();
+        let shared = embedded::layout(SHARED_LAYOUT);
+        let shared = shared.iter().flat_map(|layout| Kind::all().flat_map(|kind| layout.paths(kind, true)));
+        let shared: Vec<_> = shared.map(|(_, written)| written.trim_end_matches('*')).collect();
+        for file in self.files.all.iter().filter(|file| !file.is_aside && self.project_of(&file.path) == at) {
+            let mut spots = self.places.spots_of(file);
+            // A file that is read only once settings list it may be there for people alone.
+            spots.retain(|spot| {
+                !spot.is_foreign()
+                    && (spot.is_personal || spot.place().is_some_and(|place| place.conditions.is_empty()))
+                    && (!spot.client.is_defined || embedded::rank(spot.client.name()).is_none())
+            });
+            let is_of = |known: &[InUse], client: &Client| {
+                known.iter().any(|known| known.client.name() == client.name())
+            };
+            let is_explained = spots.iter().any(|spot| is_of(&in_use[..listed], &spot.client))
+                || shared.iter().any(|place| format!("/{}", file.spelled).contains(&format!("/{place}")));
+            let Some(first) = spots.first().filter(|first| !is_explained && !is_of(&in_use, &first.client))
+            else {
+                continue;
+            };
+            // An editor's settings are mostly about other things.
+            let key =
+                first.place().and_then(|place| place.key.as_deref().filter(|_| place.kind == Kind::Server));
+            let is_unrelated = file.spelled.ends_with("/settings.json")
+                && key.is_some_and(|key| self.files.text(&file.path).is_ok_and(|text| !text.contains(key)));
+            if !is_unrelated {
+                in_use.push(InUse { client: first.client.clone(), sign: Some(file.path.clone()) });
+            }
+        }
+        in_use
+    }
+
+    pub(super) fn required(&self, rules: &[Ruled<Requirement>]) -> Vec<Violation> {
+        let mut violations = Vec::new();
+        for (at, project) in self.projects.iter().enumerate().filter(|_| !rules.is_empty()) {
+            for InUse { client, sign } in self.clients_in_use(at) {
+                for rule in rules {
+                    let Err(lack) = self.meets(project, &client, &rule.what) else { continue };
+                    if at > 0 && self.meets(&self.projects[0], &client, &rule.what).is_ok() {
+                        continue;
+                    }
+                    let Requirement { kind, name } = &rule.what;
+                    let own = client.paths(*kind, self.scope.is_project).find(|(place, _)| !place.is_foreign);
+                    let path = own.map(|(_, written)| {
+                        self.place(project, &written.replace("**", "*").replace('*', name))
+                    });
+                    let path = path.or(sign.clone()).unwrap_or_else(|| project.scope.manifest.clone());
+                    let (problem, fix) = self.wording(&lack, &client, sign.as_ref(), &rule.what);
+                    violations.push(Violation {
+                        subject: rule.what.selector(),
+                        client: Some(client.name().to_owned()),
+                        problem,
+                        fix,
+                        is_declared: at == 0 && sign.is_none(),
+                        ..self.violation(&path, codes::POLICY_REQUIRED, REQUIRE, rule)
+                    });
+                }
+            }
+        }
+        violations
+    }
+
+    fn wording(
+        &self,
+        lack: &Lack,
+        client: &Client,
+        sign: Option<&Utf8PathBuf>,
+        wanted: &Requirement,
+    ) -> (String, String) {
+        let (title, name, selector) = (client.title(), client.name(), wanted.selector());
+        let sign = sign.map(|path| self.scope.display_path(path));
+        let leave = match &sign {
+            Some(file) => format!("remove the files of {title}, such as {file}"),
+            None => format!("take \"{name}\" out of `clients`"),
+        };
+        let place = if wanted.kind == Kind::Permission {
+            "permissions.deny in a source's settings"
+        } else {
+            "a source"
+        };
+        let (problem, fix) = match lack {
+            Lack::Unenforceable => (
+                "has no way to enforce".to_owned(),
+                format!("{leave}, or ask the policy's owner for an exception"),
+            ),
+            Lack::Undone(why) => {
+                return (
+                    format!("{title} does not keep to the required `{selector}`: {why}"),
+                    "undo that, and run `ctrl apply`".to_owned(),
+                );
+            }
+            Lack::Missing if sign.is_some() => (
+                "lacks".to_owned(),
+                format!("add \"{name}\" to `clients`, have it in {place}, and run `ctrl apply`; or {leave}"),
+            ),
+            Lack::Missing => (
+                "lacks".to_owned(),
+                format!("have it in {place}, remove any `exclude` of it, and run `ctrl apply`"),
+            ),
+        };
+        (format!("{title} {problem} the required `{selector}`"), fix)
+    }
+
+    fn meets(&self, project: &Project, client: &Arc<Client>, wanted: &Requirement) -> Result<(), Lack> {
+        let Requirement { kind, name } = wanted;
+        let places = || client.paths(*kind, self.scope.is_project);
+        let is_there = match kind {
+            Kind::Permission => return self.denial(project, client, name),
+            Kind::Server => places().any(|(_, written)| {
+                let mut files = self
+                    .settings
+                    .iter()
+                    .filter(|settings| settings.file.path == self.place(project, written));
+                files.any(|file| {
+                    servers::entries(file, self.launchers)
+                        .iter()
+                        .any(|entry| entry.name == *name && !entry.says_off)
+                })
+            }),
+            _ if kind.storage() == Storage::Named => places().any(|(_, written)| {
+                let path = self.place(project, &written.replace("**", "*").replace('*', name));
+                self.files.exists(&if *kind == Kind::Skill { path.join(SKILL) } else { path })
+            }),
+            _ => false,
+        };
+        if !is_there && !self.is_delivered(project, client, wanted) {
+            return Err(if places().next().is_none() && kind.storage() == Storage::Document {
+                Lack::Unenforceable
+            } else {
+                Lack::Missing
+            });
+        }
+        self.hooks_switch(project, client).filter(|_| *kind == Kind::Hook).map_or(Ok(()), Err)
+    }
+
+    /// Whether the manifest gives it to the client in some form, and the file that carries it is as declared.
+    fn is_delivered(&self, project: &Project, client: &Arc<Client>, wanted: &Requirement) -> bool {
+        let view = project.catalogue.views.iter().find(|view| Arc::ptr_eq(&view.client, client));
+        view.into_iter().flat_map(|view| &view.deliveries).any(|delivery| {
+            let item = &project.catalogue.items[delivery.item];
+            let is_named = item.name == wanted.name
+                || (item.kind == Kind::Hook && item.name.split([' ', ':']).next() == Some(&wanted.name));
+            item.kind == wanted.kind
+                && is_named
+                && self.files.exists(&delivery.via)
+                && !self.unsettled.iter().any(|path| paths::is_within(path, &delivery.via))
+                && !project.claims.iter().any(|claim| claim.by.overrides && claim.path == delivery.via)
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! `unmanaged`
+
+use std::collections::{BTreeSet, HashSet};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Judge;
+use super::files::File;
+use super::rules::{Ruled, UNMANAGED};
+use crate::base::{codes, paths};
+use crate::clients::formats::native::LOCAL_INSTRUCTIONS;
+use crate::clients::{Kind, Storage, embedded};
+use crate::engine::fanout::{SHARED_LAYOUT, unread};
+use crate::engine::model::Violation;
+
+impl Judge<'_> {
+    /// Whether it is one person's own: of a sort that is meant so, and not committed.
+    fn is_personal(&self, file: &File) -> bool {
+        let is_meant = file.path.file_name() == Some(LOCAL_INSTRUCTIONS)
+            || self.places.spots_of(file).iter().any(|spot| spot.is_personal);
+        is_meant && !self.checkout.is_some_and(|checkout| checkout.tracks(&file.path))
+    }
+
+    /// The files, and the folders of skills, that some client loads.
+    fn agent_files(&self) -> BTreeSet<Utf8PathBuf> {
+        let files: Vec<_> =
+            self.files.all.iter().filter(|file| !file.is_aside && !self.is_personal(file)).collect();
+        let by_place = files.iter().filter_map(|file| {
+            let spots = self.places.spots_of(file);
+            let spot = spots.iter().find(|spot| match spot.place() {
+                // A client writes to a home's settings by itself, and the survey knows a project's.
+                Some(place) => {
+                    place.kind.storage() != Storage::Document
+                        && place.key.is_none()
+                        && place.conditions.is_empty()
+                        && (!self.scope.is_project || place.kind == Kind::Skill)
+                }
+                None => spot.is_personal,
+            })?;
+            Some(
+                if spot.kind() == Some(Kind::Skill) { paths::parent(&file.path) } else { &file.path }
+                    .to_owned(),
+            )
+        });
+        let mut found: BTreeSet<_> = by_place.collect();
+        if self.scope.is_project {
+            let spelled = files.iter().map(|file| file.spelled.as_str());
+            for file in unread::agent_files_anywhere(spelled, &self.projects[0].catalogue.defined) {
+                let path = self.scope.root.join(&file.path);
+                // The sources of another tool are read by no client.
+                let is_of_tool = |layout: &str| {
+                    layout != SHARED_LAYOUT && embedded::layout_names().any(|name| name == layout)
+                };
+                let has_key = |key: &str| self.files.text(&path).map_or(true, |text| text.contains(key));
+                if !file.layout.as_deref().is_some_and(is_of_tool) && file.key.as_deref().is_none_or(has_key)
+                {
+                    found.insert(path);
+                }
+            }
+        }
+        found
+    }
+
+    pub(super) fn unmanaged(&self, rule: &Ruled<()>) -> Vec<Violation> {
+        let claims = || self.projects.iter().flat_map(|project| &project.claims);
+        let claimed: HashSet<_> = claims().flat_map(|claim| claim.path.ancestors()).collect();
+        let is_declared = |path: &Utf8Path| {
+            let in_real_folder =
+                self.files.real(paths::parent(path)).join(path.file_name().unwrap_or_default());
+            [path, &in_real_folder, &self.files.real(path)].into_iter().any(|path| {
+                claimed.contains(path) || self.projects.iter().any(|project| (project.reads)(path))
+            }) || self.is_behind_claimed_link(path)
+        };
+        let violation = |path: Utf8PathBuf| {
+            let place = self.violation(&path, codes::POLICY_UNMANAGED, UNMANAGED, rule);
+            Violation {
+                subject: format!("file:{}", place.file),
+                problem: "an agent loads this, and no manifest declares it".to_owned(),
+                fix: "remove it, or move it into a source that a `fanout` reads".to_owned(),
+                ..place
+            }
+        };
+        self.agent_files().into_iter().filter(|path| !is_declared(path)).map(violation).collect()
+    }
+}
