@@ -101,3 +101,25 @@ pub fn project(top: &Path, layout: &Layout) -> Result<()> {
         .collect();
     write(&top.join(layout.servers), &json!({"mcpServers": servers}).to_string())
 }
+
+/// A `pack` with a policy and five skills, and a project of 100 files, `first`, that uses it.
+pub fn company(top: &Path) -> Result<()> {
+    let policy = r#"policy {
+        allow-server url="https://mcp.example.com/*"
+        allow-source "https://example.com/*"
+        require "permission:Read(.env)"
+        forbid-setting "permissions" "defaultMode" "bypassPermissions"
+        unmanaged "error"
+    }"#;
+    write(&top.join("pack/module.kdl"), &format!("fanout from=\".\"\n{policy}\n"))?;
+    write(&top.join("pack/CLAUDE.md"), "Run the tests first.\n")?;
+    write(&top.join("pack/settings.json"), r#"{"permissions": {"deny": ["Read(.env)"]}}"#)?;
+    for at in 0..5 {
+        let text = format!("---\nname: task-{at}\ndescription: Does a task.\n---\nDo it.\n");
+        write(&top.join(format!("pack/skills/task-{at}/SKILL.md")), &text)?;
+    }
+    tree(&top.join("first/src"), 100)?;
+    let manifest =
+        "clients \"claude\" \"codex\"\nsource \"team\" git=\"https://example.com/pack\"\nuse \"@team\"\n";
+    write(&top.join("first/ctrl.kdl"), manifest)
+}

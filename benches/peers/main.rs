@@ -19,8 +19,14 @@ const FRESH_HOME: &str = r#"rm -rf "$HOME"; mkdir "$HOME"; sync"#;
 
 type Group = fn(&Path) -> Result<()>;
 
-const GROUPS: &[(&str, Group)] =
-    &[("tree", tree), ("fanout", fanout), ("start", start), ("scale", scale), ("monorepo", monorepo)];
+const GROUPS: &[(&str, Group)] = &[
+    ("tree", tree),
+    ("fanout", fanout),
+    ("start", start),
+    ("scale", scale),
+    ("monorepo", monorepo),
+    ("repos", repos),
+];
 
 enum Target {
     /// The other's figure over ctrl's.
@@ -225,6 +231,31 @@ fn monorepo(top: &Path) -> Result<()> {
         );
         status.clone().after(&format!("'{CTRL}' apply; {commit} --allow-empty")).run()?;
     }
+    Ok(())
+}
+
+/// 200 clones that take their setup, and a policy, from one pack.
+fn repos(top: &Path) -> Result<()> {
+    let (home, clones) = (&top.join("home"), &top.join("clones"));
+    inputs::company(top)?;
+    let make = format!(
+        r#"mkdir "$HOME" clones; git config --global url.$PWD/.insteadOf https://example.com/
+        commit() {{ git add -A; git -c user.name=bench -c user.email=bench@example.com commit -qm all; }}
+        (cd pack; git init -q; commit); (cd first; git init -q; '{CTRL}' apply; commit)
+        for n in $(seq 200); do git clone -q first clones/$n; done"#
+    );
+    Job::new(top, home, &["sh", "-ec", &make]).run()?;
+    let status = Job::new(clones, home, &["sh", "-c", &format!("exec '{CTRL}' repos status *")]);
+    let each = Job::new(clones, home, &["sh", "-ec", "for clone in *; do git -C $clone status; done"]);
+    let [ours, git] = medians(7, [&status, &each])?;
+    row(
+        "200 clones, `repos status`",
+        "ms",
+        ours.wall_ms,
+        "a loop of `git status`",
+        git.wall_ms,
+        &Target::Within(2.0),
+    );
     Ok(())
 }
 

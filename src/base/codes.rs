@@ -316,6 +316,7 @@ pub(crate) const SOURCE_OFFLINE: &str = "ctrl::source::offline";
 pub(crate) const SOURCE_OUTSIDE: &str = "ctrl::source::outside";
 pub(crate) const SOURCE_TAMPERED: &str = "ctrl::source::tampered";
 pub(crate) const SOURCE_TOO_YOUNG: &str = "ctrl::source::too_young";
+pub(crate) const SOURCE_OTHER_SCOPE: &str = "ctrl::source::other_scope";
 pub(crate) const SOURCE_UNAVAILABLE: &str = "ctrl::source::unavailable";
 pub(crate) const SOURCE_UNKNOWN: &str = "ctrl::source::unknown";
 pub(crate) const SOURCE_UNPARSABLE: &str = "ctrl::source::unparsable";

@@ -10,7 +10,7 @@ use crate::syntax::kdl::Type::{Any, Choice, Flag, Text};
 use crate::syntax::kdl::{MANY, Node, Spec};
 
 pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.json" }"#).children(&[
-    list("file", r#"file ".tool/local.json" personal=#true"#).props(&[("personal", Flag)]),
+    list("file", r#"file ".tool/local.json" personal=#true"#).props(&[("personal", Flag), ("mixed", Flag)]),
     list("servers", r#"servers "profiles.+.mcpServers""#),
     list("server-command", r#"server-command "mcp.command""#),
     Spec::new("marketplaces", r#"marketplaces "shops" enabled="plugins""#)
@@ -40,8 +40,7 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
 
 /// Keys are dotted, and a `+` in one stands for any key or member.
 pub(crate) struct PolicyFacts {
-    /// Documents that it reads beside its places, each with whether it is one person's own.
-    pub files: Vec<(String, bool)>,
+    pub files: Vec<OtherFiles>,
     /// More keys under which its documents, and the frontmatter of its agents, hold servers.
     pub server_tables: Vec<String>,
     /// Keys whose value is a command line that it starts as a server.
@@ -50,6 +49,15 @@ pub(crate) struct PolicyFacts {
     pub marketplaces: Option<(String, String)>,
     pub meanings: Vec<Meaning>,
     pub managed: Option<Managed>,
+}
+
+/// Documents that a client reads beside its places.
+pub(crate) struct OtherFiles {
+    pub paths: Vec<String>,
+    /// Whether they are meant to be one person's own.
+    pub is_personal: bool,
+    /// Whether they are mostly about other things, and so no sign of an agent.
+    pub is_mixed: bool,
 }
 
 /// A setting that does what one of the sources' format does.
@@ -97,9 +105,10 @@ impl PolicyFacts {
         let sections = || client.children_named(SPEC.name);
         let all = |name| sections().flat_map(move |section| section.children_named(name));
         let keys = |name| sections().flat_map(|section| arguments_of(section, name)).collect();
-        let files = |node: &Node| {
-            let is_personal = node.flag("personal");
-            arguments(node).into_iter().map(move |path| (path, is_personal))
+        let files = |node: &Node| OtherFiles {
+            paths: arguments(node),
+            is_personal: node.flag("personal"),
+            is_mixed: node.flag("mixed"),
         };
         let meaning = |node: &Node| Meaning {
             key: node.arg(0).to_owned(),
@@ -109,7 +118,7 @@ impl PolicyFacts {
             unless: word_list(node, "unless"),
         };
         Self {
-            files: all("file").flat_map(files).collect(),
+            files: all("file").map(files).collect(),
             server_tables: keys("servers"),
             server_commands: keys("server-command"),
             marketplaces: all("marketplaces")

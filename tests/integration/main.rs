@@ -21,6 +21,7 @@ mod library;
 mod model;
 mod probe;
 mod real_programs;
+mod rollout;
 mod round_trip;
 mod secrets;
 mod servers;

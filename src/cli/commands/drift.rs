@@ -1,11 +1,11 @@
 //! `ctrl drift`
 
 use super::policy::{self, PolicyFlags};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::{codes, git, style};
 use crate::cli::context::Context;
 use crate::cli::planning::{PlanFlags, WAYS_OUT, Wording, closing};
-use crate::cli::reply::{Outcome, Reply};
+use crate::cli::reply::{EXIT_CHECK_FAILED, Outcome, Reply};
 use crate::engine::plan::Plan;
 use crate::engine::report::ci;
 use crate::engine::workspace::Workspace;
@@ -70,8 +70,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let plan = match planned {
             Ok(plan) => plan,
             Err(failure) => {
-                let violations = despite.map(|plan| plan.violations).unwrap_or_default();
-                return Ok(context.with_violations(failure.into(), &violations));
+                let violations = despite.as_ref().map_or(&[][..], |plan| &plan.violations);
+                return Ok(context.with_violations(failed(failure, despite.as_ref()), violations));
             }
         };
         let closing = match (!plan.has_drift(), plan.changes.is_empty()) {
@@ -114,6 +114,17 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     Ok(match planned {
         Ok(plan) => Reply::data(text).failing_if(fails(plan)),
-        Err(failure) => Reply { text: text.into(), is_data: true, ..failure.into() },
+        Err(failure) => Reply { text: text.into(), is_data: true, ..failed(failure, despite.as_ref()) },
     })
+}
+
+/// A violation decides the status, unless a manifest or a policy could not be read.
+fn failed(failure: Failure, despite: Option<&Plan>) -> Reply {
+    let is_unread = |problem: &Diagnostic| {
+        problem.is_error()
+            && ["ctrl::manifest::", "ctrl::policy::"].iter().any(|start| problem.code.starts_with(start))
+    };
+    let is_refused = despite.is_some_and(Plan::is_refused) && !failure.diagnostics.iter().any(is_unread);
+    let reply = Reply::from(failure);
+    Reply { exit: if is_refused { EXIT_CHECK_FAILED } else { reply.exit }, ..reply }
 }

@@ -39,7 +39,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         let problem = Diagnostic::error(codes::POLICY_UNREADABLE, "there is no policy to export");
         return Err(problem.hint("add a `policy` node to the manifest, or pass --policy FILE").into());
     }
-    let (compiled, gaps) = managed::compile(&policies, &declaration.catalogue.items)?;
+    let (compiled, gaps) = managed::compile(&context.machine, &policies, &declaration.catalogue.items)?;
     if options.strict && !gaps.is_empty() {
         return Ok(Reply::default().diagnostics(gaps).failing_if(true));
     }

@@ -240,7 +240,13 @@ impl Judge<'_> {
             Trace::Part { .. } => return Err(Lack::Missing),
             Trace::Row { head, tail, row, .. } => (head, tail, row),
         };
-        if !text.contains(row) {
+        // A script's rows are a line each, and the names of servers add some among them.
+        let is_script = text.starts_with("#!");
+        let has_row = |rows: &str| match is_script {
+            true => row.lines().all(|needed| rows.lines().any(|line| line == needed)),
+            false => format!("\n{rows}").contains(&format!("\n{row}")),
+        };
+        if !has_row(&text) {
             return Err(Lack::Missing);
         }
         let rows = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
@@ -249,8 +255,10 @@ impl Judge<'_> {
                 && claim.by.overrides
                 && matches!(claim.desired, Desired::File(_) | Desired::Link(_))
         });
-        let rows = rows.filter(|rows| !is_replaced && format!("\n{rows}").contains(&format!("\n{row}")));
-        let Some(rows) = rows.filter(|rows| rows.lines().all(|line| is_like(line, row))) else {
+        let rows = rows.filter(|rows| !is_replaced && has_row(rows));
+        let Some(rows) = rows
+            .filter(|rows| rows.lines().all(|line| is_like(line, row.lines().next().unwrap_or_default())))
+        else {
             return Err(Lack::Undone(format!("{} is not as ctrl writes it", self.scope.display_path(path))));
         };
         let exceptions = rows.lines().filter(|line| line.starts_with("rule not-deny "));

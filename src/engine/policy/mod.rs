@@ -101,6 +101,20 @@ impl<'a> Scene<'a> {
         let machine = machine.with_homes(homes_of(&added));
         if scope.is_project {
             files.add_project(&scope.root, checkout, &|name| places.is_start(name))?;
+            // What the repository holds and this checkout lacks would pass unseen.
+            let absent = checkout.iter().flat_map(|checkout| {
+                checkout.unsettled.empty_submodules.iter().chain(&checkout.unsettled.left_out)
+            });
+            for path in absent {
+                let spelled = scope.display_path(path);
+                let is_of_client = spelled.split('/').any(|name| places.is_start(&name.to_lowercase()));
+                let file = files::File { spelled, path: path.clone(), is_aside: false };
+                let is_submodule =
+                    checkout.is_some_and(|checkout| checkout.unsettled.empty_submodules.contains(path));
+                if (is_submodule && is_of_client) || !places.spots_of(&file).is_empty() {
+                    files.closed.push(file);
+                }
+            }
         } else {
             places.list_home(&machine, &mut files);
             files.all.sort_by(|a, b| a.spelled.cmp(&b.spelled));
@@ -230,7 +244,8 @@ impl Judge<'_> {
             .settings
             .iter()
             .filter_map(|settings| Some((settings.file, *settings.value.as_ref().err()?)));
-        let closed = self.files.closed.iter().map(|folder| (folder, "it cannot be listed"));
+        let closed =
+            self.files.closed.iter().map(|folder| (folder, "it is not checked out, or cannot be listed"));
         let violation = |(file, why): (&files::File, &str)| {
             let place = self.violation(&file.path, codes::POLICY_UNCHECKED, name, &rule);
             Violation {

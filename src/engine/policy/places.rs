@@ -1,6 +1,6 @@
 //! Tells which clients read a file, and reads the ones that hold settings.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Map;
@@ -8,6 +8,7 @@ use serde_json::Map;
 use super::files::{self, File, Files};
 use crate::base::machine::{Machine, below_tilde};
 use crate::clients::formats::other_tools::UNREAD;
+use crate::clients::policy_facts::OtherFiles;
 use crate::clients::{Client, Format, Kind, Place, Storage, embedded, in_scope};
 use crate::engine::fanout::SKILL;
 use crate::syntax::document::{self, Value};
@@ -22,16 +23,22 @@ pub(super) struct Spot {
     place: Option<(Kind, usize)>,
     in_project: bool,
     pub is_personal: bool,
+    /// Whether the client reads it only because another one does.
+    pub is_foreign: bool,
+    /// Whether it is mostly about other things than agents.
+    pub is_mixed: bool,
     /// Its folders and name, each of which may hold a `*`. A name that starts with `**` may lie deeper.
     parts: Vec<String>,
+    lowered: Vec<String>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Places {
     spots: Vec<Spot>,
-    starts: HashSet<String>,
+    /// Each first name of a path, in lower case, with the spots that start so.
+    starts: HashMap<String, Vec<usize>>,
     /// Those first names that hold a `*`.
-    open_starts: Vec<String>,
+    open_starts: Vec<(String, usize)>,
 }
 
 /// A file of settings, or an agent's frontmatter.
@@ -54,25 +61,23 @@ impl Spot {
         Some(self.client.paths(kind, self.in_project).nth(at)?.0)
     }
 
-    /// Whether the client reads it only because another one does.
-    pub fn is_foreign(&self) -> bool {
-        self.place().is_some_and(|place| place.is_foreign)
-    }
-
     fn holds_settings(&self) -> bool {
         self.kind().is_none_or(|kind| kind == Kind::Agent || kind.storage() == Storage::Document)
     }
 
+    /// `names` are in lower case.
     fn fits(&self, names: &[&str]) -> bool {
-        let Some((last, folders)) = self.parts.split_last() else { return false };
+        let Some((last, folders)) = self.lowered.split_last() else { return false };
         let is_deep = last.starts_with("**") && names.len() > self.parts.len();
-        let fits = |pattern: &str, name: &str| matches_wildcard(&pattern.to_lowercase(), name);
+        let plain = |name: &&str| {
+            matches_wildcard(
+                last,
+                name.strip_suffix('c').filter(|name| name.ends_with(".json")).unwrap_or(name),
+            )
+        };
         (names.len() == self.parts.len() || is_deep)
-            && folders.iter().zip(names).all(|(pattern, name)| fits(pattern, name))
-            && names.last().is_some_and(|name| {
-                fits(last, name)
-                    || name.strip_suffix("jsonc").is_some_and(|stem| fits(last, &format!("{stem}json")))
-            })
+            && folders.iter().zip(names).all(|(pattern, name)| matches_wildcard(pattern, name))
+            && names.last().is_some_and(|name| plain(name) || last == name)
     }
 }
 
@@ -89,7 +94,10 @@ impl Places {
     /// Those of every built-in client, also where a manifest replaces it, and of those that are `defined`.
     pub fn of(in_project: bool, defined: &[Arc<Client>]) -> Arc<Self> {
         fn built_in(in_project: bool) -> Arc<Places> {
-            let starts = UNREAD.split(' ').filter_map(|path| path.split('/').next()).map(str::to_lowercase);
+            let starts = UNREAD
+                .split(' ')
+                .filter_map(|path| path.split('/').next())
+                .map(|start| (start.to_lowercase(), Vec::new()));
             let mut places = Places { spots: Vec::new(), starts: starts.collect(), open_starts: Vec::new() };
             embedded::all().for_each(|client| places.add(&client, in_project));
             Arc::new(places)
@@ -102,27 +110,54 @@ impl Places {
     }
 
     fn add(&mut self, client: &Arc<Client>, in_project: bool) {
+        let spot = |place: Option<(Kind, usize)>, written| {
+            let pattern = widened(place.map(|(kind, _)| kind), written);
+            let [parts, lowered] = [pattern.clone(), pattern.to_lowercase()]
+                .map(|text| text.split('/').map(str::to_owned).collect());
+            let (is_personal, is_foreign, is_mixed) = Default::default();
+            Spot {
+                client: client.clone(),
+                place,
+                in_project,
+                is_personal,
+                is_foreign,
+                is_mixed,
+                parts,
+                lowered,
+            }
+        };
         let places = Kind::all().flat_map(|kind| {
-            let paths = client.paths(kind, in_project).enumerate();
-            paths.map(move |(at, (place, written))| {
-                (Some((kind, at)), written, place.instructions.is_personal)
+            client.paths(kind, in_project).enumerate().map(move |(at, (place, written))| Spot {
+                is_personal: place.instructions.is_personal,
+                is_foreign: place.is_foreign,
+                ..spot(Some((kind, at)), written)
             })
         });
-        let more = client.policy.files.iter().flat_map(|(path, is_personal)| {
-            in_scope(std::slice::from_ref(path), in_project).map(|written| (None, written, *is_personal))
+        let more = client.policy.files.iter().flat_map(|files| {
+            let OtherFiles { is_personal, is_mixed, .. } = *files;
+            in_scope(&files.paths, in_project).map(move |written| Spot {
+                is_personal,
+                is_mixed,
+                ..spot(None, written)
+            })
         });
-        for (place, written, is_personal) in places.chain(more) {
-            let parts: Vec<_> =
-                widened(place.map(|(kind, _)| kind), written).split('/').map(str::to_owned).collect();
-            let start = parts[0].to_lowercase();
-            self.open_starts.extend(start.contains('*').then(|| start.clone()));
-            self.starts.extend([format!("{start}c"), start]);
-            self.spots.push(Spot { client: client.clone(), place, in_project, is_personal, parts });
+        for spot in places.chain(more) {
+            let (start, at) = (spot.lowered[0].clone(), self.spots.len());
+            self.open_starts.extend(start.contains('*').then(|| (start.clone(), at)));
+            for name in start.ends_with(".json").then(|| format!("{start}c")).into_iter().chain([start]) {
+                self.starts.entry(name).or_default().push(at);
+            }
+            self.spots.push(spot);
         }
     }
 
     pub(super) fn is_start(&self, name: &str) -> bool {
-        self.starts.contains(name) || self.open_starts.iter().any(|start| matches_wildcard(start, name))
+        self.starts.contains_key(name) || self.starting_with(name).next().is_some()
+    }
+
+    fn starting_with(&self, name: &str) -> impl Iterator<Item = usize> {
+        let open = self.open_starts.iter().filter(|(start, _)| matches_wildcard(start, name));
+        self.starts.get(name).into_iter().flatten().chain(open.map(|(_, at)| at)).copied()
     }
 
     /// Lists every place under the home, wherever a variable has moved it.
@@ -154,10 +189,12 @@ impl Places {
     pub(super) fn spots_of(&self, file: &File) -> Vec<&Spot> {
         let spelled = file.spelled.to_lowercase();
         let names: Vec<_> = spelled.split('/').collect();
-        let tails = (0..names.len()).filter(|&at| self.is_start(names[at])).map(|at| &names[at..]);
-        let mut spots: Vec<_> =
-            tails.flat_map(|tail| self.spots.iter().filter(move |spot| spot.fits(tail))).collect();
-        spots.sort_by_key(|spot| spot.is_foreign());
+        let from = |start: usize| {
+            let tail = &names[start..];
+            self.starting_with(tail[0]).map(|at| &self.spots[at]).filter(move |spot| spot.fits(tail))
+        };
+        let mut spots: Vec<_> = (0..names.len()).flat_map(from).collect();
+        spots.sort_by_key(|spot| spot.is_foreign);
         spots
     }
 
@@ -181,6 +218,11 @@ impl Places {
 }
 
 fn head(text: &str) -> Result<Value, &'static str> {
+    // A client's parser takes forms, such as `{a: b}`, that have no line for each field.
+    let inside = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+    if let Some(Ok(whole)) = inside.map(|(inside, _)| files::parse("head.yaml", inside)) {
+        return Ok(whole);
+    }
     let fields = frontmatter::parse(text).map_err(|_| "its frontmatter is too long")?.fields;
     let value = |value| match value {
         frontmatter::Value::Text(text) => Value::from(text),

@@ -1,6 +1,6 @@
 //! `require`
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use camino::Utf8PathBuf;
 
@@ -9,6 +9,7 @@ use super::rules::{REQUIRE, Requirement, Ruled};
 use super::{Judge, Project, servers};
 use crate::base::{codes, paths};
 use crate::clients::{Client, Kind, Storage, embedded};
+use crate::engine::fanout::enforcement::Trace;
 use crate::engine::fanout::{SHARED_LAYOUT, SKILL};
 use crate::engine::model::Violation;
 
@@ -17,6 +18,17 @@ struct InUse {
     client: Arc<Client>,
     /// The file that shows it, unless `clients` lists it.
     sign: Option<Utf8PathBuf>,
+}
+
+/// Whether a file is in a place that most clients read, and so is none's own.
+fn is_shared(spelled: &str) -> bool {
+    static PLACES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let layout = embedded::layout(SHARED_LAYOUT);
+        let places = layout.iter().flat_map(|layout| Kind::all().flat_map(|kind| layout.paths(kind, true)));
+        places.map(|(_, written)| format!("/{}", written.trim_end_matches('*'))).collect()
+    });
+    let spelled = format!("/{spelled}");
+    PLACES.iter().any(|place| spelled.contains(place))
 }
 
 impl Judge<'_> {
@@ -28,22 +40,20 @@ impl Judge<'_> {
         });
         let mut in_use: Vec<_> = listed.collect();
         let listed = in_use.len();
-        let shared = embedded::layout(SHARED_LAYOUT);
-        let shared = shared.iter().flat_map(|layout| Kind::all().flat_map(|kind| layout.paths(kind, true)));
-        let shared: Vec<_> = shared.map(|(_, written)| written.trim_end_matches('*')).collect();
         for file in self.files.all.iter().filter(|file| !file.is_aside && self.project_of(&file.path) == at) {
             let mut spots = self.places.spots_of(file);
             // A file that is read only once settings list it may be there for people alone.
             spots.retain(|spot| {
-                !spot.is_foreign()
-                    && (spot.is_personal || spot.place().is_some_and(|place| place.conditions.is_empty()))
+                !spot.is_foreign
+                    && !spot.is_mixed
+                    && spot.place().is_none_or(|place| place.conditions.is_empty())
                     && (!spot.client.is_defined || embedded::rank(spot.client.name()).is_none())
             });
             let is_of = |known: &[InUse], client: &Client| {
                 known.iter().any(|known| known.client.name() == client.name())
             };
-            let is_explained = spots.iter().any(|spot| is_of(&in_use[..listed], &spot.client))
-                || shared.iter().any(|place| format!("/{}", file.spelled).contains(&format!("/{place}")));
+            let is_explained =
+                spots.iter().any(|spot| is_of(&in_use[..listed], &spot.client)) || is_shared(&file.spelled);
             let Some(first) = spots.first().filter(|first| !is_explained && !is_of(&in_use, &first.client))
             else {
                 continue;
@@ -69,12 +79,10 @@ impl Judge<'_> {
                     if at > 0 && self.meets(&self.projects[0], &client, &rule.what).is_ok() {
                         continue;
                     }
-                    let Requirement { kind, name } = &rule.what;
-                    let own = client.paths(*kind, self.scope.is_project).find(|(place, _)| !place.is_foreign);
-                    let path = own.map(|(_, written)| {
-                        self.place(project, &written.replace("**", "*").replace('*', name))
-                    });
-                    let path = path.or(sign.clone()).unwrap_or_else(|| project.scope.manifest.clone());
+                    let own = self
+                        .file_for(project, &client, &rule.what)
+                        .filter(|path| sign.is_none() || self.files.exists(path));
+                    let path = own.or(sign.clone()).unwrap_or_else(|| project.scope.manifest.clone());
                     let (problem, fix) = self.wording(&lack, &client, sign.as_ref(), &rule.what);
                     violations.push(Violation {
                         subject: rule.what.selector(),
@@ -88,6 +96,19 @@ impl Judge<'_> {
             }
         }
         violations
+    }
+
+    /// The file that should hold it.
+    fn file_for(&self, project: &Project, client: &Arc<Client>, wanted: &Requirement) -> Option<Utf8PathBuf> {
+        let Requirement { kind, name } = wanted;
+        let traces = (*kind == Kind::Permission).then(|| (project.traces)(client, name)).flatten();
+        let settings = traces.into_iter().flatten().find_map(|trace| match trace {
+            Trace::Part { path, .. } => Some(path),
+            Trace::Row { .. } => None,
+        });
+        let own = client.paths(*kind, self.scope.is_project).find(|(place, _)| !place.is_foreign);
+        settings
+            .or(own.map(|(_, written)| self.place(project, &written.replace("**", "*").replace('*', name))))
     }
 
     fn wording(

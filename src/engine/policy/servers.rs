@@ -38,7 +38,7 @@ pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Ent
         launchers,
     };
     let has_switch = |format| matches!(format, Format::ForwardedVariables | Format::LocalOrRemote);
-    let own_places = || settings.spots.iter().filter(|spot| !spot.is_foreign());
+    let own_places = || settings.spots.iter().filter(|spot| !spot.is_foreign);
     let heeds_switch = own_places().next().is_some()
         && own_places()
             .all(|spot| spot.client.paths(Kind::Server, true).any(|(place, _)| has_switch(place.format)));

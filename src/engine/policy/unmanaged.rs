@@ -21,10 +21,14 @@ impl Judge<'_> {
         is_meant && !self.checkout.is_some_and(|checkout| checkout.tracks(&file.path))
     }
 
-    /// The files, and the folders of skills, that some client loads.
-    fn agent_files(&self) -> BTreeSet<Utf8PathBuf> {
-        let files: Vec<_> =
-            self.files.all.iter().filter(|file| !file.is_aside && !self.is_personal(file)).collect();
+    /// The files, and the folders of skills, that some client loads. Those that are `claimed` need no look.
+    fn agent_files(&self, claimed: &HashSet<&Utf8Path>) -> BTreeSet<Utf8PathBuf> {
+        let files: Vec<_> = self
+            .files
+            .all
+            .iter()
+            .filter(|file| !file.is_aside && !claimed.contains(&*file.path) && !self.is_personal(file))
+            .collect();
         let by_place = files.iter().filter_map(|file| {
             let spots = self.places.spots_of(file);
             let spot = spots.iter().find(|spot| match spot.place() {
@@ -35,7 +39,7 @@ impl Judge<'_> {
                         && place.conditions.is_empty()
                         && (!self.scope.is_project || place.kind == Kind::Skill)
                 }
-                None => spot.is_personal,
+                None => self.scope.is_project && !spot.is_mixed,
             })?;
             Some(
                 if spot.kind() == Some(Kind::Skill) { paths::parent(&file.path) } else { &file.path }
@@ -43,9 +47,13 @@ impl Judge<'_> {
             )
         });
         let mut found: BTreeSet<_> = by_place.collect();
-        if self.scope.is_project {
-            let spelled = files.iter().map(|file| file.spelled.as_str());
-            for file in unread::agent_files_anywhere(spelled, &self.projects[0].catalogue.defined) {
+        let spelled = files.iter().map(|file| file.spelled.as_str());
+        let spelled: Vec<_> = spelled
+            .filter(|path| path.split('/').any(|name| self.places.is_start(&name.to_lowercase())))
+            .collect();
+        if self.scope.is_project && !spelled.is_empty() {
+            for file in unread::agent_files_anywhere(spelled.into_iter(), &self.projects[0].catalogue.defined)
+            {
                 let path = self.scope.root.join(&file.path);
                 // The sources of another tool are read by no client.
                 let is_of_tool = |layout: &str| {
@@ -80,6 +88,6 @@ impl Judge<'_> {
                 ..place
             }
         };
-        self.agent_files().into_iter().filter(|path| !is_declared(path)).map(violation).collect()
+        self.agent_files(&claimed).into_iter().filter(|path| !is_declared(path)).map(violation).collect()
     }
 }

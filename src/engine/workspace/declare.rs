@@ -107,6 +107,7 @@ impl PlanContext<'_> {
         let drafted = |_: &str| Ok(self.draft.clone().map(String::into_bytes));
         let reading = Reading { commit: self.draft.is_some().then_some(&drafted), ..Reading::default() };
         let mut manifest = Manifest::load(&reader, &facts, &Declaration::specs(), reading);
+        super::other_scope::leave_out(&mut manifest, &reader);
         problems.append(&mut manifest.problems);
         manifest.clients = fanout::define(&manifest.nodes, &reader, &conditions, problems);
         let policies = manifest.nodes.extract_if(.., |node| node.name == policy::SPEC.name);

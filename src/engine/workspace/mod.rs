@@ -13,6 +13,7 @@ mod generations;
 mod inactive;
 mod locate;
 pub(crate) mod manifest_draft;
+mod other_scope;
 mod planning;
 mod policing;
 mod recovery;

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
@@ -10,7 +11,9 @@ use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity, SourceText};
 use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::{codes, git, paths};
-use crate::engine::fanout::enforcement;
+use crate::clients::Client;
+use crate::engine::fanout::Item;
+use crate::engine::fanout::enforcement::{self, Trace};
 use crate::engine::manifest::{Facts, Manifest};
 use crate::engine::model::{Violation, Write};
 use crate::engine::plan::{Outcome, Plan};
@@ -72,6 +75,11 @@ impl Workspace {
         let mut plan = Plan::of_writes(&self.scope, loaded, Vec::new());
         plan.violations = violations;
         Ok(plan)
+    }
+
+    /// What ctrl would write in this home for `client` to deny `rule`.
+    pub(crate) fn traces(&self, client: &Arc<Client>, rule: &str, items: &[Item]) -> Option<Vec<Trace>> {
+        PlanContext::new(self, self.scope.comparison()).ok()?.traces(&Ledger::default(), client, rule, items)
     }
 
     /// The last two names in the address of `origin`, which no commit can change.
@@ -164,18 +172,27 @@ impl PlanContext<'_> {
         ))
     }
 
-    fn project<'p>(&'p self, declaration: &'p Declaration, ledger: &'p Ledger) -> Project<'p> {
+    fn traces(
+        &self,
+        ledger: &Ledger,
+        client: &Arc<Client>,
+        rule: &str,
+        items: &[Item],
+    ) -> Option<Vec<Trace>> {
         let Workspace { machine, scope, .. } = self.workspace;
-        let traces = move |client: &_, rule: &str| {
-            let conditions = &Conditions::assuming(machine, Default::default());
-            let reader = SourceReader::new(scope, conditions, &self.stamps, self.checkout.as_ref());
-            let facts = Facts { scope, conditions, profile: "", overrides: &BTreeMap::new() };
-            let (manifest, planner) = (Manifest::default(), self.planner(ledger));
-            let cx = Lowering::new(&facts, &manifest, Sources::new(&reader, &planner, Vec::new()), 0);
-            enforcement::traces(client, rule, &declaration.catalogue.items, &cx)
-        };
+        let conditions = &Conditions::assuming(machine, Default::default());
+        let reader = SourceReader::new(scope, conditions, &self.stamps, self.checkout.as_ref());
+        let facts = Facts { scope, conditions, profile: "", overrides: &BTreeMap::new() };
+        let (manifest, planner) = (Manifest::default(), self.planner(ledger));
+        let cx = Lowering::new(&facts, &manifest, Sources::new(&reader, &planner, Vec::new()), 0);
+        enforcement::traces(client, rule, items, &cx)
+    }
+
+    fn project<'p>(&'p self, declaration: &'p Declaration, ledger: &'p Ledger) -> Project<'p> {
+        let traces =
+            move |client: &_, rule: &str| self.traces(ledger, client, rule, &declaration.catalogue.items);
         Project {
-            scope,
+            scope: &self.workspace.scope,
             catalogue: &declaration.catalogue,
             claims: declaration.claims().collect(),
             sources: &declaration.sources,

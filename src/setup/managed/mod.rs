@@ -1,12 +1,16 @@
 //! Compiles policies to the settings that an administrator places on a machine, and that outrank a user's own.
 
+mod hooks;
 mod requirements;
 mod settings;
+
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Origin, Result, Severity};
+use crate::base::machine::Machine;
 use crate::clients::policy_facts::{Managed, ManagedFormat};
 use crate::clients::{Client, Kind, embedded};
 use crate::engine::fanout::{Body, Item};
@@ -32,6 +36,7 @@ struct Binding<'a> {
     servers: Option<Servers<'a>>,
     sources: Option<(Vec<&'a AddressPattern>, &'a Origin)>,
     denials: Vec<(&'a str, &'a Origin)>,
+    items: &'a [Item],
 }
 
 struct Servers<'a> {
@@ -44,7 +49,10 @@ struct Servers<'a> {
 
 /// A client's file in the making.
 struct Draft<'a> {
-    client: &'a Client,
+    client: &'a Arc<Client>,
+    /// The folder of its file.
+    folder: &'a str,
+    guard: hooks::Guard,
     document: Value,
     gaps: &'a mut Vec<Diagnostic>,
 }
@@ -114,6 +122,7 @@ impl<'a> Binding<'a> {
         let required = policies.iter().flat_map(|policy| &policy.required).filter(binds);
         let denials = required.filter(|rule| rule.what.kind == Kind::Permission);
         Self {
+            items,
             servers,
             sources: lists.first().map(|first| (common.collect(), &first.origin)),
             denials: denials.map(|rule| (rule.what.name.as_str(), &rule.origin)).collect(),
@@ -122,15 +131,26 @@ impl<'a> Binding<'a> {
 }
 
 /// The files, and a warning for each rule that a client's file does not hold as it is written.
-pub(crate) fn compile(policies: &[&Policy], items: &[Item]) -> Result<(Vec<Compiled>, Vec<Diagnostic>)> {
+pub(crate) fn compile(
+    machine: &Machine,
+    policies: &[&Policy],
+    items: &[Item],
+) -> Result<(Vec<Compiled>, Vec<Diagnostic>)> {
     let (binding, mut files, mut gaps) = (Binding::of(policies, items), Vec::new(), left_out(policies));
     for client in embedded::all() {
         let Some(managed) = &client.policy.managed else { continue };
-        let mut draft = Draft { client: &client, document: json!({}), gaps: &mut gaps };
+        let (folder, _) = managed.linux.rsplit_once('/').unwrap_or_default();
+        let mut draft = Draft {
+            client: &client,
+            folder,
+            guard: Default::default(),
+            document: json!({}),
+            gaps: &mut gaps,
+        };
         lock_settings(&mut draft, managed, policies);
         match managed.format {
             ManagedFormat::Settings => settings::fill(&mut draft, &binding),
-            ManagedFormat::Requirements => requirements::fill(&mut draft, &binding),
+            ManagedFormat::Requirements => requirements::fill(&mut draft, &binding, machine),
             ManagedFormat::Locks => {
                 binding.servers.iter().for_each(|servers| draft.lacks(servers.origin, "`allow-server`"));
                 binding.denials.iter().for_each(|(rule, origin)| draft.lacks(origin, &format!("`{rule}`")));
@@ -143,6 +163,12 @@ pub(crate) fn compile(policies: &[&Policy], items: &[Item]) -> Result<(Vec<Compi
             name: managed.linux.trim_start_matches('/').to_owned(),
             text: text(&managed.linux, &draft.document)?,
         });
+        files.extend(draft.guard.scripts().map(|(path, text)| Compiled {
+            client: client.name().to_owned(),
+            name: path.trim_start_matches('/').to_owned(),
+            places: [Some(path.clone()), Some(path), None],
+            text,
+        }));
     }
     Ok((files, gaps))
 }

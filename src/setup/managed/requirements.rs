@@ -3,16 +3,19 @@
 use serde_json::{Map, Value, json};
 
 use super::{Binding, Draft, Servers, regex, without_repeats};
+use crate::base::machine::Machine;
 use crate::engine::fanout::Permission;
-use crate::engine::fanout::permission_rule::{Anchor, Rule, Subject, prefix};
+use crate::engine::fanout::permission_rule::{Anchor, PathPattern, Rule, Subject, prefix};
 use crate::engine::policy::rules::ServerPattern;
 
 /// What a `*` in a path stands for: no `..`, however it is spelled.
 const BELOW: &str = r"(?:[^.%\\]|\.[^.%\\])*";
 
-pub(super) fn fill(draft: &mut Draft, binding: &Binding) {
+pub(super) fn fill(draft: &mut Draft, binding: &Binding, machine: &Machine) {
     let (mut commands, mut files) = (Vec::new(), Vec::new());
     for (written, origin) in &binding.denials {
+        let is_guarded =
+            draft.guard.add(machine, draft.client, draft.folder, written, binding.items).is_some();
         let permission = Permission::parse("deny", written);
         let rule = Rule::new(&permission, written, true);
         match &rule.subject {
@@ -20,24 +23,35 @@ pub(super) fn fill(draft: &mut Draft, binding: &Binding) {
                 let pattern = Vec::from_iter(words.iter().map(|word| json!({"token": word})));
                 commands.push(json!({"pattern": pattern, "decision": "forbidden", "justification": format!("the rule {written}")}));
             }
-            Subject::Path(path)
-                if rule.tool == "Read" && !path.is_exception && path.anchor != Anchor::Project =>
-            {
-                let anchor = if path.anchor == Anchor::Home { "~/" } else { "/" };
-                files.push([anchor, if path.at_any_depth { "**/" } else { "" }, path.glob].concat().into());
+            // The sandbox knows no project, and does not start with a glob that it would have to search the disk for.
+            Subject::Path(path) if rule.tool == "Read" && is_fixed(path) => {
+                files.push([if path.anchor == Anchor::Home { "~/" } else { "/" }, path.glob].concat().into());
             }
+            _ if is_guarded => {}
             _ => draft.lacks(origin, &format!("`{written}`")),
         }
     }
-    for (key, values) in [("rules.prefix_rules", commands), ("permissions.filesystem.deny_read", files)] {
-        if !values.is_empty() {
-            draft.set(key, without_repeats(values));
-        }
+    let hooks = std::mem::take(&mut draft.guard.entries);
+    if !hooks.is_empty() {
+        draft.set("features.hooks", true.into());
+        draft.set("hooks.managed_dir", format!("{}/hooks", draft.folder).into());
+    }
+    let own =
+        [("rules.prefix_rules".to_owned(), commands), ("permissions.filesystem.deny_read".to_owned(), files)];
+    for (key, values) in hooks.into_iter().chain(own).filter(|(_, values)| !values.is_empty()) {
+        draft.set(&key, without_repeats(values));
     }
     if let Some(servers) = &binding.servers {
         allow_servers(draft, servers);
     }
     binding.sources.iter().for_each(|(_, origin)| draft.lacks(origin, "`allow-source`"));
+}
+
+fn is_fixed(path: &PathPattern) -> bool {
+    path.anchor != Anchor::Project
+        && !path.is_exception
+        && !path.at_any_depth
+        && !path.glob.contains(['*', '?', '['])
 }
 
 fn exact(value: &str) -> Value {
@@ -61,7 +75,7 @@ fn allow_servers(draft: &mut Draft, servers: &Servers) {
     for line in &servers.allowed {
         match line.name.as_ref().zip(identity(&line.pattern)) {
             Some((name, identity)) => {
-                drop(table.entry(name).or_insert_with(|| json!({"identity": identity})))
+                table.entry(name).or_insert_with(|| json!({"identity": identity}));
             }
             None => draft.differs(
                 servers.origin,

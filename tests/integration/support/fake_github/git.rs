@@ -17,11 +17,12 @@ pub(super) fn serve(repository: &Path, request: &Request, is_live: impl Fn(&Stri
         base64::engine::general_purpose::STANDARD.decode(header("Authorization").replace("Basic ", ""));
     let login = String::from_utf8(login.unwrap_or_default()).unwrap_or_default();
     if !login.strip_prefix("x-access-token:").is_some_and(|token| is_live(&token.to_owned())) {
-        return response(401, [], []);
+        return response(401, [("WWW-Authenticate", "Basic realm=\"git\"")], []);
     }
     // A client that was killed sends half.
     let Ok(sent) = request.body() else { return response(400, [], []) };
-    let (path, query) = (&request.uri().path()[PATH.len()..], request.uri().query().unwrap_or_default());
+    let (_, path) = request.uri().path().split_once(".git").unwrap_or_default();
+    let query = request.uri().query().unwrap_or_default();
     if let Some(rest) = path.strip_prefix("/info/lfs/") {
         return lfs(repository, request, rest, sent);
     }

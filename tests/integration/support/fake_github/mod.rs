@@ -3,6 +3,7 @@
 //! Declare it as `pub mod fake_github;`, and give the program [`GitHub::variables`].
 
 pub mod backlog;
+pub mod fleet;
 mod git;
 pub mod openapi;
 pub mod pulls;
@@ -131,6 +132,8 @@ pub struct State {
     pub pull: pulls::Pull,
     /// Where there is one, it answers in place of `pull`, and only to minted tokens.
     pub backlog: Option<backlog::Backlog>,
+    /// Where there is one, it answers everything.
+    pub fleet: Option<fleet::Fleet>,
     /// How far its clock is ahead of this machine's.
     pub skew: SignedDuration,
     /// Each is given once, in place of the true answer to the next request whose line starts so.
@@ -148,6 +151,10 @@ impl GitHub {
         let shared = state.clone();
         let serve = move |request| shared.lock().expect("no test panicked").serve(&request);
         Self { server: Server::start(0, usize::MAX, serve).expect("loopback has a free port"), state }
+    }
+
+    pub fn address(&self) -> std::net::SocketAddr {
+        self.server.address()
     }
 
     pub fn url(&self) -> String {
@@ -179,6 +186,10 @@ impl State {
         if let Some(backlog) = self.backlog.as_ref().filter(|_| url.starts_with(git::PATH)) {
             return git::serve(&backlog.repository, incoming, |token| self.require_token(token).is_ok());
         }
+        if let Some((fleet, (name, _))) = self.fleet.as_ref().zip(url.split_once(".git/")) {
+            let repository = fleet.folder.join(format!(".{name}.git"));
+            return git::serve(&repository, incoming, |token| token == fleet::TOKEN);
+        }
         let body = serde_json::from_slice(incoming.body().as_deref().unwrap_or_default()).unwrap_or_default();
         let header = |name| http_server::header(incoming, name);
         let request = Request {
@@ -187,6 +198,10 @@ impl State {
             body,
             base: format!("http://{}{BASE_PATH}", header("Host")),
         };
+        let raw = self.fleet.as_ref().filter(|_| header("Accept").starts_with("application/vnd.github.raw"));
+        if let Some(text) = raw.and_then(|fleet| fleet.raw_file(&request)) {
+            return http_server::response(200, [], text);
+        }
         let is_well_formed = !header("User-Agent").is_empty()
             && header("Accept") == "application/vnd.github+json"
             && header("X-GitHub-Api-Version") == "2022-11-28";
@@ -209,6 +224,9 @@ impl State {
     }
 
     fn route(&mut self, request: &Request) -> Result<Answer, Answer> {
+        if let Some(fleet) = &mut self.fleet {
+            return fleet.route(request);
+        }
         match request.line.split('/').collect::<Vec<_>>()[..] {
             ["GET ", "repos", OWNER, REPOSITORY, "installation"] => {
                 self.require_app(&request.bearer)?;

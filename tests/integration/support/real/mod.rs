@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use ctrlshft::turn;
-pub use network::offline;
+pub use network::{lay_over_etc, offline};
 use serde_json::Value;
 use turn::wire::{members, text};
 use turn::{Call, Capture, Ending, Headless, Mode, Turn};

@@ -1,4 +1,4 @@
-//! Gives a test a network namespace of its own, with nothing in it but loopback.
+//! Gives a test a network namespace of its own, with nothing in it but loopback, and mounts of its own.
 
 use std::net::UdpSocket;
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ pub fn offline(body: impl FnOnce()) {
         unshare.arg("--map-root-user");
     }
     let output = unshare
-        .args(["--net", "--"])
+        .args(["--net", "--mount", "--"])
         .arg(std::env::current_exe().expect("the test binary has a path"))
         .args([test, "--exact", "--include-ignored", "--nocapture"])
         .env(OUTER_NAMESPACE, namespace())
@@ -35,6 +35,21 @@ pub fn offline(body: impl FnOnce()) {
     // A name that matched no test would succeed as well.
     assert!(output.status.success() && stdout.contains(" 1 passed;"), "offline:\n{stderr}{stdout}");
     print!("{stderr}{stdout}");
+}
+
+/// Shows the files of `folder` in /etc, to this test and its children alone. Nothing can be written there.
+pub fn lay_over_etc(folder: &std::path::Path) {
+    assert_offline();
+    let options = format!("ro,lowerdir={}:/etc", folder.display());
+    super::succeed(Command::new("mount").args([
+        "--no-mtab",
+        "-t",
+        "overlay",
+        "overlay",
+        "-o",
+        &options,
+        "/etc",
+    ]));
 }
 
 pub(super) fn assert_offline() {
