@@ -4,6 +4,7 @@
 
 pub(crate) mod address;
 pub(crate) mod command;
+mod coverage;
 mod denials;
 mod files;
 mod keys;

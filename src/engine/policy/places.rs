@@ -61,6 +61,11 @@ impl Spot {
         Some(self.client.paths(kind, self.in_project).nth(at)?.0)
     }
 
+    /// What comes before its path in `spelled`, if that ends in it letter for letter.
+    pub fn folder_above<'s>(&self, spelled: &'s str) -> Option<&'s str> {
+        spelled.strip_suffix(&self.parts.join("/"))
+    }
+
     fn holds_settings(&self) -> bool {
         self.kind().is_none_or(|kind| kind == Kind::Agent || kind.storage() == Storage::Document)
     }

@@ -5,6 +5,8 @@ use std::sync::{Arc, LazyLock};
 use camino::Utf8PathBuf;
 
 use super::denials::Lack;
+use super::files::File;
+use super::places::Spot;
 use super::rules::{REQUIRE, Requirement, Ruled};
 use super::{Judge, Project, servers};
 use crate::base::{codes, paths};
@@ -46,6 +48,7 @@ impl Judge<'_> {
             spots.retain(|spot| {
                 !spot.is_foreign
                     && !spot.is_mixed
+                    && (spot.kind() != Some(Kind::Instructions) || self.is_instructions(spot, file))
                     && spot.place().is_none_or(|place| place.conditions.is_empty())
                     && (!spot.client.is_defined || embedded::rank(spot.client.name()).is_none())
             });
@@ -68,6 +71,14 @@ impl Judge<'_> {
             }
         }
         in_use
+    }
+
+    /// Whether a file with the name of a client's instructions is that, and not a page about the client.
+    fn is_instructions(&self, spot: &Spot, file: &File) -> bool {
+        let Some(above) = spot.folder_above(&file.spelled) else { return false };
+        let is_nested = self.projects.iter().all(|project| project.scope.root != self.scope.root.join(above));
+        let nests = spot.place().is_some_and(|place| !place.instructions.is_root_only);
+        !is_nested || (nests && !above.starts_with('.'))
     }
 
     pub(super) fn required(&self, rules: &[Ruled<Requirement>]) -> Vec<Violation> {
@@ -175,11 +186,14 @@ impl Judge<'_> {
             _ => false,
         };
         if !is_there && !self.is_delivered(project, client, wanted) {
-            return Err(if places().next().is_none() && kind.storage() == Storage::Document {
-                Lack::Unenforceable
-            } else {
-                Lack::Missing
-            });
+            return Err(
+                if places().next().is_none() && (*kind == Kind::Skill || kind.storage() == Storage::Document)
+                {
+                    Lack::Unenforceable
+                } else {
+                    Lack::Missing
+                },
+            );
         }
         self.hooks_switch(project, client).filter(|_| *kind == Kind::Hook).map_or(Ok(()), Err)
     }

@@ -70,7 +70,9 @@ impl Workspace {
             Ok(prepared) => prepared,
             Err(_) => (Default::default(), PlanContext::new(self, self.scope.comparison())?),
         };
-        let declaration = context.declare_quietly(&loaded.ledger, options);
+        // The plan that failed has fetched all that could be.
+        let offline = Options { offline: true, ..options.clone() };
+        let declaration = context.declare_quietly(&loaded.ledger, &offline);
         let violations = context.violations(&declaration, &loaded.ledger, options, &Outcome::default())?;
         let mut plan = Plan::of_writes(&self.scope, loaded, Vec::new());
         plan.violations = violations;

@@ -31,16 +31,17 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
 
 fn examine(subject: &Subject, workspace: &Workspace) -> Result<Vec<Diagnostic>, Failure> {
     let Workspace { machine, scope, store } = workspace;
-    let options =
+    let mut options =
         Options { offline: !subject.in_ci, locked: subject.in_ci, surveys: true, ..Options::default() };
+    options.policing.judges_disk = true;
     if subject.in_ci && !scope.is_project {
         return workspace.declare(&options).map(|_| Vec::new());
     }
     let plan = workspace.plan(&options)?;
     let manifest = machine.abbreviate(&scope.manifest);
     let flag = if scope.is_project { "" } else { " --global" };
-    let mut findings = Vec::new();
-    if !plan.is_clean() {
+    let mut findings = Vec::from_iter(plan.violations.iter().map(|violation| violation.diagnostic()));
+    if plan.has_drift() {
         let mut paths: Vec<_> =
             plan.changes.iter().filter(|change| change.is_drift).map(|change| change.path.as_str()).collect();
         paths.dedup();
