@@ -104,8 +104,8 @@ fn a_wrong_page_is_caught() {
 
 #[test]
 fn every_page_with_an_example_has_a_case() {
-    // These have tests of their own: the reference's examples are parsed, and the others' need real programs.
-    let elsewhere = ["docs/commands.md", "docs/install.md", "docs/shft.md"];
+    // These have tests of their own: the reference's examples are parsed, and the others' need real programs or GitHub.
+    let elsewhere = ["docs/commands.md", "docs/install.md", "docs/rollout.md", "docs/shft.md"];
     let cases: String = ["tests/cases/manual", "tests/fixtures/moving"]
         .iter()
         .flat_map(|folder| files(folder, ".txtar"))

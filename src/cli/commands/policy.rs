@@ -88,7 +88,9 @@ fn text_of(named: &str, context: &Context, is_offline: bool) -> Result<SourceTex
     } else {
         let path = machine.absolute(file);
         let bytes = paths::read_limited(&path, limits::MANIFEST_BYTES).map_err(|problem| problem.message);
-        let name = paths::below(&path, &machine.cwd).map_or_else(|| machine.abbreviate(&path), str::to_owned);
+        let name = paths::below(&path, &machine.cwd)
+            .filter(|name| !name.is_empty())
+            .map_or_else(|| machine.abbreviate(&path), str::to_owned);
         (name, path, bytes.and_then(|bytes| bytes.ok_or("there is no such file".to_owned())))
     };
     let bytes = bytes.map_err(|why| {

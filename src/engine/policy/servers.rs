@@ -123,7 +123,8 @@ impl AllowedServer {
     pub fn text(&self) -> String {
         let named = self.name.as_ref().map(|name| format!(" as `{name}`")).unwrap_or_default();
         match &self.pattern {
-            ServerPattern::Url(url) => url.text() + &named,
+            // A query may hold a key.
+            ServerPattern::Url(url) => url.text().split('?').next().unwrap_or_default().to_owned() + &named,
             ServerPattern::Command(command) => format!("`{}`{named}", command.words.join(" ")),
         }
     }
