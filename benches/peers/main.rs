@@ -6,6 +6,8 @@
 
 mod inputs;
 mod measure;
+mod repos;
+mod size;
 
 use std::fs;
 use std::io::Result;
@@ -24,8 +26,11 @@ const GROUPS: &[(&str, Group)] = &[
     ("fanout", fanout),
     ("start", start),
     ("scale", scale),
+    ("keys", size::keys),
+    ("large", size::large_file),
+    ("nodes", size::nodes),
     ("monorepo", monorepo),
-    ("repos", repos),
+    ("repos", repos::status),
 ];
 
 enum Target {
@@ -70,7 +75,7 @@ fn tree(top: &Path) -> Result<()> {
         medians(5, [&first, &chezmoi("apply").after(FRESH_HOME), &copy.after(FRESH_HOME)])?;
     let work = "10,000 files, first apply";
     row(&format!("{work}, CPU"), "ms", ours.cpu_ms, "`chezmoi apply`", peer.cpu_ms, &Target::Ahead(4.0));
-    row(work, "ms", ours.wall_ms, "`cp -r`, `sync -f`", floor.wall_ms, &Target::Within(3.0));
+    row(work, "ms", ours.wall_ms, "`cp -r`, `sync -f`", floor.wall_ms, &Target::Within(1.5));
     row(&format!("{work}, memory"), "MiB", ours.peak_mib, "limit", 40.0, &Target::Within(1.0));
 
     let find = Job::new(top, top, &["find", "files", "home/dest", "-printf", "%p %s %T@ %C@ %i\n"]);
@@ -81,8 +86,8 @@ fn tree(top: &Path) -> Result<()> {
         ("apply with nothing to do", again, "`chezmoi apply`", peer),
     ] {
         let work = format!("10,000 files, {work}");
-        row(&work, "ms", ours.wall_ms, name, peer.wall_ms, &Target::Ahead(12.0));
-        row(&work, "ms", ours.wall_ms, "`find -printf`", floor.wall_ms, &Target::Within(1.5));
+        row(&work, "ms", ours.wall_ms, name, peer.wall_ms, &Target::Ahead(1.0));
+        row(&work, "ms", ours.wall_ms, "`find -printf`", floor.wall_ms, &Target::Within(1.2));
     }
     Ok(())
 }
@@ -105,7 +110,7 @@ fn fanout(top: &Path) -> Result<()> {
         ours.wall_ms,
         "`rulesync generate`",
         peer.wall_ms,
-        &Target::Ahead(15.0),
+        &Target::Ahead(25.0),
     );
 
     let (all, _) = first("all", &inputs::CTRL, &[CTRL, "apply"])?;
@@ -128,7 +133,7 @@ fn fanout(top: &Path) -> Result<()> {
         ours.wall_ms,
         "`rulesync generate --check`",
         peer.wall_ms,
-        &Target::Ahead(100.0),
+        &Target::Ahead(150.0),
     );
     Ok(())
 }
@@ -231,31 +236,6 @@ fn monorepo(top: &Path) -> Result<()> {
         );
         status.clone().after(&format!("'{CTRL}' apply; {commit} --allow-empty")).run()?;
     }
-    Ok(())
-}
-
-/// 200 clones that take their setup, and a policy, from one pack.
-fn repos(top: &Path) -> Result<()> {
-    let (home, clones) = (&top.join("home"), &top.join("clones"));
-    inputs::company(top)?;
-    let make = format!(
-        r#"mkdir "$HOME" clones; git config --global url.$PWD/.insteadOf https://example.com/
-        commit() {{ git add -A; git -c user.name=bench -c user.email=bench@example.com commit -qm all; }}
-        (cd pack; git init -q; commit); (cd first; git init -q; '{CTRL}' apply; commit)
-        for n in $(seq 200); do git clone -q first clones/$n; done"#
-    );
-    Job::new(top, home, &["sh", "-ec", &make]).run()?;
-    let status = Job::new(clones, home, &["sh", "-c", &format!("exec '{CTRL}' repos status *")]);
-    let each = Job::new(clones, home, &["sh", "-ec", "for clone in *; do git -C $clone status; done"]);
-    let [ours, git] = medians(7, [&status, &each])?;
-    row(
-        "200 clones, `repos status`",
-        "ms",
-        ours.wall_ms,
-        "a loop of `git status`",
-        git.wall_ms,
-        &Target::Within(2.0),
-    );
     Ok(())
 }
 

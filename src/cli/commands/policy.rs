@@ -97,5 +97,6 @@ fn text_of(named: &str, context: &Context, is_offline: bool) -> Result<SourceTex
         Diagnostic::error(codes::POLICY_UNREADABLE, format!("cannot read the policy {name}: {why}"))
             .hint(format!("check the path or the URL; a private URL takes a token from {TOKEN}"))
     })?;
-    Ok(SourceText { path, text: paths::decode(bytes, &name)?, name })
+    let text = paths::decode(bytes, &name)?;
+    Ok(SourceText::new(path, name, text))
 }

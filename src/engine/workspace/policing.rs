@@ -185,8 +185,8 @@ impl PlanContext<'_> {
         let conditions = &Conditions::assuming(machine, Default::default());
         let reader = SourceReader::new(scope, conditions, &self.stamps, self.checkout.as_ref());
         let facts = Facts { scope, conditions, profile: "", overrides: &BTreeMap::new() };
-        let (manifest, planner) = (Manifest::default(), self.planner(ledger));
-        let cx = Lowering::new(&facts, &manifest, Sources::new(&reader, &planner, Vec::new()), 0);
+        let (manifest, planner, produced) = (Manifest::default(), self.planner(ledger), Default::default());
+        let cx = Lowering::new(&facts, &manifest, Sources::new(&reader, &planner, &produced), 0);
         enforcement::traces(client, rule, items, &cx)
     }
 
