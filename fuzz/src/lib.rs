@@ -30,7 +30,7 @@ pub fn manifest(text: &str) {
         Spec::new("n", "").args(0, MANY).arg_type(Type::Any).free_children(),
     ];
     let mut problems = Vec::new();
-    let file = SourceText { path: "m".into(), name: "m".into(), text: text.into() };
+    let file = SourceText::new("m", "m", text);
     let nodes = kdl::parse(file, SPECS, &mut problems);
     assert!(nodes.iter().all(|node| node.written().contains(|c: char| !c.is_whitespace())));
     for (origin, _) in problems.iter().flat_map(|problem| &problem.labels) {
