@@ -11,6 +11,7 @@ mod guards;
 mod hud;
 mod library;
 mod managed;
+mod packages;
 mod pins;
 mod plugins;
 mod probe;
