@@ -274,9 +274,10 @@ impl Judge<'_> {
                 exception.subjects.iter().any(|subject| {
                     *subject == violation.subject || matches_wildcard(subject, &violation.subject)
                 }) && exception.path.as_ref().is_none_or(|path| matches_wildcard(path, &violation.file))
-                    && exception.client.as_ref().is_none_or(|name| {
-                        violation.client.as_ref().is_some_and(|own| embedded::means(name, own))
-                    })
+                    && exception
+                        .client
+                        .as_ref()
+                        .is_none_or(|name| violation.client.as_ref().is_some_and(|own| name == own))
                     && exception.repository.as_ref().is_none_or(is_in_repository)
             };
         let Some(Exception { reason, expires, .. }) =

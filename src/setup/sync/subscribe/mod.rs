@@ -51,7 +51,7 @@ pub(crate) fn source_line(name: &str, address: &Address) -> String {
     [line("source", [name]), prop("git", &*address.git), props.concat()].concat()
 }
 
-fn source_node(draft: &Draft, name: &str) -> Option<Node> {
+pub(crate) fn source_node(draft: &Draft, name: &str) -> Option<Node> {
     draft.all().into_iter().find(|node| node.name == git::SPEC.name && node.arg(0) == name).cloned()
 }
 
