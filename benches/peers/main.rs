@@ -4,6 +4,7 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod daily;
 mod inputs;
 mod measure;
 mod repos;
@@ -25,6 +26,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("tree", tree),
     ("fanout", fanout),
     ("start", start),
+    ("daily", daily::status),
     ("scale", scale),
     ("keys", size::keys),
     ("large", size::large_file),
