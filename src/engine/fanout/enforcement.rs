@@ -43,7 +43,9 @@ pub(crate) fn traces(client: &Arc<Client>, rule: &str, items: &[Item], cx: &Lowe
         found: Provenance::default(),
     };
     let (text, rule, launcher, model, is_accepted) = Default::default();
-    let job = Job { item, items, text, rule, target: &target, scope: cx.scope, launcher, model, is_accepted };
+    let own = &Default::default();
+    let job =
+        Job { item, items, text, rule, own, target: &target, scope: cx.scope, launcher, model, is_accepted };
     let rendered = render::item(&job, target.own_place(Kind::Permission)).ok()?;
     let trace = |write| match write {
         Write::Part { path, key, holds } => Trace::Part { path, key, holds },
