@@ -7,6 +7,7 @@
 mod daily;
 mod inputs;
 mod measure;
+mod repos;
 mod size;
 
 use std::fs;
@@ -31,6 +32,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("large", size::large_file),
     ("nodes", size::nodes),
     ("monorepo", monorepo),
+    ("repos", repos::status),
 ];
 
 enum Target {

@@ -8,6 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::conditions::{self, UNLESS, WHEN};
 use super::mentions::Mentions;
 use super::variables::{VAR, VARS, Variables};
+use super::version;
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, SourceText};
 use crate::base::digest::{Digest, is_blank};
@@ -27,6 +28,7 @@ const STRUCTURE: &[Spec] = &[
     VARS,
     WHEN,
     UNLESS,
+    version::SPEC,
     source::git::SPEC,
     // The commands of these names check their children.
     Spec::new("quality", "quality { … }").free_children(),
@@ -121,6 +123,7 @@ impl Manifest {
     pub fn outline(file: SourceText, resources: &[Spec]) -> Result<Vec<Node>, Failure> {
         let mut problems = Vec::new();
         let nodes = crate::syntax::kdl::parse(file, &[STRUCTURE, resources].concat(), &mut problems);
+        version::check_file(&nodes)?;
         Failure::check(problems).map(|_| nodes)
     }
 }
@@ -170,7 +173,10 @@ impl Loader<'_> {
         if let Some(line) = git::conflict_line(&file.text) {
             return Err(source::conflicted(self.facts.scope, path, line));
         }
-        let nodes = crate::syntax::kdl::parse(file, &self.specs, &mut self.manifest.problems);
+        let mut problems = Vec::new();
+        let nodes = crate::syntax::kdl::parse(file, &self.specs, &mut problems);
+        version::check_file(&nodes)?;
+        self.manifest.problems.append(&mut problems);
         self.manifest.mentions.note(&nodes);
         self.using.push(path.to_owned());
         self.nodes(nodes);
@@ -214,6 +220,7 @@ impl Loader<'_> {
                 self.manifest.files.push(path.clone());
                 self.manifest.variables.read(&node, path, self.reader)?;
             }
+            "requires-ctrl" => version::check(&node)?,
             "quality" | "attest" | "shft" => self.check_node(node),
             "when" | "unless" => {
                 let applies = conditions::applies(&node, self.facts)?;

@@ -4,6 +4,7 @@ mod conditions;
 mod load;
 mod mentions;
 pub(crate) mod variables;
+mod version;
 
 pub(crate) use load::{Facts, FilesAtCommit, Manifest, Reading};
 pub(crate) use mentions::Mentions;
