@@ -68,6 +68,21 @@ impl Name {
         read
     }
 
+    /// The name in a source that gives `target`, with these prefixes.
+    pub fn spelled(target: &str, prefixes: &str, is_file: bool) -> String {
+        let read = if is_file { Self::of_file } else { Self::of_folder };
+        let end = if is_file && (target.ends_with(".tmpl") || target.ends_with(".literal")) {
+            ".literal"
+        } else {
+            ""
+        };
+        match target.strip_prefix('.') {
+            Some(rest) => format!("{prefixes}dot_{rest}{end}"),
+            None if read(&format!("{target}{end}")).target == target => format!("{prefixes}{target}{end}"),
+            None => format!("{prefixes}literal_{target}{end}"),
+        }
+    }
+
     pub fn has(&self, prefix: &str) -> bool {
         self.prefixes.contains(&prefix)
     }

@@ -43,6 +43,7 @@ impl Capture<'_> {
         else {
             return Err(unclear(change, "the manifest unsets it", "remove that line by hand"));
         };
+        self.keep_own_values(change, claim, &declared.to_string(), &value.to_string())?;
         if let Some(item) =
             item_of(self.declaration, claim).filter(|item| matches!(item.body, Body::Server(_)))
         {

@@ -8,6 +8,7 @@ pub(crate) mod removal;
 mod servers;
 pub(crate) mod subject;
 pub(crate) mod values;
+mod variants;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -200,6 +201,7 @@ impl<'a> Capture<'a> {
                 "edit the template by hand",
             ));
         }
+        self.keep_own_values(change, claim, rendered, edited)?;
         let inline = node.prop("text");
         let sources = match inline {
             Some(text) => vec![SourceFile { text: text.text().to_owned(), is_editable: true }],
@@ -228,6 +230,7 @@ impl<'a> Capture<'a> {
             } else if let Some((producer, _)) = self.producer(&claim.made_from[index]) {
                 self.text(change, producer, &sources[index].text, &new)?;
             } else {
+                self.keep_to_its_folder(change, claim, &claim.made_from[index])?;
                 self.edits.replace(change, &claim.made_from[index], new.into_bytes(), None)?;
             }
         }

@@ -3,6 +3,7 @@
 use serde_json::{Map, json};
 
 use super::values::{difference, lay_over, with_home_as, with_texts};
+use super::variants::restore_tags;
 use super::{Capture, unclear};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
@@ -46,7 +47,8 @@ impl Capture<'_> {
         let by_hand = |why: &str| {
             unclear(change, why, format!("edit the server in {}", self.display_path(&item.source)))
         };
-        let (scope, machine) = (&self.workspace.scope, &self.workspace.machine);
+        let (scope, machine) =
+            (&self.workspace.scope, self.declaration.usual_machine(&self.workspace.machine));
         let reader = self.declaration.catalogue.views.iter().find_map(|view| {
             let mut places =
                 view.client.paths(Kind::Server, scope.is_project).filter(|(place, _)| !place.is_foreign);
@@ -98,6 +100,15 @@ impl Capture<'_> {
             && self.edits.is_tracked(&item.source)?
         {
             return Err(self.edits.secret(&item.source));
+        }
+        if self.declaration.units[claim.by.unit].nodes.iter().any(|node| node.flag("template")) {
+            let mut written = server.clone();
+            server["clients"][client.name()].as_object().inspect(|fields| lay_over(&mut written, fields));
+            let mut edits =
+                common.iter_mut().map(|edit| (edit, &old)).chain(own.iter_mut().map(|edit| (edit, &old_own)));
+            if !edits.all(|((field, edit), old)| restore_tags(edit, &old[field], &written[field])) {
+                return Err(by_hand("the edit is to what a template makes"));
+            }
         }
         if !scope.is_project {
             common.values_mut().for_each(|value| {

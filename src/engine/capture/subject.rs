@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::paths;
 use crate::clients::Kind;
-use crate::engine::fanout::{self, Body, Item};
+use crate::engine::fanout::{self, Body, Catalogue, Item};
 use crate::engine::model::{Claim, Data, Desired, DesiredValue, Slot, identity};
 use crate::engine::workspace::Declaration;
 use crate::syntax::document::Value;
@@ -24,7 +24,11 @@ pub(crate) fn is_fanned_out(declaration: &Declaration, claim: &Claim) -> bool {
 
 /// The item that a claim delivers, or delivers a file of. `None` for what ctrl makes of several, or only for its own use.
 pub(crate) fn item_of<'d>(declaration: &'d Declaration, claim: &Claim) -> Option<&'d Item> {
-    let (items, mut views) = (&declaration.catalogue.items, declaration.catalogue.views.iter());
+    item_in(&declaration.catalogue, declaration, claim)
+}
+
+fn item_in<'d>(catalogue: &'d Catalogue, declaration: &Declaration, claim: &Claim) -> Option<&'d Item> {
+    let (items, mut views) = (&catalogue.items, catalogue.views.iter());
     if !is_fanned_out(declaration, claim) {
         return None;
     }
@@ -83,7 +87,8 @@ pub(crate) fn name_of_part(key: &[String], member: Option<&Value>) -> (&'static 
 
 /// The noun and the name for what a claim puts in place. A plain file has no name but its path.
 pub(crate) fn name_of(declaration: &Declaration, claim: &Claim) -> (&'static str, String) {
-    match (item_of(declaration, claim), &claim.desired) {
+    let mut catalogues = [&declaration.catalogue].into_iter().chain(&declaration.other_catalogues);
+    match (catalogues.find_map(|catalogue| item_in(catalogue, declaration, claim)), &claim.desired) {
         (Some(item), _) => (item.kind.noun(), item.name.clone()),
         (_, Desired::Part(part)) => match (&part.holds, &part.key[..]) {
             (DesiredValue::Member(member), key) => name_of_part(key, Some(member)),

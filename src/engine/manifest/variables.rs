@@ -49,6 +49,7 @@ pub(crate) struct DataFile {
     name: String,
     /// The table in it that holds the variables, if not the whole.
     key: Option<String>,
+    pub is_optional: bool,
     pub data: Data,
 }
 
@@ -101,8 +102,14 @@ impl Variables {
         };
         let (name, key) = (reader.display_path(&path), node.text("key").map(str::to_owned));
         let text = paths::decode(bytes, &name)?;
-        let mut file =
-            DataFile { path, origin: node.origin.clone(), name, key, data: Data::Plain(Value::Null) };
+        let mut file = DataFile {
+            path,
+            origin: node.origin.clone(),
+            name,
+            key,
+            is_optional: node.flag("optional"),
+            data: Data::Plain(Value::Null),
+        };
         file.data = match node.flag("template") {
             true => Data::Template { text, rendered: OnceLock::new() },
             false => Data::Plain(file.parse(&text)?),

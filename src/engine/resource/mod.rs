@@ -15,7 +15,7 @@ pub(crate) mod template;
 #[cfg(unix)]
 mod tests;
 pub(crate) mod tree;
-mod tree_names;
+pub(crate) mod tree_names;
 mod vscode;
 
 pub(crate) use lowering::{Lowered, Lowering};

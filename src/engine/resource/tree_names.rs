@@ -8,12 +8,19 @@ use camino::Utf8Path;
 use super::Lowering;
 use super::tree::{glob_set, patterns};
 use crate::base::diagnostic::Result;
-use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::engine::model::{Desired, Mode};
+use crate::engine::model::{Data, Desired, Mode};
 use crate::engine::source::Kind;
 use crate::syntax::chezmoi::{self, Becomes, Name};
 use crate::syntax::kdl::Node;
+
+/// A longer file is not read to see whether it is blank.
+const BLANK_BYTES: u64 = 256;
+
+/// Whether a file holds only white space. It then needs `empty_` to be written.
+pub(crate) fn is_blank(data: &Data) -> bool {
+    data.read(BLANK_BYTES).is_ok_and(|bytes| bytes.trim_ascii().is_empty())
+}
 
 pub(super) fn lower(node: &Node, cx: &mut Lowering, source: &Utf8Path, path: &Utf8Path) -> Result<()> {
     cx.scope.require_home("`names=`")?;
@@ -37,7 +44,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering, source: &Utf8Path, path: &Ut
     let (files, mode) = (cx.sources.tree(source, &keep)?, super::file::mode(node, cx)?);
     for (inside, content) in files {
         let Some((target, name)) = decode(&inside, Kind::File) else { continue };
-        if !name.has("empty_") && ["", "\n"].map(Digest::of).contains(&content.digest) {
+        if !name.has("empty_") && is_blank(&content.data) {
             continue;
         }
         let own = match name.has_exact_mode() {

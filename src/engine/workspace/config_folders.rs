@@ -8,7 +8,8 @@ use super::Declaration;
 use super::declare::lower_in_order;
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::base::{codes, machine, paths};
+use crate::base::machine::{self, Machine};
+use crate::base::{codes, paths};
 use crate::clients::Client;
 use crate::engine::fanout;
 use crate::engine::manifest::{Facts, Manifest, Reading};
@@ -29,6 +30,34 @@ pub(super) struct ConfigFolder {
 
 fn invalid(message: String, hint: &str) -> Diagnostic {
     Diagnostic::error(codes::MANIFEST_VALUE, message).hint(hint)
+}
+
+impl Declaration {
+    /// The machine as the plan saw it: with the defined clients, and with none pointed at a further folder.
+    pub(crate) fn usual_machine(&self, machine: &Machine) -> Machine {
+        let mut machine = machine.with_homes(crate::clients::homes_of(&self.catalogue.defined));
+        for (variable, folder) in &self.other_folders {
+            if machine.folder_var(variable).as_ref() == Some(folder) {
+                machine.env.remove(std::ffi::OsStr::new(variable));
+            }
+        }
+        machine
+    }
+
+    /// Each further folder, with the machine on which its client uses it.
+    pub(crate) fn other_machines(&self, machine: &Machine) -> Vec<(&Utf8Path, Machine)> {
+        let pointed = |variable: &str, folder: &Utf8Path| {
+            let mut machine = self.usual_machine(machine);
+            machine.env.insert(variable.into(), folder.as_str().into());
+            machine
+        };
+        self.other_folders.iter().map(|(variable, folder)| (&**folder, pointed(variable, folder))).collect()
+    }
+
+    /// The further folder that `path` is in.
+    pub(crate) fn other_folder_of(&self, path: &Utf8Path) -> Option<&Utf8Path> {
+        self.other_folders.iter().map(|(_, folder)| &**folder).find(|folder| paths::is_within(path, folder))
+    }
 }
 
 impl ConfigFolder {
@@ -155,6 +184,7 @@ impl ConfigFolder {
             whole.units.push(unit);
         }
         whole.graph = Graph::of(&whole.units, &mut Vec::new());
+        whole.other_folders.extend((self.value != "").then(|| (self.variable.clone(), self.value.clone())));
         whole.other_catalogues.push(std::mem::take(&mut part.catalogue));
         main.files
             .extend(manifest.files.into_iter().filter(|file| !main.files.contains(file)).collect::<Vec<_>>());

@@ -33,6 +33,8 @@ pub(crate) struct Declaration {
     pub catalogue: Catalogue,
     /// One for each config folder that a `clients` node names.
     pub other_catalogues: Vec<Catalogue>,
+    /// Those folders, but for the usual ones, each with the variable that points its client there.
+    pub other_folders: Vec<(String, Utf8PathBuf)>,
     /// Every KDL file that was read or looked for.
     pub files: Vec<Utf8PathBuf>,
     /// The `quality`, `attest` and `shft` nodes.

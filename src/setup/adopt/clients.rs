@@ -100,6 +100,7 @@ impl Adoption<'_> {
         let folders: BTreeSet<_> = places.iter().map(|place| client_folder(place.written)).collect();
         let folders: Vec<_> = folders.into_iter().map(|folder| self.at_home(folder)).collect();
         self.attempt(|adoption| adoption.trees(&folders, &places))?;
+        self.attempt(Self::named_trees)?;
 
         let mut names = self.clients_in_use(&clients, &places);
         for client in clients

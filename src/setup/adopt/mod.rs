@@ -4,6 +4,7 @@
 
 pub(crate) mod census;
 mod clients;
+mod config_folders;
 mod dialect;
 mod documents;
 mod dotfile;
@@ -12,6 +13,7 @@ mod hooks;
 mod instructions;
 mod keys;
 mod manifest;
+mod named_trees;
 pub(crate) mod news;
 mod originals;
 mod plugins;
@@ -37,7 +39,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, limits, paths, platform};
-use crate::clients::{Client, Kind, embedded, homes_of};
+use crate::clients::{Client, Kind, embedded};
 use crate::engine::fanout::{self, Hook};
 use crate::engine::model::{LedgerEntry, Mode, Slot};
 use crate::engine::plan::Change;
@@ -151,13 +153,28 @@ pub(crate) struct Request<'a> {
 impl<'a> Adoption<'a> {
     /// Works out all that adopting would write. `edits` may hold a new manifest.
     pub fn prepare(request: &'a Request, lessons: &'a Lessons, edits: Edits) -> Result<Self, Failure> {
+        Self::prepare_on(
+            request.declaration.usual_machine(&request.workspace.machine),
+            request,
+            lessons,
+            edits,
+        )
+    }
+
+    /// The same, from the clients' folders as `machine` has them.
+    fn prepare_on(
+        machine: Machine,
+        request: &'a Request,
+        lessons: &'a Lessons,
+        edits: Edits,
+    ) -> Result<Self, Failure> {
         let Request { workspace, declaration, ledger, .. } = *request;
         let manifest = &workspace.scope.manifest;
         let mut adoption = Self {
             workspace,
             declaration,
             clients: ranked_clients(&declaration.catalogue.defined),
-            machine: workspace.machine.with_homes(homes_of(&declaration.catalogue.defined)),
+            machine,
             ledger,
             wanted: request.wanted.clone(),
             choice: &request.choice,

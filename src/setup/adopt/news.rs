@@ -9,7 +9,7 @@ use super::proof::Lessons;
 use super::{Adoption, Choice, Finding, Request, ranked_clients};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::{codes, paths};
-use crate::clients::{Kind, Storage, homes_of};
+use crate::clients::{Kind, Storage};
 use crate::engine::capture::deletions::{self, Deletion};
 use crate::engine::capture::subject;
 use crate::engine::plan::{Change, State};
@@ -33,9 +33,12 @@ fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Vec<&'p Chang
         return Vec::new();
     }
     let defined = &planned.declaration.catalogue.defined;
-    let (clients, machine) = (ranked_clients(defined), workspace.machine.with_homes(homes_of(defined)));
+    let (clients, machine) = (ranked_clients(defined), planned.declaration.usual_machine(&workspace.machine));
     let usual = clients.iter().find(|client| client.is_native()).map(|client| &**client);
     let mut places: Vec<_> = clients.iter().flat_map(|client| places_of(client, &machine)).collect();
+    for (_, machine) in planned.declaration.other_machines(&machine) {
+        places.extend(clients.iter().flat_map(|client| places_of(client, &machine)));
+    }
     places.retain(|place| place.kind.storage() == Storage::Document && !place.about.is_foreign);
     changes.retain(|change| {
         let path = workspace.scope.stored_path(&change.path);
@@ -99,6 +102,7 @@ impl<'p> News<'p> {
             findings.dedup();
             remarks.retain(|remark| remark.severity != Severity::Note && remark.code != codes::ADOPT_LINK);
             (news.added, news.left, news.remarks) = (findings, left, remarks);
+            news.leave_other_folders(&request)?;
         }
         // A skill that has grown in one client is still wanted, though it is gone from another.
         let has_grown = |skill: &str| {

@@ -18,13 +18,15 @@ const TURNS: &str = "if for while until case [ [[ test command type which hash c
 const BUILT_IN: &str =
     ": ! { } true false echo printf exit return read set unset shift trap wait umask local kill pwd";
 /// These start the program that follows them.
-const WRAPPERS: &str = "exec env nohup time nice sudo";
+const WRAPPERS: &str = "exec env nohup time nice sudo timeout";
 /// These take a script as their first argument.
 const INTERPRETERS: &str = "sh bash zsh dash fish python node ruby perl php pwsh . source";
 const SCRIPT_ENDINGS: &str = "sh bash zsh fish py js mjs cjs ts rb pl php ps1 jar";
 /// The starts of the variables that a shell or ctrl sets. A client's start with its name.
 const PROVIDED: &str = "CTRL_ PLUGIN_ BASH PWD OLDPWD PPID RANDOM UID \
     EUID IFS OSTYPE HOSTNAME SECONDS LINENO REPLY USER LOGNAME SHELL TERM TMPDIR TMUX";
+
+const HOME: &str = "$HOME/";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|known| known == word)
@@ -38,6 +40,9 @@ pub(super) enum Lack {
     /// A script, and the program that its first line names.
     Interpreter(String, String),
     Variable(String),
+    /// A path whose `~` or `$HOME` no shell expands.
+    Expansion(String),
+    Syntax,
 }
 
 impl Lack {
@@ -54,6 +59,11 @@ impl Lack {
                 format!("{path}, a script for {name:?}, which is not installed"),
                 "install that, or mend the script's first line and its line ends".to_owned(),
             ),
+            Self::Expansion(path) => (
+                format!("{path}, whose start no shell expands there"),
+                "start the path with ${HOME}, outside single quotes".to_owned(),
+            ),
+            Self::Syntax => ("a command that a shell can read".to_owned(), "close its quotes and brackets".to_owned()),
             Self::Variable(name) => (
                 format!("{name}, which nothing here sets"),
                 "on a machine that has it, run `ctrl secrets encrypt` and `ctrl sync push`, then `ctrl sync` here; \
@@ -62,6 +72,10 @@ impl Lack {
             ),
         }
     }
+}
+
+fn unexpanded(path: &str) -> Option<Lack> {
+    (path.starts_with("~/") || path.starts_with(HOME)).then(|| Lack::Expansion(path.to_owned()))
 }
 
 pub(super) struct Surroundings<'a> {
@@ -104,7 +118,9 @@ impl Surroundings<'_> {
     /// A word in which only `${NAME}` is expanded.
     pub fn with_references(&self, word: &str) -> Word {
         let piece = |piece| match piece {
-            Piece::Text(text) => Some(text.to_owned()).filter(|text| !text.contains(['$', '{'])),
+            Piece::Text(text) => {
+                Some(text.to_owned()).filter(|text| !text.trim_start_matches(HOME).contains(['$', '{']))
+            }
             Piece::Variable { name, default: Some(default) } if !self.is_set(name) => {
                 Some(default.to_owned())
             }
@@ -115,7 +131,8 @@ impl Surroundings<'_> {
 
     /// What the commands of a line of shell lack, up to the first that tests for something.
     pub fn of_shell(&self, line: &str) -> Vec<Lack> {
-        let (mut lacks, tokens) = (Vec::new(), brush_parser::tokenize_str(line).unwrap_or_default());
+        let Ok(tokens) = brush_parser::tokenize_str(line) else { return vec![Lack::Syntax] };
+        let mut lacks = Vec::new();
         let is_end = |token: &Token| matches!(token, Token::Operator(sign, _) if !sign.contains(['<', '>']));
         let (mut is_fallback, mut assigned) = (false, Vec::new());
         for command in tokens.split_inclusive(is_end) {
@@ -128,19 +145,14 @@ impl Surroundings<'_> {
             }
             let end = command.last().map(Token::to_str).unwrap_or_default();
             if assigned.contains(&"PATH")
-                || end == "("
+                // A function, a list or a sum. Any other bracket opens a subshell.
+                || (end == "(" && (command.len() > 1 || line.contains("((")))
                 || words.first().is_some_and(|first| is_among(TURNS, first))
             {
                 break;
             }
             let mut unset = Vec::new();
-            // The parser panics on `~` with a long number, so tildes are expanded here.
-            let options = ParserOptions { tilde_expansion_at_word_start: false, ..ParserOptions::default() };
-            let mut expand = |word: &&str| {
-                let text = self.expanded(&brush_parser::word::parse(word, &options).ok()?, &mut unset)?;
-                Some(if word.starts_with("~/") { self.machine.expand(&text).into() } else { text })
-            };
-            let words: Vec<_> = words.iter().map(&mut expand).collect();
+            let words: Vec<_> = words.iter().map(|word| self.word(word, &assigned, &mut unset)).collect();
             let is_provided = |name: &String| {
                 assigned.contains(&name.as_str())
                     || PROVIDED.split_whitespace().any(|start| name.starts_with(start))
@@ -167,12 +179,20 @@ impl Surroundings<'_> {
         lacks
     }
 
-    fn expanded(&self, pieces: &[WordPieceWithSource], unset: &mut Vec<String>) -> Word {
+    /// `assigned` are the variables that the line itself has set.
+    fn word(&self, word: &str, assigned: &[&str], unset: &mut Vec<String>) -> Word {
+        // The parser panics on `~` with a long number, so tildes are expanded here.
+        let options = ParserOptions { tilde_expansion_at_word_start: false, ..ParserOptions::default() };
+        let text = self.expanded(&brush_parser::word::parse(word, &options).ok()?, assigned, unset)?;
+        Some(if word.starts_with("~/") { self.machine.expand(&text).into() } else { text })
+    }
+
+    fn expanded(&self, pieces: &[WordPieceWithSource], assigned: &[&str], unset: &mut Vec<String>) -> Word {
         let piece = |piece: &WordPieceWithSource| match &piece.piece {
             WordPiece::Text(text) => Some(text.clone()).filter(|text| !text.contains(['*', '?'])),
             WordPiece::SingleQuotedText(text) => Some(text.clone()),
             WordPiece::EscapeSequence(text) => text.strip_prefix('\\').map(str::to_owned),
-            WordPiece::DoubleQuotedSequence(inner) => self.expanded(inner, unset),
+            WordPiece::DoubleQuotedSequence(inner) => self.expanded(inner, assigned, unset),
             WordPiece::ParameterExpansion(ParameterExpr::Parameter {
                 parameter: Parameter::Named(name),
                 ..
@@ -180,6 +200,17 @@ impl Surroundings<'_> {
                 unset.extend((!self.is_set(name)).then(|| name.clone()));
                 self.value(name)
             }
+            WordPiece::ParameterExpansion(ParameterExpr::UseDefaultValues {
+                parameter: Parameter::Named(name),
+                default_value: Some(default),
+                ..
+            }) if !assigned.contains(&name.as_str()) => match self.is_set(name) {
+                true => self.value(name),
+                // Any other default may be several words, or none.
+                false => self
+                    .word(default, assigned, &mut Vec::new())
+                    .filter(|path| path.starts_with('/') && !path.contains(' ')),
+            },
             _ => None,
         };
         pieces.iter().map(piece).collect::<Vec<_>>().into_iter().collect()
@@ -195,6 +226,10 @@ impl Surroundings<'_> {
         }
         let is = |word: &Word, test: &dyn Fn(&str) -> bool| word.as_deref().is_some_and(test);
         if is_among(WRAPPERS, name) {
+            let arguments = match arguments {
+                [span, rest @ ..] if name == "timeout" && !is(span, &|word| word.starts_with('-')) => rest,
+                _ => arguments,
+            };
             let rest = &arguments[arguments
                 .iter()
                 .take_while(|word| is(word, &|word| word.contains('=') && !word.starts_with("PATH=")))
@@ -212,11 +247,25 @@ impl Surroundings<'_> {
             INTERPRETERS,
             name.trim_end_matches(|c: char| c.is_ascii_digit() || (c == '.' && name.len() > 1)),
         );
-        if let [Some(flag), Some(line), ..] = arguments
+        let mut arguments = arguments;
+        while let [Some(flag), rest @ ..] = arguments
             && is_among("sh bash dash", name)
-            && flag == "-c"
+            && let Some(letters) = flag.strip_prefix('-')
+            && letters.chars().all(|letter| "ceuxvlo".contains(letter))
         {
-            return self.of_shell(line);
+            if letters.contains('c') {
+                let line = rest.first().and_then(Option::as_deref).filter(|line| !line.starts_with('-'));
+                let mut lacks = line.map(|line| self.of_shell(line)).unwrap_or_default();
+                // A login shell has a PATH and variables of its own.
+                lacks.retain(|lack| {
+                    !letters.contains('l') || !matches!(lack, Lack::Program(_) | Lack::Variable(_))
+                });
+                return lacks;
+            }
+            if letters == "l" && rest.first().is_some_and(|next| is(next, &|word| word.starts_with('-'))) {
+                return Vec::new();
+            }
+            arguments = rest.get(usize::from(letters.ends_with('o'))..).unwrap_or_default();
         }
         let is_script = |&(at, word): &(usize, &Word)| {
             let has_ending = |word: &str| {
@@ -236,6 +285,9 @@ impl Surroundings<'_> {
         let script = script
             .and_then(|(_, word)| word.as_deref())
             .filter(|word| !is_elsewhere || word.starts_with('/'));
+        if let Some(lack) = script.and_then(unexpanded) {
+            return vec![lack];
+        }
         let missing = script.and_then(|word| self.place(word)).filter(|path| !path.exists());
         Vec::from_iter(missing.map(|path| Lack::File(self.machine.abbreviate(&path))))
     }
@@ -256,6 +308,9 @@ impl Surroundings<'_> {
     fn program(&self, word: &str) -> Option<Lack> {
         if !word.contains('/') {
             return (!self.is_on_path(word)).then(|| Lack::Program(word.to_owned()));
+        }
+        if let Some(lack) = unexpanded(word) {
+            return Some(lack);
         }
         let path = self.place(word)?;
         let shown = self.machine.abbreviate(&path);

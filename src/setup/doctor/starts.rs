@@ -26,8 +26,8 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
     let mut search = Search::new(subject.machine, &subject.dotfiles);
     home.iter().chain(&project).for_each(|workspace| search.declared(workspace, &Options::default()));
     for client in &subject.clients.own {
-        search.on_disk(client, None);
-        root.into_iter().for_each(|root| search.on_disk(client, Some(root)));
+        search.in_home(client);
+        root.into_iter().for_each(|root| search.on_disk(client, subject.machine, Some(root)));
     }
     Ok((!search.seen.is_empty()).then(|| search.findings().map(|(_, problem)| problem).collect()))
 }
@@ -36,7 +36,7 @@ pub(super) fn check(subject: &Subject) -> Result<Findings> {
 pub(crate) fn at_home(workspace: &Workspace, options: &Options) -> Vec<Diagnostic> {
     let mut search = Search::new(&workspace.machine, &workspace.scope.root);
     search.declared(workspace, options);
-    fanout::known(&[]).iter().for_each(|client| search.on_disk(client, None));
+    fanout::known(&[]).iter().for_each(|client| search.in_home(client));
     let warning = |(lack, problem)| {
         let code = if matches!(lack, Lack::Variable(_)) {
             codes::BOOTSTRAP_UNSET
@@ -50,6 +50,8 @@ pub(crate) fn at_home(workspace: &Workspace, options: &Options) -> Vec<Diagnosti
 
 struct Search<'a> {
     machine: &'a Machine,
+    /// The machines on which a client uses another of the folders that the manifest declares.
+    others: Vec<Machine>,
     /// Only a server is given these.
     secrets: Option<Secrets<'a>>,
     /// The variables of `.env.agent`, which every shell has.
@@ -64,6 +66,7 @@ impl<'a> Search<'a> {
     fn new(machine: &'a Machine, dotfiles: &Utf8Path) -> Self {
         Self {
             machine,
+            others: Vec::new(),
             secrets: Secrets::open(machine, dotfiles).ok(),
             settings: secrets::settings(machine, dotfiles).0.into_iter().collect(),
             seen: BTreeSet::new(),
@@ -76,6 +79,11 @@ impl<'a> Search<'a> {
         let Ok((declaration, _)) = workspace.declare(&Options { offline: true, ..options.clone() }) else {
             return;
         };
+        if !declaration.other_folders.is_empty() {
+            self.others.push(declaration.usual_machine(self.machine));
+            self.others
+                .extend(declaration.other_machines(self.machine).into_iter().map(|(_, machine)| machine));
+        }
         let root = workspace.scope.is_project.then_some(workspace.scope.root.as_path());
         for Catalogue { items, views, .. } in
             [&declaration.catalogue].into_iter().chain(&declaration.other_catalogues)
@@ -96,13 +104,21 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn in_home(&mut self, client: &Client) {
+        let others = std::mem::take(&mut self.others);
+        for machine in [self.machine].into_iter().chain(&others) {
+            self.on_disk(client, machine, None);
+        }
+        self.others = others;
+    }
+
     /// What is in a client's own files, whoever put it there.
-    fn on_disk(&mut self, client: &Client, root: Option<&Utf8Path>) {
+    fn on_disk(&mut self, client: &Client, machine: &Machine, root: Option<&Utf8Path>) {
         for kind in [Kind::Hook, Kind::Server] {
             for (place, written) in client.paths(kind, root.is_some()).filter(|(place, _)| !place.is_foreign)
             {
                 let path = root.map_or_else(
-                    || self.machine.in_home(written.trim_start_matches("~/")),
+                    || machine.in_home(written.trim_start_matches("~/")),
                     |root| root.join(written),
                 );
                 let file = value(&path);
@@ -130,6 +146,17 @@ impl<'a> Search<'a> {
                     let read = parse::server(place, entry)
                         .ok()
                         .and_then(|parsed| serde_json::from_value(parsed.value).ok());
+                    // The native client has no such field.
+                    let folder = entry["cwd"].as_str().map(Utf8Path::new).filter(|_| !client.is_native());
+                    let is_on = read.is_some() && entry["enabled"] != false && entry["disabled"] != true;
+                    if let Some(gone) = folder.filter(|folder| {
+                        is_on && folder.is_absolute() && !folder.as_str().contains('$') && !folder.exists()
+                    }) {
+                        self.lacks
+                            .entry(Lack::File(machine.abbreviate(gone)))
+                            .or_default()
+                            .insert(label_of(name));
+                    }
                     if let Some(server) = read.filter(|_| !self.seen.contains(&label_of(name))) {
                         self.server(name, &server, root.filter(|_| entry.get("cwd").is_none()));
                     }
@@ -199,8 +226,9 @@ impl<'a> Search<'a> {
         let finding = |(lack, labels): (Lack, BTreeSet<String>)| {
             let ((why, hint), needs) = (lack.explained(), if labels.len() == 1 { "needs" } else { "need" });
             let message = format!("{} {needs} {why}", Vec::from_iter(labels).join(" and "));
-            // A client may be started with another PATH and other variables than this shell's.
-            let is_certain = !matches!(lack, Lack::Program(_) | Lack::Variable(_));
+            // A client may be started with another PATH and other variables than this shell's, and may read a line in its own way.
+            let is_certain =
+                !matches!(lack, Lack::Program(_) | Lack::Variable(_) | Lack::Expansion(_) | Lack::Syntax);
             let new = if is_certain { Diagnostic::error } else { Diagnostic::warning };
             (lack, new(codes::DOCTOR_CANNOT_START, message).hint(hint))
         };

@@ -14,7 +14,7 @@ use crate::engine::fanout::SKILL;
 use crate::engine::model::Desired;
 use crate::engine::workspace::Declaration;
 use crate::services::secrets;
-use crate::setup::adopt::start::PRIVATE_PATHS;
+use crate::setup::adopt::start::{PRIVATE_PATHS, chezmoi};
 
 /// A rule for all repositories that names one of these is meant for projects. Here they are the setup itself.
 const SETUP_FILES: [&str; 7] =
@@ -78,7 +78,7 @@ impl Ignored {
             let is_general = Utf8Path::new(file).is_absolute();
             let list = match name.file_name() {
                 _ if rule.starts_with('!') => continue,
-                _ if PRIVATE_PATHS.contains(rule) => &mut found.local,
+                _ if PRIVATE_PATHS.contains(rule) || chezmoi::is_local(rule) => &mut found.local,
                 Some(last) if is_general && SETUP_FILES.contains(&last) && rule.ends_with(last) => {
                     &mut found.carried
                 }

@@ -18,6 +18,7 @@ pub(super) fn add_to(jinja: &mut Environment) {
     jinja.add_filter("go_text", |value: Value| text(&value, "<no value>"));
     jinja.add_filter("go_quote", quote);
     jinja.add_filter("go_json", json);
+    jinja.add_filter("go_texts", texts);
     jinja.add_filter("go_range", range);
     jinja.add_filter("go_length", |value: Value| {
         value.as_str().map(str::len).or(value.len()).ok_or_else(|| invalid("it has no length"))
@@ -90,6 +91,13 @@ fn text(value: &Value, none: &str) -> Result<String, Error> {
         }
         _ => value.to_string(),
     })
+}
+
+/// The members of a list as texts, without the null ones. Any other value is a list of one.
+fn texts(value: Value) -> Result<Vec<String>, Error> {
+    let is_list = matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable);
+    let members = if is_list { value.try_iter()?.collect() } else { vec![value] };
+    members.iter().filter(|member| !member.is_none()).map(|member| text(member, "")).collect()
 }
 
 fn float(number: f64) -> String {

@@ -11,6 +11,7 @@ impl Templates<'_> {
         Some(match function {
             "env" => {
                 self.used().env.get_or_insert_with(|| argument.to_owned());
+                self.note_own(&format!("env.{argument}"), &machine.var(argument)?.into());
                 machine.var(argument)?.into()
             }
             "which" if conditions.has_command(argument) => {

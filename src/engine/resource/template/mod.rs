@@ -28,7 +28,12 @@ pub(crate) struct Used {
     pub variables: Vec<String>,
     /// The first variable of the environment.
     pub env: Option<String>,
+    /// The texts that only this machine has, each with its name: answers, the environment, optional files of variables.
+    pub own: std::collections::BTreeMap<String, String>,
 }
+
+/// A shorter text turns up anywhere by chance.
+const SHORTEST_OWN: usize = 4;
 
 /// Renders for one node. Unlike a [`Lowering`], several threads can share it.
 #[derive(Clone, Copy)]
@@ -96,6 +101,22 @@ impl Text {
 }
 
 impl<'a> Templates<'a> {
+    fn note_own(&self, name: &str, value: &serde_json::Value) {
+        use serde_json::Value;
+        match value {
+            Value::String(text)
+                if text.trim().len() >= SHORTEST_OWN && self.facts.conditions.machine.home != *text =>
+            {
+                self.used().own.entry(text.clone()).or_insert_with(|| name.to_owned());
+            }
+            Value::Array(members) => members.iter().for_each(|member| self.note_own(name, member)),
+            Value::Object(map) => {
+                map.iter().for_each(|(key, inner)| self.note_own(&format!("{name}.{key}"), inner))
+            }
+            _ => {}
+        }
+    }
+
     pub fn for_client(self, client: &'a str) -> Self {
         Self { client: Some(client), ..self }
     }

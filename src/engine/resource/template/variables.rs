@@ -39,7 +39,7 @@ impl Templates<'_> {
         let declared = declared.map(|entry| &entry.value);
         if let Some(given) = self.facts.overrides.get(name).filter(|_| self.facts.get(name).is_none()) {
             let value = match prompt {
-                Some(prompt) => prompt.value_of(given)?,
+                Some(prompt) => prompt.value_of(given).inspect(|answer| self.note_own(name, answer))?,
                 None => variables::like(declared.or(all.in_plain_files(name)), given),
             };
             return Ok(Some(to_jinja(&value)));
@@ -78,6 +78,10 @@ impl Templates<'_> {
                     && remotes.top_of(&file.path).is_none()
                 {
                     self.require_own(top, name)?;
+                }
+                // A template of variables is there to work them out for each machine.
+                if file.is_optional || matches!(file.data, Data::Template { .. }) {
+                    self.note_own(name, value);
                 }
                 self.sources.depends_on(&file.path)?;
                 variables::fill(found.get_or_insert_with(|| value.clone()), value);

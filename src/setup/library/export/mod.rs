@@ -19,6 +19,7 @@ use crate::clients::Kind;
 use crate::clients::formats::native;
 use crate::engine::fanout::Hook;
 use crate::engine::model::Mode;
+use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::{Declaration, Workspace};
 use crate::services::secrets::{self, file_scan};
 use crate::syntax::markdown::text::Markdown;
@@ -99,7 +100,34 @@ pub(crate) fn package(
         let reason = file_scan::sure_secret_in(path.as_ref(), &file.bytes, &known);
         contents.remarks.extend(reason.map(|reason| secret(&format!("the package's {path} {reason}"))));
     }
+    contents.remarks.extend(own_values(&files, declaration));
     Ok((files, Failure::check(contents.remarks)?))
+}
+
+/// An error for each answer or other value of this machine that a template has put into the package.
+fn own_values(files: &Files, declaration: &Declaration) -> Vec<Diagnostic> {
+    let own: BTreeMap<_, _> = declaration.units.iter().flat_map(|unit| &unit.lowered.used.own).collect();
+    let is_written = |line: &str| {
+        let mut sources =
+            declaration.catalogue.items.iter().filter_map(|item| read_text(&item.source).ok()?);
+        sources.any(|source| source.contains(line.trim().trim_end_matches(',')))
+    };
+    let problem = |(value, name): (&String, &String)| {
+        let quoted = Value::from(value.as_str()).to_string();
+        let forms = [value.trim().lines().next().unwrap_or(value), &quoted[1..quoted.len() - 1]];
+        let holds = |file: &File| {
+            let text = String::from_utf8_lossy(&file.bytes);
+            text.lines().any(|line| forms.iter().any(|form| line.contains(form)) && !is_written(line))
+        };
+        let (path, _) = files.iter().find(|(_, file)| holds(file))?;
+        let message =
+            format!("the package's {path} holds this machine's value of `{name}`, so nothing is exported");
+        Some(
+            Diagnostic::error(codes::EXPORT_SECRET, message)
+                .hint("`exclude` that item, or give it a `var` with no prompt"),
+        )
+    };
+    own.into_iter().filter_map(problem).collect()
 }
 
 fn secret(finding: &str) -> Diagnostic {

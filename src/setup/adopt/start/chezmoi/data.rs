@@ -84,8 +84,17 @@ impl Conversion<'_> {
     }
 
     fn table(&mut self, path: &Utf8Path, shown: &str) -> Result<Option<Value>> {
-        let parsed =
-            variables::parse(path.file_name().unwrap_or_default(), &read_text(path)?.unwrap_or_default());
+        let text = read_text(path)?.unwrap_or_default();
+        let octal = Regex::new(r"(?mR)^[^#\x22'\n]*(: |- |\[|, ) *0+[1-7][0-7]+ *($|[#,\]}])");
+        if matches!(path.extension(), Some("yaml" | "yml")) && octal.is_ok_and(|octal| octal.is_match(&text))
+        {
+            self.leave(
+                &format!("a number of {shown}"),
+                "it starts with 0, which chezmoi reads as octal and ctrl as decimal",
+                "write it without the 0, or in quotes",
+            );
+        }
+        let parsed = variables::parse(path.file_name().unwrap_or_default(), &text);
         Ok(parsed
             .map_err(|why| {
                 self.leave(

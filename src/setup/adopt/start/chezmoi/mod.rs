@@ -58,6 +58,11 @@ pub(crate) fn is_source(root: &Utf8Path) -> bool {
             && (root.ends_with(USUAL_SOURCE) || names.iter().all(|name| dotfile(name).is_some())))
 }
 
+/// Whether a rule of .gitignore is for one of the files in which a machine that moved keeps its own data.
+pub(crate) fn is_local(rule: &str) -> bool {
+    rule.strip_prefix('/').is_some_and(|name| [data::LOCAL, data::DONE].contains(&name))
+}
+
 fn is_in_repository(path: &Utf8Path, root: &Utf8Path) -> bool {
     paths::resolve(path).is_ok_and(|real| paths::is_within(&real, root))
 }

@@ -34,7 +34,7 @@ const PLAIN: [(&str, &str); 34] = [
     ("toJson", "$0 | go_json"),
     ("toPrettyJson", "$0 | go_json(true)"),
     ("sha256sum", "$0 | sha256"),
-    ("join", "$1 | reject(\"none\") | map(\"go_text\") | join($0)"),
+    ("join", "$1 | go_texts | join($0)"),
     ("indent", "(\" \" * $0) ~ ($1 | replace(\"\\n\", \"\\n\" ~ (\" \" * $0)))"),
     ("nindent", "(\"\\n\" ~ $1) | replace(\"\\n\", \"\\n\" ~ (\" \" * $0))"),
     ("add", "($0 | int) + ($1 | int)"),
@@ -51,7 +51,7 @@ const LISTS: [(&str, &str); 9] = [
     ("mustAppend", "$0 | chain([$1]) | list"),
     ("prepend", "[$1] | chain($0) | list"),
     ("uniq", "$0 | unique(case_sensitive=true) | list"),
-    ("sortAlpha", "$0 | map(\"go_text\") | sort(case_sensitive=true)"),
+    ("sortAlpha", "$0 | go_texts | sort(case_sensitive=true)"),
     ("quoteList", "$0 | map(\"go_quote\") | list"),
     ("until", "range($0) | list"),
 ];
