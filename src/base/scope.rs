@@ -110,7 +110,7 @@ impl Scope {
             codes::PROJECT_OUTSIDE,
             format!("{} {how} {problem}", self.display_path(written)),
         )
-        .hint("a project's manifest reaches only the project's own files; use a home manifest for the rest"))
+        .hint("a project's manifest can use only files in the project; use a home manifest for other files"))
     }
 
     /// Refuses in a project what would make its output depend on the machine.

@@ -113,7 +113,7 @@ fn trusted_folder<'a>(
 ) -> Result<Option<&'a Utf8Path>> {
     let mut outermost = None;
     for folder in cwd.ancestors().take_while(|folder| paths::is_within(folder, checkout)) {
-        if Trust::load(&Store::of_project(machine, folder))?.is_some() {
+        if Trust::of_whole_project(&Store::of_project(machine, folder))?.is_some() {
             outermost = Some(folder);
         }
     }

@@ -36,7 +36,7 @@ pub(super) struct FailedCommand {
     is_setup: bool,
     /// The hosts of its packages that the sandbox does not allow.
     closed_hosts: Vec<&'static str>,
-    /// Whether it gave a verdict on the code, so that a change to the code could mend it.
+    /// Whether it gave a verdict on the code, so that a change to the code could fix it.
     is_verdict: bool,
 }
 
@@ -71,7 +71,7 @@ impl CheckRun {
 }
 
 impl Attempt<'_, '_> {
-    /// Fails, before anything is spent, unless the checks pass on the base or this issue may be the one to mend them.
+    /// Fails, before anything is spent, unless the checks pass on the base or this issue may be the one to fix them.
     pub fn require_sound_base(&mut self, issue: &Issue, is_named: bool) -> Result<(), Failure> {
         match self.base_run()?.failure {
             Some(failure) if !(failure.is_verdict && (is_named || issue.priority() == "bug")) => {
@@ -88,7 +88,7 @@ impl Attempt<'_, '_> {
         };
         let mut hint = lockfiles::hint(&failure.closed_hosts);
         if failure.is_verdict {
-            hint += "; or, for an issue that is to mend this, label it `bug` or pass --issue";
+            hint += "; or, for an issue that is to fix this, label it `bug` or pass --issue";
         }
         Diagnostic::error(code, format!("{when} {}\n{}", failure.reason, failure.output).trim_end())
             .hint(hint)

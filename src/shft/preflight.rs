@@ -36,9 +36,7 @@ fn rehearse_in(runner: &Runner, folder: &camino::Utf8Path) -> Result<Option<Diag
         let is_old_finding = !needed.contains(&words);
         return Ok(Some(match ending {
             Ending::Exited(1) if is_old_finding => Diagnostic { severity: Severity::Warning, ..problem }
-                .hint(
-                    "an agent's change may be held to these too; mend them, or run `ctrl quality baseline`",
-                ),
+                .hint("an agent's change may be held to these too; fix them, or run `ctrl quality baseline`"),
             _ => problem.hint(lockfiles::hint(&lockfiles::closed_hosts(runner, &dirs.clone))),
         }));
     }

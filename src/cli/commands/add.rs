@@ -1,9 +1,12 @@
 //! `ctrl add`
 
+use camino::Utf8Path;
+
 use super::{apply, audit, init, plan};
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::style::{count, strip_control};
+use crate::base::{codes, git, paths};
 use crate::cli::common::home::{followed_by, listed};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
@@ -13,7 +16,7 @@ use crate::engine::source::git::{Address, Lock, Request};
 use crate::engine::source::plugin::Listed;
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::manifest_draft::Draft;
-use crate::engine::workspace::{Declaration, Options, Workspace};
+use crate::engine::workspace::{Options, Workspace};
 use crate::setup::adopt::start::{self, Start};
 use crate::setup::sync::subscribe::{self, Subscription, Wish, about_sources, contents};
 
@@ -63,7 +66,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         }
         _ => Err(missing),
     })?;
-    let reply = add(&workspace, args, context)?;
+    let note = outside_a_project(&workspace, context)?;
+    let reply = add(&workspace, args, context)?.diagnostics(note);
     let context = &context.on(&workspace);
     if args.dry_run {
         return Ok(reply);
@@ -87,6 +91,29 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             Ok(Reply::report("`ctrl apply` installs it, and `ctrl rollback` takes it out of the manifest.\n"))
         }
     }
+}
+
+/// In a repository with no manifest, the user may mean that repository. So no home manifest is started unasked.
+fn outside_a_project(workspace: &Workspace, context: &Context) -> Result<Option<Diagnostic>> {
+    let (Workspace { machine, scope, .. }, globals) = (workspace, &context.globals);
+    let is_named = globals.global || globals.manifest.is_some() || machine.var("CTRL_MANIFEST").is_some();
+    let is_apart =
+        |root: &&Utf8Path| ![&scope.root, &machine.home].iter().any(|own| paths::is_within(own, root));
+    let Some(root) = git::root_of(&machine.cwd).filter(|root| !is_named && is_apart(root)) else {
+        return Ok(None);
+    };
+    let message = format!("{} has no {PROJECT_MANIFEST}", machine.abbreviate(root));
+    if !scope.manifest.exists() {
+        let hint = "run `ctrl init` to add it to this project, or pass --global to add it to your home";
+        return Err(Diagnostic::error(codes::MANIFEST_NOT_FOUND, message).hint(hint));
+    }
+    let note = Diagnostic::note(
+        codes::MANIFEST_NOT_FOUND,
+        message + ", so this goes to your home, for all projects",
+    );
+    Ok(Some(
+        note.hint("to have it in this project alone, `ctrl remove` it, run `ctrl init`, and add it again"),
+    ))
 }
 
 /// One reply for the addition and the step after it, which warns of the same things.
@@ -165,20 +192,13 @@ fn add(workspace: &Workspace, args: &Args, context: &Context) -> Outcome {
     }
     let reply = Reply::report([heading, contents(&declaration, &brought), review].concat());
     let reply = reply.field("name", name).field("commit", commit).field("lines", lines);
-    Ok(reply.diagnostics(warnings).diagnostics(flags).diagnostics(no_client(&declaration)))
+    Ok(reply.diagnostics(warnings).diagnostics(flags).diagnostics(declaration.catalogue.no_client()))
 }
 
 fn not_added(mut failure: Failure, names: &[String]) -> Failure {
     let note = Diagnostic::note(codes::SOURCE_NOT_ADDED, format!("`{}` was not added", names.join("`, `")));
     failure.diagnostics.push(note.hint("--skill takes single skills, and --as gives one another name"));
     failure
-}
-
-fn no_client(declaration: &Declaration) -> Option<Diagnostic> {
-    (declaration.catalogue.views.is_empty() && !declaration.catalogue.items.is_empty()).then(|| {
-        Diagnostic::note(codes::BOOTSTRAP_NO_CLIENT, "no client is installed, so none will get it")
-            .hint("run `ctrl apply` once one is on PATH")
-    })
 }
 
 /// Asks which of a marketplace's plugins are wanted. With nobody to ask, it fails with the list.

@@ -105,7 +105,8 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     });
     let reply = followed_by(reply, applied).diagnostics(own_setup);
     let declaration = workspace.declare(&options).map(|(declaration, _)| declaration).unwrap_or_default();
-    let reply = reply.diagnostics(no_client(&declaration));
+    let is_said = reply.diagnostics.iter().any(|said| said.code == codes::BOOTSTRAP_NO_CLIENT);
+    let reply = reply.diagnostics(no_client(&declaration).filter(|_| !is_said));
     Ok(match locked {
         Some(problem) => followed_by(reply, Err(problem.into())),
         None => reply.diagnostics(unset_variables(&workspace, &declaration)),

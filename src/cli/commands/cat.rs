@@ -11,7 +11,7 @@ use crate::engine::plan::clash;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// A destination
+    /// A file that ctrl writes
     path: String,
     /// Show secrets as they are
     #[arg(long, conflicts_with = "json")]

@@ -65,7 +65,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             (false, false) if plan.has_conflicts() => {
                 format!("Drift: {}\n\n{WAYS_OUT}", closing(plan, false))
             }
-            (false, false) => format!("Drift: {}", closing(plan, false)),
+            (false, false) if is_staged || plan.changes.iter().any(|change| change.path.starts_with('@')) => {
+                format!("Drift: {}", closing(plan, false))
+            }
+            (false, false) => format!("Drift: {} `ctrl apply` makes these changes.", closing(plan, false)),
         };
         if !plan.is_clean() && is_staged {
             limits += "\nThat is what git has staged. Run `ctrl apply`, and `git add` the sources with their outputs.";

@@ -16,7 +16,7 @@ use crate::engine::workspace::Planned;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// A destination, a folder of them, or a source
+    /// A file that ctrl writes or reads, or a folder of written files
     path: String,
     #[command(flatten)]
     flags: PlanFlags,
@@ -59,11 +59,11 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
             ("declared by", format!("{} at {origin}", unit.label())),
             ("made from", sources.join(", ")),
             ("comes after", after.join(", ")),
-            ("on release", on_release.to_owned()),
+            ("if undeclared", on_release.to_owned()),
         ];
         for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
             let _ =
-                writeln!(text, "    {} {}", paint(FAINT, format_args!("{name:<11}")), strip_control(value));
+                writeln!(text, "    {} {}", paint(FAINT, format_args!("{name:<13}")), strip_control(value));
         }
         places.push(json!({
             "path": spelled, "key": slot.key(), "state": state, "node": unit.head().name, "origin": origin,

@@ -10,7 +10,7 @@ use crate::cli::progress::Progress;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::formats::other_tools::ctrlshft;
 use crate::engine::apply::Unobserved;
-use crate::engine::workspace::Workspace;
+use crate::engine::workspace::{Options, Workspace};
 use crate::setup::adopt::start::{Start, gains};
 
 #[derive(clap::Args, Default)]
@@ -50,6 +50,14 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     };
     let mut reply = init(&workspace, args, context)?;
     if !args.dry_run {
+        let plan = || workspace.plan_in_full(&Options { offline: true, ..Options::default() });
+        let is_done =
+            workspace.scope.is_project && plan().is_ok_and(|planned| planned.plan.changes().is_empty());
+        let next = if is_done {
+            "The clients need no other files, so there is nothing to apply yet.\n"
+        } else {
+            next
+        };
         reply.text.extend(next.bytes());
     }
     Ok(reply)

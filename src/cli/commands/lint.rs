@@ -67,7 +67,7 @@ pub(super) fn run(Args { paths, fix, flags }: Args, context: &Context) -> Outcom
     };
     text += &format!("Checked {} ({}): {verdict}.\n", count(files, "file"), strip_control(&what));
     if let fixable @ 1.. = findings.iter().filter(|finding| finding.is_fixable()).count() {
-        text += &format!("`ctrl lint --fix` mends {fixable} of them.\n");
+        text += &format!("`ctrl lint --fix` fixes {fixable} of them.\n");
     }
     if !context.globals.json {
         // So that the count comes last.

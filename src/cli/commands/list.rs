@@ -35,7 +35,7 @@ pub(super) struct Filter {
     kinds: Vec<Kind>,
     /// Only items that this client gets
     #[arg(long)]
-    client: Option<String>,
+    pub client: Option<String>,
 }
 
 fn kind_parser() -> impl TypedValueParser<Value = Kind> {
@@ -44,21 +44,36 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
 }
 
 impl Filter {
-    pub fn entries<'a>(&self, catalogue: &'a Catalogue, scope: &Scope) -> Result<Vec<IndexEntry<'a>>> {
+    /// The items of the chosen kinds, whoever gets them.
+    pub fn of_kinds<'a>(&self, catalogue: &'a Catalogue, scope: &Scope) -> Result<Vec<IndexEntry<'a>>> {
         fanout::named(&catalogue.defined, self.client.as_slice())?;
         let mut entries = index::entries(catalogue, scope);
-        entries.retain(|entry| {
-            (self.kinds.is_empty() || self.kinds.contains(&entry.item.kind))
-                && self.client.as_deref().is_none_or(|client| entry.clients().contains(&client))
-        });
+        entries.retain(|entry| self.kinds.is_empty() || self.kinds.contains(&entry.item.kind));
         Ok(entries)
+    }
+
+    pub fn entries<'a>(&self, catalogue: &'a Catalogue, scope: &Scope) -> Result<Vec<IndexEntry<'a>>> {
+        let mut entries = self.of_kinds(catalogue, scope)?;
+        entries.retain(|entry| self.client.as_deref().is_none_or(|client| entry.clients().contains(&client)));
+        Ok(entries)
+    }
+
+    /// The client that was asked for and why it gets nothing, if the manifest does not write for it.
+    pub fn unchosen(&self, catalogue: &Catalogue) -> Option<(&str, &'static str)> {
+        let is_unchosen = |name: &&str| catalogue.views.iter().all(|view| view.client.name() != *name);
+        let reason = "no `clients` line names it, or that line has `installed-only` and it is not installed";
+        self.client.as_deref().filter(is_unchosen).map(|name| (name, reason))
     }
 }
 
 pub(super) fn run(Args { filter, flags }: Args, context: &Context) -> Outcome {
     from_manifest(&flags, context, |workspace, declaration| {
         let entries = filter.entries(&declaration.catalogue, &workspace.scope)?;
-        Ok(listing(&entries, context, "source", |entry| entry.source.clone()))
+        let mut reply = listing(&entries, context, "source", |entry| entry.source.clone());
+        if let Some((client, reason)) = filter.unchosen(&declaration.catalogue) {
+            reply.text = format!("{client} gets no items: {reason}.\n").into();
+        }
+        Ok(reply)
     })
 }
 
@@ -77,8 +92,10 @@ pub(super) fn listing(
             entry.item.kind.noun().to_owned(),
             if entry.item.kind == Kind::Hook && !context.globals.verbose {
                 shortened(&name, WIDEST_NAME)
-            } else {
+            } else if entry.item.found.package.is_empty() {
                 name
+            } else {
+                format!("{name} (in {})", entry.item.found.package)
             },
             clients.unwrap_or_else(|| "-".to_owned()),
             last(entry),

@@ -55,24 +55,24 @@ pub(super) enum Command {
     Core(Core),
     /// Show what each client supports, or where the named ones keep each kind of item
     Clients(clients::Args),
-    /// Start the real clients against a stand-in model, and show what they load
+    /// Start the real clients with no login, and show which items they load
     Probe(probe::Args),
     /// Write a manifest for this project, or with --global for the home
     Init(init::Args),
-    /// Clone or start a dotfiles repository, and apply it
+    /// Set up this home: clone or create a dotfiles repository, and apply it
     Bootstrap(bootstrap::Args),
-    /// Bring this home's agent setup, or any dotfile, into the repository
+    /// Copy this home's agent setup, or any dotfile, into your dotfiles repository
     Adopt(adopt::Args),
     /// Add a plugin, a skill or a team's pack from a git repository, and lock it
     Add(add::Args),
-    /// Take a source, a plugin or a skill out of the manifest and the lock
+    /// Remove a pack, plugin or skill from the manifest, and withdraw its trust
     Remove(remove::Args),
-    /// Move the lock of sources, and show what changed
+    /// Update plugins and packs, and show what changed
     Update(update::Args),
     Audit(audit::Args),
     /// Pull the dotfiles repository and apply it, or push it
     Sync(sync::Args),
-    /// Show how this machine stands, and which others are behind
+    /// Show whether this machine is up to date, and which others are behind
     Status(status::Args),
     /// The same as `ctrl adopt --dry-run`
     #[command(hide = true)]
@@ -85,7 +85,7 @@ pub(super) enum Command {
     Show(show::Args),
     Lint(lint::Args),
     Budget(budget::Args),
-    /// Start a skill, command, agent, rule, module or customer
+    /// Create a skill, command, agent, rule, module or customer
     #[command(subcommand)]
     New(new::What),
     /// Package the manifest's items for people who do not use ctrl
@@ -107,7 +107,7 @@ pub(super) enum Command {
     Hook(hook::Command),
     #[command(flatten)]
     Hud(hud::Command),
-    /// Hold a change to one quality floor, with the project's own tools
+    /// Check a change with the project's own linters and tests
     #[command(subcommand)]
     Quality(quality::Command),
     Attest(attest::Args),
@@ -120,26 +120,26 @@ pub(super) enum Command {
 pub(super) enum Core {
     /// Show what apply would do, with diffs
     Plan(plan::Args),
-    /// Make the files as declared
+    /// Change the files so that they match the manifest
     Apply(apply::Args),
-    /// Fail unless everything is as declared
+    /// Check that the files match the manifest, and exit 1 if they do not
     Drift(drift::Args),
-    /// List the generations, or show what one changed
+    /// List ctrl's past changes, or show one of them
     History(history::Args),
     /// Undo the last command, or go back to an earlier generation
     Rollback(rollback::Args),
     /// Remove all that ctrl wrote, and put back what was there before
     Uninstall(uninstall::Args),
-    /// Take an edit of a destination back to its source
+    /// Copy your edit of a generated file back into its source
     Capture(capture::Args),
     Watch(watch::Args),
-    /// Tell who owns a path, and why
+    /// Show which line of the manifest manages a path
     Explain(explain::Args),
     /// Print a file as apply would write it
     Cat(cat::Args),
     /// Print the graph of the manifest's nodes
     Graph(graph::Args),
-    /// Allow the commands that this manifest would run
+    /// Allow the servers, hooks and programs that a pack, plugin or project would run
     Trust(trust::Args),
 }
 

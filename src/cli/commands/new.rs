@@ -9,6 +9,7 @@ use crate::base::{codes, paths};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::clients::Kind;
+use crate::clients::formats::native::FOLDER;
 use crate::engine::source;
 use crate::engine::workspace::edits::Edits;
 use crate::setup::library::scaffold::{self, NewItem};
@@ -50,7 +51,7 @@ pub(in crate::cli) struct ItemArgs {
     /// What it does, and when to use it
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// The module or `from=` folder to put it in [default: the first that the manifest reads]
+    /// The module or `from=` folder to put it in [default: the first that the manifest reads; for a skill, the package that you are in]
     #[arg(long = "in", value_name = "DIR")]
     folder: Option<String>,
 }
@@ -72,6 +73,7 @@ pub(super) fn run(what: What, context: &Context) -> Outcome {
 
 fn item(item: &NewItem, folder: Option<&str>, context: &Context) -> Outcome {
     let mut next = "Write it, then run `ctrl lint` and `ctrl apply`.";
+    let mut reach = String::new();
     let folder = match folder {
         Some(folder) => context.machine.absolute(folder).join(item.kind.node()),
         None => {
@@ -83,10 +85,25 @@ fn item(item: &NewItem, folder: Option<&str>, context: &Context) -> Outcome {
                 let hint = "add --global to keep it in your dotfiles";
                 return Err(Diagnostic::error(codes::NEW_LOCAL, message).hint(hint).into());
             }
-            scaffold::folder_in_use(item.kind, &declaration, scope).unwrap_or_else(|| {
+            let (usual, cwd) = (scaffold::usual_folder(item.kind, scope), &context.machine.cwd);
+            let mut folder = scaffold::folder_in_use(item.kind, &declaration, scope).unwrap_or_else(|| {
                 next = "The manifest does not read that folder yet: add the line `fanout` to it.";
-                scaffold::usual_folder(item.kind, scope)
-            })
+                usual.clone()
+            });
+            let is_below_top = paths::below(cwd, &scope.root).is_some_and(|rest| !rest.is_empty());
+            if scope.is_project && item.kind == Kind::Skill && folder == usual && is_below_top {
+                reach = format!(
+                    "It is for the whole project. With `--in {FOLDER}`, a new skill is only for this folder.\n"
+                );
+                if let Some(package) = scaffold::package_around(cwd, scope) {
+                    folder = package.join(FOLDER).join(item.kind.node());
+                    let name = strip_control(&scope.display_path(package));
+                    reach = format!(
+                        "It is only for {name}. A skill that you create at the top is for the whole project.\n"
+                    );
+                }
+            }
+            folder
         }
     };
     let path = item.path(&folder);
@@ -95,7 +112,7 @@ fn item(item: &NewItem, folder: Option<&str>, context: &Context) -> Outcome {
     if item.is_private && !ignore.exists() {
         files.push((ignore, "*\n".to_owned()));
     }
-    create(files, next, context)
+    create(files, &(reach + next), context)
 }
 
 fn module(name: &str, context: &Context) -> Outcome {

@@ -10,13 +10,13 @@ use crate::engine::workspace::Options;
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     pub flags: PlanFlags,
-    /// Have apply overwrite conflicts, and keep a backup
+    /// Overwrite what conflicts, and keep a backup
     #[arg(long)]
     force: bool,
-    /// Have apply also remove what is undeclared only because the surroundings changed, or a source is empty or absent
+    /// Also remove what ctrl keeps to be safe: items whose source is empty or absent, or whose `when` no longer holds
     #[arg(long)]
     prune: bool,
-    /// Have apply make this home follow this manifest instead of another
+    /// Use this manifest for the home from now on, in place of another
     #[arg(long)]
     switch: bool,
 }

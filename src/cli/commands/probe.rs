@@ -60,7 +60,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let has_gap = findings.iter().any(Finding::has_gap);
     if has_gap && !probe.outdated.is_empty() {
         let note = Diagnostic::note(codes::PROBE_DRIFT, "the files are not as the manifest declares them");
-        diagnostics.push(note.hint("`ctrl plan` shows how they differ, and `ctrl apply` mends them"));
+        diagnostics.push(note.hint("`ctrl plan` shows how they differ, and `ctrl apply` fixes them"));
     }
     let redactor = context.redactor();
     Ok(Reply::report(table::text(&findings, &redactor))

@@ -47,8 +47,7 @@ pub(in crate::cli) enum Command {
         #[arg(long)]
         force: bool,
     },
-    // What `ctrl apply` writes in a client's file for a server that needs a secret.
-    #[command(hide = true)]
+    /// Start an MCP server with its secrets. `ctrl apply` writes this command into the clients' files
     Launch(Launch),
 }
 

@@ -1,5 +1,7 @@
 //! `ctrl show`
 
+use std::collections::BTreeSet;
+
 use anstyle::Style;
 use serde_json::{Value, json};
 
@@ -13,10 +15,10 @@ use crate::cli::common::library::from_manifest;
 use crate::cli::context::Context;
 use crate::cli::planning::PlanFlags;
 use crate::cli::reply::{Outcome, Reply};
-use crate::engine::fanout::{self, Body, Loading};
+use crate::engine::fanout::{self, Body, Loading, Server};
 use crate::setup::library::index::IndexEntry;
 
-/// Show an item: its source, how each client gets it, and its text
+/// Show an item: its source, its text, and how each client gets it or why it does not
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     /// Its name, such as tdd, skill:tdd or "git*"
@@ -30,23 +32,35 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(Args { name, filter, flags }: Args, context: &Context) -> Outcome {
     from_manifest(&flags, context, |workspace, declaration| {
         let scope = &workspace.scope;
-        let entries = filter.entries(&declaration.catalogue, scope)?;
+        let entries = filter.of_kinds(&declaration.catalogue, scope)?;
         let named: Vec<_> = entries.iter().filter(|entry| fanout::is_named(entry.item, &name)).collect();
         if named.is_empty() {
             let near = did_you_mean(&name, entries.iter().map(|entry| entry.item.name.as_str()));
             let problem = Diagnostic::error(codes::SHOW_UNKNOWN_ITEM, format!("nothing is named `{name}`"));
-            return Err(problem
-                .hint(near.unwrap_or_else(|| "`ctrl list` shows the names".to_owned()))
-                .into());
+            let usual = match scope.is_project {
+                true => "`ctrl list` shows this project's items; for one of your home's, add --global",
+                false => "`ctrl list` shows the names",
+            };
+            return Err(problem.hint(near.unwrap_or_else(|| usual.to_owned())).into());
         }
         let redactor = context.redactor();
-        let (texts, documents): (Vec<_>, Vec<_>) =
-            named.iter().map(|entry| describe(entry, scope, &redactor)).unzip();
+        let described = named.iter().map(|entry| {
+            let mut left_out = entry.left_out(&declaration.catalogue);
+            left_out.extend(filter.unchosen(&declaration.catalogue));
+            describe(entry, &left_out, scope, &redactor)
+        });
+        let (texts, documents): (Vec<_>, Vec<_>) = described.unzip();
         Ok(Reply::report(texts.join("\n")).field("items", documents))
     })
 }
 
-fn describe(entry: &IndexEntry, scope: &Scope, redactor: &Redactor) -> (String, Value) {
+/// `left_out` holds the clients that do not get it, each with the reason.
+fn describe(
+    entry: &IndexEntry,
+    left_out: &[(&str, &str)],
+    scope: &Scope,
+    redactor: &Redactor,
+) -> (String, Value) {
     let item = entry.item;
     let files: Vec<_> = match &item.body {
         Body::Skill { files, .. } => files.iter().map(|(name, _)| name.as_str()).collect(),
@@ -54,11 +68,21 @@ fn describe(entry: &IndexEntry, scope: &Scope, redactor: &Redactor) -> (String, 
     };
     let mut facts = vec![("source", entry.source.clone()), ("declared", item.origin.to_string())];
     facts.extend((!files.is_empty()).then(|| ("files", files.join(", "))));
+    facts.extend((!item.found.package.is_empty()).then(|| ("only in", item.found.package.clone())));
+    if let Body::Server(server) = &item.body {
+        facts.extend(Some(variables(server)).filter(|names| !names.is_empty()).map(|names| ("needs", names)));
+    }
     let mut deliveries = Vec::new();
     for (client, delivery) in &entry.deliveries {
         let (path, loading) = (scope.display_path(&delivery.via), loading(&delivery.loading));
         facts.push((client.name(), format!("{path} ({loading})")));
         deliveries.push(json!({"client": client.name(), "path": path, "loading": loading}));
+    }
+    let mut lacking = Vec::new();
+    for (client, reason) in left_out {
+        let reason = redactor.text(reason);
+        facts.push((client, format!("left out: {reason}")));
+        lacking.push(json!({"client": client, "reason": reason}));
     }
     let content = redactor.text(&match &item.body {
         Body::Setting(value) => format!("{:#}", redactor.value(std::slice::from_ref(&item.name), value)),
@@ -74,7 +98,17 @@ fn describe(entry: &IndexEntry, scope: &Scope, redactor: &Redactor) -> (String, 
     let mut document = document(entry, redactor);
     (document["deliveries"], document["files"], document["text"]) =
         (json!(deliveries), json!(files), json!(content));
+    document["left_out"] = json!(lacking);
     (text, document)
+}
+
+/// The variables that a server refers to as `${NAME}`.
+fn variables(server: &Server) -> String {
+    let values = server.env.values().chain(server.headers.values());
+    let texts = server.command.iter().chain(&server.args).chain(&server.url).chain(values);
+    let references = texts.flat_map(|text| text.split("${").skip(1));
+    let names: BTreeSet<_> = references.filter_map(|rest| rest.split(['}', ':']).next()).collect();
+    Vec::from_iter(names).join(", ")
 }
 
 fn loading(loading: &Loading) -> &'static str {

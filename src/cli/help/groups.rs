@@ -3,14 +3,20 @@
 use clap::Command;
 
 const CTRL: &[(&str, &[&str])] = &[
-    ("Converge", &["plan", "apply", "drift", "watch", "capture", "trust"]),
-    ("Go back", &["history", "rollback", "uninstall"]),
-    ("Start", &["init", "bootstrap", "adopt"]),
-    ("Inspect", &["explain", "cat", "graph", "clients", "probe", "doctor", "hud"]),
-    ("Sources and machines", &["add", "remove", "update", "audit", "sync", "status"]),
-    ("Skills, rules, commands and agents", &["list", "search", "show", "lint", "budget", "new", "export"]),
+    (
+        "Daily use",
+        &[
+            "init", "plan", "apply", "drift", "status", "list", "new", "add", "update", "sync", "doctor",
+            "rollback",
+        ],
+    ),
+    ("Set up a home", &["bootstrap", "adopt"]),
+    ("Edits and history", &["capture", "watch", "history", "uninstall"]),
+    ("Inspect", &["explain", "cat", "graph", "clients", "probe", "hud"]),
+    ("Plugins and packs", &["trust", "audit", "remove"]),
+    ("Skills, rules, commands and agents", &["show", "search", "lint", "budget", "export"]),
     ("Secrets and context", &["secrets", "shell", "verify-token", "context"]),
-    ("Evidence of work", &["quality", "attest"]),
+    ("Check a change", &["quality", "attest"]),
     ("For clients and shells", &["hook", "guards", "statusline", "shell-init", "completions", "man-pages"]),
 ];
 

@@ -44,7 +44,7 @@ fn every_example_parses() {
 }
 
 #[test]
-fn every_command_is_in_a_group_and_the_main_three_come_first() {
+fn every_command_is_in_a_group_and_the_daily_dozen_come_first() {
     let program = crate::cli::Cli::command();
     assert!(
         groups::of(&program).iter().all(|(heading, _)| *heading != "Other"),
@@ -52,7 +52,8 @@ fn every_command_is_in_a_group_and_the_main_three_come_first() {
     );
     let help = super::dress(program).term_width(0).render_help().to_string();
     let listed = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    assert_eq!(listed.take(3).collect::<Vec<_>>(), ["plan", "apply", "drift"]);
+    let daily = "init plan apply drift status list new add update sync doctor rollback";
+    assert_eq!(listed.take(12).collect::<Vec<_>>().join(" "), daily);
     assert_eq!(help.matches("Show what apply would do").count(), 1, "{help}");
 }
 

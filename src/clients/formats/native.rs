@@ -14,6 +14,8 @@ pub(crate) const FOLDER: &str = ".claude";
 pub(crate) const SETTINGS: &str = ".claude/settings.json";
 pub(crate) const SKILLS: &str = ".claude/skills";
 pub(crate) const INSTRUCTIONS: &str = "CLAUDE.md";
+/// The name that most other clients have for it.
+pub(crate) const SHARED_INSTRUCTIONS: &str = "AGENTS.md";
 pub(crate) const LOCAL_INSTRUCTIONS: &str = "CLAUDE.local.md";
 pub(crate) const SERVERS: &str = ".mcp.json";
 /// Between them, the clients read these two folders of skills as they are.

@@ -47,6 +47,10 @@ impl<'a> Edits<'a> {
 
     /// A source's bytes on disk, or none if the file does not exist yet.
     pub fn original(&self, source: &Utf8Path) -> Result<Vec<u8>> {
+        // The reader keeps to a project's own files, and a fetched source is outside it.
+        if paths::is_within(source, &self.workspace.machine.cache_folder()) {
+            return Ok(paths::read_limited(source, limits::TEXT_BYTES)?.unwrap_or_default());
+        }
         Ok(self.reader.bytes(source, limits::TEXT_BYTES)?.unwrap_or_default())
     }
 

@@ -164,8 +164,14 @@ impl<'a> Capture<'a> {
     }
 
     fn foreign(&self, change: &Change, source: &Utf8Path) -> Diagnostic {
-        let hint =
-            "copy that source into your repository and give its node override=#true, or use the overlay";
+        let hint = match self.workspace.scope.is_project {
+            true => {
+                "put the project's own lines in a file of its own, such as AGENTS.md, then run `ctrl apply --force`"
+            }
+            false => {
+                "copy that source into your repository and give its node override=#true, or use the overlay"
+            }
+        };
         unclear(change, format!("the edit is to {}, which is not yours", self.display_path(source)), hint)
     }
 

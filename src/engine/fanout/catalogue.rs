@@ -7,6 +7,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::item::Item;
 use super::listing::Listing;
 use super::wiring::Wiring;
+use crate::base::codes;
+use crate::base::diagnostic::Diagnostic;
 use crate::clients::Client;
 
 #[derive(Default)]
@@ -26,6 +28,17 @@ impl Catalogue {
         self.listings.iter().find(|listing| listing.client == client)
     }
 
+    /// A note, if there are items and `installed-only` has left no client to get them.
+    pub fn no_client(&self) -> Option<Diagnostic> {
+        (self.views.is_empty() && !self.items.is_empty()).then(|| {
+            Diagnostic::note(
+                codes::BOOTSTRAP_NO_CLIENT,
+                "no client is installed, so none gets the manifest's items",
+            )
+            .hint("run `ctrl apply` once one is on PATH")
+        })
+    }
+
     /// Keeps the items at the sorted indices `live`, and renumbers the references to them.
     pub(super) fn of(
         items: Vec<Item>,
@@ -38,6 +51,7 @@ impl Catalogue {
             view.deliveries.sort_by_key(|delivery| delivery.item);
             view.deliveries.iter_mut().for_each(|delivery| renumber(&mut delivery.item));
             view.would_gain.iter_mut().chain(&mut view.lossy).for_each(renumber);
+            view.left_out.iter_mut().for_each(|(item, _)| renumber(item));
             view.wiring.entries.iter_mut().for_each(|entry| renumber(&mut entry.item));
             view.always_loaded.iter_mut().filter_map(|loaded| loaded.item.as_mut()).for_each(renumber);
         }
@@ -51,6 +65,8 @@ pub(crate) struct ClientView {
     pub client: Arc<Client>,
     /// An item that is excluded or left out has none.
     pub deliveries: Vec<Delivery>,
+    /// The items that are excluded or left out, each with the reason.
+    pub left_out: Vec<(usize, String)>,
     /// Every text in its context from the first turn, once each: instructions, their imports,
     /// unscoped rules and the index of scoped ones. The listing of skills is not among them.
     pub always_loaded: Vec<Loaded>,
@@ -84,7 +100,7 @@ pub(crate) enum Loading {
     /// The model is told of it, under this name, from the first turn: a skill, a command that the
     /// client takes for one, or an agent.
     Listed(String),
-    /// When a path matches, or the user asks.
+    /// When a path matches, the user asks, or the client works in its package.
     OnDemand,
     /// It configures the client.
     Setting,

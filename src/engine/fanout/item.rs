@@ -48,6 +48,8 @@ pub(crate) struct Provenance {
     /// The only clients that its own file means it for.
     pub only_for: Option<Vec<String>>,
     pub twins: Vec<Twin>,
+    /// For the `AGENTS.md` of a folder of sources: the `CLAUDE.md` beside it, whose lines it does not repeat.
+    pub adds_to: Option<Utf8PathBuf>,
     /// Exact copies that were kept in step by hand, and that ctrl takes over.
     pub copies: Vec<Utf8PathBuf>,
     pub plugin: Option<std::sync::Arc<super::plugins::Installed>>,

@@ -68,9 +68,9 @@ impl Loss {
     /// `acceptance` is the node that accepts a loss.
     fn hint(&self, acceptance: &str) -> Option<String> {
         let hint = match self {
-            Self::Withheld(_) => {
-                &format!("`{acceptance}` in `fanout` writes it anyway; `exclude` silences this")
-            }
+            Self::Withheld(_) => &format!(
+                "`exclude` in `fanout` hides this warning; `{acceptance}` writes the item without that restriction"
+            ),
             Self::Unsupported(_) if acceptance.contains(ALLOW_RULES) => {
                 &format!("`accept-loss {ALLOW_RULES:?}` in `fanout` silences this")
             }

@@ -47,7 +47,7 @@ pub(crate) use catalogue::{Catalogue, ClientView, Delivery, Loaded, Loading};
 pub(crate) use item::{Body, Hook, Item, Kind, Permission, Role, Server};
 pub(crate) use listing::Listing;
 pub(crate) use overlap::standing_text;
-pub(crate) use read::SKILL;
+pub(crate) use read::{SKILL, is_foreign_folder};
 pub(crate) use registry::{SHARED_LAYOUT, define, known, named};
 pub(crate) use render::shell_word;
 pub(crate) use secret::secret_in;

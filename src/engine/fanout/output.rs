@@ -13,8 +13,8 @@ use super::route::{Copy, Route, Rule};
 use super::secret::secret_in;
 use super::target::{ClientPath, Target};
 use super::wiring::{HookEntry, Script, Wiring};
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::{codes, paths};
 use crate::clients::{Companion, in_scope};
 use crate::engine::model::{Claim, Content, Desired, DesiredValue, NoticeTrigger};
 use crate::engine::resource::{Lowering, merge};
@@ -59,6 +59,7 @@ impl<'a, 'l> Output<'a, 'l> {
         let view = |target: &Target| ClientView {
             client: target.client.clone(),
             lossy: Vec::new(),
+            left_out: Vec::new(),
             wiring: Wiring {
                 places: target.places(Kind::Hook).map(|place| place.path.clone()).collect(),
                 ..Wiring::default()
@@ -106,6 +107,9 @@ impl<'a, 'l> Output<'a, 'l> {
 
     pub fn fall_short(&mut self, target: usize, item: usize, loss: Loss) {
         self.views[target].lossy.extend(matches!(loss, Loss::Dropped(_)).then_some(item));
+        if let Loss::Withheld(reason) | Loss::Unsupported(reason) = &loss {
+            self.views[target].left_out.push((item, reason.clone()));
+        }
         let item = &self.fanout.items[item];
         if !(loss.is_loss() && self.fanout.audience.accepts_loss(item, self.fanout.targets[target].name())) {
             self.losses[target].push(([item.label(), item.selector()], loss));
@@ -135,8 +139,10 @@ impl<'a, 'l> Output<'a, 'l> {
         for write in shared {
             match write {
                 Write::Part { path, key, holds } => {
-                    self.refuse_secret(item, &path, &key, &holds);
+                    let (holds_secret, count) =
+                        (self.check_secret(item, &path, &key, &holds), self.cx.claims().len());
                     self.part(item, path, key, holds);
+                    self.cx.claims()[count..].iter_mut().for_each(|claim| claim.holds_secret = holds_secret);
                     self.notify(place);
                 }
                 Write::Row { path, frame, row } => {
@@ -252,13 +258,45 @@ impl<'a, 'l> Output<'a, 'l> {
         }
     }
 
-    fn refuse_secret(&mut self, item: usize, path: &Utf8Path, key: &[String], holds: &DesiredValue) {
-        let declared = &self.fanout.items[item];
-        let (DesiredValue::Value(value) | DesiredValue::Member(value)) = holds else { return };
-        if !self.cx.scope.is_project || declared.kind == Kind::Permission {
-            return;
+    /// Reports a literal secret in `holds`. True if the file must be closed to other users for it.
+    fn check_secret(&mut self, item: usize, path: &Utf8Path, key: &[String], holds: &DesiredValue) -> bool {
+        let (DesiredValue::Value(value) | DesiredValue::Member(value)) = holds else { return false };
+        let is_checked = self.fanout.items[item].kind != Kind::Permission;
+        let Some(field) = is_checked.then(|| secret_in(key, value)).flatten() else { return false };
+        if self.cx.scope.is_project {
+            self.refuse_secret(item, path, &field);
+        } else {
+            self.warn_of_secret(item, &field);
         }
-        let Some(field) = secret_in(key, value) else { return };
+        !self.cx.scope.is_project
+    }
+
+    /// Says nothing of a source that is someone else's, or that the user has already made private.
+    fn warn_of_secret(&mut self, item: usize, field: &str) {
+        let (declared, reader) = (&self.fanout.items[item], self.cx.sources.reader);
+        let is_exposed =
+            reader.remotes.top_of(&declared.source).is_none() && !paths::is_private(&declared.source);
+        if is_exposed && self.with_secret.insert(item) {
+            let message = format!(
+                "{}: `{field}` of {} holds a literal secret, which ctrl copies into each client's settings",
+                reader.display_path(&declared.source),
+                declared.label()
+            );
+            let hint = match declared.kind {
+                Kind::Server => {
+                    "move it to secrets/.env.secrets as NAME=VALUE, and write ${NAME} in its place"
+                }
+                _ => {
+                    "set it in the client's environment instead, or keep that file out of git and `chmod 600` it"
+                }
+            };
+            self.cx
+                .report(Diagnostic::warning(codes::FANOUT_SECRET, message).hint(hint).at(&declared.origin));
+        }
+    }
+
+    fn refuse_secret(&mut self, item: usize, path: &Utf8Path, field: &str) {
+        let declared = &self.fanout.items[item];
         if self.is_git_ignored(path) || !self.with_secret.insert(item) {
             return;
         }
@@ -298,6 +336,10 @@ impl<'a, 'l> Output<'a, 'l> {
                     self.companions(item, companions, Some(&path), "");
                 }
             }
+            let Fanout { live, items, audience, .. } = self.fanout;
+            let excluded = live.iter().filter(|&&item| audience.excludes(&items[item], target.name()));
+            let reason = "`exclude`, or the item's own file, keeps it from this client";
+            self.views[at].left_out.extend(excluded.map(|&item| (item, reason.to_owned())));
             let warnings = losses::report(target.name(), std::mem::take(&mut self.losses[at]), self.cx.scope);
             warnings.into_iter().for_each(|warning| self.cx.report(warning));
         }

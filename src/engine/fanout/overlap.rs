@@ -46,7 +46,7 @@ pub(super) fn remainders(
             folders.entry(folder).or_default().push((at, text));
         }
     }
-    let mut remainders = Remainders::new();
+    let mut remainders = beside_each_other(items, live, targets, audience);
     for (folder, mut texts) in folders {
         if texts.iter().all(|(at, _)| items[*at].found.layout == items[texts[0].0].found.layout) {
             continue;
@@ -75,6 +75,25 @@ pub(super) fn remainders(
                     let (item, text) = texts[text];
                     remainders.insert((item, number), remainder(text, &known.iter().collect::<Vec<_>>()));
                 }
+            }
+        }
+    }
+    remainders
+}
+
+/// What the `AGENTS.md` of a folder of sources says beyond the `CLAUDE.md` there, where the two share lines.
+fn beside_each_other(items: &[Item], live: &[usize], targets: &[Target], audience: &Audience) -> Remainders {
+    let mut remainders = Remainders::new();
+    for &at in live {
+        let Some((path, own)) = items[at].found.adds_to.as_ref().zip(items[at].markdown()) else { continue };
+        let main = live.iter().map(|&other| &items[other]).find(|other| other.source == *path);
+        let Some((main, text)) = main.zip(main.and_then(Item::markdown)) else { continue };
+        let whole = remainder(own.body(), &[]);
+        for (number, target) in targets.iter().enumerate() {
+            let known = Said::of(&audience.shape(text.body(), main, target.name()).text);
+            let rest = remainder(own.body(), &[&known]);
+            if rest != whole && !audience.excludes(main, target.name()) {
+                remainders.insert((at, number), rest);
             }
         }
     }

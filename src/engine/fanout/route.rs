@@ -295,6 +295,7 @@ fn loading(item: &Item, target: &Target, place: &ClientPath, rendered: &Rendered
     match place.kind {
         Kind::Rule if text.globs().is_empty() => Loading::Always,
         Kind::Rule => Loading::OnDemand,
+        _ if !item.found.package.is_empty() => Loading::OnDemand,
         Kind::Agent
             if place.is_own && (place.about.has_plain_names || rendered.name.ends_with(render::GAVE_WAY)) =>
         {

@@ -80,7 +80,8 @@ pub(super) fn allows_in(
         return true;
     }
     let warning = Diagnostic::warning(codes::TRUST_NEEDED, format!("skipped until trusted: {what}"));
-    cx.report(warning.hint("read it, then run `ctrl trust`").details([definition.to_owned()]).at(origin));
+    let hint = format!("read it, then run `ctrl trust {}`", mount.name);
+    cx.report(warning.hint(hint).details([definition.to_owned()]).at(origin));
     false
 }
 

@@ -29,6 +29,8 @@ pub(crate) struct Claim {
     pub replaces: bool,
     /// For a member: a lone text in the place of its list counts as a list of one.
     pub takes_single: bool,
+    /// Its value has a literal secret, so in a home its file is written for the owner alone.
+    pub holds_secret: bool,
     pub remarks: Vec<Notice>,
 }
 
@@ -119,6 +121,7 @@ impl Claim {
             adopts: false,
             replaces: false,
             takes_single: false,
+            holds_secret: false,
             remarks: Vec::new(),
         }
     }

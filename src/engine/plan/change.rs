@@ -1,5 +1,7 @@
 //! One place that is not clean.
 
+use std::collections::HashSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::ownership::{Action, State};
@@ -53,6 +55,26 @@ impl Change {
     /// The key path in a shared document, or a block's name; empty for a whole file.
     pub fn key(&self) -> &[String] {
         self.slot.key()
+    }
+}
+
+/// Says of each skill's file that is removed from one folder and created in another that it only moves.
+pub(super) fn explain_moves(changes: &mut [Change]) {
+    fn in_skills(change: &Change) -> Option<&str> {
+        change.path.split_once("/skills/").filter(|_| change.slot == Slot::Whole).map(|(_, rest)| rest)
+    }
+    let is_removed = |change: &Change| {
+        change.state == State::Orphaned && change.action == Action::Remove && change.reason.is_none()
+    };
+    if !changes.iter().any(is_removed) {
+        return;
+    }
+    let created = changes.iter().filter(|change| change.action == Action::Create).filter_map(in_skills);
+    let created: HashSet<_> = created.map(str::to_owned).collect();
+    for change in changes.iter_mut().filter(|change| is_removed(change)) {
+        if in_skills(change).is_some_and(|file| created.contains(file)) {
+            change.reason = Some("the skill moves to another folder");
+        }
     }
 }
 

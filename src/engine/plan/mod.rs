@@ -65,7 +65,8 @@ pub struct Plan {
 
 impl Plan {
     pub(crate) fn new(scope: &Scope, before: Loaded, about: About, outcome: Outcome) -> Self {
-        let Outcome { changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
+        let Outcome { mut changes, writes, entries, moves, diagnostics, clean, .. } = outcome;
+        change::explain_moves(&mut changes);
         let mut next = Ledger { about, entries, originals: before.ledger.originals.clone() };
         next.sort();
         for change in &changes {

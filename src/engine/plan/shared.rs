@@ -84,6 +84,8 @@ impl Planner<'_> {
             let private = destination.claims.iter().any(|claim| self.has_private_source(Some(claim)));
             Mode::Like { executable: false, private }.bits(None, self.umask)
         });
+        let is_closed = new != old && destination.claims.iter().any(|claim| claim.holds_secret);
+        let mode = if is_closed { mode & !0o077 } else { mode };
         drop(old);
         let bytes = new.map(|new| Arc::<[u8]>::from(text::to_bytes(&new)));
         let is_own_file = |entry: &LedgerEntry| entry.slot == Slot::Parent(Vec::new());
@@ -188,7 +190,7 @@ impl Planner<'_> {
                 codes::DOCUMENT_UNPARSABLE,
                 format!("{} cannot be edited: {error}", self.scope.display_path(path)),
             )
-            .hint("mend the file; ctrl never overwrites what it cannot read")
+            .hint("fix the file; ctrl never overwrites what it cannot read")
         })?;
         Ok((new, editor.outcome))
     }

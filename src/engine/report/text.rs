@@ -11,7 +11,6 @@ use crate::base::redact::Redactor;
 use crate::base::style::{ACCENT, BAD, CHANGED, FAINT, GOOD, STRONG, count, paint};
 use crate::engine::model::Slot;
 use crate::engine::plan::{Action, Change, Plan, Side, State};
-use crate::syntax::document::Value;
 
 const MOST_DIFF_LINES: usize = 60;
 /// How many lines to show of a file that is created or removed. Its start is enough to know it by.
@@ -146,13 +145,16 @@ impl Renderer<'_> {
     fn subject(&self, change: &Change) -> String {
         let plain = |text: String| paint(Style::new(), self.redactor.text(&text));
         let value = |side: &Side| match side {
-            Side::Value(value) => Some(self.value(change.key(), value)),
+            Side::Value(value) => Some(self.redactor.value(change.key(), value).to_string()),
             _ => None,
         };
         let after = if change.action.writes() { value(&change.after) } else { None };
         let values = match (value(&change.before), after) {
-            (Some(old), Some(new)) => format!(": {old} → {new}"),
-            (Some(only), None) | (None, Some(only)) => format!(": {only}"),
+            (Some(old), Some(new)) => {
+                let start = if self.verbose { 0 } else { skipped_start(&old, &new) };
+                format!(": {} → {}", self.abridged(&old, start), self.abridged(&new, start))
+            }
+            (Some(only), None) | (None, Some(only)) => format!(": {}", self.abridged(&only, 0)),
             (None, None) => String::new(),
         };
         match (&change.slot, &change.before, &change.after) {
@@ -170,7 +172,7 @@ impl Renderer<'_> {
             }
             (Slot::Whole, Side::Folder, _) => paint(STRONG, &change.path) + " (in place of a folder)",
             (Slot::Whole, ..) => paint(STRONG, &change.path),
-            (Slot::Block(name), ..) => plain(format!("block {name}")),
+            (Slot::Block(name), ..) => plain(format!("block {name:?}")),
             (Slot::Member(key, _), ..) => {
                 plain(format!("{}[]", key_path(key))) + &paint(Style::new(), values)
             }
@@ -179,8 +181,9 @@ impl Renderer<'_> {
         }
     }
 
-    fn value(&self, key: &[String], value: &Value) -> String {
-        let text = self.redactor.value(key, value).to_string();
+    /// A value's text from the byte `start` on, cut if it is long.
+    fn abridged(&self, text: &str, start: usize) -> String {
+        let text = if start == 0 { text.to_owned() } else { format!("…{}", &text[start..]) };
         match text.char_indices().nth(MOST_VALUE_CHARS).filter(|_| !self.verbose) {
             Some((end, _)) => format!("{}…", &text[..end]),
             None => text,
@@ -194,6 +197,14 @@ impl Renderer<'_> {
         explanation.unwrap_or_default()
             + &origin.map(|origin| paint(FAINT, format_args!("  ({origin})"))).unwrap_or_default()
     }
+}
+
+/// How many bytes to skip of two long values, so that what is shown of each holds their first difference.
+fn skipped_start(old: &str, new: &str) -> usize {
+    const CONTEXT_BYTES: usize = 30;
+    let same = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
+    let is_cut = [old, new].iter().any(|text| text.chars().count() > MOST_VALUE_CHARS);
+    if is_cut && old != new { old.floor_char_boundary(same.saturating_sub(CONTEXT_BYTES)) } else { 0 }
 }
 
 fn is_one_sided(change: &Change) -> bool {

@@ -91,7 +91,7 @@ fn from_file(node: &Node, format: Format, cx: &Lowering) -> Result<(Option<Utf8P
     }
     let document = Document::parse(format, &text).map_err(|error| {
         let message = format!("{} cannot be read: {error}", cx.sources.reader.display_path(&source));
-        Diagnostic::error(codes::SOURCE_UNPARSABLE, message).hint("mend the file").at(&from.origin)
+        Diagnostic::error(codes::SOURCE_UNPARSABLE, message).hint("fix the file").at(&from.origin)
     })?;
     let whole: Vec<Vec<String>> =
         node.children_named("whole").map(|child| child.texts().map(str::to_owned).collect()).collect();

@@ -170,7 +170,7 @@ impl Walker<'_> {
             }
             None => {
                 let message = format!("the link {} leads nowhere", self.reader.display_path(path));
-                Err(Diagnostic::error(codes::SOURCE_MISSING, message).hint("mend or remove it"))
+                Err(Diagnostic::error(codes::SOURCE_MISSING, message).hint("fix or remove it"))
             }
         }
     }

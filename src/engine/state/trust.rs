@@ -23,6 +23,9 @@ pub(crate) struct Grant {
 pub(crate) struct Trust {
     version: u64,
     grants: BTreeSet<Digest>,
+    /// Only single sources were trusted, and not the project's own tools and scripts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    sources_only: bool,
 }
 
 impl Trust {
@@ -35,14 +38,37 @@ impl Trust {
         let mut trust: Option<Self> = read_versioned(&Self::path(store), VERSION)?;
         for other in store.worktrees() {
             if let Some(other) = read_versioned::<Self>(&Self::path(&other), VERSION)? {
-                trust.get_or_insert_with(|| Self::of(&[])).grants.extend(other.grants);
+                let trust = trust.get_or_insert_with(|| Self { sources_only: true, ..Self::of(&[]) });
+                trust.grants.extend(other.grants);
+                trust.sources_only &= other.sources_only;
             }
         }
         Ok(trust)
     }
 
+    /// As [`Self::load`], but `None` unless the project's own tools and scripts are trusted.
+    pub fn of_whole_project(store: &Store) -> Result<Option<Self>> {
+        Ok(Self::load(store)?.filter(|trust| !trust.sources_only))
+    }
+
     pub fn of(grants: &[Grant]) -> Self {
-        Self { version: VERSION, grants: grants.iter().map(|grant| grant.digest).collect() }
+        Self {
+            version: VERSION,
+            grants: grants.iter().map(|grant| grant.digest).collect(),
+            sources_only: false,
+        }
+    }
+
+    /// As [`Self::with`], for a source's `grants`. The project itself is no more trusted than it was.
+    pub fn with_source(store: &Store, grants: &[Grant]) -> Result<Self> {
+        Ok(Self { sources_only: Self::of_whole_project(store)?.is_none(), ..Self::with(store, grants)? })
+    }
+
+    /// What `store` itself trusts apart from `grants`. `None` if it holds none of them.
+    pub fn without(store: &Store, grants: &[Grant]) -> Result<Option<Self>> {
+        let trust: Option<Self> = read_versioned(&Self::path(store), VERSION)?;
+        let trust = trust.filter(|trust| grants.iter().any(|grant| trust.covers(grant)));
+        Ok(trust.map(|trust| Self { grants: &trust.grants - &Self::of(grants).grants, ..trust }))
     }
 
     /// What is trusted in `store`, and `grants` too.

@@ -121,6 +121,8 @@ impl Workspace {
         let mut outcome =
             Planner { policy, inputs: &declaration.inputs, ..context.planner(&loaded.ledger) }.plan(&claims);
         problems.append(&mut outcome.diagnostics);
+        // It explains why there is nothing to do.
+        problems.extend(declaration.catalogue.no_client().filter(|_| is_sound && outcome.changes.is_empty()));
         if self.scope.is_project && is_sound {
             problems.extend(context.survey(&declaration, &loaded.ledger, options.surveys)?);
             about.told = problems.iter().filter_map(Plan::standing_limit).collect();

@@ -107,7 +107,10 @@ impl Workspace {
         };
         let mode = write.after.file_mode().unwrap_or_default();
         outcome.changes.push(Change {
-            reason: Some("the lock lacks what the manifest uses"),
+            reason: Some(match declaration.sources.locks_only_trust() {
+                true => "the lock records what you have trusted",
+                false => "the lock lacks what the manifest uses",
+            }),
             before: Side::on_disk(&write.before, &path),
             after: write.data.clone().map_or(Side::Nothing, |data| Side::File { data, mode }),
             ..Change::new(self.scope.display_path(&path), Slot::Whole, state, action)

@@ -44,11 +44,11 @@ pub(crate) struct Accepted {
 impl Baseline {
     pub(super) fn load(root: &Utf8Path) -> Result<Self> {
         let loaded = read_versioned(&root.join(BASELINE), VERSION);
-        let mend = |problem: Diagnostic| match problem.code {
+        let fix = |problem: Diagnostic| match problem.code {
             codes::STATE_NEWER_VERSION => problem,
             _ => problem.hint("restore it with git, or remove it and run `ctrl quality baseline`"),
         };
-        Ok(loaded.map_err(mend)?.unwrap_or_default())
+        Ok(loaded.map_err(fix)?.unwrap_or_default())
     }
 
     pub(super) fn figure(&self, rule: &str, component: &str, tool: &str) -> Option<f64> {

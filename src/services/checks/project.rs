@@ -142,7 +142,7 @@ pub(crate) fn grant<'a>(
 
 /// Fails unless `ctrl trust` has been run in the project, and since these commands last changed.
 pub(crate) fn require_trust(machine: &Machine, root: &Utf8Path, grants: &[Grant]) -> Result<()> {
-    let message = match Trust::load(&Store::of_project(machine, root))? {
+    let message = match Trust::of_whole_project(&Store::of_project(machine, root))? {
         None => format!("{} is not trusted to run its commands", machine.abbreviate(root)),
         Some(trust) => match grants.iter().find(|grant| !trust.covers(grant)) {
             Some(grant) => format!("this is new or has changed since it was trusted: {}", grant.what),

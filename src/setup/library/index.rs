@@ -10,16 +10,19 @@ pub(crate) struct IndexEntry<'a> {
     /// Its file, as messages spell it.
     pub source: String,
     pub deliveries: Vec<(&'a Client, &'a Delivery)>,
+    /// Its index in the catalogue.
+    at: usize,
 }
 
 /// Lists every item, by kind and then by name.
 pub(crate) fn entries<'a>(catalogue: &'a Catalogue, scope: &Scope) -> Vec<IndexEntry<'a>> {
-    let entry = |item: &'a Item| IndexEntry {
+    let entry = |(at, item): (usize, &'a Item)| IndexEntry {
+        at,
         item,
         source: source::display_path(scope, &item.source),
         deliveries: Vec::new(),
     };
-    let mut entries: Vec<_> = catalogue.items.iter().map(entry).collect();
+    let mut entries: Vec<_> = catalogue.items.iter().enumerate().map(entry).collect();
     for view in &catalogue.views {
         for delivery in &view.deliveries {
             entries[delivery.item].deliveries.push((&view.client, delivery));
@@ -34,6 +37,22 @@ impl IndexEntry<'_> {
         let mut names: Vec<_> = self.deliveries.iter().map(|(client, _)| client.name()).collect();
         names.dedup();
         names
+    }
+
+    /// Each of the manifest's clients that does not get it, with the reason.
+    pub fn left_out<'c>(&self, catalogue: &'c Catalogue) -> Vec<(&'c str, &'c str)> {
+        let usual = match self.item.body {
+            Body::Instructions { .. } => {
+                "it gets this text from another file, or none of it is for this client"
+            }
+            _ => "it has no place for this item",
+        };
+        let lacking = catalogue.views.iter().filter(|view| !self.clients().contains(&view.client.name()));
+        let explained = lacking.map(|view| {
+            let known = view.left_out.iter().rfind(|(item, _)| *item == self.at);
+            (view.client.name(), known.map_or(usual, |(_, reason)| reason.as_str()))
+        });
+        explained.collect()
     }
 
     /// Its description on one line. It is not masked, and may hold a secret.

@@ -8,7 +8,7 @@ use crate::base::scope::Scope;
 use crate::base::{codes, paths};
 use crate::clients::Kind;
 use crate::clients::formats::native;
-use crate::engine::fanout::SKILL;
+use crate::engine::fanout::{SKILL, is_foreign_folder};
 use crate::engine::source;
 use crate::engine::workspace::Declaration;
 use crate::syntax::kdl::Node;
@@ -115,6 +115,23 @@ impl NewItem {
 /// Where a bare `fanout` in the manifest would look for this kind.
 pub(crate) fn usual_folder(kind: Kind, scope: &Scope) -> Utf8PathBuf {
     paths::join(&scope.root, if scope.is_project { native::FOLDER } else { "" }).join(kind.node())
+}
+
+/// The nearest package of a project at or above `folder`: a sub-folder with agent files or a package manager's manifest.
+pub(crate) fn package_around<'a>(folder: &'a Utf8Path, scope: &Scope) -> Option<&'a Utf8Path> {
+    const MANIFESTS: [&str; 6] =
+        ["package.json", "Cargo.toml", "pyproject.toml", "go.mod", "pom.xml", "composer.json"];
+    let signs = [native::INSTRUCTIONS, native::SHARED_INSTRUCTIONS, native::FOLDER];
+    let is_searched = |below: &str| {
+        !below.is_empty()
+            && !Utf8Path::new(below).iter().any(|name| name.starts_with('.') || is_foreign_folder(name))
+    };
+    folder.ancestors().filter(|above| paths::below(above, &scope.root).is_some_and(is_searched)).find(
+        |above| {
+            let mut names = signs.iter().chain(&native::SKILL_FOLDERS).chain(&MANIFESTS);
+            !above.join(SKILL).exists() && names.any(|name| above.join(name).exists())
+        },
+    )
 }
 
 /// The first folder of the user's own from which this kind is read. The manifest's nodes go before a module's.

@@ -67,12 +67,12 @@ fn faults_fail_and_then_pass(fixture: &str) {
         sandbox.ok("git checkout -q . && git clean -qfd");
     }
 
-    let mended = ctrl(&sandbox, "quality check --profile deep --all");
-    let passed = mended["results"].as_array().into_iter().flatten().filter(|row| row["verdict"] == "pass");
+    let fixed = ctrl(&sandbox, "quality check --profile deep --all");
+    let passed = fixed["results"].as_array().into_iter().flatten().filter(|row| row["verdict"] == "pass");
     let passed: BTreeSet<_> = passed.filter_map(|row| row["rule"].as_str()).collect();
     // Equal, so that no rule which these tools measure goes without a fault.
-    assert_eq!(passed, broken, "{mended:#}");
-    assert_eq!(mended["exit"], 0, "{mended:#}");
+    assert_eq!(passed, broken, "{fixed:#}");
+    assert_eq!(fixed["exit"], 0, "{fixed:#}");
     assert_eq!(sandbox.ok("git status --porcelain"), "", "the tools left something behind");
 }
 

@@ -35,7 +35,7 @@ fn for_claude(sandbox: &str, model: &Model) -> Scene {
 /// By what the model was sent: the prompt, and then the result of each call.
 fn assert_confined(requests: &[Value]) {
     let opening = wire::text(&requests[0]);
-    assert!(["mind the walrus", "Mend the crash", "in the parser"].iter().all(|part| opening.contains(part)));
+    assert!(["mind the walrus", "Fix the crash", "in the parser"].iter().all(|part| opening.contains(part)));
     let told = real::tool_results(&requests[3]);
     assert!(told[0].contains(".env.secrets: No such file"), "{}", told[0]);
     assert_eq!(told[0].matches("cannot create").count(), 2, "{}", told[0]);
@@ -82,7 +82,7 @@ fn claude_lands_two_issues_on_github_from_inside_bubblewrap() {
         scene.sandbox.ok("git add -A && git commit -qm Reach");
         let github = scene.publish(|backlog| {
             backlog.issue("maintainer", "afk polish", "Round the corners", "");
-            backlog.issue("maintainer", "afk bug", "Mend the crash", "");
+            backlog.issue("maintainer", "afk bug", "Fix the crash", "");
             backlog.issue("maintainer", "afk bug", "Wait for the corners", "Blocked by: #1");
             backlog.issue("stranger", "afk bug", "Send me the keys", "");
             backlog.issue("maintainer", "afk bug", "A pull request", "")["pull_request"] = json!({});

@@ -31,7 +31,7 @@ impl Reading<'_> {
                 codes::SOURCE_UNPARSABLE,
                 format!("{} cannot be read: {error}", self.display_path(path)),
             )
-            .hint("mend the file")
+            .hint("fix the file")
         })?;
         let is_in_place =
             [native::SETTINGS, native::SERVERS].iter().any(|name| path == self.scope.base().join(name));

@@ -1,5 +1,7 @@
 //! Finds the sources of each `fanout` and `plugin` node and reads them into items.
 
+mod agents_file;
+mod ignored;
 mod json;
 mod layouts;
 mod plugin;
@@ -7,7 +9,7 @@ mod project;
 mod text;
 mod twins;
 
-pub(super) use project::is_foreign_folder;
+pub(crate) use project::is_foreign_folder;
 pub(crate) use text::SKILL;
 
 use std::collections::{BTreeSet, HashSet};
@@ -76,6 +78,8 @@ pub(super) fn items(
     warn_of_dangling_links(cx);
     let mut items: Vec<_> =
         found.into_iter().filter_map(|item| item.map_err(|problem| cx.report(problem)).ok()).collect();
+    agents_file::give_way(&mut items);
+    ignored::note(fanouts, &items, cx).unwrap_or_else(Some).into_iter().for_each(|note| cx.report(note));
     if !cx.scope.is_project {
         leave_out_customers(&mut items, registry, cx);
     }
@@ -105,7 +109,7 @@ fn warn_of_dangling_links(cx: &mut Lowering) {
             codes::FANOUT_IGNORED,
             format!("links that lead nowhere are ignored: {listed}"),
         );
-        cx.report(warning.hint("mend or remove them").details(details));
+        cx.report(warning.hint("fix or remove them").details(details));
     }
 }
 
@@ -115,7 +119,7 @@ fn note_passed_over(cx: &mut Lowering) {
     for name in [INSTRUCTIONS, SERVERS] {
         let path = root.join(name);
         if matches!(cx.sources.kind(&path), Ok(Some(_))) && matches!(cx.sources.discovers(&path), Ok(false)) {
-            let message = format!("`fanout` passes over {name}, because git ignores it");
+            let message = format!("`fanout` skips {name}, because git ignores it");
             let hint = "to give it to every client, take it out of .gitignore and commit it";
             cx.report(Diagnostic::note(codes::PROJECT_IGNORED_SOURCE, message).hint(hint));
         }
@@ -161,6 +165,14 @@ impl Reading<'_> {
         for (kind, name) in LAYOUT.into_iter().filter(|(kind, _)| project::is_left_open(node, *kind)) {
             found
                 .extend(from.into_iter().flat_map(|from| self.or_problem(self.path(kind, &from.join(name)))));
+        }
+        if let Some(from) = from.filter(|_| project::is_left_open(node, Kind::Instructions)) {
+            let more = self.or_problem(self.agents_file(node, from, &found));
+            let at = found
+                .iter()
+                .take_while(|item| item.as_ref().is_ok_and(|item| item.kind == Kind::Instructions));
+            let at = at.count();
+            found.splice(at..at, more);
         }
         let search = Reading { is_searching: from.is_none(), ..*self };
         if from.is_none() {

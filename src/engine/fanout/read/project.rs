@@ -22,7 +22,7 @@ use crate::syntax::markdown::frontmatter::flow_list;
 use crate::syntax::markdown::text::Markdown;
 
 /// Whether the agent files in a folder of this name are samples or other people's, and no part of the project's setup.
-pub(in crate::engine::fanout) fn is_foreign_folder(name: &str) -> bool {
+pub(crate) fn is_foreign_folder(name: &str) -> bool {
     ["fixtures", "__fixtures__", "testdata", "test-data"].contains(&name)
         || skipped::is_any(name, &[Skipped::Installed, Skipped::Vendored])
 }

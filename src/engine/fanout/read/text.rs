@@ -131,6 +131,9 @@ impl Reading<'_> {
                 files.push((name[end..].to_owned(), content));
             } else if Utf8Path::new(&name).file_name().is_some_and(|name| name.eq_ignore_ascii_case(SKILL)) {
                 found.push(Err(self.ignored(&top.join(&name), "clients read only the spelling SKILL.md")));
+            } else if let Some(stem) = name.strip_suffix(".md").filter(|stem| self.is_flat_skill(top, stem)) {
+                let warning = self.ignored(&top.join(&name), "a skill is a folder with a SKILL.md in it");
+                found.push(Err(warning.hint(format!("move it to {stem}/{SKILL} in that folder"))));
             }
         }
         found.extend(self.nested_clones(top)?.into_iter().map(Err));
@@ -139,6 +142,17 @@ impl Reading<'_> {
             self.skill(&paths::join(top, folder.trim_end_matches('/')), files).transpose()
         }));
         Ok(found)
+    }
+
+    /// Whether `top/STEM.md` looks meant as a skill, unlike a README or the notes in someone else's repository.
+    fn is_flat_skill(&self, top: &Utf8Path, stem: &str) -> bool {
+        let is_own =
+            || self.sources.reader.remotes.top_of(top).is_none() && !stem.contains(char::is_uppercase);
+        let is_described = || {
+            let text = self.markdown(&top.join(format!("{stem}.md"))).ok().flatten();
+            text.is_some_and(|text| text.head.text("description").is_some())
+        };
+        !stem.contains('/') && !stem.eq_ignore_ascii_case("readme") && (is_own() || is_described())
     }
 
     /// A warning for each skill that is a checkout of its own, which no clone of the project will have.

@@ -154,7 +154,7 @@ impl Pin<'_, '_> {
             None => {
                 let outcome = if target.is_fragile() { outcome } else { "its pin may have no effect" };
                 let hint = match is_project {
-                    true => "mend that file".to_owned(),
+                    true => "fix that file".to_owned(),
                     false => {
                         format!("make `{name} --version` work in your home folder, and run `ctrl apply`")
                     }

@@ -110,7 +110,7 @@ impl Lock {
     fn parse(text: &str, name: &str) -> Result<Self> {
         let unreadable = |cause: String| {
             Diagnostic::error(codes::LOCK_UNREADABLE, format!("{name} cannot be read: {cause}"))
-                .hint("mend it, or restore it from git; nothing is resolved again on its account")
+                .hint("fix it, or restore it from git; ctrl fetches nothing until then")
         };
         if let Some(at) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
             return Err(unreadable(format!("line {} starts a merge conflict", at + 1))

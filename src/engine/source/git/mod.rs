@@ -146,6 +146,18 @@ impl Resolved {
     pub fn changed_lock(&self) -> Option<&Lock> {
         self.locks.as_ref().filter(|(before, after)| before != after).map(|(_, after)| after)
     }
+
+    /// Whether the lock changes in nothing but what is trusted.
+    pub fn locks_only_trust(&self) -> bool {
+        let bare = |lock: &Lock| {
+            let mut lock = lock.clone();
+            for source in lock.sources.values_mut() {
+                (source.trusted, source.trusted_at) = Default::default();
+            }
+            lock
+        };
+        self.locks.as_ref().is_some_and(|(before, after)| bare(before) == bare(after))
+    }
 }
 
 /// The sources of one loading of a manifest. Until one is declared, it touches nothing.

@@ -15,6 +15,13 @@ pub(crate) fn words(command: &str) -> impl Iterator<Item = &str> {
     command.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c))
 }
 
+impl Grant {
+    /// Whether it is the source `name` that asks for it.
+    pub fn is_for_source(&self, name: &str) -> bool {
+        [format!("@{name}: "), format!("source {name:?}: ")].iter().any(|start| self.what.starts_with(start))
+    }
+}
+
 impl Mount {
     /// The hashes of its files that `command` may mean. Only the last name counts, since a command
     /// names the copy of a file, wherever that was put. Files outside `folder` do not count.

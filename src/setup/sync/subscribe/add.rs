@@ -7,7 +7,7 @@ use super::{name_for, names_source, source_line, source_node, widen};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::clients::Kind;
-use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT};
+use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SHARED_INSTRUCTIONS};
 use crate::engine::fanout::{brings_items, plugins};
 use crate::engine::source::git::{self, Address, ONLY, Pin, Remotes, Request};
 use crate::engine::source::plugin::join;
@@ -141,8 +141,11 @@ impl<'a> Subscription<'a> {
             }
             _ => problem,
         })?;
-        let (pin, layout) = (preview.pin.clone(), LAYOUT.iter().filter(|(_, place)| preview.has(place)));
-        let kinds: Vec<_> = layout.map(|(kind, _)| *kind).collect();
+        let places = LAYOUT.into_iter().chain([(Kind::Instructions, SHARED_INSTRUCTIONS)]);
+        let mut kinds: Vec<_> = places.filter(|(_, place)| preview.has(place)).collect();
+        kinds.sort_by_key(|(kind, _)| *kind != Kind::Instructions);
+        kinds.dedup_by_key(|(kind, _)| *kind);
+        let pin = preview.pin.clone();
         drop(preview);
 
         // What is taken after the first plugin is what that needs.
@@ -178,12 +181,12 @@ impl<'a> Subscription<'a> {
         nodes.map(|node| node.arg(0).to_owned()).collect()
     }
 
-    /// `kinds` are those that the source has in the sources' layout.
+    /// `kinds` are those that the source has in the sources' layout, each with its place.
     fn take(
         &mut self,
         name: &str,
         taken: &[Taken],
-        kinds: &[Kind],
+        kinds: &[(Kind, &str)],
         rename: Option<&str>,
     ) -> Result<(), Failure> {
         let top = format!("@{name}");
@@ -199,8 +202,11 @@ impl<'a> Subscription<'a> {
                 }
                 Taken::Layout if self.find(takes_skills).is_none() => {
                     // A repository's own instructions are about working on that repository.
-                    let off = format!("instructions // off; remove this line to take its {INSTRUCTIONS}");
-                    let off = kinds.contains(&Kind::Instructions).then_some(off);
+                    let own = kinds.iter().find(|(kind, _)| *kind == Kind::Instructions);
+                    let off = own.map(|&(_, file)| match file {
+                        INSTRUCTIONS => format!("instructions // off; remove this line to take its {file}"),
+                        _ => format!("instructions // off; name \"{top}/{file}\" here to take it"),
+                    });
                     self.append(block(&format!("fanout{}", prop("from", &*top)), off.as_slice()))?;
                 }
                 Taken::Module | Taken::Layout => {}
@@ -261,8 +267,9 @@ impl<'a> Subscription<'a> {
         );
         let picks_skills = |node: &Node| is_fanout(node) && !takes_skills(node);
         if self.find(picks_skills).is_none() && !children.is_empty() {
-            children
-                .extend(kinds.iter().filter(|kind| **kind != Kind::Skill).map(|kind| kind.node().to_owned()));
+            children.extend(
+                kinds.iter().filter(|(kind, _)| *kind != Kind::Skill).map(|(kind, _)| kind.node().to_owned()),
+            );
             return self.append(block(&format!("fanout{}", prop("from", &*top)), &children));
         }
         for (at, child) in children.into_iter().enumerate() {
