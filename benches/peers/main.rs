@@ -4,6 +4,7 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod daily;
 mod inputs;
 mod measure;
 mod size;
@@ -24,6 +25,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("tree", tree),
     ("fanout", fanout),
     ("start", start),
+    ("daily", daily::status),
     ("scale", scale),
     ("keys", size::keys),
     ("large", size::large_file),

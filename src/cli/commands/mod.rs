@@ -70,9 +70,9 @@ pub(super) enum Command {
     /// Update plugins and packs, and show what changed
     Update(update::Args),
     Audit(audit::Args),
-    /// Pull the dotfiles repository and apply it, or push it
+    /// Capture, commit, merge what other machines pushed, and apply
     Sync(sync::Args),
-    /// Show whether this machine is up to date, and which others are behind
+    /// Show what is new in the home, and whether each machine is up to date
     Status(status::Args),
     /// The same as `ctrl adopt --dry-run`
     #[command(hide = true)]
@@ -130,7 +130,7 @@ pub(super) enum Core {
     Rollback(rollback::Args),
     /// Remove all that ctrl wrote, and put back what was there before
     Uninstall(uninstall::Args),
-    /// Copy your edit of a generated file back into its source
+    /// Copy what you added, edited or deleted in the clients' files back into the sources
     Capture(capture::Args),
     Watch(watch::Args),
     /// Show which line of the manifest manages a path

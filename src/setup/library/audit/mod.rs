@@ -148,7 +148,7 @@ impl Audit {
     pub fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
         self.flags.iter().map(|Flag { code, file, line, message }| {
             Diagnostic::warning(code, format!("{}/{file}:{line}: {message}", self.name))
-                .hint("read it before you rely on it; the audit is a heuristic")
+                .hint("read it before you rely on it; the audit only guesses, and can be wrong")
         })
     }
 }
