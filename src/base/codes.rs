@@ -50,6 +50,8 @@ pub(crate) const BOOTSTRAP_BRANCH: &str = "ctrl::bootstrap::branch";
 pub(crate) const BOOTSTRAP_NO_CLIENT: &str = "ctrl::bootstrap::no_client";
 pub(crate) const BOOTSTRAP_OCCUPIED: &str = "ctrl::bootstrap::occupied";
 pub(crate) const BOOTSTRAP_OVERLAY: &str = "ctrl::bootstrap::overlay";
+pub(crate) const BOOTSTRAP_SUBMODULE: &str = "ctrl::bootstrap::submodule";
+pub(crate) const BOOTSTRAP_UNANSWERED: &str = "ctrl::bootstrap::unanswered";
 pub(crate) const BOOTSTRAP_UNSET: &str = "ctrl::bootstrap::unset";
 
 pub(crate) const BUDGET_EXCEEDED: &str = "ctrl::budget::exceeded";
@@ -65,6 +67,7 @@ pub(crate) const CONTEXT_SLUG: &str = "ctrl::context::slug";
 pub(crate) const CONTEXT_TABLE: &str = "ctrl::context::table";
 
 pub(crate) const DOCTOR_BREAKING_PIN: &str = "ctrl::doctor::breaking_pin";
+pub(crate) const DOCTOR_CANNOT_START: &str = "ctrl::doctor::cannot_start";
 pub(crate) const DOCTOR_DISCARDED_SETTINGS: &str = "ctrl::doctor::discarded_settings";
 pub(crate) const DOCTOR_DRIFT: &str = "ctrl::doctor::drift";
 pub(crate) const DOCTOR_EXPORTED_SECRET: &str = "ctrl::doctor::exported_secret";
@@ -187,6 +190,7 @@ pub(crate) const MANIFEST_UNKNOWN_ID: &str = "ctrl::manifest::unknown_id";
 pub(crate) const MANIFEST_UNKNOWN_NODE: &str = "ctrl::manifest::unknown_node";
 pub(crate) const MANIFEST_UNKNOWN_PROPERTY: &str = "ctrl::manifest::unknown_property";
 pub(crate) const MANIFEST_UNMENTIONED: &str = "ctrl::manifest::unmentioned";
+pub(crate) const MANIFEST_TOO_NEW: &str = "ctrl::manifest::too_new";
 pub(crate) const MANIFEST_VALUE: &str = "ctrl::manifest::value";
 
 pub(crate) const NEW_EXISTS: &str = "ctrl::new::exists";
@@ -228,6 +232,16 @@ pub(crate) const PLUGIN_LOSS: &str = "ctrl::plugin::loss";
 pub(crate) const PLUGIN_MISSING: &str = "ctrl::plugin::missing";
 pub(crate) const PLUGIN_TWICE: &str = "ctrl::plugin::twice";
 
+pub(crate) const POLICY_INVALID: &str = "ctrl::policy::invalid";
+pub(crate) const POLICY_NOT_EXPORTED: &str = "ctrl::policy::not_exported";
+pub(crate) const POLICY_REQUIRED: &str = "ctrl::policy::required";
+pub(crate) const POLICY_SERVER: &str = "ctrl::policy::server";
+pub(crate) const POLICY_SETTING: &str = "ctrl::policy::setting";
+pub(crate) const POLICY_SOURCE: &str = "ctrl::policy::source";
+pub(crate) const POLICY_UNCHECKED: &str = "ctrl::policy::unchecked";
+pub(crate) const POLICY_UNMANAGED: &str = "ctrl::policy::unmanaged";
+pub(crate) const POLICY_UNREADABLE: &str = "ctrl::policy::unreadable";
+
 pub(crate) const PROBE_CLIENT: &str = "ctrl::probe::client";
 pub(crate) const PROBE_CREDENTIAL: &str = "ctrl::probe::credential";
 pub(crate) const PROBE_DRIFT: &str = "ctrl::probe::drift";
@@ -249,6 +263,9 @@ pub(crate) const QUALITY_FLOOR_MOVED: &str = "ctrl::quality::floor_moved";
 pub(crate) const QUALITY_NO_TOOLS: &str = "ctrl::quality::no_tools";
 pub(crate) const QUALITY_PATH: &str = "ctrl::quality::path";
 pub(crate) const QUALITY_UNAVAILABLE: &str = "ctrl::quality::unavailable";
+
+pub(crate) const REPOS_BRANCH: &str = "ctrl::repos::branch";
+pub(crate) const REPOS_STOPPED: &str = "ctrl::repos::stopped";
 
 pub(crate) const RUN_FAILED: &str = "ctrl::run::failed";
 
@@ -304,6 +321,7 @@ pub(crate) const SOURCE_OFFLINE: &str = "ctrl::source::offline";
 pub(crate) const SOURCE_OUTSIDE: &str = "ctrl::source::outside";
 pub(crate) const SOURCE_TAMPERED: &str = "ctrl::source::tampered";
 pub(crate) const SOURCE_TOO_YOUNG: &str = "ctrl::source::too_young";
+pub(crate) const SOURCE_OTHER_SCOPE: &str = "ctrl::source::other_scope";
 pub(crate) const SOURCE_UNAVAILABLE: &str = "ctrl::source::unavailable";
 pub(crate) const SOURCE_UNKNOWN: &str = "ctrl::source::unknown";
 pub(crate) const SOURCE_UNPARSABLE: &str = "ctrl::source::unparsable";
@@ -329,6 +347,7 @@ pub(crate) const SYNC_UNREACHABLE: &str = "ctrl::sync::unreachable";
 pub(crate) const SYNC_VANISHED: &str = "ctrl::sync::vanished";
 
 pub(crate) const TEMPLATE_INVALID: &str = "ctrl::template::invalid";
+pub(crate) const TEMPLATE_REFUSED: &str = "ctrl::template::refused";
 pub(crate) const TEMPLATE_UNDEFINED: &str = "ctrl::template::undefined";
 
 pub(crate) const TRUST_NEEDED: &str = "ctrl::trust::needed";

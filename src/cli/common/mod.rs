@@ -6,3 +6,4 @@ pub(super) mod home;
 pub(super) mod library;
 pub(super) mod news;
 pub(super) mod project;
+mod prompts;

@@ -13,7 +13,7 @@ const CTRL: &[(&str, &[&str])] = &[
     ("Set up a home", &["bootstrap", "adopt"]),
     ("Edits and history", &["capture", "watch", "history", "uninstall"]),
     ("Inspect", &["explain", "cat", "graph", "clients", "probe", "hud"]),
-    ("Plugins and packs", &["trust", "audit", "remove"]),
+    ("Plugins, packs and teams", &["trust", "audit", "remove", "repos"]),
     ("Skills, rules, commands and agents", &["show", "search", "lint", "budget", "export"]),
     ("Secrets and context", &["secrets", "shell", "verify-token", "context"]),
     ("Check a change", &["quality", "attest"]),

@@ -47,6 +47,10 @@ pub(crate) struct Provenance {
     pub is_translated: bool,
     /// The only clients that its own file means it for.
     pub only_for: Option<Vec<String>>,
+    /// Whether its file is a template, and so will not do for any client as it stands.
+    pub is_rendered: bool,
+    /// The text of each client for which that template gives another than the item's own.
+    pub renderings: Vec<(String, Markdown)>,
     pub twins: Vec<Twin>,
     /// For the `AGENTS.md` of a folder of sources: the `CLAUDE.md` beside it, whose lines it does not repeat.
     pub adds_to: Option<Utf8PathBuf>,
@@ -124,6 +128,11 @@ impl Item {
             Body::Instructions { text, .. } | Body::Text(text) | Body::Skill { text, .. } => Some(text),
             _ => None,
         }
+    }
+
+    pub fn markdown_for(&self, client: &str) -> Option<&Markdown> {
+        let own = self.found.renderings.iter().find(|(name, _)| name == client);
+        own.map(|(_, text)| text).or(self.markdown())
     }
 
     /// As messages name it: ``skill `deploy` ``.

@@ -85,14 +85,15 @@ pub(super) fn remainders(
 fn beside_each_other(items: &[Item], live: &[usize], targets: &[Target], audience: &Audience) -> Remainders {
     let mut remainders = Remainders::new();
     for &at in live {
-        let Some((path, own)) = items[at].found.adds_to.as_ref().zip(items[at].markdown()) else { continue };
-        let main = live.iter().map(|&other| &items[other]).find(|other| other.source == *path);
-        let Some((main, text)) = main.zip(main.and_then(Item::markdown)) else { continue };
-        let whole = remainder(own.body(), &[]);
+        let Some(path) = &items[at].found.adds_to else { continue };
         for (number, target) in targets.iter().enumerate() {
+            let Some(own) = items[at].markdown_for(target.name()) else { continue };
+            let is_main = |other: &&Item| other.source == *path && !audience.excludes(other, target.name());
+            let main = live.iter().map(|&other| &items[other]).find(is_main);
+            let Some((main, text)) = main.zip(main.and_then(Item::markdown)) else { continue };
             let known = Said::of(&audience.shape(text.body(), main, target.name()).text);
             let rest = remainder(own.body(), &[&known]);
-            if rest != whole && !audience.excludes(main, target.name()) {
+            if rest != remainder(own.body(), &[]) {
                 remainders.insert((at, number), rest);
             }
         }

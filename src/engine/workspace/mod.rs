@@ -4,6 +4,7 @@ mod adopted;
 mod applying;
 mod check_nodes;
 mod commit;
+mod config_folders;
 mod declare;
 mod editing;
 pub(crate) mod edits;
@@ -13,7 +14,10 @@ mod generations;
 mod inactive;
 mod locate;
 pub(crate) mod manifest_draft;
+mod other_scope;
 mod planning;
+mod policing;
+mod prompts;
 mod recovery;
 mod rollback;
 mod runs;
@@ -36,6 +40,7 @@ pub(crate) use check_nodes::CheckNodes;
 pub(crate) use declare::Declaration;
 pub use locate::Selection;
 pub(crate) use planning::Planned;
+pub(crate) use policing::{Policing, read_policies};
 
 use crate::base::diagnostic::Result;
 use crate::base::digest::Comparison;
@@ -71,6 +76,8 @@ pub struct Options {
     pub skip_conflicts: bool,
     /// Also removes what is undeclared only because the conditions changed, or a source is empty or absent.
     pub prune: bool,
+    /// Passes over every `run` node. Each stays due.
+    pub skip_runs: bool,
     /// Lets the home follow this manifest instead of another.
     pub switch: bool,
     /// Applies nothing if there is a warning.
@@ -81,6 +88,7 @@ pub struct Options {
     pub offline: bool,
     /// Also names a project's agent files that ctrl neither reads nor manages.
     pub(crate) surveys: bool,
+    pub(crate) policing: Policing,
     /// Single conflicts to overwrite, by spelled path and slot.
     pub(crate) forced: Vec<(String, Slot)>,
     /// Single conflicts to leave as they are.

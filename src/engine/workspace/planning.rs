@@ -130,6 +130,8 @@ impl Workspace {
             about.told = problems.iter().filter_map(Plan::standing_limit).collect();
         }
         problems.extend(context.checkout.as_ref().and_then(|checkout| checkout.check().err()));
+        let violations = context.violations(&declaration, &loaded.ledger, options, &outcome)?;
+        super::policing::drop_errors_of_refused(&mut problems, &violations);
         outcome.diagnostics = Failure::check(problems)?;
         context.check_gaps((&declaration, &loaded.ledger), options, &mut outcome, &mut about)?;
         if !self.scope.is_project {
@@ -144,10 +146,14 @@ impl Workspace {
         }
         inactive.settle(&declaration, &mut outcome, &mut about);
         self.plan_sources(&declaration, options, &mut outcome)?;
-        let due = self.due_runs(&context, &declaration, &about, &mut outcome)?;
+        let due = match options.skip_runs {
+            true => Vec::new(),
+            false => self.due_runs(&context, &declaration, &about, &mut outcome)?,
+        };
         context.stamps.save();
         let plan = Plan {
             is_interrupted: apply::is_interrupted(&self.store),
+            violations,
             ..Plan::new(&self.scope, loaded, about, outcome)
         };
         Ok(Planned { plan, declaration, due, stamps: context.stamps })

@@ -9,6 +9,7 @@ mod plugin;
 mod project;
 mod text;
 mod twins;
+pub(super) mod variants;
 
 pub(crate) use project::is_foreign_folder;
 pub(crate) use text::SKILL;
@@ -30,6 +31,7 @@ use crate::base::{codes, paths};
 use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SERVERS};
 use crate::clients::formats::other_tools;
 use crate::clients::words;
+use crate::engine::resource::template::Templates;
 use crate::engine::resource::{Lowering, Sources};
 use crate::engine::source;
 use crate::syntax::kdl::{Node, NodeEntry};
@@ -42,6 +44,8 @@ struct Reading<'a> {
     registry: &'a Registry,
     node: usize,
     origin: &'a Origin,
+    /// Renders the files for one client, if they are templates.
+    templates: Option<Templates<'a>>,
     /// Whether it looks through a project's own folders, which the manifest does not name.
     is_searching: bool,
 }
@@ -53,6 +57,7 @@ type Found = Vec<Result<Item>>;
 pub(super) fn items(
     fanouts: &[&Node],
     registry: &Registry,
+    clients: &[&str],
     cx: &mut Lowering,
 ) -> (Vec<Item>, Vec<Arc<Installed>>) {
     let (mut found, mut installed) = (Vec::new(), Vec::new());
@@ -64,10 +69,13 @@ pub(super) fn items(
             node: at,
             origin: &node.origin,
             is_searching: false,
+            templates: None,
         };
         let is_plugin = node.name == plugins::NODE;
         let read = if is_plugin {
             reading.plugin(node, fanouts, &mut installed)
+        } else if node.flag("template") {
+            reading.for_each_client(node, fanouts, clients, cx)
         } else {
             reading.node(node, fanouts, cx)
         };
@@ -244,7 +252,15 @@ impl Reading<'_> {
                     .filter_map(|path| whole(path, Role::Reference))
                     .collect());
             }
-            "overlay" => return Ok(whole(&self.sources.locate(entry)?, Role::Overlay).into_iter().collect()),
+            // It is one machine's own text, and no template.
+            "overlay" => {
+                let plain = Reading { templates: None, ..*self };
+                return Ok(plain
+                    .instructions(&self.sources.locate(entry)?, "", Role::Overlay)
+                    .transpose()
+                    .into_iter()
+                    .collect());
+            }
             name => Kind::all().find(|kind| kind.node() == name),
         };
         let Some(kind) = kind else { return Ok(Vec::new()) };
