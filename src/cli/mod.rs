@@ -26,7 +26,7 @@ use reply::{EXIT_USAGE, Outcome, Reply};
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 
-/// Declare the setup of your AI coding agents, and converge every machine and project on it.
+/// Write the setup of your AI coding agents once, and keep every machine and project in step with it.
 #[derive(Parser)]
 #[command(name = "ctrl", version, arg_required_else_help = true)]
 struct Cli {
