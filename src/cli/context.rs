@@ -123,16 +123,15 @@ impl Context {
         let at_hand =
             self.workspace().map(|workspace| secrets::values_in(&self.machine, &workspace.scope.root));
         let remembered = Ledger::about(&Store::of_home(&self.machine)).unwrap_or_default().vars;
+        // A template may have read one of these. A plain word, as in POSTGRES_PASSWORD=postgres, is also in names.
+        let variables = self.machine.env.iter().filter_map(|(name, value)| {
+            let value = value.to_str().filter(|value| !value.chars().all(|c| c.is_ascii_lowercase()))?;
+            Some((name.to_str()?.into(), value.into()))
+        });
         let vars = remembered
             .into_iter()
             .chain(self.globals.assignments.clone())
-            // A template may have read one of these.
-            .chain(
-                self.machine
-                    .env
-                    .iter()
-                    .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into()))),
-            )
+            .chain(variables)
             .filter(|(name, _)| redact::is_secret_key(name));
         [
             secrets::known_values(&self.machine),

@@ -66,7 +66,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         }
         _ => Err(missing),
     })?;
-    let note = outside_a_project(&workspace, context)?;
+    let note = outside_a_project(&workspace, context);
     let reply = add(&workspace, args, context)?.diagnostics(note);
     let context = &context.on(&workspace);
     if args.dry_run {
@@ -93,27 +93,19 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     }
 }
 
-/// In a repository with no manifest, the user may mean that repository. So no home manifest is started unasked.
-fn outside_a_project(workspace: &Workspace, context: &Context) -> Result<Option<Diagnostic>> {
+/// In a repository with no manifest, the user may mean that repository. So the reply says where it went.
+fn outside_a_project(workspace: &Workspace, context: &Context) -> Option<Diagnostic> {
     let (Workspace { machine, scope, .. }, globals) = (workspace, &context.globals);
     let is_named = globals.global || globals.manifest.is_some() || machine.var("CTRL_MANIFEST").is_some();
     let is_apart =
         |root: &&Utf8Path| ![&scope.root, &machine.home].iter().any(|own| paths::is_within(own, root));
-    let Some(root) = git::root_of(&machine.cwd).filter(|root| !is_named && is_apart(root)) else {
-        return Ok(None);
-    };
+    let root = git::root_of(&machine.cwd).filter(|root| !is_named && is_apart(root))?;
     let message = format!("{} has no {PROJECT_MANIFEST}", machine.abbreviate(root));
-    if !scope.manifest.exists() {
-        let hint = "run `ctrl init` to add it to this project, or pass --global to add it to your home";
-        return Err(Diagnostic::error(codes::MANIFEST_NOT_FOUND, message).hint(hint));
-    }
     let note = Diagnostic::note(
         codes::MANIFEST_NOT_FOUND,
         message + ", so this goes to your home, for all projects",
     );
-    Ok(Some(
-        note.hint("to have it in this project alone, `ctrl remove` it, run `ctrl init`, and add it again"),
-    ))
+    Some(note.hint("to have it in this project alone, `ctrl remove` it, run `ctrl init`, and add it again"))
 }
 
 /// One reply for the addition and the step after it, which warns of the same things.
