@@ -185,6 +185,14 @@ pub(crate) fn is_literal_secret(key: &str, value: &str) -> bool {
         || scan::secrets(value).iter().any(|found| found.confidence >= scan::Confidence::Likely)
 }
 
+/// Whether a command in `text` is given a password, even one that reads like an ordinary word.
+pub(crate) fn passes_password(text: &str) -> bool {
+    let is_literal =
+        |word: &str| shapes::literal_part(word).is_some_and(|at| shapes::is_plausible(&word[at..]));
+    let has_one = |line: &str| positional::passwords(line).into_iter().any(|found| is_literal(&line[found]));
+    text.lines().map(str::trim_start).any(has_one)
+}
+
 /// The lines, from 1, that almost certainly hold a secret.
 pub(crate) fn secret_lines(text: &str) -> Vec<usize> {
     let certain =

@@ -24,6 +24,10 @@ const SERVER_KEYS: [&str; 6] =
 /// Many kinds of document have these. Outside a file of settings, a merely private value in them passes.
 const SETTINGS_KEYS: [&str; 2] = ["env", "hooks"];
 
+/// A variable with one of these words in its name holds no secret, however its value looks.
+const PUBLIC_THINGS: [&str; 9] =
+    ["ID", "HASH", "SHA256", "CHECKSUM", "INTEGRITY", "PUBLIC", "PUBKEY", "ALPHABET", "CHARS"];
+
 /// Why a file must stay out of git.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Finding {
@@ -67,6 +71,8 @@ pub(crate) fn in_content(path: &Utf8Path, bytes: &[u8], known: &[String]) -> Vec
         })
         .collect();
     lines.extend(unnamed(path, &text));
+    let tokens = (1..).zip(text.lines()).filter(|(_, line)| !has_examples && assigns_token(line));
+    lines.extend(tokens.map(|(line, _)| (line, Suspicion::Likely)));
     let line_of = |value: &str| text.find(value).map(|at| text[..at].matches('\n').count() + 1);
     let known = crate::base::redact::with_tokens(known).filter(|value| value.len() >= SHORTEST_KNOWN_VALUE);
     lines.extend(known.filter_map(line_of).map(|line| (line, Suspicion::Sure)));
@@ -84,6 +90,22 @@ fn is_unlike_a_hash(word: &str) -> bool {
     announced::tokens(word).next() == Some(0..word.trim_end_matches('=').len())
         && word.contains(char::is_uppercase)
         && word.contains(char::is_lowercase)
+}
+
+/// The name and the value, if a line of a script sets a variable in capitals.
+pub(crate) fn assigned(line: &str) -> Option<(&str, &str)> {
+    let (left, value) = line.split_once('=')?;
+    let name = left.trim().trim_start_matches("export ").trim_start_matches("const ");
+    let is_name = !name.is_empty() && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+    is_name
+        .then(|| (name, value.split_whitespace().next().unwrap_or_default().trim_matches(['"', '\'', ';'])))
+}
+
+/// Whether a line gives a variable a generated word. Services have names for those that give no hint.
+fn assigns_token(line: &str) -> bool {
+    assigned(line).is_some_and(|(name, value)| {
+        is_unlike_a_hash(value) && !name.split('_').any(|word| PUBLIC_THINGS.contains(&word))
+    })
 }
 
 /// The lines with a secret that only the file itself announces: by its name, or by holding nothing else.

@@ -69,7 +69,13 @@ impl Adoption<'_> {
         role: Role,
     ) -> Option<&'static str> {
         let found = redact::private_values(key, value, role);
-        match found.iter().map(|private| private.suspicion).max() {
+        let has_password = texts("", value).iter().any(|(_, text)| redact::passes_password(text));
+        match found
+            .iter()
+            .map(|private| private.suspicion)
+            .max()
+            .or(has_password.then_some(Suspicion::Private))
+        {
             Some(Suspicion::Sure) => Some("it holds a secret, and stays yours"),
             _ if self.has_known_secret(value) => Some("it holds a secret, and stays yours"),
             Some(_) => Some("it may be a secret; if it is none, add it to the repository by hand"),

@@ -34,6 +34,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::digest::plain_text;
 use crate::base::machine::Machine;
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, git, limits, paths, platform};
@@ -118,6 +119,17 @@ struct Original {
     name: String,
     bytes: Vec<u8>,
     mode: Mode,
+}
+
+impl Original {
+    /// Whether `other` has the same content. Markdown may have been saved in another way.
+    fn is_like(&self, other: &[u8]) -> bool {
+        let text =
+            |bytes: &[u8]| str::from_utf8(bytes).ok().map(|text| plain_text(text).trim_end().to_owned());
+        self.bytes == other
+            || (self.name.ends_with(".md")
+                && text(other).is_some_and(|other| Some(other) == text(&self.bytes)))
+    }
 }
 
 /// The built-in clients and then the defined ones. Those that ctrl was run against come first, and get the places
@@ -293,6 +305,9 @@ impl<'a> Adoption<'a> {
         let (is_file, bits) =
             (entry.file_type().is_file(), entry.path().metadata().map_or(0, |found| platform::mode(&found)));
         let path = paths::utf8(entry.into_path()).map_err(|problem| problem.message)?;
+        if path != top && !is_file && self.leads_away(&path, top) {
+            return Err(format!("{} {}", paths::below(&path, top).unwrap_or_default(), trees::LEADS_AWAY));
+        }
         let has_own_keys = path != top && !self.ledger.at(&self.display_path(&path)).is_empty();
         if !is_file || has_own_keys || self.is_managed(&path) {
             return Ok(None);
@@ -318,7 +333,7 @@ impl<'a> Adoption<'a> {
     fn fits(&mut self, from: &Utf8Path, to: &Utf8Path, files: &[Original]) -> Result<bool> {
         for file in files {
             let path = paths::join(to, &file.name);
-            if self.edits.bytes(&path)?.is_some_and(|bytes| bytes != file.bytes) {
+            if self.edits.bytes(&path)?.is_some_and(|bytes| !file.is_like(&bytes)) {
                 let reason = format!("it differs from {}", self.workspace.scope.display_source(&path));
                 self.leave(self.display_path(from), reason);
                 return Ok(false);

@@ -2,16 +2,19 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Adoption;
 use super::clients::{ClientPath, children};
 use super::trees::is_log;
+use super::{Adoption, VERBATIM};
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::{codes, git, paths, platform};
 use crate::clients::{Kind, Storage, client_folder};
+use crate::engine::capture::subject;
 use crate::engine::capture::values::home_mentions;
+use crate::engine::model::Slot;
 use crate::engine::source::customer_notes;
 use crate::engine::source::git::trust::words;
 use crate::engine::workspace::edits::read_text;
+use crate::services::secrets::file_scan;
 use crate::syntax::document::Value;
 
 /// The keys that hold shell text, or the words of a command line.
@@ -47,6 +50,13 @@ const INSTALLED: [&str; 20] = [
 
 pub(super) fn has_script_ending(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
+}
+
+/// Whether a script is a file of variables in all but its name.
+fn only_sets_variables(text: &str) -> bool {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let mut code = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
+    code.peek().is_some() && code.all(|line| file_scan::assigned(line).is_some())
 }
 
 /// The texts of `value` that are commands or their words.
@@ -191,8 +201,10 @@ impl Adoption<'_> {
     /// Takes a script, with its libraries. A file that is no script comes only if a command `is_naming` it in a client's folder.
     fn script(&mut self, path: &Utf8Path, is_new: bool, is_naming: bool) -> Result<(), Failure> {
         let name = path.file_name().unwrap_or_default();
-        if is_log(name) || !self.is_loose(path) {
+        if is_log(name) {
             return Ok(());
+        } else if !self.is_loose(path) {
+            return self.later_libraries(path);
         }
         let is_executable = path.metadata().is_ok_and(|found| platform::mode(&found) & 0o100 != 0);
         let client_folder = self.client_folder_of(path);
@@ -218,6 +230,14 @@ impl Adoption<'_> {
             }
             return Ok(());
         }
+        if !is_naming && client_folder.is_none() && text.as_deref().is_some_and(only_sets_variables) {
+            let reason =
+                "it only sets variables, which may be secrets; if they are none, adopt it by its path";
+            if !self.wanted.iter().any(|wanted| wanted == path) {
+                self.leave(self.display_path(path), reason);
+            }
+            return Ok(());
+        }
         // A folder that is there for an agent's scripts holds their libraries and data too.
         let folder = paths::parent(path);
         let is_for_scripts = client_folder.map_or(folder.ends_with("hooks"), |top| top != folder);
@@ -231,13 +251,33 @@ impl Adoption<'_> {
             let hint = "change that in the repository's copy, so that the script works on other machines";
             self.remarks.push(Diagnostic::note(codes::ADOPT_ABSOLUTE, message).hint(hint));
         }
+        self.libraries(path, &text, true)
+    }
+
+    /// Offers what a script that the repository has already needs by now.
+    fn later_libraries(&mut self, path: &Utf8Path) -> Result<(), Failure> {
+        if !self.followed.insert(path.to_owned()) {
+            return Ok(());
+        }
+        let is_own = subject::claim_on(self.declaration, path, &Slot::Whole)
+            .and_then(subject::copied_from)
+            .is_some_and(|source| paths::is_within(source, &self.root().join(VERBATIM)));
+        let is_small = path.metadata().is_ok_and(|found| found.len() < LARGEST_SCRIPT);
+        match (is_own && is_small && self.is_wanted(path)).then(|| read_text(path).ok().flatten()).flatten() {
+            Some(text) => self.libraries(path, &text, false),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes the scripts that the `text` of the one at `path` names or imports.
+    fn libraries(&mut self, path: &Utf8Path, text: &str, is_new: bool) -> Result<(), Failure> {
         let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let mut named: Vec<_> =
             code.flat_map(path_words).filter_map(|word| self.in_this_home(&word)).collect();
         named.extend(
-            neighbours(path, &text).into_iter().filter(|path| paths::is_within(path, &self.machine.home)),
+            neighbours(path, text).into_iter().filter(|path| paths::is_within(path, &self.machine.home)),
         );
-        named.iter().try_for_each(|path| self.script(path, true, false))
+        named.iter().try_for_each(|path| self.script(path, is_new, false))
     }
 
     /// Whether it is a document that a client writes.

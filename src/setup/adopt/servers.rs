@@ -25,6 +25,7 @@ const CLIENT_CONNECTS: [&str; 2] = ["oauth", "headersHelper"];
 const ACCOUNT_PARAMETERS: [&str; 6] = ["_ref=", "_id=", "project=", "tenant=", "org=", "workspace="];
 
 const TAKEN: &str = "the repository has another server of that name";
+const NAMED_OTHERWISE: &str = "the repository has the same server under another name";
 const NOT_SEPARABLE: &str = "a secret in it cannot be set apart";
 const ONLY_HERE: &str = "other clients could not run it as this one does";
 const NEEDS_LOGIN: &str = "a value in it may be a secret, and it needs the client's own connection or login";
@@ -85,7 +86,15 @@ impl Adoption<'_> {
                 self.scripts(&key, entry, false)?;
                 continue;
             }
-            match self.for_repository(place, name, entry, &self.edits.text(&to)?, document.text()) {
+            let kept = self.edits.text(&to)?;
+            let adopted = match self.twin(place, name, entry, &kept, &document.value()[table]) {
+                Some(twin) => {
+                    self.keep_apart(Kind::Server, &twin, place.client, true);
+                    Err(NAMED_OTHERWISE)
+                }
+                None => self.for_repository(place, name, entry, &kept, document.text()),
+            };
+            match adopted {
                 Ok(_) if !self.offer(Kind::Server.noun(), name, &place.path) => {}
                 Ok((server, found)) => {
                     let unusable =
@@ -120,6 +129,28 @@ impl Adoption<'_> {
         } else {
             self.merge(place.written, Some(place), &shared, Role::Setting)
         }
+    }
+
+    /// The other name under which the repository has this server, unless the client has or gets that one too.
+    /// The client then keeps its own name, which its permissions and logins go by.
+    fn twin(&self, place: &ClientPath, name: &str, entry: &Value, kept: &str, own: &Value) -> Option<String> {
+        let (parsed, home) = (Document::parse(Format::Json, kept).ok()?, &self.machine.home);
+        let servers = parsed.value()[TABLE].as_object().filter(|servers| !servers.contains_key(name))?;
+        let (common, catalogue) = (translate(entry, place)?.common, &self.declaration.catalogue);
+        let gets = |other: &str| {
+            let views = catalogue.views.iter().filter(|view| view.client.name() == place.client.name());
+            let mut items = views.flat_map(|view| &view.deliveries).map(|got| &catalogue.items[got.item]);
+            own.get(other).is_some() || items.any(|item| item.kind == Kind::Server && item.name == other)
+        };
+        let is_same = |other: &str, earlier: &Value| {
+            let (server, _) = self.with_references(other, common.clone(), Some(earlier), kept).ok()?;
+            let fields = variant(&portable::server(earlier.clone(), home), &portable::server(server, home))?;
+            // With other variables or headers, it may be for another account.
+            Some(EXPANDED.iter().all(|field| !fields.contains_key(*field)))
+        };
+        let mut twins =
+            servers.iter().filter(|(other, earlier)| !gets(other) && is_same(other, earlier) == Some(true));
+        twins.next().map(|(other, _)| other.clone())
     }
 
     /// The repository's entry once it serves this client too, and the secrets that go with it. `Err` says why it cannot.

@@ -14,7 +14,7 @@ use crate::engine::fanout::SKILL;
 use crate::engine::model::Slot;
 
 fn is_same(a: &[Original], b: &[Original]) -> bool {
-    a.iter().map(|file| (&file.name, &file.bytes)).eq(b.iter().map(|file| (&file.name, &file.bytes)))
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.name == b.name && a.is_like(&b.bytes))
 }
 
 impl Adoption<'_> {

@@ -5,14 +5,18 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::clients::ClientPath;
 use super::{Adoption, LITTER};
 use crate::base::diagnostic::{Failure, Result};
-use crate::base::{paths, skipped};
+use crate::base::{git, paths, skipped};
 use crate::clients::Storage;
 use crate::engine::capture::is_editable;
 use crate::engine::resource::tree;
 
+pub(super) const LEADS_AWAY: &str =
+    "is a link to a folder elsewhere; to copy all that is in there, adopt this by its path";
+
 /// Whether a script has most likely written it. Such a file may hold whole conversations.
 pub(super) fn is_log(name: &str) -> bool {
-    ["logs", "log"].contains(&name) || [".log", ".jsonl"].iter().any(|ending| name.ends_with(ending))
+    let endings = [".log", ".jsonl", ".db", ".db-wal", ".db-shm", ".sqlite", ".sqlite3"];
+    ["logs", "log"].contains(&name) || endings.iter().any(|ending| name.ends_with(ending))
 }
 
 /// What an editor or a merge leaves beside a file.
@@ -47,12 +51,37 @@ impl Adoption<'_> {
         Ok(found)
     }
 
+    /// Whether `path`, in the folder `top`, is a link to a folder that is no part of the setup. Such a folder may hold
+    /// anything, so it is copied only if the user has named a path.
+    pub(super) fn leads_away(&self, path: &Utf8Path, top: &Utf8Path) -> bool {
+        if !(self.wanted.is_empty() && path.is_symlink() && path.is_dir())
+            || self.ledger.reaches_into(&self.display_path(path))
+        {
+            return false;
+        }
+        let (Ok(real), Ok(top)) = (paths::resolve(path), paths::resolve(top)) else { return false };
+        let own = git::root_of(&top).filter(|checkout| !paths::is_within(&self.machine.home, checkout));
+        !(paths::is_within(&real, own.unwrap_or(&top))
+            || paths::is_within(&real, self.root())
+            || self.client_folder_of(&real).is_some())
+    }
+
+    /// As [`Self::leads_away`], with a remark.
+    fn leaves_link(&mut self, path: &Utf8Path, top: &Utf8Path) -> bool {
+        let is_left = self.leads_away(path, top);
+        if is_left {
+            self.leave(self.display_path(path), format!("it {LEADS_AWAY}"));
+        }
+        is_left
+    }
+
     /// Takes one new file to the folder of its neighbours' sources.
     pub(super) fn addition(&mut self, path: &Utf8Path, to: &Utf8Path) -> Result<()> {
         let is_taken = self.taken.iter().any(|taken| paths::is_within(path, &taken.from));
         if !is_taken
             && self.is_wanted(path)
             && !self.declaration.claims().any(|claim| claim.path == path)
+            && !self.leaves_link(path, paths::parent(path))
             && let Some(files) = self.read(path)?
             && self.fits(path, to, &files)?
             && self.offer("file", "", path)
