@@ -151,7 +151,7 @@ impl Capturing<'_> {
             .field("captured", context.findings_json(workspace, &taken));
         let reply = reply.failing_if(!refusals.is_empty()).diagnostics(refusals);
         let mut options = Options { skip_conflicts: true, ..self.options.clone() };
-        let reply = reply.diagnostics(news::force_preferences(workspace, planned, &mut options));
+        let reply = reply.diagnostics(news::settle_preferences(workspace, planned, &mut options));
         let start = || removal::edits(workspace, planned, &deleted);
         if taken.is_empty() {
             return Ok(reply);

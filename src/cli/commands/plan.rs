@@ -28,8 +28,11 @@ impl Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
-    let options = args.options();
-    let plan = &*context.plan(&options)?;
+    preview(&args.options(), context)
+}
+
+pub(super) fn preview(options: &Options, context: &Context) -> Outcome {
+    let plan = &*context.plan(options)?;
     let mut closing = closing(plan, false);
     if plan.has_conflicts() {
         closing += &format!("\n\n{WAYS_OUT}");

@@ -1,8 +1,8 @@
 //! `ctrl sync` and `ctrl sync push`
 
-use super::apply;
 use super::capture::Capturing;
 use super::secrets::{KeyArgs, opened_text, sealed_text};
+use super::{apply, plan};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, Severity};
 use crate::base::style::count;
@@ -15,7 +15,7 @@ use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::{Options, Planned, Workspace};
 use crate::services::secrets::encrypted::{ENCRYPTED_FILE, Prefer};
 use crate::setup::adopt::news::{self, News};
-use crate::setup::sync::ignored::Ignored;
+use crate::setup::sync::ignored::{self, Ignored};
 use crate::setup::sync::outgoing;
 use crate::setup::sync::reports::Report;
 use crate::setup::sync::repository::{Repository, Upstream};
@@ -65,7 +65,7 @@ struct Syncing<'a> {
     /// All that has been done so far, which is told even if a later step fails.
     reply: Reply,
     committed: Vec<String>,
-    /// A secret was found, so nothing is merged or pushed.
+    /// A secret was found, or an edit waits for its capture, so nothing is merged or pushed.
     is_stopped: bool,
 }
 
@@ -95,7 +95,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
         committed,
         is_stopped: false,
     };
-    let result = syncing.run(&args.apply);
+    let result = syncing.run();
     let mut reply =
         followed_by(syncing.reply.field("files", syncing.committed), result.map(|()| Reply::default()));
     // A capture applies too, and the same limits would be told twice.
@@ -109,7 +109,7 @@ impl Syncing<'_> {
         self.reply = followed_by(std::mem::take(&mut self.reply), Ok(reply));
     }
 
-    fn run(&mut self, apply: &apply::Args) -> Result<(), Failure> {
+    fn run(&mut self) -> Result<(), Failure> {
         let Self { workspace, repository, context, is_push, .. } = *self;
         let is_home = repository.root == context.machine.home;
         if is_home && is_push {
@@ -127,7 +127,7 @@ impl Syncing<'_> {
             workspace.session("sync", &Unobserved).recover()?;
         }
         match workspace.plan_in_full(&self.options) {
-            Ok(planned) => self.capture(&planned)?,
+            Ok(planned) => self.capture(&planned, upstream.as_ref())?,
             // A manifest that does not load here would stop every other machine too.
             Err(failure)
                 if (is_push || !repository.changed()?.is_empty())
@@ -138,13 +138,13 @@ impl Syncing<'_> {
             // What comes in may mend it, and else the apply says what is wrong.
             Err(_) => {}
         }
-        if self.reply.exit >= EXIT_ERROR {
+        if self.reply.exit >= EXIT_ERROR || self.is_stopped {
             return Ok(());
         }
         // Other machines' reports arrive all the time, and must not make a merge of every commit.
         let early = upstream
             .as_ref()
-            .filter(|_| !self.dry_run)
+            .filter(|upstream| !self.dry_run && !repository.may_split_skill(upstream))
             .map_or(0, |upstream| repository.fast_forward(upstream).unwrap_or(0));
         if let Some(upstream) = upstream.as_ref().filter(|_| early > 0) {
             self.tell_pulled(upstream, early);
@@ -169,7 +169,7 @@ impl Syncing<'_> {
                 Reply::report(format!("No secrets found. Would push to {upstream}.\n"))
                     .field("pushed", false),
             ),
-            (true, None) => self.tell(apply::run(apply, context)?),
+            (true, None) => self.apply()?,
             (false, upstream) => {
                 let opened = keep_secrets_in_step(workspace, context, is_push);
                 self.tell(if is_push { opened? } else { opened.unwrap_or_else(Reply::from) });
@@ -197,7 +197,7 @@ impl Syncing<'_> {
     }
 
     /// Captures only what a person has chosen. Otherwise a hook that an agent has added would spread to every client.
-    fn capture(&mut self, planned: &Planned) -> Result<(), Failure> {
+    fn capture(&mut self, planned: &Planned, upstream: Option<&Upstream>) -> Result<(), Failure> {
         let Self { workspace, context, dry_run, .. } = *self;
         let news = News::of(workspace, planned)?;
         let chosen = match context.can_ask() && !dry_run {
@@ -209,8 +209,9 @@ impl Syncing<'_> {
         let mut reply = Reply::default().field("new", context.findings_json(workspace, &rest));
         if !rest.is_empty() && (dry_run || !context.can_ask()) {
             reply.text = (context.findings_text("Not captured", workspace, &rest)
-                + "With --yes, or on a terminal, sync takes these in. Until then, what was deleted is written again.\n")
+                + "With --yes, or on a terminal, sync takes these in. Until then your own stay as they are.\n")
                 .into();
+            reply = followed_by(reply, Ok(self.hold(&news, planned, upstream)));
         }
         self.tell(reply.diagnostics(news.remarks.iter().filter(|_| context.globals.yes).cloned()));
         if !chosen.is_empty() {
@@ -220,6 +221,25 @@ impl Syncing<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Keeps all that nobody was asked about as it is, so that a later sync can still capture it.
+    fn hold(&mut self, news: &News, planned: &Planned, upstream: Option<&Upstream>) -> Reply {
+        self.options
+            .spared
+            .extend(news.deleted.iter().flat_map(|(_, deletion)| deletion.can_wait().to_vec()));
+        let is_at_risk = !(news.changed.is_empty() || self.options.force || self.options.skip_conflicts);
+        let Some(upstream) = upstream.filter(|_| is_at_risk) else { return Reply::default() };
+        // Once its source has moved on, an edit can only be merged by hand.
+        let edits = news.edits_of(planned, &self.repository.incoming_files(upstream));
+        self.is_stopped = !edits.is_empty();
+        let problems = edits.iter().map(|edit| {
+            let message = format!("{} is edited here, and {upstream} changes its source", edit.path);
+            Diagnostic::error(codes::SYNC_IN_THE_WAY, message).hint(
+                "nothing was merged; `ctrl sync --yes` keeps both, and `ctrl sync --force` drops this edit",
+            )
+        });
+        Reply::default().diagnostics(problems).failing_if(self.is_stopped)
     }
 
     /// Git cannot merge two encrypted files. This machine's gives way, and is made again from `.env.secrets`.
@@ -238,7 +258,8 @@ impl Syncing<'_> {
             .map_or(Ok(Ignored::default()), |(declaration, _)| Ignored::of(repository, &declaration))?;
         let mut files = [repository.changed()?, ignored.carried.clone()].concat();
         files.sort();
-        self.tell(Reply::default().diagnostics(ignored.remarks()));
+        let nested = ignored::take_out_repositories(&mut files);
+        self.tell(Reply::default().diagnostics(ignored.remarks()).diagnostics(nested));
         let secrets = outgoing::secrets(repository, &files, &self.commit.allow, self.is_push)?;
         if !secrets.is_empty() {
             let text = if self.committed.is_empty() {
@@ -290,10 +311,12 @@ impl Syncing<'_> {
     }
 
     fn apply(&mut self) -> Result<(), Failure> {
-        let mut options = self.options.clone();
-        let notes =
-            news::force_preferences(self.workspace, &self.workspace.plan_in_full(&options)?, &mut options);
-        self.tell(apply::apply(self.workspace, options, self.context)?.diagnostics(notes));
+        let planned = self.workspace.plan_in_full(&self.options)?;
+        let notes = news::settle_preferences(self.workspace, &planned, &mut self.options);
+        self.tell(match self.dry_run {
+            true => plan::preview(&self.options, self.context)?,
+            false => apply::apply(self.workspace, self.options.clone(), self.context)?.diagnostics(notes),
+        });
         Ok(())
     }
 

@@ -31,6 +31,11 @@ pub(crate) struct Deletion {
 }
 
 impl Deletion {
+    /// The places that may stay empty until the user has decided. What a module brings, such as a guard, has none.
+    pub fn can_wait(&self) -> &[(String, Slot)] {
+        if matches!(self.steps[..], [Step::Exclude(_)]) { &[] } else { &self.places }
+    }
+
     pub fn explains(&self, change: &Change) -> bool {
         self.places.iter().any(|(path, slot)| (path, slot) == (&change.path, &change.slot))
     }

@@ -71,6 +71,7 @@ impl<'a> ClaimAndEntry<'a> {
             is_replaceable: self.claim.is_some_and(|claim| claim.replaces),
             on_edit: self.claim.map(|claim| claim.by.on_edit).unwrap_or_default(),
             is_forced: (self.planner.policy.forces)(&self.path, &self.slot),
+            is_spared: policy.spared.iter().any(|(path, slot)| (path, slot) == (&self.path, &self.slot)),
             is_undoing: self.planner.policy.undoing.is_some(),
             ..Facts::default()
         }
@@ -178,6 +179,7 @@ impl Outcome {
             is_drift: verdict.state != State::Kept && !is_only_a_line,
             conflict: verdict.conflict,
             backup: verdict.backup,
+            reason: (verdict.state == State::Kept && place.facts().is_spared).then_some("as you left it"),
             origin: place.claim.and_then(|claim| claim.by.origin.clone()),
             before,
             after,

@@ -101,6 +101,8 @@ pub(super) struct Facts {
     pub is_replaceable: bool,
     pub on_edit: OnEdit,
     pub is_forced: bool,
+    /// What the user has made of it stays, be that an edit or a deletion.
+    pub is_spared: bool,
     /// A rollback, which keeps whatever others have done since.
     pub is_undoing: bool,
 }
@@ -144,7 +146,9 @@ pub(super) fn decide(facts: Facts) -> Verdict {
     let state = state(facts);
     let plain = |action| Verdict::plain(state, action);
     let kept = Verdict::plain(State::Kept, Action::None);
+    let is_spared = facts.is_spared && !facts.is_forced && facts.on_edit != OnEdit::Overwrite;
     match state {
+        State::Missing | State::Modified if is_spared => kept,
         State::Missing if facts.is_undoing && facts.is_recorded && !facts.equals_ledger => kept,
         State::Missing => plain(Action::Create),
         State::Stale => Verdict { backup: facts.needs_backup, ..plain(Action::Update) },

@@ -30,6 +30,8 @@ const BATCH: usize = 64;
 pub(crate) struct Policy<'a> {
     /// Whether a conflict at this path and slot is to be overwritten.
     pub forces: &'a (dyn Fn(&str, &Slot) -> bool + Sync),
+    /// The places whose edit or deletion stays, by spelled path and slot.
+    pub spared: &'a [(String, Slot)],
     /// Whether an entry that nothing claims stays all the same.
     pub retains: &'a (dyn Fn(&LedgerEntry) -> bool + Sync),
     /// Whether the user is handing over what is in this claim's place.
@@ -59,6 +61,7 @@ impl Default for Policy<'_> {
     fn default() -> Self {
         Self {
             forces: &|_, _| false,
+            spared: &[],
             retains: &|_| false,
             adopts: &|_| false,
             release: Release::Drop,

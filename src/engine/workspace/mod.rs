@@ -85,6 +85,8 @@ pub struct Options {
     pub(crate) forced: Vec<(String, Slot)>,
     /// Single conflicts to leave as they are.
     pub(crate) kept: Vec<(String, Slot)>,
+    /// Edits and deletions that stay, and are no conflict.
+    pub(crate) spared: Vec<(String, Slot)>,
     /// What `adopt` has just copied into the repository, and the apply takes over.
     pub(crate) adopted: Vec<AdoptedItem>,
     /// The originals of those. Each goes if ctrl writes it to another place, so that no client has it twice.

@@ -117,6 +117,7 @@ impl Workspace {
                     || inactive.holds(entry)
                     || (!waiting.is_empty() && waiting.contains(&place(entry)))
             },
+            spared: &options.spared,
             adopts: &|claim| adopted.covers(claim),
             ..Policy::default()
         };

@@ -2,11 +2,13 @@
 //!
 //! The additions are what adopting would take. The rest is read from the plan.
 
+use camino::Utf8PathBuf;
+
 use super::clients::places_of;
 use super::documents::is_preference;
 use super::finding::Event;
 use super::proof::Lessons;
-use super::{Adoption, Choice, Finding, Request, ranked_clients};
+use super::{Adoption, Choice, Finding, Request, SHARED, VERBATIM, ranked_clients};
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::{codes, paths};
 use crate::clients::{Kind, Storage, homes_of};
@@ -44,12 +46,35 @@ fn preferences<'p>(workspace: &Workspace, planned: &'p Planned) -> Vec<&'p Chang
     changes
 }
 
-/// Has each declared preference win over what a client has made of it, so that it stops nothing. A note tells of each.
-pub(crate) fn force_preferences(
+/// Whether a preference is only a first choice: it stands in a file that adopt fills, and as ctrl last wrote it.
+fn is_first_choice(
+    workspace: &Workspace,
+    Planned { plan, declaration, .. }: &Planned,
+    change: &Change,
+) -> bool {
+    let path = workspace.scope.stored_path(&change.path);
+    let Some(claim) = subject::claim_on(declaration, &path, &change.slot) else { return false };
+    let is_set = declaration.units[claim.by.unit].nodes.iter().flat_map(|node| &node.children).any(|child| {
+        child.name == "set" && claim.by.origin.as_ref().is_some_and(|at| at.span == child.origin.span)
+    });
+    let folders = [SHARED, VERBATIM].map(|folder| workspace.scope.root.join(folder));
+    let entry = plan.before.ledger.get(&change.path, &change.slot);
+    !is_set
+        && claim.made_from.iter().any(|source| folders.iter().any(|folder| paths::is_within(source, folder)))
+        && entry.is_some_and(|entry| entry.lists(claim.desired.digest()))
+}
+
+/// Sees to it that no preference stops an apply. The user's pick wins over a first choice. Any other declared value
+/// wins over the pick, and a note tells of that.
+pub(crate) fn settle_preferences(
     workspace: &Workspace,
     planned: &Planned,
     options: &mut Options,
 ) -> Vec<Diagnostic> {
+    let (picked, declared): (Vec<_>, Vec<_>) = preferences(workspace, planned)
+        .into_iter()
+        .partition(|change| is_first_choice(workspace, planned, change));
+    options.spared.extend(picked.iter().map(|change| (change.path.clone(), change.slot.clone())));
     let force = |change: &Change| {
         options.forced.push((change.path.clone(), change.slot.clone()));
         let message = format!(
@@ -60,7 +85,7 @@ pub(crate) fn force_preferences(
         Diagnostic::note(codes::SYNC_PREFERENCE, message)
             .hint("take it out of the repository to leave it to each machine")
     };
-    preferences(workspace, planned).into_iter().filter(|change| change.conflict).map(force).collect()
+    declared.into_iter().filter(|change| change.conflict).map(force).collect()
 }
 
 impl<'p> News<'p> {
@@ -109,6 +134,20 @@ impl<'p> News<'p> {
         };
         news.deleted.retain(|(gone, _)| gone.noun != Kind::Skill.noun() || !has_grown(&gone.name));
         Ok(news)
+    }
+
+    /// The edits that stop an apply, and are made from one of these `sources`.
+    pub fn edits_of(&self, planned: &Planned, sources: &[Utf8PathBuf]) -> Vec<&'p Change> {
+        let is_from = |finding: &Finding, change: &Change| {
+            subject::claim_on(&planned.declaration, &finding.path, &change.slot).is_some_and(|claim| {
+                sources.iter().any(|source| {
+                    claim.made_from.contains(source) || subject::copied_from(claim) == Some(source.as_path())
+                })
+            })
+        };
+        let edits =
+            self.changed.iter().filter(|(finding, change)| change.conflict && is_from(finding, change));
+        edits.map(|(_, change)| *change).collect()
     }
 
     pub fn findings(&self) -> Vec<&Finding> {

@@ -44,6 +44,20 @@ pub(crate) fn sources(declaration: &Declaration) -> BTreeSet<&Utf8Path> {
     sources
 }
 
+/// Takes the repositories of their own out of what is to be committed, with a warning for each. Git would record only
+/// a commit's name, which no other machine can fetch, and their files may not be meant for this remote.
+pub(crate) fn take_out_repositories(changed: &mut Vec<String>) -> Vec<Diagnostic> {
+    let warning = |name: String| {
+        let name = name.trim_end_matches('/');
+        Diagnostic::warning(
+            codes::SYNC_IGNORED,
+            format!("{name} is a git repository of its own, so it is not committed and your other machines will lack it"),
+        )
+        .hint("make it a submodule, delete its .git to commit its files, or list it in .gitignore")
+    };
+    changed.extract_if(.., |name| name.ends_with('/')).map(warning).collect()
+}
+
 impl Ignored {
     pub fn of(repository: &Repository, declaration: &Declaration) -> Result<Self> {
         let listing = repository.git(&[

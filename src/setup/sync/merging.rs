@@ -166,6 +166,7 @@ impl Repository<'_> {
             if !unresolved.is_empty() {
                 return Err(self.conflict(upstream, &unresolved).into());
             }
+            self.keep_grown_skills(tip)?;
             check().map_err(|mut failure| {
                 failure.diagnostics.retain(Diagnostic::is_error);
                 failure.diagnostics.push(self.conflict(upstream, &[]));

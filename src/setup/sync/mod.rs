@@ -1,5 +1,6 @@
 //! A dotfiles repository as the way from one machine to many: its edits, its remote, its reports.
 
+mod grown_skills;
 pub(crate) mod ignored;
 pub(crate) mod merging;
 pub(crate) mod outgoing;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::process::Command;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::reports::FOLDER;
 use crate::base::diagnostic::{Diagnostic, Result};
@@ -154,6 +154,18 @@ impl<'a> Repository<'a> {
             Some(tip) => self.count(&["--ignore-missing", tip, "--not", "HEAD"]),
             None => Ok(0),
         }
+    }
+
+    /// The files that a pull would change. Unrelated histories give none.
+    pub fn incoming_files(&self, upstream: &Upstream) -> Vec<Utf8PathBuf> {
+        let Some(tip) = &upstream.tip else { return Vec::new() };
+        self.differing(&["--no-renames", &format!("HEAD...{tip}")]).unwrap_or_default()
+    }
+
+    /// The files below the manifest's folder that `git diff` lists with these arguments.
+    pub(super) fn differing(&self, args: &[&str]) -> Result<Vec<Utf8PathBuf>> {
+        let names = self.git(&[&["diff", "-z", "--name-only", "--relative"], args, &["--"]].concat())?;
+        Ok(names.split_terminator('\0').map(|name| self.root.join(name)).collect())
     }
 
     /// Whether a file has changes both here, committed or not, and in the commits that a pull would bring.
