@@ -10,13 +10,13 @@ use crate::engine::workspace::Options;
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     pub flags: PlanFlags,
-    /// Have apply overwrite conflicts, and keep a backup
+    /// Overwrite what conflicts, and keep a backup
     #[arg(long)]
     force: bool,
-    /// Have apply also remove what is undeclared only because the surroundings changed, or a source is empty or absent
+    /// Also remove what ctrl keeps to be safe: items whose source is empty or absent, or whose `when` no longer holds
     #[arg(long)]
     prune: bool,
-    /// Have apply make this home follow this manifest instead of another
+    /// Use this manifest for the home from now on, in place of another
     #[arg(long)]
     switch: bool,
 }
@@ -28,8 +28,11 @@ impl Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
-    let options = args.options();
-    let plan = &*context.plan(&options)?;
+    preview(&args.options(), context)
+}
+
+pub(super) fn preview(options: &Options, context: &Context) -> Outcome {
+    let plan = &*context.plan(options)?;
     let mut closing = closing(plan, false);
     if plan.has_conflicts() {
         closing += &format!("\n\n{WAYS_OUT}");
