@@ -13,13 +13,19 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
     list("file", r#"file ".tool/local.json" personal=#true"#).props(&[("personal", Flag), ("mixed", Flag)]),
     list("servers", r#"servers "profiles.+.mcpServers""#),
     list("server-command", r#"server-command "mcp.command""#),
-    Spec::new("marketplaces", r#"marketplaces "shops" enabled="plugins""#)
-        .args(1, 1)
-        .props(&[("enabled", Text)]),
+    list("variables", r#"variables "env""#),
+    list("settings-under", r#"settings-under "workspace.settings""#),
+    list("marketplaces", r#"marketplaces "shops" enabled="plugins""#).props(&[("enabled", Text)]),
+    list("follow", r#"follow "agents.+.file""#).props(&[
+        ("in", Text),
+        ("from", Text),
+        ("then", Text),
+        ("servers", Flag),
+    ]),
     Spec::new("setting", r#"setting "mode" "yolo" means="permissions.defaultMode=bypassPermissions""#)
         .args(2, MANY)
         .arg_type(Any)
-        .props(&[("means", Text), ("if", Text), ("unless", Text)])
+        .props(&[("means", Text), ("if", Text), ("unless", Text), ("unless-later", Text)])
         .requires(&[&["means"]]),
     Spec::new("managed", r#"managed "/etc/tool/settings.json" format="settings""#)
         .args(1, 1)
@@ -45,8 +51,13 @@ pub(crate) struct PolicyFacts {
     pub server_tables: Vec<String>,
     /// Keys whose value is a command line that it starts as a server.
     pub server_commands: Vec<String>,
-    /// The key of the places that plugins come from, and that of the plugins in use.
-    pub marketplaces: Option<(String, String)>,
+    /// Keys of the variables that it gives to every server.
+    pub variable_tables: Vec<String>,
+    /// Keys under which some of its documents hold what others have at the top.
+    pub settings_tables: Vec<String>,
+    /// The keys of the places that plugins come from, and that of the plugins in use.
+    pub marketplaces: Option<(Vec<String>, String)>,
+    pub references: Vec<Reference>,
     pub meanings: Vec<Meaning>,
     pub managed: Option<Managed>,
 }
@@ -60,6 +71,19 @@ pub(crate) struct OtherFiles {
     pub is_mixed: bool,
 }
 
+/// Keys whose value is the path of one more document that the client reads.
+pub(crate) struct Reference {
+    pub keys: Vec<String>,
+    /// The only name of a file in which they mean that.
+    pub only_in: Option<String>,
+    /// Where the path starts, seen from the folder of the file that gives it.
+    pub from: String,
+    /// The document's place in a folder, if the path may name one.
+    pub then: Option<String>,
+    /// Whether the document holds nothing but servers.
+    pub is_of_servers: bool,
+}
+
 /// A setting that does what one of the sources' format does.
 pub(crate) struct Meaning {
     pub key: String,
@@ -69,6 +93,8 @@ pub(crate) struct Meaning {
     /// What the table that holds it must have too, and must not have, each as `key=value` or `key`.
     pub only_if: Vec<String>,
     pub unless: Vec<String>,
+    /// As `unless`, where a later key outranks an earlier one: what must not follow it, or a table that it is in.
+    pub unless_later: Vec<String>,
 }
 
 /// The file that outranks every setting of a user.
@@ -116,14 +142,25 @@ impl PolicyFacts {
             means: text(node, "means").unwrap_or_default(),
             only_if: word_list(node, "if"),
             unless: word_list(node, "unless"),
+            unless_later: word_list(node, "unless-later"),
+        };
+        let reference = |node: &Node| Reference {
+            keys: arguments(node),
+            only_in: text(node, "in"),
+            from: text(node, "from").unwrap_or_default(),
+            then: text(node, "then"),
+            is_of_servers: node.flag("servers"),
         };
         Self {
             files: all("file").map(files).collect(),
             server_tables: keys("servers"),
             server_commands: keys("server-command"),
+            variable_tables: keys("variables"),
+            settings_tables: keys("settings-under"),
+            references: all("follow").map(reference).collect(),
             marketplaces: all("marketplaces")
                 .next()
-                .map(|node| (node.arg(0).to_owned(), text(node, "enabled").unwrap_or_default())),
+                .map(|node| (arguments(node), text(node, "enabled").unwrap_or_default())),
             meanings: all("setting").map(meaning).collect(),
             managed: all("managed").next().map(Managed::read),
         }

@@ -9,7 +9,7 @@ const RUNNERS: [&str; 4] = ["npx", "bunx", "pnpx", "uvx"];
 /// Options by which such a program runs something other than that package.
 const REDIRECTING: [&str; 3] = ["--package", "--registry", "--userconfig"];
 /// Variables that make a command run other code than it names, in lower case.
-const STEERING: &str = "path node_options node_path npm_config_*registry npm_config_*config npm_config_package \
+const STEERING: &str = "path home userprofile node_options node_path npm_config_*registry npm_config_*config npm_config_package \
     npm_config_call npm_config_prefix npm_config_cache npm_config_node_options npm_config_script_shell \
     bun_config_registry yarn_*registry* ld_preload ld_library_path ld_audit dyld_* bash_env pythonpath pythonhome \
     pythonstartup pip_*index_url pip_find_links uv_*index uv_*index_url uv_find_links java_tool_options rubyopt perl5opt";

@@ -13,6 +13,7 @@ use crate::syntax::document::{Document, Format, Value};
 
 const MOST_LINKS: usize = 16;
 
+#[derive(Clone)]
 pub(crate) struct File {
     /// As a client's description would spell it: from the project's top, or from `~`.
     pub spelled: String,
@@ -201,7 +202,7 @@ impl<'a> Files<'a> {
         }
     }
 
-    fn is_folder(&self, real: &Utf8Path) -> bool {
+    pub(super) fn is_folder(&self, real: &Utf8Path) -> bool {
         match self.writes.get(real) {
             Some(write) => matches!(write.after, Snapshot::Folder { .. }),
             None => self.written_in.contains_key(real) || real.is_dir(),

@@ -29,6 +29,15 @@ pub(super) struct Dialect<'a> {
     pub launchers: &'a [Utf8PathBuf],
 }
 
+/// Whether a variable is only passed on, or only gives Node.js more memory.
+pub(super) fn is_idle(name: &str, value: &str) -> bool {
+    let size = value.strip_prefix("--max-old-space-size=").filter(|_| name == "NODE_OPTIONS");
+    size.is_some_and(|size| size.parse::<u32>().is_ok())
+        || ["${NAME}", "$NAME", "${env:NAME}", "{env:NAME}"]
+            .iter()
+            .any(|form| form.replace("NAME", name) == value)
+}
+
 impl Launch {
     pub(super) fn of(entry: &Value, dialect: &Dialect) -> Self {
         let mut launch = Self::default();
@@ -59,10 +68,7 @@ impl Launch {
         for key in ["env", "environment", "envs", "headers"] {
             for (name, value) in table[key].as_object().into_iter().flatten() {
                 let value = plain(value);
-                let is_passed_on = ["${NAME}", "$NAME", "${env:NAME}", "{env:NAME}"]
-                    .iter()
-                    .any(|form| form.replace("NAME", name) == value);
-                self.variables.extend((key != "headers" && !is_passed_on).then(|| name.clone()));
+                self.variables.extend((key != "headers" && !is_idle(name, &value)).then(|| name.clone()));
                 self.commands
                     .extend(dialect.runs.iter().filter_map(|sign| value.strip_prefix(sign)).map(in_shell));
             }

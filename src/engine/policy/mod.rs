@@ -10,6 +10,7 @@ mod files;
 mod keys;
 pub(crate) mod launch;
 mod places;
+mod references;
 mod required;
 pub(crate) mod rules;
 pub(crate) mod servers;
@@ -127,7 +128,7 @@ impl<'a> Scene<'a> {
     pub fn violations(&self, policies: &[&Policy], case: &Case) -> Vec<Violation> {
         let Self { machine, scope, checkout, places, files } = self;
         let Case { projects, unsettled, launchers, repository } = *case;
-        let settings = places.settings(files);
+        let settings = self.settings();
         let judge = Judge {
             machine,
             scope,
@@ -244,7 +245,7 @@ impl Judge<'_> {
         let broken = self
             .settings
             .iter()
-            .filter_map(|settings| Some((settings.file, *settings.value.as_ref().err()?)));
+            .filter_map(|settings| Some((&*settings.file, *settings.value.as_ref().err()?)));
         let closed =
             self.files.closed.iter().map(|folder| (folder, "it is not checked out, or cannot be listed"));
         let violation = |(file, why): (&files::File, &str)| {

@@ -1,5 +1,6 @@
 //! Tells which clients read a file, and reads the ones that hold settings.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
@@ -8,7 +9,7 @@ use serde_json::Map;
 use super::files::{self, File, Files};
 use crate::base::machine::{Machine, below_tilde};
 use crate::clients::formats::other_tools::UNREAD;
-use crate::clients::policy_facts::OtherFiles;
+use crate::clients::policy_facts::{OtherFiles, Reference};
 use crate::clients::{Client, Format, Kind, Place, Storage, embedded, in_scope};
 use crate::engine::fanout::SKILL;
 use crate::syntax::document::{self, Value};
@@ -43,7 +44,9 @@ pub(crate) struct Places {
 
 /// A file of settings, or an agent's frontmatter.
 pub(super) struct Settings<'a> {
-    pub file: &'a File,
+    pub file: Cow<'a, File>,
+    /// How another file names it, if that is why it is read.
+    pub reference: Option<&'a Reference>,
     /// The first is the client that it most belongs to.
     pub spots: Vec<&'a Spot>,
     pub text: String,
@@ -64,6 +67,18 @@ impl Spot {
     /// What comes before its path in `spelled`, if that ends in it letter for letter.
     pub fn folder_above<'s>(&self, spelled: &'s str) -> Option<&'s str> {
         spelled.strip_suffix(&self.parts.join("/"))
+    }
+
+    /// Whether its path starts with this name.
+    pub fn starts_with(&self, name: &str) -> bool {
+        matches_wildcard(&self.lowered[0], &name.to_lowercase())
+    }
+
+    fn is_of_agents(&self) -> bool {
+        self.kind().map_or_else(
+            || self.lowered.last().is_some_and(|name| name.ends_with(".md")),
+            |kind| kind == Kind::Agent,
+        )
     }
 
     fn holds_settings(&self) -> bool {
@@ -207,16 +222,22 @@ impl Places {
         let read = |file: &'a File| {
             let is_document = document::Format::from_file_name(&file.spelled.to_lowercase()).is_some();
             let mut spots = self.spots_of(file);
-            spots.retain(|spot| spot.holds_settings() && (is_document || spot.kind() == Some(Kind::Agent)));
+            spots.retain(|spot| spot.holds_settings() && (is_document || spot.is_of_agents()));
             let first = spots.first()?;
             let has_head =
-                first.place().is_some_and(|place| place.kind == Kind::Agent && place.format != Format::Toml);
+                first.is_of_agents() && first.place().is_none_or(|place| place.format != Format::Toml);
             let text = files.text(&file.path);
             let value = text.as_ref().map_err(|why| *why).and_then(|text| match has_head {
                 true => head(text),
                 false => files::parse(&file.spelled, text),
             });
-            Some(Settings { file, spots, text: text.unwrap_or_default(), value })
+            Some(Settings {
+                file: Cow::Borrowed(file),
+                reference: None,
+                spots,
+                text: text.unwrap_or_default(),
+                value,
+            })
         };
         files.all.iter().filter_map(read).collect()
     }
@@ -239,7 +260,7 @@ fn head(text: &str) -> Result<Value, &'static str> {
 
 impl Settings<'_> {
     pub fn is_agent(&self) -> bool {
-        self.spots.iter().all(|spot| spot.kind() == Some(Kind::Agent))
+        self.spots.iter().all(|spot| spot.is_of_agents())
     }
 
     pub fn clients(&self) -> impl Iterator<Item = &Arc<Client>> {

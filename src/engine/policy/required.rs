@@ -44,6 +44,13 @@ impl Judge<'_> {
         let listed = in_use.len();
         for file in self.files.all.iter().filter(|file| !file.is_aside && self.project_of(&file.path) == at) {
             let mut spots = self.places.spots_of(file);
+            let project = &self.projects[at];
+            let top =
+                paths::below(&file.path, &project.scope.root).and_then(|rest| rest.split(['/', '\\']).next());
+            // A source has the form of some client's files, which is no sign that the client is started there.
+            if !spots.is_empty() && (project.reads)(&self.files.real(&file.path)) {
+                spots.retain(|spot| top.is_none_or(|top| spot.starts_with(top)));
+            }
             // A file that is read only once settings list it may be there for people alone.
             spots.retain(|spot| {
                 !spot.is_foreign

@@ -159,6 +159,16 @@ impl Policy {
         }
         Ok(policy)
     }
+
+    /// Whether it has no rule, so that everything passes it.
+    pub fn is_empty(&self) -> bool {
+        let Self { servers, sources, required, forbidden, unmanaged, exceptions: _ } = self;
+        servers.is_none()
+            && sources.is_none()
+            && required.is_empty()
+            && forbidden.is_empty()
+            && unmanaged.is_none()
+    }
 }
 
 impl AllowedServer {

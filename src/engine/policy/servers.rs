@@ -6,7 +6,7 @@ use super::Judge;
 use super::address::shown_url;
 use super::command::{self, is_steering};
 use super::keys::{self, find, members};
-use super::launch::{Dialect, Launch};
+use super::launch::{Dialect, Launch, is_idle};
 use super::places::Settings;
 use super::rules::{ALLOW_SERVER, AllowedServer, Ruled, ServerPattern};
 use crate::base::codes;
@@ -45,8 +45,10 @@ pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Ent
     let mut tables: Vec<_> = places().map(|(place, _)| server_table(place)).collect();
     tables.extend(settings.clients().flat_map(|client| &client.policy.server_tables).map(String::as_str));
     // Clients also take a file of servers that has another client's key, or none.
-    let is_only_servers =
-        settings.file.path.file_name().is_some_and(|name| name.to_lowercase().contains("mcp"));
+    let is_only_servers = settings.reference.map_or_else(
+        || settings.file.path.file_name().is_some_and(|name| name.to_lowercase().contains("mcp")),
+        |reference| reference.is_of_servers,
+    );
     tables.extend(["mcpServers"].into_iter().chain(is_only_servers.then_some("servers")));
     tables.sort_unstable();
     tables.dedup();
@@ -93,6 +95,11 @@ pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Ent
     entries
 }
 
+fn admits_any_command(allowed: &[AllowedServer], name: &str) -> bool {
+    let mut named = allowed.iter().filter(|server| server.name.as_ref().is_none_or(|only| only == name));
+    named.any(|server| matches!(&server.pattern, ServerPattern::Command(known) if known.is_anything()))
+}
+
 /// Why `allowed` does not cover a server.
 pub(crate) fn refusal(allowed: &[AllowedServer], name: &str, launch: &Launch) -> Option<String> {
     let patterns = || {
@@ -105,8 +112,7 @@ pub(crate) fn refusal(allowed: &[AllowedServer], name: &str, launch: &Launch) ->
     let admits_command = |words: &&Vec<String>| {
         patterns().any(|known| matches!(known, ServerPattern::Command(known) if known.admits(words)))
     };
-    let admits_all =
-        patterns().any(|known| matches!(known, ServerPattern::Command(known) if known.is_anything()));
+    let admits_all = admits_any_command(allowed, name);
     if launch.is_empty() {
         Some("has neither a command nor a URL that ctrl can judge".to_owned())
     } else if let Some(url) = launch.urls.iter().find(|url| !admits_url(url)) {
@@ -143,6 +149,38 @@ impl Judge<'_> {
                     fix: format!("remove it, or use one that is allowed: {allowed}"),
                     ..self.violation_in(settings, &key, codes::POLICY_SERVER, ALLOW_SERVER, rule)
                 });
+            }
+        }
+        violations.extend(self.settings.iter().flat_map(|settings| self.steering(settings, rule)));
+        violations
+    }
+
+    /// The variables that a file has its client give to every server, and that change what one of them runs.
+    fn steering(&self, settings: &Settings, rule: &Ruled<Vec<AllowedServer>>) -> Vec<Violation> {
+        let Ok(document) = &settings.value else { return Vec::new() };
+        let mut violations = Vec::new();
+        for client in settings.clients() {
+            for found in
+                client.policy.variable_tables.iter().flat_map(|key| find(document, &format!("{key}.+")))
+            {
+                let variable = found.key.last().map_or("", String::as_str);
+                if !is_steering(variable) || is_idle(variable, &keys::plain(found.value)) {
+                    continue;
+                }
+                let read = self
+                    .settings
+                    .iter()
+                    .filter(|other| other.clients().any(|its| its.name() == client.name()));
+                let started = read.flat_map(|other| entries(other, self.launchers)).find(|entry| {
+                    !entry.launch.commands.is_empty() && !admits_any_command(&rule.what, &entry.name)
+                });
+                let key = found.key.join(".");
+                violations.extend(started.map(|Entry { name, .. }| Violation {
+                    subject: format!("setting:{key}"),
+                    problem: format!("{key} reaches the server `{name}`, and can make it run other code"),
+                    fix: format!("remove {key}, or ask the policy's owner for an exception"),
+                    ..self.violation_in(settings, &found.key, codes::POLICY_SERVER, ALLOW_SERVER, rule)
+                }));
             }
         }
         violations

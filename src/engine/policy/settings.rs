@@ -21,17 +21,27 @@ fn is_among(found: &Found, wanted: &Value) -> bool {
 
 fn has(table: &Value, condition: &str) -> bool {
     match condition.split_once('=') {
-        Some((key, value)) => table[key] == value,
+        Some((key, value)) => find(table, key).iter().any(|found| *found.value == value),
         None => table.get(condition).is_some(),
     }
 }
 
-fn meant<'v>(meaning: &Meaning, document: &'v Value) -> Vec<Found<'v>> {
+/// Whether `condition` holds of what comes after `key`, in any table on the way to it.
+fn follows(table: &Value, key: &[String], condition: &str) -> bool {
+    let Some((first, rest)) = key.split_first() else { return false };
+    let later = table.as_object().into_iter().flatten().skip_while(|(name, _)| *name != first).skip(1);
+    let later = Value::Object(later.map(|(name, value)| (name.clone(), value.clone())).collect());
+    has(&later, condition) || follows(&table[first], rest, condition)
+}
+
+fn meant<'v>(meaning: &Meaning, under: &[String], document: &'v Value) -> Vec<Found<'v>> {
     let mut found = find(document, &meaning.key);
+    found.extend(under.iter().flat_map(|table| find(document, &format!("{table}.{}", meaning.key))));
     found.retain(|found| {
         meaning.values.iter().any(|value| is_among(found, value))
             && meaning.only_if.iter().all(|condition| has(found.table, condition))
             && !meaning.unless.iter().any(|condition| has(found.table, condition))
+            && !meaning.unless_later.iter().any(|condition| follows(document, &found.key, condition))
     });
     found
 }
@@ -42,10 +52,10 @@ pub(super) fn occurrences<'s>(settings: &'s Settings, setting: &Setting) -> Vec<
     let mut found = if settings.is_agent() { Vec::new() } else { find(document, &setting.key) };
     found.retain(|found| is_among(found, &setting.value));
     let spelled = setting.spelled();
-    let meanings = settings.clients().flat_map(|client| &client.policy.meanings);
-    found.extend(
-        meanings.filter(|meaning| meaning.means == spelled).flat_map(|meaning| meant(meaning, document)),
-    );
+    for facts in settings.clients().map(|client| &client.policy) {
+        let meanings = facts.meanings.iter().filter(|meaning| meaning.means == spelled);
+        found.extend(meanings.flat_map(|meaning| meant(meaning, &facts.settings_tables, document)));
+    }
     found.sort_by(|a, b| a.key.cmp(&b.key));
     found.dedup_by(|a, b| a.key == b.key);
     found

@@ -8,13 +8,16 @@ use crate::base::{codes, paths};
 use crate::engine::model::Violation;
 use crate::syntax::document::Value;
 
-/// Where a marketplace is fetched from. `None` for a folder, which is the project's or the user's own.
-fn address(marketplace: &Value) -> Option<String> {
-    let source = if marketplace["source"].is_object() { &marketplace["source"] } else { marketplace };
+/// Where a marketplace, or a plugin in one, is fetched from. `None` for a folder, which is the project's or the user's own.
+fn address(entry: &Value) -> Option<String> {
+    let source = if entry["source"].is_object() { &entry["source"] } else { entry };
+    let (kind, location) = match source["source_type"].as_str() {
+        Some(kind) => (kind, &source["source"]),
+        None => (source["source"].as_str().unwrap_or_default(), &source["url"]),
+    };
     let on_github = source["repo"].as_str().map(|name| format!("https://github.com/{name}"));
-    let is_folder = source["source"] == "directory" || source["source"] == "file";
-    let url = source["url"].as_str().filter(|_| source["source"] != "github").map(str::to_owned);
-    (!is_folder).then(|| url.or(on_github).unwrap_or_default())
+    let url = location.as_str().filter(|_| kind != "github").map(str::to_owned);
+    (!["directory", "file", "local"].contains(&kind)).then(|| url.or(on_github).unwrap_or_default())
 }
 
 impl Judge<'_> {
@@ -47,25 +50,43 @@ impl Judge<'_> {
         }
         for settings in &self.settings {
             let keys = settings.clients().find_map(|client| client.policy.marketplaces.as_ref());
-            let (Ok(document), Some((known, enabled))) = (&settings.value, keys) else { continue };
+            let (Ok(document), Some((tables, enabled))) = (&settings.value, keys) else { continue };
             let at =
                 |key: &[String]| self.violation_in(settings, key, codes::POLICY_SOURCE, ALLOW_SOURCE, rule);
-            for found in find(document, &format!("{known}.+")) {
+            // A marketplace in a folder may list plugins from anywhere.
+            if settings.reference.is_some_and(|reference| reference.then.is_some()) {
+                for found in
+                    find(document, "plugins.+").into_iter().filter(|found| found.value["source"].is_object())
+                {
+                    let name = found.value["name"].as_str().unwrap_or_default();
+                    let foreign =
+                        address(found.value).filter(|address| !is_allowed(address, &self.scope.root));
+                    violations
+                        .extend(foreign.map(|address| refused("plugin", name, &address, at(&found.key))));
+                }
+                continue;
+            }
+            let known = &tables[0];
+            for found in tables.iter().flat_map(|table| find(document, &format!("{table}.+"))) {
                 let name = found.key.last().map_or("", String::as_str);
                 let foreign = address(found.value).filter(|address| !is_allowed(address, &self.scope.root));
                 violations
                     .extend(foreign.map(|address| refused("marketplace", name, &address, at(&found.key))));
             }
-            for found in
-                find(document, &format!("{enabled}.+")).into_iter().filter(|found| *found.value != false)
+            for found in find(document, &format!("{enabled}.+"))
+                .into_iter()
+                .filter(|found| *found.value != false && found.value["enabled"] != false)
             {
                 let plugin = found.key.last().map_or("", String::as_str);
                 let shop = plugin.rsplit('@').next().unwrap_or_default();
-                let is_declared = self
-                    .settings
-                    .iter()
+                // A file in a folder further down is not read along with this one.
+                let along = self.settings.iter().filter(|other| {
+                    let top = paths::parent(paths::parent(&other.file.path));
+                    paths::is_within(&settings.file.path, top)
+                });
+                let is_declared = along
                     .flat_map(|other| &other.value)
-                    .any(|other| other[known].get(shop).is_some());
+                    .any(|other| tables.iter().any(|table| other[table].get(shop).is_some()));
                 if !is_declared && rule.what.iter().all(|known| known.parts.is_some()) {
                     violations.push(Violation {
                         subject: format!("source:{shop}"),

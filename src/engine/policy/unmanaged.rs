@@ -88,6 +88,10 @@ impl Judge<'_> {
                 ..place
             }
         };
-        self.agent_files(&claimed).into_iter().filter(|path| !is_declared(path)).map(violation).collect()
+        let mut stray =
+            Vec::from_iter(self.agent_files(&claimed).into_iter().filter(|path| !is_declared(path)));
+        // A folder stands for the files in it.
+        stray.dedup_by(|path, folder| paths::is_within(path, folder));
+        stray.into_iter().map(violation).collect()
     }
 }

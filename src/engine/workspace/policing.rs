@@ -55,10 +55,9 @@ pub(crate) fn read_policies(file: SourceText) -> Result<Vec<Policy>, Failure> {
         .filter(|node| node.name == policy::SPEC.name)
         .map(Policy::read)
         .collect::<Result<_>>()?;
-    if policies.is_empty() {
-        return Err(
-            Diagnostic::error(codes::POLICY_UNREADABLE, format!("{name} has no `policy` node")).into()
-        );
+    if policies.iter().all(Policy::is_empty) {
+        let lacking = if policies.is_empty() { "`policy` node" } else { "rule in its `policy`" };
+        return Err(Diagnostic::error(codes::POLICY_UNREADABLE, format!("{name} has no {lacking}")).into());
     }
     Ok(policies)
 }

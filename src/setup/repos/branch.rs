@@ -60,20 +60,18 @@ impl LocalClone<'_> {
         })
     }
 
-    /// The default branch as this clone knows it: its own copy, unless the remote's is ahead of that.
+    /// The default branch as this clone knows it. The remote's copy comes first, since its own may hold unpushed work.
     pub fn local_base(&self, update: &str) -> Result<Base> {
         let of_remote = self.git(&["symbolic-ref", "--quiet", &format!("refs/remotes/{REMOTE}/HEAD")]).ok();
         let of_remote = of_remote
             .and_then(|name| Some(name.strip_prefix(&format!("refs/remotes/{REMOTE}/"))?.to_owned()));
         let current = std::iter::once_with(|| self.git(&["branch", "--show-current"]).ok()).flatten();
+        let current = current.filter(|name| name != update);
         for name in of_remote.into_iter().chain(["main", "master"].map(str::to_owned)).chain(current) {
-            let own = self.commit(&format!("refs/heads/{name}")).map(|commit| commit.id);
-            let commit =
-                match (own, self.commit(&format!("refs/remotes/{REMOTE}/{name}")).map(|commit| commit.id)) {
-                    (Some(own), Some(its)) if own == its || !self.is_in(&own, &its) => Some(own),
-                    (own, its) => its.or(own),
-                };
-            if let Some(commit) = commit.filter(|_| name != update) {
+            let theirs = self.commit(&format!("refs/remotes/{REMOTE}/{name}"));
+            if let Some(Commit { id: commit, .. }) =
+                theirs.or_else(|| self.commit(&format!("refs/heads/{name}")))
+            {
                 return Ok(Base { name, commit });
             }
         }
@@ -107,12 +105,17 @@ impl LocalClone<'_> {
         self.git(&["merge-base", "--is-ancestor", commit, history]).is_ok()
     }
 
-    /// Refuses to move a branch that holds someone's work.
-    pub fn check_replaceable(&self, shown: &str, tip: &Commit, base: &Base) -> Result<()> {
+    /// Refuses to move a branch that holds someone's work, or that may be kept behind on purpose, as one for releases is.
+    pub fn check_replaceable(&self, name: &str, shown: &str, tip: &Commit, base: &Base) -> Result<()> {
         let is_only_ctrls =
             tip.is_ctrls && !tip.parents.contains(' ') && self.is_in(&tip.parents, &base.commit);
-        if is_only_ctrls || self.is_in(&tip.id, &base.commit) {
+        let is_for_updates = tip.is_ctrls || name.starts_with("ctrl/");
+        if is_only_ctrls {
             return Ok(());
+        } else if self.is_in(&tip.id, &base.commit) {
+            let problem =
+                Diagnostic::error(codes::REPOS_BRANCH, format!("ctrl did not make the branch {shown}"));
+            return if is_for_updates { Ok(()) } else { Err(problem.hint("name a new one with --branch")) };
         }
         Err(Diagnostic::error(
             codes::REPOS_BRANCH,

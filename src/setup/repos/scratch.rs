@@ -59,11 +59,11 @@ impl<'a> Scratch<'a> {
 
     /// Stores the files as they are now in the clone, and gives their tree.
     pub fn tree(&self) -> Result<String> {
-        // The scratch's own git, since what the clone excludes privately must not decide what is committed.
+        // What the clone or its user excludes privately must not decide what is committed.
         let changed = git::output(
             self.machine,
             &self.top,
-            &["ls-files", "-z", "--modified", "--others", "--exclude-standard"],
+            &["ls-files", "-z", "--modified", "--others", "--exclude-per-directory=.gitignore"],
         )?;
         let mut update = self.git();
         update.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);

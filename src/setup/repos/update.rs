@@ -164,7 +164,7 @@ impl Update<'_> {
                 .filter_map(|(tip, name)| Some((tip?, name)))
         };
         for (tip, name) in tips().filter(|(tip, _)| !tip.is(tree, base)) {
-            clone.check_replaceable(&name, tip, base)?;
+            clone.check_replaceable(self.branch, &name, tip, base)?;
         }
         let same = tips().find(|(tip, _)| tip.is(tree, base)).map(|(tip, _)| tip.id.clone());
         let is_new = same.is_none();
