@@ -33,6 +33,8 @@ pub(crate) struct Claim {
     pub takes_single: bool,
     /// Its value has a literal secret, so in a home its file is written for the owner alone.
     pub holds_secret: bool,
+    /// A template has put a secret in it. Neither it nor what it replaces is shown, as that may hold an earlier one.
+    pub is_concealed: bool,
     pub remarks: Vec<Notice>,
 }
 
@@ -125,6 +127,7 @@ impl Claim {
             is_private_folder: false,
             takes_single: false,
             holds_secret: false,
+            is_concealed: false,
             remarks: Vec::new(),
         }
     }

@@ -94,6 +94,17 @@ pub(crate) enum Side {
 }
 
 impl Side {
+    /// The same kind of thing, with nothing of what it holds.
+    pub(super) fn concealed(self) -> Self {
+        const TEXT: &str = "(not shown: it holds a secret)";
+        match self {
+            Self::File { mode, .. } => Self::File { data: Data::Memory(TEXT.as_bytes().into()), mode },
+            Self::Value(_) => Self::Value(Box::new(TEXT.into())),
+            Self::Text(_) => Self::Text(TEXT.to_owned()),
+            other => other,
+        }
+    }
+
     /// `data` tells where the bytes are, if it is a file.
     pub fn of_snapshot(snapshot: &Snapshot, data: impl FnOnce(Digest) -> Data) -> Self {
         match snapshot {

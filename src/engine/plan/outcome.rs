@@ -175,6 +175,8 @@ impl Outcome {
         let is_only_a_line = place.planner.scope.is_project
             && verdict.state == State::Released
             && matches!(before, Side::Nothing);
+        let is_concealed = place.claim.is_some_and(|claim| claim.is_concealed);
+        let [before, after] = [before, after].map(|side| if is_concealed { side.concealed() } else { side });
         Some(self.changes.push_mut(Change {
             is_drift: verdict.state != State::Kept && !is_only_a_line,
             conflict: verdict.conflict,

@@ -239,10 +239,12 @@ impl Planner<'_> {
         })
     }
 
-    /// Whether it is made from a file that only its owner may read. A project's output does not depend on modes.
+    /// Whether it is made from a secret, or a file that only its owner may read. A project's output does not depend on modes.
     pub(super) fn has_private_source(&self, claim: Option<&Claim>) -> bool {
         !self.scope.is_project
-            && claim.is_some_and(|claim| claim.made_from.iter().any(|source| paths::is_private(source)))
+            && claim.is_some_and(|claim| {
+                claim.is_concealed || claim.made_from.iter().any(|source| paths::is_private(source))
+            })
     }
 }
 

@@ -9,12 +9,14 @@ use super::sources::{Reads, Sources};
 use super::template::Used;
 use crate::base::conditions::Conditions;
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
+use crate::base::redact::is_secret_key;
 use crate::base::scope::Scope;
 use crate::base::{codes, machine, paths};
 use crate::clients::Client;
 use crate::engine::manifest::{Facts, Manifest};
-use crate::engine::model::{Claim, Content, Declared, Desired, DesiredValue, OnEdit};
+use crate::engine::model::{Claim, Content, Data, Declared, Desired, DesiredValue, OnEdit, StoredValue};
 use crate::engine::state::Grant;
+use crate::syntax::document::Excerpt;
 use crate::syntax::document::Format;
 use crate::syntax::kdl::{Node, NodeEntry};
 
@@ -60,6 +62,11 @@ impl<'a> Lowering<'a> {
     pub fn finish(mut self) -> Lowered {
         self.lowered.claims.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
         let used = self.used.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let secrets = used.own.iter().filter(|(_, name)| is_secret_key(name)).map(|(text, _)| text);
+        for secret in secrets {
+            let holding = self.lowered.claims.iter_mut().filter(|claim| holds_text(&claim.desired, secret));
+            holding.for_each(|claim| (claim.holds_secret, claim.is_concealed) = (true, true));
+        }
         Lowered { reads: self.sources.into_reads(), used, ..self.lowered }
     }
 
@@ -181,5 +188,18 @@ impl<'a> Lowering<'a> {
     /// The claims made so far, to adjust those just made.
     pub fn claims(&mut self) -> &mut Vec<Claim> {
         &mut self.lowered.claims
+    }
+}
+
+fn holds_text(desired: &Desired, wanted: &str) -> bool {
+    match (desired, desired.held()) {
+        (Desired::File(Content { data: Data::Memory(bytes), .. }), _) => {
+            memchr::memmem::find(bytes, wanted.as_bytes()).is_some()
+        }
+        (_, Some(StoredValue::Block(text))) => text.contains(wanted),
+        (_, Some(StoredValue::Key(Excerpt { value, .. }) | StoredValue::Member(value))) => {
+            value.to_string().contains(serde_json::Value::from(wanted).to_string().trim_matches('"'))
+        }
+        _ => false,
     }
 }
