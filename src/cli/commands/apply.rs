@@ -1,13 +1,15 @@
 //! `ctrl apply`
 
 use crate::base::codes;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::cli::context::Context;
 use crate::cli::planning::{WAYS_OUT, Wording, closing};
 use crate::cli::progress::Progress;
 use crate::cli::reply::{EXIT_ERROR, Outcome, Reply};
+use crate::engine::plan::Plan;
 use crate::engine::workspace::{Applied, Options, Workspace};
 use crate::services::hud;
+use crate::setup::adopt::news;
 
 #[derive(clap::Args, Clone, Default)]
 pub(in crate::cli) struct Args {
@@ -34,11 +36,29 @@ pub(in crate::cli) fn run(args: &Args, context: &Context) -> Outcome {
     apply(&context.workspace()?, args.options(), context)
 }
 
+/// Whether some of a plan's conflicts are only the user's picks in a client. `options` then spares those.
+pub(super) fn spare_picks(
+    workspace: &Workspace,
+    plan: &Plan,
+    options: &mut Options,
+) -> Result<bool, Failure> {
+    if workspace.scope.is_project
+        || !plan.changes.iter().any(|change| change.conflict && !change.key().is_empty())
+    {
+        return Ok(false);
+    }
+    let planned = workspace.plan_in_full(options)?;
+    Ok(news::spare_picks(workspace, &planned, options))
+}
+
 /// Applies and reports.
 pub(in crate::cli) fn apply(workspace: &Workspace, mut options: Options, context: &Context) -> Outcome {
     context.ask_prompts(workspace, &mut options)?;
     let attempt = |options: &Options| workspace.session("apply", &Progress::new(context)).apply(options);
     let mut applied = attempt(&options)?;
+    if options.is_stopped_by(&applied.plan) && spare_picks(workspace, &applied.plan, &mut options)? {
+        applied = attempt(&options)?;
+    }
     if options.is_stopped_by(&applied.plan) && !applied.plan.is_refused() && context.can_ask() {
         if super::resolve::conflicts(workspace, &applied.plan, &mut options, context) {
             applied = attempt(&options)?;

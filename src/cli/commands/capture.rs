@@ -108,7 +108,7 @@ impl Capturing<'_> {
         };
         let is_meant = |finding: &&Finding| match finding.event {
             Event::Added => !is_setting(finding),
-            Event::Changed => false,
+            Event::Changed => self.news.deleted.iter().any(|(other, _)| other == *finding),
             Event::Deleted => true,
         };
         let others: Vec<_> =
@@ -152,6 +152,7 @@ impl Capturing<'_> {
         let reply = reply.failing_if(!refusals.is_empty()).diagnostics(refusals);
         let mut options = Options { skip_conflicts: true, ..self.options.clone() };
         let reply = reply.diagnostics(news::settle_preferences(workspace, planned, &mut options));
+        news::spare_edited_hooks(workspace, planned, &mut options);
         let start = || removal::edits(workspace, planned, &deleted);
         if taken.is_empty() {
             return Ok(reply);

@@ -7,11 +7,12 @@ use camino::Utf8PathBuf;
 use super::is_editable;
 use super::keys::{find_member, group_of};
 use super::removal::{Step, parsed};
+use super::rewording::{is_rewritten, rewording};
 use super::subject::{claim_on, copied_from, item_of, name_of, skill_folder};
 use super::values::{as_template, with_texts};
 use crate::base::paths;
 use crate::engine::fanout::{self, Body, Item};
-use crate::engine::model::{Claim, Desired, DesiredValue, Part, Slot, identity};
+use crate::engine::model::{Claim, Desired, DesiredValue, Part, Slot};
 use crate::engine::plan::{Change, State};
 use crate::engine::state::Ledger;
 use crate::engine::workspace::edits::read_text;
@@ -36,6 +37,11 @@ impl Deletion {
         if matches!(self.steps[..], [Step::Exclude(_)]) { &[] } else { &self.places }
     }
 
+    /// Whether it is a hook that is still there, with another command.
+    pub fn is_edit(&self) -> bool {
+        matches!(self.steps[..], [Step::Reword(..)])
+    }
+
     pub fn explains(&self, change: &Change) -> bool {
         self.places.iter().any(|(path, slot)| (path, slot) == (&change.path, &change.slot))
     }
@@ -47,7 +53,9 @@ pub(crate) fn find(workspace: &Workspace, Planned { plan, declaration, .. }: &Pl
         |change: &Change| claim_on(declaration, &workspace.scope.stored_path(&change.path), &change.slot);
     let in_state = |state| plan.changes.iter().filter(move |change| change.state == state);
     let mut edited = HashSet::new();
-    for claim in in_state(State::Modified).filter_map(claim_of) {
+    let rewritten =
+        in_state(State::Missing).filter_map(claim_of).filter(|claim| is_rewritten(declaration, claim));
+    for claim in in_state(State::Modified).filter_map(claim_of).chain(rewritten) {
         edited.extend(item_of(declaration, claim).map(|item| (item.kind.noun(), item.name.clone())));
     }
     let mut found = Vec::<Deletion>::new();
@@ -61,9 +69,10 @@ pub(crate) fn find(workspace: &Workspace, Planned { plan, declaration, .. }: &Pl
         let (mut noun, mut name) = name_of(declaration, claim);
         let mut path = claim.path.clone();
         let steps = match (item, &claim.desired) {
+            _ if let Some((_, step)) = rewording(workspace, declaration, claim) => Some(vec![step]),
             _ if edited.contains(&(noun, name.clone())) => None,
             (_, Desired::Part(part)) if is_reset(&plan.before.ledger, change, claim, part) => None,
-            (Some(_), Desired::Part(part)) if is_rewritten(claim, part, declaration.claims()) => None,
+            (Some(_), Desired::Part(_)) if is_rewritten(declaration, claim) => None,
             (Some(item @ Item { body: Body::Skill { .. }, .. }), _) => {
                 let deliveries = declaration.catalogue.views.iter().flat_map(|view| &view.deliveries);
                 let mut folders = deliveries
@@ -122,19 +131,6 @@ fn is_reset(ledger: &Ledger, change: &Change, claim: &Claim, part: &Part) -> boo
         && recorded
             .iter()
             .all(|entry| entry.slot.key().first().is_none_or(|top| document.value().get(top).is_none()))
-}
-
-/// Whether a hook that ctrl wrote through its adapter is still there, with another command.
-fn is_rewritten<'c>(claim: &Claim, part: &Part, claims: impl Iterator<Item = &'c Claim>) -> bool {
-    let is_declared = |other: &Claim| Some(other.desired.slot()).filter(|_| other.path == claim.path);
-    let declared: HashSet<_> = claims.filter_map(is_declared).collect();
-    let document =
-        read_text(&claim.path).ok().flatten().and_then(|text| Document::parse(part.format, &text).ok());
-    let members = document.iter().flat_map(|document| document.members(&part.key).unwrap_or_default());
-    members.flat_map(|member| identity::singles(&part.key, member)).any(|hook| {
-        hook.to_string().contains(fanout::parse::ADAPTER)
-            && !declared.contains(&Slot::Member(part.key.clone(), identity::of(&part.key, &hook)))
-    })
 }
 
 fn exclusion(item: &Item) -> Step {

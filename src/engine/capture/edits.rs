@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::unclear;
+use super::{lines, unclear};
 use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::{codes, git, limits, paths, redact};
 use crate::engine::model::{Data, Mode, Slot, Snapshot, Write};
@@ -72,7 +72,7 @@ impl<'a> Edits<'a> {
         self.edit(source).content = Some(content);
     }
 
-    /// Stores content that was made from [`Self::original`].
+    /// Stores content that was made from [`Self::original`], and merges it with the earlier edits.
     pub fn replace(
         &mut self,
         change: &Change,
@@ -80,13 +80,21 @@ impl<'a> Edits<'a> {
         content: Vec<u8>,
         is_executable: Option<bool>,
     ) -> Result<()> {
+        let content = match self.files.get(source) {
+            Some(Edit { content: Some(earlier), is_executable: its, .. }) if *earlier != content => {
+                let original = self.original(source)?;
+                let is_same_mode = its.zip(is_executable).is_none_or(|(a, b)| a == b);
+                let merged = match [&original, earlier, &content].map(|bytes| str::from_utf8(bytes)) {
+                    [Ok(base), Ok(ours), Ok(theirs)] if is_same_mode => lines::merged(base, [ours, theirs]),
+                    _ => None,
+                };
+                merged.ok_or_else(|| contested(change))?.into_bytes()
+            }
+            _ => content,
+        };
         let edit = self.edit(source);
-        edit.is_executable = is_executable;
-        if *edit.content.get_or_insert_with(|| content.clone()) == content {
-            Ok(())
-        } else {
-            Err(contested(change))
-        }
+        (edit.content, edit.is_executable) = (Some(content), is_executable.or(edit.is_executable));
+        Ok(())
     }
 
     pub fn splice(&mut self, change: &Change, at: &Origin, text: String) -> Result<()> {

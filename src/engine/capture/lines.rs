@@ -72,6 +72,36 @@ pub(super) fn map_back(
     sources.iter().zip(edits).enumerate().map(rewrite).collect()
 }
 
+/// `base` with the edits of both versions. `None` if two different edits overlap or touch.
+pub(super) fn merged(base: &str, versions: [&str; 2]) -> Option<String> {
+    let base: Vec<_> = base.split_inclusive('\n').collect();
+    let mut edits = Vec::new();
+    for version in versions {
+        let lines: Vec<_> = version.split_inclusive('\n').collect();
+        let mut at = 0;
+        for op in capture_diff_slices(Algorithm::Patience, &base, &lines) {
+            let end = at + op.old_range().len();
+            if !matches!(op, DiffOp::Equal { .. }) {
+                edits.push((at, end, lines[op.new_range()].concat()));
+            }
+            at = end;
+        }
+    }
+    edits.sort();
+    edits.dedup();
+    if edits.windows(2).any(|pair| pair[1].0 <= pair[0].1) {
+        return None;
+    }
+    let (mut text, mut at) = (String::new(), 0);
+    for (start, end, new) in edits {
+        text += &base[at..start].concat();
+        text += &new;
+        at = end;
+    }
+    text += &base[at..].concat();
+    Some(text)
+}
+
 /// Where each rendered line came from.
 fn origins(sources: &[SourceFile], rendered: &[&str]) -> Vec<Option<At>> {
     let numbered = sources.iter().enumerate().flat_map(|(index, source)| {

@@ -5,6 +5,7 @@ mod edits;
 mod keys;
 mod lines;
 pub(crate) mod removal;
+pub(crate) mod rewording;
 mod servers;
 pub(crate) mod subject;
 pub(crate) mod values;

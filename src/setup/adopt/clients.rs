@@ -97,6 +97,7 @@ impl Adoption<'_> {
                 self.attempt(|adoption| adoption.dotfile(written))?;
             }
         }
+        self.attempt(Self::mentions)?;
         let folders: BTreeSet<_> = places.iter().map(|place| client_folder(place.written)).collect();
         let folders: Vec<_> = folders.into_iter().map(|folder| self.at_home(folder)).collect();
         self.attempt(|adoption| adoption.trees(&folders, &places))?;

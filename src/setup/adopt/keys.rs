@@ -10,8 +10,8 @@ use crate::base::diagnostic::Failure;
 use crate::base::redact::Role;
 use crate::clients::Kind;
 use crate::clients::formats::plugins::installed::ENABLED;
-use crate::engine::capture::subject;
 use crate::engine::capture::values::{as_template, with_texts};
+use crate::engine::capture::{rewording, subject};
 use crate::engine::fanout::parse;
 use crate::engine::model::{Desired, DesiredValue, Slot, identity};
 use crate::engine::resource::merge;
@@ -123,6 +123,13 @@ impl Adoption<'_> {
                 return false;
             }
             _ if value.to_string().contains(parse::ADAPTER) => {
+                let mut claims = self.declaration.claims().filter(|claim| claim.path == path);
+                if !self.takes_all()
+                    && claims
+                        .any(|claim| rewording::is_rewording(self.workspace, self.declaration, claim, value))
+                {
+                    return false;
+                }
                 (key, "it is a hook that ctrl wrote, with an edit; make that edit in its source")
             }
             _ if self.is_follower && self.wanted.is_empty() => {

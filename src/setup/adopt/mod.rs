@@ -8,10 +8,12 @@ mod dialect;
 mod documents;
 mod dotfile;
 mod finding;
+mod hook_state;
 mod hooks;
 mod instructions;
 mod keys;
 mod manifest;
+mod mentions;
 pub(crate) mod news;
 mod originals;
 mod plugins;
@@ -91,6 +93,8 @@ pub(crate) struct Adoption<'a> {
     is_follower: bool,
     /// The files and folders that scripts and imports have led to.
     followed: HashSet<Utf8PathBuf>,
+    /// The Markdown of the new skills, subagents, commands and rules.
+    new_texts: Vec<String>,
     /// All that the adopted instructions import.
     imported_text: String,
     /// The hooks that give way to a shared one, by spelled path.
@@ -187,6 +191,7 @@ impl<'a> Adoption<'a> {
             has_followers: OnceCell::new(),
             is_follower: false,
             followed: HashSet::new(),
+            new_texts: Vec::new(),
             imported_text: String::new(),
             merged_hooks: HashSet::new(),
             parts: HashSet::new(),
@@ -283,7 +288,18 @@ impl<'a> Adoption<'a> {
             !skipped::is_any(entry.file_name(), LITTER)
                 && (keeps_logs || !trees::is_log(&entry.file_name().to_string_lossy()))
         };
+        let is_state = hook_state::state_in(top);
         for entry in walk.filter_entry(is_kept) {
+            let file = entry.as_ref().ok().filter(|entry| !keeps_logs && entry.file_type().is_file());
+            if file.and_then(|entry| Utf8Path::from_path(entry.path())).is_some_and(&is_state) {
+                let message =
+                    format!("what scripts have written in {} is not adopted", self.display_path(top));
+                if self.remarks.iter().all(|earlier| earlier.message != message) {
+                    let hint = "if they need one of those files on other machines, adopt it by its path";
+                    self.remarks.push(Diagnostic::note(codes::ADOPT_LEFT, message).hint(hint));
+                }
+                continue;
+            }
             let original =
                 entry.map_err(|error| error.to_string()).and_then(|entry| self.original(top, entry));
             total += original.iter().flatten().map(|file| file.bytes.len() as u64).sum::<u64>();

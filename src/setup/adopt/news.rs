@@ -13,7 +13,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::{codes, paths};
 use crate::clients::{Kind, Storage, homes_of};
 use crate::engine::capture::deletions::{self, Deletion};
-use crate::engine::capture::subject;
+use crate::engine::capture::{rewording, subject};
 use crate::engine::plan::{Change, State};
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::{Options, Planned, Workspace};
@@ -64,6 +64,30 @@ fn is_first_choice(
         && entry.is_some_and(|entry| entry.lists(claim.desired.digest()))
 }
 
+/// Leaves the user's picks over first choices as they are. False if the plan has no conflict about one.
+pub(crate) fn spare_picks(workspace: &Workspace, planned: &Planned, options: &mut Options) -> bool {
+    let mut picked = preferences(workspace, planned);
+    picked.retain(|change| change.conflict && is_first_choice(workspace, planned, change));
+    options.spared.extend(picked.iter().map(|change| (change.path.clone(), change.slot.clone())));
+    !picked.is_empty()
+}
+
+/// Keeps a hook from being written beside the user's edit of it, since both would run.
+pub(crate) fn spare_edited_hooks(workspace: &Workspace, planned: &Planned, options: &mut Options) {
+    let is_edited = |change: &&Change| {
+        change.state == State::Missing
+            && planned.plan.before.ledger.get(&change.path, &change.slot).is_some()
+            && subject::claim_on(
+                &planned.declaration,
+                &workspace.scope.stored_path(&change.path),
+                &change.slot,
+            )
+            .is_some_and(|claim| rewording::is_rewritten(&planned.declaration, claim))
+    };
+    let edited = planned.plan.changes.iter().filter(is_edited);
+    options.spared.extend(edited.map(|change| (change.path.clone(), change.slot.clone())));
+}
+
 /// Sees to it that no preference stops an apply. The user's pick wins over a first choice. Any other declared value
 /// wins over the pick, and a note tells of that.
 pub(crate) fn settle_preferences(
@@ -106,10 +130,9 @@ impl<'p> News<'p> {
         for deletion in deletions::find(workspace, planned) {
             let Deletion { noun, name, path, .. } = &deletion;
             if !preferences.iter().any(|change| deletion.explains(change)) {
-                news.deleted.push((
-                    Finding { event: Event::Deleted, noun, name: name.clone(), path: path.clone() },
-                    deletion,
-                ));
+                let event = if deletion.is_edit() { Event::Changed } else { Event::Deleted };
+                news.deleted
+                    .push((Finding { event, noun, name: name.clone(), path: path.clone() }, deletion));
             }
         }
         if !workspace.scope.is_project {

@@ -76,6 +76,7 @@ impl Adoption<'_> {
     pub fn force_originals(&self, planned: &Planned, options: &mut Options) {
         let conflicts = planned.plan.changes.iter().filter(|change| change.conflict && self.covers(change));
         options.forced.extend(conflicts.map(|change| (change.path.clone(), change.slot.clone())));
+        super::news::spare_edited_hooks(self.workspace, planned, options);
         super::news::settle_preferences(self.workspace, planned, options);
     }
 

@@ -145,7 +145,7 @@ impl Adoption<'_> {
     }
 
     /// Whether it is a file that nothing else sees to. It is looked at only once.
-    fn is_loose(&mut self, path: &Utf8Path) -> bool {
+    pub(super) fn is_loose(&mut self, path: &Utf8Path) -> bool {
         let own = [self.root(), &self.workspace.store.top, &self.machine.cache_folder()];
         if self.is_managed(path) || own.iter().any(|own| paths::is_within(path, own)) || !path.is_file() {
             return false;
@@ -199,7 +199,7 @@ impl Adoption<'_> {
     }
 
     /// Takes a script, with its libraries. A file that is no script comes only if a command `is_naming` it in a client's folder.
-    fn script(&mut self, path: &Utf8Path, is_new: bool, is_naming: bool) -> Result<(), Failure> {
+    pub(super) fn script(&mut self, path: &Utf8Path, is_new: bool, is_naming: bool) -> Result<(), Failure> {
         let name = path.file_name().unwrap_or_default();
         if is_log(name) {
             return Ok(());
@@ -281,7 +281,7 @@ impl Adoption<'_> {
     }
 
     /// Whether it is a document that a client writes.
-    fn is_client_state(&self, path: &Utf8Path) -> bool {
+    pub(super) fn is_client_state(&self, path: &Utf8Path) -> bool {
         let places =
             self.clients.iter().flat_map(|client| Kind::all().flat_map(|kind| client.paths(kind, false)));
         places.map(|(_, written)| self.at_home(written)).any(|place| place == path)

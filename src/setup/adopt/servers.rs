@@ -87,13 +87,22 @@ impl Adoption<'_> {
                 continue;
             }
             let kept = self.edits.text(&to)?;
-            let adopted = match self.twin(place, name, entry, &kept, &document.value()[table]) {
-                Some(twin) => {
-                    self.keep_apart(Kind::Server, &twin, place.client, true);
-                    Err(NAMED_OTHERWISE)
-                }
-                None => self.for_repository(place, name, entry, &kept, document.text()),
+            let is_as_declared = |other: &str, entry: &Value| {
+                let key = vec![table.to_owned(), other.to_owned()];
+                let part = Desired::part(format, key, DesiredValue::Value(entry.clone()));
+                subject::claim_on(self.declaration, &place.path, &part.slot())
+                    .is_some_and(|claim| claim.desired.digest() == part.digest())
             };
+            let adopted =
+                match self.twin(place, name, entry, &kept, &document.value()[table], &is_as_declared) {
+                    Some(twin) => {
+                        if document.value()[table].get(&twin).is_none() {
+                            self.keep_apart(Kind::Server, &twin, place.client, true);
+                        }
+                        Err(NAMED_OTHERWISE)
+                    }
+                    None => self.for_repository(place, name, entry, &kept, document.text()),
+                };
             match adopted {
                 Ok(_) if !self.offer(Kind::Server.noun(), name, &place.path) => {}
                 Ok((server, found)) => {
@@ -131,12 +140,26 @@ impl Adoption<'_> {
         }
     }
 
-    /// The other name under which the repository has this server, unless the client has or gets that one too.
+    /// The other name under which the repository has this server, unless that one is new, edited or deleted in this client.
     /// The client then keeps its own name, which its permissions and logins go by.
-    fn twin(&self, place: &ClientPath, name: &str, entry: &Value, kept: &str, own: &Value) -> Option<String> {
+    fn twin(
+        &self,
+        place: &ClientPath,
+        name: &str,
+        entry: &Value,
+        kept: &str,
+        own: &Value,
+        is_as_declared: &dyn Fn(&str, &Value) -> bool,
+    ) -> Option<String> {
         let (parsed, home) = (Document::parse(Format::Json, kept).ok()?, &self.machine.home);
         let servers = parsed.value()[TABLE].as_object().filter(|servers| !servers.contains_key(name))?;
-        let (common, catalogue) = (translate(entry, place)?.common, &self.declaration.catalogue);
+        let (Translated { common, own: own_fields, .. }, catalogue) =
+            (translate(entry, place)?, &self.declaration.catalogue);
+        // Beside the other, a field of its own, such as a working folder, makes it a second server.
+        let is_beside = |other: &str| {
+            own.get(other)
+                .is_some_and(|its| is_as_declared(other, its) && (own_fields.is_empty() || its == entry))
+        };
         let gets = |other: &str| {
             let views = catalogue.views.iter().filter(|view| view.client.name() == place.client.name());
             let mut items = views.flat_map(|view| &view.deliveries).map(|got| &catalogue.items[got.item]);
@@ -148,8 +171,9 @@ impl Adoption<'_> {
             // With other variables or headers, it may be for another account.
             Some(EXPANDED.iter().all(|field| !fields.contains_key(*field)))
         };
-        let mut twins =
-            servers.iter().filter(|(other, earlier)| !gets(other) && is_same(other, earlier) == Some(true));
+        let mut twins = servers.iter().filter(|(other, earlier)| {
+            (is_beside(other) || !gets(other)) && is_same(other, earlier) == Some(true)
+        });
         twins.next().map(|(other, _)| other.clone())
     }
 

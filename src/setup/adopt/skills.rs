@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use camino::Utf8Path;
 
 use super::clients::{COMMON_FOLDER, ClientPath, children};
-use super::{Adoption, Original, SHARED};
+use super::{Adoption, Original, SHARED, mentions};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::paths;
 use crate::clients::{Kind, client_folder};
@@ -63,6 +63,7 @@ impl Adoption<'_> {
             {
                 continue;
             }
+            self.new_texts.extend(mentions::markdown(first, its_files));
             for (place, folder, files) in copies {
                 self.keep_reader(place, &folder, &name, &files);
                 self.copy(&folder, &to, files)?;

@@ -1,7 +1,7 @@
 //! Rules, commands and subagents.
 
 use super::clients::{ClientPath, children};
-use super::{Adoption, Original, SHARED};
+use super::{Adoption, Original, SHARED, mentions};
 use crate::base::diagnostic::Failure;
 use crate::base::digest::plain_text;
 use crate::base::paths;
@@ -58,6 +58,7 @@ impl Adoption<'_> {
                 .first()
                 .filter(|_| !is_native && rest.ends_with(place.ending))
                 .and_then(|file| translation(place, &name, file));
+            let texts = mentions::markdown(&path, &files);
             if self.is_taken_elsewhere(place.kind, &name, &path, Some(&to))
                 || !self.fits(&path, &to, &files)?
                 || !self.offer(place.kind.noun(), &name, &path)
@@ -65,6 +66,7 @@ impl Adoption<'_> {
             {
                 continue;
             }
+            self.new_texts.extend(texts);
             if !is_native {
                 self.declare("tree", place.written, &from, "")?;
                 let shared = self.root().join(SHARED).join(place.kind.node()).join(format!("{name}.md"));

@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::clients::ClientPath;
+use super::hook_state::state_in;
 use super::{Adoption, LITTER};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::{git, paths, skipped};
@@ -130,9 +131,14 @@ impl Adoption<'_> {
             let enters = |folder: &Utf8Path| {
                 !ignored.is_match(below(folder)) && (is_whole || source.join(below(folder)).is_dir())
             };
-            for path in
-                self.strangers(&top, &enters)?.into_iter().filter(|path| !ignored.is_match(below(path)))
-            {
+            let (mut added, is_state) = (self.strangers(&top, &enters)?, state_in(&top));
+            let is_named = |path: &Utf8Path| {
+                self.wanted
+                    .iter()
+                    .any(|wanted| paths::is_within(path, wanted) && paths::is_within(wanted, &top))
+            };
+            added.retain(|path| !ignored.is_match(below(path)) && (is_named(path) || !is_state(path)));
+            for path in added {
                 self.addition(&path, &source.join(below(&path)))?;
             }
         }
