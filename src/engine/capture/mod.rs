@@ -5,6 +5,7 @@ mod edits;
 mod keys;
 mod lines;
 pub(crate) mod removal;
+pub(crate) mod rewording;
 mod servers;
 pub(crate) mod subject;
 pub(crate) mod values;
@@ -126,6 +127,13 @@ impl<'a> Capture<'a> {
                 change,
                 "its source has changed too, by an edit or by another capture",
                 hint,
+            )));
+        }
+        if claim.is_concealed {
+            return Err(claim.blame(unclear(
+                change,
+                "its template puts a secret in it",
+                "edit the template by hand",
             )));
         }
         let captured = match (&claim.desired, &change.before) {
