@@ -51,7 +51,10 @@ fn every_command_is_in_a_group_and_the_daily_dozen_come_first() {
         "add the command to groups.rs"
     );
     let help = super::dress(program).term_width(0).render_help().to_string();
-    let listed = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let listed = help
+        .lines()
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let daily = "init plan apply drift status list new add update sync doctor rollback";
     assert_eq!(listed.take(12).collect::<Vec<_>>().join(" "), daily);
     assert_eq!(help.matches("Show what apply would do").count(), 1, "{help}");

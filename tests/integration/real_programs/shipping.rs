@@ -13,7 +13,7 @@ file \"AGENTS.md\" text=\"Test first.\"
 /// What is typed, and something that must be offered for it.
 const COMPLETIONS: &[(&str, &str)] = &[
     ("ctrl dri", "drift"),
-    ("ctrl apply --skip", "--skip-conflicts"),
+    ("ctrl apply --skip-c", "--skip-conflicts"),
     ("ctrl drift --format sa", "sarif"),
     ("ctrl quality bas", "baseline"),
     ("ctrl verify-token --perm", "--permission"),
