@@ -3,8 +3,6 @@
 use std::io::Result;
 use std::path::Path;
 
-use serde_json::json;
-
 use super::measure::{Job, medians};
 use super::{CTRL, FRESH_HOME, Target, inputs, row};
 
@@ -19,6 +17,9 @@ const FILES: [(&str, &str); 4] = [
 const PARTS: [(&str, &str); 2] =
     [("keys", r#"set "s" "key#1" "value""#), ("members", r#"add "s" "list" "m#1""#)];
 const NODE: &str = r#"file "~/d/f#1" from="source""#;
+/// A jq program for a client's state, with the prompts of 3,000 projects.
+const STATE: &str = r#"[range(52) | {display: "fix the thing number \(.) please", pastedContents: {}}] as $history
+    | {numStartups: 1, projects: ([range(3000) | {key: "/home/me/p\(.)", value: {$history}}] | from_entries)}"#;
 const TEN_TIMES: Target = Target::Within(12.0);
 
 fn lines(line: &str, count: usize) -> String {
@@ -55,19 +56,15 @@ pub fn keys(top: &Path) -> Result<()> {
 }
 
 pub fn large_file(top: &Path) -> Result<()> {
-    let prompts: Vec<_> = (0..52)
-        .map(|at| json!({"display": format!("fix the thing number {at} please"), "pastedContents": {}}))
-        .collect();
-    let projects: serde_json::Value =
-        (0..3000).map(|at| (format!("/home/me/p{at}"), json!({"history": prompts}))).collect();
-    let text = format!("{:#}\n", json!({"numStartups": 1, "projects": projects}));
-    inputs::write(&top.join("state.json"), &text)?;
+    // Another process makes it, since a child counts this one's memory as its own.
+    Job::new(top, top, &["sh", "-ec", &format!("jq -n '{STATE}' > state.json")]).run()?;
+    let bytes = std::fs::metadata(top.join("state.json"))?.len() as f64;
     let apply = job(top, r#"merge "~/.claude.json" { set "theme" "dark"; }"#, "apply")?;
     let apply = apply.after(&format!("{FRESH_HOME}; cp state.json \"$HOME/.claude.json\""));
     let [ours, jq] = medians(5, [&apply, &Job::new(top, top, &["jq", r#".theme = "dark""#, "state.json"])])?;
-    let work = format!("one key into a `~/.claude.json` of {:.0} MB", text.len() as f64 / 1e6);
+    let work = format!("one key into a `~/.claude.json` of {:.0} MB", bytes / 1e6);
     row(&format!("{work}, CPU"), "ms", ours.cpu_ms, "`jq`", jq.cpu_ms, &Target::Ahead(1.0));
-    let size = text.len() as f64 / f64::from(1 << 20);
+    let size = bytes / f64::from(1 << 20);
     row(&format!("{work}, memory"), "MiB", ours.peak_mib, "the file", size, &Target::Within(5.0));
     Ok(())
 }
