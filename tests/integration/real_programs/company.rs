@@ -24,8 +24,7 @@ openssl req -x509 $key -subj /CN=git.example.com -CA ca.pem -CAkey ca.key -keyou
 /// A proxy that is the only way to `git.example.com`. It ends TLS, and passes the rest to `behind`.
 fn proxy(sandbox: &Sandbox, behind: SocketAddr) -> SocketAddr {
     sandbox.ok(CERTIFICATES);
-    #[expect(deprecated, reason = "it is the one that is built already")]
-    let provider = rustls::crypto::ring::default_provider();
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
     let chain = vec![CertificateDer::from_pem_file(sandbox.home.join("host.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(sandbox.home.join("host.key")).unwrap();
     let config = rustls::ServerConfig::builder_with_provider(provider.into());
