@@ -8,7 +8,7 @@ use super::values::with_texts;
 use crate::base::paths;
 use crate::base::redact::{self, Role};
 use crate::engine::fanout::parse::ADAPTER;
-use crate::engine::fanout::{Body, shell_word};
+use crate::engine::fanout::{Body, is_bare_word, shell_word};
 use crate::engine::model::{Claim, Desired, DesiredValue, identity};
 use crate::engine::workspace::edits::read_text;
 use crate::engine::workspace::{Declaration, Workspace};
@@ -48,8 +48,7 @@ pub(crate) fn is_rewritten(declaration: &Declaration, claim: &Claim) -> bool {
 
 /// A command as it is passed to the adapter.
 fn argument(text: &str) -> String {
-    let is_bare = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphabetic() || c == '-');
-    if is_bare { text.to_owned() } else { shell_word(text) }
+    if is_bare_word(text) { text.to_owned() } else { shell_word(text) }
 }
 
 fn command_of(member: &Value) -> Option<&str> {

@@ -51,7 +51,7 @@ pub(crate) use listing::Listing;
 pub(crate) use overlap::standing_text;
 pub(crate) use read::{SKILL, is_foreign_folder};
 pub(crate) use registry::{SHARED_LAYOUT, define, known, named};
-pub(crate) use render::shell_word;
+pub(crate) use render::{is_bare_word, shell_word};
 pub(crate) use secret::secret_in;
 pub(crate) use spec::SPECS;
 

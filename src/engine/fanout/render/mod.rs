@@ -224,6 +224,11 @@ fn toml_file<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String
     fields.into_iter().map(|(key, text)| format!("{key} = {}\n", toml_edit::Value::from(text))).collect()
 }
 
+/// Whether an argument of the hook adapter is written without quotes.
+pub(crate) fn is_bare_word(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphabetic() || c == '-')
+}
+
 /// `text` as one word of a POSIX shell command.
 pub(crate) fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))

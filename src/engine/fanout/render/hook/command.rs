@@ -9,7 +9,7 @@ use crate::clients::formats::native::PROJECT_VARIABLE as PROJECT;
 use crate::clients::{Client, hook_protocol};
 use crate::engine::fanout::item::{CLIENT, Hook, Permission};
 use crate::engine::fanout::references::is_variable;
-use crate::engine::fanout::render::{Job, Rendered, Write, permission, shell_word};
+use crate::engine::fanout::render::{Job, Rendered, Write, is_bare_word, permission, shell_word};
 use crate::engine::fanout::target::ClientPath;
 
 /// Claude Code heeds `once` only in a skill.
@@ -134,7 +134,7 @@ pub(super) fn options(
 pub(super) fn line(job: &Job, place: &ClientPath, entry: &Entry, args: &[String]) -> String {
     let about = &place.about.hooks;
     let word = |text: &str| match text {
-        _ if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphabetic() || c == '-') => text.to_owned(),
+        _ if is_bare_word(text) => text.to_owned(),
         _ if about.expands => unexpandable(text),
         _ => shell_word(text),
     };
