@@ -114,6 +114,37 @@ fn a_fork_has_what_was_said_before_it_and_its_own_title() {
     }
 }
 
+/// The columns are those that the clients have, and the rest of the fixtures lacks.
+#[test]
+fn what_is_undone_in_a_database_is_not_quoted_and_still_counts() {
+    let first = "ALTER TABLE session ADD revert;
+        UPDATE session SET revert = json_object('messageID', (SELECT id FROM message m WHERE session_id = session.id
+            AND EXISTS (SELECT 1 FROM part WHERE message_id = m.id AND data LIKE '%WORDS%') ORDER BY id LIMIT 1))";
+    let second = "ALTER TABLE session_v2 ADD revert; ALTER TABLE session_message ADD id;
+        UPDATE session_message SET id = 'msg_' || rowid;
+        UPDATE session_v2 SET revert = json_object('messageID', (SELECT id FROM session_message
+            WHERE session_id = session_v2.id AND data LIKE '%WORDS%' ORDER BY seq LIMIT 1))";
+    for (fixture, undo) in [("opencode", first), ("opencode-2", second)] {
+        for (words, gone, left) in [
+            ("third forked", "third forked", "second\n\n## The agent's last words\n\n> done\n\n## Its"),
+            (
+                "Fix the basket",
+                "basket total",
+                "every turn.\n\n## Files that may still hold work that the user took back\n\n> basket.txt\n",
+            ),
+        ] {
+            let sandbox = home_with(fixture);
+            let usage = ask(&sandbox, &["usage"]);
+            let database =
+                rusqlite::Connection::open(sandbox.path(".local/share/opencode/opencode.db")).unwrap();
+            database.execute_batch(&undo.replace("WORDS", words)).unwrap();
+            let brief = ask(&sandbox, &["handoff"])["brief"]["text"].as_str().unwrap().replace('"', "");
+            assert!(!brief.contains(gone) && brief.contains(left), "{fixture}\n{brief}");
+            assert_eq!(ask(&sandbox, &["usage"]), usage);
+        }
+    }
+}
+
 /// The limit is on the address space that may hold data, so a record that was read whole would end the program.
 #[test]
 #[cfg(target_os = "linux")]

@@ -21,8 +21,8 @@ const LAST_REPLY: usize = 3000;
 const EARLIER_REPLY: usize = 700;
 const LINE: usize = 200;
 const LIST: usize = 1500;
+const SHORT_LIST: usize = 700;
 pub(super) const MOST_BYTES: usize = 16_000;
-const MOST_FORKS: usize = 32;
 
 pub(super) const REQUEST_HEADING: &str = "The request";
 pub(super) const PROMPTS_HEADING: &str = "What the user said later";
@@ -50,35 +50,21 @@ impl Brief {
     /// Of the conversation at `place`, with warnings of what could not be read.
     pub fn of(
         machine: &Machine,
-        catalogue: &mut Catalogue,
+        catalogue: &Catalogue,
         place: usize,
         redactor: &Redactor,
     ) -> Result<(Self, Vec<Diagnostic>)> {
-        let mut parts = vec![place];
-        while let Some(earlier) =
-            catalogue.get(parts[0]).continues.clone().filter(|_| parts.len() < MOST_FORKS)
-        {
-            let Some(earlier) = catalogue.with_id(&earlier).filter(|earlier| !parts.contains(earlier)) else {
-                break;
-            };
-            parts.insert(0, earlier);
-        }
-        let (mut outline, mut problems) = (Outline::default(), Vec::new());
-        for pair in parts.windows(2) {
-            let (earlier, fork) = (catalogue.get(pair[0]), catalogue.get(pair[1]).began);
-            // The original may have gone on since.
-            let is_shared = |at| fork.zip(at).is_none_or(|(fork, at)| at <= fork);
-            let read = earlier.read(machine, redactor, |record| {
-                if is_shared(record.at) {
-                    outline.add(&record, earlier.client());
-                }
-            });
-            problems.extend(read?.1);
-        }
         let conversation = catalogue.get(place);
-        let (named, flaws) =
-            conversation.read(machine, redactor, |record| outline.add(&record, conversation.client()))?;
-        problems.extend(flaws);
+        let (mut outline, client) = (Outline::default(), conversation.client());
+        let reading = conversation.read(machine, redactor, |record| outline.add(record, client, true))?;
+        if reading.is_rewound() {
+            outline = Outline::default();
+            conversation
+                .read_again(machine, &reading, |record, stands| outline.add(record, client, stands))?;
+        }
+        let is_all_taken_back =
+            reading.is_rewound() && outline.request.is_none() && outline.replies.texts.is_empty();
+        let (named, problems) = (reading.named, reading.problems);
 
         let folder = conversation.folder.as_deref();
         let root = folder.map(|folder| Project::at(machine, folder).root);
@@ -90,6 +76,9 @@ impl Brief {
             named.title,
             conversation.client().title(),
         );
+        if is_all_taken_back {
+            text += "\nThe user took back every turn.\n";
+        }
         let sections = sections(&outline, machine, folder, redactor);
         for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
             text += &format!("\n## {heading}\n\n{body}");
@@ -134,7 +123,7 @@ fn sections(
     machine: &Machine,
     folder: Option<&Utf8Path>,
     redactor: &Redactor,
-) -> [(&'static str, String); 6] {
+) -> [(&'static str, String); 7] {
     let block = |text: &str, bytes| excerpt::block(text, redactor, bytes);
     let blocks = |latest: &Latest, earlier, last| {
         let share = |at| if at + 1 == latest.texts.len() { last } else { earlier };
@@ -156,18 +145,22 @@ fn sections(
         .texts
         .iter()
         .map(|command| format!("> {}\n", excerpt::line(command, redactor, LINE)));
-    let mut files: Vec<_> =
-        outline.files.texts.iter().rev().map(|file| shown(file, machine, folder)).collect();
-    let mut seen = std::collections::HashSet::new();
-    files.retain(|file| seen.insert(file.clone()));
-    let files =
-        block(&files.join("\n"), LIST) + note(outline.files.has_dropped, "\nThere were more before these.\n");
+    let files = |latest: &Latest, bytes| {
+        let mut files: Vec<_> = latest.texts.iter().rev().map(|file| shown(file, machine, folder)).collect();
+        let mut seen = std::collections::HashSet::new();
+        files.retain(|file| seen.insert(file.clone()));
+        block(&files.join("\n"), bytes) + note(latest.has_dropped, "\nThere were more before these.\n")
+    };
     [
         (REQUEST_HEADING, block(outline.request.as_deref().unwrap_or_default(), REQUEST)),
         (PROMPTS_HEADING, prompts),
         ("The agent's last words", replies.trim_start().to_owned()),
         ("Its last commands", commands.collect()),
-        ("Files touched, the latest first", files),
+        ("Files touched, the latest first", files(&outline.files, LIST)),
+        (
+            "Files that may still hold work that the user took back",
+            files(&outline.abandoned_files, SHORT_LIST),
+        ),
         (
             "Git, when this brief was made",
             folder

@@ -1,4 +1,4 @@
-//! The little of a conversation that a brief needs, gathered in one pass. Nothing here is masked yet.
+//! The little of a conversation that a brief needs, gathered record by record. Nothing here is masked yet.
 
 use std::collections::VecDeque;
 
@@ -42,13 +42,16 @@ pub(super) struct Outline {
     pub is_unanswered: bool,
     pub commands: Latest,
     pub files: Latest,
+    /// Those of turns that were taken back. A rewind need not restore them.
+    pub abandoned_files: Latest,
 }
 
 impl Outline {
-    pub fn add(&mut self, record: &Record, client: &Client) {
+    pub fn add(&mut self, record: &Record, client: &Client, stands: bool) {
         let actions = Actions::of(record, client);
-        actions.changed.iter().for_each(|file| self.files.push(file, MOST_FILES));
-        if record.is_aside {
+        let files = if stands { &mut self.files } else { &mut self.abandoned_files };
+        actions.changed.iter().for_each(|file| files.push(file, MOST_FILES));
+        if record.is_aside || !stands {
             return;
         }
         actions.commands.iter().for_each(|command| self.commands.push(command, MOST_COMMANDS));

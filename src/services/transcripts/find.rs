@@ -1,40 +1,23 @@
 //! Finds the conversation that the user means.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::collections::{HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::env_files::secrets_near;
+use super::conversation::Conversation;
+use super::parts::Parts;
 use super::source::{self, Source};
 use crate::base::codes;
-use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
-use crate::clients::Client;
-use crate::clients::formats::conversation::Record;
-use crate::services::excerpt;
-use crate::services::handoff::earlier::{is_brief, prompts_in};
 use crate::services::project::Project;
 
 pub(crate) const LATEST: &str = "latest";
 /// A shorter start of an id is too likely a word of a title.
 const SHORTEST_ID: usize = 4;
-const TITLE_BYTES: usize = 200;
 const MOST_CHOICES: usize = 8;
-
-pub(crate) struct Conversation {
-    source: Source,
-    pub id: String,
-    pub folder: Option<Utf8PathBuf>,
-    /// That whose file holds the earlier part of this one.
-    pub continues: Option<String>,
-    pub began: Option<Timestamp>,
-    /// Not yet masked.
-    first_prompt: Option<String>,
-}
 
 /// What a query can choose from.
 pub(crate) struct Named {
@@ -45,85 +28,14 @@ pub(crate) struct Named {
     pub opening: String,
 }
 
-impl Conversation {
-    /// Reads as far as the first prompt. A subagent's is no conversation, and nor is one in which nothing was said.
-    fn open(source: Source, machine: &Machine, problems: &mut Vec<Diagnostic>) -> Option<Self> {
-        let (mut id, mut folder) =
-            source.row.as_ref().map(|row| (row.id.clone(), row.folder.clone())).unzip();
-        let (mut continues, mut began, mut first_prompt, mut is_subagent) = (None, None, None, false);
-        let mut has_reply = false;
-        let read = source.read(machine, |record| {
-            has_reply |= record.reply.is_some() && !record.is_aside;
-            if id.is_none() && record.id.is_some() {
-                (id, continues) = (record.id.map(str::to_owned), record.continues.map(str::to_owned));
-                is_subagent = record.is_aside;
-            }
-            began = began.or(record.at);
-            folder = folder.take().or(record.folder.map(str::to_owned));
-            first_prompt = record
-                .prompt
-                .filter(|_| !record.is_aside)
-                .map(|prompt| excerpt::window(&prompts_in(&prompt)[0]).to_owned());
-            if is_subagent || first_prompt.is_some() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        });
-        if is_subagent || (first_prompt.is_none() && continues.is_none() && !has_reply) {
-            problems.extend(read.unwrap_or_else(|problem| vec![problem]));
-            return None;
-        }
-        let name = source.path.file_name().unwrap_or_default();
-        let id = id.unwrap_or_else(|| name.split('.').next().unwrap_or(name).to_owned());
-        let folder =
-            folder.or_else(|| (source.format.beside)(&source.path, &id).folder).map(Utf8PathBuf::from);
-        Some(Self { source, id, folder, continues, began, first_prompt })
-    }
-
-    pub fn client(&self) -> &Client {
-        &self.source.client
-    }
-
-    pub fn updated(&self) -> Timestamp {
-        self.source.updated
-    }
-
-    /// The user's, which also knows the secrets in the conversation's folder.
-    pub fn redactor(&self, users: &Redactor) -> Redactor {
-        users.and(self.folder.as_deref().map(secrets_near).unwrap_or_default())
-    }
-
-    /// Shows every record to `visit`, and returns what the conversation is called. Masked.
-    pub fn read(
-        &self,
-        machine: &Machine,
-        redactor: &Redactor,
-        mut visit: impl FnMut(Record),
-    ) -> Result<(Named, Vec<Diagnostic>), Diagnostic> {
-        let mut title = self.source.row.as_ref().map(|row| row.title.clone());
-        let read = self.source.read(machine, |record| {
-            title = record.title.map(str::to_owned).or(title.take());
-            visit(record);
-            ControlFlow::Continue(())
-        });
-        let problems = read.map_err(|problem| Diagnostic { severity: Severity::Error, ..problem })?;
-        let short = |text: &str| excerpt::line(text, redactor, TITLE_BYTES);
-        let opening = short(self.first_prompt.as_deref().unwrap_or_default());
-        let title = title.or_else(|| (self.source.format.beside)(&self.source.path, &self.id).title);
-        let title = title
-            .map(|title| short(&title))
-            .filter(|title| !title.is_empty() && !is_brief(title))
-            .unwrap_or_else(|| opening.clone());
-        Ok((Named { client: self.client().name().to_owned(), id: self.id.clone(), title, opening }, problems))
-    }
-}
-
 /// The conversations of every client, the latest first. Each is opened when it is first needed.
 pub(crate) struct Catalogue<'a> {
     machine: &'a Machine,
     unopened: std::vec::IntoIter<Source>,
     opened: Vec<Conversation>,
+    parts: Parts,
+    /// The id and the file's name of each that is open. A client that moves to a new layout leaves a copy in the old.
+    seen: HashSet<(String, String, Option<String>)>,
     /// Where `latest` and titles are looked for. `None` is everywhere.
     project: Option<Project>,
     is_in_project: HashMap<Utf8PathBuf, bool>,
@@ -137,8 +49,19 @@ impl<'a> Catalogue<'a> {
         let mut sources = source::all(machine, &mut problems);
         sources
             .retain(|source| !source.is_subagent && client.is_none_or(|name| source.client.name() == name));
+        let parts = Parts::of(&sources);
+        sources.retain(|source| parts.is_latest(source));
         let (unopened, is_in_project) = (sources.into_iter(), HashMap::new());
-        Self { machine, unopened, opened: Vec::new(), project, is_in_project, problems }
+        Self {
+            machine,
+            unopened,
+            opened: Vec::new(),
+            parts,
+            seen: HashSet::new(),
+            project,
+            is_in_project,
+            problems,
+        }
     }
 
     /// The conversation at a place that another method gave.
@@ -151,7 +74,11 @@ impl<'a> Catalogue<'a> {
         let (mut places, mut place) = (Vec::new(), 0);
         while places.len() < most {
             if place == self.opened.len() {
-                let open = |source| Conversation::open(source, self.machine, &mut self.problems);
+                let open = |source: Source| {
+                    let stem = source.path.file_stem().map(str::to_owned);
+                    let next = Conversation::open(source, &self.parts, self.machine, &mut self.problems)?;
+                    self.seen.insert((next.client().name().to_owned(), next.id.clone(), stem)).then_some(next)
+                };
                 let Some(next) = self.unopened.find_map(open) else { break };
                 self.opened.push(next);
             }
@@ -171,7 +98,7 @@ impl<'a> Catalogue<'a> {
             .is_some_and(|folder| *self.is_in_project.entry(folder.clone()).or_insert_with(|| is_in(folder)))
     }
 
-    pub fn with_id(&mut self, id: &str) -> Option<usize> {
+    fn with_id(&mut self, id: &str) -> Option<usize> {
         self.places(true, 1, |conversation| conversation.id == id).pop()
     }
 
@@ -190,7 +117,10 @@ impl<'a> Catalogue<'a> {
         places
             .into_par_iter()
             .filter_map(|place| {
-                Some((place, opened[place].read(machine, &redactors[&opened[place].folder], |_| ()).ok()?.0))
+                Some((
+                    place,
+                    opened[place].read(machine, &redactors[&opened[place].folder], |_| ()).ok()?.named,
+                ))
             })
             .collect()
     }

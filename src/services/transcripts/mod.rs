@@ -1,8 +1,11 @@
 //! The conversations in the clients' own transcripts. They are only ever read, and never held in memory whole.
 
 mod actions;
+mod branch;
+mod conversation;
 mod env_files;
 mod find;
+mod parts;
 mod records;
 mod source;
 pub(crate) mod usage;

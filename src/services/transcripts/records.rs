@@ -22,7 +22,8 @@ pub(super) enum Item {
     TooLarge,
 }
 
-pub(super) type Visitor<'a> = &'a mut dyn FnMut(Item) -> ControlFlow<()>;
+/// A record is parsed only if the visitor calls for it.
+pub(super) type Visitor<'a> = &'a mut dyn FnMut(&dyn Fn() -> Item) -> ControlFlow<()>;
 
 /// A record with its long texts shortened.
 #[derive(Default)]
@@ -66,7 +67,7 @@ impl Shortened {
         }
     }
 
-    fn finish(self, is_whole: bool) -> Item {
+    fn finish(&self, is_whole: bool) -> Item {
         if self.is_too_large { Item::TooLarge } else { parse(&self.bytes, is_whole) }
     }
 }
@@ -89,21 +90,21 @@ pub(super) fn of_lines(mut stream: impl BufRead, visit: Visitor) -> io::Result<(
         stream.by_ref().take(PLAIN_BYTES as u64).read_until(b'\n', line).map(|length| length > 0)
     };
     while next_piece(&mut line)? {
-        let item = if line.len() < PLAIN_BYTES || line.ends_with(b"\n") {
+        let flow = if line.len() < PLAIN_BYTES || line.ends_with(b"\n") {
             if line.trim_ascii().is_empty() {
                 continue;
             }
-            parse(&line, line.ends_with(b"\n"))
+            visit(&|| parse(&line, line.ends_with(b"\n")))
         } else {
             let mut record = Shortened::default();
             loop {
                 line.iter().for_each(|byte| record.push(*byte));
                 if line.ends_with(b"\n") || !next_piece(&mut line)? {
-                    break record.finish(line.ends_with(b"\n"));
+                    break visit(&|| record.finish(line.ends_with(b"\n")));
                 }
             }
         };
-        if visit(item).is_break() {
+        if flow.is_break() {
             break;
         }
     }
@@ -127,7 +128,7 @@ pub(super) fn of_list(stream: impl BufRead, visit: Visitor) -> io::Result<()> {
             match (is_in_list, depth, byte) {
                 (true, 2, b'[') if !has_list => {
                     has_list = true;
-                    if visit(parse(&[&rest.bytes[..], b"[]}"].concat(), true)).is_break() {
+                    if visit(&|| parse(&[&rest.bytes[..], b"[]}"].concat(), true)).is_break() {
                         return Ok(());
                     }
                 }
@@ -136,7 +137,7 @@ pub(super) fn of_list(stream: impl BufRead, visit: Visitor) -> io::Result<()> {
                 (true, 2, b'}') => {
                     let mut whole = member.take().unwrap_or_default();
                     whole.push(byte);
-                    if visit(whole.finish(true)).is_break() {
+                    if visit(&|| whole.finish(true)).is_break() {
                         return Ok(());
                     }
                     continue;
@@ -147,7 +148,7 @@ pub(super) fn of_list(stream: impl BufRead, visit: Visitor) -> io::Result<()> {
         member.as_mut().unwrap_or(&mut rest).push(byte);
     }
     if depth > 0 || !(has_list || rest.bytes.is_empty()) {
-        let _ = visit(rest.finish(depth == 0));
+        let _ = visit(&|| rest.finish(depth == 0));
     }
     Ok(())
 }
@@ -184,8 +185,8 @@ mod tests {
 
     fn items(read: fn(&[u8], Visitor) -> io::Result<()>, text: &str) -> Vec<Value> {
         let mut items = Vec::new();
-        let mut note = |item| {
-            items.push(match item {
+        let mut note = |item: &dyn Fn() -> Item| {
+            items.push(match item() {
                 Item::Json(value) => value,
                 Item::NotJson => "not JSON".into(),
                 Item::CutOff => "cut off".into(),

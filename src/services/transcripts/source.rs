@@ -7,18 +7,21 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
+use sha2::{Digest, Sha256};
 
 use super::records::{self, Item, Visitor};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::machine::{Machine, below_tilde};
 use crate::base::style::count;
 use crate::base::{codes, paths, platform};
-use crate::clients::formats::conversation::{Format, Memo, Record, Storage, Tables};
+use crate::clients::formats::conversation::{Beside, Format, Memo, Record, Storage, Tables};
 use crate::clients::{Client, embedded};
+use crate::services::project;
 
 /// SQLite reads a value whole, so a larger row is passed over.
 const MOST_ROW_BYTES: i64 = 16 << 20;
 
+#[derive(Clone)]
 pub(super) struct Source {
     pub client: Arc<Client>,
     pub format: &'static Format,
@@ -29,11 +32,12 @@ pub(super) struct Source {
     pub row: Option<Row>,
 }
 
+#[derive(Clone)]
 pub(super) struct Row {
     pub id: String,
     pub folder: String,
     pub title: String,
-    query: &'static str,
+    tables: &'static Tables,
 }
 
 /// The transcripts of every client, the latest first.
@@ -121,7 +125,7 @@ impl Source {
     }
 
     /// The conversations in a database.
-    fn rows(&self, versions: &[Tables]) -> rusqlite::Result<Vec<Self>> {
+    fn rows(&self, versions: &'static [Tables]) -> rusqlite::Result<Vec<Self>> {
         let database = self.connect()?;
         let (mut sources, mut failures, mut ids) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
         for tables in versions {
@@ -136,7 +140,7 @@ impl Source {
                         id: row.get(0)?,
                         folder: row.get(1)?,
                         title: title.unwrap_or_default(),
-                        query: tables.records,
+                        tables,
                     }),
                     ..*self
                 })
@@ -159,26 +163,32 @@ impl Source {
             return Ok(read(stream, visit)?);
         };
         let database = self.connect()?;
-        let mut query = database.prepare(row.query)?;
+        let mut query = database.prepare(row.tables.records)?;
         let mut rows = query.query(rusqlite::params![row.id, MOST_ROW_BYTES])?;
         while let Some(row) = rows.next()? {
-            if visit(row.get_ref(0)?.as_bytes().map_or(Item::TooLarge, records::of_bytes)).is_break() {
-                break;
+            let value = row.get_ref(0)?;
+            if visit(&|| value.as_bytes().map_or(Item::TooLarge, records::of_bytes)).is_break() {
+                return Ok(());
             }
+        }
+        // If that cannot be read, all stands.
+        if let Ok(undo) = database.query_row(row.tables.undo, [&row.id], |row| row.get::<_, String>(0)) {
+            let _ = visit(&|| records::of_bytes(undo.as_bytes()));
         }
         Ok(())
     }
 
-    /// Shows each record to `visit` until that breaks off. Returns warnings of what was passed over, and fails if that is all.
+    /// Shows each record and its place to `visit` until that breaks off. Returns warnings of what was passed over, and
+    /// fails if that is all.
     pub fn read(
         &self,
         machine: &Machine,
-        mut visit: impl FnMut(Record) -> ControlFlow<()>,
+        mut visit: impl FnMut(usize, Record) -> ControlFlow<()>,
     ) -> Result<Vec<Diagnostic>, Diagnostic> {
         let (mut tally, mut memo) = (Tally::default(), Memo::default());
         let read = self.items(&mut |item| {
             tally.records += 1;
-            match item {
+            match item() {
                 Item::Json(json) => {
                     let Some(record) = (self.format.read)(&json, &mut memo) else {
                         return ControlFlow::Continue(());
@@ -193,7 +203,7 @@ impl Source {
                     return if tally.later_version.is_some() {
                         ControlFlow::Break(())
                     } else {
-                        visit(record)
+                        visit(tally.records - 1, record)
                     };
                 }
                 Item::NotJson => {}
@@ -202,10 +212,45 @@ impl Source {
             }
             ControlFlow::Continue(())
         });
-        read.map_err(|error| {
-            Diagnostic::warning(codes::IO, format!("cannot read {}: {error}", self.shown(machine)))
-        })?;
+        read.map_err(|error| self.unreadable(machine, &*error))?;
         self.judge(machine, &tally)
+    }
+
+    /// As [`Self::read`], but parses only the records at `wanted` places. What a format remembers is then incomplete.
+    pub fn read_some(
+        &self,
+        machine: &Machine,
+        wanted: impl Fn(usize) -> bool,
+        mut visit: impl FnMut(usize, Record) -> ControlFlow<()>,
+    ) -> Result<(), Diagnostic> {
+        let (mut next, mut memo) = (0, Memo::default());
+        let read = self.items(&mut |item| {
+            let place = next;
+            next += 1;
+            let Some(Item::Json(json)) = wanted(place).then(item) else { return ControlFlow::Continue(()) };
+            (self.format.read)(&json, &mut memo)
+                .map_or(ControlFlow::Continue(()), |record| visit(place, record))
+        });
+        read.map_err(|error| self.unreadable(machine, &*error))
+    }
+
+    /// The folder of a conversation whose records name none. A hash can only be tried against the folders at hand.
+    pub fn folder_beside(&self, machine: &Machine) -> Option<String> {
+        let Beside { folder, folder_hash, .. } = (self.format.beside)(&self.path, "");
+        folder.or_else(|| {
+            let hash = folder_hash?;
+            let here = paths::resolve(&machine.cwd).unwrap_or_else(|_| machine.cwd.clone());
+            let root = project::root_of(machine, &here);
+            let has_hash = |folder: &&Utf8Path| {
+                Sha256::digest(folder.as_str()).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+                    == hash
+            };
+            here.ancestors().chain([&*root, &*machine.cwd]).find(has_hash).map(Utf8Path::to_string)
+        })
+    }
+
+    fn unreadable(&self, machine: &Machine, error: &dyn std::error::Error) -> Diagnostic {
+        Diagnostic::warning(codes::IO, format!("cannot read {}: {error}", self.shown(machine)))
     }
 
     fn judge(&self, machine: &Machine, tally: &Tally) -> Result<Vec<Diagnostic>, Diagnostic> {
@@ -247,7 +292,7 @@ impl Source {
             .hint(format!("this ctrl reads what {title} {checked} writes; if yours is newer, upgrade ctrl"))
     }
 
-    fn shown(&self, machine: &Machine) -> String {
+    pub fn shown(&self, machine: &Machine) -> String {
         let file = machine.abbreviate(&self.path);
         self.row.as_ref().map_or(file.clone(), |row| format!("{} in {file}", row.id))
     }

@@ -144,7 +144,7 @@ impl Counter<'_> {
     fn count(&self, source: &Source) -> rusqlite::Result<Vec<Diagnostic>> {
         let mut folder = source.row.as_ref().map(|row| row.folder.clone());
         let (mut batch, mut stored, mut number) = (Vec::new(), Ok(()), 0_u64);
-        let read = source.read(self.machine, |record| {
+        let read = source.read(self.machine, |_, record| {
             folder = folder.take().or(record.folder.map(str::to_owned));
             number += 1;
             let mut note = |skill: Option<&str>, tokens| {
@@ -178,10 +178,8 @@ impl Counter<'_> {
     }
 
     fn store(&self, source: &Source, folder: Option<&str>, batch: &mut Vec<Use>) -> rusqlite::Result<()> {
-        let folder = folder
-            .map(str::to_owned)
-            .or_else(|| (source.format.beside)(&source.path, "").folder)
-            .unwrap_or_default();
+        let folder =
+            folder.map(str::to_owned).or_else(|| source.folder_beside(self.machine)).unwrap_or_default();
         let mut database = self.database.lock().unwrap_or_else(PoisonError::into_inner);
         let transaction = database.transaction()?;
         for Use { key, at, skill, tokens } in batch.drain(..) {

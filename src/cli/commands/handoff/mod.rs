@@ -138,7 +138,7 @@ impl Made {
         // One that could not be read may be later than this one.
         let mut problems =
             if choice.query == LATEST { std::mem::take(&mut catalogue.problems) } else { Vec::new() };
-        let (brief, flaws) = Brief::of(&context.machine, &mut catalogue, place, &redactor)?;
+        let (brief, flaws) = Brief::of(&context.machine, &catalogue, place, &redactor)?;
         problems.extend(flaws);
         problems.extend(handoff::unread_secrets(&context.machine));
         Ok(Self { brief, folder, redactor, problems })

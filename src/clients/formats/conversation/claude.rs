@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-use super::{Memo, Record, Tokens, between, calls, joined, texts, time, typed};
+use super::{Link, Memo, Record, Step, Title, Tokens, between, calls, joined, members, texts, time, typed};
 
 /// The tags of what the client itself puts in the user's place.
 const ADDITIONS: [&str; 10] = [
@@ -20,6 +20,8 @@ const ADDITIONS: [&str; 10] = [
 ];
 /// How a command of the client's own starts, and the note of an interruption.
 const NOT_PROMPTS: [&str; 2] = ["<command-name>", "[Request interrupted"];
+/// What else the user types starts with one of these.
+const COMMANDS: [&str; 2] = ["<command-name>", "<bash-input>"];
 const SKILL_START: &str = "Base directory for this skill: ";
 
 pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
@@ -66,12 +68,12 @@ pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
                 record.key = Some(format!("{id} {request}"));
             }
         }
-        "custom-title" => record.title = line["customTitle"].as_str(),
-        "ai-title" => record.title = line["aiTitle"].as_str(),
+        "custom-title" => record.title = Title::of(&line["customTitle"], true),
+        "ai-title" => record.title = Title::of(&line["aiTitle"], false),
         // A file may start with the summaries of other conversations.
         "summary" => {
             let is_own = line["leafUuid"].as_str().is_none_or(|leaf| leaf == memo.leaf);
-            record.title = line["summary"].as_str().filter(|_| is_own);
+            record.title = Title::of(&line["summary"], false).filter(|_| is_own);
         }
         "attachment" if is_typed_meanwhile(&line["attachment"]) => {
             record.prompt = typed(&line["attachment"]["prompt"], &ADDITIONS);
@@ -80,7 +82,36 @@ pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
         _ if record.id.is_some() => {}
         _ => return None,
     }
+    record.link = link(line, kind, record.prompt.is_some());
     Some(record)
+}
+
+/// A rewind at the terminal leaves no record: the next prompt has an earlier parent.
+fn link<'a>(line: &'a Value, kind: &str, has_prompt: bool) -> Link<'a> {
+    let (name, parent) = (line["uuid"].as_str(), Step::to_parent(line, "parentUuid"));
+    let is_result = || members(&line["message"], "content").any(|part| part["type"] == "tool_result");
+    let (step, starts_turn) = match kind {
+        "last-prompt" if line["explicit"] == true && line["rewound"] == true => {
+            (Step::to_parent(line, "leafUuid"), true)
+        }
+        "user" if line["isCompactSummary"] != true && !is_result() => {
+            let is_command = |text: &str| COMMANDS.iter().any(|start| text.starts_with(start));
+            (parent, has_prompt || texts(&line["message"]["content"]).any(is_command))
+        }
+        // A summary of some of the turns points to before them, and they still count. Only `/compact` can be the first
+        // thing after a rewind.
+        "system" if line["subtype"] == "compact_boundary" => {
+            let about = &line["compactMetadata"];
+            let is_of_all = about["trigger"] == "manual" && about["messagesSummarized"].is_null();
+            let last = line["logicalParentUuid"].as_str().filter(|_| is_of_all);
+            last.map_or((Step::Next, false), |last| (Step::After(last), true))
+        }
+        "system" if line["subtype"] == "local_command" => (parent, false),
+        "user" | "assistant" | "attachment" | "system" if parent != Step::Start => (parent, false),
+        "user" | "assistant" | "attachment" | "system" | "progress" => (Step::Next, false),
+        _ => return Link::default(),
+    };
+    Link { name, step, starts_turn }
 }
 
 /// What the user types while the agent works is in no record of the user's.

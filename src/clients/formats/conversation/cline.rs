@@ -1,9 +1,9 @@
-//! Cline's messages, which are one list in a file for each agent.
+//! Cline's messages, which are one list in a file for each agent. A restore copies those that stand to a new conversation.
 
 use camino::Utf8Path;
 use serde_json::Value;
 
-use super::{Beside, Memo, Record, Tokens, calls, joined, side_file, texts, time};
+use super::{Beside, Memo, Record, Title, Tokens, calls, joined, side_file, texts, time};
 
 const VERSION: u64 = 1;
 const COUNTS: [&str; 4] = ["/inputTokens", "/cacheReadTokens", "/cacheWriteTokens", "/outputTokens"];
@@ -38,7 +38,7 @@ pub(super) fn beside(file: &Utf8Path, _: &str) -> Beside {
     let session = file.parent().and_then(Utf8Path::file_name).unwrap_or_default();
     let about: Value =
         side_file(file, &format!("{session}.json"), 1).and_then(|text| text.parse().ok()).unwrap_or_default();
-    let [folder, title] =
-        [&about["cwd"], &about["metadata"]["title"]].map(|text| text.as_str().map(str::to_owned));
-    Beside { folder, title }
+    let (folder, title) =
+        (about["cwd"].as_str().map(str::to_owned), Title::of(&about["metadata"]["title"], false));
+    Beside { folder, title, ..Beside::default() }
 }

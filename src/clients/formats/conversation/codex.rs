@@ -3,7 +3,10 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-use super::{Beside, Memo, Record, Tokens, between, joined, members, side_file, texts, time};
+use super::{
+    Base, Beside, Link, Memo, Part, Record, Step, Title, Tokens, between, joined, members, side_file, texts,
+    time,
+};
 
 const COUNTS: [&str; 4] =
     ["/input_tokens", "/cached_input_tokens", "/cache_write_input_tokens", "/output_tokens"];
@@ -13,7 +16,8 @@ const REQUEST_MARK: &str = "\n## My request for Codex:";
 
 pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
     let payload = line.get("payload")?;
-    let mut record = Record { at: time(&line["timestamp"]), ..Record::default() };
+    let mut record =
+        Record { at: time(&line["timestamp"]), ordinal: line["ordinal"].as_u64(), ..Record::default() };
     if let Some(turn) = payload["turn_id"].as_str() {
         turn.clone_into(&mut memo.turn);
     }
@@ -23,7 +27,9 @@ pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
             record.folder = payload["cwd"].as_str();
             record.writer = payload["cli_version"].as_str();
             record.is_aside = payload["source"].get("subagent").is_some();
-            record.continues = payload["history_base"]["thread_id"].as_str();
+            let base = &payload["history_base"];
+            let end = base["end_ordinal_exclusive"].as_u64().unwrap_or(u64::MAX);
+            record.continues = base["thread_id"].as_str().map(|part| Base { part: part.to_owned(), end });
             // Where turns have no ids, a fork's copy of this record ties what follows to the original.
             record.id?.clone_into(&mut memo.turn);
         }
@@ -46,7 +52,11 @@ pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
             }
         }
         ("event_msg", "item_completed") => read_item(&payload["item"], &mut record),
-        ("event_msg", "user_message") => record.prompt = prompt(&payload["message"]),
+        ("event_msg", "user_message") => read_prompt(&payload["message"], &mut record),
+        // Older versions rewind within the file.
+        ("event_msg", "thread_rolled_back") => {
+            record.link = Link::rewind(Step::Back(payload["num_turns"].as_u64()?))
+        }
         ("event_msg", "agent_message") => record.reply = joined(texts(&payload["message"])),
         ("event_msg", "patch_apply_end") => record.changed = changed(payload),
         ("response_item", "custom_tool_call") if payload["name"] == "apply_patch" => {
@@ -71,17 +81,18 @@ pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
     Some(record)
 }
 
-fn prompt(content: &Value) -> Option<String> {
-    joined(texts(content).map(|text| {
+fn read_prompt(content: &Value, record: &mut Record) {
+    record.link.starts_turn = true;
+    record.prompt = joined(texts(content).map(|text| {
         let parts = text.split_once(REQUEST_MARK).filter(|_| text.trim_start().starts_with(['#', '<']));
         parts.map_or(text, |(_, request)| request)
-    }))
+    }));
 }
 
 fn read_item<'a>(item: &'a Value, record: &mut Record<'a>) {
     record.key = item["id"].as_str().map(str::to_owned);
     match item["type"].as_str().unwrap_or_default() {
-        "UserMessage" => record.prompt = prompt(&item["content"]),
+        "UserMessage" => read_prompt(&item["content"], record),
         "AgentMessage" => record.reply = joined(texts(&item["content"])),
         "FileChange" => record.changed = changed(item),
         "CommandExecution" => {
@@ -96,13 +107,20 @@ fn changed(patch: &Value) -> Vec<&str> {
     patch["changes"].as_object().into_iter().flatten().map(|(path, _)| path.as_str()).collect()
 }
 
-/// The names that the user gave are in one list, in which the last counts.
+/// The first file is `rollout-TIME-ID`, and that of each rewind `rollout-TIME-ID_PART`. Both ids start with their time.
+pub(super) fn part(file: &Utf8Path) -> Option<Part<'_>> {
+    let ids = file.file_name()?.strip_suffix(".jsonl")?.get("rollout-2000-01-01T00-00-00-".len()..)?;
+    let (conversation, id) = ids.split_once('_').unwrap_or((ids, ids));
+    Some(Part { conversation, id })
+}
+
+/// The names that the user or the client gave are in one list, in which the last counts.
 pub(super) fn beside(file: &Utf8Path, id: &str) -> Beside {
     let index = side_file(file, "session_index.jsonl", 5).unwrap_or_default();
     let entries =
         index.lines().rev().filter(|line| line.contains(id)).filter_map(|line| line.parse::<Value>().ok());
-    let title = entries
-        .filter(|entry| entry["id"] == id)
-        .find_map(|entry| entry["thread_name"].as_str().map(str::to_owned));
-    Beside { title, folder: None }
+    let title = entries.filter(|entry| entry["id"] == id).find_map(|entry| {
+        Some(Title { at: time(&entry["updated_at"]), ..Title::of(&entry["thread_name"], false)? })
+    });
+    Beside { title, ..Beside::default() }
 }

@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-use super::{Beside, Memo, Record, Tokens, joined, side_file, texts, time};
+use super::{Beside, Link, Memo, Record, Step, Title, Tokens, joined, side_file, texts, time};
 
 const VERSION: u64 = 1;
 const COUNTS: [&str; 4] = ["/inputTokens", "/cacheReadTokens", "/cacheWriteTokens", "/outputTokens"];
@@ -28,6 +28,8 @@ pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
         "user.message" if data["source"].is_null() || data["source"] == "user" => {
             record.prompt = joined(texts(&data["content"]));
         }
+        // The client has deleted the turns.
+        "session.info" if data["infoType"] == "rewind" => record.link = Link::rewind(Step::Back(0)),
         "assistant.message" => record.reply = joined(texts(&data["content"])),
         "tool.execution_start" if data["toolName"] != "skill" => {
             record.calls.push((data["toolName"].as_str()?, &data["arguments"]));
@@ -53,8 +55,12 @@ pub(super) fn beside(file: &Utf8Path, _: &str) -> Beside {
     #[derive(serde::Deserialize)]
     struct Workspace {
         name: Option<String>,
+        user_named: Option<bool>,
     }
     let workspace =
         side_file(file, "workspace.yaml", 1).and_then(|text| serde_saphyr::from_str::<Workspace>(&text).ok());
-    Beside { title: workspace.and_then(|workspace| workspace.name), folder: None }
+    let title = workspace.and_then(|about| {
+        Some(Title { text: about.name?, is_chosen: about.user_named == Some(true), at: None })
+    });
+    Beside { title, ..Beside::default() }
 }

@@ -3,16 +3,18 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-use super::{Beside, Memo, Record, Tokens, calls, joined, side_file, texts, time, typed};
+use super::{Beside, Link, Memo, Record, Step, Title, Tokens, calls, joined, side_file, texts, time, typed};
 
 const ADDITIONS: [&str; 3] = ["session_context", "hook_context", "state_snapshot"];
 
-pub(super) fn read<'a>(line: &'a Value, _: &mut Memo) -> Option<Record<'a>> {
+pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
     let mut record = Record {
         at: time(&line["timestamp"]),
         key: line["id"].as_str().map(str::to_owned),
+        link: Link { name: line["id"].as_str(), ..Link::default() },
         ..Record::default()
     };
+    let is_after_rewind = std::mem::replace(&mut memo.is_after_rewind, line["$rewindTo"].is_string());
     match line["type"].as_str() {
         Some("user") => record.prompt = typed(line.get("content")?, &ADDITIONS),
         Some("gemini") => {
@@ -24,10 +26,18 @@ pub(super) fn read<'a>(line: &'a Value, _: &mut Memo) -> Option<Record<'a>> {
         Some(_) if record.key.is_some() => {}
         _ if line["projectHash"].is_string() => {
             (record.id, record.is_aside) = (line["sessionId"].as_str(), line["kind"] == "subagent");
-            record.title = line["summary"].as_str();
+            record.title = Title::of(&line["summary"], false);
+        }
+        _ if memo.is_after_rewind => record.link = Link::rewind(Step::Before(line["$rewindTo"].as_str()?)),
+        // The client also rewinds a turn that fails or is interrupted, and only then sets the time next. The user still
+        // wants that work.
+        _ if is_after_rewind
+            && line["$set"].as_object().is_some_and(|set| set.keys().eq(["lastUpdated"])) =>
+        {
+            record.link = Link::rewind(Step::Revoke);
         }
         _ if line.as_object()?.keys().any(|key| key.starts_with('$')) => {
-            record.title = line["$set"]["summary"].as_str()
+            record.title = Title::of(&line["$set"]["summary"], false)
         }
         _ => return None,
     }
@@ -35,5 +45,9 @@ pub(super) fn read<'a>(line: &'a Value, _: &mut Memo) -> Option<Record<'a>> {
 }
 
 pub(super) fn beside(file: &Utf8Path, _: &str) -> Beside {
-    Beside { folder: side_file(file, ".project_root", 3).map(|root| root.trim().to_owned()), title: None }
+    let folder = side_file(file, ".project_root", 3).map(|root| root.trim().to_owned());
+    // Older versions name the folder of a project's chats by its hash.
+    let chats = file.ancestors().find(|folder| folder.file_name() == Some("chats"));
+    let folder_hash = chats.and_then(|chats| chats.parent()?.file_name()).map(str::to_owned);
+    Beside { folder, folder_hash, title: None }
 }

@@ -5,6 +5,7 @@ mod cline;
 mod codex;
 mod copilot;
 mod gemini;
+mod link;
 mod opencode;
 mod pi;
 mod qwen;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 use super::model_api::members;
 use crate::base::paths;
+pub(crate) use link::{Base, Link, Part, Step};
 
 const MOST_SIDE_FILE_BYTES: u64 = 16 << 20;
 
@@ -32,6 +34,8 @@ pub(crate) struct Tables {
     pub conversations: &'static str,
     /// Gives the records of the conversation `?1` in order. One of more than `?2` bytes is NULL.
     pub records: &'static str,
+    /// Gives one more record, if the user has undone the end of the conversation `?1`.
+    pub undo: &'static str,
 }
 
 pub(crate) struct Format {
@@ -41,16 +45,18 @@ pub(crate) struct Format {
     pub read: for<'a> fn(&'a Value, &mut Memo) -> Option<Record<'a>>,
     /// What other files say of the conversation in a file, given its id.
     pub beside: fn(&Utf8Path, &str) -> Beside,
+    /// What a file's name says, where a conversation may have several.
+    pub part: for<'a> fn(&'a Utf8Path) -> Option<Part<'a>>,
 }
 
 const fn files(name: &'static str, read: for<'a> fn(&'a Value, &mut Memo) -> Option<Record<'a>>) -> Format {
-    Format { name, storage: Storage::Files, read, beside: |_, _| Beside::default() }
+    Format { name, storage: Storage::Files, read, beside: |_, _| Beside::default(), part: |_| None }
 }
 
 static FORMATS: [Format; 8] = [
     files("claude", claude::read),
     Format { beside: cline::beside, ..files("cline", cline::read) },
-    Format { beside: codex::beside, ..files("codex", codex::read) },
+    Format { beside: codex::beside, part: codex::part, ..files("codex", codex::read) },
     Format { beside: copilot::beside, ..files("copilot", copilot::read) },
     Format { beside: gemini::beside, ..files("gemini", gemini::read) },
     Format { storage: Storage::Database(&opencode::VERSIONS), ..files("opencode", opencode::read) },
@@ -73,16 +79,18 @@ pub(crate) struct Record<'a> {
     pub at: Option<Timestamp>,
     /// The same in every repeat and copy of this record, as a resumed or forked conversation has them.
     pub key: Option<String>,
+    pub link: Link<'a>,
+    /// Its number in a count that runs through all the files of a conversation.
+    pub ordinal: Option<u64>,
 
     pub id: Option<&'a str>,
     pub folder: Option<&'a str>,
-    pub title: Option<&'a str>,
+    pub title: Option<Title>,
     /// The version of the client that wrote it.
     pub writer: Option<&'a str>,
     /// The version of the format, if that is later than any known here.
     pub later_version: Option<u64>,
-    /// The conversation whose file holds the earlier part of this one.
-    pub continues: Option<&'a str>,
+    pub continues: Option<Base>,
     /// Whether a subagent, and not the user or the main agent, speaks here.
     pub is_aside: bool,
 
@@ -96,6 +104,28 @@ pub(crate) struct Record<'a> {
     pub changed: Vec<&'a str>,
     pub skills: Vec<String>,
     pub tokens: Option<Tokens>,
+}
+
+impl Record<'_> {
+    pub fn says_something(&self) -> bool {
+        self.prompt.is_some()
+            || self.reply.is_some()
+            || !(self.calls.is_empty() && self.decoded_calls.is_empty() && self.changed.is_empty())
+    }
+}
+
+pub(crate) struct Title {
+    pub text: String,
+    /// Whether it is known that the user chose it, and the client did not make it of the first prompt.
+    pub is_chosen: bool,
+    /// When it was given, if it is not in the transcript and that is known.
+    pub at: Option<Timestamp>,
+}
+
+impl Title {
+    fn of(text: &Value, is_chosen: bool) -> Option<Self> {
+        Some(Self { text: text.as_str()?.to_owned(), is_chosen, at: None })
+    }
 }
 
 /// The tokens of one request. None is counted in two of these.
@@ -144,12 +174,15 @@ pub(crate) struct Memo {
     has_own_counts: bool,
     /// The id of the latest message.
     leaf: String,
+    is_after_rewind: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Beside {
     pub folder: Option<String>,
-    pub title: Option<String>,
+    /// The SHA-256 of the folder's path, in hex, where only that is kept.
+    pub folder_hash: Option<String>,
+    pub title: Option<Title>,
 }
 
 /// A time as text, or in milliseconds.
