@@ -202,20 +202,16 @@ fn nothing_waits_where_nobody_could_approve() {
 }
 
 #[test]
-fn only_the_modules_hook_says_that_it_has_time_and_codex_stays_guarded() {
+fn switching_approvals_on_or_off_leaves_the_guards_hook_as_codex_reviewed_it() {
     let sandbox = Sandbox::with(HOME);
-    let hooks = |file: &str| sandbox.ok(&format!(r#"grep -o ' guards --client.*' {file} | tr -d '\\",'"#));
-    sandbox.ok(
-        "cp dotfiles/manifest.kdl whole && grep -v approvals whole > dotfiles/manifest.kdl && ctrl apply",
-    );
-    assert_eq!(hooks(".claude/settings.json"), " guards --client claude\n");
-    let review = format!("[hooks.state.\"{}/.codex/hooks.json:pre_tool_use:0:0\"]\n", sandbox.home.display());
-    sandbox.write(".codex/config.toml", review);
-    sandbox.ok("cp whole dotfiles/manifest.kdl && ctrl apply && ctrl drift");
-    assert_eq!(hooks(".claude/settings.json"), " guards --client claude --timeout 600\n");
-    assert_eq!(hooks(".codex/hooks.json"), " guards --client codex\n guards --client codex --timeout 600\n");
-    sandbox.ok("echo {} > .codex/hooks.json && ctrl apply && ctrl drift");
-    assert_eq!(hooks(".codex/hooks.json"), " guards --client codex --timeout 600\n");
+    sandbox.ok("cp dotfiles/manifest.kdl on && grep -v approvals on > off");
+    let hooks = ["off", "on", "off"].map(|manifest| {
+        sandbox.ok(&format!("cp {manifest} dotfiles/manifest.kdl && ctrl apply && ctrl drift"));
+        sandbox.ok("cat .codex/hooks.json").parse::<Value>().unwrap()["hooks"].take()
+    });
+    assert!(hooks[0]["PreToolUse"].to_string().contains("--timeout 600"), "{}", hooks[0]);
+    assert!(hooks.iter().all(|later| later["PreToolUse"] == hooks[0]["PreToolUse"]), "{hooks:#?}");
+    assert_eq!(hooks.map(|hooks| hooks["PermissionRequest"].is_array()), [false, true, false]);
 }
 
 #[test]

@@ -186,7 +186,8 @@ impl Trial {
             let strings =
                 text.match_indices('"').map(|(at, _)| serde_json::Deserializer::from_str(&text[at..]));
             let mut strings = strings.filter_map(|rest| rest.into_iter::<String>().next()?.ok());
-            strings.find(|command| command.ends_with(&format!("guards --client {:?}", self.name)))
+            strings
+                .find(|command| command.ends_with(&format!("guards --client {:?} --timeout 600", self.name)))
         });
         assert_eq!(installed.is_some(), self.client.children().unwrap().get("hooks").is_some());
         let Some(hook) = installed else { return };

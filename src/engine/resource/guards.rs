@@ -7,8 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::base::{codes, limits, paths};
 use crate::clients::{Client, Kind, embedded};
 use crate::engine::guard_rules::{
-    self, CLAUSE_SEPARATOR, CUSTOM_GUARD, DEFAULT_GUARDS, Effect, OPTIONAL_GUARDS, PASSKEY_GUARD, Row,
-    SETTINGS_FILE,
+    self, CLAUSE_SEPARATOR, CUSTOM_GUARD, DEFAULT_GUARDS, Effect, OPTIONAL_GUARDS, Row, SETTINGS_FILE,
 };
 use crate::engine::model::DesiredValue;
 use crate::syntax::document::{Document, Format};
@@ -72,10 +71,8 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
             cx.claim_at(node, &child.origin, path.clone(), desired);
         }
         if key == "on" {
-            // With approvals, the hook for all guards has another text.
-            let hooks = || child.texts().map(|guard| if guard == PASSKEY_GUARD { "guards" } else { guard });
             for client in &reviewing {
-                hooks().try_for_each(|guard| keep_reviewed_hook(client, guard, node, cx))?;
+                child.texts().try_for_each(|guard| keep_reviewed_hook(client, guard, node, cx))?;
             }
         }
     }
