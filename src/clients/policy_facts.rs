@@ -14,6 +14,7 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
         ("personal", Flag),
         ("mixed", Flag),
         ("code", Flag),
+        ("loads", Text),
     ]),
     list("runs", r#"runs "statusLine.command""#).props(&[("home", Flag)]),
     list("installs", r#"installs "plugins" names=#true"#).props(&[("names", Flag), ("in", Text)]),
@@ -29,10 +30,10 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
         "permission",
         "setting",
     ])),
-    list("servers", r#"servers "profiles.+.mcpServers""#),
+    list("servers", r#"servers "profiles.+.mcpServers""#).props(&[("home", Flag)]),
     list("server-command", r#"server-command "mcp.command""#),
     list("variables", r#"variables "env""#),
-    list("settings-under", r#"settings-under "workspace.settings""#),
+    list("settings-under", r#"settings-under "workspace.settings""#).props(&[("home", Flag)]),
     list("marketplaces", r#"marketplaces "shops" enabled="plugins""#).props(&[("enabled", Text)]),
     Spec::new("own-marketplace", r#"own-marketplace "official" "https://git.example.com/official""#)
         .args(2, 2),
@@ -68,7 +69,7 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
 pub(crate) struct PolicyFacts {
     pub files: Vec<OtherFiles>,
     /// More keys under which its documents, and the frontmatter of its agents, hold servers.
-    pub server_tables: Vec<String>,
+    pub server_tables: Keys,
     /// Keys whose value is a command line that it starts as a server.
     pub server_commands: Vec<String>,
     /// Keys of the variables that it gives to every server.
@@ -76,16 +77,14 @@ pub(crate) struct PolicyFacts {
     /// Files of such variables, which it looks for from where it starts upwards. They replace none that is set.
     pub variable_files: Vec<String>,
     /// Keys whose value it runs or loads as code, beside hooks and servers.
-    pub run_keys: Vec<String>,
-    /// More of those, which it ignores in a project's files.
-    pub home_run_keys: Vec<String>,
+    pub run_keys: Keys,
     pub installs: Vec<Installs>,
     /// The documents that it lays over each other, in this order and from the outermost folder inwards.
     pub layers: Vec<String>,
     /// The kinds that it also takes from the folders above the one that it starts in.
     pub inherited: Vec<String>,
     /// Keys under which some of its documents hold what others have at the top.
-    pub settings_tables: Vec<String>,
+    pub settings_tables: Keys,
     /// The keys of the places that plugins come from, and that of the plugins in use.
     pub marketplaces: Option<(Vec<String>, String)>,
     /// The name and the address of each marketplace that it has without being told.
@@ -93,6 +92,18 @@ pub(crate) struct PolicyFacts {
     pub references: Vec<Reference>,
     pub meanings: Vec<Meaning>,
     pub managed: Option<Managed>,
+}
+
+/// Keys, of which a client may ignore some in a project's files.
+pub(crate) struct Keys {
+    anywhere: Vec<String>,
+    at_home: Vec<String>,
+}
+
+impl Keys {
+    pub fn heeded(&self, is_at_home: bool) -> impl Iterator<Item = &String> + Clone {
+        self.anywhere.iter().chain(self.at_home.iter().filter(move |_| is_at_home))
+    }
 }
 
 /// Documents that a client reads beside its places.
@@ -176,7 +187,7 @@ impl PolicyFacts {
         let all = |name| sections().flat_map(move |section| section.children_named(name));
         let keys = |name| sections().flat_map(|section| arguments_of(section, name)).collect();
         let files = |node: &Node| OtherFiles {
-            paths: arguments(node),
+            paths: paths(node),
             is_personal: node.flag("personal"),
             is_mixed: node.flag("mixed"),
             is_code: node.flag("code"),
@@ -201,20 +212,22 @@ impl PolicyFacts {
             then: text(node, "then"),
             is_of_servers: node.flag("servers"),
         };
-        let runs =
-            |home: bool| all("runs").filter(|node| node.flag("home") == home).flat_map(arguments).collect();
+        let scoped = |name| {
+            let [anywhere, at_home] = [false, true]
+                .map(|home| all(name).filter(|node| node.flag("home") == home).flat_map(arguments).collect());
+            Keys { anywhere, at_home }
+        };
         Self {
             files: all("file").map(files).collect(),
-            server_tables: keys("servers"),
+            server_tables: scoped("servers"),
             server_commands: keys("server-command"),
             variable_tables: keys("variables"),
             variable_files: keys("variable-files"),
-            run_keys: runs(false),
-            home_run_keys: runs(true),
+            run_keys: scoped("runs"),
             installs: all("installs").map(installs).collect(),
             layers: keys("layers"),
             inherited: keys("inherits"),
-            settings_tables: keys("settings-under"),
+            settings_tables: scoped("settings-under"),
             references: all("follow").map(reference).collect(),
             marketplaces: all("marketplaces")
                 .next()
@@ -243,6 +256,15 @@ impl Managed {
             locks: node.children.iter().map(lock).collect(),
         }
     }
+}
+
+/// With `loads=`, the arguments are folders.
+fn paths(node: &Node) -> Vec<String> {
+    let (given, loaded) = (arguments(node), word_list(node, "loads"));
+    if loaded.is_empty() {
+        return given;
+    }
+    given.iter().flat_map(|folder| loaded.iter().map(move |file| format!("{folder}/{file}"))).collect()
 }
 
 /// The arguments after the key.

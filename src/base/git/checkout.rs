@@ -6,11 +6,12 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use walkdir::WalkDir;
 
 use super::{Unsettled, failed, ignored, index, is_checkout, output, root_of};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
-use crate::base::{letter_case, paths};
+use crate::base::{letter_case, paths, skipped};
 
 type Listing = HashSet<String, foldhash::fast::RandomState>;
 
@@ -154,13 +155,16 @@ impl<'a> Checkout<'a> {
         Ok(ignored(self.machine, self.root, &unlisted)?.iter().map(|path| self.root.join(path)).collect())
     }
 
-    /// Every listed file with this name, outside the hidden folders at the top.
+    /// Every listed file with this name, outside the hidden folders that tools keep at the top.
     pub fn named(&self, name: &str) -> Result<Vec<Utf8PathBuf>> {
         let listed = self.tracked.keys().chain(self.untracked()?);
-        Ok(listed
-            .filter(|path| !path.starts_with('.') && path.rsplit('/').next() == Some(name))
-            .map(|path| self.root.join(path))
-            .collect())
+        let listed = listed.filter(|path| !path.starts_with('.') && path.rsplit('/').next() == Some(name));
+        // To look into these few is quicker than to have git list all hidden folders.
+        let walks =
+            skipped::OWN_HIDDEN.map(|(own, levels)| WalkDir::new(self.root.join(own)).max_depth(levels));
+        let hidden = walks.into_iter().flatten().flatten().filter(|entry| entry.file_name() == name);
+        let hidden = hidden.filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok());
+        Ok(listed.map(|path| self.root.join(path)).chain(hidden.filter(|path| !self.hides(path))).collect())
     }
 
     /// Every listed folder with this name, outside the hidden folders at the top.

@@ -7,6 +7,7 @@ use super::read::{SKILL, is_foreign_folder};
 use super::registry::{SHARED_LAYOUT, known};
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
+use crate::base::skipped::is_of_a_tool;
 use crate::base::style::some_of;
 use crate::clients::formats::other_tools::{UNREAD, UNREAD_SOURCES};
 use crate::clients::{Client, Kind, Storage, embedded};
@@ -136,7 +137,7 @@ pub(crate) fn agent_files_anywhere<'f>(
             let (pattern, length) = starting(first_name(&path[top..]))?
                 .iter()
                 .find_map(|pattern| Some((pattern, pattern.item_in(&path[top..])?)))?;
-            let is_read = top == 0 || (pattern.nests && !path.starts_with('.'));
+            let is_read = top == 0 || (pattern.nests && !is_of_a_tool(path[..top].trim_end_matches('/')));
             let layout = pattern.layout.filter(|_| is_read).map(str::to_owned);
             Some(AgentFile {
                 path: path[..top + length].to_owned(),
@@ -177,7 +178,8 @@ mod tests {
     fn each_file_is_traced_to_its_layout() {
         let rows = [
             ("api/AGENTS.md", "api/AGENTS.md agents"),
-            (".github/workflows/AGENTS.md", ".github/workflows/AGENTS.md -"),
+            (".github/workflows/AGENTS.md", ".github/workflows/AGENTS.md agents"),
+            (".specify/AGENTS.md", ".specify/AGENTS.md -"),
             (".agents/skills/a/SKILL.md", ".agents/skills/a agents"),
             (".agents/skills/README.md", ""),
             ("web/.cursor/rules/deep/a.mdc", "web/.cursor/rules/deep/a.mdc cursor"),

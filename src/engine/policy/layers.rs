@@ -67,7 +67,8 @@ impl Judge<'_> {
         let mut value = Value::Null;
         below.flat_map(|layer| &layer.settings.value).for_each(|lower| lay(&mut value, lower, false));
         lay(&mut value, document, settings.is_agent());
-        let profiles = client.policy.settings_tables.iter().flat_map(|key| find(&value, key));
+        let profiles =
+            client.policy.settings_tables.heeded(settings.is_at_home()).flat_map(|key| find(&value, key));
         let mut views = Vec::from_iter(profiles.map(|profile| {
             let mut value = value.clone();
             lay(&mut value, profile.value, true);

@@ -185,6 +185,12 @@ impl Places {
         self.starts.contains_key(name) || self.starting_with(name).next().is_some()
     }
 
+    /// Whether a client loads some of the files in this folder as programs. Its spots tell which.
+    pub(super) fn is_of_programs(&self, spelled: &str) -> bool {
+        let folder = |spot: &Spot| spot.parts[..spot.parts.len() - 1].join("/");
+        self.spots.iter().any(|spot| spot.is_code && Utf8Path::new(spelled).ends_with(folder(spot)))
+    }
+
     fn starting_with(&self, name: &str) -> impl Iterator<Item = usize> {
         let open = self.open_starts.iter().filter(|(start, _)| matches_wildcard(start, name));
         self.starts.get(name).into_iter().flatten().chain(open.map(|(_, at)| at)).copied()
@@ -271,6 +277,10 @@ fn head(text: &str) -> Result<Value, &'static str> {
 impl Settings<'_> {
     pub fn is_agent(&self) -> bool {
         self.spots.iter().all(|spot| spot.is_of_agents())
+    }
+
+    pub fn is_at_home(&self) -> bool {
+        self.file.spelled.starts_with("~/")
     }
 
     pub fn clients(&self) -> impl Iterator<Item = &Arc<Client>> {

@@ -27,11 +27,7 @@ pub(super) struct Entry {
 /// The servers that a client would load from a file.
 pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Entry> {
     let Ok(value) = &settings.value else { return Vec::new() };
-    let places = || {
-        settings
-            .clients()
-            .flat_map(|client| client.paths(Kind::Server, !settings.file.spelled.starts_with("~/")))
-    };
+    let places = || settings.clients().flat_map(|client| client.paths(Kind::Server, !settings.is_at_home()));
     let dialect = Dialect {
         url_keys: places().map(|(place, _)| place.servers.url_key.as_str()).collect(),
         runs: places().filter_map(|(place, _)| place.servers.runs.as_deref()).collect(),
@@ -43,7 +39,12 @@ pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Ent
         && own_places()
             .all(|spot| spot.client.paths(Kind::Server, true).any(|(place, _)| has_switch(place.format)));
     let mut tables: Vec<_> = places().map(|(place, _)| server_table(place)).collect();
-    tables.extend(settings.clients().flat_map(|client| &client.policy.server_tables).map(String::as_str));
+    tables.extend(
+        settings
+            .clients()
+            .flat_map(|client| client.policy.server_tables.heeded(settings.is_at_home()))
+            .map(String::as_str),
+    );
     // Clients also take a file of servers that has another client's key, or none.
     let is_only_servers = settings.reference.map_or_else(
         || settings.file.path.file_name().is_some_and(|name| name.to_lowercase().contains("mcp")),
@@ -57,7 +58,7 @@ pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Ent
     // In an editor's settings, any extension may have servers under a key of its own.
     for table in settings
         .clients()
-        .flat_map(|client| &client.policy.settings_tables)
+        .flat_map(|client| client.policy.settings_tables.heeded(settings.is_at_home()))
         .map(|key| format!("{key}."))
         .chain([String::new()])
     {

@@ -38,7 +38,7 @@ fn follows(table: &Value, key: &[String], condition: &str) -> bool {
     has(&later, condition) || follows(&table[first], rest, condition)
 }
 
-fn meant<'v>(meaning: &Meaning, under: &[String], document: &'v Value) -> Vec<Found<'v>> {
+fn meant<'v>(meaning: &Meaning, under: &[&String], document: &'v Value) -> Vec<Found<'v>> {
     let mut found = find(document, &meaning.key);
     found.extend(under.iter().flat_map(|table| find(document, &format!("{table}.{}", meaning.key))));
     found.retain(|found| {
@@ -76,9 +76,8 @@ impl Judge<'_> {
             let (facts, views) = (&client.policy, LazyCell::new(|| self.views(client, settings, document)));
             for meaning in facts.meanings.iter().filter(|meaning| meaning.means == spelled) {
                 if facts.layers.is_empty() || (meaning.unless.is_empty() && meaning.unless_later.is_empty()) {
-                    keys.extend(
-                        meant(meaning, &facts.settings_tables, document).into_iter().map(|found| found.key),
-                    );
+                    let under = Vec::from_iter(facts.settings_tables.heeded(settings.is_at_home()));
+                    keys.extend(meant(meaning, &under, document).into_iter().map(|found| found.key));
                     continue;
                 }
                 for view in views.iter() {

@@ -97,12 +97,10 @@ fn commands(
         }
     }
     for facts in settings.clients().map(|client| &client.policy) {
-        let run_keys = || facts.run_keys.iter().chain(facts.home_run_keys.iter().filter(|_| is_home));
-        let below = facts
-            .settings_tables
-            .iter()
-            .flat_map(|table| run_keys().map(move |key| format!("{table}.{key}")));
-        for found in run_keys().cloned().chain(below).flat_map(|key| find(document, &key)) {
+        let run_keys = facts.run_keys.heeded(is_home);
+        let tables = facts.settings_tables.heeded(is_home);
+        let below = tables.flat_map(|table| run_keys.clone().map(move |key| format!("{table}.{key}")));
+        for found in run_keys.clone().cloned().chain(below).flat_map(|key| find(document, &key)) {
             let is_declared = match found.value {
                 Value::Array(members) => declared.has_all(&found.key, members.iter()),
                 value => value.is_null() || value == "" || declared.has(&found.key),

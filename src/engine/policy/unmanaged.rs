@@ -88,7 +88,10 @@ impl Judge<'_> {
                 let has_key = |key: &str| self.files.text(&path).map_or(true, |text| text.contains(key));
                 let is_source = file.layout.as_deref().is_some_and(is_of_tool)
                     || UNREAD_SOURCES.iter().any(|source| path.ends_with(source));
-                if !is_source && file.key.as_deref().is_none_or(has_key) {
+                if !is_source
+                    && !self.places.is_of_programs(&file.path)
+                    && file.key.as_deref().is_none_or(has_key)
+                {
                     found.insert(path);
                 }
             }

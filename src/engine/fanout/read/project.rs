@@ -105,7 +105,7 @@ impl Reading<'_> {
         Ok(files.iter().filter_map(read).collect())
     }
 
-    /// Drops the paths in hidden folders, in other sources, and in projects inside this one.
+    /// Drops the paths in tools' folders, in other sources, and in projects inside this one.
     fn keep_own(
         &self,
         found: &mut Vec<Utf8PathBuf>,
@@ -125,9 +125,9 @@ impl Reading<'_> {
         );
         found.retain(|path| {
             let folder = folder_of(path);
-            let is_hidden = Utf8Path::new(&folder).iter().any(|name| name.starts_with('.'));
             folder.is_empty()
-                || !(is_hidden || apart.iter().any(|other| other != root && paths::is_within(path, other)))
+                || !(skipped::is_of_a_tool(&folder)
+                    || apart.iter().any(|other| other != root && paths::is_within(path, other)))
         });
         Ok(())
     }
