@@ -61,6 +61,7 @@ pub(crate) const BUDGET_NO_CLIENT: &str = "ctrl::budget::no_client";
 pub(crate) const CAPTURE_SECRET: &str = "ctrl::capture::secret";
 pub(crate) const CAPTURE_UNCLEAR: &str = "ctrl::capture::unclear";
 
+pub(crate) const CONVERSATION_FOLDER_GONE: &str = "ctrl::conversation::folder_gone";
 pub(crate) const CONVERSATION_NONE: &str = "ctrl::conversation::none";
 pub(crate) const CONVERSATION_SEVERAL: &str = "ctrl::conversation::several";
 

@@ -166,6 +166,29 @@ fn a_change_that_no_line_shows_is_named_and_a_wrapped_key_is_masked() {
 }
 
 #[test]
+fn a_credential_file_under_another_name_shows_no_value() {
+    let sandbox = shop();
+    sandbox.write("shop/api/.env", "# Live\nTENANT=acme-internal\nPORT=80\nREGION=far-north\n");
+    sandbox.write("shop/.netrc", "machine files.example.com\nlogin plain-name\n");
+    sandbox.ok("cd shop && git add -A && git commit -qm More && mv api/.env moved.txt && sed 's/$/\r/' .netrc > copied.txt");
+    sandbox.write("shop/.env", "DB_PASSWORD=Plumtree42x\nMODE=production\nNAME=the-shop\n");
+    sandbox.write("shop/a.txt", "MODE=production\nlogin('admin', 'Plumtree42x')\n");
+    let hud = Served::start(&sandbox);
+    hud.state_after(1);
+    let shown = ["moved.txt", "copied.txt", "a.txt"].map(|name| {
+        let lines = document(&hud, "change", name)["files"][0]["lines"].take();
+        let added = lines.as_array().unwrap().iter().filter(|line| line[0] == "+");
+        added.map(|line| line[2].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    });
+    let expected = [
+        "# Live TENANT=******** PORT=80 REGION=********",
+        "******** ********",
+        "MODE=production login('admin', '********')",
+    ];
+    assert_eq!(shown, expected);
+}
+
+#[test]
 fn a_note_reaches_one_agent_once_and_its_answer_comes_back() {
     let sandbox = shop();
     let hud = Served::start(&sandbox);

@@ -1,4 +1,4 @@
-//! The program that has started this one, past the shells in between.
+//! The programs that have started this one.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ const RELAYS: [&str; 14] = [
     "sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "busybox", "env", "timeout", "awk", "mawk", "gawk",
     "nawk",
 ];
-const MOST_RELAYS: usize = 16;
+const MOST_ANCESTORS: usize = 32;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Process {
@@ -48,18 +48,27 @@ fn look_up(id: i32) -> Option<Entry> {
     })
 }
 
+/// Each with its name, the parent first.
+fn ancestors() -> impl Iterator<Item = (Process, String)> {
+    let parent_of = |entry: &Entry| Some((entry.parent, look_up(entry.parent)?));
+    let parent = look_up(std::process::id().cast_signed()).as_ref().and_then(parent_of);
+    let line = std::iter::successors(parent, move |(_, entry)| parent_of(entry));
+    line.take(MOST_ANCESTORS).map(|(id, Entry { name, began, .. })| (Process { id, began }, name))
+}
+
 impl Process {
-    /// `None` where the system does not tell.
+    /// The nearest past the shells in between. `None` where the system does not tell.
     pub fn caller() -> Option<Self> {
-        let mut id = look_up(std::process::id().cast_signed())?.parent;
-        for _ in 0..MOST_RELAYS {
-            let Entry { parent, name, began, .. } = look_up(id)?;
-            if !RELAYS.contains(&name.as_str()) {
-                return Some(Self { id, began });
-            }
-            id = parent;
-        }
-        None
+        ancestors().find(|(_, name)| !RELAYS.contains(&name.as_str())).map(|(process, _)| process)
+    }
+
+    pub fn ancestors() -> impl Iterator<Item = Self> {
+        ancestors().map(|(process, _)| process)
+    }
+
+    /// A text that no other process has.
+    pub fn key(&self) -> String {
+        format!("{} {}", self.id, self.began)
     }
 
     pub fn has_ended(&self) -> bool {

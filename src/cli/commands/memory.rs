@@ -23,9 +23,9 @@ pub(in crate::cli) struct Args {
 enum Command {
     /// Keep a note for this project
     Add {
-        /// The note, or `-` to read it from stdin
-        #[arg(required = true)]
-        text: Vec<String>,
+        /// The note, in quotes, or `-` to read it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
     },
     /// Show the notes that have all of these words, the best first
     Search {
@@ -60,14 +60,14 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
         Command::Add { text } => add(&memory, &text, context)?,
         Command::Search { words, limit } => {
             let (notes, total) = memory.search(&words.join(" "), limit)?;
-            found(&notes, total).failing_if(total == 0)
+            found(&masked(notes, context), total).failing_if(total == 0)
         }
         Command::List { limit } => {
             let (notes, total) = memory.list(limit)?;
-            found(&notes, total)
+            found(&masked(notes, context), total)
         }
         Command::Forget { ids } => {
-            let notes = memory.forget(&ids)?;
+            let notes = masked(memory.forget(&ids)?, context);
             Reply::report(format!("Forgot {}:\n{}", count(notes.len(), "note"), lines(&notes)))
                 .field("notes", notes)
         }
@@ -79,8 +79,8 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     Ok(reply.diagnostics(memory.problems))
 }
 
-fn add(memory: &Memory, words: &[String], context: &Context) -> Outcome {
-    let typed = text_or_stdin(&words.join(" "))?;
+fn add(memory: &Memory, typed: &str, context: &Context) -> Outcome {
+    let typed = text_or_stdin(typed)?;
     let text = project_redactor(context).prose(&typed);
     let (note, is_new) = memory.add(&text)?;
     let verb = if is_new { "Kept" } else { "Already kept" };
@@ -90,6 +90,13 @@ fn add(memory: &Memory, words: &[String], context: &Context) -> Outcome {
     let masked =
         (text != typed).then(|| Diagnostic::warning(codes::TEXT_MASKED, "a secret in the note was masked"));
     Ok(Reply::report(strip_control(&report)).field("note", note).diagnostics(masked))
+}
+
+/// A file that was written by hand may hold a secret.
+fn masked(mut notes: Vec<Note>, context: &Context) -> Vec<Note> {
+    let redactor = project_redactor(context);
+    notes.iter_mut().for_each(|note| note.text = redactor.prose(&note.text));
+    notes
 }
 
 fn lines(notes: &[Note]) -> String {

@@ -1,5 +1,6 @@
 //! `ctrl send`
 
+use camino::Utf8PathBuf;
 use serde_json::json;
 
 use crate::base::codes;
@@ -10,9 +11,10 @@ use crate::base::style::{strip_control, table};
 use crate::cli::common::conversations::{local_time, project_redactor, text_or_stdin};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::services::mailbox::{Kind, Mailbox, Message, To};
-use crate::services::project::Project;
-use crate::services::transcripts::{self, Catalogue};
+use crate::services::mailbox::{self, Kind, Mailbox, Message, To};
+use crate::services::project::{self, Project};
+use crate::services::secrets::Nearby;
+use crate::services::transcripts::Catalogue;
 
 const THIS_PROJECT: [&str; 2] = ["all", "project"];
 
@@ -23,7 +25,7 @@ pub(in crate::cli) struct Args {
     #[arg(required_unless_present = "list")]
     to: Option<String>,
     /// The message, or `-` to read it from stdin
-    #[arg(required_unless_present = "list")]
+    #[arg(required_unless_present = "list", allow_hyphen_values = true)]
     text: Option<String>,
     /// Say who it is from [default: the conversation that runs this]
     #[arg(long, value_name = "NAME")]
@@ -37,14 +39,15 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let machine = &context.machine;
     let mailbox = Mailbox::open(machine)?;
     let (Some(to), Some(typed)) = (&args.to, &args.text) else { return list(&mailbox, machine) };
-    let (redactor, caller) = (project_redactor(context), transcripts::caller(machine));
-    let author = caller.map(|(_, id)| id);
-    let to = address(to, author, &mailbox, machine, &redactor)?;
+    let (redactor, caller) = (project_redactor(context), mailbox::caller(machine)?);
+    let author = caller.as_ref().map(|(_, id)| id.as_str());
+    let (to, folder) = address(to, author, &mailbox, machine, &redactor)?;
+    let redactor = redactor.and(folder.as_deref().map(Nearby::of).unwrap_or_default().unusual_secrets());
     let typed = &text_or_stdin(typed)?;
     let sender = args
         .from
         .map(|name| redactor.prose(&name))
-        .or(caller.map(|(client, id)| format!("{client} conversation {id}")));
+        .or(caller.as_ref().map(|(client, id)| format!("{client} conversation {id}")));
     let text = redactor.prose(typed);
     let message =
         Message { kind: Kind::Agent, sender: sender.as_deref().unwrap_or("a shell"), author, text: &text };
@@ -73,44 +76,41 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     Ok(report.field("id", id).field("to", receiver).diagnostics(masked.into_iter().chain(unheard)))
 }
 
+/// With the folder that it leads to, if that may be another project's.
 fn address(
     to: &str,
     own: Option<&str>,
     mailbox: &Mailbox,
     machine: &Machine,
     redactor: &Redactor,
-) -> Result<To, Failure> {
+) -> Result<(To, Option<Utf8PathBuf>), Failure> {
     // A bare name is a title, even where a folder has it too.
     let is_path = [".", "..", "~"].contains(&to) || to.contains(std::path::is_separator);
     let folder = machine.absolute(to);
     if is_path && folder.is_dir() {
-        return Ok(To::All(Project::at(machine, &folder)));
+        return Ok((To::All(Project::at(machine, &folder)), Some(folder)));
     } else if THIS_PROJECT.contains(&to) {
-        return Ok(To::All(Project::at(machine, &machine.cwd)));
+        return Ok((To::All(Project::at(machine, &machine.cwd)), None));
     }
     // Hooks also know the conversations of clients whose transcripts ctrl cannot read.
-    if mailbox.readers(None)?.iter().any(|reader| reader.conversation == to) {
-        return Ok(To::Conversation(to.to_owned()));
+    if let Some(key) = mailbox.project_of(to)? {
+        return Ok((To::Conversation(to.to_owned()), Some(project::root_for(machine, &key))));
     }
     let mut catalogue = Catalogue::new(machine, Some(Project::at(machine, &machine.cwd)), None);
     let place = catalogue.find(to, own, redactor)?;
-    Ok(To::Conversation(catalogue.get(place).id.clone()))
+    let conversation = catalogue.get(place);
+    Ok((To::Conversation(conversation.id.clone()), conversation.folder.clone()))
 }
 
 fn list(mailbox: &Mailbox, machine: &Machine) -> Outcome {
     let (mut rows, mut messages) = (Vec::new(), Vec::new());
     for sent in mailbox.sent()? {
-        let receipts = mailbox.receipts(sent.id)?;
+        let (receipts, to) = (mailbox.receipts(sent.id)?, project::root_for(machine, &sent.to));
         let readers: Vec<_> =
             receipts.iter().map(|visit| format!("{} {}", visit.client, visit.conversation)).collect();
         let readers = if readers.is_empty() { "nobody yet".to_owned() } else { readers.join(", ") };
-        rows.push(vec![
-            sent.id.to_string(),
-            local_time(sent.at),
-            machine.abbreviate(sent.to.as_str().into()),
-            readers,
-        ]);
-        messages.push(json!({"id": sent.id, "at": sent.at, "to": sent.to, "receipts": receipts}));
+        rows.push(vec![sent.id.to_string(), local_time(sent.at), machine.abbreviate(&to), readers]);
+        messages.push(json!({"id": sent.id, "at": sent.at, "to": to, "receipts": receipts}));
     }
     let text = if rows.is_empty() {
         "No messages.\n".to_owned()

@@ -9,7 +9,7 @@ use crate::base::style::table;
 use crate::cli::common::conversations::readable;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
-use crate::services::project;
+use crate::services::project::Project;
 use crate::services::transcripts::usage::{Group, Sum, Usage};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -52,8 +52,10 @@ struct Row<'a> {
 pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let machine = &context.machine;
     let since = args.since.as_deref().unwrap_or_default();
+    // First, so that a project which has been renamed is known by its new name.
+    let own = Project::at(machine, &machine.cwd);
     let usage = Usage::of(machine, readable(args.client.as_deref())?, since, &jiff::tz::TimeZone::system())?;
-    let here = args.here.then(|| project::root_of(machine, &machine.cwd));
+    let here = args.here.then_some(own.root);
     let counts = |group: &Group| here.as_ref().is_none_or(|root| *root == group.project);
 
     let (mut sums, mut total) = (BTreeMap::<Group, Sum>::new(), Sum::default());

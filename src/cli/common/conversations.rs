@@ -5,7 +5,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
 use crate::cli::context::Context;
 use crate::clients::{Client, embedded};
-use crate::services::transcripts::secrets_near;
+use crate::services::secrets::Nearby;
 
 /// Far above the limits of a note and a message, which then refuse it.
 const MOST_INPUT_BYTES: u64 = 1 << 16;
@@ -18,11 +18,9 @@ pub(in crate::cli) fn text_or_stdin(argument: &str) -> Result<String> {
     Ok(std::io::read_to_string(std::io::Read::take(std::io::stdin(), MOST_INPUT_BYTES))?)
 }
 
-/// For a text that is stored. It also knows the project's own secrets, less those that are a word, such as `postgres`.
+/// For a text that is stored. It also knows the project's own secrets.
 pub(in crate::cli) fn project_redactor(context: &Context) -> Redactor {
-    let mut values = secrets_near(&context.machine.cwd);
-    values.retain(|value| !value.chars().all(char::is_lowercase));
-    context.redactor().and(values)
+    context.redactor().and(Nearby::of(&context.machine.cwd).unusual_secrets())
 }
 
 /// A built-in client that `has` what the command needs. `lack` completes "ctrl does not know how to".

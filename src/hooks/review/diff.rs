@@ -8,6 +8,7 @@ use crate::base::machine::Machine;
 use crate::base::redact::{self, Redactor};
 use crate::base::{git, limits, paths, platform};
 use crate::services::checks;
+use crate::services::secrets::Nearby;
 use crate::services::specs::tree;
 
 /// With the rest of the prompt, it fits in one argument of a command.
@@ -41,13 +42,16 @@ impl<'a> Change<'a> {
     }
 
     pub fn text(&self, redactor: &Redactor) -> Result<String> {
+        let private = self.paths.iter().filter(|path| redact::is_credential_file(Utf8Path::new(path)));
+        let nearby =
+            Nearby::of(self.root).and(private.take(MOST_FILES).filter_map(|path| self.at_commit(path)));
         let mut text = String::new();
         for (at, path) in self.paths.iter().enumerate() {
             if at == MOST_FILES || text.len() >= MOST_BYTES {
                 text += &format!("{} more changed files are left out, for length.\n", self.paths.len() - at);
                 break;
             }
-            let diff = self.of_file(path, redactor)?;
+            let diff = self.of_file(path, &nearby, redactor)?;
             let kept = &diff[..diff.floor_char_boundary((MOST_BYTES - text.len()).min(MOST_BYTES / 2))];
             text += kept;
             text += if kept.len() < diff.len() {
@@ -59,8 +63,14 @@ impl<'a> Change<'a> {
         Ok(text)
     }
 
+    /// Git refuses what is no plain file there, and gives a link's own text.
+    fn at_commit(&self, path: &str) -> Option<String> {
+        let blob = format!("{}:{path}", self.commit.as_ref()?);
+        git::output(self.machine, self.root, &["cat-file", "blob", &blob]).ok().map(|text| text + "\n")
+    }
+
     /// Each side is masked whole, since a hunk may show only the middle of a key.
-    fn of_file(&self, path: &str, redactor: &Redactor) -> Result<String> {
+    fn of_file(&self, path: &str, nearby: &Nearby, redactor: &Redactor) -> Result<String> {
         let (file, not_shown) =
             (self.root.join(path), |why| Ok(format!("{path} changed, and is not shown: {why}.\n")));
         if redact::is_credential_file(&file) || redact::may_hold_credentials(&file) {
@@ -72,11 +82,7 @@ impl<'a> Change<'a> {
         {
             return not_shown("it is large, or no plain file");
         }
-        // Git refuses what is no plain file there, and gives a link's own text.
-        let at_commit = |commit| {
-            git::output(self.machine, self.root, &["cat-file", "blob", &format!("{commit}:{path}")]).ok()
-        };
-        let old = self.commit.as_ref().and_then(at_commit).map(|text| text + "\n").unwrap_or_default();
+        let old = self.at_commit(path).unwrap_or_default();
         let new = paths::read_limited(&file, limits::DIFF_BYTES)?.unwrap_or_default();
         if digest::is_binary(old.as_bytes())
             || digest::is_binary(&new)
@@ -84,8 +90,9 @@ impl<'a> Change<'a> {
         {
             return not_shown("it is large, or no text");
         }
-        let [old, new] =
-            [&*old, &String::from_utf8_lossy(&new)].map(|text| redactor.text(&digest::plain_text(text)));
+        let [old, new] = [&*old, &String::from_utf8_lossy(&new)].map(digest::plain_text);
+        let redactor = nearby.redactor_for([&old, &new], redactor);
+        let [old, new] = [old, new].map(|text| redactor.text(&text));
         let diff =
             similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
         Ok(format!("--- a/{path}\n+++ b/{path}\n{}", diff.unified_diff().missing_newline_hint(false)))

@@ -16,7 +16,7 @@ use crate::base::redact::{self, Redactor};
 use crate::base::style::strip_control;
 use crate::base::{codes, git, paths};
 use crate::clients::formats::transcript;
-use crate::services::{secrets, transcripts};
+use crate::services::secrets;
 use reviewer::Reviewer;
 pub(super) use reviewer::is_reviewer;
 
@@ -56,7 +56,7 @@ fn clipped(text: &str) -> &str {
 fn redactor(machine: &Machine, root: &Utf8Path) -> Redactor {
     let variables = machine.env.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
     let secret = variables.filter(|(name, value)| redact::is_literal_secret(name, value));
-    let known = secrets::known_values(machine).into_iter().chain(transcripts::secrets_near(root));
+    let known = secrets::known_values(machine).into_iter().chain(secrets::Nearby::of(root).secrets());
     Redactor::new(known.chain(secret.map(|(_, value)| value.to_owned())))
 }
 

@@ -9,7 +9,7 @@ use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
 use crate::base::{git, paths, platform};
 use crate::services::excerpt;
-use crate::services::project::Project;
+use crate::services::project::Lineage;
 use crate::services::transcripts::{Catalogue, Named};
 
 pub(super) const VERSION: u64 = 1;
@@ -41,8 +41,10 @@ pub(crate) struct Brief {
     pub updated: i64,
     /// The name of the project's folder.
     pub project: String,
-    /// By this another machine knows its own clone. It is slow to find in a long history, so only a push sets it.
-    pub first_commit: Option<String>,
+    /// By these another machine knows its own clone. Only a push sets them.
+    #[serde(flatten)]
+    pub lineage: Lineage,
+    pub customer: Option<String>,
     pub text: String,
 }
 
@@ -81,7 +83,7 @@ impl Brief {
         problems.extend(flaws);
 
         let folder = conversation.folder.as_deref();
-        let root = folder.map(|folder| Project::at(machine, folder).root);
+        let root = conversation.project(machine).map(|project| project.root).or(conversation.folder.clone());
         let line = |text: &str| excerpt::line(text, redactor, LINE);
         let project = line(root.as_ref().and_then(|root| root.file_name()).unwrap_or_default());
         let (id, when) = (line(&named.id), conversation.updated().strftime("%F %R UTC"));
@@ -100,7 +102,18 @@ impl Brief {
         let Named { client, title, opening, .. } = named;
         let updated = conversation.updated().as_second();
         Ok((
-            Self { version: VERSION, client, id, title, opening, updated, project, first_commit: None, text },
+            Self {
+                version: VERSION,
+                client,
+                id,
+                title,
+                opening,
+                updated,
+                project,
+                lineage: Lineage::default(),
+                customer: None,
+                text,
+            },
             problems,
         ))
     }

@@ -16,7 +16,6 @@ use crate::base::style::strip_control;
 use crate::base::{codes, git, paths};
 use crate::engine::state::{parse_versioned, read_versioned};
 use crate::services::database::make_private_folder;
-use crate::services::project::Project;
 use crate::services::quote;
 
 const REFS: &str = "refs/ctrl/handoffs";
@@ -62,9 +61,9 @@ impl<'a> Remote<'a> {
         machine: &'a Machine,
         direction: Direction,
         typed: Option<&str>,
-        project: &Project,
+        slug: Option<&str>,
     ) -> Result<Self> {
-        let customer = project.customer.clone().unwrap_or_default();
+        let customer = slug.unwrap_or_default().to_owned();
         let Some(typed) = typed else {
             let Remembered { mut push, mut pull, .. } = Remembered::load(machine)?;
             let url = pull
@@ -72,11 +71,7 @@ impl<'a> Remote<'a> {
                 .filter(|_| direction == Direction::Pull)
                 .or(push.remove(&customer))
                 .ok_or_else(|| {
-                    let whose = project
-                        .customer
-                        .as_ref()
-                        .map(|slug| format!(" of the customer {slug}"))
-                        .unwrap_or_default();
+                    let whose = slug.map(|slug| format!(" of the customer {slug}")).unwrap_or_default();
                     Diagnostic::error(
                         codes::HANDOFF_NO_REMOTE,
                         format!("no remote is chosen for briefs{whose}"),

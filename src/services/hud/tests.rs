@@ -64,7 +64,9 @@ fn a_first_version_database_is_read() {
     store.add(&[in_project("shop", "")], 0).unwrap();
     assert_eq!(store.counts().unwrap(), (3, 3));
     let format: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0)).unwrap();
-    assert_eq!((format, open(&folder).notes("/shop".into()).unwrap().len()), (2, 0));
+    let shop =
+        crate::services::project::Project { root: "/shop".into(), key: "/shop".into(), customer: None };
+    assert_eq!((format, open(&folder).notes(&shop).unwrap().len()), (2, 0));
 }
 
 #[test]

@@ -1,19 +1,23 @@
 //! Messages that wait for a conversation's next hook.
 
+mod calls;
 mod message;
 #[cfg(test)]
 mod tests;
 
 use camino::Utf8PathBuf;
-use rusqlite::{Connection, named_params, params};
+use rusqlite::{Connection, OptionalExtension, named_params, params};
 
+pub(crate) use calls::Calls;
 pub(crate) use message::{Kind, Message};
 
 use super::database::Database;
 use super::project::Project;
 use super::quote::HOOK_BYTES;
+use super::transcripts::session_variables;
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
+use crate::base::platform::caller::Process;
 
 const VERSION: u32 = 1;
 const SCHEMA: &str = "
@@ -73,7 +77,7 @@ pub(crate) struct Visit {
 pub(crate) struct Sent {
     pub id: i64,
     pub at: i64,
-    /// A conversation's id, or a project's root.
+    /// A conversation's id, or a project's key.
     pub to: String,
 }
 
@@ -82,10 +86,25 @@ pub(crate) struct Mailbox {
     now: i64,
 }
 
+fn folder(machine: &Machine) -> Utf8PathBuf {
+    machine.state_folder().join("messages")
+}
+
+/// The client and the conversation whose agent runs this command. That is unknown where one agent has started another,
+/// or one program runs commands for two at once. A wrong guess would keep a message from that conversation.
+pub(crate) fn caller(machine: &Machine) -> Result<Option<(String, String)>> {
+    let noted = Calls::existing(machine)?.map(|calls| calls.within(Process::ancestors())).transpose()?;
+    let told = session_variables()
+        .filter_map(|(client, variable)| Some((client.to_owned(), machine.var(variable)?.to_owned())));
+    let mut all = Vec::from_iter(noted.into_iter().flatten().chain(told));
+    all.dedup_by(|a, b| a.1 == b.1);
+    Ok(all.pop().filter(|_| all.is_empty()))
+}
+
 impl Mailbox {
     /// Its clock is the machine's, so a program that runs for long opens it with a fresh `now`.
     pub fn open(machine: &Machine) -> Result<Self> {
-        let path: Utf8PathBuf = machine.state_folder().join("messages").join("messages.db");
+        let path = folder(machine).join("messages.db");
         Ok(Self { database: Database::open(&path, VERSION, SCHEMA)?, now: machine.now.as_second() })
     }
 
@@ -105,7 +124,7 @@ impl Mailbox {
                     text,
                     message.author.filter(|_| project.is_some()),
                     conversation,
-                    project.map(|project| project.root.as_str()),
+                    project.map(|project| project.key.as_str()),
                     project.and_then(|project| project.customer.as_ref()),
                     matches!(to, To::All(_)),
                 ],
@@ -128,7 +147,7 @@ impl Mailbox {
         self.database.write(|database| {
             database.execute(
                 "INSERT INTO readers VALUES (?1, ?2, ?3, ?4, ?4) ON CONFLICT DO UPDATE SET root = ?3, last = ?4",
-                params![reader.conversation, reader.client, reader.project.root.as_str(), self.now],
+                params![reader.conversation, reader.client, reader.project.key.as_str(), self.now],
             )?;
             self.drop_old(database)?;
             let mut texts = Vec::new();
@@ -158,8 +177,14 @@ impl Mailbox {
     pub fn readers(&self, project: Option<&Project>) -> Result<Vec<Visit>> {
         self.visits(
             "SELECT conversation, client, last FROM readers WHERE root = coalesce(?, root) ORDER BY last DESC",
-            [project.map(|project| project.root.as_str())],
+            [project.map(|project| project.key.as_str())],
         )
+    }
+
+    /// The key of the project from which a conversation last asked for messages.
+    pub fn project_of(&self, conversation: &str) -> Result<Option<String>> {
+        let sql = "SELECT root FROM readers WHERE conversation = ?";
+        self.database.read(|database| database.query_row(sql, [conversation], |row| row.get(0)).optional())
     }
 
     /// The oldest first.
@@ -182,7 +207,7 @@ impl Mailbox {
     fn waiting(&self, database: &Connection, reader: &Reader) -> rusqlite::Result<Vec<(i64, String)>> {
         let mut statement = database.prepare(WAITING)?;
         let mut rows = statement.query(named_params! {
-            ":reader": reader.conversation, ":root": reader.project.root.as_str(),
+            ":reader": reader.conversation, ":root": reader.project.key.as_str(),
             ":customer": reader.project.customer, ":now": self.now, ":kept": KEPT_FOR, ":day": DAY,
         })?;
         let (mut waiting, mut bytes) = (Vec::new(), 0);

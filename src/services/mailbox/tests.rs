@@ -14,7 +14,7 @@ impl Home {
 }
 
 fn shop(customer: Option<&str>) -> Project {
-    Project { root: "/shop".into(), customer: customer.map(str::to_owned) }
+    Project { root: "/shop".into(), key: "/shop".into(), customer: customer.map(str::to_owned) }
 }
 
 fn leave(mailbox: &Mailbox, to: To, text: &str) -> i64 {

@@ -6,12 +6,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Note;
+use super::index::Index;
 use crate::base::diagnostic::Result;
 use crate::base::digest::{Digest, plain_text};
 use crate::base::machine::Machine;
-use crate::base::{git, paths, platform};
+use crate::base::paths;
 use crate::engine::state::read_versioned;
 use crate::services::database::make_private_folder;
+use crate::services::project::{Lineage, identity};
 
 const TOP: &str = ".local/share/ctrl/memory";
 const ABOUT: &str = "about.json";
@@ -40,8 +42,8 @@ struct About {
     root: Option<String>,
     /// What that folder keeps when it is renamed.
     identity: Option<String>,
-    /// What a new clone at the same place shares with the old one, and another project does not.
-    first_commit: Option<String>,
+    #[serde(flatten)]
+    lineage: Lineage,
 }
 
 impl About {
@@ -59,7 +61,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn of_user(machine: &Machine) -> Result<Self> {
-        let about = About { version: VERSION, root: None, identity: None, first_commit: None };
+        let about = About { version: VERSION, root: None, identity: None, lineage: Lineage::default() };
         Self { path: machine.in_home(TOP).join("user"), scope: Scope::User, about }.checked()
     }
 
@@ -69,8 +71,12 @@ impl Folder {
         let shown = machine.abbreviate(root);
         let name: String = root.file_name().unwrap_or_default().chars().take(40).collect();
         let path = parent.join(format!("{name}-{}", Digest::of(&shown).short()));
-        let about =
-            About { version: VERSION, root: Some(shown), identity: identity(root), first_commit: None };
+        let about = About {
+            version: VERSION,
+            root: Some(shown),
+            identity: identity(root),
+            lineage: Lineage::default(),
+        };
         let mut folder = Self { path, scope: Scope::Project, about };
         if folder.is_of_another(machine, root) {
             folder.path = format!(
@@ -83,7 +89,7 @@ impl Folder {
         if let Some(earlier) = folder.before_renaming(machine) {
             // Where nothing may be written, as in a client's sandbox, they are read where they are.
             match fs_err::rename(&earlier, &folder.path) {
-                Ok(()) => folder.describe(machine)?,
+                Ok(()) => Index::remove(machine, &earlier).and_then(|()| folder.describe(machine))?,
                 Err(_) if earlier.is_dir() => folder.path = earlier,
                 Err(_) => {}
             }
@@ -98,13 +104,9 @@ impl Folder {
 
     /// Whether the notes are those of a project that was at `root` before this one.
     fn is_of_another(&self, machine: &Machine, root: &Utf8Path) -> bool {
-        let Some(stored) = About::of(&self.path).filter(|stored| stored.identity != self.about.identity)
-        else {
-            return false;
-        };
-        stored.first_commit.is_some()
-            && !git::is_shallow(root)
-            && stored.first_commit != git::first_commit(machine, root)
+        About::of(&self.path).is_some_and(|stored| {
+            stored.identity != self.about.identity && stored.lineage.is_replaced_at(machine, root)
+        })
     }
 
     /// The folder of this project's notes, if the project has been moved since.
@@ -121,12 +123,9 @@ impl Folder {
     }
 
     fn describe(&self, machine: &Machine) -> Result<()> {
-        // It is slow to find in a long history.
-        let first_commit = About::of(&self.path).and_then(|stored| stored.first_commit).or_else(|| {
-            let root = machine.expand(self.about.root.as_ref()?);
-            (!git::is_shallow(&root)).then(|| git::first_commit(machine, &root))?
-        });
-        let bytes = serde_json::to_vec(&About { first_commit, ..self.about.clone() })
+        let known = About::of(&self.path).map(|stored| stored.lineage).unwrap_or_default();
+        let lineage = self.about.root.as_ref().map(|root| known.completed(machine, &machine.expand(root)));
+        let bytes = serde_json::to_vec(&About { lineage: lineage.unwrap_or_default(), ..self.about.clone() })
             .map_err(std::io::Error::from)?;
         Ok(paths::write_private(&self.path.join(ABOUT), bytes)?)
     }
@@ -165,6 +164,11 @@ impl Folder {
         }
     }
 
+    /// As [`Self::named`], but one that cannot be read comes without its text.
+    pub fn to_remove(&self, id: &str) -> Option<Note> {
+        self.named(id).unwrap_or_else(|_| Some(self.note(id, "")))
+    }
+
     pub fn named(&self, id: &str) -> Result<Option<Note>> {
         if id.is_empty() || id.contains(std::path::is_separator) || (cfg!(windows) && id.contains(':')) {
             return Ok(None);
@@ -178,11 +182,4 @@ impl Folder {
 
 pub(super) fn remove(note: &Note) -> Result<()> {
     Ok(paths::if_present(fs_err::remove_file(&note.path)).map(drop)?)
-}
-
-/// A folder's number can be used again, but not with the same time of birth.
-fn identity(root: &Utf8Path) -> Option<String> {
-    let found = root.metadata().ok()?;
-    let born = found.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    Some(format!("{} {}", platform::file_id(&found).1, born.as_nanos()))
 }

@@ -75,10 +75,9 @@ impl<'a> Memory<'a> {
     /// Deletes all of them, or none if one is unknown.
     pub fn forget(&self, ids: &[String]) -> Result<Vec<Note>> {
         let find = |id: &String| {
-            let found = self.folders.iter().find_map(|folder| folder.named(id).transpose());
-            found.unwrap_or_else(|| {
-                Err(Diagnostic::error(codes::MEMORY_UNKNOWN, format!("there is no note {id:?} here"))
-                    .hint("`ctrl memory list` shows the ids"))
+            self.folders.iter().find_map(|folder| folder.to_remove(id)).ok_or_else(|| {
+                Diagnostic::error(codes::MEMORY_UNKNOWN, format!("there is no note {id:?} here"))
+                    .hint("`ctrl memory list` shows the ids")
             })
         };
         let notes = ids.iter().map(find).collect::<Result<Vec<_>>>()?;
@@ -118,7 +117,7 @@ impl<'a> Memory<'a> {
 
     /// Makes the indexes anew, and returns how many notes they hold.
     pub fn reindex(&mut self) -> Result<usize> {
-        self.folders.iter().try_for_each(|folder| Index::remove(self.machine, folder))?;
+        self.folders.iter().try_for_each(|folder| Index::remove(self.machine, &folder.path))?;
         Ok(self.list(0)?.1)
     }
 }

@@ -8,7 +8,6 @@ use super::index::{Hits, Index, Query};
 use super::{MOST_BYTES, Memory};
 use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
-use crate::base::redact::Redactor;
 use crate::base::style::count;
 use crate::base::{git, paths};
 use crate::services::project::Project;
@@ -48,7 +47,7 @@ pub(crate) fn start_text(machine: &Machine, folder: &Utf8Path) -> Result<String>
         return Ok(String::new());
     };
 
-    let redactor = Redactor::new(secrets::known_values(machine));
+    let redactor = secrets::project_redactor(machine, folder);
     let fill = |rounds: &[&[Hits]]| {
         let (mut text, mut room, mut seen, mut shown) = (String::new(), room, HashSet::new(), 0);
         // The folders take turns, so that a project's many notes do not push out the user's few.

@@ -10,6 +10,7 @@ mod keys;
 pub(crate) mod launch;
 mod location;
 mod merge;
+mod nearby;
 #[cfg(test)]
 mod tests;
 
@@ -21,9 +22,11 @@ pub(crate) use exposure::sets_secret;
 pub(crate) use file::Variables;
 use file::{Commands, EnvFile};
 pub(crate) use location::{dotfiles, typed_dotfiles};
+pub(crate) use nearby::Nearby;
 
 use crate::base::diagnostic::{Diagnostic, Result, Severity, did_you_mean};
 use crate::base::machine::Machine;
+use crate::base::redact::Redactor;
 use crate::base::{codes, platform};
 pub(crate) use crate::engine::model::secret_files::{FOLDER, SECRETS_FILE, SETTINGS_FILE};
 use crate::syntax::dotenv;
@@ -35,7 +38,12 @@ pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
     folders.iter().flat_map(|folder| values_in(machine, folder)).collect()
 }
 
-/// The same for one dotfiles folder. It runs no command, and skips what it cannot read.
+/// For what is written in the project at `folder`: it also knows that project's own secrets.
+pub(crate) fn project_redactor(machine: &Machine, folder: &Utf8Path) -> Redactor {
+    Redactor::new(known_values(machine)).and(Nearby::of(folder).unusual_secrets())
+}
+
+/// The values to mask, from one dotfiles folder. It runs no command, and skips what it cannot read.
 pub(crate) fn values_in(machine: &Machine, dotfiles: &Utf8Path) -> Vec<String> {
     let literals = Secrets::open(machine, dotfiles).map(|secrets| secrets.literals()).unwrap_or_default();
     literals.into_iter().map(|(_, value)| value).collect()

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::env_files::secrets_near;
 use super::source::{self, Source};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
@@ -17,7 +16,8 @@ use crate::clients::Client;
 use crate::clients::formats::conversation::Record;
 use crate::services::excerpt;
 use crate::services::handoff::earlier::{is_brief, prompts_in};
-use crate::services::project::Project;
+use crate::services::project::{self, Project};
+use crate::services::secrets::Nearby;
 
 pub(crate) const LATEST: &str = "latest";
 /// A shorter start of an id is too likely a word of a title.
@@ -89,9 +89,18 @@ impl Conversation {
         self.source.updated
     }
 
-    /// The user's, which also knows the secrets in the conversation's folder.
-    pub fn redactor(&self, users: &Redactor) -> Redactor {
-        users.and(self.folder.as_deref().map(secrets_near).unwrap_or_default())
+    /// `None` if its folder is gone, and nothing tells whose it was.
+    pub fn project(&self, machine: &Machine) -> Option<Project> {
+        Project::that_had(machine, self.folder.as_ref()?, self.updated())
+    }
+
+    /// The user's, which also knows the secrets in the conversation's folder. If that is gone, its project's will do,
+    /// or else those of the working folder, which it may have become.
+    pub fn redactor(&self, machine: &Machine, users: &Redactor) -> Redactor {
+        let folder = self.folder.clone().filter(|folder| folder.is_dir());
+        let root = self.project(machine).map_or_else(|| machine.cwd.clone(), |project| project.root);
+        let root = Some(root).filter(|root| folder.as_ref().is_none_or(|folder| !folder.starts_with(root)));
+        users.and(folder.iter().chain(&root).flat_map(|folder| Nearby::of(folder).secrets()).collect())
     }
 
     /// Shows every record to `visit`, and returns what the conversation is called. Masked.
@@ -165,10 +174,27 @@ impl<'a> Catalogue<'a> {
 
     fn is_near(&mut self, place: usize) -> bool {
         let Some(project) = &self.project else { return true };
-        let is_in = |folder: &Utf8Path| Project::at(self.machine, folder) == *project;
-        let folder = self.opened[place].folder.as_ref();
-        folder
-            .is_some_and(|folder| *self.is_in_project.entry(folder.clone()).or_insert_with(|| is_in(folder)))
+        let conversation = &self.opened[place];
+        let Some(folder) = conversation.folder.clone() else { return false };
+        // Another repository may have had the folder before it was made anew.
+        let is_later = project::is_older(&folder, conversation.updated());
+        let is_in = || conversation.project(self.machine).as_ref() == Some(project);
+        if is_later { *self.is_in_project.entry(folder).or_insert_with(is_in) } else { is_in() }
+    }
+
+    /// A warning of the latest conversation before `place` that may have been this project's, in a folder that is gone.
+    fn unplaced_before(&self, place: usize) -> Option<Diagnostic> {
+        let is_unplaced = |conversation: &&Conversation| {
+            conversation.folder.as_ref().is_some_and(|folder| !folder.is_dir())
+                && conversation.project(self.machine).is_none()
+        };
+        let Conversation { id, folder, .. } = self.opened[..place].iter().find(is_unplaced)?;
+        let folder = self.machine.abbreviate(folder.as_ref()?);
+        let message = format!("the conversation {id} was passed over, since its folder {folder} is gone");
+        Some(
+            Diagnostic::warning(codes::CONVERSATION_FOLDER_GONE, message)
+                .hint("if you mean that one, give its id"),
+        )
     }
 
     pub fn with_id(&mut self, id: &str) -> Option<usize> {
@@ -185,7 +211,7 @@ impl<'a> Catalogue<'a> {
         let (opened, machine) = (&self.opened, self.machine);
         let mut redactors = HashMap::new();
         for conversation in places.iter().map(|place| &opened[*place]) {
-            redactors.entry(&conversation.folder).or_insert_with(|| conversation.redactor(redactor));
+            redactors.entry(&conversation.folder).or_insert_with(|| conversation.redactor(machine, redactor));
         }
         places
             .into_par_iter()
@@ -198,9 +224,9 @@ impl<'a> Catalogue<'a> {
     /// The place of the one that `query` means. `latest` passes over the conversation `own`.
     pub fn find(&mut self, query: &str, own: Option<&str>, redactor: &Redactor) -> Result<usize, Failure> {
         let found = if query == LATEST {
-            self.places(false, 1, |conversation| Some(conversation.id.as_str()) != own)
-                .pop()
-                .ok_or_else(|| none(query))
+            let latest = self.places(false, 1, |conversation| Some(conversation.id.as_str()) != own).pop();
+            self.problems.extend(self.unplaced_before(latest.unwrap_or(self.opened.len())));
+            latest.ok_or_else(|| none(query))
         } else if let Some(place) = self.with_id(query) {
             Ok(place)
         } else {

@@ -116,7 +116,7 @@ impl Usage {
         let mut rows = query.query([since])?;
         while let Some(row) = rows.next()? {
             let root = |folder: &Utf8PathBuf| {
-                if folder.is_absolute() { project::root_of(machine, folder).into() } else { String::new() }
+                if folder.is_absolute() { project::root_today(machine, folder).into() } else { String::new() }
             };
             let project = roots.entry(row.get::<_, String>(1)?.into()).or_insert_with_key(root).clone();
             let group = Group { client: row.get(0)?, project, day: row.get(2)? };

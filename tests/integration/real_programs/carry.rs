@@ -18,10 +18,12 @@ done
 PATH=$FIRST:$PATH exec ctrl handoff --to "$TO" -- "$@"
 "#;
 
-/// The first message is the agent's own. The second comes as from another terminal.
+/// The first message is the agent's own. The second comes as from another terminal: its parent has gone.
 const TELL: &str = r#"#!/bin/sh
 'CTRL' send . "OWN-$1"
-env -i HOME="$HOME" 'CTRL' send . "DURING-$1"
+(env -i HOME="$HOME" sh -c 'until [ -e "$1" ]; do sleep 0.05; done; "$0" send . "$2"; rm "$1"' 'CTRL' "$HOME/alone" "DURING-$1" &)
+touch "$HOME/alone"
+while [ -e "$HOME/alone" ]; do sleep 0.05; done
 "#;
 
 #[track_caller]
@@ -92,10 +94,9 @@ fn work_goes_through_every_client() {
             }
 
             expect("the note", json!(times_quoted(&seen, NOTE)), json!(1));
-            let hides_its_id = ["gemini", "opencode", "kilo", "cline"].contains(&program);
             let times =
                 ["BEFORE", "DURING", "OWN"].map(|when| times_quoted(&seen, &format!("{when}-{program}")));
-            expect("the messages", json!(times), json!([1, 1, usize::from(hides_its_id)]));
+            expect("the messages", json!(times), json!([1, 1, 0]));
 
             let pushed = ask(&first, &["handoff", "push", "--remote", &remote]);
             let (brief, text) = (&pushed["brief"], pushed["brief"]["text"].as_str().unwrap());

@@ -115,7 +115,7 @@ fn listing(conversations: &[(Named, i64, String)]) -> Reply {
 impl Among {
     fn catalogue<'a>(&self, context: &'a Context) -> Result<Catalogue<'a>, Failure> {
         let machine = &context.machine;
-        let project = (!self.all).then(|| Project::at(machine, &machine.cwd));
+        let project = Some(Project::at(machine, &machine.cwd)).filter(|_| !self.all);
         Ok(Catalogue::new(machine, project, readable(self.from.as_deref())?))
     }
 }
@@ -124,6 +124,8 @@ impl Among {
 struct Made {
     brief: Brief,
     folder: Option<Utf8PathBuf>,
+    /// `None` if nothing tells whose it was.
+    project: Option<Project>,
     redactor: Redactor,
     problems: Vec<Diagnostic>,
 }
@@ -134,14 +136,15 @@ impl Made {
         let mut catalogue = choice.among.catalogue(context)?;
         let place = catalogue.find(&choice.query, None, &redactor)?;
         let folder = catalogue.get(place).folder.clone();
-        let redactor = catalogue.get(place).redactor(&redactor);
+        let redactor = catalogue.get(place).redactor(&context.machine, &redactor);
+        let project = catalogue.get(place).project(&context.machine);
         // One that could not be read may be later than this one.
         let mut problems =
             if choice.query == LATEST { std::mem::take(&mut catalogue.problems) } else { Vec::new() };
         let (brief, flaws) = Brief::of(&context.machine, &mut catalogue, place, &redactor)?;
         problems.extend(flaws);
         problems.extend(handoff::unread_secrets(&context.machine));
-        Ok(Self { brief, folder, redactor, problems })
+        Ok(Self { brief, folder, project, redactor, problems })
     }
 }
 

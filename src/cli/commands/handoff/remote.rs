@@ -1,14 +1,14 @@
 //! `ctrl handoff push` and `pull`
 
 use super::{Choice, Made, Target, listing};
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::style::strip_control;
-use crate::base::{codes, git};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::services::handoff::Brief;
 use crate::services::handoff::remote::{Direction, Remote, received};
-use crate::services::project::Project;
+use crate::services::project::{Lineage, Project};
 use crate::services::transcripts::pick;
 
 /// Put a conversation's brief in a git remote, for another machine
@@ -38,14 +38,21 @@ pub(super) struct Pull {
 
 pub(super) fn push(args: &Push, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let Made { mut brief, folder, redactor, problems } = Made::of(&args.choice, context)?;
+    let Made { mut brief, project, redactor, problems, .. } = Made::of(&args.choice, context)?;
     if let Some(unread) = problems.iter().find(|problem| problem.code == codes::HANDOFF_SECRET) {
         let message = format!("nothing was pushed: {}", unread.message);
         return Err(Diagnostic { severity: Severity::Error, message, ..unread.clone() }.into());
     }
-    let folder = folder.as_deref().unwrap_or(&machine.cwd);
-    let remote =
-        Remote::choose(machine, Direction::Push, args.remote.as_deref(), &Project::at(machine, folder))?;
+    if project.is_none() && args.remote.is_none() {
+        let message =
+            "nothing was pushed: the conversation's folder is gone or unknown, so it may be any customer's";
+        return Err(Diagnostic::error(codes::HANDOFF_NO_REMOTE, message)
+            .hint("name its remote with --remote")
+            .into());
+    }
+    let folder = project.as_ref().map_or(&machine.cwd, |project| &project.root);
+    brief.customer = project.as_ref().and_then(|project| project.customer.clone());
+    let remote = Remote::choose(machine, Direction::Push, args.remote.as_deref(), brief.customer.as_deref())?;
     let shown = strip_control(&redactor.text(&machine.abbreviate(remote.url.as_str().into())));
     let is_shared = remote.belongs_to(folder) || remote.belongs_to(&machine.cwd);
     let warning =
@@ -56,10 +63,10 @@ pub(super) fn push(args: &Push, context: &Context) -> Outcome {
             .hint(hint)
             .into());
     }
-    brief.first_commit = git::first_commit(machine, folder);
+    brief.lineage = Lineage::default().completed(machine, folder);
     let name = remote.push(&brief, &redactor)?;
     // Another project's brief must not go to this one's remote unasked.
-    if args.remote.is_some() && !is_shared {
+    if args.remote.is_some() && !is_shared && project.is_some() {
         remote.remember()?;
     }
     let report = Reply::report(format!("Pushed \"{}\" to {shown}, as {name}.\n", brief.title));
@@ -69,17 +76,18 @@ pub(super) fn push(args: &Push, context: &Context) -> Outcome {
 pub(super) fn pull(args: &Pull, context: &Context) -> Outcome {
     let (machine, Choice { query, among }) = (&context.machine, &args.choice);
     let project = Project::at(machine, &machine.cwd);
-    let remote = Remote::choose(machine, Direction::Pull, args.remote.as_deref(), &project)?;
+    let remote =
+        Remote::choose(machine, Direction::Pull, args.remote.as_deref(), project.customer.as_deref())?;
     let (briefs, problems) = remote.briefs()?;
     if args.remote.is_some() && !remote.belongs_to(&machine.cwd) {
         remote.remember()?;
     }
-    let (redactor, first_commit) = (context.redactor(), git::first_commit(machine, &machine.cwd));
-    let is_of_project = |brief: &Brief| match (&brief.first_commit, &first_commit) {
-        (Some(theirs), Some(ours)) if theirs == ours => true,
-        // A shallow clone does not have the first commit.
-        (Some(_), Some(_)) if !git::is_shallow(&machine.cwd) => false,
-        _ => project.root.file_name() == Some(&brief.project),
+    let (redactor, lineage) = (context.redactor(), Lineage::default().completed(machine, &machine.cwd));
+    let is_of_project = |brief: &Brief| {
+        brief.customer.as_ref().zip(project.customer.as_ref()).is_none_or(|(its, own)| its == own)
+            && lineage
+                .is_same(&brief.lineage)
+                .unwrap_or_else(|| project.root.file_name() == Some(&brief.project))
     };
     let is_wanted = |brief: &Brief| {
         among.from.as_ref().is_none_or(|name| *name == brief.client)

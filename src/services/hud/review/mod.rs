@@ -14,7 +14,7 @@ use super::server::Hud;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
 use crate::base::{codes, git};
-use crate::services::secrets;
+use crate::services::secrets::{self, Nearby};
 use lines::File;
 
 /// In each list.
@@ -63,7 +63,7 @@ impl<'a> Place<'a> {
     }
 
     fn redactor(&self) -> Redactor {
-        Redactor::new(secrets::known_values(&self.hud.machine))
+        secrets::project_redactor(&self.hud.machine, &self.tree)
     }
 
     fn entries(&self, kind: Kind) -> Result<Vec<Entry>> {
@@ -118,9 +118,11 @@ impl<'a> Place<'a> {
         let missing = || problem("It is not in the list, or no longer.");
         let file = match kind {
             Kind::Change => {
-                let change =
-                    self.changes()?.into_iter().find(|change| change.path == name).ok_or_else(missing)?;
-                change.file(&self.hud.machine, &self.tree, redactor)
+                let (machine, changes) = (&self.hud.machine, self.changes()?);
+                let change = changes.iter().find(|change| change.path == name).ok_or_else(missing)?;
+                let earlier =
+                    changes.iter().filter_map(|change| change.earlier_credentials(machine, &self.tree));
+                change.file(machine, &self.tree, &Nearby::of(&self.tree).and(earlier), redactor)
             }
             Kind::Spec => {
                 specs::all(&self.tree).iter().find(|known| *known == name).ok_or_else(missing)?;

@@ -76,7 +76,7 @@ fn checked(text: &str, what: &str, redactor: &Redactor) -> Result<String> {
         text if text.len() > MOST_TEXT_BYTES => {
             Err(problem(format!("the {what} has {} bytes, and the limit is {MOST_TEXT_BYTES}", text.len())))
         }
-        text => Ok(redactor.text(text)),
+        text => Ok(redactor.conversation(text)),
     }
 }
 
@@ -125,7 +125,7 @@ impl Place<'_> {
 /// For the page: a project's notes, the latest first, and the conversations that could get one.
 pub(in crate::services::hud) fn listed(hud: &Hud, root: &Utf8Path) -> Result<Value> {
     let (project, mailbox) = (Project::at(&hud.machine, root), mailbox(hud)?);
-    let mut notes = hud.store().notes(&project.root)?;
+    let mut notes = hud.store().notes(&project)?;
     for note in notes.iter_mut().filter(|note| note.receiver.is_none()) {
         // The mailbox forgets its receipts after a while.
         let receipts = note.message.map(|message| mailbox.receipts(message)).transpose()?;
@@ -147,7 +147,7 @@ pub(in crate::services::hud) fn listed(hud: &Hud, root: &Utf8Path) -> Result<Val
 
 /// One that no agent has got yet is taken back. False if there is no such note.
 pub(in crate::services::hud) fn remove(hud: &Hud, root: &Utf8Path, id: i64) -> Result<bool> {
-    let notes = hud.store().notes(&Project::at(&hud.machine, root).root)?;
+    let notes = hud.store().notes(&Project::at(&hud.machine, root))?;
     let Some(note) = notes.into_iter().find(|note| note.id == id) else { return Ok(false) };
     note.message.map(|message| mailbox(hud)?.withdraw(message)).transpose()?;
     hud.store().remove_note(id)?;
@@ -162,7 +162,7 @@ fn readable(machine: &Machine, folder: &Utf8Path) -> Result<Option<(Store, Vec<N
         return Ok(None);
     }
     let (store, project) = (Store::open(&database, store::MOST_BYTES)?, Project::at(machine, folder));
-    let notes = store.notes(&project.root)?.into_iter().rev();
+    let notes = store.notes(&project)?.into_iter().rev();
     let notes = notes.filter(|note| note.customer.is_none() || note.customer == project.customer).collect();
     Ok(Some((store, notes)))
 }
@@ -182,7 +182,7 @@ pub(crate) fn on_results(machine: &Machine, root: &Utf8Path, issue: &str) -> Res
 
 /// Answers a note of the working folder's project. A second answer replaces the first.
 pub(crate) fn answer(machine: &Machine, id: i64, text: &str) -> Result<()> {
-    let text = checked(text, "answer", &Redactor::new(secrets::known_values(machine)))?;
+    let text = checked(text, "answer", &secrets::project_redactor(machine, &machine.cwd))?;
     let found = readable(machine, &machine.cwd)?.filter(|(_, notes)| notes.iter().any(|note| note.id == id));
     let (store, _) = found.ok_or_else(|| {
         problem(format!("this project has no note {id}")).hint("`ctrl hud notes` lists the open ones")

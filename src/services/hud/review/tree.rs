@@ -11,6 +11,7 @@ use crate::base::diagnostic::Result;
 use crate::base::machine::Machine;
 use crate::base::redact::{self, Redactor};
 use crate::base::{git, paths};
+use crate::services::secrets::Nearby;
 
 const SUBMODULE_MODE: &str = "160000";
 const NO_MODE: &str = "000000";
@@ -109,8 +110,8 @@ pub(super) fn changes(machine: &Machine, tree: &Utf8Path) -> Result<Vec<Change>>
 }
 
 impl Change {
-    pub fn file(&self, machine: &Machine, tree: &Utf8Path, redactor: &Redactor) -> File {
-        let mut file = File::unless_withheld(&self.path, || self.lines(machine, tree, redactor));
+    pub fn file(&self, machine: &Machine, tree: &Utf8Path, nearby: &Nearby, redactor: &Redactor) -> File {
+        let mut file = File::unless_withheld(&self.path, || self.lines(machine, tree, nearby, redactor));
         if file.remark == lines::NO_LINE && self.state == "changed" && self.remark.is_empty() {
             file.remark = "Only its line endings or its byte order mark differ.".to_owned();
         }
@@ -118,7 +119,19 @@ impl Change {
         file
     }
 
-    fn lines(&self, machine: &Machine, tree: &Utf8Path, redactor: &Redactor) -> Result<Vec<Line>> {
+    /// Its text in the last commit, if it was a credential file there.
+    pub fn earlier_credentials(&self, machine: &Machine, tree: &Utf8Path) -> Option<String> {
+        let path = Utf8Path::new(self.renamed_from.as_ref().unwrap_or(&self.path));
+        read_blob(machine, tree, self.before.as_ref().filter(|_| redact::is_credential_file(path))?).ok()
+    }
+
+    fn lines(
+        &self,
+        machine: &Machine,
+        tree: &Utf8Path,
+        nearby: &Nearby,
+        redactor: &Redactor,
+    ) -> Result<Vec<Line>> {
         if self.is_submodule {
             return Err(problem("It is a repository of its own."));
         }
@@ -126,7 +139,8 @@ impl Change {
             return Err(problem(lines::WITHHELD));
         }
         let before = self.before.as_ref().map(|blob| read_blob(machine, tree, blob)).transpose()?;
-        Ok(lines::between(&before.unwrap_or_default(), &self.text_now(tree)?, redactor))
+        let (before, after) = (before.unwrap_or_default(), self.text_now(tree)?);
+        Ok(lines::between(&before, &after, &nearby.redactor_for([&before, &after], redactor)))
     }
 
     /// A link stands for where it leads, as it does in git.

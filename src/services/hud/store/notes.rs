@@ -1,6 +1,5 @@
 //! The notes of reviews.
 
-use camino::Utf8Path;
 use rusqlite::params;
 
 use super::Store;
@@ -22,7 +21,7 @@ impl Store {
         draft: &Draft,
         send: impl FnOnce(i64) -> Result<i64>,
     ) -> Result<i64> {
-        let root = project.root.as_str();
+        let root = project.key.as_str();
         if self.find("SELECT count(*) FROM notes WHERE root = ? AND answer IS NULL", [root])?
             >= Some(MOST_OPEN)
         {
@@ -46,13 +45,13 @@ impl Store {
     }
 
     /// The latest first.
-    pub fn notes(&self, root: &Utf8Path) -> Result<Vec<Note>> {
+    pub fn notes(&self, project: &Project) -> Result<Vec<Note>> {
         let mut statement = self.database.prepare_cached(
             "SELECT json_object('id', id, 'at', at, 'written', json(written), 'customer', customer,
                  'message', message, 'receiver', receiver, 'answer', answer)
              FROM notes WHERE root = ? ORDER BY id DESC",
         )?;
-        let rows = statement.query_map([root.as_str()], |row| row.get::<_, String>(0))?;
+        let rows = statement.query_map([&project.key], |row| row.get::<_, String>(0))?;
         rows.map(|row| Ok(serde_json::from_str(&row?).map_err(std::io::Error::from)?)).collect()
     }
 
