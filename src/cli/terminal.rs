@@ -23,6 +23,15 @@ pub(super) fn is_interactive() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
+/// Whether standard input is a pipe or a file, and not a terminal or the null device. If that is unknown, it may be.
+pub(super) fn has_piped_input() -> bool {
+    #[cfg(unix)]
+    if let Ok(input) = std::fs::metadata("/dev/stdin") {
+        return !std::os::unix::fs::FileTypeExt::is_char_device(&input.file_type());
+    }
+    !std::io::stdin().is_terminal()
+}
+
 /// The answer in lower case, or `None` at the end of input.
 pub(super) fn ask(question: &str) -> Option<String> {
     ask_exactly(question).map(|answer| answer.to_lowercase())

@@ -52,9 +52,18 @@ impl Starts {
         Self(client.children_named("start").map(|node| (node.flag("no-terminal"), arguments(node))).collect())
     }
 
-    /// What to give the program, with the user's `own` arguments in their place.
-    pub fn arguments(&self, has_terminal: bool, own: &[String], prompt: &str) -> Option<Vec<String>> {
-        let (_, words) = self.0.iter().find(|(no_terminal, _)| *no_terminal != has_terminal)?;
+    /// What to give the program, with the user's `own` arguments in their place, and whether the prompt is for its
+    /// standard input. That is so where a node has no place for it, which is passed over unless `is_input_free`.
+    pub fn arguments(
+        &self,
+        has_terminal: bool,
+        is_input_free: bool,
+        own: &[String],
+        prompt: &str,
+    ) -> Option<(Vec<String>, bool)> {
+        let reads_input = |words: &[String]| !words.iter().any(|word| word == PROMPT);
+        let mut nodes = self.0.iter().filter(|(no_terminal, _)| *no_terminal != has_terminal);
+        let (_, words) = nodes.find(|(_, words)| is_input_free || !reads_input(words))?;
         let mut filled = if words.iter().any(|word| word == ARGS) { Vec::new() } else { own.to_vec() };
         for word in words {
             match word.as_str() {
@@ -63,6 +72,6 @@ impl Starts {
                 _ => filled.push(word.clone()),
             }
         }
-        Some(filled)
+        Some((filled, reads_input(words)))
     }
 }

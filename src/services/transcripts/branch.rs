@@ -3,7 +3,7 @@
 //! The records are a tree. The turns on the way from its root to the latest turn stand, each with all that hangs on it:
 //! parallel tool calls fork the tree too, and no turn starts there.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
@@ -12,7 +12,7 @@ use crate::clients::formats::conversation::{Link, Record, Step};
 
 /// At five bytes each. Of a longer conversation, all stands.
 const MOST_RECORDS: usize = 4_000_000;
-/// So many of the latest names are always known.
+/// So many of the latest names are always known. A record has at most two.
 const MOST_NAMES: usize = 200_000;
 /// The record before the first.
 const ROOT: u32 = 0;
@@ -67,14 +67,32 @@ impl Tree {
         if is_left_behind {
             self.parents.push(ROOT);
             self.marks.push(marks | IS_LEFT_BEHIND);
-        } else {
+        } else if record.is_aside {
             // A subagent's records have a tree of their own.
-            self.push(if record.is_aside { Link::default() } else { record.link }, marks);
+            self.push(Link::default(), marks);
+        } else {
+            self.know_by_prompt(record);
+            self.push(record.link, marks);
         }
     }
 
+    /// Gives the next record its prompt as a second name, or if it is a copy, gives its name to the original.
+    fn know_by_prompt(&mut self, record: &Record) {
+        let (Some(name), Some(prompt)) = (record.link.name, &record.prompt) else { return };
+        let second_name = (prompt, "prompt");
+        if !record.link.is_copy {
+            self.name(hash(second_name), self.next());
+        } else if let Some(original) = self.named(second_name) {
+            self.name(hash(name), original);
+        }
+    }
+
+    fn next(&self) -> u32 {
+        u32::try_from(self.marks.len()).unwrap_or(u32::MAX)
+    }
+
     fn push(&mut self, link: Link, marks: u8) {
-        let number = u32::try_from(self.marks.len()).unwrap_or(u32::MAX);
+        let number = self.next();
         // A repeat of a record shares the fate of the first.
         let original = link.name.and_then(|name| self.named(name));
         let parent = original.unwrap_or_else(|| self.parent(link.step));
@@ -96,15 +114,19 @@ impl Tree {
             self.tip = number;
         }
         if let Some(name) = link.name.filter(|_| original.is_none()) {
-            if self.names[0].len() == MOST_NAMES {
-                self.names.swap(0, 1);
-                self.names[0].clear();
-            }
-            self.names[0].insert(hash(name), number);
+            self.name(hash(name), number);
         }
     }
 
-    fn named(&self, name: &str) -> Option<u32> {
+    fn name(&mut self, hash: u64, number: u32) {
+        if self.names[0].len() == MOST_NAMES {
+            self.names.swap(0, 1);
+            self.names[0].clear();
+        }
+        self.names[0].insert(hash, number);
+    }
+
+    fn named(&self, name: impl Hash) -> Option<u32> {
         let hash = hash(name);
         self.names.iter().find_map(|names| names.get(&hash)).copied()
     }
@@ -156,7 +178,7 @@ fn mark(holds: bool, mark: u8) -> u8 {
     if holds { mark } else { 0 }
 }
 
-fn hash(name: &str) -> u64 {
+fn hash(name: impl Hash) -> u64 {
     FixedState::default().hash_one(name)
 }
 
@@ -197,7 +219,8 @@ mod tests {
                 Some(("-", turns)) => Step::Back(turns.parse().unwrap()),
                 Some(_) => Step::Revoke,
             };
-            let link = Link { name: Some(name), step, starts_turn: name != name.to_lowercase() };
+            let link =
+                Link { name: Some(name), step, starts_turn: name != name.to_lowercase(), is_copy: false };
             tree.add(place, &Record { link, ..Record::default() }, false);
         }
         let branch = tree.finish();
@@ -239,7 +262,7 @@ mod tests {
 
     #[test]
     fn all_stands_beyond_the_limits() {
-        let turn = |name, step| Record { link: Link { name, step, starts_turn: true }, ..Record::default() };
+        let turn = |name, step| Record { link: Link { name, ..Link::rewind(step) }, ..Record::default() };
         let names: Vec<_> = (0..=2 * MOST_NAMES).map(|name| name.to_string()).collect();
         for (name, stands) in [("0", true), (&names[MOST_NAMES], false)] {
             let mut tree = Tree::new();

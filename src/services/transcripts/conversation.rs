@@ -6,7 +6,6 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
 use super::branch::{Branch, Tree};
-use super::env_files::secrets_near;
 use super::find::Named;
 use super::parts::{Earlier, Parts};
 use super::source::Source;
@@ -18,6 +17,8 @@ use crate::clients::Client;
 use crate::clients::formats::conversation::{Record, Step, Title};
 use crate::services::excerpt;
 use crate::services::handoff::earlier::{is_brief, prompts_in};
+use crate::services::project::Project;
+use crate::services::secrets::Nearby;
 
 const TITLE_BYTES: usize = 200;
 
@@ -99,9 +100,18 @@ impl Conversation {
         self.source.updated
     }
 
-    /// The user's, which also knows the secrets in the conversation's folder.
-    pub fn redactor(&self, users: &Redactor) -> Redactor {
-        users.and(self.folder.as_deref().map(secrets_near).unwrap_or_default())
+    /// `None` if its folder is gone, and nothing tells whose it was.
+    pub fn project(&self, machine: &Machine) -> Option<Project> {
+        Project::that_had(machine, self.folder.as_ref()?, self.updated())
+    }
+
+    /// The user's, which also knows the secrets in the conversation's folder. If that is gone, its project's will do,
+    /// or else those of the working folder, which it may have become.
+    pub fn redactor(&self, machine: &Machine, users: &Redactor) -> Redactor {
+        let folder = self.folder.clone().filter(|folder| folder.is_dir());
+        let root = self.project(machine).map_or_else(|| machine.cwd.clone(), |project| project.root);
+        let root = Some(root).filter(|root| folder.as_ref().is_none_or(|folder| !folder.starts_with(root)));
+        users.and(folder.iter().chain(&root).flat_map(|folder| Nearby::of(folder).secrets()).collect())
     }
 
     /// Each file in order, with the end of what is shared, and whether it is this conversation's own.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use rayon::prelude::*;
 
 use super::conversation::Conversation;
@@ -12,7 +12,7 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
-use crate::services::project::Project;
+use crate::services::project::{self, Project};
 
 pub(crate) const LATEST: &str = "latest";
 /// A shorter start of an id is too likely a word of a title.
@@ -92,10 +92,27 @@ impl<'a> Catalogue<'a> {
 
     fn is_near(&mut self, place: usize) -> bool {
         let Some(project) = &self.project else { return true };
-        let is_in = |folder: &Utf8Path| Project::at(self.machine, folder) == *project;
-        let folder = self.opened[place].folder.as_ref();
-        folder
-            .is_some_and(|folder| *self.is_in_project.entry(folder.clone()).or_insert_with(|| is_in(folder)))
+        let conversation = &self.opened[place];
+        let Some(folder) = conversation.folder.clone() else { return false };
+        // Another repository may have had the folder before it was made anew.
+        let is_later = project::is_older(&folder, conversation.updated());
+        let is_in = || conversation.project(self.machine).as_ref() == Some(project);
+        if is_later { *self.is_in_project.entry(folder).or_insert_with(is_in) } else { is_in() }
+    }
+
+    /// A warning of the latest conversation before `place` that may have been this project's, in a folder that is gone.
+    fn unplaced_before(&self, place: usize) -> Option<Diagnostic> {
+        let is_unplaced = |conversation: &&Conversation| {
+            conversation.folder.as_ref().is_some_and(|folder| !folder.is_dir())
+                && conversation.project(self.machine).is_none()
+        };
+        let Conversation { id, folder, .. } = self.opened[..place].iter().find(is_unplaced)?;
+        let folder = self.machine.abbreviate(folder.as_ref()?);
+        let message = format!("the conversation {id} was passed over, since its folder {folder} is gone");
+        Some(
+            Diagnostic::warning(codes::CONVERSATION_FOLDER_GONE, message)
+                .hint("if you mean that one, give its id"),
+        )
     }
 
     fn with_id(&mut self, id: &str) -> Option<usize> {
@@ -112,7 +129,7 @@ impl<'a> Catalogue<'a> {
         let (opened, machine) = (&self.opened, self.machine);
         let mut redactors = HashMap::new();
         for conversation in places.iter().map(|place| &opened[*place]) {
-            redactors.entry(&conversation.folder).or_insert_with(|| conversation.redactor(redactor));
+            redactors.entry(&conversation.folder).or_insert_with(|| conversation.redactor(machine, redactor));
         }
         places
             .into_par_iter()
@@ -128,9 +145,9 @@ impl<'a> Catalogue<'a> {
     /// The place of the one that `query` means. `latest` passes over the conversation `own`.
     pub fn find(&mut self, query: &str, own: Option<&str>, redactor: &Redactor) -> Result<usize, Failure> {
         let found = if query == LATEST {
-            self.places(false, 1, |conversation| Some(conversation.id.as_str()) != own)
-                .pop()
-                .ok_or_else(|| none(query))
+            let latest = self.places(false, 1, |conversation| Some(conversation.id.as_str()) != own).pop();
+            self.problems.extend(self.unplaced_before(latest.unwrap_or(self.opened.len())));
+            latest.ok_or_else(|| none(query))
         } else if let Some(place) = self.with_id(query) {
             Ok(place)
         } else {

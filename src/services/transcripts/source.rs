@@ -16,7 +16,7 @@ use crate::base::style::count;
 use crate::base::{codes, paths, platform};
 use crate::clients::formats::conversation::{Beside, Format, Memo, Record, Storage, Tables};
 use crate::clients::{Client, embedded};
-use crate::services::project;
+use crate::services::project::Project;
 
 /// SQLite reads a value whole, so a larger row is passed over.
 const MOST_ROW_BYTES: i64 = 16 << 20;
@@ -240,7 +240,7 @@ impl Source {
         folder.or_else(|| {
             let hash = folder_hash?;
             let here = paths::resolve(&machine.cwd).unwrap_or_else(|_| machine.cwd.clone());
-            let root = project::root_of(machine, &here);
+            let root = Project::at(machine, &here).root;
             let has_hash = |folder: &&Utf8Path| {
                 Sha256::digest(folder.as_str()).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
                     == hash

@@ -2,6 +2,8 @@
 
 mod remote;
 
+use std::io::{Seek, Write};
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
@@ -115,7 +117,7 @@ fn listing(conversations: &[(Named, i64, String)]) -> Reply {
 impl Among {
     fn catalogue<'a>(&self, context: &'a Context) -> Result<Catalogue<'a>, Failure> {
         let machine = &context.machine;
-        let project = (!self.all).then(|| Project::at(machine, &machine.cwd));
+        let project = Some(Project::at(machine, &machine.cwd)).filter(|_| !self.all);
         Ok(Catalogue::new(machine, project, readable(self.from.as_deref())?))
     }
 }
@@ -124,6 +126,8 @@ impl Among {
 struct Made {
     brief: Brief,
     folder: Option<Utf8PathBuf>,
+    /// `None` if nothing tells whose it was.
+    project: Option<Project>,
     redactor: Redactor,
     problems: Vec<Diagnostic>,
 }
@@ -134,14 +138,15 @@ impl Made {
         let mut catalogue = choice.among.catalogue(context)?;
         let place = catalogue.find(&choice.query, None, &redactor)?;
         let folder = catalogue.get(place).folder.clone();
-        let redactor = catalogue.get(place).redactor(&redactor);
+        let redactor = catalogue.get(place).redactor(&context.machine, &redactor);
+        let project = catalogue.get(place).project(&context.machine);
         // One that could not be read may be later than this one.
         let mut problems =
             if choice.query == LATEST { std::mem::take(&mut catalogue.problems) } else { Vec::new() };
         let (brief, flaws) = Brief::of(&context.machine, &catalogue, place, &redactor)?;
         problems.extend(flaws);
         problems.extend(handoff::unread_secrets(&context.machine));
-        Ok(Self { brief, folder, redactor, problems })
+        Ok(Self { brief, folder, project, redactor, problems })
     }
 }
 
@@ -158,17 +163,24 @@ impl Target {
         let Some(name) = &self.to else {
             return Ok(Reply::data(brief.text.as_str()).field("brief", brief).diagnostics(problems));
         };
-        let client = client(name, |client| client.starts.arguments(true, &[], "").is_some(), "start")?;
+        let client = client(name, |client| client.starts.arguments(true, false, &[], "").is_some(), "start")?;
         let mut programs = client.commands().filter_map(|name| machine.find_command(name));
         let program = programs.find(|program| client.may_be(program.as_std_path())).ok_or_else(|| {
             Diagnostic::error(codes::EXEC, format!("{} is not on your PATH", client.title()))
                 .hint("install it, or leave out --to and paste the brief")
         })?;
-        let arguments = client.starts.arguments(terminal::is_interactive(), &self.args, &brief.as_prompt());
-        let arguments = arguments
+        let prompt = brief.as_prompt();
+        let (arguments, reads_input) = client
+            .starts
+            .arguments(terminal::is_interactive(), !terminal::has_piped_input(), &self.args, &prompt)
             .ok_or_else(|| Diagnostic::error(codes::EXEC, format!("{} needs a terminal", client.title())))?;
         let mut command = machine.command(program);
         command.args(arguments);
+        if reads_input {
+            command.stdin(nameless_file(&prompt).map_err(|error| {
+                Diagnostic::error(codes::IO, format!("cannot put the brief in a temporary file: {error}"))
+            })?);
+        }
         if let Some(folder) = folder.filter(|folder| folder.is_dir()) {
             command.current_dir(folder).env("PWD", folder);
         }
@@ -179,4 +191,12 @@ impl Target {
         output::diagnostics(&problems, &context.globals, &context.redactor());
         Ok(exec::to(command))
     }
+}
+
+/// Unlike an argument, no other account can see it.
+fn nameless_file(text: &str) -> std::io::Result<std::fs::File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file)
 }

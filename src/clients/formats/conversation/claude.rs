@@ -111,7 +111,7 @@ fn link<'a>(line: &'a Value, kind: &str, has_prompt: bool) -> Link<'a> {
         "user" | "assistant" | "attachment" | "system" | "progress" => (Step::Next, false),
         _ => return Link::default(),
     };
-    Link { name, step, starts_turn }
+    Link { name, step, starts_turn, is_copy: false }
 }
 
 /// What the user types while the agent works is in no record of the user's.

@@ -6,17 +6,21 @@ use serde_json::Value;
 use super::{Beside, Link, Memo, Record, Step, Title, Tokens, calls, joined, side_file, texts, time, typed};
 
 const ADDITIONS: [&str; 3] = ["session_context", "hook_context", "state_snapshot"];
+/// What the client makes the model say after a compression. Copies of the latest messages follow, up to the next patch.
+const AFTER_SUMMARY: &str = "Got it. Thanks for the additional context!";
 
 pub(super) fn read<'a>(line: &'a Value, memo: &mut Memo) -> Option<Record<'a>> {
+    memo.is_copying &= line["id"].is_string();
     let mut record = Record {
         at: time(&line["timestamp"]),
         key: line["id"].as_str().map(str::to_owned),
-        link: Link { name: line["id"].as_str(), ..Link::default() },
+        link: Link { name: line["id"].as_str(), is_copy: memo.is_copying, ..Link::default() },
         ..Record::default()
     };
     let is_after_rewind = std::mem::replace(&mut memo.is_after_rewind, line["$rewindTo"].is_string());
     match line["type"].as_str() {
         Some("user") => record.prompt = typed(line.get("content")?, &ADDITIONS),
+        Some("gemini") if line["content"][0]["text"] == AFTER_SUMMARY => memo.is_copying = true,
         Some("gemini") => {
             record.reply = joined(texts(line.get("content")?));
             record.calls = calls(line, "toolCalls", "/name", "/args");

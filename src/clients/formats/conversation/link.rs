@@ -9,6 +9,8 @@ pub(crate) struct Link<'a> {
     pub step: Step<'a>,
     /// Whether the user can go back to just before this record. Any other stands or falls with the one that it follows.
     pub starts_turn: bool,
+    /// Whether it repeats, under a new name, the latest record with the same prompt.
+    pub is_copy: bool,
 }
 
 /// Where the conversation goes on from.
@@ -32,7 +34,7 @@ pub(crate) enum Step<'a> {
 impl<'a> Link<'a> {
     /// A record that only moves the conversation.
     pub fn rewind(step: Step<'a>) -> Self {
-        Self { name: None, step, starts_turn: true }
+        Self { step, starts_turn: true, ..Self::default() }
     }
 }
 

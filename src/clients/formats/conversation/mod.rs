@@ -175,6 +175,7 @@ pub(crate) struct Memo {
     /// The id of the latest message.
     leaf: String,
     is_after_rewind: bool,
+    is_copying: bool,
 }
 
 #[derive(Default)]

@@ -12,7 +12,8 @@ pub(super) fn read<'a>(line: &'a Value, _: &mut Memo) -> Option<Record<'a>> {
     let (id, message) = (line["id"].as_str()?, &line["message"]);
     // An id is short, and unique only in its file.
     let key = Some(format!("{id} {}", line["timestamp"]));
-    let link = Link { name: Some(id), step: Step::to_parent(line, "parentId"), starts_turn: true };
+    let link =
+        Link { name: Some(id), step: Step::to_parent(line, "parentId"), starts_turn: true, is_copy: false };
     let mut record = Record { at: time(&line["timestamp"]), key, link, ..Record::default() };
     match line["type"].as_str()? {
         "session" => {
