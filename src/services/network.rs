@@ -29,10 +29,12 @@ pub(crate) fn agent(machine: &Machine, host: &str, timeout: Duration) -> Result<
 fn authorities(machine: &Machine) -> Result<RootCerts> {
     let Some((variable, file)) = machine.authorities() else { return Ok(RootCerts::PlatformVerifier) };
     let bytes = paths::read_limited(&file, limits::TEXT_BYTES)?.unwrap_or_default();
-    let certificates = parse_pem(&bytes).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
+    let certificates = parse_pem(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).filter_map(
+        |item| match item {
+            Ok(PemItem::Certificate(certificate)) => Some(certificate),
+            _ => None,
+        },
+    );
     match Vec::from_iter(certificates) {
         none if none.is_empty() => {
             Err(Diagnostic::error(codes::IO, format!("{variable} names {file}, which holds no certificate")))

@@ -94,6 +94,14 @@ fn a_rerun_opens_only_the_pull_requests_that_are_missing() {
         "Update acme v1 → v2\nlater\none\n"
     );
 
+    // The pull request's text follows the update, and is left as it is while that stays the same.
+    let pull = || github.state().fleet.as_ref().unwrap().pulls["api"][0].clone();
+    assert!(pull()["body"].is_null());
+    sandbox.ok(r#"cd hub/acme/pack.git; echo '{"mcpServers": {"db": {"command": "db"}}}' > .mcp.json; git add .; git commit -qm v3; git tag v3"#);
+    sandbox.ok(&format!("{variables} GH_TOKEN={TOKEN} ctrl repos update api --ref v3 --trust --pr"));
+    assert_eq!(pull()["title"], "Update acme v1 → v3");
+    assert!(pull()["body"].as_str().unwrap().contains("db"), "{}", pull());
+
     // A reviewer's commit is never pushed over.
     sandbox.ok("cd fresh; git pull -q origin ctrl/update; git commit -q --allow-empty -m mine; git push -q origin HEAD:ctrl/update");
     let ran = update("api");

@@ -194,7 +194,7 @@ fn update(args: &UpdateArgs, context: &Context) -> Outcome {
         is_dry: args.dry_run,
         redactor: context.redactor(),
     };
-    let all = repos::each(&folders, |folder| update.run(&machine.absolute(folder)))?;
+    let all = update.run(&Vec::from_iter(folders.iter().map(|folder| machine.absolute(folder))))?;
 
     let (mut rows, mut fields, mut diagnostics) = (Vec::new(), Vec::new(), Vec::new());
     let (mut tally, mut newer) =

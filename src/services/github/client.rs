@@ -168,6 +168,10 @@ impl Client {
         accepted(&self.exchange(Method::POST, &self.inside(path), Some(body))?, what)
     }
 
+    pub(super) fn patch<T: DeserializeOwned>(&self, path: &str, body: &Value, what: &str) -> Result<T> {
+        accepted(&self.exchange(Method::PATCH, &self.inside(path), Some(body))?, what)
+    }
+
     pub(super) fn read<T: DeserializeOwned>(&self, path: &str, what: &str) -> Result<T> {
         accepted(&self.exchange(Method::GET, &self.inside(path), None)?, what)
     }

@@ -85,4 +85,9 @@ impl Client {
         let body = json!({"head": branch, "base": base, "title": title, "body": text});
         Ok(self.post::<Pull>("/pulls", &body, "the pull request")?.html_url)
     }
+
+    pub fn reword_pull(&self, pull: &Pull, title: &str, text: &str) -> Result<()> {
+        let (path, body) = (format!("/pulls/{}", pull.number), json!({"title": title, "body": text}));
+        self.patch::<Pull>(&path, &body, "the pull request's new text").map(drop)
+    }
 }

@@ -1,5 +1,7 @@
 //! The branch of an update, in one clone.
 
+use std::process::Command;
+
 use camino::Utf8Path;
 
 use crate::base::diagnostic::{Diagnostic, Result};
@@ -26,6 +28,7 @@ pub(super) struct Commit {
     pub tree: String,
     parents: String,
     is_ctrls: bool,
+    pub message: String,
 }
 
 impl Commit {
@@ -39,12 +42,17 @@ impl LocalClone<'_> {
         git::output(self.machine, self.top, args)
     }
 
-    /// As [`Self::git`], for a command that contacts the remote. With many at once, none may ask for a password.
-    pub fn contact(&self, args: &[&str]) -> Result<String> {
+    /// For a command that may contact the remote, as a partial clone does for a file. With many at once, none may ask
+    /// for a password.
+    pub fn contacting(&self) -> Command {
         let mut git = git::command(self.machine, self.top);
         git::trust_authorities(self.machine, &mut git);
         git.env("GIT_TERMINAL_PROMPT", "0").args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
-        git::run(git.args(args), args[0])
+        git
+    }
+
+    pub fn contact(&self, args: &[&str]) -> Result<String> {
+        git::run(self.contacting().args(args), args[0])
     }
 
     pub fn commit(&self, name: &str) -> Option<Commit> {
@@ -52,12 +60,9 @@ impl LocalClone<'_> {
             self.git(&["log", "-1", "--no-show-signature", "--format=%H%n%T%n%P%n%B", name, "--"]).ok()?;
         let mut lines = shown.lines().map(str::to_owned);
         let (id, tree, parents) = (lines.next()?, lines.next()?, lines.next()?);
-        Some(Commit {
-            is_ctrls: lines.any(|line| line.strip_prefix(TRAILER) == Some(&tree)),
-            id,
-            tree,
-            parents,
-        })
+        let (trailers, message): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with(TRAILER));
+        let is_ctrls = trailers.contains(&format!("{TRAILER}{tree}"));
+        Some(Commit { is_ctrls, id, tree, parents, message: message.join("\n").trim().to_owned() })
     }
 
     /// The default branch as this clone knows it. The remote's copy comes first, since its own may hold unpushed work.
@@ -122,6 +127,24 @@ impl LocalClone<'_> {
             format!("the branch {shown} has commits that ctrl did not make"),
         )
         .hint("merge or delete it, or name another with --branch"))
+    }
+
+    /// Refuses to replace an update, not yet merged, of a manifest whose lock is none of `locks`.
+    pub fn check_covered(&self, shown: &str, tip: &Commit, base: &Base, locks: &[String]) -> Result<()> {
+        let Some(name) = locks.first().and_then(|lock| lock.rsplit('/').next()) else { return Ok(()) };
+        let changed = |from: &str| self.git(&["diff-tree", "-r", "-z", "--name-only", from, &tip.id]);
+        let (own, unmerged) = (changed(&tip.parents).unwrap_or_default(), changed(&base.commit)?);
+        let is_lost = |path: &&str| {
+            path.ends_with(name)
+                && !locks.iter().any(|lock| lock == path)
+                && unmerged.split('\0').any(|it| it == *path)
+        };
+        let Some(lock) = own.split('\0').find(is_lost).filter(|_| !self.is_in(&tip.id, &base.commit)) else {
+            return Ok(());
+        };
+        let message = format!("the branch {shown} also updates {lock}, which this run would undo");
+        Err(Diagnostic::error(codes::REPOS_BRANCH, message)
+            .hint("name that folder too, or another branch with --branch"))
     }
 
     /// With the user's own name and signature.

@@ -1,6 +1,7 @@
 //! Many repositories at once: how each stands, and a branch with an update for each.
 
 mod branch;
+mod converge;
 mod publish;
 mod scratch;
 mod status;

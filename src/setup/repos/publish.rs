@@ -29,12 +29,19 @@ pub(super) enum Published {
 pub(super) fn publish(clone: &LocalClone, github: &Client, proposal: &Proposal) -> Result<Published> {
     let Proposal { branch, commit, base, pushed, title, text } = *proposal;
     let before = pushed.map_or("", |pushed| &pushed.id);
+    let open = github.of_branch(branch)?;
     if before != commit {
+        // First, so that it never holds a hook that its text does not name.
+        let is_reworded = pushed.is_none_or(|pushed| pushed.message != format!("{title}\n\n{}", text.trim()));
+        if let Some(open) = open.as_ref().filter(|_| is_reworded) {
+            let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+            github.reword_pull(open, title, text)?;
+        }
         let lease = format!("--force-with-lease=refs/heads/{branch}:{before}");
         let flags = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--no-verify"];
         clone.contact(&[&flags[..], &[&lease, REMOTE, &format!("{commit}:refs/heads/{branch}")]].concat())?;
     }
-    if let Some(open) = github.of_branch(branch)? {
+    if let Some(open) = open {
         return Ok(Published::WasOpen(open.html_url));
     }
     let closed = if before == commit { github.closed_of_branch(branch)? } else { Vec::new() };

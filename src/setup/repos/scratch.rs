@@ -2,15 +2,14 @@
 
 use std::process::Command;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
+use super::branch::LocalClone;
 use crate::base::diagnostic::Result;
-use crate::base::machine::Machine;
 use crate::base::{git, paths};
 
 pub(super) struct Scratch<'a> {
-    machine: &'a Machine,
-    clone: &'a Utf8Path,
+    clone: &'a LocalClone<'a>,
     pub top: Utf8PathBuf,
     /// For what ctrl records of a checkout, which goes with this one.
     pub state: Utf8PathBuf,
@@ -19,21 +18,21 @@ pub(super) struct Scratch<'a> {
 
 impl<'a> Scratch<'a> {
     /// `is_beside` makes it next to the clone, so that a path such as `../pack` leads to the same place from both.
-    pub fn new(machine: &'a Machine, clone: &'a Utf8Path, commit: &str, is_beside: bool) -> Result<Self> {
+    pub fn new(clone: &'a LocalClone<'a>, commit: &str, is_beside: bool) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix(".ctrl-update-");
         let folders = [
-            if is_beside { builder.tempdir_in(paths::parent(clone))? } else { builder.tempdir()? },
+            if is_beside { builder.tempdir_in(paths::parent(clone.top))? } else { builder.tempdir()? },
             builder.tempdir()?,
         ];
         let real = |at: usize| paths::resolve(&paths::utf8(folders[at].path().to_owned())?);
-        let scratch = Self { machine, clone, top: real(0)?, state: real(1)?, _folders: folders };
+        let scratch = Self { clone, top: real(0)?, state: real(1)?, _folders: folders };
         let format = if commit.len() == git::SHA_256_DIGITS {
             "--object-format=sha256"
         } else {
             "--object-format=sha1"
         };
-        git::output(machine, &scratch.top, &["init", "--quiet", "--template=", format])?;
+        git::output(clone.machine, &scratch.top, &["init", "--quiet", "--template=", format])?;
         git::run(
             scratch.git().args(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]),
             "read-tree",
@@ -43,7 +42,8 @@ impl<'a> Scratch<'a> {
 
     /// The clone's git, on these files.
     fn git(&self) -> Command {
-        let mut git = git::command(self.machine, &self.top);
+        let mut git = self.clone.contacting();
+        git.arg("-C").arg(&self.top);
         for setting in [
             "core.sparseCheckout=false",
             "core.splitIndex=false",
@@ -52,7 +52,7 @@ impl<'a> Scratch<'a> {
         ] {
             git.args(["-c", setting]);
         }
-        git.env("GIT_DIR", self.clone.join(".git")).env("GIT_WORK_TREE", &self.top);
+        git.env("GIT_DIR", self.clone.top.join(".git")).env("GIT_WORK_TREE", &self.top);
         git.env("GIT_INDEX_FILE", self.top.join(".git/index"));
         git
     }
@@ -61,7 +61,7 @@ impl<'a> Scratch<'a> {
     pub fn tree(&self) -> Result<String> {
         // What the clone or its user excludes privately must not decide what is committed.
         let changed = git::output(
-            self.machine,
+            self.clone.machine,
             &self.top,
             &["ls-files", "-z", "--modified", "--others", "--exclude-per-directory=.gitignore"],
         )?;

@@ -1,27 +1,22 @@
 //! Updates one repository's packs in a scratch checkout, and commits the result to a branch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::branch::{Base, Commit, LocalClone};
 use super::publish::{Proposal, Published, publish};
 use super::scratch::Scratch;
-use super::status::{Pack, packs};
-use super::trusting::Trusting;
+use super::status::Pack;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
 use crate::base::scope::PROJECT_MANIFEST;
-use crate::base::style::{some_of, strip_control};
+use crate::base::style::strip_control;
 use crate::base::{codes, git, paths, platform};
-use crate::engine::source::git::{Lock, Remotes, Request, is_local};
-use crate::engine::state::{Grant, Trust};
-use crate::engine::workspace::edits::Edits;
-use crate::engine::workspace::manifest_draft::Draft;
-use crate::engine::workspace::{Declaration, Options, Workspace};
+use crate::engine::source::git::{Lock, is_local};
+use crate::engine::workspace::{Options, Workspace};
 use crate::services::github::Client;
-use crate::setup::sync::subscribe::source_node;
 
 /// What is asked of every repository.
 pub(crate) struct Update<'a> {
@@ -84,11 +79,39 @@ pub(super) fn stopped(message: impl Into<String>, hint: &str) -> Failure {
 }
 
 impl Update<'_> {
-    pub fn run(&self, folder: &Utf8Path) -> Result<Updated, Failure> {
-        let original = super::project(self.machine, folder)?;
-        let root = &original.scope.root;
-        let top =
-            git::root_of(root).ok_or_else(|| Diagnostic::error(codes::GIT, "it is not a git repository"))?;
+    /// A result for each folder. Those of one checkout share its branch, so they get one commit.
+    pub fn run(&self, folders: &[Utf8PathBuf]) -> Result<Vec<Result<Updated, Failure>>> {
+        let mut checkouts = BTreeMap::<Utf8PathBuf, Vec<(usize, Workspace)>>::new();
+        let mut results = Vec::new();
+        for (at, folder) in folders.iter().enumerate() {
+            let found = super::project(self.machine, folder).and_then(|project| {
+                let top = git::root_of(&project.scope.root).map(Utf8Path::to_owned);
+                Ok((top.ok_or_else(|| Diagnostic::error(codes::GIT, "it is not a git repository"))?, project))
+            });
+            match found {
+                Ok((top, project)) => checkouts.entry(top).or_default().push((at, project)),
+                Err(problem) => results.push((at, Err(problem.into()))),
+            }
+        }
+        let updated = super::each(&Vec::from_iter(checkouts), |(top, projects)| {
+            let (places, projects): (Vec<usize>, Vec<_>) =
+                projects.iter().map(|(at, project)| (at, project)).unzip();
+            let all = self.checkout(top, &projects).unwrap_or_else(|failure| {
+                projects.iter().map(|_| Err(Failure { diagnostics: failure.diagnostics.clone() })).collect()
+            });
+            Vec::from_iter(places.into_iter().zip(all))
+        })?;
+        results.extend(updated.into_iter().flatten());
+        results.sort_by_key(|(at, _)| *at);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// A folder with no manifest fails alone. Any other failure is that of all.
+    fn checkout(
+        &self,
+        top: &Utf8Path,
+        projects: &[&Workspace],
+    ) -> Result<Vec<Result<Updated, Failure>>, Failure> {
         let clone = LocalClone { machine: self.machine, top };
         // Before anything is pushed that could get no pull request.
         let github = self.opens_pull.then(|| Client::of_origin(self.machine, top)).transpose()?;
@@ -102,33 +125,39 @@ impl Update<'_> {
         let inside = |path: &Utf8Path| {
             platform::with_slashes(paths::below(path, top).unwrap_or_default()).into_owned()
         };
-        let at_base = format!("{}:{}", base.commit, inside(&Lock::path(&original.scope)));
-        let before =
-            Lock::of_bytes(git::file_at(git::command(self.machine, top), &at_base)?, &original.scope)?;
-        let is_relative = |git: &str| is_local(git) && git.starts_with('.');
-        let scratch = Scratch::new(
-            self.machine,
-            top,
-            &base.commit,
-            before.sources.values().any(|locked| is_relative(&locked.git)),
-        )?;
+        let locks = Vec::from_iter(projects.iter().map(|project| inside(&Lock::path(&project.scope))));
+        let at_base = |(project, lock): (&&Workspace, &String)| {
+            Lock::of_bytes(
+                git::file_at(clone.contacting(), &format!("{}:{lock}", base.commit))?,
+                &project.scope,
+            )
+        };
+        let before = projects.iter().zip(&locks).map(at_base).collect::<Result<Vec<_>>>()?;
+        let mut addresses = before.iter().flat_map(|lock| lock.sources.values()).map(|locked| &locked.git);
+        let scratch =
+            Scratch::new(&clone, &base.commit, addresses.any(|git| is_local(git) && git.starts_with('.')))?;
         let mut machine = self.machine.clone();
         machine.env.insert("XDG_STATE_HOME".into(), scratch.state.as_str().into());
-        let copy = Workspace::at(machine, &scratch.top.join(inside(root)).join(PROJECT_MANIFEST))?;
-        if !copy.scope.manifest.exists() {
-            return Err(super::no_manifest().into());
+        let mut results = Vec::new();
+        for (original, before) in projects.iter().zip(&before) {
+            let manifest = scratch.top.join(inside(&original.scope.root)).join(PROJECT_MANIFEST);
+            results.push(match manifest.exists() {
+                true => Ok(self.converge(original, &Workspace::at(machine.clone(), &manifest)?, before)?),
+                false => Err(super::no_manifest().into()),
+            });
         }
 
-        let mut updated = self.converge(&original, &copy, &before)?;
-        if updated.moved.is_empty() {
-            return Ok(updated);
-        } else if self.is_dry {
-            return Ok(Updated { done: Done::WouldUpdate, ..updated });
+        let mut moved =
+            Vec::from_iter(results.iter_mut().flatten().filter(|updated| !updated.moved.is_empty()));
+        if moved.is_empty() || self.is_dry {
+            moved.into_iter().for_each(|updated| updated.done = Done::WouldUpdate);
+            return Ok(results);
         }
-        let (title, text) = self.wording(&updated);
+        let (title, text) = wording(&moved);
+        let message = format!("{title}\n\n{text}");
         let (commit, is_new) =
-            self.commit(&clone, &scratch.tree()?, &base, pushed.as_ref(), &format!("{title}\n\n{text}"))?;
-        updated.done = if is_new { Done::Updated } else { Done::Unchanged };
+            self.commit(&clone, &scratch.tree()?, &base, pushed.as_ref(), &message, &locks)?;
+        let (mut done, mut pull) = (if is_new { Done::Updated } else { Done::Unchanged }, None);
         if let Some(github) = &github {
             let proposal = Proposal {
                 branch: self.branch,
@@ -138,14 +167,16 @@ impl Update<'_> {
                 title: &title,
                 text: &text,
             };
-            let (done, address) = match publish(&clone, github, &proposal)? {
-                Published::Opened(address) => (Done::Updated, address),
-                Published::WasOpen(address) => (updated.done, address),
-                Published::Declined(address) => (Done::Declined, address),
+            (done, pull) = match publish(&clone, github, &proposal)? {
+                Published::Opened(address) => (Done::Updated, Some(address)),
+                Published::WasOpen(address) => (done, Some(address)),
+                Published::Declined(address) => (Done::Declined, Some(address)),
             };
-            (updated.done, updated.pull) = (done, Some(address));
         }
-        Ok(Updated { commit: Some(commit), ..updated })
+        for updated in &mut moved {
+            (updated.done, updated.commit, updated.pull) = (done, Some(commit.clone()), pull.clone());
+        }
+        Ok(results)
     }
 
     /// Points the branch at a commit of `tree`, and says whether that had to be made.
@@ -156,6 +187,7 @@ impl Update<'_> {
         base: &Base,
         pushed: Option<&Commit>,
         message: &str,
+        locks: &[String],
     ) -> Result<(String, bool)> {
         let own = clone.commit(&format!("refs/heads/{}", self.branch));
         let tips = || {
@@ -165,6 +197,7 @@ impl Update<'_> {
         };
         for (tip, name) in tips().filter(|(tip, _)| !tip.is(tree, base)) {
             clone.check_replaceable(self.branch, &name, tip, base)?;
+            clone.check_covered(&name, tip, base, locks)?;
         }
         let same = tips().find(|(tip, _)| tip.is(tree, base)).map(|(tip, _)| tip.id.clone());
         let is_new = same.is_none();
@@ -174,121 +207,16 @@ impl Update<'_> {
         }
         Ok((commit, is_new))
     }
+}
 
-    /// Does in `copy` what `ctrl update` and `ctrl apply` would.
-    fn converge(&self, original: &Workspace, copy: &Workspace, before: &Lock) -> Result<Updated, Failure> {
-        let mut trust = Trusting {
-            allows_all: self.trusts,
-            copy,
-            earlier: Trust::load(&original.store)?,
-            granted: Vec::new(),
-        };
-        let (current, _) = trust.declare()?;
-        let mut edits = Edits::default();
-        let Some((names, drafts)) = self.redirect(copy, &current, &mut edits)? else {
-            return Ok(Updated::default());
-        };
-        let (latest, problems) =
-            copy.declare_with(Request { refresh: Some(names.clone()), drafts, ..Request::default() })?;
-        Failure::check(problems)?;
-        let mut updated = Updated { has_source: true, ..Updated::default() };
-        let old = packs(before);
-        for pack in
-            latest.sources.changed_lock().map(packs).into_iter().flatten().filter(|pack| !old.contains(pack))
-        {
-            updated.moved.push((old.iter().find(|old| old.name == pack.name).cloned(), pack));
-        }
-        let Some(lock) = latest.sources.changed_lock().filter(|_| !updated.moved.is_empty()) else {
-            let remotes = Remotes::new(&copy.machine, &copy.scope);
-            for mount in
-                latest.sources.mounts.iter().filter(|mount| names.is_empty() || names.contains(&mount.name))
-            {
-                updated.newer.extend(
-                    remotes.newer_tags(mount)?.into_iter().next().map(|tag| (mount.name.clone(), tag)),
-                );
-            }
-            return Ok(updated);
-        };
-        edits.put(Lock::path(&copy.scope), lock.text(), None);
-        edits.write(copy.machine.umask)?;
-        let (_, waiting) = trust.declare()?;
-        let waiting: Vec<_> = waiting.into_iter().filter(|grant| !current.grants().contains(grant)).collect();
-        if !waiting.is_empty() {
-            let whats = Vec::from_iter(waiting.into_iter().map(|grant| grant.what));
-            return Err(stopped(
-                format!("the update needs your trust: {}", some_of(&whats).0),
-                "read that, and pass --trust to allow it",
-            ));
-        }
-        let is_new = |grant: &&Grant| !current.grants().contains(grant);
-        updated.trusted =
-            trust.granted.iter().filter(is_new).map(|grant| self.redactor.text(&grant.what)).collect();
-
-        let mut options = self.options.clone();
-        options.policing.original = Some(original.scope.root.clone());
-        let applied = copy.apply(&options)?;
-        if applied.plan.is_refused() {
-            let refused = applied.plan.violations.iter().filter(|violation| violation.is_error());
-            return Err(Failure { diagnostics: refused.map(|violation| violation.diagnostic()).collect() });
-        } else if applied.is_stopped {
-            let conflicts = applied
-                .plan
-                .changes
-                .iter()
-                .filter(|change| change.conflict)
-                .map(|change| change.path.clone());
-            let message =
-                format!("the update would overwrite an edit of {}", some_of(&Vec::from_iter(conflicts)).0);
-            return Err(stopped(message, "resolve that in the repository first; `ctrl plan` there shows it"));
-        }
-        Ok(updated)
+/// The subject and the body, of the commit and of the pull request.
+fn wording(moved: &[&mut Updated]) -> (String, String) {
+    let mut text = "`ctrl repos update` moved the lock, and wrote the agents' files anew.\n".to_owned();
+    let trusted = BTreeSet::from_iter(moved.iter().flat_map(|updated| &updated.trusted));
+    if !trusted.is_empty() {
+        text += "\nMerging this trusts the following, for everyone who uses the repository:\n\n";
+        text.extend(trusted.iter().map(|what| format!("    {}\n", strip_control(what).replace('\n', " "))));
     }
-
-    /// Writes what the source is to follow into its node. Gives the sources to move, and the file's new text.
-    /// `None` if the repository does not use the source.
-    #[expect(clippy::type_complexity, reason = "the two fields of a request")]
-    fn redirect(
-        &self,
-        copy: &Workspace,
-        current: &Declaration,
-        edits: &mut Edits,
-    ) -> Result<Option<(Vec<String>, BTreeMap<Utf8PathBuf, String>)>, Failure> {
-        let named = || {
-            current.sources.addresses().filter(|(name, ..)| self.source.is_none_or(|source| source == *name))
-        };
-        if named().next().is_none() {
-            return Ok(None);
-        } else if self.follows == [None, None] {
-            return Ok(Some((Vec::from_iter(self.source.map(str::to_owned)), BTreeMap::new())));
-        }
-        let own: Vec<_> =
-            named().filter(|(.., origin)| paths::is_within(&origin.file.path, &copy.scope.root)).collect();
-        let [(name, _, origin)] = own[..] else {
-            return Err(stopped(
-                "it is not clear which source is to follow that",
-                "name one of the manifest's own with --source",
-            ));
-        };
-        let mut draft = Draft::new(origin.file.path.clone(), origin.file.text.clone())?;
-        for (prop, value) in ["ref", "version"].into_iter().zip(self.follows) {
-            source_node(&draft, name).iter().try_for_each(|node| draft.set_prop(node, prop, value))?;
-        }
-        edits.put(origin.file.path.clone(), draft.text.clone(), None);
-        Ok(Some((vec![name.to_owned()], [(origin.file.path.clone(), draft.text)].into())))
-    }
-
-    /// The subject and the body, of the commit and of the pull request.
-    fn wording(&self, updated: &Updated) -> (String, String) {
-        let mut text = "`ctrl repos update` moved the lock, and wrote the agents' files anew.\n".to_owned();
-        if !updated.trusted.is_empty() {
-            text += "\nMerging this trusts the following, for everyone who uses the repository:\n\n";
-            text.extend(
-                updated
-                    .trusted
-                    .iter()
-                    .map(|what| format!("    {}\n", strip_control(what).replace('\n', " "))),
-            );
-        }
-        (format!("Update {}", strip_control(&updated.summary())), text)
-    }
+    let steps = BTreeSet::from_iter(moved.iter().map(|updated| strip_control(&updated.summary())));
+    (format!("Update {}", Vec::from_iter(steps).join(", ")), text)
 }

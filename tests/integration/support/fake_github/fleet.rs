@@ -44,6 +44,11 @@ impl Fleet {
             return Err(Answer::refusal(401, "Bad credentials"));
         }
         let line = request.line.split('?').next().unwrap_or_default();
+        if let ["PATCH ", "repos", OWNER, name, "pulls", number] = line.split('/').collect::<Vec<_>>()[..] {
+            let pull = &mut self.pulls.get_mut(name).unwrap()[number.parse::<usize>().unwrap() - 1];
+            (pull["title"], pull["body"]) = (request.body["title"].clone(), request.body["body"].clone());
+            return Ok(Answer::new(200, pull.clone()));
+        }
         let [method, "repos", OWNER, name, "pulls"] = line.split('/').collect::<Vec<_>>()[..] else {
             return Err(Answer::refusal(404, "Not Found"));
         };

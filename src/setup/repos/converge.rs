@@ -1,0 +1,132 @@
+//! Moves one manifest's packs, and writes its files anew, in a scratch checkout.
+
+use std::collections::BTreeMap;
+
+use camino::Utf8PathBuf;
+
+use super::status::packs;
+use super::trusting::Trusting;
+use super::update::{Update, Updated, stopped};
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::paths;
+use crate::base::style::some_of;
+use crate::engine::source::git::{Lock, Remotes, Request};
+use crate::engine::state::{Grant, Trust};
+use crate::engine::workspace::edits::Edits;
+use crate::engine::workspace::manifest_draft::Draft;
+use crate::engine::workspace::{Declaration, Workspace};
+use crate::setup::sync::subscribe::source_node;
+
+impl Update<'_> {
+    /// Does in `copy` what `ctrl update` and `ctrl apply` would.
+    pub(super) fn converge(
+        &self,
+        original: &Workspace,
+        copy: &Workspace,
+        before: &Lock,
+    ) -> Result<Updated, Failure> {
+        let mut trust = Trusting {
+            allows_all: self.trusts,
+            copy,
+            earlier: Trust::load(&original.store)?,
+            granted: Vec::new(),
+        };
+        let (current, _) = trust.declare()?;
+        let mut edits = Edits::default();
+        let Some((names, drafts)) = self.redirect(copy, &current, &mut edits)? else {
+            return Ok(Updated::default());
+        };
+        let (latest, problems) =
+            copy.declare_with(Request { refresh: Some(names.clone()), drafts, ..Request::default() })?;
+        Failure::check(problems)?;
+        let mut updated = Updated { has_source: true, ..Updated::default() };
+        let old = packs(before);
+        for pack in
+            latest.sources.changed_lock().map(packs).into_iter().flatten().filter(|pack| !old.contains(pack))
+        {
+            updated.moved.push((old.iter().find(|old| old.name == pack.name).cloned(), pack));
+        }
+        let Some(lock) = latest.sources.changed_lock().filter(|_| !updated.moved.is_empty()) else {
+            let remotes = Remotes::new(&copy.machine, &copy.scope);
+            for mount in
+                latest.sources.mounts.iter().filter(|mount| names.is_empty() || names.contains(&mount.name))
+            {
+                updated.newer.extend(
+                    remotes.newer_tags(mount)?.into_iter().next().map(|tag| (mount.name.clone(), tag)),
+                );
+            }
+            return Ok(updated);
+        };
+        edits.put(Lock::path(&copy.scope), lock.text(), None);
+        edits.write(copy.machine.umask)?;
+        let (_, waiting) = trust.declare()?;
+        let waiting: Vec<_> = waiting.into_iter().filter(|grant| !current.grants().contains(grant)).collect();
+        if !waiting.is_empty() {
+            let whats = Vec::from_iter(waiting.into_iter().map(|grant| grant.what));
+            return Err(stopped(
+                format!("the update needs your trust: {}", some_of(&whats).0),
+                "read that, and pass --trust to allow it",
+            ));
+        }
+        let is_new = |grant: &&Grant| !current.grants().contains(grant);
+        updated.trusted =
+            trust.granted.iter().filter(is_new).map(|grant| self.redactor.text(&grant.what)).collect();
+
+        let mut options = self.options.clone();
+        options.policing.original = Some(original.scope.root.clone());
+        let applied = copy.apply(&options)?;
+        // An apply only warns of what the manifest has no part in, while `drift` on the branch would fail.
+        options.policing.judges_disk = true;
+        let is_in_doubt =
+            !applied.is_stopped && !applied.plan.is_refused() && !applied.plan.violations.is_empty();
+        let violations =
+            if is_in_doubt { &copy.plan(&options)?.violations } else { &applied.plan.violations };
+        let refused = violations.iter().filter(|violation| violation.is_error());
+        Failure::check(refused.map(|violation| violation.diagnostic()).collect())?;
+        if applied.is_stopped {
+            let conflicts = applied
+                .plan
+                .changes
+                .iter()
+                .filter(|change| change.conflict)
+                .map(|change| change.path.clone());
+            let message =
+                format!("the update would overwrite an edit of {}", some_of(&Vec::from_iter(conflicts)).0);
+            return Err(stopped(message, "resolve that in the repository first; `ctrl plan` there shows it"));
+        }
+        Ok(updated)
+    }
+
+    /// Writes what the source is to follow into its node. Gives the sources to move, and the file's new text.
+    /// `None` if the repository does not use the source.
+    #[expect(clippy::type_complexity, reason = "the two fields of a request")]
+    fn redirect(
+        &self,
+        copy: &Workspace,
+        current: &Declaration,
+        edits: &mut Edits,
+    ) -> Result<Option<(Vec<String>, BTreeMap<Utf8PathBuf, String>)>, Failure> {
+        let named = || {
+            current.sources.addresses().filter(|(name, ..)| self.source.is_none_or(|source| source == *name))
+        };
+        if named().next().is_none() {
+            return Ok(None);
+        } else if self.follows == [None, None] {
+            return Ok(Some((Vec::from_iter(self.source.map(str::to_owned)), BTreeMap::new())));
+        }
+        let own: Vec<_> =
+            named().filter(|(.., origin)| paths::is_within(&origin.file.path, &copy.scope.root)).collect();
+        let [(name, _, origin)] = own[..] else {
+            return Err(stopped(
+                "it is not clear which source is to follow that",
+                "name one of the manifest's own with --source",
+            ));
+        };
+        let mut draft = Draft::new(origin.file.path.clone(), origin.file.text.clone())?;
+        for (prop, value) in ["ref", "version"].into_iter().zip(self.follows) {
+            source_node(&draft, name).iter().try_for_each(|node| draft.set_prop(node, prop, value))?;
+        }
+        edits.put(origin.file.path.clone(), draft.text.clone(), None);
+        Ok(Some((vec![name.to_owned()], [(origin.file.path.clone(), draft.text)].into())))
+    }
+}
