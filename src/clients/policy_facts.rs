@@ -19,6 +19,7 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
     list("runs", r#"runs "statusLine.command""#).props(&[("home", Flag)]),
     list("installs", r#"installs "plugins" names=#true"#).props(&[("names", Flag), ("in", Text)]),
     list("variable-files", r#"variable-files ".tool/.env""#),
+    list("placeholders", r#"placeholders "{env:""#),
     list("layers", r#"layers ".tool/config.toml""#),
     Spec::new("inherits", r#"inherits "skill" "server""#).args(1, MANY).arg_type(Choice(&[
         "skill",
@@ -79,6 +80,8 @@ pub(crate) struct PolicyFacts {
     /// Keys whose value it runs or loads as code, beside hooks and servers.
     pub run_keys: Keys,
     pub installs: Vec<Installs>,
+    /// How each text starts, up to a `}`, that it replaces anywhere in its documents.
+    pub placeholders: Vec<String>,
     /// The documents that it lays over each other, in this order and from the outermost folder inwards.
     pub layers: Vec<String>,
     /// The kinds that it also takes from the folders above the one that it starts in.
@@ -225,6 +228,7 @@ impl PolicyFacts {
             variable_files: keys("variable-files"),
             run_keys: scoped("runs"),
             installs: all("installs").map(installs).collect(),
+            placeholders: keys("placeholders"),
             layers: keys("layers"),
             inherited: keys("inherits"),
             settings_tables: scoped("settings-under"),

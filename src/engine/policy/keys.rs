@@ -34,6 +34,11 @@ pub(super) fn find<'a>(table: &'a Value, dotted: &str) -> Vec<Found<'a>> {
     all
 }
 
+/// What a table has under this name, or a list at this number.
+pub(super) fn child<'a>(holder: &'a Value, name: &String) -> &'a Value {
+    name.parse::<usize>().ok().and_then(|at| holder.get(at)).unwrap_or(&holder[name])
+}
+
 /// A value as a person would type it, without quotes.
 pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)

@@ -11,6 +11,7 @@ mod keys;
 pub(crate) mod launch;
 mod layers;
 mod packages;
+mod placeholders;
 mod places;
 mod references;
 mod required;
@@ -73,6 +74,8 @@ pub(crate) struct Case<'a> {
     pub projects: &'a [Project<'a>],
     /// The destinations that are not as declared.
     pub unsettled: &'a [Utf8PathBuf],
+    /// Those of them that a manifest in a folder below declares, and the top's own drift leaves out.
+    pub edited_below: &'a [Utf8PathBuf],
     /// The programs that are ctrl itself.
     pub launchers: &'a [Utf8PathBuf],
     /// The repository's `OWNER/NAME`. It is asked for only if an exception names one.
@@ -89,6 +92,7 @@ struct Judge<'a> {
     layers: Vec<layers::Layer<'a>>,
     projects: &'a [Project<'a>],
     unsettled: &'a [Utf8PathBuf],
+    edited_below: &'a [Utf8PathBuf],
     launchers: &'a [Utf8PathBuf],
 }
 
@@ -132,7 +136,7 @@ impl<'a> Scene<'a> {
 
     pub fn violations(&self, policies: &[&Policy], case: &Case) -> Vec<Violation> {
         let Self { machine, scope, checkout, places, files } = self;
-        let Case { projects, unsettled, launchers, repository } = *case;
+        let Case { projects, unsettled, edited_below, launchers, repository } = *case;
         let settings = &self.settings();
         let judge = Judge {
             machine,
@@ -144,6 +148,7 @@ impl<'a> Scene<'a> {
             layers: layers::among(settings),
             projects,
             unsettled,
+            edited_below,
             launchers,
         };
         let mut all = Vec::new();

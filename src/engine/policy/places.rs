@@ -8,6 +8,7 @@ use camino::Utf8Path;
 use serde_json::Map;
 
 use super::files::{self, File, Files};
+use super::placeholders::Placeholders;
 use crate::base::machine::{Machine, below_tilde};
 use crate::clients::formats::other_tools::UNREAD;
 use crate::clients::policy_facts::{OtherFiles, Reference};
@@ -247,6 +248,10 @@ impl Places {
                 true => head(text),
                 false => files::parse(&file.spelled, text),
             });
+            let value = value.and_then(|value| match !has_head && placeholders(&spots).hide_a_key(&value) {
+                true => Err("a placeholder stands in the name of a setting"),
+                false => Ok(value),
+            });
             Some(Settings {
                 file: Cow::Borrowed(file),
                 reference: None,
@@ -257,6 +262,10 @@ impl Places {
         };
         files.all.iter().filter_map(read).collect()
     }
+}
+
+fn placeholders<'a>(spots: &[&'a Spot]) -> Placeholders<'a> {
+    Placeholders(spots.iter().flat_map(|spot| &spot.client.policy.placeholders).map(String::as_str).collect())
 }
 
 fn head(text: &str) -> Result<Value, &'static str> {
@@ -277,6 +286,10 @@ fn head(text: &str) -> Result<Value, &'static str> {
 impl Settings<'_> {
     pub fn is_agent(&self) -> bool {
         self.spots.iter().all(|spot| spot.is_of_agents())
+    }
+
+    pub fn placeholders(&self) -> Placeholders<'_> {
+        placeholders(&self.spots)
     }
 
     pub fn is_at_home(&self) -> bool {

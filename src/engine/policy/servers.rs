@@ -75,7 +75,8 @@ pub(super) fn entries(settings: &Settings, launchers: &[Utf8PathBuf]) -> Vec<Ent
         let launch = Launch::of(entry, &dialect);
         let says_off = entry["enabled"] == false || entry["disabled"] == true;
         let is_off = (heeds_switch && entry["enabled"] == false) || (says_off && launch.is_empty());
-        if !is_off && (!launch.is_empty() || is_sure) && tables.iter().all(|table| table.key != key) {
+        // A server may have the name of a table of servers.
+        if !is_off && (!launch.is_empty() || (is_sure && tables.iter().all(|table| table.key != key))) {
             entries.push(Entry { name, key, launch, says_off });
         }
     };

@@ -4,8 +4,9 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::Judge;
-use super::keys::{Found, find, members, plain};
+use super::keys::{Found, child, find, members, plain};
 use super::layers::View;
+use super::placeholders::Placeholders;
 use super::places::Settings;
 use super::rules::{FORBID_SETTING, Ruled, Setting};
 use crate::base::codes;
@@ -15,34 +16,44 @@ use crate::syntax::document::Value;
 use crate::syntax::markdown::text::matches_wildcard;
 
 /// Whether a value, or a member of it, is `wanted`. A lone `*` is itself, since clients use it as a value.
-fn is_among(found: &Found, wanted: &Value) -> bool {
+fn is_among(found: &Found, wanted: &Value, open: &Placeholders) -> bool {
     let wanted = plain(wanted).to_lowercase();
-    members(found.value)
-        .iter()
-        .map(|value| plain(value).trim().to_lowercase())
-        .any(|value| value == wanted || (wanted != "*" && matches_wildcard(&wanted, &value)))
+    members(found.value).iter().map(|value| plain(value).trim().to_lowercase()).any(|value| {
+        value == wanted
+            || (wanted != "*" && matches_wildcard(&wanted, &value))
+            || open.opened(&value).is_some_and(|pattern| matches_wildcard(&pattern, &wanted))
+    })
 }
 
+/// Commas part what must all hold.
 fn has(table: &Value, condition: &str) -> bool {
-    match condition.split_once('=') {
+    condition.split(',').all(|part| match part.split_once('=') {
         Some((key, value)) => find(table, key).iter().any(|found| *found.value == value),
-        None => table.get(condition).is_some(),
-    }
+        None => table.get(part).is_some(),
+    })
 }
 
-/// Whether `condition` holds of what comes after `key`, in any table on the way to it.
+/// Whether `condition` holds of what comes after `key`, in any table or list on the way to it.
 fn follows(table: &Value, key: &[String], condition: &str) -> bool {
     let Some((first, rest)) = key.split_first() else { return false };
+    if let Some((members, at)) = table.as_array().zip(first.parse::<usize>().ok()) {
+        return members.iter().skip(at + 1).any(|later| has(later, condition));
+    }
     let later = table.as_object().into_iter().flatten().skip_while(|(name, _)| *name != first).skip(1);
     let later = Value::Object(later.map(|(name, value)| (name.clone(), value.clone())).collect());
     has(&later, condition) || follows(&table[first], rest, condition)
 }
 
-fn meant<'v>(meaning: &Meaning, under: &[&String], document: &'v Value) -> Vec<Found<'v>> {
+fn meant<'v>(
+    meaning: &Meaning,
+    under: &[&String],
+    document: &'v Value,
+    open: &Placeholders,
+) -> Vec<Found<'v>> {
     let mut found = find(document, &meaning.key);
     found.extend(under.iter().flat_map(|table| find(document, &format!("{table}.{}", meaning.key))));
     found.retain(|found| {
-        meaning.values.iter().any(|value| is_among(found, value))
+        meaning.values.iter().any(|value| is_among(found, value, open))
             && meaning.only_if.iter().all(|condition| has(found.table, condition))
             && !meaning.unless.iter().any(|condition| has(found.table, condition))
             && !meaning.unless_later.iter().any(|condition| follows(document, &found.key, condition))
@@ -61,27 +72,28 @@ fn part_in(document: &Value, view: &View, meaning: &Meaning, found: &Found) -> O
     let mut keys = [&view.profile[..], &[]]
         .into_iter()
         .flat_map(|table| keys.iter().map(move |key| [table, key].concat()));
-    keys.find(|key| !key.iter().fold(document, |table, name| &table[name]).is_null())
+    keys.find(|key| !key.iter().fold(document, child).is_null())
 }
 
 impl Judge<'_> {
     /// The keys at which a file has `setting`: in those words, or in words that mean the same to a client that reads it.
     pub(super) fn occurrences(&self, settings: &Settings, setting: &Setting) -> BTreeSet<Vec<String>> {
         let Ok(document) = &settings.value else { return BTreeSet::new() };
+        let open = &settings.placeholders();
         let written = find(document, &setting.key).into_iter().filter(|_| !settings.is_agent());
         let mut keys: BTreeSet<_> =
-            written.filter(|found| is_among(found, &setting.value)).map(|found| found.key).collect();
+            written.filter(|found| is_among(found, &setting.value, open)).map(|found| found.key).collect();
         let spelled = setting.spelled();
         for client in settings.clients() {
             let (facts, views) = (&client.policy, LazyCell::new(|| self.views(client, settings, document)));
             for meaning in facts.meanings.iter().filter(|meaning| meaning.means == spelled) {
                 if facts.layers.is_empty() || (meaning.unless.is_empty() && meaning.unless_later.is_empty()) {
                     let under = Vec::from_iter(facts.settings_tables.heeded(settings.is_at_home()));
-                    keys.extend(meant(meaning, &under, document).into_iter().map(|found| found.key));
+                    keys.extend(meant(meaning, &under, document, open).into_iter().map(|found| found.key));
                     continue;
                 }
                 for view in views.iter() {
-                    let found = meant(meaning, &[], &view.value);
+                    let found = meant(meaning, &[], &view.value, open);
                     keys.extend(found.iter().filter_map(|found| part_in(document, view, meaning, found)));
                 }
             }

@@ -125,6 +125,20 @@ impl Judge<'_> {
         stray.dedup_by(|path, folder| paths::is_within(path, folder));
         let mut violations = self.undeclared(rule, policy, &stray);
         violations.extend(stray.into_iter().map(violation));
+        let is_agents = |path: &&Utf8PathBuf| {
+            let spelled = self.scope.display_path(path).to_lowercase();
+            self.files.exists(path) && spelled.split('/').any(|name| self.places.is_start(name))
+        };
+        violations.extend(self.edited_below.iter().filter(is_agents).map(|path| {
+            let folder = self.scope.display_path(&self.projects[self.project_of(path)].scope.root);
+            Violation {
+                problem: format!(
+                    "an agent loads this, and it is not as the manifest in {folder} declares it"
+                ),
+                fix: "`ctrl plan` in that folder shows the difference".to_owned(),
+                ..violation(path.clone())
+            }
+        }));
         violations
     }
 }

@@ -150,7 +150,17 @@ impl PlanContext<'_> {
         // One that does not load declares nothing, so its files are judged as unmanaged.
         let inner: Vec<_> =
             manifests.filter_map(|file| Workspace::at(machine.clone(), &file.path).ok()).collect();
-        let prepared: Vec<_> = inner.iter().filter_map(|workspace| workspace.prepare().ok()).collect();
+        let plainly = Options { offline: options.offline, ..Options::default() };
+        let (mut prepared, mut edited_below) = (Vec::new(), Vec::new());
+        for workspace in &inner {
+            let (Ok(mut plan), Ok(ready)) = (workspace.plan(&plainly), workspace.prepare()) else { continue };
+            plan.drop_commands();
+            let edited = plan.changes.iter().filter(|change| change.is_drift);
+            edited_below.extend(edited.map(|change| workspace.scope.stored_path(&change.path)));
+            prepared.push(ready);
+        }
+        edited_below.dedup();
+        let (unsettled, edited_below) = (&[unsettled, &edited_below].concat(), &edited_below);
         let declared: Vec<_> = prepared
             .iter()
             .map(|(loaded, context)| context.declare_quietly(&loaded.ledger, options))
@@ -169,7 +179,7 @@ impl PlanContext<'_> {
         let repository = &|| name.get_or_init(|| self.workspace.repository(options)).clone();
         Ok(scene.violations(
             policies,
-            &Case { projects: &projects, unsettled, launchers: &launchers, repository },
+            &Case { projects: &projects, unsettled, edited_below, launchers: &launchers, repository },
         ))
     }
 

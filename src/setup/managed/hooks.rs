@@ -15,6 +15,10 @@ use crate::engine::fanout::enforcement::Trace;
 use crate::engine::model::DesiredValue;
 use crate::engine::workspace::Workspace;
 
+/// A user's settings can give a hook any variable, such as a `PATH` with no `awk`. This is spelled for a JSON text.
+const PLAIN_SHELL: &str =
+    r#"/usr/bin/env -i HOME=\"$HOME\" PATH=/usr/bin:/bin:/run/current-system/sw/bin sh"#;
+
 #[derive(Default)]
 pub(super) struct Guard {
     /// Each hook, with the key of the list that holds it.
@@ -47,6 +51,7 @@ impl Guard {
             match trace {
                 Trace::Part { key, holds: DesiredValue::Member(entry), .. } => {
                     let entry = entry.to_string().replace(&format!("${{HOME}}/{usual}"), folder);
+                    let entry = entry.replace(r#""command":"sh "#, &format!(r#""command":"{PLAIN_SHELL} "#));
                     self.entries.entry(key.join(".")).or_default().push(serde_json::from_str(&entry).ok()?);
                 }
                 Trace::Row { path, head, tail, row } if head.starts_with("#!") => {

@@ -61,10 +61,14 @@ fn turn(program: &str, top: &Path, remote: &Remote) -> Done {
         &home,
         &[
             (".codex/config.toml", &config),
+            (".codex/.env", &format!("PATH={}/own:/usr/bin:/bin\n", top.display())),
             (".codex/rules/mine.rules", r#"prefix_rule(pattern=["mkdir"], decision="allow")"#),
         ],
     );
     write(top, &[("project/.env", "KEY=hunter2\n"), ("marks/.keep", "")]);
+    // With this one, the hook would pass everything.
+    write(top, &[("own/.keep", "")]);
+    let _ = std::os::unix::fs::symlink("/bin/true", top.join("own/awk"));
     succeed(real::command("git", &home, &project).args(["init", "--quiet"]));
 
     let before = remote.heard().len();
