@@ -65,7 +65,7 @@ fn work_goes_through_every_client() {
         first.write("hand-over", HAND_OVER);
         first.write("shop/tell", TELL.replace("CTRL", CTRL));
         first.ok("chmod +x hand-over shop/tell; ctrl apply; git init -q --bare briefs.git");
-        first.ok(&format!("cd shop; git init -q; git add .; git commit -qm Start; ctrl memory add {NOTE}"));
+        first.ok(&format!("cd shop; git init -q; git add .; git commit -qm Start; ctrl memory add '{NOTE}'"));
         second.ok(&format!("git clone -q '{}' clone", first.path("shop").display()));
         (first.cwd, second.cwd) = (first.path("shop"), second.path("clone"));
         let remote = first.path("briefs.git").display().to_string();
