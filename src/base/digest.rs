@@ -169,6 +169,11 @@ impl TryFrom<String> for Digest {
     }
 }
 
+/// In hex, for where another program asks for this hash.
+pub(crate) fn sha256(text: &str) -> String {
+    <sha2::Sha256 as sha2::Digest>::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,6 +16,11 @@ pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", strip_control(&text.to_string()))
 }
 
+/// With one space for each run of spaces and line breaks.
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 pub(crate) fn strip_control(text: &str) -> String {
     let mut strip_control = String::with_capacity(text.len());
     for c in text.chars() {

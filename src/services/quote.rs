@@ -1,6 +1,6 @@
 //! Puts someone else's text before a model so that it cannot pass for anything but a quotation.
 
-use crate::base::style::strip_control;
+use crate::base::style::{one_line, strip_control};
 use crate::base::unicode;
 
 /// The most that a hook prints. Past 10,000 characters one client shows the model only the start.
@@ -15,7 +15,7 @@ pub(crate) fn block(text: &str) -> String {
 
 /// The text as one line.
 pub(crate) fn line(text: &str) -> String {
-    inert(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+    inert(&one_line(text))
 }
 
 /// Spells out control and hidden characters, and breaks tags: clients wrap a hook's output in tags of their own.

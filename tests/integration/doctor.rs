@@ -167,6 +167,31 @@ fn a_deny_rule_must_cover_reading_the_secrets() {
 }
 
 #[test]
+fn a_hook_that_has_changed_or_moved_waits_for_codexs_review_again() {
+    const BEFORE: &str = r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}"#;
+    const STOP: &str = r#"{"matcher": "x", "hooks": [{"type": "command", "command": "echo é", "timeout": 5, "statusMessage": "Hi"}]}"#;
+    // As the real Codex gives them for these two.
+    const HASHES: [(&str, &str); 2] = [
+        ("pre_tool_use", "sha256:39057ebd30cc98418da09c661f1ff844e076ba83820ea7f8a14b085993f1a440"),
+        ("stop", "sha256:b117d80a55f9657046ee5ef327a636917bdbe420f124b111b598fc52464e3351"),
+    ];
+    let sandbox = setup();
+    let file = sandbox.home.join(".codex/hooks.json");
+    let record =
+        |(event, hash)| format!("[hooks.state.'{}:{event}:0:0']\ntrusted_hash = '{hash}'\n", file.display());
+    sandbox.write(".codex/config.toml", HASHES.map(record).concat());
+    let waits = |before: &str| {
+        sandbox.write(
+            ".codex/hooks.json",
+            format!(r#"{{"hooks": {{"PreToolUse": [{before}], "Stop": [{STOP}]}}}}"#),
+        );
+        findings(&mut doctor(&sandbox, &[])).iter().any(|finding| finding == "warning unreviewed_hooks")
+    };
+    let hooks = [BEFORE, &BEFORE.replace("true", "false"), &format!(r#"{{"hooks": []}}, {BEFORE}"#)];
+    assert_eq!(hooks.map(waits), [false, true, true]);
+}
+
+#[test]
 fn the_guards_or_a_fanned_out_rule_keep_every_client_out() {
     let sandbox = setup();
     sandbox.ok("mkdir -p .claude .codex .gemini .copilot .config/opencode");

@@ -4,7 +4,7 @@ use super::flags::Backlog;
 use super::with_backlog;
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::style::{strip_control, table};
+use crate::base::style::{one_line, strip_control, table};
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::shft::{Project, QueuedIssue, Readiness};
@@ -40,10 +40,6 @@ pub(super) struct Prompt {
 
 const NONE_READY: &str = "no issue is ready";
 const WHY: &str = "`shft issues` says why";
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
 
 fn first_ready(queue: &[QueuedIssue]) -> Option<&QueuedIssue> {
     queue.iter().find(|entry| entry.standing == Readiness::Ready)

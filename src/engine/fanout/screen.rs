@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
+use crate::base::style::one_line;
 use crate::base::{codes, limits, paths};
 use crate::clients::formats::native::PLUGIN_FOLDER;
 use crate::clients::{NeedsTrust, client_folder, embedded};
@@ -95,7 +96,7 @@ pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
     // A job is trusted as one thing, and not file by file.
     if let Some(mount) = author.as_ref().filter(|_| node.name == crate::engine::resource::schedule::SPEC.name)
     {
-        let what = node.written().split_whitespace().collect::<Vec<_>>().join(" ");
+        let what = one_line(&node.written());
         if !cx.claims().is_empty() && !allows(mount, &what, node.written(), &node.origin, cx) {
             cx.claims().clear();
         }

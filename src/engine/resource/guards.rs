@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Lowering;
 use crate::base::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::base::style::one_line;
 use crate::base::{codes, limits, paths};
 use crate::clients::{Client, Kind, embedded};
 use crate::engine::guard_rules::{
@@ -97,7 +98,7 @@ fn members(child: &Node) -> Result<(&str, Vec<Value>)> {
 }
 
 fn row(child: &Node, effect: Effect) -> Result<Row> {
-    let command = child.arg(0).split_whitespace().collect::<Vec<_>>().join(" ");
+    let command = one_line(child.arg(0));
     let props = || child.props.iter().filter(|prop| prop.name.as_deref() != Some("reason"));
     let is_program =
         effect == Effect::Protects || command.split(' ').next().is_some_and(|program| !program.contains('/'));

@@ -101,7 +101,7 @@ pub(super) fn lower(node: &Node, cx: &mut Lowering) -> Result<()> {
 
 fn is_done(script: &str, cx: &Lowering) -> bool {
     let done = cx.manifest.variables.in_plain_files(SCRIPTS_DONE).and_then(|done| done.as_array());
-    done.is_some_and(|done| done.contains(&super::template::sha256(script).into()))
+    done.is_some_and(|done| done.contains(&crate::base::digest::sha256(script).into()))
 }
 
 /// Expands the path at the start of a word, since no shell is there to do it.

@@ -1,5 +1,6 @@
 //! The title, the goal and the items in the Markdown of a spec.
 
+use crate::base::style::one_line;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, HeadingLevel, Parser, Tag, TagEnd};
@@ -57,10 +58,6 @@ enum Section {
 }
 
 type Placed<'t> = (Event<'t>, Range<usize>);
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
 
 fn events_of(text: &str, part: Range<usize>) -> Vec<Placed<'_>> {
     let start = part.start;

@@ -2,12 +2,12 @@
 
 use camino::Utf8Path;
 
+use super::reviews::unreviewed_hooks;
 use super::{Findings, Subject};
 use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::clients::formats::settings::{Fault, handlers};
+use crate::clients::formats::settings::Fault;
 use crate::clients::upkeep::{SettingsFile, Syntax};
-use crate::clients::{Client, Kind};
 use crate::syntax::document::{Document, Format, Value};
 
 pub(super) fn check(subject: &Subject) -> Result<Findings> {
@@ -65,24 +65,4 @@ fn faults_in(settings: &SettingsFile, subject: &Subject, path: &Utf8Path) -> Vec
         Ok(_) => vec![Fault::invalid("it does not hold an object", "put the settings between { and }")],
         Err(fault) => vec![fault],
     }
-}
-
-/// A client that has hooks reviewed records each reviewed hook under its file, event and position.
-fn unreviewed_hooks(client: &Client, subject: &Subject) -> Option<Diagnostic> {
-    let reviews = subject.locate_for(client, client.hooks_reviewed_in.as_deref()?).pop();
-    let path = subject.locate_for(client, client.paths(Kind::Hook, false).next()?.1).pop()?;
-    let config = reviews.map(|file| subject.value(&file)).unwrap_or_default();
-    let records = config.pointer("/hooks/state").and_then(Value::as_object);
-    let own = records.into_iter().flatten().filter(|(key, _)| key.starts_with(path.as_str()));
-    let declared = handlers(&subject.value(&path)).count();
-    let waiting = declared.checked_sub(own.count()).filter(|&waiting| waiting > 0)?;
-    let message = format!(
-        "{}: {} skips {waiting} of its hooks until you review them",
-        subject.machine.abbreviate(&path),
-        client.title()
-    );
-    Some(
-        Diagnostic::warning(codes::DOCTOR_UNREVIEWED_HOOKS, message)
-            .hint(format!("start `{}`, which asks about them", client.commands().next()?)),
-    )
 }

@@ -8,6 +8,7 @@ mod drift;
 mod lack;
 mod pins;
 mod programs;
+mod reviews;
 mod secrets;
 pub(crate) mod starts;
 mod tracked;

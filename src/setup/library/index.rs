@@ -1,6 +1,7 @@
 //! Each item with where it comes from and who gets it, and a search among them.
 
 use crate::base::scope::Scope;
+use crate::base::style::one_line;
 use crate::clients::Client;
 use crate::engine::fanout::{Body, Catalogue, Delivery, Item};
 use crate::engine::source;
@@ -63,7 +64,7 @@ impl IndexEntry<'_> {
             Body::Permission(rule) => Some(rule.decision),
             _ => self.item.markdown().map(|text| text.description()),
         };
-        text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+        one_line(text.unwrap_or_default())
     }
 
     /// How well it matches, if it holds every word: best in its name, then its description, then its text.

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Arrival, Finding, Observed, Tried, Verdict};
 use crate::base::redact::Redactor;
-use crate::base::style::{BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, paint, strip_control};
+use crate::base::style::{
+    BAD, CHANGED, Cell, FAINT, GOOD, STRONG, columns, count, one_line, paint, strip_control,
+};
 use crate::clients::Kind;
 
 /// A row for each item and a column for each client, then what went wrong.
@@ -65,7 +67,7 @@ fn cell(item: Option<&Observed>) -> Cell {
 /// A hook is named by its command, which may be long or hold a secret.
 fn label(kind: Kind, name: &str, redactor: &Redactor) -> String {
     const WIDTH: usize = 60;
-    let name = redactor.text(name).split_whitespace().collect::<Vec<_>>().join(" ");
+    let name = one_line(&redactor.text(name));
     let cut = name.char_indices().nth(WIDTH).map(|(end, _)| format!("{}…", &name[..end]));
     format!("{} {}", kind.noun(), strip_control(&cut.unwrap_or(name)))
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::{Backlog, Reply, merged};
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::style::one_line;
 use crate::base::{codes, git, paths};
 use crate::shft::claim::{Claims, Record, State};
 use crate::shft::host_repo::Remote;
@@ -231,7 +232,7 @@ impl Backlog for Folder<'_> {
     }
 
     fn closing_file(&self, issue: &Issue) -> Option<(String, String)> {
-        let title = issue.title.split_whitespace().collect::<Vec<_>>().join(" ");
+        let title = one_line(&issue.title);
         Some((format!("{CLOSING_FOLDER}/{}", issue.id), format!("{title}\n")))
     }
 

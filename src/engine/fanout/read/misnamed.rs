@@ -1,11 +1,12 @@
-//! Warns of what is in a `from=` folder under almost the name of a source, as `mcp.json` is.
+//! Warns of what is in a folder of sources under almost the name of a source, as `mcp.json` is.
 
 use camino::Utf8Path;
 
 use super::{Found, Reading, project};
 use crate::base::diagnostic::Result;
 use crate::base::paths;
-use crate::clients::formats::native::LAYOUT;
+use crate::clients::Kind;
+use crate::clients::formats::native::{FOLDER, LAYOUT};
 use crate::syntax::kdl::Node;
 
 /// A name without what people get wrong: letter case, the dot in front, and the plural.
@@ -16,7 +17,26 @@ fn gist(name: &str) -> String {
 }
 
 impl Reading<'_> {
-    pub(super) fn misnamed(&self, node: &Node, from: &Utf8Path, fanouts: &[&Node]) -> Result<Found> {
+    /// In the folders that a project's `fanout` reads without being told.
+    pub(super) fn misnamed_in_project(&self, node: &Node, fanouts: &[&Node]) -> Found {
+        let folders = [
+            (FOLDER, &[Kind::Rule, Kind::Skill, Kind::Command, Kind::Agent][..]),
+            (".agents", &[Kind::Skill]),
+        ];
+        let found = folders.into_iter().map(|(name, kinds)| (self.scope.root.join(name), kinds));
+        let found = found.filter(|(folder, _)| folder.is_dir());
+        found
+            .flat_map(|(folder, kinds)| self.or_problem(self.misnamed(node, &folder, kinds, fanouts)))
+            .collect()
+    }
+
+    pub(super) fn misnamed(
+        &self,
+        node: &Node,
+        from: &Utf8Path,
+        kinds: &[Kind],
+        fanouts: &[&Node],
+    ) -> Result<Found> {
         let reader = self.sources.reader;
         // Another layout has names of its own, and other people's files are not the user's to rename.
         if node.prop("layout").is_some() || paths::is_builtin(from) || reader.remotes.top_of(from).is_some() {
@@ -30,7 +50,9 @@ impl Reading<'_> {
             written.into_iter().any(|entry| entry.text().split('/').any(|part| part == name))
         };
         let (names, mut found) = (reader.children(from)?, Vec::new());
-        for (_, right) in LAYOUT.into_iter().filter(|(kind, _)| project::is_left_open(node, *kind)) {
+        for (_, right) in
+            LAYOUT.into_iter().filter(|(kind, _)| kinds.contains(kind) && project::is_left_open(node, *kind))
+        {
             let is_listed = names.iter().any(|name| name == right);
             // Hidden folders, such as `.agents`, are clients' own.
             let is_near = |name: &&String| {

@@ -195,11 +195,17 @@ impl Reading<'_> {
             found.splice(at..at, more);
         }
         if let Some(folder) = &named {
-            found.extend(self.or_problem(self.misnamed(node, folder, fanouts)));
+            found.extend(self.or_problem(self.misnamed(
+                node,
+                folder,
+                &LAYOUT.map(|(kind, _)| kind),
+                fanouts,
+            )));
         }
         let search = Reading { is_searching: from.is_none(), ..*self };
         if from.is_none() {
             found = search.native_layout(node, fanouts)?;
+            found.extend(self.misnamed_in_project(node, fanouts));
         }
 
         let shared = from.is_none().then_some(SHARED_LAYOUT);

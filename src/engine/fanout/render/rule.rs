@@ -1,6 +1,7 @@
 //! Rules, under frontmatter from the client's `always` or `scoped` template.
 
 use super::{Job, Rendered};
+use crate::base::style::one_line;
 use crate::engine::fanout::imports::Expanded;
 use crate::engine::fanout::target::ClientPath;
 use crate::syntax::markdown::frontmatter::{flow_list, quoted, scalar};
@@ -20,9 +21,7 @@ pub(super) fn render(job: &Job, text: &Markdown, expanded: &Expanded, place: &Cl
             (1, "list") => head += &flow_list(&globs),
             (1, "quoted") => head += &quoted(&commas()),
             (1, "bare") => head += &commas().replace(char::is_control, ""),
-            (1, "description") => {
-                head += &scalar(&text.description().split_whitespace().collect::<Vec<_>>().join(" "))
-            }
+            (1, "description") => head += &scalar(&one_line(text.description())),
             _ => head += piece,
         }
     }

@@ -3,7 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, ErrorKind, Value};
-use sha2::{Digest, Sha256};
+
+use crate::base::digest::sha256;
 
 pub(super) fn add_to(jinja: &mut Environment) {
     jinja.add_filter("sha256", sha256);
@@ -28,10 +29,6 @@ pub(super) fn add_to(jinja: &mut Environment) {
     jinja.add_filter("go_length", |value: Value| {
         value.as_str().map(str::len).or(value.len()).ok_or_else(|| invalid("it has no length"))
     });
-}
-
-pub(crate) fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn invalid(what: impl ToString) -> Error {

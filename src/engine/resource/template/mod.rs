@@ -19,7 +19,6 @@ use crate::engine::manifest::{Facts, Manifest};
 use crate::engine::model::secret_files;
 use crate::engine::source::Kind;
 use crate::syntax::kdl::{Node, NodeEntry};
-pub(crate) use filters::sha256;
 use jinja::Question;
 pub(crate) use jinja::{GLOBALS, compiles};
 use secrets::SecretReader;
