@@ -14,7 +14,7 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
     if event.text("agent_id").is_some() || !event.can_inform() || event.moment() == Some(Moment::BeforeTool) {
         return Ok(Verdict::Idle);
     }
-    let project = Project::at(machine, &event.cwd);
+    let project = Project::at(machine, &event.cwd)?;
     let reader = Reader { conversation: event.session(), client: &event.protocol.client, project: &project };
     let text = Mailbox::open(machine)?.take(&reader)?;
     Ok(if text.is_empty() { Verdict::Idle } else { Verdict::Inform(text) })

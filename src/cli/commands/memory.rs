@@ -54,7 +54,8 @@ enum Command {
 
 pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let project = (!args.user && !context.globals.global).then(|| Project::at(machine, &machine.cwd));
+    let project =
+        (!args.user && !context.globals.global).then(|| Project::at(machine, &machine.cwd)).transpose()?;
     let mut memory = Memory::open(machine, project.as_ref())?;
     let reply = match args.command {
         Command::Add { text } => add(&memory, &text, context)?,

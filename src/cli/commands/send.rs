@@ -42,7 +42,8 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let (redactor, caller) = (project_redactor(context), mailbox::caller(machine)?);
     let author = caller.as_ref().map(|(_, id)| id.as_str());
     let (to, folder) = address(to, author, &mailbox, machine, &redactor)?;
-    let redactor = redactor.and(folder.as_deref().map(Nearby::of).unwrap_or_default().unusual_secrets());
+    let redactor =
+        redactor.and(folder.iter().flat_map(|folder| Nearby::of(machine, folder).secrets()).collect());
     let typed = &text_or_stdin(typed)?;
     let sender = args
         .from
@@ -88,18 +89,18 @@ fn address(
     let is_path = [".", "..", "~"].contains(&to) || to.contains(std::path::is_separator);
     let folder = machine.absolute(to);
     if is_path && folder.is_dir() {
-        return Ok((To::All(Project::at(machine, &folder)), Some(folder)));
+        return Ok((To::All(Project::at(machine, &folder)?), Some(folder)));
     } else if THIS_PROJECT.contains(&to) {
-        return Ok((To::All(Project::at(machine, &machine.cwd)), None));
+        return Ok((To::All(Project::at(machine, &machine.cwd)?), None));
     }
     // Hooks also know the conversations of clients whose transcripts ctrl cannot read.
     if let Some(key) = mailbox.project_of(to)? {
         return Ok((To::Conversation(to.to_owned()), Some(project::root_for(machine, &key))));
     }
-    let mut catalogue = Catalogue::new(machine, Some(Project::at(machine, &machine.cwd)), None);
+    let mut catalogue = Catalogue::new(machine, Some(Project::at(machine, &machine.cwd)?), None);
     let place = catalogue.find(to, own, redactor)?;
     let conversation = catalogue.get(place);
-    Ok((To::Conversation(conversation.id.clone()), conversation.folder.clone()))
+    Ok((To::Conversation(conversation.id.clone()), conversation.folder_today().map(Into::into)))
 }
 
 fn list(mailbox: &Mailbox, machine: &Machine) -> Outcome {

@@ -53,7 +53,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Outcome {
     let machine = &context.machine;
     let since = args.since.as_deref().unwrap_or_default();
     // First, so that a project which has been renamed is known by its new name.
-    let own = Project::at(machine, &machine.cwd);
+    let own = Project::at(machine, &machine.cwd)?;
     let usage = Usage::of(machine, readable(args.client.as_deref())?, since, &jiff::tz::TimeZone::system())?;
     let here = args.here.then_some(own.root);
     let counts = |group: &Group| here.as_ref().is_none_or(|root| *root == group.project);

@@ -20,7 +20,7 @@ pub(in crate::cli) fn text_or_stdin(argument: &str) -> Result<String> {
 
 /// For a text that is stored. It also knows the project's own secrets.
 pub(in crate::cli) fn project_redactor(context: &Context) -> Redactor {
-    context.redactor().and(Nearby::of(&context.machine.cwd).unusual_secrets())
+    context.redactor().and(Nearby::of(&context.machine, &context.machine.cwd).secrets())
 }
 
 /// A built-in client that `has` what the command needs. `lack` completes "ctrl does not know how to".

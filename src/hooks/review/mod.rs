@@ -56,7 +56,8 @@ fn clipped(text: &str) -> &str {
 fn redactor(machine: &Machine, root: &Utf8Path) -> Redactor {
     let variables = machine.env.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
     let secret = variables.filter(|(name, value)| redact::is_literal_secret(name, value));
-    let known = secrets::known_values(machine).into_iter().chain(secrets::Nearby::of(root).secrets());
+    let known =
+        secrets::known_values(machine).into_iter().chain(secrets::Nearby::of(machine, root).secrets());
     Redactor::new(known.chain(secret.map(|(_, value)| value.to_owned())))
 }
 

@@ -68,7 +68,7 @@ pub(super) fn project_instructions(customer: &Utf8Path, project: &str) -> Utf8Pa
 }
 
 /// Each customer's slug and folder. `_template` is none.
-fn all(dotfiles: &Utf8Path) -> impl Iterator<Item = (String, Utf8PathBuf)> {
+pub(super) fn all(dotfiles: &Utf8Path) -> impl Iterator<Item = (String, Utf8PathBuf)> {
     FOLDERS.iter().map(|name| dotfiles.join(name)).flat_map(|parent| {
         let slugs = names_in(&parent).into_iter().filter(|slug| !slug.starts_with('_'));
         slugs.map(move |slug| (slug.clone(), parent.join(slug)))

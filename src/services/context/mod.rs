@@ -64,6 +64,10 @@ pub(crate) fn customer_of(machine: &Machine, folder: &Utf8Path) -> Option<String
     Customer::at(machine, &secrets::dotfiles(machine), folder, &mut Vec::new()).map(|customer| customer.slug)
 }
 
+pub(crate) fn has_customers(machine: &Machine) -> bool {
+    customer::all(&secrets::dotfiles(machine)).next().is_some()
+}
+
 /// Where modules install their contexts.
 fn installed(machine: &Machine) -> Utf8PathBuf {
     machine.in_home(".config/ctrl/contexts")

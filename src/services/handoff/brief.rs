@@ -10,7 +10,7 @@ use crate::base::redact::Redactor;
 use crate::base::{git, paths, platform};
 use crate::services::excerpt;
 use crate::services::project::Lineage;
-use crate::services::transcripts::{Catalogue, Named};
+use crate::services::transcripts::{Catalogue, Conversation, Named};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -68,8 +68,8 @@ impl Brief {
             reading.is_rewound() && outline.request.is_none() && outline.replies.texts.is_empty();
         let (named, problems) = (reading.named, reading.problems);
 
-        let folder = conversation.folder.as_deref();
-        let root = conversation.project(machine).map(|project| project.root).or(conversation.folder.clone());
+        let root =
+            conversation.owner.as_ref().map(|owner| &owner.project.root).or(conversation.folder.as_ref());
         let line = |text: &str| excerpt::line(text, redactor, LINE);
         let project = line(root.as_ref().and_then(|root| root.file_name()).unwrap_or_default());
         let (id, when) = (line(&named.id), conversation.updated().strftime("%F %R UTC"));
@@ -81,7 +81,7 @@ impl Brief {
         if is_all_taken_back {
             text += "\nThe user took back every turn.\n";
         }
-        let sections = sections(&outline, machine, folder, redactor);
+        let sections = sections(&outline, machine, conversation, redactor);
         for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
             text += &format!("\n## {heading}\n\n{body}");
         }
@@ -134,7 +134,7 @@ impl Brief {
 fn sections(
     outline: &Outline,
     machine: &Machine,
-    folder: Option<&Utf8Path>,
+    conversation: &Conversation,
     redactor: &Redactor,
 ) -> [(&'static str, String); 7] {
     let block = |text: &str, bytes| excerpt::block(text, redactor, bytes);
@@ -159,7 +159,12 @@ fn sections(
         .iter()
         .map(|command| format!("> {}\n", excerpt::line(command, redactor, LINE)));
     let files = |latest: &Latest, bytes| {
-        let mut files: Vec<_> = latest.texts.iter().rev().map(|file| shown(file, machine, folder)).collect();
+        let mut files: Vec<_> = latest
+            .texts
+            .iter()
+            .rev()
+            .map(|file| shown(file, machine, conversation.folder.as_deref()))
+            .collect();
         let mut seen = std::collections::HashSet::new();
         files.retain(|file| seen.insert(file.clone()));
         block(&files.join("\n"), bytes) + note(latest.has_dropped, "\nThere were more before these.\n")
@@ -176,7 +181,8 @@ fn sections(
         ),
         (
             "Git, when this brief was made",
-            folder
+            conversation
+                .folder_today()
                 .and_then(|folder| git_state(machine, folder))
                 .map_or_else(String::new, |state| block(&state, LIST)),
         ),

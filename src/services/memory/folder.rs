@@ -6,16 +6,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Note;
-use super::index::Index;
 use crate::base::diagnostic::Result;
 use crate::base::digest::{Digest, plain_text};
 use crate::base::machine::Machine;
 use crate::base::paths;
 use crate::engine::state::read_versioned;
 use crate::services::database::make_private_folder;
-use crate::services::project::{Lineage, identity};
+use crate::services::project::DATA;
 
-const TOP: &str = ".local/share/ctrl/memory";
 const ABOUT: &str = "about.json";
 const VERSION: u64 = 1;
 pub(super) const ENDING: &str = ".md";
@@ -35,66 +33,28 @@ impl Scope {
     }
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 struct About {
     version: u64,
-    /// The project's root, with `~` for the home.
-    root: Option<String>,
-    /// What that folder keeps when it is renamed.
-    identity: Option<String>,
-    #[serde(flatten)]
-    lineage: Lineage,
-}
-
-impl About {
-    fn of(folder: &Utf8Path) -> Option<Self> {
-        read_versioned(&folder.join(ABOUT), VERSION).ok()?
-    }
 }
 
 pub(super) struct Folder {
     /// It need not exist.
     pub path: Utf8PathBuf,
     pub scope: Scope,
-    about: About,
 }
 
 impl Folder {
     pub fn of_user(machine: &Machine) -> Result<Self> {
-        let about = About { version: VERSION, root: None, identity: None, lineage: Lineage::default() };
-        Self { path: machine.in_home(TOP).join("user"), scope: Scope::User, about }.checked()
+        Self { path: top(machine).join("user"), scope: Scope::User }.checked()
     }
 
-    pub fn of_project(machine: &Machine, root: &Utf8Path, customer: Option<&str>) -> Result<Self> {
-        let top = machine.in_home(TOP);
-        let parent = customer.map_or(top.join("projects"), |slug| top.join("customers").join(slug));
-        let shown = machine.abbreviate(root);
-        let name: String = root.file_name().unwrap_or_default().chars().take(40).collect();
-        let path = parent.join(format!("{name}-{}", Digest::of(&shown).short()));
-        let about = About {
-            version: VERSION,
-            root: Some(shown),
-            identity: identity(root),
-            lineage: Lineage::default(),
-        };
-        let mut folder = Self { path, scope: Scope::Project, about };
-        if folder.is_of_another(machine, root) {
-            folder.path = format!(
-                "{}-{}",
-                folder.path,
-                Digest::of(folder.about.identity.as_deref().unwrap_or_default()).short()
-            )
-            .into();
-        }
-        if let Some(earlier) = folder.before_renaming(machine) {
-            // Where nothing may be written, as in a client's sandbox, they are read where they are.
-            match fs_err::rename(&earlier, &folder.path) {
-                Ok(()) => Index::remove(machine, &earlier).and_then(|()| folder.describe(machine))?,
-                Err(_) if earlier.is_dir() => folder.path = earlier,
-                Err(_) => {}
-            }
-        }
-        folder.checked()
+    /// It keeps its name when the project gets another.
+    pub fn of_project(machine: &Machine, key: &str, customer: Option<&str>) -> Result<Self> {
+        let parent = customer.map_or("projects".into(), |slug| Utf8Path::new("customers").join(slug));
+        let name: String = Utf8Path::new(key).file_name().unwrap_or_default().chars().take(40).collect();
+        let path = top(machine).join(parent).join(format!("{name}-{}", Digest::of(key).short()));
+        Self { path, scope: Scope::Project }.checked()
     }
 
     /// Refuses the folder of a later version.
@@ -102,38 +62,13 @@ impl Folder {
         read_versioned::<About>(&self.path.join(ABOUT), VERSION).map(|_| self)
     }
 
-    /// Whether the notes are those of a project that was at `root` before this one.
-    fn is_of_another(&self, machine: &Machine, root: &Utf8Path) -> bool {
-        About::of(&self.path).is_some_and(|stored| {
-            stored.identity != self.about.identity && stored.lineage.is_replaced_at(machine, root)
-        })
-    }
-
-    /// The folder of this project's notes, if the project has been moved since.
-    fn before_renaming(&self, machine: &Machine) -> Option<Utf8PathBuf> {
-        self.about.identity.as_ref().filter(|_| !self.path.exists())?;
-        let is_own = |folder: &Utf8PathBuf| {
-            About::of(folder).is_some_and(|about| {
-                about.identity == self.about.identity
-                    && (about.root == self.about.root
-                        || about.root.is_some_and(|root| identity(&machine.expand(&root)) != about.identity))
-            })
-        };
-        paths::parent(&self.path).read_dir_utf8().ok()?.flatten().map(|entry| entry.into_path()).find(is_own)
-    }
-
-    fn describe(&self, machine: &Machine) -> Result<()> {
-        let known = About::of(&self.path).map(|stored| stored.lineage).unwrap_or_default();
-        let lineage = self.about.root.as_ref().map(|root| known.completed(machine, &machine.expand(root)));
-        let bytes = serde_json::to_vec(&About { lineage: lineage.unwrap_or_default(), ..self.about.clone() })
-            .map_err(std::io::Error::from)?;
-        Ok(paths::write_private(&self.path.join(ABOUT), bytes)?)
-    }
-
     /// The same text gets the same id, so it is kept once. Also says whether the note is new.
-    pub fn add(&self, machine: &Machine, text: &str) -> Result<(Note, bool)> {
+    pub fn add(&self, text: &str) -> Result<(Note, bool)> {
         make_private_folder(&self.path)?;
-        self.describe(machine)?;
+        paths::write_private(
+            &self.path.join(ABOUT),
+            serde_json::json!(About { version: VERSION }).to_string(),
+        )?;
         let mut digest = Digest::of_parts([self.scope.name(), text]);
         loop {
             let id = &digest.to_string()[..ID_DIGITS];
@@ -178,6 +113,10 @@ impl Folder {
         let text = bytes.map(|bytes| paths::decode(bytes, &note.path)).transpose()?;
         Ok(text.map(|text| Note { text: plain_text(&text).trim().to_owned(), ..note }))
     }
+}
+
+fn top(machine: &Machine) -> Utf8PathBuf {
+    machine.in_home(DATA).join("memory")
 }
 
 pub(super) fn remove(note: &Note) -> Result<()> {

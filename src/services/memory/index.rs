@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::Metadata;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use rayon::prelude::*;
 use rusqlite::{Connection, params};
 
@@ -80,14 +80,14 @@ struct File {
 pub(super) struct Index(Option<Database>);
 
 impl Index {
-    fn path(machine: &Machine, folder: &Utf8Path) -> Utf8PathBuf {
+    fn path(machine: &Machine, folder: &Folder) -> Utf8PathBuf {
         machine
             .cache_folder()
             .join("memory")
-            .join(format!("{}.{VERSION}.db", Digest::of(folder.as_str()).short()))
+            .join(format!("{}.{VERSION}.db", Digest::of(folder.path.as_str()).short()))
     }
 
-    pub fn remove(machine: &Machine, folder: &Utf8Path) -> Result<()> {
+    pub fn remove(machine: &Machine, folder: &Folder) -> Result<()> {
         Ok(paths::if_present(fs_err::remove_file(Self::path(machine, folder))).map(drop)?)
     }
 
@@ -97,10 +97,10 @@ impl Index {
         let fresh = |database: Database| {
             refresh(&database, folder, &files).and_then(|()| question(&Self(Some(database))))
         };
-        let stored = || Database::open(&Self::path(machine, &folder.path), VERSION, SCHEMA).and_then(fresh);
+        let stored = || Database::open(&Self::path(machine, folder), VERSION, SCHEMA).and_then(fresh);
         let mended = |problem: Diagnostic| {
             if problem.code == codes::STATE_DAMAGED {
-                Self::remove(machine, &folder.path).and_then(|()| stored())
+                Self::remove(machine, folder).and_then(|()| stored())
             } else {
                 Err(problem)
             }

@@ -46,12 +46,12 @@ impl<'a> Memory<'a> {
     pub fn open(machine: &'a Machine, project: Option<&Project>) -> Result<Self> {
         let mut folders = Vec::new();
         if let Some(project) = project {
-            folders.push(Folder::of_project(machine, &project.root, project.customer.as_deref())?);
+            folders.push(Folder::of_project(machine, &project.key, project.customer.as_deref())?);
             // Those from before the project was listed for a customer count too. In a checkout with the folders of
             // several, they may be about another.
             if project.customer.is_some() && project.customer == context::customer_of(machine, &project.root)
             {
-                folders.push(Folder::of_project(machine, &project.root, None)?);
+                folders.push(Folder::of_project(machine, &project.key, None)?);
             }
         }
         folders.push(Folder::of_user(machine)?);
@@ -69,7 +69,7 @@ impl<'a> Memory<'a> {
             return Err(Diagnostic::error(codes::LIMIT, message)
                 .hint("keep one fact in each note, or name a file that has the rest"));
         }
-        self.folders[0].add(self.machine, text)
+        self.folders[0].add(text)
     }
 
     /// Deletes all of them, or none if one is unknown.
@@ -117,7 +117,7 @@ impl<'a> Memory<'a> {
 
     /// Makes the indexes anew, and returns how many notes they hold.
     pub fn reindex(&mut self) -> Result<usize> {
-        self.folders.iter().try_for_each(|folder| Index::remove(self.machine, &folder.path))?;
+        self.folders.iter().try_for_each(|folder| Index::remove(self.machine, folder))?;
         Ok(self.list(0)?.1)
     }
 }

@@ -35,7 +35,7 @@ fn quarters(text: &str) -> usize {
 
 /// All notes of `folder`'s project and of the user if they fit. If not, those about the work in hand, and then the latest.
 pub(crate) fn start_text(machine: &Machine, folder: &Utf8Path) -> Result<String> {
-    let memory = Memory::open(machine, Some(&Project::at(machine, folder)))?;
+    let memory = Memory::open(machine, Some(&Project::at(machine, folder)?))?;
     let ask = |question: &dyn Fn(&Index) -> Result<Hits>| {
         memory.folders.iter().map(|folder| Index::ask(machine, folder, question)).collect::<Result<Vec<_>>>()
     };

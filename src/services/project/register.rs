@@ -1,120 +1,187 @@
 //! The projects that have been seen, and the folders that each has had. So a project keeps what is its own when it is
-//! renamed or loses a worktree, and another that takes its place gets none of that.
+//! moved or loses a worktree, and another that takes its place gets none of that.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use rusqlite::{OptionalExtension, params};
+use jiff::Timestamp;
+use rusqlite::params;
 
-use super::{Lineage, born, identity};
+use super::{DATA, Lineage, born};
 use crate::base::diagnostic::Result;
+use crate::base::digest::Digest;
 use crate::base::machine::Machine;
+use crate::base::{paths, platform};
 use crate::services::database::Database;
 
 const VERSION: u32 = 1;
+/// Paths have `~` for the home, so the file serves on a new machine too.
 const SCHEMA: &str = "
-    CREATE TABLE projects (key TEXT PRIMARY KEY, root TEXT UNIQUE, identity TEXT, lineage TEXT NOT NULL);
-    CREATE INDEX by_identity ON projects (identity);
+    CREATE TABLE projects (key TEXT PRIMARY KEY, root TEXT NOT NULL, is_there INTEGER NOT NULL, lineage TEXT NOT NULL);
+    CREATE TABLE roots (identity TEXT PRIMARY KEY, key TEXT NOT NULL, stamp TEXT NOT NULL);
     CREATE TABLE places (
-        folder TEXT NOT NULL, key TEXT NOT NULL, customer TEXT, born INTEGER NOT NULL, PRIMARY KEY (folder, key));";
+        folder TEXT NOT NULL, key TEXT NOT NULL, customer TEXT, within TEXT NOT NULL, is_worktree INTEGER NOT NULL,
+        born INTEGER NOT NULL, seen INTEGER NOT NULL);
+    CREATE INDEX by_folder ON places (folder);";
 
 pub(super) struct Register<'a> {
     machine: &'a Machine,
     database: Database,
 }
 
-/// A checkout, as it was when it was last seen.
+/// A checkout, or a customer's folder in one.
+#[derive(PartialEq)]
 pub(super) struct Place {
-    pub folder: Utf8PathBuf,
     pub key: String,
     pub customer: Option<String>,
+    /// Its path in the checkout.
+    pub within: String,
+    pub is_worktree: bool,
+}
+
+/// A place in a folder, with when that folder was made and when the place was first seen there.
+pub(super) struct Stay {
+    pub place: Place,
+    pub born: Timestamp,
+    pub seen: Timestamp,
+}
+
+struct Known {
+    key: String,
+    root: Utf8PathBuf,
+    /// Whether no other project has been seen at that root since.
+    is_there: bool,
+    lineage: Lineage,
+}
+
+/// What a folder keeps when it is renamed. Its number can be used again, but not with the same time of birth.
+fn identity(folder: &Utf8Path) -> Option<String> {
+    Some(format!("{} {}", platform::file_id(&folder.metadata().ok()?).1, born(folder)?.as_nanosecond()))
+}
+
+/// It differs once the checkout has moved, or may have got an origin or its first commit.
+fn stamp(root: &Utf8Path) -> String {
+    let config = root.join(".git/config").metadata().ok().map(|found| platform::stamp(&found).modified);
+    format!("{root} {config:?} {}", root.join(".git/logs").exists())
 }
 
 impl<'a> Register<'a> {
     pub fn open(machine: &'a Machine) -> Result<Self> {
-        let path = machine.state_folder().join("projects.db");
+        let path = machine.in_home(DATA).join("projects.db");
         Ok(Self { machine, database: Database::open(&path, VERSION, SCHEMA)? })
     }
 
-    fn texts<const N: usize>(
+    fn rows<T>(
         &self,
         sql: &str,
         values: impl rusqlite::Params,
-    ) -> Result<Option<[Option<String>; N]>> {
-        let texts = |row: &rusqlite::Row| Ok(std::array::from_fn(|at| row.get(at).ok()));
-        self.database.read(|database| database.query_row(sql, values, texts).optional())
+        read: impl Fn(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.database.read(|database| database.prepare(sql)?.query_map(values, read)?.collect())
     }
 
-    /// That of the project at `root`, if it has been seen there or under an earlier name.
+    /// The latest first.
+    fn known(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Known>> {
+        self.rows(&format!("SELECT * FROM projects WHERE {condition} ORDER BY rowid DESC"), values, |row| {
+            let (root, lineage): (String, String) = (row.get(1)?, row.get(3)?);
+            let lineage = serde_json::from_str(&lineage).unwrap_or_default();
+            Ok(Known { key: row.get(0)?, root: self.machine.expand(&root), is_there: row.get(2)?, lineage })
+        })
+    }
+
+    /// That of the project at `root`, if it has been seen. Where nothing may be written, the answer is the same.
     pub fn key_at(&self, root: &Utf8Path) -> Result<Option<String>> {
-        let own = identity(root);
-        if let Some([Some(key), earlier]) =
-            self.texts("SELECT key, root FROM projects WHERE identity = ?", [&own])?
-        {
-            if earlier.is_none_or(|earlier| earlier != root && identity(earlier.as_str().into()) != own) {
-                self.settle(&key, root)?;
-            }
-            return Ok(Some(key));
-        }
-        let at_root =
-            self.texts("SELECT key, identity, lineage FROM projects WHERE root = ?", [root.as_str()])?;
-        let Some([Some(key), earlier, Some(lineage)]) = at_root else { return Ok(None) };
-        if earlier != own {
-            let lineage: Lineage = serde_json::from_str(&lineage).map_err(std::io::Error::from)?;
-            if lineage.is_replaced_at(self.machine, root) {
-                return Ok(None);
-            }
-            self.settle(&key, root)?;
-        }
-        Ok(Some(key))
+        let both = |row: &rusqlite::Row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?));
+        let seen =
+            self.rows("SELECT key, stamp FROM roots WHERE identity = ?", [identity(root)], both)?.pop();
+        let key = match seen {
+            Some((key, then)) if then == stamp(root) => return Ok(Some(key)),
+            Some((key, _)) => Some(key),
+            None => self.key_of_copy(root)?,
+        };
+        Ok(key.inspect(|key| _ = self.settle(key, root)))
+    }
+
+    /// For a folder that is new: that of the same repository, if that was in this place, or has gone from its own.
+    fn key_of_copy(&self, root: &Utf8Path) -> Result<Option<String>> {
+        let mut all = self.known("true", [])?;
+        all.retain(|known| known.root.file_name() == root.file_name());
+        let is_own = |known: &&Known| match known.lineage.is_same_as_at(self.machine, root) {
+            // With nothing to compare, only the place speaks for it.
+            None => known.root == root && known.is_there && known.lineage == Lineage::default(),
+            Some(is_same) => is_same,
+        };
+        let has_left = |known: &&Known| {
+            known.root != root
+                && (!known.root.is_dir() || paths::resolve(&known.root).is_ok_and(|real| real == root))
+        };
+        let here = all.iter().filter(|known| known.root == root);
+        let own = match identity(root) {
+            Some(_) => here.chain(all.iter().filter(has_left)).find(is_own),
+            // This disk does not tell an old folder from a new one, and to ask git would slow every hook.
+            None => here.into_iter().find(|known| known.is_there),
+        };
+        Ok(own.map(|known| known.key.clone()))
     }
 
     /// A key that no project has had. It is the root where it can be, and two hooks that run at once get the same.
     pub fn new_key(&self, root: &Utf8Path) -> Result<String> {
-        let own = identity(root);
-        let taken = "SELECT key FROM projects WHERE key = ? AND identity IS NOT ?";
-        Ok(match self.texts::<1>(taken, params![root.as_str(), own])? {
-            Some(_) => format!("{root} {}", own.unwrap_or_default()),
-            None => root.to_string(),
-        })
+        let (plain, own) = (self.machine.abbreviate(root), identity(root));
+        let others = "key = ?1 AND NOT EXISTS (SELECT 1 FROM roots WHERE key = ?1 AND identity = ?2)";
+        let is_taken = !self.known(others, params![plain, own])?.is_empty();
+        Ok(if is_taken { format!("{plain}-{}", Digest::of(own.unwrap_or_default()).short()) } else { plain })
     }
 
     /// Notes that the project with this key is now at `root`, and no other is.
     pub fn settle(&self, key: &str, root: &Utf8Path) -> Result<()> {
-        let lineage = serde_json::json!(Lineage::in_short(self.machine, root)).to_string();
+        let earlier = self.known("key = ?", [key])?.pop().map(|known| known.lineage).unwrap_or_default();
+        let lineage = serde_json::json!(earlier.renewed(self.machine, root)).to_string();
+        let written = self.machine.abbreviate(root);
         self.database.write(|database| {
-            database.execute("UPDATE projects SET root = NULL WHERE root = ?", [root.as_str()])?;
-            let project = params![key, root.as_str(), identity(root), lineage];
-            database.execute("INSERT OR REPLACE INTO projects VALUES (?, ?, ?, ?)", project).map(drop)
+            database.execute("UPDATE projects SET is_there = false WHERE root = ?", [&written])?;
+            database.execute(
+                "INSERT OR REPLACE INTO projects VALUES (?, ?, true, ?)",
+                params![key, written, lineage],
+            )?;
+            let Some(identity) = identity(root) else { return Ok(()) };
+            database
+                .execute("INSERT OR REPLACE INTO roots VALUES (?, ?, ?)", params![identity, key, stamp(root)])
+                .map(drop)
         })
     }
 
-    /// `None` if another project has taken its place.
+    /// Where it was last seen.
     pub fn root_of(&self, key: &str) -> Result<Option<Utf8PathBuf>> {
-        Ok(self
-            .texts("SELECT root FROM projects WHERE key = ?", [key])?
-            .and_then(|[root]| root.map(Into::into)))
+        Ok(self.known("key = ?", [key])?.pop().map(|known| known.root))
     }
 
-    pub fn note(&self, Place { folder, key, customer }: &Place) -> Result<()> {
-        let known = "SELECT key FROM places WHERE folder = ? AND key = ? AND customer IS ?";
-        if self.texts::<1>(known, params![folder.as_str(), key, customer])?.is_some() {
+    pub fn note(&self, folder: &Utf8Path, place: &Place) -> Result<()> {
+        if self.stays_in(folder)?.last().is_some_and(|latest| latest.place == *place) {
             return Ok(());
         }
-        let sql = "INSERT INTO places VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET customer = ?3";
-        let place =
-            params![folder.as_str(), key, customer, born(folder).map_or(0, |born| born.as_millisecond())];
-        self.database.write(|database| database.execute(sql, place).map(drop))
+        let Place { key, customer, within, is_worktree } = place;
+        let [born, seen] =
+            [born(folder).unwrap_or_default(), self.machine.now].map(Timestamp::as_millisecond);
+        let stay = params![self.machine.abbreviate(folder), key, customer, within, is_worktree, born, seen];
+        self.database.write(|database| {
+            database.execute("INSERT INTO places VALUES (?, ?, ?, ?, ?, ?, ?)", stay).map(drop)
+        })
     }
 
-    /// The checkout that held `folder` at a time.
-    pub fn place_around(&self, folder: &Utf8Path, when: jiff::Timestamp) -> Result<Option<Place>> {
-        let sql = "SELECT key, customer FROM places WHERE folder = ? AND born <= ? ORDER BY born DESC";
-        for folder in folder.ancestors().take_while(|folder| *folder != self.machine.home) {
-            if let Some([Some(key), customer]) =
-                self.texts(sql, params![folder.as_str(), when.as_millisecond()])?
-            {
-                return Ok(Some(Place { folder: folder.to_owned(), key, customer }));
-            }
-        }
-        Ok(None)
+    /// The earliest first.
+    pub fn stays_in(&self, folder: &Utf8Path) -> Result<Vec<Stay>> {
+        self.rows(
+            "SELECT * FROM places WHERE folder = ? ORDER BY rowid",
+            [self.machine.abbreviate(folder)],
+            |row| {
+                let time =
+                    |at| row.get(at).map(|millis| Timestamp::from_millisecond(millis).unwrap_or_default());
+                let place = Place {
+                    key: row.get(1)?,
+                    customer: row.get(2)?,
+                    within: row.get(3)?,
+                    is_worktree: row.get(4)?,
+                };
+                Ok(Stay { place, born: time(5)?, seen: time(6)? })
+            },
+        )
     }
 }

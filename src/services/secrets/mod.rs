@@ -40,7 +40,7 @@ pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
 
 /// For what is written in the project at `folder`: it also knows that project's own secrets.
 pub(crate) fn project_redactor(machine: &Machine, folder: &Utf8Path) -> Redactor {
-    Redactor::new(known_values(machine)).and(Nearby::of(folder).unusual_secrets())
+    Redactor::new(known_values(machine)).and(Nearby::of(machine, folder).secrets())
 }
 
 /// The values to mask, from one dotfiles folder. It runs no command, and skips what it cannot read.

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
 use super::branch::{Branch, Tree};
@@ -17,7 +17,7 @@ use crate::clients::Client;
 use crate::clients::formats::conversation::{Record, Step, Title};
 use crate::services::excerpt;
 use crate::services::handoff::earlier::{is_brief, prompts_in};
-use crate::services::project::Project;
+use crate::services::project::Owner;
 use crate::services::secrets::Nearby;
 
 const TITLE_BYTES: usize = 200;
@@ -26,6 +26,8 @@ pub(crate) struct Conversation {
     source: Source,
     pub id: String,
     pub folder: Option<Utf8PathBuf>,
+    /// `None` if nothing tells whose that folder was.
+    pub owner: Option<Owner>,
     earlier: Vec<Earlier>,
     lacks_a_part: bool,
 }
@@ -89,7 +91,7 @@ impl Conversation {
         let name = source.path.file_name().unwrap_or_default();
         let id = id.unwrap_or_else(|| name.split('.').next().unwrap_or(name).to_owned());
         let folder = folder.or_else(|| source.folder_beside(machine)).map(Utf8PathBuf::from);
-        Some(Self { source, id, folder, earlier, lacks_a_part: !is_whole })
+        Some(Self { source, id, folder, owner: None, earlier, lacks_a_part: !is_whole })
     }
 
     pub fn client(&self) -> &Client {
@@ -100,18 +102,16 @@ impl Conversation {
         self.source.updated
     }
 
-    /// `None` if its folder is gone, and nothing tells whose it was.
-    pub fn project(&self, machine: &Machine) -> Option<Project> {
-        Project::that_had(machine, self.folder.as_ref()?, self.updated())
+    /// What its folder is called today, if that is still there.
+    pub fn folder_today(&self) -> Option<&Utf8Path> {
+        self.owner.as_ref()?.folder.as_deref()
     }
 
     /// The user's, which also knows the secrets in the conversation's folder. If that is gone, its project's will do,
     /// or else those of the working folder, which it may have become.
     pub fn redactor(&self, machine: &Machine, users: &Redactor) -> Redactor {
-        let folder = self.folder.clone().filter(|folder| folder.is_dir());
-        let root = self.project(machine).map_or_else(|| machine.cwd.clone(), |project| project.root);
-        let root = Some(root).filter(|root| folder.as_ref().is_none_or(|folder| !folder.starts_with(root)));
-        users.and(folder.iter().chain(&root).flat_map(|folder| Nearby::of(folder).secrets()).collect())
+        let root = self.owner.as_ref().map_or(&machine.cwd, |owner| &owner.project.root);
+        users.and(Nearby::of(machine, self.folder_today().unwrap_or(root)).secrets())
     }
 
     /// Each file in order, with the end of what is shared, and whether it is this conversation's own.

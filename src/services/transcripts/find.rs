@@ -12,7 +12,7 @@ use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
-use crate::services::project::{self, Project};
+use crate::services::project::{History, Project};
 
 pub(crate) const LATEST: &str = "latest";
 /// A shorter start of an id is too likely a word of a title.
@@ -38,7 +38,7 @@ pub(crate) struct Catalogue<'a> {
     seen: HashSet<(String, String, Option<String>)>,
     /// Where `latest` and titles are looked for. `None` is everywhere.
     project: Option<Project>,
-    is_in_project: HashMap<Utf8PathBuf, bool>,
+    histories: HashMap<Utf8PathBuf, History>,
     /// Of transcripts that were passed over.
     pub problems: Vec<Diagnostic>,
 }
@@ -51,7 +51,7 @@ impl<'a> Catalogue<'a> {
             .retain(|source| !source.is_subagent && client.is_none_or(|name| source.client.name() == name));
         let parts = Parts::of(&sources);
         sources.retain(|source| parts.is_latest(source));
-        let (unopened, is_in_project) = (sources.into_iter(), HashMap::new());
+        let (unopened, histories) = (sources.into_iter(), HashMap::new());
         Self {
             machine,
             unopened,
@@ -59,7 +59,7 @@ impl<'a> Catalogue<'a> {
             parts,
             seen: HashSet::new(),
             project,
-            is_in_project,
+            histories,
             problems,
         }
     }
@@ -79,7 +79,13 @@ impl<'a> Catalogue<'a> {
                     let next = Conversation::open(source, &self.parts, self.machine, &mut self.problems)?;
                     self.seen.insert((next.client().name().to_owned(), next.id.clone(), stem)).then_some(next)
                 };
-                let Some(next) = self.unopened.find_map(open) else { break };
+                let Some(mut next) = self.unopened.find_map(open) else { break };
+                let history = |folder: &Utf8PathBuf| History::of(self.machine, folder).unwrap_or_default();
+                let history = next
+                    .folder
+                    .clone()
+                    .map(|folder| self.histories.entry(folder).or_insert_with_key(history));
+                next.owner = history.and_then(|history| history.owner_at(next.updated()));
                 self.opened.push(next);
             }
             if wanted(&self.opened[place]) && (anywhere || self.is_near(place)) {
@@ -90,25 +96,20 @@ impl<'a> Catalogue<'a> {
         places
     }
 
-    fn is_near(&mut self, place: usize) -> bool {
-        let Some(project) = &self.project else { return true };
-        let conversation = &self.opened[place];
-        let Some(folder) = conversation.folder.clone() else { return false };
-        // Another repository may have had the folder before it was made anew.
-        let is_later = project::is_older(&folder, conversation.updated());
-        let is_in = || conversation.project(self.machine).as_ref() == Some(project);
-        if is_later { *self.is_in_project.entry(folder).or_insert_with(is_in) } else { is_in() }
+    fn is_near(&self, place: usize) -> bool {
+        let owner = self.opened[place].owner.as_ref();
+        self.project.as_ref().is_none_or(|project| owner.is_some_and(|owner| owner.project == *project))
     }
 
-    /// A warning of the latest conversation before `place` that may have been this project's, in a folder that is gone.
+    /// A warning of the latest conversation before `place` that may have been this project's.
     fn unplaced_before(&self, place: usize) -> Option<Diagnostic> {
-        let is_unplaced = |conversation: &&Conversation| {
-            conversation.folder.as_ref().is_some_and(|folder| !folder.is_dir())
-                && conversation.project(self.machine).is_none()
-        };
+        let is_unplaced =
+            |conversation: &&Conversation| conversation.folder.is_some() && conversation.owner.is_none();
         let Conversation { id, folder, .. } = self.opened[..place].iter().find(is_unplaced)?;
         let folder = self.machine.abbreviate(folder.as_ref()?);
-        let message = format!("the conversation {id} was passed over, since its folder {folder} is gone");
+        let message = format!(
+            "the conversation {id} was passed over, since its folder {folder} is gone or has changed hands"
+        );
         Some(
             Diagnostic::warning(codes::CONVERSATION_FOLDER_GONE, message)
                 .hint("if you mean that one, give its id"),
@@ -128,15 +129,21 @@ impl<'a> Catalogue<'a> {
     fn named(&self, places: Vec<usize>, redactor: &Redactor) -> Vec<(usize, Named)> {
         let (opened, machine) = (&self.opened, self.machine);
         let mut redactors = HashMap::new();
+        let key = |conversation: &Conversation| {
+            conversation
+                .owner
+                .as_ref()
+                .map(|owner| owner.folder.clone().unwrap_or(owner.project.root.clone()))
+        };
         for conversation in places.iter().map(|place| &opened[*place]) {
-            redactors.entry(&conversation.folder).or_insert_with(|| conversation.redactor(machine, redactor));
+            redactors.entry(key(conversation)).or_insert_with(|| conversation.redactor(machine, redactor));
         }
         places
             .into_par_iter()
             .filter_map(|place| {
                 Some((
                     place,
-                    opened[place].read(machine, &redactors[&opened[place].folder], |_| ()).ok()?.named,
+                    opened[place].read(machine, &redactors[&key(&opened[place])], |_| ()).ok()?.named,
                 ))
             })
             .collect()

@@ -10,6 +10,7 @@ mod source;
 pub(crate) mod usage;
 
 pub(crate) use actions::Actions;
+pub(crate) use conversation::Conversation;
 pub(crate) use find::{Catalogue, LATEST, Named, pick};
 
 use crate::clients::embedded;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
-use sha2::{Digest, Sha256};
 
 use super::records::{self, Item, Visitor};
 use crate::base::diagnostic::Diagnostic;
@@ -16,7 +15,7 @@ use crate::base::style::count;
 use crate::base::{codes, paths, platform};
 use crate::clients::formats::conversation::{Beside, Format, Memo, Record, Storage, Tables};
 use crate::clients::{Client, embedded};
-use crate::services::project::Project;
+use crate::services::project;
 
 /// SQLite reads a value whole, so a larger row is passed over.
 const MOST_ROW_BYTES: i64 = 16 << 20;
@@ -240,11 +239,8 @@ impl Source {
         folder.or_else(|| {
             let hash = folder_hash?;
             let here = paths::resolve(&machine.cwd).unwrap_or_else(|_| machine.cwd.clone());
-            let root = Project::at(machine, &here).root;
-            let has_hash = |folder: &&Utf8Path| {
-                Sha256::digest(folder.as_str()).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
-                    == hash
-            };
+            let root = project::root_today(machine, &here);
+            let has_hash = |folder: &&Utf8Path| crate::base::digest::sha256(folder.as_str()) == hash;
             here.ancestors().chain([&*root, &*machine.cwd]).find(has_hash).map(Utf8Path::to_string)
         })
     }

@@ -17,7 +17,7 @@ use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
 use crate::cli::{output, terminal};
 use crate::services::handoff::{self, Brief};
-use crate::services::project::Project;
+use crate::services::project::{Owner, Project};
 use crate::services::transcripts::{Catalogue, LATEST, Named, session_variables};
 
 const LISTED_TITLE_CHARS: usize = 60;
@@ -117,7 +117,7 @@ fn listing(conversations: &[(Named, i64, String)]) -> Reply {
 impl Among {
     fn catalogue<'a>(&self, context: &'a Context) -> Result<Catalogue<'a>, Failure> {
         let machine = &context.machine;
-        let project = Some(Project::at(machine, &machine.cwd)).filter(|_| !self.all);
+        let project = Some(Project::at(machine, &machine.cwd)?).filter(|_| !self.all);
         Ok(Catalogue::new(machine, project, readable(self.from.as_deref())?))
     }
 }
@@ -127,7 +127,7 @@ struct Made {
     brief: Brief,
     folder: Option<Utf8PathBuf>,
     /// `None` if nothing tells whose it was.
-    project: Option<Project>,
+    owner: Option<Owner>,
     redactor: Redactor,
     problems: Vec<Diagnostic>,
 }
@@ -137,16 +137,16 @@ impl Made {
         let redactor = context.redactor();
         let mut catalogue = choice.among.catalogue(context)?;
         let place = catalogue.find(&choice.query, None, &redactor)?;
-        let folder = catalogue.get(place).folder.clone();
+        let folder = catalogue.get(place).folder_today().map(Utf8Path::to_owned);
         let redactor = catalogue.get(place).redactor(&context.machine, &redactor);
-        let project = catalogue.get(place).project(&context.machine);
+        let owner = catalogue.get(place).owner.clone();
         // One that could not be read may be later than this one.
         let mut problems =
             if choice.query == LATEST { std::mem::take(&mut catalogue.problems) } else { Vec::new() };
         let (brief, flaws) = Brief::of(&context.machine, &catalogue, place, &redactor)?;
         problems.extend(flaws);
         problems.extend(handoff::unread_secrets(&context.machine));
-        Ok(Self { brief, folder, project, redactor, problems })
+        Ok(Self { brief, folder, owner, redactor, problems })
     }
 }
 

@@ -6,6 +6,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Severity};
 use crate::base::style::strip_control;
 use crate::cli::context::Context;
 use crate::cli::reply::{Outcome, Reply};
+use crate::services::context;
 use crate::services::handoff::Brief;
 use crate::services::handoff::remote::{Direction, Remote, received};
 use crate::services::project::{Lineage, Project};
@@ -38,14 +39,16 @@ pub(super) struct Pull {
 
 pub(super) fn push(args: &Push, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let Made { mut brief, project, redactor, problems, .. } = Made::of(&args.choice, context)?;
+    let Made { mut brief, owner, redactor, problems, .. } = Made::of(&args.choice, context)?;
     if let Some(unread) = problems.iter().find(|problem| problem.code == codes::HANDOFF_SECRET) {
         let message = format!("nothing was pushed: {}", unread.message);
         return Err(Diagnostic { severity: Severity::Error, message, ..unread.clone() }.into());
     }
-    if project.is_none() && args.remote.is_none() {
-        let message =
-            "nothing was pushed: the conversation's folder is gone or unknown, so it may be any customer's";
+    // With no customers there is one remote, so a doubt changes nothing.
+    let is_sure = owner.as_ref().is_some_and(|owner| owner.is_sure) || !context::has_customers(machine);
+    let project = owner.map(|owner| owner.project);
+    if !is_sure && args.remote.is_none() {
+        let message = "nothing was pushed: ctrl cannot tell whose the conversation's folder was at the time";
         return Err(Diagnostic::error(codes::HANDOFF_NO_REMOTE, message)
             .hint("name its remote with --remote")
             .into());
@@ -63,10 +66,10 @@ pub(super) fn push(args: &Push, context: &Context) -> Outcome {
             .hint(hint)
             .into());
     }
-    brief.lineage = Lineage::default().completed(machine, folder);
+    brief.lineage = Lineage::in_full(machine, folder);
     let name = remote.push(&brief, &redactor)?;
     // Another project's brief must not go to this one's remote unasked.
-    if args.remote.is_some() && !is_shared && project.is_some() {
+    if args.remote.is_some() && !is_shared && is_sure {
         remote.remember()?;
     }
     let report = Reply::report(format!("Pushed \"{}\" to {shown}, as {name}.\n", brief.title));
@@ -75,19 +78,20 @@ pub(super) fn push(args: &Push, context: &Context) -> Outcome {
 
 pub(super) fn pull(args: &Pull, context: &Context) -> Outcome {
     let (machine, Choice { query, among }) = (&context.machine, &args.choice);
-    let project = Project::at(machine, &machine.cwd);
+    let project = Project::at(machine, &machine.cwd)?;
     let remote =
         Remote::choose(machine, Direction::Pull, args.remote.as_deref(), project.customer.as_deref())?;
     let (briefs, problems) = remote.briefs()?;
     if args.remote.is_some() && !remote.belongs_to(&machine.cwd) {
         remote.remember()?;
     }
-    let (redactor, lineage) = (context.redactor(), Lineage::default().completed(machine, &machine.cwd));
+    let (redactor, lineage) = (context.redactor(), Lineage::in_full(machine, &machine.cwd));
     let is_of_project = |brief: &Brief| {
         brief.customer.as_ref().zip(project.customer.as_ref()).is_none_or(|(its, own)| its == own)
-            && lineage
-                .is_same(&brief.lineage)
-                .unwrap_or_else(|| project.root.file_name() == Some(&brief.project))
+            && (lineage.may_be_fork_of(&brief.lineage)
+                || lineage
+                    .is_same(&brief.lineage)
+                    .unwrap_or_else(|| project.root.file_name() == Some(&brief.project)))
     };
     let is_wanted = |brief: &Brief| {
         among.from.as_ref().is_none_or(|name| *name == brief.client)

@@ -122,7 +122,7 @@ impl<'a> Place<'a> {
                 let change = changes.iter().find(|change| change.path == name).ok_or_else(missing)?;
                 let earlier =
                     changes.iter().filter_map(|change| change.earlier_credentials(machine, &self.tree));
-                change.file(machine, &self.tree, &Nearby::of(&self.tree).and(earlier), redactor)
+                change.file(machine, &self.tree, &Nearby::of(machine, &self.tree).and(earlier), redactor)
             }
             Kind::Spec => {
                 specs::all(&self.tree).iter().find(|known| *known == name).ok_or_else(missing)?;

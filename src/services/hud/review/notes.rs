@@ -95,8 +95,8 @@ impl Place<'_> {
         draft.text = checked(&draft.text, "note", &redactor)?;
         draft.quote = redactor.text(&draft.quote).chars().take(MOST_QUOTE_CHARACTERS).collect();
         // A line from one customer's folder goes to no conversation in another's.
-        let customer = Project::at(&hud.machine, paths::parent(&file)).customer;
-        let project = Project { customer, ..Project::at(&hud.machine, &self.root) };
+        let customer = Project::at(&hud.machine, paths::parent(&file))?.customer;
+        let project = Project { customer, ..Project::at(&hud.machine, &self.root)? };
         let mailbox = mailbox(hud)?;
         let to = match &draft.conversation {
             Some(chosen)
@@ -124,7 +124,7 @@ impl Place<'_> {
 
 /// For the page: a project's notes, the latest first, and the conversations that could get one.
 pub(in crate::services::hud) fn listed(hud: &Hud, root: &Utf8Path) -> Result<Value> {
-    let (project, mailbox) = (Project::at(&hud.machine, root), mailbox(hud)?);
+    let (project, mailbox) = (Project::at(&hud.machine, root)?, mailbox(hud)?);
     let mut notes = hud.store().notes(&project)?;
     for note in notes.iter_mut().filter(|note| note.receiver.is_none()) {
         // The mailbox forgets its receipts after a while.
@@ -147,7 +147,7 @@ pub(in crate::services::hud) fn listed(hud: &Hud, root: &Utf8Path) -> Result<Val
 
 /// One that no agent has got yet is taken back. False if there is no such note.
 pub(in crate::services::hud) fn remove(hud: &Hud, root: &Utf8Path, id: i64) -> Result<bool> {
-    let notes = hud.store().notes(&Project::at(&hud.machine, root))?;
+    let notes = hud.store().notes(&Project::at(&hud.machine, root)?)?;
     let Some(note) = notes.into_iter().find(|note| note.id == id) else { return Ok(false) };
     note.message.map(|message| mailbox(hud)?.withdraw(message)).transpose()?;
     hud.store().remove_note(id)?;
@@ -161,7 +161,7 @@ fn readable(machine: &Machine, folder: &Utf8Path) -> Result<Option<(Store, Vec<N
     if !database.exists() {
         return Ok(None);
     }
-    let (store, project) = (Store::open(&database, store::MOST_BYTES)?, Project::at(machine, folder));
+    let (store, project) = (Store::open(&database, store::MOST_BYTES)?, Project::at(machine, folder)?);
     let notes = store.notes(&project)?.into_iter().rev();
     let notes = notes.filter(|note| note.customer.is_none() || note.customer == project.customer).collect();
     Ok(Some((store, notes)))
