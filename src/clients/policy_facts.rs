@@ -19,7 +19,10 @@ pub(super) const SPEC: Spec = Spec::new("policy", r#"policy { file ".tool/local.
     list("runs", r#"runs "statusLine.command""#).props(&[("home", Flag)]),
     list("installs", r#"installs "plugins" names=#true"#).props(&[("names", Flag), ("in", Text)]),
     list("variable-files", r#"variable-files ".tool/.env""#),
-    list("placeholders", r#"placeholders "{env:""#),
+    list("placeholders", r#"placeholders "{env:""#).props(&[("harmless-in", Text)]),
+    list("folders", r#"folders "skillFolders" as=".tool/skills ~/.tool/skills""#)
+        .props(&[("as", Text)])
+        .requires(&[&["as"]]),
     list("layers", r#"layers ".tool/config.toml""#),
     Spec::new("inherits", r#"inherits "skill" "server""#).args(1, MANY).arg_type(Choice(&[
         "skill",
@@ -82,6 +85,10 @@ pub(crate) struct PolicyFacts {
     pub installs: Vec<Installs>,
     /// How each text starts, up to a `}`, that it replaces anywhere in its documents.
     pub placeholders: Vec<String>,
+    /// The tables whose keys are the user's own names, where one of those hides no setting.
+    pub free_tables: Vec<String>,
+    /// Keys that name more folders, each with the usual places that it reads such a folder as.
+    pub folders: Vec<(Vec<String>, Vec<String>)>,
     /// The documents that it lays over each other, in this order and from the outermost folder inwards.
     pub layers: Vec<String>,
     /// The kinds that it also takes from the folders above the one that it starts in.
@@ -116,7 +123,7 @@ pub(crate) struct OtherFiles {
     pub is_personal: bool,
     /// Whether they are mostly about other things, and so no sign of an agent.
     pub is_mixed: bool,
-    /// Whether they are programs, and hold no settings.
+    /// Whether they are programs or prompts, and hold no settings.
     pub is_code: bool,
 }
 
@@ -229,6 +236,8 @@ impl PolicyFacts {
             run_keys: scoped("runs"),
             installs: all("installs").map(installs).collect(),
             placeholders: keys("placeholders"),
+            free_tables: all("placeholders").flat_map(|node| word_list(node, "harmless-in")).collect(),
+            folders: all("folders").map(|node| (arguments(node), word_list(node, "as"))).collect(),
             layers: keys("layers"),
             inherited: keys("inherits"),
             settings_tables: scoped("settings-under"),

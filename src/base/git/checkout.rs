@@ -109,6 +109,10 @@ impl<'a> Checkout<'a> {
         asked.try_for_each(|listed| listed.as_ref().map(drop).map_err(Clone::clone))
     }
 
+    pub fn tracked(&self) -> impl Iterator<Item = &str> {
+        self.tracked.keys().map(String::as_str)
+    }
+
     pub fn tracks(&self, file: &Utf8Path) -> bool {
         paths::below(file, self.root)
             .is_some_and(|inside| places(inside).any(|place| self.tracked.contains_key(place)))

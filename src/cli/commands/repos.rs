@@ -1,9 +1,11 @@
 //! `ctrl repos`
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::policy::PolicyFlags;
 use crate::base::diagnostic::{Diagnostic, Failure, Severity};
+use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
 use crate::base::style::{count, strip_control, table};
 use crate::base::{codes, git, paths};
@@ -78,14 +80,29 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
 }
 
 impl Repositories {
-    /// Each once, however often and under whichever name it is given.
-    fn named(&self, context: &Context) -> Vec<&str> {
-        let mut seen = std::collections::HashSet::new();
-        let is_new = |folder: &&String| {
-            let path = context.machine.absolute(folder);
-            seen.insert(paths::resolve(&path).unwrap_or(path))
-        };
-        self.folders.iter().filter(is_new).map(String::as_str).collect()
+    /// Those that are named, and then the projects inside each, with what `work` makes of every one. Each comes once,
+    /// however often and under whichever name it is given.
+    fn with_nested<T: Send>(
+        &self,
+        machine: &Machine,
+        work: impl Fn(&Utf8Path) -> T + Sync,
+        nested: impl Fn(&T) -> &[Utf8PathBuf],
+    ) -> Result<(Vec<String>, Vec<T>), Failure> {
+        let real = |folder: &str| paths::resolve(&machine.absolute(folder)).unwrap_or_else(|_| folder.into());
+        let (mut seen, mut folders, mut all) = (std::collections::HashSet::new(), Vec::new(), Vec::new());
+        let mut next = self.folders.clone();
+        while !next.is_empty() {
+            next.retain(|folder| seen.insert(real(folder)));
+            let done = repos::each(&next, |folder| work(&real(folder)))?;
+            let inner = next.iter().zip(&done).flat_map(|(folder, one)| {
+                let below = nested(one).iter().filter_map(move |inner| paths::below(inner, &real(folder)));
+                below.map(move |below| Utf8Path::new(folder).join(below).into_string())
+            });
+            let inner = inner.collect();
+            folders.extend(std::mem::replace(&mut next, inner));
+            all.extend(done);
+        }
+        Ok((folders, all))
     }
 
     fn options(&self, context: &Context, offline: bool) -> Result<Options, Failure> {
@@ -116,8 +133,10 @@ fn errors_json(errors: &[Diagnostic], redactor: &Redactor) -> Vec<Value> {
 fn status(args: &StatusArgs, context: &Context) -> Outcome {
     let mut options = Options { strict: args.strict, ..args.repositories.options(context, args.offline)? };
     options.policing.judges_disk = true;
-    let (machine, folders) = (&context.machine, args.repositories.named(context));
-    let all = repos::each(&folders, |folder| repos::standing(machine, &machine.absolute(folder), &options))?;
+    options.finds_nested = true;
+    let machine = &context.machine;
+    let standing = |folder: &Utf8Path| repos::standing(machine, folder, &options);
+    let (folders, all) = args.repositories.with_nested(machine, standing, |one| &one.nested)?;
 
     let least = if args.strict { Severity::Warning } else { Severity::Error };
     let has_drift = |one: &Standing| one.drift.as_ref().is_some_and(|files| !files.is_empty());
@@ -134,7 +153,7 @@ fn status(args: &StatusArgs, context: &Context) -> Outcome {
             None => "error".to_owned(),
         };
         let violations = super::policy::tally(&one.violations).unwrap_or_else(|| "none".to_owned());
-        rows.push([(*folder).to_owned(), Vec::from_iter(packs).join(", "), drift, violations]);
+        rows.push([folder.clone(), Vec::from_iter(packs).join(", "), drift, violations]);
         fields.push(json!({
             "path": folder,
             "ok": is_fine(one),
@@ -173,7 +192,9 @@ fn word(result: &Result<Updated, Failure>) -> &'static str {
 }
 
 fn update(args: &UpdateArgs, context: &Context) -> Outcome {
-    let (machine, folders) = (&context.machine, args.repositories.named(context));
+    let machine = &context.machine;
+    let (folders, _) =
+        args.repositories.with_nested(machine, |folder| repos::nested(machine, folder), Vec::as_slice)?;
     let checked =
         git::output(machine, &machine.cwd, &["check-ref-format", &format!("refs/heads/{}", args.branch)]);
     if checked.is_err() || args.branch.starts_with('-') {
@@ -206,7 +227,7 @@ fn update(args: &UpdateArgs, context: &Context) -> Outcome {
         errors.retain(Diagnostic::is_error);
         let branch = updated.commit.as_ref().map(|_| &args.branch);
         let place = updated.pull.as_ref().or(branch).cloned().unwrap_or_default();
-        rows.push([(*folder).to_owned(), word(result).to_owned(), updated.summary(), place]);
+        rows.push([folder.clone(), word(result).to_owned(), updated.summary(), place]);
         fields.push(json!({
             "path": folder,
             "ok": result.is_ok(),

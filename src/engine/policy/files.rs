@@ -21,6 +21,8 @@ pub(crate) struct File {
     pub path: Utf8PathBuf,
     /// Whether it lies in an ordinary folder that git ignores, such as a build's output.
     pub is_aside: bool,
+    /// Whether it is not where it is spelled, but in a folder that settings name.
+    pub is_elsewhere: bool,
 }
 
 #[derive(Default)]
@@ -96,7 +98,12 @@ impl<'a> Files<'a> {
             let within = Within { client_folder: true, ..Within::default() };
             self.search(path, &real, &format!("{spelled}/"), within, &mut search);
         } else if self.exists(path) {
-            self.all.push(File { spelled: spelled.to_owned(), path: path.to_owned(), is_aside: false });
+            self.all.push(File {
+                spelled: spelled.to_owned(),
+                path: path.to_owned(),
+                is_aside: false,
+                is_elsewhere: false,
+            });
         }
     }
 
@@ -108,7 +115,7 @@ impl<'a> Files<'a> {
         within: Within,
         search: &mut Search,
     ) {
-        let file = |spelled, path| File { spelled, path, is_aside: within.ignored };
+        let file = |spelled, path| File { spelled, path, is_aside: within.ignored, is_elsewhere: false };
         if search.open.iter().any(|open| open == real) {
             return;
         }
@@ -134,7 +141,7 @@ impl<'a> Files<'a> {
                 None => (None, false),
             };
             let is_known = has_listed == Some(true) || is_listed || self.written_in.contains_key(&*inner);
-            let is_installed = skipped::is_any(&name, &[Skipped::Installed]) && !within.client_folder;
+            let is_installed = skipped::is_any(&name, &[Skipped::Installed]);
             // Another worktree is another state of the repository, and is checked when it is worked in.
             let is_worktree = || Folders::of(&inner).is_some_and(|folders| folders.main.is_some());
             if name == ".git"

@@ -119,7 +119,7 @@ impl<'a> Scene<'a> {
             for path in absent {
                 let spelled = scope.display_path(path);
                 let is_of_client = spelled.split('/').any(|name| places.is_start(&name.to_lowercase()));
-                let file = files::File { spelled, path: path.clone(), is_aside: false };
+                let file = files::File { spelled, path: path.clone(), is_aside: false, is_elsewhere: false };
                 let is_submodule =
                     checkout.is_some_and(|checkout| checkout.unsettled.empty_submodules.contains(path));
                 if (is_submodule && is_of_client) || !places.spots_of(&file).is_empty() {
@@ -131,7 +131,9 @@ impl<'a> Scene<'a> {
             files.all.sort_by(|a, b| a.spelled.cmp(&b.spelled));
             files.all.dedup_by(|a, b| a.spelled == b.spelled);
         }
-        Ok(Self { machine, scope, checkout, places, files })
+        let mut scene = Self { machine, scope, checkout, places, files };
+        scene.add_named_folders();
+        Ok(scene)
     }
 
     pub fn violations(&self, policies: &[&Policy], case: &Case) -> Vec<Violation> {

@@ -19,7 +19,10 @@ pub(super) fn name_and_version(package: &str) -> (&str, &str) {
 pub(super) fn address(written: &str, takes_names: bool) -> Option<String> {
     let on_github = |name: &str| without_revision(&format!("https://github.com/{name}"));
     let has_drive = written.get(1..3).is_some_and(|after| [":/", ":\\"].contains(&after));
-    if written.is_empty() || written.starts_with(['.', '/', '~']) || has_drive {
+    let variable = written.strip_prefix("{env:").and_then(|rest| rest.split_once("}/"));
+    let is_in_folder =
+        variable.is_some_and(|(name, _)| ["HOME", "PWD", "DIR"].iter().any(|end| name.ends_with(end)));
+    if written.is_empty() || is_in_folder || written.starts_with(['.', '/', '~']) || has_drive {
         return None;
     }
     Some(match written.split_once(':') {
@@ -66,6 +69,8 @@ mod tests {
             ("plain@latest", true),
             ("pinned@1.0.0", true),
             ("./local.js", true),
+            ("{env:HOME}/local.js", true),
+            ("{env:URL}/far.js", false),
             ("file:///a/b.js", true),
             ("git:git.example.com/acme/tools@v1", true),
             ("a@git+https://git.example.com/acme/tools.git#main", true),

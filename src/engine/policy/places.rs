@@ -192,6 +192,12 @@ impl Places {
         self.spots.iter().any(|spot| spot.is_code && Utf8Path::new(spelled).ends_with(folder(spot)))
     }
 
+    /// Whether its settings may name more folders. Most files are ruled out by their ending alone.
+    pub(super) fn may_name_folders(&self, file: &File) -> bool {
+        file.spelled.trim_end_matches('c').ends_with(".json")
+            && self.spots_of(file).iter().any(|spot| !spot.client.policy.folders.is_empty())
+    }
+
     fn starting_with(&self, name: &str) -> impl Iterator<Item = usize> {
         let open = self.open_starts.iter().filter(|(start, _)| matches_wildcard(start, name));
         self.starts.get(name).into_iter().flatten().chain(open.map(|(_, at)| at)).copied()
@@ -235,7 +241,11 @@ impl Places {
         spots
     }
 
-    pub(super) fn settings<'a>(&'a self, files: &'a Files) -> Vec<Settings<'a>> {
+    pub(super) fn settings<'a>(
+        &'a self,
+        files: &'a Files,
+        among: impl Fn(&File) -> bool,
+    ) -> Vec<Settings<'a>> {
         let read = |file: &'a File| {
             let is_document = document::Format::from_file_name(&file.spelled.to_lowercase()).is_some();
             let mut spots = self.spots_of(file);
@@ -260,12 +270,14 @@ impl Places {
                 value,
             })
         };
-        files.all.iter().filter_map(read).collect()
+        files.all.iter().filter(|file| among(file)).filter_map(read).collect()
     }
 }
 
 fn placeholders<'a>(spots: &[&'a Spot]) -> Placeholders<'a> {
-    Placeholders(spots.iter().flat_map(|spot| &spot.client.policy.placeholders).map(String::as_str).collect())
+    Placeholders(
+        spots.iter().map(|spot| &spot.client.policy).filter(|facts| !facts.placeholders.is_empty()).collect(),
+    )
 }
 
 fn head(text: &str) -> Result<Value, &'static str> {

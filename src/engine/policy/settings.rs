@@ -25,11 +25,11 @@ fn is_among(found: &Found, wanted: &Value, open: &Placeholders) -> bool {
     })
 }
 
-/// Commas part what must all hold.
+/// Commas part what must all hold, and a `!` before a key asks for its absence.
 fn has(table: &Value, condition: &str) -> bool {
     condition.split(',').all(|part| match part.split_once('=') {
         Some((key, value)) => find(table, key).iter().any(|found| *found.value == value),
-        None => table.get(part).is_some(),
+        None => table.get(part.trim_start_matches('!')).is_some() != part.starts_with('!'),
     })
 }
 

@@ -73,7 +73,9 @@ impl Judge<'_> {
         let in_skills =
             files.iter().filter(|file| file.path.ancestors().any(|folder| skills.contains(folder)));
         found.extend(in_skills.filter(|file| !self.is_left_over(file)).map(|file| file.path.clone()));
-        let spelled = files.iter().map(|file| file.spelled.as_str());
+        let named = files.iter().filter(|file| file.is_elsewhere && !self.places.spots_of(file).is_empty());
+        found.extend(named.map(|file| file.path.clone()));
+        let spelled = files.iter().filter(|file| !file.is_elsewhere).map(|file| file.spelled.as_str());
         let spelled: Vec<_> = spelled
             .filter(|path| path.split('/').any(|name| self.places.is_start(&name.to_lowercase())))
             .collect();

@@ -199,7 +199,7 @@ impl Session<'_> {
 
     /// Plans all that does not wait for a command that is yet to run.
     fn next_stage(&self, options: &Options, done: &[String]) -> Result<(Plan, bool, Stage), Failure> {
-        let Planned { plan, declaration, mut due, stamps } = self.workspace.plan_in_full(options)?;
+        let Planned { plan, declaration, mut due, stamps, .. } = self.workspace.plan_in_full(options)?;
         if let Some(other) =
             plan.diagnostics.iter().find(|warning| warning.code == codes::PLAN_OTHER_MANIFEST)
         {

@@ -45,6 +45,7 @@ pub(crate) use declare::Declaration;
 pub use locate::Selection;
 pub(crate) use planning::Planned;
 pub(crate) use policing::{Policing, read_policies};
+pub(crate) use sources::with_locks;
 
 use crate::base::diagnostic::Result;
 use crate::base::digest::Comparison;
@@ -92,6 +93,8 @@ pub struct Options {
     pub offline: bool,
     /// Also names a project's agent files that ctrl neither reads nor manages.
     pub(crate) surveys: bool,
+    /// Also finds the projects inside this one that have packs.
+    pub(crate) finds_nested: bool,
     pub(crate) policing: Policing,
     /// Single conflicts to overwrite, by spelled path and slot.
     pub(crate) forced: Vec<(String, Slot)>,

@@ -17,6 +17,8 @@ use crate::engine::state::{Ledger, Loaded, Stamps, history};
 pub(crate) struct Planned {
     pub plan: Plan,
     pub declaration: Declaration,
+    /// The folders below that have packs of their own, if the options ask for them.
+    pub nested: Vec<camino::Utf8PathBuf>,
     pub(super) due: Vec<DueRun>,
     pub(super) stamps: Stamps,
 }
@@ -170,12 +172,15 @@ impl Workspace {
             false => self.due_runs(&context, &declaration, &about, &mut outcome)?,
         };
         context.stamps.save();
+        let tracked =
+            context.checkout.iter().filter(|_| options.finds_nested).flat_map(|checkout| checkout.tracked());
+        let nested = super::sources::with_locks(&self.scope.root, tracked);
         let plan = Plan {
             is_interrupted: apply::is_interrupted(&self.store),
             violations,
             ..Plan::new(&self.scope, loaded, about, outcome)
         };
-        Ok(Planned { plan, declaration, due, stamps: context.stamps })
+        Ok(Planned { plan, nested, declaration, due, stamps: context.stamps })
     }
 
     pub(super) fn state_warnings(&self, loaded: &Loaded) -> Result<Vec<Diagnostic>> {

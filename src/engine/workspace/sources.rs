@@ -121,3 +121,14 @@ impl Workspace {
         Ok(())
     }
 }
+
+/// The folders below `root` that have a lock of sources among these files, sorted. A sample's does not count.
+pub(crate) fn with_locks<'f>(
+    root: &camino::Utf8Path,
+    files: impl Iterator<Item = &'f str>,
+) -> Vec<camino::Utf8PathBuf> {
+    let ending = format!("/{}/{}", crate::base::scope::PROJECT_STATE, Lock::NAME);
+    let folders = files.filter_map(|file| file.strip_suffix(&ending));
+    let own = folders.filter(|folder| !folder.split('/').any(crate::engine::fanout::is_foreign_folder));
+    std::collections::BTreeSet::from_iter(own).into_iter().map(|folder| root.join(folder)).collect()
+}

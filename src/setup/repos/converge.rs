@@ -10,12 +10,18 @@ use super::update::{Update, Updated, stopped};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::paths;
 use crate::base::style::some_of;
+use crate::engine::model::Violation;
 use crate::engine::source::git::{Lock, Remotes, Request};
 use crate::engine::state::{Grant, Trust};
 use crate::engine::workspace::edits::Edits;
 use crate::engine::workspace::manifest_draft::Draft;
-use crate::engine::workspace::{Declaration, Workspace};
+use crate::engine::workspace::{Declaration, Options, Workspace};
 use crate::setup::sync::subscribe::source_node;
+
+fn refuse(violations: &[Violation]) -> Result<(), Failure> {
+    let errors = violations.iter().filter(|violation| violation.is_error());
+    Failure::check(errors.map(Violation::diagnostic).collect()).map(drop)
+}
 
 impl Update<'_> {
     /// Does in `copy` what `ctrl update` and `ctrl apply` would.
@@ -72,18 +78,11 @@ impl Update<'_> {
         updated.trusted =
             trust.granted.iter().filter(is_new).map(|grant| self.redactor.text(&grant.what)).collect();
 
-        let mut options = self.options.clone();
-        options.policing.original = Some(original.scope.root.clone());
-        let applied = copy.apply(&options)?;
-        // An apply only warns of what the manifest has no part in, while `drift` on the branch would fail.
-        options.policing.judges_disk = true;
-        let is_in_doubt =
-            !applied.is_stopped && !applied.plan.is_refused() && !applied.plan.violations.is_empty();
-        let violations =
-            if is_in_doubt { &copy.plan(&options)?.violations } else { &applied.plan.violations };
-        let refused = violations.iter().filter(|violation| violation.is_error());
-        Failure::check(refused.map(|violation| violation.diagnostic()).collect())?;
-        if applied.is_stopped {
+        let applied = copy.apply(&self.options_for(original))?;
+        updated.is_in_doubt = !applied.plan.violations.is_empty();
+        if applied.plan.is_refused() {
+            refuse(&applied.plan.violations)?;
+        } else if applied.is_stopped {
             let conflicts = applied
                 .plan
                 .changes
@@ -95,6 +94,19 @@ impl Update<'_> {
             return Err(stopped(message, "resolve that in the repository first; `ctrl plan` there shows it"));
         }
         Ok(updated)
+    }
+
+    fn options_for(&self, original: &Workspace) -> Options {
+        let mut options = self.options.clone();
+        options.policing.original = Some(original.scope.root.clone());
+        options
+    }
+
+    /// An apply only warns of a violation that the manifest has no part in, while `drift` on the branch would fail.
+    pub(super) fn judge(&self, original: &Workspace, copy: &Workspace) -> Result<(), Failure> {
+        let mut options = self.options_for(original);
+        options.policing.judges_disk = true;
+        refuse(&copy.plan(&options)?.violations)
     }
 
     /// Writes what the source is to follow into its node. Gives the sources to move, and the file's new text.

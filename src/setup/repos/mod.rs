@@ -10,16 +10,17 @@ mod update;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use status::{Pack, Standing, standing};
 pub(crate) use update::{Done, Update, Updated};
 
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::scope::PROJECT_MANIFEST;
-use crate::engine::workspace::Workspace;
+use crate::base::{codes, git};
+use crate::engine::source::git::Lock;
+use crate::engine::workspace::{Workspace, with_locks};
 
 /// Much of the work is waiting for git.
 const WORKERS_FOR_EACH_CORE: usize = 2;
@@ -31,6 +32,12 @@ fn project(machine: &Machine, folder: &Utf8Path) -> Result<Workspace> {
         return Err(Diagnostic::error(codes::IO, "there is no such folder"));
     }
     Workspace::at(machine.clone(), &folder.join(PROJECT_MANIFEST))
+}
+
+/// The projects inside the one in `folder` that have packs of their own.
+pub(crate) fn nested(machine: &Machine, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let locks = git::output(machine, folder, &["ls-files", "-z", "--", &format!("*/{}", Lock::NAME)]);
+    with_locks(folder, locks.unwrap_or_default().split('\0'))
 }
 
 fn no_manifest() -> Diagnostic {

@@ -1,6 +1,6 @@
 //! How one repository stands.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::base::diagnostic::{Diagnostic, Failure};
@@ -25,6 +25,8 @@ pub(crate) struct Standing {
     pub violations: Vec<Violation>,
     /// With the warnings, if they are to count.
     pub errors: Vec<Diagnostic>,
+    /// The projects inside it that have packs of their own.
+    pub nested: Vec<Utf8PathBuf>,
 }
 
 pub(super) fn packs(lock: &Lock) -> Vec<Pack> {
@@ -47,9 +49,9 @@ pub(crate) fn standing(machine: &Machine, folder: &Utf8Path, options: &Options) 
     let packs = Lock::load(&workspace.scope).map(|lock| packs(&lock)).unwrap_or_default();
     let has_manifest = workspace.scope.manifest.exists();
     let planned =
-        if has_manifest { workspace.plan(options) } else { Err(Failure::from(super::no_manifest())) };
-    let mut plan = match planned {
-        Ok(plan) => plan,
+        if has_manifest { workspace.plan_in_full(options) } else { Err(Failure::from(super::no_manifest())) };
+    let (mut plan, nested) = match planned {
+        Ok(planned) => (planned.plan, planned.nested),
         Err(failure) => {
             let mut errors = Vec::from_iter(failure.diagnostics.into_iter().filter(Diagnostic::is_error));
             let violations = workspace.plan_of_violations(options).map(|plan| plan.violations);
@@ -61,6 +63,7 @@ pub(crate) fn standing(machine: &Machine, folder: &Utf8Path, options: &Options) 
                     Vec::new()
                 }),
                 errors,
+                nested: Vec::new(),
             };
         }
     };
@@ -71,5 +74,5 @@ pub(crate) fn standing(machine: &Machine, folder: &Utf8Path, options: &Options) 
     drift.extend(plan.is_interrupted.then(|| "an interrupted run".to_owned()));
     plan.diagnostics
         .retain(|warning| options.strict && warning.severity == crate::base::diagnostic::Severity::Warning);
-    Standing { packs, drift: Some(drift), violations: plan.violations, errors: plan.diagnostics }
+    Standing { packs, drift: Some(drift), violations: plan.violations, errors: plan.diagnostics, nested }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::branch::{Base, Commit, LocalClone};
+use super::branch::{Base, Commit, LocalClone, REMOTE};
 use super::publish::{Proposal, Published, publish};
 use super::scratch::Scratch;
 use super::status::Pack;
@@ -56,6 +56,8 @@ pub(crate) struct Updated {
     pub newer: BTreeMap<String, String>,
     /// What the packs may newly run.
     pub trusted: Vec<String>,
+    /// Whether a policy found anything while it was applied.
+    pub(super) is_in_doubt: bool,
     pub commit: Option<String>,
     pub pull: Option<String>,
 }
@@ -93,13 +95,25 @@ impl Update<'_> {
                 Err(problem) => results.push((at, Err(problem.into()))),
             }
         }
-        let updated = super::each(&Vec::from_iter(checkouts), |(top, projects)| {
+        // Worktrees and clones of one repository would race for its refs, so they take turns.
+        let mut repositories = BTreeMap::<String, Vec<_>>::new();
+        for (top, projects) in checkouts {
+            let origin = || git::output(self.machine, &top, &["remote", "get-url", REMOTE]).ok();
+            let shared =
+                git::Folders::of(&top).map(|folders| folders.main.unwrap_or(folders.own).into_string());
+            let origin = self.opens_pull.then(origin).flatten().and_then(|url| git::repository_name(&url));
+            repositories.entry(origin.or(shared).unwrap_or_default()).or_default().push((top, projects));
+        }
+        let of_checkout = |(top, projects): &(Utf8PathBuf, Vec<(usize, Workspace)>)| {
             let (places, projects): (Vec<usize>, Vec<_>) =
                 projects.iter().map(|(at, project)| (at, project)).unzip();
             let all = self.checkout(top, &projects).unwrap_or_else(|failure| {
                 projects.iter().map(|_| Err(Failure { diagnostics: failure.diagnostics.clone() })).collect()
             });
             Vec::from_iter(places.into_iter().zip(all))
+        };
+        let updated = super::each(&Vec::from_iter(repositories.into_values()), |checkouts| {
+            Vec::from_iter(checkouts.iter().flat_map(of_checkout))
         })?;
         results.extend(updated.into_iter().flatten());
         results.sort_by_key(|(at, _)| *at);
@@ -138,14 +152,23 @@ impl Update<'_> {
             Scratch::new(&clone, &base.commit, addresses.any(|git| is_local(git) && git.starts_with('.')))?;
         let mut machine = self.machine.clone();
         machine.env.insert("XDG_STATE_HOME".into(), scratch.state.as_str().into());
-        let mut results = Vec::new();
+        let (mut results, mut in_doubt) = (Vec::new(), Vec::new());
         for (original, before) in projects.iter().zip(&before) {
             let manifest = scratch.top.join(inside(&original.scope.root)).join(PROJECT_MANIFEST);
-            results.push(match manifest.exists() {
-                true => Ok(self.converge(original, &Workspace::at(machine.clone(), &manifest)?, before)?),
-                false => Err(super::no_manifest().into()),
-            });
+            if !manifest.exists() {
+                results.push(Err(super::no_manifest().into()));
+                continue;
+            }
+            let copy = Workspace::at(machine.clone(), &manifest)?;
+            let updated = self.converge(original, &copy, before)?;
+            in_doubt.extend(
+                (updated.is_in_doubt || (projects.len() > 1 && !updated.moved.is_empty()))
+                    .then_some((original, copy)),
+            );
+            results.push(Ok(updated));
         }
+        // Only now, since a policy also judges the folders below.
+        in_doubt.iter().try_for_each(|(original, copy)| self.judge(original, copy))?;
 
         let mut moved =
             Vec::from_iter(results.iter_mut().flatten().filter(|updated| !updated.moved.is_empty()));

@@ -238,18 +238,30 @@ impl<'a> Folder<'a> {
         let slot = |channel: usize| reader.channels[channel].slot;
         let path = |channel: usize| self.slots[slot(channel)].clone();
         let reader_of_sources = output.cx.sources.reader;
-        let subject = |piece: &Piece| {
-            format!("the text of {}", reader_of_sources.display_path(&self.files.paths[piece.file]))
+        let subject = |piece: &Piece| match &self.files.paths[piece.file] {
+            index if *index == super::INDEXED => "the list of rules for some paths".to_owned(),
+            file => format!("the text of {}", reader_of_sources.display_path(file)),
         };
         self.warn_of_hidden_private_files(target, output);
         let carried = self.carried_files();
+        // Another client's index only points to texts, which is no harm unless one is kept from this client.
+        let is_kept_from = |item: &Item| {
+            [Kind::Instructions, Kind::Rule].contains(&item.kind)
+                && self.fanout.audience.excludes(item, self.fanout.targets[target].name())
+        };
+        let is_harmless = |file: usize| {
+            self.files.paths[file] == super::INDEXED && !self.fanout.items.iter().any(is_kept_from)
+        };
         let mut first_by = vec![None; strangers];
         for &(piece, channel) in &heard {
             if let Some(first) = first_by[piece.file].replace(channel) {
                 output.warn(target, subject(&piece), Loss::Double(path(first), path(channel)));
                 let doubled = self.wanted[target].iter().filter(|wanted| wanted.file == piece.file);
                 output.views[target].lossy.extend(doubled.map(|wanted| wanted.passage.item));
-            } else if !reader.wants.contains(&piece) && !carried.contains(&piece.file) {
+            } else if !reader.wants.contains(&piece)
+                && !carried.contains(&piece.file)
+                && !is_harmless(piece.file)
+            {
                 let is_source =
                     files[slot(channel)].is_some_and(|file| !matches!(file.state, State::Written(..)));
                 output.warn(target, subject(&piece), Loss::Leak { via: path(channel), is_source });

@@ -130,7 +130,8 @@ fn warn_of_dangling_links(cx: &mut Lowering) {
 /// Tells of a project's files that one would take for sources.
 fn note_passed_over(cx: &mut Lowering) {
     let root = &cx.scope.root;
-    for name in [INSTRUCTIONS, SERVERS] {
+    for name in [INSTRUCTIONS, SERVERS, &format!("{}/settings.json", crate::clients::formats::native::FOLDER)]
+    {
         let path = root.join(name);
         if let Some(listed) = letter_case::other_spelling(&path) {
             let message = format!("{listed} counts as {name} only on disks that ignore letter case");

@@ -89,8 +89,10 @@ impl Locked {
 }
 
 impl Lock {
+    pub const NAME: &str = "sources.lock";
+
     pub fn path(scope: &Scope) -> Utf8PathBuf {
-        scope.root.join(if scope.is_project { PROJECT_STATE } else { "state" }).join("sources.lock")
+        scope.root.join(if scope.is_project { PROJECT_STATE } else { "state" }).join(Self::NAME)
     }
 
     /// Loads the lock. An absent one is empty. An unreadable one is an error, and never a reason to resolve again.
