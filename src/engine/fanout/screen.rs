@@ -96,7 +96,7 @@ pub(crate) fn screen_claims(node: &Node, cx: &mut Lowering) {
     // A job is trusted as one thing, and not file by file.
     if let Some(mount) = author.as_ref().filter(|_| node.name == crate::engine::resource::schedule::SPEC.name)
     {
-        let what = one_line(&node.written());
+        let what = one_line(node.written());
         if !cx.claims().is_empty() && !allows(mount, &what, node.written(), &node.origin, cx) {
             cx.claims().clear();
         }
