@@ -30,6 +30,7 @@ impl Update<'_> {
         original: &Workspace,
         copy: &Workspace,
         before: &Lock,
+        source: Option<&str>,
     ) -> Result<Updated, Failure> {
         let mut trust = Trusting {
             allows_all: self.trusts,
@@ -39,13 +40,13 @@ impl Update<'_> {
         };
         let (current, _) = trust.declare()?;
         let mut edits = Edits::default();
-        let Some((names, drafts)) = self.redirect(copy, &current, &mut edits)? else {
+        let Some((names, drafts)) = self.redirect(source, copy, &current, &mut edits)? else {
             return Ok(Updated::default());
         };
         let (latest, problems) =
             copy.declare_with(Request { refresh: Some(names.clone()), drafts, ..Request::default() })?;
         Failure::check(problems)?;
-        let mut updated = Updated { has_source: true, ..Updated::default() };
+        let mut updated = Updated { has_source: true, only: names.first().cloned(), ..Updated::default() };
         let old = packs(before);
         for pack in
             latest.sources.changed_lock().map(packs).into_iter().flatten().filter(|pack| !old.contains(pack))
@@ -114,17 +115,17 @@ impl Update<'_> {
     #[expect(clippy::type_complexity, reason = "the two fields of a request")]
     fn redirect(
         &self,
+        source: Option<&str>,
         copy: &Workspace,
         current: &Declaration,
         edits: &mut Edits,
     ) -> Result<Option<(Vec<String>, BTreeMap<Utf8PathBuf, String>)>, Failure> {
-        let named = || {
-            current.sources.addresses().filter(|(name, ..)| self.source.is_none_or(|source| source == *name))
-        };
+        let named =
+            || current.sources.addresses().filter(|(name, ..)| source.is_none_or(|source| source == *name));
         if named().next().is_none() {
             return Ok(None);
         } else if self.follows == [None, None] {
-            return Ok(Some((Vec::from_iter(self.source.map(str::to_owned)), BTreeMap::new())));
+            return Ok(Some((Vec::from_iter(source.map(str::to_owned)), BTreeMap::new())));
         }
         let own: Vec<_> =
             named().filter(|(.., origin)| paths::is_within(&origin.file.path, &copy.scope.root)).collect();

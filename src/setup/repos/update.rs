@@ -56,6 +56,8 @@ pub(crate) struct Updated {
     pub newer: BTreeMap<String, String>,
     /// What the packs may newly run.
     pub trusted: Vec<String>,
+    /// The one source that was to move, if not all were.
+    pub(super) only: Option<String>,
     /// Whether a policy found anything while it was applied.
     pub(super) is_in_doubt: bool,
     pub commit: Option<String>,
@@ -160,7 +162,13 @@ impl Update<'_> {
                 continue;
             }
             let copy = Workspace::at(machine.clone(), &manifest)?;
-            let updated = self.converge(original, &copy, before)?;
+            // A `ref` is meant for the pack of the project around this one, and not for whichever this one has.
+            let mut earlier = projects.iter().zip(&results);
+            let around = earlier.find(|(outer, _)| paths::is_within(&original.scope.root, &outer.scope.root));
+            let around = around.and_then(|(_, result): (_, &Result<Updated, Failure>)| {
+                result.as_ref().ok()?.only.as_deref()
+            });
+            let updated = self.converge(original, &copy, before, self.source.or(around))?;
             in_doubt.extend(
                 (updated.is_in_doubt || (projects.len() > 1 && !updated.moved.is_empty()))
                     .then_some((original, copy)),
