@@ -1,5 +1,7 @@
 //! `ctrl repos`
 
+use std::collections::HashSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
@@ -80,35 +82,21 @@ pub(super) fn run(command: Command, context: &Context) -> Outcome {
 }
 
 impl Repositories {
-    /// Those that are named, and then the projects inside each, with what `work` makes of every one. Each comes once,
-    /// however often and under whichever name it is given.
-    fn with_nested<T: Send>(
-        &self,
-        machine: &Machine,
-        work: impl Fn(&Utf8Path) -> T + Sync,
-        nested: impl Fn(&T) -> &[Utf8PathBuf],
-    ) -> Result<(Vec<String>, Vec<T>), Failure> {
-        let real = |folder: &str| paths::resolve(&machine.absolute(folder)).unwrap_or_else(|_| folder.into());
-        let (mut seen, mut folders, mut all) = (std::collections::HashSet::new(), Vec::new(), Vec::new());
-        let mut next = self.folders.clone();
-        while !next.is_empty() {
-            next.retain(|folder| seen.insert(real(folder)));
-            let done = repos::each(&next, |folder| work(&real(folder)))?;
-            let inner = next.iter().zip(&done).flat_map(|(folder, one)| {
-                let below = nested(one).iter().filter_map(move |inner| paths::below(inner, &real(folder)));
-                below.map(move |below| Utf8Path::new(folder).join(below).into_string())
-            });
-            let inner = inner.collect();
-            folders.extend(std::mem::replace(&mut next, inner));
-            all.extend(done);
-        }
-        Ok((folders, all))
+    /// Each once, however often and under whichever name it is given.
+    fn named(&self, machine: &Machine) -> Vec<String> {
+        let mut seen = HashSet::new();
+        self.folders.iter().filter(|folder| seen.insert(real(machine, folder))).cloned().collect()
     }
 
     fn options(&self, context: &Context, offline: bool) -> Result<Options, Failure> {
         let policing = Policing { given: self.policy.load(context, offline)?, ..Policing::default() };
         Ok(Options { policing, offline, ..Options::default() })
     }
+}
+
+fn real(machine: &Machine, folder: &str) -> Utf8PathBuf {
+    let path = machine.absolute(folder);
+    paths::resolve(&path).unwrap_or(path)
 }
 
 /// Says which repository a diagnostic is about. It quotes no file, since it stands among those of many.
@@ -135,8 +123,20 @@ fn status(args: &StatusArgs, context: &Context) -> Outcome {
     options.policing.judges_disk = true;
     options.finds_nested = true;
     let machine = &context.machine;
-    let standing = |folder: &Utf8Path| repos::standing(machine, folder, &options);
-    let (folders, all) = args.repositories.with_nested(machine, standing, |one| &one.nested)?;
+    let standings = |folders: &[String]| {
+        repos::each(folders, |folder| repos::standing(machine, &real(machine, folder), &options))
+    };
+    let mut folders = args.repositories.named(machine);
+    let (mut all, mut seen) =
+        (standings(&folders)?, HashSet::<_>::from_iter(folders.iter().map(|folder| real(machine, folder))));
+    let mut inside = Vec::new();
+    for (folder, one) in folders.iter().zip(&all) {
+        let new = one.nested.iter().filter(|inner| seen.insert((*inner).clone()));
+        let below = new.filter_map(|inner| paths::below(inner, &real(machine, folder)));
+        inside.extend(below.map(|below| Utf8Path::new(folder).join(below).into_string()));
+    }
+    all.extend(standings(&inside)?);
+    folders.extend(inside);
 
     let least = if args.strict { Severity::Warning } else { Severity::Error };
     let has_drift = |one: &Standing| one.drift.as_ref().is_some_and(|files| !files.is_empty());
@@ -193,8 +193,7 @@ fn word(result: &Result<Updated, Failure>) -> &'static str {
 
 fn update(args: &UpdateArgs, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let (folders, _) =
-        args.repositories.with_nested(machine, |folder| repos::nested(machine, folder), Vec::as_slice)?;
+    let named = args.repositories.named(machine);
     let checked =
         git::output(machine, &machine.cwd, &["check-ref-format", &format!("refs/heads/{}", args.branch)]);
     if checked.is_err() || args.branch.starts_with('-') {
@@ -215,7 +214,13 @@ fn update(args: &UpdateArgs, context: &Context) -> Outcome {
         is_dry: args.dry_run,
         redactor: context.redactor(),
     };
-    let all = update.run(&Vec::from_iter(folders.iter().map(|folder| machine.absolute(folder))))?;
+    let done = update.run(&Vec::from_iter(named.iter().map(|folder| machine.absolute(folder))))?;
+    let name = |at: usize, below: &str| match below {
+        "" => named[at].clone(),
+        _ => Utf8Path::new(&named[at]).join(below).into_string(),
+    };
+    let (folders, all): (Vec<_>, Vec<_>) =
+        done.into_iter().map(|row| (name(row.at, &row.below), row.result)).unzip();
 
     let (mut rows, mut fields, mut diagnostics) = (Vec::new(), Vec::new(), Vec::new());
     let (mut tally, mut newer) =

@@ -122,6 +122,8 @@ impl Workspace {
     }
 }
 
+const SAMPLES: [&str; 6] = ["example", "examples", "samples", "templates", "test", "tests"];
+
 /// The folders below `root` that have a lock of sources among these files, sorted. A sample's does not count.
 pub(crate) fn with_locks<'f>(
     root: &camino::Utf8Path,
@@ -129,6 +131,7 @@ pub(crate) fn with_locks<'f>(
 ) -> Vec<camino::Utf8PathBuf> {
     let ending = format!("/{}/{}", crate::base::scope::PROJECT_STATE, Lock::NAME);
     let folders = files.filter_map(|file| file.strip_suffix(&ending));
-    let own = folders.filter(|folder| !folder.split('/').any(crate::engine::fanout::is_foreign_folder));
+    let is_sample = |name: &str| SAMPLES.contains(&name) || crate::engine::fanout::is_foreign_folder(name);
+    let own = folders.filter(|folder| !folder.split('/').any(is_sample));
     std::collections::BTreeSet::from_iter(own).into_iter().map(|folder| root.join(folder)).collect()
 }

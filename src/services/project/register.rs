@@ -6,16 +6,17 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::{DATA, Lineage, born};
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::digest::Digest;
 use crate::base::machine::Machine;
-use crate::base::{paths, platform};
+use crate::base::{codes, paths, platform};
 use crate::services::database::Database;
 
 const VERSION: u32 = 1;
 /// Paths have `~` for the home, so the file serves on a new machine too.
 const SCHEMA: &str = "
-    CREATE TABLE projects (key TEXT PRIMARY KEY, root TEXT NOT NULL, is_there INTEGER NOT NULL, lineage TEXT NOT NULL);
+    CREATE TABLE projects (
+        key TEXT PRIMARY KEY, root TEXT NOT NULL, is_there INTEGER NOT NULL, lineage TEXT NOT NULL, cloned INTEGER);
     CREATE TABLE roots (identity TEXT PRIMARY KEY, key TEXT NOT NULL, stamp TEXT NOT NULL);
     CREATE TABLE places (
         folder TEXT NOT NULL, key TEXT NOT NULL, customer TEXT, within TEXT NOT NULL, is_worktree INTEGER NOT NULL,
@@ -50,11 +51,17 @@ struct Known {
     /// Whether no other project has been seen at that root since.
     is_there: bool,
     lineage: Lineage,
+    cloned: Option<i64>,
 }
 
 /// What a folder keeps when it is renamed. Its number can be used again, but not with the same time of birth.
 fn identity(folder: &Utf8Path) -> Option<String> {
     Some(format!("{} {}", platform::file_id(&folder.metadata().ok()?).1, born(folder)?.as_nanosecond()))
+}
+
+/// When git made the repository. A move or a backup keeps that, and a second clone has another.
+fn cloned(root: &Utf8Path) -> Option<i64> {
+    root.join(".git/description").metadata().ok().map(|found| platform::stamp(&found).modified)
 }
 
 /// It differs once the checkout has moved, or may have got an origin or its first commit.
@@ -66,7 +73,13 @@ fn stamp(root: &Utf8Path) -> String {
 impl<'a> Register<'a> {
     pub fn open(machine: &'a Machine) -> Result<Self> {
         let path = machine.in_home(DATA).join("projects.db");
-        Ok(Self { machine, database: Database::open(&path, VERSION, SCHEMA)? })
+        let advise = |problem: Diagnostic| {
+            match problem.code == codes::STATE_DAMAGED {
+            true => problem.hint("delete it; for a project that you have moved, then copy its notes out of its old folder in memory/"),
+            false => problem,
+        }
+        };
+        Ok(Self { machine, database: Database::open(&path, VERSION, SCHEMA).map_err(advise)? })
     }
 
     fn rows<T>(
@@ -83,7 +96,13 @@ impl<'a> Register<'a> {
         self.rows(&format!("SELECT * FROM projects WHERE {condition} ORDER BY rowid DESC"), values, |row| {
             let (root, lineage): (String, String) = (row.get(1)?, row.get(3)?);
             let lineage = serde_json::from_str(&lineage).unwrap_or_default();
-            Ok(Known { key: row.get(0)?, root: self.machine.expand(&root), is_there: row.get(2)?, lineage })
+            Ok(Known {
+                key: row.get(0)?,
+                root: self.machine.expand(&root),
+                is_there: row.get(2)?,
+                lineage,
+                cloned: row.get(4)?,
+            })
         })
     }
 
@@ -100,7 +119,7 @@ impl<'a> Register<'a> {
         Ok(key.inspect(|key| _ = self.settle(key, root)))
     }
 
-    /// For a folder that is new: that of the same repository, if that was in this place, or has gone from its own.
+    /// For a folder that is new: that of the same repository in this place, or of this very clone, gone from another.
     fn key_of_copy(&self, root: &Utf8Path) -> Result<Option<String>> {
         let mut all = self.known("true", [])?;
         all.retain(|known| known.root.file_name() == root.file_name());
@@ -113,9 +132,13 @@ impl<'a> Register<'a> {
             known.root != root
                 && (!known.root.is_dir() || paths::resolve(&known.root).is_ok_and(|real| real == root))
         };
+        let is_this_clone = |known: &&Known| known.cloned.is_some() && known.cloned == cloned(root);
         let here = all.iter().filter(|known| known.root == root);
         let own = match identity(root) {
-            Some(_) => here.chain(all.iter().filter(has_left)).find(is_own),
+            Some(_) => {
+                let mut places = here.clone().chain(all.iter().filter(has_left));
+                places.find(is_this_clone).or_else(|| here.into_iter().find(is_own))
+            }
             // This disk does not tell an old folder from a new one, and to ask git would slow every hook.
             None => here.into_iter().find(|known| known.is_there),
         };
@@ -138,8 +161,8 @@ impl<'a> Register<'a> {
         self.database.write(|database| {
             database.execute("UPDATE projects SET is_there = false WHERE root = ?", [&written])?;
             database.execute(
-                "INSERT OR REPLACE INTO projects VALUES (?, ?, true, ?)",
-                params![key, written, lineage],
+                "INSERT OR REPLACE INTO projects VALUES (?, ?, true, ?, ?)",
+                params![key, written, lineage, cloned(root)],
             )?;
             let Some(identity) = identity(root) else { return Ok(()) };
             database

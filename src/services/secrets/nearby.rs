@@ -20,7 +20,7 @@ const MOST_ENTRIES: usize = 50_000;
 const MOST_IN_A_FOLDER: usize = 1000;
 /// As in `src/apps/api/config/.env`.
 const LEVELS: usize = 6;
-/// Folders in which every file is an env file, whatever its name.
+/// Folders in which every file with no ending is an env file.
 const ENV_FOLDERS: [&str; 2] = [".envs", ".env.d"];
 /// What people write where no real password is needed. To mask these would only garble a text.
 const STAND_INS: &str = "\
@@ -73,8 +73,9 @@ impl Nearby {
             let parsed =
                 dotenv::parse(text).assignments.into_iter().map(|found| (found.name, found.value.spelled()));
             // A line that is commented out often has the password of another environment.
-            let written =
-                text.lines().filter_map(|line| assignment(line.trim_start_matches(['#', ' ', '\t'])));
+            let is_prose = |line: &&str| line.trim_start().starts_with('#') && !line.contains('=');
+            let lines = text.lines().filter(|line| !is_prose(line));
+            let written = lines.filter_map(|line| assignment(line.trim_start_matches(['#', ' ', '\t'])));
             for (name, value) in
                 parsed.chain(written.map(|(name, value)| (name.to_owned(), value.to_owned())))
             {
@@ -141,7 +142,7 @@ fn is_wanted(below: &Utf8Path) -> bool {
     let is_of_variables = below.file_name().is_some_and(|name| name.starts_with('.') && name.contains("env"));
     is_credential_file(below)
         || (is_of_variables && may_hold_credentials(below))
-        || below.iter().any(|name| ENV_FOLDERS.contains(&name))
+        || (below.extension().is_none() && below.iter().any(|name| ENV_FOLDERS.contains(&name)))
 }
 
 /// The nearest first. A folder that has been `searched` is passed over.
@@ -157,7 +158,9 @@ fn credential_files(top: &Utf8Path, levels: usize, searched: &mut HashSet<Utf8Pa
                 left -= 1;
                 let below = entry.path().strip_prefix(top).unwrap_or(entry.path());
                 match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    true if !skipped::is_any(below, NOT_OWN) => folders.push(entry.into_path()),
+                    true if !skipped::is_any(below, NOT_OWN) && !below.ends_with("site-packages") => {
+                        folders.push(entry.into_path())
+                    }
                     false if is_wanted(below) => files.push(entry.into_path()),
                     _ => {}
                 }

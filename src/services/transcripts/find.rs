@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::conversation::Conversation;
 use super::parts::Parts;
 use super::source::{self, Source};
-use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
+use crate::base::{codes, paths};
 use crate::services::project::{History, Project};
 
 pub(crate) const LATEST: &str = "latest";
@@ -103,8 +103,13 @@ impl<'a> Catalogue<'a> {
 
     /// A warning of the latest conversation before `place` that may have been this project's.
     fn unplaced_before(&self, place: usize) -> Option<Diagnostic> {
-        let is_unplaced =
-            |conversation: &&Conversation| conversation.folder.is_some() && conversation.owner.is_none();
+        // A temporary folder far from the project was hardly one of its own.
+        let beside = self.project.as_ref().map(|project| paths::parent(&project.root));
+        let is_near =
+            |folder: &Utf8PathBuf| folder.starts_with(&self.machine.home) || folder.parent() == beside;
+        let is_unplaced = |conversation: &&Conversation| {
+            conversation.owner.is_none() && conversation.folder.as_ref().is_some_and(is_near)
+        };
         let Conversation { id, folder, .. } = self.opened[..place].iter().find(is_unplaced)?;
         let folder = self.machine.abbreviate(folder.as_ref()?);
         let message = format!(

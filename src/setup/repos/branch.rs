@@ -6,7 +6,7 @@ use camino::Utf8Path;
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
-use crate::base::{codes, git};
+use crate::base::{codes, git, paths, platform};
 
 pub(super) const REMOTE: &str = "origin";
 /// Names the tree that ctrl made, so that a commit which someone has amended is told from ctrl's own.
@@ -38,6 +38,11 @@ impl Commit {
 }
 
 impl LocalClone<'_> {
+    /// As git spells it.
+    pub fn inside(&self, path: &Utf8Path) -> String {
+        platform::with_slashes(paths::below(path, self.top).unwrap_or_default()).into_owned()
+    }
+
     pub fn git(&self, args: &[&str]) -> Result<String> {
         git::output(self.machine, self.top, args)
     }

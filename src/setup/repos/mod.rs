@@ -2,6 +2,7 @@
 
 mod branch;
 mod converge;
+mod members;
 mod publish;
 mod scratch;
 mod status;
@@ -10,17 +11,17 @@ mod update;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 pub(crate) use status::{Pack, Standing, standing};
 pub(crate) use update::{Done, Update, Updated};
 
+use crate::base::codes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::machine::Machine;
 use crate::base::scope::PROJECT_MANIFEST;
-use crate::base::{codes, git};
 use crate::engine::source::git::Lock;
-use crate::engine::workspace::{Workspace, with_locks};
+use crate::engine::workspace::Workspace;
 
 /// Much of the work is waiting for git.
 const WORKERS_FOR_EACH_CORE: usize = 2;
@@ -34,10 +35,10 @@ fn project(machine: &Machine, folder: &Utf8Path) -> Result<Workspace> {
     Workspace::at(machine.clone(), &folder.join(PROJECT_MANIFEST))
 }
 
-/// The projects inside the one in `folder` that have packs of their own.
-pub(crate) fn nested(machine: &Machine, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let locks = git::output(machine, folder, &["ls-files", "-z", "--", &format!("*/{}", Lock::NAME)]);
-    with_locks(folder, locks.unwrap_or_default().split('\0'))
+/// Whether a project inside another is part of that one's rollout.
+fn shares_a_pack(outer: &Lock, inner: &Lock) -> bool {
+    let is_outers = |git: &String| outer.sources.values().any(|locked| locked.git == *git);
+    outer.sources.is_empty() || inner.sources.values().any(|locked| is_outers(&locked.git))
 }
 
 fn no_manifest() -> Diagnostic {

@@ -25,7 +25,7 @@ pub(crate) struct Standing {
     pub violations: Vec<Violation>,
     /// With the warnings, if they are to count.
     pub errors: Vec<Diagnostic>,
-    /// The projects inside it that have packs of their own.
+    /// The projects inside it that take one of its packs.
     pub nested: Vec<Utf8PathBuf>,
 }
 
@@ -46,11 +46,12 @@ pub(crate) fn standing(machine: &Machine, folder: &Utf8Path, options: &Options) 
         Ok(workspace) => workspace,
         Err(problem) => return Standing { errors: vec![problem], ..Standing::default() },
     };
-    let packs = Lock::load(&workspace.scope).map(|lock| packs(&lock)).unwrap_or_default();
+    let lock = Lock::load(&workspace.scope).unwrap_or_default();
+    let packs = packs(&lock);
     let has_manifest = workspace.scope.manifest.exists();
     let planned =
         if has_manifest { workspace.plan_in_full(options) } else { Err(Failure::from(super::no_manifest())) };
-    let (mut plan, nested) = match planned {
+    let (mut plan, mut nested) = match planned {
         Ok(planned) => (planned.plan, planned.nested),
         Err(failure) => {
             let mut errors = Vec::from_iter(failure.diagnostics.into_iter().filter(Diagnostic::is_error));
@@ -67,6 +68,10 @@ pub(crate) fn standing(machine: &Machine, folder: &Utf8Path, options: &Options) 
             };
         }
     };
+    nested.retain(|folder| {
+        let inner = super::project(machine, folder).and_then(|inner| Lock::load(&inner.scope));
+        inner.is_ok_and(|inner| super::shares_a_pack(&lock, &inner))
+    });
     plan.drop_commands();
     let mut drift: Vec<_> =
         plan.changes.iter().filter(|change| change.is_drift).map(|change| change.path.clone()).collect();

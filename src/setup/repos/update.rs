@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::branch::{Base, Commit, LocalClone, REMOTE};
+use super::members::{self, Member};
 use super::publish::{Proposal, Published, publish};
 use super::scratch::Scratch;
 use super::status::Pack;
@@ -13,7 +14,7 @@ use crate::base::machine::Machine;
 use crate::base::redact::Redactor;
 use crate::base::scope::PROJECT_MANIFEST;
 use crate::base::style::strip_control;
-use crate::base::{codes, git, paths, platform};
+use crate::base::{codes, git, paths};
 use crate::engine::source::git::{Lock, is_local};
 use crate::engine::workspace::{Options, Workspace};
 use crate::services::github::Client;
@@ -64,6 +65,14 @@ pub(crate) struct Updated {
     pub pull: Option<String>,
 }
 
+pub(crate) struct Row {
+    /// Which of the folders it is, or lies in.
+    pub at: usize,
+    /// Its path in that one.
+    pub below: String,
+    pub result: Result<Updated, Failure>,
+}
+
 impl Updated {
     /// `team v1 → v2`
     pub fn summary(&self) -> String {
@@ -83,8 +92,9 @@ pub(super) fn stopped(message: impl Into<String>, hint: &str) -> Failure {
 }
 
 impl Update<'_> {
-    /// A result for each folder. Those of one checkout share its branch, so they get one commit.
-    pub fn run(&self, folders: &[Utf8PathBuf]) -> Result<Vec<Result<Updated, Failure>>> {
+    /// A row for each folder, and after it one for each project inside that takes its packs. Those of one checkout
+    /// share its branch, so they get one commit.
+    pub fn run(&self, folders: &[Utf8PathBuf]) -> Result<Vec<Row>> {
         let mut checkouts = BTreeMap::<Utf8PathBuf, Vec<(usize, Workspace)>>::new();
         let mut results = Vec::new();
         for (at, folder) in folders.iter().enumerate() {
@@ -94,7 +104,7 @@ impl Update<'_> {
             });
             match found {
                 Ok((top, project)) => checkouts.entry(top).or_default().push((at, project)),
-                Err(problem) => results.push((at, Err(problem.into()))),
+                Err(problem) => results.push(Row { at, below: String::new(), result: Err(problem.into()) }),
             }
         }
         // Worktrees and clones of one repository would race for its refs, so they take turns.
@@ -107,27 +117,24 @@ impl Update<'_> {
             repositories.entry(origin.or(shared).unwrap_or_default()).or_default().push((top, projects));
         }
         let of_checkout = |(top, projects): &(Utf8PathBuf, Vec<(usize, Workspace)>)| {
-            let (places, projects): (Vec<usize>, Vec<_>) =
-                projects.iter().map(|(at, project)| (at, project)).unzip();
-            let all = self.checkout(top, &projects).unwrap_or_else(|failure| {
-                projects.iter().map(|_| Err(Failure { diagnostics: failure.diagnostics.clone() })).collect()
-            });
-            Vec::from_iter(places.into_iter().zip(all))
+            self.checkout(top, projects).unwrap_or_else(|failure| {
+                let failed = || Err(Failure { diagnostics: failure.diagnostics.clone() });
+                projects
+                    .iter()
+                    .map(|(at, _)| Row { at: *at, below: String::new(), result: failed() })
+                    .collect()
+            })
         };
         let updated = super::each(&Vec::from_iter(repositories.into_values()), |checkouts| {
             Vec::from_iter(checkouts.iter().flat_map(of_checkout))
         })?;
         results.extend(updated.into_iter().flatten());
-        results.sort_by_key(|(at, _)| *at);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        results.sort_by_key(|row| row.at);
+        Ok(results)
     }
 
     /// A folder with no manifest fails alone. Any other failure is that of all.
-    fn checkout(
-        &self,
-        top: &Utf8Path,
-        projects: &[&Workspace],
-    ) -> Result<Vec<Result<Updated, Failure>>, Failure> {
+    fn checkout(&self, top: &Utf8Path, named: &[(usize, Workspace)]) -> Result<Vec<Row>, Failure> {
         let clone = LocalClone { machine: self.machine, top };
         // Before anything is pushed that could get no pull request.
         let github = self.opens_pull.then(|| Client::of_origin(self.machine, top)).transpose()?;
@@ -138,39 +145,33 @@ impl Update<'_> {
         if base.name == self.branch {
             return Err(Diagnostic::error(codes::REPOS_BRANCH, "--branch names the default branch").into());
         }
-        let inside = |path: &Utf8Path| {
-            platform::with_slashes(paths::below(path, top).unwrap_or_default()).into_owned()
-        };
-        let locks = Vec::from_iter(projects.iter().map(|project| inside(&Lock::path(&project.scope))));
-        let at_base = |(project, lock): (&&Workspace, &String)| {
-            Lock::of_bytes(
-                git::file_at(clone.contacting(), &format!("{}:{lock}", base.commit))?,
-                &project.scope,
-            )
-        };
-        let before = projects.iter().zip(&locks).map(at_base).collect::<Result<Vec<_>>>()?;
-        let mut addresses = before.iter().flat_map(|lock| lock.sources.values()).map(|locked| &locked.git);
+        let members = members::at_commit(&clone, &base.commit, named)?;
+        let locks =
+            Vec::from_iter(members.iter().map(|member| clone.inside(&Lock::path(&member.project.scope))));
+        let mut addresses =
+            members.iter().flat_map(|member| member.lock.sources.values()).map(|locked| &locked.git);
         let scratch =
             Scratch::new(&clone, &base.commit, addresses.any(|git| is_local(git) && git.starts_with('.')))?;
         let mut machine = self.machine.clone();
         machine.env.insert("XDG_STATE_HOME".into(), scratch.state.as_str().into());
         let (mut results, mut in_doubt) = (Vec::new(), Vec::new());
-        for (original, before) in projects.iter().zip(&before) {
-            let manifest = scratch.top.join(inside(&original.scope.root)).join(PROJECT_MANIFEST);
+        for Member { project: original, lock: before, .. } in &members {
+            let manifest = scratch.top.join(clone.inside(&original.scope.root)).join(PROJECT_MANIFEST);
             if !manifest.exists() {
                 results.push(Err(super::no_manifest().into()));
                 continue;
             }
             let copy = Workspace::at(machine.clone(), &manifest)?;
-            // A `ref` is meant for the pack of the project around this one, and not for whichever this one has.
-            let mut earlier = projects.iter().zip(&results);
-            let around = earlier.find(|(outer, _)| paths::is_within(&original.scope.root, &outer.scope.root));
-            let around = around.and_then(|(_, result): (_, &Result<Updated, Failure>)| {
-                result.as_ref().ok()?.only.as_deref()
+            // What is asked of the project around this one is meant for the same pack here, whatever it is called.
+            let mut earlier = members.iter().zip(&results);
+            let around =
+                earlier.find(|(outer, _)| paths::is_within(&original.scope.root, &outer.project.scope.root));
+            let around = around.and_then(|(outer, result): (_, &Result<Updated, Failure>)| {
+                Some(outer.name_in(before, result.as_ref().ok()?.only.as_deref()?).to_owned())
             });
-            let updated = self.converge(original, &copy, before, self.source.or(around))?;
+            let updated = self.converge(original, &copy, before, around.as_deref().or(self.source))?;
             in_doubt.extend(
-                (updated.is_in_doubt || (projects.len() > 1 && !updated.moved.is_empty()))
+                (updated.is_in_doubt || (members.len() > 1 && !updated.moved.is_empty()))
                     .then_some((original, copy)),
             );
             results.push(Ok(updated));
@@ -178,11 +179,16 @@ impl Update<'_> {
         // Only now, since a policy also judges the folders below.
         in_doubt.iter().try_for_each(|(original, copy)| self.judge(original, copy))?;
 
+        let rows = |results: Vec<_>| {
+            let row =
+                |(member, result): (&Member, _)| Row { at: member.at, below: member.below.clone(), result };
+            members.iter().zip(results).map(row).collect()
+        };
         let mut moved =
             Vec::from_iter(results.iter_mut().flatten().filter(|updated| !updated.moved.is_empty()));
         if moved.is_empty() || self.is_dry {
             moved.into_iter().for_each(|updated| updated.done = Done::WouldUpdate);
-            return Ok(results);
+            return Ok(rows(results));
         }
         let (title, text) = wording(&moved);
         let message = format!("{title}\n\n{text}");
@@ -207,7 +213,7 @@ impl Update<'_> {
         for updated in &mut moved {
             (updated.done, updated.commit, updated.pull) = (done, Some(commit.clone()), pull.clone());
         }
-        Ok(results)
+        Ok(rows(results))
     }
 
     /// Points the branch at a commit of `tree`, and says whether that had to be made.

@@ -108,7 +108,8 @@ fn link<'a>(line: &'a Value, kind: &str, has_prompt: bool) -> Link<'a> {
         }
         "system" if line["subtype"] == "local_command" => (parent, false),
         "user" | "assistant" | "attachment" | "system" if parent != Step::Start => (parent, false),
-        "user" | "assistant" | "attachment" | "system" | "progress" => (Step::Next, false),
+        "user" | "assistant" | "attachment" | "system" => (Step::Next, false),
+        // A prompt that is sent again may name a stale `progress` record, so those get no name.
         _ => return Link::default(),
     };
     Link { name, step, starts_turn, is_copy: false }
