@@ -28,7 +28,7 @@ impl Placeholders<'_> {
     /// Whether one may make a key the name of a setting. No such name is a path or a command.
     pub fn hide_a_key(&self, value: &Value) -> bool {
         let is_open = |key: &str| self.opened(key).is_some_and(|key| !key.contains(['/', ' ']));
-        let is_free = |key: &String| self.0.iter().any(|facts| facts.free_tables.contains(key));
+        let is_free = |key: &String| self.0.iter().all(|facts| facts.free_tables.contains(key));
         match value {
             Value::Object(table) => {
                 table.iter().any(|(key, value)| is_open(key) || (!is_free(key) && self.hide_a_key(value)))

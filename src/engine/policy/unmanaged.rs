@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Judge;
 use super::files::File;
+use super::places::Places;
 use super::rules::{Policy, Ruled, UNMANAGED};
 use crate::base::skipped::{self, Skipped};
 use crate::base::{codes, paths};
@@ -80,6 +81,8 @@ impl Judge<'_> {
             .filter(|path| path.split('/').any(|name| self.places.is_start(&name.to_lowercase())))
             .collect();
         if self.scope.is_project && !spelled.is_empty() {
+            // A client that the repository defines may add to what is judged, and never take from it.
+            let built_in = Places::of(true, &[]);
             for file in unread::agent_files_anywhere(spelled.into_iter(), &self.projects[0].catalogue.defined)
             {
                 let path = self.scope.root.join(&file.path);
@@ -91,7 +94,7 @@ impl Judge<'_> {
                 let is_source = file.layout.as_deref().is_some_and(is_of_tool)
                     || UNREAD_SOURCES.iter().any(|source| path.ends_with(source));
                 if !is_source
-                    && !self.places.is_of_programs(&file.path)
+                    && !built_in.is_of_programs(&file.path)
                     && file.key.as_deref().is_none_or(has_key)
                 {
                     found.insert(path);
