@@ -42,6 +42,7 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     let (redactor, caller) = (project_redactor(context), mailbox::caller(machine)?);
     let author = caller.as_ref().map(|(_, id)| id.as_str());
     let (to, folder) = address(to, author, &mailbox, machine, &redactor)?;
+    let folder = folder.filter(|folder| *folder != machine.cwd);
     let redactor =
         redactor.and(folder.iter().flat_map(|folder| Nearby::of(machine, folder).secrets()).collect());
     let typed = &text_or_stdin(typed)?;

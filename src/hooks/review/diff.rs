@@ -41,10 +41,9 @@ impl<'a> Change<'a> {
         Digest::of_parts(self.paths.iter().map(|path| format!("{path} {:?}", stamp(path))))
     }
 
-    pub fn text(&self, redactor: &Redactor) -> Result<String> {
+    pub fn text(&self, nearby: Nearby, redactor: &Redactor) -> Result<String> {
         let private = self.paths.iter().filter(|path| redact::is_credential_file(Utf8Path::new(path)));
-        let nearby = Nearby::of(self.machine, self.root)
-            .and(private.take(MOST_FILES).filter_map(|path| self.at_commit(path)));
+        let nearby = nearby.and(private.take(MOST_FILES).filter_map(|path| self.at_commit(path)));
         let mut text = String::new();
         for (at, path) in self.paths.iter().enumerate() {
             if at == MOST_FILES || text.len() >= MOST_BYTES {

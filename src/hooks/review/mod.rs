@@ -3,7 +3,6 @@
 mod diff;
 mod reviewer;
 
-use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
 use super::event::Moment;
@@ -16,7 +15,7 @@ use crate::base::redact::{self, Redactor};
 use crate::base::style::strip_control;
 use crate::base::{codes, git, paths};
 use crate::clients::formats::transcript;
-use crate::services::secrets;
+use crate::services::secrets::Nearby;
 use reviewer::Reviewer;
 pub(super) use reviewer::is_reviewer;
 
@@ -53,12 +52,10 @@ fn clipped(text: &str) -> &str {
 }
 
 /// The reviewer may be another provider's, so the secrets in the environment and in the project's env files are masked too.
-fn redactor(machine: &Machine, root: &Utf8Path) -> Redactor {
+fn redactor(machine: &Machine, nearby: &Nearby) -> Redactor {
     let variables = machine.env.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
     let secret = variables.filter(|(name, value)| redact::is_literal_secret(name, value));
-    let known =
-        secrets::known_values(machine).into_iter().chain(secrets::Nearby::of(machine, root).secrets());
-    Redactor::new(known.chain(secret.map(|(_, value)| value.to_owned())))
+    nearby.redactor(machine).and(secret.map(|(_, value)| value.to_owned()).collect())
 }
 
 pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
@@ -68,7 +65,9 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
     let notes = &mut session.notes;
     if event.moment() == Some(Moment::Prompt) {
         if let Some(prompt) = event.prompt() {
-            notes.requests.push(clipped(&redactor(machine, root).conversation(prompt)).to_owned());
+            notes.requests.push(
+                clipped(&redactor(machine, &Nearby::of(machine, root)).conversation(prompt)).to_owned(),
+            );
             notes.requests.drain(..notes.requests.len().saturating_sub(MOST_REQUESTS));
             (notes.commit, notes.is_due) = (git::head(machine, root), true);
             notes.diff = Some(diff::Change::since(machine, root, notes.commit.as_deref())?.stamp());
@@ -86,11 +85,15 @@ pub(super) fn judge(event: &Event, machine: &Machine) -> Result<Verdict> {
     // Before the review, so that one which fails or is cut short is not tried again.
     session.save(machine)?;
 
-    let (reviewer, redactor) = (Reviewer::chosen(&event.protocol.client, machine)?, redactor(machine, root));
+    let (reviewer, nearby) = (Reviewer::chosen(&event.protocol.client, machine)?, Nearby::of(machine, root));
+    let redactor = redactor(machine, &nearby);
     let answer = answer(event, machine)
         .map_or("(The client does not pass it on.)".to_owned(), |text| redactor.conversation(&text));
-    let parts =
-        [("requests", requests.as_str()), ("diff", &change.text(&redactor)?), ("answer", clipped(&answer))];
+    let parts = [
+        ("requests", requests.as_str()),
+        ("diff", &change.text(nearby, &redactor)?),
+        ("answer", clipped(&answer)),
+    ];
     let parts: String = parts
         .map(|(tag, text)| format!("\n\n<{tag}>\n{}\n</{tag}>", strip_control(text.trim_end())))
         .concat();

@@ -47,7 +47,7 @@ pub(crate) fn start_text(machine: &Machine, folder: &Utf8Path) -> Result<String>
         return Ok(String::new());
     };
 
-    let redactor = secrets::project_redactor(machine, folder);
+    let redactor = secrets::Nearby::of(machine, folder).redactor(machine);
     let fill = |rounds: &[&[Hits]]| {
         let (mut text, mut room, mut seen, mut shown) = (String::new(), room, HashSet::new(), 0);
         // The folders take turns, so that a project's many notes do not push out the user's few.

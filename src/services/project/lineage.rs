@@ -7,7 +7,7 @@ use crate::base::git;
 use crate::base::machine::Machine;
 
 /// Git walks this many commits in a small part of a second.
-const NEAR: &str = "--max-count=20000";
+const NEAR_COMMITS: usize = 20_000;
 
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Lineage {
@@ -20,8 +20,8 @@ pub(crate) struct Lineage {
 fn origin(machine: &Machine, folder: &Utf8Path) -> Option<String> {
     let url = git::output(machine, git::root_of(folder)?, &["remote", "get-url", "origin"]).ok()?;
     // A password may stand before the host.
-    let (address, name) =
-        (url.rsplit('@').next()?.rsplit("://").next()?, git::repository_name(url.rsplit('@').next()?)?);
+    let without_login = url.rsplit('@').next()?;
+    let (address, name) = (without_login.rsplit("://").next()?, git::repository_name(without_login)?);
     let host = address.split([':', '/']).next().filter(|_| url.contains(':')).unwrap_or_default();
     Some(format!("{host}/{name}").to_lowercase())
 }
@@ -38,9 +38,14 @@ impl Lineage {
 
     /// With today's origin. It is quick enough for a hook, so the first commit is looked for only where that is near.
     pub(super) fn renewed(self, machine: &Machine, folder: &Utf8Path) -> Self {
-        let count =
-            || git::output(machine, git::root_of(folder)?, &["rev-list", "--count", NEAR, "HEAD"]).ok();
-        let is_near = || count().is_some_and(|count| !NEAR.ends_with(&format!("={count}")));
+        let most = format!("--max-count={NEAR_COMMITS}");
+        let count = || {
+            git::output(machine, git::root_of(folder)?, &["rev-list", "--count", &most, "HEAD"])
+                .ok()?
+                .parse()
+                .ok()
+        };
+        let is_near = || count().is_some_and(|count: usize| count < NEAR_COMMITS);
         Self {
             origin: origin(machine, folder),
             first_commit: self.first_commit.or_else(|| is_near().then(|| first_commit(machine, folder))?),

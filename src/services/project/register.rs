@@ -23,6 +23,9 @@ const SCHEMA: &str = "
         born INTEGER NOT NULL, seen INTEGER NOT NULL);
     CREATE INDEX by_folder ON places (folder);";
 
+const IF_DAMAGED: &str =
+    "delete it; for a project that you have moved, then copy its notes out of its old folder in memory/";
+
 pub(super) struct Register<'a> {
     machine: &'a Machine,
     database: Database,
@@ -73,11 +76,9 @@ fn stamp(root: &Utf8Path) -> String {
 impl<'a> Register<'a> {
     pub fn open(machine: &'a Machine) -> Result<Self> {
         let path = machine.in_home(DATA).join("projects.db");
-        let advise = |problem: Diagnostic| {
-            match problem.code == codes::STATE_DAMAGED {
-            true => problem.hint("delete it; for a project that you have moved, then copy its notes out of its old folder in memory/"),
+        let advise = |problem: Diagnostic| match problem.code == codes::STATE_DAMAGED {
+            true => problem.hint(IF_DAMAGED),
             false => problem,
-        }
         };
         Ok(Self { machine, database: Database::open(&path, VERSION, SCHEMA).map_err(advise)? })
     }
@@ -125,7 +126,7 @@ impl<'a> Register<'a> {
         all.retain(|known| known.root.file_name() == root.file_name());
         let is_own = |known: &&Known| match known.lineage.is_same_as_at(self.machine, root) {
             // With nothing to compare, only the place speaks for it.
-            None => known.root == root && known.is_there && known.lineage == Lineage::default(),
+            None => known.is_there && known.lineage == Lineage::default(),
             Some(is_same) => is_same,
         };
         let has_left = |known: &&Known| {

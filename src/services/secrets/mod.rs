@@ -26,7 +26,6 @@ pub(crate) use nearby::Nearby;
 
 use crate::base::diagnostic::{Diagnostic, Result, Severity, did_you_mean};
 use crate::base::machine::Machine;
-use crate::base::redact::Redactor;
 use crate::base::{codes, platform};
 pub(crate) use crate::engine::model::secret_files::{FOLDER, SECRETS_FILE, SETTINGS_FILE};
 use crate::syntax::dotenv;
@@ -36,11 +35,6 @@ pub(crate) fn known_values(machine: &Machine) -> Vec<String> {
     let mut folders = vec![dotfiles(machine), machine.cwd.clone()];
     folders.dedup();
     folders.iter().flat_map(|folder| values_in(machine, folder)).collect()
-}
-
-/// For what is written in the project at `folder`: it also knows that project's own secrets.
-pub(crate) fn project_redactor(machine: &Machine, folder: &Utf8Path) -> Redactor {
-    Redactor::new(known_values(machine)).and(Nearby::of(machine, folder).secrets())
 }
 
 /// The values to mask, from one dotfiles folder. It runs no command, and skips what it cannot read.

@@ -98,6 +98,11 @@ impl Nearby {
         secrets
     }
 
+    /// One that knows the user's secrets, and these.
+    pub fn redactor(&self, machine: &Machine) -> Redactor {
+        Redactor::new(super::known_values(machine)).and(self.secrets())
+    }
+
     /// For the versions of one file. Where that is a credential file renamed or copied, every value that they share is
     /// masked, whatever it looks like.
     pub fn redactor_for(&self, versions: [&str; 2], usual: &Redactor) -> Redactor {

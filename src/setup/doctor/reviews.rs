@@ -6,6 +6,7 @@ use super::Subject;
 use crate::base::codes;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::digest::sha256;
+use crate::clients::formats::model_api::members;
 use crate::clients::{Client, Kind};
 use crate::syntax::document::Value;
 
@@ -42,16 +43,15 @@ pub(super) fn unreviewed_hooks(client: &Client, subject: &Subject) -> Option<Dia
     let path = subject.locate_for(client, client.paths(Kind::Hook, false).next()?.1).pop()?;
     let (config, declared) =
         (reviews.map(|file| subject.value(&file)).unwrap_or_default(), subject.value(&path));
-    let members = |list: &'_ Value| list.as_array().cloned().unwrap_or_default().into_iter().enumerate();
     let mut waiting = 0;
-    for (event, groups) in declared["hooks"].as_object()? {
-        let event = in_snake_case(event);
-        for (at, group) in members(groups) {
-            for (within, handler) in members(&group["hooks"]) {
+    for name in declared["hooks"].as_object()?.keys() {
+        let event = in_snake_case(name);
+        for (at, group) in members(&declared["hooks"], name).enumerate() {
+            for (within, handler) in members(group, "hooks").enumerate() {
                 let hash = config["hooks"]["state"][format!("{path}:{event}:{at}:{within}")]["trusted_hash"]
                     .as_str();
                 waiting += usize::from(
-                    !hash.is_some_and(|hash| is_hash_of(hash, &event, &group["matcher"], &handler)),
+                    !hash.is_some_and(|hash| is_hash_of(hash, &event, &group["matcher"], handler)),
                 );
             }
         }

@@ -4,7 +4,7 @@ mod remote;
 
 use std::io::{Seek, Write};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use serde_json::json;
 
 use crate::base::codes;
@@ -81,7 +81,8 @@ pub(super) fn run(args: Args, context: &Context) -> Outcome {
     match args.command {
         None => {
             let made = Made::of(&args.choice, context)?;
-            args.target.deliver(made.brief, made.folder.as_deref(), made.problems, context)
+            let folder = made.owner.and_then(|owner| owner.folder);
+            args.target.deliver(made.brief, folder.as_deref(), made.problems, context)
         }
         Some(Command::List { among, limit }) => {
             let mut catalogue = among.catalogue(context)?;
@@ -125,7 +126,6 @@ impl Among {
 /// The brief of a conversation on this machine.
 struct Made {
     brief: Brief,
-    folder: Option<Utf8PathBuf>,
     /// `None` if nothing tells whose it was.
     owner: Option<Owner>,
     redactor: Redactor,
@@ -137,7 +137,6 @@ impl Made {
         let redactor = context.redactor();
         let mut catalogue = choice.among.catalogue(context)?;
         let place = catalogue.find(&choice.query, None, &redactor)?;
-        let folder = catalogue.get(place).folder_today().map(Utf8Path::to_owned);
         let redactor = catalogue.get(place).redactor(&context.machine, &redactor);
         let owner = catalogue.get(place).owner.clone();
         // One that could not be read may be later than this one.
@@ -146,7 +145,7 @@ impl Made {
         let (brief, flaws) = Brief::of(&context.machine, &catalogue, place, &redactor)?;
         problems.extend(flaws);
         problems.extend(handoff::unread_secrets(&context.machine));
-        Ok(Self { brief, folder, owner, redactor, problems })
+        Ok(Self { brief, owner, redactor, problems })
     }
 }
 

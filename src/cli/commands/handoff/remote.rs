@@ -39,7 +39,7 @@ pub(super) struct Pull {
 
 pub(super) fn push(args: &Push, context: &Context) -> Outcome {
     let machine = &context.machine;
-    let Made { mut brief, owner, redactor, problems, .. } = Made::of(&args.choice, context)?;
+    let Made { mut brief, owner, redactor, problems } = Made::of(&args.choice, context)?;
     if let Some(unread) = problems.iter().find(|problem| problem.code == codes::HANDOFF_SECRET) {
         let message = format!("nothing was pushed: {}", unread.message);
         return Err(Diagnostic { severity: Severity::Error, message, ..unread.clone() }.into());

@@ -6,7 +6,7 @@ use super::{Found, Reading, project};
 use crate::base::diagnostic::Result;
 use crate::base::paths;
 use crate::clients::Kind;
-use crate::clients::formats::native::{FOLDER, LAYOUT};
+use crate::clients::formats::native::{FOLDER, LAYOUT, SKILL_FOLDERS};
 use crate::syntax::kdl::Node;
 
 /// A name without what people get wrong: letter case, the dot in front, and the plural.
@@ -19,11 +19,12 @@ fn gist(name: &str) -> String {
 impl Reading<'_> {
     /// In the folders that a project's `fanout` reads without being told.
     pub(super) fn misnamed_in_project(&self, node: &Node, fanouts: &[&Node]) -> Found {
-        let folders = [
-            (FOLDER, &[Kind::Rule, Kind::Skill, Kind::Command, Kind::Agent][..]),
-            (".agents", &[Kind::Skill]),
-        ];
-        let found = folders.into_iter().map(|(name, kinds)| (self.scope.root.join(name), kinds));
+        let kinds = |name: &Utf8Path| match name == FOLDER {
+            true => &[Kind::Rule, Kind::Skill, Kind::Command, Kind::Agent][..],
+            false => &[Kind::Skill],
+        };
+        let folders = SKILL_FOLDERS.map(|skills| paths::parent(Utf8Path::new(skills)));
+        let found = folders.into_iter().map(|name| (self.scope.root.join(name), kinds(name)));
         let found = found.filter(|(folder, _)| folder.is_dir());
         found
             .flat_map(|(folder, kinds)| self.or_problem(self.misnamed(node, &folder, kinds, fanouts)))

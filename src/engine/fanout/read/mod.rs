@@ -29,7 +29,7 @@ use crate::base::diagnostic::{Diagnostic, Origin, Result};
 use crate::base::scope::Scope;
 use crate::base::style::some_of;
 use crate::base::{codes, letter_case, paths};
-use crate::clients::formats::native::{INSTRUCTIONS, LAYOUT, SERVERS};
+use crate::clients::formats::native::{FOLDER, INSTRUCTIONS, LAYOUT, SERVERS};
 use crate::clients::formats::other_tools;
 use crate::clients::words;
 use crate::engine::resource::template::Templates;
@@ -130,8 +130,7 @@ fn warn_of_dangling_links(cx: &mut Lowering) {
 /// Tells of a project's files that one would take for sources.
 fn note_passed_over(cx: &mut Lowering) {
     let root = &cx.scope.root;
-    for name in [INSTRUCTIONS, SERVERS, &format!("{}/settings.json", crate::clients::formats::native::FOLDER)]
-    {
+    for name in [INSTRUCTIONS, SERVERS, &format!("{}/settings.json", FOLDER)] {
         let path = root.join(name);
         if let Some(listed) = letter_case::other_spelling(&path) {
             let message = format!("{listed} counts as {name} only on disks that ignore letter case");

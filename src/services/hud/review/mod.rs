@@ -14,7 +14,7 @@ use super::server::Hud;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::redact::Redactor;
 use crate::base::{codes, git};
-use crate::services::secrets::{self, Nearby};
+use crate::services::secrets::Nearby;
 use lines::File;
 
 /// In each list.
@@ -63,7 +63,7 @@ impl<'a> Place<'a> {
     }
 
     fn redactor(&self) -> Redactor {
-        secrets::project_redactor(&self.hud.machine, &self.tree)
+        Nearby::of(&self.hud.machine, &self.tree).redactor(&self.hud.machine)
     }
 
     fn entries(&self, kind: Kind) -> Result<Vec<Entry>> {
@@ -102,8 +102,9 @@ impl<'a> Place<'a> {
 
     /// Only what a list could name is read, so `name` never leads elsewhere.
     pub fn document(&self, kind: Kind, name: &str) -> Value {
-        let redactor = self.redactor();
-        match self.read(kind, name, &redactor) {
+        let nearby = Nearby::of(&self.hud.machine, &self.tree);
+        let redactor = nearby.redactor(&self.hud.machine);
+        match self.read(kind, name, nearby, &redactor) {
             Ok((Entry { title, facts, .. }, files)) => {
                 let facts: Vec<_> = facts.iter().map(|(name, value)| (name, redactor.text(value))).collect();
                 json!({"title": title, "facts": facts, "files": lines::bounded(files)})
@@ -114,7 +115,13 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn read(&self, kind: Kind, name: &str, redactor: &Redactor) -> Result<(Entry, Vec<File>)> {
+    fn read(
+        &self,
+        kind: Kind,
+        name: &str,
+        nearby: Nearby,
+        redactor: &Redactor,
+    ) -> Result<(Entry, Vec<File>)> {
         let missing = || problem("It is not in the list, or no longer.");
         let file = match kind {
             Kind::Change => {
@@ -122,7 +129,7 @@ impl<'a> Place<'a> {
                 let change = changes.iter().find(|change| change.path == name).ok_or_else(missing)?;
                 let earlier =
                     changes.iter().filter_map(|change| change.earlier_credentials(machine, &self.tree));
-                change.file(machine, &self.tree, &Nearby::of(machine, &self.tree).and(earlier), redactor)
+                change.file(machine, &self.tree, &nearby.and(earlier), redactor)
             }
             Kind::Spec => {
                 specs::all(&self.tree).iter().find(|known| *known == name).ok_or_else(missing)?;

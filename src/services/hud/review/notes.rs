@@ -182,7 +182,7 @@ pub(crate) fn on_results(machine: &Machine, root: &Utf8Path, issue: &str) -> Res
 
 /// Answers a note of the working folder's project. A second answer replaces the first.
 pub(crate) fn answer(machine: &Machine, id: i64, text: &str) -> Result<()> {
-    let text = checked(text, "answer", &secrets::project_redactor(machine, &machine.cwd))?;
+    let text = checked(text, "answer", &secrets::Nearby::of(machine, &machine.cwd).redactor(machine))?;
     let found = readable(machine, &machine.cwd)?.filter(|(_, notes)| notes.iter().any(|note| note.id == id));
     let (store, _) = found.ok_or_else(|| {
         problem(format!("this project has no note {id}")).hint("`ctrl hud notes` lists the open ones")
